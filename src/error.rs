@@ -1,0 +1,154 @@
+//! The one error type: a kind, a cause in words, and a place.
+
+use std::{fmt, io};
+
+/// The result of anything that reads or folds a trace.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong and where. Its `Display` is the message that the command line prints.
+#[derive(Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    file: Option<String>,
+    place: Option<Place>,
+    remedy: Option<&'static str>,
+    io: Option<io::Error>,
+}
+
+/// The broad class of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Reading, decompressing or writing failed.
+    Io,
+    /// The input is not JSON, or not UTF-8.
+    Syntax,
+    /// The input is not a valid trace.
+    Invalid,
+    /// The input passes a documented limit.
+    Limit,
+    /// The question cannot be answered from this input, such as a filter on a snapshot.
+    Unsupported,
+    /// [`Progress::cancel`](crate::Progress::cancel) was called.
+    Cancelled,
+}
+
+/// A point in one input's decoded text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Place {
+    /// From 1. Only a line feed ends a line.
+    pub line: u64,
+    /// From 0.
+    pub byte: u64,
+}
+
+impl Place {
+    pub const START: Self = Self { line: 1, byte: 0 };
+}
+
+impl Error {
+    /// The broad class of the error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The cause, without the place.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The name of the input at fault.
+    pub fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
+    }
+
+    /// The line of the fault, from 1.
+    pub fn line(&self) -> Option<u64> {
+        self.0.place.map(|place| place.line)
+    }
+
+    /// The offset of the fault in the decompressed UTF-8 text, from 0.
+    pub fn byte(&self) -> Option<u64> {
+        self.0.place.map(|place| place.byte)
+    }
+
+    /// What a [lenient](crate::Reader::lenient) reader would have done instead of failing, such as
+    /// `"skip this line"`.
+    pub fn lenient_remedy(&self) -> Option<&str> {
+        self.0.remedy
+    }
+
+    /// The failure of the operating system or the decompressor behind an [`ErrorKind::Io`].
+    pub fn io_error(&self) -> Option<&io::Error> {
+        self.0.io.as_ref()
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self(Box::new(Details { kind, message, file: None, place: None, remedy: None, io: None }))
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    /// `action` completes "cannot ...". One of our own errors that had to travel through an
+    /// `io::Read` comes back out as itself.
+    pub(crate) fn io(action: &str, cause: io::Error) -> Self {
+        cause.downcast().unwrap_or_else(|cause| {
+            let mut error = Self::new(ErrorKind::Io, format!("cannot {action}: {cause}"));
+            error.0.io = Some(cause);
+            error
+        })
+    }
+
+    pub(crate) fn reading(cause: io::Error) -> Self {
+        Self::io("read the input", cause)
+    }
+
+    pub(crate) fn writing(cause: io::Error) -> Self {
+        Self::io("write the output", cause)
+    }
+
+    pub(crate) fn at(mut self, place: Place) -> Self {
+        self.0.place = Some(place);
+        self
+    }
+
+    /// Names the input, unless the fault belongs to the trace as a whole.
+    pub(crate) fn in_file(mut self, name: &str) -> Self {
+        if self.0.kind != ErrorKind::Limit || self.0.place.is_some() {
+            self.0.file.get_or_insert_with(|| name.to_owned());
+        }
+        self
+    }
+
+    pub(crate) fn with_remedy(mut self, remedy: &'static str) -> Self {
+        self.0.remedy = Some(remedy);
+        self
+    }
+
+    pub(crate) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
+        self.0.message = reword(&self.0.message);
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let message = self.message();
+        match (self.file(), self.0.place) {
+            (Some(file), Some(Place { line, byte })) => {
+                write!(f, "{message} ({file}, line {line}, byte {byte})")
+            }
+            (Some(file), None) => write!(f, "{message} ({file})"),
+            (None, _) => f.write_str(message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

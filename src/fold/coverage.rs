@@ -1,0 +1,56 @@
+//! What was read, and what in it did not become an event.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Format;
+
+/// What was read, and what in it did not become an event.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// Traces and logs read. A snapshot stands for the files that it was made from.
+    pub files: u64,
+    /// Their length, decompressed.
+    pub bytes: u64,
+    /// Their formats.
+    pub formats: BTreeSet<Format>,
+    /// Files in folders that were no trace.
+    pub skipped_files: u64,
+    /// Damaged records of logs, and events or lines that leniency skipped.
+    pub skipped_records: u64,
+    /// Events that leniency repaired.
+    pub repaired_events: u64,
+    /// Further copies of a call, as resumed and forked sessions make them.
+    pub duplicate_calls: u64,
+    /// Calls without a result.
+    pub unanswered_calls: u64,
+    /// Input tokens of model turns without an answered call.
+    pub unattributed_input_tokens: u64,
+    /// Output tokens of those turns.
+    pub unattributed_output_tokens: u64,
+}
+
+impl Coverage {
+    pub(crate) fn of_file(format: Format, bytes: u64) -> Self {
+        Self { files: 1, bytes, formats: [format].into(), ..Self::default() }
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.formats.extend(&other.formats);
+        for (count, more) in [
+            (&mut self.files, other.files),
+            (&mut self.bytes, other.bytes),
+            (&mut self.skipped_files, other.skipped_files),
+            (&mut self.skipped_records, other.skipped_records),
+            (&mut self.repaired_events, other.repaired_events),
+            (&mut self.duplicate_calls, other.duplicate_calls),
+            (&mut self.unanswered_calls, other.unanswered_calls),
+            (&mut self.unattributed_input_tokens, other.unattributed_input_tokens),
+            (&mut self.unattributed_output_tokens, other.unattributed_output_tokens),
+        ] {
+            *count = count.saturating_add(more);
+        }
+    }
+}

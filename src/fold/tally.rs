@@ -1,0 +1,81 @@
+//! The counts kept for a tool, and for the trace as a whole.
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::Row;
+use crate::limits::Limit;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub calls: u64,
+    pub errors: u64,
+    pub total_duration_ms: u64,
+    pub max_duration_ms: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+impl Tally {
+    /// One call, before it is known to have failed.
+    #[inline(always)]
+    pub fn of(row: &Row) -> Self {
+        Self {
+            calls: 1,
+            errors: 0,
+            total_duration_ms: row.duration_ms,
+            max_duration_ms: row.duration_ms,
+            input_tokens: row.input_tokens,
+            output_tokens: row.output_tokens,
+        }
+    }
+
+    /// For a part of the trace, which cannot overflow once the whole has passed `checked_merge`.
+    #[inline(always)]
+    pub fn merge(&mut self, other: &Self) {
+        self.calls += other.calls;
+        self.errors += other.errors;
+        self.total_duration_ms += other.total_duration_ms;
+        self.max_duration_ms = self.max_duration_ms.max(other.max_duration_ms);
+        self.input_tokens += other.input_tokens;
+        self.output_tokens += other.output_tokens;
+    }
+
+    /// Changes nothing if a total would overflow.
+    #[inline(always)]
+    pub fn checked_merge(&mut self, other: &Self) -> Result<(), Limit> {
+        let check = |left: u64, right, key| left.checked_add(right).ok_or(Limit::Total(key));
+        check(self.calls, other.calls, "total_events")?;
+        check(self.total_duration_ms, other.total_duration_ms, "total_duration_ms")?;
+        check(self.input_tokens, other.input_tokens, "total_input_tokens")?;
+        check(self.output_tokens, other.output_tokens, "total_output_tokens")?;
+        self.merge(other);
+        Ok(())
+    }
+}
+
+/// From the earliest start to the latest finish.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Span {
+    pub earliest_start_ms: u64,
+    pub latest_finish_ms: u64,
+}
+
+impl Span {
+    pub const EMPTY: Self = Self { earliest_start_ms: u64::MAX, latest_finish_ms: 0 };
+
+    #[inline(always)]
+    pub fn of(row: &Row) -> Self {
+        let latest_finish_ms = row.started_at_ms + row.duration_ms;
+        Self { earliest_start_ms: row.started_at_ms, latest_finish_ms }
+    }
+
+    #[inline(always)]
+    pub fn merge(&mut self, other: Self) {
+        self.earliest_start_ms = self.earliest_start_ms.min(other.earliest_start_ms);
+        self.latest_finish_ms = self.latest_finish_ms.max(other.latest_finish_ms);
+    }
+
+    pub fn len_ms(self) -> u64 {
+        self.latest_finish_ms.saturating_sub(self.earliest_start_ms)
+    }
+}

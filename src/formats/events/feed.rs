@@ -1,0 +1,112 @@
+//! Hands the window's bytes to struson, with two rewrites that keep every offset:
+//!
+//! - a lone surrogate escape, which struson refuses and JavaScript accepts, becomes `\ufffd`;
+//! - a carriage return becomes a tab, which is valid in the same places but does not end a line.
+
+use std::io::{self, Read};
+
+use super::source::Source;
+use crate::json::{is_high_surrogate, is_low_surrogate, unicode_escape};
+
+/// The size of struson's own buffer.
+const PIECE_BYTES: usize = 1 << 10;
+/// How far a reader may get past a line's end and still go back to it.
+pub const REWIND_BYTES: u64 = 4 << 20;
+
+pub struct Feed<'s, 'a> {
+    pub source: &'s mut Source<'a>,
+    /// `piece[served..]` has left the window and is yet to reach struson.
+    piece: Vec<u8>,
+    served: usize,
+    /// The offset of the first line feed that was passed.
+    pub first_line_feed: Option<u64>,
+    pub has_ended: bool,
+    /// Why the source failed. struson does not always pass an I/O error on intact.
+    pub failure: Option<io::Error>,
+}
+
+impl<'s, 'a> Feed<'s, 'a> {
+    /// struson reads `preamble` before the window's unread bytes.
+    pub fn new(source: &'s mut Source<'a>, preamble: &str) -> Self {
+        Self {
+            source,
+            piece: preamble.into(),
+            served: 0,
+            first_line_feed: None,
+            has_ended: false,
+            failure: None,
+        }
+    }
+
+    /// Moves whole escapes, and the bytes between them, from the window to `piece`.
+    fn next_piece(&mut self) -> io::Result<()> {
+        self.piece.clear();
+        self.served = 0;
+        let start = self.source.window.offset();
+        let within_reach = |&line_feed: &u64| start <= line_feed + 2 * REWIND_BYTES;
+        self.source.pinned =
+            self.first_line_feed.filter(within_reach).filter(|_| self.source.settings.lenient);
+
+        self.source.fill_to(1)?;
+        let unread = self.source.window.unread();
+        let unread = &unread[..unread.len().min(PIECE_BYTES)];
+        self.has_ended = unread.is_empty();
+        let mut len = 0;
+        // An escape near the end waits to be the start of a piece, where it can ask for more.
+        while let Some(found) = memchr::memchr(b'\\', &unread[len..]) {
+            self.piece.extend_from_slice(&unread[len..len + found]);
+            len += found;
+            let Some(escape) = whole_escape(&unread[len..]) else { break };
+            self.piece.extend_from_slice(escape);
+            len += escape.len();
+        }
+        if unread.get(len) != Some(&b'\\') {
+            self.piece.extend_from_slice(&unread[len..]);
+        } else if len == 0 {
+            while whole_escape(self.source.window.unread()).is_none() && self.source.fill()? {}
+            let unread = self.source.window.unread();
+            self.piece.extend_from_slice(whole_escape(unread).unwrap_or(unread));
+        }
+        self.source.window.advance(self.piece.len());
+
+        for byte in &mut self.piece {
+            *byte = if *byte == b'\r' { b'\t' } else { *byte };
+        }
+        if self.first_line_feed.is_none() {
+            self.first_line_feed = memchr::memchr(b'\n', &self.piece).map(|at| start + at as u64);
+        }
+        Ok(())
+    }
+}
+
+/// What to pass on for the escape at the start of `bytes`, or `None` if more bytes must decide.
+fn whole_escape(bytes: &[u8]) -> Option<&[u8]> {
+    const REPLACEMENT: &[u8] = br"\ufffd";
+    if *bytes.get(1)? != b'u' {
+        return Some(&bytes[..2]);
+    }
+    Some(match unicode_escape(bytes.get(..6)?) {
+        Some(unit) if is_high_surrogate(unit) => {
+            let is_paired = *bytes.get(6)? == b'\\'
+                && *bytes.get(7)? == b'u'
+                && unicode_escape(bytes.get(6..12)?).is_some_and(is_low_surrogate);
+            if is_paired { &bytes[..12] } else { REPLACEMENT }
+        }
+        Some(unit) if is_low_surrogate(unit) => REPLACEMENT,
+        _ => &bytes[..2],
+    })
+}
+
+impl Read for Feed<'_, '_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.served == self.piece.len()
+            && let Err(failure) = self.next_piece()
+        {
+            self.failure = Some(failure);
+            return Err(io::ErrorKind::Other.into());
+        }
+        let len = (&self.piece[self.served..]).read(buffer)?;
+        self.served += len;
+        Ok(len)
+    }
+}

@@ -1,0 +1,176 @@
+//! Reads consecutive events, with the scanner where it can and struson where it must.
+
+use std::ops::Range;
+
+use super::Tolerated;
+use super::pull::{Context, Pull};
+use super::scan::{Scanner, Separator};
+use super::source::Source;
+use crate::error::Place;
+use crate::event::rules::{Broken, Rules, Values};
+use crate::event::{Batch, Events, Sink};
+use crate::input::LineCounter;
+use crate::json::Cursor;
+use crate::{Error, Result};
+
+/// An event may span this many fills before each further one doubles the window. The first few stop
+/// at runs, one of which is likely to be right; doubling keeps the rescans linear.
+const SHORT_FILLS: u32 = 3;
+
+/// What to do about an invalid event.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnFault {
+    Stop,
+    /// Repair it if possible, or else skip it.
+    Tolerate,
+    /// Keep the first fault for the end, and read on: an MCP request's `id` may follow.
+    Defer,
+}
+
+pub struct EventList<'k> {
+    sink: Sink<'k>,
+    on_fault: OnFault,
+    /// For events that no run holds. Made when first needed.
+    scanner: Option<Box<Scanner>>,
+    /// For one event from struson.
+    single: Batch,
+    /// The events met so far, valid or not.
+    pub count: u64,
+    pub tolerated: Tolerated,
+    pub deferred: Option<Error>,
+}
+
+impl<'k> EventList<'k> {
+    pub fn new(sink: Sink<'k>, on_fault: OnFault) -> Self {
+        Self {
+            sink,
+            on_fault,
+            scanner: None,
+            single: Batch::default(),
+            count: 0,
+            tolerated: Tolerated::default(),
+            deferred: None,
+        }
+    }
+
+    /// Reads from just after an array's `[` to just after its `]`. The array is at level `depth`.
+    pub fn read_array(&mut self, source: &mut Source<'_>, depth: usize) -> Result<()> {
+        let mut context = Context::ArrayStart;
+        loop {
+            let mut pull = Pull::resume(source, context, depth);
+            pull.is_patient = self.on_fault == OnFault::Defer;
+            if !pull.has_next()? {
+                pull.end_array()?;
+                return pull.hand_back();
+            }
+            let place = pull.place();
+            let values = pull.event()?;
+            pull.hand_back()?;
+            if let Some(limit) = pull.passed_limit {
+                self.deferred.get_or_insert(limit);
+            }
+            self.accept(values.as_ref(), place)?;
+            self.scan_ahead(source, Separator::Comma)?;
+            context = Context::AfterElement;
+        }
+    }
+
+    /// Checks an event that struson read, and passes it on. `None` is a value that is no object.
+    pub fn accept(&mut self, values: Option<&Values>, place: Place) -> Result<()> {
+        let index = self.count;
+        self.count += 1;
+        let check = |rules: &mut Rules| rules.event(values.ok_or(Broken::NotAnObject)?);
+        let mut rules = Rules::new(self.on_fault == OnFault::Tolerate);
+        match check(&mut rules) {
+            Ok(event) => {
+                if let Some(field) = rules.repaired {
+                    self.tolerated.repair(index, field, || place);
+                }
+                self.single.clear();
+                self.single.push(&event, place.byte);
+                let rows = self.single.rows();
+                let result =
+                    (self.sink)(Events { batch: &self.single, rows, line_at: &mut |_| place.line });
+                result.or_else(|error| self.stop_or_defer(error))
+            }
+            Err(broken) if self.on_fault == OnFault::Tolerate => {
+                self.tolerated.skip(broken.into_error(index).at(place));
+                Ok(())
+            }
+            Err(broken) => {
+                let is_repairable = check(&mut Rules::new(true)).is_ok();
+                let remedy = if is_repairable { "repair this event" } else { "skip this event" };
+                self.stop_or_defer(broken.into_error(index).at(place).with_remedy(remedy))
+            }
+        }
+    }
+
+    /// From just after an event, takes every further one that the scanner can read.
+    pub fn scan_ahead(&mut self, source: &mut Source<'_>, separator: Separator) -> Result<()> {
+        let tuning = source.settings.tuning;
+        let Some(level) = tuning.scanner else { return Ok(()) };
+        let lenient = source.settings.lenient;
+        let mut scanner = self.scanner.take().unwrap_or_else(|| Scanner::new(level, lenient));
+        let mut fills = 0;
+        loop {
+            let start = source.window.place();
+            if let Some((chunk, run)) = source.take_run(separator) {
+                let scanned = chunk.scanner.as_ref().expect("a chunk with runs has a scanner");
+                self.pass_on(scanned, run.rows.clone(), &chunk.buffer[run.bytes.clone()], start)?;
+                fills = 0;
+                continue;
+            }
+            scanner.clear();
+            let mut cursor = Cursor::new(source.window.unread());
+            let len = scanner.scan(&mut cursor, start.byte, separator);
+            let (ran_out, left) = (cursor.ran_out(), cursor.bytes.len() - len);
+            if len > 0 {
+                self.pass_on(&scanner, 0..scanner.batch.rows().len(), cursor.bytes, start)?;
+                source.window.advance(len);
+                fills = 0;
+                if left == 0 {
+                    continue;
+                }
+            }
+            if !ran_out || left >= tuning.window_bytes {
+                break;
+            }
+            fills += 1;
+            let wanted = if fills > SHORT_FILLS { (2 * left).min(tuning.window_bytes) } else { 0 };
+            if !source.try_fill_to(wanted.max(left + 1)) {
+                break;
+            }
+        }
+        self.scanner = Some(scanner);
+        Ok(())
+    }
+
+    /// Passes on scanned rows. Their `text` begins at `start`.
+    fn pass_on(
+        &mut self,
+        scanner: &Scanner,
+        rows: Range<usize>,
+        text: &[u8],
+        start: Place,
+    ) -> Result<()> {
+        let Scanner { batch, repairs, .. } = scanner;
+        let mut lines = LineCounter::new(start);
+        let mut line_at = |byte| lines.line_at(byte, text, start.byte);
+        let repairs = &repairs[repairs.partition_point(|&(row, _)| row < rows.start)..];
+        for &(row, field) in repairs.iter().take_while(|&&(row, _)| row < rows.end) {
+            let (index, byte) = (self.count + (row - rows.start) as u64, batch.rows()[row].byte);
+            self.tolerated.repair(index, field, || Place { line: line_at(byte), byte });
+        }
+        self.count += rows.len() as u64;
+        (self.sink)(Events { batch, rows: &batch.rows()[rows], line_at: &mut line_at })
+            .or_else(|error| self.stop_or_defer(error))
+    }
+
+    fn stop_or_defer(&mut self, error: Error) -> Result<()> {
+        if self.on_fault != OnFault::Defer {
+            return Err(error);
+        }
+        self.deferred.get_or_insert(error);
+        Ok(())
+    }
+}

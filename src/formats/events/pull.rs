@@ -1,0 +1,335 @@
+//! struson, the authority: it reads whatever the scanner does not, and finds every syntax error.
+//!
+//! struson's read-ahead cannot be taken back, so each turn gets a new reader. A short preamble puts
+//! it in the right state, and when it is done the window is set to the position that it reports.
+
+use std::io::{self, Read};
+
+use struson::reader::{
+    JsonReader, JsonReaderPosition, JsonStreamReader, JsonSyntaxError, ReaderError, ReaderSettings,
+    ValueType,
+};
+
+use super::feed::{Feed, REWIND_BYTES};
+use super::source::Source;
+use super::syntax;
+use crate::error::Place;
+use crate::event::rules::{Field, Value, Values};
+use crate::json::Decimal;
+use crate::limits::{self, Limit};
+use crate::{Error, ErrorKind, Result};
+
+/// How deep a patient reader follows a value that is past the limit, at a byte of memory a level.
+const MAX_PASSED_DEPTH: u32 = 16 << 20;
+
+/// What the bytes before the window's position amount to.
+#[derive(Clone, Copy)]
+pub enum Context {
+    BeforeValue,
+    ArrayStart,
+    AfterElement,
+    AfterMember,
+}
+
+pub struct Pull<'s, 'a> {
+    json: JsonStreamReader<Feed<'s, 'a>>,
+    start: Place,
+    preamble_bytes: u64,
+    /// The arrays and objects that are open, counted from the top of the document.
+    depth: usize,
+    /// Whether to pass over a value that is past a limit, rather than stop at once.
+    pub is_patient: bool,
+    /// The first limit that patience passed over.
+    pub passed_limit: Option<Error>,
+}
+
+impl<'s, 'a> Pull<'s, 'a> {
+    pub fn resume(source: &'s mut Source<'a>, context: Context, depth: usize) -> Self {
+        let preamble = match context {
+            Context::BeforeValue => "",
+            Context::ArrayStart => "[",
+            Context::AfterElement => "[[]",
+            Context::AfterMember => r#"{"":[]"#,
+        };
+        let settings = ReaderSettings {
+            track_path: false,
+            restrict_number_values: false,
+            max_nesting_depth: Some(MAX_PASSED_DEPTH),
+            ..ReaderSettings::default()
+        };
+        let start = source.window.place();
+        let mut json = JsonStreamReader::new_custom(Feed::new(source, preamble), settings);
+        match context {
+            Context::BeforeValue => Ok(()),
+            Context::ArrayStart => json.begin_array(),
+            Context::AfterElement => json.begin_array().and_then(|()| json.skip_value()),
+            Context::AfterMember => {
+                json.begin_object().and_then(|()| json.skip_name()).and_then(|()| json.skip_value())
+            }
+        }
+        .expect("the preamble is valid");
+        let preamble_bytes = preamble.len() as u64;
+        Self { json, start, preamble_bytes, depth, is_patient: false, passed_limit: None }
+    }
+
+    /// Sets the window to just after the last token read. The reader must not be used again.
+    pub fn hand_back(&mut self) -> Result<()> {
+        let place = self.place();
+        let source = &mut *self.json.reader_mut().source;
+        source.pinned = None;
+        // struson measures a number in 32 bits, so one of 4 GiB leaves its position behind.
+        source.window.seek(place.byte).ok_or_else(|| Error::from(Limit::Number).at(self.start))
+    }
+
+    /// After a syntax error, sets the window to the end of the line on which this reader began:
+    /// struson may have taken the next lines for the rest of a value that was cut.
+    pub fn abandon_line(&mut self) -> Result<()> {
+        let fault = self.place().byte;
+        let feed = self.json.reader_mut();
+        let line_end = feed.first_line_feed.filter(|&end| fault <= end + REWIND_BYTES);
+        feed.source.pinned = None;
+        // A fault too far back to seek to is in a long token, which is on the current line.
+        feed.source.window.seek(line_end.unwrap_or(fault));
+        feed.source.skip_line().map_err(Error::reading)
+    }
+
+    /// The start of the token that was peeked, or else the end of the last one read.
+    pub fn place(&self) -> Place {
+        self.place_of(&self.json.current_position(false))
+    }
+
+    pub fn peek(&mut self) -> Result<ValueType> {
+        self.json.peek().map_err(|error| self.explain(error))
+    }
+
+    pub fn has_next(&mut self) -> Result<bool> {
+        self.json.has_next().map_err(|error| self.explain(error))
+    }
+
+    pub fn begin_array(&mut self) -> Result<()> {
+        self.descend()?;
+        self.json.begin_array().map_err(|error| self.explain(error))
+    }
+
+    pub fn end_array(&mut self) -> Result<()> {
+        self.depth -= 1;
+        self.json.end_array().map_err(|error| self.explain(error))
+    }
+
+    pub fn begin_object(&mut self) -> Result<()> {
+        self.descend()?;
+        self.json.begin_object().map_err(|error| self.explain(error))
+    }
+
+    /// The key of the next member, or `None` once it has passed the end of the object.
+    pub fn next_key(&mut self) -> Result<Option<String>> {
+        if !self.has_next()? {
+            self.depth -= 1;
+            return self.json.end_object().map(|()| None).map_err(|error| self.explain(error));
+        }
+        let place = self.place();
+        // An escape spells one byte in at most six.
+        if self.token_fits(place, 6 * limits::TOKEN_BYTES + 2, string_ends) {
+            let key = self.json.next_name_owned().map_err(|error| self.explain(error))?;
+            if key.len() <= limits::TOKEN_BYTES {
+                return Ok(Some(key));
+            }
+            self.pass_limit(Limit::Key, place)?;
+        } else {
+            self.pass_limit(Limit::Key, place)?;
+            self.json.skip_name().map_err(|error| self.explain(error))?;
+        }
+        Ok(Some(String::new()))
+    }
+
+    /// Reads the value of an event's member, or skips it if `key` is not one of ours.
+    pub fn member(&mut self, key: &str, values: &mut Values) -> Result<()> {
+        let Some(field) = Field::from_key(key.as_bytes()) else { return self.skip_value() };
+        let is_hint = matches!(field, Field::Subtool | Field::ContextBytes | Field::SpentOn);
+        let value = match self.peek()? {
+            ValueType::String => {
+                let string = match field {
+                    Field::Tool => self.string(limits::TOKEN_BYTES, Some(Limit::ToolName)),
+                    Field::Error => self.string(limits::MESSAGE_BYTES, Some(Limit::Message)),
+                    _ => self.string(limits::TOKEN_BYTES, None),
+                };
+                string?.map(|string| Value::String(string.into()))
+            }
+            ValueType::Number => {
+                let number = self.number((!is_hint).then_some(Limit::Number))?;
+                number.as_deref().and_then(Decimal::parse).map(Value::Number)
+            }
+            ValueType::Null => self.skip_value().map(|()| Some(Value::Null))?,
+            _ => self.skip_value().map(|()| None)?,
+        };
+        values.set(field, value.unwrap_or(Value::Other));
+        Ok(())
+    }
+
+    /// Reads a value that should be an event. `None` means that it was not an object.
+    pub fn event(&mut self) -> Result<Option<Values>> {
+        if self.peek()? != ValueType::Object {
+            return self.skip_value().map(|()| None);
+        }
+        let mut values = Values::default();
+        self.begin_object()?;
+        while let Some(key) = self.next_key()? {
+            self.member(&key, &mut values)?;
+        }
+        Ok(Some(values))
+    }
+
+    /// Reads the string that was peeked. A longer one than `max_bytes` passes `limit`, if there is
+    /// one, and is skipped.
+    pub fn string(&mut self, max_bytes: usize, limit: Option<Limit>) -> Result<Option<String>> {
+        let place = self.place();
+        if self.token_fits(place, max_bytes.min(limits::TOKEN_BYTES), string_ends) {
+            return self.json.next_string().map(Some).map_err(|error| self.explain(error));
+        }
+        let skips_rest = self.is_patient || limit.is_none();
+        let mut bytes = Vec::new();
+        let read = self.json.next_string_reader().map(|mut string| {
+            string.by_ref().take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
+            if skips_rest { io::copy(&mut string, &mut io::sink()) } else { Ok(0) }
+        });
+        let read = read.map_err(|error| self.explain(error))?;
+        if let Some(limit) = limit.filter(|_| bytes.len() > max_bytes) {
+            self.pass_limit(limit, place)?;
+        }
+        read.map_err(|error| self.explain_in_string(error))?;
+        Ok(String::from_utf8(bytes).ok().filter(|string| string.len() <= max_bytes))
+    }
+
+    /// Reads the number that was peeked. One that is too long passes `limit`, if there is one, and
+    /// is skipped.
+    pub fn number(&mut self, limit: Option<Limit>) -> Result<Option<String>> {
+        let place = self.place();
+        if self.token_fits(place, limits::TOKEN_BYTES + 1, number_ends) {
+            return self
+                .json
+                .next_number_as_string()
+                .map(Some)
+                .map_err(|error| self.explain(error));
+        }
+        if let Some(limit) = limit {
+            self.pass_limit(limit, place)?;
+        }
+        self.skip_value().map(|()| None)
+    }
+
+    /// As struson's own, but with the nesting limit counted from the top of the document.
+    pub fn skip_value(&mut self) -> Result<()> {
+        let mut open = Vec::new();
+        loop {
+            match self.peek()? {
+                ValueType::Array => self.begin_array().map(|()| open.push(ValueType::Array))?,
+                ValueType::Object => self.begin_object().map(|()| open.push(ValueType::Object))?,
+                _ => self.json.skip_value().map_err(|error| self.explain(error))?,
+            }
+            loop {
+                let Some(&container) = open.last() else { return Ok(()) };
+                let has_next = self.has_next()?;
+                match (container, has_next) {
+                    (ValueType::Object, true) => self.json.skip_name(),
+                    (ValueType::Object, false) => self.json.end_object(),
+                    (_, true) => Ok(()),
+                    (_, false) => self.json.end_array(),
+                }
+                .map_err(|error| self.explain(error))?;
+                if has_next {
+                    break;
+                }
+                open.pop();
+                self.depth -= 1;
+            }
+        }
+    }
+
+    fn descend(&mut self) -> Result<()> {
+        self.depth += 1;
+        if self.depth == limits::NESTING + 1 {
+            self.pass_limit(Limit::Nesting, self.place())?;
+        }
+        Ok(())
+    }
+
+    fn pass_limit(&mut self, limit: Limit, place: Place) -> Result<()> {
+        let error = Error::from(limit).at(place);
+        if !self.is_patient {
+            return Err(error);
+        }
+        self.passed_limit.get_or_insert(error);
+        Ok(())
+    }
+
+    /// Whether the token at `place` ends within `max_bytes`, as the input's end also makes it.
+    /// struson would allocate for a token of any length, so this looks first.
+    fn token_fits(&mut self, place: Place, max_bytes: usize, ends: fn(&[u8]) -> bool) -> bool {
+        let source = &mut *self.json.reader_mut().source;
+        loop {
+            let Some(ahead) = source.window.since(place.byte) else { return false };
+            let len = ahead.len().min(max_bytes);
+            if ends(&ahead[..len]) {
+                return true;
+            } else if len == max_bytes {
+                return false;
+            }
+            if !source.try_fill_to(source.window.unread().len() + len / 2 + 1) {
+                return true;
+            }
+        }
+    }
+
+    fn place_of(&self, position: &JsonReaderPosition) -> Place {
+        Place {
+            line: self.start.line + position.line_pos.map_or(0, |position| position.line),
+            byte: self.start.byte + position.data_pos.unwrap_or(0) - self.preamble_bytes,
+        }
+    }
+
+    #[cold]
+    fn explain(&mut self, error: ReaderError) -> Error {
+        let place = self.place();
+        let feed = self.json.reader_mut();
+        let error = match error {
+            ReaderError::IoError { .. } => match feed.failure.take() {
+                Some(cause) => return Error::reading(cause),
+                None => Error::new(ErrorKind::Syntax, syntax::NOT_UTF8),
+            },
+            ReaderError::MaxNestingDepthExceeded { .. } => Limit::Nesting.into(),
+            _ if feed.has_ended => Error::new(ErrorKind::Syntax, syntax::CUT_OFF),
+            ReaderError::SyntaxError(JsonSyntaxError { kind, .. }) => {
+                feed.source.try_fill_to(4);
+                let found = feed.source.window.since(place.byte).unwrap_or_default();
+                syntax::explain(kind, &found[..found.len().min(4)])
+            }
+            other => Error::new(ErrorKind::Syntax, format!("invalid JSON: {other}")),
+        };
+        error.at(place)
+    }
+
+    /// A string's reader wraps its errors in an `io::Error`.
+    #[cold]
+    fn explain_in_string(&mut self, error: io::Error) -> Error {
+        let location = self.json.current_position(false);
+        let error = match error.downcast::<JsonSyntaxError>() {
+            Ok(error) => ReaderError::SyntaxError(error),
+            Err(error) => ReaderError::IoError { error, location },
+        };
+        self.explain(error)
+    }
+}
+
+/// Whether the string that `bytes` start with is closed, or spoiled, within them.
+fn string_ends(bytes: &[u8]) -> bool {
+    let mut is_escaped = false;
+    bytes.iter().skip(1).any(|&byte| {
+        let ends = byte < b' ' || byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        ends
+    })
+}
+
+fn number_ends(bytes: &[u8]) -> bool {
+    bytes.iter().any(|byte| !matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E'))
+}

@@ -1,0 +1,57 @@
+//! How far reading has come, and the way to stop it.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use crate::{Error, ErrorKind};
+
+/// A handle through which another thread watches a [`Reader`](crate::Reader), or cancels it.
+/// Clones share their state. Bytes are counted as stored, before decompression.
+#[derive(Clone, Debug, Default)]
+pub struct Progress(Arc<Counters>);
+
+#[derive(Debug, Default)]
+struct Counters {
+    read_bytes: AtomicU64,
+    total_bytes: AtomicU64,
+    has_stream: AtomicBool,
+    cancelled: AtomicBool,
+}
+
+impl Progress {
+    /// The bytes read so far.
+    pub fn read_bytes(&self) -> u64 {
+        self.0.read_bytes.load(Relaxed)
+    }
+
+    /// The bytes to read in all; unknown before reading starts, and with a pipe among the inputs.
+    pub fn total_bytes(&self) -> Option<u64> {
+        let total = self.0.total_bytes.load(Relaxed);
+        (total > 0 && !self.0.has_stream.load(Relaxed)).then_some(total)
+    }
+
+    /// Makes the reader stop promptly, with [`ErrorKind::Cancelled`].
+    pub fn cancel(&self) {
+        self.0.cancelled.store(true, Relaxed);
+    }
+
+    pub(crate) fn expect(&self, len: Option<u64>) {
+        match len {
+            Some(len) => drop(self.0.total_bytes.fetch_add(len, Relaxed)),
+            None => self.0.has_stream.store(true, Relaxed),
+        }
+    }
+
+    pub(crate) fn advance(&self, len: u64) {
+        self.0.read_bytes.fetch_add(len, Relaxed);
+    }
+
+    pub(crate) fn check_cancelled(&self) -> io::Result<()> {
+        if self.0.cancelled.load(Relaxed) {
+            return Err(io::Error::other(Error::new(ErrorKind::Cancelled, "cancelled")));
+        }
+        Ok(())
+    }
+}

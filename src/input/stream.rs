@@ -1,0 +1,205 @@
+//! An opened input: its bytes decompressed and decoded, with a prefix that can be replayed.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek};
+use std::sync::Arc;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+
+use super::Progress;
+use crate::Error;
+
+pub type BoxedReader<'a> = Box<dyn Read + Send + 'a>;
+
+const MAGIC_BYTES: usize = 4;
+const COMPRESSED_BUFFER_BYTES: usize = 64 << 10;
+
+/// UTF-8 text, unless the input is at fault.
+pub struct Stream<'a> {
+    /// Read ahead for detection. `prefix[replayed..]` is what `read` hands out first.
+    prefix: Vec<u8>,
+    replayed: usize,
+    /// A failure met while reading ahead, held until the bytes before it have been handed out.
+    failure: Option<io::Error>,
+    rest: BoxedReader<'a>,
+    progress: Progress,
+    /// A regular file, and its first bytes as stored.
+    file: Option<(SizedFile, Vec<u8>)>,
+}
+
+impl<'a> Stream<'a> {
+    pub fn from_reader(reader: BoxedReader<'a>, progress: &Progress) -> io::Result<Self> {
+        Self::new(reader, None, progress)
+    }
+
+    pub fn from_file(mut file: File, progress: &Progress) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        // Files under /proc have content but no length.
+        if metadata.is_file() && metadata.len() > 0 && file.stream_position()? == 0 {
+            let file = SizedFile { file: Arc::new(file), len: metadata.len(), at: 0 };
+            return Self::new(Box::new(file.clone()), Some(file), progress);
+        }
+        // A larger pipe means fewer switches between the writer and us. It is fine to be refused.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
+        Self::new(Box::new(file), None, progress)
+    }
+
+    fn new(raw: BoxedReader<'a>, file: Option<SizedFile>, progress: &Progress) -> io::Result<Self> {
+        let mut raw = Metered(raw, progress.clone());
+        let mut magic = Vec::new();
+        raw.by_ref().take(MAGIC_BYTES as u64).read_to_end(&mut magic)?;
+        let bytes = decompress(&magic, io::Cursor::new(magic.clone()).chain(raw))?;
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        Ok(Self {
+            prefix: Vec::new(),
+            replayed: 0,
+            failure: None,
+            rest: Box::new(text),
+            progress: progress.clone(),
+            file: file.map(|file| (file, magic)),
+        })
+    }
+
+    /// The first `len` bytes, or fewer if the input ends or fails before that.
+    pub fn prefix(&mut self, len: usize) -> &[u8] {
+        let have = self.prefix.len();
+        if have < len && self.failure.is_none() {
+            self.prefix.resize(len, 0);
+            let (read, failure) = fill(&mut self.rest, &mut self.prefix[have..]);
+            self.prefix.truncate(have + read);
+            self.failure = failure;
+        }
+        &self.prefix
+    }
+
+    /// Fails if reading ahead did.
+    pub fn check(&mut self) -> io::Result<()> {
+        self.failure.take().map_or(Ok(()), Err)
+    }
+
+    /// The file, if its stored bytes are the text itself, so that threads can read it anywhere.
+    pub fn plain_file(&mut self) -> Option<PlainFile> {
+        self.prefix(MAGIC_BYTES);
+        let (file, _) = self.file.take().filter(|(_, magic)| self.prefix.starts_with(magic))?;
+        Some(PlainFile { file, counted: self.prefix.len() as u64, progress: self.progress.clone() })
+    }
+}
+
+impl Read for Stream<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.progress.check_cancelled()?;
+        if self.replayed < self.prefix.len() {
+            let len = (&self.prefix[self.replayed..]).read(buffer)?;
+            self.replayed += len;
+            return Ok(len);
+        }
+        self.check()?;
+        self.rest.read(buffer)
+    }
+}
+
+/// Reads until `buffer` is full or the reader ends or fails. The bytes before a failure count.
+pub fn fill(reader: &mut dyn Read, buffer: &mut [u8]) -> (usize, Option<io::Error>) {
+    let mut len = 0;
+    while len < buffer.len() {
+        match reader.read(&mut buffer[len..]) {
+            Ok(0) => break,
+            Ok(read) => len += read,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return (len, Some(error)),
+        }
+    }
+    (len, None)
+}
+
+fn decompress<'a>(magic: &[u8], raw: impl Read + Send + 'a) -> io::Result<BoxedReader<'a>> {
+    let buffered = |raw| BufReader::with_capacity(COMPRESSED_BUFFER_BYTES, raw);
+    Ok(match magic {
+        [0x1F, 0x8B, ..] => Box::new(Decompressed("gzip", MultiGzDecoder::new(buffered(raw)))),
+        // A frame, or the skippable frame that pzstd starts with.
+        [0x28, 0xB5, 0x2F, 0xFD] | [0x50..=0x5F, 0x2A, 0x4D, 0x18] => {
+            Box::new(Decompressed("zstd", zstd::Decoder::with_buffer(buffered(raw))?))
+        }
+        _ => Box::new(raw),
+    })
+}
+
+/// Names the compression in a decoder's errors.
+struct Decompressed<R>(&'static str, R);
+
+impl<R: Read> Read for Decompressed<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.read(buffer).map_err(|cause| match cause.kind() {
+            io::ErrorKind::Interrupted => cause,
+            kind => {
+                let which =
+                    if kind == io::ErrorKind::UnexpectedEof { "cut short" } else { "corrupt" };
+                let action = format!("decompress the {} stream, which may be {which}", self.0);
+                io::Error::other(Error::io(&action, cause))
+            }
+        })
+    }
+}
+
+/// Reports the bytes that pass through it.
+struct Metered<R>(R, Progress);
+
+impl<R: Read> Read for Metered<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&len| self.1.advance(len as u64))
+    }
+}
+
+/// A regular file, read to the length that it had when opened: no further if it grows, and with
+/// an error if it shrinks. Positioned reads rather than a map, which a truncation turns into SIGBUS.
+#[derive(Clone)]
+struct SizedFile {
+    file: Arc<File>,
+    len: u64,
+    at: u64,
+}
+
+impl Read for SizedFile {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = self.len.saturating_sub(self.at).min(buffer.len() as u64) as usize;
+        if wanted == 0 {
+            return Ok(0);
+        }
+        #[cfg(unix)]
+        let len = std::os::unix::fs::FileExt::read_at(&*self.file, &mut buffer[..wanted], self.at)?;
+        #[cfg(windows)]
+        let len =
+            std::os::windows::fs::FileExt::seek_read(&*self.file, &mut buffer[..wanted], self.at)?;
+        if len == 0 {
+            return Err(io::Error::other("the file was cut short while it was being read"));
+        }
+        self.at += len as u64;
+        Ok(len)
+    }
+}
+
+/// Uncompressed UTF-8 in a regular file.
+pub struct PlainFile {
+    file: SizedFile,
+    /// The bytes before this offset were reported to `progress` when the prefix was read.
+    counted: u64,
+    progress: Progress,
+}
+
+impl PlainFile {
+    pub fn len(&self) -> u64 {
+        self.file.len
+    }
+
+    /// As [`fill`], from an offset.
+    pub fn fill_at(&self, at: u64, buffer: &mut [u8]) -> (usize, Option<io::Error>) {
+        if let Err(cancelled) = self.progress.check_cancelled() {
+            return (0, Some(cancelled));
+        }
+        let (len, failure) = fill(&mut SizedFile { at, ..self.file.clone() }, buffer);
+        self.progress.advance((at + len as u64).saturating_sub(at.max(self.counted)));
+        (len, failure)
+    }
+}

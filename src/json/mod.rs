@@ -1,0 +1,15 @@
+//! JSON tokens in a byte slice: fast, strict, and silent about why something is not JSON.
+
+mod cursor;
+mod number;
+mod string;
+mod text;
+
+pub use cursor::Cursor;
+pub use number::Decimal;
+pub use string::first_special;
+pub use text::{Text, is_high_surrogate, is_low_surrogate, unicode_escape};
+
+pub fn is_whitespace(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
+}

@@ -1,0 +1,82 @@
+//! A validated string, still in its JSON spelling.
+
+use std::borrow::Cow;
+
+/// The bytes between a string's quotes: valid UTF-8 with valid escapes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Text<'a>(&'a [u8]);
+
+impl<'a> Text<'a> {
+    #[inline(always)]
+    pub(super) fn new(spelling: &'a [u8]) -> Self {
+        Self(spelling)
+    }
+
+    #[inline(always)]
+    pub fn spelling(self) -> &'a [u8] {
+        self.0
+    }
+
+    /// The string itself. A lone surrogate becomes U+FFFD.
+    pub fn decode(self) -> Cow<'a, str> {
+        let mut rest = simdutf8::basic::from_utf8(self.0).expect("the cursor validated it");
+        let mut decoded = String::new();
+        while let Some(backslash) = memchr::memchr(b'\\', rest.as_bytes()) {
+            let (character, len) = unescape(&rest.as_bytes()[backslash..]);
+            decoded.reserve(rest.len());
+            decoded.push_str(&rest[..backslash]);
+            decoded.push(character);
+            rest = &rest[backslash + len..];
+        }
+        if decoded.is_empty() { Cow::Borrowed(rest) } else { Cow::Owned(decoded + rest) }
+    }
+}
+
+/// The character that the escape at the start of `bytes` stands for, and the escape's length.
+fn unescape(bytes: &[u8]) -> (char, usize) {
+    let Some(unit) = unicode_escape(bytes) else {
+        let character = match bytes.get(1) {
+            Some(b'b') => '\u{8}',
+            Some(b'f') => '\u{c}',
+            Some(b'n') => '\n',
+            Some(b'r') => '\r',
+            Some(b't') => '\t',
+            Some(&itself) => char::from(itself),
+            None => return ('\\', 1),
+        };
+        return (character, 2);
+    };
+    match char::decode_utf16([unit].into_iter().chain(unicode_escape(&bytes[6..]))).next() {
+        Some(Ok(character)) => (character, 6 * character.len_utf16()),
+        _ => (char::REPLACEMENT_CHARACTER, 6),
+    }
+}
+
+/// The UTF-16 unit of the `\uXXXX` at the start of `bytes`.
+#[inline]
+pub fn unicode_escape(bytes: &[u8]) -> Option<u16> {
+    /// Each byte's value as a hexadecimal digit, or -1. A table, because digits and letters
+    /// alternate in a way that no branch predictor follows.
+    const HEX: [i8; 256] = {
+        let mut table = [-1; 256];
+        let mut byte = 0;
+        while byte < 256 {
+            if let Some(digit) = (byte as u8 as char).to_digit(16) {
+                table[byte] = digit as i8;
+            }
+            byte += 1;
+        }
+        table
+    };
+    let [b'\\', b'u', digits @ ..] = bytes.first_chunk::<6>()? else { return None };
+    let unit = digits.iter().fold(0, |unit, &digit| unit << 4 | i32::from(HEX[usize::from(digit)]));
+    u16::try_from(unit).ok()
+}
+
+pub fn is_high_surrogate(unit: u16) -> bool {
+    (0xD800..0xDC00).contains(&unit)
+}
+
+pub fn is_low_surrogate(unit: u16) -> bool {
+    (0xDC00..0xE000).contains(&unit)
+}

@@ -1,0 +1,50 @@
+//! A streaming, single-pass analyzer for very large traces of AI agents' tool calls.
+//!
+//! A [`Reader`] turns [`Input`]s into [`Event`]s, a [`Fold`] accumulates them in memory that does
+//! not grow with the trace, and [`Fold::into_summary`] gives the result. [`summarize`] does all
+//! three:
+//!
+//! ```
+//! use agenttrace::{Input, summarize};
+//!
+//! let trace = r#"{"events": [
+//!     {"tool": "search", "started_at_ms": 1000, "duration_ms": 120, "status": "ok"},
+//!     {"tool": "fetch", "started_at_ms": 1120, "duration_ms": 450, "status": "error"}
+//! ]}"#;
+//! let summary = summarize(Input::reader("example", trace.as_bytes()))?;
+//! assert_eq!(summary.totals().total_errors, 1);
+//! assert_eq!(summary.totals().wall_clock_ms, 570);
+//! # Ok::<(), agenttrace::Error>(())
+//! ```
+//!
+//! The library neither prints nor exits. Without its default features it builds neither the
+//! command line nor the MCP server.
+
+mod error;
+mod event;
+mod fold;
+mod formats;
+mod input;
+mod json;
+mod limits;
+mod pool;
+mod reader;
+mod summary;
+mod tuning;
+
+pub use error::{Error, ErrorKind, Result};
+pub use event::{Event, SpentOn, Status};
+pub use fold::{Coverage, Fold};
+pub use formats::Format;
+pub use input::{Input, Progress};
+pub use reader::{Reader, Reading};
+pub use summary::{Failure, Rate, Stats, Summary, ToolSummary, Totals};
+#[cfg(feature = "tuning")]
+pub use tuning::Tuning;
+
+/// Summarizes one file, folder or stream, on all cores.
+pub fn summarize(input: Input<'_>) -> Result<Summary> {
+    let mut fold = Fold::new();
+    Reader::new().fold([input], &mut fold)?;
+    fold.into_summary()
+}

@@ -1,0 +1,38 @@
+//! Sizes and routes that never change a result. Tests turn them to prove that.
+
+use fearless_simd::Level;
+
+/// How the reader goes about its work.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// The scanner's instruction set. With none, struson reads everything.
+    pub scanner: Option<Level>,
+    /// What one thread reads and scans at a time. It should fit a core's own cache.
+    pub chunk_bytes: usize,
+    /// A longer event is left to struson, which needs no more than one token in memory.
+    pub window_bytes: usize,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { scanner: Some(Level::new()), chunk_bytes: 256 << 10, window_bytes: 4 << 20 }
+    }
+}
+
+#[cfg(feature = "tuning")]
+impl Tuning {
+    /// Every instruction set that this machine has, and the portable fallback.
+    pub fn instruction_sets() -> Vec<Level> {
+        let best = Level::new();
+        #[cfg(target_arch = "x86_64")]
+        let levels = [
+            best.as_avx512().map(Level::Avx512),
+            best.as_avx2().map(Level::Avx2),
+            best.as_sse4_2().map(Level::Sse4_2),
+            best.as_sse2().map(Level::Sse2),
+        ];
+        #[cfg(not(target_arch = "x86_64"))]
+        let levels = [Some(best)];
+        levels.into_iter().flatten().chain([Level::fallback()]).collect()
+    }
+}
