@@ -8,6 +8,7 @@ use hashbrown::HashTable;
 
 use super::{Event, SpentOn, Status};
 use crate::Result;
+use crate::error::Place;
 
 /// Takes events in trace order.
 pub type Sink<'a> = &'a mut dyn FnMut(Events<'_>) -> Result<()>;
@@ -16,8 +17,9 @@ pub type Sink<'a> = &'a mut dyn FnMut(Events<'_>) -> Result<()>;
 pub struct Events<'a> {
     pub batch: &'a Batch,
     pub rows: &'a [Row],
-    /// Finds the line of a row's `byte`. Few rows are ever asked about, so lines are not stored.
-    pub line_at: &'a mut dyn FnMut(u64) -> u64,
+    /// Turns a row's `mark` into the place where its event starts. Few rows are ever asked about,
+    /// so lines are not counted for the rest.
+    pub locate: &'a mut dyn FnMut(u64) -> Place,
 }
 
 /// Events stored flat, with each tool's name kept once, so that hashing names is the parsing
@@ -41,8 +43,8 @@ pub struct Row {
     pub duration_ms: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
-    /// Where the event starts in its input.
-    pub byte: u64,
+    /// Means something only to [`Events::locate`].
+    pub mark: u64,
     /// From [`Batch::intern`].
     pub tool: u32,
     /// From [`Batch::add_extras`], or [`Row::PLAIN`].
@@ -81,13 +83,13 @@ impl Batch {
         self.names.len()
     }
 
-    pub fn push(&mut self, event: &Event<'_>, byte: u64) {
+    pub fn push(&mut self, event: &Event<'_>, mark: u64) {
         let &Event { started_at_ms, duration_ms, input_tokens, output_tokens, .. } = event;
         let &Event { status, error, subtool, context_bytes, spent_on, .. } = event;
         let tool = self.intern(event.tool);
         let extras = self.add_extras(Extras { status, error, subtool, context_bytes, spent_on });
         let row =
-            Row { started_at_ms, duration_ms, input_tokens, output_tokens, byte, tool, extras };
+            Row { started_at_ms, duration_ms, input_tokens, output_tokens, mark, tool, extras };
         self.push_row(row);
     }
 

@@ -53,6 +53,14 @@ impl Field {
         }
     }
 
+    pub const fn bit(self) -> u16 {
+        1 << self as u16
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self, Self::StartedAt | Self::Duration | Self::InputTokens | Self::OutputTokens)
+    }
+
     #[inline]
     pub fn from_key(key: &[u8]) -> Option<Self> {
         Self::ALL.into_iter().find(|field| field.key().as_bytes() == key)

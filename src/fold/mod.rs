@@ -10,6 +10,7 @@ pub(crate) use failures::Failures;
 pub(crate) use tally::{Span, Tally};
 pub(crate) use tools::Tools;
 
+use crate::error::Place;
 use crate::event::rules::{self, NO_EVENTS};
 use crate::event::{Batch, Events};
 use crate::{Error, Event, Result, Status, Summary};
@@ -54,8 +55,11 @@ impl Fold {
         let mut batch = std::mem::take(&mut self.single);
         batch.clear();
         batch.push(&event, 0);
-        let result =
-            self.record_all(Events { batch: &batch, rows: batch.rows(), line_at: &mut |_| 0 });
+        let result = self.record_all(Events {
+            batch: &batch,
+            rows: batch.rows(),
+            locate: &mut |_| Place::START,
+        });
         self.single = batch;
         result
     }

@@ -1,5 +1,8 @@
 //! The part of a stream that is in memory, and where in the stream it lies.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
+
 use crate::error::Place;
 
 pub struct Window {
@@ -94,6 +97,18 @@ impl LineCounter {
     }
 }
 
+/// Every byte of the input comes through here, and `memchr` has no 64-byte route.
 pub fn count_line_feeds(bytes: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', bytes).count() as u64
+    #[inline(always)]
+    fn count<S: Simd>(simd: S, blocks: &[[u8; 64]]) -> u64 {
+        let mut count = 0;
+        for block in blocks {
+            let line_feeds = u8x64::load_array_ref(simd, block).simd_eq(b'\n').to_bitmask();
+            count += u64::from(line_feeds.count_ones());
+        }
+        count
+    }
+    let (blocks, rest) = bytes.as_chunks();
+    let in_rest = rest.iter().filter(|&&byte| byte == b'\n').count() as u64;
+    in_rest + dispatch!(Level::new(), simd => count(simd, blocks))
 }

@@ -35,16 +35,26 @@ impl<'a> Cursor<'a> {
         self.bytes.get(self.at).copied().unwrap_or(0)
     }
 
-    /// The next `N` bytes.
+    /// The next `N` bytes. Near the end they are copied to `spare`.
     #[inline(always)]
-    pub fn ahead<const N: usize>(&self) -> [u8; N] {
+    pub fn ahead<'r, const N: usize>(&self, spare: &'r mut Option<[u8; N]>) -> &'r [u8; N]
+    where
+        'a: 'r,
+    {
         #[cold]
-        fn padded<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
-            std::array::from_fn(|index| bytes.get(at + index).copied().unwrap_or(0))
+        fn pad<'r, const N: usize>(
+            bytes: &[u8],
+            at: usize,
+            spare: &'r mut Option<[u8; N]>,
+        ) -> &'r [u8; N] {
+            let rest = bytes.get(at..).unwrap_or_default();
+            let padded = spare.insert([0; N]);
+            padded[..rest.len()].copy_from_slice(rest);
+            padded
         }
-        match self.bytes.get(self.at..self.at + N).and_then(<[u8]>::first_chunk) {
-            Some(bytes) => *bytes,
-            None => padded(self.bytes, self.at),
+        match self.bytes.get(self.at..).and_then(<[u8]>::first_chunk) {
+            Some(bytes) => bytes,
+            None => pad(self.bytes, self.at, spare),
         }
     }
 

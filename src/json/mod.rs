@@ -6,8 +6,7 @@ mod string;
 mod text;
 
 pub use cursor::Cursor;
-pub use number::Decimal;
-pub use string::first_special;
+pub use number::{Decimal, short_integer};
 pub use text::{Text, is_high_surrogate, is_low_surrogate, unicode_escape};
 
 pub fn is_whitespace(byte: u8) -> bool {

@@ -1,7 +1,5 @@
 //! Numbers read exactly, without ever becoming floats.
 
-use super::Cursor;
-
 /// A decimal number, split at its point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decimal {
@@ -15,6 +13,9 @@ pub struct Decimal {
 impl Decimal {
     /// Reads JSON's number syntax, and also leading zeros and a leading plus.
     pub fn parse(text: &str) -> Option<Self> {
+        if let Ok(whole) = text.parse() {
+            return Some(Self { negative: false, whole, has_fraction: false, half_or_more: false });
+        }
         let (negative, text) = split_sign(text);
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (integer, fraction) = mantissa.split_once('.').unwrap_or((mantissa, "0"));
@@ -56,33 +57,26 @@ fn split_sign(text: &str) -> (bool, &str) {
     (text.starts_with('-'), text.strip_prefix(['-', '+']).unwrap_or(text))
 }
 
-impl Cursor<'_> {
-    /// Reads a number of up to 15 plain digits, eight at a time. Before anything else it returns
-    /// `None` and stays where it is.
-    #[inline(always)]
-    pub fn short_integer(&mut self) -> Option<u64> {
-        const POWERS: [u64; 8] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000];
-        let bytes: [u8; 16] = self.ahead();
-        let digits = u128::from_le_bytes(bytes) ^ u128::from_le_bytes([b'0'; 16]);
-        let (first, second) = (digits as u64, (digits >> 64) as u64);
-        let (len, value) = match leading_digits(first) {
-            0 => return None,
-            len @ 1..8 => (len, value_of(first << (64 - 8 * len))),
-            _ => match leading_digits(second) {
-                len @ 0..8 => {
-                    let rest = value_of(second << (56 - 8 * len) << 8);
-                    (8 + len, value_of(first) * POWERS[len] + rest)
-                }
-                _ => return None,
-            },
-        };
-        let leading_zero = (first as u8 == 0) & (len > 1);
-        let after = Self { at: self.at + len, ..*self };
-        if leading_zero || matches!(after.peek(), b'.' | b'e' | b'E') {
-            return None;
+/// The length and value of the digits that `bytes` start with, read eight at a time. There must be
+/// 1 to 15, without a leading zero. The caller must see to it that no fraction or exponent follows.
+#[inline(always)]
+pub fn short_integer(bytes: &[u8; 16]) -> Option<(usize, u64)> {
+    const POWERS: [u64; 8] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000];
+    let digits =
+        |half: usize| u64::from_le_bytes(bytes.as_chunks().0[half]) ^ 0x3030_3030_3030_3030;
+    let first = digits(0);
+    // A zero and then a digit, as one comparison: a branch on the zero alone is unpredictable.
+    if (first as u16).rotate_right(8) < 10 {
+        return None;
+    }
+    match leading_digits(first) {
+        0 => None,
+        len @ 1..8 => Some((len, value_of(first << (64 - 8 * len)))),
+        _ => {
+            let len = leading_digits(digits(1));
+            let scale = POWERS.get(len)?;
+            Some((8 + len, value_of(first) * scale + value_of(digits(1) << (56 - 8 * len) << 8)))
         }
-        *self = after;
-        Some(value)
     }
 }
 

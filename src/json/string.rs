@@ -11,7 +11,7 @@ impl<'a> Cursor<'a> {
     pub fn string<S: Simd>(&mut self, simd: S) -> Option<Text<'a>> {
         self.eat(b"\"").then_some(())?;
         let start = self.at;
-        let len = first_special(u8x32::load_array(simd, self.ahead()));
+        let len = first_special(u8x32::load_array_ref(simd, self.ahead(&mut None)));
         if self.bytes.get(start + len) == Some(&b'"') {
             self.at += len + 1;
         } else {
@@ -31,7 +31,7 @@ impl<'a> Cursor<'a> {
         let mut first_is_escaped = 0;
         let mut non_ascii = 0;
         loop {
-            let block = u8x64::load_array(simd, self.ahead());
+            let block = u8x64::load_array_ref(simd, self.ahead(&mut None));
             let backslashes = bits_of(block, b'\\');
             let quotes = bits_of(block, b'"');
             let escaped = escaped_bytes(backslashes, &mut first_is_escaped);
@@ -64,7 +64,7 @@ impl<'a> Cursor<'a> {
 
 /// The index of the first quote, backslash, control or non-ASCII byte; 32 if there is none.
 #[inline(always)]
-pub fn first_special<S: Simd>(block: u8x32<S>) -> usize {
+fn first_special<S: Simd>(block: u8x32<S>) -> usize {
     // As signed bytes, those of non-ASCII characters are negative.
     let special = block.simd_eq(b'"') | block.simd_eq(b'\\') | block.cast_signed().simd_lt(0x20);
     (special.to_bitmask() as u32).trailing_zeros() as usize

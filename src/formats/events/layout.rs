@@ -1,13 +1,13 @@
 //! What the scanner has learned about how a trace is written.
 //!
-//! Between two values, a writer puts the same bytes every time:
+//! Between two values that vary, a writer puts the same bytes every time:
 //!
 //! ```text
-//! ,{"tool":"fetch","started_at_ms":1120,"duration_ms":450,"status":"ok"}
-//! ^^^^^^^^^       ^^^^^^^^^^^^^^^^^    ^^^^^^^^^^^^^^^   ^^^^^^^^^^    ^
+//! ,{"tool":"fetch","duration_ms":450,"status":"ok","started_at_ms":1120}
+//! ^^^^^^^^^^      ^^^^^^^^^^^^^^^   ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^    ^
 //! ```
 //!
-//! The first time, such a gap is parsed token by token. After that, one vector comparison passes
+//! The first time, such a *gap* is parsed token by token. After that, one vector comparison passes
 //! it. No key order or spacing is built in, so no writer is favoured.
 
 use fearless_simd::prelude::*;
@@ -18,23 +18,34 @@ use crate::event::rules::Field;
 use crate::json::Cursor;
 use crate::limits;
 
-/// Keys that we ignore share the states that the fields and the separators leave free.
+pub const GAP_BYTES: usize = 64;
+/// Enough for the usual fields in any order.
+const GAPS_PER_STATE: usize = 11;
+/// One for each field, then one for each separator. Ignored keys share the rest.
 const STATES: usize = 32;
 const FIRST_IGNORED_STATE: usize = Field::ALL.len() + 2;
-/// Enough for the usual fields in any order.
-const GAPS_PER_STATE: usize = 8;
-const GAP_BYTES: usize = 64;
 
 /// What a gap leads to.
 #[derive(Clone, Copy)]
 pub enum Next {
-    Field(Field),
+    /// The value of a field that must be an integer.
+    Integer,
+    /// The tool's name, just after its opening quote.
+    ToolName,
+    /// The value of any other field.
+    Field,
     Ignored,
+    /// Another gap: this one ended with the status `"ok"`.
+    Gap,
+    /// Another gap: this one ended with the status `"error"`.
+    GapAfterError,
     EndOfEvent,
+    /// The gap was a placeholder, or is not valid.
+    Decline,
 }
 
 /// What was read last, which predicts the gap to come.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct State(u8);
 
 impl State {
@@ -47,100 +58,142 @@ impl State {
         Self((FIRST_IGNORED_STATE + hash % (STATES - FIRST_IGNORED_STATE)) as u8)
     }
 
+    /// For the state of a field, this is also the field's own number.
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        usize::from(self.0) % STATES
+    }
+
+    pub fn field(self) -> Option<Field> {
+        Field::ALL.get(self.index()).copied()
+    }
+
     fn separator(self) -> Option<Separator> {
-        [Separator::Comma, Separator::Whitespace]
-            .into_iter()
-            .find(|&separator| Self::before_event(separator).0 == self.0)
+        let separators = [Separator::Comma, Separator::Whitespace];
+        separators.into_iter().find(|&separator| Self::before_event(separator) == self)
     }
 }
 
-/// A gap, once passed.
+/// What passing a gap has told.
 #[derive(Clone, Copy)]
 pub struct Step {
     pub next: Next,
     pub state: State,
+    /// A bit for each field whose key was in the gap.
+    pub fields: u16,
 }
 
 #[derive(Clone, Copy)]
-struct Gap {
+#[repr(align(64))]
+pub struct Gap {
     bytes: [u8; GAP_BYTES],
     /// A bit for each of the first `len` bytes.
     mask: u64,
     len: u8,
-    step: Step,
+    pub step: Step,
+}
+
+impl Gap {
+    /// Only bytes that are valid nowhere match it.
+    const PLACEHOLDER: Self = Self {
+        bytes: [0xFF; GAP_BYTES],
+        mask: u64::MAX,
+        len: 0,
+        step: Step { next: Next::Decline, state: State(0), fields: 0 },
+    };
+
+    /// The remainder tells the compiler that reading on from here needs no bounds check.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        usize::from(self.len) % GAP_BYTES
+    }
+
+    #[inline(always)]
+    fn matches<S: Simd>(&self, simd: S, block: u8x64<S>) -> bool {
+        block.simd_ne(u8x64::load_array_ref(simd, &self.bytes)).to_bitmask() & self.mask == 0
+    }
 }
 
 pub struct Layout {
-    gaps: [[Gap; GAPS_PER_STATE]; STATES],
-    /// How many of each state's gaps are in use.
+    /// The first gap learned for every state, then the second, and so on.
+    gaps: [[Gap; STATES]; GAPS_PER_STATE],
+    /// How many gaps each state has learned.
     known: [u8; STATES],
 }
 
 impl Layout {
     pub fn new() -> Self {
-        let step = Step { next: Next::EndOfEvent, state: State(0) };
-        let unused = Gap { bytes: [0; GAP_BYTES], mask: 0, len: 0, step };
-        Self { gaps: [[unused; GAPS_PER_STATE]; STATES], known: [0; STATES] }
+        Self { gaps: [[Gap::PLACEHOLDER; STATES]; GAPS_PER_STATE], known: [0; STATES] }
     }
 
     /// Nothing is ever evicted, so this is how a change of writer is followed.
     pub fn forget(&mut self) {
-        self.known = [0; STATES];
-    }
-
-    /// Passes the gap at the cursor, and stops on the first byte of the value after it, or on
-    /// whitespace before that byte.
-    #[inline(always)]
-    pub fn pass_gap<S: Simd>(
-        &mut self,
-        simd: S,
-        cursor: &mut Cursor<'_>,
-        state: State,
-    ) -> Option<Step> {
-        let index = usize::from(state.0) % STATES;
-        let block = u8x64::load_array(simd, cursor.ahead());
-        for gap in self.gaps[index].iter().take(self.known[index].into()) {
-            if block.simd_ne(u8x64::load_array_ref(simd, &gap.bytes)).to_bitmask() & gap.mask == 0 {
-                cursor.at += usize::from(gap.len);
-                return Some(gap.step);
+        for (first, known) in self.gaps[0].iter_mut().zip(&mut self.known) {
+            if std::mem::take(known) > 0 {
+                *first = Gap::PLACEHOLDER;
             }
         }
-        cursor.out_of_line(
-            simd,
-            #[inline(always)]
-            |cursor| {
-                let start = cursor.at;
-                let step = parse_gap(simd, cursor, state)?;
-                self.learn(index, &cursor.bytes[start..cursor.at], step);
-                Some(step)
-            },
-        )
     }
 
-    fn learn(&mut self, state: usize, bytes: &[u8], step: Step) {
-        if bytes.len() <= GAP_BYTES
-            && let Some(gap) = self.gaps[state].get_mut(usize::from(self.known[state]))
-        {
-            gap.bytes[..bytes.len()].copy_from_slice(bytes);
-            gap.mask = u64::MAX >> (GAP_BYTES - bytes.len());
-            gap.len = bytes.len() as u8;
-            gap.step = step;
-            self.known[state] += 1;
+    /// The learned gap that `ahead` starts with.
+    #[inline(always)]
+    pub fn find<S: Simd>(&self, simd: S, state: State, ahead: &[u8; GAP_BYTES]) -> Option<&Gap> {
+        let block = u8x64::load_array_ref(simd, ahead);
+        let first = &self.gaps[0][state.index()];
+        if first.matches(simd, block) {
+            return Some(first);
         }
+        let known = usize::from(self.known[state.index()]);
+        for gaps in self.gaps.get(1..known)? {
+            if gaps[state.index()].matches(simd, block) {
+                return Some(&gaps[state.index()]);
+            }
+        }
+        None
+    }
+
+    /// Parses the gap at the cursor, and remembers it if there is room.
+    #[inline(always)]
+    pub fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        state: State,
+        cursor: &mut Cursor<'_>,
+    ) -> Option<Step> {
+        let start = cursor.at;
+        let mut step = parse_gap(simd, cursor, state)?;
+        // Only a state's first gaps are joined: in shuffled events, pairs would fill all the room.
+        let mut longer = *cursor;
+        if matches!(step.next, Next::Gap)
+            && self.known[state.index()] < 2
+            && let Some(further) = parse_gap(simd, &mut longer, step.state)
+            && longer.at - start < GAP_BYTES
+            && further.fields & step.fields == 0
+        {
+            *cursor = longer;
+            step = Step { fields: step.fields | further.fields, ..further };
+        }
+        let bytes = &cursor.bytes[start..cursor.at];
+        let known = &mut self.known[state.index()];
+        if bytes.len() < GAP_BYTES
+            && let Some(gaps) = self.gaps.get_mut(usize::from(*known))
+        {
+            let gap = &mut gaps[state.index()];
+            gap.bytes[..bytes.len()].copy_from_slice(bytes);
+            (gap.mask, gap.len, gap.step) = ((1 << bytes.len()) - 1, bytes.len() as u8, step);
+            *known += 1;
+        }
+        Some(step)
     }
 }
 
 #[inline(always)]
 fn parse_gap<S: Simd>(simd: S, cursor: &mut Cursor<'_>, state: State) -> Option<Step> {
     match state.separator() {
-        Some(separator) => {
-            if separator == Separator::Comma {
-                cursor.expect(b',')?;
-            }
-            cursor.expect(b'{')?;
-        }
+        Some(Separator::Comma) => cursor.expect(b',').and_then(|()| cursor.expect(b'{'))?,
+        Some(Separator::Whitespace) => cursor.expect(b'{')?,
         None if cursor.expect(b'}').is_some() => {
-            return Some(Step { next: Next::EndOfEvent, state });
+            return Some(Step { next: Next::EndOfEvent, state, fields: 0 });
         }
         None => cursor.expect(b',')?,
     }
@@ -153,8 +206,16 @@ fn parse_gap<S: Simd>(simd: S, cursor: &mut Cursor<'_>, state: State) -> Option<
     } else {
         Field::from_key(key.spelling())
     };
-    Some(match field {
-        Some(field) => Step { next: Next::Field(field), state: State(field as u8) },
-        None => Step { next: Next::Ignored, state: State::after_ignored(key.spelling()) },
-    })
+    let Some(field) = field else {
+        let state = State::after_ignored(key.spelling());
+        return Some(Step { next: Next::Ignored, state, fields: 0 });
+    };
+    let next = match field {
+        Field::Tool => cursor.eat(b"\"").then_some(Next::ToolName)?,
+        Field::Status if cursor.eat(br#""ok""#) => Next::Gap,
+        Field::Status if cursor.eat(br#""error""#) => Next::GapAfterError,
+        _ if field.is_integer() => Next::Integer,
+        _ => Next::Field,
+    };
+    Some(Step { next, state: State(field as u8), fields: field.bit() })
 }

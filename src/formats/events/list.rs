@@ -87,10 +87,10 @@ impl<'k> EventList<'k> {
                     self.tolerated.repair(index, field, || place);
                 }
                 self.single.clear();
-                self.single.push(&event, place.byte);
+                self.single.push(&event, 0);
                 let rows = self.single.rows();
                 let result =
-                    (self.sink)(Events { batch: &self.single, rows, line_at: &mut |_| place.line });
+                    (self.sink)(Events { batch: &self.single, rows, locate: &mut |_| place });
                 result.or_else(|error| self.stop_or_defer(error))
             }
             Err(broken) if self.on_fault == OnFault::Tolerate => {
@@ -155,14 +155,19 @@ impl<'k> EventList<'k> {
     ) -> Result<()> {
         let Scanner { batch, repairs, .. } = scanner;
         let mut lines = LineCounter::new(start);
-        let mut line_at = |byte| lines.line_at(byte, text, start.byte);
+        // The scanner marks a row with the offset of the separator before it.
+        let mut locate = |mark: u64| {
+            let separator = memchr::memchr(b'{', &text[(mark - start.byte) as usize..]);
+            let byte = mark + separator.unwrap_or(0) as u64;
+            Place { line: lines.line_at(byte, text, start.byte), byte }
+        };
         let repairs = &repairs[repairs.partition_point(|&(row, _)| row < rows.start)..];
         for &(row, field) in repairs.iter().take_while(|&&(row, _)| row < rows.end) {
-            let (index, byte) = (self.count + (row - rows.start) as u64, batch.rows()[row].byte);
-            self.tolerated.repair(index, field, || Place { line: line_at(byte), byte });
+            let index = self.count + (row - rows.start) as u64;
+            self.tolerated.repair(index, field, || locate(batch.rows()[row].mark));
         }
         self.count += rows.len() as u64;
-        (self.sink)(Events { batch, rows: &batch.rows()[rows], line_at: &mut line_at })
+        (self.sink)(Events { batch, rows: &batch.rows()[rows], locate: &mut locate })
             .or_else(|error| self.stop_or_defer(error))
     }
 

@@ -3,64 +3,68 @@
 use fearless_simd::prelude::*;
 use fearless_simd::u8x32;
 
-use crate::json::{Cursor, first_special};
-
-const NAME_BYTES: usize = 32;
+pub const NAME_BYTES: usize = 32;
 const SLOT_BITS: u32 = 12;
-const MAX_NAMES: usize = u8::MAX as usize;
+const MAX_NAMES: usize = 1 << u8::BITS;
 
 /// A direct-mapped cache in front of [`Batch::intern`](crate::event::Batch::intern). Names made to
 /// collide merely miss it, so its hash needs no seed.
 pub struct NameCache {
     /// Indexes into `names`. A stale one is harmless, since the name is compared.
     slots: [u8; 1 << SLOT_BITS],
-    names: Vec<(Name, u32)>,
+    /// Only the first `len` are in use.
+    names: [(Name, u32); MAX_NAMES],
+    len: usize,
 }
 
-/// Plain ASCII, padded with zeros.
+/// The bytes up to and including the first quote, padded with zeros.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Name([u8; NAME_BYTES]);
 
 impl Name {
-    /// The string at the cursor and the length of its spelling, if it is short and plain.
+    /// No input gives this, since there are bytes after its quote.
+    const UNUSED: Self = Self([b'"'; NAME_BYTES]);
+
+    /// The name, and its length with the quote. That passes `NAME_BYTES` if there is no quote.
     #[inline(always)]
-    pub fn peek<S: Simd>(simd: S, cursor: &Cursor<'_>) -> Option<(Self, usize)> {
-        let inside = Cursor { at: cursor.at + 1, ..*cursor };
-        let block = u8x32::load_array(simd, inside.ahead());
-        let len = first_special(block);
-        let end = Cursor { at: inside.at + len, ..*cursor };
+    pub fn at_start_of<S: Simd>(simd: S, bytes: &[u8; NAME_BYTES]) -> (Self, usize) {
+        let block = u8x32::load_array_ref(simd, bytes);
+        let quote = (block.simd_eq(b'"').to_bitmask() as u32).trailing_zeros();
         let lanes = u8x32::load_array(simd, std::array::from_fn(|lane| lane as u8));
-        let name = lanes.simd_lt(len as u8).select(block, u8x32::splat(simd, 0));
-        (cursor.peek() == b'"' && end.peek() == b'"').then(|| (Self(name.to_array()), len + 2))
+        let name = lanes.simd_le(quote as u8).select(block, u8x32::splat(simd, 0));
+        (Self(name.to_array()), quote as usize + 1)
     }
 
     #[inline(always)]
     fn slot(&self) -> usize {
         let words = self.0.as_chunks::<8>().0.iter().map(|word| u64::from_le_bytes(*word));
-        let mixed = words.fold(0, |mixed: u64, word| mixed.rotate_left(13) ^ word);
+        let mixed = words.take(3).fold(0, |mixed: u64, word| mixed.rotate_left(13) ^ word);
         (mixed.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - SLOT_BITS)) as usize
     }
 }
 
 impl NameCache {
     pub fn new() -> Self {
-        Self { slots: [0; 1 << SLOT_BITS], names: Vec::new() }
+        Self { slots: [0; 1 << SLOT_BITS], names: [(Name::UNUSED, 0); MAX_NAMES], len: 0 }
     }
 
     pub fn clear(&mut self) {
-        self.names.clear();
+        self.names[..self.len].fill((Name::UNUSED, 0));
+        self.len = 0;
     }
 
     #[inline(always)]
     pub fn get(&self, name: &Name) -> Option<u32> {
-        let (cached, tool) = self.names.get(usize::from(self.slots[name.slot()]))?;
+        let (cached, tool) = &self.names[usize::from(self.slots[name.slot()])];
         (cached == name).then_some(*tool)
     }
 
+    /// `name` must be the whole spelling of a valid name.
     pub fn insert(&mut self, name: Name, tool: u32) {
-        if self.names.len() < MAX_NAMES {
-            self.slots[name.slot()] = self.names.len() as u8;
-            self.names.push((name, tool));
+        if self.len < MAX_NAMES {
+            self.slots[name.slot()] = self.len as u8;
+            self.names[self.len] = (name, tool);
+            self.len += 1;
         }
     }
 }

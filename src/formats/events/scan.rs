@@ -5,11 +5,11 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::layout::{Layout, Next, State};
-use super::names::{Name, NameCache};
+use super::layout::{GAP_BYTES, Layout, Next, State, Step};
+use super::names::{NAME_BYTES, Name, NameCache};
 use crate::event::rules::{self, Field, Rules, Value};
 use crate::event::{Batch, Extras, Row};
-use crate::json::{Cursor, Decimal};
+use crate::json::{Cursor, Decimal, is_whitespace, short_integer};
 use crate::{Status, limits};
 
 /// What stands between two events.
@@ -39,9 +39,30 @@ struct Unusual {
     subtool: String,
 }
 
+/// The integer fields of the current event, by their numbers.
+///
+/// They lie a word apart. Side by side, the compiler would fetch them with one wide load, which the
+/// processor cannot serve from the narrow stores just before it: that took a fifth of the time.
+#[derive(Default)]
+struct Integers([[u64; 2]; 8]);
+
+impl Integers {
+    #[inline(always)]
+    fn set(&mut self, field: usize, value: u64) {
+        self.0[field % 8][0] = value;
+    }
+
+    #[inline(always)]
+    fn get(&self, field: Field) -> u64 {
+        self.0[field as usize][0]
+    }
+}
+
 /// Set, beside a bit for each field read, when [`Unusual`] holds something.
-const IS_UNUSUAL: u32 = 1 << Field::ALL.len();
-const REQUIRED: u32 = (1 << Field::REQUIRED.len()) - 1;
+const IS_UNUSUAL: u16 = 1 << Field::ALL.len();
+const REQUIRED: u16 = (1 << Field::REQUIRED.len()) - 1;
+/// A gap and a short value, so that one bounds check covers both.
+const VIEW_BYTES: usize = GAP_BYTES + NAME_BYTES;
 
 impl Scanner {
     pub fn new(level: Level, lenient: bool) -> Box<Self> {
@@ -104,68 +125,94 @@ impl Scanner {
         offset: u64,
         separator: Separator,
     ) -> Option<()> {
-        let gap_start = cursor.at;
+        let mark = offset + cursor.at as u64;
         let mut state = State::before_event(separator);
         let mut seen = 0;
         let mut tool = 0;
-        let mut integers = [0; Field::ALL.len()];
+        let mut integers = Integers::default();
+        let mut spare = None;
         loop {
-            let step = self.layout.pass_gap(simd, cursor, state)?;
-            state = step.state;
-            let field = match step.next {
-                Next::Field(field) => field,
-                Next::EndOfEvent => break,
-                Next::Ignored => {
-                    cursor.out_of_line(
-                        simd,
-                        #[inline(always)]
-                        |cursor| cursor.skip_value(simd),
-                    )?;
-                    continue;
-                }
-            };
+            let view: &[u8; VIEW_BYTES] = cursor.ahead(&mut spare);
+            let (step, value): (Step, &[u8; NAME_BYTES]) =
+                match self.layout.find(simd, state, view.first_chunk()?) {
+                    Some(gap) => {
+                        cursor.at += gap.len();
+                        (gap.step, view[gap.len()..].first_chunk()?)
+                    }
+                    None if matches!(view[0], b'.' | b'e' | b'E') => {
+                        // What was taken for an integer goes on. Read it again, by the rules.
+                        let field = state.field().filter(|field| field.is_integer())?;
+                        cursor.at = start_of_integer(&cursor.bytes[..cursor.at])?;
+                        seen |= IS_UNUSUAL;
+                        integers.set(field as usize, self.unusual_field(simd, cursor, field)?);
+                        continue;
+                    }
+                    None => {
+                        let step = cursor.out_of_line(
+                            simd,
+                            #[inline(always)]
+                            |cursor| self.layout.learn(simd, state, cursor),
+                        )?;
+                        (step, cursor.ahead(&mut spare).first_chunk()?)
+                    }
+                };
             // A repeated key is rare enough to leave to struson.
-            (seen & 1 << field as u32 == 0).then_some(())?;
-            seen |= 1 << field as u32;
-            match field {
-                Field::Tool => tool = self.tool(simd, cursor)?,
-                Field::Status if cursor.eat(br#""ok""#) => {}
-                Field::StartedAt | Field::Duration | Field::InputTokens | Field::OutputTokens
-                    if let Some(integer) = cursor.short_integer() =>
-                {
-                    integers[field as usize] = integer;
+            (seen & step.fields == 0).then_some(())?;
+            seen |= step.fields;
+            state = step.state;
+            match step.next {
+                Next::Integer if let Some((len, integer)) = short_integer(value.first_chunk()?) => {
+                    cursor.at += len;
+                    integers.set(state.index(), integer);
                 }
-                _ => {
+                Next::ToolName => tool = self.tool(simd, cursor, value)?,
+                Next::EndOfEvent => break,
+                Next::Gap => {}
+                Next::GapAfterError => {
                     seen |= IS_UNUSUAL;
-                    integers[field as usize] = cursor.out_of_line(
-                        simd,
-                        #[inline(always)]
-                        |cursor| self.unusual.read(simd, cursor, field),
-                    )?;
+                    self.unusual.extras.status = Status::Error;
                 }
+                Next::Ignored => cursor.out_of_line(
+                    simd,
+                    #[inline(always)]
+                    |cursor| cursor.skip_value(simd),
+                )?,
+                Next::Integer | Next::Field => {
+                    let field = state.field()?;
+                    seen |= IS_UNUSUAL;
+                    let integer = self.unusual_field(simd, cursor, field)?;
+                    if field.is_integer() {
+                        integers.set(field as usize, integer);
+                    }
+                }
+                Next::Decline => return None,
             }
         }
         (seen & REQUIRED == REQUIRED).then_some(())?;
 
         let extras = if seen & IS_UNUSUAL == 0 { Row::PLAIN } else { self.take_unusual() };
-        let opening_brace = cursor.bytes[gap_start..].iter().position(|&byte| byte == b'{')?;
         self.batch.push_row(Row {
-            started_at_ms: integers[Field::StartedAt as usize],
-            duration_ms: integers[Field::Duration as usize],
-            input_tokens: integers[Field::InputTokens as usize],
-            output_tokens: integers[Field::OutputTokens as usize],
-            byte: offset + (gap_start + opening_brace) as u64,
+            started_at_ms: integers.get(Field::StartedAt),
+            duration_ms: integers.get(Field::Duration),
+            input_tokens: integers.get(Field::InputTokens),
+            output_tokens: integers.get(Field::OutputTokens),
+            mark,
             tool,
             extras,
         });
         Some(())
     }
 
+    /// The cursor is just after the name's opening quote, and `ahead` is what follows.
     #[inline(always)]
-    fn tool<S: Simd>(&mut self, simd: S, cursor: &mut Cursor<'_>) -> Option<u32> {
-        if let Some((name, len)) = Name::peek(simd, cursor)
-            && let Some(tool) = self.names.get(&name)
-        {
+    fn tool<S: Simd>(
+        &mut self,
+        simd: S,
+        cursor: &mut Cursor<'_>,
+        ahead: &[u8; NAME_BYTES],
+    ) -> Option<u32> {
+        let (name, len) = Name::at_start_of(simd, ahead);
+        if let Some(tool) = self.names.get(&name) {
             cursor.at += len;
             return Some(tool);
         }
@@ -173,14 +220,30 @@ impl Scanner {
             simd,
             #[inline(always)]
             |cursor| {
-                let name = Name::peek(simd, cursor);
+                let (name, len) = Name::at_start_of(simd, ahead);
+                let first_quote_ends_at = cursor.at + len;
+                cursor.at -= 1;
                 let value = value(simd, cursor, limits::TOKEN_BYTES)?;
                 let tool = self.batch.intern(rules::tool(&value).ok()?);
-                if let Some((name, _)) = name {
+                if len <= NAME_BYTES && cursor.at == first_quote_ends_at {
                     self.names.insert(name, tool);
                 }
                 Some(tool)
             },
+        )
+    }
+
+    #[inline(always)]
+    fn unusual_field<S: Simd>(
+        &mut self,
+        simd: S,
+        cursor: &mut Cursor<'_>,
+        field: Field,
+    ) -> Option<u64> {
+        cursor.out_of_line(
+            simd,
+            #[inline(always)]
+            |cursor| self.unusual.read(simd, cursor, field),
         )
     }
 
@@ -209,16 +272,6 @@ impl Unusual {
     /// Reads any field but the tool, by the rules. Returns its value if it is an integer field.
     #[inline(always)]
     fn read<S: Simd>(&mut self, simd: S, cursor: &mut Cursor<'_>, field: Field) -> Option<u64> {
-        if field == Field::Status && cursor.eat(br#""error""#) {
-            self.extras.status = Status::Error;
-            return Some(0);
-        }
-        if field == Field::ContextBytes
-            && let Some(bytes) = cursor.short_integer()
-        {
-            self.extras.context_bytes = Some(bytes);
-            return Some(0);
-        }
         let max_bytes =
             if field == Field::Error { limits::MESSAGE_BYTES } else { limits::TOKEN_BYTES };
         let value = value(simd, cursor, max_bytes)?;
@@ -256,4 +309,11 @@ fn value<'a, S: Simd>(simd: S, cursor: &mut Cursor<'a>, max_bytes: usize) -> Opt
         _ if cursor.eat(b"null") => Value::Null,
         _ => cursor.skip_value(simd).map(|()| Value::Other)?,
     })
+}
+
+/// Where the value that `bytes` end with begins, if it is nothing but digits.
+#[cold]
+fn start_of_integer(bytes: &[u8]) -> Option<usize> {
+    let before = bytes.iter().rposition(|byte| !byte.is_ascii_digit())?;
+    (bytes[before] == b':' || is_whitespace(bytes[before])).then_some(before + 1)
 }
