@@ -17,6 +17,8 @@ struct Details {
     place: Option<Place>,
     remedy: Option<&'static str>,
     io: Option<io::Error>,
+    /// No one input is at fault, though one may have been open at the time.
+    is_of_whole_run: bool,
 }
 
 /// The broad class of an [`Error`].
@@ -89,7 +91,15 @@ impl Error {
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self(Box::new(Details { kind, message, file: None, place: None, remedy: None, io: None }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            file: None,
+            place: None,
+            remedy: None,
+            io: None,
+            is_of_whole_run: false,
+        }))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -111,7 +121,7 @@ impl Error {
     }
 
     pub(crate) fn writing(cause: io::Error) -> Self {
-        Self::io("write the output", cause)
+        Self::io("write the output", cause).of_whole_run()
     }
 
     pub(crate) fn at(mut self, place: Place) -> Self {
@@ -119,9 +129,13 @@ impl Error {
         self
     }
 
-    /// Names the input, unless the fault belongs to the trace as a whole.
+    pub(crate) fn of_whole_run(mut self) -> Self {
+        self.0.is_of_whole_run = true;
+        self
+    }
+
     pub(crate) fn in_file(mut self, name: &str) -> Self {
-        if self.0.kind != ErrorKind::Limit || self.0.place.is_some() {
+        if !self.0.is_of_whole_run {
             self.0.file.get_or_insert_with(|| name.to_owned());
         }
         self

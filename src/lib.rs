@@ -20,24 +20,36 @@
 //! The library neither prints nor exits. Without its default features it builds neither the
 //! command line nor the MCP server.
 
+mod cause;
 mod error;
 mod event;
+mod filter;
 mod fold;
 mod formats;
 mod input;
 mod json;
 mod limits;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 mod pool;
 mod reader;
+mod report;
+mod snapshot;
 mod summary;
 mod tuning;
 
+pub use cause::{CauseId, CauseKind};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, SpentOn, Status};
+pub use filter::Filter;
 pub use fold::{Coverage, Fold};
 pub use formats::Format;
 pub use input::{Input, Progress};
 pub use reader::{Reader, Reading};
+pub use report::{
+    Bucket, Call, Cause, CauseChange, Change, Comparison, Metrics, Position, Ranking, Report,
+    Source, Streak, SubtoolReport, ToolChange, ToolReport,
+};
 pub use summary::{Failure, Rate, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]
 pub use tuning::Tuning;

@@ -42,6 +42,10 @@ impl From<Limit> for crate::Error {
             Limit::ToolNames => "the names of the distinct tools pass the limit of 1 GiB",
             Limit::Total(key) => &format!("{key} passes the limit of 2^64 - 1 ({})", u64::MAX),
         };
-        Self::new(crate::ErrorKind::Limit, message)
+        let error = Self::new(crate::ErrorKind::Limit, message);
+        match limit {
+            Limit::Tools | Limit::ToolNames | Limit::Total(_) => error.of_whole_run(),
+            _ => error,
+        }
     }
 }

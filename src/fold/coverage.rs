@@ -37,6 +37,11 @@ impl Coverage {
         Self { files: 1, bytes, formats: [format].into(), ..Self::default() }
     }
 
+    /// Whether any of the files was an agent's log, rather than our own events.
+    pub fn has_logs(&self) -> bool {
+        self.formats.iter().any(|&format| format != Format::Events)
+    }
+
     pub(crate) fn merge(&mut self, other: &Self) {
         self.formats.extend(&other.formats);
         for (count, more) in [

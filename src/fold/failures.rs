@@ -21,7 +21,6 @@ pub struct Failures {
     max_len: u64,
 }
 
-#[derive(Default)]
 pub struct StoredFailure {
     pub index: u64,
     pub slot: usize,
@@ -32,6 +31,10 @@ impl Failures {
     pub fn new() -> Self {
         let spool = SpooledTempFile::new(IN_MEMORY_BYTES);
         Self { spool, buffer: Vec::new(), len: 0, max_len: u64::MAX }
+    }
+
+    pub fn len(&self) -> u64 {
+        self.len
     }
 
     /// Takes no more failures once the list has `max_len`.
@@ -87,4 +90,5 @@ fn spool_error(cause: io::Error) -> Error {
         &format!("keep the list of failures in the temporary folder {}", folder.display()),
         cause,
     )
+    .of_whole_run()
 }

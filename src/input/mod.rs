@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 
 pub use progress::Progress;
 use stream::BoxedReader;
+#[cfg(feature = "mcp")]
+pub(crate) use stream::enlarge_pipe;
 pub(crate) use stream::{PlainFile, Stream, fill};
 pub(crate) use window::{LineCounter, Window, count_line_feeds};
 
@@ -114,7 +116,7 @@ fn cannot_open(cause: io::Error) -> Error {
 }
 
 /// Standard input as a file, so that `< trace.json` is read as fast as `trace.json`.
-fn stdin_file() -> io::Result<File> {
+pub(crate) fn stdin_file() -> io::Result<File> {
     #[cfg(unix)]
     let handle = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
     #[cfg(windows)]

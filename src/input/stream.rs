@@ -40,9 +40,7 @@ impl<'a> Stream<'a> {
             let file = SizedFile { file: Arc::new(file), len: metadata.len(), at: 0 };
             return Self::new(Box::new(file.clone()), Some(file), progress);
         }
-        // A larger pipe means fewer switches between the writer and us. It is fine to be refused.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
+        enlarge_pipe(&file);
         Self::new(Box::new(file), None, progress)
     }
 
@@ -98,6 +96,12 @@ impl Read for Stream<'_> {
         self.check()?;
         self.rest.read(buffer)
     }
+}
+
+/// A larger pipe means fewer switches between its writer and us. It is fine to be refused.
+pub fn enlarge_pipe(_file: &File) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::pipe::fcntl_setpipe_size(_file, 1 << 20);
 }
 
 /// Reads until `buffer` is full or the reader ends or fails. The bytes before a failure count.

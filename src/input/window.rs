@@ -1,5 +1,7 @@
 //! The part of a stream that is in memory, and where in the stream it lies.
 
+use std::io::{self, Read};
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64};
 
@@ -50,6 +52,15 @@ impl Window {
 
     pub fn append(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
+    }
+
+    /// Appends up to `len` bytes, and returns whether there were any.
+    pub fn read_from(&mut self, reader: &mut dyn Read, len: usize) -> io::Result<bool> {
+        let before = self.bytes.len();
+        self.bytes.resize(before + len, 0);
+        let (read, failure) = super::fill(reader, &mut self.bytes[before..]);
+        self.bytes.truncate(before + read);
+        failure.map_or(Ok(read > 0), Err)
     }
 
     /// Lets go of what was read before a stream offset. It waits until that frees as much as it

@@ -32,6 +32,24 @@ impl<'a> Text<'a> {
     }
 }
 
+/// Compares the spelling, which is enough for the plain words that name types and attributes.
+impl PartialEq<&str> for Text<'_> {
+    fn eq(&self, word: &&str) -> bool {
+        self.0 == word.as_bytes()
+    }
+}
+
+/// The length of a piece of a string's spelling, once decoded.
+pub fn decoded_len(mut spelling: &[u8]) -> u64 {
+    let mut len = 0;
+    while let Some(backslash) = memchr::memchr(b'\\', spelling) {
+        let (character, escape_len) = unescape(&spelling[backslash..]);
+        len += backslash + character.len_utf8();
+        spelling = &spelling[backslash + escape_len..];
+    }
+    (len + spelling.len()) as u64
+}
+
 /// The character that the escape at the start of `bytes` stands for, and the escape's length.
 fn unescape(bytes: &[u8]) -> (char, usize) {
     let Some(unit) = unicode_escape(bytes) else {

@@ -1,18 +1,27 @@
-//! From inputs to a fold.
+//! From inputs to a fold: lists the files, tells their formats, and reads them as one trace.
 
+mod pass;
+mod target;
+
+use std::io;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
-use crate::event::rules::NO_EVENTS;
-use crate::formats::events::{self, Settings};
-use crate::input::Entry;
-use crate::tuning::Tuning;
-use crate::{Coverage, Error, Fold, Format, Input, Progress, Result};
+use pass::Pass;
+use target::ForEach;
 
-/// Reads inputs as one trace. The result is the same at any number of threads.
+use crate::formats::events::Settings;
+use crate::{Coverage, Error, Event, Filter, Fold, Format, Input, Progress, Result};
+
+/// Reads inputs, in the order given, as one trace. The result is the same at any number of threads.
 #[derive(Clone, Debug)]
 pub struct Reader {
     settings: Settings,
+    format: Option<Format>,
+    filter: Filter,
     progress: Progress,
+    /// Canonical folders that links in a folder must not lead out of.
+    roots: Option<Vec<PathBuf>>,
 }
 
 /// What a [`Reader`] has to say beside the events.
@@ -26,11 +35,15 @@ pub struct Reading {
 }
 
 impl Reader {
-    /// A strict reader that uses all available cores.
+    /// A strict reader that tells formats by their content and uses all available cores.
     pub fn new() -> Self {
-        let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let settings = Settings { threads, lenient: false, tuning: Tuning::default() };
-        Self { settings, progress: Progress::default() }
+        Self {
+            settings: Settings::default(),
+            format: None,
+            filter: Filter::default(),
+            progress: Progress::default(),
+            roots: None,
+        }
     }
 
     /// Uses this many threads, the calling one included.
@@ -47,6 +60,20 @@ impl Reader {
         self
     }
 
+    /// Reads every input but a snapshot as this format.
+    #[must_use]
+    pub fn format(mut self, format: Format) -> Self {
+        self.format = Some(format);
+        self
+    }
+
+    /// Passes on only the events that `filter` keeps. A snapshot cannot be filtered.
+    #[must_use]
+    pub fn filter(mut self, filter: Filter) -> Self {
+        self.filter = filter;
+        self
+    }
+
     /// Reports to `progress`, and stops when it is cancelled.
     #[must_use]
     pub fn progress(mut self, progress: Progress) -> Self {
@@ -57,44 +84,40 @@ impl Reader {
     /// Chooses the route, for tests.
     #[cfg(feature = "tuning")]
     #[must_use]
-    pub fn tuning(mut self, tuning: Tuning) -> Self {
+    pub fn tuning(mut self, tuning: crate::Tuning) -> Self {
         self.settings.tuning = tuning;
         self
     }
 
-    /// Reads `inputs`, in order, into `fold`.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn confined_to(mut self, roots: Vec<PathBuf>) -> Self {
+        self.roots = Some(roots);
+        self
+    }
+
+    /// Reads `inputs` into `fold`. Copies of a logged call are dropped within one such read.
     pub fn fold<'a>(
         &self,
         inputs: impl IntoIterator<Item = Input<'a>>,
         fold: &mut Fold,
     ) -> Result<Reading> {
-        let entries = Entry::list(inputs, None)?;
-        entries.iter().for_each(|entry| self.progress.expect(entry.len));
-        let mut reading = Reading::default();
-        let mut empty = None;
-        for entry in entries {
-            let name = entry.name().to_owned();
-            let outcome = entry
-                .open(&self.progress)
-                .and_then(|stream| {
-                    events::read(stream, self.settings, &mut |events| fold.record_all(events))
-                })
-                .map_err(|error| error.in_file(&name))?;
-            reading.coverage.merge(&Coverage {
-                skipped_records: outcome.tolerated.skipped,
-                repaired_events: outcome.tolerated.repaired,
-                ..Coverage::of_file(Format::Events, outcome.bytes)
-            });
-            reading
-                .tolerated
-                .extend(outcome.tolerated.examples.into_iter().map(|note| note.in_file(&name)));
-            empty.get_or_insert_with(|| {
-                let error = outcome.first_array.map(|place| Error::invalid(NO_EVENTS).at(place));
-                error.unwrap_or_else(Format::unknown).in_file(&name)
-            });
+        if let Some(detail) = &mut fold.detail {
+            detail.ignores_streaks = self.filter.picks_outcomes();
         }
-        fold.coverage.merge(&reading.coverage);
-        empty.filter(|_| fold.total.calls == 0).map_or(Ok(reading), Err)
+        let outcome = Pass::run(self, inputs, fold)?;
+        fold.coverage.merge(&outcome.outside_snapshots);
+        fold.log_parts = fold.log_parts.saturating_add(outcome.outside_snapshots.has_logs().into());
+        fold.why_empty = outcome.why_empty;
+        Ok(outcome.reading)
+    }
+
+    /// Calls `on_event` with each event of `inputs`, in order, until it fails.
+    pub fn for_each<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = Input<'a>>,
+        on_event: impl FnMut(&Event<'_>) -> io::Result<()>,
+    ) -> Result<Reading> {
+        Pass::run(self, inputs, &mut ForEach(on_event)).map(|outcome| outcome.reading)
     }
 }
 

@@ -1,29 +1,75 @@
-//! The command line.
+//! The command line. It maps a command to a function, and an outcome to an exit status.
 
-use std::path::PathBuf;
+mod args;
+mod commands;
+mod gate;
+mod notes;
+mod output;
+mod progress;
+mod render;
+mod units;
+mod view;
+
 use std::process::ExitCode;
 
-use agenttrace::{Fold, Input, Reader};
-use clap::Parser;
+use args::Command;
 
-#[derive(Parser)]
-#[command(name = "agenttrace", version)]
-enum Command {
-    /// Print the tools, failures and totals of a trace as JSON
-    Summarize {
-        /// The trace; standard input if there is none
-        #[arg(short, long)]
-        input: Option<PathBuf>,
-    },
+/// Why a command did not succeed.
+enum Stop {
+    /// Exit status 1.
+    Failed(String),
+    /// Exit status 2, or 0 for `--help` and `--version`.
+    Usage(clap::Error),
+    /// Exit status 3, with a line for each gate.
+    Tripped(Vec<String>),
+    /// The reader of our output has left, which is no fault.
+    PipeClosed,
+}
+
+impl From<agenttrace::Error> for Stop {
+    fn from(error: agenttrace::Error) -> Self {
+        if error.io_error().is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) {
+            return Self::PipeClosed;
+        }
+        let message = render::printable(&error.to_string()).into_owned();
+        Self::Failed(match error.lenient_remedy() {
+            Some(remedy) => format!("{message}\nhint: --lenient would {remedy}"),
+            None => message,
+        })
+    }
 }
 
 fn main() -> ExitCode {
-    let Command::Summarize { input } = Command::parse();
-    let mut fold = Fold::new();
-    let result = Reader::new()
-        .fold([input.map_or_else(Input::stdin, Input::path)], &mut fold)
-        .and_then(|_| fold.into_summary()?.write_json(std::io::stdout()));
-    result
-        .map_err(|error| eprintln!("error: {error}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    match run() {
+        Ok(()) | Err(Stop::PipeClosed) => ExitCode::SUCCESS,
+        Err(Stop::Failed(message)) => {
+            notes::say(&format!("error: {message}"));
+            ExitCode::from(1)
+        }
+        Err(Stop::Usage(usage)) => match usage.print() {
+            _ if usage.use_stderr() => ExitCode::from(2),
+            Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+                notes::say(&format!("error: cannot write the output: {cause}"));
+                ExitCode::from(1)
+            }
+            _ => ExitCode::SUCCESS,
+        },
+        Err(Stop::Tripped(gates)) => {
+            gates.iter().for_each(|gate| notes::say(&render::printable(gate)));
+            ExitCode::from(3)
+        }
+    }
+}
+
+fn run() -> Result<(), Stop> {
+    match args::parse()? {
+        Some(Command::Summarize(args)) => commands::summarize(&args),
+        Some(Command::Report(args)) => commands::report(&args),
+        Some(Command::Compare(args)) => commands::compare(&args),
+        Some(Command::Events(args)) => commands::events(&args),
+        Some(Command::Snapshot(args)) => commands::snapshot(&args),
+        Some(Command::Mcp { allow }) => Ok(agenttrace::mcp::Server::new(&allow)?.serve_stdio()?),
+        Some(Command::Completions { shell }) => commands::completions(shell),
+        None => commands::serve_or_show_usage(),
+    }
 }

@@ -21,12 +21,20 @@ mod source;
 mod syntax;
 mod tolerated;
 
-use source::{Origin, with_source};
+pub use pull::{Context, Pull};
+pub use source::{Origin, with_source};
 pub use tolerated::Tolerated;
+#[cfg(feature = "mcp")]
+pub use {
+    envelope::REPEATED_EVENTS,
+    list::{EventList, OnFault},
+    source::Source,
+};
 
 use crate::Result;
 use crate::error::Place;
 use crate::event::Sink;
+use crate::event::rules::Rules;
 use crate::input::Stream;
 use crate::tuning::Tuning;
 
@@ -35,6 +43,13 @@ pub struct Settings {
     pub threads: usize,
     pub lenient: bool,
     pub tuning: Tuning,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let threads = std::thread::available_parallelism().map_or(1, std::num::NonZeroUsize::get);
+        Self { threads, lenient: false, tuning: Tuning::default() }
+    }
 }
 
 /// What there is to say about an input that was read to its end.
@@ -49,4 +64,13 @@ pub fn read(mut stream: Stream<'_>, settings: Settings, sink: Sink<'_>) -> Resul
     let file = stream.plain_file();
     let origin = file.as_ref().map_or(Origin::Stream(&mut stream), Origin::File);
     with_source(origin, settings, |source| envelope::read(source, sink))
+}
+
+/// Whether `json`, which is one whole object, is an event by the rules.
+pub fn is_valid_event(mut json: &[u8], lenient: bool) -> bool {
+    let tuning = Tuning { scanner: None, chunk_bytes: json.len() + 1, ..Tuning::default() };
+    with_source(Origin::Stream(&mut json), Settings { threads: 1, lenient, tuning }, |source| {
+        let event = Pull::resume(source, Context::BeforeValue, 0).event();
+        matches!(event, Ok(Some(values)) if Rules::new(lenient).event(&values).is_ok())
+    })
 }

@@ -28,6 +28,8 @@ pub enum Context {
     BeforeValue,
     ArrayStart,
     AfterElement,
+    #[cfg(feature = "mcp")]
+    ObjectStart,
     AfterMember,
 }
 
@@ -49,6 +51,8 @@ impl<'s, 'a> Pull<'s, 'a> {
             Context::BeforeValue => "",
             Context::ArrayStart => "[",
             Context::AfterElement => "[[]",
+            #[cfg(feature = "mcp")]
+            Context::ObjectStart => "{",
             Context::AfterMember => r#"{"":[]"#,
         };
         let settings = ReaderSettings {
@@ -62,6 +66,8 @@ impl<'s, 'a> Pull<'s, 'a> {
         match context {
             Context::BeforeValue => Ok(()),
             Context::ArrayStart => json.begin_array(),
+            #[cfg(feature = "mcp")]
+            Context::ObjectStart => json.begin_object(),
             Context::AfterElement => json.begin_array().and_then(|()| json.skip_value()),
             Context::AfterMember => {
                 json.begin_object().and_then(|()| json.skip_name()).and_then(|()| json.skip_value())
@@ -75,10 +81,15 @@ impl<'s, 'a> Pull<'s, 'a> {
     /// Sets the window to just after the last token read. The reader must not be used again.
     pub fn hand_back(&mut self) -> Result<()> {
         let place = self.place();
-        let source = &mut *self.json.reader_mut().source;
+        let source = self.source();
         source.pinned = None;
         // struson measures a number in 32 bits, so one of 4 GiB leaves its position behind.
         source.window.seek(place.byte).ok_or_else(|| Error::from(Limit::Number).at(self.start))
+    }
+
+    /// For reading on, after `hand_back`.
+    pub fn source(&mut self) -> &mut Source<'a> {
+        self.json.reader_mut().source
     }
 
     /// After a syntax error, sets the window to the end of the line on which this reader began:
@@ -179,6 +190,11 @@ impl<'s, 'a> Pull<'s, 'a> {
         Ok(Some(values))
     }
 
+    #[cfg(feature = "mcp")]
+    pub fn boolean(&mut self) -> Result<bool> {
+        self.json.next_bool().map_err(|error| self.explain(error))
+    }
+
     /// Reads the string that was peeked. A longer one than `max_bytes` passes `limit`, if there is
     /// one, and is skipped.
     pub fn string(&mut self, max_bytes: usize, limit: Option<Limit>) -> Result<Option<String>> {
@@ -265,7 +281,7 @@ impl<'s, 'a> Pull<'s, 'a> {
     /// Whether the token at `place` ends within `max_bytes`, as the input's end also makes it.
     /// struson would allocate for a token of any length, so this looks first.
     fn token_fits(&mut self, place: Place, max_bytes: usize, ends: fn(&[u8]) -> bool) -> bool {
-        let source = &mut *self.json.reader_mut().source;
+        let source = self.source();
         loop {
             let Some(ahead) = source.window.since(place.byte) else { return false };
             let len = ahead.len().min(max_bytes);

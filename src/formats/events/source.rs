@@ -171,7 +171,7 @@ impl Source<'_> {
 
     fn next_chunk(&mut self) -> bool {
         let Settings { threads, tuning, lenient } = self.settings;
-        let ahead = if threads == 1 { 1 } else { threads * CHUNKS_PER_THREAD };
+        let ahead = if threads == 1 { 1 } else { threads.saturating_mul(CHUNKS_PER_THREAD) };
         let mut spare = self.current.take();
         while self.pool.in_flight() < ahead
             && let Some(offset) = self.next_offset

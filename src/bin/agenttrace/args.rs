@@ -1,0 +1,331 @@
+//! The commands and their flags. The doc comments here are the `--help` text.
+
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use agenttrace::{CauseId, Filter, Format, Input, Reader, Status};
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
+use clap::error::ErrorKind;
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+
+use crate::Stop;
+use crate::gate::Gate;
+
+/// Analyze traces of AI agents' tool calls, at any size
+///
+/// Reads its own events, Claude Code transcripts, Codex rollouts, OTLP/JSON and snapshots, from
+/// files, folders and pipes, compressed or not. With no command and JSON-RPC on standard input, it
+/// is the MCP server.
+#[derive(Parser)]
+#[command(name = "agenttrace", bin_name = "agenttrace", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  agenttrace summarize --input trace.json
+  cat trace.json | agenttrace summarize
+  agenttrace report ~/.claude/projects
+
+Exit status: 0 success, 1 error, 2 usage error, 3 a --fail-if gate tripped")]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print each tool's counts, every failure and the totals, as JSON
+    #[command(after_help = "Examples:
+  agenttrace summarize --input trace.json
+  cat trace.json | agenttrace summarize --max-errors 10
+  agenttrace summarize monday.jsonl.gz tuesday.jsonl.zst")]
+    Summarize(Summarize),
+
+    /// Say what went wrong and what was slow, in one screen
+    #[command(after_help = "Examples:
+  agenttrace report ~/.claude/projects --since 7d
+  agenttrace report trace.json --format html -o report.html
+  agenttrace report trace.json --fail-if 'error_rate>0.5'")]
+    Report(Report),
+
+    /// Say what changed between two runs
+    #[command(after_help = "Examples:
+  agenttrace compare base.snap trace.json
+  agenttrace compare base.snap trace.json --format markdown --fail-if 'fetch:p95_duration_ms>+20%'")]
+    Compare(Compare),
+
+    /// Write any input as events, one JSON object a line
+    #[command(after_help = "Examples:
+  agenttrace events ~/.codex/sessions | jq .tool
+  agenttrace events trace.json --tool 'fe*' --status error")]
+    Events(Events),
+
+    /// Store all that a summary or a report needs, to keep or to merge
+    #[command(after_help = "Examples:
+  agenttrace snapshot trace.json --max-errors 100 -o base.snap
+  agenttrace snapshot monday.snap tuesday.snap -o week.snap")]
+    Snapshot(Snapshot),
+
+    /// Serve the Model Context Protocol on standard input and output
+    #[command(after_help = "Examples:
+  agenttrace mcp
+  agenttrace mcp --allow ~/.claude/projects --allow ~/.codex/sessions")]
+    Mcp {
+        /// Add the tools that read files, within this folder (repeatable)
+        #[arg(long, value_name = "DIR")]
+        allow: Vec<PathBuf>,
+    },
+
+    /// Print a shell's completion script
+    #[command(after_help = "Examples:
+  agenttrace completions bash > agenttrace.bash
+  agenttrace completions zsh > _agenttrace")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub struct Summarize {
+    /// List only the first N failures; no count changes
+    #[arg(long, value_name = "N")]
+    pub max_errors: Option<u64>,
+    #[command(flatten)]
+    pub trace: Trace,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// The form of the report [default: by the extension of --output, else text]
+    #[arg(long)]
+    pub format: Option<Form>,
+    #[command(flatten)]
+    pub answer: Answer,
+    #[command(flatten)]
+    pub trace: Trace,
+    #[command(flatten)]
+    pub filters: Filters,
+}
+
+#[derive(Args)]
+pub struct Compare {
+    /// The earlier run: a file, a folder, or - for standard input
+    #[arg(required_unless_present = "input")]
+    base: Option<PathBuf>,
+    /// The later run
+    #[arg(required_unless_present = "input")]
+    new: Option<PathBuf>,
+    /// BASE, then NEW, as options
+    #[arg(short, long, value_name = "PATH")]
+    input: Vec<PathBuf>,
+    /// The form of the comparison [default: by the extension of --output, else text]
+    #[arg(long, value_parser = PossibleValuesParser::new(["text", "markdown", "json"]).try_map(|name| Form::from_str(&name, false)))]
+    pub format: Option<Form>,
+    #[command(flatten)]
+    pub answer: Answer,
+    #[command(flatten)]
+    pub reading: Reading,
+    #[command(flatten)]
+    pub filters: Filters,
+}
+
+#[derive(Args)]
+pub struct Events {
+    #[command(flatten)]
+    pub trace: Trace,
+    #[command(flatten)]
+    pub filters: Filters,
+}
+
+#[derive(Args)]
+pub struct Snapshot {
+    /// Write to FILE, whole or not at all
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Keep only the first N failures, which keeps the snapshot small
+    #[arg(long, value_name = "N")]
+    pub max_errors: Option<u64>,
+    #[command(flatten)]
+    pub trace: Trace,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Form {
+    Text,
+    Markdown,
+    Json,
+    Html,
+}
+
+#[derive(Args)]
+pub struct Answer {
+    /// Write to FILE, whole or not at all
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Show N rows of each list; JSON always has every tool and cause
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+    /// Exit with status 3 if [TOOL:]METRIC>VALUE; on compare, VALUE may be a rise, as in +20% (repeatable)
+    #[arg(long, value_name = "GATE")]
+    pub fail_if: Vec<Gate>,
+}
+
+#[derive(Args)]
+pub struct Trace {
+    /// Files and folders that make one trace, in order; - or none is standard input
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The same as a bare PATH (repeatable)
+    #[arg(short, long, value_name = "PATH")]
+    input: Vec<PathBuf>,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading")]
+pub struct Reading {
+    /// Repair or skip invalid events and broken lines, and say so
+    #[arg(long)]
+    lenient: bool,
+    /// Read every input as this format, instead of detecting it
+    #[arg(long, value_name = "FORMAT", value_parser = PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name())).try_map(|name| name.parse::<Format>()))]
+    from: Option<Format>,
+    /// Use N threads [default: the cores available]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024).try_map(NonZeroUsize::try_from))]
+    threads: Option<NonZeroUsize>,
+    /// Print no progress bar and no notes, only errors
+    #[arg(short, long)]
+    pub quiet: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Filters")]
+pub struct Filters {
+    /// Only tools whose name matches GLOB (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    tool: Vec<String>,
+    /// Only calls that ended this way
+    #[arg(long, value_parser = PossibleValuesParser::new(["ok", "error"]).map(|name| if name == "ok" { Status::Ok } else { Status::Error }))]
+    status: Option<Status>,
+    /// Only failures of the cause with this id, from a report (repeatable)
+    #[arg(long, value_name = "ID")]
+    cause: Vec<CauseId>,
+    /// Only calls that began at or after TIME: 2026-03-01, 2026-03-01T14:30:00Z, milliseconds, or 7d back
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Only calls that began before TIME; without an offset, times are in UTC
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+}
+
+pub fn parse() -> Result<Option<Command>, Stop> {
+    let matches = Cli::command().try_get_matches().map_err(Stop::Usage)?;
+    let mut command = Cli::from_arg_matches(&matches).map_err(Stop::Usage)?.command;
+    let Some((name, matches)) = matches.subcommand() else { return Ok(None) };
+    match &mut command {
+        Some(
+            Command::Summarize(Summarize { trace, .. })
+            | Command::Report(Report { trace, .. })
+            | Command::Events(Events { trace, .. })
+            | Command::Snapshot(Snapshot { trace, .. }),
+        ) => {
+            trace.paths = paths_in_order(name, matches, &["paths", "input"])?;
+            if trace.paths.is_empty() && std::io::stdin().is_terminal() {
+                return Err(usage_error(name, "give a path, or pipe a trace in"));
+            }
+        }
+        Some(Command::Compare(compare)) => {
+            compare.input = paths_in_order(name, matches, &["base", "new", "input"])?;
+            if compare.input.len() != 2 {
+                return Err(usage_error(name, "give two paths, BASE and NEW"));
+            }
+        }
+        _ => {}
+    }
+    Ok(command)
+}
+
+/// Bare paths and `--input` may be mixed, and their order is the trace's.
+fn paths_in_order(command: &str, matches: &ArgMatches, ids: &[&str]) -> Result<Vec<PathBuf>, Stop> {
+    let indexed = |id: &&str| Some(matches.indices_of(id)?.zip(matches.get_many::<PathBuf>(id)?));
+    let mut paths: Vec<_> = ids.iter().filter_map(indexed).flatten().collect();
+    paths.sort();
+    if paths.iter().filter(|(_, path)| is_stdin(path)).count() > 1 {
+        return Err(usage_error(command, "standard input can be read only once"));
+    }
+    Ok(paths.into_iter().map(|(_, path)| path.clone()).collect())
+}
+
+/// An error with the usage of `command`, or of the whole program if that is empty.
+pub fn usage_error(command: &str, message: impl std::fmt::Display) -> Stop {
+    let mut cli = Cli::command();
+    cli.build();
+    let mut command = cli.find_subcommand(command).cloned().unwrap_or(cli);
+    Stop::Usage(command.error(ErrorKind::ValueValidation, message))
+}
+
+fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+fn input(path: &Path) -> Input<'static> {
+    if is_stdin(path) { Input::stdin() } else { Input::path(path) }
+}
+
+impl Trace {
+    pub fn inputs(&self) -> Vec<Input<'static>> {
+        if self.paths.is_empty() {
+            vec![Input::stdin()]
+        } else {
+            self.paths.iter().map(|path| input(path)).collect()
+        }
+    }
+}
+
+impl Compare {
+    pub fn inputs(&self) -> [Vec<Input<'static>>; 2] {
+        [0, 1].map(|index| vec![input(&self.input[index])])
+    }
+}
+
+impl Answer {
+    pub fn form(&self, chosen: Option<Form>) -> Form {
+        let extension = self
+            .output
+            .as_deref()
+            .and_then(Path::extension)
+            .and_then(|extension| extension.to_str());
+        chosen.unwrap_or(match extension {
+            Some("md") => Form::Markdown,
+            Some("json") => Form::Json,
+            Some("html" | "htm") => Form::Html,
+            _ => Form::Text,
+        })
+    }
+}
+
+impl Reading {
+    pub fn reader(&self) -> Reader {
+        let mut reader = Reader::new().lenient(self.lenient);
+        if let Some(threads) = self.threads {
+            reader = reader.threads(threads);
+        }
+        if let Some(format) = self.from {
+            reader = reader.format(format);
+        }
+        reader
+    }
+}
+
+impl Filters {
+    pub fn filter(&self, command: &str) -> Result<Filter, Stop> {
+        let build = || {
+            let mut filter = self.cause.iter().copied().fold(Filter::default(), Filter::cause);
+            filter = self.status.into_iter().fold(filter, Filter::status);
+            filter = self.tool.iter().map(String::as_str).try_fold(filter, Filter::tool)?;
+            filter = self.since.as_deref().into_iter().try_fold(filter, Filter::since)?;
+            self.until.as_deref().into_iter().try_fold(filter, Filter::until)
+        };
+        build().map_err(|error| usage_error(command, error))
+    }
+}

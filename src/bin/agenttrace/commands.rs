@@ -1,0 +1,142 @@
+//! A function for each command.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::PathBuf;
+
+use agenttrace::mcp::Server;
+use agenttrace::{Comparison, Fold, Input, Reader, Report};
+use clap::CommandFactory;
+
+use crate::args::{self, Cli, Form, usage_error};
+use crate::output::Output;
+use crate::{Stop, gate, notes, progress, render, view};
+
+pub fn summarize(args: &args::Summarize) -> Result<(), Stop> {
+    let reading = &args.trace.reading;
+    let fold = Fold::new().max_errors(args.max_errors.unwrap_or(u64::MAX));
+    let (fold, coverage) = fold_inputs(reading.reader(), args.trace.inputs(), fold, reading.quiet)?;
+    let mut summary = fold.into_summary()?;
+    if let Some(note) =
+        view::missing_tokens(&coverage, &summary.totals()).filter(|_| !reading.quiet)
+    {
+        notes::say(&format!("note: {note}"));
+    }
+    Ok(summary.write_json(io::stdout().lock())?)
+}
+
+pub fn report(args: &args::Report) -> Result<(), Stop> {
+    let (answer, reading) = (&args.answer, &args.trace.reading);
+    if let Some(gate) = answer.fail_if.iter().find(|gate| gate.is_relative()) {
+        return Err(usage_error(
+            "report",
+            format!("the gate '{gate}' needs two runs; use it with compare"),
+        ));
+    }
+    let reader = reading.reader().filter(args.filters.filter("report")?);
+    let output = Output::new(answer.output.as_deref())?;
+    let mut report = report_of(reader, args.trace.inputs(), reading.quiet)?;
+    let tripped = gate::check(&answer.fail_if, None, &report)?;
+
+    let form = answer.form(args.format);
+    let top = view::Top::new(answer.top, form);
+    let screen = output.screen();
+    let written = output.write(|output| {
+        if form == Form::Json {
+            report.keep_top(top.calls);
+            return render::json(&report, output);
+        }
+        render::page(
+            &view::report(&report, top, screen.timeline_buckets(form)),
+            form,
+            screen,
+            output,
+        )
+    });
+    gate::outcome(tripped, written)
+}
+
+pub fn compare(args: &args::Compare) -> Result<(), Stop> {
+    let (answer, reading) = (&args.answer, &args.reading);
+    let reader = reading.reader().filter(args.filters.filter("compare")?);
+    let output = Output::new(answer.output.as_deref())?;
+    let [base, new] = args.inputs();
+    let base = report_of(reader.clone(), base, reading.quiet)?;
+    let new = report_of(reader, new, reading.quiet)?;
+    let tripped = gate::check(&answer.fail_if, Some(&base), &new)?;
+
+    let comparison = Comparison::new(&base, &new);
+    let (form, screen) = (answer.form(args.format), output.screen());
+    let written = output.write(|output| match form {
+        Form::Json => render::json(&comparison, output),
+        _ => render::page(
+            &view::comparison(&comparison, view::Top::new(answer.top, form)),
+            form,
+            screen,
+            output,
+        ),
+    });
+    gate::outcome(tripped, written)
+}
+
+pub fn events(args: &args::Events) -> Result<(), Stop> {
+    let reading = &args.trace.reading;
+    let reader = reading.reader().filter(args.filters.filter("events")?);
+    let mut output = BufWriter::with_capacity(128 << 10, io::stdout().lock());
+    // A bar would be drawn among the events.
+    let hides_bar = reading.quiet || io::stdout().is_terminal();
+    let read = progress::watch(reader, hides_bar, |reader| {
+        reader.for_each(args.trace.inputs(), |event| {
+            serde_json::to_writer(&mut output, event)?;
+            output.write_all(b"\n")
+        })
+    });
+    let flushed = output.flush();
+    let read = read?;
+    flushed?;
+    if !reading.quiet {
+        notes::describe(&read);
+    }
+    Ok(())
+}
+
+pub fn snapshot(args: &args::Snapshot) -> Result<(), Stop> {
+    let reading = &args.trace.reading;
+    let output = Output::new(args.output.as_deref())?;
+    let fold = Fold::detailed().max_errors(args.max_errors.unwrap_or(u64::MAX));
+    let (fold, _) = fold_inputs(reading.reader(), args.trace.inputs(), fold, reading.quiet)?;
+    output.write(|output| Ok(fold.write_snapshot(output)?))
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Result<(), Stop> {
+    // clap_complete panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "agenttrace", &mut script);
+    Output::new(None)?.write(|output| Ok(output.write_all(&script)?))
+}
+
+/// Client configs and `docker run -i` start the server without a command.
+pub fn serve_or_show_usage() -> Result<(), Stop> {
+    if !io::stdin().is_terminal() && Server::new(&[] as &[PathBuf])?.serve_stdio_if_json_rpc()? {
+        return Ok(());
+    }
+    notes::say(&Cli::command().render_help().to_string());
+    Err(usage_error("", "a command is needed; to summarize a trace, run: agenttrace summarize"))
+}
+
+fn report_of(reader: Reader, inputs: Vec<Input<'_>>, quiet: bool) -> Result<Report, Stop> {
+    Ok(fold_inputs(reader, inputs, Fold::detailed().max_errors(0), quiet)?.0.into_report()?)
+}
+
+fn fold_inputs(
+    reader: Reader,
+    inputs: Vec<Input<'_>>,
+    mut fold: Fold,
+    quiet: bool,
+) -> Result<(Fold, agenttrace::Coverage), Stop> {
+    let reading = progress::watch(reader, quiet, |reader| reader.fold(inputs, &mut fold))?;
+    if !quiet {
+        notes::describe(&reading);
+        fold.caveats().iter().for_each(|caveat| notes::say(&format!("note: {caveat}")));
+    }
+    Ok((fold, reading.coverage))
+}

@@ -1,0 +1,42 @@
+//! What goes to standard error.
+
+use std::io::Write;
+
+use agenttrace::Reading;
+
+use crate::render::printable;
+use crate::units::{bytes, count, counted};
+
+/// Unlike `eprintln!`, it does not panic when standard error is full or closed.
+pub fn say(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Says nothing about our own events, unless something in them was repaired or skipped.
+pub fn describe(Reading { coverage, tolerated, .. }: &Reading) {
+    if coverage.has_logs() || coverage.skipped_files > 0 {
+        let formats: Vec<_> = coverage.formats.iter().map(|format| format.name()).collect();
+        say(&format!(
+            "read {} ({}; {}): {} skipped, {} skipped, {} repeated, {} unanswered, {} input and {} output tokens unattributed",
+            counted(coverage.files, "file"),
+            formats.join(", "),
+            bytes(coverage.bytes),
+            counted(coverage.skipped_files, "other file"),
+            counted(coverage.skipped_records, "record"),
+            counted(coverage.duplicate_calls, "call"),
+            count(coverage.unanswered_calls),
+            count(coverage.unattributed_input_tokens),
+            count(coverage.unattributed_output_tokens),
+        ));
+    }
+    if !tolerated.is_empty()
+        || coverage.repaired_events > 0
+        || !coverage.has_logs() && coverage.skipped_records > 0
+    {
+        say(&format!(
+            "lenient: {} repaired, {} skipped",
+            coverage.repaired_events, coverage.skipped_records
+        ));
+        tolerated.iter().for_each(|example| say(&format!("  {}", printable(&example.to_string()))));
+    }
+}

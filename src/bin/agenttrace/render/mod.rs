@@ -1,0 +1,97 @@
+//! Draws a page in each form. Whatever came from a trace stays text in all of them.
+
+mod html;
+mod markdown;
+mod text;
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use agenttrace::Bucket;
+use serde::Serialize;
+
+use crate::args::Form;
+use crate::view::Page;
+use crate::{Stop, units};
+
+#[derive(Clone, Copy)]
+pub struct Screen {
+    pub columns: usize,
+    pub has_colour: bool,
+}
+
+impl Screen {
+    pub fn timeline_buckets(self, form: Form) -> usize {
+        match form {
+            Form::Text => self.columns.saturating_sub(SPARKLINE_MARGIN),
+            Form::Markdown => 72,
+            Form::Html | Form::Json => usize::MAX,
+        }
+    }
+}
+
+/// The width of a sparkline's label and peak.
+const SPARKLINE_MARGIN: usize = 20;
+
+pub fn page(page: &Page, form: Form, screen: Screen, output: &mut dyn Write) -> Result<(), Stop> {
+    let drawn = match form {
+        Form::Markdown => markdown::draw(page),
+        Form::Html => html::draw(page),
+        Form::Text | Form::Json => text::draw(page, screen),
+    };
+    Ok(output.write_all(drawn.as_bytes())?)
+}
+
+pub fn json(value: &impl Serialize, output: &mut dyn Write) -> Result<(), Stop> {
+    serde_json::to_writer_pretty(&mut *output, value).map_err(io::Error::from)?;
+    Ok(output.write_all(b"\n")?)
+}
+
+/// Spells out the characters that could move a terminal's cursor or reorder a line.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{61C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
+}
+
+/// A line each for calls, failures and the times at both ends. Each has a scale of its own.
+fn sparklines(buckets: &[Bucket]) -> [String; 3] {
+    const LEVELS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let line = |label: &str, of: fn(&Bucket) -> u64| {
+        let peak = buckets.iter().map(of).max().unwrap_or(0);
+        let level = |bucket| LEVELS[(units::share(of(bucket), peak) * 8.0).ceil() as usize];
+        format!(
+            "{label:7}{} peak {}",
+            buckets.iter().map(level).collect::<String>(),
+            units::short_count(peak)
+        )
+    };
+    let (start, end) = time_range(buckets);
+    let axis = match buckets.len().checked_sub(start.len() + end.len()) {
+        Some(gap @ 3..) => format!("{:7}{start}{:gap$}{end}", "", ""),
+        _ => format!("{start} to {end}"),
+    };
+    [line("calls", |bucket| bucket.calls), line("failed", |bucket| bucket.errors), axis]
+}
+
+fn time_range(buckets: &[Bucket]) -> (String, String) {
+    let start = buckets.first().map(|first| units::time(first.start_ms, first.width_ms));
+    let end = buckets
+        .last()
+        .map(|last| units::time(last.start_ms.saturating_add(last.width_ms), last.width_ms));
+    (start.unwrap_or_default(), end.unwrap_or_default())
+}
+
+/// A bar of up to `width` characters, in eighths.
+fn bar(share: f64, width: usize) -> String {
+    const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
+    let eighths = (share.clamp(0.0, 1.0) * (8 * width) as f64).round() as usize;
+    "█".repeat(eighths / 8) + EIGHTHS[eighths % 8]
+}

@@ -1,0 +1,176 @@
+//! Text that fits a terminal.
+
+use comfy_table::{Attribute, CellAlignment, Color};
+use unicode_truncate::UnicodeTruncateStr;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Screen, bar, printable, sparklines};
+use crate::view::{Body, Cell, Kind, Page, Role, Table, Tone};
+
+const GAP: usize = 2;
+const BAR_WIDTH: usize = 8;
+const LABEL_WIDTH: usize = 8;
+
+pub fn draw(page: &Page, screen: Screen) -> String {
+    let style = |text: &str, code: u8| {
+        if screen.has_colour { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_owned() }
+    };
+    let (bold, faint, red, cyan) = (1, 2, 31, 36);
+    let mut lines = Vec::new();
+    for (label, text) in &page.lead {
+        for (index, line) in
+            wrap(text, screen.columns.saturating_sub(LABEL_WIDTH)).into_iter().enumerate()
+        {
+            let label = format!("{:LABEL_WIDTH$}", if index == 0 { label } else { "" });
+            lines.push(style(&label, bold) + &line);
+        }
+    }
+    for section in &page.sections {
+        lines.push(String::new());
+        lines.extend(wrap(&section.title, screen.columns).iter().map(|line| style(line, bold)));
+        match &section.body {
+            Body::Table(table) => lines.extend(draw_table(table, screen)),
+            Body::Timeline(buckets) => {
+                let sparklines = sparklines(buckets).into_iter().zip([cyan, red, faint]);
+                lines.extend(
+                    sparklines.map(|(line, code)| style(&cut_end(&line, screen.columns), code)),
+                );
+            }
+        }
+        let notes = section.notes.iter().flat_map(|note| wrap(note, screen.columns));
+        lines.extend(notes.map(|line| style(&line, faint)));
+    }
+    lines.join("\n") + "\n"
+}
+
+fn draw_table(table: &Table, screen: Screen) -> Vec<String> {
+    let texts: Vec<Vec<String>> = table
+        .rows
+        .iter()
+        .map(|row| {
+            let indent = |index| if index == 0 && row.role == Role::Nested { "  " } else { "" };
+            let cells = row.cells.iter().zip(&table.columns).enumerate();
+            cells
+                .map(|(index, (cell, column))| {
+                    indent(index).to_owned() + &cell_text(cell, column.kind)
+                })
+                .collect()
+        })
+        .collect();
+    let widths = fit(table, &texts, screen.columns);
+
+    let mut drawn = comfy_table::Table::new();
+    drawn.load_style(comfy_table::presets::NOTHING).force_no_tty();
+    if screen.has_colour {
+        drawn.enforce_styling().style_text_only();
+    }
+    let aligned = |index: usize, text: &str, width: usize| match table.columns[index].kind {
+        Kind::Number => comfy_table::Cell::new(text).set_alignment(CellAlignment::Right),
+        Kind::Path => comfy_table::Cell::new(cut_start(text, width)),
+        _ => comfy_table::Cell::new(cut_end(text, width)),
+    };
+    drawn.add_row(widths.iter().map(|&(index, width)| {
+        aligned(index, table.columns[index].header, width).add_attribute(Attribute::Dim)
+    }));
+    for (row, texts) in table.rows.iter().zip(&texts) {
+        drawn.add_row(widths.iter().map(|&(index, width)| {
+            let cell = aligned(index, &texts[index], width);
+            match row.cells[index].tone {
+                Tone::Plain if table.columns[index].kind == Kind::Share => cell.fg(Color::DarkCyan),
+                Tone::Plain => cell,
+                Tone::Faint => cell.add_attribute(Attribute::Dim),
+                Tone::Bad => cell.fg(Color::DarkRed),
+                Tone::Good => cell.fg(Color::DarkGreen),
+            }
+        }));
+    }
+    for (index, column) in drawn.column_iter_mut().enumerate() {
+        column.set_padding((if index == 0 { 0 } else { GAP as u16 }, 0));
+    }
+    drawn.lines().map(|line| line.trim_end().to_owned()).collect()
+}
+
+fn cell_text(cell: &Cell, kind: Kind) -> String {
+    match (kind, cell.value) {
+        (Kind::Share, Some(share)) => format!("{:>5} {}", cell.text, bar(share, BAR_WIDTH)),
+        _ => printable(&cell.text).into_owned(),
+    }
+}
+
+/// The columns to show, each with its width. Dispensable columns go until every text has a useful
+/// width; what is then spare goes to the texts in turn.
+fn fit(table: &Table, texts: &[Vec<String>], screen_width: usize) -> Vec<(usize, usize)> {
+    let full = |index: usize| {
+        texts
+            .iter()
+            .map(|row| row[index].width())
+            .fold(table.columns[index].header.len(), usize::max)
+    };
+    let full: Vec<usize> = (0..table.columns.len()).map(full).collect();
+    let useful = |index: usize| match table.columns[index].kind {
+        Kind::Name => full[index].min(14),
+        Kind::Message => full[index].min(34),
+        Kind::Path => full[index].min(22),
+        _ => full[index],
+    };
+    let is_text =
+        |index: usize| matches!(table.columns[index].kind, Kind::Name | Kind::Message | Kind::Path);
+    let shown =
+        (0..table.columns.len()).filter(|&index| table.columns[index].kind != Kind::Distribution);
+    let mut widths: Vec<(usize, usize)> = shown.map(|index| (index, useful(index))).collect();
+    let total = |widths: &[(usize, usize)]| {
+        widths.iter().map(|(_, width)| width + GAP).sum::<usize>() - GAP
+    };
+
+    while total(&widths) > screen_width {
+        let dispensability = |&(index, _): &(usize, usize)| table.columns[index].dispensability;
+        if let Some(most) = widths.iter().map(dispensability).max().filter(|&most| most > 0) {
+            widths.retain(|column| dispensability(column) < most);
+        } else if let Some((_, width)) = widths
+            .iter_mut()
+            .filter(|(index, width)| is_text(*index) && *width > 4)
+            .max_by_key(|(_, width)| *width)
+        {
+            *width -= 1;
+        } else {
+            break;
+        }
+    }
+    for _ in total(&widths)..screen_width {
+        // A message grows at twice the rate of a name or a path.
+        let weight = |index: usize| if table.columns[index].kind == Kind::Message { 1 } else { 2 };
+        let growing = widths.iter_mut().filter(|(index, width)| *width < full[*index]);
+        let Some((_, width)) = growing.min_by_key(|(index, width)| width * weight(*index)) else {
+            break;
+        };
+        *width += 1;
+    }
+    widths
+}
+
+fn cut_end(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        text.to_owned()
+    } else {
+        format!("{}…", text.unicode_truncate(width.saturating_sub(1)).0)
+    }
+}
+
+fn cut_start(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        text.to_owned()
+    } else {
+        format!("…{}", text.unicode_truncate_start(width.saturating_sub(1)).0)
+    }
+}
+
+fn wrap(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in printable(text).split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", word]),
+            _ => lines.push(cut_end(word, width)),
+        }
+    }
+    lines
+}

@@ -1,0 +1,231 @@
+//! Lays a report or a comparison out as sections and tables, which each renderer then draws.
+//! Every string here may hold text from a trace, so the renderers escape them all.
+
+mod comparison;
+mod report;
+mod tools;
+
+use agenttrace::{Bucket, Cause, CauseKind, Position};
+pub use comparison::comparison;
+pub use report::{missing_tokens, report};
+
+use crate::args::Form;
+use crate::units;
+
+pub struct Page {
+    pub title: &'static str,
+    /// What was read, and the totals.
+    pub lead: Vec<(&'static str, String)>,
+    pub sections: Vec<Section>,
+}
+
+pub struct Section {
+    pub title: String,
+    pub body: Body,
+    pub notes: Vec<String>,
+}
+
+pub enum Body {
+    Table(Table),
+    Timeline(Vec<Bucket>),
+}
+
+pub struct Table {
+    pub columns: Vec<Column>,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Column {
+    pub header: &'static str,
+    pub kind: Kind,
+    /// On a narrow screen, the columns with the highest number go first. Those with 0 stay.
+    pub dispensability: u8,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// Short text that is never cut.
+    Label,
+    /// A name, cut at its end if need be.
+    Name,
+    /// A message, cut at its end, and given most of the spare width.
+    Message,
+    /// A path, cut at its start.
+    Path,
+    Number,
+    /// A share, with a bar.
+    Share,
+    /// Calls by duration, which only a page has room for.
+    Distribution,
+}
+
+pub struct Row {
+    pub cells: Vec<Cell>,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Item,
+    /// Part of the item above.
+    Nested,
+    /// Stands for the items that were not shown.
+    Tail,
+}
+
+#[derive(Clone, Default)]
+pub struct Cell {
+    pub text: String,
+    pub tone: Tone,
+    /// What a number sorts by, and for a share, the length of its bar from 0 to 1.
+    pub value: Option<f64>,
+    pub distribution: Vec<u64>,
+    /// More on the cell, where there is room.
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Faint,
+    Bad,
+    Good,
+}
+
+/// How many rows to show.
+#[derive(Clone, Copy)]
+pub struct Top {
+    pub tools: usize,
+    pub subtools: usize,
+    pub causes: usize,
+    /// For the lists of calls, streaks and files.
+    pub calls: usize,
+}
+
+impl Top {
+    pub fn new(asked: Option<usize>, form: Form) -> Self {
+        let (tools, subtools, causes, calls) = match (asked, form) {
+            (Some(top), _) => (top, top, top, top),
+            (None, Form::Text) => (8, 3, 6, 3),
+            (None, Form::Markdown | Form::Json) => (10, 5, 10, 10),
+            (None, Form::Html) => (50, 8, 25, 10),
+        };
+        Self { tools, subtools, causes, calls }
+    }
+}
+
+impl Section {
+    /// A table without rows makes no section, and a column without content is left out.
+    fn table(
+        title: impl Into<String>,
+        columns: &[Column],
+        mut rows: Vec<Row>,
+        notes: Vec<String>,
+    ) -> Option<Self> {
+        let has_content = |cell: &Cell| !cell.text.is_empty() || !cell.distribution.is_empty();
+        let used: Vec<bool> = (0..columns.len())
+            .map(|index| rows.iter().any(|row| has_content(&row.cells[index])))
+            .collect();
+        for row in &mut rows {
+            let mut used = used.iter();
+            row.cells.retain(|_| used.next() == Some(&true));
+        }
+        let columns = columns
+            .iter()
+            .zip(used)
+            .filter_map(|(&column, is_used)| is_used.then_some(column))
+            .collect();
+        (!rows.is_empty()).then(|| Self {
+            title: title.into(),
+            body: Body::Table(Table { columns, rows }),
+            notes,
+        })
+    }
+}
+
+const fn column(header: &'static str, kind: Kind, dispensability: u8) -> Column {
+    Column { header, kind, dispensability }
+}
+
+impl Row {
+    fn new(cells: impl Into<Vec<Cell>>) -> Self {
+        Self { cells: cells.into(), role: Role::Item }
+    }
+}
+
+impl Cell {
+    fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    fn number(value: u64, unit: fn(u64) -> String) -> Self {
+        Self { value: Some(value as f64), ..Self::text(unit(value)) }
+    }
+
+    /// Blank for zero, so that a column of them disappears.
+    fn nonzero(value: u64, unit: fn(u64) -> String) -> Self {
+        if value == 0 { Self::default() } else { Self::number(value, unit) }
+    }
+
+    fn share(part: u64, whole: u64) -> Self {
+        let share = units::share(part, whole);
+        Self { value: Some(share), ..Self::text(units::percent(share)) }
+    }
+
+    fn position(position: Option<&Position>) -> Self {
+        let Some(Position { file, line, byte, .. }) = position else { return Self::default() };
+        // In a document that is all on one line, only the offset helps.
+        let text = if *line == 1 && *byte > 0 {
+            format!("{file} byte {byte}")
+        } else {
+            format!("{file}:{line}")
+        };
+        Self {
+            detail: Some(format!("{file}, line {line}, byte {byte}")),
+            ..Self::text(text).toned(Tone::Faint)
+        }
+    }
+
+    fn toned(self, tone: Tone) -> Self {
+        Self { tone, ..self }
+    }
+}
+
+const CAUSE_COLUMNS: [Column; 7] = [
+    column("id", Kind::Label, 0),
+    column("count", Kind::Number, 0),
+    column("time", Kind::Number, 1),
+    column("files", Kind::Number, 3),
+    column("tool", Kind::Name, 0),
+    column("cause", Kind::Message, 0),
+    column("first at", Kind::Path, 2),
+];
+
+fn cause_row(cause: &Cause, has_several_files: bool) -> Row {
+    let at_least = |cell: Cell| {
+        if cause.is_lower_bound { Cell { text: format!("≥{}", cell.text), ..cell } } else { cell }
+    };
+    let tone = if cause.kind == CauseKind::Failure { Tone::Plain } else { Tone::Faint };
+    let text = if cause.kind == CauseKind::Failure {
+        cause.cause.clone()
+    } else {
+        format!("[{}]", cause.cause)
+    };
+    Row::new([
+        Cell::text(cause.id.to_string()).toned(Tone::Faint),
+        at_least(Cell::number(cause.count, units::short_count)),
+        at_least(Cell::number(cause.total_duration_ms, units::duration)),
+        Cell::nonzero(cause.files.filter(|_| has_several_files).unwrap_or(0), units::short_count),
+        Cell::text(cause.tool.as_deref().unwrap_or("(any)")).toned(tone),
+        Cell { detail: cause.example.clone(), ..Cell::text(text).toned(tone) },
+        Cell::position(cause.position.as_ref()),
+    ])
+}
+
+/// "and 12 more causes", if there are any.
+fn more(total: usize, shown: usize, noun: &str) -> Option<String> {
+    let hidden = total.checked_sub(shown).filter(|&hidden| hidden > 0)?;
+    Some(format!("and {}", units::counted(hidden as u64, &format!("more {noun}"))))
+}

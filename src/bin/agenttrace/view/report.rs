@@ -1,0 +1,187 @@
+//! The layout of a report.
+
+use agenttrace::{Call, CauseKind, Coverage, Format, Report, SpentOn, Status, Totals};
+
+use super::{
+    Body, CAUSE_COLUMNS, Cell, Kind, Page, Row, Section, Tone, Top, cause_row, column, more, tools,
+};
+use crate::units::{self, bytes, counted, duration, short_count};
+
+pub fn report(report: &Report, top: Top, timeline_buckets: usize) -> Page {
+    let sections = [
+        tools::by_time(report, top),
+        tools::by_context(report, top),
+        calls("Largest results", &report.largest, top),
+        causes(report, top),
+        streaks(report, top),
+        calls("Slowest calls", &report.slowest, top),
+        timeline(report, timeline_buckets),
+        sources(report, top),
+    ];
+    Page {
+        title: "agenttrace report",
+        lead: lead(report),
+        sections: sections.into_iter().flatten().collect(),
+    }
+}
+
+pub fn missing_tokens(coverage: &Coverage, totals: &Totals) -> Option<&'static str> {
+    let has_none = totals.total_input_tokens == 0 && totals.total_output_tokens == 0;
+    (has_none && coverage.formats.contains(&Format::Otlp))
+        .then_some("the trace carries no tokens for tools")
+}
+
+/// What was read, and what in it was left out.
+pub fn describe_coverage(coverage: &Coverage) -> String {
+    let formats: Vec<_> = coverage.formats.iter().map(|format| format.name()).collect();
+    let mut text = format!(
+        "{}, {} ({})",
+        counted(coverage.files, "file"),
+        bytes(coverage.bytes),
+        formats.join(", ")
+    );
+    let exceptions = [
+        (coverage.skipped_files, "skipped file"),
+        (coverage.skipped_records, "skipped record"),
+        (coverage.repaired_events, "repaired event"),
+        (coverage.duplicate_calls, "duplicate call"),
+        (coverage.unanswered_calls, "unanswered call"),
+    ];
+    for (count, noun) in exceptions.into_iter().filter(|(count, _)| *count > 0) {
+        text += &format!(", {}", counted(count, noun));
+    }
+    text
+}
+
+fn lead(Report { coverage, totals, .. }: &Report) -> Vec<(&'static str, String)> {
+    let in_and_out =
+        |input, output| format!("{} in, {} out", short_count(input), short_count(output));
+    let mut tokens = in_and_out(totals.total_input_tokens, totals.total_output_tokens);
+    if let Some(missing) = missing_tokens(coverage, totals) {
+        tokens = missing.to_owned();
+    } else if coverage.has_logs() {
+        let rest =
+            in_and_out(coverage.unattributed_input_tokens, coverage.unattributed_output_tokens);
+        tokens += &format!(", attributed from model turns; unattributed: {rest}");
+    }
+    let calls = format!(
+        "{} to {}, {} failed ({})",
+        units::count(totals.total_events),
+        counted(totals.distinct_tools, "tool"),
+        units::count(totals.total_errors),
+        units::rate(totals.overall_error_rate),
+    );
+    vec![
+        ("Read", describe_coverage(coverage)),
+        ("Calls", calls),
+        (
+            "Time",
+            format!(
+                "{} in tools, over {}",
+                duration(totals.total_duration_ms),
+                duration(totals.wall_clock_ms)
+            ),
+        ),
+        ("Tokens", tokens),
+    ]
+}
+
+fn causes(report: &Report, top: Top) -> Option<Section> {
+    let is_shown = |&(index, cause): &(usize, &agenttrace::Cause)| {
+        index < top.causes || cause.kind == CauseKind::Overflow
+    };
+    let shown: Vec<_> =
+        report.causes.iter().enumerate().filter(is_shown).map(|(_, cause)| cause).collect();
+    let rest = more(report.causes.len(), shown.len(), "cause")
+        .map_or_else(String::new, |more| format!("…{more}. "));
+    let mut notes = vec![format!("{rest}To list the calls of one: agenttrace events --cause ID")];
+    if shown.iter().any(|cause| cause.is_lower_bound) {
+        notes
+            .push("≥ marks a lower bound: a snapshot's table of causes had overflowed.".to_owned());
+    }
+    let rows = shown.iter().map(|cause| cause_row(cause, report.coverage.files > 1));
+    Section::table("Failures by cause", &CAUSE_COLUMNS, rows.collect(), notes)
+}
+
+fn streaks(report: &Report, top: Top) -> Option<Section> {
+    let columns = [
+        column("failures", Kind::Number, 0),
+        column("time", Kind::Number, 0),
+        column("tokens", Kind::Number, 1),
+        column("tool", Kind::Name, 0),
+        column("first cause", Kind::Message, 3),
+        column("at", Kind::Path, 2),
+    ];
+    let rows = report.streaks.iter().take(top.calls).map(|streak| {
+        Row::new([
+            Cell::number(streak.failures, short_count).toned(Tone::Bad),
+            Cell::number(streak.total_duration_ms, duration),
+            Cell::nonzero(streak.input_tokens.saturating_add(streak.output_tokens), short_count),
+            tool_cell(&streak.tool, streak.subtool.as_deref()),
+            Cell::text(&streak.cause),
+            Cell::position(streak.position.as_ref()),
+        ])
+    });
+    Section::table("Retry streaks", &columns, rows.collect(), Vec::new())
+}
+
+fn calls(title: &str, calls: &[Call], top: Top) -> Option<Section> {
+    let columns = [
+        column("time", Kind::Number, 0),
+        column("size", Kind::Number, 0),
+        column("tool", Kind::Name, 0),
+        column("note", Kind::Label, 1),
+        column("started", Kind::Label, 3),
+        column("at", Kind::Path, 2),
+    ];
+    let rows = calls.iter().take(top.calls).map(|call| {
+        let note = match (call.spent_on, call.status) {
+            (Some(SpentOn::Waiting), _) => Cell::text("waiting"),
+            (Some(_), _) => Cell::text("delegated"),
+            (None, Status::Error) => Cell::text("failed").toned(Tone::Bad),
+            (None, Status::Ok) => Cell::default(),
+        };
+        Row::new([
+            Cell::number(call.duration_ms, duration),
+            Cell::nonzero(call.context_bytes.unwrap_or(0), bytes),
+            tool_cell(&call.tool, call.subtool.as_deref()),
+            note,
+            Cell::number(call.started_at_ms, |ms| units::time(ms, 0)).toned(Tone::Faint),
+            Cell::position(call.position.as_ref()),
+        ])
+    });
+    Section::table(title, &columns, rows.collect(), Vec::new())
+}
+
+fn timeline(report: &Report, max_buckets: usize) -> Option<Section> {
+    let buckets = report.coarse_timeline(max_buckets);
+    let [first, _, ..] = &buckets[..] else { return None };
+    let title = format!("Timeline ({} a column, UTC)", units::round_duration(first.width_ms));
+    Some(Section { title, body: Body::Timeline(buckets), notes: Vec::new() })
+}
+
+fn sources(report: &Report, top: Top) -> Option<Section> {
+    let columns = [
+        column("failures", Kind::Number, 0),
+        column("of calls", Kind::Number, 0),
+        column("time", Kind::Number, 1),
+        column("file", Kind::Path, 0),
+    ];
+    let rows = report.sources.iter().take(top.calls).map(|source| {
+        Row::new([
+            Cell::number(source.errors, short_count).toned(if source.errors > 0 {
+                Tone::Bad
+            } else {
+                Tone::Faint
+            }),
+            Cell::number(source.calls, short_count),
+            Cell::number(source.total_duration_ms, duration),
+            Cell::text(&*source.file),
+        ])
+    });
+    Section::table("Worst files", &columns, rows.collect(), Vec::new())
+}
+
+fn tool_cell(tool: &str, subtool: Option<&str>) -> Cell {
+    Cell::text(subtool.map_or_else(|| tool.to_owned(), |subtool| format!("{tool}: {subtool}")))
+}

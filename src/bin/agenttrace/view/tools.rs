@@ -1,0 +1,157 @@
+//! A report's sections about tools: where the time went, and what filled the context.
+
+use std::cmp::Reverse;
+
+use agenttrace::{Metrics, Ranking, Report, ToolReport};
+
+use super::{Cell, Kind, Role, Row, Section, Tone, Top, column};
+use crate::units::{self, counted, duration, short_count};
+
+/// With fewer calls, one of them holding most of the time is no surprise.
+const MIN_CALLS_FOR_OUTLIER: u64 = 5;
+
+pub fn by_time(report: &Report, top: Top) -> Option<Section> {
+    let is_capped = report.ranked_by == Ranking::CappedWorkMs;
+    let columns = [
+        column("tool", Kind::Name, 0),
+        column("calls", Kind::Number, 0),
+        column("failed", Kind::Number, 0),
+        column("share", Kind::Share, 1),
+        column("work", Kind::Number, 0),
+        column("total", Kind::Number, 0),
+        column("waiting", Kind::Number, 5),
+        column("delegated", Kind::Number, 5),
+        column("p50", Kind::Number, 3),
+        column("p95", Kind::Number, 2),
+        column("p99", Kind::Number, 7),
+        column("max", Kind::Number, 4),
+        column("tokens", Kind::Number, 6),
+        column("durations", Kind::Distribution, 0),
+    ];
+    let (shown, tail) = report.tools.split_at(top.tools.min(report.tools.len()));
+    let mut rows = Vec::new();
+    for ToolReport { tool, metrics, subtools, .. } in shown {
+        rows.push(row(report, tool, &[metrics], Role::Item));
+        let nested = subtools.iter().take(top.subtools);
+        rows.extend(
+            nested.map(|nested| row(report, &nested.subtool, &[&nested.metrics], Role::Nested)),
+        );
+    }
+    if !tail.is_empty() {
+        let metrics: Vec<_> = tail.iter().map(|tool| &tool.metrics).collect();
+        rows.push(row(
+            report,
+            &format!("({} more)", units::count(tail.len() as u64)),
+            &metrics,
+            Role::Tail,
+        ));
+    }
+
+    let (title, note) = if is_capped {
+        ("Tools by work", Some(set_apart(&report.all_calls)))
+    } else {
+        ("Tools by total time", outlier(shown))
+    };
+    Section::table(title, &columns, rows, note.into_iter().collect())
+}
+
+/// Percentiles do not add up, so a row for several tools has none.
+fn row(report: &Report, name: &str, group: &[&Metrics], role: Role) -> Row {
+    let sum = |of: &dyn Fn(&Metrics) -> u64| {
+        group.iter().map(|metrics| of(metrics)).fold(0, u64::saturating_add)
+    };
+    let single = group.first().filter(|_| group.len() == 1);
+    let own = |of: fn(&Metrics) -> u64| {
+        single.map(|metrics| Cell::number(of(metrics), duration)).unwrap_or_default()
+    };
+    let ranked_ms = sum(&|metrics| report.ranked_by.time_ms(metrics));
+    let (calls, errors) =
+        (sum(&|metrics| metrics.stats.calls), sum(&|metrics| metrics.stats.errors));
+    let cells = [
+        Cell::text(name),
+        Cell::number(calls, short_count),
+        Cell::share(errors, calls).toned(if errors > 0 { Tone::Bad } else { Tone::Faint }),
+        Cell::share(ranked_ms, report.ranked_by.time_ms(&report.all_calls)),
+        if report.ranked_by == Ranking::CappedWorkMs {
+            Cell::number(ranked_ms, duration)
+        } else {
+            Cell::default()
+        },
+        Cell::number(sum(&|metrics| metrics.stats.total_duration_ms), duration),
+        Cell::nonzero(sum(&|metrics| metrics.waiting_ms), duration),
+        Cell::nonzero(sum(&|metrics| metrics.delegated_ms), duration),
+        own(|metrics| metrics.p50_duration_ms),
+        own(|metrics| metrics.p95_duration_ms),
+        own(|metrics| metrics.p99_duration_ms),
+        Cell::number(
+            group.iter().map(|metrics| metrics.stats.max_duration_ms).max().unwrap_or(0),
+            duration,
+        ),
+        Cell::nonzero(
+            sum(&|metrics| metrics.stats.input_tokens.saturating_add(metrics.stats.output_tokens)),
+            short_count,
+        ),
+        Cell {
+            distribution: single
+                .map(|metrics| metrics.calls_by_doubling.clone())
+                .unwrap_or_default(),
+            ..Cell::default()
+        },
+    ];
+    Row { cells: cells.into(), role }
+}
+
+fn set_apart(all: &Metrics) -> String {
+    let parts = [
+        (all.waiting_ms, "waiting for the user"),
+        (all.delegated_ms, "delegated"),
+        (all.work_ms - all.capped_work_ms, "over the cap"),
+    ];
+    let parts: Vec<_> = parts
+        .iter()
+        .filter(|(ms, _)| *ms > 0)
+        .map(|(ms, what)| format!("{} {what}", duration(*ms)))
+        .collect();
+    let apart =
+        if parts.is_empty() { String::new() } else { format!(" Set apart: {}.", parts.join(", ")) };
+    format!("Work caps each call at 2m, since durations include waits for approval.{apart}")
+}
+
+fn outlier(tools: &[ToolReport]) -> Option<String> {
+    let ToolReport { tool, metrics: Metrics { stats, .. }, .. } = tools.iter().find(|tool| {
+        let stats = &tool.metrics.stats;
+        stats.calls >= MIN_CALLS_FOR_OUTLIER && stats.max_duration_ms > stats.total_duration_ms / 2
+    })?;
+    let share = units::percent(units::share(stats.max_duration_ms, stats.total_duration_ms));
+    Some(format!(
+        "One call of {} holds {share} of the time of {tool}.",
+        duration(stats.max_duration_ms)
+    ))
+}
+
+pub fn by_context(report: &Report, top: Top) -> Option<Section> {
+    let columns = [
+        column("tool", Kind::Name, 0),
+        column("share", Kind::Share, 0),
+        column("size", Kind::Number, 0),
+        column("per call", Kind::Number, 1),
+    ];
+    let total = report.all_calls.context_bytes;
+    let mut tools: Vec<_> =
+        report.tools.iter().filter(|tool| tool.metrics.context_bytes > 0).collect();
+    tools.sort_by_key(|tool| Reverse(tool.metrics.context_bytes));
+    let rows = tools.iter().take(top.calls).map(|ToolReport { tool, metrics, .. }| {
+        Row::new([
+            Cell::text(tool),
+            Cell::share(metrics.context_bytes, total),
+            Cell::number(metrics.context_bytes, units::bytes),
+            Cell::number(metrics.context_bytes / metrics.stats.calls.max(1), units::bytes),
+        ])
+    });
+    let title = format!(
+        "What fills the context ({} from {})",
+        units::bytes(total),
+        counted(tools.len() as u64, "tool")
+    );
+    Section::table(title, &columns, rows.collect(), Vec::new())
+}

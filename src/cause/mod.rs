@@ -1,0 +1,215 @@
+//! From a failure's message to its cause. It is stateless: the same message gives the same cause in
+//! any trace, in any order, on any machine.
+
+mod mask;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::Error;
+
+/// Raise this with any change here or in `mask` that can give a message another cause. Snapshots
+/// record it, and their examples are masked again when it differs.
+pub const MASKS_VERSION: u32 = 1;
+
+/// A longer message is kept as the lines that name its cause.
+const EXAMPLE_BYTES: usize = 1 << 10;
+const ID_DIGITS: usize = 12;
+
+const REFUSAL_OPENINGS: [&str; 7] = [
+    "The user doesn't want to proceed",
+    "The user doesn't want to take this action",
+    "[Request interrupted by user",
+    "User rejected",
+    "aborted by user",
+    "exec command rejected by user",
+    "patch rejected by user",
+];
+const CANCELLATION_OPENINGS: [&str; 2] =
+    ["Sibling tool call errored", "Cancelled: parallel tool call"];
+const ERROR_MARKS: [&str; 9] = [
+    "Error:",
+    "error:",
+    "ERROR:",
+    "Exception:",
+    "fatal:",
+    "error[",
+    "panic:",
+    "panicked at",
+    "FAILED",
+];
+const ERROR_WORDS: [&str; 9] = [
+    "failed",
+    "cannot",
+    "can't",
+    "could not",
+    "unable to",
+    "denied",
+    "timed out",
+    "not found",
+    "no such",
+];
+
+/// What sort of row a cause is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum CauseKind {
+    /// One tool failing for one reason.
+    Failure,
+    /// Calls of any tool that the user refused.
+    Refusal,
+    /// Calls of any tool that were cancelled because a sibling failed.
+    Cancellation,
+    /// Failures whose causes came after the table was full.
+    Overflow,
+}
+
+/// Names a cause, as twelve hexadecimal digits. It is stable for as long as the masks are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct CauseId(u64);
+
+/// A message, reduced to what it shares with others of its cause.
+pub(crate) struct Reason<'a> {
+    pub id: CauseId,
+    pub kind: CauseKind,
+    /// None for the kinds that all tools share.
+    pub tool: Option<&'a str>,
+    pub pattern: String,
+}
+
+impl<'a> Reason<'a> {
+    pub fn of(tool: &'a str, message: Option<&str>) -> Self {
+        let message = message.unwrap_or_default();
+        if is_refusal(message) {
+            return Self::shared(CauseKind::Refusal, "refused by the user");
+        } else if opens_with(message, &CANCELLATION_OPENINGS) {
+            return Self::shared(
+                CauseKind::Cancellation,
+                "cancelled because a sibling call failed",
+            );
+        }
+        let (exit_code, line) = essence(message);
+        let pattern = match (exit_code, mask::mask(line)) {
+            (None, line) if line.is_empty() => "(no message)".to_owned(),
+            (None, line) => line,
+            (Some(code), line) if line.is_empty() => format!("Exit code {code}"),
+            (Some(code), line) => format!("Exit code {code}: {line}"),
+        };
+        Self {
+            id: CauseId::of(tool, &pattern),
+            kind: CauseKind::Failure,
+            tool: Some(tool),
+            pattern,
+        }
+    }
+
+    pub fn overflow() -> Self {
+        Self::shared(CauseKind::Overflow, "other causes, after the table was full")
+    }
+
+    fn shared(kind: CauseKind, pattern: &str) -> Self {
+        Self { id: CauseId::of("", pattern), kind, tool: None, pattern: pattern.to_owned() }
+    }
+}
+
+pub(crate) fn is_refusal(message: &str) -> bool {
+    opens_with(message, &REFUSAL_OPENINGS)
+}
+
+/// As much of a message as a report keeps. It has the same cause as the whole.
+pub(crate) fn example(message: &str) -> Cow<'_, str> {
+    if message.len() <= EXAMPLE_BYTES {
+        return message.into();
+    } else if is_refusal(message) || opens_with(message, &CANCELLATION_OPENINGS) {
+        return clipped(message.trim_start()).into();
+    }
+    match essence(message) {
+        (Some(code), line) => format!("Exit code {code}\n{line}").into(),
+        (None, line) => line.into(),
+    }
+}
+
+fn opens_with(message: &str, openings: &[&str]) -> bool {
+    let message = message.trim_start();
+    openings.iter().any(|opening| message.starts_with(opening))
+}
+
+fn clipped(text: &str) -> &str {
+    &text[..text.floor_char_boundary(EXAMPLE_BYTES)]
+}
+
+/// A message's exit code, and the line most likely to name its cause.
+fn essence(message: &str) -> (Option<i64>, &str) {
+    let message = message.trim();
+    let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
+    let exit_code = first
+        .strip_prefix("Exit code")
+        .and_then(|code| code.trim_start_matches(':').trim().parse().ok());
+    // Edit tools go on to quote the user's code, which may say anything.
+    let quotes_code =
+        rest.starts_with("String: ") || first.starts_with("apply_patch verification failed");
+    if exit_code.is_none() && (rest.is_empty() || quotes_code) {
+        return (None, clipped(first.trim_end()));
+    }
+    let output = if exit_code.is_some() { rest } else { message };
+    let lines = || output.lines().map(|line| clipped(line.trim())).filter(|line| !line.is_empty());
+    let has_error_word = |line: &&str| {
+        let line = line.to_ascii_lowercase();
+        ERROR_WORDS.iter().any(|word| line.contains(word))
+    };
+    let line = lines()
+        .find(|line| ERROR_MARKS.iter().any(|mark| line.contains(mark)))
+        .or_else(|| lines().find(has_error_word))
+        .or_else(|| lines().next());
+    // A bare `Error:` is a heading for the next line.
+    let is_heading = |line: &&str| line.len() < 20 && line.to_ascii_lowercase().ends_with("error:");
+    let below = line
+        .filter(is_heading)
+        .and_then(|heading| lines().skip_while(|line| *line != heading).nth(1));
+    (exit_code, below.or(line).unwrap_or_default())
+}
+
+impl CauseId {
+    fn of(tool: &str, pattern: &str) -> Self {
+        Self(
+            xxh3_64_with_seed(pattern.as_bytes(), xxh3_64(tool.as_bytes())) >> (64 - 4 * ID_DIGITS),
+        )
+    }
+}
+
+impl fmt::Display for CauseId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:0ID_DIGITS$x}", self.0)
+    }
+}
+
+impl FromStr for CauseId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let id = u64::from_str_radix(text, 16).ok().filter(|_| text.len() == ID_DIGITS);
+        id.map(Self).ok_or_else(|| {
+            Error::invalid("a cause's id is 12 hexadecimal digits, as a report shows it")
+        })
+    }
+}
+
+impl From<CauseId> for String {
+    fn from(id: CauseId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for CauseId {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}

@@ -1,0 +1,104 @@
+//! Chooses the events that count.
+
+use globset::{GlobBuilder, GlobMatcher};
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
+
+use crate::cause::Reason;
+use crate::{CauseId, Error, Event, Result, Status};
+
+/// Chooses the events that count. An event must pass every kind of test, and any one of each kind.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    tools: Vec<GlobMatcher>,
+    status: Option<Status>,
+    causes: Vec<CauseId>,
+    since_ms: Option<u64>,
+    until_ms: Option<u64>,
+}
+
+impl Filter {
+    /// Keeps the tools whose whole name matches a glob, such as `mcp__*`.
+    pub fn tool(mut self, glob: &str) -> Result<Self> {
+        let glob = GlobBuilder::new(glob).backslash_escape(true).build();
+        self.tools.push(glob.map_err(|error| Error::invalid(error.to_string()))?.compile_matcher());
+        Ok(self)
+    }
+
+    /// Keeps the calls that ended this way.
+    #[must_use]
+    pub fn status(mut self, status: Status) -> Self {
+        self.status = Some(status);
+        self
+    }
+
+    /// Keeps the failures of this cause.
+    #[must_use]
+    pub fn cause(mut self, id: CauseId) -> Self {
+        self.causes.push(id);
+        self
+    }
+
+    /// Keeps the calls that began at or after a time: raw milliseconds, a date, a timestamp, or a
+    /// span back from now such as `7d`. Without an offset, a time is in UTC.
+    pub fn since(mut self, time: &str) -> Result<Self> {
+        self.since_ms = Some(parse_time(time)?);
+        Ok(self)
+    }
+
+    /// Keeps the calls that began before a time, given as for [`since`](Self::since).
+    pub fn until(mut self, time: &str) -> Result<Self> {
+        self.until_ms = Some(parse_time(time)?);
+        Ok(self)
+    }
+
+    pub(crate) fn keeps_all(&self) -> bool {
+        self.tools.is_empty()
+            && !self.picks_outcomes()
+            && self.since_ms.is_none()
+            && self.until_ms.is_none()
+    }
+
+    /// Whether it can drop some of a tool's calls from between others.
+    pub(crate) fn picks_outcomes(&self) -> bool {
+        self.status.is_some() || !self.causes.is_empty()
+    }
+
+    pub(crate) fn keeps_tool(&self, name: &str) -> bool {
+        self.tools.is_empty() || self.tools.iter().any(|glob| glob.is_match(name))
+    }
+
+    /// Every test but that of the tool, whose answer is worth remembering.
+    pub(crate) fn keeps_call(&self, event: &Event<'_>) -> bool {
+        let has_cause = || {
+            event.status == Status::Error
+                && self.causes.contains(&Reason::of(event.tool, event.error).id)
+        };
+        self.status.is_none_or(|status| status == event.status)
+            && self.since_ms.is_none_or(|since| event.started_at_ms >= since)
+            && self.until_ms.is_none_or(|until| event.started_at_ms < until)
+            && (self.causes.is_empty() || has_cause())
+    }
+}
+
+fn parse_time(text: &str) -> Result<u64> {
+    let text = text.trim();
+    if let Ok(milliseconds) = text.parse() {
+        return Ok(milliseconds);
+    }
+    let in_utc = |time: DateTime| TimeZone::UTC.to_timestamp(time);
+    let back_from_now =
+        |span: Span| Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_sub(span.abs());
+    let timestamp = text
+        .parse()
+        .or_else(|_| text.parse().and_then(in_utc))
+        .or_else(|_| text.parse().and_then(back_from_now).map(|time| time.timestamp()))
+        .map_err(|_| {
+            Error::invalid(format!(
+                "{text:?} is not a time; give a date (2026-03-01), a timestamp \
+                 (2026-03-01T14:30:00Z), milliseconds, or a span back from now (7d)"
+            ))
+        })?;
+    Ok(timestamp.as_millisecond().try_into().unwrap_or(0))
+}

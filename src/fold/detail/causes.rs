@@ -1,0 +1,83 @@
+//! Failures grouped by cause, in a table of bounded size.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use crate::cause::{self, Reason};
+use crate::{Cause, CauseId, CauseKind, Position};
+
+/// The first this many causes, in trace order, get rows of their own.
+const MAX_CAUSES: usize = 10_000;
+
+#[derive(Default)]
+pub struct Causes {
+    /// With each row, the number of the last file that it touched.
+    rows: IndexMap<CauseId, (Cause, Option<u64>), RandomState>,
+    /// The rows of kind `Failure`. The shared rows always have room.
+    failure_rows: usize,
+    /// A part was merged whose overflow row may hide failures of any cause.
+    has_merged_overflow: bool,
+}
+
+impl Causes {
+    /// `file` numbers the file being read.
+    pub fn record(
+        &mut self,
+        reason: &Reason<'_>,
+        message: Option<&str>,
+        duration_ms: u64,
+        file: Option<u64>,
+        position: impl FnOnce() -> Option<Position>,
+    ) {
+        let (row, last_file) = self.row(reason.id, reason.kind, || Cause {
+            example: message.map(|message| cause::example(message).into_owned()),
+            position: position(),
+            ..Cause::new(reason)
+        });
+        row.count += 1;
+        row.total_duration_ms += duration_ms;
+        if file.is_some() && std::mem::replace(last_file, file) != file {
+            row.files = row.files.map(|files| files + 1);
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.has_merged_overflow |= other.rows.contains_key(&Reason::overflow().id);
+        other.finish().into_iter().for_each(|cause| self.merge_row(cause));
+    }
+
+    pub fn merge_row(&mut self, cause: Cause) {
+        let Cause { count, total_duration_ms, files, .. } = cause;
+        let empty = || Cause { count: 0, total_duration_ms: 0, files: files.and(Some(0)), ..cause };
+        let (row, _) = self.row(cause.id, cause.kind, empty);
+        row.count += count;
+        row.total_duration_ms += total_duration_ms;
+        row.files = row.files.map(|mine| mine.saturating_add(files.unwrap_or(0)));
+    }
+
+    /// In order of first appearance.
+    pub fn finish(self) -> Vec<Cause> {
+        let mark = |(cause, _): (Cause, _)| Cause {
+            is_lower_bound: self.has_merged_overflow && cause.kind == CauseKind::Failure,
+            ..cause
+        };
+        self.rows.into_values().map(mark).collect()
+    }
+
+    /// The cause's own row, or else the overflow row.
+    fn row(
+        &mut self,
+        id: CauseId,
+        kind: CauseKind,
+        new: impl FnOnce() -> Cause,
+    ) -> &mut (Cause, Option<u64>) {
+        let takes_room = kind == CauseKind::Failure && !self.rows.contains_key(&id);
+        if takes_room && self.failure_rows == MAX_CAUSES {
+            let overflow = Reason::overflow();
+            let new = || (Cause { files: None, ..Cause::new(&overflow) }, None);
+            return self.rows.entry(overflow.id).or_insert_with(new);
+        }
+        self.failure_rows += usize::from(takes_room);
+        self.rows.entry(id).or_insert_with(|| (new(), None))
+    }
+}

@@ -1,0 +1,133 @@
+//! Durations, in a form that merges exactly and answers percentiles within 1%.
+//!
+//! The first 256 are kept as they are, so a rarely called tool is cheap and its percentiles are
+//! exact. Past that they are counted in buckets: one for each value below 128, then 64 for each
+//! doubling. A bucket is at most 1/64 as wide as its values, so its middle is within 0.8% of them.
+
+use serde::{Deserialize, Serialize};
+
+const MAX_EXACT: usize = 256;
+const SUB_BUCKET_BITS: u32 = 6;
+const BUCKETS: usize = bucket_of(u64::MAX) + 1;
+
+/// Which form it has depends only on the count, so not on how it was merged.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Histogram {
+    Exact(Vec<u64>),
+    Buckets { min: u64, counts: Vec<u64> },
+}
+
+impl Default for Histogram {
+    fn default() -> Self {
+        Self::Exact(Vec::new())
+    }
+}
+
+impl Histogram {
+    #[inline(always)]
+    pub fn record(&mut self, value: u64) {
+        if let Self::Buckets { min, counts } = self
+            && let Some(count) = counts.get_mut(bucket_of(value))
+        {
+            *count += 1;
+            *min = value.min(*min);
+        } else {
+            self.grow_and_record(value);
+        }
+    }
+
+    #[cold]
+    fn grow_and_record(&mut self, value: u64) {
+        match self {
+            Self::Exact(values) if values.len() < MAX_EXACT => values.push(value),
+            _ => {
+                self.buckets(bucket_of(value) + 1, value)[bucket_of(value)] += 1;
+            }
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        match other {
+            Self::Exact(values) => values.iter().for_each(|&value| self.record(value)),
+            Self::Buckets { min, counts } => {
+                let mine = self.buckets(counts.len(), *min);
+                mine.iter_mut().zip(counts).for_each(|(mine, more)| *mine += more);
+            }
+        }
+    }
+
+    /// Changes to buckets, at least `len` of them, with a minimum no larger than `at_most`.
+    fn buckets(&mut self, len: usize, at_most: u64) -> &mut [u64] {
+        if let Self::Exact(values) = self {
+            let values = Self::Exact(std::mem::take(values));
+            *self = Self::Buckets { min: u64::MAX, counts: Vec::new() };
+            self.merge(&values);
+        }
+        let Self::Buckets { min, counts } = self else { unreachable!("changed just above") };
+        *min = at_most.min(*min);
+        counts.resize(counts.len().max(len), 0);
+        counts
+    }
+
+    /// How many values there are, or `None` if this is no histogram that `record` could have made.
+    pub fn checked_len(&self) -> Option<u64> {
+        match self {
+            Self::Exact(values) => (values.len() <= MAX_EXACT).then_some(values.len() as u64),
+            Self::Buckets { counts, .. } if counts.len() > BUCKETS => None,
+            Self::Buckets { counts, .. } => {
+                counts.iter().try_fold(0, |sum: u64, &count| sum.checked_add(count))
+            }
+        }
+    }
+
+    /// Nearest-rank percentiles. `max` is the largest value recorded.
+    pub fn percentiles<const N: usize>(&self, percents: [u8; N], max: u64) -> [u64; N] {
+        let groups = self.groups(max);
+        let len: u128 = groups.iter().map(|&(_, count)| u128::from(count)).sum();
+        percents.map(|percent| {
+            let rank = (len * u128::from(percent)).div_ceil(100);
+            let mut seen = 0;
+            let group = groups.iter().find(|&&(_, count)| {
+                seen += u128::from(count);
+                seen >= rank
+            });
+            group.filter(|_| rank < len).map_or(max, |&(value, _)| value)
+        })
+    }
+
+    /// How many values have each number of significant bits: 0, 1, 2 to 3, 4 to 7 and so on.
+    pub fn by_doubling(&self, max: u64) -> Vec<u64> {
+        let bits = |value: u64| (u64::BITS - value.leading_zeros()) as usize;
+        let mut counts = vec![0; bits(max) + 1];
+        for (value, count) in self.groups(max) {
+            counts[bits(value)] += count;
+        }
+        counts
+    }
+
+    /// Values, in order and none above `max`, each with the count that it stands for.
+    fn groups(&self, max: u64) -> Vec<(u64, u64)> {
+        let mut groups: Vec<_> = match self {
+            Self::Exact(values) => values.iter().map(|&value| (value.min(max), 1)).collect(),
+            Self::Buckets { min, counts } => {
+                let used = counts.iter().enumerate().filter(|&(_, &count)| count > 0);
+                used.map(|(bucket, &count)| (middle_of(bucket).max(*min).min(max), count)).collect()
+            }
+        };
+        groups.sort_unstable();
+        groups
+    }
+}
+
+#[inline(always)]
+const fn bucket_of(value: u64) -> usize {
+    let shift = (value | 1 << SUB_BUCKET_BITS).ilog2() - SUB_BUCKET_BITS;
+    ((shift as usize) << SUB_BUCKET_BITS) + (value >> shift) as usize
+}
+
+fn middle_of(bucket: usize) -> u64 {
+    let shift = (bucket >> SUB_BUCKET_BITS).saturating_sub(1);
+    let lowest = ((bucket - (shift << SUB_BUCKET_BITS)) as u64) << shift;
+    lowest + (1 << shift >> 1)
+}

@@ -1,0 +1,66 @@
+//! Ids of calls and turns, kept as hashes because memory grows with their number.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+
+use hashbrown::HashTable;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+/// 96 bits: among a billion ids, the odds of any collision are about 1 in 10^11.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Id([u32; 3]);
+
+impl Id {
+    pub fn of(parts: &[&[u8]]) -> Self {
+        // Ids come from outside and index tables, so the hash is seeded. None is ever stored.
+        static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(()));
+        let hash = parts.iter().fold(u128::from(*SEED), |hash, part| {
+            hash.rotate_left(64) ^ xxh3_128_with_seed(part, hash as u64)
+        });
+        Self([hash as u32, (hash >> 32) as u32, (hash >> 64) as u32])
+    }
+
+    fn table_hash(self) -> u64 {
+        u64::from(self.0[0]) << 32 | u64::from(self.0[1])
+    }
+}
+
+/// An insertion-ordered map like `IndexMap`, at 12 bytes an entry less: the key is its own hash,
+/// and an index has 32 bits.
+pub struct ById<T> {
+    pub entries: Vec<(Id, T)>,
+    table: HashTable<u32>,
+}
+
+impl<T> Default for ById<T> {
+    fn default() -> Self {
+        Self { entries: Vec::new(), table: HashTable::new() }
+    }
+}
+
+impl<T> ById<T> {
+    pub fn index_of(&self, id: Id) -> Option<usize> {
+        let found = self.table.find(id.table_hash(), |&index| self.entries[index as usize].0 == id);
+        found.map(|&index| index as usize)
+    }
+
+    pub fn contains(&self, id: Id) -> bool {
+        self.index_of(id).is_some()
+    }
+
+    /// Returns the entry's index. If `id` is there already, it keeps its value.
+    pub fn insert(&mut self, id: Id, value: T) -> usize {
+        self.index_of(id).unwrap_or_else(|| {
+            let Self { entries, table } = self;
+            let hash = |&index: &u32| entries[index as usize].0.table_hash();
+            table.insert_unique(id.table_hash(), entries.len() as u32, hash);
+            entries.push((id, value));
+            entries.len() - 1
+        })
+    }
+
+    /// Frees the table.
+    pub fn into_entries(self) -> Vec<(Id, T)> {
+        self.entries
+    }
+}

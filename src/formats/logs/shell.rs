@@ -1,0 +1,130 @@
+//! A short label for a shell command, such as `git commit`. It never holds an argument, since
+//! arguments hold secrets: wherever a word might be one, the label stops.
+
+const MAX_WORD_BYTES: usize = 40;
+/// Commands that prepare for the work, and the shell's own grammar.
+const UNINTERESTING: [&str; 13] = [
+    "cd", "source", ".", "export", "echo", "sleep", "set", "true", "for", "case", "done", "fi",
+    "esac",
+];
+/// Words that stand before the real program.
+const WRAPPERS: [&str; 12] =
+    ["sudo", "npx", "uvx", "bunx", "env", "time", "nohup", "if", "while", "then", "else", "do"];
+const WITH_SUBCOMMANDS: [&str; 20] = [
+    "apt",
+    "apt-get",
+    "brew",
+    "bun",
+    "cargo",
+    "deno",
+    "docker",
+    "dotnet",
+    "gh",
+    "git",
+    "go",
+    "kubectl",
+    "npm",
+    "pip",
+    "pip3",
+    "pnpm",
+    "poetry",
+    "terraform",
+    "uv",
+    "yarn",
+];
+
+/// The first two distinct programs of a script, joined by `+`.
+pub fn label(script: &str) -> Option<String> {
+    let unquoted = script.split(['"', '\'', '`']).next()?.split("<<").next()?.replace("\\\n", " ");
+    let commands = unquoted.split(['\n', ';']).flat_map(|line| line.split("&&"));
+    let mut labels = commands.flat_map(|command| command.split("||")).filter_map(command_label);
+    let first = labels.next()?;
+    Some(match labels.find(|label| *label != first) {
+        Some(second) => format!("{first}+{second}"),
+        None => first,
+    })
+}
+
+/// For a command given as separate words, which are often `bash -lc SCRIPT`.
+pub fn label_of_words(words: &[impl AsRef<str>]) -> Option<String> {
+    let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+    match words[..] {
+        [_, "-c" | "-lc" | "-Command", script, ..] => label(script),
+        _ => program_label(&words),
+    }
+}
+
+fn command_label(command: &str) -> Option<String> {
+    let command = command.split('|').next()?.trim_start_matches([' ', '\t', '(', '{', '!']);
+    program_label(&command.split_whitespace().collect::<Vec<_>>())
+}
+
+fn program_label(mut words: &[&str]) -> Option<String> {
+    loop {
+        words = match words {
+            // The value runs on into the next words.
+            [assignment, ..] if assignment.contains('=') && assignment.contains(['(', '\\']) => {
+                return None;
+            }
+            [word, rest @ ..] if word.contains('=') || WRAPPERS.contains(word) => rest,
+            ["uv" | "poetry", "run", rest @ ..] | ["-y" | "--yes", rest @ ..] => rest,
+            [python, "-m", rest @ ..] if base_name(python).starts_with("python") => rest,
+            _ => break,
+        };
+    }
+    let (program, mut arguments) = words.split_first()?;
+    let program = base_name(program.trim_end_matches(')'));
+    let is_name = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    if !is_word(program, is_name) || UNINTERESTING.contains(&program) {
+        return None;
+    }
+    while let ["-C" | "-c", _, rest @ ..] | ["--no-pager" | "+nightly" | "+stable", rest @ ..] =
+        arguments
+    {
+        arguments = rest;
+    }
+    let subcommand = arguments.first().map(|word| word.trim_end_matches(')')).filter(|word| {
+        WITH_SUBCOMMANDS.contains(&program)
+            && is_word(word, |byte| byte.is_ascii_lowercase() || byte == b'-')
+    });
+    Some(
+        subcommand
+            .map_or_else(|| program.to_owned(), |subcommand| format!("{program} {subcommand}")),
+    )
+}
+
+fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn is_word(word: &str, is_allowed: impl Fn(u8) -> bool) -> bool {
+    (1..=MAX_WORD_BYTES).contains(&word.len())
+        && !word.starts_with('-')
+        && word.bytes().all(is_allowed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn labels_name_programs_and_never_arguments() {
+        for (script, expected) in [
+            ("git add . && git commit -m 'x' && git push", Some("git add+git commit")),
+            ("cd /srv; RUST_LOG=1 sudo /usr/bin/cargo test --all | tail", Some("cargo test")),
+            ("uv run python3 -m pytest -x", Some("pytest")),
+            ("npx -y tsc || npx tsc\nls", Some("tsc+ls")),
+            ("git -C /srv --no-pager log", Some("git log")),
+            ("cat <<EOF\nhunter2\nEOF", Some("cat")),
+            ("curl \\\n hunter2", Some("curl")),
+            ("npm --token hunter publish", Some("npm")),
+            ("KEY=$(echo hunter2 | rev) make", None),
+            ("echo hunter2; sleep 1", None),
+            ("", None),
+        ] {
+            assert_eq!(label(script).as_deref(), expected, "{script}");
+        }
+        assert_eq!(label_of_words(&["zsh", "-lc", "go test ./..."]).as_deref(), Some("go test"));
+        assert_eq!(label_of_words(&["rg", "a; hunter2"]).as_deref(), Some("rg"));
+    }
+}

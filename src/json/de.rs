@@ -1,0 +1,278 @@
+//! serde on top of the cursor, for logs that other programs write and change.
+//!
+//! It differs from serde_json in what logs need: ignored values are passed with SIMD, lone
+//! surrogates are accepted, strings stay undecoded until someone asks, and a value of an unexpected
+//! type reads as the default of the expected one, so that it does not cost the whole record.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use fearless_simd::{Level, dispatch};
+use serde::de::value::{
+    BorrowedBytesDeserializer, MapAccessDeserializer, MapDeserializer, SeqDeserializer,
+};
+use serde::de::{self, Deserialize, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+
+use super::{Cursor, Decimal, Text};
+
+/// An array that is read, not skipped, becomes a `Vec` of structs many times its size.
+const MAX_ELEMENTS: usize = 100_000;
+
+/// Reads the value at the cursor, and moves past it.
+pub fn read<'a, T: Deserialize<'a>>(cursor: &mut Cursor<'a>) -> Option<T> {
+    let mut deserializer = Deserializer { cursor: *cursor, level: Level::new() };
+    let value = T::deserialize(&mut deserializer);
+    *cursor = deserializer.cursor;
+    value.ok()
+}
+
+/// A whole value, in its JSON spelling.
+#[derive(Clone, Copy, Default)]
+pub struct Raw<'a>(pub &'a [u8]);
+
+impl<'a> Raw<'a> {
+    pub fn read<T: Deserialize<'a>>(self) -> Option<T> {
+        read(&mut Cursor::new(self.0))
+    }
+}
+
+/// A string, or one or more objects. Agents' logs use them interchangeably.
+#[derive(Default)]
+pub enum TextOr<'a, T> {
+    Text(Text<'a>),
+    List(Vec<T>),
+    #[default]
+    Neither,
+}
+
+#[derive(Debug)]
+struct Malformed;
+
+impl fmt::Display for Malformed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("malformed JSON")
+    }
+}
+
+impl std::error::Error for Malformed {}
+
+impl de::Error for Malformed {
+    fn custom<T: fmt::Display>(_: T) -> Self {
+        Self
+    }
+}
+
+type Result<T> = std::result::Result<T, Malformed>;
+
+struct Deserializer<'a> {
+    cursor: Cursor<'a>,
+    level: Level,
+}
+
+impl<'a> Deserializer<'a> {
+    fn string(&mut self) -> Result<Text<'a>> {
+        self.cursor.next_token();
+        dispatch!(self.level, simd => self.cursor.string(simd)).ok_or(Malformed)
+    }
+
+    fn raw(&mut self) -> Result<&'a [u8]> {
+        self.cursor.next_token();
+        let start = self.cursor.at;
+        dispatch!(self.level, simd => self.cursor.skip_value(simd)).ok_or(Malformed)?;
+        Ok(&self.cursor.bytes[start..self.cursor.at])
+    }
+
+    /// A number, which may be in a string.
+    fn numeral(&mut self) -> Result<&'a str> {
+        Ok(str::from_utf8(self.raw()?).unwrap_or_default().trim_matches('"'))
+    }
+}
+
+impl<'a> de::Deserializer<'a> for &mut Deserializer<'a> {
+    type Error = Malformed;
+
+    fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        match self.cursor.next_token() {
+            b'"' => visitor.visit_borrowed_bytes(self.string()?.spelling()),
+            b'[' => visitor.visit_seq(Items::open(self, b']')),
+            b'{' => visitor.visit_map(Items::open(self, b'}')),
+            _ => self.deserialize_ignored_any(visitor),
+        }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        self.raw().and_then(|_| visitor.visit_unit())
+    }
+
+    fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        self.cursor.next_token();
+        if self.cursor.eat(b"null") { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_bool<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_bool(self.raw()? == b"true")
+    }
+
+    fn deserialize_u64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_u64(Decimal::parse(self.numeral()?).and_then(Decimal::rounded).unwrap_or(0))
+    }
+
+    fn deserialize_i64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_i64(self.numeral()?.parse().unwrap_or(0))
+    }
+
+    /// For [`Text`].
+    fn deserialize_str<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        match self.cursor.next_token() {
+            b'"' => visitor.visit_borrowed_bytes(self.string()?.spelling()),
+            _ => self.raw().and_then(|_| visitor.visit_borrowed_bytes(b"")),
+        }
+    }
+
+    /// For [`Raw`].
+    fn deserialize_bytes<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_borrowed_bytes(self.raw()?)
+    }
+
+    fn deserialize_seq<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        match self.cursor.next_token() {
+            b'[' => visitor.visit_seq(Items::open(self, b']')),
+            _ => self
+                .raw()
+                .and_then(|_| visitor.visit_seq(SeqDeserializer::new(None::<()>.into_iter()))),
+        }
+    }
+
+    fn deserialize_struct<V: Visitor<'a>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        match self.cursor.next_token() {
+            b'{' => visitor.visit_map(Items::open(self, b'}')),
+            _ => self.raw().and_then(|_| {
+                visitor.visit_map(MapDeserializer::new(None::<((), ())>.into_iter()))
+            }),
+        }
+    }
+
+    serde::forward_to_deserialize_any! {
+        <V: Visitor<'a>>
+        i8 i16 i32 u8 u16 u32 f32 f64 char string byte_buf unit unit_struct newtype_struct tuple
+        tuple_struct map enum identifier
+    }
+}
+
+/// The elements of an array, or the members of an object.
+struct Items<'d, 'a> {
+    deserializer: &'d mut Deserializer<'a>,
+    closer: u8,
+    count: usize,
+}
+
+impl<'d, 'a> Items<'d, 'a> {
+    fn open(deserializer: &'d mut Deserializer<'a>, closer: u8) -> Self {
+        deserializer.cursor.at += 1;
+        Self { deserializer, closer, count: 0 }
+    }
+
+    fn has_next(&mut self) -> Result<bool> {
+        let cursor = &mut self.deserializer.cursor;
+        if cursor.expect(self.closer).is_some() {
+            return Ok(false);
+        }
+        self.count += 1;
+        let is_valid = self.count == 1 || cursor.expect(b',').is_some();
+        if is_valid && self.count <= MAX_ELEMENTS { Ok(true) } else { Err(Malformed) }
+    }
+}
+
+impl<'a> SeqAccess<'a> for Items<'_, 'a> {
+    type Error = Malformed;
+
+    fn next_element_seed<T: DeserializeSeed<'a>>(&mut self, seed: T) -> Result<Option<T::Value>> {
+        self.has_next()?.then(|| seed.deserialize(&mut *self.deserializer)).transpose()
+    }
+}
+
+impl<'a> MapAccess<'a> for Items<'_, 'a> {
+    type Error = Malformed;
+
+    fn next_key_seed<K: DeserializeSeed<'a>>(&mut self, seed: K) -> Result<Option<K::Value>> {
+        if !self.has_next()? {
+            return Ok(None);
+        }
+        let key = self.deserializer.string()?;
+        self.deserializer.cursor.expect(b':').ok_or(Malformed)?;
+        seed.deserialize(BorrowedBytesDeserializer::new(key.spelling())).map(Some)
+    }
+
+    fn next_value_seed<V: DeserializeSeed<'a>>(&mut self, seed: V) -> Result<V::Value> {
+        seed.deserialize(&mut *self.deserializer)
+    }
+}
+
+struct Bytes;
+
+impl<'a> Visitor<'a> for Bytes {
+    type Value = &'a [u8];
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON spelling")
+    }
+
+    fn visit_borrowed_bytes<E>(self, bytes: &'a [u8]) -> std::result::Result<&'a [u8], E> {
+        Ok(bytes)
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
+    fn deserialize<D: de::Deserializer<'de>>(
+        deserializer: D,
+    ) -> std::result::Result<Self, D::Error> {
+        deserializer.deserialize_str(Bytes).map(Text::new)
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Raw<'a> {
+    fn deserialize<D: de::Deserializer<'de>>(
+        deserializer: D,
+    ) -> std::result::Result<Self, D::Error> {
+        deserializer.deserialize_bytes(Bytes).map(Raw)
+    }
+}
+
+impl<'de: 'a, 'a, T: Deserialize<'de>> Deserialize<'de> for TextOr<'a, T> {
+    fn deserialize<D: de::Deserializer<'de>>(
+        deserializer: D,
+    ) -> std::result::Result<Self, D::Error> {
+        deserializer.deserialize_any(TextOrVisitor(PhantomData))
+    }
+}
+
+struct TextOrVisitor<T>(PhantomData<T>);
+
+impl<'a, T: Deserialize<'a>> Visitor<'a> for TextOrVisitor<T> {
+    type Value = TextOr<'a, T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    fn visit_borrowed_bytes<E>(self, spelling: &'a [u8]) -> std::result::Result<Self::Value, E> {
+        Ok(TextOr::Text(Text::new(spelling)))
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, items: A) -> std::result::Result<Self::Value, A::Error> {
+        Vec::deserialize(de::value::SeqAccessDeserializer::new(items)).map(TextOr::List)
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, members: A) -> std::result::Result<Self::Value, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(members)).map(|item| TextOr::List(vec![item]))
+    }
+
+    fn visit_unit<E>(self) -> std::result::Result<Self::Value, E> {
+        Ok(TextOr::Neither)
+    }
+}

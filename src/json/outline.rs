@@ -1,0 +1,45 @@
+//! The top-level keys of an object of which only the start may be at hand.
+
+use super::de::{self, Raw};
+use super::{Cursor, Text};
+
+pub struct Outline<'a> {
+    /// A value that is cut off or malformed is left empty, and is the last.
+    members: Vec<(Text<'a>, Raw<'a>)>,
+    pub is_whole: bool,
+}
+
+impl<'a> Outline<'a> {
+    /// Reads the object at the cursor as far as it can.
+    pub fn read(cursor: &mut Cursor<'a>) -> Self {
+        let mut members = Vec::new();
+        let mut read_members = || {
+            cursor.expect(b'{')?;
+            while cursor.next_token() == b'"' {
+                let key = de::read(cursor)?;
+                let value = cursor.expect(b':').and_then(|()| de::read(cursor));
+                members.push((key, value.unwrap_or_default()));
+                value?;
+                if cursor.expect(b',').is_none() {
+                    break;
+                }
+            }
+            cursor.expect(b'}')
+        };
+        let is_whole = read_members().is_some();
+        Self { members, is_whole }
+    }
+
+    pub fn get(&self, key: &str) -> Option<Raw<'a>> {
+        self.members.iter().find(|(found, _)| found.decode() == key).map(|&(_, value)| value)
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    /// The spelling of a member's value, if it is a string.
+    pub fn word(&self, key: &str) -> &'a [u8] {
+        self.get(key).and_then(Raw::read::<Text<'_>>).unwrap_or_default().spelling()
+    }
+}

@@ -1,0 +1,95 @@
+//! A tool's arguments, and the words for when they are wrong.
+
+use serde_json::{Map, Value};
+
+use crate::{Error, Filter, Fold, Reader, Result, Status};
+
+/// The arguments of any tool, `events` aside. Others are ignored, and may be of any size.
+pub const KEYS: [&str; 12] = [
+    "max_errors",
+    "path",
+    "base",
+    "new",
+    "lenient",
+    "from",
+    "top",
+    "tool",
+    "status",
+    "cause",
+    "since",
+    "until",
+];
+
+/// An optional argument that is null counts as absent, since models send that.
+#[derive(Default)]
+pub struct Arguments {
+    pub values: Map<String, Value>,
+    /// What became of the `events` array.
+    pub events: Option<Result<Fold>>,
+    /// A fault outside that array, which came before any in it.
+    pub fault: Option<Error>,
+}
+
+impl Arguments {
+    pub fn count(&self, key: &str) -> Result<Option<u64>> {
+        self.get(key, "a non-negative integer", Value::as_u64)
+    }
+
+    pub fn required_string(&self, key: &str) -> Result<&str> {
+        let string =
+            self.values.get(key).and_then(Value::as_str).filter(|string| !string.is_empty());
+        string.ok_or_else(|| Error::invalid(format!("{key} must be a non-empty string")))
+    }
+
+    /// Applies `lenient` and `from`.
+    pub fn configure(&self, reader: Reader) -> Result<Reader> {
+        let reader =
+            reader.lenient(self.get("lenient", "true or false", Value::as_bool)?.unwrap_or(false));
+        Ok(match self.string("from")? {
+            Some(format) => reader.format(format.parse()?),
+            None => reader,
+        })
+    }
+
+    pub fn filter(&self) -> Result<Filter> {
+        let status = |value: &Value| serde_json::from_value::<Status>(value.clone()).ok();
+        let time = |value: &Value| {
+            value.as_str().map(str::to_owned).or(value.as_u64().map(|ms| ms.to_string()))
+        };
+        let mut filter = Filter::default();
+        if let Some(glob) = self.string("tool")? {
+            filter = filter.tool(glob)?;
+        }
+        if let Some(status) = self.get("status", r#""ok" or "error""#, status)? {
+            filter = filter.status(status);
+        }
+        if let Some(id) = self.string("cause")? {
+            filter = filter.cause(id.parse()?);
+        }
+        if let Some(since) = self.get("since", "a time", time)? {
+            filter = filter.since(&since)?;
+        }
+        if let Some(until) = self.get("until", "a time", time)? {
+            filter = filter.until(&until)?;
+        }
+        Ok(filter)
+    }
+
+    fn string(&self, key: &str) -> Result<Option<&str>> {
+        self.get(key, "a string", Value::as_str)
+    }
+
+    fn get<'a, T>(
+        &'a self,
+        key: &str,
+        expected: &str,
+        read: impl Fn(&'a Value) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let value = self.values.get(key).filter(|value| !value.is_null());
+        value
+            .map(|value| {
+                read(value).ok_or_else(|| Error::invalid(format!("{key} must be {expected}")))
+            })
+            .transpose()
+    }
+}

@@ -1,0 +1,189 @@
+//! Turns the lines of the input into messages for rmcp, and answers those that it could not.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::sync::{Arc, Mutex};
+
+use rmcp::model::{
+    ClientJsonRpcMessage, ErrorCode, Extensions, GetExtensions, JsonRpcMessage, RequestId,
+};
+use serde_json::{Value, json};
+use struson::reader::ValueType;
+
+use super::arguments::Arguments;
+use super::message::Message;
+use crate::formats::events::{Context, Origin, Pull, Settings, Source, with_source};
+use crate::{Error, Result};
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+pub enum Incoming {
+    Message(Box<ClientJsonRpcMessage>),
+    /// An error to send back at once.
+    Reply(Value),
+}
+
+/// Carries a request's arguments to the handler, in extensions that must be `Clone`.
+#[derive(Clone)]
+pub struct ArgumentsSlot(Arc<Mutex<Arguments>>);
+
+impl ArgumentsSlot {
+    pub fn take(extensions: &Extensions) -> Arguments {
+        let slot = extensions.get::<Self>().and_then(|slot| slot.0.lock().ok());
+        slot.map(|mut arguments| std::mem::take(&mut *arguments)).unwrap_or_default()
+    }
+}
+
+/// Reads until the input ends or fails, or `deliver` returns false.
+pub fn read_all(
+    input: impl Read,
+    settings: Settings,
+    deliver: &mut dyn FnMut(Incoming) -> bool,
+) -> io::Result<()> {
+    let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
+    while !input.fill_buf()?.is_empty() {
+        let mut line = Line { input: &mut input, has_ended: false };
+        let incoming = with_source(Origin::Stream(&mut line), settings, read_line);
+        io::copy(&mut line, &mut io::sink())?;
+        if incoming.is_some_and(|incoming| !deliver(incoming)) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// One line, as a stream that ends with it. Nothing waits for input past the line feed.
+struct Line<R> {
+    input: R,
+    has_ended: bool,
+}
+
+impl<R: BufRead> Read for Line<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.has_ended {
+            return Ok(0);
+        }
+        let available = self.input.fill_buf()?;
+        let available = &available[..available.len().min(buffer.len())];
+        let line_feed = memchr::memchr(b'\n', available);
+        let len = line_feed.unwrap_or(available.len());
+        buffer[..len].copy_from_slice(&available[..len]);
+        self.has_ended = line_feed.is_some();
+        self.input.consume(len + usize::from(self.has_ended));
+        Ok(len)
+    }
+}
+
+fn read_line(source: &mut Source<'_>) -> Option<Incoming> {
+    if !source.skip_blank().ok()? {
+        return None;
+    }
+    let mut message = Message::default();
+    let batch = read_value(source, &mut message).and_then(|batch| match source.skip_blank() {
+        Ok(false) => Ok(batch),
+        _ => Err(Error::invalid("invalid JSON: more text follows the message")),
+    });
+    let id = message.members.get("id").filter(|id| id.is_number() || id.is_string()).cloned();
+    match batch {
+        Err(error) => {
+            Some(Incoming::Reply(error_reply(id, ErrorCode::PARSE_ERROR, error.message())))
+        }
+        Ok(Some(ids)) => {
+            let refuse =
+                |id| error_reply(id, ErrorCode::INVALID_REQUEST, "batches are not supported");
+            let replies: Vec<Value> = ids.into_iter().map(Some).map(refuse).collect();
+            Some(Incoming::Reply(if replies.is_empty() { refuse(None) } else { replies.into() }))
+        }
+        Ok(None) => classify(message, id),
+    }
+}
+
+/// Reads an object into `message`. For a batch, returns the ids in it instead.
+fn read_value(source: &mut Source<'_>, message: &mut Message) -> Result<Option<Vec<Value>>> {
+    let mut pull = Pull::resume(source, Context::BeforeValue, 0);
+    if pull.peek()? != ValueType::Array {
+        return read_object(pull, message).map(|()| None);
+    }
+    pull.begin_array()?;
+    pull.hand_back()?;
+    let (mut ids, mut context) = (Vec::new(), Context::ArrayStart);
+    loop {
+        let mut pull = Pull::resume(source, context, 1);
+        if !pull.has_next()? {
+            pull.end_array()?;
+            return pull.hand_back().map(|()| Some(ids));
+        }
+        let mut element = Message::default();
+        read_object(pull, &mut element)?;
+        ids.extend(element.members.remove("id"));
+        context = Context::AfterElement;
+    }
+}
+
+fn read_object(mut pull: Pull<'_, '_>, message: &mut Message) -> Result<()> {
+    if pull.peek()? != ValueType::Object {
+        return pull.skip_value().and_then(|()| pull.hand_back());
+    }
+    pull.begin_object()?;
+    pull.hand_back()?;
+    message.read(pull.source())
+}
+
+/// `id` is the message's, if it is a number or a string.
+fn classify(message: Message, id: Option<Value>) -> Option<Incoming> {
+    let Message { mut members, params, arguments } = message;
+    let refuse = |code, why: &str| Some(Incoming::Reply(error_reply(id.clone(), code, why)));
+    let has_method = members.get("method").is_some_and(Value::is_string);
+    let is_request = members.contains_key("id");
+    if !has_method && (members.contains_key("result") || members.contains_key("error")) {
+        // We send no requests, so no response is awaited.
+        return None;
+    } else if !has_method || members.get("jsonrpc").is_none_or(|version| version != "2.0") {
+        return refuse(
+            ErrorCode::INVALID_REQUEST,
+            r#"a message needs "jsonrpc": "2.0" and a method"#,
+        );
+    } else if is_request
+        && id.clone().is_none_or(|id| serde_json::from_value::<RequestId>(id).is_err())
+    {
+        return refuse(ErrorCode::INVALID_REQUEST, "an id must be a string or a 64-bit integer");
+    }
+    members.retain(|key, _| key != "result" && key != "error");
+    members.extend(params.map(|params| ("params".to_owned(), params.into())));
+    match serde_json::from_value::<ClientJsonRpcMessage>(members.into()) {
+        Ok(JsonRpcMessage::Request(mut request)) => {
+            request.request.extensions_mut().insert(ArgumentsSlot(Arc::new(Mutex::new(arguments))));
+            Some(Incoming::Message(Box::new(JsonRpcMessage::Request(request))))
+        }
+        _ if is_request => refuse(ErrorCode::INVALID_PARAMS, "the params do not fit the method"),
+        notification => notification.ok().map(Box::new).map(Incoming::Message),
+    }
+}
+
+fn error_reply(id: Option<Value>, code: ErrorCode, message: &str) -> Value {
+    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
+}
+
+/// What the server makes of each line of `input`, for comparing routes in tests and fuzzing.
+#[cfg(feature = "tuning")]
+pub fn describe_messages(input: &[u8], tuning: crate::Tuning) -> Vec<Value> {
+    let mut described = Vec::new();
+    let mut describe = |incoming| {
+        described.push(match incoming {
+            Incoming::Reply(reply) => reply,
+            Incoming::Message(message) => {
+                let mut description = json!(message);
+                if let JsonRpcMessage::Request(request) = &*message {
+                    let arguments = ArgumentsSlot::take(request.request.extensions());
+                    let outcome = super::tools::summarize_inline(arguments);
+                    description["outcome"] =
+                        outcome.unwrap_or_else(|error| error.to_string()).into();
+                }
+                description
+            }
+        });
+        true
+    };
+    read_all(input, Settings { threads: 1, lenient: false, tuning }, &mut describe)
+        .expect("a slice cannot fail");
+    described
+}

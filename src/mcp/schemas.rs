@@ -1,0 +1,196 @@
+//! The tools' descriptions and schemas. They are written out, because clients refuse or mangle much
+//! of what a generator emits: `$ref`, `anyOf`, `format: uint64`, and type arrays in inputs.
+
+use std::sync::Arc;
+
+use rmcp::model::{self, JsonObject, ToolAnnotations};
+use serde_json::{Value, json};
+
+use super::sandbox::Sandbox;
+use super::tools::Tool;
+use crate::Format;
+
+const ANY_TRACE: &str = "a file or a folder of events, Claude Code transcripts, Codex rollouts, OTLP/JSON traces or \
+                         snapshots, of any size, compressed or not";
+
+pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
+    let path = |what: &str| {
+        string(&format!("{what}: {ANY_TRACE}. It must be inside: {}", sandbox.describe()))
+    };
+    let max_errors = || count("List only the first this many failures. No count changes.");
+    let (title, description, input, output) = match tool {
+        Tool::SummarizeTrace => (
+            "Summarize a trace",
+            "Summarizes an AI agent's tool calls: calls, errors, time and tokens for each tool, every failed call, \
+             and the totals.",
+            object(&["events"], [json!({ "events": events(), "max_errors": max_errors() })]),
+            summary(json!({})),
+        ),
+        Tool::SummarizeTraceFile => (
+            "Summarize a trace file",
+            "As summarize_trace, for a trace on disk. The totals are exact; long lists and messages are cut, and \
+             `omitted` then says by how much.",
+            object(
+                &["path"],
+                [json!({ "path": path("The trace"), "max_errors": max_errors() }), reading()],
+            ),
+            summary(notices()),
+        ),
+        Tool::ReportTraceFile => (
+            "Report on a trace file",
+            "Says what went wrong and what was slow in a trace on disk: tools by time with percentiles, failures \
+             grouped by cause, retry streaks, the slowest calls and a timeline. Tokens from agents' logs are an \
+             attribution, and their durations include waits for approval.",
+            object(
+                &["path"],
+                [
+                    json!({
+                        "path": path("The trace"),
+                        "top": count("How many streaks, slowest calls, largest calls and files to list. Default 5."),
+                    }),
+                    reading(),
+                    filters(),
+                ],
+            ),
+            outline(
+                &["coverage", "totals", "all_calls"],
+                &["tools", "largest", "causes", "streaks", "slowest", "timeline", "sources"],
+            ),
+        ),
+        Tool::CompareTraceFiles => (
+            "Compare two trace files",
+            "Says what changed between two runs: each tool's calls, error rate, p50, p95 and tokens per call, \
+             biggest change first, and the tools and causes that are new or gone.",
+            object(
+                &["base", "new"],
+                [
+                    json!({ "base": path("The earlier run"), "new": path("The later run") }),
+                    reading(),
+                    filters(),
+                ],
+            ),
+            outline(
+                &["coverage", "all_calls"],
+                &["tools", "new_tools", "gone_tools", "new_causes", "gone_causes"],
+            ),
+        ),
+    };
+    model::Tool::new(tool.name(), description, input)
+        .with_title(title)
+        .with_raw_output_schema(Arc::new(output))
+        .with_annotations(ToolAnnotations::new().read_only(true).idempotent(true).open_world(false))
+}
+
+fn events() -> Value {
+    let properties = json!({
+        "tool": { "type": "string", "minLength": 1, "description": "The name of the tool that was called." },
+        "started_at_ms": count("When the call began, in milliseconds on any epoch."),
+        "duration_ms": count("How long the call took, in milliseconds."),
+        "status": status("Whether the call succeeded."),
+        "error": string("Why the call failed."),
+        "input_tokens": count("Tokens that the model read for this call. Default 0."),
+        "output_tokens": count("Tokens that the model wrote for this call. Default 0."),
+    });
+    json!({
+        "type": "array",
+        "minItems": 1,
+        "description": "The tool calls, in order. Other fields are ignored.",
+        "items": object(&["tool", "started_at_ms", "duration_ms", "status"], [properties]),
+    })
+}
+
+fn reading() -> Value {
+    json!({
+        "lenient": { "type": "boolean", "description": "Repair or skip invalid events instead of failing." },
+        "from": { "type": "string", "enum": Format::ALL, "description": "The format, if it should not be detected." },
+    })
+}
+
+fn filters() -> Value {
+    let time = "a date, a timestamp (UTC unless it has an offset), milliseconds, or a span back from now such as 7d";
+    json!({
+        "tool": string("Only tools whose name matches this glob, such as mcp__*."),
+        "status": status("Only calls that ended this way."),
+        "cause": string("Only failures of the cause with this id, from a report."),
+        "since": string(&format!("Only calls that began at or after this time: {time}.")),
+        "until": string("Only calls that began before this time, given as for since."),
+    })
+}
+
+fn summary(more: Value) -> JsonObject {
+    let rate = |description: &str| json!({ "type": "number", "minimum": 0, "maximum": 1, "description": description });
+    let tool = all_required(json!({
+        "tool": string("The tool's name."),
+        "calls": count("How often it was called."),
+        "errors": count("How many calls failed."),
+        "error_rate": rate("Errors over calls, to four places."),
+        "total_duration_ms": count("The sum of the durations."),
+        "avg_duration_ms": count("The mean duration, rounded."),
+        "max_duration_ms": count("The longest duration."),
+        "input_tokens": count("The sum of the input tokens."),
+        "output_tokens": count("The sum of the output tokens."),
+    }));
+    let failure = all_required(json!({
+        "index": count("The call's position in the trace, from 0."),
+        "tool": string("The tool's name."),
+        "error": { "type": ["string", "null"], "description": "The call's message, if it had one." },
+    }));
+    let totals = all_required(json!({
+        "total_events": count("How many calls there were."),
+        "distinct_tools": count("How many different tools were called."),
+        "total_errors": count("How many calls failed."),
+        "overall_error_rate": rate("Errors over calls, to four places."),
+        "total_duration_ms": count("The sum of all durations."),
+        "wall_clock_ms": count("The latest finish minus the earliest start."),
+        "total_input_tokens": count("The sum of all input tokens."),
+        "total_output_tokens": count("The sum of all output tokens."),
+    }));
+    let properties = json!({
+        "tools": { "type": "array", "description": "In order of first appearance.", "items": tool },
+        "errors": { "type": "array", "description": "The failed calls, in trace order.", "items": failure },
+        "totals": totals,
+    });
+    object(&["tools", "errors", "totals"], [properties, more])
+}
+
+/// A schema of the top level only, for the results whose rows may gain keys.
+fn outline(objects: &[&str], lists: &[&str]) -> JsonObject {
+    let objects_schemas = objects.iter().map(|key| (*key, json!({ "type": "object" })));
+    let lists_schemas =
+        lists.iter().map(|key| (*key, json!({ "type": "array", "items": { "type": "object" } })));
+    object(&[objects, lists].concat(), [objects_schemas.chain(lists_schemas).collect(), notices()])
+}
+
+fn notices() -> Value {
+    json!({
+        "caveats": { "type": "array", "items": { "type": "string" }, "description": "What snapshots cannot answer." },
+        "omitted": {
+            "type": "object",
+            "additionalProperties": { "type": "integer" },
+            "description": "Present if anything was left out: how many items of each list, how many texts were \
+                            shortened, and how many damaged records were skipped.",
+        },
+    })
+}
+
+fn object<const N: usize>(required: &[&str], groups: [Value; N]) -> JsonObject {
+    let properties: JsonObject = groups.into_iter().flat_map(model::object).collect();
+    model::object(json!({ "type": "object", "properties": properties, "required": required }))
+}
+
+fn all_required(properties: Value) -> JsonObject {
+    let keys = model::object(properties.clone());
+    object(&keys.keys().map(String::as_str).collect::<Vec<_>>(), [properties])
+}
+
+fn string(description: &str) -> Value {
+    json!({ "type": "string", "description": description })
+}
+
+fn count(description: &str) -> Value {
+    json!({ "type": "integer", "minimum": 0, "description": description })
+}
+
+fn status(description: &str) -> Value {
+    json!({ "type": "string", "enum": ["ok", "error"], "description": description })
+}

@@ -1,0 +1,162 @@
+//! What changed between two runs.
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::{Cause, Metrics, Report, ToolReport};
+use crate::summary::rounded_quotient;
+use crate::{CauseKind, Coverage, Rate};
+
+/// The chi-squared value, at one degree of freedom, that chance exceeds one time in twenty.
+const SIGNIFICANT: f64 = 3.841;
+
+/// What changed between two runs. It serializes as the JSON that `agenttrace compare` prints.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// What was read for each run.
+    pub coverage: Change<Coverage>,
+    /// All calls, as if of one tool.
+    pub all_calls: ToolChange,
+    /// The tools that both runs called, biggest relative change first.
+    pub tools: Vec<ToolChange>,
+    /// The tools that only the new run called.
+    pub new_tools: Vec<ToolReport>,
+    /// The tools that only the base run called.
+    pub gone_tools: Vec<ToolReport>,
+    /// The causes that only the new run has.
+    pub new_causes: Vec<CauseChange>,
+    /// The causes that only the base run has.
+    pub gone_causes: Vec<CauseChange>,
+}
+
+/// One thing, in both runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Change<T> {
+    /// In the base run.
+    pub base: T,
+    /// In the new run.
+    pub new: T,
+}
+
+/// One tool, in both runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ToolChange {
+    /// The tool's name; none for all calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// How often it was called.
+    pub calls: Change<u64>,
+    /// The share of its calls that failed.
+    pub error_rate: Change<Rate>,
+    /// The error rate changed, but by no more than chance would explain at these call counts.
+    pub error_rate_is_noise: bool,
+    /// The median duration.
+    pub p50_duration_ms: Change<u64>,
+    /// The 95th percentile of the durations.
+    pub p95_duration_ms: Change<u64>,
+    /// Input and output tokens, per call.
+    pub tokens_per_call: Change<u64>,
+}
+
+/// A cause that only one run is known to have.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct CauseChange {
+    /// The cause, in the run that has it.
+    #[serde(flatten)]
+    pub cause: Cause,
+    /// The other run's table of causes was full, so its overflow row may hide this one.
+    pub uncertain: bool,
+}
+
+impl Comparison {
+    /// Compares two reports.
+    pub fn new(base: &Report, new: &Report) -> Self {
+        let (base_tools, new_tools) = (by_name(base), by_name(new));
+        let mut tools: Vec<ToolChange> = new
+            .tools
+            .iter()
+            .filter_map(|ToolReport { tool, metrics, .. }| {
+                Some(ToolChange::new(Some(tool.clone()), base_tools.get(&**tool)?, metrics))
+            })
+            .collect();
+        tools.sort_by(|left, right| right.size().total_cmp(&left.size()));
+        let missing_from = |other: &HashMap<&str, _>, report: &Report| {
+            report.tools.iter().filter(|tool| !other.contains_key(&*tool.tool)).cloned().collect()
+        };
+        Self {
+            coverage: Change { base: base.coverage.clone(), new: new.coverage.clone() },
+            all_calls: ToolChange::new(None, &base.all_calls, &new.all_calls),
+            tools,
+            new_tools: missing_from(&base_tools, new),
+            gone_tools: missing_from(&new_tools, base),
+            new_causes: causes_only_in(new, base),
+            gone_causes: causes_only_in(base, new),
+        }
+    }
+}
+
+impl ToolChange {
+    fn new(tool: Option<String>, base: &Metrics, new: &Metrics) -> Self {
+        let change = |of: fn(&Metrics) -> u64| Change { base: of(base), new: of(new) };
+        let error_rate = Change { base: base.stats.error_rate, new: new.stats.error_rate };
+        let calls = change(|metrics| metrics.stats.calls);
+        let errors = change(|metrics| metrics.stats.errors);
+        Self {
+            tool,
+            calls,
+            error_rate,
+            error_rate_is_noise: error_rate.base != error_rate.new
+                && !is_significant(errors, calls),
+            p50_duration_ms: change(|metrics| metrics.p50_duration_ms),
+            p95_duration_ms: change(|metrics| metrics.p95_duration_ms),
+            tokens_per_call: change(|Metrics { stats, .. }| {
+                rounded_quotient(
+                    u128::from(stats.input_tokens) + u128::from(stats.output_tokens),
+                    stats.calls,
+                )
+            }),
+        }
+    }
+
+    /// The largest of its changes, each as a share of the larger value. Noise is no change.
+    fn size(&self) -> f64 {
+        let rate =
+            |rate: Rate| u64::from(rate.ten_thousandths()) * u64::from(!self.error_rate_is_noise);
+        let error_rate =
+            Change { base: rate(self.error_rate.base), new: rate(self.error_rate.new) };
+        [self.calls, error_rate, self.p50_duration_ms, self.p95_duration_ms, self.tokens_per_call]
+            .map(|Change { base, new }| base.abs_diff(new) as f64 / base.max(new).max(1) as f64)
+            .into_iter()
+            .fold(0.0, f64::max)
+    }
+}
+
+/// Pearson's chi-squared test, with Yates's correction to keep it cautious at small counts.
+fn is_significant(errors: Change<u64>, calls: Change<u64>) -> bool {
+    let [base_errors, new_errors, base_calls, new_calls] =
+        [errors.base, errors.new, calls.base, calls.new].map(|count| count as f64);
+    let (all, failed) = (base_calls + new_calls, base_errors + new_errors);
+    let excess = ((base_errors * new_calls - new_errors * base_calls).abs() - all / 2.0).max(0.0);
+    all * excess * excess > SIGNIFICANT * base_calls * new_calls * failed * (all - failed)
+}
+
+fn by_name(report: &Report) -> HashMap<&str, &Metrics> {
+    report.tools.iter().map(|tool| (&*tool.tool, &tool.metrics)).collect()
+}
+
+fn causes_only_in(report: &Report, other: &Report) -> Vec<CauseChange> {
+    let known: foldhash::HashSet<_> = other.causes.iter().map(|cause| cause.id).collect();
+    let has_overflowed = other.causes.iter().any(|cause| cause.kind == CauseKind::Overflow);
+    let only = report
+        .causes
+        .iter()
+        .filter(|cause| cause.kind != CauseKind::Overflow && !known.contains(&cause.id));
+    only.map(|cause| CauseChange {
+        cause: cause.clone(),
+        uncertain: has_overflowed && cause.kind == CauseKind::Failure,
+    })
+    .collect()
+}

@@ -1,0 +1,134 @@
+//! The report: what went wrong, what was slow, and where the context went.
+
+mod comparison;
+mod rows;
+
+use std::cmp::Reverse;
+
+pub use comparison::{CauseChange, Change, Comparison, ToolChange};
+pub use rows::{Bucket, Call, Cause, Metrics, Position, Source, Streak, SubtoolReport, ToolReport};
+use serde::Serialize;
+
+use crate::fold::{Detail, MAX_BUCKETS, Profile, Timeline};
+use crate::{CauseKind, Coverage, Fold, Totals};
+
+/// What went wrong, what was slow, and where the context went. It serializes as the JSON that
+/// `agenttrace report` prints.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// What was read.
+    pub coverage: Coverage,
+    /// As in the summary.
+    pub totals: Totals,
+    /// All calls, as if of one tool.
+    pub all_calls: Metrics,
+    /// What the tools are ranked by.
+    pub ranked_by: Ranking,
+    /// Every tool, highest ranked first.
+    pub tools: Vec<ToolReport>,
+    /// The calls that added most to the context; at most 100, as with the lists below.
+    pub largest: Vec<Call>,
+    /// Every cause, most frequent first, and the overflow row last.
+    pub causes: Vec<Cause>,
+    /// The longest retry streaks.
+    pub streaks: Vec<Streak>,
+    /// The slowest calls.
+    pub slowest: Vec<Call>,
+    /// Calls and failures over time, in at most 120 buckets of one width, without gaps.
+    pub timeline: Vec<Bucket>,
+    /// With several files, those with the most failures, then the most time.
+    pub sources: Vec<Source>,
+}
+
+/// The key of [`Metrics`] by which a report ranks its tools.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Ranking {
+    /// For a trace without hints.
+    TotalDurationMs,
+    /// For one with hints. It came from a log, where one wait for approval can outweigh all work.
+    CappedWorkMs,
+}
+
+impl Ranking {
+    /// The time that counts for the ranking.
+    pub fn time_ms(self, metrics: &Metrics) -> u64 {
+        match self {
+            Self::TotalDurationMs => metrics.stats.total_duration_ms,
+            Self::CappedWorkMs => metrics.capped_work_ms,
+        }
+    }
+}
+
+impl Report {
+    pub(crate) fn new(fold: &Fold, detail: Detail) -> Self {
+        let ranked_by =
+            if detail.has_hints { Ranking::CappedWorkMs } else { Ranking::TotalDurationMs };
+        let rank = |metrics: &Metrics| {
+            Reverse((ranked_by.time_ms(metrics), metrics.stats.total_duration_ms))
+        };
+
+        let mut all_calls = Profile::default();
+        let mut tools = Vec::with_capacity(detail.tools.len());
+        for ((name, tally), profile) in fold.tools.iter().zip(detail.tools) {
+            all_calls.merge(&profile);
+            let metrics = Metrics::of(tally, &profile);
+            tools.push(ToolReport { tool: name.to_owned(), metrics, subtools: Vec::new() });
+        }
+        for ((slot, label), (tally, profile)) in detail.subtools {
+            let metrics = Metrics::of(&tally, &profile);
+            tools[slot].subtools.push(SubtoolReport { subtool: label.into(), metrics });
+        }
+        tools.sort_by_key(|tool| rank(&tool.metrics));
+        for tool in &mut tools {
+            tool.subtools.sort_by_key(|subtool| rank(&subtool.metrics));
+        }
+
+        let mut causes = detail.causes.finish();
+        causes.sort_by_key(|cause| {
+            (cause.kind == CauseKind::Overflow, Reverse((cause.count, cause.total_duration_ms)))
+        });
+        Self {
+            coverage: fold.coverage.clone(),
+            totals: Totals::of(fold),
+            all_calls: Metrics::of(&fold.total, &all_calls),
+            ranked_by,
+            tools,
+            largest: detail.largest.finish(),
+            causes,
+            streaks: detail.streaks.finish(),
+            slowest: detail.slowest.finish(),
+            timeline: buckets(&detail.timeline),
+            sources: if fold.coverage.files > 1 { detail.sources.finish() } else { Vec::new() },
+        }
+    }
+
+    /// Keeps the first `len` of the largest and slowest calls, the streaks and the sources.
+    pub fn keep_top(&mut self, len: usize) {
+        self.largest.truncate(len);
+        self.streaks.truncate(len);
+        self.slowest.truncate(len);
+        self.sources.truncate(len);
+    }
+
+    /// The timeline on the first wider grid that needs at most `max_buckets`, or two.
+    pub fn coarse_timeline(&self, max_buckets: usize) -> Vec<Bucket> {
+        let Some(&Bucket { start_ms, width_ms, .. }) = self.timeline.first() else {
+            return Vec::new();
+        };
+        let counts = self.timeline.iter().map(|bucket| [bucket.calls, bucket.errors]).collect();
+        let mut timeline = Timeline { start_ms, width_ms, buckets: counts };
+        timeline.coarsen(MAX_BUCKETS.min(max_buckets as u64));
+        buckets(&timeline)
+    }
+}
+
+fn buckets(timeline: &Timeline) -> Vec<Bucket> {
+    let width_ms = timeline.width_ms;
+    timeline
+        .iter()
+        .map(|(start_ms, [calls, errors])| Bucket { start_ms, width_ms, calls, errors })
+        .collect()
+}

@@ -1,0 +1,225 @@
+//! Reads snapshots. The checksum catches damage, and the counts are checked against each other as
+//! well, since the fold's unchecked sums rest on them.
+
+use std::io::{BufRead, BufReader, Read};
+
+use flate2::Crc;
+
+use super::{Header, Line, VERSION};
+use crate::cause::{MASKS_VERSION, Reason};
+use crate::error::Place;
+use crate::fold::{Detail, Profile, Span, Tally};
+use crate::{Cause, CauseKind, Error, Fold, Rate, Result, Source, limits};
+
+/// The longest message, spelled wholly in six-byte escapes, and room for the rest of its line.
+const MAX_LINE_BYTES: u64 = 6 * limits::MESSAGE_BYTES as u64 + 1024;
+
+/// Reads one snapshot, or several that were concatenated, keeping at most `max_errors` failures.
+pub fn load(input: impl Read, max_errors: u64) -> Result<Fold> {
+    let input = BufReader::with_capacity(64 << 10, input);
+    let mut lines = Lines { input, line: Vec::new(), place: Place { line: 0, byte: 0 }, end: 0 };
+    let mut fold = load_one(&mut lines, max_errors)?;
+    while lines.has_more()? {
+        fold.merge(load_one(&mut lines, max_errors)?)?;
+    }
+    Ok(fold)
+}
+
+fn load_one(lines: &mut Lines<impl BufRead>, max_errors: u64) -> Result<Fold> {
+    let mut crc = Crc::new();
+    let header: Header = lines.read()?;
+    if header.agenttrace_snapshot > VERSION {
+        return Err(Error::new(
+            crate::ErrorKind::Unsupported,
+            format!(
+                "the snapshot has version {}, from a newer agenttrace; this one reads up to version {VERSION}",
+                header.agenttrace_snapshot
+            ),
+        ));
+    }
+    let mut loader = Loader {
+        fold: Fold::new().max_errors(max_errors),
+        detail: Detail::new(),
+        masks_differ: header.masks != MASKS_VERSION,
+        in_subtools: Tally::default(),
+        in_causes: Tally::default(),
+        listed: 0,
+        next_index: 0,
+    };
+    loop {
+        crc.update(lines.content());
+        match lines.read()? {
+            Line::End { crc32 } if crc32 != crc.sum() => {
+                return Err(lines.corrupted("its checksum does not match"));
+            }
+            Line::End { .. } => {
+                return loader.finish().ok_or_else(|| lines.corrupted("its counts disagree"));
+            }
+            Line::Failure { index, tool, error } => {
+                loader
+                    .check_failure(index, tool)
+                    .ok_or_else(|| lines.corrupted("a failure is out of place"))?;
+                loader.fold.failures.record(index, tool, error.as_deref())?;
+            }
+            line => loader.add(line).ok_or_else(|| lines.corrupted("its counts disagree"))?,
+        }
+    }
+}
+
+struct Lines<R> {
+    input: R,
+    line: Vec<u8>,
+    /// Where `line` starts.
+    place: Place,
+    end: u64,
+}
+
+impl<R: BufRead> Lines<R> {
+    fn read<T: serde::de::DeserializeOwned>(&mut self) -> Result<T> {
+        self.line.clear();
+        self.place = Place { line: self.place.line + 1, byte: self.end };
+        let read = self.input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut self.line);
+        self.end += read.map_err(Error::reading)? as u64;
+        let is_last = !self.line.ends_with(b"\n") && (self.line.len() as u64) < MAX_LINE_BYTES;
+        serde_json::from_slice(&self.line).map_err(|_| match is_last {
+            true => Error::invalid("the snapshot is cut short").at(self.place),
+            false => self.corrupted("a line is not what it should be"),
+        })
+    }
+
+    fn content(&self) -> &[u8] {
+        self.line.trim_ascii_end()
+    }
+
+    /// Passes blank lines, and returns whether anything follows.
+    fn has_more(&mut self) -> Result<bool> {
+        loop {
+            match self.input.fill_buf().map_err(Error::reading)?.first() {
+                Some(byte) if byte.is_ascii_whitespace() => {
+                    self.place.line += u64::from(*byte == b'\n')
+                }
+                next => return Ok(next.is_some()),
+            }
+            self.input.consume(1);
+            self.end += 1;
+        }
+    }
+
+    fn corrupted(&self, how: &str) -> Error {
+        Error::invalid(format!("the snapshot is corrupted: {how}")).at(self.place)
+    }
+}
+
+/// Its methods return `None` for counts that no fold could have had.
+struct Loader {
+    fold: Fold,
+    detail: Detail,
+    masks_differ: bool,
+    /// What the subtools, and the causes, add up to.
+    in_subtools: Tally,
+    in_causes: Tally,
+    /// The failures in the list so far, and the lowest index that the next may have.
+    listed: u64,
+    next_index: u64,
+}
+
+impl Loader {
+    fn add(&mut self, line: Line<'_>) -> Option<()> {
+        let Self { fold, detail, .. } = self;
+        match line {
+            Line::Trace { coverage, span, has_hints, log_parts } => {
+                (fold.coverage, fold.span, fold.log_parts) =
+                    (coverage, span.unwrap_or(Span::EMPTY), log_parts);
+                detail.has_hints = has_hints;
+            }
+            Line::Tool { name, tally, profile } => {
+                check(&tally, &profile)?;
+                fold.total.checked_merge(&tally).ok()?;
+                let slot =
+                    fold.tools.slot(&name).ok().filter(|&slot| slot == detail.tools.len())?;
+                *fold.tools.tally_mut(slot) = tally;
+                detail.tools.push(profile);
+            }
+            Line::Subtool { tool, name, tally, profile } => {
+                check(&tally, &profile).filter(|()| tool < detail.tools.len())?;
+                self.in_subtools.checked_merge(&tally).ok()?;
+                detail.subtools.insert((tool, name.into()), (tally, profile));
+            }
+            Line::Cause(cause) => {
+                let tally = Tally {
+                    calls: cause.count,
+                    total_duration_ms: cause.total_duration_ms,
+                    ..Tally::default()
+                };
+                self.in_causes.checked_merge(&tally).ok()?;
+                detail.causes.merge_row(if self.masks_differ {
+                    masked_again(cause)
+                } else {
+                    cause
+                });
+            }
+            Line::Timeline(timeline) => detail.timeline = timeline,
+            Line::Streak(streak) => detail.streaks.record(streak),
+            Line::Slowest(call) => detail.slowest.record(call),
+            Line::Largest(call) => detail.largest.record(call),
+            Line::Source { file, calls, errors, total_duration_ms } => {
+                let error_rate = Rate::new(errors, calls);
+                detail.sources.record(Source {
+                    file,
+                    calls,
+                    errors,
+                    error_rate,
+                    total_duration_ms,
+                });
+            }
+            Line::Failure { .. } | Line::End { .. } => return None,
+        }
+        Some(())
+    }
+
+    fn check_failure(&mut self, index: u64, tool: usize) -> Option<()> {
+        (tool < self.fold.tools.len() && (self.next_index..self.fold.total.calls).contains(&index))
+            .then_some(())?;
+        self.next_index = index + 1;
+        self.listed += 1;
+        Some(())
+    }
+
+    fn finish(self) -> Option<Fold> {
+        let Self { mut fold, detail, in_subtools: part, in_causes, listed, .. } = self;
+        let total = fold.total;
+        let agrees = detail.timeline.checked_calls()? == total.calls
+            && in_causes.calls == total.errors
+            && listed <= total.errors
+            && part.calls <= total.calls
+            && part.total_duration_ms.max(in_causes.total_duration_ms) <= total.total_duration_ms
+            && part.input_tokens <= total.input_tokens
+            && part.output_tokens <= total.output_tokens;
+        if listed < total.errors {
+            fold.failures.shorten(listed);
+        }
+        fold.detail = Some(Box::new(detail));
+        agrees.then_some(fold)
+    }
+}
+
+fn check(tally: &Tally, profile: &Profile) -> Option<()> {
+    let split_ms = profile
+        .waiting_ms
+        .checked_add(profile.delegated_ms)?
+        .checked_add(profile.capped_work_ms)?;
+    let agrees = profile.durations.checked_len()? == tally.calls
+        && tally.errors <= tally.calls
+        && split_ms <= tally.total_duration_ms;
+    agrees.then_some(())
+}
+
+/// So that a cause stored under other masks is still the same cause as one read today.
+fn masked_again(cause: Cause) -> Cause {
+    let reason = match (&cause.tool, cause.kind) {
+        (_, CauseKind::Overflow) => Reason::overflow(),
+        (tool, _) => Reason::of(tool.as_deref().unwrap_or("(several)"), cause.example.as_deref()),
+    };
+    let Cause { id, kind, tool, cause: pattern, .. } = Cause::new(&reason);
+    Cause { id, kind, tool, cause: pattern, ..cause }
+}

@@ -1,0 +1,73 @@
+//! Writes a snapshot.
+
+use std::io::{BufWriter, Write};
+
+use flate2::Crc;
+use serde::Serialize;
+
+use super::{Header, Line, VERSION};
+use crate::cause::MASKS_VERSION;
+use crate::fold::Detail;
+use crate::{Error, Fold, Result, Source};
+
+pub fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
+    let mut lines = Lines {
+        output: BufWriter::with_capacity(64 << 10, output),
+        line: Vec::new(),
+        crc: Crc::new(),
+    };
+    lines.write(&Header { agenttrace_snapshot: VERSION, masks: MASKS_VERSION })?;
+    lines.write(&Line::Trace {
+        coverage: fold.coverage,
+        span: (fold.total.calls > 0).then_some(fold.span),
+        has_hints: detail.has_hints,
+        log_parts: fold.log_parts,
+    })?;
+    for ((name, &tally), profile) in fold.tools.iter().zip(detail.tools) {
+        lines.write(&Line::Tool { name: name.into(), tally, profile })?;
+    }
+    for ((tool, name), (tally, profile)) in detail.subtools {
+        lines.write(&Line::Subtool { tool, name: (*name).into(), tally, profile })?;
+    }
+    let source = |Source { file, calls, errors, total_duration_ms, .. }| Line::Source {
+        file,
+        calls,
+        errors,
+        total_duration_ms,
+    };
+    [Line::Timeline(detail.timeline)]
+        .into_iter()
+        .chain(detail.causes.finish().into_iter().map(Line::Cause))
+        .chain(detail.streaks.finish().into_iter().map(Line::Streak))
+        .chain(detail.slowest.finish().into_iter().map(Line::Slowest))
+        .chain(detail.largest.finish().into_iter().map(Line::Largest))
+        .chain(detail.sources.finish().into_iter().map(source))
+        .try_for_each(|line| lines.write(&line))?;
+    for failure in fold.failures.iter()? {
+        let failure = failure?;
+        lines.write(&Line::Failure {
+            index: failure.index,
+            tool: failure.slot,
+            error: failure.message,
+        })?;
+    }
+    lines.write(&Line::End { crc32: lines.crc.sum() })?;
+    lines.output.flush().map_err(Error::writing)
+}
+
+struct Lines<W> {
+    output: W,
+    line: Vec<u8>,
+    crc: Crc,
+}
+
+impl<W: Write> Lines<W> {
+    fn write(&mut self, line: &impl Serialize) -> Result<()> {
+        self.line.clear();
+        serde_json::to_writer(&mut self.line, line)
+            .map_err(|error| Error::writing(error.into()))?;
+        self.crc.update(&self.line);
+        self.line.push(b'\n');
+        self.output.write_all(&self.line).map_err(Error::writing)
+    }
+}
