@@ -1,0 +1,67 @@
+//! `compare`, and its gates.
+
+use serde_json::json;
+
+use crate::support::{Folder, call, column, lines};
+
+fn runs() -> Folder {
+    let calls = |tool: &str, count: u64, failing: u64, duration_ms: u64, message: &str| {
+        lines(
+            (0..count)
+                .map(|index| call(tool, index, duration_ms, (index < failing).then_some(message))),
+        )
+    };
+    let base = [
+        calls("steady", 10, 0, 5, ""),
+        calls("rare", 4, 0, 50, ""),
+        calls("fetch", 200, 2, 100, "HTTP 500"),
+        calls("old", 1, 0, 1, ""),
+    ];
+    let new = [
+        calls("steady", 10, 0, 5, ""),
+        calls("rare", 4, 1, 55, "boom"),
+        calls("fetch", 200, 40, 120, "HTTP 429"),
+        calls("young", 1, 0, 1, ""),
+    ];
+    Folder::with(&[("base", &base.concat()), ("new", &new.concat())])
+}
+
+#[test]
+fn changes_come_biggest_first_and_noise_is_marked() {
+    let folder = runs();
+    let comparison = folder.run("compare base new --format json").json();
+    assert_eq!(column(&comparison["tools"], "tool"), json!(["fetch", "rare", "steady"]));
+    assert_eq!(column(&comparison["tools"], "error_rate_is_noise"), json!([false, true, false]));
+    assert_eq!(comparison["tools"][0]["error_rate"], json!({ "base": 0.01, "new": 0.2 }));
+    assert_eq!(
+        ["new_tools", "gone_tools"].map(|key| column(&comparison[key], "tool")),
+        [json!(["young"]), json!(["old"])]
+    );
+    assert_eq!(
+        ["new_causes", "gone_causes"].map(|key| column(&comparison[key], "cause")),
+        [json!(["HTTP 429", "boom"]), json!(["HTTP 500"])]
+    );
+    insta::assert_snapshot!("text", folder.run("compare base new").ok());
+    insta::assert_snapshot!(
+        "markdown",
+        folder.run("compare -i base -i new --format markdown --tool fetch").ok()
+    );
+}
+
+#[test]
+fn gates_test_the_new_run_or_its_rise() {
+    let folder = runs();
+    for (gate, status, said) in [
+        ("fetch:p95_duration_ms>+20%", 0, ""),
+        ("fetch:p95_duration_ms>+19.9%", 3, "p95_duration_ms rose from 100 to 120, by 20%"),
+        ("rare:errors>+1000%", 3, "errors rose from 0 to 1"),
+        ("steady:errors>+0%", 0, ""),
+        ("error_rate>0.1", 3, "error_rate is 0.1907, over by 0.0907"),
+        ("young:calls>1", 0, ""),
+        ("young:calls>+1%", 1, "the base trace does not have"),
+        ("old:calls>1", 1, "the new trace does not have"),
+    ] {
+        let ran = folder.run(&format!("compare base new --fail-if {gate}"));
+        assert!(ran.status == status && ran.stderr.contains(said), "{gate}: {}", ran.stderr);
+    }
+}

@@ -1,0 +1,97 @@
+//! Other people's data, which is not part of the project. `AGENTTRACE_CORPUS` names its folder;
+//! `docs/development.md` says what that holds.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::support::routes::strict;
+use crate::support::{agenttrace, document, event, run};
+
+fn corpus(path: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("AGENTTRACE_CORPUS").expect("AGENTTRACE_CORPUS is not set"))
+        .join(path)
+}
+
+#[test]
+#[ignore = "needs AGENTTRACE_CORPUS"]
+fn the_real_trace_is_summarized_byte_for_byte() {
+    let expected = fs::read_to_string(corpus("events/real.summary.json")).unwrap();
+    assert_eq!(strict(fs::read(corpus("events/real.json")).unwrap()).result, Ok(expected));
+}
+
+#[test]
+#[ignore = "needs AGENTTRACE_CORPUS"]
+fn ignored_fields_follow_json_test_suite() {
+    let files: Vec<_> =
+        fs::read_dir(corpus("JSONTestSuite/test_parsing")).unwrap().map(Result::unwrap).collect();
+    assert!(files.len() > 300);
+    let trace = document(&[event(""), event(""), event(r#""ignored":@"#), event("")]);
+    let (before, after) = trace.split_once('@').unwrap();
+    for file in files {
+        let outcome =
+            strict([before.as_bytes(), &fs::read(file.path()).unwrap(), after.as_bytes()].concat());
+        let name = file.file_name().into_string().unwrap();
+        if !name.starts_with("i_") {
+            assert_eq!(
+                outcome.result.is_ok(),
+                name.starts_with("y_"),
+                "{name}: {:?}",
+                outcome.result
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs AGENTTRACE_CORPUS"]
+fn every_log_has_its_expected_counts() {
+    let table = fs::read_to_string(corpus("EXPECTED.tsv")).unwrap();
+    assert!(table.lines().count() > 40);
+    for row in table.lines().skip(1) {
+        let (file, expected) = row.split_once('\t').unwrap();
+        let expected: Vec<u64> =
+            expected.split('\t').filter_map(|count| count.parse().ok()).collect();
+        // With one more event, so that a log without calls has a report too.
+        let report = run(
+            agenttrace().args(["report", "--format", "json", "-"]).arg(corpus(file)),
+            event("").as_bytes(),
+        )
+        .json();
+        let (totals, coverage) = (&report["totals"], &report["coverage"]);
+        let count = |value: &Value| value.as_u64().unwrap();
+        let counts = [
+            count(&totals["total_events"]) - 1,
+            count(&totals["total_errors"]),
+            count(&coverage["unanswered_calls"]),
+            count(&totals["total_input_tokens"]) + count(&coverage["unattributed_input_tokens"]),
+            count(&totals["total_output_tokens"]) + count(&coverage["unattributed_output_tokens"]),
+        ];
+        assert_eq!(
+            (&counts[..expected.len()], count(&coverage["skipped_records"])),
+            (&expected[..], 0),
+            "{file}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs AGENTTRACE_CORPUS"]
+fn the_logs_give_one_summary_by_any_road() {
+    let folders = ["claude-code", "codex", "otlp"].map(corpus);
+    let output = |arguments: &[&str]| run(agenttrace().args(arguments).args(&folders), b"").ok();
+    let expected = output(&["summarize", "--threads", "1"]);
+    assert_eq!(output(&["summarize", "--threads", "5"]), expected);
+    assert_eq!(
+        run(agenttrace().arg("summarize").args(&folders).args(&folders), b"").ok(),
+        expected
+    );
+    for command in ["events", "snapshot"] {
+        assert_eq!(
+            run(agenttrace().arg("summarize"), output(&[command]).as_bytes()).ok(),
+            expected,
+            "{command}"
+        );
+    }
+}

@@ -1,0 +1,118 @@
+use serde_json::{Value, json};
+
+use super::{at, read};
+use crate::support::{column, lines};
+
+fn record(kind: &str, seconds: u64, message: Value) -> Value {
+    json!({ "parentUuid": null, "type": kind, "message": message, "timestamp": at(seconds), "sessionId": "s" })
+}
+
+pub fn tool_use(seconds: u64, turn: &str, id: &str, name: &str, output_tokens: u64) -> Value {
+    let usage = json!({ "input_tokens": 1, "cache_creation_input_tokens": 10, "cache_read_input_tokens": 90, "output_tokens": output_tokens });
+    let block =
+        json!({ "type": "tool_use", "id": id, "name": name, "input": { "command": "git push" } });
+    record("assistant", seconds, json!({ "id": turn, "content": [block], "usage": usage }))
+}
+
+pub fn result(seconds: u64, id: &str, content: Value, is_error: bool) -> Value {
+    let block = json!({ "type": "tool_result", "tool_use_id": id, "content": content, "is_error": is_error });
+    record("user", seconds, json!({ "content": [block] }))
+}
+
+pub fn sample() -> Vec<Value> {
+    let parts = json!([{ "type": "text", "text": "one" }, { "type": "image", "source": { "data": "AAAA" } }, { "type": "text", "text": "twö" }]);
+    vec![
+        json!({ "type": "summary", "leafUuid": "x" }),
+        record("user", 0, json!({ "content": "a prompt" })),
+        tool_use(1, "m1", "a", "Bash", 2),
+        result(4, "a", json!("<tool_use_error>rejected</tool_use_error>"), true),
+        result(2, "b", parts, true),
+        tool_use(5, "m1", "b", "Task", 9),
+        json!({ "type": "progress", "data": { "message": tool_use(6, "m9", "copy", "Read", 1) } }),
+        tool_use(7, "m2", "c", "Edit", 5),
+        result(9, "c", json!("The user doesn't want to proceed with this tool use."), true),
+        tool_use(10, "m3", "d", "Read", 7),
+    ]
+}
+
+#[test]
+fn calls_are_paired_and_a_turn_counts_once() {
+    let (events, coverage) = read(&[&lines(sample())]);
+    assert_eq!(
+        events[0],
+        json!({
+            "tool": "Bash", "started_at_ms": 1_767_225_601_000_u64, "duration_ms": 3000, "status": "error", "error": "rejected",
+            "input_tokens": 51, "output_tokens": 5, "subtool": "git push", "context_bytes": 22 + 41,
+        })
+    );
+    assert_eq!(
+        events[1],
+        json!({
+            "tool": "Task", "started_at_ms": 1_767_225_605_000_u64, "duration_ms": 0, "status": "error", "error": "one\ntwö",
+            "input_tokens": 50, "output_tokens": 4, "context_bytes": 22 + 7, "spent_on": "delegated",
+        })
+    );
+    assert_eq!(column(&events, "spent_on"), json!([null, "delegated", "waiting"]));
+    assert_eq!(
+        (
+            coverage.unanswered_calls,
+            coverage.unattributed_input_tokens,
+            coverage.unattributed_output_tokens
+        ),
+        (1, 101, 7)
+    );
+}
+
+#[test]
+fn a_resumed_session_adds_only_what_is_new() {
+    let resumed = [sample(), vec![result(20, "d", json!("text"), false)]].concat();
+    let (events, coverage) = read(&[&lines(sample()), &lines(resumed)]);
+    assert_eq!(column(&events, "tool"), json!(["Bash", "Task", "Edit", "Read"]));
+    // The turn's tokens were counted, as unattributed, in the first file.
+    assert_eq!(events[3]["input_tokens"], 0);
+    assert_eq!(
+        (coverage.unanswered_calls, coverage.duplicate_calls, coverage.unattributed_input_tokens),
+        (0, 4, 101)
+    );
+}
+
+#[test]
+fn damage_costs_only_the_damaged_record() {
+    let [a, b, c] = ["a", "b", "c"].map(|id| tool_use(1, id, id, "Read", 1).to_string());
+    let [end_a, end_b, end_c] = ["a", "b", "c"]
+        .map(|id| result(2, id, json!("@ \u{2028} }\""), true).to_string().replace('@', r"\ud83d"));
+    for len in 1..a.len() {
+        let cut = &tool_use(1, "x", "x", "Read", 1).to_string()[..len];
+        let (events, coverage) =
+            read(&[&format!("{a}{end_a}\r\n\0\0{b}\n{cut}{end_b}{c}\n{cut}\n{end_c}\n{cut}")]);
+        assert_eq!(column(&events, "error"), json!(vec!["\u{FFFD} \u{2028} }\""; 3]), "at {len}");
+        assert_eq!(coverage.skipped_records, 3, "at {len}");
+    }
+}
+
+#[test]
+fn a_long_result_is_clipped_and_keeps_its_size() {
+    for unit in ["x", "é\n\"", "\u{1}", "a\\"] {
+        let text = unit.repeat(1_500_001);
+        let (events, coverage) =
+            read(&[&lines([result(2, "a", json!(text), true), tool_use(1, "m", "a", "Read", 1)])]);
+        assert_eq!(events[0]["error"], text[..text.floor_char_boundary(4096)]);
+        assert_eq!(
+            (&events[0]["context_bytes"], coverage.skipped_records),
+            (&json!(22 + text.len()), 0),
+            "{unit:?}"
+        );
+    }
+}
+
+#[test]
+fn a_field_of_another_type_does_not_cost_the_record() {
+    let mut call = tool_use(1, "m", "a", "Bash", 1);
+    call["message"]["usage"] = json!("none");
+    call["message"]["content"][0]["input"] = json!([7]);
+    let (events, _) = read(&[&lines([call, result(2, "a", json!(7), true)])]);
+    assert_eq!(
+        (&events[0]["status"], &events[0]["error"], &events[0]["input_tokens"]),
+        (&json!("error"), &json!(null), &json!(0))
+    );
+}

@@ -1,0 +1,82 @@
+//! Agents' logs. The records here are made up, in the shapes that real ones have.
+
+mod claude_code;
+mod codex;
+mod folders;
+mod otlp;
+
+use agenttrace::{Coverage, Format, Input, Reader};
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::support::{lines, seeded, traces};
+
+/// The events of some files, and what was left out.
+fn read(files: &[&str]) -> (Value, Coverage) {
+    read_with(&Reader::new(), files.iter().map(|file| file.as_bytes())).unwrap()
+}
+
+fn read_with<'a>(
+    reader: &Reader,
+    files: impl Iterator<Item = &'a [u8]>,
+) -> agenttrace::Result<(Value, Coverage)> {
+    let mut events = Vec::new();
+    let reading = reader.for_each(files.map(|file| Input::reader("t", file)), |event| {
+        events.push(json!(event));
+        Ok(())
+    })?;
+    Ok((events.into(), reading.coverage))
+}
+
+/// `seconds` after the start of 2026.
+fn at(seconds: u64) -> String {
+    format!("2026-01-01T00:{:02}:{:02}.000Z", seconds / 60, seconds % 60)
+}
+
+fn any_log() -> impl Strategy<Value = (Format, String)> {
+    proptest::sample::select(vec![
+        (Format::ClaudeCode, lines(claude_code::sample())),
+        (Format::Codex, lines(codex::sample())),
+        (Format::Otlp, lines(otlp::sample())),
+    ])
+}
+
+fn junk_line() -> impl Strategy<Value = String> {
+    prop_oneof![
+        "[ -~]{0,40}",
+        r#"[\{\}\[\]":,a\\\x00]{1,12}"#,
+        Just(r#"{"type":"unknown","status":"x"}"#.to_owned())
+    ]
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn a_repeated_log_has_the_same_events((_, log) in any_log(), times in 2..4_usize) {
+        let (expected, once) = read(&[&log]);
+        for (events, coverage) in [read(&[&log.repeat(times)]), read(&vec![&*log; times])] {
+            prop_assert_eq!(&events, &expected);
+            prop_assert_eq!(coverage.unattributed_input_tokens, once.unattributed_input_tokens);
+            prop_assert_eq!(coverage.unanswered_calls, once.unanswered_calls);
+        }
+    }
+
+    #[test]
+    fn junk_lines_change_no_event(
+        (_, log) in any_log(),
+        junk in proptest::collection::vec((any::<proptest::sample::Index>(), junk_line()), 1..6),
+    ) {
+        let mut all: Vec<&str> = log.lines().collect();
+        junk.iter().for_each(|(index, line)| all.insert(index.index(all.len() + 1), line));
+        prop_assert_eq!(read(&[&lines(all)]).0, read(&[&log]).0);
+    }
+
+    #[test]
+    fn a_mutated_log_still_yields_valid_events(
+        (format, log) in any_log().prop_flat_map(|(format, log)| (Just(format), traces::mutated(Just(log)))),
+    ) {
+        let (events, _) = read_with(&Reader::new().format(format), [&log[..]].into_iter()).unwrap();
+        prop_assert_eq!(&read(&[&events.to_string()]).0, &events);
+    }
+}

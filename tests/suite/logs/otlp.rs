@@ -1,0 +1,154 @@
+use serde_json::{Value, json};
+
+use super::read;
+use crate::support::{Folder, column, lines};
+
+fn attributes(pairs: &[(&str, &str)]) -> Value {
+    pairs
+        .iter()
+        .map(|(key, value)| json!({ "key": key, "value": { "stringValue": value } }))
+        .collect()
+}
+
+fn span(id: &str, name: &str, pairs: &[(&str, &str)]) -> Value {
+    json!({
+        "traceId": "t", "spanId": id, "name": name, "attributes": attributes(pairs),
+        "startTimeUnixNano": "1767225600000499999", "endTimeUnixNano": 1_767_225_600_002_999_998_u64,
+    })
+}
+
+fn tool(id: &str, name: &str) -> Value {
+    span(
+        id,
+        "execute_tool",
+        &[("gen_ai.operation.name", "execute_tool"), ("gen_ai.tool.name", name)],
+    )
+}
+
+fn with(mut span: Value, key: &str, value: Value) -> Value {
+    span[key] = value;
+    span
+}
+
+fn batch(spans: &[Value]) -> Value {
+    let resource = json!({ "attributes": attributes(&[("note", r#"{"spans":[{"#)]) });
+    json!({ "resourceSpans": [{ "resource": resource, "scopeSpans": [{ "spans": spans }] }] })
+}
+
+pub fn sample() -> Vec<Value> {
+    vec![
+        batch(&[tool("1", "a"), span("2", "chat", &[])]),
+        batch(&[with(tool("3", "b"), "status", json!({ "code": 2 }))]),
+    ]
+}
+
+#[test]
+fn every_layout_has_the_same_events() {
+    let (expected, _) = read(&[&lines(sample())]);
+    assert_eq!(column(&expected, "duration_ms"), json!([2, 2]));
+    let array = Value::from(sample());
+    let tempo = format!("{:#}{:#}", array[0], array[1])
+        .replace("resourceSpans", "batches")
+        .replace("scopeSpans", "instrumentationLibrarySpans");
+    for layout in [array.to_string(), format!("{array:#}"), tempo] {
+        let (events, coverage) = read(&[&layout]);
+        assert_eq!((&events, coverage.skipped_records), (&expected, 0));
+    }
+}
+
+#[test]
+fn each_convention_names_its_tool() {
+    let spans = [
+        span("1", "x", &[("mcp.method.name", "tools/call"), ("gen_ai.tool.name", "mcp")]),
+        span("2", "x", &[("openinference.span.kind", "TOOL"), ("tool.name", "openinference")]),
+        span("3", "x", &[("traceloop.span.kind", "tool"), ("traceloop.entity.name", "traceloop")]),
+        span("4", "x", &[("ai.operationId", "ai.toolCall"), ("ai.toolCall.name", "vercel")]),
+        span("5", "running tool", &[("gen_ai.tool.name", "pydantic")]),
+        span(
+            "6",
+            "fallback",
+            &[("gen_ai.operation.name", "execute_tool"), ("gen_ai.usage.input_tokens", "7")],
+        ),
+        span("7", "chat", &[("gen_ai.tool.name", "no call"), ("gen_ai.usage.input_tokens", "900")]),
+    ];
+    let (events, _) = read(&[&batch(&spans).to_string()]);
+    assert_eq!(
+        column(&events, "tool"),
+        json!(["mcp", "openinference", "traceloop", "vercel", "pydantic", "fallback"])
+    );
+    assert_eq!(column(&events, "input_tokens"), json!([0, 0, 0, 0, 0, 7]));
+}
+
+#[test]
+fn a_failure_takes_the_best_message_that_it_has() {
+    let typed =
+        |id| span(id, "x", &[("gen_ai.operation.name", "execute_tool"), ("error.type", "Timeout")]);
+    let exception = json!([{ "name": "exception", "attributes": attributes(&[("exception.message", "raised")]) }]);
+    let spans = [
+        with(typed("1"), "status", json!({ "code": "STATUS_CODE_ERROR", "message": "stated" })),
+        with(typed("2"), "events", exception.clone()),
+        typed("3"),
+        with(tool("4", "a"), "status", json!({ "code": 2 })),
+        with(tool("5", "a"), "events", exception),
+    ];
+    let (events, _) = read(&[&batch(&spans).to_string()]);
+    assert_eq!(column(&events, "error"), json!(["stated", "raised", "Timeout", null, null]));
+    assert_eq!(column(&events, "status"), json!(["error", "error", "error", "error", "ok"]));
+}
+
+#[test]
+fn a_call_traced_at_several_layers_counts_once() {
+    let inside = |span, parent: &str| with(span, "parentSpanId", parent.into());
+    let outer = with(tool("1", "a"), "status", json!({ "code": 2 }));
+    let spans = [
+        inside(tool("3", "a"), "2"),
+        inside(tool("2", "a"), "1"),
+        inside(tool("4", "b"), "1"),
+        outer,
+    ];
+    assert_eq!(
+        column(&read(&[&lines(spans.map(|span| batch(&[span])))]).0, "status"),
+        json!(["ok", "error"])
+    );
+}
+
+#[test]
+fn a_line_cut_anywhere_is_counted_and_costs_no_other() {
+    let [first, cut, last] = [["1", "2"], ["3", "4"], ["5", "6"]]
+        .map(|ids| batch(&ids.map(|id| tool(id, id))).to_string());
+    for len in r#"{"resourceSpans":"#.len()..cut.len() {
+        for line_end in ["\n", ""] {
+            let (events, coverage) =
+                read(&[&format!("{first}\n{}{line_end}{last}\n", &cut[..len])]);
+            let tools = column(&events, "tool").to_string();
+            assert!(
+                tools.starts_with(r#"["1","2""#) && tools.ends_with(r#""5","6"]"#),
+                "at {len}: {tools}"
+            );
+            assert_eq!(coverage.skipped_records, 1, "at {len}");
+        }
+    }
+}
+
+#[test]
+fn a_long_span_is_clipped_and_keeps_its_size() {
+    let long = span(
+        "1",
+        "a",
+        &[("output.value", &"{\n".repeat(900_000)), ("openinference.span.kind", "TOOL")],
+    );
+    let (events, _) = read(&[&format!("{:#}", batch(&[long, tool("2", "b")]))]);
+    assert_eq!(column(&events, "context_bytes"), json!([1_800_000, null]));
+}
+
+#[test]
+fn what_cannot_be_read_or_is_not_there_is_said() {
+    let folder = Folder::new();
+    folder
+        .pipe(b"\x0a\x9d\x01\x0a\x1c\x0a\x1a\x0a\x0cservice.name\x12", "summarize")
+        .fails(1, "protobuf");
+    folder.pipe(r#"{"resourceLogs":[]}"#, "summarize").fails(1, "only logs or metrics");
+    assert!(
+        folder.pipe(lines(sample()), "summarize").stderr.contains("carries no tokens for tools")
+    );
+}

@@ -1,0 +1,18 @@
+//! All integration tests, in one binary so that they link once.
+
+mod causes;
+mod cli;
+mod compare;
+mod contract;
+mod corpus;
+mod docs;
+mod encodings;
+mod lenient;
+mod limits;
+mod logs;
+mod mcp;
+mod mcp_files;
+mod properties;
+mod report;
+mod snapshots;
+mod support;

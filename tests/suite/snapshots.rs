@@ -1,0 +1,201 @@
+//! Snapshots: exact merging, refusals, and the promise that old ones open.
+
+use agenttrace::{Fold, Input, Reader};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use serde_json::{Value, json};
+
+use crate::support::routes::printed;
+use crate::support::{Folder, call, column, event, in_project, lines, seeded, traces};
+
+type File = (String, Vec<u8>);
+
+fn fold(files: &[File]) -> agenttrace::Result<Fold> {
+    let mut fold = Fold::detailed();
+    Reader::new()
+        .fold(files.iter().map(|(name, bytes)| Input::reader(name, &bytes[..])), &mut fold)?;
+    Ok(fold)
+}
+
+fn snapshot(files: &[File]) -> File {
+    let mut bytes = Vec::new();
+    fold(files).unwrap().write_snapshot(&mut bytes).unwrap();
+    ("snapshot".to_owned(), bytes)
+}
+
+fn part() -> impl Strategy<Value = String> {
+    let message = select(
+        &[
+            None,
+            None,
+            Some("HTTP 500"),
+            Some("no file /a"),
+            Some("no file /b"),
+            Some("aborted by user"),
+        ][..],
+    );
+    let hint = select(vec![
+        ("x", json!(0)),
+        ("subtool", json!("git")),
+        ("context_bytes", json!(7)),
+        ("spent_on", json!("waiting")),
+    ]);
+    let call = (select(&["a", "a", "a", "b", "c"][..]), 0..5000_u64, 0..400_u64, message, hint);
+    (vec(call, 0..300), 0..40).prop_map(|(calls, shift)| {
+        lines(calls.into_iter().map(|(tool, start, duration, message, (key, value))| {
+            let mut call = self::call(tool, start << shift, duration, message);
+            call[key] = value;
+            call
+        }))
+    })
+}
+
+/// With the checksum made right again, as a faulty writer would leave it.
+fn resealed(snapshot: &str) -> String {
+    let body: Vec<&str> = snapshot.lines().filter(|line| !line.starts_with(r#"{"end""#)).collect();
+    let mut crc = flate2::Crc::new();
+    body.iter().for_each(|line| crc.update(line.trim_end().as_bytes()));
+    lines(body) + &json!({ "end": { "crc32": crc.sum() } }).to_string()
+}
+
+fn version_1() -> String {
+    std::fs::read_to_string(in_project("tests/fixtures/version-1.snap")).unwrap()
+}
+
+proptest! {
+    #![proptest_config(seeded(40))]
+
+    #[test]
+    fn any_grouping_equals_reading_directly(parts in vec(part(), 1..6), merges in vec((any::<Index>(), 1..4_usize), 1..8)) {
+        let mut files: Vec<File> = parts.into_iter().enumerate().map(|(index, part)| (format!("part-{index}"), part.into())).collect();
+        files.push(("last".to_owned(), event("").into()));
+        let mut merged = files.clone();
+        for (start, len) in merges {
+            let start = start.index(merged.len());
+            let group = start..merged.len().min(start + len);
+            merged.splice(group.clone(), [snapshot(&merged[group])]);
+        }
+        prop_assert_eq!(printed(fold(&merged)?)?, printed(fold(&files)?)?);
+        prop_assert_eq!(fold(&merged)?.into_report()?, fold(&files)?.into_report()?);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(500))]
+
+    #[test]
+    fn damage_is_refused_or_changes_nothing(damaged in traces::mutated(Just(version_1()))) {
+        let report = |bytes: Vec<u8>| fold(&[("t".to_owned(), bytes)])?.into_report();
+        if let Ok(report_of_damaged) = report(damaged) {
+            prop_assert_eq!(report_of_damaged, report(version_1().into())?);
+        }
+    }
+
+    #[test]
+    fn impossible_counts_are_refused_or_stay_consistent(at: Index, number in select(&[0, 1, 300, 1 << 63, u64::MAX][..])) {
+        let mut text = version_1();
+        let starts: Vec<_> = text.match_indices([':', ',', '[']).map(|(at, _)| at + 1).filter(|&at| text.as_bytes()[at].is_ascii_digit()).collect();
+        let start = *at.get(&starts);
+        text.replace_range(start..start + text[start..].find(|c: char| !c.is_ascii_digit()).unwrap(), &number.to_string());
+        let file = ("t".to_owned(), resealed(&text).into_bytes());
+        if let Ok(report) = fold(&[file.clone(), file]).and_then(Fold::into_report) {
+            prop_assert_eq!(report.timeline.iter().map(|bucket| bucket.calls).sum::<u64>(), report.totals.total_events);
+        }
+    }
+}
+
+/// A lasting promise: never regenerate these files. A later report may have more keys.
+#[test]
+fn version_1_opens_whole() {
+    fn assert_includes(actual: &Value, expected: &Value) {
+        match (actual, expected) {
+            (_, Value::Object(members)) => {
+                members.iter().for_each(|(key, value)| assert_includes(&actual[key], value))
+            }
+            (Value::Array(actual), Value::Array(expected)) if actual.len() == expected.len() => {
+                actual
+                    .iter()
+                    .zip(expected)
+                    .for_each(|(actual, expected)| assert_includes(actual, expected));
+            }
+            _ => assert_eq!(actual, expected),
+        }
+    }
+    for (command, expected) in
+        [("summarize", "summary"), ("report --format json --top 100", "report")]
+    {
+        let expected =
+            std::fs::read(in_project(&format!("tests/fixtures/version-1.{expected}.json")))
+                .unwrap();
+        for stored in [version_1(), version_1().replace('\n', "\r\n")] {
+            assert_includes(
+                &Folder::new().pipe(stored, command).json(),
+                &serde_json::from_slice(&expected).unwrap(),
+            );
+        }
+    }
+}
+
+#[test]
+fn a_refusal_names_its_cause() {
+    let (folder, whole) = (Folder::new(), version_1());
+    let without_last_line = &whole[..whole.trim_end().rfind('\n').unwrap() + 1];
+    for cut in [&whole[..10], &whole[..whole.len() / 2], without_last_line] {
+        folder.pipe(cut, "summarize").fails(1, "the snapshot is cut short");
+    }
+    folder
+        .pipe(whole.replacen("fetch", "fitch", 1), "summarize")
+        .fails(1, "checksum does not match");
+    folder
+        .pipe(whole.replacen(":1,", ":2,", 1), "summarize")
+        .fails(1, "version 2, from a newer agenttrace");
+    folder.pipe(&whole, "events").fails(1, "counts, not events");
+    folder.pipe(&whole, "report --since 7d").fails(1, "a filter needs the events");
+}
+
+#[test]
+fn examples_are_masked_again_when_the_masks_differ() {
+    let folder = Folder::with(&[("t", &lines([call("a", 0, 1, Some("no file /a"))]))]);
+    let id =
+        folder.run("report t --format json").json()["causes"][0]["id"].as_str().unwrap().to_owned();
+    let older =
+        folder.run("snapshot t").ok().replace(&id, "000000000000").replace("<path>", "PATH");
+    let new_causes = |stored: &str| {
+        column(
+            &folder.pipe(resealed(stored), "compare - t --format json").json()["new_causes"],
+            "id",
+        )
+    };
+    assert_eq!(new_causes(&older), json!([id]));
+    assert_eq!(new_causes(&older.replace(r#""masks":"#, r#""masks":9"#)), json!([]));
+}
+
+#[test]
+fn a_shortened_list_has_no_gaps_and_says_so() {
+    let folder = Folder::with(&[("t", &lines(vec![call("a", 0, 1, Some("x")); 3]))]);
+    folder.run("snapshot t --max-errors 2 -o short.snap").ok();
+    let ran = folder.run("summarize t short.snap t");
+    assert!(ran.stderr.contains("only the first 5 of 9 failures"), "{}", ran.stderr);
+    assert_eq!(column(&ran.json()["errors"], "index"), json!([0, 1, 2, 3, 4]));
+    assert_eq!(folder.run("summarize short.snap t --max-errors 2").stderr, "");
+}
+
+#[test]
+fn copies_across_snapshots_of_logs_are_owned_up_to() {
+    let folder = Folder::with(&[("a.snap", &version_1())]);
+    assert!(!folder.run("summarize a.snap").stderr.contains("counts twice"));
+    let merged = folder.pipe(version_1().repeat(2), "snapshot").ok();
+    assert!(folder.pipe(merged, "report").stderr.contains("counts twice"));
+}
+
+#[test]
+fn a_part_without_events_is_a_valid_snapshot() {
+    let folder = Folder::with(&[("t", &event(""))]);
+    folder.pipe(r#"{"events":[]}"#, "snapshot -o empty.snap").ok();
+    folder.run("summarize empty.snap").fails(1, "events must be a non-empty array");
+    assert_eq!(
+        folder.run("summarize empty.snap t empty.snap").ok(),
+        folder.run("summarize t").ok()
+    );
+}
