@@ -1,6 +1,7 @@
 """Seeded traces of about 500 MB, written once and then reused."""
 
 import json
+import os
 import random
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -105,6 +106,9 @@ def cached(path: Path, pieces: Iterable[bytes]) -> Path:
         partial = path.with_suffix(".partial")
         with partial.open("wb") as file:
             file.writelines(pieces)
+            # Or the kernel would write it out during the timing.
+            if file.tell() > 10_000_000:
+                os.fsync(file)
         partial.rename(path)
     return path
 

@@ -54,7 +54,7 @@ pub enum Command {
 
     /// Write any input as events, one JSON object a line
     #[command(after_help = "Examples:
-  agenttrace events ~/.codex/sessions | jq .tool
+  agenttrace events ~/.codex/sessions > calls.jsonl
   agenttrace events trace.json --tool 'fe*' --status error")]
     Events(Events),
 

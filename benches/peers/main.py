@@ -1,0 +1,172 @@
+"""Runs agenttrace beside its peers, checks that the answers agree, and prints Markdown tables."""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import workloads
+from measure import alone, output_of, race
+
+US = shlex.quote(os.environ["AGENTTRACE"])
+DUCKDB = shlex.join([sys.executable, str(Path(__file__).with_name("duckdb_peer.py"))])
+TOOL_KEYS = ["tool", "calls", "errors", "total_duration_ms", "max_duration_ms", "input_tokens", "output_tokens"]
+
+Table = Iterator[list[str]]
+
+
+def quoted(path: Path) -> str:
+    return shlex.quote(str(path))
+
+
+def summary_of(path: Path) -> Any:
+    return json.loads(output_of(f"{US} summarize -q --max-errors 0 {quoted(path)}"))
+
+
+def check(agrees: bool, what: str) -> None:
+    if not agrees:
+        sys.exit(f"the answers disagree: {what}")
+
+
+def check_tools(path: Path, peer: str) -> None:
+    """Each of our tools must be a line of the peer's output."""
+    lines = set(output_of(f"{peer} {quoted(path)}").splitlines())
+    ours = {" ".join(str(tool[key]) for key in TOOL_KEYS) for tool in summary_of(path)["tools"]}
+    check(ours <= lines, f"{peer} on {path.name}")
+
+
+def speed(folder: Path) -> Table:
+    yield ["Workload", "agenttrace", "Peak", "Peer", "Its time", "Its peak", "Speedup"]
+    simdjson = shlex.quote(os.environ["SIMDJSON_PEER"])
+
+    def row(name: str, ours: str, peer: str, theirs: str, start_up: float = 0) -> list[str]:
+        result = race(ours, theirs)
+        their_seconds = result.theirs.seconds - start_up
+        speedup = result.speedup * their_seconds / result.theirs.seconds
+        our_cells = [f"{result.ours.seconds:.2f} s", f"{result.ours.peak_mb:.0f} MB"]
+        return [name, *our_cells, peer, f"{their_seconds:.2f} s", f"{result.theirs.peak_mb:.0f} MB", f"{speedup:.1f}x"]
+
+    for kind in ["lean", "spaced", "pretty", "payloads", "shuffled"]:
+        for extension, form in [("json", "document"), ("jsonl", "lines")]:
+            path = workloads.trace(folder, f"{kind}.{extension}")
+            check_tools(path, simdjson)
+            yield row(f"{kind}, {form}", f"{US} summarize {quoted(path)}", "simdjson", f"{simdjson} {quoted(path)}")
+    for kind in ["lean", "spaced"]:
+        path = workloads.trace(folder, f"{kind}.jsonl")
+        check_tools(path, DUCKDB)
+        ours, theirs = f"{US} summarize {quoted(path)}", f"{DUCKDB} {quoted(path)}"
+        yield row(f"{kind}, lines", ours, "DuckDB", theirs, start_up=alone(DUCKDB).seconds)
+    cat = f"cat {quoted(workloads.trace(folder, 'lean.json'))}"
+    yield row("lean, document, on a pipe", f"{cat} | {US} summarize", "`cat` on that pipe", f"{cat} | cat")
+
+
+def memory(folder: Path) -> Table:
+    yield ["Workload", "From a file", "Peak", "From a pipe", "Peak"]
+    for name, command, path in [
+        ("lean, 5 GB", "summarize", workloads.repeated(folder, 10)),
+        ("3.3 million failures", "summarize", workloads.trace(folder, "failures.json")),
+        ("one ignored string of 1 GB", "summarize", workloads.long_string(folder)),
+        ("1 million distinct tools", "summarize", workloads.trace(folder, "tools.json")),
+        ("1 million different messages, `report`", "report", workloads.trace(folder, "messages.json")),
+    ]:
+        runs = [alone(f"{US} {command} {quoted(path)}"), alone(f"cat {quoted(path)} | {US} {command}")]
+        yield [name, *(cell for run in runs for cell in [f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB"])]
+
+
+def commands(folder: Path) -> Table:
+    yield ["Command", "Time", "Peak", "`summarize`", "Ratio"]
+    lean, session = quoted(workloads.trace(folder, "lean.json")), quoted(workloads.mcp_session(folder))
+    arguments = workloads.mcp_arguments(folder)
+    reply = json.loads(output_of(f"{US} mcp <{session}").splitlines()[1])["result"]["structuredContent"]
+    check(reply["totals"] == summary_of(arguments)["totals"], "MCP")
+    for name, ours, summarize in [
+        ("`report`, lean", f"{US} report {lean}", f"{US} summarize {lean}"),
+        ("`mcp`, 5 million inline events", f"cat {session} | {US} mcp", f"cat {quoted(arguments)} | {US} summarize"),
+    ]:
+        result = race(ours, summarize)
+        cells = [f"{result.ours.seconds:.2f} s", f"{result.ours.peak_mb:.0f} MB", f"{result.theirs.seconds:.2f} s"]
+        yield [name, *cells, f"{1 / result.speedup:.2f}"]
+
+
+def logs(folder: Path) -> Table:
+    yield ["Workload", "Calls", "Time", "Peak", "ccusage", "Its peak", "Speedup"]
+    # ccusage counts the copies in `progress` records, so the answers could not agree on a file that has them.
+    transcripts = sorted(Path(os.environ["AGENTTRACE_CORPUS"], "claude-code").rglob("*.jsonl"))
+    samples = [sample for path in transcripts if b'"agent_progress"' not in (sample := path.read_bytes())]
+    root = workloads.transcripts(folder, samples)
+    with tempfile.TemporaryDirectory() as home:
+        program = shlex.quote(os.environ["CCUSAGE"])
+        ccusage = f"HOME={shlex.quote(home)} CLAUDE_CONFIG_DIR={quoted(root)} {program} claude daily --offline"
+        report = json.loads(output_of(f"{US} report -q --format json {quoted(root)}"))
+        output_tokens = report["totals"]["total_output_tokens"] + report["coverage"]["unattributed_output_tokens"]
+        check(output_tokens == json.loads(output_of(f"{ccusage} --json"))["totals"]["outputTokens"], "ccusage")
+        result = race(f"{US} summarize -q {quoted(root)}", f"{ccusage} 2>/dev/null")
+    yield [
+        f"1 GB of Claude Code, {report['coverage']['files']:,} files",
+        f"{report['totals']['total_events']:,}",
+        *(cell for run in [result.ours, result.theirs] for cell in [f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB"]),
+        f"{result.speedup:.1f}x",
+    ]
+    for name, path in [
+        ("one transcript of 5 GB", workloads.long_transcript(folder, samples)),
+        ("a line of 200 MB, holding an image", workloads.image_line(folder)),
+        ("one OTLP document of 2 GB", workloads.otlp_document(folder)),
+    ]:
+        calls, run = summary_of(path)["totals"]["total_events"], alone(f"{US} summarize -q {quoted(path)}")
+        yield [name, f"{calls:,}", f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB", "", "", ""]
+
+
+def snapshots(folder: Path) -> Table:
+    yield ["Input", "Time", "Peak", "Snapshot"]
+    parts = folder / "snapshots"
+    parts.mkdir(exist_ok=True)
+    snapshot = f"{US} snapshot --max-errors 100"
+    with workloads.trace(folder, "lean.jsonl").open("rb") as lines:
+        # The trace has 400 different parts, which are used 25 times each.
+        for part in range(400):
+            events = b"".join(next(lines) for _ in range(10_000))
+            stored = subprocess.run(snapshot, shell=True, input=events, stdout=subprocess.PIPE, check=True).stdout
+            for copy in range(25):
+                workloads.cached(parts / f"{copy:02}-{part:03}.snap", [stored])
+    check(summary_of(parts)["totals"]["total_events"] == 100_000_000, "the merged snapshots")
+    for name, path in [
+        ("lean, 500 MB", workloads.trace(folder, "lean.json")),
+        ("lean, 5 GB", workloads.repeated(folder, 10)),
+        (f"10,000 snapshots of 10,000 events, {len(stored) / 1e3:.0f} kB each", parts),
+    ]:
+        run, size = alone(f"{snapshot} {quoted(path)}"), len(output_of(f"{snapshot} {quoted(path)}").encode())
+        yield [name, f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB", f"{size / 1e3:.0f} kB"]
+
+
+TABLES: dict[str, Callable[[Path], Table]] = {
+    table.__name__: table for table in [speed, memory, commands, logs, snapshots]
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workloads", type=Path, required=True, help="where the generated traces are kept")
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.tables) - set(TABLES):
+        parser.error(f"no such table: {', '.join(unknown)}")
+    arguments.workloads.mkdir(parents=True, exist_ok=True)
+    for name in arguments.tables or TABLES:
+        if name == "logs" and "AGENTTRACE_CORPUS" not in os.environ:
+            print("\nlogs: left out, since AGENTTRACE_CORPUS is not set")
+            continue
+        rows = TABLES[name](arguments.workloads)
+        header = next(rows)
+        print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+        for row in rows:
+            print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
