@@ -1,6 +1,6 @@
 //! Chooses the events that count.
 
-use globset::{GlobBuilder, GlobMatcher};
+use glob::Pattern;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
@@ -11,7 +11,7 @@ use crate::{CauseId, Error, Event, Result, Status};
 /// Chooses the events that count. An event must pass every kind of test, and any one of each kind.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    tools: Vec<GlobMatcher>,
+    tools: Vec<Pattern>,
     status: Option<Status>,
     causes: Vec<CauseId>,
     since_ms: Option<u64>,
@@ -19,10 +19,18 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// Keeps the tools whose whole name matches a glob, such as `mcp__*`.
+    /// Keeps the tools whose whole name matches a glob, such as `mcp__*` or `{Read,Edit}`.
     pub fn tool(mut self, glob: &str) -> Result<Self> {
-        let glob = GlobBuilder::new(glob).backslash_escape(true).build();
-        self.tools.push(glob.map_err(|error| Error::invalid(error.to_string()))?.compile_matcher());
+        // The library has no alternatives, so `{a,b}` becomes two patterns.
+        let braces =
+            glob.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
+        let (before, (choices, after)) = braces.unwrap_or((glob, ("", "")));
+        for choice in choices.split(',') {
+            let pattern = Pattern::new(&[before, choice, after].concat());
+            self.tools.push(
+                pattern.map_err(|error| Error::invalid(format!("invalid glob: {}", error.msg)))?,
+            );
+        }
         Ok(self)
     }
 
@@ -66,7 +74,7 @@ impl Filter {
     }
 
     pub(crate) fn keeps_tool(&self, name: &str) -> bool {
-        self.tools.is_empty() || self.tools.iter().any(|glob| glob.is_match(name))
+        self.tools.is_empty() || self.tools.iter().any(|glob| glob.matches(name))
     }
 
     /// Every test but that of the tool, whose answer is worth remembering.

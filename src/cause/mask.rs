@@ -33,15 +33,17 @@ const TIME_UNITS: [&str; 23] = [
     "day",
     "days",
 ];
-const EXTENSIONS: [&str; 36] = [
-    "c", "cc", "cpp", "cs", "css", "csv", "go", "gz", "h", "html", "java", "jpg", "js", "json",
-    "jsonl", "jsx", "kt", "lock", "log", "md", "pdf", "php", "png", "py", "rb", "rs", "sh", "sql",
-    "swift", "toml", "ts", "tsx", "txt", "xml", "yaml", "yml",
+const EXTENSIONS: &[&str] = &[
+    "bin", "c", "cc", "cfg", "conf", "cpp", "cs", "css", "csv", "dat", "db", "docx", "env", "go",
+    "gz", "h", "html", "ini", "ipynb", "java", "jpg", "js", "json", "jsonl", "jsx", "kt", "lock",
+    "log", "md", "mjs", "parquet", "pdf", "pem", "php", "png", "py", "rb", "rs", "sh", "sql",
+    "svg", "swift", "tar", "tmp", "toml", "ts", "tsv", "tsx", "txt", "vue", "xlsx", "xml", "yaml",
+    "yml", "zip",
 ];
 /// How the word before an exit code or a status ends.
 const CODE_LABELS: [&str; 7] = ["code", "status", "errno", "signal", "exit", "exited", "http"];
 /// How the word before a number ends, for that to be a status if it is in their range.
-const STATUS_LABELS: [&str; 5] = ["error", "returned", "responded", "response", "got"];
+const STATUS_LABELS: [&str; 6] = ["error", "failed", "returned", "responded", "response", "got"];
 /// The first words of the reason phrases of HTTP's errors.
 const REASONS: [&str; 21] = [
     "Bad",
@@ -111,6 +113,7 @@ impl<'a> Masker<'a> {
             self.last_word = "http";
         } else if token.contains("://") {
             self.push_mask(URL);
+            self.last_word = "response";
             // A query has `=` and `,` in it.
             let url = text
                 .split(|c: char| c.is_whitespace() || "\"'`<>)".contains(c))
@@ -186,7 +189,7 @@ impl<'a> Masker<'a> {
         let has_reason = REASONS.iter().any(|reason| reason.eq_ignore_ascii_case(next_word))
             && (self.pattern.is_empty() || REASONS.contains(&next_word));
         // Ten digits, for the exit codes of Windows.
-        follows(&CODE_LABELS) && digits.len() <= 10
+        (follows(&CODE_LABELS) || self.last_word == "rc") && digits.len() <= 10
             || is_in_status_range
                 && (follows(&STATUS_LABELS)
                     || has_reason
@@ -281,6 +284,8 @@ mod tests {
             ),
             ("HTTP 401", "HTTP 401"),
             ("HTTP/1.1 504 after 3 tries", "HTTP 504 after <n> tries"),
+            ("request failed (401), rc=2", "request failed (401), rc=2"),
+            ("GET https://a.example/x 504", "GET <url> 504"),
             ("404 Not Found", "404 Not Found"),
             ("404 rows rejected", "<n> rows rejected"),
             ("status_code=429", "status_code=429"),

@@ -172,7 +172,18 @@ fn essence(message: &str) -> (Option<i64>, &str) {
     let below = line
         .filter(is_heading)
         .and_then(|heading| lines().skip_while(|line| *line != heading).nth(1));
-    (exit_code, below.or(line).unwrap_or_default())
+    let line = below.or(line).unwrap_or_default();
+    // Other tools say it within a sentence, above or below the output.
+    let mut ends = lines().next().into_iter().chain(lines().next_back());
+    (exit_code.or_else(|| ends.find_map(|end| stated_exit_code(end).filter(|_| end != line))), line)
+}
+
+fn stated_exit_code(line: &str) -> Option<i64> {
+    let line = line.to_ascii_lowercase();
+    let (_, after) = ["exit code", "exit status", "exited with code"]
+        .iter()
+        .find_map(|words| line.split_once(words))?;
+    after.trim_start_matches([':', ' ']).split([' ', '.', ',', ':', ')']).next()?.parse().ok()
 }
 
 impl CauseId {

@@ -2,12 +2,14 @@
 
 use super::logs::{self, LogKind};
 use super::{Format, events};
+use crate::event::rules::Field;
 use crate::input::Stream;
 use crate::json::{Cursor, Outline};
 use crate::snapshot;
 
 /// Most inputs show what they are at once. Some logs open with long bookkeeping.
-const PREFIX_BYTES: [usize; 2] = [64 << 10, 4 << 20];
+const SHORT_PREFIX_BYTES: usize = 64 << 10;
+const LONG_PREFIX_BYTES: usize = 4 << 20;
 
 pub enum Detected {
     /// Ours for certain: it has an `events` key, or its first event is valid.
@@ -22,65 +24,78 @@ pub enum Detected {
 
 /// `format` overrides what the content says, unless that is a snapshot.
 pub fn detect(stream: &mut Stream<'_>, format: Option<Format>, lenient: bool) -> Detected {
-    if snapshot::is_snapshot(stream.prefix(PREFIX_BYTES[0])) {
+    if snapshot::is_snapshot(stream.prefix(SHORT_PREFIX_BYTES)) {
         return Detected::Snapshot;
     } else if let Some(kind) = logs::KINDS.iter().find(|kind| Some(kind.format) == format) {
         return Detected::Log(kind);
     }
     let kinds = if format.is_some() { &[] } else { logs::KINDS };
-    let mut guess = Detected::Undecided;
-    for len in PREFIX_BYTES {
-        let prefix = stream.prefix(len);
-        match judge(prefix, kinds, lenient) {
-            Ok(certain) => return certain,
-            Err(likely) => guess = likely,
-        }
-        if prefix.len() < len {
-            break;
-        }
+    let mut prefix = stream.prefix(SHORT_PREFIX_BYTES);
+    let mut judgement = judge(prefix, kinds, lenient);
+    if judgement.is_err() && prefix.len() == SHORT_PREFIX_BYTES {
+        prefix = stream.prefix(LONG_PREFIX_BYTES);
+        judgement = judge(prefix, kinds, lenient);
     }
-    guess
+    judgement.unwrap_or_else(|guess| {
+        match logs::unreadable(prefix, prefix.len() < LONG_PREFIX_BYTES) {
+            Some(reason) if format.is_none() => Detected::Unreadable(reason),
+            _ => guess,
+        }
+    })
 }
 
 /// Fails with the best guess if no record in the prefix settles it.
 fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Detected, Detected> {
-    let mut guess =
-        logs::unreadable_bytes(prefix).map_or(Detected::Undecided, Detected::Unreadable);
+    let mut guess = Detected::Undecided;
     let mut cursor = Cursor::new(prefix);
     let in_array = cursor.expect(b'[').is_some();
-    let mut is_first = true;
-    while cursor.at < prefix.len() {
-        if cursor.peek() == 0 || cursor.expect(b',').is_some() {
-            cursor.at += usize::from(cursor.peek() == 0);
-            continue;
-        }
-        cursor.next_token();
+    let (mut is_first, mut may_be_ours) = (true, false);
+    loop {
+        while cursor.expect(0).is_some() && cursor.at < prefix.len()
+            || cursor.expect(b',').is_some()
+        {}
         let start = cursor.at;
+        if start >= prefix.len() {
+            return Err(guess);
+        }
         let record = Outline::read(&mut cursor);
-        let is_event = record.has("tool") && record.has("started_at_ms");
+        may_be_ours |= is_first && Field::REQUIRED.iter().any(|field| record.has(field.key()));
         if is_first && !in_array && record.has("events") {
             return Ok(Detected::Events);
-        } else if is_first && is_event {
+        } else if record.has("tool") && record.has("started_at_ms") {
             // One that outgrows the prefix gets the benefit of the doubt.
-            let is_valid = if record.is_whole {
-                events::is_valid_event(&prefix[start..cursor.at], lenient)
+            let is_valid =
+                record.is_cut || events::is_valid_event(&prefix[start..cursor.at], lenient);
+            return Ok(if is_valid && (is_first || lenient) {
+                Detected::Events
             } else {
-                cursor.ran_out()
+                Detected::Undecided
+            });
+        } else if let Some(kind) = kinds.iter().find(|kind| (kind.is_marked)(&record)) {
+            // The rest of a first object may yet have our keys.
+            return if record.is_cut && is_first {
+                Err(Detected::Log(kind))
+            } else {
+                Ok(Detected::Log(kind))
             };
-            return Ok(if is_valid { Detected::Events } else { Detected::Undecided });
-        } else if let Some(kind) = kinds.iter().find(|kind| (kind.is_marked)(&record, prefix)) {
-            return Ok(Detected::Log(kind));
-        } else if let Some(kind) = kinds.iter().find(|kind| (kind.is_hinted)(&record, prefix)) {
+        } else if let Some(kind) =
+            kinds.iter().find(|kind| !may_be_ours && (kind.is_hinted)(&record))
+        {
             guess = Detected::Log(kind);
-        } else if let Some(reason) = logs::unreadable_record(&record) {
-            guess = Detected::Unreadable(reason);
         }
         is_first = false;
-        if !record.is_whole {
-            // The damage ends with its line, unless the object runs on to the prefix's end.
-            let line_end = memchr::memchr(b'\n', &prefix[start..]).filter(|_| !cursor.ran_out());
-            cursor.at = line_end.map_or(prefix.len(), |len| start + len + 1);
+        if record.is_cut {
+            return Err(guess);
+        } else if !record.is_whole {
+            cursor.at = after_damage(prefix, start, cursor.at);
         }
     }
-    Err(guess)
+}
+
+/// A line that was cut is noticed on a later one, which may be whole. Going back no further than
+/// that keeps the search linear.
+fn after_damage(prefix: &[u8], start: usize, noticed_at: usize) -> usize {
+    let last_line_feed = memchr::memrchr(b'\n', &prefix[start..noticed_at]);
+    let line_feed = last_line_feed.or_else(|| memchr::memchr(b'\n', &prefix[start..]));
+    line_feed.map_or(prefix.len(), |len| start + len + 1)
 }

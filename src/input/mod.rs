@@ -95,6 +95,11 @@ impl<'a> Entry<'a> {
         Ok(entries)
     }
 
+    /// Only ever a reason to refuse the content, not to tell its format.
+    pub fn has_snapshot_name(&self) -> bool {
+        matches!(&self.input.origin, Origin::Path(path) if walk::has_snapshot_name(path))
+    }
+
     pub fn name(&self) -> &str {
         &self.input.name
     }

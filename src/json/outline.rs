@@ -6,12 +6,17 @@ use super::{Cursor, Text};
 pub struct Outline<'a> {
     /// A value that is cut off or malformed is left empty, and is the last.
     members: Vec<(Text<'a>, Raw<'a>)>,
+    /// As much of the object as was read.
+    pub spelling: &'a [u8],
     pub is_whole: bool,
+    /// It is not whole because the bytes ended.
+    pub is_cut: bool,
 }
 
 impl<'a> Outline<'a> {
     /// Reads the object at the cursor as far as it can.
     pub fn read(cursor: &mut Cursor<'a>) -> Self {
+        let start = cursor.at;
         let mut members = Vec::new();
         let mut read_members = || {
             cursor.expect(b'{')?;
@@ -27,7 +32,8 @@ impl<'a> Outline<'a> {
             cursor.expect(b'}')
         };
         let is_whole = read_members().is_some();
-        Self { members, is_whole }
+        let spelling = cursor.bytes.get(start..cursor.at).unwrap_or_default();
+        Self { members, spelling, is_whole, is_cut: !is_whole && cursor.ran_out() }
     }
 
     pub fn get(&self, key: &str) -> Option<Raw<'a>> {

@@ -9,6 +9,8 @@ pub const MAX_ITEMS: usize = 500;
 /// Texts are cut to the shorter length only if lists would otherwise have to be.
 const LONG_TEXT_BYTES: usize = 4 << 10;
 const SHORT_TEXT_BYTES: usize = 300;
+/// For texts so full of escapes that not one item of each list would fit.
+const SHORTEST_TEXT_BYTES: usize = 30;
 /// Short lists that would mislead if they were cut.
 const WHOLE_LISTS: [&str; 3] = ["timeline", "formats", "caveats"];
 
@@ -25,7 +27,9 @@ pub fn fit(reply: &Value, omitted: &Map<String, Value>) -> String {
     let fits = |json: &String| json.len() + Value::from(&**json).to_string().len() <= REPLY_BYTES;
     Some(render(MAX_ITEMS, LONG_TEXT_BYTES)).filter(fits).unwrap_or_else(|| {
         let lens: Vec<usize> = (1..=MAX_ITEMS).collect();
-        render(lens.partition_point(|&len| fits(&render(len, SHORT_TEXT_BYTES))), SHORT_TEXT_BYTES)
+        let has_room = fits(&render(1, SHORT_TEXT_BYTES));
+        let text_bytes = if has_room { SHORT_TEXT_BYTES } else { SHORTEST_TEXT_BYTES };
+        render(lens.partition_point(|&len| fits(&render(len, text_bytes))), text_bytes)
     })
 }
 

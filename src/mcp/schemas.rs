@@ -168,7 +168,7 @@ fn notices() -> Value {
             "type": "object",
             "additionalProperties": { "type": "integer" },
             "description": "Present if anything was left out: how many items of each list, how many texts were \
-                            shortened, and how many damaged records were skipped.",
+                            shortened, and how many damaged records and other files were skipped.",
         },
     })
 }

@@ -9,6 +9,7 @@ use super::sandbox::Sandbox;
 use crate::event::rules::NO_EVENTS;
 use crate::{Comparison, Coverage, Error, Filter, Fold, Input, Progress, Reader, Result};
 
+const MAX_ERROR_BYTES: usize = 4 << 10;
 const DEFAULT_TOP: u64 = 5;
 const TIMELINE_BUCKETS: usize = 24;
 
@@ -61,9 +62,12 @@ impl Tool {
     }
 
     pub fn explain(self, error: &Error) -> String {
+        // It may quote an argument.
+        let mut message = error.to_string();
+        message.truncate(message.floor_char_boundary(MAX_ERROR_BYTES));
         match error.lenient_remedy().filter(|_| self.reads_files()) {
-            Some(remedy) => format!("{error}\nWith lenient set to true, it would {remedy}."),
-            None => error.to_string(),
+            Some(remedy) => format!("{message}\nWith lenient set to true, it would {remedy}."),
+            None => message,
         }
     }
 }
@@ -122,6 +126,7 @@ impl Files<'_> {
             ("tools", totals.distinct_tools - tools.len() as u64),
             ("errors", totals.total_errors.min(wanted) - errors.len() as u64),
             ("skipped_records", coverage.skipped_records),
+            ("skipped_files", coverage.skipped_files),
         ]);
         Ok((json!({ "tools": tools, "errors": errors, "totals": totals }), omitted))
     }

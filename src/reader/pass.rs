@@ -141,6 +141,9 @@ impl<'r> Pass<'r> {
             self.histories.values().map(History::unanswered_calls).sum();
         reading.coverage.merge(&outside_snapshots);
         let why_empty = (!self.has_events).then(|| match why_empty {
+            _ if reading.coverage.formats.contains(&Format::Otlp) => Error::invalid(format!(
+                "{NO_EVENTS}: no span is a tool call, and OTLP logs or metrics are not read"
+            )),
             _ if reading.coverage.has_logs() => {
                 Error::invalid(format!("{NO_EVENTS}: the logs hold no tool call with a result"))
             }
@@ -153,7 +156,7 @@ impl<'r> Pass<'r> {
 }
 
 fn open<'a>(reader: &Reader, entry: Entry<'a>, failures_wanted: u64) -> Result<Opened<'a>> {
-    let is_found = entry.is_found;
+    let (is_found, has_snapshot_name) = (entry.is_found, entry.has_snapshot_name());
     let mut stream = entry.open(&reader.progress)?;
     Ok(match detect(&mut stream, reader.format, reader.settings.lenient) {
         Detected::Log(kind) => Opened::Log(Box::new(kind.read(&mut stream)?)),
@@ -162,6 +165,11 @@ fn open<'a>(reader: &Reader, entry: Entry<'a>, failures_wanted: u64) -> Result<O
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         Detected::Snapshot => Opened::Snapshot(Box::new(snapshot::load(stream, failures_wanted)?)),
+        // A failed `agenttrace snapshot > part.snap` leaves an empty file, which must not pass for an empty trace.
+        Detected::Undecided if has_snapshot_name => {
+            stream.check().map_err(Error::reading)?;
+            return Err(Error::invalid("the snapshot is cut short or corrupted: it has no header"));
+        }
         Detected::Undecided | Detected::Unreadable(_) if is_found => {
             stream.check().map_err(Error::reading)?;
             Opened::NoTrace

@@ -69,6 +69,13 @@ class Limits(unittest.TestCase):
             self.assert_read(tools(limit), limit, cap_mib=1536)
             self.assert_refused(tools(limit + 1), cause, cap_mib=1536)
 
+    def test_input_that_invites_rereading(self):
+        self.assert_refused([b'{"trace":x\n' * 350_000], "invalid JSON")
+        self.assert_refused([b'{"a":[\n' * 600_000], "1000 levels")
+        result = b'{"type":"tool_result","content":"%s"}' % (rb"\uFdD0" * 160_000)
+        record = b'{"parentUuid":null,"sessionId":"s","type":"user","message":{"content":[%s]}}\n' % result
+        self.assert_refused([record] * 20, "no tool call")
+
     def test_bombs(self):
         claude_code = b'{"parentUuid":null,"sessionId":"s","x":'
         for compress in [gzip.compress, zstd]:

@@ -49,6 +49,7 @@ fn a_long_output_is_known_by_its_most_telling_line() {
         ),
         (format!("\nstarting\n{padding}"), "starting"),
         (format!("{padding}Script error:\nnot allowed"), "not allowed"),
+        (format!("Command failed with exit code 2\n{padding}Error: a"), "Exit code 2: Error: a"),
         ("Exit code 137".to_owned(), "Exit code 137"),
         ("Not in file.\nString: except KeyError:".to_owned(), "Not in file."),
     ] {

@@ -65,3 +65,18 @@ fn gates_test_the_new_run_or_its_rise() {
         assert!(ran.status == status && ran.stderr.contains(said), "{gate}: {}", ran.stderr);
     }
 }
+
+#[test]
+fn a_rate_that_rounds_to_zero_has_still_risen_from_it() {
+    let run = |error| {
+        lines((0..30_000).map(|index| call("a", 0, 1, (index == 0).then_some(error).flatten())))
+    };
+    let folder = Folder::with(&[("base", &run(None)), ("new", &run(Some("x")))]);
+    for (gate, status) in [("error_rate>+20%", 3), ("error_rate>0", 3), ("error_rate>0.00004", 0)] {
+        assert_eq!(
+            folder.run(&format!("compare base new --fail-if {gate}")).status,
+            status,
+            "{gate}"
+        );
+    }
+}

@@ -44,7 +44,20 @@ fn a_line_cut_anywhere_costs_only_itself() {
             "at {len}"
         );
     }
-    for first in ["Starting agent", r#"ol":"a"}"#, r#"{"tool":"a","#] {
+    for first in [
+        "Starting agent",
+        r#"ol":"a"}"#,
+        r#"{"tool":"a","#,
+        r#"{"tool":"#,
+        r#"0,"a":2}"#,
+        "[INFO] go",
+        "2026-01-01 go",
+    ] {
+        assert_eq!(
+            strict(lines([first, &good, &good])).remedy.as_deref(),
+            Some("skip this line"),
+            "{first}"
+        );
         assert_eq!(
             lenient(lines([first, &good, &good])).summary()["totals"]["total_events"],
             2,
@@ -89,4 +102,18 @@ fn the_command_says_what_it_let_through() {
     );
     assert_eq!(folder.run("summarize t.jsonl --lenient -q").stderr, "");
     folder.run("summarize none.json --lenient").fails(1, "events must be a non-empty array");
+}
+
+#[test]
+fn broken_lines_that_open_values_are_each_counted_once() {
+    let good = event("");
+    let outcome =
+        lenient(lines([vec![&*good], vec![r#"{"tool":"a","x":"#; 1200], vec![&*good; 2]].concat()));
+    assert_eq!((&outcome.summary()["totals"]["total_events"], outcome.skipped), (&json!(3), 1200));
+    assert!(outcome.notes[0].contains("(t, line 2,"), "{}", outcome.notes[0]);
+
+    // Too far to go back: the lines that went with it are counted too.
+    let long = event(&format!(r#""x":"{}""#, "x".repeat(5 << 20)));
+    let outcome = lenient(lines([&*good, r#"{"x":"#, &long, &good, &good]));
+    assert_eq!((&outcome.summary()["totals"]["total_events"], outcome.skipped), (&json!(2), 3));
 }

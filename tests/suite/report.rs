@@ -142,6 +142,7 @@ fn filters_choose_the_events() {
         ("--until 1970-01-02T01:00:00+01:00", 1),
         ("--since 86400001", 12),
         ("--since 7d", 8),
+        ("--tool {d,mcp__a}", 13),
         ("--tool none", 0),
     ] {
         assert_eq!(
@@ -222,4 +223,11 @@ fn the_forms_look_as_they_did() {
         "markdown",
         output("80", &["report", "session.jsonl", "--format", "markdown", "--top", "2"])
     );
+}
+
+#[test]
+fn a_glob_matches_characters() {
+    let trace = lines(["a日b", "文"].map(|tool| call(tool, 0, 1, None)));
+    let report = Folder::new().pipe(trace, "report --format json --tool a?b --tool [日本]*").json();
+    assert_eq!(column(&report["tools"], "tool"), json!(["a日b"]));
 }

@@ -8,15 +8,16 @@ use agenttrace::{Metrics, Report};
 use crate::Stop;
 use crate::render::printable;
 
-/// Values are in ten-thousandths, the precision of a rate.
-const ONE: u128 = 10_000;
+/// Values are fixed-point, with as many places as leave room to multiply a total by a percentage.
+const PLACES: usize = 8;
+const ONE: u128 = 10_u128.pow(PLACES as u32);
 
 type Metric = (&'static str, fn(&Metrics) -> u128);
 
 const METRICS: [Metric; 16] = [
     ("calls", |metrics| whole(metrics.stats.calls)),
     ("errors", |metrics| whole(metrics.stats.errors)),
-    ("error_rate", |metrics| metrics.stats.error_rate.ten_thousandths().into()),
+    ("error_rate", error_rate),
     ("total_duration_ms", |metrics| whole(metrics.stats.total_duration_ms)),
     ("avg_duration_ms", |metrics| whole(metrics.stats.avg_duration_ms)),
     ("max_duration_ms", |metrics| whole(metrics.stats.max_duration_ms)),
@@ -72,7 +73,9 @@ impl Gate {
                 let before = self.value_in(base, "the base trace")?;
                 let rise = value.saturating_sub(before) * 100 * ONE;
                 (rise > before.saturating_mul(percent)).then(|| {
-                    let by = rise.checked_div(before).map(|by| format!(", by {}%", Fixed(by)));
+                    let by = rise
+                        .checked_div(before)
+                        .map(|by| format!(", by {}%", Fixed(by - by % (ONE / 100))));
                     format!(
                         "rose from {} to {}{}",
                         Fixed(before),
@@ -129,23 +132,31 @@ impl fmt::Display for Gate {
     }
 }
 
+/// A rate that is shown as 0 in spite of failures has still risen from zero.
+fn error_rate(Metrics { stats, .. }: &Metrics) -> u128 {
+    match stats.error_rate.ten_thousandths() {
+        0 => whole(stats.errors).div_ceil(stats.calls.max(1).into()),
+        shown => u128::from(shown) * ONE / 10_000,
+    }
+}
+
 fn whole(value: u64) -> u128 {
     u128::from(value) * ONE
 }
 
-/// Drops the places after the fourth, which cannot change whether a value of four is greater.
+/// Drops any further places, which cannot change whether a value is greater.
 fn parse_fixed(text: &str) -> Option<u128> {
     let (integer, fraction) = text.split_once('.').unwrap_or((text, ""));
     let digits = [integer, fraction].concat();
     (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(())?;
-    format!("{integer}{fraction:0<4.4}").parse().ok()
+    format!("{integer}{fraction:0<PLACES$.PLACES$}").parse().ok()
 }
 
 struct Fixed(u128);
 
 impl fmt::Display for Fixed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let digits = format!("{}.{:04}", self.0 / ONE, self.0 % ONE);
+        let digits = format!("{}.{:0PLACES$}", self.0 / ONE, self.0 % ONE);
         f.write_str(digits.trim_end_matches('0').trim_end_matches('.'))
     }
 }

@@ -6,7 +6,7 @@ use super::list::{EventList, OnFault};
 use super::pull::{Context, Pull};
 use super::scan::Separator;
 use super::source::Source;
-use super::{Outcome, syntax};
+use super::{Outcome, damaged_lines, syntax};
 use crate::error::Place;
 use crate::event::Sink;
 use crate::event::rules::{NO_EVENTS, Values};
@@ -14,6 +14,8 @@ use crate::formats::Format;
 use crate::{Error, ErrorKind, Result};
 
 pub const REPEATED_EVENTS: &str = "the key \"events\" is repeated";
+
+const SKIP_LINE: &str = "skip this line";
 
 /// The first value decides the shape of the whole input.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,13 +35,25 @@ struct Envelope<'k> {
     shape: Shape,
     /// Where the first array of events begins.
     first_array: Option<Place>,
+    /// Lines that begin before this offset were once taken for the rest of a broken one. Each must
+    /// now stand alone, or a run of broken lines would be read again for every one of them.
+    reread_until: u64,
 }
 
 pub fn read(source: &mut Source<'_>, sink: Sink<'_>) -> Result<Outcome> {
     let lenient = source.settings.lenient;
     let list = EventList::new(sink, if lenient { OnFault::Tolerate } else { OnFault::Stop });
-    let mut envelope = Envelope { list, lenient, shape: Shape::Undecided, first_array: None };
+    source.try_fill_to(damaged_lines::OPENING_BYTES);
+    let opening = source.window.unread();
+    let has_damaged_start = damaged_lines::has_damaged_start(
+        &opening[..opening.len().min(damaged_lines::OPENING_BYTES)],
+    );
+    let shape = if has_damaged_start && lenient { Shape::Lines } else { Shape::Undecided };
+    let mut envelope = Envelope { list, lenient, shape, first_array: None, reread_until: 0 };
     match envelope.read_values(source) {
+        Err(error) if has_damaged_start && !lenient && envelope.list.count == 0 => {
+            return Err(error.with_remedy(SKIP_LINE));
+        }
         Err(error) if error.message() == syntax::CUT_OFF && error.lenient_remedy().is_none() => {
             if lenient {
                 envelope.list.tolerated.skip(error);
@@ -62,7 +76,8 @@ impl Envelope<'_> {
                 Shape::Undecided | Shape::Documents => self.read_document_or_first_event(source)?,
                 Shape::Lines | Shape::Events => self.read_event(source)?,
             }
-            if matches!(self.shape, Shape::Lines | Shape::Events) {
+            let is_rereading = source.window.offset() < self.reread_until;
+            if matches!(self.shape, Shape::Lines | Shape::Events) && !is_rereading {
                 self.list.scan_ahead(source, Separator::Whitespace)?;
             }
         }
@@ -70,49 +85,45 @@ impl Envelope<'_> {
     }
 
     fn read_event(&mut self, source: &mut Source<'_>) -> Result<()> {
-        let mut pull = Pull::resume(source, Context::BeforeValue, 0);
-        let place = pull.place();
-        match pull.event() {
-            Ok(values) => {
-                pull.hand_back()?;
-                self.list.accept(values.as_ref(), place)
-            }
-            Err(error) if self.shape == Shape::Lines => self.broken_line(&mut pull, error),
-            Err(error) => Err(error),
+        let start = source.window.place();
+        if start.byte < self.reread_until
+            && !damaged_lines::starts_with_whole_value(source.window.unread())
+        {
+            self.skip_lines(1, broken_line(start));
+            return source.skip_line().map_err(Error::reading);
         }
-    }
-
-    fn broken_line(&mut self, pull: &mut Pull<'_, '_>, error: Error) -> Result<()> {
-        if error.kind() != ErrorKind::Syntax {
+        let mut pull = Pull::resume(source, Context::BeforeValue, 0);
+        let error = match pull.event() {
+            Ok(values) => {
+                return pull.hand_back().and_then(|()| self.list.accept(values.as_ref(), start));
+            }
+            Err(error) => error,
+        };
+        let ran_on = error.line() > Some(start.line);
+        let is_damage =
+            error.kind() == ErrorKind::Syntax || error.kind() == ErrorKind::Limit && ran_on;
+        if self.shape != Shape::Lines || !is_damage {
             return Err(error);
         } else if !self.lenient {
-            return Err(error.with_remedy("skip this line"));
+            return Err(error.with_remedy(SKIP_LINE));
         }
-        self.list.count += 1;
-        self.list.tolerated.skip(error);
-        pull.abandon_line()
+        self.reread_until = self.reread_until.max(pull.abandon_line()?);
+        let lines = source.window.place().line - start.line + 1;
+        self.skip_lines(lines, if ran_on { broken_line(start) } else { error });
+        Ok(())
+    }
+
+    fn skip_lines(&mut self, count: u64, why: Error) {
+        self.list.count += count;
+        self.list.tolerated.skip(why);
+        self.list.tolerated.skipped += count - 1;
     }
 
     fn read_document_or_first_event(&mut self, source: &mut Source<'_>) -> Result<()> {
         let mut pull = Pull::resume(source, Context::BeforeValue, 0);
         let start = pull.place();
         let mut values = Values::default();
-        let opening = match open(&mut pull, &mut values) {
-            Ok(opening) => opening,
-            Err(error) => {
-                // A first line that is cut is noticed on the next one.
-                let last_line = start.line + u64::from(values.has_required_field());
-                let is_broken_line = self.shape == Shape::Undecided
-                    && error.line() <= Some(last_line)
-                    && (self.lenient || values.has_required_field());
-                return if is_broken_line {
-                    self.broken_line(&mut pull, error)
-                } else {
-                    Err(error)
-                };
-            }
-        };
-        match opening {
+        match open(&mut pull, &mut values)? {
             Opening::Array => self.begin_array(pull).and_then(|()| self.list.read_array(source, 1)),
             Opening::EventsKey => {
                 if pull.peek()? != ValueType::Array {
@@ -142,6 +153,10 @@ impl Envelope<'_> {
         pull.begin_array()?;
         pull.hand_back()
     }
+}
+
+fn broken_line(start: Place) -> Error {
+    Error::new(ErrorKind::Syntax, "invalid JSON: the line is not a whole value").at(start)
 }
 
 enum Opening {

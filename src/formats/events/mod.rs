@@ -10,6 +10,7 @@
 //! could do all of that by itself. The scanner and the other threads only save it work.
 
 mod chunk;
+mod damaged_lines;
 mod envelope;
 mod feed;
 mod layout;

@@ -92,16 +92,23 @@ impl<'s, 'a> Pull<'s, 'a> {
         self.json.reader_mut().source
     }
 
-    /// After a syntax error, sets the window to the end of the line on which this reader began:
-    /// struson may have taken the next lines for the rest of a value that was cut.
-    pub fn abandon_line(&mut self) -> Result<()> {
+    /// After an error, sets the window to the end of the line on which this reader began, since
+    /// struson may have taken the next lines for the rest of a value that was cut. If that is too far
+    /// back, it is the end of the fault's line. Returns where the fault's line begins, or else 0.
+    pub fn abandon_line(&mut self) -> Result<u64> {
         let fault = self.place().byte;
         let feed = self.json.reader_mut();
-        let line_end = feed.first_line_feed.filter(|&end| fault <= end + REWIND_BYTES);
+        let line_end =
+            feed.first_line_feed.filter(|&end| end < fault && fault <= end + REWIND_BYTES);
         feed.source.pinned = None;
         // A fault too far back to seek to is in a long token, which is on the current line.
         feed.source.window.seek(line_end.unwrap_or(fault));
-        feed.source.skip_line().map_err(Error::reading)
+        let fault_line = line_end.and_then(|end| {
+            let passed = feed.source.window.unread().get(..(fault - end) as usize)?;
+            memchr::memrchr(b'\n', passed).map(|at| end + at as u64 + 1)
+        });
+        feed.source.skip_line().map_err(Error::reading)?;
+        Ok(fault_line.unwrap_or(0))
     }
 
     /// The start of the token that was peeked, or else the end of the last one read.

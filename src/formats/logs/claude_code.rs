@@ -17,7 +17,7 @@ use crate::json::{Outline, Text};
 #[derive(Default)]
 pub struct Transcript {
     /// Stands in for a timestamp that is missing.
-    last_time_ms: u64,
+    last_time_ms: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -67,14 +67,16 @@ impl LogReader for Transcript {
     type Record<'a> = Record<'a>;
     const CUT: Cut = Cut::Lines;
 
-    fn is_marked(record: &Outline<'_>, _: &[u8]) -> bool {
+    fn is_marked(record: &Outline<'_>) -> bool {
         record.has("parentUuid") && record.has("sessionId")
     }
 
     /// Some files hold only bookkeeping, and a long message can push `sessionId` out of sight.
-    fn is_hinted(record: &Outline<'_>, _: &[u8]) -> bool {
-        record.has("parentUuid") && !record.is_whole
-            || record.has("type") && (record.has("sessionId") || record.has("leafUuid"))
+    fn is_hinted(record: &Outline<'_>) -> bool {
+        record.has("parentUuid") && record.is_cut
+            || record.is_whole
+                && record.has("type")
+                && (record.has("sessionId") || record.has("leafUuid"))
             || record.word("type") == b"file-history-snapshot"
     }
 
@@ -82,7 +84,7 @@ impl LogReader for Transcript {
         let Message { id, content, usage } = record.message;
         let blocks = if let TextOr::List(blocks) = &content { &blocks[..] } else { &[] };
         let mut time_ms = || {
-            self.last_time_ms = timestamp_ms(record.timestamp).unwrap_or(self.last_time_ms);
+            self.last_time_ms = timestamp_ms(record.timestamp).or(self.last_time_ms);
             self.last_time_ms
         };
         let of_type = |name: &'static str| blocks.iter().filter(move |block| block.r#type == name);
@@ -96,7 +98,10 @@ impl LogReader for Transcript {
             log.turn(Id::of(&[turn]), usage.total(), calls);
         } else if record.r#type == "user" {
             for block in of_type("tool_result") {
-                log.answer(Id::of(&[block.tool_use_id.spelling()]), answer(block, time_ms()));
+                log.answer(
+                    Id::of(&[block.tool_use_id.spelling()]),
+                    answer(block, time_ms().unwrap_or(0)),
+                );
             }
         }
     }
@@ -114,7 +119,7 @@ impl TurnUsage {
 
 fn record_call(
     block: &Block<'_>,
-    started_at_ms: u64,
+    started_at_ms: Option<u64>,
     place: Place,
     log: &mut Log,
 ) -> Option<usize> {

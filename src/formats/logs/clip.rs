@@ -15,6 +15,9 @@ use crate::json::{Text, de::Raw, decoded_len};
 /// 4 KiB of text, even if all of it is spelled as six-byte escapes.
 const HEAD_BYTES: usize = 32 << 10;
 const TAIL_BYTES: usize = 1 << 10;
+/// Once a record has this much, the strings that follow keep only this little at each end.
+const ROOMY_RECORD_BYTES: usize = 4 << 20;
+const STUB_BYTES: usize = 128;
 /// A record that is longer still after clipping is skipped.
 const MAX_RECORD_BYTES: usize = 16 << 20;
 /// A noncharacter, in a mix of cases that no JSON writer uses.
@@ -38,11 +41,12 @@ pub fn raw_len(raw: Raw<'_>) -> u64 {
 
 /// What the markers stand for, less their own length.
 fn clipped_len(spelling: &[u8], marker_len: usize) -> i64 {
-    if spelling.len() < HEAD_BYTES / 2 {
+    if spelling.len() < STUB_BYTES {
         return 0;
     }
     let lengths = memmem::find_iter(spelling, MARKER).filter_map(|at| {
-        let digits = spelling[at + MARKER.len()..].split(|&byte| byte == b';').next()?;
+        let after = &spelling[at + MARKER.len()..];
+        let digits = &after[..after.iter().position(|byte| !byte.is_ascii_digit())?];
         let len: i64 = str::from_utf8(digits).ok()?.parse().ok()?;
         len.checked_sub((marker_len + digits.len() + 1) as i64)
     });
@@ -112,7 +116,7 @@ impl Clipper {
             }
             self.record.extend_from_slice(&bytes[at..at + len]);
             at += len;
-            self.clip(2 * HEAD_BYTES);
+            self.clip(HEAD_BYTES);
             if until == Until::ObjectEnd && self.depth == 0 {
                 return (at, true);
             }
@@ -121,22 +125,26 @@ impl Clipper {
     }
 
     fn close_string(&mut self) {
-        self.clip(HEAD_BYTES + 2 * TAIL_BYTES);
+        self.clip(STUB_BYTES);
         if let Some(OpenString { clipped: Some((at, len)), .. }) = self.string.take() {
             self.record.splice(at..at, format!("{MARKER}{len};").into_bytes());
         }
     }
 
-    /// Drops the middle of the open string, if that is longer than `max_len`.
-    fn clip(&mut self, max_len: usize) {
-        let record = &mut self.record;
-        let Some(open) = self.string.as_mut().filter(|open| record.len() - open.start > max_len)
-        else {
-            return;
+    /// Drops the middle of the open string, if that is longer than `min_len`.
+    fn clip(&mut self, min_len: usize) {
+        let (record, Some(open)) = (&mut self.record, &mut self.string) else { return };
+        let (head_len, tail_len) = if open.start < ROOMY_RECORD_BYTES {
+            (HEAD_BYTES, TAIL_BYTES)
+        } else {
+            (STUB_BYTES, STUB_BYTES)
         };
+        if record.len() - open.start <= head_len + min_len + tail_len {
+            return;
+        }
         let cut_before = |end: usize| safe_cut(record, end - 64..end);
-        let head = open.clipped.or_else(|| Some((cut_before(open.start + HEAD_BYTES)?, 0)));
-        if let (Some((head, len)), Some(tail)) = (head, cut_before(record.len() - TAIL_BYTES)) {
+        let head = open.clipped.or_else(|| Some((cut_before(open.start + head_len)?, 0)));
+        if let (Some((head, len)), Some(tail)) = (head, cut_before(record.len() - tail_len)) {
             open.clipped = Some((head, len + decoded_len(&record[head..tail])));
             record.drain(head..tail);
         }

@@ -19,7 +19,7 @@ use crate::{SpentOn, cause};
 pub struct Rollout {
     session: Vec<u8>,
     has_envelopes: bool,
-    time_ms: u64,
+    time_ms: Option<u64>,
     replay: Replay,
     /// The running total at the last usage. Half of all usage records only repeat it.
     last_total: Option<Tokens>,
@@ -133,17 +133,18 @@ impl LogReader for Rollout {
     type Record<'a> = Record<'a>;
     const CUT: Cut = Cut::Lines;
 
-    fn is_marked(record: &Outline<'_>, _: &[u8]) -> bool {
+    fn is_marked(record: &Outline<'_>) -> bool {
         record.word("type") == b"session_meta" && record.has("payload")
-            || ["id", "timestamp", "instructions"].iter().all(|key| record.has(key))
+            || record.is_whole
+                && ["id", "timestamp", "instructions"].iter().all(|key| record.has(key))
     }
 
-    fn is_hinted(record: &Outline<'_>, _: &[u8]) -> bool {
+    fn is_hinted(record: &Outline<'_>) -> bool {
         matches!(record.word("type"), b"response_item" | b"event_msg") && record.has("payload")
     }
 
     fn record(&mut self, record: Record<'_>, json: &[u8], place: Place, log: &mut Log) {
-        self.time_ms = timestamp_ms(record.timestamp).unwrap_or(self.time_ms);
+        self.time_ms = timestamp_ms(record.timestamp).or(self.time_ms);
         let Some(item) = record.payload else {
             // Among envelopes, a bare item is what remains of a damaged one.
             if !self.has_envelopes
@@ -157,6 +158,10 @@ impl LogReader for Rollout {
         let is_replayed = self.is_replayed(record.r#type, record.ordinal, &item);
         match record.r#type.spelling() {
             b"event_msg" if item.r#type == "token_count" => self.usage(&item, is_replayed, log),
+            b"response_item" if is_replayed => {
+                log.coverage.duplicate_calls +=
+                    u64::from(item.r#type.spelling().ends_with(b"_call"));
+            }
             _ if is_replayed => {}
             b"session_meta" => self.begin_session(&item),
             b"response_item" => self.response_item(&item, json, place, log),
@@ -299,7 +304,10 @@ impl Rollout {
         self.open_script.take_if(|script| *script == id);
         let text_bytes = item.output.text_bytes().saturating_add(raw_len(item.tools));
         let is_refusal = cause::is_refusal(&text);
-        log.answer(id, Answer { at_ms: self.time_ms, stated_ms, text_bytes, failure, is_refusal });
+        log.answer(
+            id,
+            Answer { at_ms: self.time_ms.unwrap_or(0), stated_ms, text_bytes, failure, is_refusal },
+        );
     }
 }
 

@@ -57,9 +57,14 @@ impl Output {
         let failure = match code.and_then(|code| code.trim().parse().ok()) {
             Some(0) => None,
             Some(code) => Some(exit_failure(code, body)),
-            None => FAILURE_OPENINGS.iter().any(|opening| text.starts_with(opening)).then(|| {
-                Failed::new(Some(if body.trim().is_empty() { text } else { body.trim_start() }))
-            }),
+            None => {
+                // Some versions put nothing but the time before what Codex itself has to say.
+                let is_own = header.starts_with("Wall time") && !header.contains('\n');
+                let said = if is_own { body } else { text };
+                let is_failure = FAILURE_OPENINGS.iter().any(|opening| said.starts_with(opening));
+                let message = if body.trim().is_empty() { text } else { body.trim_start() };
+                is_failure.then(|| Failed::new(Some(message)))
+            }
         };
         let seconds = value("Wall time")
             .and_then(|time| time.trim_start_matches(':').split_whitespace().next());
@@ -86,7 +91,8 @@ fn split_header(text: &str) -> (&str, &str) {
     // An echoed command can span lines, and say anything.
     let after_command = text.starts_with("Command: ").then(|| text.find("\nChunk ID: ")).flatten();
     let text = &text[after_command.unwrap_or(0)..];
-    let (header, body) = text.split_once("\nOutput:").unwrap_or((text, ""));
+    let only_time = || text.split_once('\n').filter(|_| text.starts_with("Wall time"));
+    let (header, body) = text.split_once("\nOutput:").or_else(only_time).unwrap_or(("", text));
     (header, body.strip_prefix('\n').unwrap_or(body))
 }
 

@@ -5,9 +5,10 @@ use foldhash::HashSet;
 
 use super::id::{ById, Id};
 use super::log::{Log, State, Usage};
+use super::nesting::Nesting;
 use crate::error::Place;
 use crate::event::{Batch, Events, Sink};
-use crate::{Coverage, Event, Result, Status};
+use crate::{Coverage, Event, Format, Result, Status};
 
 const BATCH_EVENTS: usize = 1024;
 
@@ -17,11 +18,15 @@ pub struct History {
     /// Calls that no file so far has answered.
     unanswered: HashSet<Id>,
     turns: ById<()>,
+    nesting: Nesting,
 }
 
 impl History {
     /// Passes on the new events of `log`. If it `is_last`, no memory is spent on remembering them.
-    pub fn record(&mut self, log: Log, is_last: bool, sink: Sink<'_>) -> Result<Coverage> {
+    pub fn record(&mut self, mut log: Log, is_last: bool, sink: Sink<'_>) -> Result<Coverage> {
+        if log.format == Format::Otlp {
+            self.nesting.mark_copies(&mut log, is_last);
+        }
         let Log { mut coverage, calls, turns, labels, messages, .. } = log;
         let (mut calls, mut turns) = (calls.into_entries(), turns.into_entries());
 

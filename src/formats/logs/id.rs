@@ -20,6 +20,10 @@ impl Id {
         Self([hash as u32, (hash >> 32) as u32, (hash >> 64) as u32])
     }
 
+    pub fn joined(self, text: &str) -> Self {
+        Self::of(&[self.0.map(u32::to_le_bytes).as_flattened(), text.as_bytes()])
+    }
+
     fn table_hash(self) -> u64 {
         u64::from(self.0[0]) << 32 | u64::from(self.0[1])
     }

@@ -12,7 +12,8 @@ use crate::{Coverage, Format, SpentOn, cause, limits};
 /// How much of a failure's text is kept.
 const MESSAGE_BYTES: usize = 4 << 10;
 /// Stands for no subtool and no turn.
-pub const NONE: u32 = u32::MAX;
+const NONE: u32 = u32::MAX;
+const NO_TIME: u64 = u64::MAX;
 
 pub struct Log {
     pub format: Format,
@@ -24,6 +25,8 @@ pub struct Log {
     pub(super) labels: IndexSet<Box<str>, RandomState>,
     /// By the call's index.
     pub(super) messages: HashMap<usize, Box<str>>,
+    /// Calls by index, each with the id of the span that it was made in.
+    pub(super) parents: Vec<(u32, Id)>,
     /// Results that were written before their calls, if those ever come.
     early_answers: HashMap<Id, Answer>,
 }
@@ -32,7 +35,8 @@ pub struct Log {
 pub struct Call<'a> {
     pub tool: &'a str,
     pub subtool: Option<String>,
-    pub started_at_ms: u64,
+    /// Without one, the call begins when it is answered.
+    pub started_at_ms: Option<u64>,
     /// None where the format does not record what a call adds to the context.
     pub argument_bytes: Option<u64>,
     pub spent_on: Option<SpentOn>,
@@ -98,6 +102,7 @@ impl Log {
             turns: ById::default(),
             labels: IndexSet::default(),
             messages: HashMap::default(),
+            parents: Vec::new(),
             early_answers: HashMap::default(),
         }
     }
@@ -112,7 +117,7 @@ impl Log {
             return None;
         }
         let stored = StoredCall {
-            started_at_ms: call.started_at_ms.min(limits::NUMBER),
+            started_at_ms: call.started_at_ms.map_or(NO_TIME, |start| start.min(limits::NUMBER)),
             duration_ms: 0,
             byte: place.byte,
             line: saturate(place.line),
@@ -140,6 +145,9 @@ impl Log {
         let call = &mut self.calls.entries[index].1;
         if call.state != State::Unanswered {
             return;
+        }
+        if call.started_at_ms == NO_TIME {
+            call.started_at_ms = answer.at_ms;
         }
         let gap_ms = answer.at_ms.saturating_sub(call.started_at_ms);
         call.duration_ms = gap_ms.max(answer.stated_ms).min(limits::NUMBER);
@@ -173,19 +181,6 @@ impl Log {
         largest.output_tokens = largest.output_tokens.max(usage.output_tokens).min(limits::NUMBER);
         for call in calls {
             self.calls.entries[call].1.turn = index as u32;
-        }
-    }
-
-    /// Drops the call at `inner`, and its tokens, if `outer` is another call of the same tool.
-    pub(super) fn absorb(&mut self, inner: usize, outer: Id) {
-        let outer = self.calls.index_of(outer).filter(|&outer| outer != inner);
-        let outer_tool = outer.map(|outer| self.calls.entries[outer].1.tool);
-        let call = &mut self.calls.entries[inner].1;
-        if outer_tool == Some(call.tool) {
-            call.state = State::Copy;
-            if let Some((_, usage)) = self.turns.entries.get_mut(call.turn as usize) {
-                *usage = Usage::default();
-            }
         }
     }
 

@@ -17,6 +17,7 @@ mod history;
 mod id;
 mod lines;
 mod log;
+mod nesting;
 mod otlp;
 mod records;
 mod shell;
@@ -26,7 +27,7 @@ use std::io::Read;
 
 pub use history::History;
 pub use log::Log;
-pub use otlp::{unreadable_bytes, unreadable_record};
+pub use otlp::unreadable;
 use records::{Cut, Records};
 use serde::Deserialize;
 
@@ -47,11 +48,11 @@ trait LogReader: Default {
     type Record<'a>: Deserialize<'a>;
     const CUT: Cut;
 
-    /// Whether a top-level object proves the format. `prefix` is the start of the file.
-    fn is_marked(record: &Outline<'_>, prefix: &[u8]) -> bool;
+    /// Whether a top-level object proves the format.
+    fn is_marked(record: &Outline<'_>) -> bool;
 
     /// Whether it suggests the format, should nothing else in the prefix decide.
-    fn is_hinted(record: &Outline<'_>, prefix: &[u8]) -> bool;
+    fn is_hinted(record: &Outline<'_>) -> bool;
 
     /// `json` is the record's spelling.
     fn record(&mut self, record: Self::Record<'_>, json: &[u8], place: Place, log: &mut Log);
@@ -62,8 +63,8 @@ trait LogReader: Default {
 /// A [`LogReader`], as a value that can stand in a list.
 pub struct LogKind {
     pub format: Format,
-    pub is_marked: fn(&Outline<'_>, &[u8]) -> bool,
-    pub is_hinted: fn(&Outline<'_>, &[u8]) -> bool,
+    pub is_marked: fn(&Outline<'_>) -> bool,
+    pub is_hinted: fn(&Outline<'_>) -> bool,
     read: fn(&mut dyn Read, Format) -> Result<Log>,
 }
 

@@ -10,7 +10,7 @@ use super::log::{Answer, Call, Failed, Log, Usage};
 use super::records::Cut;
 use crate::error::Place;
 use crate::json::de::Raw;
-use crate::json::{Outline, Text};
+use crate::json::{Cursor, Outline, Text, is_whitespace};
 
 const NANOSECONDS_PER_MS: u64 = 1_000_000;
 const TOOL_NAME: &str = "gen_ai.tool.name";
@@ -43,10 +43,7 @@ const RESULT: [&str; 5] = [
 ];
 
 #[derive(Default)]
-pub struct Export {
-    /// Each call's parent span. An inner span is usually written before the outer one.
-    parents: Vec<(u32, Id)>,
-}
+pub struct Export;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -55,7 +52,7 @@ pub struct Span<'a> {
     span_id: Text<'a>,
     parent_span_id: Text<'a>,
     name: Text<'a>,
-    start_time_unix_nano: u64,
+    start_time_unix_nano: Option<u64>,
     end_time_unix_nano: u64,
     attributes: Vec<Attribute<'a>>,
     events: Vec<SpanEvent<'a>>,
@@ -95,19 +92,16 @@ impl LogReader for Export {
     type Record<'a> = Span<'a>;
     const CUT: Cut = Cut::Spans;
 
-    fn is_marked(record: &Outline<'_>, _: &[u8]) -> bool {
+    fn is_marked(record: &Outline<'_>) -> bool {
         record.has("resourceSpans")
     }
 
-    /// Tempo's two layouts, whose keys alone could be anyone's.
-    fn is_hinted(record: &Outline<'_>, prefix: &[u8]) -> bool {
-        let has_spans = |record: Raw<'_>| {
-            let bytes = if record.0.is_empty() { prefix } else { record.0 };
-            [r#""scopeSpans""#, r#""instrumentationLibrarySpans""#]
-                .iter()
-                .any(|key| memmem::find(bytes, key.as_bytes()).is_some())
-        };
-        record.get("batches").or_else(|| record.get("trace")).is_some_and(has_spans)
+    /// Tempo's two layouts, whose keys alone could be anyone's, and other signals before any spans.
+    fn is_hinted(record: &Outline<'_>) -> bool {
+        let mentions = |key: &str| memmem::find(record.spelling, key.as_bytes()).is_some();
+        is_other_signal(record)
+            || (record.has("batches") || record.has("trace"))
+                && (mentions(r#""scopeSpans""#) || mentions(r#""instrumentationLibrarySpans""#))
     }
 
     fn record(&mut self, span: Span<'_>, json: &[u8], place: Place, log: &mut Log) {
@@ -115,16 +109,16 @@ impl LogReader for Export {
         let in_trace = |span_id: &[u8]| Id::of(&[span.trace_id.spelling(), span_id]);
         let id = in_trace(if span.span_id == "" { json } else { span.span_id.spelling() });
         let sizes = [text_of(&span.attributes, &ARGUMENTS), text_of(&span.attributes, &RESULT)];
+        let start = span.start_time_unix_nano.unwrap_or(span.end_time_unix_nano);
         let call = Call {
             tool: &tool.decode(),
             subtool: None,
-            started_at_ms: milliseconds(span.start_time_unix_nano),
+            started_at_ms: Some(milliseconds(start)),
             argument_bytes: sizes.into_iter().flatten().map(text_len).reduce(u64::saturating_add),
             spent_on: None,
         };
         let Some(index) = log.call(id, call, place) else { return };
-        let stated_ms =
-            milliseconds(span.end_time_unix_nano.saturating_sub(span.start_time_unix_nano));
+        let stated_ms = milliseconds(span.end_time_unix_nano.saturating_sub(start));
         log.answer(id, Answer { stated_ms, failure: span.failure(), ..Answer::default() });
         // Only the span's own usage: a model's is repeated all the way up the tree.
         let usage = Usage {
@@ -135,14 +129,7 @@ impl LogReader for Export {
             log.turn(id, usage, [index]);
         }
         if span.parent_span_id != "" {
-            self.parents.push((index as u32, in_trace(span.parent_span_id.spelling())));
-        }
-    }
-
-    /// A framework, an MCP client and an MCP server may each trace the same call.
-    fn finish(self, log: &mut Log) {
-        for (inner, outer) in self.parents {
-            log.absorb(inner as usize, outer);
+            log.parents.push((index as u32, in_trace(span.parent_span_id.spelling())));
         }
     }
 }
@@ -166,7 +153,7 @@ impl<'a> Span<'a> {
     fn failure(&self) -> Option<Failed> {
         let error_type = text_of(&self.attributes, &["error.type"]);
         let is_error = matches!(self.status.code.0, b"2" | br#""2""# | br#""STATUS_CODE_ERROR""#);
-        (is_error || error_type.is_some()).then(|| {
+        (is_error || error_type.is_some() || self.count(&["error.type"]) > 0).then(|| {
             let mut exceptions = self.events.iter().filter(|event| event.name == "exception");
             let message = Some(self.status.message)
                 .filter(|message| *message != "")
@@ -205,24 +192,21 @@ fn milliseconds(nanoseconds: u64) -> u64 {
     nanoseconds.saturating_add(NANOSECONDS_PER_MS / 2) / NANOSECONDS_PER_MS
 }
 
-/// Why OTLP/JSON of another signal cannot be read.
-pub fn unreadable_record(record: &Outline<'_>) -> Option<&'static str> {
-    (record.has("resourceLogs") || record.has("resourceMetrics")).then_some(
-        "this OTLP file holds only logs or metrics; tool calls are in traces (resourceSpans)",
-    )
+fn is_other_signal(record: &Outline<'_>) -> bool {
+    record.has("resourceLogs") || record.has("resourceMetrics")
 }
 
-/// Why binary OTLP cannot be read. Its first field has the tag 0x0A, after a four-byte length if
-/// the Collector wrote it, and the tags and lengths that follow are control bytes that JSON lacks.
-pub fn unreadable_bytes(prefix: &[u8]) -> Option<&'static str> {
-    let message = match prefix {
-        [0x0A, rest @ ..] | [0, _, _, _, 0x0A, rest @ ..] => rest,
-        _ => return None,
-    };
-    let is_binary = |&byte: &u8| (1..b' ').contains(&byte) && !crate::json::is_whitespace(byte);
-    message
-        .iter()
-        .take(1 << 10)
-        .any(is_binary)
-        .then_some("this looks like OTLP protobuf; export the traces as OTLP/JSON")
+/// Why an input cannot be read, if it is OTLP of another kind. Its `prefix` has no spans in it.
+pub fn unreadable(prefix: &[u8], is_all: bool) -> Option<&'static str> {
+    if is_all && is_other_signal(&Outline::read(&mut Cursor::new(prefix))) {
+        return Some(
+            "this OTLP file holds only logs or metrics; tool calls are in traces (resourceSpans)",
+        );
+    }
+    // The first field has the tag 0x0A, after a four-byte length if the Collector wrote it. The tags
+    // and lengths that follow are control bytes that JSON lacks.
+    let ([0x0A, message @ ..] | [0, _, _, _, 0x0A, message @ ..]) = prefix else { return None };
+    let is_binary = |&byte: &u8| (1..b' ').contains(&byte) && !is_whitespace(byte);
+    let is_protobuf = message.iter().take(1 << 10).any(is_binary);
+    is_protobuf.then_some("this looks like OTLP protobuf; export the traces as OTLP/JSON")
 }

@@ -35,8 +35,13 @@ const WITH_SUBCOMMANDS: [&str; 20] = [
 
 /// The first two distinct programs of a script, joined by `+`.
 pub fn label(script: &str) -> Option<String> {
-    let unquoted = script.split(['"', '\'', '`']).next()?.split("<<").next()?.replace("\\\n", " ");
-    let commands = unquoted.split(['\n', ';']).flat_map(|line| line.split("&&"));
+    // Past any of these, a separator may be part of an argument.
+    let ends = ["\"", "'", "`", "<<", "=(", "\\;", "\\&", "\\|"]
+        .into_iter()
+        .filter_map(|end| Some(script.find(end)? + usize::from(end == "=(")));
+    let plain = script[..ends.min().unwrap_or(script.len())].replace('\r', "").replace("\\\n", " ");
+    let lines = plain.lines().filter_map(|line| line.split('#').next());
+    let commands = lines.flat_map(|line| line.split(';')).flat_map(|list| list.split("&&"));
     let mut labels = commands.flat_map(|command| command.split("||")).filter_map(command_label);
     let first = labels.next()?;
     Some(match labels.find(|label| *label != first) {
@@ -66,7 +71,11 @@ fn program_label(mut words: &[&str]) -> Option<String> {
             [assignment, ..] if assignment.contains('=') && assignment.contains(['(', '\\']) => {
                 return None;
             }
-            [word, rest @ ..] if word.contains('=') || WRAPPERS.contains(word) => rest,
+            [word, rest @ ..]
+                if word.contains(['=', '>']) && !word.ends_with('>') || WRAPPERS.contains(word) =>
+            {
+                rest
+            }
             ["uv" | "poetry", "run", rest @ ..] | ["-y" | "--yes", rest @ ..] => rest,
             [python, "-m", rest @ ..] if base_name(python).starts_with("python") => rest,
             _ => break,
@@ -120,6 +129,10 @@ mod tests {
             ("npm --token hunter publish", Some("npm")),
             ("KEY=$(echo hunter2 | rev) make", None),
             ("echo hunter2; sleep 1", None),
+            ("# login; hunter2\n2>/dev/null ls", Some("ls")),
+            ("curl \\\r\n hunter2", Some("curl")),
+            ("echo a\\;hunter2", None),
+            ("list=(\nhunter2\n)", None),
             ("", None),
         ] {
             assert_eq!(label(script).as_deref(), expected, "{script}");

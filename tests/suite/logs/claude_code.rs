@@ -116,3 +116,12 @@ fn a_field_of_another_type_does_not_cost_the_record() {
         (&json!("error"), &json!(null), &json!(0))
     );
 }
+
+#[test]
+fn a_record_of_many_middling_strings_is_still_read() {
+    let mut answer = result(2, "a", json!("done"), false);
+    answer["toolUseResult"] = json!(vec!["x".repeat(30_000); 600]);
+    let mut call = tool_use(1, "m", "a", "Read", 1);
+    call["timestamp"] = Value::Null;
+    assert_eq!(column(&read(&[&lines([call, answer])]).0, "duration_ms"), json!([0]));
+}

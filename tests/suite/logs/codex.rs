@@ -85,6 +85,8 @@ fn failure_is_read_from_the_output() {
             json!([{ "text": "Script failed\nOutput:\n" }, { "text": "TypeError" }]),
             Some("TypeError"),
         ),
+        (json!("Wall time: 3.1 seconds\naborted by user"), Some("aborted by user")),
+        (json!("Process notes\nExit code: 1"), None),
         (json!("aborted by user"), Some("aborted by user")),
         (json!("Exit code: 0\nOutput:\nExit code: 1"), None),
         (

@@ -85,3 +85,33 @@ fn detection_looks_past_long_bookkeeping() {
     let log = lines([vec![bookkeeping; 3], claude_code::sample()].concat());
     assert_eq!(Folder::new().pipe(log, "summarize").json()["totals"]["total_events"], 3);
 }
+
+#[test]
+fn our_own_events_are_not_taken_for_a_log() {
+    let folder = Folder::new();
+    let first = json!({ "type": "call", "sessionId": "s", "tool": "a" });
+    folder.pipe(lines([&first, &first]), "summarize").fails(1, "events[0].started_at_ms");
+    for key in ["instructions", "resourceSpans"] {
+        let document = json!({ "id": 1, "timestamp": 1, key: "x".repeat(70_000), "events": [call("a", 0, 1, None)] });
+        assert_eq!(
+            folder.pipe(document.to_string(), "summarize").json()["totals"]["total_events"],
+            1
+        );
+    }
+}
+
+#[test]
+fn nothing_in_a_folder_counts_twice() {
+    let folder = Folder::with(&[("d/a/t.json", &call("a", 0, 1, None).to_string())]);
+    folder.run("snapshot d -o d/base.snap").ok();
+    #[cfg(unix)]
+    for (target, link) in [("a/t.json", "d/latest.json"), ("a", "d/b"), ("a", "d/c")] {
+        std::os::unix::fs::symlink(target, folder.path(link)).unwrap();
+    }
+    assert_eq!(folder.run("summarize d").json()["totals"]["total_events"], 1);
+
+    folder.write("only/a.snap", folder.run("snapshot d").ok());
+    assert_eq!(folder.run("summarize only").ok(), folder.run("summarize d").ok());
+    folder.write("only/b.snap", "");
+    folder.run("summarize only").fails(1, "the snapshot is cut short");
+}

@@ -152,3 +152,18 @@ fn what_cannot_be_read_or_is_not_there_is_said() {
         folder.pipe(lines(sample()), "summarize").stderr.contains("carries no tokens for tools")
     );
 }
+
+#[test]
+fn a_client_and_a_server_may_write_separate_files() {
+    let client = batch(&[tool("1", "a")]).to_string();
+    let server = batch(&[with(tool("2", "a"), "parentSpanId", "1".into())]).to_string();
+    for files in [[&*client, &server], [&server, &client]] {
+        assert_eq!(column(&read(&files).0, "tool"), json!(["a"]));
+    }
+}
+
+#[test]
+fn a_span_without_a_start_has_no_duration() {
+    let span = with(tool("1", "a"), "startTimeUnixNano", Value::Null);
+    assert_eq!(column(&read(&[&batch(&[span]).to_string()]).0, "duration_ms"), json!([0]));
+}

@@ -1,0 +1,42 @@
+//! Judges lines of JSON Lines by themselves, for when struson has taken several for one value.
+
+use crate::event::rules::Field;
+use crate::json::de::{self, Raw};
+use crate::json::{Cursor, Outline};
+
+/// How much of an input is searched for the events behind a damaged start.
+pub const OPENING_BYTES: usize = 64 << 10;
+
+/// Whether `opening` is JSON Lines of events whose first line is damaged, as a banner or `tail -c`
+/// leaves it. No document has an event alone on a line with another line of JSON, or none, after it.
+pub fn has_damaged_start(opening: &[u8]) -> bool {
+    let mut lines = opening
+        .split(|&byte| byte == b'\n')
+        .map(<[u8]>::trim_ascii)
+        .filter(|line| !line.is_empty())
+        .peekable();
+    let opens_value = |line: &&[u8]| {
+        matches!(*line, b"{" | b"[")
+            || line.starts_with(b"[{")
+            || is_event(line)
+            || Outline::read(&mut Cursor::new(line)).has("events")
+    };
+    if lines.next().as_ref().is_none_or(opens_value) {
+        return false;
+    }
+    lines.find(|line| is_event(line)).is_some()
+        && lines.peek().is_none_or(|next| next.starts_with(b"{"))
+}
+
+/// Whether the line that `bytes` start with has a whole value at its start.
+pub fn starts_with_whole_value(bytes: &[u8]) -> bool {
+    let line = &bytes[..memchr::memchr(b'\n', bytes).unwrap_or(bytes.len())];
+    de::read::<Raw<'_>>(&mut Cursor::new(line)).is_some()
+}
+
+fn is_event(line: &[u8]) -> bool {
+    let object = Outline::read(&mut Cursor::new(line));
+    object.is_whole
+        && object.spelling.len() == line.len()
+        && Field::REQUIRED.iter().any(|field| object.has(field.key()))
+}
