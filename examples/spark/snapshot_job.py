@@ -58,9 +58,9 @@ class Snapshotter:
         for uri in uris:
             Path(scratch, uri).parent.mkdir(parents=True, exist_ok=True)
             os.mkfifo(Path(scratch, uri))
-        Path(scratch, "hadoop.xml").write_text(self.hadoop_xml)
+        Path(scratch, "core-site.xml").write_text(self.hadoop_xml)
         # What Hadoop has to say goes to the executor's log.
-        cat = subprocess.Popen(hadoop_cat(uris, "hadoop.xml"), cwd=scratch, stdout=subprocess.PIPE)
+        cat = subprocess.Popen(hadoop_cat(uris), cwd=scratch, stdout=subprocess.PIPE)
         fold = self.start(uris, scratch)
         try:
             assert cat.stdout
@@ -99,14 +99,17 @@ def result_of(fold: subprocess.Popen[bytes]) -> bytes:
     return snapshot
 
 
-def hadoop_cat(uris: list[str], configuration: str) -> list[str]:
+def hadoop_cat(uris: list[str]) -> list[str]:
+    """It takes its configuration from `core-site.xml` in its working folder."""
     homes = [os.environ.get("SPARK_HOME", ""), os.path.dirname(pyspark.__file__)]
     jars = [f"{home}/jars/*" for home in homes if home] + [f"{SparkFiles.getRootDirectory()}/*"]
-    class_path = os.pathsep.join(jars + [os.environ.get(name, "") for name in ["SPARK_DIST_CLASSPATH", "CLASSPATH"]])
+    class_path = os.pathsep.join(
+        [".", *jars, os.environ.get("SPARK_DIST_CLASSPATH", ""), os.environ.get("CLASSPATH", "")]
+    )
     java = os.path.join(os.environ["JAVA_HOME"], "bin", "java") if "JAVA_HOME" in os.environ else "java"
     # The shell takes each argument as a glob.
     literals = [re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", uri) for uri in uris]
-    return [java, "-cp", class_path, "org.apache.hadoop.fs.FsShell", "-conf", configuration, "-cat", *literals]
+    return [java, "-cp", class_path, "org.apache.hadoop.fs.FsShell", "-cat", *literals]
 
 
 def open_pipe(path: Path, reader: subprocess.Popen[bytes]) -> IO[bytes]:
@@ -209,7 +212,10 @@ def main() -> None:
         snapshot = run(spark, arguments)
         jvm: Any = spark._jvm
         output = jvm.org.apache.hadoop.fs.Path(arguments.output)
-        stream = output.getFileSystem(spark._jsc.hadoopConfiguration()).create(output)
+        filesystem = output.getFileSystem(spark._jsc.hadoopConfiguration())
+        # A snapshot has its own checksum, and needs no .crc file beside it.
+        filesystem.setWriteChecksum(False)
+        stream = filesystem.create(output)
         stream.write(snapshot)
         stream.close()
 

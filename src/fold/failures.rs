@@ -65,20 +65,21 @@ impl Failures {
         self.spool.rewind().map_err(spool_error)?;
         let mut bytes =
             BufReader::with_capacity(BUFFER_BYTES, (&mut self.spool).chain(&*self.buffer));
-        Ok((0..self.len).map(move |_| read_failure(&mut bytes).map_err(spool_error)))
+        let mut scratch = Vec::new();
+        Ok((0..self.len).map(move |_| read_failure(&mut bytes, &mut scratch).map_err(spool_error)))
     }
 }
 
-fn read_failure(bytes: &mut impl Read) -> io::Result<StoredFailure> {
+fn read_failure(bytes: &mut impl Read, scratch: &mut Vec<u8>) -> io::Result<StoredFailure> {
     let mut header = [0; 16];
     bytes.read_exact(&mut header)?;
     let header = u128::from_le_bytes(header);
     let message = match (header >> 96) as u32 {
         NO_MESSAGE => None,
         len => {
-            let mut message = vec![0; len as usize];
-            bytes.read_exact(&mut message)?;
-            Some(String::from_utf8(message).map_err(io::Error::other)?)
+            scratch.resize(len as usize, 0);
+            bytes.read_exact(scratch)?;
+            Some(simdutf8::basic::from_utf8(scratch).map_err(io::Error::other)?.to_owned())
         }
     };
     Ok(StoredFailure { index: header as u64, slot: (header >> 64) as u32 as usize, message })

@@ -112,8 +112,7 @@ pub struct Cause {
     /// How many files have one; unknown for the overflow row.
     pub files: Option<u64>,
     /// A merged part had overflowed, so there may have been more than these counts say.
-    #[serde(rename = "lower_bound")]
-    pub is_lower_bound: bool,
+    pub lower_bound: bool,
     /// The first one's message or, if that is long, the lines that name the cause.
     pub example: Option<String>,
     /// Where the first one is.
@@ -130,7 +129,7 @@ impl Cause {
             count: 0,
             total_duration_ms: 0,
             files: Some(0),
-            is_lower_bound: false,
+            lower_bound: false,
             example: None,
             position: None,
         }
@@ -146,7 +145,7 @@ pub struct Streak {
     /// The subtool, where there is one.
     pub subtool: Option<String>,
     /// How many times it failed.
-    pub failures: u64,
+    pub errors: u64,
     /// The time that those calls took.
     pub total_duration_ms: u64,
     /// Their input tokens.

@@ -38,7 +38,9 @@ class Producers(unittest.TestCase):
 
             start = 1_767_225_600_000_000_000
             with tracer.start_as_current_span("chat", attributes={"gen_ai.usage.input_tokens": 900}):
-                outer = tracer.start_span("a", attributes=tool("search", **{"gen_ai.usage.input_tokens": 7}), start_time=start)
+                outer = tracer.start_span(
+                    "a", attributes=tool("search", **{"gen_ai.usage.input_tokens": 7}), start_time=start
+                )
                 tracer.start_span("b", trace.set_span_in_context(outer), attributes=tool("search")).end()
                 outer.end(start + 120_500_000)
                 with self.assertRaises(TimeoutError), tracer.start_as_current_span("c", attributes=tool("fetch")):

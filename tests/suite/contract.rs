@@ -211,6 +211,7 @@ fn an_error_names_the_first_fault_and_its_place() {
         after_two(b"{\"a\":\r\n NaN}"),
         at("invalid JSON: NaN and Infinity are not numbers", 4, 8)
     );
+    assert_eq!(after_two(b"```"), at("invalid JSON: a Markdown code fence is not JSON", 3, 0));
     assert_eq!(
         after_two(b"{'a':1}"),
         at("invalid JSON: strings need straight double quotes", 3, 1)

@@ -58,7 +58,7 @@ impl Causes {
     /// In order of first appearance.
     pub fn finish(self) -> Vec<Cause> {
         let mark = |(cause, _): (Cause, _)| Cause {
-            is_lower_bound: self.has_merged_overflow && cause.kind == CauseKind::Failure,
+            lower_bound: self.has_merged_overflow && cause.kind == CauseKind::Failure,
             ..cause
         };
         self.rows.into_values().map(mark).collect()

@@ -71,7 +71,7 @@ impl Detail {
             slowest: Top::by(|call| call.duration_ms.into()),
             largest: Top::by(|call| call.context_bytes.unwrap_or(0).into()),
             streaks: Top::by(|streak| {
-                u128::from(streak.failures) << 64 | u128::from(streak.total_duration_ms)
+                u128::from(streak.errors) << 64 | u128::from(streak.total_duration_ms)
             }),
             sources: Top::by(|source| {
                 u128::from(source.errors) << 64 | u128::from(source.total_duration_ms)
@@ -224,7 +224,7 @@ impl Detail {
             Box::new(Streak {
                 tool: event.tool.to_owned(),
                 subtool: subtool.map(str::to_owned),
-                failures: 0,
+                errors: 0,
                 total_duration_ms: 0,
                 input_tokens: 0,
                 output_tokens: 0,
@@ -232,7 +232,7 @@ impl Detail {
                 position: position(),
             })
         });
-        streak.failures += 1;
+        streak.errors += 1;
         streak.total_duration_ms += event.duration_ms;
         streak.input_tokens += event.input_tokens;
         streak.output_tokens += event.output_tokens;
@@ -240,7 +240,7 @@ impl Detail {
 
     fn end_streak(&mut self, owner: Owner) {
         if let Some(streak) =
-            self.streak_of(owner).take().filter(|streak| streak.failures >= MIN_STREAK)
+            self.streak_of(owner).take().filter(|streak| streak.errors >= MIN_STREAK)
         {
             self.streaks.record(*streak);
         }

@@ -16,6 +16,7 @@ pub fn explain(kind: Kind, found: &[u8]) -> Error {
         _ if is_not_utf8 => return Error::new(ErrorKind::Syntax, NOT_UTF8),
         [0, ..] => "a NUL byte; UTF-16 needs a byte-order mark",
         [b'\'', ..] | [0xE2, 0x80, 0x98 | 0x9C, ..] => "strings need straight double quotes",
+        [b'`', b'`', b'`', ..] => "a Markdown code fence is not JSON",
         [0xC2, 0xA0, ..] => "a no-break space is not whitespace",
         [b'N', b'a', b'N', ..] | [b'I', b'n', b'f', ..] => "NaN and Infinity are not numbers",
         [b'T', b'r', b'u', b'e'] | [b'F', b'a', b'l', b's'] | [b'N', b'o', b'n', b'e'] => {

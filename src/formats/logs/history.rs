@@ -83,7 +83,7 @@ impl History {
                 let Usage { input_tokens, output_tokens } = usage.unwrap_or_default();
                 let tool = &labels[call.tool as usize];
                 let event = Event {
-                    error: messages.get(&index).map(|message| &**message),
+                    error: messages.get(&(index as u32)).map(|&label| &*labels[label as usize]),
                     input_tokens,
                     output_tokens,
                     subtool: labels.get_index(call.subtool as usize).map(|label| &**label),

@@ -21,10 +21,10 @@ pub struct Log {
     /// In the order they were made.
     pub(super) calls: ById<StoredCall>,
     pub(super) turns: ById<Usage>,
-    /// The names of tools and subtools.
+    /// The names of tools and subtools, and failures' messages, which also repeat.
     pub(super) labels: IndexSet<Box<str>, RandomState>,
-    /// By the call's index.
-    pub(super) messages: HashMap<usize, Box<str>>,
+    /// The label of each message, by its call's index.
+    pub(super) messages: HashMap<u32, u32>,
     /// Calls by index, each with the id of the span that it was made in.
     pub(super) parents: Vec<(u32, Id)>,
     /// Results that were written before their calls, if those ever come.
@@ -169,7 +169,8 @@ impl Log {
             && call.state == State::Succeeded
         {
             call.state = State::Failed;
-            self.messages.extend(message.map(|message| (index, message)));
+            let label = message.map(|message| self.label(&message));
+            self.messages.extend(label.map(|label| (index as u32, label)));
         }
     }
 

@@ -205,7 +205,7 @@ const CAUSE_COLUMNS: [Column; 7] = [
 
 fn cause_row(cause: &Cause, has_several_files: bool) -> Row {
     let at_least = |cell: Cell| {
-        if cause.is_lower_bound { Cell { text: format!("≥{}", cell.text), ..cell } } else { cell }
+        if cause.lower_bound { Cell { text: format!("≥{}", cell.text), ..cell } } else { cell }
     };
     let tone = if cause.kind == CauseKind::Failure { Tone::Plain } else { Tone::Faint };
     let text = if cause.kind == CauseKind::Failure {

@@ -95,7 +95,7 @@ fn causes(report: &Report, top: Top) -> Option<Section> {
     let rest = more(report.causes.len(), shown.len(), "cause")
         .map_or_else(String::new, |more| format!("…{more}. "));
     let mut notes = vec![format!("{rest}To list the calls of one: agenttrace events --cause ID")];
-    if shown.iter().any(|cause| cause.is_lower_bound) {
+    if shown.iter().any(|cause| cause.lower_bound) {
         notes
             .push("≥ marks a lower bound: a snapshot's table of causes had overflowed.".to_owned());
     }
@@ -114,7 +114,7 @@ fn streaks(report: &Report, top: Top) -> Option<Section> {
     ];
     let rows = report.streaks.iter().take(top.calls).map(|streak| {
         Row::new([
-            Cell::number(streak.failures, short_count).toned(Tone::Bad),
+            Cell::number(streak.errors, short_count).toned(Tone::Bad),
             Cell::number(streak.total_duration_ms, duration),
             Cell::nonzero(streak.input_tokens.saturating_add(streak.output_tokens), short_count),
             tool_cell(&streak.tool, streak.subtool.as_deref()),
