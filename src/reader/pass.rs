@@ -159,7 +159,9 @@ fn open<'a>(reader: &Reader, entry: Entry<'a>, failures_wanted: u64) -> Result<O
     let (is_found, has_snapshot_name) = (entry.is_found, entry.has_snapshot_name());
     let mut stream = entry.open(&reader.progress)?;
     Ok(match detect(&mut stream, reader.format, reader.settings.lenient) {
-        Detected::Log(kind) => Opened::Log(Box::new(kind.read(&mut stream)?)),
+        Detected::Log(kind) => {
+            Opened::Log(Box::new(kind.read(&mut stream, reader.format.is_some())?))
+        }
         Detected::Snapshot if !reader.filter.keeps_all() => {
             let message = "a filter needs the events, and a snapshot holds only counts; filter the trace instead";
             return Err(Error::new(ErrorKind::Unsupported, message));

@@ -80,6 +80,10 @@ impl LogReader for Transcript {
             || record.word("type") == b"file-history-snapshot"
     }
 
+    fn is_familiar(record: &Record<'_>) -> bool {
+        matches!(record.r#type.spelling(), b"assistant" | b"user" | b"progress")
+    }
+
     fn record(&mut self, record: Record<'_>, json: &[u8], place: Place, log: &mut Log) {
         let Message { id, content, usage } = record.message;
         let blocks = if let TextOr::List(blocks) = &content { &blocks[..] } else { &[] };

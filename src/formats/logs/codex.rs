@@ -143,6 +143,10 @@ impl LogReader for Rollout {
         matches!(record.word("type"), b"response_item" | b"event_msg") && record.has("payload")
     }
 
+    fn is_familiar(record: &Record<'_>) -> bool {
+        matches!(record.r#type.spelling(), b"response_item" | b"event_msg")
+    }
+
     fn record(&mut self, record: Record<'_>, json: &[u8], place: Place, log: &mut Log) {
         self.time_ms = timestamp_ms(record.timestamp).or(self.time_ms);
         let Some(item) = record.payload else {

@@ -3,7 +3,8 @@
 use std::io;
 
 use super::clip::{self, Until};
-use super::records::{OnRecord, Records, UNCLIPPED_BYTES};
+use super::purity::Purity;
+use super::records::{Met, OnRecord, Records, UNCLIPPED_BYTES};
 use crate::error::Place;
 use crate::json::{Cursor, is_whitespace};
 
@@ -23,37 +24,46 @@ pub fn for_each(records: &mut Records<'_>, on_record: OnRecord<'_>) -> io::Resul
             None => unread_len,
         };
         searched = 0;
-        let place = records.window.place();
+        let (place, purity) = (records.window.place(), records.purity);
         let is_whole = if len <= UNCLIPPED_BYTES {
-            let is_whole = read_line(&records.window.unread()[..len], place, on_record);
+            let is_whole = read_line(&records.window.unread()[..len], place, purity, on_record)?;
             records.window.advance(len);
             is_whole
         } else {
-            clip::copy(records, Until::LineEnd)?
-                .is_some_and(|line| read_line(&line, place, on_record))
+            let line = clip::copy(records, Until::LineEnd)?;
+            line.map_or(Ok(false), |line| read_line(&line, place, purity, on_record))?
         };
         records.skipped += u64::from(!is_whole);
     }
 }
 
 /// Returns whether the line held nothing but whole records.
-fn read_line(line: &[u8], start: Place, on_record: OnRecord<'_>) -> bool {
+fn read_line(
+    line: &[u8],
+    start: Place,
+    purity: Purity,
+    on_record: OnRecord<'_>,
+) -> io::Result<bool> {
+    let place_of = |at: usize| Place { byte: start.byte + at as u64, ..start };
     let mut read_at = |at: usize| {
         let mut cursor = Cursor { bytes: line, at };
-        let place = Place { byte: start.byte + at as u64, ..start };
-        (line[at] == b'{').then(|| on_record(&mut cursor, place))??;
-        Some(cursor.at)
+        let met = (line[at] == b'{').then(|| on_record(&mut cursor, place_of(at)))??;
+        Some((met, cursor.at))
     };
     let mut at = 0;
     loop {
         at += padding_len(&line[at..]);
         if at == line.len() {
-            return true;
+            return Ok(true);
         }
-        let Some(end) = read_at(at) else { break };
+        let Some((met, end)) = read_at(at) else { break };
+        if met == Met::Unfamiliar {
+            purity.check(&line[at..end], place_of(at))?;
+        }
         at = end;
     }
-    // A writer died in mid-record, and the next one appended to the same line.
+    // A writer died in mid-record, and the next one appended to the same line. What is found here
+    // may also be a value from inside the cut record, so it proves no other format.
     let mut starts = Vec::new();
     let mut end = line.len();
     while let Some(found) = start_of_last_object(&line[at + 1..end]) {
@@ -63,7 +73,7 @@ fn read_line(line: &[u8], start: Place, on_record: OnRecord<'_>) -> bool {
     for start in starts.into_iter().rev() {
         read_at(start);
     }
-    false
+    Ok(false)
 }
 
 /// Whitespace, the NUL bytes that a crash leaves, and the byte-order marks that `cat` does.

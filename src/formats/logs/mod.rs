@@ -19,6 +19,7 @@ mod lines;
 mod log;
 mod nesting;
 mod otlp;
+mod purity;
 mod records;
 mod shell;
 mod spans;
@@ -28,7 +29,8 @@ use std::io::Read;
 pub use history::History;
 pub use log::Log;
 pub use otlp::unreadable;
-use records::{Cut, Records};
+use purity::Purity;
+use records::{Cut, Met, Records};
 use serde::Deserialize;
 
 use super::Format;
@@ -54,6 +56,9 @@ trait LogReader: Default {
     /// Whether it suggests the format, should nothing else in the prefix decide.
     fn is_hinted(record: &Outline<'_>) -> bool;
 
+    /// Whether a record is of a common type, which spares a second look for another format.
+    fn is_familiar(record: &Self::Record<'_>) -> bool;
+
     /// `json` is the record's spelling.
     fn record(&mut self, record: Self::Record<'_>, json: &[u8], place: Place, log: &mut Log);
 
@@ -65,7 +70,7 @@ pub struct LogKind {
     pub format: Format,
     pub is_marked: fn(&Outline<'_>) -> bool,
     pub is_hinted: fn(&Outline<'_>) -> bool,
-    read: fn(&mut dyn Read, Format) -> Result<Log>,
+    read: fn(&mut dyn Read, Format, Purity) -> Result<Log>,
 }
 
 impl LogKind {
@@ -73,20 +78,23 @@ impl LogKind {
         Self { format, is_marked: R::is_marked, is_hinted: R::is_hinted, read: read::<R> }
     }
 
-    pub fn read(&self, stream: &mut dyn Read) -> Result<Log> {
-        (self.read)(stream, self.format)
+    /// `is_named` says that the user chose the format.
+    pub fn read(&self, stream: &mut dyn Read, is_named: bool) -> Result<Log> {
+        let purity = if is_named { Purity::Unchecked } else { Purity::Only(self.format) };
+        (self.read)(stream, self.format, purity)
     }
 }
 
-fn read<R: LogReader>(stream: &mut dyn Read, format: Format) -> Result<Log> {
+fn read<R: LogReader>(stream: &mut dyn Read, format: Format, purity: Purity) -> Result<Log> {
     let (mut reader, mut log) = (R::default(), Log::new(format));
-    let mut records = Records::new(stream);
+    let mut records = Records::new(stream, purity);
     records
         .for_each(R::CUT, &mut |cursor, place| {
             let start = cursor.at;
             let record = crate::json::de::read(cursor)?;
+            let met = if R::is_familiar(&record) { Met::Familiar } else { Met::Unfamiliar };
             reader.record(record, &cursor.bytes[start..cursor.at], place, &mut log);
-            Some(())
+            Some(met)
         })
         .map_err(Error::reading)?;
     reader.finish(&mut log);

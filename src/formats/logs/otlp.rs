@@ -104,6 +104,11 @@ impl LogReader for Export {
                 && (mentions(r#""scopeSpans""#) || mentions(r#""instrumentationLibrarySpans""#))
     }
 
+    /// Another format cannot begin inside a `spans` array.
+    fn is_familiar(_: &Span<'_>) -> bool {
+        true
+    }
+
     fn record(&mut self, span: Span<'_>, json: &[u8], place: Place, log: &mut Log) {
         let Some(tool) = span.tool_name() else { return };
         let in_trace = |span_id: &[u8]| Id::of(&[span.trace_id.spelling(), span_id]);

@@ -3,6 +3,7 @@
 
 use std::io::{self, Read};
 
+use super::purity::Purity;
 use crate::error::Place;
 use crate::input::Window;
 use crate::json::Cursor;
@@ -19,18 +20,26 @@ pub enum Cut {
     Spans,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Met {
+    Familiar,
+    /// It may be of another format.
+    Unfamiliar,
+}
+
 /// Reads the object at the cursor and moves past it, or fails without effect.
-pub type OnRecord<'a> = &'a mut dyn FnMut(&mut Cursor<'_>, Place) -> Option<()>;
+pub type OnRecord<'a> = &'a mut dyn FnMut(&mut Cursor<'_>, Place) -> Option<Met>;
 
 pub struct Records<'a> {
     stream: &'a mut dyn Read,
     pub window: Window,
+    pub purity: Purity,
     pub skipped: u64,
 }
 
 impl<'a> Records<'a> {
-    pub fn new(stream: &'a mut dyn Read) -> Self {
-        Self { stream, window: Window::new(), skipped: 0 }
+    pub fn new(stream: &'a mut dyn Read, purity: Purity) -> Self {
+        Self { stream, window: Window::new(), purity, skipped: 0 }
     }
 
     pub fn for_each(&mut self, cut: Cut, on_record: OnRecord<'_>) -> io::Result<()> {

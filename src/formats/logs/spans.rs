@@ -12,6 +12,8 @@ const BATCH_KEYS: [&[u8]; 2] = [b"resourceSpans\"", b"batches\""];
 const SPANS_KEY: &[u8] = b"spans\"";
 /// Enough to see a batch's key past an opening brace and its indentation.
 const LOOK_AHEAD_BYTES: usize = 64;
+/// How much of an object that is no batch is searched for the keys of another format.
+const OUTLINE_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
 struct Walk {
@@ -39,6 +41,9 @@ pub fn for_each(records: &mut Records<'_>, on_record: OnRecord<'_>) -> io::Resul
                 }
             }
         } else {
+            if byte == b'{' && walk.depth == 0 && !opens_batch(records.window.unread()) {
+                check_purity(records)?;
+            }
             walk.step(byte, records)?;
         }
     }
@@ -46,6 +51,12 @@ pub fn for_each(records: &mut Records<'_>, on_record: OnRecord<'_>) -> io::Resul
         walk.damage(records);
     }
     Ok(())
+}
+
+fn check_purity(records: &mut Records<'_>) -> io::Result<()> {
+    let (place, purity) = (records.window.place(), records.purity);
+    let ahead = records.fill_to(OUTLINE_BYTES)?;
+    purity.check(&ahead[..ahead.len().min(OUTLINE_BYTES)], place)
 }
 
 impl Walk {
@@ -145,7 +156,7 @@ fn read_span(records: &mut Records<'_>, on_record: OnRecord<'_>) -> io::Result<S
         } else if len == UNCLIPPED_BYTES {
             let span = clip::copy(records, Until::ObjectEnd)?;
             let read = span.and_then(|span| on_record(&mut Cursor::new(&span), place));
-            return Ok(read.map_or(Span::Passed, |()| Span::Read));
+            return Ok(read.map_or(Span::Passed, |_| Span::Read));
         } else if records.fill_to(2 * len)?.len() == len {
             return Ok(Span::Malformed);
         }

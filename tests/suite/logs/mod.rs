@@ -3,6 +3,7 @@
 mod claude_code;
 mod codex;
 mod folders;
+mod joined;
 mod otlp;
 
 use agenttrace::{Coverage, Format, Input, Reader};

@@ -1,0 +1,46 @@
+//! Readers ignore the records that they do not know, so a trace of another format that `cat` joined
+//! to a log would be lost without a word. This refuses it.
+
+use std::io;
+
+use memchr::memmem;
+
+use super::KINDS;
+use crate::error::Place;
+use crate::json::{Cursor, Outline};
+use crate::{Error, Format};
+
+#[derive(Clone, Copy)]
+pub enum Purity {
+    Only(Format),
+    /// The user named the format, and so asked for the rest to be ignored.
+    Unchecked,
+}
+
+impl Purity {
+    /// `record` begins with a top-level object, and may end before it does.
+    pub fn check(self, record: &[u8], place: Place) -> io::Result<()> {
+        let Self::Only(format) = self else { return Ok(()) };
+        let Some(other) = other_format(&Outline::read(&mut Cursor::new(record)), format) else {
+            return Ok(());
+        };
+        let message = format!(
+            "the format changes from {format} to {other}; give each format as a separate path"
+        );
+        Err(io::Error::other(Error::invalid(message).at(place)))
+    }
+}
+
+fn other_format(record: &Outline<'_>, own: Format) -> Option<Format> {
+    let marked = KINDS.iter().find(|kind| (kind.is_marked)(record));
+    let hinted = || KINDS.iter().find(|kind| (kind.is_hinted)(record));
+    // Spans have an `events` key too, and so might a log's record of a type that is new to us.
+    let has_our_key = || memmem::find(record.spelling, br#""started_at_ms""#).is_some();
+    let is_ours = record.has("tool") && record.has("started_at_ms")
+        || record.has("events") && !record.has("type") && has_our_key();
+    let format = match marked {
+        None if is_ours => Format::Events,
+        _ => marked.or_else(hinted)?.format,
+    };
+    (format != own).then_some(format)
+}
