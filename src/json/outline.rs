@@ -1,11 +1,13 @@
 //! The top-level keys of an object of which only the start may be at hand.
 
+use std::borrow::Cow;
+
 use super::de::{self, Raw};
 use super::{Cursor, Text};
 
 pub struct Outline<'a> {
     /// A value that is cut off or malformed is left empty, and is the last.
-    members: Vec<(Text<'a>, Raw<'a>)>,
+    members: Vec<(Cow<'a, str>, Raw<'a>)>,
     /// As much of the object as was read.
     pub spelling: &'a [u8],
     pub is_whole: bool,
@@ -21,7 +23,7 @@ impl<'a> Outline<'a> {
         let mut read_members = || {
             cursor.expect(b'{')?;
             while cursor.next_token() == b'"' {
-                let key = de::read(cursor)?;
+                let key = de::read::<Text<'_>>(cursor)?.decode();
                 let value = cursor.expect(b':').and_then(|()| de::read(cursor));
                 members.push((key, value.unwrap_or_default()));
                 value?;
@@ -37,7 +39,7 @@ impl<'a> Outline<'a> {
     }
 
     pub fn get(&self, key: &str) -> Option<Raw<'a>> {
-        self.members.iter().find(|(found, _)| found.decode() == key).map(|&(_, value)| value)
+        self.members.iter().find(|(found, _)| found == key).map(|&(_, value)| value)
     }
 
     pub fn has(&self, key: &str) -> bool {

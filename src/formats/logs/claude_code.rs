@@ -81,7 +81,15 @@ impl LogReader for Transcript {
     }
 
     fn is_familiar(record: &Record<'_>) -> bool {
-        matches!(record.r#type.spelling(), b"assistant" | b"user" | b"progress")
+        matches!(
+            record.r#type.spelling(),
+            b"assistant"
+                | b"user"
+                | b"progress"
+                | b"attachment"
+                | b"system"
+                | b"file-history-snapshot"
+        )
     }
 
     fn record(&mut self, record: Record<'_>, json: &[u8], place: Place, log: &mut Log) {

@@ -144,7 +144,10 @@ impl LogReader for Rollout {
     }
 
     fn is_familiar(record: &Record<'_>) -> bool {
-        matches!(record.r#type.spelling(), b"response_item" | b"event_msg")
+        let kind = record.r#type.spelling();
+        let is_legacy_item =
+            matches!(kind, b"function_call" | b"function_call_output" | b"reasoning" | b"message");
+        is_legacy_item || record.payload.is_some() && record.timestamp != "" && !kind.is_empty()
     }
 
     fn record(&mut self, record: Record<'_>, json: &[u8], place: Place, log: &mut Log) {
