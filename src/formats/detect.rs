@@ -62,7 +62,7 @@ fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Dete
         may_be_ours |= is_first && Field::REQUIRED.iter().any(|field| record.has(field.key()));
         if is_first && !in_array && record.has("events") {
             return Ok(Detected::Events);
-        } else if record.has("tool") && record.has("started_at_ms") {
+        } else if events::is_marked(&record) {
             // One that outgrows the prefix gets the benefit of the doubt.
             let is_valid =
                 record.is_cut || events::is_valid_event(&prefix[start..cursor.at], lenient);

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use memchr::memmem;
+
 use super::de::{self, Raw};
 use super::{Cursor, Text};
 
@@ -44,6 +46,11 @@ impl<'a> Outline<'a> {
 
     pub fn has(&self, key: &str) -> bool {
         self.get(key).is_some()
+    }
+
+    /// Whether `text` stands anywhere in what was read, at any depth.
+    pub fn mentions(&self, text: &str) -> bool {
+        memmem::find(self.spelling, text.as_bytes()).is_some()
     }
 
     /// The spelling of a member's value, if it is a string.

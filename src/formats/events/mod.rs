@@ -37,6 +37,7 @@ use crate::error::Place;
 use crate::event::Sink;
 use crate::event::rules::Rules;
 use crate::input::Stream;
+use crate::json::Outline;
 use crate::tuning::Tuning;
 
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +66,11 @@ pub fn read(mut stream: Stream<'_>, settings: Settings, sink: Sink<'_>) -> Resul
     let file = stream.plain_file();
     let origin = file.as_ref().map_or(Origin::Stream(&mut stream), Origin::File);
     with_source(origin, settings, |source| envelope::read(source, sink))
+}
+
+/// Whether an object has the keys that tell an event from a log's record.
+pub fn is_marked(record: &Outline<'_>) -> bool {
+    record.has("tool") && record.has("started_at_ms")
 }
 
 /// Whether `json`, which is one whole object, is an event by the rules.

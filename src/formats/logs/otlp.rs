@@ -1,6 +1,5 @@
 //! OpenTelemetry traces as OTLP/JSON: a tool span is a call together with its result.
 
-use memchr::memmem;
 use serde::Deserialize;
 
 use super::LogReader;
@@ -98,10 +97,10 @@ impl LogReader for Export {
 
     /// Tempo's two layouts, whose keys alone could be anyone's, and other signals before any spans.
     fn is_hinted(record: &Outline<'_>) -> bool {
-        let mentions = |key: &str| memmem::find(record.spelling, key.as_bytes()).is_some();
         is_other_signal(record)
             || (record.has("batches") || record.has("trace"))
-                && (mentions(r#""scopeSpans""#) || mentions(r#""instrumentationLibrarySpans""#))
+                && (record.mentions(r#""scopeSpans""#)
+                    || record.mentions(r#""instrumentationLibrarySpans""#))
     }
 
     /// Another format cannot begin inside a `spans` array.

@@ -3,10 +3,9 @@
 
 use std::io;
 
-use memchr::memmem;
-
 use super::KINDS;
 use crate::error::Place;
+use crate::formats::events;
 use crate::json::{Cursor, Outline};
 use crate::{Error, Format};
 
@@ -35,9 +34,8 @@ fn other_format(record: &Outline<'_>, own: Format) -> Option<Format> {
     let marked = KINDS.iter().find(|kind| (kind.is_marked)(record));
     let hinted = || KINDS.iter().find(|kind| (kind.is_hinted)(record));
     // Spans have an `events` key too, and so might a log's record of a type that is new to us.
-    let has_our_key = || memmem::find(record.spelling, br#""started_at_ms""#).is_some();
-    let is_ours = record.has("tool") && record.has("started_at_ms")
-        || record.has("events") && !record.has("type") && has_our_key();
+    let is_ours = events::is_marked(record)
+        || record.has("events") && !record.has("type") && record.mentions(r#""started_at_ms""#);
     let format = match marked {
         None if is_ours => Format::Events,
         _ => marked.or_else(hinted)?.format,

@@ -3,16 +3,8 @@
 use agenttrace::{ErrorKind, Format, Reader};
 use serde_json::json;
 
-use super::{claude_code, codex, otlp, read, read_with};
+use super::{logs, read, read_with};
 use crate::support::{call, lines};
-
-fn logs() -> [(Format, String); 3] {
-    [
-        (Format::ClaudeCode, lines(claude_code::sample())),
-        (Format::Codex, lines(codex::sample())),
-        (Format::Otlp, lines(otlp::sample())),
-    ]
-}
 
 fn traces() -> impl Iterator<Item = (Format, String)> {
     let event = call("own", 0, 1, None);

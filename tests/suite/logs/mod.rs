@@ -34,12 +34,16 @@ fn at(seconds: u64) -> String {
     format!("2026-01-01T00:{:02}:{:02}.000Z", seconds / 60, seconds % 60)
 }
 
-fn any_log() -> impl Strategy<Value = (Format, String)> {
-    proptest::sample::select(vec![
+fn logs() -> [(Format, String); 3] {
+    [
         (Format::ClaudeCode, lines(claude_code::sample())),
         (Format::Codex, lines(codex::sample())),
         (Format::Otlp, lines(otlp::sample())),
-    ])
+    ]
+}
+
+fn any_log() -> impl Strategy<Value = (Format, String)> {
+    proptest::sample::select(logs().to_vec())
 }
 
 fn junk_line() -> impl Strategy<Value = String> {
