@@ -13,6 +13,7 @@ mod logs;
 mod mcp;
 mod mcp_files;
 mod properties;
+mod released;
 mod report;
 mod snapshots;
 mod support;

@@ -4,10 +4,12 @@ use agenttrace::{Fold, Input, Reader};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::routes::printed;
-use crate::support::{Folder, call, column, event, in_project, lines, seeded, traces};
+use crate::support::{
+    Folder, assert_includes, call, column, event, in_project, lines, seeded, traces,
+};
 
 type File = (String, Vec<u8>);
 
@@ -108,20 +110,6 @@ proptest! {
 /// A lasting promise: never regenerate these files. A later report may have more keys.
 #[test]
 fn version_1_opens_whole() {
-    fn assert_includes(actual: &Value, expected: &Value) {
-        match (actual, expected) {
-            (_, Value::Object(members)) => {
-                members.iter().for_each(|(key, value)| assert_includes(&actual[key], value))
-            }
-            (Value::Array(actual), Value::Array(expected)) if actual.len() == expected.len() => {
-                actual
-                    .iter()
-                    .zip(expected)
-                    .for_each(|(actual, expected)| assert_includes(actual, expected));
-            }
-            _ => assert_eq!(actual, expected),
-        }
-    }
     for (command, expected) in
         [("summarize", "summary"), ("report --format json --top 100", "report")]
     {
@@ -132,6 +120,7 @@ fn version_1_opens_whole() {
             assert_includes(
                 &Folder::new().pipe(stored, command).json(),
                 &serde_json::from_slice(&expected).unwrap(),
+                command,
             );
         }
     }

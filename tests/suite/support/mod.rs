@@ -48,6 +48,28 @@ pub fn column(list: &Value, key: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
 }
 
+/// Asserts that `actual` has every key and value of `expected`. Objects may have more keys, and a
+/// schema more choices.
+pub fn assert_includes(actual: &Value, expected: &Value, path: &str) {
+    match (actual, expected) {
+        (Value::Object(actual), Value::Object(members)) => {
+            for (key, value) in members {
+                let path = format!("{path}.{key}");
+                assert_includes(actual.get(key).expect(&path), value, &path);
+            }
+        }
+        (Value::Array(actual), Value::Array(choices)) if path.ends_with(".enum") => {
+            assert!(choices.iter().all(|choice| actual.contains(choice)), "{path}");
+        }
+        (Value::Array(actual), Value::Array(items)) if actual.len() == items.len() => {
+            for (index, (actual, item)) in actual.iter().zip(items).enumerate() {
+                assert_includes(actual, item, &format!("{path}[{index}]"));
+            }
+        }
+        _ => assert_eq!(actual, expected, "{path}"),
+    }
+}
+
 pub fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
