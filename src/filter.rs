@@ -5,8 +5,9 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 
-use crate::cause::Reason;
-use crate::{CauseId, Error, Event, Result, Status};
+use crate::cause::{CauseId, Reason};
+use crate::error::{Error, Result};
+use crate::model::{Event, Status};
 
 /// Chooses the events that count. An event must pass every kind of test, and any one of each kind.
 #[derive(Clone, Debug, Default)]

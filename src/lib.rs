@@ -22,7 +22,6 @@
 
 mod cause;
 mod error;
-mod event;
 mod filter;
 mod fold;
 mod formats;
@@ -31,6 +30,7 @@ mod json;
 mod limits;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+mod model;
 mod pool;
 mod reader;
 mod report;
@@ -40,17 +40,17 @@ mod tuning;
 
 pub use cause::{CauseId, CauseKind};
 pub use error::{Error, ErrorKind, Result};
-pub use event::{Event, SpentOn, Status};
 pub use filter::Filter;
-pub use fold::{Coverage, Fold};
-pub use formats::Format;
+pub use fold::{Call, Cause, Fold, Position, Source, Streak};
+pub use formats::{Coverage, Format};
 pub use input::{Input, Progress};
+pub use model::{Event, Rate, SpentOn, Status};
 pub use reader::{Reader, Reading};
 pub use report::{
-    Bucket, Call, Cause, CauseChange, Change, Comparison, Metrics, Position, Ranking, Report,
-    Source, Streak, SubtoolReport, ToolChange, ToolReport,
+    Bucket, CauseChange, Change, Comparison, Metrics, Ranking, Report, SubtoolReport, ToolChange,
+    ToolReport,
 };
-pub use summary::{Failure, Rate, Stats, Summary, ToolSummary, Totals};
+pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]
 pub use tuning::Tuning;
 

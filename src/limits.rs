@@ -1,5 +1,7 @@
 //! The limits that keep memory bounded. `docs/limits.md` lists them for users.
 
+use crate::error::{Error, ErrorKind};
+
 /// The largest number in an event. Two of them add up without overflow.
 pub const NUMBER: u64 = i64::MAX as u64;
 /// Levels of arrays and objects, counted from the top of a document.
@@ -29,7 +31,7 @@ pub enum Limit {
     Total(&'static str),
 }
 
-impl From<Limit> for crate::Error {
+impl From<Limit> for Error {
     #[cold]
     fn from(limit: Limit) -> Self {
         let message = match limit {
@@ -42,7 +44,7 @@ impl From<Limit> for crate::Error {
             Limit::ToolNames => "the names of the distinct tools pass the limit of 1 GiB",
             Limit::Total(key) => &format!("{key} passes the limit of 2^64 - 1 ({})", u64::MAX),
         };
-        let error = Self::new(crate::ErrorKind::Limit, message);
+        let error = Self::new(ErrorKind::Limit, message);
         match limit {
             Limit::Tools | Limit::ToolNames | Limit::Total(_) => error.of_whole_run(),
             _ => error,

@@ -10,7 +10,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::Error;
+use crate::error::Error;
 
 /// Raise this with any change here or in `mask` that can give a message another cause. Snapshots
 /// record it, and their examples are masked again when it differs.

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 
 use tempfile::SpooledTempFile;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const IN_MEMORY_BYTES: usize = 1 << 20;
 const BUFFER_BYTES: usize = 64 << 10;

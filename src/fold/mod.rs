@@ -1,23 +1,20 @@
 //! The accumulator behind every command. It sees events, in trace order, and no bytes.
 
-mod coverage;
 mod detail;
 mod failures;
 mod tally;
 mod tools;
 
-use std::io::Write;
-
-pub use coverage::Coverage;
+pub use detail::{Call, Cause, Position, Source, Streak};
 pub(crate) use detail::{Detail, MAX_BUCKETS, Profile, Timeline};
 use failures::Failures;
-pub(crate) use tally::{Span, Tally};
+pub(crate) use tally::{Period, Tally};
 use tools::Tools;
 
-use crate::error::Place;
-use crate::event::rules::{self, NO_EVENTS};
-use crate::event::{Batch, Events, Row};
-use crate::{Error, ErrorKind, Event, Report, Result, Status, Summary, snapshot};
+use crate::error::{Error, ErrorKind, Place, Result};
+use crate::formats::Coverage;
+use crate::model::rules::{self, NO_EVENTS};
+use crate::model::{Batch, Event, Events, Row, Status};
 
 /// The running state of an analysis. Its memory grows with the distinct tools, not with the events.
 ///
@@ -26,7 +23,7 @@ use crate::{Error, ErrorKind, Event, Report, Result, Status, Summary, snapshot};
 pub struct Fold {
     pub(crate) tools: Tools,
     pub(crate) total: Tally,
-    pub(crate) span: Span,
+    pub(crate) period: Period,
     pub(crate) failures: Failures,
     /// How many failures were asked for. A snapshot may have had fewer to give.
     pub(crate) max_errors: u64,
@@ -46,7 +43,7 @@ impl Fold {
         Self {
             tools: Tools::default(),
             total: Tally::default(),
-            span: Span::EMPTY,
+            period: Period::EMPTY,
             failures: Failures::new(),
             max_errors: u64::MAX,
             coverage: Coverage::default(),
@@ -95,7 +92,7 @@ impl Fold {
         self.end_file();
         let before = self.total;
         self.total.checked_merge(&other.total)?;
-        self.span.merge(other.span);
+        self.period.merge(other.period);
         self.coverage.merge(&other.coverage);
         self.log_parts = self.log_parts.saturating_add(other.log_parts);
         let mut slots = Vec::with_capacity(other.tools.len());
@@ -134,26 +131,6 @@ impl Fold {
         shortened.into_iter().chain(copies).collect()
     }
 
-    /// Ends the fold with a summary. A trace without events is an error.
-    pub fn into_summary(mut self) -> Result<Summary> {
-        self.require_events()?;
-        Ok(Summary::new(self))
-    }
-
-    /// Ends a [detailed](Self::detailed) fold with a report. A trace without events is an error.
-    pub fn into_report(mut self) -> Result<Report> {
-        self.require_events()?;
-        let detail = self.take_detail()?;
-        Ok(Report::new(&self, detail))
-    }
-
-    /// Ends a [detailed](Self::detailed) fold by storing it, for a [`Reader`](crate::Reader) to
-    /// read like any other input. `output` needs no buffering.
-    pub fn write_snapshot(mut self, output: impl Write) -> Result<()> {
-        let detail = self.take_detail()?;
-        snapshot::save(self, detail, output)
-    }
-
     pub(crate) fn record_all(&mut self, mut events: Events<'_>) -> Result<()> {
         // Two copies of the loop, so that a summary pays nothing for the report.
         match self.detail.take() {
@@ -176,11 +153,11 @@ impl Fold {
         let batch = events.batch;
         // A tool gets its slot at its first row, since the batch may name others that are not used.
         let mut slots = vec![UNKNOWN; batch.tool_count()];
-        let (mut total, mut span) = (self.total, self.span);
+        let (mut total, mut period) = (self.total, self.period);
         for row in events.rows {
             let call = Tally::of(row);
             total.checked_merge(&call)?;
-            span.merge(Span::of(row));
+            period.merge(Period::of(row));
             let slot = &mut slots[row.tool as usize];
             if *slot == UNKNOWN {
                 std::hint::cold_path();
@@ -196,7 +173,7 @@ impl Fold {
                 detail.record(*slot, row, events);
             }
         }
-        (self.total, self.span) = (total, span);
+        (self.total, self.period) = (total, period);
         Ok(())
     }
 
@@ -222,11 +199,11 @@ impl Fold {
         }
     }
 
-    fn require_events(&mut self) -> Result<()> {
+    pub(crate) fn require_events(&mut self) -> Result<()> {
         self.why_empty.take().filter(|_| self.total.calls == 0).map_or(Ok(()), Err)
     }
 
-    fn take_detail(&mut self) -> Result<Detail> {
+    pub(crate) fn take_detail(&mut self) -> Result<Detail> {
         self.end_file();
         let missing =
             || Error::new(ErrorKind::Unsupported, "this needs a fold made with Fold::detailed");

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::Row;
 use crate::limits::Limit;
+use crate::model::Row;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
@@ -55,12 +55,12 @@ impl Tally {
 
 /// From the earliest start to the latest finish.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Span {
+pub struct Period {
     pub earliest_start_ms: u64,
     pub latest_finish_ms: u64,
 }
 
-impl Span {
+impl Period {
     pub const EMPTY: Self = Self { earliest_start_ms: u64::MAX, latest_finish_ms: 0 };
 
     #[inline(always)]

@@ -2,10 +2,9 @@
 
 use super::logs::{self, LogKind};
 use super::{Format, events};
-use crate::event::rules::Field;
 use crate::input::Stream;
-use crate::json::{Cursor, Outline};
-use crate::snapshot;
+use crate::json::{Cursor, TopLevel};
+use crate::model::rules::Field;
 
 /// Most inputs show what they are at once. Some logs open with long bookkeeping.
 const SHORT_PREFIX_BYTES: usize = 64 << 10;
@@ -24,7 +23,7 @@ pub enum Detected {
 
 /// `format` overrides what the content says, unless that is a snapshot.
 pub fn detect(stream: &mut Stream<'_>, format: Option<Format>, lenient: bool) -> Detected {
-    if snapshot::is_snapshot(stream.prefix(SHORT_PREFIX_BYTES)) {
+    if is_snapshot(stream.prefix(SHORT_PREFIX_BYTES)) {
         return Detected::Snapshot;
     } else if let Some(kind) = logs::KINDS.iter().find(|kind| Some(kind.format) == format) {
         return Detected::Log(kind);
@@ -58,7 +57,7 @@ fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Dete
         if start >= prefix.len() {
             return Err(guess);
         }
-        let record = Outline::read(&mut cursor);
+        let record = TopLevel::read(&mut cursor);
         may_be_ours |= is_first && Field::REQUIRED.iter().any(|field| record.has(field.key()));
         if is_first && !in_array && record.has("events") {
             return Ok(Detected::Events);
@@ -98,4 +97,10 @@ fn after_damage(prefix: &[u8], start: usize, noticed_at: usize) -> usize {
     let last_line_feed = memchr::memrchr(b'\n', &prefix[start..noticed_at]);
     let line_feed = last_line_feed.or_else(|| memchr::memchr(b'\n', &prefix[start..]));
     line_feed.map_or(prefix.len(), |len| start + len + 1)
+}
+
+fn is_snapshot(prefix: &[u8]) -> bool {
+    const MAGIC: &[u8] = br#"{"agenttrace_snapshot""#;
+    // One that is cut within its first key is a cut snapshot, not an unknown format.
+    prefix.starts_with(MAGIC) || prefix.len() > 6 && MAGIC.starts_with(prefix)
 }

@@ -1,5 +1,6 @@
 //! The formats that we read. Each sees bytes and yields events.
 
+mod coverage;
 pub mod detect;
 pub mod events;
 pub mod logs;
@@ -7,10 +8,11 @@ pub mod logs;
 use std::fmt;
 use std::str::FromStr;
 
+pub use coverage::Coverage;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
-use crate::event::rules::NO_EVENTS;
+use crate::error::Error;
+use crate::model::rules::NO_EVENTS;
 
 /// A format of events, or of an agent's log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ pub(crate) use stream::enlarge_pipe;
 pub(crate) use stream::{PlainFile, Stream, fill};
 pub(crate) use window::{LineCounter, Window, count_line_feeds};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// A file, a folder or a stream to read a trace from.
 pub struct Input<'a> {

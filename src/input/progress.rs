@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
 
 /// A handle through which another thread watches a [`Reader`](crate::Reader), or cancels it.
 /// Clones share their state. Bytes are counted as stored, before decompression.

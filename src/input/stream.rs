@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
 use super::Progress;
-use crate::Error;
+use crate::error::Error;
 
 pub type BoxedReader<'a> = Box<dyn Read + Send + 'a>;
 

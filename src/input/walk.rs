@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const TRACE_EXTENSIONS: [&str; 3] = [".json", ".jsonl", ".ndjson"];
 const COMPRESSED_EXTENSIONS: [&str; 3] = [".gz", ".zst", ".zstd"];

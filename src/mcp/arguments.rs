@@ -2,7 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use crate::{Error, Filter, Fold, Reader, Result, Status};
+use crate::error::{Error, Result};
+use crate::filter::Filter;
+use crate::fold::Fold;
+use crate::model::Status;
+use crate::reader::Reader;
 
 /// The arguments of any tool, `events` aside. Others are ignored, and may be of any size.
 pub const KEYS: [&str; 12] = [

@@ -16,7 +16,8 @@ use tokio::task::spawn_blocking;
 use super::inbox::ArgumentsSlot;
 use super::sandbox::Sandbox;
 use super::tools::Tool;
-use crate::{Progress, Result};
+use crate::error::Result;
+use crate::input::Progress;
 
 /// Each uses every core, so more at once would add only memory. The rest wait their turn.
 const CONCURRENT_FILE_FOLDS: usize = 2;

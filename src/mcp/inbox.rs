@@ -11,8 +11,8 @@ use struson::reader::ValueType;
 
 use super::arguments::Arguments;
 use super::message::Message;
+use crate::error::{Error, Result};
 use crate::formats::events::{Context, Origin, Pull, Settings, Source, with_source};
-use crate::{Error, Result};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -165,7 +165,7 @@ fn error_reply(id: Option<Value>, code: ErrorCode, message: &str) -> Value {
 
 /// What the server makes of each line of `input`, for comparing routes in tests and fuzzing.
 #[cfg(feature = "tuning")]
-pub fn describe_messages(input: &[u8], tuning: crate::Tuning) -> Vec<Value> {
+pub fn describe_messages(input: &[u8], tuning: crate::tuning::Tuning) -> Vec<Value> {
     let mut described = Vec::new();
     let mut describe = |incoming| {
         described.push(match incoming {

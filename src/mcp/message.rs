@@ -8,10 +8,12 @@ use serde_json::{Map, Value};
 use struson::reader::ValueType;
 
 use super::arguments::{self, Arguments};
-use crate::event::rules::NO_EVENTS;
+use crate::error::{Error, Result};
+use crate::fold::Fold;
 use crate::formats::events::{Context, EventList, OnFault, Pull, REPEATED_EVENTS, Source};
 use crate::json::Decimal;
-use crate::{Error, Fold, Result, limits};
+use crate::limits;
+use crate::model::rules::NO_EVENTS;
 
 /// For each member that is kept. No message that we act on comes near these.
 const MEMBER_BYTES: usize = 256 << 10;
@@ -115,7 +117,7 @@ impl Message {
 /// The outer error is for a line that is not JSON, the inner one for events that are not valid.
 fn fold_events(source: &mut Source<'_>) -> Result<Result<Fold>> {
     let mut fold = Fold::new();
-    let mut sink = |events: crate::event::Events<'_>| fold.record_all(events);
+    let mut sink = |events: crate::model::Events<'_>| fold.record_all(events);
     let mut list = EventList::new(&mut sink, OnFault::Defer);
     list.read_array(source, 2)?;
     Ok(list.deferred.map_or(Ok(fold), Err))

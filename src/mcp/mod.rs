@@ -26,9 +26,9 @@ pub use inbox::describe_messages;
 use rmcp::service::ServerInitializeError;
 use sandbox::Sandbox;
 
+use crate::error::{Error, Result};
 use crate::input::{enlarge_pipe, stdin_file};
-use crate::json::{Cursor, Outline};
-use crate::{Error, Result};
+use crate::json::{Cursor, TopLevel};
 
 /// How much of the first message may pass before it shows itself to be JSON-RPC.
 const OPENING_BYTES: usize = 64 << 10;
@@ -100,7 +100,7 @@ fn is_json_rpc(opening: &[u8], is_all: bool) -> Option<bool> {
     let mut cursor = Cursor::new(opening);
     cursor.eat(b"\xEF\xBB\xBF");
     cursor.expect(b'[');
-    let message = Outline::read(&mut cursor);
+    let message = TopLevel::read(&mut cursor);
     if message.has("jsonrpc") {
         return Some(true);
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 #[derive(Debug)]
 pub struct Sandbox {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::sandbox::Sandbox;
 use super::tools::Tool;
-use crate::Format;
+use crate::formats::Format;
 
 const ANY_TRACE: &str = "a file or a folder of events, Claude Code transcripts, Codex rollouts, OTLP/JSON traces or \
                          snapshots, of any size, compressed or not";

@@ -6,8 +6,14 @@ use serde_json::{Map, Value, json};
 use super::arguments::Arguments;
 use super::fit::{MAX_ITEMS, fit};
 use super::sandbox::Sandbox;
-use crate::event::rules::NO_EVENTS;
-use crate::{Comparison, Coverage, Error, Filter, Fold, Input, Progress, Reader, Result};
+use crate::error::{Error, Result};
+use crate::filter::Filter;
+use crate::fold::Fold;
+use crate::formats::Coverage;
+use crate::input::{Input, Progress};
+use crate::model::rules::NO_EVENTS;
+use crate::reader::Reader;
+use crate::report::Comparison;
 
 const MAX_ERROR_BYTES: usize = 4 << 10;
 const DEFAULT_TOP: u64 = 5;
@@ -156,7 +162,7 @@ impl Files<'_> {
         Ok((json!(comparison), omitted))
     }
 
-    fn report_of(&mut self, key: &str) -> Result<crate::Report> {
+    fn report_of(&mut self, key: &str) -> Result<crate::report::Report> {
         self.fold(key, Fold::detailed().max_errors(0), self.arguments.filter()?)?.0.into_report()
     }
 

@@ -1,17 +1,22 @@
 //! From inputs to a fold: lists the files, tells their formats, and reads them as one trace.
 
-mod pass;
-mod target;
+mod destination;
+mod schedule;
 
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use pass::Pass;
-use target::ForEach;
+use destination::ForEach;
+use schedule::Schedule;
 
+use crate::error::{Error, Result};
+use crate::filter::Filter;
+use crate::fold::Fold;
 use crate::formats::events::Settings;
-use crate::{Coverage, Error, Event, Filter, Fold, Format, Input, Progress, Result};
+use crate::formats::{Coverage, Format};
+use crate::input::{Input, Progress};
+use crate::model::Event;
 
 /// Reads inputs, in the order given, as one trace. The result is the same at any number of threads.
 #[derive(Clone, Debug)]
@@ -84,7 +89,7 @@ impl Reader {
     /// Chooses the route, for tests.
     #[cfg(feature = "tuning")]
     #[must_use]
-    pub fn tuning(mut self, tuning: crate::Tuning) -> Self {
+    pub fn tuning(mut self, tuning: crate::tuning::Tuning) -> Self {
         self.settings.tuning = tuning;
         self
     }
@@ -104,7 +109,7 @@ impl Reader {
         if let Some(detail) = &mut fold.detail {
             detail.ignores_streaks = self.filter.picks_outcomes();
         }
-        let outcome = Pass::run(self, inputs, fold)?;
+        let outcome = Schedule::run(self, inputs, fold)?;
         fold.coverage.merge(&outcome.outside_snapshots);
         fold.log_parts = fold.log_parts.saturating_add(outcome.outside_snapshots.has_logs().into());
         fold.why_empty = outcome.why_empty;
@@ -117,7 +122,7 @@ impl Reader {
         inputs: impl IntoIterator<Item = Input<'a>>,
         on_event: impl FnMut(&Event<'_>) -> io::Result<()>,
     ) -> Result<Reading> {
-        Pass::run(self, inputs, &mut ForEach(on_event)).map(|outcome| outcome.reading)
+        Schedule::run(self, inputs, &mut ForEach(on_event)).map(|outcome| outcome.reading)
     }
 }
 

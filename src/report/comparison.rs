@@ -3,9 +3,11 @@
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::{Cause, Metrics, Report, ToolReport};
-use crate::summary::rounded_quotient;
-use crate::{CauseKind, Coverage, Rate};
+use super::{Metrics, Report, ToolReport};
+use crate::cause::CauseKind;
+use crate::fold::Cause;
+use crate::formats::Coverage;
+use crate::model::{Rate, rounded_quotient};
 
 /// The chi-squared value, at one degree of freedom, that chance exceeds one time in twenty.
 const SIGNIFICANT: f64 = 3.841;

@@ -6,11 +6,14 @@ mod rows;
 use std::cmp::Reverse;
 
 pub use comparison::{CauseChange, Change, Comparison, ToolChange};
-pub use rows::{Bucket, Call, Cause, Metrics, Position, Source, Streak, SubtoolReport, ToolReport};
+pub use rows::{Bucket, Metrics, SubtoolReport, ToolReport};
 use serde::Serialize;
 
-use crate::fold::{Detail, MAX_BUCKETS, Profile, Timeline};
-use crate::{CauseKind, Coverage, Fold, Totals};
+use crate::cause::CauseKind;
+use crate::error::Result;
+use crate::fold::{Call, Cause, Detail, Fold, MAX_BUCKETS, Profile, Source, Streak, Timeline};
+use crate::formats::Coverage;
+use crate::summary::Totals;
 
 /// What went wrong, what was slow, and where the context went. It serializes as the JSON that
 /// `agenttrace report` prints.
@@ -62,8 +65,17 @@ impl Ranking {
     }
 }
 
+impl Fold {
+    /// Ends a [detailed](Self::detailed) fold with a report. A trace without events is an error.
+    pub fn into_report(mut self) -> Result<Report> {
+        self.require_events()?;
+        let detail = self.take_detail()?;
+        Ok(Report::new(&self, detail))
+    }
+}
+
 impl Report {
-    pub(crate) fn new(fold: &Fold, detail: Detail) -> Self {
+    fn new(fold: &Fold, detail: Detail) -> Self {
         let ranked_by =
             if detail.has_hints { Ranking::CappedWorkMs } else { Ranking::TotalDurationMs };
         let rank = |metrics: &Metrics| {

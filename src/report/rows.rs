@@ -1,12 +1,9 @@
 //! The rows of a report. Their fields are the keys of its JSON.
 
-use std::sync::Arc;
+use serde::Serialize;
 
-use serde::{Deserialize, Serialize};
-
-use crate::cause::Reason;
 use crate::fold::{Profile, Tally};
-use crate::{CauseId, CauseKind, Event, Rate, SpentOn, Stats, Status};
+use crate::summary::Stats;
 
 /// Everything measured about a group of calls.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -81,122 +78,6 @@ pub struct SubtoolReport {
     pub metrics: Metrics,
 }
 
-/// Where an event, or the log's record of a call, begins.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Position {
-    /// The input's name.
-    pub file: Arc<str>,
-    /// The line, from 1.
-    pub line: u64,
-    /// The offset in the decompressed text, from 0.
-    pub byte: u64,
-}
-
-/// The failures of one tool for one reason.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Cause {
-    /// What [`Filter::cause`](crate::Filter::cause) takes.
-    pub id: CauseId,
-    /// Whether this is an ordinary row, or one that all tools share.
-    pub kind: CauseKind,
-    /// The tool, for an ordinary row.
-    pub tool: Option<String>,
-    /// The message, with what varies masked.
-    pub cause: String,
-    /// How many calls failed.
-    pub count: u64,
-    /// The time that they took.
-    pub total_duration_ms: u64,
-    /// How many files have one; unknown for the overflow row.
-    pub files: Option<u64>,
-    /// A merged part had overflowed, so there may have been more than these counts say.
-    pub lower_bound: bool,
-    /// The first one's message or, if that is long, the lines that name the cause.
-    pub example: Option<String>,
-    /// Where the first one is.
-    pub position: Option<Position>,
-}
-
-impl Cause {
-    pub(crate) fn new(reason: &Reason<'_>) -> Self {
-        Self {
-            id: reason.id,
-            kind: reason.kind,
-            tool: reason.tool.map(str::to_owned),
-            cause: reason.pattern.clone(),
-            count: 0,
-            total_duration_ms: 0,
-            files: Some(0),
-            lower_bound: false,
-            example: None,
-            position: None,
-        }
-    }
-}
-
-/// One tool, or one subtool, failing three or more times running in one file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Streak {
-    /// The tool's name.
-    pub tool: String,
-    /// The subtool, where there is one.
-    pub subtool: Option<String>,
-    /// How many times it failed.
-    pub errors: u64,
-    /// The time that those calls took.
-    pub total_duration_ms: u64,
-    /// Their input tokens.
-    pub input_tokens: u64,
-    /// Their output tokens.
-    pub output_tokens: u64,
-    /// The cause of the first.
-    pub cause: String,
-    /// Where the first is.
-    pub position: Option<Position>,
-}
-
-/// One call that stands out.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Call {
-    /// The tool's name.
-    pub tool: String,
-    /// The subtool, where there is one.
-    pub subtool: Option<String>,
-    /// When it began.
-    pub started_at_ms: u64,
-    /// How long it took.
-    pub duration_ms: u64,
-    /// Whether it failed.
-    pub status: Status,
-    /// Where the time went, if not into the tool's own work.
-    pub spent_on: Option<SpentOn>,
-    /// The bytes that it added to the model's context.
-    pub context_bytes: Option<u64>,
-    /// Where it is, if it was read from an input.
-    pub position: Option<Position>,
-}
-
-impl Call {
-    pub(crate) fn new(event: &Event<'_>, position: Option<Position>) -> Self {
-        let &Event { started_at_ms, duration_ms, status, spent_on, context_bytes, .. } = event;
-        let (tool, subtool) = (event.tool.to_owned(), event.subtool.map(str::to_owned));
-        Self {
-            tool,
-            subtool,
-            started_at_ms,
-            duration_ms,
-            status,
-            spent_on,
-            context_bytes,
-            position,
-        }
-    }
-}
-
 /// The calls that began in one stretch of time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -209,20 +90,4 @@ pub struct Bucket {
     pub calls: u64,
     /// How many of them failed.
     pub errors: u64,
-}
-
-/// One file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Source {
-    /// The input's name.
-    pub file: Arc<str>,
-    /// How many calls it has.
-    pub calls: u64,
-    /// How many of them failed.
-    pub errors: u64,
-    /// `errors` over `calls`.
-    pub error_rate: Rate,
-    /// The time that they took.
-    pub total_duration_ms: u64,
 }

@@ -6,10 +6,11 @@ use std::io::{BufRead, BufReader, Read};
 use flate2::Crc;
 
 use super::{Header, Line, VERSION};
-use crate::cause::{MASKS_VERSION, Reason};
-use crate::error::Place;
-use crate::fold::{Detail, Profile, Span, Tally};
-use crate::{Cause, CauseKind, Error, Fold, Rate, Result, Source, limits};
+use crate::cause::{CauseKind, MASKS_VERSION, Reason};
+use crate::error::{Error, Place, Result};
+use crate::fold::{Cause, Detail, Fold, Period, Profile, Source, Tally};
+use crate::limits;
+use crate::model::Rate;
 
 /// The longest message, spelled wholly in six-byte escapes, and room for the rest of its line.
 const MAX_LINE_BYTES: u64 = 6 * limits::MESSAGE_BYTES as u64 + 1024;
@@ -30,7 +31,7 @@ fn load_one(lines: &mut Lines<impl BufRead>, max_errors: u64) -> Result<Fold> {
     let header: Header = lines.read()?;
     if header.agenttrace_snapshot > VERSION {
         return Err(Error::new(
-            crate::ErrorKind::Unsupported,
+            crate::error::ErrorKind::Unsupported,
             format!(
                 "the snapshot has version {}, from a newer agenttrace; this one reads up to version {VERSION}",
                 header.agenttrace_snapshot
@@ -128,8 +129,8 @@ impl Loader {
         let Self { fold, detail, .. } = self;
         match line {
             Line::Trace { coverage, span, has_hints, log_parts } => {
-                (fold.coverage, fold.span, fold.log_parts) =
-                    (coverage, span.unwrap_or(Span::EMPTY), log_parts);
+                (fold.coverage, fold.period, fold.log_parts) =
+                    (coverage, span.unwrap_or(Period::EMPTY), log_parts);
                 detail.has_hints = has_hints;
             }
             Line::Tool { name, tally, profile } => {

@@ -10,19 +10,12 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use load::load;
-pub use save::save;
 use serde::{Deserialize, Serialize};
 
-use crate::fold::{Profile, Span, Tally, Timeline};
-use crate::{Call, Cause, Coverage, Streak};
+use crate::fold::{Call, Cause, Period, Profile, Streak, Tally, Timeline};
+use crate::formats::Coverage;
 
 const VERSION: u64 = 1;
-const MAGIC: &[u8] = br#"{"agenttrace_snapshot""#;
-
-pub fn is_snapshot(prefix: &[u8]) -> bool {
-    // One that is cut within its first key is a cut snapshot, not an unknown format.
-    prefix.starts_with(MAGIC) || prefix.len() > 6 && MAGIC.starts_with(prefix)
-}
 
 /// The first line. Its version must be readable whatever else a later one changes.
 #[derive(Serialize, Deserialize)]
@@ -38,7 +31,7 @@ struct Header {
 enum Line<'a> {
     Trace {
         coverage: Coverage,
-        span: Option<Span>,
+        span: Option<Period>,
         has_hints: bool,
         log_parts: u64,
     },

@@ -7,10 +7,19 @@ use serde::Serialize;
 
 use super::{Header, Line, VERSION};
 use crate::cause::MASKS_VERSION;
-use crate::fold::Detail;
-use crate::{Error, Fold, Result, Source};
+use crate::error::{Error, Result};
+use crate::fold::{Detail, Fold, Source};
 
-pub fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
+impl Fold {
+    /// Ends a [detailed](Self::detailed) fold by storing it, for a [`Reader`](crate::Reader) to
+    /// read like any other input. `output` needs no buffering.
+    pub fn write_snapshot(mut self, output: impl Write) -> Result<()> {
+        let detail = self.take_detail()?;
+        save(self, detail, output)
+    }
+}
+
+fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     let mut lines = Lines {
         output: BufWriter::with_capacity(64 << 10, output),
         line: Vec::new(),
@@ -19,7 +28,7 @@ pub fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     lines.write(&Header { agenttrace_snapshot: VERSION, masks: MASKS_VERSION })?;
     lines.write(&Line::Trace {
         coverage: fold.coverage,
-        span: (fold.total.calls > 0).then_some(fold.span),
+        span: (fold.total.calls > 0).then_some(fold.period),
         has_hints: detail.has_hints,
         log_parts: fold.log_parts,
     })?;

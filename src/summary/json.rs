@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 
 use super::{Failure, Summary};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const BUFFER_BYTES: usize = 128 << 10;
 

@@ -1,15 +1,14 @@
 //! The summary: tools, errors and totals.
 
 mod json;
-mod rate;
 
 use std::io::Write;
 
-pub use rate::Rate;
 use serde::Serialize;
 
-use crate::fold::Tally;
-use crate::{Fold, Result};
+use crate::error::Result;
+use crate::fold::{Fold, Tally};
+use crate::model::{Rate, rounded_quotient};
 
 /// Which tools did the work, which calls failed, and the totals.
 ///
@@ -84,11 +83,15 @@ pub struct Totals {
     pub total_output_tokens: u64,
 }
 
-impl Summary {
-    pub(crate) fn new(fold: Fold) -> Self {
-        Self(fold)
+impl Fold {
+    /// Ends the fold with a summary. A trace without events is an error.
+    pub fn into_summary(mut self) -> Result<Summary> {
+        self.require_events()?;
+        Ok(Summary(self))
     }
+}
 
+impl Summary {
     /// The tools, in order of first appearance.
     pub fn tools(&self) -> impl ExactSizeIterator<Item = ToolSummary<'_>> {
         self.0.tools.iter().map(|(tool, tally)| ToolSummary { tool, stats: Stats::of(tally) })
@@ -143,16 +146,9 @@ impl Totals {
             total_errors: total.errors,
             overall_error_rate: Rate::new(total.errors, total.calls),
             total_duration_ms: total.total_duration_ms,
-            wall_clock_ms: fold.span.len_ms(),
+            wall_clock_ms: fold.period.len_ms(),
             total_input_tokens: total.input_tokens,
             total_output_tokens: total.output_tokens,
         }
     }
-}
-
-/// Halves round up, and a quotient of nothing is 0.
-pub(crate) fn rounded_quotient(dividend: u128, divisor: u64) -> u64 {
-    let divisor = u128::from(divisor);
-    let quotient = (2 * dividend + divisor).checked_div(2 * divisor).unwrap_or(0);
-    quotient.try_into().unwrap_or(u64::MAX)
 }

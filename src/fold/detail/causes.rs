@@ -3,8 +3,8 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::cause::{self, Reason};
-use crate::{Cause, CauseId, CauseKind, Position};
+use super::{Cause, Position};
+use crate::cause::{self, CauseId, CauseKind, Reason};
 
 /// The first this many causes, in trace order, get rows of their own.
 const MAX_CAUSES: usize = 10_000;

@@ -5,6 +5,7 @@
 mod causes;
 mod histogram;
 mod profile;
+mod rows;
 mod timeline;
 mod top;
 
@@ -14,14 +15,14 @@ use causes::Causes;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 pub use profile::Profile;
+pub use rows::{Call, Cause, Position, Source, Streak};
 pub use timeline::{MAX_BUCKETS, Timeline};
 use top::Top;
 
 use super::Tally;
-use crate::cause::Reason;
+use crate::cause::{CauseKind, Reason};
 use crate::error::Place;
-use crate::event::{Events, Row};
-use crate::{Call, CauseKind, Event, Position, Rate, Source, Status, Streak};
+use crate::model::{Event, Events, Rate, Row, Status};
 
 /// Subtools past the first this many count towards their tool only.
 const MAX_SUBTOOLS: usize = 100_000;

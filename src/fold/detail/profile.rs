@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Streak;
 use super::histogram::Histogram;
-use crate::{SpentOn, Streak};
+use crate::model::SpentOn;
 
 /// Logs do not mark a wait for approval, so for ranking no call counts for more than two minutes.
 const CAP_MS: u64 = 120_000;

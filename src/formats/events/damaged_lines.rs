@@ -1,8 +1,8 @@
 //! Judges lines of JSON Lines by themselves, for when struson has taken several for one value.
 
-use crate::event::rules::Field;
 use crate::json::de::{self, Raw};
-use crate::json::{Cursor, Outline};
+use crate::json::{Cursor, TopLevel};
+use crate::model::rules::Field;
 
 /// How much of an input is searched for the events behind a damaged start.
 pub const OPENING_BYTES: usize = 64 << 10;
@@ -19,7 +19,7 @@ pub fn has_damaged_start(opening: &[u8]) -> bool {
         matches!(*line, b"{" | b"[")
             || line.starts_with(b"[{")
             || is_event(line)
-            || Outline::read(&mut Cursor::new(line)).has("events")
+            || TopLevel::read(&mut Cursor::new(line)).has("events")
     };
     if lines.next().as_ref().is_none_or(opens_value) {
         return false;
@@ -35,7 +35,7 @@ pub fn starts_with_whole_value(bytes: &[u8]) -> bool {
 }
 
 fn is_event(line: &[u8]) -> bool {
-    let object = Outline::read(&mut Cursor::new(line));
+    let object = TopLevel::read(&mut Cursor::new(line));
     object.is_whole
         && object.spelling.len() == line.len()
         && Field::REQUIRED.iter().any(|field| object.has(field.key()))

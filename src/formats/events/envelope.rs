@@ -7,11 +7,10 @@ use super::pull::{Context, Pull};
 use super::scan::Separator;
 use super::source::Source;
 use super::{Outcome, damaged_lines, syntax};
-use crate::error::Place;
-use crate::event::Sink;
-use crate::event::rules::{NO_EVENTS, Values};
+use crate::error::{Error, ErrorKind, Place, Result};
 use crate::formats::Format;
-use crate::{Error, ErrorKind, Result};
+use crate::model::Sink;
+use crate::model::rules::{NO_EVENTS, Values};
 
 pub const REPEATED_EVENTS: &str = "the key \"events\" is repeated";
 

@@ -14,9 +14,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::u8x64;
 
 use super::scan::Separator;
-use crate::event::rules::Field;
 use crate::json::Cursor;
 use crate::limits;
+use crate::model::rules::Field;
 
 pub const GAP_BYTES: usize = 64;
 /// Enough for the usual fields in any order.

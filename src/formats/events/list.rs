@@ -2,16 +2,15 @@
 
 use std::ops::Range;
 
-use super::Tolerated;
+use super::LenientNotes;
 use super::pull::{Context, Pull};
 use super::scan::{Scanner, Separator};
 use super::source::Source;
-use crate::error::Place;
-use crate::event::rules::{Broken, Rules, Values};
-use crate::event::{Batch, Events, Sink};
+use crate::error::{Error, Place, Result};
 use crate::input::LineCounter;
 use crate::json::Cursor;
-use crate::{Error, Result};
+use crate::model::rules::{Broken, Rules, Values};
+use crate::model::{Batch, Events, Sink};
 
 /// An event may span this many fills before each further one doubles the window. The first few stop
 /// at runs, one of which is likely to be right; doubling keeps the rescans linear.
@@ -36,7 +35,7 @@ pub struct EventList<'k> {
     single: Batch,
     /// The events met so far, valid or not.
     pub count: u64,
-    pub tolerated: Tolerated,
+    pub tolerated: LenientNotes,
     pub deferred: Option<Error>,
 }
 
@@ -48,7 +47,7 @@ impl<'k> EventList<'k> {
             scanner: None,
             single: Batch::default(),
             count: 0,
-            tolerated: Tolerated::default(),
+            tolerated: LenientNotes::default(),
             deferred: None,
         }
     }

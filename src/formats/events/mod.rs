@@ -1,7 +1,7 @@
 //! Our own format.
 //!
 //! ```text
-//!  envelope ─► list ─┬─► pull (struson) ◄─ feed ◄─┐
+//!  envelope ─► list ─┬─► pull (struson) ◄─────────┐
 //!                    ├─► scan ◄───────────────────┼─ source ◄─ chunk: scanned ahead, by threads
 //!                    └─► runs that fit ◄──────────┘
 //! ```
@@ -12,19 +12,19 @@
 mod chunk;
 mod damaged_lines;
 mod envelope;
-mod feed;
 mod layout;
+mod lenient_notes;
 mod list;
 mod names;
 mod pull;
 mod scan;
 mod source;
+mod struson_input;
 mod syntax;
-mod tolerated;
 
+pub use lenient_notes::LenientNotes;
 pub use pull::{Context, Pull};
 pub use source::{Origin, with_source};
-pub use tolerated::Tolerated;
 #[cfg(feature = "mcp")]
 pub use {
     envelope::REPEATED_EVENTS,
@@ -32,12 +32,11 @@ pub use {
     source::Source,
 };
 
-use crate::Result;
-use crate::error::Place;
-use crate::event::Sink;
-use crate::event::rules::Rules;
+use crate::error::{Place, Result};
 use crate::input::Stream;
-use crate::json::Outline;
+use crate::json::TopLevel;
+use crate::model::Sink;
+use crate::model::rules::Rules;
 use crate::tuning::Tuning;
 
 #[derive(Clone, Copy, Debug)]
@@ -57,7 +56,7 @@ impl Default for Settings {
 /// What there is to say about an input that was read to its end.
 pub struct Outcome {
     pub bytes: u64,
-    pub tolerated: Tolerated,
+    pub tolerated: LenientNotes,
     /// The place to point at if the whole trace turns out to be empty.
     pub first_array: Option<Place>,
 }
@@ -69,7 +68,7 @@ pub fn read(mut stream: Stream<'_>, settings: Settings, sink: Sink<'_>) -> Resul
 }
 
 /// Whether an object has the keys that tell an event from a log's record.
-pub fn is_marked(record: &Outline<'_>) -> bool {
+pub fn is_marked(record: &TopLevel<'_>) -> bool {
     record.has("tool") && record.has("started_at_ms")
 }
 

@@ -7,7 +7,7 @@ pub const NAME_BYTES: usize = 32;
 const SLOT_BITS: u32 = 12;
 const MAX_NAMES: usize = 1 << u8::BITS;
 
-/// A direct-mapped cache in front of [`Batch::intern`](crate::event::Batch::intern). Names made to
+/// A direct-mapped cache in front of [`Batch::intern`](crate::model::Batch::intern). Names made to
 /// collide merely miss it, so its hash needs no seed.
 pub struct NameCache {
     /// Indexes into `names`. A stale one is harmless, since the name is compared.

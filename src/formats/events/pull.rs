@@ -10,14 +10,13 @@ use struson::reader::{
     ValueType,
 };
 
-use super::feed::{Feed, REWIND_BYTES};
 use super::source::Source;
+use super::struson_input::{REWIND_BYTES, StrusonInput};
 use super::syntax;
-use crate::error::Place;
-use crate::event::rules::{Field, Value, Values};
+use crate::error::{Error, ErrorKind, Place, Result};
 use crate::json::Decimal;
 use crate::limits::{self, Limit};
-use crate::{Error, ErrorKind, Result};
+use crate::model::rules::{Field, Value, Values};
 
 /// How deep a patient reader follows a value that is past the limit, at a byte of memory a level.
 const MAX_PASSED_DEPTH: u32 = 16 << 20;
@@ -34,7 +33,7 @@ pub enum Context {
 }
 
 pub struct Pull<'s, 'a> {
-    json: JsonStreamReader<Feed<'s, 'a>>,
+    json: JsonStreamReader<StrusonInput<'s, 'a>>,
     start: Place,
     preamble_bytes: u64,
     /// The arrays and objects that are open, counted from the top of the document.
@@ -62,7 +61,7 @@ impl<'s, 'a> Pull<'s, 'a> {
             ..ReaderSettings::default()
         };
         let start = source.window.place();
-        let mut json = JsonStreamReader::new_custom(Feed::new(source, preamble), settings);
+        let mut json = JsonStreamReader::new_custom(StrusonInput::new(source, preamble), settings);
         match context {
             Context::BeforeValue => Ok(()),
             Context::ArrayStart => json.begin_array(),
@@ -97,17 +96,17 @@ impl<'s, 'a> Pull<'s, 'a> {
     /// back, it is the end of the fault's line. Returns where the fault's line begins, or else 0.
     pub fn abandon_line(&mut self) -> Result<u64> {
         let fault = self.place().byte;
-        let feed = self.json.reader_mut();
+        let input = self.json.reader_mut();
         let line_end =
-            feed.first_line_feed.filter(|&end| end < fault && fault <= end + REWIND_BYTES);
-        feed.source.pinned = None;
+            input.first_line_feed.filter(|&end| end < fault && fault <= end + REWIND_BYTES);
+        input.source.pinned = None;
         // A fault too far back to seek to is in a long token, which is on the current line.
-        feed.source.window.seek(line_end.unwrap_or(fault));
+        input.source.window.seek(line_end.unwrap_or(fault));
         let fault_line = line_end.and_then(|end| {
-            let passed = feed.source.window.unread().get(..(fault - end) as usize)?;
+            let passed = input.source.window.unread().get(..(fault - end) as usize)?;
             memchr::memrchr(b'\n', passed).map(|at| end + at as u64 + 1)
         });
-        feed.source.skip_line().map_err(Error::reading)?;
+        input.source.skip_line().map_err(Error::reading)?;
         Ok(fault_line.unwrap_or(0))
     }
 
@@ -313,17 +312,17 @@ impl<'s, 'a> Pull<'s, 'a> {
     #[cold]
     fn explain(&mut self, error: ReaderError) -> Error {
         let place = self.place();
-        let feed = self.json.reader_mut();
+        let input = self.json.reader_mut();
         let error = match error {
-            ReaderError::IoError { .. } => match feed.failure.take() {
+            ReaderError::IoError { .. } => match input.failure.take() {
                 Some(cause) => return Error::reading(cause),
                 None => Error::new(ErrorKind::Syntax, syntax::NOT_UTF8),
             },
             ReaderError::MaxNestingDepthExceeded { .. } => Limit::Nesting.into(),
-            _ if feed.has_ended => Error::new(ErrorKind::Syntax, syntax::CUT_OFF),
+            _ if input.has_ended => Error::new(ErrorKind::Syntax, syntax::CUT_OFF),
             ReaderError::SyntaxError(JsonSyntaxError { kind, .. }) => {
-                feed.source.try_fill_to(4);
-                let found = feed.source.window.since(place.byte).unwrap_or_default();
+                input.source.try_fill_to(4);
+                let found = input.source.window.since(place.byte).unwrap_or_default();
                 syntax::explain(kind, &found[..found.len().min(4)])
             }
             other => Error::new(ErrorKind::Syntax, format!("invalid JSON: {other}")),

@@ -7,10 +7,10 @@ use fearless_simd::{Level, Simd, dispatch};
 
 use super::layout::{GAP_BYTES, Layout, Next, State, Step};
 use super::names::{NAME_BYTES, Name, NameCache};
-use crate::event::rules::{self, Field, Rules, Value};
-use crate::event::{Batch, Extras, Row};
 use crate::json::{Cursor, Decimal, is_whitespace, short_integer};
-use crate::{Status, limits};
+use crate::limits;
+use crate::model::rules::{self, Field, Rules, Value};
+use crate::model::{Batch, Extras, Row, Status};
 
 /// What stands between two events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

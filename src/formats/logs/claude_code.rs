@@ -6,13 +6,13 @@ use serde::Deserialize;
 use super::clip::raw_len;
 use super::content::Content;
 use super::id::Id;
-use super::log::{Answer, Call, Failed, Log, Usage};
+use super::log::{Answer, Failed, Log, NewCall, Usage};
 use super::records::Cut;
 use super::{LogReader, shell, timestamp_ms};
-use crate::SpentOn;
 use crate::error::Place;
 use crate::json::de::{Raw, TextOr};
-use crate::json::{Outline, Text};
+use crate::json::{Text, TopLevel};
+use crate::model::SpentOn;
 
 #[derive(Default)]
 pub struct Transcript {
@@ -67,12 +67,12 @@ impl LogReader for Transcript {
     type Record<'a> = Record<'a>;
     const CUT: Cut = Cut::Lines;
 
-    fn is_marked(record: &Outline<'_>) -> bool {
+    fn is_marked(record: &TopLevel<'_>) -> bool {
         record.has("parentUuid") && record.has("sessionId")
     }
 
     /// Some files hold only bookkeeping, and a long message can push `sessionId` out of sight.
-    fn is_hinted(record: &Outline<'_>) -> bool {
+    fn is_hinted(record: &TopLevel<'_>) -> bool {
         record.has("parentUuid") && record.is_cut
             || record.is_whole
                 && record.has("type")
@@ -137,7 +137,7 @@ fn record_call(
 ) -> Option<usize> {
     let tool = &*block.name.decode();
     let input = (tool == "Bash").then(|| block.input.read::<ShellInput<'_>>()).flatten();
-    let call = Call {
+    let call = NewCall {
         tool,
         subtool: input.and_then(|input| shell::label(&input.command.decode())),
         started_at_ms,

@@ -10,7 +10,8 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::records::Records;
-use crate::json::{Text, de::Raw, decoded_len};
+use crate::json::de::Raw;
+use crate::json::{Text, decoded_len};
 
 /// 4 KiB of text, even if all of it is spelled as six-byte escapes.
 const HEAD_BYTES: usize = 32 << 10;

@@ -7,13 +7,14 @@ use super::clip::{raw_len, text_len};
 use super::codex_output::{Output, exit_failure};
 use super::content::Content;
 use super::id::Id;
-use super::log::{Answer, Call, Failed, Log, Usage};
+use super::log::{Answer, Failed, Log, NewCall, Usage};
 use super::records::Cut;
 use super::{LogReader, shell, timestamp_ms};
+use crate::cause;
 use crate::error::Place;
 use crate::json::de::{Raw, TextOr};
-use crate::json::{Outline, Text};
-use crate::{SpentOn, cause};
+use crate::json::{Text, TopLevel};
+use crate::model::SpentOn;
 
 #[derive(Default)]
 pub struct Rollout {
@@ -133,13 +134,13 @@ impl LogReader for Rollout {
     type Record<'a> = Record<'a>;
     const CUT: Cut = Cut::Lines;
 
-    fn is_marked(record: &Outline<'_>) -> bool {
+    fn is_marked(record: &TopLevel<'_>) -> bool {
         record.word("type") == b"session_meta" && record.has("payload")
             || record.is_whole
                 && ["id", "timestamp", "instructions"].iter().all(|key| record.has(key))
     }
 
-    fn is_hinted(record: &Outline<'_>) -> bool {
+    fn is_hinted(record: &TopLevel<'_>) -> bool {
         matches!(record.word("type"), b"response_item" | b"event_msg") && record.has("payload")
     }
 
@@ -279,7 +280,7 @@ impl Rollout {
             self.polls.extend(origin.map(|&origin| (id, origin)));
         }
         let arguments = quoted.map_or_else(|| raw_len(item.arguments), text_len);
-        let call = Call {
+        let call = NewCall {
             tool: &tool,
             subtool,
             started_at_ms: self.time_ms,

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::clip::{self, Until};
-use super::purity::Purity;
+use super::format_guard::FormatGuard;
 use super::records::{Met, OnRecord, Records, UNCLIPPED_BYTES};
 use crate::error::Place;
 use crate::json::{Cursor, is_whitespace};
@@ -24,14 +24,14 @@ pub fn for_each(records: &mut Records<'_>, on_record: OnRecord<'_>) -> io::Resul
             None => unread_len,
         };
         searched = 0;
-        let (place, purity) = (records.window.place(), records.purity);
+        let (place, guard) = (records.window.place(), records.guard);
         let is_whole = if len <= UNCLIPPED_BYTES {
-            let is_whole = read_line(&records.window.unread()[..len], place, purity, on_record)?;
+            let is_whole = read_line(&records.window.unread()[..len], place, guard, on_record)?;
             records.window.advance(len);
             is_whole
         } else {
             let line = clip::copy(records, Until::LineEnd)?;
-            line.map_or(Ok(false), |line| read_line(&line, place, purity, on_record))?
+            line.map_or(Ok(false), |line| read_line(&line, place, guard, on_record))?
         };
         records.skipped += u64::from(!is_whole);
     }
@@ -41,7 +41,7 @@ pub fn for_each(records: &mut Records<'_>, on_record: OnRecord<'_>) -> io::Resul
 fn read_line(
     line: &[u8],
     start: Place,
-    purity: Purity,
+    guard: FormatGuard,
     on_record: OnRecord<'_>,
 ) -> io::Result<bool> {
     let place_of = |at: usize| Place { byte: start.byte + at as u64, ..start };
@@ -58,7 +58,7 @@ fn read_line(
         }
         let Some((met, end)) = read_at(at) else { break };
         if met == Met::Unfamiliar {
-            purity.check(&line[at..end], place_of(at))?;
+            guard.check(&line[at..end], place_of(at))?;
         }
         at = end;
     }

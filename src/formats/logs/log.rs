@@ -7,7 +7,9 @@ use indexmap::IndexSet;
 
 use super::id::{ById, Id};
 use crate::error::Place;
-use crate::{Coverage, Format, SpentOn, cause, limits};
+use crate::formats::{Coverage, Format};
+use crate::model::SpentOn;
+use crate::{cause, limits};
 
 /// How much of a failure's text is kept.
 const MESSAGE_BYTES: usize = 4 << 10;
@@ -32,7 +34,7 @@ pub struct Log {
 }
 
 /// A call, as a format reports it.
-pub struct Call<'a> {
+pub struct NewCall<'a> {
     pub tool: &'a str,
     pub subtool: Option<String>,
     /// Without one, the call begins when it is answered.
@@ -108,7 +110,7 @@ impl Log {
     }
 
     /// Returns the call's index, unless it is a copy or has no usable name.
-    pub(super) fn call(&mut self, id: Id, call: Call<'_>, place: Place) -> Option<usize> {
+    pub(super) fn call(&mut self, id: Id, call: NewCall<'_>, place: Place) -> Option<usize> {
         if !(1..=limits::TOKEN_BYTES).contains(&call.tool.len()) {
             self.coverage.skipped_records += 1;
             return None;

@@ -13,30 +13,29 @@ mod clip;
 mod codex;
 mod codex_output;
 mod content;
-mod history;
+mod copies;
+mod format_guard;
 mod id;
 mod lines;
 mod log;
-mod nesting;
+mod nested_spans;
 mod otlp;
-mod purity;
 mod records;
 mod shell;
 mod spans;
 
 use std::io::Read;
 
-pub use history::History;
+pub use copies::Seen;
+use format_guard::FormatGuard;
 pub use log::Log;
 pub use otlp::unreadable;
-use purity::Purity;
 use records::{Cut, Met, Records};
 use serde::Deserialize;
 
 use super::Format;
-use crate::error::Place;
-use crate::json::{Outline, Text};
-use crate::{Error, Result};
+use crate::error::{Error, Place, Result};
+use crate::json::{Text, TopLevel};
 
 pub const KINDS: &[LogKind] = &[
     LogKind::of::<claude_code::Transcript>(Format::ClaudeCode),
@@ -51,10 +50,10 @@ trait LogReader: Default {
     const CUT: Cut;
 
     /// Whether a top-level object proves the format.
-    fn is_marked(record: &Outline<'_>) -> bool;
+    fn is_marked(record: &TopLevel<'_>) -> bool;
 
     /// Whether it suggests the format, should nothing else in the prefix decide.
-    fn is_hinted(record: &Outline<'_>) -> bool;
+    fn is_hinted(record: &TopLevel<'_>) -> bool;
 
     /// Whether a record is of a common type, which spares a second look for another format.
     fn is_familiar(record: &Self::Record<'_>) -> bool;
@@ -68,9 +67,9 @@ trait LogReader: Default {
 /// A [`LogReader`], as a value that can stand in a list.
 pub struct LogKind {
     pub format: Format,
-    pub is_marked: fn(&Outline<'_>) -> bool,
-    pub is_hinted: fn(&Outline<'_>) -> bool,
-    read: fn(&mut dyn Read, Format, Purity) -> Result<Log>,
+    pub is_marked: fn(&TopLevel<'_>) -> bool,
+    pub is_hinted: fn(&TopLevel<'_>) -> bool,
+    read: fn(&mut dyn Read, Format, FormatGuard) -> Result<Log>,
 }
 
 impl LogKind {
@@ -80,14 +79,14 @@ impl LogKind {
 
     /// `is_named` says that the user chose the format.
     pub fn read(&self, stream: &mut dyn Read, is_named: bool) -> Result<Log> {
-        let purity = if is_named { Purity::Unchecked } else { Purity::Only(self.format) };
-        (self.read)(stream, self.format, purity)
+        let guard = if is_named { FormatGuard::Unchecked } else { FormatGuard::Only(self.format) };
+        (self.read)(stream, self.format, guard)
     }
 }
 
-fn read<R: LogReader>(stream: &mut dyn Read, format: Format, purity: Purity) -> Result<Log> {
+fn read<R: LogReader>(stream: &mut dyn Read, format: Format, guard: FormatGuard) -> Result<Log> {
     let (mut reader, mut log) = (R::default(), Log::new(format));
-    let mut records = Records::new(stream, purity);
+    let mut records = Records::new(stream, guard);
     records
         .for_each(R::CUT, &mut |cursor, place| {
             let start = cursor.at;

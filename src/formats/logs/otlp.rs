@@ -5,11 +5,11 @@ use serde::Deserialize;
 use super::LogReader;
 use super::clip::text_len;
 use super::id::Id;
-use super::log::{Answer, Call, Failed, Log, Usage};
+use super::log::{Answer, Failed, Log, NewCall, Usage};
 use super::records::Cut;
 use crate::error::Place;
 use crate::json::de::Raw;
-use crate::json::{Cursor, Outline, Text, is_whitespace};
+use crate::json::{Cursor, Text, TopLevel, is_whitespace};
 
 const NANOSECONDS_PER_MS: u64 = 1_000_000;
 const TOOL_NAME: &str = "gen_ai.tool.name";
@@ -91,12 +91,12 @@ impl LogReader for Export {
     type Record<'a> = Span<'a>;
     const CUT: Cut = Cut::Spans;
 
-    fn is_marked(record: &Outline<'_>) -> bool {
+    fn is_marked(record: &TopLevel<'_>) -> bool {
         record.has("resourceSpans")
     }
 
     /// Tempo's two layouts, whose keys alone could be anyone's, and other signals before any spans.
-    fn is_hinted(record: &Outline<'_>) -> bool {
+    fn is_hinted(record: &TopLevel<'_>) -> bool {
         is_other_signal(record)
             || (record.has("batches") || record.has("trace"))
                 && (record.mentions(r#""scopeSpans""#)
@@ -114,7 +114,7 @@ impl LogReader for Export {
         let id = in_trace(if span.span_id == "" { json } else { span.span_id.spelling() });
         let sizes = [text_of(&span.attributes, &ARGUMENTS), text_of(&span.attributes, &RESULT)];
         let start = span.start_time_unix_nano.unwrap_or(span.end_time_unix_nano);
-        let call = Call {
+        let call = NewCall {
             tool: &tool.decode(),
             subtool: None,
             started_at_ms: Some(milliseconds(start)),
@@ -196,13 +196,13 @@ fn milliseconds(nanoseconds: u64) -> u64 {
     nanoseconds.saturating_add(NANOSECONDS_PER_MS / 2) / NANOSECONDS_PER_MS
 }
 
-fn is_other_signal(record: &Outline<'_>) -> bool {
+fn is_other_signal(record: &TopLevel<'_>) -> bool {
     record.has("resourceLogs") || record.has("resourceMetrics")
 }
 
 /// Why an input cannot be read, if it is OTLP of another kind. Its `prefix` has no spans in it.
 pub fn unreadable(prefix: &[u8], is_all: bool) -> Option<&'static str> {
-    if is_all && is_other_signal(&Outline::read(&mut Cursor::new(prefix))) {
+    if is_all && is_other_signal(&TopLevel::read(&mut Cursor::new(prefix))) {
         return Some(
             "this OTLP file holds only logs or metrics; tool calls are in traces (resourceSpans)",
         );

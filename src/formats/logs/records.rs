@@ -3,7 +3,7 @@
 
 use std::io::{self, Read};
 
-use super::purity::Purity;
+use super::format_guard::FormatGuard;
 use crate::error::Place;
 use crate::input::Window;
 use crate::json::Cursor;
@@ -33,13 +33,13 @@ pub type OnRecord<'a> = &'a mut dyn FnMut(&mut Cursor<'_>, Place) -> Option<Met>
 pub struct Records<'a> {
     stream: &'a mut dyn Read,
     pub window: Window,
-    pub purity: Purity,
+    pub guard: FormatGuard,
     pub skipped: u64,
 }
 
 impl<'a> Records<'a> {
-    pub fn new(stream: &'a mut dyn Read, purity: Purity) -> Self {
-        Self { stream, window: Window::new(), purity, skipped: 0 }
+    pub fn new(stream: &'a mut dyn Read, guard: FormatGuard) -> Self {
+        Self { stream, window: Window::new(), guard, skipped: 0 }
     }
 
     pub fn for_each(&mut self, cut: Cut, on_record: OnRecord<'_>) -> io::Result<()> {

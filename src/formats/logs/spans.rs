@@ -13,7 +13,7 @@ const SPANS_KEY: &[u8] = b"spans\"";
 /// Enough to see a batch's key past an opening brace and its indentation.
 const LOOK_AHEAD_BYTES: usize = 64;
 /// How much of an object that is no batch is searched for the keys of another format.
-const OUTLINE_BYTES: usize = 16 << 10;
+const TOP_LEVEL_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
 struct Walk {
@@ -42,7 +42,7 @@ pub fn for_each(records: &mut Records<'_>, on_record: OnRecord<'_>) -> io::Resul
             }
         } else {
             if byte == b'{' && walk.depth == 0 && !opens_batch(records.window.unread()) {
-                check_purity(records)?;
+                check_format(records)?;
             }
             walk.step(byte, records)?;
         }
@@ -53,10 +53,10 @@ pub fn for_each(records: &mut Records<'_>, on_record: OnRecord<'_>) -> io::Resul
     Ok(())
 }
 
-fn check_purity(records: &mut Records<'_>) -> io::Result<()> {
-    let (place, purity) = (records.window.place(), records.purity);
-    let ahead = records.fill_to(OUTLINE_BYTES)?;
-    purity.check(&ahead[..ahead.len().min(OUTLINE_BYTES)], place)
+fn check_format(records: &mut Records<'_>) -> io::Result<()> {
+    let (place, guard) = (records.window.place(), records.guard);
+    let ahead = records.fill_to(TOP_LEVEL_BYTES)?;
+    guard.check(&ahead[..ahead.len().min(TOP_LEVEL_BYTES)], place)
 }
 
 impl Walk {

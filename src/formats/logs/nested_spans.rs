@@ -6,12 +6,12 @@ use super::log::{Log, State, Usage};
 
 /// What earlier files held, each entry a span's id joined with a tool's name.
 #[derive(Default)]
-pub struct Nesting {
+pub struct NestedSpans {
     calls: ById<()>,
     parents: ById<()>,
 }
 
-impl Nesting {
+impl NestedSpans {
     /// Within a file the outer span wins. Across files the earlier does, since it is already counted.
     pub fn mark_copies(&mut self, log: &mut Log, is_last: bool) {
         let tool_of = |index: usize| log.calls.entries[index].1.tool;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Format;
+use super::Format;
 
 /// What was read, and what in it did not become an event.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

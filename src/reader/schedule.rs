@@ -11,27 +11,30 @@
 
 use std::collections::BTreeMap;
 
-use super::target::Target;
+use super::destination::Destination;
 use super::{Reader, Reading};
-use crate::event::rules::NO_EVENTS;
-use crate::event::{Events, Row};
+use crate::error::{Error, ErrorKind, Result};
+use crate::filter::Filter;
+use crate::fold::Fold;
 use crate::formats::detect::{Detected, detect};
-use crate::formats::events;
-use crate::formats::logs::{History, Log};
-use crate::input::{Entry, Stream};
+use crate::formats::logs::{Log, Seen};
+use crate::formats::{Coverage, Format, events};
+use crate::input::{Entry, Input, Stream};
+use crate::model::rules::NO_EVENTS;
+use crate::model::{Events, Row};
 use crate::pool::with_pool;
-use crate::{Coverage, Error, ErrorKind, Filter, Fold, Format, Input, Result, snapshot};
+use crate::snapshot;
 
 /// Files vary in size, so each thread has a few to go on with. Each may hold a descriptor.
 const FILES_PER_THREAD: usize = 4;
 const MAX_FILES_AHEAD: usize = 128;
 const MAX_TOLERATED_EXAMPLES: usize = 6;
 
-pub struct Pass<'r> {
+pub struct Schedule<'r> {
     reader: &'r Reader,
-    target: &'r mut dyn Target,
+    destination: &'r mut dyn Destination,
     /// Ids mean nothing across formats.
-    histories: BTreeMap<Format, History>,
+    seen: BTreeMap<Format, Seen>,
     has_events: bool,
     outcome: Outcome,
 }
@@ -52,24 +55,24 @@ enum Opened<'a> {
     NoTrace,
 }
 
-impl<'r> Pass<'r> {
+impl<'r> Schedule<'r> {
     pub fn run<'a>(
         reader: &'r Reader,
         inputs: impl IntoIterator<Item = Input<'a>>,
-        target: &'r mut dyn Target,
+        destination: &'r mut dyn Destination,
     ) -> Result<Outcome> {
         let entries = Entry::list(inputs, reader.roots.as_deref())?;
         entries.iter().for_each(|entry| reader.progress.expect(entry.len));
-        let (threads, failures_wanted) = (reader.settings.threads, target.failures_wanted());
+        let (threads, failures_wanted) = (reader.settings.threads, destination.failures_wanted());
         let ahead = if threads == 1 {
             1
         } else {
             threads.saturating_mul(FILES_PER_THREAD).min(MAX_FILES_AHEAD)
         };
-        let mut pass = Self {
+        let mut schedule = Self {
             reader,
-            target,
-            histories: BTreeMap::new(),
+            destination,
+            seen: BTreeMap::new(),
             has_events: false,
             outcome: Outcome::default(),
         };
@@ -88,19 +91,19 @@ impl<'r> Pass<'r> {
                 let Some((name, opened)) = pool.next() else { return Ok(()) };
                 let is_last = pool.in_flight() == 0 && entries.peek().is_none();
                 opened
-                    .and_then(|opened| pass.take(&name, opened, is_last))
+                    .and_then(|opened| schedule.take(&name, opened, is_last))
                     .map_err(|error| error.in_file(&name))?;
             }
         })?;
-        Ok(pass.finish())
+        Ok(schedule.finish())
     }
 
     fn take(&mut self, name: &str, opened: Opened<'_>, is_last: bool) -> Result<()> {
-        let Self { reader, target, histories, has_events, outcome } = self;
-        target.begin_file(name);
+        let Self { reader, destination, seen, has_events, outcome } = self;
+        destination.begin_file(name);
         let mut sink = |events: Events<'_>| {
             *has_events |= !events.rows.is_empty();
-            record_kept(&reader.filter, events, *target)
+            record_kept(&reader.filter, events, *destination)
         };
         let coverage = match opened {
             Opened::Events(stream) => {
@@ -121,24 +124,23 @@ impl<'r> Pass<'r> {
                 }
             }
             Opened::Log(log) => {
-                histories.entry(log.format).or_default().record(*log, is_last, &mut sink)?
+                seen.entry(log.format).or_default().record(*log, is_last, &mut sink)?
             }
             Opened::NoTrace => Coverage { skipped_files: 1, ..Coverage::default() },
             Opened::Snapshot(snapshot) => {
                 *has_events |= snapshot.total.calls > 0;
                 outcome.reading.coverage.merge(&snapshot.coverage);
-                return target.merge(*snapshot);
+                return destination.merge(*snapshot);
             }
         };
         outcome.outside_snapshots.merge(&coverage);
-        target.end_file();
+        destination.end_file();
         Ok(())
     }
 
     fn finish(self) -> Outcome {
         let Outcome { mut reading, mut outside_snapshots, why_empty } = self.outcome;
-        outside_snapshots.unanswered_calls =
-            self.histories.values().map(History::unanswered_calls).sum();
+        outside_snapshots.unanswered_calls = self.seen.values().map(Seen::unanswered_calls).sum();
         reading.coverage.merge(&outside_snapshots);
         let why_empty = (!self.has_events).then(|| match why_empty {
             _ if reading.coverage.formats.contains(&Format::Otlp) => Error::invalid(format!(
@@ -181,9 +183,13 @@ fn open<'a>(reader: &Reader, entry: Entry<'a>, failures_wanted: u64) -> Result<O
     })
 }
 
-fn record_kept(filter: &Filter, events: Events<'_>, target: &mut dyn Target) -> Result<()> {
+fn record_kept(
+    filter: &Filter,
+    events: Events<'_>,
+    destination: &mut dyn Destination,
+) -> Result<()> {
     if filter.keeps_all() {
-        return target.record_all(events);
+        return destination.record_all(events);
     }
     let Events { batch, rows, locate } = events;
     let mut kept_tools = vec![None; batch.tool_count()];
@@ -192,5 +198,5 @@ fn record_kept(filter: &Filter, events: Events<'_>, target: &mut dyn Target) -> 
             && filter.keeps_call(&batch.event(row))
     };
     let rows: Vec<Row> = rows.iter().filter(is_kept).copied().collect();
-    target.record_all(Events { batch, rows: &rows, locate })
+    destination.record_all(Events { batch, rows: &rows, locate })
 }

@@ -1,9 +1,5 @@
 //! One tool call: what every format yields and all that the fold sees.
 
-mod batch;
-pub(crate) mod rules;
-
-pub(crate) use batch::{Batch, Events, Extras, Row, Sink};
 use serde::{Deserialize, Serialize};
 
 /// One tool call. It serializes as an event of our own format.

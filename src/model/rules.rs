@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use crate::error::Error;
 use crate::json::Decimal;
-use crate::limits::Limit;
-use crate::{Error, Event, SpentOn, Status, limits};
+use crate::limits::{self, Limit};
+use crate::model::{Event, SpentOn, Status};
 
 pub const NO_EVENTS: &str = "events must be a non-empty array";
 

@@ -7,8 +7,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::{Event, SpentOn, Status};
-use crate::Result;
-use crate::error::Place;
+use crate::error::{Place, Result};
 
 /// Takes events in trace order.
 pub type Sink<'a> = &'a mut dyn FnMut(Events<'_>) -> Result<()>;

@@ -5,27 +5,27 @@ use foldhash::HashSet;
 
 use super::id::{ById, Id};
 use super::log::{Log, State, Usage};
-use super::nesting::Nesting;
-use crate::error::Place;
-use crate::event::{Batch, Events, Sink};
-use crate::{Coverage, Event, Format, Result, Status};
+use super::nested_spans::NestedSpans;
+use crate::error::{Place, Result};
+use crate::formats::{Coverage, Format};
+use crate::model::{Batch, Event, Events, Sink, Status};
 
 const BATCH_EVENTS: usize = 1024;
 
 #[derive(Default)]
-pub struct History {
+pub struct Seen {
     answered: ById<()>,
     /// Calls that no file so far has answered.
     unanswered: HashSet<Id>,
     turns: ById<()>,
-    nesting: Nesting,
+    nested_spans: NestedSpans,
 }
 
-impl History {
+impl Seen {
     /// Passes on the new events of `log`. If it `is_last`, no memory is spent on remembering them.
     pub fn record(&mut self, mut log: Log, is_last: bool, sink: Sink<'_>) -> Result<Coverage> {
         if log.format == Format::Otlp {
-            self.nesting.mark_copies(&mut log, is_last);
+            self.nested_spans.mark_copies(&mut log, is_last);
         }
         let Log { mut coverage, calls, turns, labels, messages, .. } = log;
         let (mut calls, mut turns) = (calls.into_entries(), turns.into_entries());

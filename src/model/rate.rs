@@ -4,8 +4,6 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::rounded_quotient;
-
 const ONE: u16 = 10_000;
 
 /// A share between 0 and 1, rounded to four places, halves up. Whole rates print as `0` and `1`.
@@ -43,4 +41,11 @@ impl Serialize for Rate {
             _ => serializer.serialize_f64((*self).into()),
         }
     }
+}
+
+/// Halves round up, and a quotient of nothing is 0.
+pub fn rounded_quotient(dividend: u128, divisor: u64) -> u64 {
+    let divisor = u128::from(divisor);
+    let quotient = (2 * dividend + divisor).checked_div(2 * divisor).unwrap_or(0);
+    quotient.try_into().unwrap_or(u64::MAX)
 }

@@ -1,21 +1,20 @@
 //! What a lenient read let through.
 
-use crate::Error;
-use crate::error::Place;
-use crate::event::rules::Field;
+use crate::error::{Error, Place};
+use crate::model::rules::Field;
 
 /// How many of each kind are described, rather than only counted.
 const EXAMPLES: u64 = 3;
 
 #[derive(Debug, Default)]
-pub struct Tolerated {
+pub struct LenientNotes {
     pub repaired: u64,
     pub skipped: u64,
     /// The first few of each, in order.
     pub examples: Vec<Error>,
 }
 
-impl Tolerated {
+impl LenientNotes {
     pub fn repair(&mut self, index: u64, field: Field, place: impl FnOnce() -> Place) {
         self.repaired += 1;
         if self.repaired <= EXAMPLES {

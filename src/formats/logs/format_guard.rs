@@ -4,23 +4,22 @@
 use std::io;
 
 use super::KINDS;
-use crate::error::Place;
-use crate::formats::events;
-use crate::json::{Cursor, Outline};
-use crate::{Error, Format};
+use crate::error::{Error, Place};
+use crate::formats::{Format, events};
+use crate::json::{Cursor, TopLevel};
 
 #[derive(Clone, Copy)]
-pub enum Purity {
+pub enum FormatGuard {
     Only(Format),
     /// The user named the format, and so asked for the rest to be ignored.
     Unchecked,
 }
 
-impl Purity {
+impl FormatGuard {
     /// `record` begins with a top-level object, and may end before it does.
     pub fn check(self, record: &[u8], place: Place) -> io::Result<()> {
         let Self::Only(format) = self else { return Ok(()) };
-        let Some(other) = other_format(&Outline::read(&mut Cursor::new(record)), format) else {
+        let Some(other) = other_format(&TopLevel::read(&mut Cursor::new(record)), format) else {
             return Ok(());
         };
         let message = format!(
@@ -30,7 +29,7 @@ impl Purity {
     }
 }
 
-fn other_format(record: &Outline<'_>, own: Format) -> Option<Format> {
+fn other_format(record: &TopLevel<'_>, own: Format) -> Option<Format> {
     let marked = KINDS.iter().find(|kind| (kind.is_marked)(record));
     let hinted = || KINDS.iter().find(|kind| (kind.is_hinted)(record));
     // Spans have an `events` key too, and so might a log's record of a type that is new to us.

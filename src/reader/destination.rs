@@ -2,10 +2,11 @@
 
 use std::io;
 
-use crate::event::Events;
-use crate::{Error, ErrorKind, Event, Fold, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::fold::Fold;
+use crate::model::{Event, Events};
 
-pub trait Target {
+pub trait Destination {
     fn begin_file(&mut self, _name: &str) {}
 
     fn record_all(&mut self, events: Events<'_>) -> Result<()>;
@@ -18,7 +19,7 @@ pub trait Target {
     fn merge(&mut self, snapshot: Fold) -> Result<()>;
 }
 
-impl Target for Fold {
+impl Destination for Fold {
     fn begin_file(&mut self, name: &str) {
         if let Some(detail) = &mut self.detail {
             detail.begin_file(name, &self.total);
@@ -44,7 +45,7 @@ impl Target for Fold {
 
 pub struct ForEach<F>(pub F);
 
-impl<F: FnMut(&Event<'_>) -> io::Result<()>> Target for ForEach<F> {
+impl<F: FnMut(&Event<'_>) -> io::Result<()>> Destination for ForEach<F> {
     fn record_all(&mut self, events: Events<'_>) -> Result<()> {
         events
             .rows

@@ -7,7 +7,7 @@ use memchr::memmem;
 use super::de::{self, Raw};
 use super::{Cursor, Text};
 
-pub struct Outline<'a> {
+pub struct TopLevel<'a> {
     /// A value that is cut off or malformed is left empty, and is the last.
     members: Vec<(Cow<'a, str>, Raw<'a>)>,
     /// As much of the object as was read.
@@ -17,7 +17,7 @@ pub struct Outline<'a> {
     pub is_cut: bool,
 }
 
-impl<'a> Outline<'a> {
+impl<'a> TopLevel<'a> {
     /// Reads the object at the cursor as far as it can.
     pub fn read(cursor: &mut Cursor<'a>) -> Self {
         let start = cursor.at;

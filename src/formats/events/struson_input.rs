@@ -13,7 +13,7 @@ const PIECE_BYTES: usize = 1 << 10;
 /// How far a reader may get past a line's end and still go back to it.
 pub const REWIND_BYTES: u64 = 4 << 20;
 
-pub struct Feed<'s, 'a> {
+pub struct StrusonInput<'s, 'a> {
     pub source: &'s mut Source<'a>,
     /// `piece[served..]` has left the window and is yet to reach struson.
     piece: Vec<u8>,
@@ -25,7 +25,7 @@ pub struct Feed<'s, 'a> {
     pub failure: Option<io::Error>,
 }
 
-impl<'s, 'a> Feed<'s, 'a> {
+impl<'s, 'a> StrusonInput<'s, 'a> {
     /// struson reads `preamble` before the window's unread bytes.
     pub fn new(source: &'s mut Source<'a>, preamble: &str) -> Self {
         Self {
@@ -97,7 +97,7 @@ fn whole_escape(bytes: &[u8]) -> Option<&[u8]> {
     })
 }
 
-impl Read for Feed<'_, '_> {
+impl Read for StrusonInput<'_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.served == self.piece.len()
             && let Err(failure) = self.next_piece()

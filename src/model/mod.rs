@@ -1,0 +1,10 @@
+//! What formats yield and the fold takes. It knows of neither.
+
+mod batch;
+mod event;
+mod rate;
+pub mod rules;
+
+pub use batch::{Batch, Events, Extras, Row, Sink};
+pub use event::{Event, SpentOn, Status};
+pub use rate::{Rate, rounded_quotient};
