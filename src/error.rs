@@ -124,6 +124,12 @@ impl Error {
         Self::io("write the output", cause).of_whole_run()
     }
 
+    pub(crate) fn in_temporary_folder(what: &str, cause: io::Error) -> Self {
+        let folder = tempfile::env::temp_dir();
+        Self::io(&format!("keep {what} in the temporary folder {}", folder.display()), cause)
+            .of_whole_run()
+    }
+
     pub(crate) fn at(mut self, place: Place) -> Self {
         self.0.place = Some(place);
         self

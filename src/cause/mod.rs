@@ -78,44 +78,53 @@ pub struct CauseId(u64);
 pub(crate) struct Reason<'a> {
     pub id: CauseId,
     pub kind: CauseKind,
-    /// None for the kinds that all tools share.
-    pub tool: Option<&'a str>,
-    pub pattern: String,
+    pub tool: &'a str,
+    pub pattern: Cow<'static, str>,
 }
 
 impl<'a> Reason<'a> {
     pub fn of(tool: &'a str, message: Option<&str>) -> Self {
-        let message = message.unwrap_or_default();
-        if is_refusal(message) {
-            return Self::shared(CauseKind::Refusal, "refused by the user");
-        } else if opens_with(message, &CANCELLATION_OPENINGS) {
-            return Self::shared(
-                CauseKind::Cancellation,
-                "cancelled because a sibling call failed",
-            );
-        }
-        let (exit_code, line) = essence(message);
-        let pattern = match (exit_code, mask::mask(line)) {
-            (None, line) if line.is_empty() => "(no message)".to_owned(),
-            (None, line) => line,
-            (Some(code), line) if line.is_empty() => format!("Exit code {code}"),
-            (Some(code), line) => format!("Exit code {code}: {line}"),
-        };
-        Self {
-            id: CauseId::of(tool, &pattern),
-            kind: CauseKind::Failure,
-            tool: Some(tool),
-            pattern,
-        }
+        let mut pattern = String::new();
+        let (id, kind) = append_pattern(tool, message, &mut pattern);
+        Self { id, kind, tool, pattern: pattern.into() }
     }
 
     pub fn overflow() -> Self {
-        Self::shared(CauseKind::Overflow, "other causes, after the table was full")
+        let pattern = "other causes, after the table was full";
+        Self {
+            id: CauseId::of("", pattern),
+            kind: CauseKind::Overflow,
+            tool: "",
+            pattern: pattern.into(),
+        }
     }
+}
 
-    fn shared(kind: CauseKind, pattern: &str) -> Self {
-        Self { id: CauseId::of("", pattern), kind, tool: None, pattern: pattern.to_owned() }
+/// As [`Reason::of`], for a caller that keeps many patterns in one buffer.
+pub(crate) fn append_pattern(
+    tool: &str,
+    message: Option<&str>,
+    patterns: &mut String,
+) -> (CauseId, CauseKind) {
+    let message = message.unwrap_or_default();
+    let mut shared = |kind, pattern| {
+        patterns.push_str(pattern);
+        (CauseId::of("", pattern), kind)
+    };
+    if is_refusal(message) {
+        return shared(CauseKind::Refusal, "refused by the user");
+    } else if opens_with(message, &CANCELLATION_OPENINGS) {
+        return shared(CauseKind::Cancellation, "cancelled because a sibling call failed");
     }
+    let start = patterns.len();
+    let (exit_code, line) = essence(message);
+    match (exit_code, mask::mask(line)) {
+        (None, line) if line.is_empty() => patterns.push_str("(no message)"),
+        (None, line) => patterns.push_str(&line),
+        (Some(code), line) if line.is_empty() => patterns.push_str(&format!("Exit code {code}")),
+        (Some(code), line) => patterns.push_str(&format!("Exit code {code}: {line}")),
+    }
+    (CauseId::of(tool, &patterns[start..]), CauseKind::Failure)
 }
 
 pub(crate) fn is_refusal(message: &str) -> bool {

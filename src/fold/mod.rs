@@ -1,20 +1,28 @@
-//! The accumulator behind every command. It sees events, in trace order, and no bytes.
+//! The accumulator behind every command. It sees events, and no bytes.
+//!
+//! ```text
+//!  rows ─► partial (any thread): sums by tool, causes, candidates for the top lists
+//!             └─► fold (in trace order): slots, caps, streaks, the list of failures
+//! ```
 
 mod detail;
 mod failures;
+mod partial;
 mod tally;
 mod tools;
 
 pub use detail::{Call, Cause, Position, Source, Streak};
-pub(crate) use detail::{Detail, MAX_BUCKETS, Profile, Timeline};
+pub(crate) use detail::{Detail, MAX_BUCKETS, Profile, Sums, Timeline};
 use failures::Failures;
+pub(crate) use failures::StoredFailure;
+pub(crate) use partial::{Partial, Recipe};
 pub(crate) use tally::{Period, Tally};
 use tools::Tools;
 
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::formats::Coverage;
 use crate::model::rules::{self, NO_EVENTS};
-use crate::model::{Batch, Event, Events, Row, Status};
+use crate::model::{Batch, Event, Events};
 
 /// The running state of an analysis. Its memory grows with the distinct tools, not with the events.
 ///
@@ -78,7 +86,7 @@ impl Fold {
         batch.push(&event, 0);
         let result = self.record_all(Events {
             batch: &batch,
-            rows: batch.rows(),
+            rows: &batch.rows,
             locate: &mut |_| Place::START,
         });
         self.single = batch;
@@ -101,14 +109,17 @@ impl Fold {
             self.tools.tally_mut(slot).merge(tally);
             slots.push(slot);
         }
-        for failure in other.failures.iter()? {
-            let failure = failure?;
+        let mut failures = other.failures.read()?;
+        while self.failures.room() > 0
+            && let Some(failure) = failures.next()?
+        {
             self.failures.record(
                 before.calls + failure.index,
                 slots[failure.slot],
-                failure.message.as_deref(),
+                failure.message,
             )?;
         }
+        drop(failures);
         // The list is always the trace's first failures, so it ends where a part's list was cut.
         if other.failures.len() < other.total.errors {
             self.failures.shorten(self.failures.len());
@@ -131,66 +142,44 @@ impl Fold {
         shortened.into_iter().chain(copies).collect()
     }
 
-    pub(crate) fn record_all(&mut self, mut events: Events<'_>) -> Result<()> {
-        // Two copies of the loop, so that a summary pays nothing for the report.
-        match self.detail.take() {
-            None => self.record_rows(&mut events, None),
-            Some(mut detail) => {
-                let result = self.record_rows(&mut events, Some(&mut detail));
-                self.detail = Some(detail);
-                result
-            }
-        }
+    /// What a thread needs to make this fold's partials.
+    pub(crate) fn recipe(&self) -> Recipe {
+        let detail = self.detail.as_ref().map(|detail| detail.recipe.clone());
+        Recipe { lists_failures: self.failures.room() > 0, detail }
     }
 
-    #[inline(always)]
-    fn record_rows(
-        &mut self,
-        events: &mut Events<'_>,
-        mut detail: Option<&mut Detail>,
-    ) -> Result<()> {
-        const UNKNOWN: usize = usize::MAX;
-        let batch = events.batch;
-        // A tool gets its slot at its first row, since the batch may name others that are not used.
-        let mut slots = vec![UNKNOWN; batch.tool_count()];
-        let (mut total, mut period) = (self.total, self.period);
-        for row in events.rows {
-            let call = Tally::of(row);
-            total.checked_merge(&call)?;
-            period.merge(Period::of(row));
-            let slot = &mut slots[row.tool as usize];
-            if *slot == UNKNOWN {
-                std::hint::cold_path();
-                *slot = self.tools.slot(batch.tool(row))?;
-                detail.iter_mut().for_each(|detail| detail.add_tool(*slot));
-            }
-            self.tools.tally_mut(*slot).merge(&call);
-            if row.extras != Row::PLAIN {
-                total.errors +=
-                    u64::from(self.record_failure(total.calls - 1, *slot, row, batch)?);
-            }
-            if let Some(detail) = &mut detail {
-                detail.record(*slot, row, events);
-            }
+    pub(crate) fn record_all(&mut self, events: Events<'_>) -> Result<()> {
+        let partial = self.recipe().partial(events.batch, events.rows);
+        self.merge_partial(partial, events)
+    }
+
+    /// `partial` must have been made from `events`.
+    pub(crate) fn merge_partial(&mut self, partial: Partial, events: Events<'_>) -> Result<()> {
+        let before = self.total;
+        if partial.may_have_wrapped || self.total.checked_merge(&partial.total).is_err() {
+            // Row by row, so that the total that is named does not depend on where chunks end.
+            let mut total = before;
+            events.rows.iter().try_for_each(|row| total.checked_merge(&Tally::of(row)))?;
+            self.total.merge(&partial.total);
         }
-        (self.total, self.period) = (total, period);
+        self.period.merge(partial.period);
+        let mut slots = Vec::with_capacity(partial.tools.len());
+        for (tool, tally) in &partial.tools {
+            let slot = self.tools.slot(&events.batch.labels[*tool])?;
+            self.tools.tally_mut(slot).merge(tally);
+            slots.push(slot);
+        }
+        for failure in partial.failures.iter() {
+            self.failures.record(
+                before.calls + failure.index,
+                slots[failure.slot],
+                failure.message,
+            )?;
+        }
+        if let (Some(detail), Some(partial)) = (&mut self.detail, partial.detail) {
+            detail.merge_partial(partial, &slots, before.calls, events);
+        }
         Ok(())
-    }
-
-    /// Returns whether the row was a failure.
-    #[inline(never)]
-    fn record_failure(
-        &mut self,
-        index: u64,
-        slot: usize,
-        row: &Row,
-        batch: &Batch,
-    ) -> Result<bool> {
-        let Some(extras) = batch.extras(row).filter(|extras| extras.status == Status::Error) else {
-            return Ok(false);
-        };
-        self.tools.tally_mut(slot).errors += 1;
-        self.failures.record(index, slot, extras.error).map(|()| true)
     }
 
     pub(crate) fn end_file(&mut self) {

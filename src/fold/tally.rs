@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::limits::Limit;
-use crate::model::Row;
+use crate::model::{Extras, Row, Status};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
@@ -16,7 +16,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// One call, before it is known to have failed.
+    /// One call, without its extras.
     #[inline(always)]
     pub fn of(row: &Row) -> Self {
         Self {
@@ -29,15 +29,22 @@ impl Tally {
         }
     }
 
-    /// For a part of the trace, which cannot overflow once the whole has passed `checked_merge`.
+    /// Completes a call that was merged without its extras.
+    #[inline(always)]
+    pub fn record_extras(&mut self, extras: &Extras<&str>) {
+        self.errors += u64::from(extras.status == Status::Error);
+    }
+
+    /// For a part of the trace. A sum that wraps is never shown, since the whole then fails
+    /// `checked_merge`.
     #[inline(always)]
     pub fn merge(&mut self, other: &Self) {
         self.calls += other.calls;
         self.errors += other.errors;
-        self.total_duration_ms += other.total_duration_ms;
+        self.total_duration_ms = self.total_duration_ms.wrapping_add(other.total_duration_ms);
         self.max_duration_ms = self.max_duration_ms.max(other.max_duration_ms);
-        self.input_tokens += other.input_tokens;
-        self.output_tokens += other.output_tokens;
+        self.input_tokens = self.input_tokens.wrapping_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.wrapping_add(other.output_tokens);
     }
 
     /// Changes nothing if a total would overflow.

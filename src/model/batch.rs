@@ -1,12 +1,8 @@
-//! Events that one thread has parsed and another will fold, when their turn comes.
+//! Events stored flat, so that one thread can parse them and another take them up.
 
-use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
 
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-
-use super::{Event, SpentOn, Status};
+use super::{Event, Label, Labels, SpentOn, Status};
 use crate::error::{Place, Result};
 
 /// Takes events in trace order.
@@ -17,42 +13,46 @@ pub struct Events<'a> {
     pub batch: &'a Batch,
     pub rows: &'a [Row],
     /// Turns a row's `mark` into the place where its event starts. Few rows are ever asked about,
-    /// so lines are not counted for the rest.
+    /// so places are not worked out for the rest.
     pub locate: &'a mut dyn FnMut(u64) -> Place,
 }
 
-/// Events stored flat, with each tool's name kept once, so that hashing names is the parsing
-/// thread's work and the ordered fold only has to add.
 #[derive(Default)]
 pub struct Batch {
-    rows: Vec<Row>,
+    pub rows: Vec<Row>,
+    pub labels: Labels,
     extras: Vec<Extras<Range<usize>>>,
-    names: Vec<Range<usize>>,
-    /// Indexes into `names`.
-    name_table: HashTable<u32>,
-    hasher: RandomState,
-    /// What every range above points into.
-    text: String,
+    /// What the ranges in `extras` point into.
+    messages: String,
 }
 
-/// The part of an event that every event has.
+/// The part of an event that most events have, in one cache line.
 #[derive(Clone, Copy)]
 pub struct Row {
     pub started_at_ms: u64,
     pub duration_ms: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
+    /// Or [`Row::NO_SIZE`].
+    pub context_bytes: u64,
     /// Means something only to [`Events::locate`].
     pub mark: u64,
-    /// From [`Batch::intern`].
-    pub tool: u32,
-    /// From [`Batch::add_extras`], or [`Row::PLAIN`].
+    pub tool: Label,
+    pub subtool: Label,
+    /// From [`Batch::add_extras`].
     pub extras: u32,
 }
 
 impl Row {
-    /// The `extras` of a successful call without hints.
+    /// The `extras` of a call that has none: a success, whose time was all its own work.
     pub const PLAIN: u32 = u32::MAX;
+    /// Above any valid number.
+    pub const NO_SIZE: u64 = u64::MAX;
+
+    #[inline(always)]
+    pub fn context_bytes(&self) -> Option<u64> {
+        (self.context_bytes != Self::NO_SIZE).then_some(self.context_bytes)
+    }
 }
 
 /// The part of an event that most events lack.
@@ -60,110 +60,80 @@ impl Row {
 pub struct Extras<Text> {
     pub status: Status,
     pub error: Option<Text>,
-    pub subtool: Option<Text>,
-    pub context_bytes: Option<u64>,
     pub spent_on: Option<SpentOn>,
+}
+
+impl<Text> Extras<Text> {
+    #[inline(always)]
+    pub fn with_error<New>(&self, error: Option<New>) -> Extras<New> {
+        let &Self { status, spent_on, .. } = self;
+        Extras { status, error, spent_on }
+    }
 }
 
 impl Batch {
     pub fn clear(&mut self) {
+        self.clear_rows();
+        self.labels.clear();
+    }
+
+    /// Keeps the labels, which the next rows are likely to share.
+    pub fn clear_rows(&mut self) {
         self.rows.clear();
         self.extras.clear();
-        self.names.clear();
-        self.name_table.clear();
-        self.text.clear();
-    }
-
-    pub fn rows(&self) -> &[Row] {
-        &self.rows
-    }
-
-    pub fn tool_count(&self) -> usize {
-        self.names.len()
+        self.messages.clear();
     }
 
     pub fn push(&mut self, event: &Event<'_>, mark: u64) {
-        let &Event { started_at_ms, duration_ms, input_tokens, output_tokens, .. } = event;
-        let &Event { status, error, subtool, context_bytes, spent_on, .. } = event;
-        let tool = self.intern(event.tool);
-        let extras = self.add_extras(Extras { status, error, subtool, context_bytes, spent_on });
-        let row =
-            Row { started_at_ms, duration_ms, input_tokens, output_tokens, mark, tool, extras };
-        self.push_row(row);
-    }
-
-    #[inline(always)]
-    pub fn push_row(&mut self, row: Row) {
-        self.rows.push(row);
-    }
-
-    /// The number by which this batch's rows name the tool.
-    pub fn intern(&mut self, name: &str) -> u32 {
-        let Self { names, name_table, hasher, text, .. } = self;
-        let hash = |name: &[u8]| {
-            let mut hasher = hasher.build_hasher();
-            hasher.write(name);
-            hasher.finish()
+        let &Event { status, error, spent_on, .. } = event;
+        let row = Row {
+            started_at_ms: event.started_at_ms,
+            duration_ms: event.duration_ms,
+            input_tokens: event.input_tokens,
+            output_tokens: event.output_tokens,
+            context_bytes: event.context_bytes.unwrap_or(Row::NO_SIZE),
+            mark,
+            tool: self.labels.intern(event.tool),
+            subtool: self.labels.intern_some(event.subtool),
+            extras: self.add_extras(Extras { status, error, spent_on }),
         };
-        let stored = |tool: &u32| &text.as_bytes()[names[*tool as usize].clone()];
-        let name_hash = hash(name.as_bytes());
-        if let Some(&tool) = name_table.find(name_hash, |tool| stored(tool) == name.as_bytes()) {
-            return tool;
-        }
-        let tool = names.len() as u32;
-        name_table.insert_unique(name_hash, tool, |tool| hash(stored(tool)));
-        names.push(store(text, name));
-        tool
+        self.rows.push(row);
     }
 
     pub fn add_extras(&mut self, extras: Extras<&str>) -> u32 {
         if extras == Extras::default() {
             return Row::PLAIN;
         }
-        self.extras.push(Extras {
-            status: extras.status,
-            error: extras.error.map(|error| store(&mut self.text, error)),
-            subtool: extras.subtool.map(|subtool| store(&mut self.text, subtool)),
-            context_bytes: extras.context_bytes,
-            spent_on: extras.spent_on,
-        });
+        let start = self.messages.len();
+        self.messages.extend(extras.error);
+        self.extras.push(extras.with_error(extras.error.map(|_| start..self.messages.len())));
         self.extras.len() as u32 - 1
     }
 
     #[inline]
-    pub fn tool(&self, row: &Row) -> &str {
-        &self.text[self.names[row.tool as usize].clone()]
+    pub fn extras(&self, row: &Row) -> Extras<&str> {
+        let Some(extras) = self.extras.get(row.extras as usize) else { return Extras::default() };
+        extras.with_error(extras.error.clone().map(|range| &self.messages[range]))
     }
 
-    #[inline]
-    pub fn extras(&self, row: &Row) -> Option<Extras<&str>> {
-        let extras = self.extras.get(row.extras as usize)?;
-        let text = |range: &Range<usize>| &self.text[range.clone()];
-        Some(Extras {
-            status: extras.status,
-            error: extras.error.as_ref().map(text),
-            subtool: extras.subtool.as_ref().map(text),
-            context_bytes: extras.context_bytes,
-            spent_on: extras.spent_on,
-        })
+    #[inline(always)]
+    pub fn status(&self, row: &Row) -> Status {
+        self.extras.get(row.extras as usize).map_or(Status::Ok, |extras| extras.status)
     }
 
     pub fn event(&self, row: &Row) -> Event<'_> {
-        let Extras { status, error, subtool, context_bytes, spent_on } =
-            self.extras(row).unwrap_or_default();
+        let Extras { status, error, spent_on } = self.extras(row);
         Event {
+            tool: &self.labels[row.tool],
+            started_at_ms: row.started_at_ms,
+            duration_ms: row.duration_ms,
+            status,
             error,
             input_tokens: row.input_tokens,
             output_tokens: row.output_tokens,
-            subtool,
-            context_bytes,
+            subtool: self.labels.get(row.subtool),
+            context_bytes: row.context_bytes(),
             spent_on,
-            ..Event::new(self.tool(row), row.started_at_ms, row.duration_ms, status)
         }
     }
-}
-
-fn store(text: &mut String, piece: &str) -> Range<usize> {
-    text.push_str(piece);
-    text.len() - piece.len()..text.len()
 }

@@ -2,9 +2,11 @@
 
 mod batch;
 mod event;
+mod labels;
 mod rate;
 pub mod rules;
 
 pub use batch::{Batch, Events, Extras, Row, Sink};
 pub use event::{Event, SpentOn, Status};
+pub use labels::{Label, Labels};
 pub use rate::{Rate, rounded_quotient};

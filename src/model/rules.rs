@@ -19,8 +19,8 @@ pub enum Field {
     Error,
     InputTokens,
     OutputTokens,
-    Subtool,
     ContextBytes,
+    Subtool,
     SpentOn,
 }
 
@@ -33,8 +33,8 @@ impl Field {
         Self::Error,
         Self::InputTokens,
         Self::OutputTokens,
-        Self::Subtool,
         Self::ContextBytes,
+        Self::Subtool,
         Self::SpentOn,
     ];
     pub const REQUIRED: [Self; 4] = [Self::Tool, Self::StartedAt, Self::Duration, Self::Status];
@@ -54,12 +54,19 @@ impl Field {
         }
     }
 
-    pub const fn bit(self) -> u16 {
-        1 << self as u16
+    pub const fn bit(self) -> u32 {
+        1 << self as u32
     }
 
     pub fn is_integer(self) -> bool {
-        matches!(self, Self::StartedAt | Self::Duration | Self::InputTokens | Self::OutputTokens)
+        matches!(
+            self,
+            Self::StartedAt
+                | Self::Duration
+                | Self::InputTokens
+                | Self::OutputTokens
+                | Self::ContextBytes
+        )
     }
 
     #[inline]

@@ -107,7 +107,7 @@ impl Reader {
         fold: &mut Fold,
     ) -> Result<Reading> {
         if let Some(detail) = &mut fold.detail {
-            detail.ignores_streaks = self.filter.picks_outcomes();
+            detail.recipe.ignores_streaks = self.filter.picks_outcomes();
         }
         let outcome = Schedule::run(self, inputs, fold)?;
         fold.coverage.merge(&outcome.outside_snapshots);

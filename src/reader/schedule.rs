@@ -192,9 +192,10 @@ fn record_kept(
         return destination.record_all(events);
     }
     let Events { batch, rows, locate } = events;
-    let mut kept_tools = vec![None; batch.tool_count()];
+    let mut kept_tools = vec![None; batch.labels.len()];
     let is_kept = |row: &&Row| {
-        *kept_tools[row.tool as usize].get_or_insert_with(|| filter.keeps_tool(batch.tool(row)))
+        *kept_tools[row.tool.index()]
+            .get_or_insert_with(|| filter.keeps_tool(&batch.labels[row.tool]))
             && filter.keeps_call(&batch.event(row))
     };
     let rows: Vec<Row> = rows.iter().filter(is_kept).copied().collect();

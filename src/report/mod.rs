@@ -110,7 +110,7 @@ impl Report {
             tools,
             largest: detail.largest.finish(),
             causes,
-            streaks: detail.streaks.finish(),
+            streaks: detail.streaks.longest.finish(),
             slowest: detail.slowest.finish(),
             timeline: buckets(&detail.timeline),
             sources: if fold.coverage.files > 1 { detail.sources.finish() } else { Vec::new() },

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::fold::{Profile, Tally};
+use crate::fold::{Profile, Sums, Tally};
 use crate::summary::Stats;
 
 /// Everything measured about a group of calls.
@@ -35,7 +35,7 @@ pub struct Metrics {
 
 impl Metrics {
     pub(crate) fn of(tally: &Tally, profile: &Profile) -> Self {
-        let &Profile { capped_work_ms, waiting_ms, delegated_ms, context_bytes, .. } = profile;
+        let Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes } = profile.sums;
         let [p50_duration_ms, p95_duration_ms, p99_duration_ms] =
             profile.durations.percentiles([50, 95, 99], tally.max_duration_ms);
         Self {

@@ -8,7 +8,7 @@ use flate2::Crc;
 use super::{Header, Line, VERSION};
 use crate::cause::{CauseKind, MASKS_VERSION, Reason};
 use crate::error::{Error, Place, Result};
-use crate::fold::{Cause, Detail, Fold, Period, Profile, Source, Tally};
+use crate::fold::{Cause, Detail, Fold, Period, Profile, Source, Sums, Tally};
 use crate::limits;
 use crate::model::Rate;
 
@@ -60,7 +60,7 @@ fn load_one(lines: &mut Lines<impl BufRead>, max_errors: u64) -> Result<Fold> {
                 loader
                     .check_failure(index, tool)
                     .ok_or_else(|| lines.corrupted("a failure is out of place"))?;
-                loader.fold.failures.record(index, tool, error.as_deref())?;
+                loader.fold.failures.record(index, tool, error.as_deref().map(str::as_bytes))?;
             }
             line => loader.add(line).ok_or_else(|| lines.corrupted("its counts disagree"))?,
         }
@@ -160,7 +160,7 @@ impl Loader {
                 });
             }
             Line::Timeline(timeline) => detail.timeline = timeline,
-            Line::Streak(streak) => detail.streaks.record(streak),
+            Line::Streak(streak) => detail.streaks.longest.record(streak),
             Line::Slowest(call) => detail.slowest.record(call),
             Line::Largest(call) => detail.largest.record(call),
             Line::Source { file, calls, errors, total_duration_ms } => {
@@ -205,10 +205,8 @@ impl Loader {
 }
 
 fn check(tally: &Tally, profile: &Profile) -> Option<()> {
-    let split_ms = profile
-        .waiting_ms
-        .checked_add(profile.delegated_ms)?
-        .checked_add(profile.capped_work_ms)?;
+    let Sums { capped_work_ms, waiting_ms, delegated_ms, .. } = profile.sums;
+    let split_ms = waiting_ms.checked_add(delegated_ms)?.checked_add(capped_work_ms)?;
     let agrees = profile.durations.checked_len()? == tally.calls
         && tally.errors <= tally.calls
         && split_ms <= tally.total_duration_ms;
@@ -221,6 +219,6 @@ fn masked_again(cause: Cause) -> Cause {
         (_, CauseKind::Overflow) => Reason::overflow(),
         (tool, _) => Reason::of(tool.as_deref().unwrap_or("(several)"), cause.example.as_deref()),
     };
-    let Cause { id, kind, tool, cause: pattern, .. } = Cause::new(&reason);
+    let Cause { id, kind, tool, cause: pattern, .. } = Cause::of(&reason);
     Cause { id, kind, tool, cause: pattern, ..cause }
 }

@@ -60,7 +60,7 @@ enum Line<'a> {
     Failure {
         index: u64,
         tool: usize,
-        error: Option<String>,
+        error: Option<Cow<'a, str>>,
     },
     /// The CRC-32 of all the lines before, without their line ends, which git may change.
     End {

@@ -47,17 +47,17 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     [Line::Timeline(detail.timeline)]
         .into_iter()
         .chain(detail.causes.finish().into_iter().map(Line::Cause))
-        .chain(detail.streaks.finish().into_iter().map(Line::Streak))
+        .chain(detail.streaks.longest.finish().into_iter().map(Line::Streak))
         .chain(detail.slowest.finish().into_iter().map(Line::Slowest))
         .chain(detail.largest.finish().into_iter().map(Line::Largest))
         .chain(detail.sources.finish().into_iter().map(source))
         .try_for_each(|line| lines.write(&line))?;
-    for failure in fold.failures.iter()? {
-        let failure = failure?;
+    let mut failures = fold.failures.read()?;
+    while let Some(failure) = failures.next()? {
         lines.write(&Line::Failure {
             index: failure.index,
             tool: failure.slot,
-            error: failure.message,
+            error: failure.text(),
         })?;
     }
     lines.write(&Line::End { crc32: lines.crc.sum() })?;

@@ -5,8 +5,9 @@ use std::io::{self, BufWriter, Write};
 use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 
-use super::{Failure, Summary};
+use super::Summary;
 use crate::error::{Error, Result};
+use crate::fold::{Fold, StoredFailure};
 
 const BUFFER_BYTES: usize = 128 << 10;
 
@@ -14,10 +15,14 @@ pub fn write(summary: &mut Summary, output: impl Write) -> Result<()> {
     let output = &mut BufWriter::with_capacity(BUFFER_BYTES, output);
     write_tools(summary, output).map_err(Error::writing)?;
     let mut has_failures = false;
-    for failure in summary.errors()? {
-        write_failure(&failure?, has_failures, output).map_err(Error::writing)?;
+    let Fold { tools, failures, .. } = &mut summary.0;
+    let mut failures = failures.read()?;
+    while let Some(failure) = failures.next()? {
+        write_failure(failure, tools.name(failure.slot), has_failures, output)
+            .map_err(Error::writing)?;
         has_failures = true;
     }
+    drop(failures);
     write_totals(summary, has_failures, output).map_err(Error::writing)
 }
 
@@ -28,14 +33,36 @@ fn write_tools(summary: &Summary, output: &mut impl Write) -> io::Result<()> {
 }
 
 /// By hand, because there can be millions and no other thread can help by now.
-fn write_failure(failure: &Failure<'_>, follows: bool, output: &mut impl Write) -> io::Result<()> {
+fn write_failure(
+    failure: StoredFailure<'_>,
+    tool: &str,
+    follows: bool,
+    output: &mut impl Write,
+) -> io::Result<()> {
     output.write_all(&b",\n    {\n      \"index\": "[usize::from(!follows)..])?;
     serde_json::to_writer(&mut *output, &failure.index)?;
     output.write_all(b",\n      \"tool\": ")?;
-    serde_json::to_writer(&mut *output, failure.tool)?;
+    write_string(tool.as_bytes(), output)?;
     output.write_all(b",\n      \"error\": ")?;
-    serde_json::to_writer(&mut *output, &failure.error)?;
+    match failure.message {
+        Some(message) => write_string(message, output)?,
+        None => output.write_all(b"null")?,
+    }
     output.write_all(b"\n    }")
+}
+
+/// Most texts need no escape, and a test that never stops early compiles to vector code.
+fn write_string(text: &[u8], output: &mut impl Write) -> io::Result<()> {
+    if text
+        .iter()
+        .fold(false, |found, &byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
+    {
+        let text = simdutf8::basic::from_utf8(text).map_err(io::Error::other)?;
+        return Ok(serde_json::to_writer(output, text)?);
+    }
+    output.write_all(b"\"")?;
+    output.write_all(text)?;
+    output.write_all(b"\"")
 }
 
 fn write_totals(summary: &Summary, has_failures: bool, output: &mut impl Write) -> io::Result<()> {

@@ -101,13 +101,14 @@ impl Summary {
     pub fn errors(&mut self) -> Result<impl Iterator<Item = Result<Failure<'_>>>> {
         let Fold { tools, failures, .. } = &mut self.0;
         let tools = &*tools;
-        Ok(failures.iter()?.map(|stored| {
-            let stored = stored?;
-            Ok(Failure {
+        let mut failures = failures.read()?;
+        Ok(std::iter::from_fn(move || {
+            let failure = failures.next().transpose()?;
+            Some(failure.map(|stored| Failure {
                 index: stored.index,
                 tool: tools.name(stored.slot),
-                error: stored.message,
-            })
+                error: stored.text().map(String::from),
+            }))
         }))
     }
 

@@ -3,8 +3,9 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::{Cause, Position};
-use crate::cause::{self, CauseId, CauseKind, Reason};
+use super::Cause;
+use super::partial::CauseCount;
+use crate::cause::{CauseId, CauseKind, Reason};
 
 /// The first this many causes, in trace order, get rows of their own.
 const MAX_CAUSES: usize = 10_000;
@@ -20,22 +21,11 @@ pub struct Causes {
 }
 
 impl Causes {
-    /// `file` numbers the file being read.
-    pub fn record(
-        &mut self,
-        reason: &Reason<'_>,
-        message: Option<&str>,
-        duration_ms: u64,
-        file: Option<u64>,
-        position: impl FnOnce() -> Option<Position>,
-    ) {
-        let (row, last_file) = self.row(reason.id, reason.kind, || Cause {
-            example: message.map(|message| cause::example(message).into_owned()),
-            position: position(),
-            ..Cause::new(reason)
-        });
-        row.count += 1;
-        row.total_duration_ms += duration_ms;
+    /// `file` numbers the file being read. `new` gives the cause's row, with no failure counted.
+    pub fn record(&mut self, cause: &CauseCount, file: Option<u64>, new: impl FnOnce() -> Cause) {
+        let (row, last_file) = self.row(cause.id, cause.kind, new);
+        row.count += cause.count;
+        row.total_duration_ms += cause.duration_ms;
         if file.is_some() && std::mem::replace(last_file, file) != file {
             row.files = row.files.map(|files| files + 1);
         }
@@ -71,10 +61,13 @@ impl Causes {
         kind: CauseKind,
         new: impl FnOnce() -> Cause,
     ) -> &mut (Cause, Option<u64>) {
-        let takes_room = kind == CauseKind::Failure && !self.rows.contains_key(&id);
+        if let Some(index) = self.rows.get_index_of(&id) {
+            return &mut self.rows[index];
+        }
+        let takes_room = kind == CauseKind::Failure;
         if takes_room && self.failure_rows == MAX_CAUSES {
             let overflow = Reason::overflow();
-            let new = || (Cause { files: None, ..Cause::new(&overflow) }, None);
+            let new = || (Cause { files: None, ..Cause::of(&overflow) }, None);
             return self.rows.entry(overflow.id).or_insert_with(new);
         }
         self.failure_rows += usize::from(takes_room);

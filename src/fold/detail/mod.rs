@@ -4,29 +4,33 @@
 
 mod causes;
 mod histogram;
+mod partial;
 mod profile;
 mod rows;
+mod streaks;
 mod timeline;
 mod top;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use causes::Causes;
 use foldhash::fast::RandomState;
-use indexmap::IndexMap;
-pub use profile::Profile;
+use indexmap::{Equivalent, IndexMap};
+pub use partial::{Partial, Recipe};
+pub use profile::{Profile, Sums};
 pub use rows::{Call, Cause, Position, Source, Streak};
+use streaks::{Owner, Streaks};
 pub use timeline::{MAX_BUCKETS, Timeline};
 use top::Top;
 
 use super::Tally;
-use crate::cause::{CauseKind, Reason};
+use crate::cause;
 use crate::error::Place;
-use crate::model::{Event, Events, Rate, Row, Status};
+use crate::model::{Events, Label, Rate};
 
-/// Subtools past the first this many count towards their tool only.
+/// Subtools past the first this many count towards their tool only, and make no streaks.
 const MAX_SUBTOOLS: usize = 100_000;
-const MIN_STREAK: u64 = 3;
 
 pub struct Detail {
     /// By the tool's slot.
@@ -37,29 +41,24 @@ pub struct Detail {
     pub timeline: Timeline,
     pub slowest: Top<Call>,
     pub largest: Top<Call>,
-    pub streaks: Top<Streak>,
+    pub streaks: Streaks,
     pub sources: Top<Source>,
     /// Some event had a hint, so the trace came from an agent's log.
     pub has_hints: bool,
-    /// A filter hides some outcomes, so failures that look consecutive may not have been.
-    pub ignores_streaks: bool,
-    file: Option<OpenFile>,
+    pub recipe: Recipe,
+    /// The name of the file being read, and the trace's totals when it began.
+    file: Option<(Arc<str>, Tally)>,
     file_count: u64,
 }
 
-struct OpenFile {
-    name: Arc<str>,
-    /// The trace's totals when the file began.
-    before: Tally,
-    /// The profiles that have begun a streak, each once.
-    streaking: indexmap::IndexSet<Owner, RandomState>,
-}
+/// Looks a subtool up without allocating its key.
+#[derive(Hash)]
+struct SubtoolKey<'a>(usize, &'a str);
 
-/// Whose streak a call belongs to: an index into `tools` or `subtools`.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Owner {
-    Tool(usize),
-    Subtool(usize),
+impl Equivalent<(usize, Box<str>)> for SubtoolKey<'_> {
+    fn equivalent(&self, (slot, label): &(usize, Box<str>)) -> bool {
+        (self.0, self.1) == (*slot, &**label)
+    }
 }
 
 impl Detail {
@@ -71,14 +70,12 @@ impl Detail {
             timeline: Timeline::default(),
             slowest: Top::by(|call| call.duration_ms.into()),
             largest: Top::by(|call| call.context_bytes.unwrap_or(0).into()),
-            streaks: Top::by(|streak| {
-                u128::from(streak.errors) << 64 | u128::from(streak.total_duration_ms)
-            }),
+            streaks: Streaks::new(),
             sources: Top::by(|source| {
                 u128::from(source.errors) << 64 | u128::from(source.total_duration_ms)
             }),
             has_hints: false,
-            ignores_streaks: false,
+            recipe: Recipe::default(),
             file: None,
             file_count: 0,
         }
@@ -86,25 +83,18 @@ impl Detail {
 
     pub fn begin_file(&mut self, name: &str, total: &Tally) {
         self.end_file(total);
-        self.file =
-            Some(OpenFile { name: name.into(), before: *total, streaking: Default::default() });
+        self.file = Some((name.into(), *total));
         self.file_count += 1;
     }
 
     pub fn end_file(&mut self, total: &Tally) {
-        let Some(OpenFile { name, before, streaking }) = self.file.take() else { return };
-        streaking.into_iter().for_each(|owner| self.end_streak(owner));
+        let Some((file, before)) = self.file.take() else { return };
+        self.streaks.end_all();
         let (calls, errors) = (total.calls - before.calls, total.errors - before.errors);
-        if calls > 0 && !name.is_empty() {
+        if calls > 0 && !file.is_empty() {
             let total_duration_ms = total.total_duration_ms - before.total_duration_ms;
             let error_rate = Rate::new(errors, calls);
-            self.sources.record(Source {
-                file: name,
-                calls,
-                errors,
-                error_rate,
-                total_duration_ms,
-            });
+            self.sources.record(Source { file, calls, errors, error_rate, total_duration_ms });
         }
     }
 
@@ -115,69 +105,89 @@ impl Detail {
         }
     }
 
-    /// Makes room for the tools up to `slot`.
-    pub fn add_tool(&mut self, slot: usize) {
-        if slot >= self.tools.len() {
-            self.tools.resize_with(slot + 1, Profile::default);
+    /// `slots` has the slot of each of the partial's tools, and `first_call` is the index of its
+    /// first row in the trace.
+    pub fn merge_partial(
+        &mut self,
+        partial: Partial,
+        slots: &[usize],
+        first_call: u64,
+        events: Events<'_>,
+    ) {
+        let Events { batch, rows, locate, .. } = events;
+        self.make_room_for(slots);
+        let mut places = Vec::with_capacity(partial.groups.len());
+        for group in &partial.groups {
+            let slot = slots[group.tool as usize];
+            self.tools[slot].sums.merge(&group.sums);
+            let subtool =
+                batch.labels.get(group.subtool).and_then(|label| self.subtool(slot, label));
+            if let Some(index) = subtool {
+                let (tally, profile) = &mut self.subtools[index];
+                tally.merge(&group.tally);
+                profile.sums.merge(&group.sums);
+            }
+            places.push((slot, subtool));
         }
-    }
-
-    #[inline(always)]
-    pub fn record(&mut self, slot: usize, row: &Row, events: &mut Events<'_>) {
-        let profile = &mut self.tools[slot];
-        if row.extras == Row::PLAIN
-            && profile.streak.is_none()
-            && !self.slowest.admits(row.duration_ms.into())
-        {
-            profile.record(row.duration_ms, None, 0);
-            self.timeline.record(row.started_at_ms, [1, 0]);
-        } else {
-            self.record_event(slot, row, events);
+        for &(group, duration_ms) in &partial.durations {
+            let (slot, subtool) = places[group as usize];
+            self.tools[slot].durations.record(duration_ms);
+            if let Some(index) = subtool {
+                self.subtools[index].1.durations.record(duration_ms);
+            }
         }
-    }
+        self.timeline.merge(&partial.timeline);
+        self.has_hints |= partial.has_hints;
 
-    #[inline(never)]
-    fn record_event(&mut self, slot: usize, row: &Row, events: &mut Events<'_>) {
-        let event = events.batch.event(row);
-        let Event { duration_ms, spent_on, context_bytes, .. } = event;
-        let failed = event.status == Status::Error;
-        self.has_hints |= event.subtool.is_some() || spent_on.is_some() || context_bytes.is_some();
-        self.timeline.record(event.started_at_ms, [1, failed.into()]);
-        self.tools[slot].record(duration_ms, spent_on, context_bytes.unwrap_or(0));
-        let mut owner = Owner::Tool(slot);
-        if let Some(index) = event.subtool.and_then(|label| self.subtool(slot, label)) {
-            let (tally, profile) = &mut self.subtools[index];
-            tally.merge(&Tally { errors: failed.into(), ..Tally::of(row) });
-            profile.record(duration_ms, spent_on, context_bytes.unwrap_or(0));
-            owner = Owner::Subtool(index);
-        }
-
-        let file = self.file.as_ref().map(|file| file.name.clone()).filter(|name| !name.is_empty());
-        let mut position = || {
-            let Place { line, byte } = (events.locate)(row.mark);
-            file.clone().map(|file| Position { file, line, byte })
+        let file = self.file.as_ref().map(|(name, _)| name).filter(|name| !name.is_empty());
+        let event = |row: usize| batch.event(&rows[row]);
+        let mut position = |row: usize| {
+            let Place { line, byte } = locate(rows[row].mark);
+            file.map(|file| Position { file: file.clone(), line, byte })
         };
-        if self.slowest.admits(duration_ms.into()) {
-            self.slowest.record(Call::new(&event, position()));
+        for row in partial.slowest {
+            if self.slowest.admits(rows[row].duration_ms.into()) {
+                self.slowest.record(Call::new(&event(row), position(row)));
+            }
         }
-        if context_bytes.is_some_and(|bytes| self.largest.admits(bytes.into())) {
-            self.largest.record(Call::new(&event, position()));
+        for row in partial.largest {
+            if self.largest.admits(rows[row].context_bytes.into()) {
+                self.largest.record(Call::new(&event(row), position(row)));
+            }
         }
-        if !failed {
-            return self.end_streak(owner);
+        let pattern = |cause: usize| &partial.patterns[partial.causes[cause].pattern.clone()];
+        for (index, count) in partial.causes.iter().enumerate() {
+            self.causes.record(count, file.map(|_| self.file_count), || {
+                let first = event(count.first_row);
+                Cause {
+                    example: first.error.map(|message| cause::example(message).into_owned()),
+                    position: position(count.first_row),
+                    ..Cause::new(count.id, count.kind, first.tool, pattern(index))
+                }
+            });
         }
-        let reason = Reason::of(event.tool, event.error);
-        let file_number = file.is_some().then_some(self.file_count);
-        self.causes.record(&reason, event.error, duration_ms, file_number, &mut position);
-        // A refused or cancelled call was not an attempt: it neither ends a streak nor adds to it.
-        if reason.kind == CauseKind::Failure && !self.ignores_streaks {
-            self.extend_streak(owner, &event, reason.pattern, position);
+        for stretch in &partial.stretches {
+            let owner = match places[stretch.group as usize] {
+                (_, Some(index)) => Owner::Subtool(index),
+                (slot, None) if partial.groups[stretch.group as usize].subtool == Label::NONE => {
+                    Owner::Tool(slot)
+                }
+                _ => continue,
+            };
+            self.streaks.record(owner, stretch, || {
+                let row = stretch.first_row;
+                (
+                    first_call + row as u64,
+                    Streak::new(&event(row), pattern(stretch.first_cause), position(row)),
+                )
+            });
         }
+        self.raise_floors();
     }
 
     pub fn merge(&mut self, other: Self, slots: &[usize]) {
+        self.make_room_for(slots);
         for (profile, &slot) in other.tools.iter().zip(slots) {
-            self.add_tool(slot);
             self.tools[slot].merge(profile);
         }
         for ((slot, label), (tally, profile)) in &other.subtools {
@@ -190,60 +200,29 @@ impl Detail {
         self.timeline.merge(&other.timeline);
         self.slowest.merge(other.slowest);
         self.largest.merge(other.largest);
-        self.streaks.merge(other.streaks);
+        self.streaks.longest.merge(other.streaks.longest);
         self.sources.merge(other.sources);
         self.has_hints |= other.has_hints;
+        self.raise_floors();
     }
 
+    fn make_room_for(&mut self, slots: &[usize]) {
+        let len = slots.iter().map(|slot| slot + 1).fold(self.tools.len(), usize::max);
+        self.tools.resize_with(len, Profile::default);
+    }
+
+    fn raise_floors(&self) {
+        let floors = &self.recipe.floors;
+        floors.duration_ms.fetch_max(self.slowest.floor(), Relaxed);
+        floors.context_bytes.fetch_max(self.largest.floor(), Relaxed);
+        floors.bucket_width_ms.fetch_max(self.timeline.width_ms, Relaxed);
+    }
+
+    /// The subtool's index, unless it is new and the table is full.
     fn subtool(&mut self, slot: usize, label: &str) -> Option<usize> {
-        let has_room = self.subtools.len() < MAX_SUBTOOLS;
-        match self.subtools.entry((slot, label.into())) {
-            indexmap::map::Entry::Vacant(_) if !has_room => None,
-            entry => Some(entry.index()).inspect(|_| _ = entry.or_default()),
-        }
-    }
-
-    fn streak_of(&mut self, owner: Owner) -> &mut Option<Box<Streak>> {
-        match owner {
-            Owner::Tool(slot) => &mut self.tools[slot].streak,
-            Owner::Subtool(index) => &mut self.subtools[index].1.streak,
-        }
-    }
-
-    fn extend_streak(
-        &mut self,
-        owner: Owner,
-        event: &Event<'_>,
-        cause: String,
-        position: impl FnOnce() -> Option<Position>,
-    ) {
-        if let Some(file) = &mut self.file {
-            file.streaking.insert(owner);
-        }
-        let subtool = event.subtool.filter(|_| matches!(owner, Owner::Subtool(_)));
-        let streak = self.streak_of(owner).get_or_insert_with(|| {
-            Box::new(Streak {
-                tool: event.tool.to_owned(),
-                subtool: subtool.map(str::to_owned),
-                errors: 0,
-                total_duration_ms: 0,
-                input_tokens: 0,
-                output_tokens: 0,
-                cause,
-                position: position(),
-            })
-        });
-        streak.errors += 1;
-        streak.total_duration_ms += event.duration_ms;
-        streak.input_tokens += event.input_tokens;
-        streak.output_tokens += event.output_tokens;
-    }
-
-    fn end_streak(&mut self, owner: Owner) {
-        if let Some(streak) =
-            self.streak_of(owner).take().filter(|streak| streak.errors >= MIN_STREAK)
-        {
-            self.streaks.record(*streak);
-        }
+        self.subtools.get_index_of(&SubtoolKey(slot, label)).or_else(|| {
+            (self.subtools.len() < MAX_SUBTOOLS)
+                .then(|| self.subtools.insert_full((slot, label.into()), Default::default()).0)
+        })
     }
 }

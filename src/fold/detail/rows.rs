@@ -46,12 +46,16 @@ pub struct Cause {
 }
 
 impl Cause {
-    pub(crate) fn new(reason: &Reason<'_>) -> Self {
+    pub(crate) fn of(reason: &Reason<'_>) -> Self {
+        Self::new(reason.id, reason.kind, reason.tool, &reason.pattern)
+    }
+
+    pub(crate) fn new(id: CauseId, kind: CauseKind, tool: &str, pattern: &str) -> Self {
         Self {
-            id: reason.id,
-            kind: reason.kind,
-            tool: reason.tool.map(str::to_owned),
-            cause: reason.pattern.clone(),
+            id,
+            kind,
+            tool: (kind == CauseKind::Failure).then(|| tool.to_owned()),
+            cause: pattern.to_owned(),
             count: 0,
             total_duration_ms: 0,
             files: Some(0),
@@ -82,6 +86,22 @@ pub struct Streak {
     pub cause: String,
     /// Where the first is.
     pub position: Option<Position>,
+}
+
+impl Streak {
+    /// A streak that begins at `first`, with no failure counted.
+    pub(crate) fn new(first: &Event<'_>, cause: &str, position: Option<Position>) -> Self {
+        Self {
+            tool: first.tool.to_owned(),
+            subtool: first.subtool.map(str::to_owned),
+            errors: 0,
+            total_duration_ms: 0,
+            input_tokens: 0,
+            output_tokens: 0,
+            cause: cause.to_owned(),
+            position,
+        }
+    }
 }
 
 /// One call that stands out.

@@ -48,22 +48,31 @@ impl Default for Timeline {
 }
 
 impl Timeline {
-    #[inline(always)]
-    pub fn record(&mut self, at_ms: u64, counts: [u64; 2]) {
-        // A time before the start wraps to one far past the end.
-        let index = at_ms.wrapping_sub(self.start_ms) / self.width_ms;
-        let bucket = match self.buckets.get_mut(index as usize) {
-            Some(bucket) if index < MAX_BUCKETS => bucket,
-            _ => self.extend_to(at_ms),
-        };
-        *bucket = [bucket[0] + counts[0], bucket[1] + counts[1]];
+    /// Counts calls, each a start and whether it failed, in buckets no narrower than `min_width_ms`.
+    pub fn of(calls: impl Iterator<Item = (u64, bool)> + Clone, min_width_ms: u64) -> Self {
+        let mut timeline = Self::default();
+        let starts = calls.clone().map(|(at_ms, _)| (at_ms, at_ms));
+        let bounds = starts.reduce(|(first, last), (at_ms, _)| (first.min(at_ms), last.max(at_ms)));
+        let Some((first_ms, last_ms)) = bounds else { return timeline };
+        timeline.regrid(first_ms, last_ms, min_width_ms, MAX_BUCKETS);
+        // Neighbours mostly share a bucket, which spares a division.
+        let (mut bucket_ms, mut counts) = (timeline.start_ms, [0; 2]);
+        for (at_ms, failed) in calls {
+            // A time before the bucket wraps to one far past it.
+            if at_ms.wrapping_sub(bucket_ms) >= timeline.width_ms {
+                timeline.add(bucket_ms, std::mem::take(&mut counts));
+                bucket_ms = at_ms - at_ms % timeline.width_ms;
+            }
+            counts = [counts[0] + 1, counts[1] + u64::from(failed)];
+        }
+        timeline.add(bucket_ms, counts);
+        timeline
     }
 
-    #[cold]
-    fn extend_to(&mut self, at_ms: u64) -> &mut [u64; 2] {
-        let (first_ms, last_ms) = self.bounds().unwrap_or((at_ms, at_ms));
-        self.regrid(first_ms.min(at_ms), last_ms.max(at_ms), self.width_ms, MAX_BUCKETS);
-        &mut self.buckets[((at_ms - self.start_ms) / self.width_ms) as usize]
+    /// `at_ms` must be on the grid.
+    fn add(&mut self, at_ms: u64, [calls, errors]: [u64; 2]) {
+        let bucket = &mut self.buckets[((at_ms - self.start_ms) / self.width_ms) as usize];
+        *bucket = [bucket[0] + calls, bucket[1] + errors];
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -75,7 +84,7 @@ impl Timeline {
             self.width_ms.max(other.width_ms),
             MAX_BUCKETS,
         );
-        other.iter().for_each(|(at_ms, counts)| self.record(at_ms, counts));
+        other.iter().for_each(|(at_ms, counts)| self.add(at_ms, counts));
     }
 
     /// Widens the buckets until there are at most `max_buckets`, or two.
@@ -116,12 +125,15 @@ impl Timeline {
         let width_ms = widths()
             .find(|&width| width >= min_width_ms && len(width) <= max_buckets)
             .expect("the widest bucket holds any time");
+        if (width_ms, first_ms / width_ms * width_ms) == (self.width_ms, self.start_ms) {
+            return self.buckets.resize(len(width_ms) as usize, [0; 2]);
+        }
         let buckets = vec![[0; 2]; len(width_ms) as usize];
         let old = std::mem::replace(
             self,
             Self { start_ms: first_ms / width_ms * width_ms, width_ms, buckets },
         );
-        old.iter().for_each(|(at_ms, counts)| self.record(at_ms, counts));
+        old.iter().for_each(|(at_ms, counts)| self.add(at_ms, counts));
     }
 }
 

@@ -23,6 +23,10 @@ impl<T> Top<T> {
         rank >= self.floor
     }
 
+    pub fn floor(&self) -> u64 {
+        self.floor.try_into().unwrap_or(u64::MAX)
+    }
+
     pub fn record(&mut self, item: T) {
         if self.admits((self.rank)(&item)) {
             self.items.push(item);

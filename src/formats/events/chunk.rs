@@ -52,12 +52,12 @@ impl Chunk {
         let mut cursor = Cursor::new(&self.buffer[..self.len]);
         // Each guess starts where the last scan gave up, so no byte is scanned twice.
         while let Some(separator) = guess_event_end(&mut cursor) {
-            let (start, first_row) = (cursor.at, scanner.batch.rows().len());
+            let (start, first_row) = (cursor.at, scanner.batch.rows.len());
             let end = scanner.scan(&mut cursor, self.offset, separator);
             if end > start {
                 self.runs.push(Run {
                     bytes: start..end,
-                    rows: first_row..scanner.batch.rows().len(),
+                    rows: first_row..scanner.batch.rows.len(),
                     separator,
                     line_feeds: count_line_feeds(&cursor.bytes[start..end]),
                 });

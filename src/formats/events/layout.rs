@@ -32,6 +32,8 @@ pub enum Next {
     Integer,
     /// The tool's name, just after its opening quote.
     ToolName,
+    /// Likewise for the subtool.
+    SubtoolName,
     /// The value of any other field.
     Field,
     Ignored,
@@ -80,7 +82,7 @@ pub struct Step {
     pub next: Next,
     pub state: State,
     /// A bit for each field whose key was in the gap.
-    pub fields: u16,
+    pub fields: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -102,7 +104,8 @@ impl Gap {
         step: Step { next: Next::Decline, state: State(0), fields: 0 },
     };
 
-    /// The remainder tells the compiler that reading on from here needs no bounds check.
+    /// A gap is always shorter than `GAP_BYTES`, so the `%` changes nothing. It proves that to the
+    /// compiler, which then drops the bounds check on the value after the gap.
     #[inline(always)]
     pub fn len(&self) -> usize {
         usize::from(self.len) % GAP_BYTES
@@ -212,6 +215,7 @@ fn parse_gap<S: Simd>(simd: S, cursor: &mut Cursor<'_>, state: State) -> Option<
     };
     let next = match field {
         Field::Tool => cursor.eat(b"\"").then_some(Next::ToolName)?,
+        Field::Subtool if cursor.eat(b"\"") => Next::SubtoolName,
         Field::Status if cursor.eat(br#""ok""#) => Next::Gap,
         Field::Status if cursor.eat(br#""error""#) => Next::GapAfterError,
         _ if field.is_integer() => Next::Integer,

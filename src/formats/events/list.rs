@@ -87,7 +87,7 @@ impl<'k> EventList<'k> {
                 }
                 self.single.clear();
                 self.single.push(&event, 0);
-                let rows = self.single.rows();
+                let rows = &self.single.rows;
                 let result =
                     (self.sink)(Events { batch: &self.single, rows, locate: &mut |_| place });
                 result.or_else(|error| self.stop_or_defer(error))
@@ -124,7 +124,7 @@ impl<'k> EventList<'k> {
             let len = scanner.scan(&mut cursor, start.byte, separator);
             let (ran_out, left) = (cursor.ran_out(), cursor.bytes.len() - len);
             if len > 0 {
-                self.pass_on(&scanner, 0..scanner.batch.rows().len(), cursor.bytes, start)?;
+                self.pass_on(&scanner, 0..scanner.batch.rows.len(), cursor.bytes, start)?;
                 source.window.advance(len);
                 fills = 0;
                 if left == 0 {
@@ -163,10 +163,10 @@ impl<'k> EventList<'k> {
         let repairs = &repairs[repairs.partition_point(|&(row, _)| row < rows.start)..];
         for &(row, field) in repairs.iter().take_while(|&&(row, _)| row < rows.end) {
             let index = self.count + (row - rows.start) as u64;
-            self.tolerated.repair(index, field, || locate(batch.rows()[row].mark));
+            self.tolerated.repair(index, field, || locate(batch.rows[row].mark));
         }
         self.count += rows.len() as u64;
-        (self.sink)(Events { batch, rows: &batch.rows()[rows], locate: &mut locate })
+        (self.sink)(Events { batch, rows: &batch.rows[rows], locate: &mut locate })
             .or_else(|error| self.stop_or_defer(error))
     }
 

@@ -1,19 +1,21 @@
-//! Recognizes a short tool name seen before, without a branch that depends on its length.
+//! Recognizes a short name seen before, without a branch that depends on its length.
 
 use fearless_simd::prelude::*;
 use fearless_simd::u8x32;
+
+use crate::model::Label;
 
 pub const NAME_BYTES: usize = 32;
 const SLOT_BITS: u32 = 12;
 const MAX_NAMES: usize = 1 << u8::BITS;
 
-/// A direct-mapped cache in front of [`Batch::intern`](crate::model::Batch::intern). Names made to
+/// A direct-mapped cache in front of [`Labels::intern`](crate::model::Labels::intern). Names made to
 /// collide merely miss it, so its hash needs no seed.
 pub struct NameCache {
     /// Indexes into `names`. A stale one is harmless, since the name is compared.
     slots: [u8; 1 << SLOT_BITS],
     /// Only the first `len` are in use.
-    names: [(Name, u32); MAX_NAMES],
+    names: [(Name, Label); MAX_NAMES],
     len: usize,
 }
 
@@ -45,25 +47,25 @@ impl Name {
 
 impl NameCache {
     pub fn new() -> Self {
-        Self { slots: [0; 1 << SLOT_BITS], names: [(Name::UNUSED, 0); MAX_NAMES], len: 0 }
+        Self { slots: [0; 1 << SLOT_BITS], names: [(Name::UNUSED, Label::NONE); MAX_NAMES], len: 0 }
     }
 
     pub fn clear(&mut self) {
-        self.names[..self.len].fill((Name::UNUSED, 0));
+        self.names[..self.len].fill((Name::UNUSED, Label::NONE));
         self.len = 0;
     }
 
     #[inline(always)]
-    pub fn get(&self, name: &Name) -> Option<u32> {
-        let (cached, tool) = &self.names[usize::from(self.slots[name.slot()])];
-        (cached == name).then_some(*tool)
+    pub fn get(&self, name: &Name) -> Option<Label> {
+        let (cached, label) = &self.names[usize::from(self.slots[name.slot()])];
+        (cached == name).then_some(*label)
     }
 
     /// `name` must be the whole spelling of a valid name.
-    pub fn insert(&mut self, name: Name, tool: u32) {
+    pub fn insert(&mut self, name: Name, label: Label) {
         if self.len < MAX_NAMES {
             self.slots[name.slot()] = self.len as u8;
-            self.names[self.len] = (name, tool);
+            self.names[self.len] = (name, label);
             self.len += 1;
         }
     }

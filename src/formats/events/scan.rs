@@ -10,7 +10,7 @@ use super::names::{NAME_BYTES, Name, NameCache};
 use crate::json::{Cursor, Decimal, is_whitespace, short_integer};
 use crate::limits;
 use crate::model::rules::{self, Field, Rules, Value};
-use crate::model::{Batch, Extras, Row, Status};
+use crate::model::{Batch, Extras, Label, Row, Status};
 
 /// What stands between two events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,20 +36,29 @@ struct Unusual {
     rules: Rules,
     extras: Extras<()>,
     error: String,
-    subtool: String,
 }
 
 /// The integer fields of the current event, by their numbers.
 ///
 /// They lie a word apart. Side by side, the compiler would fetch them with one wide load, which the
 /// processor cannot serve from the narrow stores just before it: that took a fifth of the time.
-#[derive(Default)]
-struct Integers([[u64; 2]; 8]);
+struct Integers([[u64; 2]; INTEGER_SLOTS]);
+
+/// The integer fields come first among the fields, and this is the last of them.
+const INTEGER_SLOTS: usize = Field::ContextBytes as usize + 1;
 
 impl Integers {
     #[inline(always)]
+    fn absent() -> Self {
+        let mut integers = Self([[0; 2]; INTEGER_SLOTS]);
+        integers.set(Field::ContextBytes as usize, Row::NO_SIZE);
+        integers
+    }
+
+    /// The `%` changes no integer field's number, and spares a bounds check.
+    #[inline(always)]
     fn set(&mut self, field: usize, value: u64) {
-        self.0[field % 8][0] = value;
+        self.0[field % INTEGER_SLOTS][0] = value;
     }
 
     #[inline(always)]
@@ -59,8 +68,8 @@ impl Integers {
 }
 
 /// Set, beside a bit for each field read, when [`Unusual`] holds something.
-const IS_UNUSUAL: u16 = 1 << Field::ALL.len();
-const REQUIRED: u16 = (1 << Field::REQUIRED.len()) - 1;
+const IS_UNUSUAL: u32 = 1 << Field::ALL.len();
+const REQUIRED: u32 = (1 << Field::REQUIRED.len()) - 1;
 /// A gap and a short value, so that one bounds check covers both.
 const VIEW_BYTES: usize = GAP_BYTES + NAME_BYTES;
 
@@ -75,7 +84,6 @@ impl Scanner {
                 rules: Rules::new(lenient),
                 extras: Extras::default(),
                 error: String::new(),
-                subtool: String::new(),
             },
             batch: Batch::default(),
             repairs: Vec::new(),
@@ -128,8 +136,8 @@ impl Scanner {
         let mark = offset + cursor.at as u64;
         let mut state = State::before_event(separator);
         let mut seen = 0;
-        let mut tool = 0;
-        let mut integers = Integers::default();
+        let (mut tool, mut subtool) = (Label::NONE, Label::NONE);
+        let mut integers = Integers::absent();
         let mut spare = None;
         loop {
             let view: &[u8; VIEW_BYTES] = cursor.ahead(&mut spare);
@@ -165,7 +173,8 @@ impl Scanner {
                     cursor.at += len;
                     integers.set(state.index(), integer);
                 }
-                Next::ToolName => tool = self.tool(simd, cursor, value)?,
+                Next::ToolName => tool = self.name(simd, cursor, value, Field::Tool)?,
+                Next::SubtoolName => subtool = self.name(simd, cursor, value, Field::Subtool)?,
                 Next::EndOfEvent => break,
                 Next::Gap => {}
                 Next::GapAfterError => {
@@ -191,13 +200,15 @@ impl Scanner {
         (seen & REQUIRED == REQUIRED).then_some(())?;
 
         let extras = if seen & IS_UNUSUAL == 0 { Row::PLAIN } else { self.take_unusual() };
-        self.batch.push_row(Row {
+        self.batch.rows.push(Row {
             started_at_ms: integers.get(Field::StartedAt),
             duration_ms: integers.get(Field::Duration),
             input_tokens: integers.get(Field::InputTokens),
             output_tokens: integers.get(Field::OutputTokens),
+            context_bytes: integers.get(Field::ContextBytes),
             mark,
             tool,
+            subtool,
             extras,
         });
         Some(())
@@ -205,16 +216,17 @@ impl Scanner {
 
     /// The cursor is just after the name's opening quote, and `ahead` is what follows.
     #[inline(always)]
-    fn tool<S: Simd>(
+    fn name<S: Simd>(
         &mut self,
         simd: S,
         cursor: &mut Cursor<'_>,
         ahead: &[u8; NAME_BYTES],
-    ) -> Option<u32> {
+        field: Field,
+    ) -> Option<Label> {
         let (name, len) = Name::at_start_of(simd, ahead);
-        if let Some(tool) = self.names.get(&name) {
+        if let Some(label) = self.names.get(&name) {
             cursor.at += len;
-            return Some(tool);
+            return Some(label);
         }
         cursor.out_of_line(
             simd,
@@ -224,11 +236,15 @@ impl Scanner {
                 let first_quote_ends_at = cursor.at + len;
                 cursor.at -= 1;
                 let value = value(simd, cursor, limits::TOKEN_BYTES)?;
-                let tool = self.batch.intern(rules::tool(&value).ok()?);
-                if len <= NAME_BYTES && cursor.at == first_quote_ends_at {
-                    self.names.insert(name, tool);
+                let label = self.batch.labels.intern_some(match field {
+                    Field::Tool => Some(rules::tool(&value).ok()?),
+                    _ => rules::subtool(&value),
+                });
+                // A name short enough for the cache is valid in either field.
+                if len <= NAME_BYTES && cursor.at == first_quote_ends_at && label != Label::NONE {
+                    self.names.insert(name, label);
                 }
-                Some(tool)
+                Some(label)
             },
         )
     }
@@ -249,15 +265,9 @@ impl Scanner {
 
     #[inline(never)]
     fn take_unusual(&mut self) -> u32 {
-        let Unusual { rules, extras, error, subtool } = &self.unusual;
-        self.repairs.extend(rules.repaired.map(|field| (self.batch.rows().len(), field)));
-        let extras = self.batch.add_extras(Extras {
-            status: extras.status,
-            error: extras.error.map(|()| error.as_str()),
-            subtool: extras.subtool.map(|()| subtool.as_str()),
-            context_bytes: extras.context_bytes,
-            spent_on: extras.spent_on,
-        });
+        let Unusual { rules, extras, error } = &self.unusual;
+        self.repairs.extend(rules.repaired.map(|field| (self.batch.rows.len(), field)));
+        let extras = self.batch.add_extras(extras.with_error(extras.error.map(|()| &**error)));
         self.unusual.reset(self.lenient);
         extras
     }
@@ -282,11 +292,11 @@ impl Unusual {
                 let error = self.rules.error(&value).ok()?;
                 extras.error = error.map(|error| error.clone_into(&mut self.error));
             }
-            Field::Subtool => {
-                let subtool = rules::subtool(&value);
-                extras.subtool = subtool.map(|subtool| subtool.clone_into(&mut self.subtool));
+            // It is no string, or `name` would have read it.
+            Field::Subtool => {}
+            Field::ContextBytes => {
+                return Some(rules::context_bytes(&value).unwrap_or(Row::NO_SIZE));
             }
-            Field::ContextBytes => extras.context_bytes = rules::context_bytes(&value),
             Field::SpentOn => extras.spent_on = rules::spent_on(&value),
             _ => return self.rules.integer(field, &value).ok(),
         }

@@ -1,0 +1,207 @@
+//! The detail of some rows, worked out on any thread. It names rows by their position, so that
+//! nothing is built for a call that turns out not to matter.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use foldhash::HashMap;
+
+use super::profile::Sums;
+use super::streaks::{MIN_STREAK, Stretch};
+use super::timeline::Timeline;
+use super::top::KEPT;
+use crate::cause::{self, CauseId, CauseKind};
+use crate::fold::tally::Tally;
+use crate::model::{Batch, Extras, Label, Row, Status};
+
+#[derive(Clone, Default)]
+pub struct Recipe {
+    /// A filter hides some outcomes, so failures that look consecutive may not have been.
+    pub ignores_streaks: bool,
+    pub floors: Arc<Floors>,
+}
+
+/// What the trace so far says of the rows to come. Each only ever rises, so a stale value costs
+/// time and changes no result.
+#[derive(Default)]
+pub struct Floors {
+    /// No shorter call can be among the slowest.
+    pub duration_ms: AtomicU64,
+    pub context_bytes: AtomicU64,
+    pub bucket_width_ms: AtomicU64,
+}
+
+#[derive(Default)]
+pub struct Partial {
+    /// One for each tool, in the order of the tools, then one for each subtool.
+    pub groups: Vec<Group>,
+    /// Each duration with its group. Counting them is no more work than merging counts would be.
+    pub durations: Vec<(u32, u64)>,
+    pub timeline: Timeline,
+    /// The rows that may be among the slowest and the largest, in order.
+    pub slowest: Vec<usize>,
+    pub largest: Vec<usize>,
+    /// In order of first appearance.
+    pub causes: Vec<CauseCount>,
+    /// What the causes' ranges point into.
+    pub patterns: String,
+    /// Those that a success ended, in that order, and then those still open.
+    pub stretches: Vec<Stretch>,
+    pub has_hints: bool,
+}
+
+/// The calls of one subtool, or those of one tool that have no subtool.
+#[derive(Clone)]
+pub struct Group {
+    /// An index into the partial's tools.
+    pub tool: u32,
+    pub subtool: Label,
+    /// Kept for a subtool only.
+    pub tally: Tally,
+    pub sums: Sums,
+    /// The failures since the last success. At first there is an empty stretch, which stands for
+    /// the failures that earlier rows may have left open.
+    open: Option<Stretch>,
+}
+
+pub struct CauseCount {
+    pub id: CauseId,
+    pub kind: CauseKind,
+    pub pattern: Range<usize>,
+    pub count: u64,
+    pub duration_ms: u64,
+    pub first_row: usize,
+}
+
+impl Group {
+    fn new(index: usize, tool: u32, subtool: Label) -> Self {
+        let open = Some(Stretch { group: index as u32, is_first: true, ..Stretch::default() });
+        Self { tool, subtool, tally: Tally::default(), sums: Sums::default(), open }
+    }
+}
+
+impl Recipe {
+    /// `tool_of` numbers the rows' tools by label, from 0 without gaps.
+    pub fn partial(&self, batch: &Batch, rows: &[Row], tool_of: &[u32]) -> Partial {
+        let tools = tool_of.iter().filter(|&&tool| tool != u32::MAX).count();
+        let mut builder = Builder {
+            batch,
+            ignores_streaks: self.ignores_streaks,
+            partial: Partial {
+                groups: (0..tools).map(|tool| Group::new(tool, tool as u32, Label::NONE)).collect(),
+                durations: Vec::with_capacity(rows.len()),
+                ..Partial::default()
+            },
+            subtools: HashMap::default(),
+            causes: HashMap::default(),
+        };
+        let Floors { duration_ms, context_bytes, bucket_width_ms } = &*self.floors;
+        let (slow_ms, large_bytes) = (duration_ms.load(Relaxed), context_bytes.load(Relaxed));
+        for (position, row) in rows.iter().enumerate() {
+            let group = builder.group_of(tool_of[row.tool.index()], row.subtool);
+            // Two copies of the same steps, so that the compiler can simplify the common one.
+            match row.extras {
+                Row::PLAIN => builder.record(group, position, row, &Extras::default()),
+                _ => builder.record(group, position, row, &batch.extras(row)),
+            }
+            if row.duration_ms >= slow_ms {
+                builder.partial.slowest.push(position);
+            }
+            if let Some(bytes) = row.context_bytes() {
+                builder.partial.has_hints = true;
+                builder.partial.largest.extend((bytes >= large_bytes).then_some(position));
+            }
+        }
+        let mut partial = builder.partial;
+        let calls = rows.iter().map(|row| (row.started_at_ms, batch.status(row) == Status::Error));
+        partial.timeline = Timeline::of(calls, bucket_width_ms.load(Relaxed));
+        partial.has_hints |= partial.groups.len() > tools;
+        let open = partial.groups.iter().filter_map(|group| group.open);
+        partial.stretches.extend(open.filter(|stretch| stretch.errors > 0));
+        keep_highest(&mut partial.slowest, |row| rows[row].duration_ms);
+        keep_highest(&mut partial.largest, |row| rows[row].context_bytes);
+        partial
+    }
+}
+
+struct Builder<'a> {
+    batch: &'a Batch,
+    ignores_streaks: bool,
+    partial: Partial,
+    /// Indexes into the partial's groups and its causes.
+    subtools: HashMap<(u32, Label), usize>,
+    causes: HashMap<CauseId, usize>,
+}
+
+impl Builder<'_> {
+    #[inline(always)]
+    fn group_of(&mut self, tool: u32, subtool: Label) -> usize {
+        if subtool == Label::NONE {
+            return tool as usize;
+        }
+        let groups = &mut self.partial.groups;
+        *self.subtools.entry((tool, subtool)).or_insert_with(|| {
+            groups.push(Group::new(groups.len(), tool, subtool));
+            groups.len() - 1
+        })
+    }
+
+    #[inline(always)]
+    fn record(&mut self, index: usize, position: usize, row: &Row, extras: &Extras<&str>) {
+        let Partial { groups, durations, stretches, has_hints, .. } = &mut self.partial;
+        let group = &mut groups[index];
+        if row.subtool != Label::NONE {
+            group.tally.merge(&Tally::of(row));
+            group.tally.record_extras(extras);
+        }
+        group.sums.record(row, extras);
+        durations.push((index as u32, row.duration_ms));
+        *has_hints |= extras.spent_on.is_some();
+        if extras.status == Status::Error {
+            self.record_failure(index, position, row, extras.error);
+        } else if group.open.is_some() {
+            let ended = group.open.take().map(|stretch| Stretch { has_ended: true, ..stretch });
+            stretches.extend(ended.filter(|ended| ended.is_first || ended.errors >= MIN_STREAK));
+        }
+    }
+
+    fn record_failure(&mut self, group: usize, position: usize, row: &Row, message: Option<&str>) {
+        let Partial { groups, causes, patterns, .. } = &mut self.partial;
+        let start = patterns.len();
+        let (id, kind) = cause::append_pattern(&self.batch.labels[row.tool], message, patterns);
+        let index = *self.causes.entry(id).or_insert(causes.len());
+        if index == causes.len() {
+            let pattern = start..patterns.len();
+            causes.push(CauseCount {
+                id,
+                kind,
+                pattern,
+                count: 0,
+                duration_ms: 0,
+                first_row: position,
+            });
+        } else {
+            patterns.truncate(start);
+        }
+        let cause = &mut causes[index];
+        cause.count += 1;
+        cause.duration_ms = cause.duration_ms.wrapping_add(row.duration_ms);
+        // A call that never ran was not an attempt: it neither ends a streak nor adds to it.
+        if kind == CauseKind::Failure && !self.ignores_streaks {
+            let new = Stretch { group: group as u32, ..Stretch::default() };
+            groups[group].open.get_or_insert(new).record(position, index, row);
+        }
+    }
+}
+
+/// Of equals, the earlier wins. The rows stay in order.
+fn keep_highest(rows: &mut Vec<usize>, rank: impl Fn(usize) -> u64) {
+    if rows.len() > KEPT {
+        rows.select_nth_unstable_by_key(KEPT, |&row| (Reverse(rank(row)), row));
+        rows.truncate(KEPT);
+        rows.sort_unstable();
+    }
+}
