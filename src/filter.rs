@@ -78,6 +78,12 @@ impl Filter {
         self.tools.is_empty() || self.tools.iter().any(|glob| glob.matches(name))
     }
 
+    /// What has no known time is within no limit.
+    pub(crate) fn keeps_time(&self, at_ms: Option<u64>) -> bool {
+        self.since_ms.is_none_or(|since| at_ms.is_some_and(|at_ms| at_ms >= since))
+            && self.until_ms.is_none_or(|until| at_ms.is_some_and(|at_ms| at_ms < until))
+    }
+
     /// Every test but that of the tool, whose answer is worth remembering.
     pub(crate) fn keeps_call(&self, event: &Event<'_>) -> bool {
         let has_cause = || {
@@ -85,8 +91,7 @@ impl Filter {
                 && self.causes.contains(&Reason::of(event.tool, event.error).id)
         };
         self.status.is_none_or(|status| status == event.status)
-            && self.since_ms.is_none_or(|since| event.started_at_ms >= since)
-            && self.until_ms.is_none_or(|until| event.started_at_ms < until)
+            && self.keeps_time((!event.unknown.started_at_ms).then_some(event.started_at_ms))
             && (self.causes.is_empty() || has_cause())
     }
 }

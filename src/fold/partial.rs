@@ -45,9 +45,15 @@ impl Recipe {
             let tally = &mut tools[*index as usize].1;
             tally.merge(&Tally::of(row));
             all_bits |= row.duration_ms | row.input_tokens | row.output_tokens;
-            period.merge(Period::of(row));
-            if row.extras != Row::PLAIN {
+            if row.extras == Row::PLAIN {
+                period.merge(Period::of(row));
+            } else {
                 let extras = batch.extras(row);
+                period.merge(if extras.unknown.started_at_ms {
+                    Period::EMPTY
+                } else {
+                    Period::of(row)
+                });
                 tally.record_extras(&extras);
                 if extras.status == Status::Error && self.lists_failures {
                     failures.push(position as u64, *index, extras.error);

@@ -1,14 +1,14 @@
 //! The counts kept for a tool, and for the trace as a whole.
 
-use serde::{Deserialize, Serialize};
-
 use crate::limits::Limit;
 use crate::model::{Extras, Row, Status};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tally {
     pub calls: u64,
     pub errors: u64,
+    /// Those whose duration is unknown.
+    pub untimed_calls: u64,
     pub total_duration_ms: u64,
     pub max_duration_ms: u64,
     pub input_tokens: u64,
@@ -22,6 +22,7 @@ impl Tally {
         Self {
             calls: 1,
             errors: 0,
+            untimed_calls: 0,
             total_duration_ms: row.duration_ms,
             max_duration_ms: row.duration_ms,
             input_tokens: row.input_tokens,
@@ -33,6 +34,11 @@ impl Tally {
     #[inline(always)]
     pub fn record_extras(&mut self, extras: &Extras<&str>) {
         self.errors += u64::from(extras.status == Status::Error);
+        self.untimed_calls += u64::from(extras.unknown.duration_ms);
+    }
+
+    pub fn timed_calls(&self) -> u64 {
+        self.calls - self.untimed_calls
     }
 
     /// For a part of the trace. A sum that wraps is never shown, since the whole then fails
@@ -41,6 +47,7 @@ impl Tally {
     pub fn merge(&mut self, other: &Self) {
         self.calls += other.calls;
         self.errors += other.errors;
+        self.untimed_calls += other.untimed_calls;
         self.total_duration_ms = self.total_duration_ms.wrapping_add(other.total_duration_ms);
         self.max_duration_ms = self.max_duration_ms.max(other.max_duration_ms);
         self.input_tokens = self.input_tokens.wrapping_add(other.input_tokens);
@@ -60,8 +67,8 @@ impl Tally {
     }
 }
 
-/// From the earliest start to the latest finish.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// From the earliest known start to the latest known finish.
+#[derive(Clone, Copy, Debug)]
 pub struct Period {
     pub earliest_start_ms: u64,
     pub latest_finish_ms: u64,
@@ -80,6 +87,10 @@ impl Period {
     pub fn merge(&mut self, other: Self) {
         self.earliest_start_ms = self.earliest_start_ms.min(other.earliest_start_ms);
         self.latest_finish_ms = self.latest_finish_ms.max(other.latest_finish_ms);
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.earliest_start_ms > self.latest_finish_ms
     }
 
     pub fn len_ms(self) -> u64 {

@@ -90,6 +90,11 @@ fn events() -> Value {
         "error": string("Why the call failed."),
         "input_tokens": count("Tokens that the model read for this call. Default 0."),
         "output_tokens": count("Tokens that the model wrote for this call. Default 0."),
+        "unknown": {
+            "type": "array",
+            "items": { "type": "string" },
+            "description": "Which of started_at_ms and duration_ms were not recorded. Give those as 0.",
+        },
     });
     json!({
         "type": "array",
@@ -119,7 +124,7 @@ fn filters() -> Value {
 
 fn summary(more: Value) -> JsonObject {
     let rate = |description: &str| json!({ "type": "number", "minimum": 0, "maximum": 1, "description": description });
-    let tool = all_required(json!({
+    let mut tool = all_required(json!({
         "tool": string("The tool's name."),
         "calls": count("How often it was called."),
         "errors": count("How many calls failed."),
@@ -135,7 +140,7 @@ fn summary(more: Value) -> JsonObject {
         "tool": string("The tool's name."),
         "error": { "type": ["string", "null"], "description": "The call's message, if it had one." },
     }));
-    let totals = all_required(json!({
+    let mut totals = all_required(json!({
         "total_events": count("How many calls there were."),
         "distinct_tools": count("How many different tools were called."),
         "total_errors": count("How many calls failed."),
@@ -145,6 +150,10 @@ fn summary(more: Value) -> JsonObject {
         "total_input_tokens": count("The sum of all input tokens."),
         "total_output_tokens": count("The sum of all output tokens."),
     }));
+    for schema in [&mut tool, &mut totals] {
+        schema["properties"]["timed_calls"] =
+            count("How many calls have a known duration, if some call lacks one.");
+    }
     let properties = json!({
         "tools": { "type": "array", "description": "In order of first appearance.", "items": tool },
         "errors": { "type": "array", "description": "The failed calls, in trace order.", "items": failure },

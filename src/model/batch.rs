@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Event, Label, Labels, SpentOn, Status};
+use super::{Event, Label, Labels, SpentOn, Status, Unknown};
 use crate::error::{Place, Result};
 
 /// Takes events in trace order.
@@ -39,12 +39,12 @@ pub struct Row {
     pub mark: u64,
     pub tool: Label,
     pub subtool: Label,
-    /// From [`Batch::add_extras`].
+    /// Set by [`Batch::push_with_extras`].
     pub extras: u32,
 }
 
 impl Row {
-    /// The `extras` of a call that has none: a success, whose time was all its own work.
+    /// The `extras` of a call that has none: a success, whose known time was all its own work.
     pub const PLAIN: u32 = u32::MAX;
     /// Above any valid number.
     pub const NO_SIZE: u64 = u64::MAX;
@@ -61,13 +61,15 @@ pub struct Extras<Text> {
     pub status: Status,
     pub error: Option<Text>,
     pub spent_on: Option<SpentOn>,
+    pub work_ms: Option<u64>,
+    pub unknown: Unknown,
 }
 
 impl<Text> Extras<Text> {
     #[inline(always)]
     pub fn with_error<New>(&self, error: Option<New>) -> Extras<New> {
-        let &Self { status, spent_on, .. } = self;
-        Extras { status, error, spent_on }
+        let &Self { status, spent_on, work_ms, unknown, .. } = self;
+        Extras { status, error, spent_on, work_ms, unknown }
     }
 }
 
@@ -85,7 +87,7 @@ impl Batch {
     }
 
     pub fn push(&mut self, event: &Event<'_>, mark: u64) {
-        let &Event { status, error, spent_on, .. } = event;
+        let &Event { status, error, spent_on, work_ms, unknown, .. } = event;
         let row = Row {
             started_at_ms: event.started_at_ms,
             duration_ms: event.duration_ms,
@@ -95,19 +97,23 @@ impl Batch {
             mark,
             tool: self.labels.intern(event.tool),
             subtool: self.labels.intern_some(event.subtool),
-            extras: self.add_extras(Extras { status, error, spent_on }),
+            extras: Row::PLAIN,
         };
-        self.rows.push(row);
+        self.push_with_extras(row, Extras { status, error, spent_on, work_ms, unknown });
     }
 
-    pub fn add_extras(&mut self, extras: Extras<&str>) -> u32 {
-        if extras == Extras::default() {
-            return Row::PLAIN;
+    /// An unknown time is stored as 0, so that sums need not look at the extras.
+    #[inline]
+    pub fn push_with_extras(&mut self, mut row: Row, extras: Extras<&str>) {
+        if extras != Extras::default() {
+            row.extras = self.extras.len() as u32;
+            row.started_at_ms *= u64::from(!extras.unknown.started_at_ms);
+            row.duration_ms *= u64::from(!extras.unknown.duration_ms);
+            let start = self.messages.len();
+            self.messages.extend(extras.error);
+            self.extras.push(extras.with_error(extras.error.map(|_| start..self.messages.len())));
         }
-        let start = self.messages.len();
-        self.messages.extend(extras.error);
-        self.extras.push(extras.with_error(extras.error.map(|_| start..self.messages.len())));
-        self.extras.len() as u32 - 1
+        self.rows.push(row);
     }
 
     #[inline]
@@ -116,13 +122,18 @@ impl Batch {
         extras.with_error(extras.error.clone().map(|range| &self.messages[range]))
     }
 
+    /// When the call began, if that is known, and whether it failed.
     #[inline(always)]
-    pub fn status(&self, row: &Row) -> Status {
-        self.extras.get(row.extras as usize).map_or(Status::Ok, |extras| extras.status)
+    pub fn start_and_failure(&self, row: &Row) -> Option<(u64, bool)> {
+        let Some(extras) = self.extras.get(row.extras as usize) else {
+            return Some((row.started_at_ms, false));
+        };
+        (!extras.unknown.started_at_ms)
+            .then_some((row.started_at_ms, extras.status == Status::Error))
     }
 
     pub fn event(&self, row: &Row) -> Event<'_> {
-        let Extras { status, error, spent_on } = self.extras(row);
+        let Extras { status, error, spent_on, work_ms, unknown } = self.extras(row);
         Event {
             tool: &self.labels[row.tool],
             started_at_ms: row.started_at_ms,
@@ -134,6 +145,8 @@ impl Batch {
             subtool: self.labels.get(row.subtool),
             context_bytes: row.context_bytes(),
             spent_on,
+            work_ms,
+            unknown,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! One tool call: what every format yields and all that the fold sees.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// One tool call. It serializes as an event of our own format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,6 +30,13 @@ pub struct Event<'a> {
     /// Where the time went, if not into the tool's own work.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spent_on: Option<SpentOn>,
+    /// The part of the duration that was the tool's own work, where that is known. The rest went
+    /// to `spent_on`, or else to waiting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub work_ms: Option<u64>,
+    /// The times that were not recorded. They read as 0, and count towards no figure.
+    #[serde(skip_serializing_if = "Unknown::is_empty")]
+    pub unknown: Unknown,
 }
 
 impl<'a> Event<'a> {
@@ -46,6 +53,8 @@ impl<'a> Event<'a> {
             subtool: None,
             context_bytes: None,
             spent_on: None,
+            work_ms: None,
+            unknown: Unknown::default(),
         }
     }
 }
@@ -70,4 +79,46 @@ pub enum SpentOn {
     Waiting,
     /// Handed to a subagent.
     Delegated,
+}
+
+/// Which of a call's times are unknown. It serializes as a list of their keys.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "Vec<String>")]
+#[non_exhaustive]
+pub struct Unknown {
+    /// When the call began.
+    pub started_at_ms: bool,
+    /// How long it took.
+    pub duration_ms: bool,
+}
+
+impl Unknown {
+    /// Whether both times are known.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Adds the time with this key. Any other word changes nothing.
+    pub(crate) fn insert(&mut self, key: &str) {
+        self.started_at_ms |= key == "started_at_ms";
+        self.duration_ms |= key == "duration_ms";
+    }
+}
+
+impl From<Vec<String>> for Unknown {
+    fn from(keys: Vec<String>) -> Self {
+        let mut unknown = Self::default();
+        keys.iter().for_each(|key| unknown.insert(key));
+        unknown
+    }
+}
+
+impl Serialize for Unknown {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let keys = [
+            self.started_at_ms.then_some("started_at_ms"),
+            self.duration_ms.then_some("duration_ms"),
+        ];
+        serializer.collect_seq(keys.into_iter().flatten())
+    }
 }

@@ -7,6 +7,6 @@ mod rate;
 pub mod rules;
 
 pub use batch::{Batch, Events, Extras, Row, Sink};
-pub use event::{Event, SpentOn, Status};
+pub use event::{Event, SpentOn, Status, Unknown};
 pub use labels::{Label, Labels};
 pub use rate::{Rate, rounded_quotient};

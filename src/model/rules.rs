@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::error::Error;
 use crate::json::Decimal;
 use crate::limits::{self, Limit};
-use crate::model::{Event, SpentOn, Status};
+use crate::model::{Event, SpentOn, Status, Unknown};
 
 pub const NO_EVENTS: &str = "events must be a non-empty array";
 
@@ -22,10 +22,12 @@ pub enum Field {
     ContextBytes,
     Subtool,
     SpentOn,
+    WorkMs,
+    Unknown,
 }
 
 impl Field {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::Tool,
         Self::StartedAt,
         Self::Duration,
@@ -36,6 +38,8 @@ impl Field {
         Self::ContextBytes,
         Self::Subtool,
         Self::SpentOn,
+        Self::WorkMs,
+        Self::Unknown,
     ];
     pub const REQUIRED: [Self; 4] = [Self::Tool, Self::StartedAt, Self::Duration, Self::Status];
 
@@ -51,11 +55,18 @@ impl Field {
             Self::Subtool => "subtool",
             Self::ContextBytes => "context_bytes",
             Self::SpentOn => "spent_on",
+            Self::WorkMs => "work_ms",
+            Self::Unknown => "unknown",
         }
     }
 
     pub const fn bit(self) -> u32 {
         1 << self as u32
+    }
+
+    /// A hint that breaks its rule is ignored, never an error.
+    pub fn is_hint(self) -> bool {
+        self as usize >= Self::ContextBytes as usize
     }
 
     pub fn is_integer(self) -> bool {
@@ -83,6 +94,8 @@ pub enum Value<'a> {
     Null,
     Number(Decimal),
     String(Cow<'a, str>),
+    /// The array of the field `unknown`.
+    Keys(Unknown),
     Other,
 }
 
@@ -140,8 +153,10 @@ impl Rules {
             input_tokens: self.integer(Field::InputTokens, value(Field::InputTokens))?,
             output_tokens: self.integer(Field::OutputTokens, value(Field::OutputTokens))?,
             subtool: subtool(value(Field::Subtool)),
-            context_bytes: context_bytes(value(Field::ContextBytes)),
+            context_bytes: amount(value(Field::ContextBytes)),
             spent_on: spent_on(value(Field::SpentOn)),
+            work_ms: amount(value(Field::WorkMs)),
+            unknown: unknown(value(Field::Unknown)),
         })
     }
 
@@ -207,9 +222,10 @@ pub fn subtool<'a>(value: &'a Value<'_>) -> Option<&'a str> {
     }
 }
 
-pub fn context_bytes(value: &Value<'_>) -> Option<u64> {
+/// A hint that is a number.
+pub fn amount(value: &Value<'_>) -> Option<u64> {
     match value {
-        Value::Number(number) => number.exact().filter(|&bytes| bytes <= limits::NUMBER),
+        Value::Number(number) => number.exact().filter(|&amount| amount <= limits::NUMBER),
         _ => None,
     }
 }
@@ -220,6 +236,10 @@ pub fn spent_on(value: &Value<'_>) -> Option<SpentOn> {
         Value::String(word) if word == "delegated" => Some(SpentOn::Delegated),
         _ => None,
     }
+}
+
+pub fn unknown(value: &Value<'_>) -> Unknown {
+    if let &Value::Keys(unknown) = value { unknown } else { Unknown::default() }
 }
 
 /// The last value that an object gave for each field.
@@ -255,6 +275,7 @@ pub fn check(mut event: Event<'_>, index: u64) -> Result<Event<'_>, Error> {
     }
     event.subtool = event.subtool.filter(|label| is_subtool(label));
     event.context_bytes = event.context_bytes.filter(|&bytes| bytes <= limits::NUMBER);
+    event.work_ms = event.work_ms.filter(|&ms| ms <= limits::NUMBER);
     Ok(event)
 }
 

@@ -54,6 +54,8 @@ pub struct ToolChange {
     pub error_rate: Change<Rate>,
     /// The error rate changed, but by no more than chance would explain at these call counts.
     pub error_rate_is_noise: bool,
+    /// How many of its calls have a known duration. With none, the percentiles mean nothing.
+    pub timed_calls: Change<u64>,
     /// The median duration.
     pub p50_duration_ms: Change<u64>,
     /// The 95th percentile of the durations.
@@ -112,6 +114,7 @@ impl ToolChange {
             error_rate,
             error_rate_is_noise: error_rate.base != error_rate.new
                 && !is_significant(errors, calls),
+            timed_calls: change(|metrics| metrics.timed_calls),
             p50_duration_ms: change(|metrics| metrics.p50_duration_ms),
             p95_duration_ms: change(|metrics| metrics.p95_duration_ms),
             tokens_per_call: change(|Metrics { stats, .. }| {
@@ -129,10 +132,18 @@ impl ToolChange {
             |rate: Rate| u64::from(rate.ten_thousandths()) * u64::from(!self.error_rate_is_noise);
         let error_rate =
             Change { base: rate(self.error_rate.base), new: rate(self.error_rate.new) };
-        [self.calls, error_rate, self.p50_duration_ms, self.p95_duration_ms, self.tokens_per_call]
-            .map(|Change { base, new }| base.abs_diff(new) as f64 / base.max(new).max(1) as f64)
-            .into_iter()
-            .fold(0.0, f64::max)
+        let is_timed = self.timed_calls.base > 0 && self.timed_calls.new > 0;
+        let time = |change| if is_timed { change } else { Change { base: 0, new: 0 } };
+        [
+            self.calls,
+            error_rate,
+            time(self.p50_duration_ms),
+            time(self.p95_duration_ms),
+            self.tokens_per_call,
+        ]
+        .map(|Change { base, new }| base.abs_diff(new) as f64 / base.max(new).max(1) as f64)
+        .into_iter()
+        .fold(0.0, f64::max)
     }
 }
 

@@ -12,6 +12,8 @@ pub struct Metrics {
     /// The counts, as in the summary.
     #[serde(flatten)]
     pub stats: Stats,
+    /// How many of the calls have a known duration. Every figure of time is of these alone.
+    pub timed_calls: u64,
     /// The median duration. Percentiles are nearest-rank, within 1%, and never above the maximum.
     pub p50_duration_ms: u64,
     /// The 95th percentile of the durations.
@@ -22,7 +24,7 @@ pub struct Metrics {
     pub work_ms: u64,
     /// That time, with no call counted for more than two minutes.
     pub capped_work_ms: u64,
-    /// The time spent waiting for the user.
+    /// The time spent waiting, for the user or for a command that another call began.
     pub waiting_ms: u64,
     /// The time handed to subagents.
     pub delegated_ms: u64,
@@ -40,6 +42,7 @@ impl Metrics {
             profile.durations.percentiles([50, 95, 99], tally.max_duration_ms);
         Self {
             stats: Stats::of(tally),
+            timed_calls: tally.timed_calls(),
             p50_duration_ms,
             p95_duration_ms,
             p99_duration_ms,

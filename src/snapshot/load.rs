@@ -5,7 +5,8 @@ use std::io::{BufRead, BufReader, Read};
 
 use flate2::Crc;
 
-use super::{Header, Line, VERSION};
+use super::VERSION;
+use super::lines::{Header, Line};
 use crate::cause::{CauseKind, MASKS_VERSION, Reason};
 use crate::error::{Error, Place, Result};
 use crate::fold::{Cause, Detail, Fold, Period, Profile, Source, Sums, Tally};
@@ -130,11 +131,11 @@ impl Loader {
         match line {
             Line::Trace { coverage, span, has_hints, log_parts } => {
                 (fold.coverage, fold.period, fold.log_parts) =
-                    (coverage, span.unwrap_or(Period::EMPTY), log_parts);
+                    (coverage, span.map_or(Period::EMPTY, Period::from), log_parts);
                 detail.has_hints = has_hints;
             }
             Line::Tool { name, tally, profile } => {
-                check(&tally, &profile)?;
+                let profile = checked(profile.into(), &tally)?;
                 fold.total.checked_merge(&tally).ok()?;
                 let slot =
                     fold.tools.slot(&name).ok().filter(|&slot| slot == detail.tools.len())?;
@@ -142,7 +143,8 @@ impl Loader {
                 detail.tools.push(profile);
             }
             Line::Subtool { tool, name, tally, profile } => {
-                check(&tally, &profile).filter(|()| tool < detail.tools.len())?;
+                let profile =
+                    checked(profile.into(), &tally).filter(|_| tool < detail.tools.len())?;
                 self.in_subtools.checked_merge(&tally).ok()?;
                 detail.subtools.insert((tool, name.into()), (tally, profile));
             }
@@ -189,7 +191,8 @@ impl Loader {
     fn finish(self) -> Option<Fold> {
         let Self { mut fold, detail, in_subtools: part, in_causes, listed, .. } = self;
         let total = fold.total;
-        let agrees = detail.timeline.checked_calls()? == total.calls
+        // A call whose start is unknown is not on the timeline.
+        let agrees = detail.timeline.checked_calls()? <= total.calls
             && in_causes.calls == total.errors
             && listed <= total.errors
             && part.calls <= total.calls
@@ -204,13 +207,14 @@ impl Loader {
     }
 }
 
-fn check(tally: &Tally, profile: &Profile) -> Option<()> {
+fn checked(profile: Profile, tally: &Tally) -> Option<Profile> {
     let Sums { capped_work_ms, waiting_ms, delegated_ms, .. } = profile.sums;
     let split_ms = waiting_ms.checked_add(delegated_ms)?.checked_add(capped_work_ms)?;
-    let agrees = profile.durations.checked_len()? == tally.calls
+    let agrees = profile.durations.checked_len()?
+        == tally.calls.checked_sub(tally.untimed_calls)?
         && tally.errors <= tally.calls
         && split_ms <= tally.total_duration_ms;
-    agrees.then_some(())
+    agrees.then_some(profile)
 }
 
 /// So that a cause stored under other masks is still the same cause as one read today.

@@ -5,7 +5,8 @@ use std::io::{BufWriter, Write};
 use flate2::Crc;
 use serde::Serialize;
 
-use super::{Header, Line, VERSION};
+use super::VERSION;
+use super::lines::{Header, Line, StoredPeriod};
 use crate::cause::MASKS_VERSION;
 use crate::error::{Error, Result};
 use crate::fold::{Detail, Fold, Source};
@@ -28,15 +29,20 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     lines.write(&Header { agenttrace_snapshot: VERSION, masks: MASKS_VERSION })?;
     lines.write(&Line::Trace {
         coverage: fold.coverage,
-        span: (fold.total.calls > 0).then_some(fold.period),
+        span: StoredPeriod::of(fold.period),
         has_hints: detail.has_hints,
         log_parts: fold.log_parts,
     })?;
     for ((name, &tally), profile) in fold.tools.iter().zip(detail.tools) {
-        lines.write(&Line::Tool { name: name.into(), tally, profile })?;
+        lines.write(&Line::Tool { name: name.into(), tally, profile: profile.into() })?;
     }
     for ((tool, name), (tally, profile)) in detail.subtools {
-        lines.write(&Line::Subtool { tool, name: (*name).into(), tally, profile })?;
+        lines.write(&Line::Subtool {
+            tool,
+            name: (*name).into(),
+            tally,
+            profile: profile.into(),
+        })?;
     }
     let source = |Source { file, calls, errors, total_duration_ms, .. }| Line::Source {
         file,

@@ -25,6 +25,9 @@ pub struct ToolSummary<'a> {
     /// Its calls.
     #[serde(flatten)]
     pub stats: Stats,
+    /// How many of them have a known duration. It is there only if some call of the trace lacks one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timed_calls: Option<u64>,
 }
 
 /// The counts for a group of calls.
@@ -39,7 +42,7 @@ pub struct Stats {
     pub error_rate: Rate,
     /// The sum of their durations.
     pub total_duration_ms: u64,
-    /// The mean duration, halves rounded up.
+    /// The mean of the known durations, halves rounded up.
     pub avg_duration_ms: u64,
     /// The longest duration.
     pub max_duration_ms: u64,
@@ -75,12 +78,15 @@ pub struct Totals {
     pub overall_error_rate: Rate,
     /// The sum of all durations.
     pub total_duration_ms: u64,
-    /// The latest finish minus the earliest start.
+    /// The latest known finish minus the earliest known start.
     pub wall_clock_ms: u64,
     /// The sum of all input tokens.
     pub total_input_tokens: u64,
     /// The sum of all output tokens.
     pub total_output_tokens: u64,
+    /// How many calls have a known duration. It is there only if some call lacks one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timed_calls: Option<u64>,
 }
 
 impl Fold {
@@ -94,7 +100,12 @@ impl Fold {
 impl Summary {
     /// The tools, in order of first appearance.
     pub fn tools(&self) -> impl ExactSizeIterator<Item = ToolSummary<'_>> {
-        self.0.tools.iter().map(|(tool, tally)| ToolSummary { tool, stats: Stats::of(tally) })
+        let has_untimed = self.0.total.untimed_calls > 0;
+        self.0.tools.iter().map(move |(tool, tally)| ToolSummary {
+            tool,
+            stats: Stats::of(tally),
+            timed_calls: has_untimed.then(|| tally.timed_calls()),
+        })
     }
 
     /// The failed calls, in trace order.
@@ -130,7 +141,7 @@ impl Stats {
             errors: tally.errors,
             error_rate: Rate::new(tally.errors, tally.calls),
             total_duration_ms: tally.total_duration_ms,
-            avg_duration_ms: rounded_quotient(tally.total_duration_ms.into(), tally.calls),
+            avg_duration_ms: rounded_quotient(tally.total_duration_ms.into(), tally.timed_calls()),
             max_duration_ms: tally.max_duration_ms,
             input_tokens: tally.input_tokens,
             output_tokens: tally.output_tokens,
@@ -150,6 +161,7 @@ impl Totals {
             wall_clock_ms: fold.period.len_ms(),
             total_input_tokens: total.input_tokens,
             total_output_tokens: total.output_tokens,
+            timed_calls: (total.untimed_calls > 0).then(|| total.timed_calls()),
         }
     }
 }

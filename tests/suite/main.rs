@@ -18,3 +18,4 @@ mod released;
 mod report;
 mod snapshots;
 mod support;
+mod unknown_times;

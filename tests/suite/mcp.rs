@@ -52,7 +52,7 @@ fn without_allow_there_is_one_read_only_tool() {
     );
     let fields =
         tools[0]["inputSchema"]["properties"]["events"]["items"]["properties"].as_object().unwrap();
-    assert_eq!(fields.values().filter(|field| field["description"].is_string()).count(), 7);
+    assert_eq!(fields.values().filter(|field| field["description"].is_string()).count(), 8);
     let reply = client.request(
         "tools/call",
         json!({ "name": "summarize_trace_file", "arguments": { "path": "x" } }),

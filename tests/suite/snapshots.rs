@@ -42,6 +42,9 @@ fn part() -> impl Strategy<Value = String> {
         ("subtool", json!("git")),
         ("context_bytes", json!(7)),
         ("spent_on", json!("waiting")),
+        ("work_ms", json!(30)),
+        ("unknown", json!(["started_at_ms"])),
+        ("unknown", json!(["duration_ms"])),
     ]);
     let call = (select(&["a", "a", "a", "b", "c"][..]), 0..5000_u64, 0..400_u64, message, hint);
     (vec(call, 0..300), 0..40).prop_map(|(calls, shift)| {
@@ -102,7 +105,7 @@ proptest! {
         text.replace_range(start..start + text[start..].find(|c: char| !c.is_ascii_digit()).unwrap(), &number.to_string());
         let file = ("t".to_owned(), resealed(&text).into_bytes());
         if let Ok(report) = fold(&[file.clone(), file]).and_then(Fold::into_report) {
-            prop_assert_eq!(report.timeline.iter().map(|bucket| bucket.calls).sum::<u64>(), report.totals.total_events);
+            prop_assert!(report.timeline.iter().map(|bucket| bucket.calls).sum::<u64>() <= report.totals.total_events);
         }
     }
 }
@@ -127,6 +130,19 @@ fn version_1_opens_whole() {
 }
 
 #[test]
+fn version_1_merges_with_the_current_one() {
+    let folder =
+        Folder::with(&[("old.snap", &version_1()), ("t", &event(r#""unknown":["duration_ms"]"#))]);
+    folder.run("snapshot t -o new.snap").ok();
+    let merged = folder.run("snapshot old.snap new.snap").ok();
+    assert!(merged.starts_with(r#"{"agenttrace_snapshot":2,"#));
+    let report = folder.pipe(merged, "report --format json").json();
+    assert_eq!(report, folder.run("report --format json old.snap t").json());
+    let old_calls = &folder.run("summarize old.snap").json()["totals"]["total_events"];
+    assert_eq!(report["all_calls"]["timed_calls"], *old_calls);
+}
+
+#[test]
 fn a_refusal_names_its_cause() {
     let (folder, whole) = (Folder::new(), version_1());
     let without_last_line = &whole[..whole.trim_end().rfind('\n').unwrap() + 1];
@@ -137,8 +153,8 @@ fn a_refusal_names_its_cause() {
         .pipe(whole.replacen("fetch", "fitch", 1), "summarize")
         .fails(1, "checksum does not match");
     folder
-        .pipe(whole.replacen(":1,", ":2,", 1), "summarize")
-        .fails(1, "version 2, from a newer agenttrace");
+        .pipe(whole.replacen(":1,", ":3,", 1), "summarize")
+        .fails(1, "version 3, from a newer agenttrace");
     folder.pipe(&whole, "events").fails(1, "counts, not events");
     folder.pipe(&whole, "report --since 7d").fails(1, "a filter needs the events");
 }

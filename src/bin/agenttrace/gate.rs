@@ -14,7 +14,7 @@ const ONE: u128 = 10_u128.pow(PLACES as u32);
 
 type Metric = (&'static str, fn(&Metrics) -> u128);
 
-const METRICS: [Metric; 16] = [
+const METRICS: [Metric; 17] = [
     ("calls", |metrics| whole(metrics.stats.calls)),
     ("errors", |metrics| whole(metrics.stats.errors)),
     ("error_rate", error_rate),
@@ -23,6 +23,7 @@ const METRICS: [Metric; 16] = [
     ("max_duration_ms", |metrics| whole(metrics.stats.max_duration_ms)),
     ("input_tokens", |metrics| whole(metrics.stats.input_tokens)),
     ("output_tokens", |metrics| whole(metrics.stats.output_tokens)),
+    ("timed_calls", |metrics| whole(metrics.timed_calls)),
     ("p50_duration_ms", |metrics| whole(metrics.p50_duration_ms)),
     ("p95_duration_ms", |metrics| whole(metrics.p95_duration_ms)),
     ("p99_duration_ms", |metrics| whole(metrics.p99_duration_ms)),

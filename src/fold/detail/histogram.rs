@@ -4,15 +4,12 @@
 //! exact. Past that they are counted in buckets: one for each value below 128, then 64 for each
 //! doubling. A bucket is at most 1/64 as wide as its values, so its middle is within 0.8% of them.
 
-use serde::{Deserialize, Serialize};
-
 const MAX_EXACT: usize = 256;
 const SUB_BUCKET_BITS: u32 = 6;
 const BUCKETS: usize = bucket_of(u64::MAX) + 1;
 
 /// Which form it has depends only on the count, so not on how it was merged.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug)]
 pub enum Histogram {
     Exact(Vec<u64>),
     Buckets { min: u64, counts: Vec<u64> },

@@ -16,6 +16,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use causes::Causes;
 use foldhash::fast::RandomState;
+pub use histogram::Histogram;
 use indexmap::{Equivalent, IndexMap};
 pub use partial::{Partial, Recipe};
 pub use profile::{Profile, Sums};

@@ -38,7 +38,7 @@ pub struct Floors {
 pub struct Partial {
     /// One for each tool, in the order of the tools, then one for each subtool.
     pub groups: Vec<Group>,
-    /// Each duration with its group. Counting them is no more work than merging counts would be.
+    /// Each known duration with its group. Counting them is no more work than merging counts would be.
     pub durations: Vec<(u32, u64)>,
     pub timeline: Timeline,
     /// The rows that may be among the slowest and the largest, in order.
@@ -107,7 +107,7 @@ impl Recipe {
                 Row::PLAIN => builder.record(group, position, row, &Extras::default()),
                 _ => builder.record(group, position, row, &batch.extras(row)),
             }
-            if row.duration_ms >= slow_ms {
+            if row.duration_ms >= slow_ms && !batch.extras(row).unknown.duration_ms {
                 builder.partial.slowest.push(position);
             }
             if let Some(bytes) = row.context_bytes() {
@@ -116,7 +116,7 @@ impl Recipe {
             }
         }
         let mut partial = builder.partial;
-        let calls = rows.iter().map(|row| (row.started_at_ms, batch.status(row) == Status::Error));
+        let calls = rows.iter().filter_map(|row| batch.start_and_failure(row));
         partial.timeline = Timeline::of(calls, bucket_width_ms.load(Relaxed));
         partial.has_hints |= partial.groups.len() > tools;
         let open = partial.groups.iter().filter_map(|group| group.open);
@@ -158,8 +158,10 @@ impl Builder<'_> {
             group.tally.record_extras(extras);
         }
         group.sums.record(row, extras);
-        durations.push((index as u32, row.duration_ms));
-        *has_hints |= extras.spent_on.is_some();
+        if !extras.unknown.duration_ms {
+            durations.push((index as u32, row.duration_ms));
+        }
+        *has_hints |= extras.spent_on.is_some() || extras.work_ms.is_some();
         if extras.status == Status::Error {
             self.record_failure(index, position, row, extras.error);
         } else if group.open.is_some() {

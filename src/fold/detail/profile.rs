@@ -1,22 +1,19 @@
 //! What a report knows about a tool or a subtool beyond its tally.
 
-use serde::{Deserialize, Serialize};
-
 use super::histogram::Histogram;
 use crate::model::{Extras, Row, SpentOn};
 
 /// Logs do not mark a wait for approval, so for ranking no call counts for more than two minutes.
 const CAP_MS: u64 = 120_000;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Profile {
     pub durations: Histogram,
-    #[serde(flatten)]
     pub sums: Sums,
 }
 
 /// They saturate. Only `context_bytes` can be seen to, since the times are parts of a checked total.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Sums {
     /// The tool's own work, with each call capped.
     pub capped_work_ms: u64,
@@ -36,15 +33,14 @@ impl Sums {
     #[inline(always)]
     pub fn record(&mut self, row: &Row, extras: &Extras<&str>) {
         self.context_bytes = self.context_bytes.saturating_add(row.context_bytes().unwrap_or(0));
-        match extras.spent_on {
-            None => self.capped_work_ms += row.duration_ms.min(CAP_MS),
-            Some(SpentOn::Waiting) => {
-                self.waiting_ms = self.waiting_ms.saturating_add(row.duration_ms)
-            }
-            Some(SpentOn::Delegated) => {
-                self.delegated_ms = self.delegated_ms.saturating_add(row.duration_ms)
-            }
-        }
+        let unstated_ms = if extras.spent_on.is_some() { 0 } else { row.duration_ms };
+        let work_ms = extras.work_ms.map_or(unstated_ms, |work_ms| work_ms.min(row.duration_ms));
+        self.capped_work_ms += work_ms.min(CAP_MS);
+        let rest_ms = match extras.spent_on {
+            None | Some(SpentOn::Waiting) => &mut self.waiting_ms,
+            Some(SpentOn::Delegated) => &mut self.delegated_ms,
+        };
+        *rest_ms = rest_ms.saturating_add(row.duration_ms - work_ms);
     }
 
     pub fn merge(&mut self, other: &Self) {

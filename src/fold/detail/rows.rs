@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::cause::{CauseId, CauseKind, Reason};
-use crate::model::{Event, Rate, SpentOn, Status};
+use crate::model::{Event, Rate, SpentOn, Status, Unknown};
 
 /// Where an event, or the log's record of a call, begins.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,6 +122,9 @@ pub struct Call {
     pub spent_on: Option<SpentOn>,
     /// The bytes that it added to the model's context.
     pub context_bytes: Option<u64>,
+    /// The times that were not recorded, and read as 0.
+    #[serde(default, skip_serializing_if = "Unknown::is_empty")]
+    pub unknown: Unknown,
     /// Where it is, if it was read from an input.
     pub position: Option<Position>,
 }
@@ -138,6 +141,7 @@ impl Call {
             status,
             spent_on,
             context_bytes,
+            unknown: event.unknown,
             position,
         }
     }

@@ -16,6 +16,7 @@ use super::syntax;
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::json::Decimal;
 use crate::limits::{self, Limit};
+use crate::model::Unknown;
 use crate::model::rules::{Field, Value, Values};
 
 /// How deep a patient reader follows a value that is past the limit, at a byte of memory a level.
@@ -162,7 +163,6 @@ impl<'s, 'a> Pull<'s, 'a> {
     /// Reads the value of an event's member, or skips it if `key` is not one of ours.
     pub fn member(&mut self, key: &str, values: &mut Values) -> Result<()> {
         let Some(field) = Field::from_key(key.as_bytes()) else { return self.skip_value() };
-        let is_hint = matches!(field, Field::Subtool | Field::ContextBytes | Field::SpentOn);
         let value = match self.peek()? {
             ValueType::String => {
                 let string = match field {
@@ -173,14 +173,29 @@ impl<'s, 'a> Pull<'s, 'a> {
                 string?.map(|string| Value::String(string.into()))
             }
             ValueType::Number => {
-                let number = self.number((!is_hint).then_some(Limit::Number))?;
+                let number = self.number((!field.is_hint()).then_some(Limit::Number))?;
                 number.as_deref().and_then(Decimal::parse).map(Value::Number)
             }
+            ValueType::Array if field == Field::Unknown => Some(Value::Keys(self.unknown()?)),
             ValueType::Null => self.skip_value().map(|()| Some(Value::Null))?,
             _ => self.skip_value().map(|()| None)?,
         };
         values.set(field, value.unwrap_or(Value::Other));
         Ok(())
+    }
+
+    fn unknown(&mut self) -> Result<Unknown> {
+        let mut unknown = Unknown::default();
+        self.begin_array()?;
+        while self.has_next()? {
+            match self.peek()? {
+                ValueType::String => {
+                    unknown.insert(&self.string(limits::TOKEN_BYTES, None)?.unwrap_or_default())
+                }
+                _ => self.skip_value()?,
+            }
+        }
+        self.end_array().map(|()| unknown)
     }
 
     /// Reads a value that should be an event. `None` means that it was not an object.

@@ -10,7 +10,7 @@ use super::names::{NAME_BYTES, Name, NameCache};
 use crate::json::{Cursor, Decimal, is_whitespace, short_integer};
 use crate::limits;
 use crate::model::rules::{self, Field, Rules, Value};
-use crate::model::{Batch, Extras, Label, Row, Status};
+use crate::model::{Batch, Extras, Label, Row, Status, Unknown};
 
 /// What stands between two events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -199,8 +199,7 @@ impl Scanner {
         }
         (seen & REQUIRED == REQUIRED).then_some(())?;
 
-        let extras = if seen & IS_UNUSUAL == 0 { Row::PLAIN } else { self.take_unusual() };
-        self.batch.rows.push(Row {
+        let row = Row {
             started_at_ms: integers.get(Field::StartedAt),
             duration_ms: integers.get(Field::Duration),
             input_tokens: integers.get(Field::InputTokens),
@@ -209,8 +208,13 @@ impl Scanner {
             mark,
             tool,
             subtool,
-            extras,
-        });
+            extras: Row::PLAIN,
+        };
+        if seen & IS_UNUSUAL == 0 {
+            self.batch.rows.push(row)
+        } else {
+            self.push_unusual(row)
+        }
         Some(())
     }
 
@@ -264,12 +268,11 @@ impl Scanner {
     }
 
     #[inline(never)]
-    fn take_unusual(&mut self) -> u32 {
+    fn push_unusual(&mut self, row: Row) {
         let Unusual { rules, extras, error } = &self.unusual;
         self.repairs.extend(rules.repaired.map(|field| (self.batch.rows.len(), field)));
-        let extras = self.batch.add_extras(extras.with_error(extras.error.map(|()| &**error)));
+        self.batch.push_with_extras(row, extras.with_error(extras.error.map(|()| &**error)));
         self.unusual.reset(self.lenient);
-        extras
     }
 }
 
@@ -282,6 +285,9 @@ impl Unusual {
     /// Reads any field but the tool, by the rules. Returns its value if it is an integer field.
     #[inline(always)]
     fn read<S: Simd>(&mut self, simd: S, cursor: &mut Cursor<'_>, field: Field) -> Option<u64> {
+        if field == Field::Unknown && cursor.expect(b'[').is_some() {
+            return unknown(simd, cursor).map(|unknown| self.extras.unknown = unknown).and(Some(0));
+        }
         let max_bytes =
             if field == Field::Error { limits::MESSAGE_BYTES } else { limits::TOKEN_BYTES };
         let value = value(simd, cursor, max_bytes)?;
@@ -295,9 +301,11 @@ impl Unusual {
             // It is no string, or `name` would have read it.
             Field::Subtool => {}
             Field::ContextBytes => {
-                return Some(rules::context_bytes(&value).unwrap_or(Row::NO_SIZE));
+                return Some(rules::amount(&value).unwrap_or(Row::NO_SIZE));
             }
             Field::SpentOn => extras.spent_on = rules::spent_on(&value),
+            Field::WorkMs => extras.work_ms = rules::amount(&value),
+            Field::Unknown => {}
             _ => return self.rules.integer(field, &value).ok(),
         }
         Some(0)
@@ -319,6 +327,19 @@ fn value<'a, S: Simd>(simd: S, cursor: &mut Cursor<'a>, max_bytes: usize) -> Opt
         _ if cursor.eat(b"null") => Value::Null,
         _ => cursor.skip_value(simd).map(|()| Value::Other)?,
     })
+}
+
+/// Reads on from a `[`. Anything but a list of strings is declined.
+#[inline(always)]
+fn unknown<S: Simd>(simd: S, cursor: &mut Cursor<'_>) -> Option<Unknown> {
+    let mut unknown = Unknown::default();
+    let mut has_more = cursor.next_token() != b']';
+    while has_more {
+        cursor.next_token();
+        unknown.insert(&cursor.string(simd)?.decode());
+        has_more = cursor.expect(b',').is_some();
+    }
+    cursor.expect(b']').map(|()| unknown)
 }
 
 /// Where the value that `bytes` end with begins, if it is nothing but digits.

@@ -59,14 +59,20 @@ fn change_row(tool: &ToolChange) -> Row {
         text => Cell::text(text).toned(if new > base { Tone::Bad } else { Tone::Good }),
     };
     let calls = change(tool.calls, short_count);
+    let time = |times: Change<u64>| match tool.timed_calls {
+        Change { base: 1.., new: 1.. } => change(times, duration),
+        Change { base: 0, new: 0 } => Cell::unknown(),
+        Change { base: 0, .. } => Cell::text(format!("?→{}", duration(times.new))),
+        Change { .. } => Cell::text(format!("{}→?", duration(times.base))),
+    };
     let has_tokens = tool.tokens_per_call != Change { base: 0, new: 0 };
     let cells = [
         Cell::text(tool.tool.as_deref().unwrap_or("(all calls)")),
         // More calls are neither good nor bad.
         if calls.tone == Tone::Faint { calls } else { calls.toned(Tone::Plain) },
         error_rate,
-        change(tool.p50_duration_ms, duration),
-        change(tool.p95_duration_ms, duration),
+        time(tool.p50_duration_ms),
+        time(tool.p95_duration_ms),
         if has_tokens { change(tool.tokens_per_call, short_count) } else { Cell::default() },
     ];
     Row { cells: cells.into(), role: if tool.tool.is_some() { Role::Item } else { Role::Tail } }
@@ -102,8 +108,8 @@ fn tools(title: &str, tools: &[ToolReport], top: Top) -> Option<Section> {
             Cell::text(tool),
             Cell::number(metrics.stats.calls, short_count),
             Cell::text(units::rate(metrics.stats.error_rate)),
-            Cell::number(metrics.stats.total_duration_ms, duration),
-            Cell::number(metrics.p95_duration_ms, duration),
+            Cell::duration(metrics.stats.total_duration_ms, metrics.timed_calls),
+            Cell::duration(metrics.p95_duration_ms, metrics.timed_calls),
         ])
     });
     let notes = more(tools.len(), top.tools, "tool").map(|more| format!("…{more}."));

@@ -169,6 +169,15 @@ impl Cell {
         if value == 0 { Self::default() } else { Self::number(value, unit) }
     }
 
+    /// A figure of time, over this many calls with a known duration.
+    fn duration(ms: u64, timed_calls: u64) -> Self {
+        if timed_calls == 0 { Self::unknown() } else { Self::number(ms, units::duration) }
+    }
+
+    fn unknown() -> Self {
+        Self::text("?").toned(Tone::Faint)
+    }
+
     fn share(part: u64, whole: u64) -> Self {
         let share = units::share(part, whole);
         Self { value: Some(share), ..Self::text(units::percent(share)) }
@@ -205,7 +214,11 @@ const CAUSE_COLUMNS: [Column; 7] = [
 
 fn cause_row(cause: &Cause, has_several_files: bool) -> Row {
     let at_least = |cell: Cell| {
-        if cause.lower_bound { Cell { text: format!("≥{}", cell.text), ..cell } } else { cell }
+        if cause.lower_bound && !cell.text.is_empty() {
+            Cell { text: format!("≥{}", cell.text), ..cell }
+        } else {
+            cell
+        }
     };
     let tone = if cause.kind == CauseKind::Failure { Tone::Plain } else { Tone::Faint };
     let text = if cause.kind == CauseKind::Failure {
@@ -216,7 +229,7 @@ fn cause_row(cause: &Cause, has_several_files: bool) -> Row {
     Row::new([
         Cell::text(cause.id.to_string()).toned(Tone::Faint),
         at_least(Cell::number(cause.count, units::short_count)),
-        at_least(Cell::number(cause.total_duration_ms, units::duration)),
+        at_least(Cell::nonzero(cause.total_duration_ms, units::duration)),
         Cell::nonzero(cause.files.filter(|_| has_several_files).unwrap_or(0), units::short_count),
         Cell::text(cause.tool.as_deref().unwrap_or("(any)")).toned(tone),
         Cell { detail: cause.example.clone(), ..Cell::text(text).toned(tone) },

@@ -53,7 +53,23 @@ pub fn describe_coverage(coverage: &Coverage) -> String {
     text
 }
 
-fn lead(Report { coverage, totals, .. }: &Report) -> Vec<(&'static str, String)> {
+fn time(Report { totals, all_calls, timeline, .. }: &Report) -> String {
+    let untimed_calls = totals.total_events - all_calls.timed_calls;
+    let mut text = match (all_calls.timed_calls, untimed_calls) {
+        (0, 1..) => "unknown in tools".to_owned(),
+        _ => format!("{} in tools", duration(totals.total_duration_ms)),
+    };
+    if !timeline.is_empty() {
+        text += &format!(", over {}", duration(totals.wall_clock_ms));
+    }
+    if untimed_calls > 0 {
+        text += &format!("; no duration is recorded for {}", counted(untimed_calls, "call"));
+    }
+    text
+}
+
+fn lead(report: &Report) -> Vec<(&'static str, String)> {
+    let Report { coverage, totals, .. } = report;
     let in_and_out =
         |input, output| format!("{} in, {} out", short_count(input), short_count(output));
     let mut tokens = in_and_out(totals.total_input_tokens, totals.total_output_tokens);
@@ -74,14 +90,7 @@ fn lead(Report { coverage, totals, .. }: &Report) -> Vec<(&'static str, String)>
     vec![
         ("Read", describe_coverage(coverage)),
         ("Calls", calls),
-        (
-            "Time",
-            format!(
-                "{} in tools, over {}",
-                duration(totals.total_duration_ms),
-                duration(totals.wall_clock_ms)
-            ),
-        ),
+        ("Time", time(report)),
         ("Tokens", tokens),
     ]
 }
@@ -115,7 +124,7 @@ fn streaks(report: &Report, top: Top) -> Option<Section> {
     let rows = report.streaks.iter().take(top.calls).map(|streak| {
         Row::new([
             Cell::number(streak.errors, short_count).toned(Tone::Bad),
-            Cell::number(streak.total_duration_ms, duration),
+            Cell::nonzero(streak.total_duration_ms, duration),
             Cell::nonzero(streak.input_tokens.saturating_add(streak.output_tokens), short_count),
             tool_cell(&streak.tool, streak.subtool.as_deref()),
             Cell::text(&streak.cause),
@@ -142,11 +151,15 @@ fn calls(title: &str, calls: &[Call], top: Top) -> Option<Section> {
             (None, Status::Ok) => Cell::default(),
         };
         Row::new([
-            Cell::number(call.duration_ms, duration),
+            Cell::duration(call.duration_ms, (!call.unknown.duration_ms).into()),
             Cell::nonzero(call.context_bytes.unwrap_or(0), bytes),
             tool_cell(&call.tool, call.subtool.as_deref()),
             note,
-            Cell::number(call.started_at_ms, |ms| units::time(ms, 0)).toned(Tone::Faint),
+            if call.unknown.started_at_ms {
+                Cell::unknown()
+            } else {
+                Cell::number(call.started_at_ms, |ms| units::time(ms, 0)).toned(Tone::Faint)
+            },
             Cell::position(call.position.as_ref()),
         ])
     });
@@ -175,7 +188,7 @@ fn sources(report: &Report, top: Top) -> Option<Section> {
                 Tone::Faint
             }),
             Cell::number(source.calls, short_count),
-            Cell::number(source.total_duration_ms, duration),
+            Cell::nonzero(source.total_duration_ms, duration),
             Cell::text(&*source.file),
         ])
     });

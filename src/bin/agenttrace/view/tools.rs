@@ -60,10 +60,10 @@ fn row(report: &Report, name: &str, group: &[&Metrics], role: Role) -> Row {
     let sum = |of: &dyn Fn(&Metrics) -> u64| {
         group.iter().map(|metrics| of(metrics)).fold(0, u64::saturating_add)
     };
+    let timed_calls = sum(&|metrics| metrics.timed_calls);
+    let time = |ms| Cell::duration(ms, timed_calls);
     let single = group.first().filter(|_| group.len() == 1);
-    let own = |of: fn(&Metrics) -> u64| {
-        single.map(|metrics| Cell::number(of(metrics), duration)).unwrap_or_default()
-    };
+    let own = |of: fn(&Metrics) -> u64| single.map(|metrics| time(of(metrics))).unwrap_or_default();
     let ranked_ms = sum(&|metrics| report.ranked_by.time_ms(metrics));
     let (calls, errors) =
         (sum(&|metrics| metrics.stats.calls), sum(&|metrics| metrics.stats.errors));
@@ -71,22 +71,19 @@ fn row(report: &Report, name: &str, group: &[&Metrics], role: Role) -> Row {
         Cell::text(name),
         Cell::number(calls, short_count),
         Cell::share(errors, calls).toned(if errors > 0 { Tone::Bad } else { Tone::Faint }),
-        Cell::share(ranked_ms, report.ranked_by.time_ms(&report.all_calls)),
-        if report.ranked_by == Ranking::CappedWorkMs {
-            Cell::number(ranked_ms, duration)
-        } else {
+        if timed_calls == 0 {
             Cell::default()
+        } else {
+            Cell::share(ranked_ms, report.ranked_by.time_ms(&report.all_calls))
         },
-        Cell::number(sum(&|metrics| metrics.stats.total_duration_ms), duration),
+        if report.ranked_by == Ranking::CappedWorkMs { time(ranked_ms) } else { Cell::default() },
+        time(sum(&|metrics| metrics.stats.total_duration_ms)),
         Cell::nonzero(sum(&|metrics| metrics.waiting_ms), duration),
         Cell::nonzero(sum(&|metrics| metrics.delegated_ms), duration),
         own(|metrics| metrics.p50_duration_ms),
         own(|metrics| metrics.p95_duration_ms),
         own(|metrics| metrics.p99_duration_ms),
-        Cell::number(
-            group.iter().map(|metrics| metrics.stats.max_duration_ms).max().unwrap_or(0),
-            duration,
-        ),
+        time(group.iter().map(|metrics| metrics.stats.max_duration_ms).max().unwrap_or(0)),
         Cell::nonzero(
             sum(&|metrics| metrics.stats.input_tokens.saturating_add(metrics.stats.output_tokens)),
             short_count,
@@ -120,7 +117,8 @@ fn set_apart(all: &Metrics) -> String {
 fn outlier(tools: &[ToolReport]) -> Option<String> {
     let ToolReport { tool, metrics: Metrics { stats, .. }, .. } = tools.iter().find(|tool| {
         let stats = &tool.metrics.stats;
-        stats.calls >= MIN_CALLS_FOR_OUTLIER && stats.max_duration_ms > stats.total_duration_ms / 2
+        tool.metrics.timed_calls >= MIN_CALLS_FOR_OUTLIER
+            && stats.max_duration_ms > stats.total_duration_ms / 2
     })?;
     let share = units::percent(units::share(stats.max_duration_ms, stats.total_duration_ms));
     Some(format!(

@@ -1,0 +1,201 @@
+//! The stored form. It is defined here and nowhere else, so that a change to a report's rows cannot
+//! change it by accident: each `remote` definition stops compiling when its type gains a field.
+//!
+//! What a later version adds has a default, which is what an earlier version's lines mean.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cause::{CauseId, CauseKind};
+use crate::fold::{
+    Call, Cause, Histogram, Period, Position, Profile, Streak, Sums, Tally, Timeline,
+};
+use crate::formats::{Coverage, Format};
+use crate::model::{SpentOn, Status, Unknown};
+
+/// The first line. Its version must be readable whatever else a later one changes.
+#[derive(Serialize, Deserialize)]
+pub struct Header {
+    pub agenttrace_snapshot: u64,
+    #[serde(default)]
+    pub masks: u32,
+}
+
+/// Every other line. A `tool` that is a number counts the `tool` lines, from 0.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Line<'a> {
+    Trace {
+        #[serde(with = "StoredCoverage")]
+        coverage: Coverage,
+        span: Option<StoredPeriod>,
+        has_hints: bool,
+        log_parts: u64,
+    },
+    Tool {
+        name: Cow<'a, str>,
+        #[serde(with = "StoredTally")]
+        tally: Tally,
+        profile: StoredProfile,
+    },
+    Subtool {
+        tool: usize,
+        name: Cow<'a, str>,
+        #[serde(with = "StoredTally")]
+        tally: Tally,
+        profile: StoredProfile,
+    },
+    Timeline(#[serde(with = "StoredTimeline")] Timeline),
+    Cause(#[serde(with = "StoredCause")] Cause),
+    Streak(#[serde(with = "StoredStreak")] Streak),
+    Slowest(#[serde(with = "StoredCall")] Call),
+    Largest(#[serde(with = "StoredCall")] Call),
+    Source {
+        file: Arc<str>,
+        calls: u64,
+        errors: u64,
+        total_duration_ms: u64,
+    },
+    Failure {
+        index: u64,
+        tool: usize,
+        error: Option<Cow<'a, str>>,
+    },
+    /// The CRC-32 of all the lines before, without their line ends, which git may change.
+    End {
+        crc32: u32,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredPeriod {
+    earliest_start_ms: u64,
+    latest_finish_ms: u64,
+}
+
+impl StoredPeriod {
+    pub fn of(period: Period) -> Option<Self> {
+        let Period { earliest_start_ms, latest_finish_ms } = period;
+        (!period.is_empty()).then_some(Self { earliest_start_ms, latest_finish_ms })
+    }
+}
+
+impl From<StoredPeriod> for Period {
+    fn from(StoredPeriod { earliest_start_ms, latest_finish_ms }: StoredPeriod) -> Self {
+        Self { earliest_start_ms, latest_finish_ms }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredProfile {
+    #[serde(with = "StoredHistogram")]
+    durations: Histogram,
+    capped_work_ms: u64,
+    waiting_ms: u64,
+    delegated_ms: u64,
+    context_bytes: u64,
+}
+
+impl From<Profile> for StoredProfile {
+    fn from(Profile { durations, sums }: Profile) -> Self {
+        let Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes } = sums;
+        Self { durations, capped_work_ms, waiting_ms, delegated_ms, context_bytes }
+    }
+}
+
+impl From<StoredProfile> for Profile {
+    fn from(stored: StoredProfile) -> Self {
+        let StoredProfile { durations, capped_work_ms, waiting_ms, delegated_ms, context_bytes } =
+            stored;
+        Self { durations, sums: Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes } }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Coverage")]
+struct StoredCoverage {
+    files: u64,
+    bytes: u64,
+    formats: BTreeSet<Format>,
+    skipped_files: u64,
+    skipped_records: u64,
+    repaired_events: u64,
+    duplicate_calls: u64,
+    unanswered_calls: u64,
+    unattributed_input_tokens: u64,
+    unattributed_output_tokens: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Tally")]
+struct StoredTally {
+    calls: u64,
+    errors: u64,
+    #[serde(default)]
+    untimed_calls: u64,
+    total_duration_ms: u64,
+    max_duration_ms: u64,
+    input_tokens: u64,
+    output_tokens: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Histogram", rename_all = "snake_case")]
+enum StoredHistogram {
+    Exact(Vec<u64>),
+    Buckets { min: u64, counts: Vec<u64> },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Timeline")]
+struct StoredTimeline {
+    start_ms: u64,
+    width_ms: u64,
+    buckets: Vec<[u64; 2]>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Cause")]
+struct StoredCause {
+    id: CauseId,
+    kind: CauseKind,
+    tool: Option<String>,
+    cause: String,
+    count: u64,
+    total_duration_ms: u64,
+    files: Option<u64>,
+    lower_bound: bool,
+    example: Option<String>,
+    position: Option<Position>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Streak")]
+struct StoredStreak {
+    tool: String,
+    subtool: Option<String>,
+    errors: u64,
+    total_duration_ms: u64,
+    input_tokens: u64,
+    output_tokens: u64,
+    cause: String,
+    position: Option<Position>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Call")]
+struct StoredCall {
+    tool: String,
+    subtool: Option<String>,
+    started_at_ms: u64,
+    duration_ms: u64,
+    status: Status,
+    spent_on: Option<SpentOn>,
+    context_bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Unknown::is_empty")]
+    unknown: Unknown,
+    position: Option<Position>,
+}
