@@ -12,6 +12,8 @@ pub const TOKEN_BYTES: usize = 64 << 10;
 pub const MESSAGE_BYTES: usize = 16 << 20;
 /// A longer `subtool` hint is ignored.
 pub const SUBTOOL_BYTES: usize = 256;
+/// A longer `session`, `project` or the like is ignored.
+pub const SCOPE_BYTES: usize = 4 << 10;
 /// Distinct tools in a trace.
 pub const TOOLS: usize = 5_000_000;
 /// The names of all distinct tools together.

@@ -183,7 +183,7 @@ pub fn describe_messages(input: &[u8], tuning: crate::tuning::Tuning) -> Vec<Val
         });
         true
     };
-    read_all(input, Settings { threads: 1, lenient: false, tuning }, &mut describe)
+    read_all(input, Settings { threads: 1, tuning, ..Settings::default() }, &mut describe)
         .expect("a slice cannot fail");
     described
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Event, Label, Labels, SpentOn, Status, Unknown};
+use super::{Event, Label, Labels, ScopeId, Scopes, SpentOn, Status, Unknown};
 use crate::error::{Place, Result};
 
 /// Takes events in trace order.
@@ -20,7 +20,9 @@ pub struct Events<'a> {
 #[derive(Default)]
 pub struct Batch {
     pub rows: Vec<Row>,
+    /// The names of tools and subtools.
     pub labels: Labels,
+    pub scopes: Scopes,
     extras: Vec<Extras<Range<usize>>>,
     /// What the ranges in `extras` point into.
     messages: String,
@@ -39,6 +41,7 @@ pub struct Row {
     pub mark: u64,
     pub tool: Label,
     pub subtool: Label,
+    pub scope: ScopeId,
     /// Set by [`Batch::push_with_extras`].
     pub extras: u32,
 }
@@ -84,6 +87,7 @@ impl Batch {
         self.rows.clear();
         self.extras.clear();
         self.messages.clear();
+        self.scopes.clear();
     }
 
     pub fn push(&mut self, event: &Event<'_>, mark: u64) {
@@ -97,6 +101,7 @@ impl Batch {
             mark,
             tool: self.labels.intern(event.tool),
             subtool: self.labels.intern_some(event.subtool),
+            scope: self.scopes.intern(event.scope),
             extras: Row::PLAIN,
         };
         self.push_with_extras(row, Extras { status, error, spent_on, work_ms, unknown });
@@ -147,6 +152,7 @@ impl Batch {
             spent_on,
             work_ms,
             unknown,
+            scope: self.scopes.get(row.scope),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::Scope;
+
 /// One tool call. It serializes as an event of our own format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -37,6 +39,9 @@ pub struct Event<'a> {
     /// The times that were not recorded. They read as 0, and count towards no figure.
     #[serde(skip_serializing_if = "Unknown::is_empty")]
     pub unknown: Unknown,
+    /// Whose call it was.
+    #[serde(flatten)]
+    pub scope: Scope<'a>,
 }
 
 impl<'a> Event<'a> {
@@ -55,6 +60,7 @@ impl<'a> Event<'a> {
             spent_on: None,
             work_ms: None,
             unknown: Unknown::default(),
+            scope: Scope::default(),
         }
     }
 }

@@ -5,8 +5,10 @@ mod event;
 mod labels;
 mod rate;
 pub mod rules;
+mod scope;
 
 pub use batch::{Batch, Events, Extras, Row, Sink};
 pub use event::{Event, SpentOn, Status, Unknown};
 pub use labels::{Label, Labels};
 pub use rate::{Rate, rounded_quotient};
+pub use scope::{Scope, ScopeId, ScopeParts, Scopes};

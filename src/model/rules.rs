@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::error::Error;
 use crate::json::Decimal;
 use crate::limits::{self, Limit};
-use crate::model::{Event, SpentOn, Status, Unknown};
+use crate::model::{Event, Scope, ScopeParts, SpentOn, Status, Unknown};
 
 pub const NO_EVENTS: &str = "events must be a non-empty array";
 
@@ -24,10 +24,15 @@ pub enum Field {
     SpentOn,
     WorkMs,
     Unknown,
+    Session,
+    Project,
+    Model,
+    Agent,
+    Outcome,
 }
 
 impl Field {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 17] = [
         Self::Tool,
         Self::StartedAt,
         Self::Duration,
@@ -40,8 +45,15 @@ impl Field {
         Self::SpentOn,
         Self::WorkMs,
         Self::Unknown,
+        Self::Session,
+        Self::Project,
+        Self::Model,
+        Self::Agent,
+        Self::Outcome,
     ];
     pub const REQUIRED: [Self; 4] = [Self::Tool, Self::StartedAt, Self::Duration, Self::Status];
+    pub const SCOPE: ScopeParts<Self> =
+        [Self::Session, Self::Project, Self::Model, Self::Agent, Self::Outcome];
 
     pub fn key(self) -> &'static str {
         match self {
@@ -57,6 +69,11 @@ impl Field {
             Self::SpentOn => "spent_on",
             Self::WorkMs => "work_ms",
             Self::Unknown => "unknown",
+            Self::Session => "session",
+            Self::Project => "project",
+            Self::Model => "model",
+            Self::Agent => "agent",
+            Self::Outcome => "outcome",
         }
     }
 
@@ -83,6 +100,24 @@ impl Field {
     #[inline]
     pub fn from_key(key: &[u8]) -> Option<Self> {
         Self::ALL.into_iter().find(|field| field.key().as_bytes() == key)
+    }
+}
+
+/// Which hints the taker of events looks at. A parser may pass over the others.
+#[derive(Clone, Copy, Debug)]
+pub enum Wanted {
+    ForSummary,
+    ForReport,
+    All,
+}
+
+impl Wanted {
+    pub fn includes(self, field: Field) -> bool {
+        match self {
+            Self::ForSummary => !field.is_hint() || field == Field::Unknown,
+            Self::ForReport => !Field::SCOPE.contains(&field),
+            Self::All => true,
+        }
     }
 }
 
@@ -157,6 +192,7 @@ impl Rules {
             spent_on: spent_on(value(Field::SpentOn)),
             work_ms: amount(value(Field::WorkMs)),
             unknown: unknown(value(Field::Unknown)),
+            scope: Scope::of(Field::SCOPE.map(|field| scope_part(value(field)))),
         })
     }
 
@@ -238,6 +274,13 @@ pub fn spent_on(value: &Value<'_>) -> Option<SpentOn> {
     }
 }
 
+pub fn scope_part<'a>(value: &'a Value<'_>) -> Option<&'a str> {
+    match value {
+        Value::String(text) if is_scope_part(text) => Some(text),
+        _ => None,
+    }
+}
+
 pub fn unknown(value: &Value<'_>) -> Unknown {
     if let &Value::Keys(unknown) = value { unknown } else { Unknown::default() }
 }
@@ -276,9 +319,15 @@ pub fn check(mut event: Event<'_>, index: u64) -> Result<Event<'_>, Error> {
     event.subtool = event.subtool.filter(|label| is_subtool(label));
     event.context_bytes = event.context_bytes.filter(|&bytes| bytes <= limits::NUMBER);
     event.work_ms = event.work_ms.filter(|&ms| ms <= limits::NUMBER);
+    event.scope =
+        Scope::of(event.scope.parts().map(|part| part.filter(|text| is_scope_part(text))));
     Ok(event)
 }
 
 fn is_subtool(label: &str) -> bool {
     (1..=limits::SUBTOOL_BYTES).contains(&label.len())
+}
+
+pub fn is_scope_part(text: &str) -> bool {
+    (1..=limits::SCOPE_BYTES).contains(&text.len())
 }

@@ -4,10 +4,13 @@ use std::io;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Fold;
+use crate::model::rules::Wanted;
 use crate::model::{Event, Events};
 
 pub trait Destination {
     fn begin_file(&mut self, _name: &str) {}
+
+    fn wanted(&self) -> Wanted;
 
     fn record_all(&mut self, events: Events<'_>) -> Result<()>;
 
@@ -20,6 +23,10 @@ pub trait Destination {
 }
 
 impl Destination for Fold {
+    fn wanted(&self) -> Wanted {
+        if self.detail.is_some() { Wanted::ForReport } else { Wanted::ForSummary }
+    }
+
     fn begin_file(&mut self, name: &str) {
         if let Some(detail) = &mut self.detail {
             detail.begin_file(name, &self.total);
@@ -46,6 +53,10 @@ impl Destination for Fold {
 pub struct ForEach<F>(pub F);
 
 impl<F: FnMut(&Event<'_>) -> io::Result<()>> Destination for ForEach<F> {
+    fn wanted(&self) -> Wanted {
+        Wanted::All
+    }
+
     fn record_all(&mut self, events: Events<'_>) -> Result<()> {
         events
             .rows

@@ -101,6 +101,7 @@ impl<'r> Schedule<'r> {
     fn take(&mut self, name: &str, opened: Opened<'_>, is_last: bool) -> Result<()> {
         let Self { reader, destination, seen, has_events, outcome } = self;
         destination.begin_file(name);
+        let settings = events::Settings { wanted: destination.wanted(), ..reader.settings };
         let mut sink = |events: Events<'_>| {
             *has_events |= !events.rows.is_empty();
             record_kept(&reader.filter, events, *destination)
@@ -108,7 +109,7 @@ impl<'r> Schedule<'r> {
         let coverage = match opened {
             Opened::Events(stream) => {
                 let events::Outcome { bytes, tolerated, first_array } =
-                    events::read(stream, reader.settings, &mut sink)?;
+                    events::read(stream, settings, &mut sink)?;
                 let examples = &mut outcome.reading.tolerated;
                 examples
                     .extend(tolerated.examples.into_iter().map(|example| example.in_file(name)));

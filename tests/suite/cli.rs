@@ -137,3 +137,11 @@ fn an_output_file_is_written_whole_or_not_at_all() {
     assert_eq!(std::fs::read_dir(folder.path("")).unwrap().count(), 3);
     folder.run("snapshot good -o missing/out").fails(1, "(missing/out)");
 }
+
+#[test]
+fn events_keep_their_scope() {
+    let scoped = crate::support::event(r#""model":"m","session":"s\u00e9","agent":7,"project":"""#);
+    let written = Folder::new().pipe(crate::support::lines([&scoped; 3]), "events").ok();
+    let ends = |line: &str| line.ends_with(r#""output_tokens":0,"session":"sé","model":"m"}"#);
+    assert_eq!(written.lines().filter(|line| ends(line)).count(), 3, "{written}");
+}

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use crate::support::reference::{self, Refusal};
-use crate::support::routes::{lenient, strict, tunings};
+use crate::support::routes::{assert_reads_alike, lenient, strict, tunings};
 use crate::support::{seeded, traces};
 
 fn assert_agrees_with_the_reference(trace: &[u8]) {
@@ -40,6 +40,11 @@ proptest! {
         } else if lenient.result.is_ok() {
             prop_assert!(lenient.repaired + lenient.skipped > 0);
         }
+    }
+
+    #[test]
+    fn hints_read_alike_by_every_route(trace in traces::valid()) {
+        assert_reads_alike(&[trace.as_bytes()]);
     }
 
     #[test]

@@ -16,7 +16,7 @@ use fearless_simd::u8x64;
 use super::scan::Separator;
 use crate::json::Cursor;
 use crate::limits;
-use crate::model::rules::Field;
+use crate::model::rules::{Field, Wanted};
 
 pub const GAP_BYTES: usize = 64;
 /// Enough for the usual fields in any order.
@@ -122,11 +122,12 @@ pub struct Layout {
     gaps: [[Gap; STATES]; GAPS_PER_STATE],
     /// How many gaps each state has learned.
     known: [u8; STATES],
+    wanted: Wanted,
 }
 
 impl Layout {
-    pub fn new() -> Self {
-        Self { gaps: [[Gap::PLACEHOLDER; STATES]; GAPS_PER_STATE], known: [0; STATES] }
+    pub fn new(wanted: Wanted) -> Self {
+        Self { gaps: [[Gap::PLACEHOLDER; STATES]; GAPS_PER_STATE], known: [0; STATES], wanted }
     }
 
     /// Nothing is ever evicted, so this is how a change of writer is followed.
@@ -164,12 +165,12 @@ impl Layout {
         cursor: &mut Cursor<'_>,
     ) -> Option<Step> {
         let start = cursor.at;
-        let mut step = parse_gap(simd, cursor, state)?;
+        let mut step = parse_gap(simd, cursor, state, self.wanted)?;
         // Only a state's first gaps are joined: in shuffled events, pairs would fill all the room.
         let mut longer = *cursor;
         if matches!(step.next, Next::Gap)
             && self.known[state.index()] < 2
-            && let Some(further) = parse_gap(simd, &mut longer, step.state)
+            && let Some(further) = parse_gap(simd, &mut longer, step.state, self.wanted)
             && longer.at - start < GAP_BYTES
             && further.fields & step.fields == 0
         {
@@ -191,7 +192,12 @@ impl Layout {
 }
 
 #[inline(always)]
-fn parse_gap<S: Simd>(simd: S, cursor: &mut Cursor<'_>, state: State) -> Option<Step> {
+fn parse_gap<S: Simd>(
+    simd: S,
+    cursor: &mut Cursor<'_>,
+    state: State,
+    wanted: Wanted,
+) -> Option<Step> {
     match state.separator() {
         Some(Separator::Comma) => cursor.expect(b',').and_then(|()| cursor.expect(b'{'))?,
         Some(Separator::Whitespace) => cursor.expect(b'{')?,
@@ -214,6 +220,7 @@ fn parse_gap<S: Simd>(simd: S, cursor: &mut Cursor<'_>, state: State) -> Option<
         return Some(Step { next: Next::Ignored, state, fields: 0 });
     };
     let next = match field {
+        _ if !wanted.includes(field) => Next::Ignored,
         Field::Tool => cursor.eat(b"\"").then_some(Next::ToolName)?,
         Field::Subtool if cursor.eat(b"\"") => Next::SubtoolName,
         Field::Status if cursor.eat(br#""ok""#) => Next::Gap,

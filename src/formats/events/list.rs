@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::LenientNotes;
 use super::pull::{Context, Pull};
 use super::scan::{Scanner, Separator};
 use super::source::Source;
+use super::{LenientNotes, Settings};
 use crate::error::{Error, Place, Result};
 use crate::input::LineCounter;
 use crate::json::Cursor;
@@ -108,8 +108,9 @@ impl<'k> EventList<'k> {
     pub fn scan_ahead(&mut self, source: &mut Source<'_>, separator: Separator) -> Result<()> {
         let tuning = source.settings.tuning;
         let Some(level) = tuning.scanner else { return Ok(()) };
-        let lenient = source.settings.lenient;
-        let mut scanner = self.scanner.take().unwrap_or_else(|| Scanner::new(level, lenient));
+        let Settings { lenient, wanted, .. } = source.settings;
+        let mut scanner =
+            self.scanner.take().unwrap_or_else(|| Scanner::new(level, lenient, wanted));
         let mut fills = 0;
         loop {
             let start = source.window.place();

@@ -36,20 +36,21 @@ use crate::error::{Place, Result};
 use crate::input::Stream;
 use crate::json::TopLevel;
 use crate::model::Sink;
-use crate::model::rules::Rules;
+use crate::model::rules::{Rules, Wanted};
 use crate::tuning::Tuning;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub threads: usize,
     pub lenient: bool,
+    pub wanted: Wanted,
     pub tuning: Tuning,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, std::num::NonZeroUsize::get);
-        Self { threads, lenient: false, tuning: Tuning::default() }
+        Self { threads, lenient: false, wanted: Wanted::ForSummary, tuning: Tuning::default() }
     }
 }
 
@@ -75,8 +76,12 @@ pub fn is_marked(record: &TopLevel<'_>) -> bool {
 /// Whether `json`, which is one whole object, is an event by the rules.
 pub fn is_valid_event(mut json: &[u8], lenient: bool) -> bool {
     let tuning = Tuning { scanner: None, chunk_bytes: json.len() + 1, ..Tuning::default() };
-    with_source(Origin::Stream(&mut json), Settings { threads: 1, lenient, tuning }, |source| {
-        let event = Pull::resume(source, Context::BeforeValue, 0).event();
-        matches!(event, Ok(Some(values)) if Rules::new(lenient).event(&values).is_ok())
-    })
+    with_source(
+        Origin::Stream(&mut json),
+        Settings { threads: 1, lenient, wanted: Wanted::ForSummary, tuning },
+        |source| {
+            let event = Pull::resume(source, Context::BeforeValue, 0).event();
+            matches!(event, Ok(Some(values)) if Rules::new(lenient).event(&values).is_ok())
+        },
+    )
 }

@@ -9,8 +9,8 @@ use super::layout::{GAP_BYTES, Layout, Next, State, Step};
 use super::names::{NAME_BYTES, Name, NameCache};
 use crate::json::{Cursor, Decimal, is_whitespace, short_integer};
 use crate::limits;
-use crate::model::rules::{self, Field, Rules, Value};
-use crate::model::{Batch, Extras, Label, Row, Status, Unknown};
+use crate::model::rules::{self, Field, Rules, Value, Wanted};
+use crate::model::{Batch, Extras, Label, Row, Scope, ScopeId, ScopeParts, Status, Unknown};
 
 /// What stands between two events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,8 @@ struct Unusual {
     rules: Rules,
     extras: Extras<()>,
     error: String,
+    /// A part that the event lacks is empty.
+    scope: ScopeParts<String>,
 }
 
 /// The integer fields of the current event, by their numbers.
@@ -74,16 +76,17 @@ const REQUIRED: u32 = (1 << Field::REQUIRED.len()) - 1;
 const VIEW_BYTES: usize = GAP_BYTES + NAME_BYTES;
 
 impl Scanner {
-    pub fn new(level: Level, lenient: bool) -> Box<Self> {
+    pub fn new(level: Level, lenient: bool, wanted: Wanted) -> Box<Self> {
         Box::new(Self {
             level,
             lenient,
-            layout: Layout::new(),
+            layout: Layout::new(wanted),
             names: NameCache::new(),
             unusual: Unusual {
                 rules: Rules::new(lenient),
                 extras: Extras::default(),
                 error: String::new(),
+                scope: Default::default(),
             },
             batch: Batch::default(),
             repairs: Vec::new(),
@@ -208,6 +211,7 @@ impl Scanner {
             mark,
             tool,
             subtool,
+            scope: ScopeId::EMPTY,
             extras: Row::PLAIN,
         };
         if seen & IS_UNUSUAL == 0 {
@@ -268,8 +272,10 @@ impl Scanner {
     }
 
     #[inline(never)]
-    fn push_unusual(&mut self, row: Row) {
-        let Unusual { rules, extras, error } = &self.unusual;
+    fn push_unusual(&mut self, mut row: Row) {
+        let Unusual { rules, extras, error, scope } = &self.unusual;
+        let parts = scope.each_ref().map(|part| Some(&**part).filter(|part| !part.is_empty()));
+        row.scope = self.batch.scopes.intern(Scope::of(parts));
         self.repairs.extend(rules.repaired.map(|field| (self.batch.rows.len(), field)));
         self.batch.push_with_extras(row, extras.with_error(extras.error.map(|()| &**error)));
         self.unusual.reset(self.lenient);
@@ -280,6 +286,7 @@ impl Unusual {
     fn reset(&mut self, lenient: bool) {
         self.rules = Rules::new(lenient);
         self.extras = Extras::default();
+        self.scope.iter_mut().for_each(String::clear);
     }
 
     /// Reads any field but the tool, by the rules. Returns its value if it is an integer field.
@@ -298,14 +305,17 @@ impl Unusual {
                 let error = self.rules.error(&value).ok()?;
                 extras.error = error.map(|error| error.clone_into(&mut self.error));
             }
-            // It is no string, or `name` would have read it.
-            Field::Subtool => {}
+            // A value of the right type does not come here.
+            Field::Subtool | Field::Unknown => {}
             Field::ContextBytes => {
                 return Some(rules::amount(&value).unwrap_or(Row::NO_SIZE));
             }
             Field::SpentOn => extras.spent_on = rules::spent_on(&value),
             Field::WorkMs => extras.work_ms = rules::amount(&value),
-            Field::Unknown => {}
+            Field::Session | Field::Project | Field::Model | Field::Agent | Field::Outcome => {
+                self.scope[field as usize - Field::Session as usize]
+                    .extend(rules::scope_part(&value));
+            }
             _ => return self.rules.integer(field, &value).ok(),
         }
         Some(0)

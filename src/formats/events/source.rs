@@ -170,14 +170,14 @@ impl Source<'_> {
     }
 
     fn next_chunk(&mut self) -> bool {
-        let Settings { threads, tuning, lenient } = self.settings;
+        let Settings { threads, tuning, lenient, wanted } = self.settings;
         let ahead = if threads == 1 { 1 } else { threads.saturating_mul(CHUNKS_PER_THREAD) };
         let mut spare = self.current.take();
         while self.pool.in_flight() < ahead
             && let Some(offset) = self.next_offset
         {
             let mut chunk = spare.take().unwrap_or_else(|| {
-                let scanner = tuning.scanner.map(|level| Scanner::new(level, lenient));
+                let scanner = tuning.scanner.map(|level| Scanner::new(level, lenient, wanted));
                 Chunk::new(tuning.chunk_bytes, scanner)
             });
             chunk.offset = offset;

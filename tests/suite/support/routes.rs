@@ -1,6 +1,6 @@
 //! Runs an input by every route, and names the one that differs from struson reading alone.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 
 use agenttrace::{Fold, Input, Reader, Tuning};
 use serde_json::Value;
@@ -85,6 +85,42 @@ fn outcome(reader: &Reader, input: Input<'_>, name: &str) -> Outcome {
         repaired: reading.coverage.repaired_events,
         skipped: reading.coverage.skipped_records,
         notes: reading.tolerated.iter().map(describe).collect(),
+    }
+}
+
+/// Asserts that some files give the same events, report and snapshot, or the same error, by every
+/// route.
+#[track_caller]
+pub fn assert_reads_alike(files: &[&[u8]]) {
+    let folder = super::Folder::new();
+    let paths: Vec<_> =
+        (0..).zip(files).map(|(name, file)| folder.write(&format!("{name}"), file)).collect();
+    let read = |tuning, threads: usize, is_piped: bool| {
+        let reader = Reader::new().tuning(tuning).threads(threads.try_into().unwrap());
+        let inputs = || {
+            paths.iter().zip(files).map(|(path, file)| match is_piped {
+                true => Input::reader(path.to_str().unwrap(), Trickle(file)),
+                false => Input::path(path),
+            })
+        };
+        let (mut text, mut fold) = (Vec::new(), Fold::detailed());
+        let reading = reader.for_each(inputs(), |event| writeln!(text, "{event:?}"));
+        let folded = reader.fold(inputs(), &mut fold).and_then(|_| fold.write_snapshot(&mut text));
+        format!("{}{reading:?}{folded:?}", String::from_utf8(text).unwrap())
+    };
+    let expected = read(Tuning { scanner: None, ..Tuning::default() }, 1, true);
+    let len = files.iter().map(|file| file.len()).sum();
+    for (index, tuning) in tunings(len).into_iter().enumerate() {
+        let many = if tuning.chunk_bytes < 50 { 1 } else { 2 + index % 2 };
+        for (threads, is_piped) in [(1, index % 2 == 0), (many, index % 2 == 1)] {
+            let actual = read(tuning, threads, is_piped);
+            let difference =
+                actual.lines().zip(expected.lines()).find(|(left, right)| left != right);
+            assert!(
+                actual == expected,
+                "{tuning:?}, {threads} threads, piped: {is_piped}: {difference:#?}"
+            );
+        }
     }
 }
 

@@ -88,7 +88,19 @@ fn members() -> impl Strategy<Value = Vec<(String, String)>> {
             integer()
         ),
         (
-            select(&["args", "result", "tools", "", "subtool", "spent_on", "context_bytes"][..]),
+            select(
+                &[
+                    "args",
+                    "result",
+                    "tools",
+                    "",
+                    "subtool",
+                    "spent_on",
+                    "context_bytes",
+                    "session",
+                    "work_ms"
+                ][..]
+            ),
             ignored()
         ),
     ];
