@@ -1,5 +1,7 @@
 //! Chooses the events that count.
 
+use std::borrow::Cow;
+
 use glob::Pattern;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
@@ -7,7 +9,7 @@ use jiff::{Span, Timestamp};
 
 use crate::cause::{CauseId, Reason};
 use crate::error::{Error, Result};
-use crate::model::{Event, Status};
+use crate::model::{Batch, Event, Row, Status};
 
 /// Chooses the events that count. An event must pass every kind of test, and any one of each kind.
 #[derive(Clone, Debug, Default)]
@@ -74,7 +76,20 @@ impl Filter {
         self.status.is_some() || !self.causes.is_empty()
     }
 
-    pub(crate) fn keeps_tool(&self, name: &str) -> bool {
+    pub(crate) fn kept_rows<'r>(&self, batch: &Batch, rows: &'r [Row]) -> Cow<'r, [Row]> {
+        if self.keeps_all() {
+            return rows.into();
+        }
+        let mut kept_tools = vec![None; batch.labels.len()];
+        let is_kept = |row: &&Row| {
+            *kept_tools[row.tool.index()]
+                .get_or_insert_with(|| self.keeps_tool(&batch.labels[row.tool]))
+                && self.keeps_call(&batch.event(row))
+        };
+        rows.iter().filter(is_kept).copied().collect()
+    }
+
+    fn keeps_tool(&self, name: &str) -> bool {
         self.tools.is_empty() || self.tools.iter().any(|glob| glob.matches(name))
     }
 
@@ -85,7 +100,7 @@ impl Filter {
     }
 
     /// Every test but that of the tool, whose answer is worth remembering.
-    pub(crate) fn keeps_call(&self, event: &Event<'_>) -> bool {
+    fn keeps_call(&self, event: &Event<'_>) -> bool {
         let has_cause = || {
             event.status == Status::Error
                 && self.causes.contains(&Reason::of(event.tool, event.error).id)

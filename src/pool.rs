@@ -1,4 +1,4 @@
-//! Jobs done on several threads, with the results taken in the order of submission.
+//! One set of threads for a whole run, and lines of jobs whose results come back in order.
 //!
 //! ```text
 //!  caller ── submit ──► queue ──► workers ──► one reply channel a job ── next ──► caller
@@ -6,80 +6,120 @@
 //! ```
 //!
 //! The caller counts as one of the threads, so a pool of one spawns nothing. It also bounds memory:
-//! there are never more results than jobs that it has submitted and not yet taken.
+//! there are never more results than jobs that it has submitted and not yet taken. No job waits for
+//! another, so the pool cannot deadlock.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::thread;
+use std::rc::Rc;
+use std::thread::{self, JoinHandle};
 
 use crossbeam_channel::{Receiver, Sender};
 
-pub struct Pool<'a, Job, Done> {
-    work: &'a (dyn Fn(Job) -> Done + Sync),
-    spawn_worker: &'a dyn Fn(),
-    unspawned: usize,
-    submit: Sender<(Job, Sender<Done>)>,
-    queue: Receiver<(Job, Sender<Done>)>,
-    /// Oldest first.
-    replies: VecDeque<Receiver<Done>>,
-}
+type Job = Box<dyn FnOnce() + Send>;
 
-/// Runs `body` with a pool that does `work` on up to `threads` threads.
-pub fn with_pool<Job: Send, Done: Send, T>(
+/// Clones share the threads, which end when the last clone is dropped.
+#[derive(Clone)]
+pub struct Pool(Option<Rc<Workers>>);
+
+struct Workers {
     threads: usize,
-    work: impl Fn(Job) -> Done + Sync,
-    body: impl FnOnce(Pool<'_, Job, Done>) -> T,
-) -> T {
-    let (submit, queue) = crossbeam_channel::unbounded::<(Job, Sender<Done>)>();
-    let worker = || {
-        for (job, reply) in &queue {
-            // Nobody listens once the caller has stopped at an error.
-            let _ = reply.send(work(job));
-        }
-    };
-    thread::scope(|scope| {
-        body(Pool {
-            work: &work,
-            // A thread that the system refuses costs speed only: the caller does its share.
-            spawn_worker: &|| drop(thread::Builder::new().spawn_scoped(scope, worker)),
-            unspawned: threads - 1,
-            submit,
-            queue: queue.clone(),
-            replies: VecDeque::new(),
-        })
-    })
+    /// Taken away to tell the workers to end.
+    submit: Option<Sender<Job>>,
+    queue: Receiver<Job>,
+    spawned: RefCell<Vec<Option<JoinHandle<()>>>>,
 }
 
-impl<Job, Done> Pool<'_, Job, Done> {
+impl Pool {
+    /// Does each job as it is submitted.
+    pub const THIS_THREAD: Self = Self(None);
+
+    pub fn new(threads: usize) -> Self {
+        Self((threads > 1).then(|| {
+            let (submit, queue) = crossbeam_channel::unbounded();
+            Rc::new(Workers { threads, submit: Some(submit), queue, spawned: RefCell::default() })
+        }))
+    }
+
+    pub fn threads(&self) -> usize {
+        self.0.as_ref().map_or(1, |workers| workers.threads)
+    }
+
+    /// How many jobs to keep in flight, for each thread to have this many.
+    pub fn depth(&self, jobs_per_thread: usize) -> usize {
+        self.0.as_ref().map_or(1, |workers| workers.threads.saturating_mul(jobs_per_thread))
+    }
+
+    pub fn in_order<T>(&self) -> InOrder<T> {
+        InOrder { pool: self.clone(), replies: VecDeque::new() }
+    }
+}
+
+/// Every core that this process may use.
+pub fn available_threads() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+pub struct InOrder<T> {
+    pool: Pool,
+    /// Oldest first.
+    replies: VecDeque<Receiver<T>>,
+}
+
+impl<T: Send + 'static> InOrder<T> {
     pub fn in_flight(&self) -> usize {
         self.replies.len()
     }
 
-    pub fn submit(&mut self, job: Job) {
-        // Workers start with the second job, so a small input never pays for them.
-        if self.unspawned > 0 && !self.replies.is_empty() {
-            self.unspawned -= 1;
-            (self.spawn_worker)();
-        }
+    pub fn submit(&mut self, work: impl FnOnce() -> T + Send + 'static) {
         let (reply, result) = crossbeam_channel::bounded(1);
+        // Nobody listens once the caller has stopped at an error.
+        let job = move || drop(reply.send(work()));
+        match &self.pool.0 {
+            None => job(),
+            Some(workers) => {
+                // Workers start with the second job, so a small input never pays for them.
+                if !self.replies.is_empty() {
+                    workers.spawn_another();
+                }
+                let submit = workers.submit.as_ref().expect("only dropping takes it");
+                submit.send(Box::new(job)).expect("the pool holds a receiver");
+            }
+        }
         self.replies.push_back(result);
-        self.submit.send((job, reply)).expect("the pool holds a receiver");
     }
 
     /// The result of the oldest job in flight.
-    pub fn next(&mut self) -> Option<Done> {
+    pub fn next(&mut self) -> Option<T> {
         let oldest = self.replies.pop_front()?;
         while oldest.is_empty()
-            && let Ok((job, reply)) = self.queue.try_recv()
+            && let Some(job) =
+                self.pool.0.as_ref().and_then(|workers| workers.queue.try_recv().ok())
         {
-            let _ = reply.send((self.work)(job));
+            job();
         }
         Some(oldest.recv().expect("a worker panicked"))
     }
 }
 
-impl<Job, Done> Drop for Pool<'_, Job, Done> {
-    /// Abandons the jobs that no worker has begun.
+impl Workers {
+    fn spawn_another(&self) {
+        let mut spawned = self.spawned.borrow_mut();
+        if spawned.len() + 1 < self.threads {
+            let queue = self.queue.clone();
+            // A thread that the system refuses costs speed only: the caller does its share.
+            spawned.push(
+                thread::Builder::new().spawn(move || queue.iter().for_each(|job| job())).ok(),
+            );
+        }
+    }
+}
+
+impl Drop for Workers {
+    /// Abandons the jobs that no worker has begun, and waits for the others.
     fn drop(&mut self) {
+        self.submit = None;
         self.queue.try_iter().for_each(drop);
+        self.spawned.take().into_iter().flatten().for_each(|worker| drop(worker.join()));
     }
 }

@@ -84,11 +84,12 @@ impl Fold {
         let mut batch = std::mem::take(&mut self.single);
         batch.clear();
         batch.push(&event, 0);
-        let result = self.record_all(Events {
-            batch: &batch,
-            rows: &batch.rows,
-            locate: &mut |_| Place::START,
-        });
+        let partial = self.recipe().partial(&batch, &batch.rows);
+        let locate = &mut |_| Place::START;
+        let result = self.merge_partial(
+            partial,
+            Events { batch: &batch, rows: &batch.rows, prepared: None, locate },
+        );
         self.single = batch;
         result
     }
@@ -148,11 +149,6 @@ impl Fold {
         Recipe { lists_failures: self.failures.room() > 0, detail }
     }
 
-    pub(crate) fn record_all(&mut self, events: Events<'_>) -> Result<()> {
-        let partial = self.recipe().partial(events.batch, events.rows);
-        self.merge_partial(partial, events)
-    }
-
     /// `partial` must have been made from `events`.
     pub(crate) fn merge_partial(&mut self, partial: Partial, events: Events<'_>) -> Result<()> {
         let before = self.total;
@@ -180,6 +176,12 @@ impl Fold {
             detail.merge_partial(partial, &slots, before.calls, events);
         }
         Ok(())
+    }
+
+    pub(crate) fn begin_file(&mut self, name: &str) {
+        if let Some(detail) = &mut self.detail {
+            detail.begin_file(name, &self.total);
+        }
     }
 
     pub(crate) fn end_file(&mut self) {

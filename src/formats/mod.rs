@@ -1,5 +1,6 @@
 //! The formats that we read. Each sees bytes and yields events.
 
+mod chunks;
 mod coverage;
 pub mod detect;
 pub mod events;
@@ -8,11 +9,23 @@ pub mod logs;
 use std::fmt;
 use std::str::FromStr;
 
+pub use chunks::Origin;
 pub use coverage::Coverage;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
-use crate::model::rules::NO_EVENTS;
+use crate::model::Prepare;
+use crate::model::rules::{NO_EVENTS, Wanted};
+use crate::tuning::Tuning;
+
+/// How to read, whatever the format.
+#[derive(Clone)]
+pub struct Settings {
+    pub lenient: bool,
+    pub tuning: Tuning,
+    pub wanted: Wanted,
+    pub prepare: Option<Prepare>,
+}
 
 /// A format of events, or of an agent's log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

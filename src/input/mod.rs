@@ -14,7 +14,7 @@ use stream::BoxedReader;
 #[cfg(feature = "mcp")]
 pub(crate) use stream::enlarge_pipe;
 pub(crate) use stream::{PlainFile, Stream, fill};
-pub(crate) use window::{LineCounter, Window, count_line_feeds};
+pub(crate) use window::{LineIndex, Window};
 
 use crate::error::{Error, Result};
 

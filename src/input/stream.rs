@@ -78,10 +78,15 @@ impl<'a> Stream<'a> {
     }
 
     /// The file, if its stored bytes are the text itself, so that threads can read it anywhere.
+    /// The stream must not be read after that.
     pub fn plain_file(&mut self) -> Option<PlainFile> {
         self.prefix(MAGIC_BYTES);
         let (file, _) = self.file.take().filter(|(_, magic)| self.prefix.starts_with(magic))?;
-        Some(PlainFile { file, counted: self.prefix.len() as u64, progress: self.progress.clone() })
+        Some(PlainFile {
+            file,
+            prefix: Arc::new(std::mem::take(&mut self.prefix)),
+            progress: self.progress.clone(),
+        })
     }
 }
 
@@ -185,10 +190,11 @@ impl Read for SizedFile {
 }
 
 /// Uncompressed UTF-8 in a regular file.
+#[derive(Clone)]
 pub struct PlainFile {
     file: SizedFile,
-    /// The bytes before this offset were reported to `progress` when the prefix was read.
-    counted: u64,
+    /// What detection has read and counted already, which for a small file is all of it.
+    prefix: Arc<Vec<u8>>,
     progress: Progress,
 }
 
@@ -202,8 +208,14 @@ impl PlainFile {
         if let Err(cancelled) = self.progress.check_cancelled() {
             return (0, Some(cancelled));
         }
-        let (len, failure) = fill(&mut SizedFile { at, ..self.file.clone() }, buffer);
-        self.progress.advance((at + len as u64).saturating_sub(at.max(self.counted)));
-        (len, failure)
+        let known =
+            usize::try_from(at).ok().and_then(|at| self.prefix.get(at..)).unwrap_or_default();
+        let rest = SizedFile { at: at + known.len() as u64, ..self.file.clone() };
+        fill(&mut known.chain(rest), buffer)
+    }
+
+    /// Reports a stretch of the file as read.
+    pub fn count(&self, at: u64, len: usize) {
+        self.progress.advance((at + len as u64).saturating_sub(at.max(self.prefix.len() as u64)));
     }
 }

@@ -1,6 +1,7 @@
 //! The part of a stream that is in memory, and where in the stream it lies.
 
 use std::io::{self, Read};
+use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64};
@@ -28,6 +29,11 @@ impl Window {
     /// The stream offset of the first unread byte.
     pub fn offset(&self) -> u64 {
         self.start + self.at as u64
+    }
+
+    /// The stream offset after the last byte.
+    pub fn end(&self) -> u64 {
+        self.start + self.bytes.len() as u64
     }
 
     pub fn place(&mut self) -> Place {
@@ -75,7 +81,7 @@ impl Window {
         }
     }
 
-    /// Passes over a stretch of the stream that was read elsewhere. Nothing may be unread.
+    /// Passes over a stretch of the stream that was read elsewhere. The window then ends there.
     pub fn jump(&mut self, len: usize, line_feeds: u64) {
         let Place { line, byte } = self.place();
         self.bytes.clear();
@@ -86,7 +92,7 @@ impl Window {
 }
 
 /// Finds lines by counting from the last place it was asked about, forward or back.
-pub struct LineCounter {
+struct LineCounter {
     known: Place,
 }
 
@@ -105,6 +111,35 @@ impl LineCounter {
         };
         self.known = Place { line, byte };
         line
+    }
+}
+
+/// Counts the line feeds before any point of a text, without going through all of it again.
+#[derive(Default)]
+pub struct LineIndex {
+    before_block: Vec<u64>,
+}
+
+impl LineIndex {
+    const BLOCK_BYTES: usize = 2 << 10;
+
+    pub fn rebuild(&mut self, text: &[u8]) {
+        self.before_block.clear();
+        self.before_block.push(0);
+        let mut count = 0;
+        self.before_block.extend(text.chunks_exact(Self::BLOCK_BYTES).map(|block| {
+            count += count_line_feeds(block);
+            count
+        }));
+    }
+
+    /// `text` is what the index was built from.
+    pub fn line_feeds(&self, text: &[u8], within: Range<usize>) -> u64 {
+        let before = |at: usize| {
+            let block = at / Self::BLOCK_BYTES;
+            self.before_block[block] + count_line_feeds(&text[block * Self::BLOCK_BYTES..at])
+        };
+        before(within.end) - before(within.start)
     }
 }
 

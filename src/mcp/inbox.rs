@@ -12,7 +12,13 @@ use struson::reader::ValueType;
 use super::arguments::Arguments;
 use super::message::Message;
 use crate::error::{Error, Result};
-use crate::formats::events::{Context, Origin, Pull, Settings, Source, with_source};
+use crate::filter::Filter;
+use crate::fold::Fold;
+use crate::formats::events::{self, Context, Pull, Source};
+use crate::formats::{Origin, Settings};
+use crate::pool::Pool;
+use crate::reader::destination::{Destination, Folding};
+use crate::tuning::Tuning;
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -36,13 +42,18 @@ impl ArgumentsSlot {
 /// Reads until the input ends or fails, or `deliver` returns false.
 pub fn read_all(
     input: impl Read,
-    settings: Settings,
+    threads: usize,
+    tuning: Tuning,
     deliver: &mut dyn FnMut(Incoming) -> bool,
 ) -> io::Result<()> {
     let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
+    let pool = Pool::new(threads);
+    let inline = Folding { fold: &mut Fold::new(), filter: &Filter::default() };
+    let settings =
+        Settings { lenient: false, tuning, wanted: inline.wanted(), prepare: inline.prepare() };
     while !input.fill_buf()?.is_empty() {
         let mut line = Line { input: &mut input, has_ended: false };
-        let incoming = with_source(Origin::Stream(&mut line), settings, read_line);
+        let incoming = read_line(&mut events::source(Origin::Stream(&mut line), &pool, &settings));
         io::copy(&mut line, &mut io::sink())?;
         if incoming.is_some_and(|incoming| !deliver(incoming)) {
             break;
@@ -165,7 +176,7 @@ fn error_reply(id: Option<Value>, code: ErrorCode, message: &str) -> Value {
 
 /// What the server makes of each line of `input`, for comparing routes in tests and fuzzing.
 #[cfg(feature = "tuning")]
-pub fn describe_messages(input: &[u8], tuning: crate::tuning::Tuning) -> Vec<Value> {
+pub fn describe_messages(input: &[u8], tuning: Tuning) -> Vec<Value> {
     let mut described = Vec::new();
     let mut describe = |incoming| {
         described.push(match incoming {
@@ -183,7 +194,6 @@ pub fn describe_messages(input: &[u8], tuning: crate::tuning::Tuning) -> Vec<Val
         });
         true
     };
-    read_all(input, Settings { threads: 1, tuning, ..Settings::default() }, &mut describe)
-        .expect("a slice cannot fail");
+    read_all(input, 1, tuning, &mut describe).expect("a slice cannot fail");
     described
 }

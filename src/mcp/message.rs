@@ -9,11 +9,14 @@ use struson::reader::ValueType;
 
 use super::arguments::{self, Arguments};
 use crate::error::{Error, Result};
+use crate::filter::Filter;
 use crate::fold::Fold;
 use crate::formats::events::{Context, EventList, OnFault, Pull, REPEATED_EVENTS, Source};
 use crate::json::Decimal;
 use crate::limits;
+use crate::model::Events;
 use crate::model::rules::NO_EVENTS;
+use crate::reader::destination::{Destination, Folding};
 
 /// For each member that is kept. No message that we act on comes near these.
 const MEMBER_BYTES: usize = 256 << 10;
@@ -117,7 +120,8 @@ impl Message {
 /// The outer error is for a line that is not JSON, the inner one for events that are not valid.
 fn fold_events(source: &mut Source<'_>) -> Result<Result<Fold>> {
     let mut fold = Fold::new();
-    let mut sink = |events: crate::model::Events<'_>| fold.record_all(events);
+    let mut folding = Folding { fold: &mut fold, filter: &Filter::default() };
+    let mut sink = |events: Events<'_>| folding.record(events);
     let mut list = EventList::new(&mut sink, OnFault::Defer);
     list.read_array(source, 2)?;
     Ok(list.deferred.map_or(Ok(fold), Err))

@@ -15,7 +15,8 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
 use super::inbox::{self, Incoming};
-use crate::formats::events::Settings;
+use crate::pool;
+use crate::tuning::Tuning;
 
 /// Messages that have been read and not yet handed to rmcp.
 const INBOX_MESSAGES: usize = 8;
@@ -54,8 +55,9 @@ pub fn start(
         Incoming::Reply(reply) => replies.send(Outgoing::Reply(reply)).is_ok(),
     };
     // Never joined, since it may be waiting for input. An input that fails has ended.
-    thread::Builder::new()
-        .spawn(move || inbox::read_all(input, Settings::default(), &mut deliver))?;
+    thread::Builder::new().spawn(move || {
+        inbox::read_all(input, pool::available_threads(), Tuning::default(), &mut deliver)
+    })?;
     Ok((
         Transport { inbox, outbox: outbox.clone(), open: HashSet::new(), held: None },
         Writer { outbox, thread },

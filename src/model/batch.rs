@@ -1,6 +1,8 @@
 //! Events stored flat, so that one thread can parse them and another take them up.
 
+use std::any::Any;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::{Event, Label, Labels, ScopeId, Scopes, SpentOn, Status, Unknown};
 use crate::error::{Place, Result};
@@ -8,10 +10,17 @@ use crate::error::{Place, Result};
 /// Takes events in trace order.
 pub type Sink<'a> = &'a mut dyn FnMut(Events<'_>) -> Result<()>;
 
+/// The part of a sink's work that needs nothing but the rows, and so is best done by the thread that
+/// parsed them. Formats pass the result on without looking at it.
+pub type Prepare = Arc<dyn Fn(&Batch, &[Row]) -> Prepared + Send + Sync>;
+pub type Prepared = Box<dyn Any + Send>;
+
 /// Consecutive events of one input.
 pub struct Events<'a> {
     pub batch: &'a Batch,
     pub rows: &'a [Row],
+    /// From the sink's [`Prepare`], if that has been called already.
+    pub prepared: Option<Prepared>,
     /// Turns a row's `mark` into the place where its event starts. Few rows are ever asked about,
     /// so places are not worked out for the rest.
     pub locate: &'a mut dyn FnMut(u64) -> Place,

@@ -7,7 +7,7 @@ mod rate;
 pub mod rules;
 mod scope;
 
-pub use batch::{Batch, Events, Extras, Row, Sink};
+pub use batch::{Batch, Events, Extras, Prepare, Prepared, Row, Sink};
 pub use event::{Event, SpentOn, Status, Unknown};
 pub use labels::{Label, Labels};
 pub use rate::{Rate, rounded_quotient};

@@ -1,78 +1,102 @@
-//! Where a reader's events go.
+//! Where a reader's events go, once the filter has passed them.
 
+use std::borrow::Cow;
 use std::io;
+use std::sync::Arc;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::fold::Fold;
+use crate::filter::Filter;
+use crate::fold::{Fold, Partial, Recipe};
 use crate::model::rules::Wanted;
-use crate::model::{Event, Events};
+use crate::model::{Batch, Event, Events, Prepare, Row};
 
 pub trait Destination {
-    fn begin_file(&mut self, _name: &str) {}
-
     fn wanted(&self) -> Wanted;
 
-    fn record_all(&mut self, events: Events<'_>) -> Result<()>;
+    /// What `record` would like other threads to have done.
+    fn prepare(&self) -> Option<Prepare> {
+        None
+    }
+
+    fn begin_file(&mut self, _name: &str) {}
+
+    fn record(&mut self, events: Events<'_>) -> Result<()>;
 
     fn end_file(&mut self) {}
 
-    /// How many failures of a snapshot are worth loading.
-    fn failures_wanted(&self) -> u64;
-
-    fn merge(&mut self, snapshot: Fold) -> Result<()>;
+    /// The fold behind it, into which snapshots can be merged.
+    fn fold(&mut self) -> Result<&mut Fold>;
 }
 
-impl Destination for Fold {
+pub struct Folding<'a> {
+    pub fold: &'a mut Fold,
+    pub filter: &'a Filter,
+}
+
+struct Prepared {
+    /// The rows that the filter kept, unless it keeps all.
+    kept: Option<Vec<Row>>,
+    partial: Partial,
+}
+
+impl Prepared {
+    fn new(filter: &Filter, recipe: &Recipe, batch: &Batch, rows: &[Row]) -> Self {
+        let kept = filter.kept_rows(batch, rows);
+        let partial = recipe.partial(batch, &kept);
+        Self { kept: if let Cow::Owned(kept) = kept { Some(kept) } else { None }, partial }
+    }
+}
+
+impl Destination for Folding<'_> {
     fn wanted(&self) -> Wanted {
-        if self.detail.is_some() { Wanted::ForReport } else { Wanted::ForSummary }
+        if self.fold.detail.is_some() { Wanted::ForReport } else { Wanted::ForSummary }
+    }
+
+    fn prepare(&self) -> Option<Prepare> {
+        let (filter, recipe) = (self.filter.clone(), self.fold.recipe());
+        Some(Arc::new(move |batch, rows| Box::new(Prepared::new(&filter, &recipe, batch, rows))))
     }
 
     fn begin_file(&mut self, name: &str) {
-        if let Some(detail) = &mut self.detail {
-            detail.begin_file(name, &self.total);
-        }
+        self.fold.begin_file(name);
     }
 
-    fn record_all(&mut self, events: Events<'_>) -> Result<()> {
-        Fold::record_all(self, events)
+    fn record(&mut self, events: Events<'_>) -> Result<()> {
+        let Events { batch, rows, prepared, locate } = events;
+        let Prepared { kept, partial } = match prepared {
+            Some(prepared) => *prepared.downcast().expect("`prepare` made it"),
+            None => Prepared::new(self.filter, &self.fold.recipe(), batch, rows),
+        };
+        let rows = kept.as_deref().unwrap_or(rows);
+        self.fold.merge_partial(partial, Events { batch, rows, prepared: None, locate })
     }
 
     fn end_file(&mut self) {
-        Fold::end_file(self);
+        self.fold.end_file();
     }
 
-    fn failures_wanted(&self) -> u64 {
-        self.max_errors
-    }
-
-    fn merge(&mut self, snapshot: Fold) -> Result<()> {
-        Fold::merge(self, snapshot)
+    fn fold(&mut self) -> Result<&mut Fold> {
+        Ok(self.fold)
     }
 }
 
-pub struct ForEach<F>(pub F);
+pub struct ForEach<'a, F> {
+    pub on_event: F,
+    pub filter: &'a Filter,
+}
 
-impl<F: FnMut(&Event<'_>) -> io::Result<()>> Destination for ForEach<F> {
+impl<F: FnMut(&Event<'_>) -> io::Result<()>> Destination for ForEach<'_, F> {
     fn wanted(&self) -> Wanted {
         Wanted::All
     }
 
-    fn record_all(&mut self, events: Events<'_>) -> Result<()> {
-        events
-            .rows
-            .iter()
-            .try_for_each(|row| self.0(&events.batch.event(row)))
-            .map_err(Error::writing)
+    fn record(&mut self, Events { batch, rows, .. }: Events<'_>) -> Result<()> {
+        let rows = self.filter.kept_rows(batch, rows);
+        rows.iter().try_for_each(|row| (self.on_event)(&batch.event(row))).map_err(Error::writing)
     }
 
-    fn failures_wanted(&self) -> u64 {
-        0
-    }
-
-    fn merge(&mut self, _: Fold) -> Result<()> {
-        Err(Error::new(
-            ErrorKind::Unsupported,
-            "a snapshot holds counts, not events; read the trace that it was made from",
-        ))
+    fn fold(&mut self) -> Result<&mut Fold> {
+        let message = "a snapshot holds counts, not events; read the trace that it was made from";
+        Err(Error::new(ErrorKind::Unsupported, message))
     }
 }

@@ -1,27 +1,30 @@
 //! From inputs to a fold: lists the files, tells their formats, and reads them as one trace.
 
-mod destination;
+pub(crate) mod destination;
 mod schedule;
 
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use destination::ForEach;
+use destination::{Folding, ForEach};
 use schedule::Schedule;
 
 use crate::error::{Error, Result};
 use crate::filter::Filter;
 use crate::fold::Fold;
-use crate::formats::events::Settings;
 use crate::formats::{Coverage, Format};
 use crate::input::{Input, Progress};
 use crate::model::Event;
+use crate::pool;
+use crate::tuning::Tuning;
 
 /// Reads inputs, in the order given, as one trace. The result is the same at any number of threads.
 #[derive(Clone, Debug)]
 pub struct Reader {
-    settings: Settings,
+    threads: usize,
+    lenient: bool,
+    tuning: Tuning,
     format: Option<Format>,
     filter: Filter,
     progress: Progress,
@@ -43,7 +46,9 @@ impl Reader {
     /// A strict reader that tells formats by their content and uses all available cores.
     pub fn new() -> Self {
         Self {
-            settings: Settings::default(),
+            threads: pool::available_threads(),
+            lenient: false,
+            tuning: Tuning::default(),
             format: None,
             filter: Filter::default(),
             progress: Progress::default(),
@@ -54,14 +59,14 @@ impl Reader {
     /// Uses this many threads, the calling one included.
     #[must_use]
     pub fn threads(mut self, threads: NonZeroUsize) -> Self {
-        self.settings.threads = threads.get();
+        self.threads = threads.get();
         self
     }
 
     /// Repairs or skips invalid events and broken lines, and keeps what a cut-off file has.
     #[must_use]
     pub fn lenient(mut self, lenient: bool) -> Self {
-        self.settings.lenient = lenient;
+        self.lenient = lenient;
         self
     }
 
@@ -89,8 +94,8 @@ impl Reader {
     /// Chooses the route, for tests.
     #[cfg(feature = "tuning")]
     #[must_use]
-    pub fn tuning(mut self, tuning: crate::tuning::Tuning) -> Self {
-        self.settings.tuning = tuning;
+    pub fn tuning(mut self, tuning: Tuning) -> Self {
+        self.tuning = tuning;
         self
     }
 
@@ -109,7 +114,7 @@ impl Reader {
         if let Some(detail) = &mut fold.detail {
             detail.recipe.ignores_streaks = self.filter.picks_outcomes();
         }
-        let outcome = Schedule::run(self, inputs, fold)?;
+        let outcome = Schedule::run(self, inputs, &mut Folding { fold, filter: &self.filter })?;
         fold.coverage.merge(&outcome.outside_snapshots);
         fold.log_parts = fold.log_parts.saturating_add(outcome.outside_snapshots.has_logs().into());
         fold.why_empty = outcome.why_empty;
@@ -122,7 +127,8 @@ impl Reader {
         inputs: impl IntoIterator<Item = Input<'a>>,
         on_event: impl FnMut(&Event<'_>) -> io::Result<()>,
     ) -> Result<Reading> {
-        Schedule::run(self, inputs, &mut ForEach(on_event)).map(|outcome| outcome.reading)
+        Schedule::run(self, inputs, &mut ForEach { on_event, filter: &self.filter })
+            .map(|outcome| outcome.reading)
     }
 }
 

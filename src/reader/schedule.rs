@@ -1,37 +1,25 @@
 //! One pass over a list of inputs.
-//!
-//! ```text
-//!  workers, a file each:  open, detect ─┬─ a log: read it whole ───┐
-//!                                       ├─ a snapshot: load it ────┼─► this thread, in order
-//!                                       └─ our events: leave open ─┘
-//! ```
-//!
-//! Our own format has no bound on what a file yields, so it waits for its turn, and then has all
-//! the threads to itself.
 
 use std::collections::BTreeMap;
 
 use super::destination::Destination;
 use super::{Reader, Reading};
 use crate::error::{Error, ErrorKind, Result};
-use crate::filter::Filter;
 use crate::fold::Fold;
 use crate::formats::detect::{Detected, detect};
 use crate::formats::logs::{Log, Seen};
-use crate::formats::{Coverage, Format, events};
+use crate::formats::{Coverage, Format, Origin, Settings, events};
 use crate::input::{Entry, Input, Stream};
+use crate::model::Events;
 use crate::model::rules::NO_EVENTS;
-use crate::model::{Events, Row};
-use crate::pool::with_pool;
+use crate::pool::Pool;
 use crate::snapshot;
 
-/// Files vary in size, so each thread has a few to go on with. Each may hold a descriptor.
-const FILES_PER_THREAD: usize = 4;
-const MAX_FILES_AHEAD: usize = 128;
 const MAX_TOLERATED_EXAMPLES: usize = 6;
 
 pub struct Schedule<'r> {
     reader: &'r Reader,
+    pool: Pool,
     destination: &'r mut dyn Destination,
     /// Ids mean nothing across formats.
     seen: BTreeMap<Format, Seen>,
@@ -63,53 +51,43 @@ impl<'r> Schedule<'r> {
     ) -> Result<Outcome> {
         let entries = Entry::list(inputs, reader.roots.as_deref())?;
         entries.iter().for_each(|entry| reader.progress.expect(entry.len));
-        let (threads, failures_wanted) = (reader.settings.threads, destination.failures_wanted());
-        let ahead = if threads == 1 {
-            1
-        } else {
-            threads.saturating_mul(FILES_PER_THREAD).min(MAX_FILES_AHEAD)
-        };
+        let failures_wanted = destination.fold().map_or(0, |fold| fold.max_errors);
         let mut schedule = Self {
             reader,
+            pool: Pool::new(reader.threads),
             destination,
             seen: BTreeMap::new(),
             has_events: false,
             outcome: Outcome::default(),
         };
 
-        let work =
-            |entry: Entry<'a>| (entry.name().to_owned(), open(reader, entry, failures_wanted));
-        with_pool(threads, work, |mut pool| -> Result<()> {
-            let mut entries = entries.into_iter().peekable();
-            loop {
-                // A worker that waited on a pipe could keep an earlier file's error from ending us.
-                while let Some(entry) = entries.next_if(|entry| {
-                    pool.in_flight() == 0 || pool.in_flight() < ahead && entry.len.is_some()
-                }) {
-                    pool.submit(entry);
-                }
-                let Some((name, opened)) = pool.next() else { return Ok(()) };
-                let is_last = pool.in_flight() == 0 && entries.peek().is_none();
-                opened
-                    .and_then(|opened| schedule.take(&name, opened, is_last))
-                    .map_err(|error| error.in_file(&name))?;
-            }
-        })?;
+        let count = entries.len();
+        for (index, entry) in entries.into_iter().enumerate() {
+            let name = entry.name().to_owned();
+            open(reader, entry, failures_wanted)
+                .and_then(|opened| schedule.take(&name, opened, index + 1 == count))
+                .map_err(|error| error.in_file(&name))?;
+        }
         Ok(schedule.finish())
     }
 
     fn take(&mut self, name: &str, opened: Opened<'_>, is_last: bool) -> Result<()> {
-        let Self { reader, destination, seen, has_events, outcome } = self;
+        let Self { reader, pool, destination, seen, has_events, outcome } = self;
         destination.begin_file(name);
-        let settings = events::Settings { wanted: destination.wanted(), ..reader.settings };
+        let settings = Settings {
+            lenient: reader.lenient,
+            tuning: reader.tuning,
+            wanted: destination.wanted(),
+            prepare: destination.prepare(),
+        };
         let mut sink = |events: Events<'_>| {
             *has_events |= !events.rows.is_empty();
-            record_kept(&reader.filter, events, *destination)
+            destination.record(events)
         };
         let coverage = match opened {
-            Opened::Events(stream) => {
+            Opened::Events(mut stream) => {
                 let events::Outcome { bytes, tolerated, first_array } =
-                    events::read(stream, settings, &mut sink)?;
+                    events::read(Origin::of(&mut stream), pool, &settings, &mut sink)?;
                 let examples = &mut outcome.reading.tolerated;
                 examples
                     .extend(tolerated.examples.into_iter().map(|example| example.in_file(name)));
@@ -131,7 +109,7 @@ impl<'r> Schedule<'r> {
             Opened::Snapshot(snapshot) => {
                 *has_events |= snapshot.total.calls > 0;
                 outcome.reading.coverage.merge(&snapshot.coverage);
-                return destination.merge(*snapshot);
+                return destination.fold()?.merge(*snapshot);
             }
         };
         outcome.outside_snapshots.merge(&coverage);
@@ -161,7 +139,7 @@ impl<'r> Schedule<'r> {
 fn open<'a>(reader: &Reader, entry: Entry<'a>, failures_wanted: u64) -> Result<Opened<'a>> {
     let (is_found, has_snapshot_name) = (entry.is_found, entry.has_snapshot_name());
     let mut stream = entry.open(&reader.progress)?;
-    Ok(match detect(&mut stream, reader.format, reader.settings.lenient) {
+    Ok(match detect(&mut stream, reader.format, reader.lenient) {
         Detected::Log(kind) => {
             Opened::Log(Box::new(kind.read(&mut stream, reader.format.is_some())?))
         }
@@ -182,23 +160,4 @@ fn open<'a>(reader: &Reader, entry: Entry<'a>, failures_wanted: u64) -> Result<O
         Detected::Unreadable(reason) => return Err(Error::new(ErrorKind::Unsupported, reason)),
         Detected::Events | Detected::Undecided => Opened::Events(stream),
     })
-}
-
-fn record_kept(
-    filter: &Filter,
-    events: Events<'_>,
-    destination: &mut dyn Destination,
-) -> Result<()> {
-    if filter.keeps_all() {
-        return destination.record_all(events);
-    }
-    let Events { batch, rows, locate } = events;
-    let mut kept_tools = vec![None; batch.labels.len()];
-    let is_kept = |row: &&Row| {
-        *kept_tools[row.tool.index()]
-            .get_or_insert_with(|| filter.keeps_tool(&batch.labels[row.tool]))
-            && filter.keeps_call(&batch.event(row))
-    };
-    let rows: Vec<Row> = rows.iter().filter(is_kept).copied().collect();
-    destination.record_all(Events { batch, rows: &rows, locate })
 }

@@ -2,10 +2,10 @@
 
 use struson::reader::ValueType;
 
+use super::Source;
 use super::list::{EventList, OnFault};
 use super::pull::{Context, Pull};
 use super::scan::Separator;
-use super::source::Source;
 use super::{Outcome, damaged_lines, syntax};
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::formats::Format;
@@ -64,7 +64,7 @@ pub fn read(source: &mut Source<'_>, sink: Sink<'_>) -> Result<Outcome> {
         }
         result => result?,
     }
-    let bytes = source.window.offset() + source.window.unread().len() as u64;
+    let bytes = source.window.end();
     Ok(Outcome { bytes, tolerated: envelope.list.tolerated, first_array: envelope.first_array })
 }
 

@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 
+use super::LenientNotes;
+use super::Source;
 use super::pull::{Context, Pull};
+use super::runs::ScannedRows;
 use super::scan::{Scanner, Separator};
-use super::source::Source;
-use super::{LenientNotes, Settings};
 use crate::error::{Error, Place, Result};
-use crate::input::LineCounter;
+use crate::input::LineIndex;
 use crate::json::Cursor;
 use crate::model::rules::{Broken, Rules, Values};
-use crate::model::{Batch, Events, Sink};
+use crate::model::{Batch, Events, Prepared, Sink};
 
 /// An event may span this many fills before each further one doubles the window. The first few stop
 /// at runs, one of which is likely to be right; doubling keeps the rescans linear.
@@ -88,8 +89,12 @@ impl<'k> EventList<'k> {
                 self.single.clear();
                 self.single.push(&event, 0);
                 let rows = &self.single.rows;
-                let result =
-                    (self.sink)(Events { batch: &self.single, rows, locate: &mut |_| place });
+                let result = (self.sink)(Events {
+                    batch: &self.single,
+                    rows,
+                    prepared: None,
+                    locate: &mut |_| place,
+                });
                 result.or_else(|error| self.stop_or_defer(error))
             }
             Err(broken) if self.on_fault == OnFault::Tolerate => {
@@ -107,16 +112,18 @@ impl<'k> EventList<'k> {
     /// From just after an event, takes every further one that the scanner can read.
     pub fn scan_ahead(&mut self, source: &mut Source<'_>, separator: Separator) -> Result<()> {
         let tuning = source.settings.tuning;
-        let Some(level) = tuning.scanner else { return Ok(()) };
-        let Settings { lenient, wanted, .. } = source.settings;
-        let mut scanner =
-            self.scanner.take().unwrap_or_else(|| Scanner::new(level, lenient, wanted));
+        let Some(mut scanner) = self.scanner.take().or_else(|| Scanner::new(source.settings))
+        else {
+            return Ok(());
+        };
         let mut fills = 0;
         loop {
             let start = source.window.place();
-            if let Some((chunk, run)) = source.take_run(separator) {
-                let scanned = chunk.scanner.as_ref().expect("a chunk with runs has a scanner");
-                self.pass_on(scanned, run.rows.clone(), &chunk.buffer[run.bytes.clone()], start)?;
+            if let Some((run, finder, text)) = source.take_run(|run| run.separator == separator) {
+                let scanned = finder.scanner.as_ref().expect("a chunk with runs has a scanner");
+                let ScannedRows { rows, prepared, .. } = &mut run.content;
+                let place_of = places(text.bytes(), &finder.lines, run.bytes.start, start);
+                self.pass_on(scanned, rows.clone(), prepared.take(), place_of)?;
                 fills = 0;
                 continue;
             }
@@ -125,7 +132,14 @@ impl<'k> EventList<'k> {
             let len = scanner.scan(&mut cursor, start.byte, separator);
             let (ran_out, left) = (cursor.ran_out(), cursor.bytes.len() - len);
             if len > 0 {
-                self.pass_on(&scanner, 0..scanner.batch.rows.len(), cursor.bytes, start)?;
+                let mut lines = LineIndex::default();
+                lines.rebuild(&cursor.bytes[..len]);
+                self.pass_on(
+                    &scanner,
+                    0..scanner.batch.rows.len(),
+                    None,
+                    places(cursor.bytes, &lines, 0, start),
+                )?;
                 source.window.advance(len);
                 fills = 0;
                 if left == 0 {
@@ -145,29 +159,22 @@ impl<'k> EventList<'k> {
         Ok(())
     }
 
-    /// Passes on scanned rows. Their `text` begins at `start`.
+    /// Passes on scanned rows.
     fn pass_on(
         &mut self,
         scanner: &Scanner,
         rows: Range<usize>,
-        text: &[u8],
-        start: Place,
+        prepared: Option<Prepared>,
+        mut locate: impl FnMut(u64) -> Place,
     ) -> Result<()> {
         let Scanner { batch, repairs, .. } = scanner;
-        let mut lines = LineCounter::new(start);
-        // The scanner marks a row with the offset of the separator before it.
-        let mut locate = |mark: u64| {
-            let separator = memchr::memchr(b'{', &text[(mark - start.byte) as usize..]);
-            let byte = mark + separator.unwrap_or(0) as u64;
-            Place { line: lines.line_at(byte, text, start.byte), byte }
-        };
         let repairs = &repairs[repairs.partition_point(|&(row, _)| row < rows.start)..];
         for &(row, field) in repairs.iter().take_while(|&&(row, _)| row < rows.end) {
             let index = self.count + (row - rows.start) as u64;
             self.tolerated.repair(index, field, || locate(batch.rows[row].mark));
         }
         self.count += rows.len() as u64;
-        (self.sink)(Events { batch, rows: &batch.rows[rows], locate: &mut locate })
+        (self.sink)(Events { batch, rows: &batch.rows[rows], prepared, locate: &mut locate })
             .or_else(|error| self.stop_or_defer(error))
     }
 
@@ -177,5 +184,18 @@ impl<'k> EventList<'k> {
         }
         self.deferred.get_or_insert(error);
         Ok(())
+    }
+}
+
+/// Turns the marks of scanned rows into places. `text[at]` is at `start`, before all of them.
+fn places(text: &[u8], lines: &LineIndex, at: usize, start: Place) -> impl Fn(u64) -> Place {
+    move |mark| {
+        // The scanner marks a row with the offset of the separator before it.
+        let separator = at + (mark - start.byte) as usize;
+        let brace = separator + memchr::memchr(b'{', &text[separator..]).unwrap_or(0);
+        Place {
+            line: start.line + lines.line_feeds(text, at..brace),
+            byte: start.byte + (brace - at) as u64,
+        }
     }
 }

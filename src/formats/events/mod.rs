@@ -1,15 +1,14 @@
 //! Our own format.
 //!
 //! ```text
-//!  envelope ─► list ─┬─► pull (struson) ◄─────────┐
-//!                    ├─► scan ◄───────────────────┼─ source ◄─ chunk: scanned ahead, by threads
-//!                    └─► runs that fit ◄──────────┘
+//!  envelope ─► list ─┬─► pull (struson) ◄─┐
+//!                    ├─► scan ◄───────────┼─ chunks ◄─ runs: scanned ahead, by threads
+//!                    └─► runs that fit ◄──┘
 //! ```
 //!
 //! One thread goes through the input in order, and it alone decides what the bytes mean. struson
 //! could do all of that by itself. The scanner and the other threads only save it work.
 
-mod chunk;
 mod damaged_lines;
 mod envelope;
 mod layout;
@@ -17,41 +16,33 @@ mod lenient_notes;
 mod list;
 mod names;
 mod pull;
+mod runs;
 mod scan;
-mod source;
 mod struson_input;
 mod syntax;
 
 pub use lenient_notes::LenientNotes;
 pub use pull::{Context, Pull};
-pub use source::{Origin, with_source};
 #[cfg(feature = "mcp")]
 pub use {
     envelope::REPEATED_EVENTS,
     list::{EventList, OnFault},
-    source::Source,
 };
 
+use super::chunks::Chunks;
+use super::{Origin, Settings};
 use crate::error::{Place, Result};
-use crate::input::Stream;
 use crate::json::TopLevel;
 use crate::model::Sink;
 use crate::model::rules::{Rules, Wanted};
+use crate::pool::Pool;
 use crate::tuning::Tuning;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    pub threads: usize,
-    pub lenient: bool,
-    pub wanted: Wanted,
-    pub tuning: Tuning,
-}
+/// An input in our format, with its runs of scanned events.
+pub type Source<'a> = Chunks<'a, runs::EventRuns>;
 
-impl Default for Settings {
-    fn default() -> Self {
-        let threads = std::thread::available_parallelism().map_or(1, std::num::NonZeroUsize::get);
-        Self { threads, lenient: false, wanted: Wanted::ForSummary, tuning: Tuning::default() }
-    }
+pub fn source<'a>(origin: Origin<'a>, pool: &Pool, settings: &'a Settings) -> Source<'a> {
+    Chunks::new(origin, pool, settings, || runs::EventRuns::new(settings))
 }
 
 /// What there is to say about an input that was read to its end.
@@ -62,10 +53,13 @@ pub struct Outcome {
     pub first_array: Option<Place>,
 }
 
-pub fn read(mut stream: Stream<'_>, settings: Settings, sink: Sink<'_>) -> Result<Outcome> {
-    let file = stream.plain_file();
-    let origin = file.as_ref().map_or(Origin::Stream(&mut stream), Origin::File);
-    with_source(origin, settings, |source| envelope::read(source, sink))
+pub fn read<'a>(
+    origin: Origin<'a>,
+    pool: &Pool,
+    settings: &'a Settings,
+    sink: Sink<'_>,
+) -> Result<Outcome> {
+    envelope::read(&mut source(origin, pool, settings), sink)
 }
 
 /// Whether an object has the keys that tell an event from a log's record.
@@ -76,12 +70,8 @@ pub fn is_marked(record: &TopLevel<'_>) -> bool {
 /// Whether `json`, which is one whole object, is an event by the rules.
 pub fn is_valid_event(mut json: &[u8], lenient: bool) -> bool {
     let tuning = Tuning { scanner: None, chunk_bytes: json.len() + 1, ..Tuning::default() };
-    with_source(
-        Origin::Stream(&mut json),
-        Settings { threads: 1, lenient, wanted: Wanted::ForSummary, tuning },
-        |source| {
-            let event = Pull::resume(source, Context::BeforeValue, 0).event();
-            matches!(event, Ok(Some(values)) if Rules::new(lenient).event(&values).is_ok())
-        },
-    )
+    let settings = Settings { lenient, tuning, wanted: Wanted::ForSummary, prepare: None };
+    let mut source = source(Origin::Stream(&mut json), &Pool::THIS_THREAD, &settings);
+    let event = Pull::resume(&mut source, Context::BeforeValue, 0).event();
+    matches!(event, Ok(Some(values)) if Rules::new(lenient).event(&values).is_ok())
 }

@@ -10,7 +10,7 @@ use struson::reader::{
     ValueType,
 };
 
-use super::source::Source;
+use super::Source;
 use super::struson_input::{REWIND_BYTES, StrusonInput};
 use super::syntax;
 use crate::error::{Error, ErrorKind, Place, Result};

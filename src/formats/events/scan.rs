@@ -7,9 +7,10 @@ use fearless_simd::{Level, Simd, dispatch};
 
 use super::layout::{GAP_BYTES, Layout, Next, State, Step};
 use super::names::{NAME_BYTES, Name, NameCache};
+use crate::formats::Settings;
 use crate::json::{Cursor, Decimal, is_whitespace, short_integer};
 use crate::limits;
-use crate::model::rules::{self, Field, Rules, Value, Wanted};
+use crate::model::rules::{self, Field, Rules, Value};
 use crate::model::{Batch, Extras, Label, Row, Scope, ScopeId, ScopeParts, Status, Unknown};
 
 /// What stands between two events.
@@ -76,9 +77,11 @@ const REQUIRED: u32 = (1 << Field::REQUIRED.len()) - 1;
 const VIEW_BYTES: usize = GAP_BYTES + NAME_BYTES;
 
 impl Scanner {
-    pub fn new(level: Level, lenient: bool, wanted: Wanted) -> Box<Self> {
-        Box::new(Self {
-            level,
+    /// None if struson is to read alone.
+    pub fn new(settings: &Settings) -> Option<Box<Self>> {
+        let &Settings { lenient, wanted, tuning, .. } = settings;
+        Some(Box::new(Self {
+            level: tuning.scanner?,
             lenient,
             layout: Layout::new(wanted),
             names: NameCache::new(),
@@ -90,7 +93,7 @@ impl Scanner {
             },
             batch: Batch::default(),
             repairs: Vec::new(),
-        })
+        }))
     }
 
     pub fn clear(&mut self) {

@@ -5,7 +5,7 @@
 
 use std::io::{self, Read};
 
-use super::source::Source;
+use super::Source;
 use crate::json::{is_high_surrogate, is_low_surrogate, unicode_escape};
 
 /// The size of struson's own buffer.

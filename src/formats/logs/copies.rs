@@ -97,7 +97,7 @@ impl Seen {
                 let call = &calls[index as usize].1;
                 Place { line: call.line.into(), byte: call.byte }
             };
-            sink(Events { batch: &batch, rows: &batch.rows, locate: &mut locate })?;
+            sink(Events { batch: &batch, rows: &batch.rows, prepared: None, locate: &mut locate })?;
         }
         Ok(coverage)
     }

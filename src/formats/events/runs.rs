@@ -1,0 +1,88 @@
+//! Finds the runs of events in a chunk.
+//!
+//! It guesses where an event ends, and scans on from there until the scanner declines. Then it
+//! guesses again:
+//!
+//! ```text
+//!  ,"args":[{…},{…},{…}]},{…},{…},{…},{…},{…},{"tool":"se
+//!              └──run──┘ └────────run────────┘
+//!               (wrong)         (right)
+//! ```
+
+use std::ops::Range;
+
+use super::scan::{Scanner, Separator};
+use crate::formats::Settings;
+use crate::formats::chunks::{ChunkText, FindRuns, Run};
+use crate::input::LineIndex;
+use crate::json::Cursor;
+use crate::model::{Prepare, Prepared};
+
+pub struct EventRuns {
+    /// Holds the runs' events. There is none when struson reads alone.
+    pub scanner: Option<Box<Scanner>>,
+    pub lines: LineIndex,
+    prepare: Option<Prepare>,
+}
+
+/// Events that each follow a separator.
+pub struct ScannedRows {
+    pub rows: Range<usize>,
+    pub separator: Separator,
+    pub prepared: Option<Prepared>,
+}
+
+impl EventRuns {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            scanner: Scanner::new(settings),
+            lines: LineIndex::default(),
+            prepare: settings.prepare.clone(),
+        }
+    }
+}
+
+impl FindRuns for EventRuns {
+    type Content = ScannedRows;
+
+    fn find_runs(&mut self, text: &mut ChunkText) -> Vec<Run<ScannedRows>> {
+        let mut runs = Vec::new();
+        let Some(scanner) = &mut self.scanner else { return runs };
+        scanner.clear();
+        let mut cursor = Cursor::new(text.bytes());
+        // Each guess starts where the last scan gave up, so no byte is scanned twice.
+        while let Some(separator) = guess_event_end(&mut cursor) {
+            let (start, first_row) = (cursor.at, scanner.batch.rows.len());
+            let end = scanner.scan(&mut cursor, text.offset, separator);
+            if end == start {
+                continue;
+            } else if runs.is_empty() {
+                self.lines.rebuild(cursor.bytes);
+            }
+            let (batch, rows) = (&scanner.batch, first_row..scanner.batch.rows.len());
+            let prepared =
+                self.prepare.as_ref().map(|prepare| prepare(batch, &batch.rows[rows.clone()]));
+            runs.push(Run {
+                bytes: start..end,
+                line_feeds: self.lines.line_feeds(cursor.bytes, start..end),
+                content: ScannedRows { rows, separator, prepared },
+            });
+        }
+        runs
+    }
+}
+
+/// Moves to just after the next `}` that a separator, a `{` and a quote follow.
+fn guess_event_end(cursor: &mut Cursor<'_>) -> Option<Separator> {
+    loop {
+        cursor.at += memchr::memchr(b'}', cursor.bytes.get(cursor.at..)?)? + 1;
+        let mut ahead = *cursor;
+        let separator = match ahead.expect(b',') {
+            Some(()) => Separator::Comma,
+            None => Separator::Whitespace,
+        };
+        if ahead.expect(b'{').is_some() && ahead.next_token() == b'"' {
+            return Some(separator);
+        }
+    }
+}
