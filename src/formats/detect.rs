@@ -1,6 +1,7 @@
 //! Tells an input's format from a bounded prefix, never from its name.
 
-use super::logs::{self, LogKind};
+use super::logs::{Confidence, LogKind};
+use super::registry::LOG_KINDS;
 use super::{Format, events};
 use crate::input::Stream;
 use crate::json::{Cursor, TopLevel};
@@ -25,10 +26,10 @@ pub enum Detected {
 pub fn detect(stream: &mut Stream<'_>, format: Option<Format>, lenient: bool) -> Detected {
     if is_snapshot(stream.prefix(SHORT_PREFIX_BYTES)) {
         return Detected::Snapshot;
-    } else if let Some(kind) = logs::KINDS.iter().find(|kind| Some(kind.format) == format) {
+    } else if let Some(kind) = format.and_then(Format::log_kind) {
         return Detected::Log(kind);
     }
-    let kinds = if format.is_some() { &[] } else { logs::KINDS };
+    let kinds = if format.is_some() { &[] } else { LOG_KINDS };
     let mut prefix = stream.prefix(SHORT_PREFIX_BYTES);
     let mut judgement = judge(prefix, kinds, lenient);
     if judgement.is_err() && prefix.len() == SHORT_PREFIX_BYTES {
@@ -36,10 +37,11 @@ pub fn detect(stream: &mut Stream<'_>, format: Option<Format>, lenient: bool) ->
         judgement = judge(prefix, kinds, lenient);
     }
     judgement.unwrap_or_else(|guess| {
-        match logs::unreadable(prefix, prefix.len() < LONG_PREFIX_BYTES) {
-            Some(reason) if format.is_none() => Detected::Unreadable(reason),
-            _ => guess,
-        }
+        let is_all = prefix.len() < LONG_PREFIX_BYTES;
+        kinds
+            .iter()
+            .find_map(|kind| (kind.traits.unreadable)(prefix, is_all))
+            .map_or(guess, Detected::Unreadable)
     })
 }
 
@@ -58,6 +60,8 @@ fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Dete
             return Err(guess);
         }
         let record = TopLevel::read(&mut cursor);
+        let claiming =
+            |confidence| kinds.iter().find(|kind| (kind.sniff)(&record) == Some(confidence));
         may_be_ours |= is_first && Field::REQUIRED.iter().any(|field| record.has(field.key()));
         if is_first && !in_array && record.has("events") {
             return Ok(Detected::Events);
@@ -70,16 +74,14 @@ fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Dete
             } else {
                 Detected::Undecided
             });
-        } else if let Some(kind) = kinds.iter().find(|kind| (kind.is_marked)(&record)) {
+        } else if let Some(kind) = claiming(Confidence::Certain) {
             // The rest of a first object may yet have our keys.
             return if record.is_cut && is_first {
                 Err(Detected::Log(kind))
             } else {
                 Ok(Detected::Log(kind))
             };
-        } else if let Some(kind) =
-            kinds.iter().find(|kind| !may_be_ours && (kind.is_hinted)(&record))
-        {
+        } else if let Some(kind) = claiming(Confidence::Likely).filter(|_| !may_be_ours) {
             guess = Detected::Log(kind);
         }
         is_first = false;
@@ -91,8 +93,9 @@ fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Dete
     }
 }
 
-/// A line that was cut is noticed on a later one, which may be whole. Going back no further than
-/// that keeps the search linear.
+/// Where to look for the next record. The parser takes the lines after a cut one for its rest, and
+/// gives up within one of them, which may be a whole record. So the search goes on from the start
+/// of that line. Going back any further would make it quadratic.
 fn after_damage(prefix: &[u8], start: usize, noticed_at: usize) -> usize {
     let last_line_feed = memchr::memrchr(b'\n', &prefix[start..noticed_at]);
     let line_feed = last_line_feed.or_else(|| memchr::memchr(b'\n', &prefix[start..]));

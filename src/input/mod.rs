@@ -14,7 +14,7 @@ use stream::BoxedReader;
 #[cfg(feature = "mcp")]
 pub(crate) use stream::enlarge_pipe;
 pub(crate) use stream::{PlainFile, Stream, fill};
-pub(crate) use window::{LineIndex, Window};
+pub(crate) use window::{LineIndex, Window, count_line_feeds};
 
 use crate::error::{Error, Result};
 
@@ -68,6 +68,7 @@ impl<'a> Entry<'a> {
     /// folders are followed only as far as they stay inside one of them.
     pub fn list(
         inputs: impl IntoIterator<Item = Input<'a>>,
+        extensions: &[&str],
         roots: Option<&[PathBuf]>,
     ) -> Result<Vec<Self>> {
         let mut entries = Vec::new();
@@ -75,7 +76,7 @@ impl<'a> Entry<'a> {
             let metadata = match &input.origin {
                 Origin::Path(path) => match path.metadata() {
                     Ok(metadata) if metadata.is_dir() => {
-                        let files = walk::trace_files(path, roots)?.into_iter();
+                        let files = walk::trace_files(path, extensions, roots)?.into_iter();
                         entries.extend(files.map(|(path, len)| Self {
                             input: Input::path(path),
                             len: Some(len),

@@ -7,12 +7,16 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{Error, Result};
 
-const TRACE_EXTENSIONS: [&str; 3] = [".json", ".jsonl", ".ndjson"];
 const COMPRESSED_EXTENSIONS: [&str; 3] = [".gz", ".zst", ".zstd"];
 
 /// Paths and lengths, in the byte order of the paths. That puts `session.jsonl` before the files
 /// of its subagents in `session/`.
-pub fn trace_files(folder: &Path, roots: Option<&[PathBuf]>) -> Result<Vec<(PathBuf, u64)>> {
+pub fn trace_files(
+    folder: &Path,
+    extensions: &[&str],
+    roots: Option<&[PathBuf]>,
+) -> Result<Vec<(PathBuf, u64)>> {
+    let has_wanted_name = |path: &Path| ends_with(path, extensions) || has_snapshot_name(path);
     // A link that leads nowhere counts as leading outside, so the two cannot be told apart.
     let is_allowed = |target: Option<&PathBuf>| {
         roots.is_none_or(|roots| {
@@ -67,10 +71,6 @@ pub fn trace_files(folder: &Path, roots: Option<&[PathBuf]>) -> Result<Vec<(Path
 
 pub fn has_snapshot_name(path: &Path) -> bool {
     ends_with(path, &[".snap"])
-}
-
-fn has_wanted_name(path: &Path) -> bool {
-    ends_with(path, &TRACE_EXTENSIONS) || has_snapshot_name(path)
 }
 
 fn ends_with(path: &Path, extensions: &[&str]) -> bool {

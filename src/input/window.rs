@@ -1,6 +1,5 @@
 //! The part of a stream that is in memory, and where in the stream it lies.
 
-use std::io::{self, Read};
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
@@ -45,6 +44,13 @@ impl Window {
         self.at += len;
     }
 
+    /// As `advance`, for a reader that has counted the line feeds itself.
+    pub fn advance_over(&mut self, len: usize, line_feeds: u64) {
+        let Place { line, byte } = self.place();
+        self.at += len;
+        self.lines = LineCounter::new(Place { line: line + line_feeds, byte: byte + len as u64 });
+    }
+
     /// The bytes from a stream offset on, if that has not been released.
     pub fn since(&self, offset: u64) -> Option<&[u8]> {
         self.bytes.get(usize::try_from(offset.checked_sub(self.start)?).ok()?..)
@@ -60,21 +66,13 @@ impl Window {
         self.bytes.extend_from_slice(bytes);
     }
 
-    /// Appends up to `len` bytes, and returns whether there were any.
-    pub fn read_from(&mut self, reader: &mut dyn Read, len: usize) -> io::Result<bool> {
-        let before = self.bytes.len();
-        self.bytes.resize(before + len, 0);
-        let (read, failure) = super::fill(reader, &mut self.bytes[before..]);
-        self.bytes.truncate(before + read);
-        failure.map_or(Ok(read > 0), Err)
-    }
-
     /// Lets go of what was read before a stream offset. It waits until that frees as much as it
     /// has to move, which keeps the copying linear.
     pub fn release(&mut self, offset: u64) {
         let len = offset.saturating_sub(self.start).min(self.at as u64) as usize;
         if len >= self.bytes.len() - len {
-            self.lines.line_at(self.start + len as u64, &self.bytes, self.start);
+            let new_start = self.start + len as u64;
+            self.lines.line_at(new_start.max(self.lines.known.byte), &self.bytes, self.start);
             self.bytes.drain(..len);
             self.at -= len;
             self.start += len as u64;

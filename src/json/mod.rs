@@ -15,3 +15,17 @@ pub use top_level::TopLevel;
 pub fn is_whitespace(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
 }
+
+/// A valid value without the whitespace between its tokens, if it spans lines.
+pub fn compacted(json: &[u8]) -> std::borrow::Cow<'_, [u8]> {
+    if memchr::memchr(b'\n', json).is_none() {
+        return json.into();
+    }
+    let (mut in_string, mut is_escaped) = (false, false);
+    let is_kept = |&byte: &u8| {
+        in_string ^= byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        in_string || !is_whitespace(byte)
+    };
+    json.iter().copied().filter(is_kept).collect()
+}

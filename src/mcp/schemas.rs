@@ -10,12 +10,14 @@ use super::sandbox::Sandbox;
 use super::tools::Tool;
 use crate::formats::Format;
 
-const ANY_TRACE: &str = "a file or a folder of events, Claude Code transcripts, Codex rollouts, OTLP/JSON traces or \
-                         snapshots, of any size, compressed or not";
-
 pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
     let path = |what: &str| {
-        string(&format!("{what}: {ANY_TRACE}. It must be inside: {}", sandbox.describe()))
+        string(&format!(
+            "{what}: a file or a folder of events, {} or snapshots, of any size, compressed or not. It must be \
+             inside: {}",
+            Format::describe_logs(),
+            sandbox.describe()
+        ))
     };
     let max_errors = || count("List only the first this many failures. No count changes.");
     let (title, description, input, output) = match tool {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Event, Label, Labels, ScopeId, Scopes, SpentOn, Status, Unknown};
+use super::{Event, Label, Labels, ScopeId, Scopes, SpentOn, Status, Turn, Unknown};
 use crate::error::{Place, Result};
 
 /// Takes events in trace order.
@@ -29,6 +29,8 @@ pub struct Events<'a> {
 #[derive(Default)]
 pub struct Batch {
     pub rows: Vec<Row>,
+    /// Only a log has them. They need not be the turns of these rows.
+    pub turns: Vec<Turn>,
     /// The names of tools and subtools.
     pub labels: Labels,
     pub scopes: Scopes,
@@ -94,6 +96,7 @@ impl Batch {
     /// Keeps the labels, which the next rows are likely to share.
     pub fn clear_rows(&mut self) {
         self.rows.clear();
+        self.turns.clear();
         self.extras.clear();
         self.messages.clear();
         self.scopes.clear();

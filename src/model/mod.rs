@@ -6,9 +6,11 @@ mod labels;
 mod rate;
 pub mod rules;
 mod scope;
+mod turn;
 
 pub use batch::{Batch, Events, Extras, Prepare, Prepared, Row, Sink};
 pub use event::{Event, SpentOn, Status, Unknown};
 pub use labels::{Label, Labels};
 pub use rate::{Rate, rounded_quotient};
 pub use scope::{Scope, ScopeId, ScopeParts, Scopes};
+pub use turn::{Turn, Usage};

@@ -104,7 +104,7 @@ impl Field {
 }
 
 /// Which hints the taker of events looks at. A parser may pass over the others.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Wanted {
     ForSummary,
     ForReport,

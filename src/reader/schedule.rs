@@ -7,7 +7,7 @@ use super::{Reader, Reading};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Fold;
 use crate::formats::detect::{Detected, detect};
-use crate::formats::logs::{Log, Seen};
+use crate::formats::logs::{LogKind, Part, Seen};
 use crate::formats::{Coverage, Format, Origin, Settings, events};
 use crate::input::{Entry, Input, Stream};
 use crate::model::Events;
@@ -38,7 +38,7 @@ pub struct Outcome {
 
 enum Opened<'a> {
     Events(Stream<'a>),
-    Log(Box<Log>),
+    Log(&'static LogKind, Stream<'a>),
     Snapshot(Box<Fold>),
     NoTrace,
 }
@@ -49,7 +49,7 @@ impl<'r> Schedule<'r> {
         inputs: impl IntoIterator<Item = Input<'a>>,
         destination: &'r mut dyn Destination,
     ) -> Result<Outcome> {
-        let entries = Entry::list(inputs, reader.roots.as_deref())?;
+        let entries = Entry::list(inputs, &crate::formats::extensions(), reader.roots.as_deref())?;
         entries.iter().for_each(|entry| reader.progress.expect(entry.len));
         let failures_wanted = destination.fold().map_or(0, |fold| fold.max_errors);
         let mut schedule = Self {
@@ -102,8 +102,18 @@ impl<'r> Schedule<'r> {
                     ..Coverage::of_file(Format::Events, bytes)
                 }
             }
-            Opened::Log(log) => {
-                seen.entry(log.format).or_default().record(*log, is_last, &mut sink)?
+            Opened::Log(kind, stream) => {
+                let log = kind.read(stream, pool, &settings, reader.format.is_some())?;
+                let settled = seen
+                    .entry(kind.format)
+                    .or_default()
+                    .settle(log, is_last, |at_ms| reader.filter.keeps_time(at_ms));
+                for number in 0..settled.part_sizes().len() {
+                    let Part { batch, places } = settled.part(number, settings.wanted)?;
+                    let locate = &mut |mark| places[mark as usize];
+                    sink(Events { batch: &batch, rows: &batch.rows, prepared: None, locate })?;
+                }
+                settled.log.coverage
             }
             Opened::NoTrace => Coverage { skipped_files: 1, ..Coverage::default() },
             Opened::Snapshot(snapshot) => {
@@ -122,11 +132,10 @@ impl<'r> Schedule<'r> {
         outside_snapshots.unanswered_calls = self.seen.values().map(Seen::unanswered_calls).sum();
         reading.coverage.merge(&outside_snapshots);
         let why_empty = (!self.has_events).then(|| match why_empty {
-            _ if reading.coverage.formats.contains(&Format::Otlp) => Error::invalid(format!(
-                "{NO_EVENTS}: no span is a tool call, and OTLP logs or metrics are not read"
-            )),
-            _ if reading.coverage.has_logs() => {
-                Error::invalid(format!("{NO_EVENTS}: the logs hold no tool call with a result"))
+            _ if let Some(kind) =
+                reading.coverage.formats.last().and_then(|format| format.log_kind()) =>
+            {
+                Error::invalid(format!("{NO_EVENTS}: {}", kind.traits.when_empty))
             }
             Some(error) => error,
             None if reading.coverage.files > 0 => Error::invalid(NO_EVENTS),
@@ -140,9 +149,7 @@ fn open<'a>(reader: &Reader, entry: Entry<'a>, failures_wanted: u64) -> Result<O
     let (is_found, has_snapshot_name) = (entry.is_found, entry.has_snapshot_name());
     let mut stream = entry.open(&reader.progress)?;
     Ok(match detect(&mut stream, reader.format, reader.lenient) {
-        Detected::Log(kind) => {
-            Opened::Log(Box::new(kind.read(&mut stream, reader.format.is_some())?))
-        }
+        Detected::Log(kind) => Opened::Log(kind, stream),
         Detected::Snapshot if !reader.filter.keeps_all() => {
             let message = "a filter needs the events, and a snapshot holds only counts; filter the trace instead";
             return Err(Error::new(ErrorKind::Unsupported, message));

@@ -3,28 +3,41 @@
 
 use serde::Deserialize;
 
-use super::clip::raw_len;
 use super::content::Content;
+use super::facts::{Answer, Failed, NewCall, SharedScope, timestamp_ms};
 use super::id::Id;
-use super::log::{Answer, Failed, Log, NewCall, Usage};
-use super::records::Cut;
-use super::{LogReader, shell, timestamp_ms};
+use super::{Confidence, Extraction, Framing, Log, LogFormat, shell};
 use crate::error::Place;
 use crate::json::de::{Raw, TextOr};
 use crate::json::{Text, TopLevel};
-use crate::model::SpentOn;
+use crate::model::{SpentOn, Usage};
 
 #[derive(Default)]
 pub struct Transcript {
-    /// Stands in for a timestamp that is missing.
-    last_time_ms: Option<u64>,
+    /// The turn of the calls that follow.
+    turn: usize,
+}
+
+pub enum Fact {
+    /// Each line of a turn repeats its id and its usage.
+    Turn {
+        id: Id,
+        at_ms: Option<u64>,
+        usage: Usage,
+        scope: SharedScope,
+    },
+    Call(NewCall),
+    Answer(Id, Answer),
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Record<'a> {
     r#type: Text<'a>,
     timestamp: Text<'a>,
+    session_id: Text<'a>,
+    cwd: Text<'a>,
+    agent_id: Text<'a>,
     message: Message<'a>,
 }
 
@@ -32,6 +45,7 @@ pub struct Record<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Message<'a> {
     id: Text<'a>,
+    model: Text<'a>,
     content: TextOr<'a, Block<'a>>,
     usage: TurnUsage,
 }
@@ -63,21 +77,23 @@ struct ShellInput<'a> {
     command: Text<'a>,
 }
 
-impl LogReader for Transcript {
+impl LogFormat for Transcript {
+    const FRAMING: Framing = Framing { path: &[], record_key: "parentUuid" };
+
     type Record<'a> = Record<'a>;
-    const CUT: Cut = Cut::Lines;
+    type Fact = Fact;
 
-    fn is_marked(record: &TopLevel<'_>) -> bool {
-        record.has("parentUuid") && record.has("sessionId")
-    }
-
-    /// Some files hold only bookkeeping, and a long message can push `sessionId` out of sight.
-    fn is_hinted(record: &TopLevel<'_>) -> bool {
-        record.has("parentUuid") && record.is_cut
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        if record.has("parentUuid") && record.has("sessionId") {
+            return Some(Confidence::Certain);
+        }
+        // Some files hold only bookkeeping, and a long message can push `sessionId` out of sight.
+        let is_likely = record.has("parentUuid") && record.is_cut
             || record.is_whole
                 && record.has("type")
                 && (record.has("sessionId") || record.has("leafUuid"))
-            || record.word("type") == b"file-history-snapshot"
+            || record.word("type") == b"file-history-snapshot";
+        is_likely.then_some(Confidence::Likely)
     }
 
     fn is_familiar(record: &Record<'_>) -> bool {
@@ -92,66 +108,74 @@ impl LogReader for Transcript {
         )
     }
 
-    fn record(&mut self, record: Record<'_>, json: &[u8], place: Place, log: &mut Log) {
-        let Message { id, content, usage } = record.message;
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        let Message { id, model, content, usage } = record.message;
         let blocks = if let TextOr::List(blocks) = &content { &blocks[..] } else { &[] };
-        let mut time_ms = || {
-            self.last_time_ms = timestamp_ms(record.timestamp).or(self.last_time_ms);
-            self.last_time_ms
-        };
         let of_type = |name: &'static str| blocks.iter().filter(move |block| block.r#type == name);
         // `progress` records embed copies of subagents' calls, and are left out with the rest.
         if record.r#type == "assistant" {
-            let calls: Vec<usize> = of_type("tool_use")
-                .filter_map(|block| record_call(block, time_ms(), place, log))
-                .collect();
-            // Each line of a turn repeats its id and its usage.
-            let turn = if id.spelling().is_empty() { json } else { id.spelling() };
-            log.turn(Id::of(&[turn]), usage.total(), calls);
+            let at_ms = timestamp_ms(record.timestamp);
+            let model = if model == "<synthetic>" { Text::default() } else { model };
+            let scope =
+                out.scope([record.session_id, record.cwd, model, record.agent_id, Text::default()]);
+            let id = Id::of(if id == "" { out.json } else { id.spelling() });
+            out.push(Fact::Turn { id, at_ms, usage: usage.into(), scope });
+            of_type("tool_use").for_each(|block| out.push(Fact::Call(call(block, at_ms, out))));
         } else if record.r#type == "user" {
             for block in of_type("tool_result") {
-                log.answer(
-                    Id::of(&[block.tool_use_id.spelling()]),
-                    answer(block, time_ms().unwrap_or(0)),
-                );
+                let answer = answer(block, timestamp_ms(record.timestamp), out);
+                out.push(Fact::Answer(Id::of(block.tool_use_id.spelling()), answer));
             }
         }
     }
-}
 
-impl TurnUsage {
-    fn total(&self) -> Usage {
-        let cached = self.cache_creation_input_tokens.saturating_add(self.cache_read_input_tokens);
-        Usage {
-            input_tokens: self.input_tokens.saturating_add(cached),
-            output_tokens: self.output_tokens,
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        match fact {
+            Fact::Turn { id, at_ms, usage, scope } => {
+                log.enter_scope(scope);
+                self.turn = log.turn(id, at_ms, usage);
+            }
+            Fact::Call(call) => {
+                if let Some(index) = log.call(&call, place) {
+                    log.put_in_turn(index, self.turn);
+                }
+            }
+            Fact::Answer(id, answer) => log.answer(id, answer),
         }
     }
 }
 
-fn record_call(
-    block: &Block<'_>,
-    started_at_ms: Option<u64>,
-    place: Place,
-    log: &mut Log,
-) -> Option<usize> {
+impl From<TurnUsage> for Usage {
+    /// The log's three kinds of input do not overlap.
+    fn from(usage: TurnUsage) -> Self {
+        let (read, written) = (usage.cache_read_input_tokens, usage.cache_creation_input_tokens);
+        Self {
+            input_tokens: usage.input_tokens.saturating_add(read).saturating_add(written),
+            cache_read_tokens: read,
+            cache_write_tokens: written,
+            output_tokens: usage.output_tokens,
+        }
+    }
+}
+
+fn call(block: &Block<'_>, started_at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> NewCall {
     let tool = &*block.name.decode();
     let input = (tool == "Bash").then(|| block.input.read::<ShellInput<'_>>()).flatten();
-    let call = NewCall {
-        tool,
-        subtool: input.and_then(|input| shell::label(&input.command.decode())),
+    NewCall {
+        id: Id::of(block.id.spelling()),
+        tool: tool.into(),
+        subtool: input.and_then(|input| shell::label(&input.command.decode())).map(Into::into),
         started_at_ms,
-        argument_bytes: Some(raw_len(block.input)),
+        arguments: Some(out.json_arguments(block.input)),
         spent_on: match tool {
             "AskUserQuestion" | "ExitPlanMode" => Some(SpentOn::Waiting),
             "Agent" | "Task" | "TaskOutput" => Some(SpentOn::Delegated),
             _ => None,
         },
-    };
-    log.call(Id::of(&[block.id.spelling()]), call, place)
+    }
 }
 
-fn answer(block: &Block<'_>, at_ms: u64) -> Answer {
+fn answer(block: &Block<'_>, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Answer {
     let failure = block.is_error.then(|| {
         let text = block.content.joined();
         Failed::new(text.as_deref().map(|text| {
@@ -159,5 +183,5 @@ fn answer(block: &Block<'_>, at_ms: u64) -> Answer {
             inner.map_or(text, |inner| inner.strip_suffix("</tool_use_error>").unwrap_or(inner))
         }))
     });
-    Answer { at_ms, text_bytes: block.content.text_bytes(), failure, ..Answer::default() }
+    Answer { at_ms, text_bytes: block.content.text_bytes(out), failure, ..Answer::default() }
 }

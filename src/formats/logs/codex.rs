@@ -1,36 +1,37 @@
 //! Codex rollouts: `{timestamp, type, payload}` records, or bare items in the legacy layout.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
-use super::clip::{raw_len, text_len};
 use super::codex_output::{Output, exit_failure};
 use super::content::Content;
+use super::facts::{Answer, Arguments, Failed, NewCall, SharedScope, timestamp_ms};
 use super::id::Id;
-use super::log::{Answer, Failed, Log, NewCall, Usage};
-use super::records::Cut;
-use super::{LogReader, shell, timestamp_ms};
+use super::messages::MessageId;
+use super::{Confidence, Extraction, Framing, Log, LogFormat, shell};
 use crate::cause;
 use crate::error::Place;
 use crate::json::de::{Raw, TextOr};
 use crate::json::{Text, TopLevel};
-use crate::model::SpentOn;
+use crate::model::{SpentOn, Usage};
 
 #[derive(Default)]
 pub struct Rollout {
-    session: Vec<u8>,
+    session: String,
+    scope: SharedScope,
     has_envelopes: bool,
-    time_ms: Option<u64>,
     replay: Replay,
     /// The running total at the last usage. Half of all usage records only repeat it.
     last_total: Option<Tokens>,
     /// The calls since the last usage, and the id of the first, which may have been a copy.
     turn_calls: Vec<usize>,
-    turn_first_call: Option<Vec<u8>>,
+    turn_first_call: Option<Id>,
     /// The code-mode call that has no output yet.
     open_script: Option<Id>,
     /// Failures that records other than the call's output report.
-    late_failures: HashMap<Id, Failed>,
+    late_failures: HashMap<Id, MessageId>,
     /// The call that started each running command, by its session id.
     running: HashMap<u64, Id>,
     /// The call that started the command that each open `write_stdin` polls.
@@ -49,6 +50,39 @@ enum Replay {
     UntilOwnTurn,
 }
 
+pub struct Fact {
+    ordinal: Option<u64>,
+    /// The legacy layout has bare items.
+    has_envelope: bool,
+    kind: Kind,
+}
+
+enum Kind {
+    Session {
+        id: String,
+        replay: Replay,
+        scope: SharedScope,
+    },
+    TurnStarted {
+        id: String,
+    },
+    Model(String),
+    Usage(Option<u64>, Info),
+    Call {
+        call: NewCall,
+        is_script: bool,
+        has_output: bool,
+        polled_session: Option<u64>,
+    },
+    Output {
+        id: Id,
+        answer: Answer,
+        running_session: Option<u64>,
+    },
+    /// Without an id, it is of the open script.
+    LateFailure(Option<Id>, Failed),
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Record<'a> {
@@ -64,6 +98,9 @@ pub struct Record<'a> {
 struct Item<'a> {
     r#type: Text<'a>,
     id: Text<'a>,
+    cwd: Text<'a>,
+    source: Source<'a>,
+    model: Text<'a>,
     forked_from_id: Text<'a>,
     subagent_history_start_ordinal: Option<u64>,
     turn_id: Text<'a>,
@@ -84,19 +121,40 @@ struct Item<'a> {
     item: Completed<'a>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default)]
 struct Info {
     total_token_usage: Tokens,
     last_token_usage: Tokens,
 }
 
-/// Cached and reasoning tokens are included in these.
+/// The input includes what was cached, and the output includes reasoning.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(default)]
 struct Tokens {
     input_tokens: u64,
+    cached_input_tokens: u64,
+    cache_write_input_tokens: u64,
     output_tokens: u64,
+}
+
+/// A string, unless the session is a subagent's.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Source<'a> {
+    subagent: Subagent<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Subagent<'a> {
+    thread_spawn: ThreadSpawn<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct ThreadSpawn<'a> {
+    parent_thread_id: Text<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -130,18 +188,21 @@ struct ShellArguments<'a> {
     session_id: Option<u64>,
 }
 
-impl LogReader for Rollout {
+impl LogFormat for Rollout {
+    const FRAMING: Framing = Framing { path: &[], record_key: "payload" };
+
     type Record<'a> = Record<'a>;
-    const CUT: Cut = Cut::Lines;
+    type Fact = Fact;
 
-    fn is_marked(record: &TopLevel<'_>) -> bool {
-        record.word("type") == b"session_meta" && record.has("payload")
-            || record.is_whole
-                && ["id", "timestamp", "instructions"].iter().all(|key| record.has(key))
-    }
-
-    fn is_hinted(record: &TopLevel<'_>) -> bool {
-        matches!(record.word("type"), b"response_item" | b"event_msg") && record.has("payload")
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        let is_legacy_header = record.is_whole
+            && ["id", "timestamp", "instructions"].iter().all(|key| record.has(key));
+        match record.word("type") {
+            _ if is_legacy_header => Some(Confidence::Certain),
+            b"session_meta" if record.has("payload") => Some(Confidence::Certain),
+            b"response_item" | b"event_msg" if record.has("payload") => Some(Confidence::Likely),
+            _ => None,
+        }
     }
 
     fn is_familiar(record: &Record<'_>) -> bool {
@@ -151,62 +212,99 @@ impl LogReader for Rollout {
         is_legacy_item || record.payload.is_some() && record.timestamp != "" && !kind.is_empty()
     }
 
-    fn record(&mut self, record: Record<'_>, json: &[u8], place: Place, log: &mut Log) {
-        self.time_ms = timestamp_ms(record.timestamp).or(self.time_ms);
-        let Some(item) = record.payload else {
-            // Among envelopes, a bare item is what remains of a damaged one.
-            if !self.has_envelopes
-                && let Some(item) = Raw(json).read()
-            {
-                self.response_item(&item, json, place, log);
-            }
-            return;
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        let at_ms = || timestamp_ms(record.timestamp);
+        let kind = match (&record.payload, record.r#type.spelling()) {
+            (None, _) => Raw(out.json).read().and_then(|item| response_item(&item, at_ms(), out)),
+            (Some(item), b"response_item") => response_item(item, at_ms(), out),
+            (Some(item), b"session_meta") => Some(session(item, out)),
+            (Some(item), b"turn_context") => Some(Kind::Model(item.model.decode().into())),
+            (Some(item), b"event_msg") => match item.r#type.spelling() {
+                b"token_count" => item.info.map(|info| Kind::Usage(at_ms(), info)),
+                b"task_started" => Some(Kind::TurnStarted { id: item.turn_id.decode().into() }),
+                _ => late_failure(item).map(|(call, failure)| Kind::LateFailure(call, failure)),
+            },
+            _ => None,
         };
-        self.has_envelopes |= record.timestamp != "";
-        let is_replayed = self.is_replayed(record.r#type, record.ordinal, &item);
-        match record.r#type.spelling() {
-            b"event_msg" if item.r#type == "token_count" => self.usage(&item, is_replayed, log),
-            b"response_item" if is_replayed => {
-                log.coverage.duplicate_calls +=
-                    u64::from(item.r#type.spelling().ends_with(b"_call"));
-            }
+        if let Some(kind) = kind {
+            out.push(Fact {
+                ordinal: record.ordinal,
+                has_envelope: record.payload.is_some(),
+                kind,
+            });
+        }
+    }
+
+    fn apply(&mut self, Fact { ordinal, has_envelope, kind }: Fact, place: Place, log: &mut Log) {
+        // Among envelopes, a bare item is what remains of a damaged one.
+        if self.has_envelopes && !has_envelope {
+            return;
+        }
+        self.has_envelopes = has_envelope;
+        let is_replayed = self.is_replayed(&kind, ordinal);
+        match kind {
+            Kind::Usage(at_ms, info) => self.usage(at_ms, info, is_replayed, log),
+            Kind::Call { .. } if is_replayed => log.coverage.duplicate_calls += 1,
             _ if is_replayed => {}
-            b"session_meta" => self.begin_session(&item),
-            b"response_item" => self.response_item(&item, json, place, log),
-            b"event_msg" => self.late_failures.extend(late_failure(&item, self.open_script)),
-            _ => {}
+            Kind::Session { id, replay, scope } => {
+                (self.session, self.replay, self.turn_first_call) = (id, replay, None);
+                self.turn_calls.clear();
+                self.scope = scope.clone();
+                log.enter_scope(scope);
+            }
+            Kind::TurnStarted { .. } => {}
+            Kind::Model(model) => {
+                let [session, project, _, agent, outcome] = (*self.scope).clone();
+                log.enter_scope(Arc::new([session, project, model, agent, outcome]));
+            }
+            Kind::Call { call, is_script, has_output, polled_session } => {
+                self.turn_first_call.get_or_insert(call.id);
+                self.open_script = is_script.then_some(call.id).or(self.open_script);
+                let origin = polled_session.and_then(|session| self.running.get(&session));
+                self.polls.extend(origin.map(|&origin| (call.id, origin)));
+                self.turn_calls.extend(log.call(&call, place));
+                if !has_output {
+                    log.answer(call.id, Answer::default());
+                }
+            }
+            Kind::Output { id, answer, running_session } => {
+                match (self.polls.remove(&id), running_session) {
+                    (Some(origin), _) if answer.failure.is_some() => {
+                        drop(self.reported_by_poll.insert(origin))
+                    }
+                    (None, Some(session)) => drop(self.running.insert(session, id)),
+                    _ => {}
+                }
+                self.open_script.take_if(|script| *script == id);
+                log.answer(id, answer);
+            }
+            Kind::LateFailure(call, failure) => {
+                let call = call.or(self.open_script);
+                self.late_failures.extend(call.map(|call| (call, log.messages.store(failure))));
+            }
         }
     }
 
     fn finish(self, log: &mut Log) {
-        for (call, failure) in self.late_failures {
-            if !self.reported_by_poll.contains(&call) {
-                log.fail(call, failure);
+        for (call, message) in self.late_failures {
+            if let Some(index) =
+                log.calls.index_of(call).filter(|_| !self.reported_by_poll.contains(&call))
+            {
+                log.fail(index, message);
             }
         }
     }
 }
 
 impl Rollout {
-    fn begin_session(&mut self, header: &Item<'_>) {
-        self.session = header.id.spelling().to_vec();
-        self.turn_calls.clear();
-        self.turn_first_call = None;
-        self.replay = match header.subagent_history_start_ordinal {
-            Some(ordinal) => Replay::BelowOrdinal(ordinal),
-            None if header.forked_from_id != "" => Replay::UntilOwnTurn,
-            None => Replay::None,
-        };
-    }
-
-    fn is_replayed(&mut self, kind: Text<'_>, ordinal: Option<u64>, item: &Item<'_>) -> bool {
-        let is_newer = |id: Text<'_>| id.spelling() > &self.session[..];
-        let has_ended = match self.replay {
-            Replay::None => true,
+    fn is_replayed(&mut self, kind: &Kind, ordinal: Option<u64>) -> bool {
+        let has_ended = match (&self.replay, kind) {
+            (Replay::None, _) => true,
             // A session that was appended to this file.
-            _ if kind == "session_meta" && is_newer(item.id) => true,
-            Replay::BelowOrdinal(first) if let Some(ordinal) = ordinal => ordinal >= first,
-            _ => item.r#type == "task_started" && is_newer(item.turn_id),
+            (_, Kind::Session { id, .. }) if *id > self.session => true,
+            (&Replay::BelowOrdinal(first), _) if ordinal.is_some() => ordinal >= Some(first),
+            (_, Kind::TurnStarted { id }) => *id > self.session,
+            _ => false,
         };
         if has_ended {
             self.replay = Replay::None;
@@ -214,114 +312,113 @@ impl Rollout {
         !has_ended
     }
 
-    fn usage(&mut self, item: &Item<'_>, is_replayed: bool, log: &mut Log) {
-        let Some(Info { total_token_usage: total, last_token_usage: last }) = item.info else {
-            return;
-        };
+    fn usage(&mut self, at_ms: Option<u64>, info: Info, is_replayed: bool, log: &mut Log) {
+        let Info { total_token_usage: total, last_token_usage: last } = info;
         if self.last_total.replace(total) == Some(total) || is_replayed {
             return;
         }
         // A turn has no id. A call's id survives being copied to a session of another name.
-        let first_call = self.turn_first_call.take();
-        let owner = first_call.as_ref().unwrap_or(&self.session);
-        let id =
-            Id::of(&[owner, &total.input_tokens.to_le_bytes(), &total.output_tokens.to_le_bytes()]);
-        let usage = Usage { input_tokens: last.input_tokens, output_tokens: last.output_tokens };
-        log.turn(id, usage, self.turn_calls.drain(..));
-    }
-
-    fn response_item(&mut self, item: &Item<'_>, json: &[u8], place: Place, log: &mut Log) {
-        let name = [item.call_id, item.id].into_iter().find(|name| *name != "");
-        let name = name.map_or(json, Text::spelling);
-        let id = Id::of(&[name]);
-        let has_output = match item.r#type.spelling() {
-            b"function_call" | b"custom_tool_call" | b"local_shell_call" | b"tool_search_call" => {
-                true
-            }
-            b"web_search_call" | b"image_generation_call" => false,
-            kind if kind.ends_with(b"_output") => return self.output(id, item, log),
-            _ => return,
+        let owner = self.turn_first_call.take().unwrap_or_else(|| Id::of(&self.session));
+        let id = owner.and(total.input_tokens.to_le_bytes()).and(total.output_tokens.to_le_bytes());
+        let usage = Usage {
+            input_tokens: last.input_tokens,
+            cache_read_tokens: last.cached_input_tokens,
+            cache_write_tokens: last.cache_write_input_tokens,
+            output_tokens: last.output_tokens,
         };
-        self.turn_first_call.get_or_insert_with(|| name.to_vec());
-        self.call(id, item, place, log);
-        if !has_output {
-            log.answer(id, Answer::default());
-        }
-    }
-
-    fn call(&mut self, id: Id, item: &Item<'_>, place: Place, log: &mut Log) {
-        let mut tool = if item.name == "" { item.r#type.decode() } else { item.name.decode() };
-        // A function's arguments are JSON within a string.
-        let quoted = item.arguments.read::<Text<'_>>().filter(|text| *text != "");
-        let mut subtool = None;
-        if item.namespace.spelling().starts_with(b"mcp") {
-            let server = item.namespace.decode();
-            tool = format!("{}__{}", server.trim_end_matches('_'), tool.trim_start_matches('_'))
-                .into();
-        } else if tool == "exec" && item.r#type == "custom_tool_call" {
-            let script = item.input.decode();
-            self.open_script = Some(id);
-            tool = only_tool_in(&script).unwrap_or("exec").to_owned().into();
-            subtool = command_in(&script).and_then(|command| shell::label(&command));
-        } else if tool.contains("shell")
-            || matches!(&*tool, "exec_command" | "container.exec" | "write_stdin")
-        {
-            let unquoted = quoted.unwrap_or(item.input).decode();
-            let json = if unquoted.is_empty() { item.action } else { Raw(unquoted.as_bytes()) };
-            let ShellArguments { command, session_id } = json.read().unwrap_or_default();
-            subtool = match command {
-                TextOr::Text(script) => shell::label(&script.decode()),
-                TextOr::List(words) => {
-                    shell::label_of_words(&words.into_iter().map(Text::decode).collect::<Vec<_>>())
-                }
-                TextOr::Neither => None,
-            };
-            let origin = session_id.and_then(|session| self.running.get(&session));
-            self.polls.extend(origin.map(|&origin| (id, origin)));
-        }
-        let arguments = quoted.map_or_else(|| raw_len(item.arguments), text_len);
-        let call = NewCall {
-            tool: &tool,
-            subtool,
-            started_at_ms: self.time_ms,
-            argument_bytes: Some(
-                arguments.saturating_add(text_len(item.input)).saturating_add(raw_len(item.action)),
-            ),
-            spent_on: match &*tool {
-                "request_user_input" | "request_permissions" => Some(SpentOn::Waiting),
-                "spawn_agent" | "wait_agent" | "resume_agent" | "send_input" => {
-                    Some(SpentOn::Delegated)
-                }
-                _ => None,
-            },
-        };
-        self.turn_calls.extend(log.call(id, call, place));
-    }
-
-    fn output(&mut self, id: Id, item: &Item<'_>, log: &mut Log) {
-        let text = item.output.joined().unwrap_or_default();
-        let Output { failure, stated_ms, session } = Output::read(&text);
-        match (self.polls.remove(&id), session) {
-            (Some(origin), _) if failure.is_some() => drop(self.reported_by_poll.insert(origin)),
-            (None, Some(session)) => drop(self.running.insert(session, id)),
-            _ => {}
-        }
-        if failure.is_some() {
-            self.late_failures.remove(&id);
-        }
-        self.open_script.take_if(|script| *script == id);
-        let text_bytes = item.output.text_bytes().saturating_add(raw_len(item.tools));
-        let is_refusal = cause::is_refusal(&text);
-        log.answer(
-            id,
-            Answer { at_ms: self.time_ms.unwrap_or(0), stated_ms, text_bytes, failure, is_refusal },
-        );
+        let turn = log.turn(id, at_ms, usage);
+        self.turn_calls.drain(..).for_each(|call| log.put_in_turn(call, turn));
     }
 }
 
+fn session(header: &Item<'_>, out: &mut Extraction<'_, Fact>) -> Kind {
+    let replay = match header.subagent_history_start_ordinal {
+        Some(ordinal) => Replay::BelowOrdinal(ordinal),
+        None if header.forked_from_id != "" => Replay::UntilOwnTurn,
+        None => Replay::None,
+    };
+    let (none, parent) = (Text::default(), header.source.subagent.thread_spawn.parent_thread_id);
+    let (session, agent) = if parent == "" { (header.id, none) } else { (parent, header.id) };
+    let scope = out.scope([session, header.cwd, none, agent, none]);
+    Kind::Session { id: header.id.decode().into(), replay, scope }
+}
+
+fn response_item(item: &Item<'_>, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Option<Kind> {
+    let name = [item.call_id, item.id].into_iter().find(|name| *name != "");
+    let id = || Id::of(name.map_or(out.json, Text::spelling));
+    Some(match item.r#type.spelling() {
+        b"function_call" | b"custom_tool_call" | b"local_shell_call" | b"tool_search_call" => {
+            call(id(), item, at_ms, true, out)
+        }
+        b"web_search_call" | b"image_generation_call" => call(id(), item, at_ms, false, out),
+        kind if kind.ends_with(b"_output") => output(id(), item, at_ms, out),
+        _ => return None,
+    })
+}
+
+fn call(
+    id: Id,
+    item: &Item<'_>,
+    at_ms: Option<u64>,
+    has_output: bool,
+    out: &Extraction<'_, Fact>,
+) -> Kind {
+    let mut tool = if item.name == "" { item.r#type.decode() } else { item.name.decode() };
+    // A function's arguments are JSON within a string.
+    let quoted = item.arguments.read::<Text<'_>>().filter(|text| *text != "");
+    let (mut subtool, mut is_script, mut polled_session) = (None, false, None);
+    if item.namespace.spelling().starts_with(b"mcp") {
+        let server = item.namespace.decode();
+        tool = format!("{}__{}", server.trim_end_matches('_'), tool.trim_start_matches('_')).into();
+    } else if tool == "exec" && item.r#type == "custom_tool_call" {
+        let script = item.input.decode();
+        is_script = true;
+        tool = only_tool_in(&script).unwrap_or("exec").to_owned().into();
+        subtool = command_in(&script).and_then(|command| shell::label(&command));
+    } else if tool.contains("shell")
+        || matches!(&*tool, "exec_command" | "container.exec" | "write_stdin")
+    {
+        let unquoted = quoted.unwrap_or(item.input).decode();
+        let json = if unquoted.is_empty() { item.action } else { Raw(unquoted.as_bytes()) };
+        let ShellArguments { command, session_id } = json.read().unwrap_or_default();
+        subtool = match command {
+            TextOr::Text(script) => shell::label(&script.decode()),
+            TextOr::List(words) => {
+                shell::label_of_words(&words.into_iter().map(Text::decode).collect::<Vec<_>>())
+            }
+            TextOr::Neither => None,
+        };
+        polled_session = session_id;
+    }
+    let arguments: Arguments = match quoted.or(Some(item.input).filter(|input| *input != "")) {
+        Some(text) => out.text_arguments(text),
+        None => {
+            out.json_arguments(if item.action.0.is_empty() { item.arguments } else { item.action })
+        }
+    };
+    let spent_on = match &*tool {
+        "request_user_input" | "request_permissions" => Some(SpentOn::Waiting),
+        "spawn_agent" | "wait_agent" | "resume_agent" | "send_input" => Some(SpentOn::Delegated),
+        _ => None,
+    };
+    let (tool, subtool) = (tool.into(), subtool.map(Into::into));
+    let call =
+        NewCall { id, tool, subtool, started_at_ms: at_ms, arguments: Some(arguments), spent_on };
+    Kind::Call { call, is_script, has_output, polled_session }
+}
+
+fn output(id: Id, item: &Item<'_>, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Kind {
+    let text = item.output.joined().unwrap_or_default();
+    let Output { failure, stated_ms, session } = Output::read(&text);
+    let text_bytes = item.output.text_bytes(out) + out.json_arguments(item.tools).bytes;
+    let answer =
+        Answer { at_ms, stated_ms, text_bytes, failure, is_refusal: cause::is_refusal(&text) };
+    Kind::Output { id, answer, running_session: session }
+}
+
 /// The failure that an `event_msg` reports, and the call that it belongs to.
-fn late_failure(event: &Item<'_>, open_script: Option<Id>) -> Option<(Id, Failed)> {
-    let call = Id::of(&[event.call_id.spelling()]);
+fn late_failure(event: &Item<'_>) -> Option<(Option<Id>, Failed)> {
+    let call = Some(Id::of(event.call_id.spelling()));
     let failed = |message: Option<Text<'_>>| Failed::new(message.map(Text::decode).as_deref());
     let Item { result, item, .. } = event;
     Some(match event.r#type.spelling() {
@@ -340,7 +437,7 @@ fn late_failure(event: &Item<'_>, open_script: Option<Id>) -> Option<(Id, Failed
                 0 => failed(output),
                 code => exit_failure(code, &output.unwrap_or_default().decode()),
             };
-            (open_script?, failure)
+            (None, failure)
         }
         _ => return None,
     })

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::log::Failed;
+use super::facts::Failed;
 use crate::json::de::Raw;
 use crate::json::{Decimal, Text};
 
@@ -22,7 +22,7 @@ const HEADER_OPENINGS: [&str; 6] =
 #[derive(Default)]
 pub struct Output {
     pub failure: Option<Failed>,
-    pub stated_ms: u64,
+    pub stated_ms: Option<u64>,
     /// The command is still running, under this id, and a later `write_stdin` may report its exit.
     pub session: Option<u64>,
 }
@@ -70,7 +70,7 @@ impl Output {
             .and_then(|time| time.trim_start_matches(':').split_whitespace().next());
         Self {
             failure,
-            stated_ms: seconds.map_or(0, milliseconds),
+            stated_ms: seconds.and_then(milliseconds),
             session: value("Process running with session ID ")
                 .and_then(|id| id.trim().parse().ok()),
         }
@@ -96,6 +96,6 @@ fn split_header(text: &str) -> (&str, &str) {
     (header, body.strip_prefix('\n').unwrap_or(body))
 }
 
-fn milliseconds(seconds: &str) -> u64 {
-    Decimal::parse(&format!("{seconds}e3")).and_then(Decimal::rounded).unwrap_or(0)
+fn milliseconds(seconds: &str) -> Option<u64> {
+    Decimal::parse(&format!("{seconds}e3")).and_then(Decimal::rounded)
 }

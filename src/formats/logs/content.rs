@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
-use super::clip::text_len;
+use super::Extraction;
 use crate::json::Text;
 use crate::json::de::TextOr;
 
@@ -27,8 +27,8 @@ impl<'a> Content<'a> {
         whole.into_iter().chain(parts.iter().filter_map(|part| part.text))
     }
 
-    pub(super) fn text_bytes(&self) -> u64 {
-        self.texts().map(text_len).fold(0, u64::saturating_add)
+    pub(super) fn text_bytes<Fact>(&self, out: &Extraction<'_, Fact>) -> u64 {
+        self.texts().map(|text| out.text_len(text)).sum()
     }
 
     /// The texts, a line feed between each two.

@@ -1,10 +1,9 @@
 //! Readers ignore the records that they do not know, so a trace of another format that `cat` joined
 //! to a log would be lost without a word. This refuses it.
 
-use std::io;
-
-use super::KINDS;
-use crate::error::{Error, Place};
+use super::Confidence;
+use crate::error::{Error, Result};
+use crate::formats::registry::LOG_KINDS;
 use crate::formats::{Format, events};
 use crate::json::{Cursor, TopLevel};
 
@@ -17,7 +16,7 @@ pub enum FormatGuard {
 
 impl FormatGuard {
     /// `record` begins with a top-level object, and may end before it does.
-    pub fn check(self, record: &[u8], place: Place) -> io::Result<()> {
+    pub fn check(self, record: &[u8]) -> Result<()> {
         let Self::Only(format) = self else { return Ok(()) };
         let Some(other) = other_format(&TopLevel::read(&mut Cursor::new(record)), format) else {
             return Ok(());
@@ -25,19 +24,20 @@ impl FormatGuard {
         let message = format!(
             "the format changes from {format} to {other}; give each format as a separate path"
         );
-        Err(io::Error::other(Error::invalid(message).at(place)))
+        Err(Error::invalid(message))
     }
 }
 
 fn other_format(record: &TopLevel<'_>, own: Format) -> Option<Format> {
-    let marked = KINDS.iter().find(|kind| (kind.is_marked)(record));
-    let hinted = || KINDS.iter().find(|kind| (kind.is_hinted)(record));
+    let claiming =
+        |confidence| LOG_KINDS.iter().find(|kind| (kind.sniff)(record) == Some(confidence));
+    let marked = claiming(Confidence::Certain);
     // Spans have an `events` key too, and so might a log's record of a type that is new to us.
     let is_ours = events::is_marked(record)
         || record.has("events") && !record.has("type") && record.mentions(r#""started_at_ms""#);
     let format = match marked {
         None if is_ours => Format::Events,
-        _ => marked.or_else(hinted)?.format,
+        _ => marked.or_else(|| claiming(Confidence::Likely))?.format,
     };
     (format != own).then_some(format)
 }

@@ -1,6 +1,7 @@
 //! Ids of calls and turns, kept as hashes because memory grows with their number.
 
 use std::hash::{BuildHasher, RandomState};
+use std::ops::{Index, IndexMut};
 use std::sync::LazyLock;
 
 use hashbrown::HashTable;
@@ -11,17 +12,16 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 pub struct Id([u32; 3]);
 
 impl Id {
-    pub fn of(parts: &[&[u8]]) -> Self {
+    pub fn of(name: impl AsRef<[u8]>) -> Self {
         // Ids come from outside and index tables, so the hash is seeded. None is ever stored.
         static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(()));
-        let hash = parts.iter().fold(u128::from(*SEED), |hash, part| {
-            hash.rotate_left(64) ^ xxh3_128_with_seed(part, hash as u64)
-        });
-        Self([hash as u32, (hash >> 32) as u32, (hash >> 64) as u32])
+        Self([*SEED as u32, (*SEED >> 32) as u32, 0]).and(name)
     }
 
-    pub fn joined(self, text: &str) -> Self {
-        Self::of(&[self.0.map(u32::to_le_bytes).as_flattened(), text.as_bytes()])
+    /// The id of something that is known by this id and `more` together.
+    pub fn and(self, more: impl AsRef<[u8]>) -> Self {
+        let hash = xxh3_128_with_seed(more.as_ref(), self.table_hash());
+        Self([hash as u32, (hash >> 32) as u32, (hash >> 64) as u32 ^ self.0[2]])
     }
 
     fn table_hash(self) -> u64 {
@@ -63,8 +63,22 @@ impl<T> ById<T> {
         })
     }
 
-    /// Frees the table.
-    pub fn into_entries(self) -> Vec<(Id, T)> {
-        self.entries
+    /// Gives up lookups by id, and their memory.
+    pub fn free_table(&mut self) {
+        self.table = HashTable::new();
+    }
+}
+
+impl<T> Index<usize> for ById<T> {
+    type Output = T;
+
+    fn index(&self, index: usize) -> &T {
+        &self.entries[index].1
+    }
+}
+
+impl<T> IndexMut<usize> for ById<T> {
+    fn index_mut(&mut self, index: usize) -> &mut T {
+        &mut self.entries[index].1
     }
 }

@@ -1,109 +1,126 @@
 //! Agents' own logs.
 //!
 //! ```text
-//!  records ─► claude_code | codex | otlp ─► log (one file: calls paired, tokens by turn)
-//!                                            └─► history (all files, in order: copies dropped)
+//!  cutter ─► extract ─────────► apply ──────────► copies ──────────► settled ─► batches
+//!  records   facts: any thread  log: one file,    all files,         calls and turns:
+//!                               in order          in order           any thread
 //! ```
 //!
-//! To add a format, implement [`LogReader`] in a file of its own, and list it in [`KINDS`] under a
-//! new [`Format`].
+//! To add a format, implement [`LogFormat`] in a file of its own, and give it a line in the registry.
 
-mod claude_code;
-mod clip;
-mod codex;
+pub mod claude_code;
+pub mod codex;
 mod codex_output;
 mod content;
 mod copies;
+mod cutter;
+mod extraction;
+mod facts;
 mod format_guard;
 mod id;
-mod lines;
 mod log;
+mod messages;
 mod nested_spans;
-mod otlp;
-mod records;
+pub mod otlp;
+mod packed;
+mod settled;
 mod shell;
-mod spans;
-
-use std::io::Read;
 
 pub use copies::Seen;
+use cutter::Framing;
+use extraction::Extraction;
 use format_guard::FormatGuard;
 pub use log::Log;
-pub use otlp::unreadable;
-use records::{Cut, Met, Records};
 use serde::Deserialize;
+pub use settled::{Part, Settled};
 
-use super::Format;
-use crate::error::{Error, Place, Result};
-use crate::json::{Text, TopLevel};
+use super::{Format, Settings};
+use crate::error::{Place, Result};
+use crate::input::Stream;
+use crate::json::TopLevel;
+use crate::pool::Pool;
 
-pub const KINDS: &[LogKind] = &[
-    LogKind::of::<claude_code::Transcript>(Format::ClaudeCode),
-    LogKind::of::<codex::Rollout>(Format::Codex),
-    LogKind::of::<otlp::Export>(Format::Otlp),
-];
+/// A format of logs. Its value is the state of reading one file.
+pub trait LogFormat: Default + 'static {
+    const FRAMING: Framing;
+    const TRAITS: Traits = Traits::AGENT;
 
-/// A format's state machine over the records of one file.
-trait LogReader: Default {
     /// The fields that it reads. Absent ones, and those of another type, take their defaults.
     type Record<'a>: Deserialize<'a>;
-    const CUT: Cut;
+    /// What is worth keeping of a record. It should be small, and leave `apply` little to do.
+    type Fact: Send;
 
-    /// Whether a top-level object proves the format.
-    fn is_marked(record: &TopLevel<'_>) -> bool;
+    /// What a top-level object, of which only the start may be at hand, says for the format.
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence>;
 
-    /// Whether it suggests the format, should nothing else in the prefix decide.
-    fn is_hinted(record: &TopLevel<'_>) -> bool;
-
-    /// Whether a record is of a common type, which spares a second look for another format.
+    /// Whether a record is plainly of this format, which spares a second look for another.
     fn is_familiar(record: &Self::Record<'_>) -> bool;
 
-    /// `json` is the record's spelling.
-    fn record(&mut self, record: Self::Record<'_>, json: &[u8], place: Place, log: &mut Log);
+    /// Runs on any thread and in any order, so it sees nothing but the record.
+    fn extract(record: Self::Record<'_>, out: &mut Extraction<'_, Self::Fact>);
+
+    /// Gets the facts of a file in order, each with the place of its record.
+    fn apply(&mut self, fact: Self::Fact, place: Place, log: &mut Log);
 
     fn finish(self, _log: &mut Log) {}
 }
 
-/// A [`LogReader`], as a value that can stand in a list.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Confidence {
+    /// Enough, should nothing else in the input's opening decide.
+    Likely,
+    Certain,
+}
+
+/// What the rest of the program needs to know about a format.
+pub struct Traits {
+    /// Beyond those of JSON.
+    pub more_extensions: &'static [&'static str],
+    pub records_tool_tokens: bool,
+    /// Whether a call that was made directly inside one of the same tool is a copy of it.
+    pub has_nested_copies: bool,
+    /// Why a log of it may have no events.
+    pub when_empty: &'static str,
+    /// Why an input cannot be read, if it is a relative of the format. It gets an opening that no
+    /// format has claimed, and whether that is all of the input.
+    pub unreadable: fn(&[u8], bool) -> Option<&'static str>,
+}
+
+impl Traits {
+    const AGENT: Self = Self {
+        more_extensions: &[],
+        records_tool_tokens: true,
+        has_nested_copies: false,
+        when_empty: "the logs hold no tool call with a result",
+        unreadable: |_, _| None,
+    };
+}
+
+/// A [`LogFormat`], as a value that can stand in a list.
 pub struct LogKind {
     pub format: Format,
-    pub is_marked: fn(&TopLevel<'_>) -> bool,
-    pub is_hinted: fn(&TopLevel<'_>) -> bool,
-    read: fn(&mut dyn Read, Format, FormatGuard) -> Result<Log>,
+    pub title: &'static str,
+    pub traits: Traits,
+    pub sniff: fn(&TopLevel<'_>) -> Option<Confidence>,
+    read: fn(&mut Stream<'_>, &Pool, &Settings, FormatGuard, &mut Log) -> Result<()>,
 }
 
 impl LogKind {
-    const fn of<R: LogReader>(format: Format) -> Self {
-        Self { format, is_marked: R::is_marked, is_hinted: R::is_hinted, read: read::<R> }
+    pub const fn of<F: LogFormat>(format: Format, title: &'static str) -> Self {
+        Self { format, title, traits: F::TRAITS, sniff: F::sniff, read: cutter::read::<F> }
     }
 
     /// `is_named` says that the user chose the format.
-    pub fn read(&self, stream: &mut dyn Read, is_named: bool) -> Result<Log> {
+    pub fn read(
+        &'static self,
+        mut stream: Stream<'_>,
+        pool: &Pool,
+        settings: &Settings,
+        is_named: bool,
+    ) -> Result<Log> {
         let guard = if is_named { FormatGuard::Unchecked } else { FormatGuard::Only(self.format) };
-        (self.read)(stream, self.format, guard)
+        let mut log = Log::new(self);
+        (self.read)(&mut stream, pool, settings, guard, &mut log)?;
+        log.messages.check().map(|()| log)
     }
-}
-
-fn read<R: LogReader>(stream: &mut dyn Read, format: Format, guard: FormatGuard) -> Result<Log> {
-    let (mut reader, mut log) = (R::default(), Log::new(format));
-    let mut records = Records::new(stream, guard);
-    records
-        .for_each(R::CUT, &mut |cursor, place| {
-            let start = cursor.at;
-            let record = crate::json::de::read(cursor)?;
-            let met = if R::is_familiar(&record) { Met::Familiar } else { Met::Unfamiliar };
-            reader.record(record, &cursor.bytes[start..cursor.at], place, &mut log);
-            Some(met)
-        })
-        .map_err(Error::reading)?;
-    reader.finish(&mut log);
-    log.coverage.bytes = records.window.offset();
-    log.coverage.skipped_records += records.skipped;
-    Ok(log)
-}
-
-/// An RFC 3339 time, in milliseconds since 1970.
-fn timestamp_ms(text: Text<'_>) -> Option<u64> {
-    let timestamp = jiff::fmt::temporal::DateTimeParser::new().parse_timestamp(text.spelling());
-    timestamp.ok()?.as_millisecond().try_into().ok()
 }

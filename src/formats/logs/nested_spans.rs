@@ -2,7 +2,8 @@
 //! one of the same tool is therefore a copy of it.
 
 use super::id::{ById, Id};
-use super::log::{Log, State, Usage};
+use super::log::Log;
+use super::packed::State;
 
 /// What earlier files held, each entry a span's id joined with a tool's name.
 #[derive(Default)]
@@ -14,8 +15,8 @@ pub struct NestedSpans {
 impl NestedSpans {
     /// Within a file the outer span wins. Across files the earlier does, since it is already counted.
     pub fn mark_copies(&mut self, log: &mut Log, is_last: bool) {
-        let tool_of = |index: usize| log.calls.entries[index].1.tool;
-        let joined = |span: Id, index: usize| span.joined(&log.labels[tool_of(index) as usize]);
+        let tool_of = |index: usize| log.tool_of(index);
+        let joined = |span: Id, index: usize| span.and(tool_of(index));
         let calls = || {
             log.calls.entries.iter().enumerate().map(|(index, (id, _))| (index, joined(*id, index)))
         };
@@ -34,12 +35,6 @@ impl NestedSpans {
             parents()
                 .for_each(|(index, parent)| _ = self.parents.insert(joined(parent, index), ()));
         }
-        for index in copies {
-            let call = &mut log.calls.entries[index].1;
-            call.state = State::Copy;
-            if let Some((_, usage)) = log.turns.entries.get_mut(call.turn as usize) {
-                *usage = Usage::default();
-            }
-        }
+        copies.into_iter().for_each(|index| log.calls[index].state = State::Copy);
     }
 }

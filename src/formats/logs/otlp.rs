@@ -2,14 +2,13 @@
 
 use serde::Deserialize;
 
-use super::LogReader;
-use super::clip::text_len;
+use super::facts::{Answer, Arguments, Failed, NewCall};
 use super::id::Id;
-use super::log::{Answer, Failed, Log, NewCall, Usage};
-use super::records::Cut;
+use super::{Confidence, Extraction, Framing, Log, LogFormat, Traits};
 use crate::error::Place;
 use crate::json::de::Raw;
 use crate::json::{Cursor, Text, TopLevel, is_whitespace};
+use crate::limits;
 
 const NANOSECONDS_PER_MS: u64 = 1_000_000;
 const TOOL_NAME: &str = "gen_ai.tool.name";
@@ -44,6 +43,14 @@ const RESULT: [&str; 5] = [
 #[derive(Default)]
 pub struct Export;
 
+pub struct ToolSpan {
+    call: NewCall,
+    answer: Answer,
+    /// Only the span's own: a model's usage is repeated all the way up the tree.
+    tokens: [u64; 2],
+    parent: Option<Id>,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Span<'a> {
@@ -51,10 +58,11 @@ pub struct Span<'a> {
     span_id: Text<'a>,
     parent_span_id: Text<'a>,
     name: Text<'a>,
-    start_time_unix_nano: Option<u64>,
+    start_time_unix_nano: u64,
     end_time_unix_nano: u64,
     attributes: Vec<Attribute<'a>>,
-    events: Vec<SpanEvent<'a>>,
+    /// Read only for a failure.
+    events: Raw<'a>,
     status: SpanStatus<'a>,
 }
 
@@ -87,20 +95,36 @@ struct SpanStatus<'a> {
     message: Text<'a>,
 }
 
-impl LogReader for Export {
+impl LogFormat for Export {
+    /// The second spellings are Tempo's.
+    const FRAMING: Framing = Framing {
+        path: &[
+            &["resourceSpans", "batches"],
+            &["scopeSpans", "instrumentationLibrarySpans"],
+            &["spans"],
+        ],
+        record_key: "startTimeUnixNano",
+    };
+    const TRAITS: Traits = Traits {
+        records_tool_tokens: false,
+        has_nested_copies: true,
+        when_empty: "no span is a tool call, and OTLP logs or metrics are not read",
+        unreadable,
+        ..Traits::AGENT
+    };
+
     type Record<'a> = Span<'a>;
-    const CUT: Cut = Cut::Spans;
+    type Fact = ToolSpan;
 
-    fn is_marked(record: &TopLevel<'_>) -> bool {
-        record.has("resourceSpans")
-    }
-
-    /// Tempo's two layouts, whose keys alone could be anyone's, and other signals before any spans.
-    fn is_hinted(record: &TopLevel<'_>) -> bool {
-        is_other_signal(record)
-            || (record.has("batches") || record.has("trace"))
-                && (record.mentions(r#""scopeSpans""#)
-                    || record.mentions(r#""instrumentationLibrarySpans""#))
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        if record.has("resourceSpans") {
+            return Some(Confidence::Certain);
+        }
+        // Tempo's two layouts, whose keys alone could be anyone's, and other signals before any spans.
+        let is_tempo = (record.has("batches") || record.has("trace"))
+            && (record.mentions(r#""scopeSpans""#)
+                || record.mentions(r#""instrumentationLibrarySpans""#));
+        (is_tempo || is_other_signal(record)).then_some(Confidence::Likely)
     }
 
     /// Another format cannot begin inside a `spans` array.
@@ -108,33 +132,47 @@ impl LogReader for Export {
         true
     }
 
-    fn record(&mut self, span: Span<'_>, json: &[u8], place: Place, log: &mut Log) {
+    fn extract(span: Span<'_>, out: &mut Extraction<'_, ToolSpan>) {
         let Some(tool) = span.tool_name() else { return };
-        let in_trace = |span_id: &[u8]| Id::of(&[span.trace_id.spelling(), span_id]);
-        let id = in_trace(if span.span_id == "" { json } else { span.span_id.spelling() });
-        let sizes = [text_of(&span.attributes, &ARGUMENTS), text_of(&span.attributes, &RESULT)];
-        let start = span.start_time_unix_nano.unwrap_or(span.end_time_unix_nano);
-        let call = NewCall {
-            tool: &tool.decode(),
-            subtool: None,
-            started_at_ms: Some(milliseconds(start)),
-            argument_bytes: sizes.into_iter().flatten().map(text_len).reduce(u64::saturating_add),
-            spent_on: None,
-        };
-        let Some(index) = log.call(id, call, place) else { return };
-        let stated_ms = milliseconds(span.end_time_unix_nano.saturating_sub(start));
-        log.answer(id, Answer { stated_ms, failure: span.failure(), ..Answer::default() });
-        // Only the span's own usage: a model's is repeated all the way up the tree.
-        let usage = Usage {
-            input_tokens: span.count(&INPUT_TOKENS),
-            output_tokens: span.count(&OUTPUT_TOKENS),
-        };
-        if usage.input_tokens > 0 || usage.output_tokens > 0 {
-            log.turn(id, usage, [index]);
-        }
-        if span.parent_span_id != "" {
-            log.parents.push((index as u32, in_trace(span.parent_span_id.spelling())));
-        }
+        let trace = Id::of(span.trace_id.spelling());
+        let [arguments, result] = [ARGUMENTS, RESULT].map(|keys| text_of(&span.attributes, &keys));
+        // Protobuf cannot tell a time of 0 from none.
+        let [start, end] = [span.start_time_unix_nano, span.end_time_unix_nano]
+            .map(|ns| Some(ns).filter(|&ns| ns > 0));
+        out.push(ToolSpan {
+            call: NewCall {
+                id: trace.and(if span.span_id == "" { out.json } else { span.span_id.spelling() }),
+                tool: tool.decode().into(),
+                subtool: None,
+                started_at_ms: start.map(milliseconds),
+                arguments: arguments
+                    .map(|text| out.text_arguments(text))
+                    .or(result.map(|_| Arguments::default())),
+                spent_on: None,
+            },
+            answer: Answer {
+                stated_ms: start
+                    .zip(end)
+                    .map(|(start, end)| milliseconds(end.saturating_sub(start))),
+                text_bytes: result.map_or(0, |text| out.text_len(text)),
+                failure: span.failure(),
+                ..Answer::default()
+            },
+            tokens: [INPUT_TOKENS, OUTPUT_TOKENS].map(|keys| span.count(&keys).min(limits::NUMBER)),
+            parent: (span.parent_span_id != "").then(|| trace.and(span.parent_span_id.spelling())),
+        });
+    }
+
+    fn apply(
+        &mut self,
+        ToolSpan { call, answer, tokens, parent }: ToolSpan,
+        place: Place,
+        log: &mut Log,
+    ) {
+        let Some(index) = log.call(&call, place) else { return };
+        log.answer(call.id, answer);
+        log.own_tokens.extend((tokens != [0; 2]).then_some((index as u32, tokens)));
+        log.parents.extend(parent.map(|parent| (index as u32, parent)));
     }
 }
 
@@ -158,7 +196,8 @@ impl<'a> Span<'a> {
         let error_type = text_of(&self.attributes, &["error.type"]);
         let is_error = matches!(self.status.code.0, b"2" | br#""2""# | br#""STATUS_CODE_ERROR""#);
         (is_error || error_type.is_some() || self.count(&["error.type"]) > 0).then(|| {
-            let mut exceptions = self.events.iter().filter(|event| event.name == "exception");
+            let events: Vec<SpanEvent<'_>> = self.events.read().unwrap_or_default();
+            let mut exceptions = events.iter().filter(|event| event.name == "exception");
             let message = Some(self.status.message)
                 .filter(|message| *message != "")
                 .or_else(|| {
@@ -201,7 +240,7 @@ fn is_other_signal(record: &TopLevel<'_>) -> bool {
 }
 
 /// Why an input cannot be read, if it is OTLP of another kind. Its `prefix` has no spans in it.
-pub fn unreadable(prefix: &[u8], is_all: bool) -> Option<&'static str> {
+fn unreadable(prefix: &[u8], is_all: bool) -> Option<&'static str> {
     if is_all && is_other_signal(&TopLevel::read(&mut Cursor::new(prefix))) {
         return Some(
             "this OTLP file holds only logs or metrics; tool calls are in traces (resourceSpans)",

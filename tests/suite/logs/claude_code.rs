@@ -42,14 +42,14 @@ fn calls_are_paired_and_a_turn_counts_once() {
         events[0],
         json!({
             "tool": "Bash", "started_at_ms": 1_767_225_601_000_u64, "duration_ms": 3000, "status": "error", "error": "rejected",
-            "input_tokens": 51, "output_tokens": 5, "subtool": "git push", "context_bytes": 22 + 41,
+            "input_tokens": 51, "output_tokens": 5, "subtool": "git push", "context_bytes": 22 + 41, "session": "s",
         })
     );
     assert_eq!(
         events[1],
         json!({
             "tool": "Task", "started_at_ms": 1_767_225_605_000_u64, "duration_ms": 0, "status": "error", "error": "one\ntwö",
-            "input_tokens": 50, "output_tokens": 4, "context_bytes": 22 + 7, "spent_on": "delegated",
+            "input_tokens": 50, "output_tokens": 4, "context_bytes": 22 + 7, "spent_on": "delegated", "session": "s",
         })
     );
     assert_eq!(column(&events, "spent_on"), json!([null, "delegated", "waiting"]));
@@ -123,5 +123,42 @@ fn a_record_of_many_middling_strings_is_still_read() {
     answer["toolUseResult"] = json!(vec!["x".repeat(30_000); 600]);
     let mut call = tool_use(1, "m", "a", "Read", 1);
     call["timestamp"] = Value::Null;
-    assert_eq!(column(&read(&[&lines([call, answer])]).0, "duration_ms"), json!([0]));
+    let (events, _) = read(&[&lines([call, answer])]);
+    assert_eq!(column(&events, "unknown"), json!([["started_at_ms", "duration_ms"]]));
+}
+
+#[test]
+fn no_text_is_taken_for_a_mark_of_clipping() {
+    let log =
+        lines([tool_use(1, "m", "a", "Read", 1), result(2, "a", json!("@".repeat(30)), false)]);
+    let (events, _) = read(&[&log.replace('@', r"\uFdD0123456;")]);
+    assert_eq!(events[0]["context_bytes"], 22 + 30 * 10);
+}
+
+#[test]
+fn a_call_has_its_scope_and_the_first_folder_of_its_session() {
+    let calls = [("a", "/shop"), ("b", "/shop/src")].map(|(id, folder)| {
+        let mut call = tool_use(1, id, id, "Read", 1);
+        (call["cwd"], call["agentId"], call["message"]["model"]) =
+            (json!(folder), json!("helper"), json!(id));
+        lines([call, result(2, id, json!(""), false)])
+    });
+    let (events, _) = read(&[&calls.concat()]);
+    assert_eq!(column(&events, "project"), json!(["/shop", "/shop"]));
+    assert_eq!(column(&events, "model"), json!(["a", "b"]));
+    assert_eq!(events[1]["agent"], "helper");
+}
+
+#[test]
+fn messages_that_outgrow_memory_are_read_back() {
+    let message = |id: usize| format!("{id} ").repeat(800);
+    let log: String = (0..2000)
+        .map(|id| {
+            lines([
+                result(2, &id.to_string(), json!(message(id)), true),
+                tool_use(1, "m", &id.to_string(), "Read", 1),
+            ])
+        })
+        .collect();
+    assert!(column(&read(&[&log]).0, "error") == (0..2000).map(message).collect::<Value>());
 }

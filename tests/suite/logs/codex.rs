@@ -190,15 +190,12 @@ fn a_fork_skips_the_history_that_it_replays() {
 }
 
 #[test]
-fn the_legacy_layout_has_only_the_time_of_its_header() {
+fn the_legacy_layout_has_no_times() {
     let header = json!({ "id": "5", "timestamp": at(3), "instructions": null });
     let (events, _) = read(&[&lines([
         &header,
         &call("a", "shell", json!({}))["payload"],
         &output("a", "done")["payload"],
     ])]);
-    assert_eq!(
-        (&events[0]["started_at_ms"], &events[0]["duration_ms"]),
-        (&json!(1_767_225_603_000_u64), &json!(0))
-    );
+    assert_eq!(events[0]["unknown"], json!(["started_at_ms", "duration_ms"]));
 }

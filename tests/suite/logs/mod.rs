@@ -10,6 +10,7 @@ use agenttrace::{Coverage, Format, Input, Reader};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use crate::support::routes::assert_reads_alike;
 use crate::support::{lines, seeded, traces};
 
 /// The events of some files, and what was left out.
@@ -52,6 +53,39 @@ fn junk_line() -> impl Strategy<Value = String> {
         r#"[\{\}\[\]":,a\\\x00]{1,12}"#,
         Just(r#"{"type":"unknown","status":"x"}"#.to_owned())
     ]
+}
+
+/// As lines, as `jq -s .` and `jq .` write it, and as an array on one line.
+fn layouts(log: &str) -> [String; 4] {
+    let records: Vec<Value> = log.lines().map(|line| line.parse().unwrap()).collect();
+    let pretty = lines(records.iter().map(|record| format!("{record:#}")));
+    [log.to_owned(), format!("{:#}", json!(records)), pretty, json!(records).to_string()]
+}
+
+#[test]
+fn every_layout_of_a_log_has_the_same_events_by_every_route() {
+    for (format, log) in logs() {
+        for layout in layouts(&log) {
+            let (events, coverage) = read(&[&layout]);
+            assert_eq!(
+                (events, coverage.skipped_records),
+                (read(&[&log]).0, 0),
+                "{format}: {layout}"
+            );
+            assert_reads_alike(&[layout.as_bytes()]);
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn a_damaged_log_reads_alike_by_every_route(
+        log in (any_log(), 0..4_usize).prop_flat_map(|((_, log), layout)| traces::mutated(Just(layouts(&log)[layout].repeat(2)))),
+    ) {
+        assert_reads_alike(&[&log]);
+    }
 }
 
 proptest! {

@@ -165,5 +165,8 @@ fn a_client_and_a_server_may_write_separate_files() {
 #[test]
 fn a_span_without_a_start_has_no_duration() {
     let span = with(tool("1", "a"), "startTimeUnixNano", Value::Null);
-    assert_eq!(column(&read(&[&batch(&[span]).to_string()]).0, "duration_ms"), json!([0]));
+    assert_eq!(
+        column(&read(&[&batch(&[span]).to_string()]).0, "unknown"),
+        json!([["started_at_ms", "duration_ms"]])
+    );
 }

@@ -1,6 +1,6 @@
 //! The layout of a report.
 
-use agenttrace::{Call, CauseKind, Coverage, Format, Report, SpentOn, Status, Totals};
+use agenttrace::{Call, CauseKind, Coverage, Report, SpentOn, Status, Totals};
 
 use super::{
     Body, CAUSE_COLUMNS, Cell, Kind, Page, Row, Section, Tone, Top, cause_row, column, more, tools,
@@ -27,7 +27,7 @@ pub fn report(report: &Report, top: Top, timeline_buckets: usize) -> Page {
 
 pub fn missing_tokens(coverage: &Coverage, totals: &Totals) -> Option<&'static str> {
     let has_none = totals.total_input_tokens == 0 && totals.total_output_tokens == 0;
-    (has_none && coverage.formats.contains(&Format::Otlp))
+    (has_none && coverage.formats.iter().any(|format| !format.records_tool_tokens()))
         .then_some("the trace carries no tokens for tools")
 }
 

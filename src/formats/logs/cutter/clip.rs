@@ -1,17 +1,13 @@
 //! Copies a record that is too long to hold, leaving out the middle of its long strings.
 //!
-//! What is left out is replaced by a marker and its length, `\uFdD0123456;`, so that sizes stay
-//! right. The start of a string holds any failure text that we keep, and its end holds the exit
-//! code in Codex's JSON outputs.
+//! What is left out is noted beside the copy, so that sizes stay right. The start of a string holds
+//! any failure text that we keep, and its end holds the exit code in Codex's JSON outputs.
 
 use std::io;
 use std::ops::Range;
 
-use memchr::memmem;
-
-use super::records::Records;
-use crate::json::de::Raw;
-use crate::json::{Text, decoded_len};
+use crate::formats::chunks::{Chunks, FindRuns};
+use crate::json::decoded_len;
 
 /// 4 KiB of text, even if all of it is spelled as six-byte escapes.
 const HEAD_BYTES: usize = 32 << 10;
@@ -21,8 +17,6 @@ const ROOMY_RECORD_BYTES: usize = 4 << 20;
 const STUB_BYTES: usize = 128;
 /// A record that is longer still after clipping is skipped.
 const MAX_RECORD_BYTES: usize = 16 << 20;
-/// A noncharacter, in a mix of cases that no JSON writer uses.
-const MARKER: &str = r"\uFdD0";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Until {
@@ -30,39 +24,27 @@ pub enum Until {
     ObjectEnd,
 }
 
-/// The length of a string once decoded, with what was clipped from it.
-pub fn text_len(text: Text<'_>) -> u64 {
-    decoded_len(text.spelling()).saturating_add_signed(clipped_len(text.spelling(), 3))
-}
-
-/// The length of a value's spelling, with the text that was clipped from it.
-pub fn raw_len(raw: Raw<'_>) -> u64 {
-    (raw.0.len() as u64).saturating_add_signed(clipped_len(raw.0, MARKER.len()))
-}
-
-/// What the markers stand for, less their own length.
-fn clipped_len(spelling: &[u8], marker_len: usize) -> i64 {
-    if spelling.len() < STUB_BYTES {
-        return 0;
-    }
-    let lengths = memmem::find_iter(spelling, MARKER).filter_map(|at| {
-        let after = &spelling[at + MARKER.len()..];
-        let digits = &after[..after.iter().position(|byte| !byte.is_ascii_digit())?];
-        let len: i64 = str::from_utf8(digits).ok()?.parse().ok()?;
-        len.checked_sub((marker_len + digits.len() + 1) as i64)
-    });
-    lengths.fold(0, i64::saturating_add)
+/// A stretch of a string that the copy lacks.
+#[derive(Clone, Copy, Default)]
+pub struct Cut {
+    /// Within the copy.
+    pub at: usize,
+    pub spelled_bytes: u64,
+    pub decoded_bytes: u64,
 }
 
 /// Reads past one record. `None` means that it was too long even so.
-pub fn copy(records: &mut Records<'_>, until: Until) -> io::Result<Option<Vec<u8>>> {
+pub fn copy(
+    chunks: &mut Chunks<'_, impl FindRuns>,
+    until: Until,
+) -> io::Result<Option<(Vec<u8>, Vec<Cut>)>> {
     let mut clipper = Clipper::default();
     loop {
-        let unread = records.fill_to(1)?;
-        let (len, has_ended) = clipper.take(unread, until);
-        records.window.advance(len);
+        chunks.fill_to(1)?;
+        let (len, has_ended) = clipper.take(chunks.window.unread(), until);
+        chunks.window.advance(len);
         if has_ended || len == 0 {
-            return Ok((!clipper.is_too_long).then_some(clipper.record));
+            return Ok((!clipper.is_too_long).then_some((clipper.record, clipper.cuts)));
         }
     }
 }
@@ -70,6 +52,8 @@ pub fn copy(records: &mut Records<'_>, until: Until) -> io::Result<Option<Vec<u8
 #[derive(Default)]
 struct Clipper {
     record: Vec<u8>,
+    /// In order.
+    cuts: Vec<Cut>,
     is_too_long: bool,
     depth: usize,
     string: Option<OpenString>,
@@ -79,8 +63,7 @@ struct OpenString {
     /// Where its content starts in `record`.
     start: usize,
     is_escaped: bool,
-    /// Where text was left out, and how much.
-    clipped: Option<(usize, u64)>,
+    cut: Option<Cut>,
 }
 
 impl Clipper {
@@ -91,8 +74,9 @@ impl Clipper {
             if self.record.len() > MAX_RECORD_BYTES {
                 self.is_too_long = true;
                 self.record.clear();
+                self.cuts.clear();
                 self.string =
-                    self.string.take().map(|open| OpenString { start: 0, clipped: None, ..open });
+                    self.string.take().map(|open| OpenString { start: 0, cut: None, ..open });
             }
             let byte = bytes[at];
             if byte == b'\n' && (until == Until::LineEnd || self.string.is_some()) {
@@ -109,7 +93,7 @@ impl Clipper {
                 }
                 (None, b'"') => {
                     let start = self.record.len() + 1;
-                    self.string = Some(OpenString { start, is_escaped: false, clipped: None });
+                    self.string = Some(OpenString { start, is_escaped: false, cut: None });
                 }
                 (None, b'{') => self.depth += 1,
                 (None, b'}') => self.depth = self.depth.saturating_sub(1),
@@ -127,9 +111,7 @@ impl Clipper {
 
     fn close_string(&mut self) {
         self.clip(STUB_BYTES);
-        if let Some(OpenString { clipped: Some((at, len)), .. }) = self.string.take() {
-            self.record.splice(at..at, format!("{MARKER}{len};").into_bytes());
-        }
+        self.cuts.extend(self.string.take().and_then(|open| open.cut));
     }
 
     /// Drops the middle of the open string, if that is longer than `min_len`.
@@ -144,10 +126,14 @@ impl Clipper {
             return;
         }
         let cut_before = |end: usize| safe_cut(record, end - 64..end);
-        let head = open.clipped.or_else(|| Some((cut_before(open.start + head_len)?, 0)));
-        if let (Some((head, len)), Some(tail)) = (head, cut_before(record.len() - tail_len)) {
-            open.clipped = Some((head, len + decoded_len(&record[head..tail])));
-            record.drain(head..tail);
+        let cut = open
+            .cut
+            .or_else(|| Some(Cut { at: cut_before(open.start + head_len)?, ..Cut::default() }));
+        if let (Some(mut cut), Some(tail)) = (cut, cut_before(record.len() - tail_len)) {
+            cut.spelled_bytes += (tail - cut.at) as u64;
+            cut.decoded_bytes += decoded_len(&record[cut.at..tail]);
+            record.drain(cut.at..tail);
+            open.cut = Some(cut);
         }
     }
 }

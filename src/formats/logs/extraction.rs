@@ -1,0 +1,111 @@
+//! What a format has to hand while it extracts a record's facts.
+
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::cutter::clip::Cut;
+use super::facts::{Arguments, SharedScope};
+use super::{Log, LogFormat};
+use crate::error::Place;
+use crate::json::de::Raw;
+use crate::json::{Text, compacted, decoded_len};
+use crate::model::ScopeParts;
+
+/// Facts that wait for their turn, each with its record's place.
+pub struct Facts<Fact> {
+    /// Lines count from 0, since a worker does not know at which one it began.
+    facts: Vec<(Fact, Place)>,
+    /// Neighbouring records mostly share their scope.
+    last_scope: SharedScope,
+}
+
+impl<Fact> Default for Facts<Fact> {
+    fn default() -> Self {
+        Self { facts: Vec::new(), last_scope: Arc::default() }
+    }
+}
+
+impl<Fact> Facts<Fact> {
+    pub fn take(&mut self) -> Self {
+        let room = Vec::with_capacity(self.facts.len());
+        Self {
+            facts: std::mem::replace(&mut self.facts, room),
+            last_scope: self.last_scope.clone(),
+        }
+    }
+
+    pub fn apply(
+        &mut self,
+        format: &mut impl LogFormat<Fact = Fact>,
+        first_line: u64,
+        log: &mut Log,
+    ) {
+        for (fact, place) in self.facts.drain(..) {
+            format.apply(fact, Place { line: first_line + place.line, ..place }, log);
+        }
+    }
+}
+
+pub struct Extraction<'a, Fact> {
+    /// The record's spelling.
+    pub json: &'a [u8],
+    /// The text that the record is part of, and what clipping has left out of that.
+    clipped: (&'a [u8], &'a [Cut]),
+    place: Place,
+    facts: &'a mut Facts<Fact>,
+}
+
+impl<'a, Fact> Extraction<'a, Fact> {
+    pub fn new(
+        json: &'a [u8],
+        clipped: (&'a [u8], &'a [Cut]),
+        place: Place,
+        facts: &'a mut Facts<Fact>,
+    ) -> Self {
+        Self { json, clipped, place, facts }
+    }
+
+    pub fn push(&mut self, fact: Fact) {
+        self.facts.facts.push((fact, self.place));
+    }
+
+    /// The parts are in the order of [`Scope`](crate::Scope)'s fields. An empty one is unknown.
+    pub fn scope(&mut self, parts: ScopeParts<Text<'_>>) -> SharedScope {
+        let last = &mut self.facts.last_scope;
+        let is_same =
+            |(part, last): (&Text<'_>, &String)| *part == &**last || part.decode() == *last;
+        if !parts.iter().zip(&**last).all(is_same) {
+            *last = Arc::new(parts.map(|part| part.decode().into_owned()));
+        }
+        last.clone()
+    }
+
+    /// The length of a string once decoded, with what was clipped from it.
+    pub fn text_len(&self, text: Text<'_>) -> u64 {
+        let clipped: u64 = self.cuts_in(text.spelling()).iter().map(|cut| cut.decoded_bytes).sum();
+        decoded_len(text.spelling()) + clipped
+    }
+
+    /// Arguments that are a string.
+    pub fn text_arguments(&self, text: Text<'_>) -> Arguments {
+        Arguments { bytes: self.text_len(text), fingerprint: xxh3_64(text.spelling()) }
+    }
+
+    /// Arguments that are any JSON value. Pretty-printing changes neither their size nor their
+    /// fingerprint.
+    pub fn json_arguments(&self, Raw(json): Raw<'_>) -> Arguments {
+        let clipped: u64 = self.cuts_in(json).iter().map(|cut| cut.spelled_bytes).sum();
+        let json = compacted(json);
+        Arguments { bytes: json.len() as u64 + clipped, fingerprint: xxh3_64(&json) }
+    }
+
+    fn cuts_in(&self, piece: &[u8]) -> &[Cut] {
+        let (text, cuts) = self.clipped;
+        let Some(start) = piece.first().and_then(|first| text.element_offset(first)) else {
+            return &[];
+        };
+        let before = |end: usize| cuts.partition_point(|cut| cut.at < end);
+        &cuts[before(start)..before(start + piece.len())]
+    }
+}

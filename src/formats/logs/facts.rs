@@ -1,0 +1,82 @@
+//! The facts that all formats of logs have in common.
+
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use super::id::Id;
+use crate::cause;
+use crate::json::Text;
+use crate::model::{ScopeParts, SpentOn};
+
+/// How much of a failure's text is kept.
+const MESSAGE_BYTES: usize = 4 << 10;
+
+/// A part that is unknown is empty.
+pub type SharedScope = Arc<ScopeParts<String>>;
+
+#[derive(Clone)]
+pub struct NewCall {
+    pub id: Id,
+    pub tool: SmolStr,
+    pub subtool: Option<SmolStr>,
+    pub started_at_ms: Option<u64>,
+    /// None where the format does not record what a call adds to the context.
+    pub arguments: Option<Arguments>,
+    pub spent_on: Option<SpentOn>,
+}
+
+/// All that is kept of a call's arguments, which may hold secrets.
+#[derive(Clone, Copy, Default)]
+pub struct Arguments {
+    pub bytes: u64,
+    /// The same for the same arguments, in any run and on any machine.
+    pub fingerprint: u64,
+}
+
+/// A call's result. `Failure` is the message itself, until the log has stored that.
+pub struct Answer<Failure = Failed> {
+    pub at_ms: Option<u64>,
+    /// A duration that the result itself states. The larger of this and the gap counts.
+    pub stated_ms: Option<u64>,
+    pub text_bytes: u64,
+    pub failure: Option<Failure>,
+    pub is_refusal: bool,
+}
+
+impl Default for Answer {
+    fn default() -> Self {
+        Self { at_ms: None, stated_ms: None, text_bytes: 0, failure: None, is_refusal: false }
+    }
+}
+
+impl Answer {
+    pub fn with_failure<New>(self, convert: impl FnOnce(Failed) -> New) -> Answer<New> {
+        let Self { at_ms, stated_ms, text_bytes, failure, is_refusal } = self;
+        let is_refusal = is_refusal || failure.as_ref().is_some_and(|failed| failed.is_refusal);
+        Answer { at_ms, stated_ms, text_bytes, failure: failure.map(convert), is_refusal }
+    }
+}
+
+pub struct Failed {
+    /// With its hash, which is quicker to compare.
+    pub message: Option<(Box<str>, Id)>,
+    pub is_refusal: bool,
+}
+
+impl Failed {
+    pub fn new(message: Option<&str>) -> Self {
+        let message = message.map(|message| &message[..message.floor_char_boundary(MESSAGE_BYTES)]);
+        Self {
+            message: message.map(|message| (message.into(), Id::of(message))),
+            is_refusal: message.is_some_and(cause::is_refusal),
+        }
+    }
+}
+
+/// An RFC 3339 time, in milliseconds since 1970.
+pub fn timestamp_ms(text: Text<'_>) -> Option<u64> {
+    let spelling = Some(text.spelling()).filter(|spelling| !spelling.is_empty())?;
+    let timestamp = jiff::fmt::temporal::DateTimeParser::new().parse_timestamp(spelling);
+    timestamp.ok()?.as_millisecond().try_into().ok()
+}

@@ -1,0 +1,92 @@
+//! A log whose copies are known. Nothing in it changes any more, so any thread can turn any part of
+//! it into events.
+
+use super::log::Log;
+use super::packed::{PackedCall, State};
+use crate::error::{Place, Result};
+use crate::model::rules::Wanted;
+use crate::model::{Batch, Event, Scope, Status, Turn, Unknown};
+
+/// The most calls, and the most turns, in one part.
+const PART_LEN: usize = 512;
+
+pub struct Settled {
+    pub log: Log,
+    /// For each turn, how many events share its tokens.
+    pub(super) shares: Vec<u32>,
+    /// For each turn, whether it used tokens, is no copy, and passes the filter.
+    pub(super) counts_turn: Vec<bool>,
+}
+
+#[derive(Default)]
+pub struct Part {
+    /// A row's mark is its index in `places`.
+    pub batch: Batch,
+    pub places: Vec<Place>,
+}
+
+impl Settled {
+    /// How many calls and turns each part has, as a measure of the work in it. There is always one.
+    pub fn part_sizes(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
+        let len = self.log.calls.entries.len().max(self.shares.len()).max(1);
+        (0..len).step_by(PART_LEN).map(move |start| PART_LEN.min(len - start))
+    }
+
+    pub fn part(&self, number: usize, wanted: Wanted) -> Result<Part> {
+        let (log, mut part, mut buffer) = (&self.log, Part::default(), Vec::new());
+        let range = |len: usize| (number * PART_LEN).min(len)..((number + 1) * PART_LEN).min(len);
+        for index in range(log.calls.entries.len()) {
+            let call = &log.calls[index];
+            let (status, error) = match call.state {
+                State::Succeeded => (Status::Ok, None),
+                State::Failed => {
+                    (Status::Error, log.messages.get(log.failures[&(index as u32)], &mut buffer)?)
+                }
+                State::Unanswered | State::Copy => continue,
+            };
+            let kind = log.call_kinds[call.kind as usize];
+            let own_tokens = log.own_tokens.get(&(index as u32)).copied();
+            let [input_tokens, output_tokens] =
+                own_tokens.unwrap_or_else(|| self.share_of_turn(call));
+            let event = Event {
+                tool: &log.labels[kind.tool],
+                started_at_ms: call.started_at_ms.or_zero(),
+                duration_ms: call.duration_ms.or_zero(),
+                status,
+                error,
+                input_tokens,
+                output_tokens,
+                subtool: log.labels.get(kind.subtool),
+                context_bytes: call.context_bytes.get(),
+                spent_on: call.spent_on,
+                work_ms: None,
+                unknown: Unknown {
+                    started_at_ms: call.started_at_ms.get().is_none(),
+                    duration_ms: call.duration_ms.get().is_none(),
+                },
+                scope: if wanted == Wanted::All {
+                    log.scopes.get(kind.scope)
+                } else {
+                    Scope::default()
+                },
+            };
+            part.batch.push(&event, part.places.len() as u64);
+            part.places.push(call.place());
+        }
+        if wanted == Wanted::ForReport {
+            let turns = range(self.shares.len()).filter(|&index| self.counts_turn[index]);
+            for turn in turns.map(|index| &log.turns[index]) {
+                let scope = part.batch.scopes.intern(log.scopes.get(turn.scope));
+                part.batch.turns.push(Turn { scope, usage: turn.usage() });
+            }
+        }
+        Ok(part)
+    }
+
+    fn share_of_turn(&self, call: &PackedCall) -> [u64; 2] {
+        let Some(&shares) = self.shares.get(call.turn as usize) else { return [0; 2] };
+        let (usage, shares) = (self.log.turns[call.turn as usize].usage(), u64::from(shares));
+        [usage.input_tokens, usage.output_tokens]
+            .map(|tokens| tokens / shares + if call.is_first_of_turn { tokens % shares } else { 0 })
+    }
+}

@@ -1,0 +1,92 @@
+//! The list of formats. Flags, schemas, messages and detection all derive from it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::logs::{self, LogKind};
+use crate::error::Error;
+use crate::model::rules::NO_EVENTS;
+
+macro_rules! formats {
+    ($($variant:ident: $name:literal, $title:literal, $reader:ty;)*) => {
+        /// A format of events, or of an agent's log.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum Format {
+            /// Our own events.
+            #[serde(rename = "events")]
+            Events,
+            $(#[doc = $title] #[serde(rename = $name)] $variant,)*
+        }
+
+        impl Format {
+            /// Every format.
+            pub const ALL: &[Self] = &[Self::Events, $(Self::$variant),*];
+
+            /// The name used by `--from` and in reports.
+            pub fn name(self) -> &'static str {
+                match self {
+                    Self::Events => "events",
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+
+        pub const LOG_KINDS: &[LogKind] = &[$(LogKind::of::<$reader>(Format::$variant, $title)),*];
+    };
+}
+
+// New formats go last: the order is part of the API, and the first that claims a record has it.
+formats! {
+    ClaudeCode: "claude-code", "Claude Code transcripts", logs::claude_code::Transcript;
+    Codex: "codex", "Codex rollouts", logs::codex::Rollout;
+    Otlp: "otlp", "OpenTelemetry (OTLP/JSON) traces", logs::otlp::Export;
+}
+
+impl Format {
+    /// Whether its calls can be expected to have tokens. Where they cannot, a total of 0 means
+    /// that none were recorded.
+    pub fn records_tool_tokens(self) -> bool {
+        self.log_kind().is_none_or(|kind| kind.traits.records_tool_tokens)
+    }
+
+    /// The formats of logs in words, for a sentence that lists what can be read.
+    pub fn describe_logs() -> String {
+        LOG_KINDS.iter().map(|kind| kind.title).collect::<Vec<_>>().join(", ")
+    }
+
+    pub(crate) fn log_kind(self) -> Option<&'static LogKind> {
+        LOG_KINDS.iter().find(|kind| kind.format == self)
+    }
+
+    /// For an input that is none of them.
+    pub(crate) fn unknown() -> Error {
+        Error::invalid(format!(
+            "{NO_EVENTS}; agenttrace reads its own events (a document, an array or JSON Lines), {} and snapshots",
+            Self::describe_logs()
+        ))
+    }
+}
+
+/// How the names of files that may be traces end.
+pub fn extensions() -> Vec<&'static str> {
+    let of_logs = LOG_KINDS.iter().flat_map(|kind| kind.traits.more_extensions);
+    [".json", ".jsonl", ".ndjson"].iter().chain(of_logs).copied().collect()
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = Self::ALL.iter().find(|format| format.name() == name);
+        found.copied().ok_or_else(|| Error::invalid(format!("unknown format {name:?}")))
+    }
+}
