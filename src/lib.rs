@@ -47,8 +47,8 @@ pub use input::{Input, Progress};
 pub use model::{Event, Rate, Scope, SpentOn, Status, Unknown};
 pub use reader::{Reader, Reading};
 pub use report::{
-    Bucket, CauseChange, Change, Comparison, Metrics, Ranking, Report, SubtoolReport, ToolChange,
-    ToolReport,
+    Bucket, CauseChange, Change, Comparison, Metrics, ModelReport, Ranking, Report, SubtoolReport,
+    ToolChange, ToolReport,
 };
 pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]

@@ -12,7 +12,7 @@ mod tally;
 mod tools;
 
 pub use detail::{Call, Cause, Position, Source, Streak};
-pub(crate) use detail::{Detail, Histogram, MAX_BUCKETS, Profile, Sums, Timeline};
+pub(crate) use detail::{Detail, Histogram, MAX_BUCKETS, Profile, Sums, Timeline, TurnTally};
 use failures::Failures;
 pub(crate) use failures::StoredFailure;
 pub(crate) use partial::{Partial, Recipe};

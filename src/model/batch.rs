@@ -29,7 +29,7 @@ pub struct Events<'a> {
 #[derive(Default)]
 pub struct Batch {
     pub rows: Vec<Row>,
-    /// Only a log has them. They need not be the turns of these rows.
+    /// Only a log has them, and its batches are passed on whole. They need not be these rows' turns.
     pub turns: Vec<Turn>,
     /// The names of tools and subtools.
     pub labels: Labels,

@@ -6,7 +6,7 @@ mod rows;
 use std::cmp::Reverse;
 
 pub use comparison::{CauseChange, Change, Comparison, ToolChange};
-pub use rows::{Bucket, Metrics, SubtoolReport, ToolReport};
+pub use rows::{Bucket, Metrics, ModelReport, SubtoolReport, ToolReport};
 use serde::Serialize;
 
 use crate::cause::CauseKind;
@@ -42,6 +42,10 @@ pub struct Report {
     pub timeline: Vec<Bucket>,
     /// With several files, those with the most failures, then the most time.
     pub sources: Vec<Source>,
+    /// The turns of each model, most input first. It is unknown, and left out of the JSON, if the
+    /// input records no turns or has a snapshot that did not keep them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub models: Option<Vec<ModelReport>>,
 }
 
 /// The key of [`Metrics`] by which a report ranks its tools.
@@ -102,7 +106,10 @@ impl Report {
         causes.sort_by_key(|cause| {
             (cause.kind == CauseKind::Overflow, Reverse((cause.count, cause.total_duration_ms)))
         });
+        let mut models: Vec<_> = detail.models.iter().map(ModelReport::of).collect();
+        models.sort_by_key(|model| Reverse(model.input_tokens));
         Self {
+            models: (!models.is_empty() && !detail.lacks_turns).then_some(models),
             coverage: fold.coverage.clone(),
             totals: Totals::of(fold),
             all_calls: Metrics::of(&fold.total, &all_calls),

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::fold::{Profile, Sums, Tally};
+use crate::fold::{Profile, Sums, Tally, TurnTally};
+use crate::model::Usage;
 use crate::summary::Stats;
 
 /// Everything measured about a group of calls.
@@ -79,6 +80,32 @@ pub struct SubtoolReport {
     /// Its calls.
     #[serde(flatten)]
     pub metrics: Metrics,
+}
+
+/// The turns of one model, with or without a call.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ModelReport {
+    /// The model's name, where the log gives it.
+    pub model: Option<String>,
+    /// How many turns it took.
+    pub turns: u64,
+    /// All that it read, the two kinds below included.
+    pub input_tokens: u64,
+    /// The input that came from the provider's cache.
+    pub cache_read_tokens: u64,
+    /// The input that was written to that cache.
+    pub cache_write_tokens: u64,
+    /// All that it wrote.
+    pub output_tokens: u64,
+}
+
+impl ModelReport {
+    pub(crate) fn of((model, TurnTally { turns, usage }): (Option<&str>, TurnTally)) -> Self {
+        let Usage { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens } = usage;
+        let model = model.map(str::to_owned);
+        Self { model, turns, input_tokens, cache_read_tokens, cache_write_tokens, output_tokens }
+    }
 }
 
 /// The calls that began in one stretch of time.

@@ -14,7 +14,7 @@ use crate::fold::{
     Call, Cause, Histogram, Period, Position, Profile, Streak, Sums, Tally, Timeline,
 };
 use crate::formats::{Coverage, Format};
-use crate::model::{SpentOn, Status, Unknown};
+use crate::model::{SpentOn, Status, Unknown, Usage};
 
 /// The first line. Its version must be readable whatever else a later one changes.
 #[derive(Serialize, Deserialize)]
@@ -34,6 +34,8 @@ pub enum Line<'a> {
         span: Option<StoredPeriod>,
         has_hints: bool,
         log_parts: u64,
+        #[serde(default)]
+        has_all_turns: bool,
     },
     Tool {
         name: Cow<'a, str>,
@@ -47,6 +49,12 @@ pub enum Line<'a> {
         #[serde(with = "StoredTally")]
         tally: Tally,
         profile: StoredProfile,
+    },
+    Model {
+        name: Option<Cow<'a, str>>,
+        turns: u64,
+        #[serde(with = "StoredUsage")]
+        usage: Usage,
     },
     Timeline(#[serde(with = "StoredTimeline")] Timeline),
     Cause(#[serde(with = "StoredCause")] Cause),
@@ -139,6 +147,15 @@ struct StoredTally {
     total_duration_ms: u64,
     max_duration_ms: u64,
     input_tokens: u64,
+    output_tokens: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Usage")]
+struct StoredUsage {
+    input_tokens: u64,
+    cache_read_tokens: u64,
+    cache_write_tokens: u64,
     output_tokens: u64,
 }
 

@@ -9,7 +9,7 @@ use super::VERSION;
 use super::lines::{Header, Line};
 use crate::cause::{CauseKind, MASKS_VERSION, Reason};
 use crate::error::{Error, Place, Result};
-use crate::fold::{Cause, Detail, Fold, Period, Profile, Source, Sums, Tally};
+use crate::fold::{Cause, Detail, Fold, Period, Profile, Source, Sums, Tally, TurnTally};
 use crate::limits;
 use crate::model::Rate;
 
@@ -129,7 +129,8 @@ impl Loader {
     fn add(&mut self, line: Line<'_>) -> Option<()> {
         let Self { fold, detail, .. } = self;
         match line {
-            Line::Trace { coverage, span, has_hints, log_parts } => {
+            Line::Trace { coverage, span, has_hints, log_parts, has_all_turns } => {
+                detail.lacks_turns = !has_all_turns && coverage.has_logs();
                 (fold.coverage, fold.period, fold.log_parts) =
                     (coverage, span.map_or(Period::EMPTY, Period::from), log_parts);
                 detail.has_hints = has_hints;
@@ -160,6 +161,9 @@ impl Loader {
                 } else {
                     cause
                 });
+            }
+            Line::Model { name, turns, usage } => {
+                detail.models.record(name.as_deref(), TurnTally { turns, usage })
             }
             Line::Timeline(timeline) => detail.timeline = timeline,
             Line::Streak(streak) => detail.streaks.longest.record(streak),

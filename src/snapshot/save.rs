@@ -9,7 +9,7 @@ use super::VERSION;
 use super::lines::{Header, Line, StoredPeriod};
 use crate::cause::MASKS_VERSION;
 use crate::error::{Error, Result};
-use crate::fold::{Detail, Fold, Source};
+use crate::fold::{Detail, Fold, Source, TurnTally};
 
 impl Fold {
     /// Ends a [detailed](Self::detailed) fold by storing it, for a [`Reader`](crate::Reader) to
@@ -32,6 +32,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
         span: StoredPeriod::of(fold.period),
         has_hints: detail.has_hints,
         log_parts: fold.log_parts,
+        has_all_turns: !detail.lacks_turns,
     })?;
     for ((name, &tally), profile) in fold.tools.iter().zip(detail.tools) {
         lines.write(&Line::Tool { name: name.into(), tally, profile: profile.into() })?;
@@ -43,6 +44,9 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
             tally,
             profile: profile.into(),
         })?;
+    }
+    for (name, TurnTally { turns, usage }) in detail.models.iter() {
+        lines.write(&Line::Model { name: name.map(Into::into), turns, usage })?;
     }
     let source = |Source { file, calls, errors, total_duration_ms, .. }| Line::Source {
         file,

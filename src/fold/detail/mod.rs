@@ -4,6 +4,7 @@
 
 mod causes;
 mod histogram;
+mod models;
 mod partial;
 mod profile;
 mod rows;
@@ -18,6 +19,8 @@ use causes::Causes;
 use foldhash::fast::RandomState;
 pub use histogram::Histogram;
 use indexmap::{Equivalent, IndexMap};
+use models::Models;
+pub use models::TurnTally;
 pub use partial::{Partial, Recipe};
 pub use profile::{Profile, Sums};
 pub use rows::{Call, Cause, Position, Source, Streak};
@@ -39,6 +42,9 @@ pub struct Detail {
     /// By the tool's slot and the label.
     pub subtools: IndexMap<(usize, Box<str>), (Tally, Profile), RandomState>,
     pub causes: Causes,
+    pub models: Models,
+    /// A snapshot of logs was merged that is older than `models`.
+    pub lacks_turns: bool,
     pub timeline: Timeline,
     pub slowest: Top<Call>,
     pub largest: Top<Call>,
@@ -68,6 +74,8 @@ impl Detail {
             tools: Vec::new(),
             subtools: IndexMap::default(),
             causes: Causes::default(),
+            models: Models::default(),
+            lacks_turns: false,
             timeline: Timeline::default(),
             slowest: Top::by(|call| call.duration_ms.into()),
             largest: Top::by(|call| call.context_bytes.unwrap_or(0).into()),
@@ -138,6 +146,7 @@ impl Detail {
             }
         }
         self.timeline.merge(&partial.timeline);
+        self.models.merge(&partial.models);
         self.has_hints |= partial.has_hints;
 
         let file = self.file.as_ref().map(|(name, _)| name).filter(|name| !name.is_empty());
@@ -198,6 +207,8 @@ impl Detail {
             }
         }
         self.causes.merge(other.causes);
+        self.models.merge(&other.models);
+        self.lacks_turns |= other.lacks_turns;
         self.timeline.merge(&other.timeline);
         self.slowest.merge(other.slowest);
         self.largest.merge(other.largest);

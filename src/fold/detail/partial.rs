@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 
+use super::models::Models;
 use super::profile::Sums;
 use super::streaks::{MIN_STREAK, Stretch};
 use super::timeline::Timeline;
@@ -41,6 +42,7 @@ pub struct Partial {
     /// Each known duration with its group. Counting them is no more work than merging counts would be.
     pub durations: Vec<(u32, u64)>,
     pub timeline: Timeline,
+    pub models: Models,
     /// The rows that may be among the slowest and the largest, in order.
     pub slowest: Vec<usize>,
     pub largest: Vec<usize>,
@@ -93,6 +95,7 @@ impl Recipe {
             partial: Partial {
                 groups: (0..tools).map(|tool| Group::new(tool, tool as u32, Label::NONE)).collect(),
                 durations: Vec::with_capacity(rows.len()),
+                models: Models::of(batch),
                 ..Partial::default()
             },
             subtools: HashMap::default(),

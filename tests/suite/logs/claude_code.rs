@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{at, read};
-use crate::support::{column, lines};
+use crate::support::{Folder, column, in_project, lines};
 
 fn record(kind: &str, seconds: u64, message: Value) -> Value {
     json!({ "parentUuid": null, "type": kind, "message": message, "timestamp": at(seconds), "sessionId": "s" })
@@ -161,4 +161,27 @@ fn messages_that_outgrow_memory_are_read_back() {
         })
         .collect();
     assert!(column(&read(&[&log]).0, "error") == (0..2000).map(message).collect::<Value>());
+}
+
+#[test]
+fn turns_are_added_up_by_model_and_survive_a_snapshot() {
+    let folder = Folder::with(&[(
+        "t",
+        &lines(sample()).replace(r#""id":"m1""#, r#""id":"m1","model":"large""#),
+    )]);
+    let models = |arguments: &str| {
+        folder.run(&format!("report --format json {arguments}")).json()["models"].clone()
+    };
+    let row = |model: Value, turns: u64, output_tokens: u64| {
+        json!({
+            "model": model, "turns": turns, "input_tokens": 101 * turns, "cache_read_tokens": 90 * turns,
+            "cache_write_tokens": 10 * turns, "output_tokens": output_tokens,
+        })
+    };
+    assert_eq!(models("t t"), json!([row(json!(null), 2, 12), row(json!("large"), 1, 9)]));
+    assert_eq!(models(&format!("t --since {}", at(8))), json!([row(json!(null), 1, 7)]));
+    folder.run("snapshot t -o t.snap").ok();
+    assert_eq!(models("t.snap"), models("t"));
+    folder.write("old.snap", std::fs::read(in_project("tests/fixtures/version-1.snap")).unwrap());
+    assert_eq!(models("old.snap t"), json!(null));
 }
