@@ -21,8 +21,11 @@ use tools::Tools;
 
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::formats::Coverage;
-use crate::model::rules::{self, NO_EVENTS};
+use crate::model::rules::{self, NO_EVENTS, Wanted};
 use crate::model::{Batch, Event, Events};
+
+/// Fewer than the causes that a table holds.
+const SMALL_ROWS: usize = 5000;
 
 /// The running state of an analysis. Its memory grows with the distinct tools, not with the events.
 ///
@@ -141,6 +144,32 @@ impl Fold {
             "snapshots of agents' logs keep no call ids, so a call that was copied into two separate snapshots counts twice".to_owned()
         });
         shortened.into_iter().chain(copies).collect()
+    }
+
+    pub(crate) fn wanted(&self) -> Wanted {
+        if self.detail.is_some() { Wanted::ForReport } else { Wanted::ForSummary }
+    }
+
+    /// An empty fold like this one, for files that come later in the trace.
+    pub(crate) fn fork(&self) -> Self {
+        let detail = self.detail.as_ref().map(|detail| Box::new(detail.fork()));
+        Self { detail, ..Self::new().max_errors(self.max_errors) }
+    }
+
+    /// Whether it is far from every cap, and costs little memory.
+    pub(crate) fn is_small(&self) -> bool {
+        self.tools.len() + self.detail.as_ref().map_or(0, |detail| detail.capped_rows())
+            < SMALL_ROWS
+    }
+
+    /// Whether merging a small fork gives what reading its files here would, errors included.
+    pub(crate) fn merges_exactly(&self, fork: &Self) -> bool {
+        let has_room = self
+            .detail
+            .as_ref()
+            .zip(fork.detail.as_ref())
+            .is_none_or(|(mine, theirs)| mine.has_room_for(theirs));
+        has_room && { self.total }.checked_merge(&fork.total).is_ok()
     }
 
     /// What a thread needs to make this fold's partials.

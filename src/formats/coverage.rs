@@ -26,6 +26,9 @@ pub struct Coverage {
     pub duplicate_calls: u64,
     /// Calls without a result.
     pub unanswered_calls: u64,
+    /// Calls that a filter on time left out because their start is unknown.
+    #[serde(default)]
+    pub undated_calls: u64,
     /// Input tokens of model turns without an answered call.
     pub unattributed_input_tokens: u64,
     /// Output tokens of those turns.
@@ -52,6 +55,7 @@ impl Coverage {
             (&mut self.repaired_events, other.repaired_events),
             (&mut self.duplicate_calls, other.duplicate_calls),
             (&mut self.unanswered_calls, other.unanswered_calls),
+            (&mut self.undated_calls, other.undated_calls),
             (&mut self.unattributed_input_tokens, other.unattributed_input_tokens),
             (&mut self.unattributed_output_tokens, other.unattributed_output_tokens),
         ] {

@@ -10,13 +10,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub use progress::Progress;
-use stream::BoxedReader;
 #[cfg(feature = "mcp")]
 pub(crate) use stream::enlarge_pipe;
 pub(crate) use stream::{PlainFile, Stream, fill};
 pub(crate) use window::{LineIndex, Window, count_line_feeds};
 
 use crate::error::{Error, Result};
+use crate::pool::Pool;
 
 /// A file, a folder or a stream to read a trace from.
 pub struct Input<'a> {
@@ -27,7 +27,7 @@ pub struct Input<'a> {
 enum Origin<'a> {
     Path(PathBuf),
     Stdin,
-    Reader(BoxedReader<'a>),
+    Reader(OpenReader<'a>),
 }
 
 impl<'a> Input<'a> {
@@ -54,67 +54,98 @@ impl std::fmt::Debug for Input<'_> {
     }
 }
 
+/// A program's own reader, which stays on the thread that was given it.
+pub(crate) type OpenReader<'a> = Box<dyn Read + Send + 'a>;
+
 /// An input that is not a folder.
-pub(crate) struct Entry<'a> {
-    input: Input<'a>,
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub name: String,
+    /// None for standard input and for a reader.
+    path: Option<PathBuf>,
     /// The length of a regular file. Anything else may block its reader indefinitely.
     pub len: Option<u64>,
     /// Found in a folder rather than named, so it need not be a trace.
     pub is_found: bool,
 }
 
-impl<'a> Entry<'a> {
+impl Entry {
     /// Lists the files behind `inputs`, in order. With `roots`, which are canonical, links in
     /// folders are followed only as far as they stay inside one of them.
-    pub fn list(
+    pub fn list<'a>(
         inputs: impl IntoIterator<Item = Input<'a>>,
         extensions: &[&str],
         roots: Option<&[PathBuf]>,
-    ) -> Result<Vec<Self>> {
+        pool: &Pool,
+    ) -> Result<Vec<(Self, Option<OpenReader<'a>>)>> {
         let mut entries = Vec::new();
-        for input in inputs {
-            let metadata = match &input.origin {
-                Origin::Path(path) => match path.metadata() {
-                    Ok(metadata) if metadata.is_dir() => {
-                        let files = walk::trace_files(path, extensions, roots)?.into_iter();
-                        entries.extend(files.map(|(path, len)| Self {
-                            input: Input::path(path),
-                            len: Some(len),
-                            is_found: true,
-                        }));
+        for Input { name, origin } in inputs {
+            let (path, metadata, reader) = match origin {
+                Origin::Path(path) => {
+                    let metadata =
+                        path.metadata().map_err(|cause| cannot_open(cause).in_file(&name))?;
+                    if metadata.is_dir() {
+                        let files = walk::trace_files(&path, extensions, roots, pool)?;
+                        entries.extend(
+                            files.into_iter().map(|(path, len)| (Self::found(path, len), None)),
+                        );
                         continue;
                     }
-                    Ok(metadata) => Some(metadata),
-                    Err(cause) => return Err(cannot_open(cause).in_file(&input.name)),
-                },
-                Origin::Stdin => stdin_file().and_then(|file| file.metadata()).ok(),
-                Origin::Reader(_) => None,
+                    (Some(path), Some(metadata), None)
+                }
+                Origin::Stdin => (None, stdin_file().and_then(|file| file.metadata()).ok(), None),
+                Origin::Reader(reader) => (None, None, Some(reader)),
             };
             let len = metadata.filter(std::fs::Metadata::is_file).map(|metadata| metadata.len());
-            entries.push(Self { input, len, is_found: false });
+            entries.push((Self { name, path, len, is_found: false }, reader));
         }
         Ok(entries)
     }
 
+    fn found(path: PathBuf, len: u64) -> Self {
+        Self {
+            name: path.to_string_lossy().into_owned(),
+            path: Some(path),
+            len: Some(len),
+            is_found: true,
+        }
+    }
+
+    /// Whether any thread can open it, and more than once.
+    pub fn is_file(&self) -> bool {
+        self.path.is_some() && self.len.is_some()
+    }
+
     /// Only ever a reason to refuse the content, not to tell its format.
     pub fn has_snapshot_name(&self) -> bool {
-        matches!(&self.input.origin, Origin::Path(path) if walk::has_snapshot_name(path))
+        self.path.as_deref().is_some_and(walk::has_snapshot_name)
     }
 
-    pub fn name(&self) -> &str {
-        &self.input.name
-    }
-
-    pub fn open(self, progress: &Progress) -> Result<Stream<'a>> {
-        let file = match self.input.origin {
-            Origin::Path(path) => File::open(path),
-            Origin::Stdin => stdin_file(),
-            Origin::Reader(reader) => {
-                return Stream::from_reader(reader, progress).map_err(Error::reading);
+    /// `reader` is the one that was listed with the entry, if any.
+    pub fn open<'a>(
+        &self,
+        reader: Option<OpenReader<'a>>,
+        progress: &Progress,
+        pool: &Pool,
+    ) -> Result<Stream<'a>> {
+        let stream = match (reader, &self.path) {
+            (Some(reader), _) => Stream::from_reader(reader, progress, pool),
+            (None, Some(path)) => {
+                Stream::from_file(File::open(path).map_err(cannot_open)?, progress, pool)
             }
+            (None, None) => Stream::from_file(stdin_file().map_err(cannot_open)?, progress, pool),
         };
-        Stream::from_file(file.map_err(cannot_open)?, progress).map_err(Error::reading)
+        stream.map_err(Error::reading)
     }
+}
+
+/// How many files this process may have open.
+pub(crate) fn descriptor_limit() -> usize {
+    #[cfg(unix)]
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    #[cfg(not(unix))]
+    let limit = None::<u64>;
+    limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
 }
 
 fn cannot_open(cause: io::Error) -> Error {

@@ -18,6 +18,7 @@ struct Counters {
     total_bytes: AtomicU64,
     has_stream: AtomicBool,
     cancelled: AtomicBool,
+    parent: Option<Progress>,
 }
 
 impl Progress {
@@ -44,12 +45,32 @@ impl Progress {
         }
     }
 
+    /// For a part of the work, which can be cancelled or retracted by itself.
+    pub(crate) fn child(&self) -> Self {
+        Self(Arc::new(Counters { parent: Some(self.clone()), ..Counters::default() }))
+    }
+
+    /// Takes over the bytes of a sibling, for `retract`.
+    pub(crate) fn adopt(&self, sibling: &Self) {
+        self.0.read_bytes.fetch_add(sibling.read_bytes(), Relaxed);
+    }
+
+    /// Takes back the bytes of a part that will be read again.
+    pub(crate) fn retract(&self) {
+        let len = self.read_bytes();
+        self.lineage().for_each(|counters| _ = counters.read_bytes.fetch_sub(len, Relaxed));
+    }
+
     pub(crate) fn advance(&self, len: u64) {
-        self.0.read_bytes.fetch_add(len, Relaxed);
+        self.lineage().for_each(|counters| _ = counters.read_bytes.fetch_add(len, Relaxed));
+    }
+
+    fn lineage(&self) -> impl Iterator<Item = &Counters> {
+        std::iter::successors(Some(&*self.0), |counters| Some(&counters.parent.as_ref()?.0))
     }
 
     pub(crate) fn check_cancelled(&self) -> io::Result<()> {
-        if self.0.cancelled.load(Relaxed) {
+        if self.lineage().any(|counters| counters.cancelled.load(Relaxed)) {
             return Err(io::Error::other(Error::new(ErrorKind::Cancelled, "cancelled")));
         }
         Ok(())

@@ -9,8 +9,9 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::Progress;
 use crate::error::Error;
+use crate::pool::Pool;
 
-pub type BoxedReader<'a> = Box<dyn Read + Send + 'a>;
+type BoxedReader<'a> = Box<dyn Read + 'a>;
 
 const MAGIC_BYTES: usize = 4;
 const COMPRESSED_BUFFER_BYTES: usize = 64 << 10;
@@ -29,22 +30,31 @@ pub struct Stream<'a> {
 }
 
 impl<'a> Stream<'a> {
-    pub fn from_reader(reader: BoxedReader<'a>, progress: &Progress) -> io::Result<Self> {
-        Self::new(reader, None, progress)
+    pub fn from_reader(
+        reader: BoxedReader<'a>,
+        progress: &Progress,
+        pool: &Pool,
+    ) -> io::Result<Self> {
+        Self::new(reader, None, progress, pool)
     }
 
-    pub fn from_file(mut file: File, progress: &Progress) -> io::Result<Self> {
+    pub fn from_file(mut file: File, progress: &Progress, pool: &Pool) -> io::Result<Self> {
         let metadata = file.metadata()?;
         // Files under /proc have content but no length.
         if metadata.is_file() && metadata.len() > 0 && file.stream_position()? == 0 {
             let file = SizedFile { file: Arc::new(file), len: metadata.len(), at: 0 };
-            return Self::new(Box::new(file.clone()), Some(file), progress);
+            return Self::new(Box::new(file.clone()), Some(file), progress, pool);
         }
         enlarge_pipe(&file);
-        Self::new(Box::new(file), None, progress)
+        Self::new(Box::new(file), None, progress, pool)
     }
 
-    fn new(raw: BoxedReader<'a>, file: Option<SizedFile>, progress: &Progress) -> io::Result<Self> {
+    fn new(
+        raw: BoxedReader<'a>,
+        file: Option<SizedFile>,
+        progress: &Progress,
+        _pool: &Pool,
+    ) -> io::Result<Self> {
         let mut raw = Metered(raw, progress.clone());
         let mut magic = Vec::new();
         raw.by_ref().take(MAGIC_BYTES as u64).read_to_end(&mut magic)?;
@@ -77,11 +87,15 @@ impl<'a> Stream<'a> {
         self.failure.take().map_or(Ok(()), Err)
     }
 
-    /// The file, if its stored bytes are the text itself, so that threads can read it anywhere.
-    /// The stream must not be read after that.
-    pub fn plain_file(&mut self) -> Option<PlainFile> {
+    /// Whether it is a file whose stored bytes are the text itself, which threads can read anywhere.
+    pub fn is_plain_file(&mut self) -> bool {
         self.prefix(MAGIC_BYTES);
-        let (file, _) = self.file.take().filter(|(_, magic)| self.prefix.starts_with(magic))?;
+        self.file.as_ref().is_some_and(|(_, magic)| self.prefix.starts_with(magic))
+    }
+
+    /// Once this has given the file, the stream must not be read.
+    pub fn plain_file(&mut self) -> Option<PlainFile> {
+        let (file, _) = self.is_plain_file().then(|| self.file.take())??;
         Some(PlainFile {
             file,
             prefix: Arc::new(std::mem::take(&mut self.prefix)),
@@ -123,7 +137,7 @@ pub fn fill(reader: &mut dyn Read, buffer: &mut [u8]) -> (usize, Option<io::Erro
     (len, None)
 }
 
-fn decompress<'a>(magic: &[u8], raw: impl Read + Send + 'a) -> io::Result<BoxedReader<'a>> {
+fn decompress<'a>(magic: &[u8], raw: impl Read + 'a) -> io::Result<BoxedReader<'a>> {
     let buffered = |raw| BufReader::with_capacity(COMPRESSED_BUFFER_BYTES, raw);
     Ok(match magic {
         [0x1F, 0x8B, ..] => Box::new(Decompressed("gzip", MultiGzDecoder::new(buffered(raw)))),

@@ -18,7 +18,9 @@ pub trait Destination {
         None
     }
 
-    fn begin_file(&mut self, _name: &str) {}
+    fn begin_file(&mut self, _name: &str) -> Result<()> {
+        Ok(())
+    }
 
     fn record(&mut self, events: Events<'_>) -> Result<()>;
 
@@ -49,7 +51,7 @@ impl Prepared {
 
 impl Destination for Folding<'_> {
     fn wanted(&self) -> Wanted {
-        if self.fold.detail.is_some() { Wanted::ForReport } else { Wanted::ForSummary }
+        self.fold.wanted()
     }
 
     fn prepare(&self) -> Option<Prepare> {
@@ -57,8 +59,9 @@ impl Destination for Folding<'_> {
         Some(Arc::new(move |batch, rows| Box::new(Prepared::new(&filter, &recipe, batch, rows))))
     }
 
-    fn begin_file(&mut self, name: &str) {
+    fn begin_file(&mut self, name: &str) -> Result<()> {
         self.fold.begin_file(name);
+        Ok(())
     }
 
     fn record(&mut self, events: Events<'_>) -> Result<()> {

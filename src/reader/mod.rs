@@ -1,6 +1,9 @@
 //! From inputs to a fold: lists the files, tells their formats, and reads them as one trace.
 
+mod ahead;
 pub(crate) mod destination;
+mod file;
+mod log_parts;
 mod schedule;
 
 use std::io;

@@ -1,33 +1,35 @@
-//! One pass over a list of inputs.
+//! One pass over a list of inputs, on one pool.
+//!
+//! ```text
+//!  workers, a few files each ─┬─ our events ─► a fork of the fold ───────────────┐
+//!                             ├─ a snapshot ─► its fold ─────────────────────────┤
+//!                             ├─ a log ──────► (copies, in order) ─► its parts ──┼─► in order
+//!                             └─ declined ───► read in its turn, by all threads ─┘
+//! ```
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
+use super::ahead::{self, Piece};
 use super::destination::Destination;
+use super::file::{Content, Notes};
+use super::log_parts::LogParts;
 use super::{Reader, Reading};
-use crate::error::{Error, ErrorKind, Result};
-use crate::fold::Fold;
-use crate::formats::detect::{Detected, detect};
-use crate::formats::logs::{LogKind, Part, Seen};
-use crate::formats::{Coverage, Format, Origin, Settings, events};
-use crate::input::{Entry, Input, Stream};
-use crate::model::Events;
+use crate::error::{Error, Result};
+use crate::formats::logs::Seen;
+use crate::formats::{self, Coverage, Format};
+use crate::input::{self, Entry, Input, OpenReader, Progress};
 use crate::model::rules::NO_EVENTS;
-use crate::pool::Pool;
-use crate::snapshot;
+use crate::pool::{InOrder, Pool};
 
-const MAX_TOLERATED_EXAMPLES: usize = 6;
+/// Files vary in size, so each thread has a few jobs to go on with.
+const JOBS_PER_THREAD: usize = 4;
+/// A job may hold its input, and temporary files of failures, open.
+const DESCRIPTORS_PER_JOB: usize = 4;
+/// Small files share a job, up to this many and about this many stored bytes.
+const FILES_PER_JOB: usize = 64;
+const BYTES_PER_JOB: u64 = 1 << 20;
 
-pub struct Schedule<'r> {
-    reader: &'r Reader,
-    pool: Pool,
-    destination: &'r mut dyn Destination,
-    /// Ids mean nothing across formats.
-    seen: BTreeMap<Format, Seen>,
-    has_events: bool,
-    outcome: Outcome,
-}
-
-#[derive(Default)]
 pub struct Outcome {
     pub reading: Reading,
     /// The part of the coverage that merged snapshots have not brought along themselves.
@@ -36,135 +38,160 @@ pub struct Outcome {
     pub why_empty: Option<Error>,
 }
 
-enum Opened<'a> {
-    Events(Stream<'a>),
-    Log(&'static LogKind, Stream<'a>),
-    Snapshot(Box<Fold>),
-    NoTrace,
+pub struct Schedule<'r, 'a> {
+    reader: &'r Reader,
+    destination: &'r mut dyn Destination,
+    pool: Pool,
+    /// Those not yet taken, in order.
+    entries: VecDeque<(Entry, Option<OpenReader<'a>>)>,
+    /// Ids mean nothing across formats.
+    seen: BTreeMap<Format, Seen>,
+    log_parts: LogParts<'r>,
+    notes: Notes,
+    in_snapshots: Coverage,
 }
 
-impl<'r> Schedule<'r> {
-    pub fn run<'a>(
+impl<'r, 'a> Schedule<'r, 'a> {
+    pub fn run(
         reader: &'r Reader,
         inputs: impl IntoIterator<Item = Input<'a>>,
         destination: &'r mut dyn Destination,
     ) -> Result<Outcome> {
-        let entries = Entry::list(inputs, &crate::formats::extensions(), reader.roots.as_deref())?;
-        entries.iter().for_each(|entry| reader.progress.expect(entry.len));
-        let failures_wanted = destination.fold().map_or(0, |fold| fold.max_errors);
+        let pool = Pool::new(reader.threads);
+        let entries = Entry::list(inputs, &formats::extensions(), reader.roots.as_deref(), &pool)?;
+        entries.iter().for_each(|(entry, _)| reader.progress.expect(entry.len));
         let mut schedule = Self {
             reader,
-            pool: Pool::new(reader.threads),
+            log_parts: LogParts::new(&pool, reader.settings(destination), &reader.filter),
             destination,
+            pool,
+            entries: entries.into(),
             seen: BTreeMap::new(),
-            has_events: false,
-            outcome: Outcome::default(),
+            notes: Notes::default(),
+            in_snapshots: Coverage::default(),
         };
-
-        let count = entries.len();
-        for (index, entry) in entries.into_iter().enumerate() {
-            let name = entry.name().to_owned();
-            open(reader, entry, failures_wanted)
-                .and_then(|opened| schedule.take(&name, opened, index + 1 == count))
-                .map_err(|error| error.in_file(&name))?;
-        }
-        Ok(schedule.finish())
+        let ahead = reader.progress.child();
+        let result = schedule.take_all(&ahead);
+        // After an error, workers may be deep in files that nobody will ask for.
+        ahead.cancel();
+        result.map(|()| schedule.finish())
     }
 
-    fn take(&mut self, name: &str, opened: Opened<'_>, is_last: bool) -> Result<()> {
-        let Self { reader, pool, destination, seen, has_events, outcome } = self;
-        destination.begin_file(name);
-        let settings = Settings {
-            lenient: reader.lenient,
-            tuning: reader.tuning,
-            wanted: destination.wanted(),
-            prepare: destination.prepare(),
-        };
-        let mut sink = |events: Events<'_>| {
-            *has_events |= !events.rows.is_empty();
-            destination.record(events)
-        };
-        let coverage = match opened {
-            Opened::Events(mut stream) => {
-                let events::Outcome { bytes, tolerated, first_array } =
-                    events::read(Origin::of(&mut stream), pool, &settings, &mut sink)?;
-                let examples = &mut outcome.reading.tolerated;
-                examples
-                    .extend(tolerated.examples.into_iter().map(|example| example.in_file(name)));
-                examples.truncate(MAX_TOLERATED_EXAMPLES);
-                outcome.why_empty.get_or_insert_with(|| match first_array {
-                    Some(place) => Error::invalid(NO_EVENTS).at(place).in_file(name),
-                    None => Format::unknown().in_file(name),
-                });
-                Coverage {
-                    skipped_records: tolerated.skipped,
-                    repaired_events: tolerated.repaired,
-                    ..Coverage::of_file(Format::Events, bytes)
+    fn take_all(&mut self, ahead: &Progress) -> Result<()> {
+        let depth =
+            self.pool.depth(JOBS_PER_THREAD).min(input::descriptor_limit() / DESCRIPTORS_PER_JOB);
+        let total_bytes: u64 = self.entries.iter().filter_map(|(entry, _)| entry.len).sum();
+        // A file that is most of the work would keep one worker busy while the others wait.
+        let goes_ahead =
+            |entry: &Entry| depth > 1 && entry.is_file() && entry.len <= Some(total_bytes / 2);
+        let shared = Arc::new(self.reader.clone());
+        let mut jobs: InOrder<Vec<Piece>> = self.pool.in_order();
+        // The entries from the first up to this one have been planned: in a job, or for their turn.
+        let mut planned = 0;
+        let mut has_job = VecDeque::new();
+        loop {
+            while jobs.in_flight() < depth.max(1) && planned < self.entries.len() {
+                let group =
+                    group(self.entries.range(planned..).map(|(entry, _)| entry), goes_ahead);
+                planned += group.len().max(1);
+                has_job.push_back(!group.is_empty());
+                if !group.is_empty() {
+                    let fold = self.destination.fold().ok().map(|fold| fold.fork());
+                    let (reader, progress) = (shared.clone(), ahead.clone());
+                    jobs.submit(move || ahead::read(&reader, &group, fold.as_ref(), &progress));
                 }
             }
-            Opened::Log(kind, stream) => {
-                let log = kind.read(stream, pool, &settings, reader.format.is_some())?;
-                let settled = seen
-                    .entry(kind.format)
-                    .or_default()
-                    .settle(log, is_last, |at_ms| reader.filter.keeps_time(at_ms));
-                for number in 0..settled.part_sizes().len() {
-                    let Part { batch, places } = settled.part(number, settings.wanted)?;
-                    let locate = &mut |mark| places[mark as usize];
-                    sink(Events { batch: &batch, rows: &batch.rows, prepared: None, locate })?;
-                }
-                settled.log.coverage
+            let left = self.entries.len();
+            match has_job.pop_front() {
+                Some(true) => jobs
+                    .next()
+                    .into_iter()
+                    .flatten()
+                    .try_for_each(|piece| self.take_piece(piece))?,
+                Some(false) => self.read_in_turn()?,
+                None => return self.log_parts.flush(self.destination),
             }
-            Opened::NoTrace => Coverage { skipped_files: 1, ..Coverage::default() },
-            Opened::Snapshot(snapshot) => {
-                *has_events |= snapshot.total.calls > 0;
-                outcome.reading.coverage.merge(&snapshot.coverage);
-                return destination.fold()?.merge(*snapshot);
-            }
+            planned -= left - self.entries.len();
+        }
+    }
+
+    fn take_piece(&mut self, Piece { files, content, fork, progress }: Piece) -> Result<()> {
+        let mut content = content;
+        if let (Some(Content::Done(_)), Some(fork)) = (&content, fork) {
+            self.log_parts.flush(self.destination)?;
+            let fold = self.destination.fold()?;
+            if fold.merges_exactly(&fork) { fold.merge(*fork)? } else { content = None }
+        }
+        let Some(content) = content else {
+            progress.retract();
+            return (0..files).try_for_each(|_| self.read_in_turn());
         };
-        outcome.outside_snapshots.merge(&coverage);
-        destination.end_file();
+        let (entry, _) = self.entries.drain(..files).next().expect("a piece has a file");
+        self.take(entry, content)
+    }
+
+    fn read_in_turn(&mut self) -> Result<()> {
+        self.log_parts.flush(self.destination)?;
+        let (entry, open_reader) = self.entries.pop_front().expect("it was planned");
+        let content = entry
+            .open(open_reader, &self.reader.progress, &self.pool)
+            .and_then(|stream| self.reader.read_file(&entry, stream, &self.pool, self.destination))
+            .map_err(|error| error.in_file(&entry.name))?;
+        self.take(entry, content)
+    }
+
+    fn take(&mut self, entry: Entry, content: Content) -> Result<()> {
+        match content {
+            Content::Done(notes) => self.notes.merge(notes),
+            Content::Log(log) => {
+                let seen = self.seen.entry(log.kind.format).or_default();
+                let keeps_time = |at_ms| self.reader.filter.keeps_time(at_ms);
+                let settled = seen.settle(*log, self.entries.is_empty(), keeps_time);
+                self.notes.coverage.merge(&settled.log.coverage);
+                self.log_parts.add(settled, entry.name, self.destination)?;
+            }
+            Content::Snapshot(snapshot) => {
+                self.log_parts.flush(self.destination)?;
+                self.notes.has_events |= snapshot.total.calls > 0;
+                self.in_snapshots.merge(&snapshot.coverage);
+                self.destination
+                    .fold()?
+                    .merge(*snapshot)
+                    .map_err(|error| error.in_file(&entry.name))?;
+            }
+        }
         Ok(())
     }
 
-    fn finish(self) -> Outcome {
-        let Outcome { mut reading, mut outside_snapshots, why_empty } = self.outcome;
+    fn finish(mut self) -> Outcome {
+        self.notes.merge(self.log_parts.notes);
+        let Notes { coverage: mut outside_snapshots, tolerated, has_events, why_empty } =
+            self.notes;
         outside_snapshots.unanswered_calls = self.seen.values().map(Seen::unanswered_calls).sum();
-        reading.coverage.merge(&outside_snapshots);
-        let why_empty = (!self.has_events).then(|| match why_empty {
-            _ if let Some(kind) =
-                reading.coverage.formats.last().and_then(|format| format.log_kind()) =>
-            {
-                Error::invalid(format!("{NO_EVENTS}: {}", kind.traits.when_empty))
-            }
-            Some(error) => error,
-            None if reading.coverage.files > 0 => Error::invalid(NO_EVENTS),
-            None => Format::unknown(),
+        let mut coverage = self.in_snapshots;
+        coverage.merge(&outside_snapshots);
+        let log_kind = coverage.formats.last().and_then(|format| format.log_kind());
+        let why_empty = (!has_events).then(|| match (log_kind, why_empty) {
+            (Some(kind), _) => Error::invalid(format!("{NO_EVENTS}: {}", kind.traits.when_empty)),
+            (None, Some(error)) => error,
+            (None, None) if coverage.files > 0 => Error::invalid(NO_EVENTS),
+            (None, None) => Format::unknown(),
         });
-        Outcome { reading, outside_snapshots, why_empty }
+        Outcome { reading: Reading { coverage, tolerated }, outside_snapshots, why_empty }
     }
 }
 
-fn open<'a>(reader: &Reader, entry: Entry<'a>, failures_wanted: u64) -> Result<Opened<'a>> {
-    let (is_found, has_snapshot_name) = (entry.is_found, entry.has_snapshot_name());
-    let mut stream = entry.open(&reader.progress)?;
-    Ok(match detect(&mut stream, reader.format, reader.lenient) {
-        Detected::Log(kind) => Opened::Log(kind, stream),
-        Detected::Snapshot if !reader.filter.keeps_all() => {
-            let message = "a filter needs the events, and a snapshot holds only counts; filter the trace instead";
-            return Err(Error::new(ErrorKind::Unsupported, message));
-        }
-        Detected::Snapshot => Opened::Snapshot(Box::new(snapshot::load(stream, failures_wanted)?)),
-        // A failed `agenttrace snapshot > part.snap` leaves an empty file, which must not pass for an empty trace.
-        Detected::Undecided if has_snapshot_name => {
-            stream.check().map_err(Error::reading)?;
-            return Err(Error::invalid("the snapshot is cut short or corrupted: it has no header"));
-        }
-        Detected::Undecided | Detected::Unreadable(_) if is_found => {
-            stream.check().map_err(Error::reading)?;
-            Opened::NoTrace
-        }
-        Detected::Unreadable(reason) => return Err(Error::new(ErrorKind::Unsupported, reason)),
-        Detected::Events | Detected::Undecided => Opened::Events(stream),
-    })
+/// The files of the next job. There are none if the first entry must wait for its turn.
+fn group<'e>(
+    entries: impl Iterator<Item = &'e Entry>,
+    goes_ahead: impl Fn(&Entry) -> bool,
+) -> Vec<Entry> {
+    let mut bytes = 0;
+    let has_room = |entry: &&Entry| {
+        let had_room = bytes < BYTES_PER_JOB;
+        // A snapshot is several times larger in memory.
+        bytes += if entry.has_snapshot_name() { BYTES_PER_JOB } else { entry.len.unwrap_or(0) };
+        had_room && goes_ahead(entry)
+    };
+    entries.take(FILES_PER_JOB).take_while(has_room).cloned().collect()
 }

@@ -133,6 +133,8 @@ struct StoredCoverage {
     repaired_events: u64,
     duplicate_calls: u64,
     unanswered_calls: u64,
+    #[serde(default)]
+    undated_calls: u64,
     unattributed_input_tokens: u64,
     unattributed_output_tokens: u64,
 }

@@ -11,6 +11,7 @@ mod layers;
 mod lenient;
 mod limits;
 mod logs;
+mod many_files;
 mod mcp;
 mod mcp_files;
 mod properties;

@@ -26,7 +26,7 @@ fn snapshot(files: &[File]) -> File {
     ("snapshot".to_owned(), bytes)
 }
 
-fn part() -> impl Strategy<Value = String> {
+pub fn part() -> impl Strategy<Value = String> {
     let message = select(
         &[
             None,

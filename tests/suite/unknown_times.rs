@@ -47,7 +47,9 @@ fn events_and_snapshots_keep_what_is_unknown() {
     }
     let failed = folder.run("events t --status error").json();
     assert_eq!((&failed["duration_ms"], &failed["unknown"]), (&json!(0), &json!(["duration_ms"])));
-    assert_eq!(folder.run("events t --until 2000000").ok().lines().count(), 2);
+    let ran = folder.run("events t --until 2000000");
+    assert!(ran.stderr.contains("left out 2 calls with no known start"), "{}", ran.stderr);
+    assert_eq!(ran.ok().lines().count(), 2);
 }
 
 #[test]

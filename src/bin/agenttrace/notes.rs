@@ -29,6 +29,12 @@ pub fn describe(Reading { coverage, tolerated, .. }: &Reading) {
             count(coverage.unattributed_output_tokens),
         ));
     }
+    if coverage.undated_calls > 0 {
+        say(&format!(
+            "note: the filter on time left out {} with no known start",
+            counted(coverage.undated_calls, "call")
+        ));
+    }
     if !tolerated.is_empty()
         || coverage.repaired_events > 0
         || !coverage.has_logs() && coverage.skipped_records > 0

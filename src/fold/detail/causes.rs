@@ -21,6 +21,10 @@ pub struct Causes {
 }
 
 impl Causes {
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
     /// `file` numbers the file being read. `new` gives the cause's row, with no failure counted.
     pub fn record(&mut self, cause: &CauseCount, file: Option<u64>, new: impl FnOnce() -> Cause) {
         let (row, last_file) = self.row(cause.id, cause.kind, new);

@@ -21,6 +21,7 @@ pub use histogram::Histogram;
 use indexmap::{Equivalent, IndexMap};
 use models::Models;
 pub use models::TurnTally;
+use partial::Floors;
 pub use partial::{Partial, Recipe};
 pub use profile::{Profile, Sums};
 pub use rows::{Call, Cause, Position, Source, Streak};
@@ -88,6 +89,25 @@ impl Detail {
             file: None,
             file_count: 0,
         }
+    }
+
+    pub fn fork(&self) -> Self {
+        // Floors of its own, since what it finds says nothing about the files before it.
+        let Floors { duration_ms, context_bytes, bucket_width_ms } = &*self.recipe.floors;
+        let [duration_ms, context_bytes, bucket_width_ms] =
+            [duration_ms, context_bytes, bucket_width_ms].map(|floor| floor.load(Relaxed).into());
+        let floors = Arc::new(Floors { duration_ms, context_bytes, bucket_width_ms });
+        Self { recipe: Recipe { floors, ..self.recipe }, ..Self::new() }
+    }
+
+    /// How many rows it has in the tables that have a cap.
+    pub fn capped_rows(&self) -> usize {
+        self.subtools.len() + self.causes.len()
+    }
+
+    /// A fork cannot know that a subtool will be past the cap, and so have no streaks.
+    pub fn has_room_for(&self, fork: &Self) -> bool {
+        fork.subtools.is_empty() || self.subtools.len() + fork.subtools.len() <= MAX_SUBTOOLS
     }
 
     pub fn begin_file(&mut self, name: &str, total: &Tally) {

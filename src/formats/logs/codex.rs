@@ -270,9 +270,9 @@ impl LogFormat for Rollout {
             Kind::Output { id, answer, running_session } => {
                 match (self.polls.remove(&id), running_session) {
                     (Some(origin), _) if answer.failure.is_some() => {
-                        drop(self.reported_by_poll.insert(origin))
+                        _ = self.reported_by_poll.insert(origin)
                     }
-                    (None, Some(session)) => drop(self.running.insert(session, id)),
+                    (None, Some(session)) => _ = self.running.insert(session, id),
                     _ => {}
                 }
                 self.open_script.take_if(|script| *script == id);

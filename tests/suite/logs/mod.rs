@@ -43,7 +43,7 @@ fn logs() -> [(Format, String); 3] {
     ]
 }
 
-fn any_log() -> impl Strategy<Value = (Format, String)> {
+pub fn any_log() -> impl Strategy<Value = (Format, String)> {
     proptest::sample::select(logs().to_vec())
 }
 

@@ -1,0 +1,128 @@
+//! Reads files before their turn, each on one worker, with our own events going to a fork of the
+//! fold.
+//!
+//! Like the scanner, a worker yields the result or declines. It declines a file that is better read
+//! by all threads together, one that makes its fork too large, and one with any error. The ordered
+//! thread then reads that file in its turn, so declining is always safe, and only that thread ever
+//! reports an error.
+
+use super::Reader;
+use super::destination::{Destination, Folding};
+use super::file::Content;
+use crate::error::{Error, ErrorKind, Result};
+use crate::fold::Fold;
+use crate::input::{Entry, Progress};
+use crate::model::Events;
+use crate::model::rules::Wanted;
+use crate::pool::Pool;
+
+/// A longer file that threads can read anywhere is split among them instead.
+const MAX_PLAIN_BYTES: u64 = 8 << 20;
+
+/// What became of consecutive files.
+pub struct Piece {
+    pub files: usize,
+    /// None if they were declined.
+    pub content: Option<Content>,
+    /// Has their events, if they are in our own format.
+    pub fork: Option<Box<Fold>>,
+    /// Has counted their bytes.
+    pub progress: Progress,
+}
+
+/// Without a `fold` to fork, events must go to their destination one by one, and are declined.
+pub fn read(
+    reader: &Reader,
+    entries: &[Entry],
+    fold: Option<&Fold>,
+    progress: &Progress,
+) -> Vec<Piece> {
+    let mut pieces: Vec<Piece> = Vec::new();
+    for entry in entries {
+        let earlier =
+            pieces.last_mut().filter(|piece| matches!(piece.content, Some(Content::Done(_))));
+        let (mut own_fork, progress) = (None, progress.child());
+        let mut destination = Fork {
+            reader,
+            fold,
+            fork: earlier.map_or(&mut own_fork, |piece| &mut piece.fork),
+            is_used: false,
+        };
+        let content =
+            entry.open(None, &progress, &Pool::THIS_THREAD).ok().and_then(|mut stream| {
+                let is_for_all = entry.len > Some(MAX_PLAIN_BYTES) && stream.is_plain_file();
+                (!is_for_all).then(|| {
+                    reader.read_file(entry, stream, &Pool::THIS_THREAD, &mut destination).ok()
+                })?
+            });
+        let is_used = destination.is_used;
+        match (pieces.last_mut(), content) {
+            (
+                Some(Piece {
+                    files, content: Some(Content::Done(notes)), progress: earlier, ..
+                }),
+                Some(Content::Done(more)),
+            ) => {
+                *files += 1;
+                notes.merge(more);
+                earlier.adopt(&progress);
+            }
+            (earlier, content) => {
+                // The fork has part of a file that was declined, so the earlier files go with it.
+                if let Some(earlier) = earlier
+                    .filter(|piece| is_used && matches!(piece.content, Some(Content::Done(_))))
+                {
+                    earlier.content = None;
+                }
+                pieces.push(Piece { files: 1, content, fork: own_fork, progress });
+            }
+        }
+    }
+    pieces
+}
+
+struct Fork<'a> {
+    reader: &'a Reader,
+    fold: Option<&'a Fold>,
+    /// Made when first needed.
+    fork: &'a mut Option<Box<Fold>>,
+    is_used: bool,
+}
+
+impl Fork<'_> {
+    fn folding(&mut self) -> Result<Folding<'_>> {
+        let fold = self.fold.ok_or_else(declined)?;
+        let fork = self.fork.get_or_insert_with(|| Box::new(fold.fork()));
+        Ok(Folding { fold: fork, filter: &self.reader.filter })
+    }
+}
+
+impl Destination for Fork<'_> {
+    fn wanted(&self) -> Wanted {
+        self.fold.map_or(Wanted::All, Fold::wanted)
+    }
+
+    fn begin_file(&mut self, name: &str) -> Result<()> {
+        self.is_used = true;
+        self.folding()?.begin_file(name)
+    }
+
+    fn record(&mut self, events: Events<'_>) -> Result<()> {
+        let mut folding = self.folding()?;
+        folding.record(events)?;
+        if folding.fold.is_small() { Ok(()) } else { Err(declined()) }
+    }
+
+    fn end_file(&mut self) {
+        self.fork.iter_mut().for_each(|fork| fork.end_file());
+    }
+
+    fn fold(&mut self) -> Result<&mut Fold> {
+        Ok(self.folding()?.fold)
+    }
+}
+
+/// Nobody sees it.
+fn declined() -> Error {
+    Error::new(ErrorKind::Cancelled, "declined")
+}

@@ -1,0 +1,114 @@
+//! Has workers turn settled logs into prepared events, and passes those on in order.
+
+use std::sync::Arc;
+
+use super::destination::Destination;
+use super::file::Notes;
+use crate::error::Result;
+use crate::filter::Filter;
+use crate::formats::Settings;
+use crate::formats::logs::{Part, Settled};
+use crate::model::{Events, Prepared};
+use crate::pool::{InOrder, Pool};
+
+/// The parts of small logs share a job, until that has about this many calls.
+const CALLS_PER_JOB: usize = 512;
+const JOBS_PER_THREAD: usize = 2;
+
+pub struct LogParts<'a> {
+    settings: Settings,
+    filter: &'a Filter,
+    jobs: InOrder<Result<Vec<Ready>>>,
+    depth: usize,
+    /// For the next job: each log with its name, and the number of a part.
+    waiting: Vec<(Arc<(Settled, String)>, usize)>,
+    waiting_calls: usize,
+    pub notes: Notes,
+}
+
+struct Ready {
+    /// The file's name, with its first part.
+    begins: Option<String>,
+    ends_file: bool,
+    part: Part,
+    prepared: Option<Prepared>,
+}
+
+impl<'a> LogParts<'a> {
+    pub fn new(pool: &Pool, settings: Settings, filter: &'a Filter) -> Self {
+        let (jobs, depth) = (pool.in_order(), pool.depth(JOBS_PER_THREAD));
+        Self {
+            settings,
+            filter,
+            jobs,
+            depth,
+            waiting: Vec::new(),
+            waiting_calls: 0,
+            notes: Notes::default(),
+        }
+    }
+
+    pub fn add(
+        &mut self,
+        settled: Settled,
+        name: String,
+        destination: &mut dyn Destination,
+    ) -> Result<()> {
+        let sizes = settled.part_sizes();
+        let log = Arc::new((settled, name));
+        for (number, size) in sizes.enumerate() {
+            self.waiting.push((log.clone(), number));
+            self.waiting_calls += size;
+            if self.waiting_calls >= CALLS_PER_JOB {
+                self.submit();
+                self.pass_on(self.depth - 1, destination)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes on all that has been added.
+    pub fn flush(&mut self, destination: &mut dyn Destination) -> Result<()> {
+        if !self.waiting.is_empty() {
+            self.submit();
+        }
+        self.pass_on(0, destination)
+    }
+
+    fn submit(&mut self) {
+        let (waiting, settings) = (std::mem::take(&mut self.waiting), self.settings.clone());
+        self.waiting_calls = 0;
+        let make_ready = move |(log, number): (Arc<(Settled, String)>, usize)| {
+            let (settled, name) = &*log;
+            let part = settled.part(number, settings.wanted)?;
+            Ok(Ready {
+                begins: (number == 0).then(|| name.clone()),
+                ends_file: number + 1 == settled.part_sizes().len(),
+                prepared: settings
+                    .prepare
+                    .as_ref()
+                    .map(|prepare| prepare(&part.batch, &part.batch.rows)),
+                part,
+            })
+        };
+        self.jobs.submit(|| waiting.into_iter().map(make_ready).collect());
+    }
+
+    fn pass_on(&mut self, jobs_to_leave: usize, destination: &mut dyn Destination) -> Result<()> {
+        while self.jobs.in_flight() > jobs_to_leave
+            && let Some(job) = self.jobs.next()
+        {
+            for Ready { begins, ends_file, part: Part { batch, places }, prepared } in job? {
+                begins.map_or(Ok(()), |name| destination.begin_file(&name))?;
+                let locate = &mut |mark| places[mark as usize];
+                let events = Events { batch: &batch, rows: &batch.rows, prepared, locate };
+                self.notes.record(&events, self.filter);
+                destination.record(events)?;
+                if ends_file {
+                    destination.end_file();
+                }
+            }
+        }
+        Ok(())
+    }
+}
