@@ -41,10 +41,6 @@ impl Pool {
         }))
     }
 
-    pub fn threads(&self) -> usize {
-        self.0.as_ref().map_or(1, |workers| workers.threads)
-    }
-
     /// How many jobs to keep in flight, for each thread to have this many.
     pub fn depth(&self, jobs_per_thread: usize) -> usize {
         self.0.as_ref().map_or(1, |workers| workers.threads.saturating_mul(jobs_per_thread))

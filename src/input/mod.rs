@@ -4,6 +4,7 @@ mod progress;
 mod stream;
 mod walk;
 mod window;
+mod zstd_frames;
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -8,6 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
 use super::Progress;
+use super::zstd_frames::Frames;
 use crate::error::Error;
 use crate::pool::Pool;
 
@@ -53,12 +54,12 @@ impl<'a> Stream<'a> {
         raw: BoxedReader<'a>,
         file: Option<SizedFile>,
         progress: &Progress,
-        _pool: &Pool,
+        pool: &Pool,
     ) -> io::Result<Self> {
         let mut raw = Metered(raw, progress.clone());
         let mut magic = Vec::new();
         raw.by_ref().take(MAGIC_BYTES as u64).read_to_end(&mut magic)?;
-        let bytes = decompress(&magic, io::Cursor::new(magic.clone()).chain(raw))?;
+        let bytes = decompress(&magic, io::Cursor::new(magic.clone()).chain(raw), pool);
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         Ok(Self {
             prefix: Vec::new(),
@@ -137,16 +138,16 @@ pub fn fill(reader: &mut dyn Read, buffer: &mut [u8]) -> (usize, Option<io::Erro
     (len, None)
 }
 
-fn decompress<'a>(magic: &[u8], raw: impl Read + 'a) -> io::Result<BoxedReader<'a>> {
+fn decompress<'a>(magic: &[u8], raw: impl Read + 'a, pool: &Pool) -> BoxedReader<'a> {
     let buffered = |raw| BufReader::with_capacity(COMPRESSED_BUFFER_BYTES, raw);
-    Ok(match magic {
+    match magic {
         [0x1F, 0x8B, ..] => Box::new(Decompressed("gzip", MultiGzDecoder::new(buffered(raw)))),
         // A frame, or the skippable frame that pzstd starts with.
         [0x28, 0xB5, 0x2F, 0xFD] | [0x50..=0x5F, 0x2A, 0x4D, 0x18] => {
-            Box::new(Decompressed("zstd", zstd::Decoder::with_buffer(buffered(raw))?))
+            Box::new(Decompressed("zstd", Frames::new(raw, pool)))
         }
         _ => Box::new(raw),
-    })
+    }
 }
 
 /// Names the compression in a decoder's errors.

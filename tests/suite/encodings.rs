@@ -61,3 +61,25 @@ fn utf16_without_a_byte_order_mark_is_named() {
     let unmarked: Vec<u8> = trace().encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert!(strict(unmarked).result.unwrap_err().contains("UTF-16 needs a byte-order mark"));
 }
+
+#[test]
+fn zstd_frames_of_any_size_read_alike_at_any_thread_count() {
+    let mut random = 1_u64;
+    let mut noisy_event = || {
+        random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        crate::support::event(&format!(r#""status":"error","error":"{random:x}""#)) + "\n"
+    };
+    let mut parts: Vec<String> = [1, 40_000, 0, 9, 30_000, 20_000, 2]
+        .map(|len| (0..len).map(|_| noisy_event()).collect())
+        .into();
+    parts.insert(2, " ".repeat(17 << 20) + &noisy_event());
+    let frames: Vec<u8> = parts.iter().flat_map(|part| zstd(part.as_bytes())).collect();
+    let folder = crate::support::Folder::with(&[("plain", &parts.concat())]);
+    folder.write("whole", &frames);
+    folder.write("cut", &frames[..frames.len() - 200]);
+    let expected = folder.run("summarize plain").ok();
+    for threads in [1, 2, 5] {
+        assert!(folder.run(&format!("summarize whole --threads {threads}")).ok() == expected);
+        folder.run(&format!("summarize cut --threads {threads}")).fails(1, "may be cut short");
+    }
+}
