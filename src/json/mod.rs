@@ -9,6 +9,7 @@ mod top_level;
 
 pub use cursor::Cursor;
 pub use number::{Decimal, short_integer};
+pub use string::valid_content_len;
 pub use text::{Text, decoded_len, is_high_surrogate, is_low_surrogate, unicode_escape};
 pub use top_level::TopLevel;
 

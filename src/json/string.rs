@@ -1,7 +1,7 @@
 //! Finds the end of a string, and validates it, 64 bytes at a time.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{u8x32, u8x64};
+use fearless_simd::{Level, dispatch, u8x32, u8x64};
 
 use super::{Cursor, Text, unicode_escape};
 
@@ -28,6 +28,16 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn rest_of_string<S: Simd>(&mut self, simd: S) -> Option<()> {
         let start = self.at;
+        let has_non_ascii = self.string_content(simd)?;
+        let content = self.bytes.get(start..self.at)?;
+        (self.eat(b"\"") && (!has_non_ascii || simdutf8::basic::from_utf8(content).is_ok()))
+            .then_some(())
+    }
+
+    /// Moves to the first quote or control byte that is not escaped, and returns whether there was
+    /// anything but ASCII on the way. It fails at a bad escape, which a cut one is too.
+    #[inline(always)]
+    fn string_content<S: Simd>(&mut self, simd: S) -> Option<bool> {
         let mut first_is_escaped = 0;
         let mut non_ascii = 0;
         loop {
@@ -52,12 +62,26 @@ impl<'a> Cursor<'a> {
 
             if stops != 0 {
                 self.at += stops.trailing_zeros() as usize;
-                let content = self.bytes.get(start..self.at)?;
-                let valid = self.eat(b"\"")
-                    && (non_ascii == 0 || simdutf8::basic::from_utf8(content).is_ok());
-                return valid.then_some(());
+                if escaped & stops & stops.wrapping_neg() != 0 {
+                    self.at -= 1;
+                    return None;
+                }
+                return Some(non_ascii != 0);
             }
             self.at += 64;
+        }
+    }
+}
+
+/// How many of `bytes`, which are from within a string, are whole and valid characters and escapes.
+pub fn valid_content_len(bytes: &[u8]) -> usize {
+    let mut cursor = Cursor::new(bytes);
+    let has_non_ascii = dispatch!(Level::new(), simd => cursor.string_content(simd));
+    let content = &bytes[..cursor.at];
+    match has_non_ascii {
+        Some(false) => content.len(),
+        _ => {
+            simdutf8::compat::from_utf8(content).map_or_else(|error| error.valid_up_to(), str::len)
         }
     }
 }

@@ -259,3 +259,22 @@ fn names_that_look_alike_stay_apart() {
         json!([4, 4, 4, 4, 4, 4, 4, 4])
     );
 }
+
+#[test]
+fn a_long_ignored_string_is_checked_to_its_end() {
+    use crate::support::routes::strict;
+    for unit in ["x", "é", "😀", r"\ud83d\ude00", r#"\\\"a"#] {
+        let half = unit.repeat(8500 / unit.len());
+        let trace = |fault: &[u8]| {
+            let opening = format!(r#"{{"note":"a{half}"#);
+            let closing = format!(r#"{half}","events":[{}]}}"#, crate::support::event(""));
+            (opening.len(), [opening.as_bytes(), fault, closing.as_bytes()].concat())
+        };
+        assert_eq!(strict(trace(br"\udc00").1).summary()["totals"]["total_events"], 1);
+        for fault in [&b"\n"[..], b"\xE2\x82", b"\x80", br"\q", br"\u12"] {
+            let (at, trace) = trace(fault);
+            assert!(strict(&trace).result.is_err(), "{unit} {fault:?}");
+            assert!(strict(&trace[..at + 1]).result.is_err(), "{unit} {fault:?}");
+        }
+    }
+}

@@ -6,21 +6,23 @@
 use std::io::{self, Read};
 
 use struson::reader::{
-    JsonReader, JsonReaderPosition, JsonStreamReader, JsonSyntaxError, ReaderError, ReaderSettings,
-    ValueType,
+    JsonReader, JsonStreamReader, JsonSyntaxError, ReaderError, ReaderSettings, ValueType,
 };
 
 use super::Source;
 use super::struson_input::{REWIND_BYTES, StrusonInput};
 use super::syntax;
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::json::Decimal;
+use crate::json::{Decimal, valid_content_len};
 use crate::limits::{self, Limit};
 use crate::model::Unknown;
 use crate::model::rules::{Field, Value, Values};
 
 /// How deep a patient reader follows a value that is past the limit, at a byte of memory a level.
 const MAX_PASSED_DEPTH: u32 = 16 << 20;
+
+/// More than struson reads ahead.
+const LONG_STRING_BYTES: usize = 4 << 10;
 
 /// What the bytes before the window's position amount to.
 #[derive(Clone, Copy)]
@@ -112,8 +114,14 @@ impl<'s, 'a> Pull<'s, 'a> {
     }
 
     /// The start of the token that was peeked, or else the end of the last one read.
-    pub fn place(&self) -> Place {
-        self.place_of(&self.json.current_position(false))
+    pub fn place(&mut self) -> Place {
+        let position = self.json.current_position(false);
+        let omitted_bytes = self.json.reader_mut().omitted_bytes;
+        Place {
+            line: self.start.line + position.line_pos.map_or(0, |position| position.line),
+            byte: self.start.byte + position.data_pos.unwrap_or(0) + omitted_bytes
+                - self.preamble_bytes,
+        }
     }
 
     pub fn peek(&mut self) -> Result<ValueType> {
@@ -261,6 +269,7 @@ impl<'s, 'a> Pull<'s, 'a> {
             match self.peek()? {
                 ValueType::Array => self.begin_array().map(|()| open.push(ValueType::Array))?,
                 ValueType::Object => self.begin_object().map(|()| open.push(ValueType::Object))?,
+                ValueType::String => self.skip_string()?,
                 _ => self.json.skip_value().map_err(|error| self.explain(error))?,
             }
             loop {
@@ -282,10 +291,30 @@ impl<'s, 'a> Pull<'s, 'a> {
         }
     }
 
+    fn skip_string(&mut self) -> Result<()> {
+        let content = self.place().byte + 1;
+        let input = self.json.reader_mut();
+        if input.source.settings.tuning.scanner.is_some() {
+            // Only what is at hand is looked at, so a string at a chunk's end takes a second look.
+            let valid_len = |source: &Source<'_>| {
+                let ahead = source.window.since(content).unwrap_or_default();
+                let len = valid_content_len(&ahead[..ahead.len().min(2 * LONG_STRING_BYTES)]);
+                (len, ahead.get(len) == Some(&b'"'))
+            };
+            if !valid_len(input.source).1 {
+                input.source.try_fill_to(2 * LONG_STRING_BYTES);
+                let (len, _) = valid_len(input.source);
+                input.omit_from = (len >= LONG_STRING_BYTES).then_some(content + len as u64);
+            }
+        }
+        self.json.skip_value().map_err(|error| self.explain(error))
+    }
+
     fn descend(&mut self) -> Result<()> {
         self.depth += 1;
         if self.depth == limits::NESTING + 1 {
-            self.pass_limit(Limit::Nesting, self.place())?;
+            let place = self.place();
+            self.pass_limit(Limit::Nesting, place)?;
         }
         Ok(())
     }
@@ -314,13 +343,6 @@ impl<'s, 'a> Pull<'s, 'a> {
             if !source.try_fill_to(source.window.unread().len() + len / 2 + 1) {
                 return true;
             }
-        }
-    }
-
-    fn place_of(&self, position: &JsonReaderPosition) -> Place {
-        Place {
-            line: self.start.line + position.line_pos.map_or(0, |position| position.line),
-            byte: self.start.byte + position.data_pos.unwrap_or(0) - self.preamble_bytes,
         }
     }
 

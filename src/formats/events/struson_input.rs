@@ -2,11 +2,13 @@
 //!
 //! - a lone surrogate escape, which struson refuses and JavaScript accepts, becomes `\ufffd`;
 //! - a carriage return becomes a tab, which is valid in the same places but does not end a line.
+//!
+//! It also spares struson the valid middle of a long string that is being skipped.
 
 use std::io::{self, Read};
 
 use super::Source;
-use crate::json::{is_high_surrogate, is_low_surrogate, unicode_escape};
+use crate::json::{is_high_surrogate, is_low_surrogate, unicode_escape, valid_content_len};
 
 /// The size of struson's own buffer.
 const PIECE_BYTES: usize = 1 << 10;
@@ -21,6 +23,10 @@ pub struct StrusonInput<'s, 'a> {
     /// The offset of the first line feed that was passed.
     pub first_line_feed: Option<u64>,
     pub has_ended: bool,
+    /// The offset of a whole character or escape, within a string whose content nobody wants.
+    pub omit_from: Option<u64>,
+    /// What struson's positions lack.
+    pub omitted_bytes: u64,
     /// Why the source failed. struson does not always pass an I/O error on intact.
     pub failure: Option<io::Error>,
 }
@@ -34,6 +40,8 @@ impl<'s, 'a> StrusonInput<'s, 'a> {
             served: 0,
             first_line_feed: None,
             has_ended: false,
+            omit_from: None,
+            omitted_bytes: 0,
             failure: None,
         }
     }
@@ -42,14 +50,17 @@ impl<'s, 'a> StrusonInput<'s, 'a> {
     fn next_piece(&mut self) -> io::Result<()> {
         self.piece.clear();
         self.served = 0;
+        if self.omit_from.take_if(|&mut from| from <= self.source.window.offset()).is_some() {
+            self.omit_valid_content()?;
+        }
         let start = self.source.window.offset();
-        let within_reach = |&line_feed: &u64| start <= line_feed + 2 * REWIND_BYTES;
-        self.source.pinned =
-            self.first_line_feed.filter(within_reach).filter(|_| self.source.settings.lenient);
+        self.pin_line_feed();
 
         self.source.fill_to(1)?;
         let unread = self.source.window.unread();
-        let unread = &unread[..unread.len().min(PIECE_BYTES)];
+        let room =
+            self.omit_from.map_or(PIECE_BYTES, |from| PIECE_BYTES.min((from - start) as usize));
+        let unread = &unread[..unread.len().min(room)];
         self.has_ended = unread.is_empty();
         let mut len = 0;
         // An escape near the end waits to be the start of a piece, where it can ask for more.
@@ -76,6 +87,29 @@ impl<'s, 'a> StrusonInput<'s, 'a> {
             self.first_line_feed = memchr::memchr(b'\n', &self.piece).map(|at| start + at as u64);
         }
         Ok(())
+    }
+
+    /// Stops at the string's end, or at a fault, which struson then finds as it always would.
+    fn omit_valid_content(&mut self) -> io::Result<()> {
+        const LONGEST_ESCAPE_BYTES: usize = 6;
+        loop {
+            self.pin_line_feed();
+            self.source.fill_to(LONGEST_ESCAPE_BYTES)?;
+            let len = valid_content_len(self.source.window.unread());
+            if len == 0 {
+                return Ok(());
+            }
+            self.source.window.advance_over(len, 0);
+            self.omitted_bytes += len as u64;
+        }
+    }
+
+    /// A lenient reader may go back to the first line feed, for as long as that is within reach.
+    fn pin_line_feed(&mut self) {
+        let within_reach =
+            |&line_feed: &u64| self.source.window.offset() <= line_feed + 2 * REWIND_BYTES;
+        self.source.pinned =
+            self.first_line_feed.filter(within_reach).filter(|_| self.source.settings.lenient);
     }
 }
 
