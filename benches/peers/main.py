@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import shlex
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import workloads
-from measure import alone, output_of, race
+from measure import alone, ordered_share, output_of, race
 
 US = shlex.quote(os.environ["AGENTTRACE"])
 DUCKDB = shlex.join([sys.executable, str(Path(__file__).with_name("duckdb_peer.py"))])
@@ -39,6 +40,36 @@ def check_tools(path: Path, peer: str) -> None:
     lines = set(output_of(f"{peer} {quoted(path)}").splitlines())
     ours = {" ".join(str(tool[key]) for key in TOOL_KEYS) for tool in summary_of(path)["tools"]}
     check(ours <= lines, f"{peer} on {path.name}")
+
+
+def corpus(path: str) -> Path:
+    return Path(os.environ["AGENTTRACE_CORPUS"], path)
+
+
+def transcript_samples() -> list[bytes]:
+    """ccusage counts the copies in `progress` records, so the answers could not agree on a file that has them."""
+    samples = [path.read_bytes() for path in sorted(corpus("claude-code").rglob("*.jsonl"))]
+    return [sample for sample in samples if b'"agent_progress"' not in sample]
+
+
+def real_otlp(folder: Path, extension: str) -> Path:
+    return workloads.real_otlp(folder, corpus("recorded/strands.json").read_bytes(), extension)
+
+
+def summarize(path: Path) -> str:
+    return f"{US} summarize -q {quoted(path)}"
+
+
+def against(name: str, ours: str, other_name: str, other: str, scale: float = 1) -> list[str]:
+    """A row with our time over the other's, times `scale`."""
+    result = race(ours, other)
+    our_cells = [f"{result.ours.seconds:.2f} s", f"{result.ours.peak_mb:.0f} MB"]
+    return [name, *our_cells, other_name, f"{result.theirs.seconds:.2f} s", f"{scale / result.speedup:.2f}"]
+
+
+def per_byte(name: str, path: Path, other_name: str, other: Path) -> list[str]:
+    scale = other.stat().st_size / path.stat().st_size
+    return against(name, summarize(path), f"{other_name}, for each byte", summarize(other), scale)
 
 
 def speed(folder: Path) -> Table:
@@ -80,46 +111,75 @@ def memory(folder: Path) -> Table:
 
 
 def commands(folder: Path) -> Table:
-    yield ["Command", "Time", "Peak", "`summarize`", "Ratio"]
-    lean, session = quoted(workloads.trace(folder, "lean.json")), quoted(workloads.mcp_session(folder))
-    arguments = workloads.mcp_arguments(folder)
+    yield ["Workload", "Time", "Peak", "Beside", "Its time", "Ratio"]
+    lean = workloads.trace(folder, "lean.jsonl")
+    for name, path in [("lean", lean), ("10% failures", workloads.trace(folder, "failing.jsonl"))]:
+        yield against(f"`report`, {name}", f"{US} report {quoted(path)}", "`summarize`", summarize(path))
+    yield per_byte("hinted", workloads.trace(folder, "hinted.jsonl"), "lean", lean)
+
+    small, compressed = workloads.small_files(folder), workloads.zstd_files(folder)
+    for parts in [small, compressed]:
+        whole = json.loads(output_of(f"zstd -dcf {quoted(parts)}/* | {US} summarize"))
+        check(whole == json.loads(output_of(summarize(parts))), parts.name)
+    yield against("lean, in 10,000 files", summarize(small), "`cat` of them", f"cat {quoted(small)}/*")
+    test = f"ls {quoted(compressed)}/* | xargs -n 16 -P 2 zstd -qt"
+    yield against("lean, in 32 zstd files", summarize(compressed), "two `zstd -t` side by side", test)
+
+    session, arguments = quoted(workloads.mcp_session(folder)), workloads.mcp_arguments(folder)
     reply = json.loads(output_of(f"{US} mcp <{session}").splitlines()[1])["result"]["structuredContent"]
     check(reply["totals"] == summary_of(arguments)["totals"], "MCP")
-    for name, ours, summarize in [
-        ("`report`, lean", f"{US} report {lean}", f"{US} summarize {lean}"),
-        ("`mcp`, 5 million inline events", f"cat {session} | {US} mcp", f"cat {quoted(arguments)} | {US} summarize"),
-    ]:
-        result = race(ours, summarize)
-        cells = [f"{result.ours.seconds:.2f} s", f"{result.ours.peak_mb:.0f} MB", f"{result.theirs.seconds:.2f} s"]
-        yield [name, *cells, f"{1 / result.speedup:.2f}"]
+    piped = f"cat {quoted(arguments)} | {US} summarize"
+    yield against("`mcp`, 5 million inline events", f"cat {session} | {US} mcp", "`summarize`", piped)
 
 
 def logs(folder: Path) -> Table:
-    yield ["Workload", "Calls", "Time", "Peak", "ccusage", "Its peak", "Speedup"]
-    # ccusage counts the copies in `progress` records, so the answers could not agree on a file that has them.
-    transcripts = sorted(Path(os.environ["AGENTTRACE_CORPUS"], "claude-code").rglob("*.jsonl"))
-    samples = [sample for path in transcripts if b'"agent_progress"' not in (sample := path.read_bytes())]
+    yield ["Workload", "Time", "Peak", "Beside", "Its time", "Ratio"]
+    samples = transcript_samples()
+    transcript = workloads.long_transcript(folder, samples, 1)
+    peer = f"{shlex.quote(os.environ['TRANSCRIPT_PEER'])} {quoted(transcript)}"
+    report = json.loads(output_of(f"{US} report -q --format json {quoted(transcript)}"))
+    left_out = report["coverage"]["unanswered_calls"] + report["coverage"]["duplicate_calls"]
+    check(report["totals"]["total_events"] + left_out == int(output_of(peer).split()[0]), "the transcript's calls")
+    yield against("1 GB of Claude Code, in one file", summarize(transcript), "simdjson", peer)
+
     root = workloads.transcripts(folder, samples)
     with tempfile.TemporaryDirectory() as home:
         program = shlex.quote(os.environ["CCUSAGE"])
-        ccusage = f"HOME={shlex.quote(home)} CLAUDE_CONFIG_DIR={quoted(root)} {program} claude daily --offline"
+        homes = f"HOME={shlex.quote(home)} XDG_CONFIG_HOME={shlex.quote(home)} CLAUDE_CONFIG_DIR={quoted(root)}"
+        ccusage = f"{homes} {program} claude daily --offline"
         report = json.loads(output_of(f"{US} report -q --format json {quoted(root)}"))
         output_tokens = report["totals"]["total_output_tokens"] + report["coverage"]["unattributed_output_tokens"]
         check(output_tokens == json.loads(output_of(f"{ccusage} --json"))["totals"]["outputTokens"], "ccusage")
-        result = race(f"{US} summarize -q {quoted(root)}", f"{ccusage} 2>/dev/null")
-    yield [
-        f"1 GB of Claude Code, {report['coverage']['files']:,} files",
-        f"{report['totals']['total_events']:,}",
-        *(cell for run in [result.ours, result.theirs] for cell in [f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB"]),
-        f"{result.speedup:.1f}x",
-    ]
+        name = f"The same in {report['coverage']['files']:,} files"
+        yield against(name, summarize(root), "ccusage", f"{ccusage} 2>/dev/null")
+    for extension, form in [("jsonl", "lines"), ("json", "document")]:
+        yield per_byte(f"500 MB of real OTLP, {form}", real_otlp(folder, extension), "the transcript", transcript)
     for name, path in [
-        ("one transcript of 5 GB", workloads.long_transcript(folder, samples)),
-        ("a line of 200 MB, holding an image", workloads.image_line(folder)),
-        ("one OTLP document of 2 GB", workloads.otlp_document(folder)),
+        ("One transcript of 5 GB", workloads.long_transcript(folder, samples, 5)),
+        ("A line of 200 MB, holding an image", workloads.image_line(folder)),
+        ("A transcript with 1 GB of NULs", workloads.log_with_nuls(folder, samples[0])),
+        ("One OTLP document of 2 GB", workloads.otlp_document(folder)),
     ]:
-        calls, run = summary_of(path)["totals"]["total_events"], alone(f"{US} summarize -q {quoted(path)}")
-        yield [name, f"{calls:,}", f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB", "", "", ""]
+        calls, run = summary_of(path)["totals"]["total_events"], alone(summarize(path))
+        yield [f"{name}; calls: {calls:,}", f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB", "", "", ""]
+
+
+def cores(folder: Path) -> Table:
+    yield ["Workload", "`summarize`", "`report`"]
+    samples = transcript_samples()
+    for name, path in [
+        ("Claude Code, one file", workloads.long_transcript(folder, samples, 1)),
+        ("Claude Code, many files", workloads.transcripts(folder, samples)),
+        ("real OTLP, lines", real_otlp(folder, "jsonl")),
+        ("real OTLP, document", real_otlp(folder, "json")),
+        ("lean, lines", workloads.trace(folder, "lean.jsonl")),
+        ("lean, in 10,000 files", workloads.small_files(folder)),
+        ("lean, in 32 zstd files", workloads.zstd_files(folder)),
+        ("10% failures", workloads.trace(folder, "failing.jsonl")),
+        ("hinted", workloads.trace(folder, "hinted.jsonl")),
+    ]:
+        runs = [[os.environ["AGENTTRACE"], command, "-q", str(path)] for command in ["summarize", "report"]]
+        yield [name, *(f"{statistics.median(ordered_share(run) for _ in range(3)):.1%}" for run in runs)]
 
 
 def snapshots(folder: Path) -> Table:
@@ -145,7 +205,7 @@ def snapshots(folder: Path) -> Table:
 
 
 TABLES: dict[str, Callable[[Path], Table]] = {
-    table.__name__: table for table in [speed, memory, commands, logs, snapshots]
+    table.__name__: table for table in [speed, memory, commands, logs, cores, snapshots]
 }
 
 
@@ -158,8 +218,8 @@ def main() -> None:
         parser.error(f"no such table: {', '.join(unknown)}")
     arguments.workloads.mkdir(parents=True, exist_ok=True)
     for name in arguments.tables or TABLES:
-        if name == "logs" and "AGENTTRACE_CORPUS" not in os.environ:
-            print("\nlogs: left out, since AGENTTRACE_CORPUS is not set")
+        if name in ["logs", "cores"] and "AGENTTRACE_CORPUS" not in os.environ:
+            print(f"\n{name}: left out, since AGENTTRACE_CORPUS is not set")
             continue
         rows = TABLES[name](arguments.workloads)
         header = next(rows)

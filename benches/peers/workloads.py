@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,21 @@ def failures(rng: random.Random) -> Iterator[Event]:
     return lean(rng, failure_rate=1)
 
 
+def failing(rng: random.Random) -> Iterator[Event]:
+    return lean(rng, failure_rate=0.1)
+
+
+def hinted(rng: random.Random) -> Iterator[Event]:
+    """Every event has a subtool, a size, one of 25,000 sessions and a model."""
+    for number, event in enumerate(lean(rng)):
+        yield event | {
+            "subtool": f"git {rng.choice(VERBS)}",
+            "context_bytes": rng.getrandbits(14),
+            "session": f"5b8efff7-9803-8103-d269-{number // 85:012x}",
+            "model": rng.choice(["small-model-2", "medium-model-2", "large-model-2"]),
+        }
+
+
 def distinct_tools(rng: random.Random) -> Iterator[Event]:
     for number, event in zip(range(1_000_000), lean(rng), strict=False):
         yield event | {"tool": f"generated_tool_{number}"}
@@ -95,6 +111,8 @@ KINDS: dict[str, tuple[Callable[[random.Random], Iterator[Event]], Callable[[Eve
     "payloads": (payloads, compact),
     "shuffled": (shuffled, compact),
     "failures": (failures, compact),
+    "failing": (failing, compact),
+    "hinted": (hinted, compact),
     "tools": (distinct_tools, compact),
     "messages": (distinct_messages, compact),
 }
@@ -143,6 +161,30 @@ def repeated(folder: Path, times: int) -> Path:
     return cached(folder / f"lean-x{times}.json", pieces())
 
 
+def lean_parts(folder: Path, count: int) -> Iterator[bytes]:
+    """The first 480 MB of the lean lines, in `count` equal parts."""
+    with trace(folder, "lean.jsonl").open("rb") as lines:
+        for _ in range(count):
+            yield lines.read(480_000_000 // count) + lines.readline()
+
+
+def small_files(folder: Path) -> Path:
+    root = folder / "small-files"
+    root.mkdir(exist_ok=True)
+    for number, part in enumerate(lean_parts(folder, 10_000)):
+        cached(root / f"{number:05}.jsonl", [part])
+    return root
+
+
+def zstd_files(folder: Path) -> Path:
+    root = folder / "zstd-files"
+    root.mkdir(exist_ok=True)
+    for number, part in enumerate(lean_parts(folder, 32)):
+        frames = (subprocess.run(["zstd"], input=text, stdout=subprocess.PIPE, check=True).stdout for text in [part])
+        cached(root / f"{number:02}.jsonl.zst", frames)
+    return root
+
+
 def long_string(folder: Path) -> Path:
     opening = b'{"events":[{"tool":"read","started_at_ms":0,"duration_ms":1,"status":"ok","result":"'
     return cached(folder / "long-string.json", [opening, *[b"x" * 1_000_000] * 1000, b'"}]}'])
@@ -166,10 +208,30 @@ def transcripts(folder: Path, samples: list[bytes]) -> Path:
     return root
 
 
-def long_transcript(folder: Path, samples: list[bytes]) -> Path:
+def long_transcript(folder: Path, samples: list[bytes], gigabytes: int) -> Path:
     whole = b"".join(samples)
-    copies = range(5_000_000_000 // len(whole) + 1)
-    return cached(folder / "long-transcript.jsonl", (with_fresh_ids(whole, copy) for copy in copies))
+    copies = range(gigabytes * 1_000_000_000 // len(whole) + 1)
+    return cached(folder / f"transcript-{gigabytes}.jsonl", (with_fresh_ids(whole, copy) for copy in copies))
+
+
+def log_with_nuls(folder: Path, sample: bytes) -> Path:
+    """A crash can leave a stretch of NUL bytes in a file that was being appended to."""
+    return cached(folder / "nuls.jsonl", [sample, *[bytes(1_000_000)] * 1000, with_fresh_ids(sample, 1)])
+
+
+def real_otlp(folder: Path, sample: bytes, extension: str) -> Path:
+    """Copies of one export under fresh trace ids: a batch a line for `jsonl`, one document for `json`."""
+    resources = json.dumps(json.loads(sample)["resourceSpans"])[1:-1].encode()
+    opening, closing = b'{"resourceSpans": [', b"]}\n"
+    separator = closing + opening if extension == "jsonl" else b", "
+
+    def pieces() -> Iterator[bytes]:
+        for copy in range(TARGET_BYTES // len(resources)):
+            yield separator if copy else opening
+            yield re.sub(rb'"traceId": ".{8}', b'"traceId": "%08x' % copy, resources)
+        yield closing
+
+    return cached(folder / f"real-otlp.{extension}", pieces())
 
 
 def image_line(folder: Path) -> Path:
