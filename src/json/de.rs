@@ -13,7 +13,7 @@ use serde::de::value::{
 };
 use serde::de::{self, Deserialize, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
-use super::{Cursor, Decimal, Text};
+use super::{Cursor, Decimal, Text, short_integer};
 
 /// An array that is read, not skipped, becomes a `Vec` of structs many times its size.
 const MAX_ELEMENTS: usize = 100_000;
@@ -33,6 +33,15 @@ pub struct Raw<'a>(pub &'a [u8]);
 impl<'a> Raw<'a> {
     pub fn read<T: Deserialize<'a>>(self) -> Option<T> {
         read(&mut Cursor::new(self.0))
+    }
+
+    /// A number, which may be in a string, rounded.
+    pub fn unsigned(self) -> Option<u64> {
+        Decimal::parse(self.numeral())?.rounded()
+    }
+
+    fn numeral(self) -> &'a str {
+        str::from_utf8(self.0).unwrap_or_default().trim_matches('"')
     }
 }
 
@@ -70,22 +79,71 @@ struct Deserializer<'a> {
 }
 
 impl<'a> Deserializer<'a> {
+    /// serde's derived code is compiled for the baseline, so only that can be inlined into it. It
+    /// does for short strings, and the rest are worth a call.
+    #[inline(always)]
     fn string(&mut self) -> Result<Text<'a>> {
-        self.cursor.next_token();
-        dispatch!(self.level, simd => self.cursor.string(simd)).ok_or(Malformed)
+        match dispatch!(Level::baseline(), simd => self.cursor.short_string(simd)) {
+            Some(text) => Ok(text),
+            None => self.long_string(),
+        }
     }
 
+    #[inline(never)]
+    fn long_string(&mut self) -> Result<Text<'a>> {
+        let mut cursor = self.cursor;
+        let text = dispatch!(self.level, simd => cursor.any_string(simd));
+        self.cursor.at = cursor.at;
+        text.ok_or(Malformed)
+    }
+
+    #[inline(always)]
+    fn skip(&mut self) -> Result<()> {
+        if self.cursor.next_token() == b'"' { self.string().map(drop) } else { self.skip_other() }
+    }
+
+    #[inline(never)]
+    fn skip_other(&mut self) -> Result<()> {
+        if self.cursor.eat(b"null") || self.cursor.eat(b"false") {
+            return Ok(());
+        }
+        let start = self.cursor;
+        let (skipped, at) = dispatch!(self.level, simd => {
+            let mut cursor = start;
+            (cursor.skip_value(simd), cursor.at)
+        });
+        self.cursor.at = at;
+        skipped.ok_or(Malformed)
+    }
+
+    #[inline]
     fn raw(&mut self) -> Result<&'a [u8]> {
         self.cursor.next_token();
         let start = self.cursor.at;
-        dispatch!(self.level, simd => self.cursor.skip_value(simd)).ok_or(Malformed)?;
-        Ok(&self.cursor.bytes[start..self.cursor.at])
+        self.skip().map(|()| &self.cursor.bytes[start..self.cursor.at])
     }
 
-    /// A number, which may be in a string.
-    fn numeral(&mut self) -> Result<&'a str> {
-        Ok(str::from_utf8(self.raw()?).unwrap_or_default().trim_matches('"'))
+    fn unsigned(&mut self) -> Result<u64> {
+        self.cursor.next_token();
+        let mut spare = None;
+        let ahead: &[u8; 16] = self.cursor.ahead(&mut spare);
+        match short_integer(ahead) {
+            Some((len, integer)) if !matches!(ahead[len], b'.' | b'e' | b'E') => {
+                self.cursor.at += len;
+                Ok(integer)
+            }
+            _ => Ok(Raw(self.raw()?).unsigned().unwrap_or(0)),
+        }
     }
+}
+
+/// A field of such a type would make every record that has it look damaged, so it fails the build.
+macro_rules! unsupported {
+    ($($method:ident($($argument:ty),*))*) => {$(
+        fn $method<V: Visitor<'a>>(self, $(_: $argument,)* _: V) -> Result<V::Value> {
+            const { panic!("a log's field must be a Text, Raw, TextOr, u64, i64, bool, Option, Vec or struct") }
+        }
+    )*};
 }
 
 impl<'a> de::Deserializer<'a> for &mut Deserializer<'a> {
@@ -100,8 +158,9 @@ impl<'a> de::Deserializer<'a> for &mut Deserializer<'a> {
         }
     }
 
+    #[inline(always)]
     fn deserialize_ignored_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        self.raw().and_then(|_| visitor.visit_unit())
+        self.skip().and_then(|()| visitor.visit_unit())
     }
 
     fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
@@ -114,11 +173,11 @@ impl<'a> de::Deserializer<'a> for &mut Deserializer<'a> {
     }
 
     fn deserialize_u64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_u64(Decimal::parse(self.numeral()?).and_then(Decimal::rounded).unwrap_or(0))
+        visitor.visit_u64(self.unsigned()?)
     }
 
     fn deserialize_i64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_i64(self.numeral()?.parse().unwrap_or(0))
+        visitor.visit_i64(Raw(self.raw()?).numeral().parse().unwrap_or(0))
     }
 
     /// For [`Text`].
@@ -157,10 +216,12 @@ impl<'a> de::Deserializer<'a> for &mut Deserializer<'a> {
         }
     }
 
-    serde::forward_to_deserialize_any! {
-        <V: Visitor<'a>>
-        i8 i16 i32 u8 u16 u32 f32 f64 char string byte_buf unit unit_struct newtype_struct tuple
-        tuple_struct map enum identifier
+    unsupported! {
+        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_u8() deserialize_u16() deserialize_u32()
+        deserialize_f32() deserialize_f64() deserialize_char() deserialize_string() deserialize_byte_buf()
+        deserialize_unit() deserialize_map() deserialize_identifier() deserialize_tuple(usize)
+        deserialize_unit_struct(&'static str) deserialize_newtype_struct(&'static str)
+        deserialize_tuple_struct(&'static str, usize) deserialize_enum(&'static str, &'static [&'static str])
     }
 }
 
@@ -177,14 +238,20 @@ impl<'d, 'a> Items<'d, 'a> {
         Self { deserializer, closer, count: 0 }
     }
 
+    #[inline(always)]
     fn has_next(&mut self) -> Result<bool> {
         let cursor = &mut self.deserializer.cursor;
-        if cursor.expect(self.closer).is_some() {
-            return Ok(false);
-        }
         self.count += 1;
-        let is_valid = self.count == 1 || cursor.expect(b',').is_some();
-        if is_valid && self.count <= MAX_ELEMENTS { Ok(true) } else { Err(Malformed) }
+        match cursor.next_token() {
+            b',' if (2..=MAX_ELEMENTS).contains(&self.count) => cursor.at += 1,
+            byte if byte == self.closer => {
+                cursor.at += 1;
+                return Ok(false);
+            }
+            _ if self.count > 1 => return Err(Malformed),
+            _ => {}
+        }
+        Ok(true)
     }
 }
 
@@ -194,20 +261,28 @@ impl<'a> SeqAccess<'a> for Items<'_, 'a> {
     fn next_element_seed<T: DeserializeSeed<'a>>(&mut self, seed: T) -> Result<Option<T::Value>> {
         self.has_next()?.then(|| seed.deserialize(&mut *self.deserializer)).transpose()
     }
+
+    /// A guess, which spares most lists their regrowing.
+    fn size_hint(&self) -> Option<usize> {
+        Some(8)
+    }
 }
 
 impl<'a> MapAccess<'a> for Items<'_, 'a> {
     type Error = Malformed;
 
+    #[inline(always)]
     fn next_key_seed<K: DeserializeSeed<'a>>(&mut self, seed: K) -> Result<Option<K::Value>> {
         if !self.has_next()? {
             return Ok(None);
         }
+        self.deserializer.cursor.next_token();
         let key = self.deserializer.string()?;
         self.deserializer.cursor.expect(b':').ok_or(Malformed)?;
         seed.deserialize(BorrowedBytesDeserializer::new(key.spelling())).map(Some)
     }
 
+    #[inline(always)]
     fn next_value_seed<V: DeserializeSeed<'a>>(&mut self, seed: V) -> Result<V::Value> {
         seed.deserialize(&mut *self.deserializer)
     }

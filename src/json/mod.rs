@@ -9,8 +9,8 @@ mod top_level;
 
 pub use cursor::Cursor;
 pub use number::{Decimal, short_integer};
-pub use string::valid_content_len;
-pub use text::{Text, decoded_len, is_high_surrogate, is_low_surrogate, unicode_escape};
+pub use string::{decoded_len, valid_content_len};
+pub use text::{Text, is_high_surrogate, is_low_surrogate, unicode_escape};
 pub use top_level::TopLevel;
 
 pub fn is_whitespace(byte: u8) -> bool {

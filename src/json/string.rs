@@ -1,37 +1,54 @@
 //! Finds the end of a string, and validates it, 64 bytes at a time.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x32, u8x64};
+use fearless_simd::{Level, dispatch, u8x16, u8x32, u8x64};
 
+use super::text::unescape;
 use super::{Cursor, Text, unicode_escape};
 
 impl<'a> Cursor<'a> {
     /// Reads the string whose opening quote is next.
     #[inline(always)]
     pub fn string<S: Simd>(&mut self, simd: S) -> Option<Text<'a>> {
-        self.eat(b"\"").then_some(())?;
-        let start = self.at;
-        let len = first_special(u8x32::load_array_ref(simd, self.ahead(&mut None)));
-        if self.bytes.get(start + len) == Some(&b'"') {
-            self.at += len + 1;
-        } else {
-            self.out_of_line(
-                simd,
-                #[inline(always)]
-                |cursor| cursor.rest_of_string(simd),
-            )?;
-        }
-        self.bytes.get(start..self.at - 1).map(Text::new)
+        self.short_string(simd).or_else(
+            #[inline(always)]
+            || {
+                self.out_of_line(
+                    simd,
+                    #[inline(always)]
+                    |cursor| cursor.any_string(simd),
+                )
+            },
+        )
     }
 
-    /// From just after the opening quote to just after the closing one.
+    /// Reads a string of up to 64 ASCII bytes without an escape, as most are, or does nothing.
     #[inline(always)]
-    fn rest_of_string<S: Simd>(&mut self, simd: S) -> Option<()> {
+    pub fn short_string<S: Simd>(&mut self, simd: S) -> Option<Text<'a>> {
+        let [b'"', content @ ..] = self.bytes.get(self.at..)?.first_chunk::<66>()? else {
+            return None;
+        };
+        let mut len = first_special(u8x16::load_array_ref(simd, content.first_chunk()?));
+        for start in [16, 32, 48] {
+            if len == start {
+                len += first_special(u8x16::load_array_ref(simd, content[start..].first_chunk()?));
+            }
+        }
+        (content[len] == b'"').then(|| {
+            self.at += len + 2;
+            Text::new(&content[..len])
+        })
+    }
+
+    #[inline(always)]
+    pub fn any_string<S: Simd>(&mut self, simd: S) -> Option<Text<'a>> {
+        self.eat(b"\"").then_some(())?;
         let start = self.at;
         let has_non_ascii = self.string_content(simd)?;
         let content = self.bytes.get(start..self.at)?;
-        (self.eat(b"\"") && (!has_non_ascii || simdutf8::basic::from_utf8(content).is_ok()))
-            .then_some(())
+        let is_valid =
+            self.eat(b"\"") && (!has_non_ascii || simdutf8::basic::from_utf8(content).is_ok());
+        is_valid.then_some(Text::new(content))
     }
 
     /// Moves to the first quote or control byte that is not escaped, and returns whether there was
@@ -45,9 +62,9 @@ impl<'a> Cursor<'a> {
             let backslashes = bits_of(block, b'\\');
             let quotes = bits_of(block, b'"');
             let escaped = escaped_bytes(backslashes, &mut first_is_escaped);
-            let stops = quotes & !escaped | block.simd_lt(b' ').to_bitmask();
+            let stops = quotes & !escaped | block.simd_le(0x1F).to_bitmask();
             let inside = stops.wrapping_sub(1) & !stops;
-            non_ascii |= block.simd_ge(0x80).to_bitmask() & inside;
+            non_ascii |= block.cast_signed().simd_lt(0).to_bitmask() & inside;
 
             let common = quotes | backslashes | bits_of(block, b'n') | bits_of(block, b't');
             let mut uncommon = escaped & !common & inside;
@@ -69,8 +86,71 @@ impl<'a> Cursor<'a> {
                 return Some(non_ascii != 0);
             }
             self.at += 64;
+            // The quick way takes every backslash for the start of an escape.
+            if backslashes >> 63 == first_is_escaped {
+                non_ascii |= self.skip_simple_text(simd);
+                first_is_escaped = u64::from(self.bytes[self.at - 1] == b'\\');
+            }
         }
     }
+
+    /// Passes blocks whose only escapes are `\n`, `\t` and `\"`, and which do not end the string.
+    /// With no `\\` among them, a byte is escaped exactly if the one before it is a backslash.
+    /// Returns bits that are set if there was anything but ASCII.
+    #[inline(always)]
+    fn skip_simple_text<S: Simd>(&mut self, simd: S) -> u64 {
+        let (mut all_bytes, mut rest) = (u8x32::splat(simd, 0), &self.bytes[self.at - 1..]);
+        while let Some(window) = rest.first_chunk::<33>()
+            && let (Some(before), Some(block)) = (window.first_chunk(), window.last_chunk())
+        {
+            let (is_escaped, block) = (
+                u8x32::load_array_ref(simd, before).simd_eq(b'\\'),
+                u8x32::load_array_ref(simd, block),
+            );
+            let is_quote = block.simd_eq(b'"');
+            let is_odd_escape = is_escaped & !(block.simd_eq(b'n') | block.simd_eq(b't'));
+            // An escaped quote is both, and so cancels out.
+            if ((is_odd_escape ^ is_quote) | block.simd_le(0x1F)).to_bitmask() != 0 {
+                break;
+            }
+            all_bytes |= block;
+            rest = &rest[32..];
+        }
+        self.at = self.bytes.len() - rest.len() + 1;
+        all_bytes.cast_signed().simd_lt(0).to_bitmask()
+    }
+}
+
+/// The length of a piece of a string's spelling, once decoded.
+pub fn decoded_len(spelling: &[u8]) -> u64 {
+    dispatch!(Level::new(), simd => decoded_len_with(simd, spelling))
+}
+
+/// Every escape is one byte longer than its character, except for `\u`. A run of backslashes holds
+/// an escape for each pair, and one more if it is odd.
+#[inline(always)]
+fn decoded_len_with<S: Simd>(simd: S, spelling: &[u8]) -> u64 {
+    let mut unicode_count = 0;
+    let (mut halves, mut extra, mut first_is_escaped, mut decoded_to) = (0, 0, 0, 0);
+    for at in (0..spelling.len()).step_by(64) {
+        let block = u8x64::load_array_ref(simd, Cursor { bytes: spelling, at }.ahead(&mut None));
+        let backslashes = bits_of(block, b'\\');
+        let escaped = escaped_bytes(backslashes, &mut first_is_escaped);
+        let mut unicode = escaped & bits_of(block, b'u');
+        halves += (backslashes | escaped).count_ones() as usize;
+        unicode_count += unicode.count_ones() as usize;
+        while unicode != 0 {
+            let escape = at + unicode.trailing_zeros() as usize - 1;
+            // The second half of a surrogate pair went with the first.
+            if escape >= decoded_to {
+                let (character, escape_len) = unescape(&spelling[escape..]);
+                (extra, decoded_to) =
+                    (extra + escape_len - character.len_utf8(), escape + escape_len);
+            }
+            unicode &= unicode - 1;
+        }
+    }
+    (spelling.len() - (halves / 2 - unicode_count) - extra) as u64
 }
 
 /// How many of `bytes`, which are from within a string, are whole and valid characters and escapes.
@@ -86,12 +166,12 @@ pub fn valid_content_len(bytes: &[u8]) -> usize {
     }
 }
 
-/// The index of the first quote, backslash, control or non-ASCII byte; 32 if there is none.
+/// The index of the first quote, backslash, control or non-ASCII byte; 16 if there is none.
 #[inline(always)]
-fn first_special<S: Simd>(block: u8x32<S>) -> usize {
+fn first_special<S: Simd>(block: u8x16<S>) -> usize {
     // As signed bytes, those of non-ASCII characters are negative.
     let special = block.simd_eq(b'"') | block.simd_eq(b'\\') | block.cast_signed().simd_lt(0x20);
-    (special.to_bitmask() as u32).trailing_zeros() as usize
+    (special.to_bitmask() as u16).trailing_zeros() as usize
 }
 
 #[inline(always)]

@@ -39,19 +39,8 @@ impl PartialEq<&str> for Text<'_> {
     }
 }
 
-/// The length of a piece of a string's spelling, once decoded.
-pub fn decoded_len(mut spelling: &[u8]) -> u64 {
-    let mut len = 0;
-    while let Some(backslash) = memchr::memchr(b'\\', spelling) {
-        let (character, escape_len) = unescape(&spelling[backslash..]);
-        len += backslash + character.len_utf8();
-        spelling = &spelling[backslash + escape_len..];
-    }
-    (len + spelling.len()) as u64
-}
-
 /// The character that the escape at the start of `bytes` stands for, and the escape's length.
-fn unescape(bytes: &[u8]) -> (char, usize) {
+pub(super) fn unescape(bytes: &[u8]) -> (char, usize) {
     let Some(unit) = unicode_escape(bytes) else {
         let character = match bytes.get(1) {
             Some(b'b') => '\u{8}',

@@ -58,8 +58,8 @@ pub struct Span<'a> {
     span_id: Text<'a>,
     parent_span_id: Text<'a>,
     name: Text<'a>,
-    start_time_unix_nano: u64,
-    end_time_unix_nano: u64,
+    start_time_unix_nano: Raw<'a>,
+    end_time_unix_nano: Raw<'a>,
     attributes: Vec<Attribute<'a>>,
     /// Read only for a failure.
     events: Raw<'a>,
@@ -78,7 +78,7 @@ struct Attribute<'a> {
 struct AnyValue<'a> {
     string_value: Text<'a>,
     #[serde(alias = "doubleValue")]
-    int_value: Option<u64>,
+    int_value: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -138,7 +138,7 @@ impl LogFormat for Export {
         let [arguments, result] = [ARGUMENTS, RESULT].map(|keys| text_of(&span.attributes, &keys));
         // Protobuf cannot tell a time of 0 from none.
         let [start, end] = [span.start_time_unix_nano, span.end_time_unix_nano]
-            .map(|ns| Some(ns).filter(|&ns| ns > 0));
+            .map(|ns| ns.unsigned().filter(|&ns| ns > 0));
         out.push(ToolSpan {
             call: NewCall {
                 id: trace.and(if span.span_id == "" { out.json } else { span.span_id.spelling() }),
@@ -180,7 +180,9 @@ impl<'a> Span<'a> {
     /// `None` for a span that is no tool call.
     fn tool_name(&self) -> Option<Text<'a>> {
         let is_marked = |key, value: &str| {
-            text_of(&self.attributes, &[key]).is_some_and(|text| text.decode() == value)
+            text_of(&self.attributes, &[key]).is_some_and(|text| {
+                text == value || text.spelling().contains(&b'\\') && text.decode() == value
+            })
         };
         let mut conventions =
             CONVENTIONS.iter().filter(|(key, value, _)| is_marked(key, value)).peekable();
@@ -210,7 +212,7 @@ impl<'a> Span<'a> {
 
     fn count(&self, keys: &[&str]) -> u64 {
         let count = |value: &AnyValue<'_>| {
-            value.int_value.or_else(|| value.string_value.decode().parse().ok())
+            value.int_value.unsigned().or_else(|| value.string_value.decode().parse().ok())
         };
         values_of(&self.attributes, keys).find_map(count).unwrap_or(0)
     }

@@ -35,14 +35,11 @@ const WITH_SUBCOMMANDS: [&str; 20] = [
 
 /// The first two distinct programs of a script, joined by `+`.
 pub fn label(script: &str) -> Option<String> {
-    // Past any of these, a separator may be part of an argument.
-    let ends = ["\"", "'", "`", "<<", "=(", "\\;", "\\&", "\\|"]
-        .into_iter()
-        .filter_map(|end| Some(script.find(end)? + usize::from(end == "=(")));
-    let plain = script[..ends.min().unwrap_or(script.len())].replace('\r', "").replace("\\\n", " ");
-    let lines = plain.lines().filter_map(|line| line.split('#').next());
-    let commands = lines.flat_map(|line| line.split(';')).flat_map(|list| list.split("&&"));
-    let mut labels = commands.flat_map(|command| command.split("||")).filter_map(command_label);
+    let plain = &script[..plain_len(script.as_bytes())];
+    let joined = plain.contains('\\').then(|| plain.replace('\r', "").replace("\\\n", " "));
+    let lines =
+        joined.as_deref().unwrap_or(plain).lines().filter_map(|line| line.split('#').next());
+    let mut labels = lines.flat_map(commands).filter_map(command_label);
     let first = labels.next()?;
     Some(match labels.find(|label| *label != first) {
         Some(second) => format!("{first}+{second}"),
@@ -57,6 +54,32 @@ pub fn label_of_words(words: &[impl AsRef<str>]) -> Option<String> {
         [_, "-c" | "-lc" | "-Command", script, ..] => label(script),
         _ => program_label(&words),
     }
+}
+
+/// How much of a script comes before anything past which a separator may be part of an argument.
+fn plain_len(script: &[u8]) -> usize {
+    let ends_here = |&at: &usize| match script[at..] {
+        [b'"' | b'\'' | b'`', ..] | [b'<', b'<', ..] | [b'\\', b';' | b'&' | b'|', ..] => true,
+        [b'(', ..] => script[..at].ends_with(b"="),
+        _ => false,
+    };
+    (0..script.len()).find(ends_here).unwrap_or(script.len())
+}
+
+/// The pieces of a line between `;`, `&&` and `||`.
+fn commands(line: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(line);
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let separator = |at: usize| match text.as_bytes()[at..] {
+            [b';', ..] => Some((at, 1)),
+            [b'&', b'&', ..] | [b'|', b'|', ..] => Some((at, 2)),
+            _ => None,
+        };
+        let Some((at, len)) = (0..text.len()).find_map(separator) else { return Some(text) };
+        rest = Some(&text[at + len..]);
+        Some(&text[..at])
+    })
 }
 
 fn command_label(command: &str) -> Option<String> {
