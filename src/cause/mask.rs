@@ -7,6 +7,10 @@ const TIME: &str = "<time>";
 /// Numbers and ids share a mask, because an id can happen to be all digits.
 const NUMBER: &str = "<n>";
 const MAX_PATTERN_BYTES: usize = 200;
+/// Shorter words of the letters a to f, such as "facade", may be words.
+const MIN_HEX_LETTERS: usize = 7;
+/// No duration or reason phrase is looked for further ahead than this, which keeps masking linear.
+const LOOK_AHEAD_BYTES: usize = 48;
 
 const TIME_UNITS: [&str; 23] = [
     "ns",
@@ -69,20 +73,23 @@ const REASONS: [&str; 21] = [
     "Overloaded",
 ];
 
-pub fn mask(line: &str) -> String {
-    let mut masker = Masker { pattern: String::with_capacity(line.len()), last_word: "" };
+/// Appends the line's pattern to `patterns`. It takes time in proportion to the line's length.
+pub fn mask(line: &str, patterns: &mut String) {
+    let start = patterns.len();
+    let mut masker = Masker { patterns, start, last_word: "" };
     let mut rest = line;
-    while !rest.is_empty() && masker.pattern.len() < 2 * MAX_PATTERN_BYTES {
+    while !rest.is_empty() && masker.pattern().len() < 2 * MAX_PATTERN_BYTES {
         rest = &rest[masker.token(rest)..];
     }
-    let mut pattern = masker.pattern;
-    pattern.truncate(pattern.floor_char_boundary(MAX_PATTERN_BYTES));
-    pattern.truncate(pattern.trim_end().len());
-    pattern
+    let pattern = masker.pattern();
+    let len = pattern[..pattern.floor_char_boundary(MAX_PATTERN_BYTES)].trim_end().len();
+    patterns.truncate(start + len);
 }
 
 struct Masker<'a> {
-    pattern: String,
+    /// The pattern is `patterns[start..]`.
+    patterns: &'a mut String,
+    start: usize,
     /// The word that may label the next number.
     last_word: &'a str,
 }
@@ -90,26 +97,35 @@ struct Masker<'a> {
 impl<'a> Masker<'a> {
     /// Masks the token that `text` starts with, and returns its length.
     fn token(&mut self, text: &'a str) -> usize {
-        if let Some(colour) = text.strip_prefix("\x1b[") {
+        if let Some(len) = self.plain_words(text) {
+            return len;
+        } else if let Some(colour) = text.strip_prefix("\x1b[") {
             return colour
                 .find(|c: char| c.is_ascii_alphabetic())
                 .map_or(text.len(), |end| end + 3);
         } else if let Some(len) = quoted_path_len(text) {
-            self.pattern.extend([&text[..1], PATH, &text[..1]]);
+            self.patterns.extend([&text[..1], PATH, &text[..1]]);
             return len;
         }
-        let len = text.find(ends_token).unwrap_or(text.len());
+        let (len, is_punctuated) = token_len(text);
         let token = text[..len].trim_end_matches([':', '.', '!', '?']);
-        if token.is_empty() {
+        if len == 0 {
             let character = text.chars().next().unwrap_or(' ');
             if !character.is_whitespace() {
-                self.pattern.push(character);
-            } else if !self.pattern.ends_with(' ') {
-                self.pattern.push(' ');
+                self.patterns.push(character);
+            } else if !self.pattern().ends_with(' ') {
+                self.patterns.push(' ');
             }
             return character.len_utf8();
+        } else if token.is_empty() {
+            self.patterns.push_str(&text[..len]);
+            return len;
+        } else if !is_punctuated {
+            return self.words(text, len);
+        } else if token.starts_with(['/', '~']) && token.len() > 1 && !token.contains(':') {
+            self.push_mask(PATH);
         } else if token.starts_with("HTTP/") {
-            self.pattern.push_str("HTTP");
+            self.patterns.push_str("HTTP");
             self.last_word = "http";
         } else if token.contains("://") {
             self.push_mask(URL);
@@ -123,13 +139,47 @@ impl<'a> Masker<'a> {
         } else if is_path(token) {
             self.push_mask(PATH);
         } else {
-            let mut at = 0;
-            while at < token.len() {
-                at += self.word(&text[at..]);
-            }
-            return at;
+            return self.words(text, token.len());
         }
         token.len()
+    }
+
+    fn pattern(&self) -> &str {
+        &self.patterns[self.start..]
+    }
+
+    /// Copies the words of letters alone that `text` starts with, each with the space after it.
+    /// They are most of any message, and need none of the tests below.
+    fn plain_words(&mut self, text: &'a str) -> Option<usize> {
+        let (mut end, mut is_hex) = (0, true);
+        for (at, byte) in text.bytes().enumerate().take(2 * MAX_PATTERN_BYTES) {
+            if byte.is_ascii_alphabetic() {
+                is_hex &= byte.is_ascii_hexdigit();
+            } else if byte == b' ' && at > end && !(is_hex && at - end >= MIN_HEX_LETTERS) {
+                self.note_word(&text[end..at]);
+                (end, is_hex) = (at + 1, true);
+            } else {
+                break;
+            }
+        }
+        self.patterns.push_str(&text[..end]);
+        (end > 0).then_some(end)
+    }
+
+    /// Masks words until it has passed `len` bytes, and returns how many it has.
+    fn words(&mut self, text: &'a str, len: usize) -> usize {
+        let mut at = 0;
+        while at < len {
+            at += self.word(&text[at..]);
+        }
+        at
+    }
+
+    fn note_word(&mut self, word: &'a str) {
+        // In "exited with 2", the label is the word before last.
+        if word != "with" {
+            self.last_word = word;
+        }
     }
 
     /// Masks the word, or copies the punctuation, that `text` starts with. Returns its length.
@@ -138,37 +188,35 @@ impl<'a> Masker<'a> {
             self.push_mask(NUMBER);
             return len;
         }
-        let len = text.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(text.len());
+        let len = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
         let (word, after) = text.split_at(len);
         let stem = word.trim_end_matches(|c: char| c.is_ascii_digit());
         let has_digit = word.bytes().any(|byte| byte.is_ascii_digit());
         let is_hex = word.bytes().all(|byte| byte.is_ascii_hexdigit());
         if word.is_empty() {
             let character = text.chars().next().unwrap_or(' ');
-            self.pattern.push(character);
+            self.patterns.push(character);
             return character.len_utf8();
-        } else if let Some(len) = duration_len(text) {
+        } else if let Some(len) = duration_len(&text[..text.floor_char_boundary(LOOK_AHEAD_BYTES)])
+        {
             self.push_mask(TIME);
             return len;
         } else if stem.is_empty() && self.is_code(word, after) {
-            self.pattern.push_str(word);
+            self.patterns.push_str(word);
         } else if word.starts_with(|c: char| c.is_ascii_digit())
-            || is_hex && len >= 7 - usize::from(has_digit)
+            || is_hex && len >= MIN_HEX_LETTERS - usize::from(has_digit)
         {
             self.push_mask(NUMBER);
         } else if !has_digit || is_error_code(word, stem) {
-            self.pattern.push_str(word);
+            self.patterns.push_str(word);
         } else if stem.bytes().all(|byte| byte.is_ascii_alphabetic())
             && stem[1..].bytes().all(|byte| byte.is_ascii_lowercase())
         {
-            self.pattern.extend([stem, NUMBER]);
+            self.patterns.extend([stem, NUMBER]);
         } else {
             self.push_mask(NUMBER);
         }
-        // In "exited with 2", the label is the word before last.
-        if word != "with" {
-            self.last_word = word;
-        }
+        self.note_word(word);
         len
     }
 
@@ -181,38 +229,66 @@ impl<'a> Masker<'a> {
             })
         };
         let is_in_status_range = digits.len() == 3 && digits.starts_with(['1', '2', '3', '4', '5']);
-        let next_word = after
-            .trim_start_matches([' ', ':', '('])
-            .split([' ', ')', ':', '.', ','])
-            .next()
-            .unwrap_or_default();
-        let has_reason = REASONS.iter().any(|reason| reason.eq_ignore_ascii_case(next_word))
-            && (self.pattern.is_empty() || REASONS.contains(&next_word));
+        let has_reason = || {
+            let ahead = after[..after.floor_char_boundary(LOOK_AHEAD_BYTES)]
+                .trim_start_matches([' ', ':', '(']);
+            let next_word = ahead.split([' ', ')', ':', '.', ',']).next().unwrap_or_default();
+            REASONS.iter().any(|reason| reason.eq_ignore_ascii_case(next_word))
+                && (self.pattern().is_empty() || REASONS.contains(&next_word))
+        };
         // Ten digits, for the exit codes of Windows.
         (follows(&CODE_LABELS) || self.last_word == "rc") && digits.len() <= 10
             || is_in_status_range
                 && (follows(&STATUS_LABELS)
-                    || has_reason
-                    || self.pattern.is_empty() && !after.starts_with([' ', '.']))
+                    || has_reason()
+                    || self.pattern().is_empty() && !after.starts_with([' ', '.']))
     }
 
     /// Pieces of one date, address, version or duration make one mask.
     fn push_mask(&mut self, mask: &str) {
         self.last_word = "";
+        let pattern = self.pattern();
         let unseparated =
-            self.pattern.strip_suffix(['.', ':', '-', '+', '/', ',', ' ']).unwrap_or(&self.pattern);
+            pattern.strip_suffix(['.', ':', '-', '+', '/', ',', ' ']).unwrap_or(pattern);
         if unseparated.ends_with(mask) {
-            self.pattern.truncate(unseparated.len());
+            self.patterns.truncate(self.start + unseparated.len());
         } else {
-            self.pattern.push_str(mask);
+            self.patterns.push_str(mask);
         }
     }
 }
 
+/// The length of the token that `text` starts with, and whether it has more than letters and digits.
+fn token_len(text: &str) -> (usize, bool) {
+    let plain_len = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
+    let rest = &text[plain_len..];
+    let more = rest.find(ends_token).unwrap_or(rest.len());
+    (plain_len + more, more > 0)
+}
+
+#[inline]
 fn ends_token(character: char) -> bool {
-    character.is_whitespace()
-        || character.is_control()
-        || "\"'`()[]{}<>,;=|：，。（）「」".contains(character)
+    match character {
+        '\0'..=' '
+        | '"'
+        | '\''
+        | '`'
+        | '('
+        | ')'
+        | '['
+        | ']'
+        | '{'
+        | '}'
+        | '<'
+        | '>'
+        | ','
+        | ';'
+        | '='
+        | '|' => true,
+        '!'..='~' => false,
+        '：' | '，' | '。' | '（' | '）' | '「' | '」' => true,
+        _ => character.is_whitespace() || character.is_control(),
+    }
 }
 
 fn is_path(token: &str) -> bool {
@@ -249,9 +325,9 @@ fn duration_len(text: &str) -> Option<usize> {
     let unit = number.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.' || c == ',');
     let unit = unit.strip_prefix(' ').unwrap_or(unit);
     let after = unit.trim_start_matches(|c: char| c.is_ascii_alphabetic());
-    let ends = !after.starts_with(|c: char| c.is_ascii_digit()) || duration_len(after).is_some();
-    (TIME_UNITS.contains(&&unit[..unit.len() - after.len()]) && ends)
-        .then_some(text.len() - after.len())
+    let ends = || !after.starts_with(|c: char| c.is_ascii_digit()) || duration_len(after).is_some();
+    let unit = &unit[..unit.len() - after.len()];
+    (!unit.is_empty() && TIME_UNITS.contains(&unit) && ends()).then_some(text.len() - after.len())
 }
 
 /// Such as `E0308` or `TS2345`.
@@ -294,7 +370,9 @@ mod tests {
             ("\x1b[31mNo  module\x1b[0m named 'torch'", "No module named 'torch'"),
             ("接続が30回失敗しました：/tmp/a", "接続が<n>回失敗しました：<path>"),
         ] {
-            assert_eq!(mask(line), pattern, "{line}");
+            let mut patterns = "<n>".to_owned();
+            mask(line, &mut patterns);
+            assert_eq!(&patterns[3..], pattern, "{line}");
         }
     }
 }

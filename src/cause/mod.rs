@@ -118,11 +118,15 @@ pub(crate) fn append_pattern(
     }
     let start = patterns.len();
     let (exit_code, line) = essence(message);
-    match (exit_code, mask::mask(line)) {
-        (None, line) if line.is_empty() => patterns.push_str("(no message)"),
-        (None, line) => patterns.push_str(&line),
-        (Some(code), line) if line.is_empty() => patterns.push_str(&format!("Exit code {code}")),
-        (Some(code), line) => patterns.push_str(&format!("Exit code {code}: {line}")),
+    if let Some(code) = exit_code {
+        patterns.push_str(&format!("Exit code {code}: "));
+    }
+    let start_of_line = patterns.len();
+    mask::mask(line, patterns);
+    match exit_code {
+        _ if patterns.len() > start_of_line => {}
+        Some(_) => patterns.truncate(start_of_line - ": ".len()),
+        None => patterns.push_str("(no message)"),
     }
     (CauseId::of(tool, &patterns[start..]), CauseKind::Failure)
 }
@@ -144,9 +148,14 @@ pub(crate) fn example(message: &str) -> Cow<'_, str> {
     }
 }
 
+#[inline]
 fn opens_with(message: &str, openings: &[&str]) -> bool {
-    let message = message.trim_start();
-    openings.iter().any(|opening| message.starts_with(opening))
+    let message = message.trim_start().as_bytes();
+    // The first byte rules most out, without a call.
+    openings
+        .iter()
+        .map(|opening| opening.as_bytes())
+        .any(|opening| message.first() == opening.first() && message.starts_with(opening))
 }
 
 fn clipped(text: &str) -> &str {
