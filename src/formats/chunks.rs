@@ -26,6 +26,8 @@ use crate::pool::{InOrder, Pool};
 const CHUNKS_PER_THREAD: usize = 3;
 /// More than struson reads ahead, which it cannot give back.
 const LOOK_BEHIND_BYTES: u64 = 2 << 10;
+/// A reader that wants the start of a run may only be looking ahead, and jump over it after all.
+const GLIMPSE_BYTES: usize = 2 << 10;
 pub const BYTE_ORDER_MARK: &[u8; 3] = b"\xEF\xBB\xBF";
 
 /// A format's way to find the runs in a chunk. One is kept with each chunk's buffer, and reused.
@@ -138,7 +140,10 @@ impl<'a, F: FindRuns> Chunks<'a, F> {
             return chunk.failure.take().map_or(Ok(false), Err);
         }
         let at = (self.window.end() - chunk.text.offset) as usize;
-        let end = chunk.start_of_run_after(at).unwrap_or(usize::MAX).min(chunk.text.own_len);
+        let starts_run = chunk.runs.binary_search_by_key(&at, |run| run.bytes.start).is_ok();
+        let limit = if starts_run { at + GLIMPSE_BYTES } else { usize::MAX };
+        let end =
+            chunk.start_of_run_after(at).unwrap_or(usize::MAX).min(limit).min(chunk.text.own_len);
         self.window.append(&chunk.text.bytes()[at..end]);
         Ok(true)
     }
@@ -173,6 +178,15 @@ impl<'a, F: FindRuns> Chunks<'a, F> {
         let run = Some(&mut runs[index]).filter(|run| fits(&run.content))?;
         self.window.jump(run.bytes.len(), run.line_feeds);
         Some((run, finder, text))
+    }
+
+    /// Whether the current chunk is the last, and has nothing left but whitespace.
+    pub fn is_blank_to_its_end(&self) -> bool {
+        let is_last = self.next_offset.is_none() && self.jobs.in_flight() == 0;
+        let rest = self.current.as_ref().filter(|_| is_last).and_then(|chunk| {
+            chunk.text.bytes().get(self.window.offset().checked_sub(chunk.text.offset)? as usize..)
+        });
+        rest.is_some_and(|rest| rest.iter().copied().all(is_whitespace))
     }
 
     /// How far the next run lies beyond the first unread byte, if that is known yet.

@@ -74,6 +74,7 @@ impl Streaks {
             streak.output_tokens += stretch.output_tokens;
         }
         if stretch.has_ended
+            && !self.open.is_empty()
             && let Some((_, streak)) = self.open.remove(&owner)
             && streak.errors >= MIN_STREAK
         {

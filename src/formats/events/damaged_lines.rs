@@ -1,15 +1,29 @@
 //! Judges lines of JSON Lines by themselves, for when struson has taken several for one value.
 
+use super::Source;
 use crate::json::de::{self, Raw};
 use crate::json::{Cursor, TopLevel};
 use crate::model::rules::Field;
 
 /// How much of an input is searched for the events behind a damaged start.
-pub const OPENING_BYTES: usize = 64 << 10;
+const OPENING_BYTES: usize = 64 << 10;
 
-/// Whether `opening` is JSON Lines of events whose first line is damaged, as a banner or `tail -c`
-/// leaves it. No document has an event alone on a line with another line of JSON, or none, after it.
-pub fn has_damaged_start(opening: &[u8]) -> bool {
+/// Whether the input is JSON Lines of events whose first line is damaged, as a banner or `tail -c`
+/// leaves it.
+pub fn has_damaged_start(source: &mut Source<'_>) -> bool {
+    const GLANCE_BYTES: usize = 1 << 10;
+    source.try_fill_to(GLANCE_BYTES);
+    let glance = &source.window.unread()[..GLANCE_BYTES.min(source.window.unread().len())];
+    if memchr::memchr(b'\n', glance).is_some_and(|len| is_event(glance[..len].trim_ascii())) {
+        return false;
+    }
+    source.try_fill_to(OPENING_BYTES);
+    let opening = source.window.unread();
+    has_events_after_damage(&opening[..opening.len().min(OPENING_BYTES)])
+}
+
+/// No document has an event alone on a line with another line of JSON, or none, after it.
+fn has_events_after_damage(opening: &[u8]) -> bool {
     let mut lines = opening
         .split(|&byte| byte == b'\n')
         .map(<[u8]>::trim_ascii)

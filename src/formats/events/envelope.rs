@@ -42,11 +42,7 @@ struct Envelope<'k> {
 pub fn read(source: &mut Source<'_>, sink: Sink<'_>) -> Result<Outcome> {
     let lenient = source.settings.lenient;
     let list = EventList::new(sink, if lenient { OnFault::Tolerate } else { OnFault::Stop });
-    source.try_fill_to(damaged_lines::OPENING_BYTES);
-    let opening = source.window.unread();
-    let has_damaged_start = damaged_lines::has_damaged_start(
-        &opening[..opening.len().min(damaged_lines::OPENING_BYTES)],
-    );
+    let has_damaged_start = damaged_lines::has_damaged_start(source);
     let shape = if has_damaged_start && lenient { Shape::Lines } else { Shape::Undecided };
     let mut envelope = Envelope { list, lenient, shape, first_array: None, reread_until: 0 };
     match envelope.read_values(source) {

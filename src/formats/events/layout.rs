@@ -118,8 +118,10 @@ impl Gap {
 }
 
 pub struct Layout {
-    /// The first gap learned for every state, then the second, and so on.
-    gaps: [[Gap; STATES]; GAPS_PER_STATE],
+    /// The first gap learned for every state.
+    first: [Gap; STATES],
+    /// The second, and so on. They are made when needed, since a small file needs few.
+    later: Vec<[Gap; STATES]>,
     /// How many gaps each state has learned.
     known: [u8; STATES],
     wanted: Wanted,
@@ -127,12 +129,12 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(wanted: Wanted) -> Self {
-        Self { gaps: [[Gap::PLACEHOLDER; STATES]; GAPS_PER_STATE], known: [0; STATES], wanted }
+        Self { first: [Gap::PLACEHOLDER; STATES], later: Vec::new(), known: [0; STATES], wanted }
     }
 
     /// Nothing is ever evicted, so this is how a change of writer is followed.
     pub fn forget(&mut self) {
-        for (first, known) in self.gaps[0].iter_mut().zip(&mut self.known) {
+        for (first, known) in self.first.iter_mut().zip(&mut self.known) {
             if std::mem::take(known) > 0 {
                 *first = Gap::PLACEHOLDER;
             }
@@ -143,12 +145,12 @@ impl Layout {
     #[inline(always)]
     pub fn find<S: Simd>(&self, simd: S, state: State, ahead: &[u8; GAP_BYTES]) -> Option<&Gap> {
         let block = u8x64::load_array_ref(simd, ahead);
-        let first = &self.gaps[0][state.index()];
+        let first = &self.first[state.index()];
         if first.matches(simd, block) {
             return Some(first);
         }
         let known = usize::from(self.known[state.index()]);
-        for gaps in self.gaps.get(1..known)? {
+        for gaps in self.later.get(..known.checked_sub(1)?)? {
             if gaps[state.index()].matches(simd, block) {
                 return Some(&gaps[state.index()]);
             }
@@ -179,9 +181,13 @@ impl Layout {
         }
         let bytes = &cursor.bytes[start..cursor.at];
         let known = &mut self.known[state.index()];
-        if bytes.len() < GAP_BYTES
-            && let Some(gaps) = self.gaps.get_mut(usize::from(*known))
-        {
+        if bytes.len() < GAP_BYTES && usize::from(*known) < GAPS_PER_STATE {
+            if self.later.len() < usize::from(*known) {
+                self.later.push([Gap::PLACEHOLDER; STATES]);
+            }
+            let gaps = usize::from(*known)
+                .checked_sub(1)
+                .map_or(&mut self.first, |later| &mut self.later[later]);
             let gap = &mut gaps[state.index()];
             gap.bytes[..bytes.len()].copy_from_slice(bytes);
             (gap.mask, gap.len, gap.step) = ((1 << bytes.len()) - 1, bytes.len() as u8, step);

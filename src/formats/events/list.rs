@@ -112,10 +112,10 @@ impl<'k> EventList<'k> {
     /// From just after an event, takes every further one that the scanner can read.
     pub fn scan_ahead(&mut self, source: &mut Source<'_>, separator: Separator) -> Result<()> {
         let tuning = source.settings.tuning;
-        let Some(mut scanner) = self.scanner.take().or_else(|| Scanner::new(source.settings))
-        else {
+        if tuning.scanner.is_none() {
             return Ok(());
-        };
+        }
+        let mut spare = self.scanner.take();
         let mut fills = 0;
         loop {
             let start = source.window.place();
@@ -127,6 +127,12 @@ impl<'k> EventList<'k> {
                 fills = 0;
                 continue;
             }
+            // A file that ends with its last run never needs a scanner here.
+            if spare.is_none() && source.is_blank_to_its_end() {
+                break;
+            }
+            spare = spare.or_else(|| Scanner::new(source.settings));
+            let Some(scanner) = &mut spare else { break };
             scanner.clear();
             let mut cursor = Cursor::new(source.window.unread());
             let len = scanner.scan(&mut cursor, start.byte, separator);
@@ -135,7 +141,7 @@ impl<'k> EventList<'k> {
                 let mut lines = LineIndex::default();
                 lines.rebuild(&cursor.bytes[..len]);
                 self.pass_on(
-                    &scanner,
+                    scanner,
                     0..scanner.batch.rows.len(),
                     None,
                     places(cursor.bytes, &lines, 0, start),
@@ -155,7 +161,7 @@ impl<'k> EventList<'k> {
                 break;
             }
         }
-        self.scanner = Some(scanner);
+        self.scanner = spare;
         Ok(())
     }
 

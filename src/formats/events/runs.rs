@@ -18,6 +18,9 @@ use crate::input::LineIndex;
 use crate::json::Cursor;
 use crate::model::{Prepare, Prepared};
 
+/// Of a compact event with tokens.
+const USUAL_EVENT_BYTES: usize = 100;
+
 pub struct EventRuns {
     /// Holds the runs' events. There is none when struson reads alone.
     pub scanner: Option<Box<Scanner>>,
@@ -49,6 +52,7 @@ impl FindRuns for EventRuns {
         let mut runs = Vec::new();
         let Some(scanner) = &mut self.scanner else { return runs };
         scanner.clear();
+        scanner.batch.rows.reserve(text.own_len / USUAL_EVENT_BYTES);
         let mut cursor = Cursor::new(text.bytes());
         // Each guess starts where the last scan gave up, so no byte is scanned twice.
         while let Some(separator) = guess_event_end(&mut cursor) {

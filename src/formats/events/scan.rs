@@ -187,6 +187,13 @@ impl Scanner {
                     seen |= IS_UNUSUAL;
                     self.unusual.extras.status = Status::Error;
                 }
+                Next::Ignored if cursor.short_string(simd).is_some() => {}
+                Next::Ignored
+                    if let Some((len, _)) = short_integer(value.first_chunk()?)
+                        && matches!(value[len], b',' | b'}') =>
+                {
+                    cursor.at += len
+                }
                 Next::Ignored => cursor.out_of_line(
                     simd,
                     #[inline(always)]
@@ -277,8 +284,10 @@ impl Scanner {
     #[inline(never)]
     fn push_unusual(&mut self, mut row: Row) {
         let Unusual { rules, extras, error, scope } = &self.unusual;
-        let parts = scope.each_ref().map(|part| Some(&**part).filter(|part| !part.is_empty()));
-        row.scope = self.batch.scopes.intern(Scope::of(parts));
+        if scope.iter().any(|part| !part.is_empty()) {
+            let parts = scope.each_ref().map(|part| Some(&**part).filter(|part| !part.is_empty()));
+            row.scope = self.batch.scopes.intern(Scope::of(parts));
+        }
         self.repairs.extend(rules.repaired.map(|field| (self.batch.rows.len(), field)));
         self.batch.push_with_extras(row, extras.with_error(extras.error.map(|()| &**error)));
         self.unusual.reset(self.lenient);
@@ -297,6 +306,13 @@ impl Unusual {
     fn read<S: Simd>(&mut self, simd: S, cursor: &mut Cursor<'_>, field: Field) -> Option<u64> {
         if field == Field::Unknown && cursor.expect(b'[').is_some() {
             return unknown(simd, cursor).map(|unknown| self.extras.unknown = unknown).and(Some(0));
+        }
+        if field == Field::Error
+            && let Some(text) = cursor.short_string(simd)
+        {
+            str::from_utf8(text.spelling()).ok()?.clone_into(&mut self.error);
+            self.extras.error = Some(());
+            return Some(0);
         }
         let max_bytes =
             if field == Field::Error { limits::MESSAGE_BYTES } else { limits::TOKEN_BYTES };
