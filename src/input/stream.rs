@@ -24,6 +24,7 @@ pub struct Stream<'a> {
     replayed: usize,
     /// A failure met while reading ahead, held until the bytes before it have been handed out.
     failure: Option<io::Error>,
+    has_ended: bool,
     rest: BoxedReader<'a>,
     progress: Progress,
     /// A regular file, and its first bytes as stored.
@@ -65,6 +66,7 @@ impl<'a> Stream<'a> {
             prefix: Vec::new(),
             replayed: 0,
             failure: None,
+            has_ended: false,
             rest: Box::new(text),
             progress: progress.clone(),
             file: file.map(|file| (file, magic)),
@@ -74,11 +76,11 @@ impl<'a> Stream<'a> {
     /// The first `len` bytes, or fewer if the input ends or fails before that.
     pub fn prefix(&mut self, len: usize) -> &[u8] {
         let have = self.prefix.len();
-        if have < len && self.failure.is_none() {
+        if have < len && !self.has_ended {
             self.prefix.resize(len, 0);
             let (read, failure) = fill(&mut self.rest, &mut self.prefix[have..]);
             self.prefix.truncate(have + read);
-            self.failure = failure;
+            (self.failure, self.has_ended) = (failure, have + read < len);
         }
         &self.prefix
     }

@@ -79,7 +79,7 @@ impl<'a> Cursor<'a> {
     pub fn next_token(&mut self) -> u8 {
         loop {
             let byte = self.peek();
-            if byte > b' ' || !is_whitespace(byte) {
+            if byte > b' ' || byte != b' ' && !is_whitespace(byte) {
                 return byte;
             }
             self.at += 1;
@@ -115,12 +115,12 @@ impl<'a> Cursor<'a> {
     /// Passes one value of any kind, validating all of it.
     #[inline(always)]
     pub fn skip_value<S: Simd>(&mut self, simd: S) -> Option<()> {
-        // A bit for each open level, set for an object.
-        let mut objects = [0u64; MAX_DEPTH.div_ceil(64)];
+        // A bit for each open level, set for an object, with the innermost lowest. Every 64 levels,
+        // the bits so far are put aside.
+        let (mut objects, mut outer_objects) = (0_u64, [0; MAX_DEPTH.div_ceil(64)]);
         let mut depth = 0;
-        let mut in_object = false;
         loop {
-            if in_object {
+            if objects & 1 == 1 {
                 self.next_token();
                 self.string(simd)?;
                 self.expect(b':')?;
@@ -131,9 +131,10 @@ impl<'a> Cursor<'a> {
                     self.at += 1;
                     // In ASCII, each closing bracket comes two after its opening one.
                     if self.expect(opener + 2).is_none() {
-                        in_object = opener == b'{';
-                        let word = &mut objects[depth / 64];
-                        *word = *word & !(1 << (depth % 64)) | u64::from(in_object) << (depth % 64);
+                        if depth % 64 == 63 {
+                            outer_objects[depth / 64] = objects;
+                        }
+                        objects = objects << 1 | u64::from(opener == b'{');
                         depth += 1;
                         continue;
                     }
@@ -142,10 +143,9 @@ impl<'a> Cursor<'a> {
                 _ => (self.eat(b"true") || self.eat(b"false") || self.eat(b"null")).then_some(())?,
             }
             while depth > 0 && self.expect(b',').is_none() {
-                self.expect(if in_object { b'}' } else { b']' })?;
+                self.expect(if objects & 1 == 1 { b'}' } else { b']' })?;
                 depth -= 1;
-                let parent = depth.saturating_sub(1);
-                in_object = objects[parent / 64] >> (parent % 64) & 1 == 1;
+                objects = if depth % 64 == 63 { outer_objects[depth / 64] } else { objects >> 1 };
             }
             if depth == 0 {
                 return Some(());

@@ -4,6 +4,7 @@ mod claude_code;
 mod codex;
 mod folders;
 mod joined;
+mod json;
 mod otlp;
 
 use agenttrace::{Coverage, Format, Input, Reader};

@@ -6,7 +6,7 @@ use proptest::sample::{Index, select};
 
 use super::event;
 
-fn text() -> impl Strategy<Value = String> {
+pub fn text() -> impl Strategy<Value = String> {
     const PIECES: &[&str] = &[
         "a",
         "read_file",
@@ -53,7 +53,7 @@ fn integer() -> impl Strategy<Value = String> {
     ]
 }
 
-fn ignored() -> impl Strategy<Value = String> {
+pub fn ignored() -> impl Strategy<Value = String> {
     let leaf = prop_oneof![
         text(),
         select(&["null", "true", "false", "-1.5e400", "0", "{}", "[ ]"][..])
