@@ -15,17 +15,29 @@ use crate::model::{SpentOn, Usage};
 #[derive(Default)]
 pub struct Transcript {
     /// The turn of the calls that follow.
-    turn: usize,
+    turn: Option<OpenTurn>,
+}
+
+struct OpenTurn {
+    message: Id,
+    identity: Id,
+    index: usize,
+    input_tokens: u64,
+    has_result: bool,
+}
+
+/// Each line of a turn repeats its id and its usage.
+pub struct TurnLine {
+    message: Id,
+    /// The request's id is in `message`, and no relay repeats that.
+    is_unique: bool,
+    at_ms: Option<u64>,
+    usage: Usage,
+    scope: SharedScope,
 }
 
 pub enum Fact {
-    /// Each line of a turn repeats its id and its usage.
-    Turn {
-        id: Id,
-        at_ms: Option<u64>,
-        usage: Usage,
-        scope: SharedScope,
-    },
+    Turn(TurnLine),
     Call(NewCall),
     Answer(Id, Answer),
 }
@@ -37,6 +49,7 @@ pub struct Record<'a> {
     timestamp: Text<'a>,
     session_id: Text<'a>,
     cwd: Text<'a>,
+    request_id: Text<'a>,
     agent_id: Text<'a>,
     message: Message<'a>,
 }
@@ -118,30 +131,67 @@ impl LogFormat for Transcript {
             let model = if model == "<synthetic>" { Text::default() } else { model };
             let scope =
                 out.scope([record.session_id, record.cwd, model, record.agent_id, Text::default()]);
-            let id = Id::of(if id == "" { out.json } else { id.spelling() });
-            out.push(Fact::Turn { id, at_ms, usage: usage.into(), scope });
+            let is_unique = record.request_id != "";
+            let message = Id::given(if id == "" { out.json } else { id.spelling() });
+            let message =
+                if is_unique { message.and(record.request_id.spelling()) } else { message };
+            out.push(Fact::Turn(TurnLine {
+                message,
+                is_unique,
+                at_ms,
+                usage: usage.into(),
+                scope,
+            }));
             of_type("tool_use").for_each(|block| out.push(Fact::Call(call(block, at_ms, out))));
         } else if record.r#type == "user" {
             for block in of_type("tool_result") {
                 let answer = answer(block, timestamp_ms(record.timestamp), out);
-                out.push(Fact::Answer(Id::of(block.tool_use_id.spelling()), answer));
+                out.push(Fact::Answer(Id::given(block.tool_use_id.spelling()), answer));
             }
         }
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
-            Fact::Turn { id, at_ms, usage, scope } => {
-                log.enter_scope(scope);
-                self.turn = log.turn(id, at_ms, usage);
-            }
+            Fact::Turn(line) => self.enter_turn(line, log),
             Fact::Call(call) => {
-                if let Some(index) = log.call(&call, place) {
-                    log.put_in_turn(index, self.turn);
+                if let (Some(index), Some(turn)) = (log.call(&call, place), &self.turn) {
+                    log.put_in_turn(index, turn.index);
                 }
             }
-            Fact::Answer(id, answer) => log.answer(id, answer),
+            Fact::Answer(id, answer) => {
+                self.turn.iter_mut().for_each(|turn| turn.has_result = true);
+                log.answer(id, answer);
+            }
         }
+    }
+}
+
+impl Transcript {
+    /// Some relays give every response one id. A turn's input is the same on all its lines, and
+    /// grows once it has had a result, which tells the next turn from it.
+    fn enter_turn(
+        &mut self,
+        TurnLine { message, is_unique, at_ms, usage, scope }: TurnLine,
+        log: &mut Log,
+    ) {
+        let input_tokens = usage.input_tokens;
+        let continued = self.turn.take().filter(|turn| {
+            let has_grown = turn.has_result
+                && turn.input_tokens.min(input_tokens) > 0
+                && turn.input_tokens != input_tokens;
+            turn.message == message && !has_grown
+        });
+        let identity = match &continued {
+            _ if is_unique => message,
+            Some(turn) => turn.identity,
+            None if message.may_recur() => message.and(at_ms.unwrap_or(input_tokens).to_le_bytes()),
+            None => message.and(input_tokens.to_le_bytes()),
+        };
+        log.enter_scope(scope);
+        let (index, has_result) =
+            (log.turn(identity, at_ms, usage), continued.is_some_and(|turn| turn.has_result));
+        self.turn = Some(OpenTurn { message, identity, index, input_tokens, has_result });
     }
 }
 
@@ -162,7 +212,7 @@ fn call(block: &Block<'_>, started_at_ms: Option<u64>, out: &Extraction<'_, Fact
     let tool = &*block.name.decode();
     let input = (tool == "Bash").then(|| block.input.read::<ShellInput<'_>>()).flatten();
     NewCall {
-        id: Id::of(block.id.spelling()),
+        id: Id::given(block.id.spelling()),
         tool: tool.into(),
         subtool: input.and_then(|input| shell::label(&input.command.decode())).map(Into::into),
         started_at_ms,

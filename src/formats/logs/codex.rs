@@ -345,7 +345,7 @@ fn session(header: &Item<'_>, out: &mut Extraction<'_, Fact>) -> Kind {
 
 fn response_item(item: &Item<'_>, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Option<Kind> {
     let name = [item.call_id, item.id].into_iter().find(|name| *name != "");
-    let id = || Id::of(name.map_or(out.json, Text::spelling));
+    let id = || Id::given(name.map_or(out.json, Text::spelling));
     Some(match item.r#type.spelling() {
         b"function_call" | b"custom_tool_call" | b"local_shell_call" | b"tool_search_call" => {
             call(id(), item, at_ms, true, out)
@@ -418,7 +418,7 @@ fn output(id: Id, item: &Item<'_>, at_ms: Option<u64>, out: &Extraction<'_, Fact
 
 /// The failure that an `event_msg` reports, and the call that it belongs to.
 fn late_failure(event: &Item<'_>) -> Option<(Option<Id>, Failed)> {
-    let call = Some(Id::of(event.call_id.spelling()));
+    let call = Some(Id::given(event.call_id.spelling()));
     let failed = |message: Option<Text<'_>>| Failed::new(message.map(Text::decode).as_deref());
     let Item { result, item, .. } = event;
     Some(match event.r#type.spelling() {

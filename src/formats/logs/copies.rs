@@ -32,18 +32,20 @@ impl Seen {
         if log.kind.traits.has_nested_copies {
             self.nested_spans.mark_copies(&mut log, is_last);
         }
+        let remembers_calls = !is_last || log.has_reused_ids;
         let Log { coverage, calls, turns, .. } = &mut log;
         calls.free_table();
         turns.free_table();
 
         let mut shares = vec![0_u32; turns.entries.len()];
         for (id, call) in &mut calls.entries {
+            *id = call.identity(*id);
             let is_copy = self.answered.contains(*id)
                 || call.state == State::Copy
                 || call.state == State::Unanswered && !self.unanswered.insert(*id);
             if call.state != State::Unanswered {
                 coverage.duplicate_calls += u64::from(self.unanswered.remove(id));
-                if !is_last {
+                if remembers_calls {
                     self.answered.insert(*id, ());
                 }
             }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-/// 96 bits: among a billion ids, the odds of any collision are about 1 in 10^11.
+/// 95 bits and a flag: among a billion ids, the odds of any collision are about 1 in 10^11.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Id([u32; 3]);
 
@@ -18,10 +18,27 @@ impl Id {
         Self([*SEED as u32, (*SEED >> 32) as u32, 0]).and(name)
     }
 
+    /// For a name that a provider gave. Most are random, but some providers count by turn or by
+    /// session (`Bash:0`, `call_0`), or give everything one short name.
+    pub fn given(name: &[u8]) -> Self {
+        const MIN_RANDOM_BYTES: usize = 16;
+        const MAX_COUNTER_DIGITS: usize = 6;
+        let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        let has_counter = (1..=MAX_COUNTER_DIGITS).contains(&digits)
+            && matches!(name[..name.len() - digits], [.., b':' | b'_' | b'-' | b'.']);
+        let Self([first, second, last]) = Self::of(name);
+        Self([first, second, last | u32::from(name.len() < MIN_RANDOM_BYTES || has_counter)])
+    }
+
+    /// Whether different things are likely to have this id.
+    pub fn may_recur(self) -> bool {
+        self.0[2] & 1 == 1
+    }
+
     /// The id of something that is known by this id and `more` together.
     pub fn and(self, more: impl AsRef<[u8]>) -> Self {
         let hash = xxh3_128_with_seed(more.as_ref(), self.table_hash());
-        Self([hash as u32, (hash >> 32) as u32, (hash >> 64) as u32 ^ self.0[2]])
+        Self([hash as u32, (hash >> 32) as u32, ((hash >> 64) as u32 ^ self.0[2]) & !1])
     }
 
     fn table_hash(self) -> u64 {
@@ -61,6 +78,17 @@ impl<T> ById<T> {
             entries.push((id, value));
             entries.len() - 1
         })
+    }
+
+    /// Adds an entry even if `id` is there already. Lookups then find the new one.
+    pub fn insert_again(&mut self, id: Id, value: T) -> usize {
+        let entries = &self.entries;
+        if let Ok(earlier) =
+            self.table.find_entry(id.table_hash(), |&index| entries[index as usize].0 == id)
+        {
+            earlier.remove();
+        }
+        self.insert(id, value)
     }
 
     /// Gives up lookups by id, and their memory.

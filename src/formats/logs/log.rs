@@ -33,6 +33,8 @@ pub struct Log {
     pub(super) own_tokens: HashMap<u32, [u64; 2]>,
     /// Calls, each with the id of the span that it was made in.
     pub(super) parents: Vec<(u32, Id)>,
+    /// Different calls had one id, so `calls` may hold copies of its own.
+    pub(super) has_reused_ids: bool,
     /// Results that were written before their calls, if those ever come.
     early_answers: HashMap<Id, Answer<MessageId>>,
     /// The scope of the calls and turns to come, and what it was made from.
@@ -55,6 +57,7 @@ impl Log {
             failures: HashMap::default(),
             own_tokens: HashMap::default(),
             parents: Vec::new(),
+            has_reused_ids: false,
             early_answers: HashMap::default(),
             scope: (ScopeId::EMPTY, Arc::default()),
             projects: HashMap::default(),
@@ -80,23 +83,34 @@ impl Log {
         if !(1..=limits::TOKEN_BYTES).contains(&call.tool.len()) {
             self.coverage.skipped_records += 1;
             return None;
-        } else if self.calls.contains(call.id) {
-            self.coverage.duplicate_calls += 1;
-            return None;
         }
         let (kind, _) = self.call_kinds.insert_full(CallKind {
             tool: self.labels.intern(&call.tool),
             subtool: self.labels.intern_some(call.subtool.as_deref()),
             scope: self.scope.0,
         });
-        let index = self.calls.insert(call.id, PackedCall::new(call, kind, place));
+        let packed = PackedCall::new(call, kind, place);
+        let index = match self.calls.index_of(call.id).map(|earlier| &self.calls[earlier]) {
+            None => self.calls.insert(call.id, packed),
+            Some(earlier)
+                if earlier.identity(call.id) == packed.identity(call.id)
+                    || earlier.state == State::Unanswered && !call.id.may_recur() =>
+            {
+                self.coverage.duplicate_calls += 1;
+                return None;
+            }
+            Some(_) => {
+                self.has_reused_ids = true;
+                self.calls.insert_again(call.id, packed)
+            }
+        };
         if let Some(answer) = self.early_answers.remove(&call.id) {
             self.answer_call(index, answer);
         }
         Some(index)
     }
 
-    /// The first answer to a call is the one that counts.
+    /// It answers the latest call with the id, and the first answer to a call is the one that counts.
     pub(super) fn answer(&mut self, id: Id, answer: Answer) {
         let answer = answer.with_failure(|failed| self.messages.store(failed));
         match self.calls.index_of(id) {

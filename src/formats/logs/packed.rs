@@ -1,6 +1,9 @@
 //! Calls and turns as a log holds them. Memory grows with their number, so every byte counts.
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::facts::NewCall;
+use super::id::Id;
 use crate::error::Place;
 use crate::model::{Label, ScopeId, SpentOn, Usage};
 
@@ -51,7 +54,8 @@ pub struct PackedCall {
     pub context_bytes: Short,
     byte: Short,
     line: u32,
-    pub fingerprint: u64,
+    /// Of the tool and its arguments.
+    fingerprint: u64,
     /// Indexes into the log's kinds and turns.
     pub kind: u32,
     pub turn: u32,
@@ -69,13 +73,21 @@ impl PackedCall {
             context_bytes: Short::new(call.arguments.map(|arguments| arguments.bytes)),
             byte: Short::new(place.byte),
             line: saturate(place.line),
-            fingerprint: call.arguments.unwrap_or_default().fingerprint,
+            fingerprint: call.arguments.unwrap_or_default().fingerprint
+                ^ xxh3_64(call.tool.as_bytes()),
             kind: kind as u32,
             turn: u32::MAX,
             state: State::Unanswered,
             spent_on: call.spent_on,
             is_first_of_turn: false,
         }
+    }
+
+    /// What its copies share. A fork may give them new times, so the start counts only where the
+    /// id cannot be trusted.
+    pub fn identity(&self, id: Id) -> Id {
+        let start = if id.may_recur() { self.started_at_ms.or_zero() } else { 0 };
+        id.and([self.fingerprint, start].map(u64::to_le_bytes).as_flattened())
     }
 
     pub fn place(&self) -> Place {

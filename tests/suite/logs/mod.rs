@@ -2,6 +2,7 @@
 
 mod claude_code;
 mod codex;
+mod faults;
 mod folders;
 mod joined;
 mod json;

@@ -1,0 +1,50 @@
+//! Small logs in `tests/fixtures/faults`, each of a kind that is easy to miscount.
+
+use serde_json::{Value, json};
+
+use crate::support::{agenttrace, column, in_project, run};
+
+fn output(arguments: &[&str], name: &str) -> String {
+    run(agenttrace().args(arguments).arg(in_project("tests/fixtures/faults").join(name)), b"").ok()
+}
+
+fn events(name: &str) -> Value {
+    output(&["events"], name).lines().map(|line| line.parse::<Value>().unwrap()).collect()
+}
+
+fn report(name: &str) -> Value {
+    output(&["report", "--format", "json"], name).parse().unwrap()
+}
+
+/// Calls, failures, and all input tokens.
+fn counts(name: &str) -> [u64; 3] {
+    let report = report(name);
+    let count = |section: &str, key: &str| report[section][key].as_u64().unwrap();
+    let input_tokens =
+        count("totals", "total_input_tokens") + count("coverage", "unattributed_input_tokens");
+    [count("totals", "total_events"), count("totals", "total_errors"), input_tokens]
+}
+
+#[test]
+fn a_reused_id_makes_no_copy() {
+    assert_eq!(
+        column(&events("claude-reused-ids.jsonl"), "status"),
+        json!(["ok", "error", "ok", "error"])
+    );
+    assert_eq!(counts("claude-gateway"), [6, 0, 12_000]);
+
+    let log = std::fs::read_to_string(in_project("tests/fixtures/faults/claude-reused-ids.jsonl"))
+        .unwrap();
+    let calls = |files: &[&str]| super::read(files).0.as_array().unwrap().len();
+    assert_eq!(calls(&[&log.repeat(3)]), 4);
+    assert_eq!(calls(&[&log, &log]), 4);
+    assert_eq!(calls(&[&log, &log.replace("T10:", "T11:")]), 8);
+}
+
+#[test]
+fn a_long_id_that_a_relay_repeats_makes_no_copy() {
+    let log = std::fs::read_to_string(in_project("tests/fixtures/faults/claude-gateway/a.jsonl"))
+        .unwrap();
+    let (events, _) = super::read(&[&log.replace("relay", "msg_relayedrelayedrelayed")]);
+    assert_eq!(column(&events, "input_tokens"), json!([1000, 2000, 3000]));
+}
