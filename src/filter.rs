@@ -103,7 +103,7 @@ impl Filter {
     fn keeps_call(&self, event: &Event<'_>) -> bool {
         let has_cause = || {
             event.status == Status::Error
-                && self.causes.contains(&Reason::of(event.tool, event.error).id)
+                && self.causes.contains(&Reason::of(event.tool, event.error, event.stopped_by).id)
         };
         self.status.is_none_or(|status| status == event.status)
             && self.keeps_time((!event.unknown.started_at_ms).then_some(event.started_at_ms))

@@ -2,35 +2,27 @@
 //! any trace, in any order, on any machine.
 
 mod mask;
+mod stopped;
 
 use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+pub(crate) use stopped::stopped_by;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::error::Error;
+use crate::model::StoppedBy;
 
-/// Raise this with any change here or in `mask` that can give a message another cause. Snapshots
+/// Raise this with any change in this module that can give a message another cause. Snapshots
 /// record it, and their examples are masked again when it differs.
-pub const MASKS_VERSION: u32 = 1;
+pub const MASKS_VERSION: u32 = 2;
 
 /// A longer message is kept as the lines that name its cause.
 const EXAMPLE_BYTES: usize = 1 << 10;
 const ID_DIGITS: usize = 12;
 
-const REFUSAL_OPENINGS: [&str; 7] = [
-    "The user doesn't want to proceed",
-    "The user doesn't want to take this action",
-    "[Request interrupted by user",
-    "User rejected",
-    "aborted by user",
-    "exec command rejected by user",
-    "patch rejected by user",
-];
-const CANCELLATION_OPENINGS: [&str; 2] =
-    ["Sibling tool call errored", "Cancelled: parallel tool call"];
 const ERROR_MARKS: [&str; 9] = [
     "Error:",
     "error:",
@@ -63,10 +55,12 @@ pub enum CauseKind {
     Failure,
     /// Calls of any tool that the user refused.
     Refusal,
-    /// Calls of any tool that were cancelled because a sibling failed.
+    /// Calls of any tool that the agent's own program cancelled, as when a sibling failed.
     Cancellation,
     /// Failures whose causes came after the table was full.
     Overflow,
+    /// Calls of any tool that a permission rule, a hook or a classifier denied.
+    Denial,
 }
 
 /// Names a cause, as twelve hexadecimal digits. It is stable for as long as the masks are.
@@ -83,38 +77,53 @@ pub(crate) struct Reason<'a> {
 }
 
 impl<'a> Reason<'a> {
-    pub fn of(tool: &'a str, message: Option<&str>) -> Self {
+    pub fn of(tool: &'a str, message: Option<&str>, stopped_by: Option<StoppedBy>) -> Self {
         let mut pattern = String::new();
-        let (id, kind) = append_pattern(tool, message, &mut pattern);
+        let Found { id, kind, .. } = append_pattern(tool, message, stopped_by, &mut pattern);
         Self { id, kind, tool, pattern: pattern.into() }
     }
 
-    pub fn overflow() -> Self {
-        let pattern = "other causes, after the table was full";
-        Self {
-            id: CauseId::of("", pattern),
-            kind: CauseKind::Overflow,
-            tool: "",
-            pattern: pattern.into(),
-        }
+    /// The row of a kind that all tools share.
+    pub fn shared(kind: CauseKind) -> Option<Self> {
+        let pattern = match kind {
+            CauseKind::Failure => return None,
+            CauseKind::Refusal => "refused by the user",
+            CauseKind::Denial => "denied by policy",
+            CauseKind::Cancellation => "cancelled by the agent itself",
+            CauseKind::Overflow => "other causes, after the table was full",
+        };
+        Some(Self { id: CauseId::of("", pattern), kind, tool: "", pattern: pattern.into() })
     }
+
+    pub fn overflow() -> Self {
+        Self::shared(CauseKind::Overflow).expect("it is shared")
+    }
+}
+
+pub(crate) struct Found {
+    pub id: CauseId,
+    pub kind: CauseKind,
+    /// A hash of the line that names the cause, unmasked. It tells whether a failure has changed.
+    pub symptom: u64,
 }
 
 /// As [`Reason::of`], for a caller that keeps many patterns in one buffer.
 pub(crate) fn append_pattern(
     tool: &str,
     message: Option<&str>,
+    stopped_by: Option<StoppedBy>,
     patterns: &mut String,
-) -> (CauseId, CauseKind) {
+) -> Found {
     let message = message.unwrap_or_default();
-    let mut shared = |kind, pattern| {
-        patterns.push_str(pattern);
-        (CauseId::of("", pattern), kind)
+    let kind = match stopped_by.or_else(|| self::stopped_by(message)) {
+        None => CauseKind::Failure,
+        Some(StoppedBy::User) => CauseKind::Refusal,
+        Some(StoppedBy::Policy) => CauseKind::Denial,
+        Some(StoppedBy::Harness) => CauseKind::Cancellation,
     };
-    if is_refusal(message) {
-        return shared(CauseKind::Refusal, "refused by the user");
-    } else if opens_with(message, &CANCELLATION_OPENINGS) {
-        return shared(CauseKind::Cancellation, "cancelled because a sibling call failed");
+    if let Some(Reason { id, pattern, .. }) = Reason::shared(kind) {
+        patterns.push_str(&pattern);
+        return Found { id, kind, symptom: 0 };
     }
     let start = patterns.len();
     let (exit_code, line) = essence(message);
@@ -128,34 +137,20 @@ pub(crate) fn append_pattern(
         Some(_) => patterns.truncate(start_of_line - ": ".len()),
         None => patterns.push_str("(no message)"),
     }
-    (CauseId::of(tool, &patterns[start..]), CauseKind::Failure)
-}
-
-pub(crate) fn is_refusal(message: &str) -> bool {
-    opens_with(message, &REFUSAL_OPENINGS)
+    Found { id: CauseId::of(tool, &patterns[start..]), kind, symptom: xxh3_64(line.as_bytes()) }
 }
 
 /// As much of a message as a report keeps. It has the same cause as the whole.
 pub(crate) fn example(message: &str) -> Cow<'_, str> {
     if message.len() <= EXAMPLE_BYTES {
         return message.into();
-    } else if is_refusal(message) || opens_with(message, &CANCELLATION_OPENINGS) {
+    } else if stopped_by(message).is_some() {
         return clipped(message.trim_start()).into();
     }
     match essence(message) {
         (Some(code), line) => format!("Exit code {code}\n{line}").into(),
         (None, line) => line.into(),
     }
-}
-
-#[inline]
-fn opens_with(message: &str, openings: &[&str]) -> bool {
-    let message = message.trim_start().as_bytes();
-    // The first byte rules most out, without a call.
-    openings
-        .iter()
-        .map(|opening| opening.as_bytes())
-        .any(|opening| message.first() == opening.first() && message.starts_with(opening))
 }
 
 fn clipped(text: &str) -> &str {

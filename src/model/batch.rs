@@ -4,7 +4,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Event, Label, Labels, ScopeId, Scopes, SpentOn, Status, Turn, Unknown};
+use super::{Event, Label, Labels, ScopeId, Scopes, SpentOn, Status, StoppedBy, Turn, Unknown};
 use crate::error::{Place, Result};
 
 /// Takes events in trace order.
@@ -76,14 +76,15 @@ pub struct Extras<Text> {
     pub error: Option<Text>,
     pub spent_on: Option<SpentOn>,
     pub work_ms: Option<u64>,
+    pub stopped_by: Option<StoppedBy>,
     pub unknown: Unknown,
 }
 
 impl<Text> Extras<Text> {
     #[inline(always)]
     pub fn with_error<New>(&self, error: Option<New>) -> Extras<New> {
-        let &Self { status, spent_on, work_ms, unknown, .. } = self;
-        Extras { status, error, spent_on, work_ms, unknown }
+        let &Self { status, spent_on, work_ms, stopped_by, unknown, .. } = self;
+        Extras { status, error, spent_on, work_ms, stopped_by, unknown }
     }
 }
 
@@ -103,7 +104,7 @@ impl Batch {
     }
 
     pub fn push(&mut self, event: &Event<'_>, mark: u64) {
-        let &Event { status, error, spent_on, work_ms, unknown, .. } = event;
+        let &Event { status, error, spent_on, work_ms, stopped_by, unknown, .. } = event;
         let row = Row {
             started_at_ms: event.started_at_ms,
             duration_ms: event.duration_ms,
@@ -116,7 +117,10 @@ impl Batch {
             scope: self.scopes.intern(event.scope),
             extras: Row::PLAIN,
         };
-        self.push_with_extras(row, Extras { status, error, spent_on, work_ms, unknown });
+        self.push_with_extras(
+            row,
+            Extras { status, error, spent_on, work_ms, stopped_by, unknown },
+        );
     }
 
     /// An unknown time is stored as 0, so that sums need not look at the extras.
@@ -150,7 +154,7 @@ impl Batch {
     }
 
     pub fn event(&self, row: &Row) -> Event<'_> {
-        let Extras { status, error, spent_on, work_ms, unknown } = self.extras(row);
+        let Extras { status, error, spent_on, work_ms, stopped_by, unknown } = self.extras(row);
         Event {
             tool: &self.labels[row.tool],
             started_at_ms: row.started_at_ms,
@@ -163,6 +167,7 @@ impl Batch {
             context_bytes: row.context_bytes(),
             spent_on,
             work_ms,
+            stopped_by,
             unknown,
             scope: self.scopes.get(row.scope),
         }

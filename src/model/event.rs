@@ -36,6 +36,9 @@ pub struct Event<'a> {
     /// to `spent_on`, or else to waiting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub work_ms: Option<u64>,
+    /// What stopped a failed call, if its tool was not at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_by: Option<StoppedBy>,
     /// The times that were not recorded. They read as 0, and count towards no figure.
     #[serde(skip_serializing_if = "Unknown::is_empty")]
     pub unknown: Unknown,
@@ -59,6 +62,7 @@ impl<'a> Event<'a> {
             context_bytes: None,
             spent_on: None,
             work_ms: None,
+            stopped_by: None,
             unknown: Unknown::default(),
             scope: Scope::default(),
         }
@@ -85,6 +89,19 @@ pub enum SpentOn {
     Waiting,
     /// Handed to a subagent.
     Delegated,
+}
+
+/// What stopped a call, where its tool was not at fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum StoppedBy {
+    /// The user refused or interrupted it.
+    User,
+    /// A permission rule, a hook or a classifier denied it.
+    Policy,
+    /// The agent's own program cancelled it, as when a sibling failed or the turn ended.
+    Harness,
 }
 
 /// Which of a call's times are unknown. It serializes as a list of their keys.

@@ -9,7 +9,7 @@ mod scope;
 mod turn;
 
 pub use batch::{Batch, Events, Extras, Prepare, Prepared, Row, Sink};
-pub use event::{Event, SpentOn, Status, Unknown};
+pub use event::{Event, SpentOn, Status, StoppedBy, Unknown};
 pub use labels::{Label, Labels};
 pub use rate::{Rate, rounded_quotient};
 pub use scope::{Scope, ScopeId, ScopeParts, Scopes};

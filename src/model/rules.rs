@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::error::Error;
 use crate::json::Decimal;
 use crate::limits::{self, Limit};
-use crate::model::{Event, Scope, ScopeParts, SpentOn, Status, Unknown};
+use crate::model::{Event, Scope, ScopeParts, SpentOn, Status, StoppedBy, Unknown};
 
 pub const NO_EVENTS: &str = "events must be a non-empty array";
 
@@ -23,6 +23,7 @@ pub enum Field {
     Subtool,
     SpentOn,
     WorkMs,
+    StoppedBy,
     Unknown,
     Session,
     Project,
@@ -32,7 +33,7 @@ pub enum Field {
 }
 
 impl Field {
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 18] = [
         Self::Tool,
         Self::StartedAt,
         Self::Duration,
@@ -44,6 +45,7 @@ impl Field {
         Self::Subtool,
         Self::SpentOn,
         Self::WorkMs,
+        Self::StoppedBy,
         Self::Unknown,
         Self::Session,
         Self::Project,
@@ -68,6 +70,7 @@ impl Field {
             Self::ContextBytes => "context_bytes",
             Self::SpentOn => "spent_on",
             Self::WorkMs => "work_ms",
+            Self::StoppedBy => "stopped_by",
             Self::Unknown => "unknown",
             Self::Session => "session",
             Self::Project => "project",
@@ -191,6 +194,7 @@ impl Rules {
             context_bytes: amount(value(Field::ContextBytes)),
             spent_on: spent_on(value(Field::SpentOn)),
             work_ms: amount(value(Field::WorkMs)),
+            stopped_by: stopped_by(value(Field::StoppedBy)),
             unknown: unknown(value(Field::Unknown)),
             scope: Scope::of(Field::SCOPE.map(|field| scope_part(value(field)))),
         })
@@ -270,6 +274,15 @@ pub fn spent_on(value: &Value<'_>) -> Option<SpentOn> {
     match value {
         Value::String(word) if word == "waiting" => Some(SpentOn::Waiting),
         Value::String(word) if word == "delegated" => Some(SpentOn::Delegated),
+        _ => None,
+    }
+}
+
+pub fn stopped_by(value: &Value<'_>) -> Option<StoppedBy> {
+    match value {
+        Value::String(word) if word == "user" => Some(StoppedBy::User),
+        Value::String(word) if word == "policy" => Some(StoppedBy::Policy),
+        Value::String(word) if word == "harness" => Some(StoppedBy::Harness),
         _ => None,
     }
 }

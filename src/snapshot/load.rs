@@ -7,7 +7,7 @@ use flate2::Crc;
 
 use super::VERSION;
 use super::lines::{Header, Line};
-use crate::cause::{CauseKind, MASKS_VERSION, Reason};
+use crate::cause::{MASKS_VERSION, Reason};
 use crate::error::{Error, Place, Result};
 use crate::fold::{Cause, Detail, Fold, Period, Profile, Source, Sums, Tally, TurnTally};
 use crate::limits;
@@ -223,10 +223,9 @@ fn checked(profile: Profile, tally: &Tally) -> Option<Profile> {
 
 /// So that a cause stored under other masks is still the same cause as one read today.
 fn masked_again(cause: Cause) -> Cause {
-    let reason = match (&cause.tool, cause.kind) {
-        (_, CauseKind::Overflow) => Reason::overflow(),
-        (tool, _) => Reason::of(tool.as_deref().unwrap_or("(several)"), cause.example.as_deref()),
-    };
+    let of_example =
+        || Reason::of(cause.tool.as_deref().unwrap_or_default(), cause.example.as_deref(), None);
+    let reason = Reason::shared(cause.kind).unwrap_or_else(of_example);
     let Cause { id, kind, tool, cause: pattern, .. } = Cause::of(&reason);
     Cause { id, kind, tool, cause: pattern, ..cause }
 }

@@ -14,7 +14,7 @@ use super::profile::Sums;
 use super::streaks::{MIN_STREAK, Stretch};
 use super::timeline::Timeline;
 use super::top::KEPT;
-use crate::cause::{self, CauseId, CauseKind};
+use crate::cause::{self, CauseId, CauseKind, Found};
 use crate::fold::tally::Tally;
 use crate::model::{Batch, Extras, Label, Row, Status};
 
@@ -166,17 +166,22 @@ impl Builder<'_> {
         }
         *has_hints |= extras.spent_on.is_some() || extras.work_ms.is_some();
         if extras.status == Status::Error {
-            self.record_failure(index, position, row, extras.error);
+            self.record_failure(index, position, row, extras);
         } else if group.open.is_some() {
             let ended = group.open.take().map(|stretch| Stretch { has_ended: true, ..stretch });
             stretches.extend(ended.filter(|ended| ended.is_first || ended.errors >= MIN_STREAK));
         }
     }
 
-    fn record_failure(&mut self, group: usize, position: usize, row: &Row, message: Option<&str>) {
+    fn record_failure(&mut self, group: usize, position: usize, row: &Row, extras: &Extras<&str>) {
         let Partial { groups, causes, patterns, .. } = &mut self.partial;
         let start = patterns.len();
-        let (id, kind) = cause::append_pattern(&self.batch.labels[row.tool], message, patterns);
+        let Found { id, kind, .. } = cause::append_pattern(
+            &self.batch.labels[row.tool],
+            extras.error,
+            extras.stopped_by,
+            patterns,
+        );
         let index = *self.causes.entry(id).or_insert(causes.len());
         if index == causes.len() {
             let pattern = start..patterns.len();

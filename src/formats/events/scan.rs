@@ -330,6 +330,7 @@ impl Unusual {
                 return Some(rules::amount(&value).unwrap_or(Row::NO_SIZE));
             }
             Field::SpentOn => extras.spent_on = rules::spent_on(&value),
+            Field::StoppedBy => extras.stopped_by = rules::stopped_by(&value),
             Field::WorkMs => extras.work_ms = rules::amount(&value),
             Field::Session | Field::Project | Field::Model | Field::Agent | Field::Outcome => {
                 self.scope[field as usize - Field::Session as usize]

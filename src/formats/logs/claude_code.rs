@@ -10,7 +10,7 @@ use super::{Confidence, Extraction, Framing, Log, LogFormat, shell};
 use crate::error::Place;
 use crate::json::de::{Raw, TextOr};
 use crate::json::{Text, TopLevel};
-use crate::model::{SpentOn, Usage};
+use crate::model::{SpentOn, StoppedBy, Usage};
 
 #[derive(Default)]
 pub struct Transcript {
@@ -49,6 +49,7 @@ pub struct Record<'a> {
     timestamp: Text<'a>,
     session_id: Text<'a>,
     cwd: Text<'a>,
+    tool_denial_kind: Text<'a>,
     request_id: Text<'a>,
     agent_id: Text<'a>,
     message: Message<'a>,
@@ -145,7 +146,9 @@ impl LogFormat for Transcript {
             of_type("tool_use").for_each(|block| out.push(Fact::Call(call(block, at_ms, out))));
         } else if record.r#type == "user" {
             for block in of_type("tool_result") {
-                let answer = answer(block, timestamp_ms(record.timestamp), out);
+                let mut answer = answer(block, timestamp_ms(record.timestamp), out);
+                answer.failure =
+                    answer.failure.map(|failed| failed.stopped_by(denier(record.tool_denial_kind)));
                 out.push(Fact::Answer(Id::given(block.tool_use_id.spelling()), answer));
             }
         }
@@ -222,6 +225,16 @@ fn call(block: &Block<'_>, started_at_ms: Option<u64>, out: &Extraction<'_, Fact
             "Agent" | "Task" | "TaskOutput" => Some(SpentOn::Delegated),
             _ => None,
         },
+    }
+}
+
+/// The other kinds are `permission-rule` and the three of `automode`, so far.
+fn denier(kind: Text<'_>) -> Option<StoppedBy> {
+    match kind.spelling() {
+        b"" => None,
+        b"user-rejected" | b"interrupted" => Some(StoppedBy::User),
+        b"cancelled" => Some(StoppedBy::Harness),
+        _ => Some(StoppedBy::Policy),
     }
 }
 

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
-use super::codex_output::{Output, exit_failure};
+use super::codex_output::Output;
 use super::content::Content;
 use super::facts::{Answer, Arguments, Failed, NewCall, SharedScope, timestamp_ms};
 use super::id::Id;
-use super::messages::MessageId;
+use super::messages::StoredFailure;
 use super::{Confidence, Extraction, Framing, Log, LogFormat, shell};
-use crate::cause;
 use crate::error::Place;
 use crate::json::de::{Raw, TextOr};
 use crate::json::{Text, TopLevel};
@@ -31,7 +30,7 @@ pub struct Rollout {
     /// The code-mode call that has no output yet.
     open_script: Option<Id>,
     /// Failures that records other than the call's output report.
-    late_failures: HashMap<Id, MessageId>,
+    late_failures: HashMap<Id, StoredFailure>,
     /// The call that started each running command, by its session id.
     running: HashMap<u64, Id>,
     /// The call that started the command that each open `write_stdin` polls.
@@ -411,8 +410,7 @@ fn output(id: Id, item: &Item<'_>, at_ms: Option<u64>, out: &Extraction<'_, Fact
     let text = item.output.joined().unwrap_or_default();
     let Output { failure, stated_ms, session } = Output::read(&text);
     let text_bytes = item.output.text_bytes(out) + out.json_arguments(item.tools).bytes;
-    let answer =
-        Answer { at_ms, stated_ms, text_bytes, failure, is_refusal: cause::is_refusal(&text) };
+    let answer = Answer { at_ms, stated_ms, text_bytes, failure, work_ms: None };
     Kind::Output { id, answer, running_session: session }
 }
 
@@ -423,7 +421,7 @@ fn late_failure(event: &Item<'_>) -> Option<(Option<Id>, Failed)> {
     let Item { result, item, .. } = event;
     Some(match event.r#type.spelling() {
         b"exec_command_end" if event.exit_code != 0 => {
-            (call, exit_failure(event.exit_code, &event.aggregated_output.decode()))
+            (call, Failed::with_exit_code(event.exit_code, &event.aggregated_output.decode()))
         }
         b"patch_apply_end" if event.success == Some(false) => (call, failed(Some(event.stderr))),
         b"mcp_tool_call_end" if result.err.is_some() => (call, failed(result.err)),
@@ -435,7 +433,7 @@ fn late_failure(event: &Item<'_>) -> Option<(Option<Id>, Failed)> {
             let output = item.aggregated_output.or(item.stderr);
             let failure = match item.exit_code {
                 0 => failed(output),
-                code => exit_failure(code, &output.unwrap_or_default().decode()),
+                code => Failed::with_exit_code(code, &output.unwrap_or_default().decode()),
             };
             (None, failure)
         }

@@ -48,7 +48,7 @@ impl Output {
             && let Some(code) = metadata.exit_code
         {
             let seconds = str::from_utf8(metadata.duration_seconds.0).unwrap_or_default();
-            let failure = (code != 0).then(|| exit_failure(code, &output.decode()));
+            let failure = (code != 0).then(|| Failed::with_exit_code(code, &output.decode()));
             return Self { failure, stated_ms: milliseconds(seconds), session: None };
         }
         let (header, body) = split_header(text);
@@ -56,7 +56,7 @@ impl Output {
         let code = value("Exit code: ").or_else(|| value("Process exited with code "));
         let failure = match code.and_then(|code| code.trim().parse().ok()) {
             Some(0) => None,
-            Some(code) => Some(exit_failure(code, body)),
+            Some(code) => Some(Failed::with_exit_code(code, body)),
             None => {
                 // Some versions put nothing but the time before what Codex itself has to say.
                 let is_own = header.starts_with("Wall time") && !header.contains('\n');
@@ -75,12 +75,6 @@ impl Output {
                 .and_then(|id| id.trim().parse().ok()),
         }
     }
-}
-
-/// Spelled as Claude Code spells it, so that causes have one form.
-pub fn exit_failure(code: i64, output: &str) -> Failed {
-    let separator = if output.is_empty() { "" } else { "\n" };
-    Failed::new(Some(&format!("Exit code {code}{separator}{output}")))
 }
 
 /// The lines above `Output:`, and those below. The command's own output may look like a header.

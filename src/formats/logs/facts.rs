@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 use super::id::Id;
 use crate::cause;
 use crate::json::Text;
-use crate::model::{ScopeParts, SpentOn};
+use crate::model::{ScopeParts, SpentOn, StoppedBy};
 
 /// How much of a failure's text is kept.
 const MESSAGE_BYTES: usize = 4 << 10;
@@ -41,27 +41,27 @@ pub struct Answer<Failure = Failed> {
     pub stated_ms: Option<u64>,
     pub text_bytes: u64,
     pub failure: Option<Failure>,
-    pub is_refusal: bool,
+    /// The part of the duration that the tool says it worked.
+    pub work_ms: Option<u64>,
 }
 
 impl Default for Answer {
     fn default() -> Self {
-        Self { at_ms: None, stated_ms: None, text_bytes: 0, failure: None, is_refusal: false }
+        Self { at_ms: None, stated_ms: None, text_bytes: 0, failure: None, work_ms: None }
     }
 }
 
 impl Answer {
     pub fn with_failure<New>(self, convert: impl FnOnce(Failed) -> New) -> Answer<New> {
-        let Self { at_ms, stated_ms, text_bytes, failure, is_refusal } = self;
-        let is_refusal = is_refusal || failure.as_ref().is_some_and(|failed| failed.is_refusal);
-        Answer { at_ms, stated_ms, text_bytes, failure: failure.map(convert), is_refusal }
+        let Self { at_ms, stated_ms, text_bytes, failure, work_ms } = self;
+        Answer { at_ms, stated_ms, text_bytes, failure: failure.map(convert), work_ms }
     }
 }
 
 pub struct Failed {
     /// With its hash, which is quicker to compare.
     pub message: Option<(Box<str>, Id)>,
-    pub is_refusal: bool,
+    pub stopped_by: Option<StoppedBy>,
 }
 
 impl Failed {
@@ -69,8 +69,24 @@ impl Failed {
         let message = message.map(|message| &message[..message.floor_char_boundary(MESSAGE_BYTES)]);
         Self {
             message: message.map(|message| (message.into(), Id::of(message))),
-            is_refusal: message.is_some_and(cause::is_refusal),
+            stopped_by: message.and_then(cause::stopped_by),
         }
+    }
+
+    /// Spelled as Claude Code spells it, so that causes have one form.
+    pub fn with_exit_code(code: i64, output: &str) -> Self {
+        let separator = if output.is_empty() { "" } else { "\n" };
+        let output = &output[..output.floor_char_boundary(MESSAGE_BYTES)];
+        Self::new(Some(&format!("Exit code {code}{separator}{output}")))
+    }
+
+    /// What a log says outright outranks the message's wording.
+    pub fn stopped_by(self, by: Option<StoppedBy>) -> Self {
+        Self { stopped_by: by.or(self.stopped_by), ..self }
+    }
+
+    pub fn text(&self) -> &str {
+        self.message.as_ref().map_or("", |(text, _)| text)
     }
 }
 

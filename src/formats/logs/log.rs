@@ -10,13 +10,13 @@ use indexmap::IndexSet;
 use super::LogKind;
 use super::facts::{Answer, NewCall, SharedScope};
 use super::id::{ById, Id};
-use super::messages::{MessageId, Messages};
+use super::messages::{Messages, StoredFailure};
 use super::packed::{CallKind, PackedCall, PackedTurn, Short, State};
 use crate::error::Place;
 use crate::formats::Coverage;
 use crate::limits;
 use crate::model::rules::is_scope_part;
-use crate::model::{Labels, Scope, ScopeId, Scopes, SpentOn, Usage};
+use crate::model::{Labels, Scope, ScopeId, Scopes, SpentOn, StoppedBy, Usage};
 
 pub struct Log {
     pub kind: &'static LogKind,
@@ -28,7 +28,8 @@ pub struct Log {
     pub(super) labels: Labels,
     pub(super) scopes: Scopes,
     pub(super) messages: Messages,
-    pub(super) failures: HashMap<u32, MessageId>,
+    pub(super) failures: HashMap<u32, StoredFailure>,
+    pub(super) work_ms: HashMap<u32, u64>,
     /// Input and output tokens that are a call's own, rather than a share of a turn's.
     pub(super) own_tokens: HashMap<u32, [u64; 2]>,
     /// Calls, each with the id of the span that it was made in.
@@ -36,7 +37,7 @@ pub struct Log {
     /// Different calls had one id, so `calls` may hold copies of its own.
     pub(super) has_reused_ids: bool,
     /// Results that were written before their calls, if those ever come.
-    early_answers: HashMap<Id, Answer<MessageId>>,
+    early_answers: HashMap<Id, Answer<StoredFailure>>,
     /// The scope of the calls and turns to come, and what it was made from.
     scope: (ScopeId, SharedScope),
     /// The first project of each session, since the working folder follows `cd`.
@@ -56,6 +57,7 @@ impl Log {
             messages: Messages::new(),
             failures: HashMap::default(),
             own_tokens: HashMap::default(),
+            work_ms: HashMap::default(),
             parents: Vec::new(),
             has_reused_ids: false,
             early_answers: HashMap::default(),
@@ -119,7 +121,7 @@ impl Log {
         }
     }
 
-    fn answer_call(&mut self, index: usize, answer: Answer<MessageId>) {
+    fn answer_call(&mut self, index: usize, answer: Answer<StoredFailure>) {
         let call = &mut self.calls[index];
         if call.state != State::Unanswered {
             return;
@@ -132,19 +134,24 @@ impl Log {
         call.context_bytes =
             Short::new(call.context_bytes.get().map(|bytes| bytes + answer.text_bytes));
         call.state = State::Succeeded;
-        if answer.is_refusal {
-            call.spent_on = Some(SpentOn::Waiting);
-        }
-        if let Some(message) = answer.failure {
-            self.fail(index, message);
+        self.work_ms.extend(
+            answer.work_ms.filter(|_| call.spent_on.is_none()).map(|ms| (index as u32, ms)),
+        );
+        if let Some(failure) = answer.failure {
+            self.fail(index, failure);
         }
     }
 
     /// Makes a failure of a call that was answered as a success.
-    pub(super) fn fail(&mut self, index: usize, message: MessageId) {
-        if self.calls[index].state == State::Succeeded {
-            self.calls[index].state = State::Failed;
-            self.failures.insert(index as u32, message);
+    pub(super) fn fail(&mut self, index: usize, failure: StoredFailure) {
+        let call = &mut self.calls[index];
+        if call.state == State::Succeeded {
+            call.state = State::Failed;
+            self.failures.insert(index as u32, failure);
+            if failure.stopped_by == Some(StoppedBy::User) {
+                call.spent_on = Some(SpentOn::Waiting);
+                self.work_ms.remove(&(index as u32));
+            }
         }
     }
 

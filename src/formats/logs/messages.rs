@@ -9,12 +9,16 @@ use tempfile::SpooledTempFile;
 use super::facts::Failed;
 use super::id::ById;
 use crate::error::{Error, Result};
+use crate::model::StoppedBy;
 
 const IN_MEMORY_BYTES: usize = 4 << 20;
 
-/// A failure's message among those of its log, if it has one.
 #[derive(Clone, Copy)]
-pub struct MessageId(Option<u32>);
+pub struct StoredFailure {
+    /// Its number among the log's messages.
+    message: Option<u32>,
+    pub stopped_by: Option<StoppedBy>,
+}
 
 pub struct Messages {
     /// Where each ends in `spool`, by its hash.
@@ -34,15 +38,16 @@ impl Messages {
     }
 
     /// A failure to store it is kept for `check`.
-    pub fn store(&mut self, failed: Failed) -> MessageId {
-        MessageId(failed.message.map(|(text, hash)| {
+    pub fn store(&mut self, failed: Failed) -> StoredFailure {
+        let message = failed.message.map(|(text, hash)| {
             self.ends.index_of(hash).unwrap_or_else(|| {
                 let spool = self.spool.get_mut().unwrap_or_else(PoisonError::into_inner);
                 self.failure =
                     self.failure.take().or_else(|| spool.write_all(text.as_bytes()).err());
                 self.ends.insert(hash, self.start_of(self.ends.entries.len()) + text.len() as u64)
             }) as u32
-        }))
+        });
+        StoredFailure { message, stopped_by: failed.stopped_by }
     }
 
     pub fn check(&mut self) -> Result<()> {
@@ -51,10 +56,10 @@ impl Messages {
 
     pub fn get<'b>(
         &self,
-        MessageId(index): MessageId,
+        failure: StoredFailure,
         buffer: &'b mut Vec<u8>,
     ) -> Result<Option<&'b str>> {
-        let Some(index) = index.map(|index| index as usize) else { return Ok(None) };
+        let Some(index) = failure.message.map(|index| index as usize) else { return Ok(None) };
         let start = self.start_of(index);
         buffer.resize((self.start_of(index + 1) - start) as usize, 0);
         let mut spool = self.spool.lock().unwrap_or_else(PoisonError::into_inner);

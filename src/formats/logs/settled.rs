@@ -37,13 +37,15 @@ impl Settled {
         let range = |len: usize| (number * PART_LEN).min(len)..((number + 1) * PART_LEN).min(len);
         for index in range(log.calls.entries.len()) {
             let call = &log.calls[index];
-            let (status, error) = match call.state {
+            let (status, failure) = match call.state {
                 State::Succeeded => (Status::Ok, None),
-                State::Failed => {
-                    (Status::Error, log.messages.get(log.failures[&(index as u32)], &mut buffer)?)
-                }
-                State::Unanswered | State::Copy => continue,
+                State::Failed => (Status::Error, Some(log.failures[&(index as u32)])),
+                _ => continue,
             };
+            let error = failure
+                .map(|failure| log.messages.get(failure, &mut buffer))
+                .transpose()?
+                .flatten();
             let kind = log.call_kinds[call.kind as usize];
             let own_tokens = log.own_tokens.get(&(index as u32)).copied();
             let [input_tokens, output_tokens] =
@@ -59,7 +61,11 @@ impl Settled {
                 subtool: log.labels.get(kind.subtool),
                 context_bytes: call.context_bytes.get(),
                 spent_on: call.spent_on,
-                work_ms: None,
+                work_ms: log
+                    .work_ms
+                    .get(&(index as u32))
+                    .map(|&ms| ms.min(call.duration_ms.or_zero())),
+                stopped_by: failure.and_then(|failure| failure.stopped_by),
                 unknown: Unknown {
                     started_at_ms: call.started_at_ms.get().is_none(),
                     duration_ms: call.duration_ms.get().is_none(),

@@ -48,3 +48,19 @@ fn a_long_id_that_a_relay_repeats_makes_no_copy() {
     let (events, _) = super::read(&[&log.replace("relay", "msg_relayedrelayedrelayed")]);
     assert_eq!(column(&events, "input_tokens"), json!([1000, 2000, 3000]));
 }
+
+#[test]
+fn calls_that_were_stopped_share_a_row_and_make_no_streak() {
+    assert_eq!(
+        column(&report("claude-refusal.jsonl")["causes"], "kind"),
+        json!(["refusal", "cancellation"])
+    );
+    let direct = report("claude-denials.jsonl");
+    let events = output(&["events"], "claude-denials.jsonl");
+    for report in
+        [direct, run(agenttrace().args(["report", "--format", "json"]), events.as_bytes()).json()]
+    {
+        assert_eq!(column(&report["causes"], "kind"), json!(["denial"]));
+        assert_eq!((&report["causes"][0]["count"], &report["streaks"]), (&json!(3), &json!([])));
+    }
+}
