@@ -62,13 +62,15 @@ impl Recipe {
         }
         let mut total = Tally::default();
         tools.iter().for_each(|(_, tally)| total.merge(tally));
+        let detail =
+            self.detail.as_ref().map(|recipe| recipe.partial(batch, rows, &tools, &index_of));
         Partial {
             tools,
             total,
             period,
             may_have_wrapped: all_bits >= SAFE_NUMBER || rows.len() > SAFE_ROWS,
             failures,
-            detail: self.detail.as_ref().map(|recipe| recipe.partial(batch, rows, &index_of)),
+            detail,
         }
     }
 }

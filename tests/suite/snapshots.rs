@@ -46,7 +46,7 @@ pub fn part() -> impl Strategy<Value = String> {
         ("unknown", json!(["started_at_ms"])),
         ("unknown", json!(["duration_ms"])),
     ]);
-    let call = (select(&["a", "a", "a", "b", "c"][..]), 0..5000_u64, 0..400_u64, message, hint);
+    let call = (select(&["a", "a", "a", "b", "edit"][..]), 0..5000_u64, 0..400_u64, message, hint);
     (vec(call, 0..300), 0..40).prop_map(|(calls, shift)| {
         lines(calls.into_iter().map(|(tool, start, duration, message, (key, value))| {
             let mut call = self::call(tool, start << shift, duration, message);

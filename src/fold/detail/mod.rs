@@ -118,7 +118,7 @@ impl Detail {
 
     pub fn end_file(&mut self, total: &Tally) {
         let Some((file, before)) = self.file.take() else { return };
-        self.streaks.end_all();
+        self.streaks.end_file();
         let (calls, errors) = (total.calls - before.calls, total.errors - before.errors);
         if calls > 0 && !file.is_empty() {
             let total_duration_ms = total.total_duration_ms - before.total_duration_ms;
@@ -212,6 +212,7 @@ impl Detail {
                 )
             });
         }
+        self.streaks.end_partial(partial.edits);
         self.raise_floors();
     }
 

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 
 use super::models::Models;
 use super::profile::Sums;
-use super::streaks::{MIN_STREAK, Stretch};
+use super::streaks::{self, Attempt, MIN_STREAK, Stretch};
 use super::timeline::Timeline;
 use super::top::KEPT;
 use crate::cause::{self, CauseId, CauseKind, Found};
@@ -50,8 +50,10 @@ pub struct Partial {
     pub causes: Vec<CauseCount>,
     /// What the causes' ranges point into.
     pub patterns: String,
-    /// Those that a success ended, in that order, and then those still open.
+    /// Those that have ended, in that order, and then those still open.
     pub stretches: Vec<Stretch>,
+    /// How many edits succeeded.
+    pub edits: u64,
     pub has_hints: bool,
 }
 
@@ -61,6 +63,7 @@ pub struct Group {
     /// An index into the partial's tools.
     pub tool: u32,
     pub subtool: Label,
+    is_edit: bool,
     /// Kept for a subtool only.
     pub tally: Tally,
     pub sums: Sums,
@@ -79,21 +82,40 @@ pub struct CauseCount {
 }
 
 impl Group {
-    fn new(index: usize, tool: u32, subtool: Label) -> Self {
+    /// A short stretch in the middle of the rows can be part of no streak, and is dropped.
+    #[inline(always)]
+    fn end_stretch(&mut self, row: usize, ended: &mut Vec<Stretch>) {
+        if let Some(stretch) = &self.open {
+            if stretch.is_first || stretch.errors >= MIN_STREAK {
+                ended.push(Stretch { ended_at: Some(row), ..*stretch });
+            }
+            self.open = None;
+        }
+    }
+
+    fn new(index: usize, tool: u32, subtool: Label, is_edit: bool) -> Self {
         let open = Some(Stretch { group: index as u32, is_first: true, ..Stretch::default() });
-        Self { tool, subtool, tally: Tally::default(), sums: Sums::default(), open }
+        Self { tool, subtool, is_edit, tally: Tally::default(), sums: Sums::default(), open }
     }
 }
 
 impl Recipe {
-    /// `tool_of` numbers the rows' tools by label, from 0 without gaps.
-    pub fn partial(&self, batch: &Batch, rows: &[Row], tool_of: &[u32]) -> Partial {
-        let tools = tool_of.iter().filter(|&&tool| tool != u32::MAX).count();
+    /// `tools` are the rows', and `tool_of` gives the index there of each one's label.
+    pub fn partial(
+        &self,
+        batch: &Batch,
+        rows: &[Row],
+        tools: &[(Label, Tally)],
+        tool_of: &[u32],
+    ) -> Partial {
+        let group = |(index, &(tool, _))| {
+            Group::new(index, index as u32, Label::NONE, streaks::is_edit(&batch.labels[tool]))
+        };
         let mut builder = Builder {
             batch,
             ignores_streaks: self.ignores_streaks,
             partial: Partial {
-                groups: (0..tools).map(|tool| Group::new(tool, tool as u32, Label::NONE)).collect(),
+                groups: tools.iter().enumerate().map(group).collect(),
                 durations: Vec::with_capacity(rows.len()),
                 models: Models::of(batch),
                 ..Partial::default()
@@ -121,7 +143,7 @@ impl Recipe {
         let mut partial = builder.partial;
         let calls = rows.iter().filter_map(|row| batch.start_and_failure(row));
         partial.timeline = Timeline::of(calls, bucket_width_ms.load(Relaxed));
-        partial.has_hints |= partial.groups.len() > tools;
+        partial.has_hints |= partial.groups.len() > tools.len();
         let open = partial.groups.iter().filter_map(|group| group.open);
         partial.stretches.extend(open.filter(|stretch| stretch.errors > 0));
         keep_highest(&mut partial.slowest, |row| rows[row].duration_ms);
@@ -147,14 +169,14 @@ impl Builder<'_> {
         }
         let groups = &mut self.partial.groups;
         *self.subtools.entry((tool, subtool)).or_insert_with(|| {
-            groups.push(Group::new(groups.len(), tool, subtool));
+            groups.push(Group::new(groups.len(), tool, subtool, groups[tool as usize].is_edit));
             groups.len() - 1
         })
     }
 
     #[inline(always)]
     fn record(&mut self, index: usize, position: usize, row: &Row, extras: &Extras<&str>) {
-        let Partial { groups, durations, stretches, has_hints, .. } = &mut self.partial;
+        let Partial { groups, durations, stretches, edits, has_hints, .. } = &mut self.partial;
         let group = &mut groups[index];
         if row.subtool != Label::NONE {
             group.tally.merge(&Tally::of(row));
@@ -167,16 +189,16 @@ impl Builder<'_> {
         *has_hints |= extras.spent_on.is_some() || extras.work_ms.is_some();
         if extras.status == Status::Error {
             self.record_failure(index, position, row, extras);
-        } else if group.open.is_some() {
-            let ended = group.open.take().map(|stretch| Stretch { has_ended: true, ..stretch });
-            stretches.extend(ended.filter(|ended| ended.is_first || ended.errors >= MIN_STREAK));
+        } else {
+            *edits += u64::from(group.is_edit);
+            group.end_stretch(position, stretches);
         }
     }
 
     fn record_failure(&mut self, group: usize, position: usize, row: &Row, extras: &Extras<&str>) {
-        let Partial { groups, causes, patterns, .. } = &mut self.partial;
+        let Partial { groups, causes, patterns, stretches, edits, .. } = &mut self.partial;
         let start = patterns.len();
-        let Found { id, kind, .. } = cause::append_pattern(
+        let Found { id, kind, symptom } = cause::append_pattern(
             &self.batch.labels[row.tool],
             extras.error,
             extras.stopped_by,
@@ -202,7 +224,15 @@ impl Builder<'_> {
         // A call that never ran was not an attempt: it neither ends a streak nor adds to it.
         if kind == CauseKind::Failure && !self.ignores_streaks {
             let new = Stretch { group: group as u32, ..Stretch::default() };
-            groups[group].open.get_or_insert(new).record(position, index, row);
+            let (group, attempt) = (&mut groups[group], Attempt { symptom, edits: *edits });
+            if group
+                .open
+                .as_ref()
+                .is_some_and(|open| open.errors > 0 && attempt.is_progress_from(open.last))
+            {
+                group.end_stretch(position, stretches);
+            }
+            group.open.get_or_insert(new).record(position, index, attempt, row);
         }
     }
 }

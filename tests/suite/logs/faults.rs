@@ -64,3 +64,17 @@ fn calls_that_were_stopped_share_a_row_and_make_no_streak() {
         assert_eq!((&report["causes"][0]["count"], &report["streaks"]), (&json!(3), &json!([])));
     }
 }
+
+#[test]
+fn a_failure_that_changes_between_edits_is_no_retry() {
+    assert_eq!(report("claude-edit-cycle.jsonl")["streaks"], json!([]));
+    let log = std::fs::read_to_string(in_project("tests/fixtures/faults/claude-edit-cycle.jsonl"))
+        .unwrap();
+    let unchanged = log
+        .replace("4 tests FAILED: lex", "9 tests FAILED: parse")
+        .replace("1 test FAILED: emit", "9 tests FAILED: parse");
+    for log in [unchanged, log.replace(r#""Edit""#, r#""Read""#)] {
+        let report = run(agenttrace().args(["report", "--format", "json"]), log.as_bytes()).json();
+        assert_eq!(column(&report["streaks"], "errors"), json!([3]));
+    }
+}
