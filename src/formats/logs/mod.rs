@@ -10,7 +10,6 @@
 
 pub mod claude_code;
 pub mod codex;
-mod codex_output;
 mod content;
 mod copies;
 mod cutter;

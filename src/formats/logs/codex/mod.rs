@@ -1,11 +1,12 @@
 //! Codex rollouts: `{timestamp, type, payload}` records, or bare items in the legacy layout.
 
+mod output;
+
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
-use super::codex_output::Output;
 use super::content::Content;
 use super::facts::{Answer, Arguments, Failed, NewCall, SharedScope, timestamp_ms};
 use super::id::Id;
@@ -15,6 +16,7 @@ use crate::error::Place;
 use crate::json::de::{Raw, TextOr};
 use crate::json::{Text, TopLevel};
 use crate::model::{SpentOn, Usage};
+use output::Output;
 
 #[derive(Default)]
 pub struct Rollout {

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::facts::Failed;
+use crate::formats::logs::facts::Failed;
 use crate::json::de::Raw;
 use crate::json::{Decimal, Text};
 
