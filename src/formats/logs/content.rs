@@ -15,24 +15,27 @@ pub type Content<'a> = TextOr<'a, Part<'a>>;
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Part<'a> {
     text: Option<Text<'a>>,
+    /// Of a tool that the provider ran.
+    pub error_code: Option<Text<'a>>,
+    pub return_code: i64,
 }
 
 impl<'a> Content<'a> {
-    fn texts(&self) -> impl Iterator<Item = Text<'a>> {
-        let (whole, parts) = match self {
-            Self::Text(text) => (Some(*text), &[][..]),
-            Self::List(parts) => (None, &parts[..]),
-            Self::Neither => (None, &[][..]),
-        };
-        whole.into_iter().chain(parts.iter().filter_map(|part| part.text))
+    pub fn parts(&self) -> &[Part<'a>] {
+        if let Self::List(parts) = self { parts } else { &[] }
     }
 
-    pub(super) fn text_bytes<Fact>(&self, out: &Extraction<'_, Fact>) -> u64 {
+    pub fn texts(&self) -> impl Iterator<Item = Text<'a>> {
+        let whole = if let Self::Text(text) = self { Some(*text) } else { None };
+        whole.into_iter().chain(self.parts().iter().filter_map(|part| part.text))
+    }
+
+    pub fn text_bytes<Fact>(&self, out: &Extraction<'_, Fact>) -> u64 {
         self.texts().map(|text| out.text_len(text)).sum()
     }
 
     /// The texts, a line feed between each two.
-    pub(super) fn joined(&self) -> Option<Cow<'a, str>> {
+    pub fn joined(&self) -> Option<Cow<'a, str>> {
         self.texts()
             .map(Text::decode)
             .reduce(|joined, text| (joined.into_owned() + "\n" + &text).into())

@@ -40,6 +40,11 @@ impl Seen {
         let mut shares = vec![0_u32; turns.entries.len()];
         for (id, call) in &mut calls.entries {
             *id = call.identity(*id);
+            if call.state == State::Superseded {
+                // An earlier file may have ended while it ran.
+                self.unanswered.remove(id);
+                continue;
+            }
             let is_copy = self.answered.contains(*id)
                 || call.state == State::Copy
                 || call.state == State::Unanswered && !self.unanswered.insert(*id);

@@ -45,7 +45,7 @@ pub struct Answer<Failure = Failed> {
     pub work_ms: Option<u64>,
 }
 
-impl Default for Answer {
+impl<Failure> Default for Answer<Failure> {
     fn default() -> Self {
         Self { at_ms: None, stated_ms: None, text_bytes: 0, failure: None, work_ms: None }
     }

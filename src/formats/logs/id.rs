@@ -41,6 +41,10 @@ impl Id {
         Self([hash as u32, (hash >> 32) as u32, ((hash >> 64) as u32 ^ self.0[2]) & !1])
     }
 
+    pub fn with(self, other: Self) -> Self {
+        self.and(other.0.map(u32::to_le_bytes).as_flattened())
+    }
+
     fn table_hash(self) -> u64 {
         u64::from(self.0[0]) << 32 | u64::from(self.0[1])
     }

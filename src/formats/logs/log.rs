@@ -16,7 +16,7 @@ use crate::error::Place;
 use crate::formats::Coverage;
 use crate::limits;
 use crate::model::rules::is_scope_part;
-use crate::model::{Labels, Scope, ScopeId, Scopes, SpentOn, StoppedBy, Usage};
+use crate::model::{Label, Labels, Scope, ScopeId, Scopes, SpentOn, StoppedBy, Usage};
 
 pub struct Log {
     pub kind: &'static LogKind,
@@ -121,7 +121,7 @@ impl Log {
         }
     }
 
-    fn answer_call(&mut self, index: usize, answer: Answer<StoredFailure>) {
+    pub(super) fn answer_call(&mut self, index: usize, answer: Answer<StoredFailure>) {
         let call = &mut self.calls[index];
         if call.state != State::Unanswered {
             return;
@@ -153,6 +153,37 @@ impl Log {
                 self.work_ms.remove(&(index as u32));
             }
         }
+    }
+
+    /// Lengthens an answered call whose work went on after its result.
+    pub(super) fn prolong(&mut self, index: usize, until_ms: Option<u64>) {
+        let call = &mut self.calls[index];
+        let gap_ms =
+            until_ms.zip(call.started_at_ms.get()).map(|(end, start)| end.saturating_sub(start));
+        call.duration_ms = Short::new(gap_ms.max(call.duration_ms.get()));
+    }
+
+    /// Makes a call a poll: its time was spent waiting for work that another call is charged with.
+    pub(super) fn make_poll(&mut self, index: usize) {
+        self.calls[index].spent_on = None;
+        self.work_ms.insert(index as u32, 0);
+    }
+
+    /// Takes a call out, since `heir` and perhaps others have turned out to be the real calls. The
+    /// heir gets its share of the context.
+    pub(super) fn supersede(&mut self, index: usize, heir: usize) {
+        self.calls[index].state = State::Superseded;
+        self.calls[heir].context_bytes = self.calls[index].context_bytes;
+    }
+
+    pub(super) fn rename(&mut self, index: usize, tool: &str) {
+        let scope = self.call_kinds[self.calls[index].kind as usize].scope;
+        let kind = CallKind { tool: self.labels.intern(tool), subtool: Label::NONE, scope };
+        self.calls[index].kind = self.call_kinds.insert_full(kind).0 as u32;
+    }
+
+    pub(super) fn is_answered(&self, index: usize) -> bool {
+        self.calls[index].state != State::Unanswered
     }
 
     /// Notes a turn's usage, and returns its index. The largest usage seen counts.

@@ -44,6 +44,8 @@ pub enum State {
     Failed,
     /// Another call stands for this one.
     Copy,
+    /// It only wrapped other calls, and is neither an event nor a duplicate.
+    Superseded,
 }
 
 #[repr(Rust, packed(4))]

@@ -118,8 +118,8 @@ fn a_long_command_fails_once() {
         output("b", "Chunk ID: 2\nProcess exited with code 1\nOutput:\n"),
     ];
     let statuses = |parts: &[&[Value]]| column(&events_of(parts.concat()), "status");
-    assert_eq!(statuses(&[&start, &end, &poll]), json!(["ok", "error"]));
-    assert_eq!(statuses(&[&start, &poll, &end]), json!(["ok", "error"]));
+    assert_eq!(statuses(&[&start, &end, &poll]), json!(["error", "ok"]));
+    assert_eq!(statuses(&[&start, &poll, &end]), json!(["error", "ok"]));
     assert_eq!(statuses(&[&start, &end]), json!(["error"]));
 }
 
@@ -135,35 +135,93 @@ fn an_mcp_call_has_its_namespace_and_the_status_of_its_end() {
     );
 }
 
+fn script(id: &str, input: &str) -> Value {
+    record(
+        "response_item",
+        1,
+        json!({ "type": "custom_tool_call", "call_id": id, "name": "exec", "input": input }),
+    )
+}
+
+fn command_item(id: &str, command: &str, exit_code: i64) -> Value {
+    let status = if exit_code == 0 { "completed" } else { "failed" };
+    let item = json!({ "type": "CommandExecution", "id": id, "command": ["sh", "-c", command], "status": status, "exit_code": exit_code });
+    message(json!({ "type": "item_completed", "item": item }))
+}
+
 #[test]
-fn code_mode_is_named_after_its_one_tool() {
-    let script = |id: &str, input: &str| {
-        record(
-            "response_item",
-            1,
-            json!({ "type": "custom_tool_call", "call_id": id, "name": "exec", "input": input }),
-        )
-    };
-    let failed = message(
-        json!({ "type": "item_completed", "item": { "status": "failed", "exit_code": 2 } }),
-    );
+fn the_items_of_a_script_are_the_calls_and_share_its_tokens() {
     let events = events_of([
         script("a", r#"await tools.exec_command({cmd: "git log"}); tools.exec_command({})"#),
-        failed.clone(),
+        command_item("exec-1", "git log", 2),
+        command_item("exec-2", "ls", 0),
         output("a", "Script completed\nOutput:\n"),
-        failed,
+        usage(100, 100),
         script("b", "tools.one(); tools.two()"),
         output("b", "Script completed\nOutput:\n"),
     ]);
-    assert_eq!(column(&events, "tool"), json!(["exec_command", "exec"]));
-    assert_eq!(column(&events, "subtool"), json!(["git log", null]));
-    assert_eq!(column(&events, "error"), json!(["Exit code 2", null]));
+    assert_eq!(column(&events, "tool"), json!(["exec_command", "exec_command", "exec"]));
+    assert_eq!(column(&events, "subtool"), json!(["git log", "ls", null]));
+    assert_eq!(column(&events, "error"), json!(["Exit code 2", null, null]));
+    assert_eq!(column(&events, "input_tokens"), json!([50, 50, 0]));
+}
+
+#[test]
+fn a_script_is_a_call_beside_its_items_only_for_a_failure_of_its_own() {
+    for (exit_code, thrown, tools) in [
+        (0, "TypeError: no", json!(["exec", "exec_command"])),
+        (0, "apply_patch verification failed: no", json!(["apply_patch", "exec_command"])),
+        (-1, "exec_command failed: no", json!(["exec_command"])),
+    ] {
+        let failed = output("a", format!("Script failed\nOutput:\nScript error:\n{thrown}"));
+        let events = events_of([
+            script("a", "tools.exec_command({})"),
+            command_item("exec-1", "ls", exit_code),
+            failed,
+        ]);
+        assert_eq!((column(&events, "tool"), &events[0]["status"]), (tools, &json!("error")));
+    }
+}
+
+#[test]
+fn a_script_that_polls_leaves_the_failure_to_the_command() {
+    let printed = |json: Value| format!("Script completed\nOutput:\n{json}");
+    let events = events_of([
+        script("a", "text(await tools.exec_command({cmd: 'make'}))"),
+        output("a", printed(json!({ "session_id": 9 }))),
+        script("b", "text(await tools.write_stdin({session_id: 9}))"),
+        output("b", printed(json!({ "exit_code": 2 }))),
+    ]);
+    assert_eq!(column(&events, "status"), json!(["error", "ok"]));
+    assert_eq!(column(&events, "work_ms"), json!([null, 0]));
+}
+
+#[test]
+fn an_end_counts_once_wherever_it_stands() {
+    let [call, end, output] =
+        [call("a", "shell", json!({})), command_item("a", "ls", 1), output("a", "done")];
+    for records in [
+        vec![&call, &end, &output],
+        vec![&end, &call, &output],
+        vec![&call, &output, &end],
+        vec![&call, &end],
+    ] {
+        let events = events_of(records.into_iter().cloned());
+        assert_eq!(
+            (column(&events, "tool"), column(&events, "status")),
+            (json!(["shell"]), json!(["error"]))
+        );
+    }
+    let succeeded =
+        events_of([call, command_item("a", "ls", 0), self::output("a", "error: only words")]);
+    assert_eq!(succeeded[0]["status"], "ok");
 }
 
 #[test]
 fn a_fork_skips_the_history_that_it_replays() {
     let turn = |id: &str| message(json!({ "type": "task_started", "turn_id": id }));
-    let replayed = [vec![turn("6")], sample()].concat();
+    let mut replayed = [vec![turn("6")], sample()].concat();
+    replayed.iter_mut().for_each(|record| record["timestamp"] = at(0).into());
     let own = vec![
         turn("8"),
         usage(301, 200),

@@ -78,3 +78,45 @@ fn a_failure_that_changes_between_edits_is_no_retry() {
         assert_eq!(column(&report["streaks"], "errors"), json!([3]));
     }
 }
+
+#[test]
+fn codex_charges_a_command_with_what_its_polls_report() {
+    for (name, duration_ms) in [("codex-poll.jsonl", 119_000), ("codex-wait.jsonl", 59_000)] {
+        let events = events(name);
+        let (commands, polls): (Vec<_>, Vec<_>) =
+            events.as_array().unwrap().iter().partition(|event| event["subtool"] == "cargo test");
+        assert_eq!(
+            (commands.len(), &commands[0]["status"], &commands[0]["duration_ms"]),
+            (1, &json!("error"), &json!(duration_ms))
+        );
+        assert!(!polls.is_empty());
+        for poll in polls {
+            assert!(
+                poll["status"] == "ok" && poll["work_ms"] == 0 && poll["duration_ms"] != 0,
+                "{poll}"
+            );
+        }
+    }
+}
+
+#[test]
+fn codex_counts() {
+    assert_eq!(counts("codex-exit-in-output.jsonl"), [3, 2, 0]);
+    assert_eq!(counts("codex-harness-errors.jsonl"), [8, 8, 0]);
+    assert_eq!(counts("codex-mcp-end-only.jsonl"), [2, 1, 0]);
+    assert_eq!(counts("codex-compaction.jsonl"), [2, 0, 201_500]);
+    assert_eq!(counts("codex-fork"), [3, 0, 3500]);
+    assert_eq!(counts("codex-fork/b.jsonl"), [1, 0, 500]);
+    let stopped_by = column(&events("codex-harness-errors.jsonl"), "stopped_by");
+    assert_eq!(stopped_by, json!(["user", null, null, null, null, "user", null, null]));
+}
+
+#[test]
+fn a_script_is_named_after_what_it_calls() {
+    let events = events("codex-script-names.jsonl");
+    assert_eq!(
+        column(&events, "tool"),
+        json!(["mcp__db__query", "apply_patch", "exec_command", "exec_command", "shell_command"])
+    );
+    assert_eq!(column(&events, "subtool"), json!([null, null, "rg", "git diff", "dotnet test"]));
+}

@@ -1,22 +1,31 @@
 //! Codex rollouts: `{timestamp, type, payload}` records, or bare items in the legacy layout.
+//!
+//! How a call ended can be said in three places: in the text of its output, in an event that reports
+//! its end, and in the output of a later call that polls it. In *code mode* the model's call is a
+//! script, and the real calls show only as such events.
 
+mod ending;
 mod output;
+mod records;
+mod replay;
+mod script_text;
+mod scripts;
 
 use std::sync::Arc;
 
+use ending::Ending;
 use foldhash::{HashMap, HashSet};
-use serde::Deserialize;
+use output::{Output, Running};
+use records::{CallRecord, Fact, Kind, Record, Tokens};
+use replay::Replay;
+use scripts::Scripts;
 
-use super::content::Content;
-use super::facts::{Answer, Arguments, Failed, NewCall, SharedScope, timestamp_ms};
+use super::facts::{Answer, SharedScope};
 use super::id::Id;
 use super::messages::StoredFailure;
-use super::{Confidence, Extraction, Framing, Log, LogFormat, shell};
+use super::{Confidence, Extraction, Framing, Log, LogFormat};
 use crate::error::Place;
-use crate::json::de::{Raw, TextOr};
-use crate::json::{Text, TopLevel};
-use crate::model::{SpentOn, Usage};
-use output::Output;
+use crate::json::TopLevel;
 
 #[derive(Default)]
 pub struct Rollout {
@@ -24,169 +33,30 @@ pub struct Rollout {
     scope: SharedScope,
     has_envelopes: bool,
     replay: Replay,
-    /// The running total at the last usage. Half of all usage records only repeat it.
+    /// The running total at the last count. Half of all counts only repeat it.
     last_total: Option<Tokens>,
-    /// The calls since the last usage, and the id of the first, which may have been a copy.
+    /// What the last usage record said, which the next count says again.
+    last_recorded: Option<Tokens>,
+    /// The calls since the last usage, and the identity of the first, which may have been a copy.
     turn_calls: Vec<usize>,
     turn_first_call: Option<Id>,
-    /// The code-mode call that has no output yet.
-    open_script: Option<Id>,
-    /// Failures that records other than the call's output report.
-    late_failures: HashMap<Id, StoredFailure>,
-    /// The call that started each running command, by its session id.
-    running: HashMap<u64, Id>,
-    /// The call that started the command that each open `write_stdin` polls.
-    polls: HashMap<Id, Id>,
-    /// Calls whose failure a `write_stdin` has reported, so that it counts once.
-    reported_by_poll: HashSet<Id>,
+    scripts: Scripts,
+    /// How calls ended whose end was reported before their output.
+    verdicts: HashMap<usize, Verdict>,
+    /// Calls that were made from an end event, in case their own record is only late.
+    stand_ins: HashMap<Id, (usize, Verdict)>,
+    /// The call that began each command or script that outlived its output, and those that have
+    /// since ended.
+    running: HashMap<Running, usize>,
+    ended: HashSet<usize>,
+    /// What each poll without an output yet is waiting for.
+    polls: HashMap<usize, usize>,
 }
 
-/// A fork opens with its parent's history, under new timestamps.
-#[derive(Default)]
-enum Replay {
-    #[default]
-    None,
-    BelowOrdinal(u64),
-    /// Until a turn whose id sorts after the session's. Both are UUIDv7, which sort by time.
-    UntilOwnTurn,
-}
-
-pub struct Fact {
-    ordinal: Option<u64>,
-    /// The legacy layout has bare items.
-    has_envelope: bool,
-    kind: Kind,
-}
-
-enum Kind {
-    Session {
-        id: String,
-        replay: Replay,
-        scope: SharedScope,
-    },
-    TurnStarted {
-        id: String,
-    },
-    Model(String),
-    Usage(Option<u64>, Info),
-    Call {
-        call: NewCall,
-        is_script: bool,
-        has_output: bool,
-        polled_session: Option<u64>,
-    },
-    Output {
-        id: Id,
-        answer: Answer,
-        running_session: Option<u64>,
-    },
-    /// Without an id, it is of the open script.
-    LateFailure(Option<Id>, Failed),
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    timestamp: Text<'a>,
-    ordinal: Option<u64>,
-    r#type: Text<'a>,
-    payload: Option<Item<'a>>,
-}
-
-/// The fields of every kind of payload that we read.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Item<'a> {
-    r#type: Text<'a>,
-    id: Text<'a>,
-    cwd: Text<'a>,
-    source: Source<'a>,
-    model: Text<'a>,
-    forked_from_id: Text<'a>,
-    subagent_history_start_ordinal: Option<u64>,
-    turn_id: Text<'a>,
-    call_id: Text<'a>,
-    name: Text<'a>,
-    namespace: Text<'a>,
-    arguments: Raw<'a>,
-    input: Text<'a>,
-    action: Raw<'a>,
-    output: Content<'a>,
-    tools: Raw<'a>,
-    info: Option<Info>,
-    exit_code: i64,
-    aggregated_output: Text<'a>,
-    success: Option<bool>,
-    stderr: Text<'a>,
-    result: McpResult<'a>,
-    item: Completed<'a>,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default)]
-struct Info {
-    total_token_usage: Tokens,
-    last_token_usage: Tokens,
-}
-
-/// The input includes what was cached, and the output includes reasoning.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(default)]
-struct Tokens {
-    input_tokens: u64,
-    cached_input_tokens: u64,
-    cache_write_input_tokens: u64,
-    output_tokens: u64,
-}
-
-/// A string, unless the session is a subagent's.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Source<'a> {
-    subagent: Subagent<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Subagent<'a> {
-    thread_spawn: ThreadSpawn<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct ThreadSpawn<'a> {
-    parent_thread_id: Text<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase", bound(deserialize = "'de: 'a"))]
-struct McpResult<'a> {
-    ok: McpContent<'a>,
-    err: Option<Text<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct McpContent<'a> {
-    is_error: bool,
-    content: Content<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Completed<'a> {
-    status: Text<'a>,
-    exit_code: i64,
-    aggregated_output: Option<Text<'a>>,
-    stderr: Option<Text<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct ShellArguments<'a> {
-    #[serde(alias = "cmd")]
-    command: TextOr<'a, Text<'a>>,
-    session_id: Option<u64>,
+#[derive(Clone, Copy)]
+struct Verdict {
+    at_ms: Option<u64>,
+    failure: Option<StoredFailure>,
 }
 
 impl LogFormat for Rollout {
@@ -207,49 +77,39 @@ impl LogFormat for Rollout {
     }
 
     fn is_familiar(record: &Record<'_>) -> bool {
-        let kind = record.r#type.spelling();
-        let is_legacy_item =
-            matches!(kind, b"function_call" | b"function_call_output" | b"reasoning" | b"message");
-        is_legacy_item || record.payload.is_some() && record.timestamp != "" && !kind.is_empty()
+        record.is_familiar()
     }
 
     fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
-        let at_ms = || timestamp_ms(record.timestamp);
-        let kind = match (&record.payload, record.r#type.spelling()) {
-            (None, _) => Raw(out.json).read().and_then(|item| response_item(&item, at_ms(), out)),
-            (Some(item), b"response_item") => response_item(item, at_ms(), out),
-            (Some(item), b"session_meta") => Some(session(item, out)),
-            (Some(item), b"turn_context") => Some(Kind::Model(item.model.decode().into())),
-            (Some(item), b"event_msg") => match item.r#type.spelling() {
-                b"token_count" => item.info.map(|info| Kind::Usage(at_ms(), info)),
-                b"task_started" => Some(Kind::TurnStarted { id: item.turn_id.decode().into() }),
-                _ => late_failure(item).map(|(call, failure)| Kind::LateFailure(call, failure)),
-            },
-            _ => None,
-        };
-        if let Some(kind) = kind {
-            out.push(Fact {
-                ordinal: record.ordinal,
-                has_envelope: record.payload.is_some(),
-                kind,
-            });
+        if let Some(fact) = record.fact(out) {
+            out.push(fact);
         }
     }
 
-    fn apply(&mut self, Fact { ordinal, has_envelope, kind }: Fact, place: Place, log: &mut Log) {
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         // Among envelopes, a bare item is what remains of a damaged one.
-        if self.has_envelopes && !has_envelope {
+        if self.has_envelopes && !fact.has_envelope {
             return;
         }
-        self.has_envelopes = has_envelope;
-        let is_replayed = self.is_replayed(&kind, ordinal);
-        match kind {
-            Kind::Usage(at_ms, info) => self.usage(at_ms, info, is_replayed, log),
-            Kind::Call { .. } if is_replayed => log.coverage.duplicate_calls += 1,
+        self.has_envelopes = fact.has_envelope;
+        let (is_replayed, at_ms) = (self.replay.includes(&fact, &self.session), fact.at_ms);
+        match fact.kind {
+            Kind::TokenCount { total, last } => {
+                let is_new = self.last_total.replace(total) != Some(total);
+                if is_new && self.last_recorded.take() != Some(last) && !is_replayed {
+                    self.end_turn(total.id(), at_ms, last, log);
+                }
+            }
+            Kind::Call(_) if is_replayed => log.coverage.duplicate_calls += 1,
             _ if is_replayed => {}
+            Kind::UsageRecord { response, usage } => {
+                self.last_recorded = Some(usage);
+                self.end_turn(response, at_ms, usage, log);
+            }
             Kind::Session { id, replay, scope } => {
                 (self.session, self.replay, self.turn_first_call) = (id, replay, None);
                 self.turn_calls.clear();
+                self.running.clear();
                 self.scope = scope.clone();
                 log.enter_scope(scope);
             }
@@ -258,204 +118,150 @@ impl LogFormat for Rollout {
                 let [session, project, _, agent, outcome] = (*self.scope).clone();
                 log.enter_scope(Arc::new([session, project, model, agent, outcome]));
             }
-            Kind::Call { call, is_script, has_output, polled_session } => {
-                self.turn_first_call.get_or_insert(call.id);
-                self.open_script = is_script.then_some(call.id).or(self.open_script);
-                let origin = polled_session.and_then(|session| self.running.get(&session));
-                self.polls.extend(origin.map(|&origin| (call.id, origin)));
-                self.turn_calls.extend(log.call(&call, place));
-                if !has_output {
-                    log.answer(call.id, Answer::default());
-                }
-            }
-            Kind::Output { id, answer, running_session } => {
-                match (self.polls.remove(&id), running_session) {
-                    (Some(origin), _) if answer.failure.is_some() => {
-                        _ = self.reported_by_poll.insert(origin)
-                    }
-                    (None, Some(session)) => _ = self.running.insert(session, id),
-                    _ => {}
-                }
-                self.open_script.take_if(|script| *script == id);
-                log.answer(id, answer);
-            }
-            Kind::LateFailure(call, failure) => {
-                let call = call.or(self.open_script);
-                self.late_failures.extend(call.map(|call| (call, log.messages.store(failure))));
-            }
+            Kind::Call(call) => self.call(call, place, log),
+            Kind::Output(output) => self.output(output, log),
+            Kind::Ending(ending) => self.ending(ending, place, log),
         }
     }
 
     fn finish(self, log: &mut Log) {
-        for (call, message) in self.late_failures {
-            if let Some(index) =
-                log.calls.index_of(call).filter(|_| !self.reported_by_poll.contains(&call))
-            {
-                log.fail(index, message);
-            }
+        // The session ended between a call's end and its output.
+        for (index, Verdict { at_ms, failure }) in self.verdicts {
+            log.answer_call(index, Answer { at_ms, failure, ..Answer::default() });
         }
+        self.scripts.finish(log);
     }
 }
 
 impl Rollout {
-    fn is_replayed(&mut self, kind: &Kind, ordinal: Option<u64>) -> bool {
-        let has_ended = match (&self.replay, kind) {
-            (Replay::None, _) => true,
-            // A session that was appended to this file.
-            (_, Kind::Session { id, .. }) if *id > self.session => true,
-            (&Replay::BelowOrdinal(first), _) if ordinal.is_some() => ordinal >= Some(first),
-            (_, Kind::TurnStarted { id }) => *id > self.session,
-            _ => false,
-        };
-        if has_ended {
-            self.replay = Replay::None;
-        }
-        !has_ended
-    }
-
-    fn usage(&mut self, at_ms: Option<u64>, info: Info, is_replayed: bool, log: &mut Log) {
-        let Info { total_token_usage: total, last_token_usage: last } = info;
-        if self.last_total.replace(total) == Some(total) || is_replayed {
-            return;
-        }
-        // A turn has no id. A call's id survives being copied to a session of another name.
+    fn end_turn(&mut self, response: Id, at_ms: Option<u64>, tokens: Tokens, log: &mut Log) {
+        // A call's identity survives being copied to a session of another name.
         let owner = self.turn_first_call.take().unwrap_or_else(|| Id::of(&self.session));
-        let id = owner.and(total.input_tokens.to_le_bytes()).and(total.output_tokens.to_le_bytes());
-        let usage = Usage {
-            input_tokens: last.input_tokens,
-            cache_read_tokens: last.cached_input_tokens,
-            cache_write_tokens: last.cache_write_input_tokens,
-            output_tokens: last.output_tokens,
-        };
-        let turn = log.turn(id, at_ms, usage);
+        let turn = log.turn(owner.with(response), at_ms, tokens.into());
         self.turn_calls.drain(..).for_each(|call| log.put_in_turn(call, turn));
     }
-}
 
-fn session(header: &Item<'_>, out: &mut Extraction<'_, Fact>) -> Kind {
-    let replay = match header.subagent_history_start_ordinal {
-        Some(ordinal) => Replay::BelowOrdinal(ordinal),
-        None if header.forked_from_id != "" => Replay::UntilOwnTurn,
-        None => Replay::None,
-    };
-    let (none, parent) = (Text::default(), header.source.subagent.thread_spawn.parent_thread_id);
-    let (session, agent) = if parent == "" { (header.id, none) } else { (parent, header.id) };
-    let scope = out.scope([session, header.cwd, none, agent, none]);
-    Kind::Session { id: header.id.decode().into(), replay, scope }
-}
-
-fn response_item(item: &Item<'_>, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Option<Kind> {
-    let name = [item.call_id, item.id].into_iter().find(|name| *name != "");
-    let id = || Id::given(name.map_or(out.json, Text::spelling));
-    Some(match item.r#type.spelling() {
-        b"function_call" | b"custom_tool_call" | b"local_shell_call" | b"tool_search_call" => {
-            call(id(), item, at_ms, true, out)
+    fn call(
+        &mut self,
+        CallRecord { call, is_script, has_output, polls }: CallRecord,
+        place: Place,
+        log: &mut Log,
+    ) {
+        let stand_in = self.stand_ins.remove(&call.id);
+        let index = log.call(&call, place);
+        let latest = log.calls.index_of(call.id);
+        self.turn_first_call =
+            self.turn_first_call.or(latest.map(|index| log.calls[index].identity(call.id)));
+        let Some(index) = index else { return };
+        if let Some((earlier, verdict)) = stand_in {
+            log.supersede(earlier, earlier);
+            self.verdicts.insert(index, verdict);
         }
-        b"web_search_call" | b"image_generation_call" => call(id(), item, at_ms, false, out),
-        kind if kind.ends_with(b"_output") => output(id(), item, at_ms, out),
-        _ => return None,
-    })
-}
-
-fn call(
-    id: Id,
-    item: &Item<'_>,
-    at_ms: Option<u64>,
-    has_output: bool,
-    out: &Extraction<'_, Fact>,
-) -> Kind {
-    let mut tool = if item.name == "" { item.r#type.decode() } else { item.name.decode() };
-    // A function's arguments are JSON within a string.
-    let quoted = item.arguments.read::<Text<'_>>().filter(|text| *text != "");
-    let (mut subtool, mut is_script, mut polled_session) = (None, false, None);
-    if item.namespace.spelling().starts_with(b"mcp") {
-        let server = item.namespace.decode();
-        tool = format!("{}__{}", server.trim_end_matches('_'), tool.trim_start_matches('_')).into();
-    } else if tool == "exec" && item.r#type == "custom_tool_call" {
-        let script = item.input.decode();
-        is_script = true;
-        tool = only_tool_in(&script).unwrap_or("exec").to_owned().into();
-        subtool = command_in(&script).and_then(|command| shell::label(&command));
-    } else if tool.contains("shell")
-        || matches!(&*tool, "exec_command" | "container.exec" | "write_stdin")
-    {
-        let unquoted = quoted.unwrap_or(item.input).decode();
-        let json = if unquoted.is_empty() { item.action } else { Raw(unquoted.as_bytes()) };
-        let ShellArguments { command, session_id } = json.read().unwrap_or_default();
-        subtool = match command {
-            TextOr::Text(script) => shell::label(&script.decode()),
-            TextOr::List(words) => {
-                shell::label_of_words(&words.into_iter().map(Text::decode).collect::<Vec<_>>())
-            }
-            TextOr::Neither => None,
-        };
-        polled_session = session_id;
+        self.turn_calls.push(index);
+        if is_script {
+            self.scripts.begin(index, &call, log);
+        }
+        if let Some(&origin) = polls.and_then(|running| self.running.get(&running)) {
+            self.polls.insert(index, origin);
+            log.make_poll(index);
+        } else if polls.is_some() && is_script && self.scripts.has_had_items() {
+            // The command will be an item, with its own end.
+            self.polls.insert(index, index);
+            log.make_poll(index);
+        }
+        if !has_output {
+            log.answer_call(index, Answer::default());
+        }
     }
-    let arguments: Arguments = match quoted.or(Some(item.input).filter(|input| *input != "")) {
-        Some(text) => out.text_arguments(text),
-        None => {
-            out.json_arguments(if item.action.0.is_empty() { item.arguments } else { item.action })
-        }
-    };
-    let spent_on = match &*tool {
-        "request_user_input" | "request_permissions" => Some(SpentOn::Waiting),
-        "spawn_agent" | "wait_agent" | "resume_agent" | "send_input" => Some(SpentOn::Delegated),
-        _ => None,
-    };
-    let (tool, subtool) = (tool.into(), subtool.map(Into::into));
-    let call =
-        NewCall { id, tool, subtool, started_at_ms: at_ms, arguments: Some(arguments), spent_on };
-    Kind::Call { call, is_script, has_output, polled_session }
-}
 
-fn output(id: Id, item: &Item<'_>, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Kind {
-    let text = item.output.joined().unwrap_or_default();
-    let Output { failure, stated_ms, session } = Output::read(&text);
-    let text_bytes = item.output.text_bytes(out) + out.json_arguments(item.tools).bytes;
-    let answer = Answer { at_ms, stated_ms, text_bytes, failure, work_ms: None };
-    Kind::Output { id, answer, running_session: session }
-}
-
-/// The failure that an `event_msg` reports, and the call that it belongs to.
-fn late_failure(event: &Item<'_>) -> Option<(Option<Id>, Failed)> {
-    let call = Some(Id::given(event.call_id.spelling()));
-    let failed = |message: Option<Text<'_>>| Failed::new(message.map(Text::decode).as_deref());
-    let Item { result, item, .. } = event;
-    Some(match event.r#type.spelling() {
-        b"exec_command_end" if event.exit_code != 0 => {
-            (call, Failed::with_exit_code(event.exit_code, &event.aggregated_output.decode()))
+    fn output(
+        &mut self,
+        Output { id, mut answer, still_runs, is_of_work, script_failed }: Output,
+        log: &mut Log,
+    ) {
+        let Some(index) = log.calls.index_of(id).filter(|&index| !log.is_answered(index)) else {
+            return log.answer(id, answer);
+        };
+        let polled = self.polls.remove(&index);
+        // What a poll says of the work is about the call that began it. A script that polls can
+        // also fail by itself.
+        let is_of_work = is_of_work && !(script_failed && self.scripts.has(index));
+        let worker = polled.filter(|_| is_of_work).unwrap_or(index);
+        let is_poll = polled.is_some() && is_of_work;
+        let failure = answer.failure.take().filter(|_| !(is_poll && worker == index));
+        self.scripts.note_failure(worker, failure.as_ref(), script_failed);
+        let failure = failure.map(|failed| log.messages.store(failed));
+        let verdict = self.verdicts.remove(&index);
+        let own_failure = verdict.map_or(failure.filter(|_| !is_poll), |verdict| verdict.failure);
+        let at_ms = answer.at_ms;
+        log.answer_call(
+            index,
+            Answer {
+                at_ms,
+                stated_ms: answer.stated_ms,
+                text_bytes: answer.text_bytes,
+                failure: own_failure,
+                work_ms: None,
+            },
+        );
+        match still_runs {
+            Some(running) => {
+                self.running.insert(running, worker);
+                self.scripts.goes_on(worker, running);
+                self.ended.extend(verdict.map(|_| index));
+                if !self.ended.contains(&worker) {
+                    log.prolong(worker, at_ms);
+                }
+            }
+            None if worker != index => self.end_late(worker, Verdict { at_ms, failure }, log),
+            None => {}
         }
-        b"patch_apply_end" if event.success == Some(false) => (call, failed(Some(event.stderr))),
-        b"mcp_tool_call_end" if result.err.is_some() => (call, failed(result.err)),
-        b"mcp_tool_call_end" if result.ok.is_error => {
-            (call, Failed::new(result.ok.content.joined().as_deref()))
-        }
-        // In code mode the output says `Script completed` even so.
-        b"item_completed" if item.status == "failed" => {
-            let output = item.aggregated_output.or(item.stderr);
-            let failure = match item.exit_code {
-                0 => failed(output),
-                code => Failed::with_exit_code(code, &output.unwrap_or_default().decode()),
-            };
-            (None, failure)
-        }
-        _ => return None,
-    })
-}
+    }
 
-/// The one distinct `tools.NAME(` in a code-mode script.
-fn only_tool_in(script: &str) -> Option<&str> {
-    let mut names = script.split("tools.").skip(1).filter_map(|rest| {
-        let (name, rest) = rest.split_at(rest.find(|c: char| !c.is_alphanumeric() && c != '_')?);
-        (!name.is_empty() && rest.starts_with('(')).then_some(name)
-    });
-    let first = names.next()?;
-    names.all(|name| name == first).then_some(first)
-}
+    fn ending(&mut self, mut ending: Ending, place: Place, log: &mut Log) {
+        let failure = ending.failure.take().map(|failed| log.messages.store(failed));
+        let verdict = Verdict { at_ms: ending.at_ms, failure };
+        match log.calls.index_of(ending.call.id) {
+            Some(index) if !log.is_answered(index) => {
+                _ = self.verdicts.entry(index).or_insert(verdict)
+            }
+            Some(index)
+                if !ending.call.id.may_recur() || !self.stand_ins.contains_key(&ending.call.id) =>
+            {
+                self.end_late(index, verdict, log)
+            }
+            _ if ending.is_call => {
+                let script = self.scripts.maker_of(&mut ending);
+                let Some(index) = log.call(&ending.call, place) else { return };
+                log.answer_call(
+                    index,
+                    Answer {
+                        at_ms: ending.at_ms,
+                        stated_ms: ending.stated_ms,
+                        failure,
+                        ..Answer::default()
+                    },
+                );
+                match script {
+                    Some(script) => {
+                        self.scripts.add_item(script, index, failure.is_some());
+                        match log.calls[script].turn {
+                            u32::MAX => self.turn_calls.push(index),
+                            turn => log.put_in_turn(index, turn as usize),
+                        }
+                    }
+                    None => _ = self.stand_ins.insert(ending.call.id, (index, verdict)),
+                }
+            }
+            _ => {}
+        }
+    }
 
-/// The start of the first `cmd` string in a code-mode script.
-fn command_in(script: &str) -> Option<String> {
-    let (_, after) = script.split_once("tools.exec_command(")?.1.split_once("cmd")?;
-    let value = after.trim_start_matches(['"', '\'']).trim_start().strip_prefix(':')?.trim_start();
-    Some(value.strip_prefix(['"', '\'', '`'])?.replace("\\n", "\n"))
+    /// Ends a call that has had its output. The first report of its end is the nearest in time.
+    fn end_late(&mut self, index: usize, Verdict { at_ms, failure }: Verdict, log: &mut Log) {
+        if self.ended.insert(index) {
+            log.prolong(index, at_ms);
+        }
+        failure.into_iter().for_each(|failure| log.fail(index, failure));
+    }
 }

@@ -1,0 +1,38 @@
+//! A fork opens with its parent's history, under new timestamps. None of that is its own work.
+
+use super::records::{Fact, Kind};
+
+/// The history is written in one burst, and no model answers as fast as this.
+const PAUSE_MS: u64 = 1000;
+
+#[derive(Default)]
+pub enum Replay {
+    #[default]
+    Over,
+    Going {
+        /// Where the fork's own records begin, if its header says so.
+        own_ordinal: Option<u64>,
+        /// The latest time so far, from the header's on.
+        latest_ms: Option<u64>,
+    },
+}
+
+impl Replay {
+    /// Whether the next fact of `session` is a replayed one.
+    pub fn includes(&mut self, fact: &Fact, session: &str) -> bool {
+        let Self::Going { own_ordinal, latest_ms } = self else { return false };
+        // Ids are UUIDv7, which sort by time.
+        let has_ended = match (&fact.kind, own_ordinal.zip(fact.ordinal)) {
+            // A session that was appended to this file.
+            (Kind::Session { id, .. }, _) if **id > *session => true,
+            (_, Some((own_ordinal, ordinal))) => ordinal >= own_ordinal,
+            (Kind::TurnStarted { id }, _) if **id > *session => true,
+            _ => latest_ms.zip(fact.at_ms).is_some_and(|(latest, now)| now >= latest + PAUSE_MS),
+        };
+        *latest_ms = fact.at_ms.max(*latest_ms);
+        if has_ended {
+            *self = Self::Over;
+        }
+        !has_ended
+    }
+}
