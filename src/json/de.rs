@@ -37,11 +37,16 @@ impl<'a> Raw<'a> {
 
     /// A number, which may be in a string, rounded.
     pub fn unsigned(self) -> Option<u64> {
-        Decimal::parse(self.numeral())?.rounded()
+        Decimal::parse(self.numeral()?)?.rounded()
     }
 
-    fn numeral(self) -> &'a str {
-        str::from_utf8(self.0).unwrap_or_default().trim_matches('"')
+    /// Likewise, a thousand times over, as from seconds to milliseconds.
+    pub fn thousandths(self) -> Option<u64> {
+        Decimal::parse(&format!("{}e3", self.numeral()?))?.rounded()
+    }
+
+    fn numeral(self) -> Option<&'a str> {
+        self.0.first().and_then(|_| str::from_utf8(self.0).ok()).map(|text| text.trim_matches('"'))
     }
 }
 
@@ -177,7 +182,9 @@ impl<'a> de::Deserializer<'a> for &mut Deserializer<'a> {
     }
 
     fn deserialize_i64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_i64(Raw(self.raw()?).numeral().parse().unwrap_or(0))
+        visitor.visit_i64(
+            Raw(self.raw()?).numeral().and_then(|numeral| numeral.parse().ok()).unwrap_or(0),
+        )
     }
 
     /// For [`Text`].

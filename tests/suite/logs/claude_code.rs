@@ -185,3 +185,44 @@ fn turns_are_added_up_by_model_and_survive_a_snapshot() {
     folder.write("old.snap", std::fs::read(in_project("tests/fixtures/version-1.snap")).unwrap());
     assert_eq!(models("old.snap t"), json!(null));
 }
+
+#[test]
+fn a_background_command_ends_at_its_first_notification() {
+    let note = "<task-notification>\n<task-id>b7</task-id>\n<status>failed</status>\n\
+                <summary>Background command \"x\" failed with exit code 3</summary>\n</task-notification>";
+    for first in [
+        json!({ "type": "queue-operation", "timestamp": at(9), "sessionId": "s", "content": note }),
+        json!({ "type": "attachment", "timestamp": at(9), "attachment": { "prompt": note } }),
+        record("user", 9, json!({ "content": note })),
+    ] {
+        let begun =
+            result(2, "a", json!("Command running in background with ID: b7. Output is…"), false);
+        let again = record("user", 30, json!({ "content": [{ "type": "text", "text": note }] }));
+        let (events, _) = read(&[&lines([tool_use(1, "m", "a", "Bash", 1), begun, first, again])]);
+        assert_eq!(
+            (&events[0]["duration_ms"], &events[0]["error"]),
+            (&json!(8000), &json!("Exit code 3"))
+        );
+    }
+}
+
+#[test]
+fn a_tool_that_the_provider_runs_is_a_call_and_an_advisor_has_its_own_tokens() {
+    let iteration =
+        |kind, tokens| json!({ "type": kind, "input_tokens": tokens, "output_tokens": 1 });
+    let usage = json!({ "input_tokens": 10, "iterations": [iteration("message", 10), iteration("advisor_message", 700)] });
+    let line = |block: Value| {
+        record("assistant", 1, json!({ "id": "m", "content": [block], "usage": usage }))
+    };
+    let (events, coverage) = read(&[&lines([
+        line(json!({ "type": "server_tool_use", "id": "a", "name": "advisor", "input": {} })),
+        line(
+            json!({ "type": "advisor_tool_result", "tool_use_id": "a", "content": { "error_code": "overloaded" } }),
+        ),
+    ])]);
+    assert_eq!(
+        (&events[0]["error"], &events[0]["input_tokens"]),
+        (&json!("overloaded"), &json!(10))
+    );
+    assert_eq!(coverage.unattributed_input_tokens, 700);
+}

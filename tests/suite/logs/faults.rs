@@ -120,3 +120,19 @@ fn a_script_is_named_after_what_it_calls() {
     );
     assert_eq!(column(&events, "subtool"), json!([null, null, "rg", "git diff", "dotnet test"]));
 }
+
+#[test]
+fn a_background_command_gets_what_its_poll_reports() {
+    let events = events("claude-task-output.jsonl");
+    assert_eq!(column(&events, "error"), json!(["Exit code 1", null]));
+    assert_eq!(column(&events, "duration_ms"), json!([302_000, 300_000]));
+    let all = &report("claude-task-output.jsonl")["all_calls"];
+    assert_eq!((&all["work_ms"], &all["delegated_ms"]), (&json!(302_000), &json!(0)));
+}
+
+#[test]
+fn a_time_that_the_tool_states_is_its_work() {
+    let all = &report("claude-stated-time.jsonl")["all_calls"];
+    let times = ["total_duration_ms", "work_ms", "waiting_ms"].map(|key| all[key].clone());
+    assert_eq!(times, [3_480_000, 4000, 3_476_000]);
+}

@@ -1,21 +1,25 @@
 //! Claude Code transcripts: `tool_use` blocks in the assistant's records, `tool_result` blocks in
 //! the user's.
 
-use serde::Deserialize;
+mod background;
+mod records;
 
-use super::content::Content;
-use super::facts::{Answer, Failed, NewCall, SharedScope, timestamp_ms};
+use background::Tasks;
+use foldhash::HashMap;
+use records::{Fact, Record, Reply, TurnLine};
+
 use super::id::Id;
-use super::{Confidence, Extraction, Framing, Log, LogFormat, shell};
+use super::{Confidence, Extraction, Framing, Log, LogFormat};
 use crate::error::Place;
-use crate::json::de::{Raw, TextOr};
-use crate::json::{Text, TopLevel};
-use crate::model::{SpentOn, StoppedBy, Usage};
+use crate::json::TopLevel;
 
 #[derive(Default)]
 pub struct Transcript {
     /// The turn of the calls that follow.
     turn: Option<OpenTurn>,
+    tasks: Tasks,
+    /// The task that each call without a result yet is asking about.
+    polls: HashMap<Id, Id>,
 }
 
 struct OpenTurn {
@@ -24,71 +28,6 @@ struct OpenTurn {
     index: usize,
     input_tokens: u64,
     has_result: bool,
-}
-
-/// Each line of a turn repeats its id and its usage.
-pub struct TurnLine {
-    message: Id,
-    /// The request's id is in `message`, and no relay repeats that.
-    is_unique: bool,
-    at_ms: Option<u64>,
-    usage: Usage,
-    scope: SharedScope,
-}
-
-pub enum Fact {
-    Turn(TurnLine),
-    Call(NewCall),
-    Answer(Id, Answer),
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    r#type: Text<'a>,
-    timestamp: Text<'a>,
-    session_id: Text<'a>,
-    cwd: Text<'a>,
-    tool_denial_kind: Text<'a>,
-    request_id: Text<'a>,
-    agent_id: Text<'a>,
-    message: Message<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
-    id: Text<'a>,
-    model: Text<'a>,
-    content: TextOr<'a, Block<'a>>,
-    usage: TurnUsage,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct TurnUsage {
-    input_tokens: u64,
-    cache_creation_input_tokens: u64,
-    cache_read_input_tokens: u64,
-    output_tokens: u64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Block<'a> {
-    r#type: Text<'a>,
-    id: Text<'a>,
-    name: Text<'a>,
-    input: Raw<'a>,
-    tool_use_id: Text<'a>,
-    is_error: bool,
-    content: Content<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct ShellInput<'a> {
-    command: Text<'a>,
 }
 
 impl LogFormat for Transcript {
@@ -111,62 +50,35 @@ impl LogFormat for Transcript {
     }
 
     fn is_familiar(record: &Record<'_>) -> bool {
-        matches!(
-            record.r#type.spelling(),
-            b"assistant"
-                | b"user"
-                | b"progress"
-                | b"attachment"
-                | b"system"
-                | b"file-history-snapshot"
-        )
+        record.is_familiar()
     }
 
     fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
-        let Message { id, model, content, usage } = record.message;
-        let blocks = if let TextOr::List(blocks) = &content { &blocks[..] } else { &[] };
-        let of_type = |name: &'static str| blocks.iter().filter(move |block| block.r#type == name);
-        // `progress` records embed copies of subagents' calls, and are left out with the rest.
-        if record.r#type == "assistant" {
-            let at_ms = timestamp_ms(record.timestamp);
-            let model = if model == "<synthetic>" { Text::default() } else { model };
-            let scope =
-                out.scope([record.session_id, record.cwd, model, record.agent_id, Text::default()]);
-            let is_unique = record.request_id != "";
-            let message = Id::given(if id == "" { out.json } else { id.spelling() });
-            let message =
-                if is_unique { message.and(record.request_id.spelling()) } else { message };
-            out.push(Fact::Turn(TurnLine {
-                message,
-                is_unique,
-                at_ms,
-                usage: usage.into(),
-                scope,
-            }));
-            of_type("tool_use").for_each(|block| out.push(Fact::Call(call(block, at_ms, out))));
-        } else if record.r#type == "user" {
-            for block in of_type("tool_result") {
-                let mut answer = answer(block, timestamp_ms(record.timestamp), out);
-                answer.failure =
-                    answer.failure.map(|failed| failed.stopped_by(denier(record.tool_denial_kind)));
-                out.push(Fact::Answer(Id::given(block.tool_use_id.spelling()), answer));
-            }
-        }
+        record.extract(out);
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
             Fact::Turn(line) => self.enter_turn(line, log),
-            Fact::Call(call) => {
+            Fact::SideTurn { number, at_ms, usage, scope } => {
+                log.enter_scope(scope);
+                self.turn.iter().for_each(|turn| {
+                    _ = log.turn(turn.identity.and(number.to_le_bytes()), at_ms, usage)
+                });
+            }
+            Fact::Call { call, polls } => {
                 if let (Some(index), Some(turn)) = (log.call(&call, place), &self.turn) {
                     log.put_in_turn(index, turn.index);
+                    self.polls.extend(polls.map(|task| (call.id, task)));
                 }
             }
-            Fact::Answer(id, answer) => {
-                self.turn.iter_mut().for_each(|turn| turn.has_result = true);
-                log.answer(id, answer);
-            }
+            Fact::Reply(reply) => self.reply(reply, log),
+            Fact::Notification(task, news) => self.tasks.record(task, *news, log),
         }
+    }
+
+    fn finish(self, log: &mut Log) {
+        self.tasks.finish(log);
     }
 }
 
@@ -196,55 +108,35 @@ impl Transcript {
             (log.turn(identity, at_ms, usage), continued.is_some_and(|turn| turn.has_result));
         self.turn = Some(OpenTurn { message, identity, index, input_tokens, has_result });
     }
-}
 
-impl From<TurnUsage> for Usage {
-    /// The log's three kinds of input do not overlap.
-    fn from(usage: TurnUsage) -> Self {
-        let (read, written) = (usage.cache_read_input_tokens, usage.cache_creation_input_tokens);
-        Self {
-            input_tokens: usage.input_tokens.saturating_add(read).saturating_add(written),
-            cache_read_tokens: read,
-            cache_write_tokens: written,
-            output_tokens: usage.output_tokens,
+    fn reply(
+        &mut self,
+        Reply { call, mut answer, is_from_user, begins, news }: Reply,
+        log: &mut Log,
+    ) {
+        self.turn.iter_mut().for_each(|turn| turn.has_result |= is_from_user);
+        let waiting_call =
+            |log: &Log| log.calls.index_of(call).filter(|&index| !log.is_answered(index));
+        if let Some((task, is_command)) = begins
+            && let Some(index) = waiting_call(log)
+        {
+            self.tasks.begin(task, index, is_command, log);
+        } else if let Some(news) = news
+            && let Some(task) = self.polls.remove(&call)
+            && let Some(index) = waiting_call(log)
+        {
+            let is_known = self.tasks.is_command(task);
+            if is_known || news.is_of_shell {
+                log.calls[index].spent_on = None;
+            }
+            if is_known {
+                log.make_poll(index);
+                self.tasks.record(task, *news, log);
+            } else if news.is_of_shell {
+                // The command is in no record here, so the poll has to stand for it.
+                answer.failure = answer.failure.or(news.failure);
+            }
         }
+        log.answer(call, answer);
     }
-}
-
-fn call(block: &Block<'_>, started_at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> NewCall {
-    let tool = &*block.name.decode();
-    let input = (tool == "Bash").then(|| block.input.read::<ShellInput<'_>>()).flatten();
-    NewCall {
-        id: Id::given(block.id.spelling()),
-        tool: tool.into(),
-        subtool: input.and_then(|input| shell::label(&input.command.decode())).map(Into::into),
-        started_at_ms,
-        arguments: Some(out.json_arguments(block.input)),
-        spent_on: match tool {
-            "AskUserQuestion" | "ExitPlanMode" => Some(SpentOn::Waiting),
-            "Agent" | "Task" | "TaskOutput" => Some(SpentOn::Delegated),
-            _ => None,
-        },
-    }
-}
-
-/// The other kinds are `permission-rule` and the three of `automode`, so far.
-fn denier(kind: Text<'_>) -> Option<StoppedBy> {
-    match kind.spelling() {
-        b"" => None,
-        b"user-rejected" | b"interrupted" => Some(StoppedBy::User),
-        b"cancelled" => Some(StoppedBy::Harness),
-        _ => Some(StoppedBy::Policy),
-    }
-}
-
-fn answer(block: &Block<'_>, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Answer {
-    let failure = block.is_error.then(|| {
-        let text = block.content.joined();
-        Failed::new(text.as_deref().map(|text| {
-            let inner = text.strip_prefix("<tool_use_error>");
-            inner.map_or(text, |inner| inner.strip_suffix("</tool_use_error>").unwrap_or(inner))
-        }))
-    });
-    Answer { at_ms, text_bytes: block.content.text_bytes(out), failure, ..Answer::default() }
 }

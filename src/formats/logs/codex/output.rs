@@ -6,8 +6,8 @@ use crate::cause;
 use crate::formats::logs::content::Content;
 use crate::formats::logs::facts::{Answer, Failed};
 use crate::formats::logs::id::Id;
+use crate::json::Text;
 use crate::json::de::Raw;
-use crate::json::{Decimal, Text};
 use crate::model::StoppedBy;
 
 /// How Codex's own failures begin, beside those of calls that were stopped.
@@ -111,7 +111,7 @@ impl Output {
             |label: &str| header.lines().find_map(|line| line.strip_prefix(label)).map(str::trim);
         let seconds = value("Wall time")
             .and_then(|time| time.trim_start_matches(':').split_whitespace().next());
-        output.answer.stated_ms = seconds.and_then(milliseconds);
+        output.answer.stated_ms = seconds.and_then(|seconds| Raw(seconds.as_bytes()).thousandths());
         let number = |label| value(label)?.parse().ok();
         output.still_runs = (number("Process running with session ID ").map(Running::Session))
             .or_else(|| number("Script running with cell ID ").map(Running::Cell));
@@ -123,8 +123,7 @@ impl Output {
         } else if let Some(json) = as_json(&text)
             && let Some(code) = json.metadata.exit_code
         {
-            output.answer.stated_ms =
-                str::from_utf8(json.metadata.duration_seconds.0).ok().and_then(milliseconds);
+            output.answer.stated_ms = json.metadata.duration_seconds.thousandths();
             (code != 0).then(|| Failed::with_exit_code(code, &json.output.decode()))
         } else {
             // Some versions put nothing but the time before what Codex itself has to say.
@@ -205,8 +204,4 @@ fn split_header(text: &str) -> (&str, &str) {
     let only_time = || text.split_once('\n').filter(|_| text.starts_with("Wall time"));
     let (header, body) = text.split_once("\nOutput:").or_else(only_time).unwrap_or(("", text));
     (header, body.strip_prefix('\n').or(body.strip_prefix("\r\n")).unwrap_or(body))
-}
-
-fn milliseconds(seconds: &str) -> Option<u64> {
-    Decimal::parse(&format!("{seconds}e3")).and_then(Decimal::rounded)
 }
