@@ -3,10 +3,30 @@
 
 const MAX_WORD_BYTES: usize = 40;
 /// Commands that prepare for the work, and the shell's own grammar.
-const UNINTERESTING: [&str; 13] = [
-    "cd", "source", ".", "export", "echo", "sleep", "set", "true", "for", "case", "done", "fi",
+const UNINTERESTING: &[&str] = &[
+    "cd",
+    "source",
+    ".",
+    "export",
+    "echo",
+    "sleep",
+    "set",
+    "true",
+    "for",
+    "case",
+    "done",
+    "fi",
     "esac",
+    "chdir",
+    "Set-Location",
+    "Push-Location",
+    "Pop-Location",
+    "Write-Host",
+    "Write-Output",
+    "Start-Sleep",
 ];
+/// The shells of Windows, which agents name where others leave the shell unsaid.
+const WINDOWS_SHELLS: [&str; 3] = ["powershell", "pwsh", "cmd"];
 /// Words that stand before the real program.
 const WRAPPERS: [&str; 12] =
     ["sudo", "npx", "uvx", "bunx", "env", "time", "nohup", "if", "while", "then", "else", "do"];
@@ -35,6 +55,7 @@ const WITH_SUBCOMMANDS: [&str; 20] = [
 
 /// The first two distinct programs of a script, joined by `+`.
 pub fn label(script: &str) -> Option<String> {
+    let script = inside_windows_shell(script).unwrap_or(script);
     let plain = &script[..plain_len(script.as_bytes())];
     let joined = plain.contains('\\').then(|| plain.replace('\r', "").replace("\\\n", " "));
     let lines =
@@ -51,9 +72,42 @@ pub fn label(script: &str) -> Option<String> {
 pub fn label_of_words(words: &[impl AsRef<str>]) -> Option<String> {
     let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
     match words[..] {
+        [shell, ref rest @ ..]
+            if is_windows_shell(shell)
+                && let Some(flag) = rest.iter().position(|word| is_script_flag(word)) =>
+        {
+            match rest[flag + 1..] {
+                [script] => label(script),
+                ref words => program_label(words),
+            }
+        }
         [_, "-c" | "-lc" | "-Command", script, ..] => label(script),
         _ => program_label(&words),
     }
+}
+
+/// The script of `powershell -NoProfile -Command "…"` or `cmd /c …`.
+fn inside_windows_shell(script: &str) -> Option<&str> {
+    const MAX_FLAGS: usize = 6;
+    let (shell, mut rest) = script.trim_start().split_once(' ')?;
+    is_windows_shell(shell).then_some(())?;
+    for _ in 0..MAX_FLAGS {
+        let (word, after) = rest.trim_start().split_once(' ')?;
+        if is_script_flag(word) {
+            let inner = after.trim_start();
+            return Some(inner.strip_prefix(['"', '\'']).unwrap_or(inner));
+        }
+        rest = after;
+    }
+    None
+}
+
+fn is_windows_shell(program: &str) -> bool {
+    WINDOWS_SHELLS.iter().any(|shell| base_name(program).eq_ignore_ascii_case(shell))
+}
+
+fn is_script_flag(word: &str) -> bool {
+    ["-Command", "-c", "/c"].iter().any(|flag| word.eq_ignore_ascii_case(flag))
 }
 
 /// How much of a script comes before anything past which a separator may be part of an argument.
@@ -107,7 +161,9 @@ fn program_label(mut words: &[&str]) -> Option<String> {
     let (program, mut arguments) = words.split_first()?;
     let program = base_name(program.trim_end_matches(')'));
     let is_name = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-    if !is_word(program, is_name) || UNINTERESTING.contains(&program) {
+    if !is_word(program, is_name)
+        || UNINTERESTING.iter().any(|word| program.eq_ignore_ascii_case(word))
+    {
         return None;
     }
     while let ["-C" | "-c", _, rest @ ..] | ["--no-pager" | "+nightly" | "+stable", rest @ ..] =
@@ -126,7 +182,11 @@ fn program_label(mut words: &[&str]) -> Option<String> {
 }
 
 fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
+    [".exe", ".EXE", ".cmd"]
+        .iter()
+        .find_map(|extension| name.strip_suffix(extension))
+        .unwrap_or(name)
 }
 
 fn is_word(word: &str, is_allowed: impl Fn(u8) -> bool) -> bool {
@@ -156,6 +216,8 @@ mod tests {
             ("curl \\\r\n hunter2", Some("curl")),
             ("echo a\\;hunter2", None),
             ("list=(\nhunter2\n)", None),
+            (r#"pwsh -NoProfile -command "cd C:\w; git.exe status""#, Some("git status")),
+            (r"cmd.exe /C npm.cmd test", Some("npm test")),
             ("", None),
         ] {
             assert_eq!(label(script).as_deref(), expected, "{script}");

@@ -136,3 +136,18 @@ fn a_time_that_the_tool_states_is_its_work() {
     let times = ["total_duration_ms", "work_ms", "waiting_ms"].map(|key| all[key].clone());
     assert_eq!(times, [3_480_000, 4000, 3_476_000]);
 }
+
+#[test]
+fn the_shells_of_windows_are_unwrapped() {
+    let events = events("codex-windows.jsonl");
+    assert_eq!(
+        column(&events, "subtool"),
+        json!(["git status", "dotnet test", "gradlew.bat", "npm test"])
+    );
+    assert_eq!(events[2]["error"], "Exit code 3221225477");
+    let log = [
+        super::claude_code::tool_use(1, "m", "a", "PowerShell", 1),
+        super::claude_code::result(2, "a", json!(""), false),
+    ];
+    assert_eq!(super::read(&[&crate::support::lines(log)]).0[0]["subtool"], "git push");
+}
