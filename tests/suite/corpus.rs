@@ -47,9 +47,15 @@ fn ignored_fields_follow_json_test_suite() {
 #[test]
 #[ignore = "needs AGENTTRACE_CORPUS"]
 fn every_log_has_its_expected_counts() {
-    let table = fs::read_to_string(corpus("EXPECTED.tsv")).unwrap();
-    assert!(table.lines().count() > 40);
-    for row in table.lines().skip(1) {
+    let tables = ["EXPECTED.tsv", "recorded/EXPECTED.tsv"]
+        .map(|name| fs::read_to_string(corpus(name)).unwrap());
+    // Claude Code's headless stream is not a format that we read.
+    let rows = tables
+        .iter()
+        .flat_map(|table| table.lines().skip(1))
+        .filter(|row| !row.contains("claude-stream"));
+    assert!(rows.clone().count() > 50);
+    for row in rows {
         let (file, expected) = row.split_once('\t').unwrap();
         let expected: Vec<u64> =
             expected.split('\t').filter_map(|count| count.parse().ok()).collect();
@@ -93,5 +99,17 @@ fn the_logs_give_one_summary_by_any_road() {
             expected,
             "{command}"
         );
+    }
+}
+
+#[test]
+#[ignore = "needs AGENTTRACE_CORPUS"]
+fn every_log_reads_alike_by_every_route() {
+    for folder in ["claude-code", "codex", "otlp", "recorded"] {
+        for file in fs::read_dir(corpus(folder)).unwrap().map(|entry| entry.unwrap().path()) {
+            if file.is_file() {
+                crate::support::routes::assert_reads_alike(&[&fs::read(file).unwrap()]);
+            }
+        }
     }
 }

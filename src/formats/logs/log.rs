@@ -32,8 +32,7 @@ pub struct Log {
     pub(super) work_ms: HashMap<u32, u64>,
     /// Input and output tokens that are a call's own, rather than a share of a turn's.
     pub(super) own_tokens: HashMap<u32, [u64; 2]>,
-    /// Calls, each with the id of the span that it was made in.
-    pub(super) parents: Vec<(u32, Id)>,
+    pub(super) parents: Vec<Parent>,
     /// Different calls had one id, so `calls` may hold copies of its own.
     pub(super) has_reused_ids: bool,
     /// Results that were written before their calls, if those ever come.
@@ -42,6 +41,14 @@ pub struct Log {
     scope: (ScopeId, SharedScope),
     /// The first project of each session, since the working folder follows `cd`.
     projects: HashMap<Id, String>,
+}
+
+/// The span that a call was made in.
+pub struct Parent {
+    pub call: u32,
+    pub span: Id,
+    /// The call is a copy if that span is any tool call, and not only if it is of the same tool.
+    pub is_of_any_tool: bool,
 }
 
 impl Log {

@@ -151,3 +151,11 @@ fn the_shells_of_windows_are_unwrapped() {
     ];
     assert_eq!(super::read(&[&crate::support::lines(log)]).0[0]["subtool"], "git push");
 }
+
+#[test]
+fn spans_of_gemini_langfuse_and_langgraph() {
+    assert_eq!(counts("otlp-gemini.json"), [1, 0, 0]);
+    assert_eq!(counts("otlp-langfuse.json"), [1, 1, 0]);
+    let paused = &events("otlp-graph-interrupt.json")[0];
+    assert_eq!((&paused["status"], &paused["spent_on"]), (&json!("ok"), &json!("waiting")));
+}

@@ -170,3 +170,55 @@ fn a_span_without_a_start_has_no_duration() {
         json!([["started_at_ms", "duration_ms"]])
     );
 }
+
+#[test]
+fn claude_code_has_the_outcome_on_a_child_span_in_any_file() {
+    let child = |id, name: &str, parent: &str, pairs: &[(&str, &str)]| {
+        let pairs = [pairs, &[("tool_name", "Bash")]].concat();
+        with(span(id, &format!("claude_code.tool.{name}"), &pairs), "parentSpanId", parent.into())
+    };
+    let children = batch(&[
+        with(
+            child("3", "execution", "1", &[]),
+            "status",
+            json!({ "code": 2, "message": "ShellError" }),
+        ),
+        child("4", "blocked_on_user", "2", &[("decision", "reject")]),
+    ]);
+    let calls = batch(&[tool("1", "Bash"), tool("2", "Bash")]);
+    for files in [
+        vec![lines([&children, &calls])],
+        vec![lines([&calls, &children])],
+        vec![lines([&children]), lines([&calls])],
+    ] {
+        let (events, _) = read(&files.iter().map(String::as_str).collect::<Vec<_>>());
+        assert_eq!(column(&events, "error"), json!(["ShellError", "rejected"]));
+        assert_eq!(column(&events, "stopped_by"), json!([null, "user"]));
+    }
+}
+
+#[test]
+fn wrappers_and_bookkeeping_are_no_calls_and_a_handled_error_is_a_failure() {
+    let client = |id| span(id, "MCP send tools/call get", &[("mcp.method.name", "tools/call")]);
+    let output = |id, json: Value| {
+        span(
+            id,
+            "lookup",
+            &[("openinference.span.kind", "TOOL"), ("output.value", &json.to_string())],
+        )
+    };
+    let spans = [
+        with(client("2"), "parentSpanId", "1".into()),
+        tool("1", "tracker_get"),
+        client("3"),
+        tool("4", "(merged tools)"),
+        output(
+            "5",
+            json!({ "type": "tool", "data": { "type": "tool", "content": "no city", "status": "error" } }),
+        ),
+        output("6", json!({ "build": 7, "status": "error" })),
+    ];
+    let (events, _) = read(&[&batch(&spans).to_string()]);
+    assert_eq!(column(&events, "tool"), json!(["tracker_get", "get", "lookup", "lookup"]));
+    assert_eq!(column(&events, "error"), json!([null, null, "no city", null]));
+}

@@ -1,0 +1,146 @@
+//! OpenTelemetry traces as OTLP/JSON: a tool span is a call together with its result.
+
+mod conventions;
+mod span;
+
+use conventions::{Fact, Phase, ToolSpan};
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use span::Span;
+
+use super::facts::{Answer, NewCall};
+use super::id::Id;
+use super::log::Parent;
+use super::messages::StoredFailure;
+use super::{Confidence, Extraction, Framing, Log, LogFormat, Traits};
+use crate::error::Place;
+use crate::json::{Cursor, TopLevel, is_whitespace};
+
+#[derive(Default)]
+pub struct Export {
+    /// What spans have said of the calls that they are phases of, which mostly come later.
+    phases: IndexMap<Id, Phases, RandomState>,
+}
+
+#[derive(Default)]
+struct Phases {
+    waited_ms: u64,
+    /// With the call as the phase describes it, in case that is in another file.
+    failure: Option<Box<(StoredFailure, NewCall, Option<u64>, Place)>>,
+}
+
+impl LogFormat for Export {
+    /// The second spellings are Tempo's.
+    const FRAMING: Framing = Framing {
+        path: &[
+            &["resourceSpans", "batches"],
+            &["scopeSpans", "instrumentationLibrarySpans"],
+            &["spans"],
+        ],
+        record_key: "startTimeUnixNano",
+    };
+    const TRAITS: Traits = Traits {
+        records_tool_tokens: false,
+        has_nested_copies: true,
+        when_empty: "no span is a tool call, and OTLP logs or metrics are not read",
+        unreadable,
+        ..Traits::AGENT
+    };
+
+    type Record<'a> = Span<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        if record.has("resourceSpans") {
+            return Some(Confidence::Certain);
+        }
+        // Tempo's two layouts, whose keys alone could be anyone's, and other signals before any spans.
+        let is_tempo = (record.has("batches") || record.has("trace"))
+            && (record.mentions(r#""scopeSpans""#)
+                || record.mentions(r#""instrumentationLibrarySpans""#));
+        (is_tempo || is_other_signal(record)).then_some(Confidence::Likely)
+    }
+
+    /// Another format cannot begin inside a `spans` array.
+    fn is_familiar(_: &Span<'_>) -> bool {
+        true
+    }
+
+    fn extract(span: Span<'_>, out: &mut Extraction<'_, Fact>) {
+        if let Some(fact) = conventions::fact(&span, out) {
+            out.push(fact);
+        }
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        match fact {
+            Fact::Tool(ToolSpan { call, answer, tokens, parent, is_mcp_client }) => {
+                let Some(index) = log.call(&call, place) else { return };
+                log.answer(call.id, answer);
+                log.own_tokens.extend((tokens != [0; 2]).then_some((index as u32, tokens)));
+                log.parents.extend(parent.map(|span| Parent {
+                    call: index as u32,
+                    span,
+                    is_of_any_tool: is_mcp_client,
+                }));
+                if let Some(phases) = self.phases.swap_remove(&call.id) {
+                    phases.settle(index, log);
+                }
+            }
+            Fact::Phase(Phase { call, duration_ms, is_wait, failure }) => {
+                let phases = self.phases.entry(call.id).or_default();
+                phases.waited_ms =
+                    phases.waited_ms.max(duration_ms.filter(|_| is_wait).unwrap_or(0));
+                if let Some(failed) = failure {
+                    phases.failure.get_or_insert(Box::new((
+                        log.messages.store(failed),
+                        call,
+                        duration_ms,
+                        place,
+                    )));
+                }
+            }
+        }
+    }
+
+    fn finish(self, log: &mut Log) {
+        for (id, phases) in self.phases {
+            let index = log.calls.index_of(id).or_else(|| {
+                let (_, call, stated_ms, place) = phases.failure.as_deref()?;
+                let index = log.call(call, *place)?;
+                log.answer_call(index, Answer { stated_ms: *stated_ms, ..Answer::default() });
+                Some(index)
+            });
+            index.into_iter().for_each(|index| phases.settle(index, log));
+        }
+    }
+}
+
+impl Phases {
+    fn settle(&self, index: usize, log: &mut Log) {
+        if let Some(duration_ms) = log.calls[index].duration_ms.get().filter(|_| self.waited_ms > 0)
+        {
+            log.work_ms.insert(index as u32, duration_ms.saturating_sub(self.waited_ms));
+        }
+        self.failure.iter().for_each(|failure| log.fail(index, failure.0));
+    }
+}
+
+fn is_other_signal(record: &TopLevel<'_>) -> bool {
+    record.has("resourceLogs") || record.has("resourceMetrics")
+}
+
+/// Why an input cannot be read, if it is OTLP of another kind. Its `prefix` has no spans in it.
+fn unreadable(prefix: &[u8], is_all: bool) -> Option<&'static str> {
+    if is_all && is_other_signal(&TopLevel::read(&mut Cursor::new(prefix))) {
+        return Some(
+            "this OTLP file holds only logs or metrics; tool calls are in traces (resourceSpans)",
+        );
+    }
+    // The first field has the tag 0x0A, after a four-byte length if the Collector wrote it. The tags
+    // and lengths that follow are control bytes that JSON lacks.
+    let ([0x0A, message @ ..] | [0, _, _, _, 0x0A, message @ ..]) = prefix else { return None };
+    let is_binary = |&byte: &u8| (1..b' ').contains(&byte) && !is_whitespace(byte);
+    let is_protobuf = message.iter().take(1 << 10).any(is_binary);
+    is_protobuf.then_some("this looks like OTLP protobuf; export the traces as OTLP/JSON")
+}
