@@ -3,6 +3,7 @@
 
 const URL: &str = "<url>";
 const PATH: &str = "<path>";
+const NAME: &str = "<name>";
 const TIME: &str = "<time>";
 /// Numbers and ids share a mask, because an id can happen to be all digits.
 const NUMBER: &str = "<n>";
@@ -44,6 +45,10 @@ const EXTENSIONS: &[&str] = &[
     "svg", "swift", "tar", "tmp", "toml", "ts", "tsv", "tsx", "txt", "vue", "xlsx", "xml", "yaml",
     "yml", "zip",
 ];
+/// The word after one of these is a name that the user chose, unless it is one of the next.
+const NAME_LABELS: [&str; 4] = ["branch", "Branch", "pathspec", "refspec"];
+const NO_NAMES: [&str; 12] =
+    ["and", "for", "has", "in", "is", "name", "not", "of", "on", "or", "to", "was"];
 /// How the word before an exit code or a status ends.
 const CODE_LABELS: [&str; 7] = ["code", "status", "errno", "signal", "exit", "exited", "http"];
 /// How the word before a number ends, for that to be a status if it is in their range.
@@ -97,7 +102,7 @@ struct Masker<'a> {
 impl<'a> Masker<'a> {
     /// Masks the token that `text` starts with, and returns its length.
     fn token(&mut self, text: &'a str) -> usize {
-        if let Some(len) = self.plain_words(text) {
+        if let Some(len) = self.name(text).or_else(|| self.plain_words(text)) {
             return len;
         } else if let Some(colour) = text.strip_prefix("\x1b[") {
             return colour
@@ -158,12 +163,30 @@ impl<'a> Masker<'a> {
             } else if byte == b' ' && at > end && !(is_hex && at - end >= MIN_HEX_LETTERS) {
                 self.note_word(&text[end..at]);
                 (end, is_hex) = (at + 1, true);
+                if NAME_LABELS.contains(&self.last_word) {
+                    break;
+                }
             } else {
                 break;
             }
         }
         self.patterns.push_str(&text[..end]);
         (end > 0).then_some(end)
+    }
+
+    /// Masks the name of a branch or the like, with or without quotes.
+    fn name(&mut self, text: &'a str) -> Option<usize> {
+        (NAME_LABELS.contains(&self.last_word) && self.pattern().ends_with(' ')).then_some(())?;
+        let word = text.split(' ').next()?.trim_end_matches([':', '.', ',', ';', ')']);
+        if word == "named" {
+            self.patterns.push_str(word);
+        } else if word.is_empty() || NO_NAMES.contains(&word) {
+            self.last_word = "";
+            return None;
+        } else {
+            self.push_mask(NAME);
+        }
+        Some(word.len())
     }
 
     /// Masks words until it has passed `len` bytes, and returns how many it has.
@@ -358,6 +381,8 @@ mod tests {
                 "job deadbeef-aaaa-4bbb-8ccc-ddddeeeeffff, req_01AbCd9, a3f9c21, worker12",
                 "job <n>, req_<n>, <n>, worker<n>",
             ),
+            ("a branch named 'fix/a' already exists", "a branch named <name> already exists"),
+            ("Your branch is behind", "Your branch is behind"),
             ("HTTP 401", "HTTP 401"),
             ("HTTP/1.1 504 after 3 tries", "HTTP 504 after <n> tries"),
             ("request failed (401), rc=2", "request failed (401), rc=2"),

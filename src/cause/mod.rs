@@ -1,6 +1,7 @@
 //! From a failure's message to its cause. It is stateless: the same message gives the same cause in
 //! any trace, in any order, on any machine.
 
+mod essence;
 mod mask;
 mod stopped;
 
@@ -8,6 +9,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
+use essence::{clipped, essence, with_line_breaks};
 use serde::{Deserialize, Serialize};
 pub(crate) use stopped::stopped_by;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -22,29 +24,6 @@ pub const MASKS_VERSION: u32 = 2;
 /// A longer message is kept as the lines that name its cause.
 const EXAMPLE_BYTES: usize = 1 << 10;
 const ID_DIGITS: usize = 12;
-
-const ERROR_MARKS: [&str; 9] = [
-    "Error:",
-    "error:",
-    "ERROR:",
-    "Exception:",
-    "fatal:",
-    "error[",
-    "panic:",
-    "panicked at",
-    "FAILED",
-];
-const ERROR_WORDS: [&str; 9] = [
-    "failed",
-    "cannot",
-    "can't",
-    "could not",
-    "unable to",
-    "denied",
-    "timed out",
-    "not found",
-    "no such",
-];
 
 /// What sort of row a cause is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -126,7 +105,8 @@ pub(crate) fn append_pattern(
         return Found { id, kind, symptom: 0 };
     }
     let start = patterns.len();
-    let (exit_code, line) = essence(message);
+    let message = with_line_breaks(message);
+    let (exit_code, line) = essence(&message);
     if let Some(code) = exit_code {
         patterns.push_str(&format!("Exit code {code}: "));
     }
@@ -147,56 +127,10 @@ pub(crate) fn example(message: &str) -> Cow<'_, str> {
     } else if stopped_by(message).is_some() {
         return clipped(message.trim_start()).into();
     }
-    match essence(message) {
+    match essence(&with_line_breaks(message)) {
         (Some(code), line) => format!("Exit code {code}\n{line}").into(),
-        (None, line) => line.into(),
+        (None, line) => line.to_owned().into(),
     }
-}
-
-fn clipped(text: &str) -> &str {
-    &text[..text.floor_char_boundary(EXAMPLE_BYTES)]
-}
-
-/// A message's exit code, and the line most likely to name its cause.
-fn essence(message: &str) -> (Option<i64>, &str) {
-    let message = message.trim();
-    let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
-    let exit_code = first
-        .strip_prefix("Exit code")
-        .and_then(|code| code.trim_start_matches(':').trim().parse().ok());
-    // Edit tools go on to quote the user's code, which may say anything.
-    let quotes_code =
-        rest.starts_with("String: ") || first.starts_with("apply_patch verification failed");
-    if exit_code.is_none() && (rest.is_empty() || quotes_code) {
-        return (None, clipped(first.trim_end()));
-    }
-    let output = if exit_code.is_some() { rest } else { message };
-    let lines = || output.lines().map(|line| clipped(line.trim())).filter(|line| !line.is_empty());
-    let has_error_word = |line: &&str| {
-        let line = line.to_ascii_lowercase();
-        ERROR_WORDS.iter().any(|word| line.contains(word))
-    };
-    let line = lines()
-        .find(|line| ERROR_MARKS.iter().any(|mark| line.contains(mark)))
-        .or_else(|| lines().find(has_error_word))
-        .or_else(|| lines().next());
-    // A bare `Error:` is a heading for the next line.
-    let is_heading = |line: &&str| line.len() < 20 && line.to_ascii_lowercase().ends_with("error:");
-    let below = line
-        .filter(is_heading)
-        .and_then(|heading| lines().skip_while(|line| *line != heading).nth(1));
-    let line = below.or(line).unwrap_or_default();
-    // Other tools say it within a sentence, above or below the output.
-    let mut ends = lines().next().into_iter().chain(lines().next_back());
-    (exit_code.or_else(|| ends.find_map(|end| stated_exit_code(end).filter(|_| end != line))), line)
-}
-
-fn stated_exit_code(line: &str) -> Option<i64> {
-    let line = line.to_ascii_lowercase();
-    let (_, after) = ["exit code", "exit status", "exited with code"]
-        .iter()
-        .find_map(|words| line.split_once(words))?;
-    after.trim_start_matches([':', ' ']).split([' ', '.', ',', ':', ')']).next()?.parse().ok()
 }
 
 impl CauseId {

@@ -110,3 +110,27 @@ fn the_first_10000_are_kept_at_any_thread_count() {
     let from_snapshot = folder.pipe(folder.run("snapshot t").ok(), "report --format json").json();
     assert_eq!(from_snapshot["causes"][0]["lower_bound"], true);
 }
+
+#[test]
+fn a_label_names_the_fault_and_not_what_surrounds_it() {
+    let trace =
+        std::fs::read(crate::support::in_project("tests/fixtures/faults/causes.jsonl")).unwrap();
+    assert_eq!(
+        column(&Folder::new().pipe(trace, "report --format json").json()["causes"], "cause"),
+        json!([
+            "Exit code 128: fatal: The current branch <name> has no upstream branch.",
+            "Hook checks failed:",
+            "Exit code 1: <path>: \"os\" imported and not used",
+            "Exit code 2: ** (RuntimeError) no :secret_key_base",
+            "E TypeError: missing <n> required positional argument",
+            "E ConnectionRefusedError: [Errno 111]",
+            "Exit code 1: error: undefined function <path>",
+        ])
+    );
+    for path in [r"C:\new\name", r"src\new.rs", r".\node_modules", r"app\node_modules\x"] {
+        assert_eq!(
+            causes_of(&[&format!("no file {path} here")])[0]["cause"],
+            "no file <path> here"
+        );
+    }
+}
