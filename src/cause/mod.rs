@@ -3,6 +3,7 @@
 
 mod essence;
 mod mask;
+mod secrets;
 mod stopped;
 
 use std::borrow::Cow;
@@ -10,6 +11,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use essence::{clipped, essence, with_line_breaks};
+pub(crate) use secrets::redact;
 use serde::{Deserialize, Serialize};
 pub(crate) use stopped::stopped_by;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};

@@ -9,7 +9,7 @@ use crate::model::Status;
 use crate::reader::Reader;
 
 /// The arguments of any tool, `events` aside. Others are ignored, and may be of any size.
-pub const KEYS: [&str; 12] = [
+pub const KEYS: [&str; 13] = [
     "max_errors",
     "path",
     "base",
@@ -22,6 +22,7 @@ pub const KEYS: [&str; 12] = [
     "cause",
     "since",
     "until",
+    "no_redact",
 ];
 
 /// An optional argument that is null counts as absent, since models send that.
@@ -39,6 +40,10 @@ impl Arguments {
         self.get(key, "a non-negative integer", Value::as_u64)
     }
 
+    pub fn flag(&self, key: &str) -> Result<bool> {
+        Ok(self.get(key, "true or false", Value::as_bool)?.unwrap_or(false))
+    }
+
     pub fn required_string(&self, key: &str) -> Result<&str> {
         let string =
             self.values.get(key).and_then(Value::as_str).filter(|string| !string.is_empty());
@@ -47,8 +52,7 @@ impl Arguments {
 
     /// Applies `lenient` and `from`.
     pub fn configure(&self, reader: Reader) -> Result<Reader> {
-        let reader =
-            reader.lenient(self.get("lenient", "true or false", Value::as_bool)?.unwrap_or(false));
+        let reader = reader.lenient(self.flag("lenient")?);
         Ok(match self.string("from")? {
             Some(format) => reader.format(format.parse()?),
             None => reader,

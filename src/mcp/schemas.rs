@@ -52,6 +52,7 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
                     }),
                     reading(),
                     filters(),
+                    redaction(),
                 ],
             ),
             outline(
@@ -69,6 +70,7 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
                     json!({ "base": path("The earlier run"), "new": path("The later run") }),
                     reading(),
                     filters(),
+                    redaction(),
                 ],
             ),
             outline(
@@ -111,6 +113,10 @@ fn reading() -> Value {
         "lenient": { "type": "boolean", "description": "Repair or skip invalid events instead of failing." },
         "from": { "type": "string", "enum": Format::ALL, "description": "The format, if it should not be detected." },
     })
+}
+
+fn redaction() -> Value {
+    json!({ "no_redact": { "type": "boolean", "description": "Show the secrets in failures' messages." } })
 }
 
 fn filters() -> Value {

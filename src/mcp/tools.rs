@@ -163,7 +163,15 @@ impl Files<'_> {
     }
 
     fn report_of(&mut self, key: &str) -> Result<crate::report::Report> {
-        self.fold(key, Fold::detailed().max_errors(0), self.arguments.filter()?)?.0.into_report()
+        let is_verbatim = self.arguments.flag("no_redact")?;
+        let mut report = self
+            .fold(key, Fold::detailed().max_errors(0), self.arguments.filter()?)?
+            .0
+            .into_report()?;
+        if !is_verbatim {
+            report.redact();
+        }
+        Ok(report)
     }
 
     /// Reads the path in the argument `key`.

@@ -9,7 +9,7 @@ pub use comparison::{CauseChange, Change, Comparison, ToolChange};
 pub use rows::{Bucket, Metrics, ModelReport, SubtoolReport, ToolReport};
 use serde::Serialize;
 
-use crate::cause::CauseKind;
+use crate::cause::{self, CauseKind};
 use crate::error::Result;
 use crate::fold::{Call, Cause, Detail, Fold, MAX_BUCKETS, Profile, Source, Streak, Timeline};
 use crate::formats::Coverage;
@@ -122,6 +122,15 @@ impl Report {
             timeline: buckets(&detail.timeline),
             sources: if fold.coverage.files > 1 { detail.sources.finish() } else { Vec::new() },
         }
+    }
+
+    /// Hides bearer tokens, passwords and well-known shapes of keys in the failures' texts, as well as
+    /// it can. No cause's id changes.
+    pub fn redact(&mut self) {
+        for cause in &mut self.causes {
+            cause.example.iter_mut().chain([&mut cause.cause]).for_each(cause::redact);
+        }
+        self.streaks.iter_mut().for_each(|streak| cause::redact(&mut streak.cause));
     }
 
     /// Keeps the first `len` of the largest and slowest calls, the streaks and the sources.

@@ -134,3 +134,34 @@ fn a_label_names_the_fault_and_not_what_surrounds_it() {
         );
     }
 }
+
+#[test]
+fn secrets_reach_no_report_unless_asked_for_and_change_no_id() {
+    let message = "login with password=sesame failed: Bearer opensecret";
+    let trace = lines(vec![call("a", 0, 1, Some(message)); 3]);
+    let folder = Folder::with(&[("t.json", &trace), ("ok.json", &crate::support::event(""))]);
+    let forms =
+        ["text", "markdown", "json", "html"].map(|form| format!("report t.json --format {form}"));
+    for command in forms.into_iter().chain(["compare ok.json t.json --format json".to_owned()]) {
+        let shown = folder.run(&command).ok();
+        assert!(!shown.contains("sesa") && !shown.contains("opensec"), "{command}: {shown}");
+        assert!(folder.run(&format!("{command} --no-redact")).ok().contains("sesa"), "{command}");
+    }
+    let id = |flag| {
+        folder.run(&format!("report t.json --format json {flag}")).json()["causes"][0]["id"].clone()
+    };
+    assert_eq!(id(""), id("--no-redact"));
+    assert!(folder.run("summarize t.json").ok().contains(message));
+
+    let mut client =
+        crate::support::client::Client::initialized(&mut folder.command("mcp --allow ."));
+    let mut reply = |no_redact: bool| {
+        client
+            .call("report_trace_file", json!({ "path": "t.json", "no_redact": no_redact }))
+            .unwrap()
+    };
+    assert_eq!(
+        [false, true].map(|no_redact| reply(no_redact).to_string().contains("sesame")),
+        [false, true]
+    );
+}

@@ -167,6 +167,9 @@ pub struct Answer {
     /// Exit with status 3 if [TOOL:]METRIC>VALUE; on compare, VALUE may be a rise, as in +20% (repeatable)
     #[arg(long, value_name = "GATE")]
     pub fail_if: Vec<Gate>,
+    /// Show tokens, passwords and keys in failures' messages, which are otherwise hidden
+    #[arg(long)]
+    pub no_redact: bool,
 }
 
 #[derive(Args)]

@@ -34,7 +34,7 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
     }
     let reader = reading.reader().filter(args.filters.filter("report")?);
     let output = Output::new(answer.output.as_deref())?;
-    let mut report = report_of(reader, args.trace.inputs(), reading.quiet)?;
+    let mut report = report_of(reader, args.trace.inputs(), answer, reading.quiet)?;
     let tripped = gate::check(&answer.fail_if, None, &report)?;
 
     let form = answer.form(args.format);
@@ -60,8 +60,8 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let reader = reading.reader().filter(args.filters.filter("compare")?);
     let output = Output::new(answer.output.as_deref())?;
     let [base, new] = args.inputs();
-    let base = report_of(reader.clone(), base, reading.quiet)?;
-    let new = report_of(reader, new, reading.quiet)?;
+    let base = report_of(reader.clone(), base, answer, reading.quiet)?;
+    let new = report_of(reader, new, answer, reading.quiet)?;
     let tripped = gate::check(&answer.fail_if, Some(&base), &new)?;
 
     let comparison = Comparison::new(&base, &new);
@@ -123,8 +123,18 @@ pub fn serve_or_show_usage() -> Result<(), Stop> {
     Err(usage_error("", "a command is needed; to summarize a trace, run: agenttrace summarize"))
 }
 
-fn report_of(reader: Reader, inputs: Vec<Input<'_>>, quiet: bool) -> Result<Report, Stop> {
-    Ok(fold_inputs(reader, inputs, Fold::detailed().max_errors(0), quiet)?.0.into_report()?)
+fn report_of(
+    reader: Reader,
+    inputs: Vec<Input<'_>>,
+    answer: &args::Answer,
+    quiet: bool,
+) -> Result<Report, Stop> {
+    let mut report =
+        fold_inputs(reader, inputs, Fold::detailed().max_errors(0), quiet)?.0.into_report()?;
+    if !answer.no_redact {
+        report.redact();
+    }
+    Ok(report)
 }
 
 fn fold_inputs(
