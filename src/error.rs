@@ -19,6 +19,7 @@ struct Details {
     io: Option<io::Error>,
     /// No one input is at fault, though one may have been open at the time.
     is_of_whole_run: bool,
+    is_cut_off: bool,
 }
 
 /// The broad class of an [`Error`].
@@ -99,11 +100,25 @@ impl Error {
             remedy: None,
             io: None,
             is_of_whole_run: false,
+            is_cut_off: false,
         }))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub(crate) fn cut_off() -> Self {
+        let mut error = Self::new(
+            ErrorKind::Syntax,
+            "invalid JSON: unexpected end of input; it may have been cut short",
+        );
+        error.0.is_cut_off = true;
+        error
+    }
+
+    pub(crate) fn is_cut_off(&self) -> bool {
+        self.0.is_cut_off
     }
 
     /// `action` completes "cannot ...". One of our own errors that had to travel through an
@@ -149,6 +164,11 @@ impl Error {
 
     pub(crate) fn with_remedy(mut self, remedy: &'static str) -> Self {
         self.0.remedy = Some(remedy);
+        self
+    }
+
+    pub(crate) fn without_remedy(mut self) -> Self {
+        self.0.remedy = None;
         self
     }
 

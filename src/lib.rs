@@ -42,7 +42,7 @@ pub use cause::{CauseId, CauseKind};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::Filter;
 pub use fold::{Call, Cause, Fold, Position, Source, Streak};
-pub use formats::{Coverage, Format};
+pub use formats::{Coverage, Format, SkippedFile};
 pub use input::{Input, Progress};
 pub use model::{Event, Rate, Scope, SpentOn, Status, StoppedBy, Unknown};
 pub use reader::{Reader, Reading};

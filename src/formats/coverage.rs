@@ -16,10 +16,16 @@ pub struct Coverage {
     pub bytes: u64,
     /// Their formats.
     pub formats: BTreeSet<Format>,
-    /// Files in folders that were no trace.
+    /// Files in folders that were no trace, or could not be read.
     pub skipped_files: u64,
+    /// The first few of them.
+    #[serde(default)]
+    pub skipped_examples: Vec<SkippedFile>,
     /// Damaged records of logs, and events or lines that leniency skipped.
     pub skipped_records: u64,
+    /// What the damage in logs has cost. One damaged stretch can hold many records.
+    #[serde(default)]
+    pub skipped_bytes: u64,
     /// Events that leniency repaired.
     pub repaired_events: u64,
     /// Further copies of a call, as resumed and forked sessions make them.
@@ -35,7 +41,24 @@ pub struct Coverage {
     pub unattributed_output_tokens: u64,
 }
 
+/// A file in a folder that was passed over.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SkippedFile {
+    /// Its path.
+    pub file: String,
+    /// Why, in words for the user.
+    pub reason: String,
+}
+
+const SKIPPED_EXAMPLES: usize = 5;
+
 impl Coverage {
+    pub(crate) fn of_skipped(file: &str, reason: &str) -> Self {
+        let example = SkippedFile { file: file.to_owned(), reason: reason.to_owned() };
+        Self { skipped_files: 1, skipped_examples: vec![example], ..Self::default() }
+    }
+
     pub(crate) fn of_file(format: Format, bytes: u64) -> Self {
         Self { files: 1, bytes, formats: [format].into(), ..Self::default() }
     }
@@ -47,11 +70,14 @@ impl Coverage {
 
     pub(crate) fn merge(&mut self, other: &Self) {
         self.formats.extend(&other.formats);
+        let room = SKIPPED_EXAMPLES.saturating_sub(self.skipped_examples.len());
+        self.skipped_examples.extend(other.skipped_examples.iter().take(room).cloned());
         for (count, more) in [
             (&mut self.files, other.files),
             (&mut self.bytes, other.bytes),
             (&mut self.skipped_files, other.skipped_files),
             (&mut self.skipped_records, other.skipped_records),
+            (&mut self.skipped_bytes, other.skipped_bytes),
             (&mut self.repaired_events, other.repaired_events),
             (&mut self.duplicate_calls, other.duplicate_calls),
             (&mut self.unanswered_calls, other.unanswered_calls),

@@ -2,42 +2,92 @@
 
 use super::logs::{Confidence, LogKind};
 use super::registry::LOG_KINDS;
-use super::{Format, events};
+use super::{Format, Origin, Settings, events};
 use crate::input::Stream;
+use crate::json::de::Raw;
 use crate::json::{Cursor, TopLevel};
 use crate::model::rules::Field;
+use crate::pool::Pool;
 
 /// Most inputs show what they are at once. Some logs open with long bookkeeping.
 const SHORT_PREFIX_BYTES: usize = 64 << 10;
 const LONG_PREFIX_BYTES: usize = 4 << 20;
 
+const CONSOLE_SPANS: &str =
+    "these are OpenTelemetry's console spans, which are not read; export them as OTLP/JSON";
+const NO_TRACE: &str = "it is no trace in a format that is read";
+
+/// How other programs' archives and compressed files begin.
+const OTHER_PACKINGS: [(&[u8], &str); 4] = [
+    (
+        b"\xFD7zXZ\0",
+        "it is compressed with xz, which is not read; use gzip or zstd, or pipe it through xzcat",
+    ),
+    (
+        b"BZh",
+        "it is compressed with bzip2, which is not read; use gzip or zstd, or pipe it through bzcat",
+    ),
+    (
+        b"\x04\x22\x4D\x18",
+        "it is compressed with LZ4, which is not read; use gzip or zstd, or pipe it through lz4cat",
+    ),
+    (b"PK\x03\x04", "it is a ZIP archive, which is not read; unpack it first"),
+];
+
 pub enum Detected {
-    /// Ours for certain: it has an `events` key, or its first event is valid.
-    Events,
+    /// Ours for certain: it has an array of `events`, or its first record has the required keys.
+    Events {
+        /// That record has an `events` key as well, which is then a field like any other.
+        has_events_field: bool,
+    },
     Log(&'static LogKind),
     Snapshot,
     /// Something that we know and do not read, with the reason.
     Unreadable(&'static str),
-    /// Read as ours if it was named, and passed over if it was found in a folder.
-    Undecided,
+    /// Read as ours if it was named. If it was found in a folder, it is passed over for this reason.
+    Undecided(&'static str),
 }
 
-/// `format` overrides what the content says, unless that is a snapshot.
-pub fn detect(stream: &mut Stream<'_>, format: Option<Format>, lenient: bool) -> Detected {
-    if is_snapshot(stream.prefix(SHORT_PREFIX_BYTES)) {
+/// `format` overrides what the content says, unless that is a snapshot. `reopen` gives the input
+/// again from its start, where that can be done.
+pub fn detect<'a>(
+    stream: &mut Stream<'_>,
+    format: Option<Format>,
+    settings: &Settings,
+    reopen: impl FnOnce() -> Option<Stream<'a>>,
+) -> Detected {
+    let mut prefix = stream.prefix(SHORT_PREFIX_BYTES);
+    if is_snapshot(prefix) {
         return Detected::Snapshot;
+    } else if let Some(&(_, reason)) =
+        OTHER_PACKINGS.iter().find(|(magic, _)| prefix.starts_with(magic))
+    {
+        return Detected::Unreadable(reason);
     } else if let Some(kind) = format.and_then(Format::log_kind) {
         return Detected::Log(kind);
     }
     let kinds = if format.is_some() { &[] } else { LOG_KINDS };
-    let mut prefix = stream.prefix(SHORT_PREFIX_BYTES);
-    let mut judgement = judge(prefix, kinds, lenient);
+    let mut judgement = judge(prefix, kinds, settings.lenient);
     if judgement.is_err() && prefix.len() == SHORT_PREFIX_BYTES {
         prefix = stream.prefix(LONG_PREFIX_BYTES);
-        judgement = judge(prefix, kinds, lenient);
+        judgement = judge(prefix, kinds, settings.lenient);
+    }
+    let is_all = prefix.len() < LONG_PREFIX_BYTES;
+    if matches!(judgement, Err(Detected::Undecided(_)))
+        && !is_all
+        && let Some(mut again) = reopen()
+    {
+        let settings = Settings { prepare: None, ..settings.clone() };
+        let mut source = events::source(Origin::Stream(&mut again), &Pool::THIS_THREAD, &settings);
+        judgement =
+            match judge(&events::skeleton(&mut source, LONG_PREFIX_BYTES), kinds, settings.lenient)
+            {
+                // Only an object that ends within the prefix can have it as a field.
+                Ok(Detected::Events { .. }) => Ok(Detected::Events { has_events_field: false }),
+                judgement => judgement,
+            };
     }
     judgement.unwrap_or_else(|guess| {
-        let is_all = prefix.len() < LONG_PREFIX_BYTES;
         kinds
             .iter()
             .find_map(|kind| (kind.traits.unreadable)(prefix, is_all))
@@ -47,7 +97,8 @@ pub fn detect(stream: &mut Stream<'_>, format: Option<Format>, lenient: bool) ->
 
 /// Fails with the best guess if no record in the prefix settles it.
 fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Detected, Detected> {
-    let mut guess = Detected::Undecided;
+    let mut guess =
+        Detected::Undecided(if prefix.trim_ascii().is_empty() { "it is empty" } else { NO_TRACE });
     let mut cursor = Cursor::new(prefix);
     let in_array = cursor.expect(b'[').is_some();
     let (mut is_first, mut may_be_ours) = (true, false);
@@ -63,18 +114,31 @@ fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Dete
         let claiming =
             |confidence| kinds.iter().find(|kind| (kind.sniff)(&record) == Some(confidence));
         may_be_ours |= is_first && Field::REQUIRED.iter().any(|field| record.has(field.key()));
-        if is_first && !in_array && record.has("events") {
-            return Ok(Detected::Events);
-        } else if events::is_marked(&record) {
-            // One that outgrows the prefix gets the benefit of the doubt.
-            let is_valid =
-                record.is_cut || events::is_valid_event(&prefix[start..cursor.at], lenient);
-            return Ok(if is_valid && (is_first || lenient) {
-                Detected::Events
+        let ours = Detected::Events { has_events_field: false };
+        if is_first && is_console_span(&record) {
+            return Ok(Detected::Unreadable(CONSOLE_SPANS));
+        } else if let Some(Raw(list)) = record.get("events").filter(|_| is_first && !in_array) {
+            let has_events_field = record.is_whole && events::has_required_keys(&record);
+            let detected = match list.first() {
+                Some(&byte) if byte != b'[' && !has_events_field => {
+                    Detected::Undecided("its events are no array")
+                }
+                _ => Detected::Events { has_events_field },
+            };
+            // The rest of the object may yet show it to be an event.
+            return if record.is_cut { Err(detected) } else { Ok(detected) };
+        } else if events::has_required_keys(&record) || events::is_marked(&record) && record.is_cut
+        {
+            return Ok(if is_first || lenient {
+                ours
             } else {
-                Detected::Undecided
+                Detected::Undecided(
+                    "its first record is no event, though later ones are; --lenient reads those",
+                )
             });
-        } else if let Some(kind) = claiming(Confidence::Certain) {
+        } else if let Some(kind) =
+            claiming(Confidence::Certain).filter(|_| !events::is_marked(&record))
+        {
             // The rest of a first object may yet have our keys.
             return if record.is_cut && is_first {
                 Err(Detected::Log(kind))
@@ -91,6 +155,17 @@ fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Dete
             cursor.at = after_damage(prefix, start, cursor.at);
         }
     }
+}
+
+/// What the OpenTelemetry SDKs' console exporters print has an `events` key too.
+fn is_console_span(record: &TopLevel<'_>) -> bool {
+    let has_span_id = record.has("context") && record.mentions(r#""span_id""#)
+        || record.has("span_id")
+        || record.has("spanId");
+    has_span_id
+        && record.has("name")
+        && record.has("events")
+        && !record.mentions(r#""started_at_ms""#)
 }
 
 /// Where to look for the next record. The parser takes the lines after a cut one for its rest, and

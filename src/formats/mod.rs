@@ -8,7 +8,7 @@ pub mod logs;
 mod registry;
 
 pub use chunks::Origin;
-pub use coverage::Coverage;
+pub use coverage::{Coverage, SkippedFile};
 pub use registry::{Format, extensions};
 
 use crate::model::Prepare;

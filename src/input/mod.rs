@@ -66,8 +66,10 @@ pub(crate) struct Entry {
     path: Option<PathBuf>,
     /// The length of a regular file. Anything else may block its reader indefinitely.
     pub len: Option<u64>,
-    /// Found in a folder rather than named, so it need not be a trace.
-    pub is_found: bool,
+    /// The number of the input in which it was found, if that is a folder. It then need not be a trace.
+    pub folder: Option<usize>,
+    /// Why the listing could not look at it.
+    failure: Option<(io::ErrorKind, String)>,
 }
 
 impl Entry {
@@ -80,15 +82,15 @@ impl Entry {
         pool: &Pool,
     ) -> Result<Vec<(Self, Option<OpenReader<'a>>)>> {
         let mut entries = Vec::new();
-        for Input { name, origin } in inputs {
+        for (number, Input { name, origin }) in inputs.into_iter().enumerate() {
             let (path, metadata, reader) = match origin {
                 Origin::Path(path) => {
                     let metadata =
                         path.metadata().map_err(|cause| cannot_open(cause).in_file(&name))?;
                     if metadata.is_dir() {
-                        let files = walk::trace_files(&path, extensions, roots, pool)?;
+                        let files = walk::trace_files(&path, extensions, roots, pool);
                         entries.extend(
-                            files.into_iter().map(|(path, len)| (Self::found(path, len), None)),
+                            files.into_iter().map(|found| (Self::found(found, number), None)),
                         );
                         continue;
                     }
@@ -98,17 +100,18 @@ impl Entry {
                 Origin::Reader(reader) => (None, None, Some(reader)),
             };
             let len = metadata.filter(std::fs::Metadata::is_file).map(|metadata| metadata.len());
-            entries.push((Self { name, path, len, is_found: false }, reader));
+            entries.push((Self { name, path, len, folder: None, failure: None }, reader));
         }
         Ok(entries)
     }
 
-    fn found(path: PathBuf, len: u64) -> Self {
+    fn found((path, len): walk::Found, folder: usize) -> Self {
         Self {
             name: path.to_string_lossy().into_owned(),
             path: Some(path),
-            len: Some(len),
-            is_found: true,
+            len: Some(*len.as_ref().unwrap_or(&0)),
+            folder: Some(folder),
+            failure: len.err().map(|cause| (cause.kind(), cause.to_string())),
         }
     }
 
@@ -129,6 +132,9 @@ impl Entry {
         progress: &Progress,
         pool: &Pool,
     ) -> Result<Stream<'a>> {
+        if let Some((kind, cause)) = &self.failure {
+            return Err(Error::reading(io::Error::new(*kind, cause.clone())));
+        }
         let stream = match (reader, &self.path) {
             (Some(reader), _) => Stream::from_reader(reader, progress, pool),
             (None, Some(path)) => {

@@ -8,7 +8,7 @@ use super::de::{self, Raw};
 use super::{Cursor, Text};
 
 pub struct TopLevel<'a> {
-    /// A value that is cut off or malformed is left empty, and is the last.
+    /// A value that is cut off or malformed is the last, and has only its start.
     members: Vec<(Cow<'a, str>, Raw<'a>)>,
     /// As much of the object as was read.
     pub spelling: &'a [u8],
@@ -26,8 +26,11 @@ impl<'a> TopLevel<'a> {
             cursor.expect(b'{')?;
             while cursor.next_token() == b'"' {
                 let key = de::read::<Text<'_>>(cursor)?.decode();
-                let value = cursor.expect(b':').and_then(|()| de::read(cursor));
-                members.push((key, value.unwrap_or_default()));
+                let colon = cursor.expect(b':');
+                cursor.next_token();
+                let start = Raw(cursor.bytes.get(cursor.at..=cursor.at).unwrap_or_default());
+                let value = colon.and_then(|()| de::read(cursor));
+                members.push((key, value.unwrap_or(start)));
                 value?;
                 if cursor.expect(b',').is_none() {
                     break;

@@ -180,7 +180,7 @@ fn outline(objects: &[&str], lists: &[&str]) -> JsonObject {
 
 fn notices() -> Value {
     json!({
-        "caveats": { "type": "array", "items": { "type": "string" }, "description": "What snapshots cannot answer." },
+        "caveats": { "type": "array", "items": { "type": "string" }, "description": "What snapshots cannot answer, and files that were skipped." },
         "omitted": {
             "type": "object",
             "additionalProperties": { "type": "integer" },

@@ -132,6 +132,7 @@ impl Files<'_> {
             ("tools", totals.distinct_tools - tools.len() as u64),
             ("errors", totals.total_errors.min(wanted) - errors.len() as u64),
             ("skipped_records", coverage.skipped_records),
+            ("skipped_bytes", coverage.skipped_bytes),
             ("skipped_files", coverage.skipped_files),
         ]);
         Ok((json!({ "tools": tools, "errors": errors, "totals": totals }), omitted))
@@ -185,6 +186,10 @@ impl Files<'_> {
             .filter(filter)
             .fold([Input::path(path)], &mut fold)?;
         self.caveats.extend(fold.caveats());
+        let examples = reading.coverage.skipped_examples.iter().filter(|_| fold.detail.is_none());
+        self.caveats.extend(
+            examples.map(|skipped| format!("skipped {}: {}", skipped.file, skipped.reason)),
+        );
         Ok((fold, reading.coverage))
     }
 }

@@ -1,5 +1,7 @@
 //! Reads one file, on whichever thread has been given it.
 
+use std::io;
+
 use super::Reader;
 use super::destination::Destination;
 use crate::error::{Error, ErrorKind, Result};
@@ -8,9 +10,9 @@ use crate::fold::Fold;
 use crate::formats::detect::{Detected, detect};
 use crate::formats::logs::Log;
 use crate::formats::{Coverage, Format, Origin, Settings, events};
-use crate::input::{Entry, Stream};
-use crate::model::Events;
+use crate::input::{Entry, OpenReader, Stream};
 use crate::model::rules::NO_EVENTS;
+use crate::model::{Events, Sink};
 use crate::pool::Pool;
 use crate::snapshot;
 
@@ -22,6 +24,15 @@ pub enum Content {
     /// Its calls must wait until the copies among them are known.
     Log(Box<Log>),
     Snapshot(Box<Fold>),
+}
+
+impl Content {
+    pub fn skipped(entry: &Entry, reason: &str) -> Self {
+        Self::Done(Notes {
+            coverage: Coverage::of_skipped(&entry.name, reason),
+            ..Notes::default()
+        })
+    }
 }
 
 /// What there is to say about some files, beside their events.
@@ -66,10 +77,10 @@ impl Reader {
         pool: &Pool,
         destination: &mut dyn Destination,
     ) -> Result<Content> {
-        match detect(&mut stream, self.format, self.lenient) {
+        let settings = self.settings(destination);
+        match self.detect(entry, &mut stream, &settings) {
             Detected::Log(kind) => {
-                let log =
-                    kind.read(stream, pool, &self.settings(destination), self.format.is_some())?;
+                let log = kind.read(stream, pool, &settings, self.format.is_some())?;
                 Ok(Content::Log(Box::new(log)))
             }
             Detected::Snapshot if !self.filter.keeps_all() => {
@@ -81,37 +92,88 @@ impl Reader {
                 Ok(Content::Snapshot(Box::new(snapshot)))
             }
             // A failed `agenttrace snapshot > part.snap` leaves an empty file, which must not pass for an empty trace.
-            Detected::Undecided if entry.has_snapshot_name() => {
+            Detected::Undecided(_) if entry.has_snapshot_name() => {
                 stream.check().map_err(Error::reading)?;
                 Err(Error::invalid("the snapshot is cut short or corrupted: it has no header"))
             }
-            Detected::Undecided | Detected::Unreadable(_) if entry.is_found => {
+            Detected::Undecided(reason) | Detected::Unreadable(reason)
+                if entry.folder.is_some() =>
+            {
                 stream.check().map_err(Error::reading)?;
-                let coverage = Coverage { skipped_files: 1, ..Coverage::default() };
-                Ok(Content::Done(Notes { coverage, ..Notes::default() }))
+                Ok(Content::skipped(entry, reason))
             }
             Detected::Unreadable(reason) => Err(Error::new(ErrorKind::Unsupported, reason)),
-            Detected::Events | Detected::Undecided => {
-                self.read_events(&entry.name, stream, pool, destination).map(Content::Done)
+            detected @ (Detected::Events { .. } | Detected::Undecided(_)) => {
+                let has_events_field =
+                    matches!(detected, Detected::Events { has_events_field: true });
+                let read = |sink: Sink<'_>| {
+                    events::read(Origin::of(&mut stream), pool, &settings, has_events_field, sink)
+                };
+                self.read_events(&entry.name, read, destination).map(Content::Done)
             }
+        }
+    }
+
+    pub(super) fn detect(
+        &self,
+        entry: &Entry,
+        stream: &mut Stream<'_>,
+        settings: &Settings,
+    ) -> Detected {
+        let again = self.progress.child();
+        let reopen =
+            || entry.is_file().then(|| entry.open(None, &again, &Pool::THIS_THREAD).ok())?;
+        let detected = detect(stream, self.format, settings, reopen);
+        again.retract();
+        detected
+    }
+
+    /// Opens a file. One that was found in a live folder may have gone, and a lenient reader also
+    /// passes over one that cannot be read. That must be known before any of its events count, so
+    /// it decompresses the file once in advance.
+    pub(super) fn open_or_skip<'a>(
+        &self,
+        entry: &Entry,
+        reader: Option<OpenReader<'a>>,
+        pool: &Pool,
+    ) -> Result<Result<Stream<'a>, Content>> {
+        let opened = entry.open(reader, &self.progress, pool).and_then(|mut stream| {
+            if self.lenient && entry.folder.is_some() && !stream.is_plain_file() {
+                let trial = self.progress.child();
+                let read = entry.open(None, &trial, pool).and_then(|mut stream| {
+                    io::copy(&mut stream, &mut io::sink()).map_err(Error::reading)
+                });
+                trial.retract();
+                read?;
+            }
+            Ok(stream)
+        });
+        match opened {
+            Ok(stream) => Ok(Ok(stream)),
+            Err(error) => match error.io_error().filter(|_| entry.folder.is_some()) {
+                Some(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                    Ok(Err(Content::skipped(entry, &cause.to_string())))
+                }
+                Some(_) if self.lenient => Ok(Err(Content::skipped(entry, error.message()))),
+                Some(_) => Err(error.with_remedy("skip this file")),
+                None => Err(error),
+            },
         }
     }
 
     fn read_events(
         &self,
         name: &str,
-        mut stream: Stream<'_>,
-        pool: &Pool,
+        read: impl FnOnce(Sink<'_>) -> Result<events::Outcome>,
         destination: &mut dyn Destination,
     ) -> Result<Notes> {
-        let (mut notes, settings) = (Notes::default(), self.settings(destination));
+        let mut notes = Notes::default();
         destination.begin_file(name)?;
         let mut sink = |events: Events<'_>| {
             notes.record(&events, &self.filter);
             destination.record(events)
         };
-        let events::Outcome { bytes, tolerated, first_array } =
-            events::read(Origin::of(&mut stream), pool, &settings, &mut sink)?;
+        let events::Outcome { bytes, tolerated, first_array } = read(&mut sink)?;
         destination.end_file();
         notes.coverage.merge(&Coverage {
             skipped_records: tolerated.skipped,

@@ -17,7 +17,7 @@ use super::log_parts::LogParts;
 use super::{Reader, Reading};
 use crate::error::{Error, Result};
 use crate::formats::logs::Seen;
-use crate::formats::{self, Coverage, Format};
+use crate::formats::{self, Coverage, Format, SkippedFile};
 use crate::input::{self, Entry, Input, OpenReader, Progress};
 use crate::model::rules::NO_EVENTS;
 use crate::pool::{InOrder, Pool};
@@ -49,6 +49,8 @@ pub struct Schedule<'r, 'a> {
     log_parts: LogParts<'r>,
     notes: Notes,
     in_snapshots: Coverage,
+    /// The last in which a trace was found.
+    folder_with_traces: Option<usize>,
 }
 
 impl<'r, 'a> Schedule<'r, 'a> {
@@ -69,6 +71,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
             seen: BTreeMap::new(),
             notes: Notes::default(),
             in_snapshots: Coverage::default(),
+            folder_with_traces: None,
         };
         let ahead = reader.progress.child();
         let result = schedule.take_all(&ahead);
@@ -116,7 +119,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
     }
 
     fn take_piece(&mut self, Piece { files, content, fork, progress }: Piece) -> Result<()> {
-        let mut content = content;
+        let mut content = content.filter(|_| !self.is_at_snapshot_among_traces());
         if let (Some(Content::Done(_)), Some(fork)) = (&content, fork) {
             self.log_parts.flush(self.destination)?;
             let fold = self.destination.fold()?;
@@ -132,15 +135,30 @@ impl<'r, 'a> Schedule<'r, 'a> {
 
     fn read_in_turn(&mut self) -> Result<()> {
         self.log_parts.flush(self.destination)?;
+        let is_skipped = self.is_at_snapshot_among_traces();
         let (entry, open_reader) = self.entries.pop_front().expect("it was planned");
-        let content = entry
-            .open(open_reader, &self.reader.progress, &self.pool)
-            .and_then(|stream| self.reader.read_file(&entry, stream, &self.pool, self.destination))
-            .map_err(|error| error.in_file(&entry.name))?;
+        if is_skipped {
+            let skipped = Content::skipped(&entry, "it is a snapshot, and its folder has traces");
+            return self.take(entry, skipped);
+        }
+        let read = || match self.reader.open_or_skip(&entry, open_reader, &self.pool)? {
+            Ok(stream) => self.reader.read_file(&entry, stream, &self.pool, self.destination),
+            Err(skipped) => Ok(skipped),
+        };
+        let content = read().map_err(|error| error.in_file(&entry.name))?;
         self.take(entry, content)
     }
 
+    /// Such a snapshot was most likely made from them. A folder's snapshots are listed last.
+    fn is_at_snapshot_among_traces(&self) -> bool {
+        let (entry, _) = &self.entries[0];
+        entry.folder.is_some()
+            && entry.folder == self.folder_with_traces
+            && entry.has_snapshot_name()
+    }
+
     fn take(&mut self, entry: Entry, content: Content) -> Result<()> {
+        let (files_before, folder) = (self.notes.coverage.files, entry.folder);
         match content {
             Content::Done(notes) => self.notes.merge(notes),
             Content::Log(log) => {
@@ -160,6 +178,9 @@ impl<'r, 'a> Schedule<'r, 'a> {
                     .map_err(|error| error.in_file(&entry.name))?;
             }
         }
+        if self.notes.coverage.files > files_before {
+            self.folder_with_traces = folder;
+        }
         Ok(())
     }
 
@@ -175,7 +196,14 @@ impl<'r, 'a> Schedule<'r, 'a> {
             (Some(kind), _) => Error::invalid(format!("{NO_EVENTS}: {}", kind.traits.when_empty)),
             (None, Some(error)) => error,
             (None, None) if coverage.files > 0 => Error::invalid(NO_EVENTS),
-            (None, None) => Format::unknown(),
+            (None, None) => {
+                Format::unknown().reworded(|message| match coverage.skipped_examples.first() {
+                    Some(SkippedFile { file, reason }) => {
+                        format!("{message}; {file} was skipped: {reason}")
+                    }
+                    None => message.to_owned(),
+                })
+            }
         });
         Outcome { reading: Reading { coverage, tolerated }, outside_snapshots, why_empty }
     }
@@ -186,12 +214,17 @@ fn group<'e>(
     entries: impl Iterator<Item = &'e Entry>,
     goes_ahead: impl Fn(&Entry) -> bool,
 ) -> Vec<Entry> {
-    let mut bytes = 0;
-    let has_room = |entry: &&Entry| {
-        let had_room = bytes < BYTES_PER_JOB;
-        // A snapshot is several times larger in memory.
-        bytes += if entry.has_snapshot_name() { BYTES_PER_JOB } else { entry.len.unwrap_or(0) };
-        had_room && goes_ahead(entry)
-    };
-    entries.take(FILES_PER_JOB).take_while(has_room).cloned().collect()
+    let (mut group, mut bytes) = (Vec::<Entry>::new(), 0);
+    for entry in entries.take(FILES_PER_JOB).take_while(|entry| goes_ahead(entry)) {
+        // A snapshot is several times larger in memory, and whether it counts depends on the files before it.
+        let joins = |first: &Entry| {
+            first.folder == entry.folder && !first.has_snapshot_name() && !entry.has_snapshot_name()
+        };
+        if bytes >= BYTES_PER_JOB || !group.first().is_none_or(joins) {
+            break;
+        }
+        bytes += entry.len.unwrap_or(0);
+        group.push(entry.clone());
+    }
+    group
 }

@@ -13,7 +13,7 @@ use crate::cause::{CauseId, CauseKind};
 use crate::fold::{
     Call, Cause, Histogram, Period, Position, Profile, Streak, Sums, Tally, Timeline,
 };
-use crate::formats::{Coverage, Format};
+use crate::formats::{Coverage, Format, SkippedFile};
 use crate::model::{SpentOn, Status, Unknown, Usage};
 
 /// The first line. Its version must be readable whatever else a later one changes.
@@ -129,7 +129,11 @@ struct StoredCoverage {
     bytes: u64,
     formats: BTreeSet<Format>,
     skipped_files: u64,
+    #[serde(default)]
+    skipped_examples: Vec<SkippedFile>,
     skipped_records: u64,
+    #[serde(default)]
+    skipped_bytes: u64,
     repaired_events: u64,
     duplicate_calls: u64,
     unanswered_calls: u64,

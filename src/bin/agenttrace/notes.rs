@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use agenttrace::Reading;
+use agenttrace::{Reading, SkippedFile};
 
 use crate::render::printable;
 use crate::units::{bytes, count, counted};
@@ -28,6 +28,12 @@ pub fn describe(Reading { coverage, tolerated, .. }: &Reading) {
             count(coverage.unattributed_input_tokens),
             count(coverage.unattributed_output_tokens),
         ));
+    }
+    for SkippedFile { file, reason, .. } in &coverage.skipped_examples {
+        say(&printable(&format!("  skipped {file}: {reason}")));
+    }
+    if coverage.skipped_bytes > 0 {
+        say(&format!("  lost to damage: {}", counted(coverage.skipped_bytes, "byte")));
     }
     if coverage.undated_calls > 0 {
         say(&format!(

@@ -38,8 +38,20 @@ fn has_events_after_damage(opening: &[u8]) -> bool {
     if lines.next().as_ref().is_none_or(opens_value) {
         return false;
     }
-    lines.find(|line| is_event(line)).is_some()
+    lines.find(|line| is_event(line) && starts_with_event(line)).is_some()
         && lines.peek().is_none_or(|next| next.starts_with(b"{"))
+}
+
+/// Whether any object in the bytes just ahead has the keys of an event.
+pub fn has_event_ahead(source: &mut Source<'_>) -> bool {
+    source.try_fill_to(OPENING_BYTES);
+    let ahead = source.window.unread();
+    let ahead = &ahead[..ahead.len().min(OPENING_BYTES)];
+    memchr::memchr_iter(b'{', ahead).any(|at| starts_with_event(&ahead[at..]))
+}
+
+fn starts_with_event(bytes: &[u8]) -> bool {
+    super::has_required_keys(&TopLevel::read(&mut Cursor::new(bytes)))
 }
 
 /// Whether the line that `bytes` start with has a whole value at its start.

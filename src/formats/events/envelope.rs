@@ -3,10 +3,10 @@
 use struson::reader::ValueType;
 
 use super::Source;
-use super::list::{EventList, OnFault};
+use super::list::{EventList, OnFault, SKIP_EVENT};
 use super::pull::{Context, Pull};
 use super::scan::Separator;
-use super::{Outcome, damaged_lines, syntax};
+use super::{Outcome, damaged_lines};
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::formats::Format;
 use crate::model::Sink;
@@ -31,6 +31,7 @@ enum Shape {
 struct Envelope<'k> {
     list: EventList<'k>,
     lenient: bool,
+    has_events_field: bool,
     shape: Shape,
     /// Where the first array of events begins.
     first_array: Option<Place>,
@@ -39,17 +40,18 @@ struct Envelope<'k> {
     reread_until: u64,
 }
 
-pub fn read(source: &mut Source<'_>, sink: Sink<'_>) -> Result<Outcome> {
+pub fn read(source: &mut Source<'_>, has_events_field: bool, sink: Sink<'_>) -> Result<Outcome> {
     let lenient = source.settings.lenient;
     let list = EventList::new(sink, if lenient { OnFault::Tolerate } else { OnFault::Stop });
     let has_damaged_start = damaged_lines::has_damaged_start(source);
     let shape = if has_damaged_start && lenient { Shape::Lines } else { Shape::Undecided };
-    let mut envelope = Envelope { list, lenient, shape, first_array: None, reread_until: 0 };
+    let mut envelope =
+        Envelope { list, lenient, has_events_field, shape, first_array: None, reread_until: 0 };
     match envelope.read_values(source) {
         Err(error) if has_damaged_start && !lenient && envelope.list.count == 0 => {
             return Err(error.with_remedy(SKIP_LINE));
         }
-        Err(error) if error.message() == syntax::CUT_OFF && error.lenient_remedy().is_none() => {
+        Err(error) if error.is_cut_off() && error.lenient_remedy().is_none() => {
             if lenient {
                 envelope.list.tolerated.skip(error);
             } else if envelope.list.count > 0 {
@@ -57,6 +59,14 @@ pub fn read(source: &mut Source<'_>, sink: Sink<'_>) -> Result<Outcome> {
             } else {
                 return Err(error);
             }
+        }
+        // Skipping helps only if some event is left.
+        Err(error)
+            if error.lenient_remedy() == Some(SKIP_EVENT)
+                && envelope.list.count == 1
+                && !damaged_lines::has_event_ahead(source) =>
+        {
+            return Err(error.without_remedy());
         }
         result => result?,
     }
@@ -118,7 +128,7 @@ impl Envelope<'_> {
         let mut pull = Pull::resume(source, Context::BeforeValue, 0);
         let start = pull.place();
         let mut values = Values::default();
-        match open(&mut pull, &mut values)? {
+        match open(&mut pull, &mut values, self.has_events_field)? {
             Opening::Array => self.begin_array(pull).and_then(|()| self.list.read_array(source, 1)),
             Opening::EventsKey => {
                 if pull.peek()? != ValueType::Array {
@@ -165,14 +175,14 @@ enum Opening {
 
 /// Reads a top-level value as far as it takes to tell what it is. An object may turn out to be an
 /// event, so its fields are gathered in `values`.
-fn open(pull: &mut Pull<'_, '_>, values: &mut Values) -> Result<Opening> {
+fn open(pull: &mut Pull<'_, '_>, values: &mut Values, has_events_field: bool) -> Result<Opening> {
     match pull.peek()? {
         ValueType::Array => return Ok(Opening::Array),
         ValueType::Object => pull.begin_object()?,
         _ => return Ok(Opening::Other),
     }
     while let Some(key) = pull.next_key()? {
-        if key == "events" {
+        if key == "events" && !has_events_field {
             return Ok(Opening::EventsKey);
         }
         // In a document, `tool` or `error` is an ignored field, and may be of any length.

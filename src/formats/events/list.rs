@@ -17,6 +17,8 @@ use crate::model::{Batch, Events, Prepared, Sink};
 /// at runs, one of which is likely to be right; doubling keeps the rescans linear.
 const SHORT_FILLS: u32 = 3;
 
+pub const SKIP_EVENT: &str = "skip this event";
+
 /// What to do about an invalid event.
 #[derive(Clone, Copy, PartialEq)]
 pub enum OnFault {
@@ -103,7 +105,7 @@ impl<'k> EventList<'k> {
             }
             Err(broken) => {
                 let is_repairable = check(&mut Rules::new(true)).is_ok();
-                let remedy = if is_repairable { "repair this event" } else { "skip this event" };
+                let remedy = if is_repairable { "repair this event" } else { SKIP_EVENT };
                 self.stop_or_defer(broken.into_error(index).at(place).with_remedy(remedy))
             }
         }

@@ -18,15 +18,17 @@ mod names;
 mod pull;
 mod runs;
 mod scan;
+mod skeleton;
 mod struson_input;
 mod syntax;
 
 pub use lenient_notes::LenientNotes;
-pub use pull::{Context, Pull};
+pub use skeleton::skeleton;
 #[cfg(feature = "mcp")]
 pub use {
     envelope::REPEATED_EVENTS,
     list::{EventList, OnFault},
+    pull::{Context, Pull},
 };
 
 use super::chunks::Chunks;
@@ -34,9 +36,8 @@ use super::{Origin, Settings};
 use crate::error::{Place, Result};
 use crate::json::TopLevel;
 use crate::model::Sink;
-use crate::model::rules::{Rules, Wanted};
+use crate::model::rules::Field;
 use crate::pool::Pool;
-use crate::tuning::Tuning;
 
 /// An input in our format, with its runs of scanned events.
 pub type Source<'a> = Chunks<'a, runs::EventRuns>;
@@ -53,13 +54,15 @@ pub struct Outcome {
     pub first_array: Option<Place>,
 }
 
+/// `has_events_field` says that the first object is an event, though it has an `events` key.
 pub fn read<'a>(
     origin: Origin<'a>,
     pool: &Pool,
     settings: &'a Settings,
+    has_events_field: bool,
     sink: Sink<'_>,
 ) -> Result<Outcome> {
-    envelope::read(&mut source(origin, pool, settings), sink)
+    envelope::read(&mut source(origin, pool, settings), has_events_field, sink)
 }
 
 /// Whether an object has the keys that tell an event from a log's record.
@@ -67,11 +70,6 @@ pub fn is_marked(record: &TopLevel<'_>) -> bool {
     record.has("tool") && record.has("started_at_ms")
 }
 
-/// Whether `json`, which is one whole object, is an event by the rules.
-pub fn is_valid_event(mut json: &[u8], lenient: bool) -> bool {
-    let tuning = Tuning { scanner: None, chunk_bytes: json.len() + 1, ..Tuning::default() };
-    let settings = Settings { lenient, tuning, wanted: Wanted::ForSummary, prepare: None };
-    let mut source = source(Origin::Stream(&mut json), &Pool::THIS_THREAD, &settings);
-    let event = Pull::resume(&mut source, Context::BeforeValue, 0).event();
-    matches!(event, Ok(Some(values)) if Rules::new(lenient).event(&values).is_ok())
+pub fn has_required_keys(record: &TopLevel<'_>) -> bool {
+    Field::REQUIRED.iter().all(|field| record.has(field.key()))
 }

@@ -356,7 +356,7 @@ impl<'s, 'a> Pull<'s, 'a> {
                 None => Error::new(ErrorKind::Syntax, syntax::NOT_UTF8),
             },
             ReaderError::MaxNestingDepthExceeded { .. } => Limit::Nesting.into(),
-            _ if input.has_ended => Error::new(ErrorKind::Syntax, syntax::CUT_OFF),
+            _ if input.has_ended => Error::cut_off(),
             ReaderError::SyntaxError(JsonSyntaxError { kind, .. }) => {
                 input.source.try_fill_to(4);
                 let found = input.source.window.since(place.byte).unwrap_or_default();

@@ -4,7 +4,6 @@ use struson::reader::SyntaxErrorKind as Kind;
 
 use crate::error::{Error, ErrorKind};
 
-pub const CUT_OFF: &str = "invalid JSON: unexpected end of input; it may have been cut short";
 pub const NOT_UTF8: &str = "invalid UTF-8; save the trace as UTF-8";
 
 /// `found` is the input from the fault on: four bytes, unless it ends before that.

@@ -18,8 +18,11 @@ impl FormatGuard {
     /// `record` begins with a top-level object, and may end before it does.
     pub fn check(self, record: &[u8]) -> Result<()> {
         let Self::Only(format) = self else { return Ok(()) };
-        let Some(other) = other_format(&TopLevel::read(&mut Cursor::new(record)), format) else {
-            return Ok(());
+        let record = TopLevel::read(&mut Cursor::new(record));
+        let other = match other_format(&record, format) {
+            _ if record.has("agenttrace_snapshot") => "a snapshot",
+            Some(other) => other.name(),
+            None => return Ok(()),
         };
         let message = format!(
             "the format changes from {format} to {other}; give each format as a separate path"
@@ -36,6 +39,7 @@ fn other_format(record: &TopLevel<'_>, own: Format) -> Option<Format> {
     let is_ours = events::is_marked(record)
         || record.has("events") && !record.has("type") && record.mentions(r#""started_at_ms""#);
     let format = match marked {
+        _ if events::has_required_keys(record) => Format::Events,
         None if is_ours => Format::Events,
         _ => marked.or_else(|| claiming(Confidence::Likely))?.format,
     };

@@ -1,8 +1,8 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{claude_code, codex, otlp};
 use crate::encodings::{gzip, zstd};
-use crate::support::{Folder, call, column, lines};
+use crate::support::{Folder, call, column, event, lines};
 
 fn mixed() -> Folder {
     let subagent = lines([
@@ -32,7 +32,8 @@ fn a_folder_is_read_in_path_order_at_any_thread_count() {
         ran.stderr
     );
     assert!(
-        ran.stderr.contains("2 other files skipped") && ran.stderr.lines().count() == 1,
+        ran.stderr.contains("2 other files skipped")
+            && ran.stderr.contains("2.json: it is no trace"),
         "{}",
         ran.stderr
     );
@@ -114,4 +115,128 @@ fn nothing_in_a_folder_counts_twice() {
     assert_eq!(folder.run("summarize only").ok(), folder.run("summarize d").ok());
     folder.write("only/b.snap", "");
     folder.run("summarize only").fails(1, "the snapshot is cut short");
+}
+
+fn failures(count: usize) -> String {
+    lines(vec![call("a", 0, 1, Some("x")); count])
+}
+
+/// The calls, and each skipped file with its reason.
+fn found(folder: &Folder, flags: &str) -> (u64, Vec<String>) {
+    let report = folder.run(&format!("report d --format json {flags}")).json();
+    let describe = |skipped: &Value| {
+        format!("{}: {}", skipped["file"].as_str().unwrap(), skipped["reason"].as_str().unwrap())
+    };
+    let skipped = report["coverage"]["skipped_examples"].as_array().unwrap().iter().map(describe);
+    (report["totals"]["total_events"].as_u64().unwrap(), skipped.collect())
+}
+
+#[test]
+fn a_file_with_the_keys_of_an_event_is_read_as_if_it_were_named() {
+    let sloppy = event(r#""duration_ms":2.5"#) + "\n" + &failures(9);
+    let folder = Folder::with(&[("d/a.jsonl", &event("")), ("d/b.jsonl", &sloppy)]);
+    folder.run("report d").fails(1, "events[0].duration_ms must be");
+    assert_eq!(found(&folder, "--lenient"), (11, vec![]));
+}
+
+#[test]
+fn a_long_opening_hides_no_trace() {
+    let long = [json!("x".repeat(5 << 20)), json!(vec![[7]; 1_200_000])];
+    for value in long {
+        let document = json!({ "metadata": value, "events": [call("a", 0, 1, None)] });
+        let log = lines([vec![json!({ "note": value })], claude_code::sample()].concat());
+        let folder = Folder::with(&[("d/a.json", &document.to_string()), ("d/b.jsonl", &log)]);
+        assert_eq!(found(&folder, ""), (4, vec![]));
+    }
+}
+
+#[test]
+fn snapshots_are_read_unless_their_folder_has_traces() {
+    let folder = Folder::with(&[("t.json", &failures(2)), ("d/notes.txt", "")]);
+    folder.run("snapshot t.json -o d/a.snap").ok();
+    folder.run("report t.json -o d/report.json").ok();
+    assert_eq!(
+        found(&folder, ""),
+        (2, vec!["d/report.json: it is no trace in a format that is read".into()])
+    );
+    assert_eq!(folder.run("summarize t.json d").json()["totals"]["total_events"], 4);
+    folder.write("d/z.json", failures(3));
+    let (calls, skipped) = found(&folder, "--status error");
+    assert_eq!((calls, &*skipped[1]), (3, "d/a.snap: it is a snapshot, and its folder has traces"));
+}
+
+#[test]
+fn an_events_key_makes_no_document_of_an_event_or_of_a_span() {
+    let first = format!(r#"{{"events":[],"x":"{}",{}"#, "x".repeat(100_000), &event("")[1..]);
+    let trace = lines([first, event(r#""events":{}"#)]);
+    assert_eq!(crate::support::routes::strict(trace).summary()["totals"]["total_events"], 2);
+
+    let span =
+        json!({ "name": "chat", "context": { "span_id": "0x1" }, "events": [], "links": [] });
+    let folder = Folder::with(&[("d/a.json", &event("")), ("d/spans.json", &format!("{span:#}"))]);
+    folder.run("summarize d/a.json d/spans.json").fails(1, "console spans");
+    assert!(found(&folder, "").1[0].contains("console spans"));
+}
+
+#[test]
+fn rotated_files_are_read_and_other_compression_is_named() {
+    let folder = Folder::with(&[
+        ("d/t.jsonl.1", &failures(1)),
+        ("d/t.jsonl-20260301", &failures(2)),
+        ("d/t.jsonl.bak", &failures(9)),
+    ]);
+    folder.write("d/t.jsonl.2.gz", gzip(failures(4).as_bytes()));
+    folder.write("d/t.jsonl.3.xz", b"\xFD7zXZ\0\0");
+    let (calls, skipped) = found(&folder, "");
+    assert!(
+        calls == 7 && skipped[0].starts_with("d/t.jsonl.3.xz: it is compressed with xz"),
+        "{skipped:?}"
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn what_a_live_folder_has_ends_no_run() {
+    let folder =
+        Folder::with(&[("d/a.json", &event("")), ("d/settings.json", r#"{"events":{"on":true}}"#)]);
+    std::os::unix::fs::symlink("gone", folder.path("d/latest.json")).unwrap();
+    let expected = [
+        "d/latest.json: it is a link that cannot be followed",
+        "d/settings.json: its events are no array",
+    ];
+    assert_eq!(found(&folder, ""), (1, expected.map(String::from).into()));
+
+    let whole = gzip(lines((0..100_000).map(|start| call("a", start, 1, None))).as_bytes());
+    folder.write("d/b.json.gz", &whole[..whole.len() / 2]);
+    folder.run("report d").fails(1, "cut short");
+    for threads in [1, 3] {
+        let (calls, skipped) = found(&folder, &format!("--lenient --threads {threads}"));
+        assert!(calls == 1 && skipped[0].contains("cut short"), "{calls}: {skipped:?}");
+    }
+}
+
+#[test]
+fn a_file_that_goes_after_the_listing_is_skipped() {
+    let folder = Folder::with(&[("d/a.json", &event("")), ("d/b.json", &event(""))]);
+    let reader = agenttrace::Reader::new().threads(std::num::NonZeroUsize::MIN);
+    let reading = reader.for_each([agenttrace::Input::path(folder.path("d"))], |_| {
+        std::fs::remove_file(folder.path("d/b.json"))
+    });
+    assert!(reading.unwrap().coverage.skipped_examples[0].file.ends_with("b.json"));
+}
+
+#[test]
+fn leniency_is_suggested_only_where_it_helps() {
+    let (foreign, later) = (json!({ "name": "a" }), json!({ "name": "a", "status": 200 }));
+    for input in [
+        lines([&foreign, &later, &later]),
+        json!([foreign, later]).to_string(),
+        lines([&later, &later]),
+    ] {
+        let ran = Folder::new().pipe(&input, "summarize");
+        assert!(ran.status == 1 && !ran.stderr.contains("--lenient"), "{input}: {}", ran.stderr);
+    }
+    Folder::new()
+        .pipe(format!("[{foreign},{}]", event("")), "summarize")
+        .fails(1, "--lenient would skip");
 }

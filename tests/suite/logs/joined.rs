@@ -62,3 +62,20 @@ fn a_line_that_lost_its_start_is_no_second_format() {
         }
     }
 }
+
+#[test]
+fn a_snapshot_or_an_event_that_resembles_a_record_is_refused_too() {
+    let snapshot =
+        std::fs::read_to_string(crate::support::in_project("tests/fixtures/version-1.snap"))
+            .unwrap();
+    let lookalikes =
+        [r#""type":"assistant","sessionId":"s","parentUuid":null"#, r#""type":"message""#];
+    for (format, log) in logs() {
+        for appended in lookalikes.map(crate::support::event).iter().chain([&snapshot]) {
+            let error =
+                read_with(&Reader::new(), [format!("{log}{appended}").as_bytes()].into_iter())
+                    .unwrap_err();
+            assert!(error.message().starts_with("the format changes"), "{format}: {error}");
+        }
+    }
+}

@@ -222,3 +222,23 @@ fn wrappers_and_bookkeeping_are_no_calls_and_a_handled_error_is_a_failure() {
     assert_eq!(column(&events, "tool"), json!(["tracker_get", "get", "lookup", "lookup"]));
     assert_eq!(column(&events, "error"), json!([null, null, "no city", null]));
 }
+
+#[test]
+fn a_missing_bracket_or_quote_costs_one_span_and_its_bytes_are_counted() {
+    let spans: Vec<_> = (0..5000).map(|id| tool(&id.to_string(), "a")).collect();
+    let (whole, damaged) = (batch(&spans).to_string(), spans[10].to_string());
+    let start = whole.find(&damaged).unwrap();
+    for (at, _) in damaged
+        .match_indices(['{', '}', ']', '"'])
+        .filter(|(at, found)| *found != "\"" || at % 7 == 0)
+    {
+        let (events, coverage) =
+            read(&[&format!("{}{}", &whole[..start + at], &whole[start + at + 1..])]);
+        assert_eq!(
+            (events.as_array().unwrap().len(), coverage.skipped_records),
+            (4999, 1),
+            "at {at}"
+        );
+        assert_eq!(coverage.skipped_bytes, damaged.len() as u64, "at {at}");
+    }
+}

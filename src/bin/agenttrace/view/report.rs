@@ -43,6 +43,7 @@ pub fn describe_coverage(coverage: &Coverage) -> String {
     let exceptions = [
         (coverage.skipped_files, "skipped file"),
         (coverage.skipped_records, "skipped record"),
+        (coverage.skipped_bytes, "lost byte"),
         (coverage.repaired_events, "repaired event"),
         (coverage.duplicate_calls, "duplicate call"),
         (coverage.unanswered_calls, "unanswered call"),

@@ -101,8 +101,8 @@ pub fn to_next_record(
 impl<F: LogFormat> Cutter<F> {
     /// Reads the whole records at the end of a damaged line. A writer died in mid-record, and the
     /// next one appended to the same line. What is found may also be a value from inside the cut
-    /// record, so it proves no other format.
-    pub fn salvage(&mut self, mut line: Text<'_>) {
+    /// record, so it proves no other format. Returns how many bytes come before them.
+    pub fn salvage(&mut self, mut line: Text<'_>) -> u64 {
         let after_start = line.cursor.at + 1;
         let (mut starts, mut end) = (Vec::new(), line.cursor.bytes.len());
         while let Some(found) = start_of_last_object(&line.cursor.bytes[after_start..end]) {
@@ -114,6 +114,7 @@ impl<F: LogFormat> Cutter<F> {
             // The line has been counted as damaged already.
             let _ = self.record(&line, line.rest(), FormatGuard::Unchecked);
         }
+        (end + 1 - after_start) as u64
     }
 }
 

@@ -236,15 +236,20 @@ impl<F: LogFormat> InOrder<'_, F> {
         let until = if is_line { Until::LineEnd } else { Until::ObjectEnd };
         let Some((bytes, cuts)) = clip::copy(&mut self.chunks, until).map_err(Error::reading)?
         else {
-            self.log.coverage.skipped_records += 1;
+            self.count_damage(self.chunks.window.offset() - start.byte);
             return Ok(());
         };
         let mut text = Text { cuts: Some(&cuts), ..Text::new(&bytes, start.byte, true) };
         match self.cutter.cut(&mut text, usize::MAX) {
             Stop::OtherFormat(error) => return Err(error.at(start)),
             Stop::Damage(_) => {
-                self.log.coverage.skipped_records += 1;
-                self.cutter.salvage(text);
+                let clipped: u64 = cuts
+                    .iter()
+                    .filter(|cut| cut.at > text.cursor.at)
+                    .map(|cut| cut.spelled_bytes)
+                    .sum();
+                let lost = self.cutter.salvage(text);
+                self.count_damage(lost + clipped);
             }
             _ => {}
         }
@@ -253,14 +258,14 @@ impl<F: LogFormat> InOrder<'_, F> {
     }
 
     fn pass_damage(&mut self, noticed_ahead: usize) -> Result<()> {
-        self.log.coverage.skipped_records += 1;
         let start = self.chunks.window.place();
         if self.cutter.walk == Walk::Lines {
             // The whole line is in the window, or the cutter would have run out.
             let unread = self.chunks.window.unread();
             let line = &unread[..memchr::memchr(b'\n', unread).unwrap_or(unread.len())];
-            self.cutter.salvage(Text::new(line, start.byte, true));
+            let lost = self.cutter.salvage(Text::new(line, start.byte, true));
             self.chunks.window.advance(line.len());
+            self.count_damage(lost);
             self.cutter.facts.apply(&mut self.format, start.line, self.log);
             return Ok(());
         }
@@ -270,6 +275,12 @@ impl<F: LogFormat> InOrder<'_, F> {
         let found = damage::to_next_record(&F::FRAMING, &mut self.chunks, &mut self.rereads);
         self.cutter.walk =
             if found.map_err(Error::reading)? { self.at_record } else { Walk::OUTSIDE };
+        self.count_damage(self.chunks.window.offset() - start.byte);
         Ok(())
+    }
+
+    fn count_damage(&mut self, lost_bytes: u64) {
+        self.log.coverage.skipped_records += 1;
+        self.log.coverage.skipped_bytes += lost_bytes;
     }
 }
