@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 
 use agenttrace::mcp::Server;
-use agenttrace::{Comparison, Fold, Input, Reader, Report};
+use agenttrace::{Comparison, Fold, Input, Reader, Reading, Report};
 use clap::CommandFactory;
 
 use crate::args::{self, Cli, Form, usage_error};
@@ -14,7 +14,8 @@ use crate::{Stop, gate, notes, progress, render, view};
 pub fn summarize(args: &args::Summarize) -> Result<(), Stop> {
     let reading = &args.trace.reading;
     let fold = Fold::new().max_errors(args.max_errors.unwrap_or(u64::MAX));
-    let (fold, coverage) = fold_inputs(reading.reader(), args.trace.inputs(), fold, reading.quiet)?;
+    let (fold, Reading { coverage, .. }) =
+        fold_inputs(reading.reader(), args.trace.inputs(), fold, reading.quiet)?;
     let mut summary = fold.into_summary()?;
     if let Some(note) =
         view::missing_tokens(&coverage, &summary.totals()).filter(|_| !reading.quiet)
@@ -129,8 +130,17 @@ fn report_of(
     answer: &args::Answer,
     quiet: bool,
 ) -> Result<Report, Stop> {
-    let mut report =
-        fold_inputs(reader, inputs, Fold::detailed().max_errors(0), quiet)?.0.into_report()?;
+    let (fold, reading) = fold_inputs(reader, inputs, Fold::detailed().max_errors(0), quiet)?;
+    let mut report = fold.into_report()?;
+    // Whoever relies on a gate must hear what it did not see, however quiet the rest.
+    if !answer.fail_if.is_empty() {
+        if quiet && notes::has_losses(&reading.coverage) {
+            notes::describe(&reading);
+        }
+        if report.all_calls.stats.calls == 0 {
+            notes::say(notes::NO_CALL_TO_GATE);
+        }
+    }
     if !answer.no_redact {
         report.redact();
     }
@@ -142,11 +152,11 @@ fn fold_inputs(
     inputs: Vec<Input<'_>>,
     mut fold: Fold,
     quiet: bool,
-) -> Result<(Fold, agenttrace::Coverage), Stop> {
+) -> Result<(Fold, Reading), Stop> {
     let reading = progress::watch(reader, quiet, |reader| reader.fold(inputs, &mut fold))?;
     if !quiet {
         notes::describe(&reading);
         fold.caveats().iter().for_each(|caveat| notes::say(&format!("note: {caveat}")));
     }
-    Ok((fold, reading.coverage))
+    Ok((fold, reading))
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use agenttrace::{Metrics, Report};
+use agenttrace::{Coverage, Metrics, Report};
 
 use crate::Stop;
 use crate::render::printable;
@@ -12,27 +12,74 @@ use crate::render::printable;
 const PLACES: usize = 8;
 const ONE: u128 = 10_u128.pow(PLACES as u32);
 
-type Metric = (&'static str, fn(&Metrics) -> u128);
+#[derive(Clone, Copy)]
+struct Metric(&'static str, Figure);
 
-const METRICS: [Metric; 17] = [
-    ("calls", |metrics| whole(metrics.stats.calls)),
-    ("errors", |metrics| whole(metrics.stats.errors)),
-    ("error_rate", error_rate),
-    ("total_duration_ms", |metrics| whole(metrics.stats.total_duration_ms)),
-    ("avg_duration_ms", |metrics| whole(metrics.stats.avg_duration_ms)),
-    ("max_duration_ms", |metrics| whole(metrics.stats.max_duration_ms)),
-    ("input_tokens", |metrics| whole(metrics.stats.input_tokens)),
-    ("output_tokens", |metrics| whole(metrics.stats.output_tokens)),
-    ("timed_calls", |metrics| whole(metrics.timed_calls)),
-    ("p50_duration_ms", |metrics| whole(metrics.p50_duration_ms)),
-    ("p95_duration_ms", |metrics| whole(metrics.p95_duration_ms)),
-    ("p99_duration_ms", |metrics| whole(metrics.p99_duration_ms)),
-    ("work_ms", |metrics| whole(metrics.work_ms)),
-    ("capped_work_ms", |metrics| whole(metrics.capped_work_ms)),
-    ("waiting_ms", |metrics| whole(metrics.waiting_ms)),
-    ("delegated_ms", |metrics| whole(metrics.delegated_ms)),
-    ("context_bytes", |metrics| whole(metrics.context_bytes)),
-];
+#[derive(Clone, Copy)]
+enum Figure {
+    /// Of one tool or of all calls, with the reason why a 0 may stand for unknown.
+    OfCalls(fn(&Metrics) -> u128, Basis),
+    /// Of what was read.
+    OfInput(fn(&Coverage) -> u64),
+}
+
+/// What an input must record for a figure to mean anything.
+#[derive(Clone, Copy)]
+enum Basis {
+    Calls,
+    Durations,
+    Tokens,
+    Sizes,
+}
+
+const METRICS: [Metric; 19] = {
+    use Basis::{Calls, Durations, Sizes, Tokens};
+    use Figure::{OfCalls, OfInput};
+    [
+        Metric("calls", OfCalls(|of| whole(of.stats.calls), Calls)),
+        Metric("errors", OfCalls(|of| whole(of.stats.errors), Calls)),
+        Metric("error_rate", OfCalls(error_rate, Calls)),
+        Metric("total_duration_ms", OfCalls(|of| whole(of.stats.total_duration_ms), Durations)),
+        Metric("avg_duration_ms", OfCalls(|of| whole(of.stats.avg_duration_ms), Durations)),
+        Metric("max_duration_ms", OfCalls(|of| whole(of.stats.max_duration_ms), Durations)),
+        Metric("input_tokens", OfCalls(|of| whole(of.stats.input_tokens), Tokens)),
+        Metric("output_tokens", OfCalls(|of| whole(of.stats.output_tokens), Tokens)),
+        Metric("timed_calls", OfCalls(|of| whole(of.timed_calls), Calls)),
+        Metric("p50_duration_ms", OfCalls(|of| whole(of.p50_duration_ms), Durations)),
+        Metric("p95_duration_ms", OfCalls(|of| whole(of.p95_duration_ms), Durations)),
+        Metric("p99_duration_ms", OfCalls(|of| whole(of.p99_duration_ms), Durations)),
+        Metric("work_ms", OfCalls(|of| whole(of.work_ms), Durations)),
+        Metric("capped_work_ms", OfCalls(|of| whole(of.capped_work_ms), Durations)),
+        Metric("waiting_ms", OfCalls(|of| whole(of.waiting_ms), Durations)),
+        Metric("delegated_ms", OfCalls(|of| whole(of.delegated_ms), Durations)),
+        Metric("context_bytes", OfCalls(|of| whole(of.context_bytes), Sizes)),
+        Metric("skipped_records", OfInput(|coverage| coverage.skipped_records)),
+        Metric("skipped_files", OfInput(|coverage| coverage.skipped_files)),
+    ]
+};
+
+impl Basis {
+    /// What the input fails to record, if the figure of these calls is unknown rather than 0.
+    fn lack(self, metrics: &Metrics, is_of_all: bool, report: &Report) -> Option<&'static str> {
+        let formats = &report.coverage.formats;
+        let is_sparse = formats.iter().any(|format| !format.records_tool_tokens());
+        let has_no_tokens =
+            |of: &Metrics| of.stats.input_tokens == 0 && of.stats.output_tokens == 0;
+        // Among several formats, the tokens of one must not pass for those of all.
+        let is_partial = formats.len() > 1
+            && is_of_all
+            && report.tools.iter().any(|tool| has_no_tokens(&tool.metrics));
+        let has_no_turns = report.coverage.has_logs() && report.models.is_none();
+        let (lacks, what) = match self {
+            Self::Calls => return None,
+            Self::Durations => (metrics.timed_calls == 0, "durations"),
+            Self::Tokens if is_sparse => (has_no_tokens(metrics) || is_partial, "tokens"),
+            Self::Tokens => (has_no_turns && has_no_tokens(&report.all_calls), "tokens"),
+            Self::Sizes => (is_sparse && metrics.context_bytes == 0, "sizes of results"),
+        };
+        (lacks && metrics.stats.calls > 0).then_some(what)
+    }
+}
 
 #[derive(Clone)]
 pub struct Gate {
@@ -92,13 +139,27 @@ impl Gate {
     }
 
     fn value_in(&self, report: &Report, which: &str) -> Result<u128, Stop> {
-        let Some(name) = &self.tool else { return Ok(self.metric.1(&report.all_calls)) };
-        let tool = report.tools.iter().find(|tool| tool.tool == *name);
-        tool.map(|tool| self.metric.1(&tool.metrics)).ok_or_else(|| {
-            let message =
-                format!("the gate '{self}' names the tool \"{name}\", which {which} does not have");
-            Stop::Failed(printable(&message).into_owned())
-        })
+        let refuse =
+            |why: String| Stop::Failed(printable(&format!("the gate '{self}' {why}")).into_owned());
+        let (value, basis) = match self.metric.1 {
+            Figure::OfInput(value) => return Ok(whole(value(&report.coverage))),
+            Figure::OfCalls(value, basis) => (value, basis),
+        };
+        let metrics = match &self.tool {
+            None => &report.all_calls,
+            Some(name) => {
+                let tool = report.tools.iter().find(|tool| tool.tool == *name);
+                let missing =
+                    || refuse(format!("names the tool \"{name}\", which {which} does not have"));
+                &tool.ok_or_else(missing)?.metrics
+            }
+        };
+        match basis.lack(metrics, self.tool.is_none(), report) {
+            Some(what) => Err(refuse(format!(
+                "cannot be decided: {which} does not record {what} for these calls"
+            ))),
+            None => Ok(value(metrics)),
+        }
     }
 }
 
@@ -116,6 +177,9 @@ impl FromStr for Gate {
             METRICS.into_iter().find(|metric| metric.0 == name.trim()).ok_or_else(|| {
                 format!("the metric must be one of: {}", METRICS.map(|metric| metric.0).join(", "))
             })?;
+        if tool.is_some() && matches!(metric.1, Figure::OfInput(_)) {
+            return Err(format!("{} belongs to no tool", metric.0));
+        }
         let value = value.trim();
         let limit = match value.strip_prefix('+').and_then(|rise| rise.strip_suffix('%')) {
             Some(percent) => parse_fixed(percent).map(Limit::RisePercent),

@@ -2,14 +2,23 @@
 
 use std::io::Write;
 
-use agenttrace::{Reading, SkippedFile};
+use agenttrace::{Coverage, Reading, SkippedFile};
 
 use crate::render::printable;
 use crate::units::{bytes, count, counted};
 
+pub const NO_CALL_TO_GATE: &str =
+    "note: the gates saw nothing: the filter kept no call, or the trace has none";
+
 /// Unlike `eprintln!`, it does not panic when standard error is full or closed.
 pub fn say(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Whether some of the input is missing from the figures.
+pub fn has_losses(coverage: &Coverage) -> bool {
+    let Coverage { skipped_files, skipped_records, undated_calls, .. } = *coverage;
+    skipped_files > 0 || skipped_records > 0 || undated_calls > 0
 }
 
 /// Says nothing about our own events, unless something in them was repaired or skipped.
