@@ -45,7 +45,7 @@ pub use fold::{Call, Cause, Fold, Position, Source, Streak};
 pub use formats::{Coverage, Format, SkippedFile};
 pub use input::{Input, Progress};
 pub use model::{Event, Rate, Scope, SpentOn, Status, StoppedBy, Unknown};
-pub use reader::{Reader, Reading};
+pub use reader::{Reader, Reading, Role};
 pub use report::{
     Bucket, CauseChange, Change, Comparison, Metrics, ModelReport, Ranking, Report, SubtoolReport,
     ToolChange, ToolReport,

@@ -11,6 +11,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub use progress::Progress;
+use same_file::Handle;
 #[cfg(feature = "mcp")]
 pub(crate) use stream::enlarge_pipe;
 pub(crate) use stream::{PlainFile, Stream, fill};
@@ -113,6 +114,16 @@ impl Entry {
             folder: Some(folder),
             failure: len.err().map(|cause| (cause.kind(), cause.to_string())),
         }
+    }
+
+    pub fn at(path: &Path, len: u64) -> Self {
+        Self { folder: None, ..Self::found((path.to_owned(), Ok(len)), 0) }
+    }
+
+    /// What identifies a regular file, whatever its name.
+    pub fn handle(&self) -> Option<Handle> {
+        self.len?;
+        self.path.as_ref().map_or_else(Handle::stdin, Handle::from_path).ok()
     }
 
     /// Whether any thread can open it, and more than once.

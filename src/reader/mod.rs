@@ -4,6 +4,7 @@ mod ahead;
 pub(crate) mod destination;
 mod file;
 mod log_parts;
+mod role;
 mod schedule;
 
 use std::io;
@@ -11,6 +12,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use destination::{Folding, ForEach};
+pub use role::Role;
 use schedule::Schedule;
 
 use crate::error::{Error, Result};

@@ -15,6 +15,7 @@ mod logs;
 mod many_files;
 mod mcp;
 mod mcp_files;
+mod output;
 mod properties;
 mod released;
 mod report;

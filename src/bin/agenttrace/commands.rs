@@ -1,10 +1,10 @@
 //! A function for each command.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use agenttrace::mcp::Server;
-use agenttrace::{Comparison, Fold, Input, Reader, Reading, Report};
+use agenttrace::{Comparison, Fold, Input, Reader, Reading, Report, Role};
 use clap::CommandFactory;
 
 use crate::args::{self, Cli, Form, usage_error};
@@ -34,7 +34,7 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
         ));
     }
     let reader = reading.reader().filter(args.filters.filter("report")?);
-    let output = Output::new(answer.output.as_deref())?;
+    let output = output_apart("report", answer.output.as_deref(), &reader, args.trace.inputs())?;
     let mut report = report_of(reader, args.trace.inputs(), answer, reading.quiet)?;
     let tripped = gate::check(&answer.fail_if, None, &report)?;
 
@@ -59,7 +59,8 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
 pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let (answer, reading) = (&args.answer, &args.reading);
     let reader = reading.reader().filter(args.filters.filter("compare")?);
-    let output = Output::new(answer.output.as_deref())?;
+    let both = args.inputs().into_iter().flatten().collect();
+    let output = output_apart("compare", answer.output.as_deref(), &reader, both)?;
     let [base, new] = args.inputs();
     let base = report_of(reader.clone(), base, answer, reading.quiet)?;
     let new = report_of(reader, new, answer, reading.quiet)?;
@@ -102,9 +103,10 @@ pub fn events(args: &args::Events) -> Result<(), Stop> {
 
 pub fn snapshot(args: &args::Snapshot) -> Result<(), Stop> {
     let reading = &args.trace.reading;
-    let output = Output::new(args.output.as_deref())?;
+    let (reader, path) = (reading.reader(), args.output.as_deref());
+    let output = output_apart("snapshot", path, &reader, args.trace.inputs())?;
     let fold = Fold::detailed().max_errors(args.max_errors.unwrap_or(u64::MAX));
-    let (fold, _) = fold_inputs(reading.reader(), args.trace.inputs(), fold, reading.quiet)?;
+    let (fold, _) = fold_inputs(reader, args.trace.inputs(), fold, reading.quiet)?;
     output.write(|output| Ok(fold.write_snapshot(output)?))
 }
 
@@ -112,7 +114,7 @@ pub fn completions(shell: clap_complete::Shell) -> Result<(), Stop> {
     // clap_complete panics if a write fails.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "agenttrace", &mut script);
-    Output::new(None)?.write(|output| Ok(output.write_all(&script)?))
+    Output::Stdout.write(|output| Ok(output.write_all(&script)?))
 }
 
 /// Client configs and `docker run -i` start the server without a command.
@@ -122,6 +124,26 @@ pub fn serve_or_show_usage() -> Result<(), Stop> {
     }
     notes::say(&Cli::command().render_help().to_string());
     Err(usage_error("", "a command is needed; to summarize a trace, run: agenttrace summarize"))
+}
+
+/// Refuses an output that would replace an input. Only a snapshot may replace a snapshot, since it
+/// holds all that the other did.
+fn output_apart(
+    command: &str,
+    path: Option<&Path>,
+    reader: &Reader,
+    inputs: Vec<Input<'_>>,
+) -> Result<Output, Stop> {
+    if let Some(path) = path.filter(|path| path.as_os_str() != "-")
+        && let Some(role) = reader.role_of(path, inputs)?
+        && (command, role) != ("snapshot", Role::Snapshot)
+    {
+        let path = path.to_string_lossy();
+        let message =
+            format!("the output {} is also an input; choose another", render::printable(&path));
+        return Err(usage_error(command, message));
+    }
+    Output::new(path)
 }
 
 fn report_of(

@@ -7,6 +7,7 @@ mod notes;
 mod output;
 mod progress;
 mod render;
+mod temporary;
 mod units;
 mod view;
 

@@ -4,13 +4,21 @@ use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use crate::Stop;
+use same_file::Handle;
+
 use crate::render::{Screen, printable};
+use crate::{Stop, temporary};
 
 /// For text that goes to a file or a pipe, when `COLUMNS` does not say.
 const DEFAULT_COLUMNS: usize = 100;
 
-pub struct Output(Option<PathBuf>);
+pub enum Output {
+    Stdout,
+    /// A device, a pipe, or the file that one of our streams is on. Replacing it would cut off
+    /// whoever else writes to it.
+    Through(PathBuf),
+    Whole(PathBuf),
+}
 
 impl From<io::Error> for Stop {
     fn from(cause: io::Error) -> Self {
@@ -22,17 +30,37 @@ impl From<io::Error> for Stop {
 }
 
 impl Output {
-    /// Fails now, rather than after a long read, if the file's folder does not exist.
+    /// Fails now, rather than after a long read, if the file cannot or must not be written.
     pub fn new(path: Option<&Path>) -> Result<Self, Stop> {
-        let path = path.filter(|path| path.as_os_str() != "-");
-        if let Some(path) = path {
-            folder_of(path).metadata().map_err(|cause| naming(path, cause.into()))?;
+        match path.filter(|path| path.as_os_str() != "-") {
+            Some(path) => Self::at(path).map_err(|cause| naming(path, cause.into())),
+            None => Ok(Self::Stdout),
         }
-        Ok(Self(path.map(Path::to_owned)))
+    }
+
+    fn at(path: &Path) -> io::Result<Self> {
+        let Ok(existing) = path.metadata() else {
+            return folder_of(path).metadata().map(|_| Self::Whole(path.to_owned()));
+        };
+        if !existing.is_file() {
+            return Ok(Self::Through(path.to_owned()));
+        }
+        let file = Handle::from_path(path).ok();
+        let is_on = |stream: io::Result<Handle>| file.is_some() && stream.ok() == file;
+        if is_on(Handle::stdout()) {
+            Ok(Self::Stdout)
+        } else if is_on(Handle::stderr()) {
+            Ok(Self::Through(path.to_owned()))
+        } else if existing.permissions().readonly() {
+            Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"))
+        } else {
+            // Renaming over a file asks only the folder's permission.
+            appending(path).map(|_| Self::Whole(path.to_owned()))
+        }
     }
 
     pub fn screen(&self) -> Screen {
-        let is_terminal = self.0.is_none() && io::stdout().is_terminal();
+        let is_terminal = matches!(self, Self::Stdout) && io::stdout().is_terminal();
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let terminal_columns = || {
             Some(terminal_size::terminal_size_of(io::stdout()).filter(|_| is_terminal)?.0.0.into())
@@ -49,26 +77,28 @@ impl Output {
     }
 
     pub fn write(self, write: impl FnOnce(&mut dyn Write) -> Result<(), Stop>) -> Result<(), Stop> {
-        match &self.0 {
-            Some(path) => write_file(path, write).map_err(|stop| naming(path, stop)),
-            None => buffered(io::stdout().lock(), write),
-        }
+        let (path, written) = match &self {
+            Self::Stdout => return buffered(io::stdout().lock(), write),
+            Self::Through(path) => {
+                (path, appending(path).map_err(Stop::from).and_then(|file| buffered(file, write)))
+            }
+            Self::Whole(path) => (path, write_whole(path, write)),
+        };
+        written.map_err(|stop| naming(path, stop))
     }
 }
 
-fn write_file(
+fn appending(path: &Path) -> io::Result<File> {
+    File::options().append(true).open(path)
+}
+
+fn write_whole(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> Result<(), Stop>,
 ) -> Result<(), Stop> {
     let existing = path.metadata().ok();
-    // A device or a pipe must be written to, not replaced.
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return buffered(File::create(path)?, write);
-    }
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    // Created like any new file: tempfile's own are private to their owner.
-    let mut temporary =
-        tempfile::Builder::new().make_in(folder_of(&path), |path| File::create_new(path))?;
+    let mut temporary = temporary::create_in(folder_of(&path))?;
     if let Some(existing) = existing {
         temporary.as_file().set_permissions(existing.permissions())?;
     }
