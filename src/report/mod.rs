@@ -95,7 +95,11 @@ impl Report {
         }
         for ((slot, label), (tally, profile)) in detail.subtools {
             let metrics = Metrics::of(&tally, &profile);
-            tools[slot].subtools.push(SubtoolReport { subtool: label.into(), metrics });
+            tools[slot].subtools.push(SubtoolReport {
+                subtool: label.into(),
+                metrics,
+                lower_bound: detail.lacks_subtool_calls,
+            });
         }
         tools.sort_by_key(|tool| rank(&tool.metrics));
         for tool in &mut tools {

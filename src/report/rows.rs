@@ -80,6 +80,8 @@ pub struct SubtoolReport {
     /// Its calls.
     #[serde(flatten)]
     pub metrics: Metrics,
+    /// Some of its calls may be missing, since a merged snapshot had too many subtools to keep them all.
+    pub lower_bound: bool,
 }
 
 /// The turns of one model, with or without a call.

@@ -36,6 +36,8 @@ pub enum Line<'a> {
         log_parts: u64,
         #[serde(default)]
         has_all_turns: bool,
+        #[serde(default)]
+        lacks_subtool_calls: bool,
     },
     Tool {
         name: Cow<'a, str>,

@@ -129,7 +129,15 @@ impl Loader {
     fn add(&mut self, line: Line<'_>) -> Option<()> {
         let Self { fold, detail, .. } = self;
         match line {
-            Line::Trace { coverage, span, has_hints, log_parts, has_all_turns } => {
+            Line::Trace {
+                coverage,
+                span,
+                has_hints,
+                log_parts,
+                has_all_turns,
+                lacks_subtool_calls,
+            } => {
+                detail.lacks_subtool_calls = lacks_subtool_calls;
                 detail.lacks_turns = !has_all_turns && coverage.has_logs();
                 (fold.coverage, fold.period, fold.log_parts) =
                     (coverage, span.map_or(Period::EMPTY, Period::from), log_parts);

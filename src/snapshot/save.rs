@@ -33,6 +33,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
         has_hints: detail.has_hints,
         log_parts: fold.log_parts,
         has_all_turns: !detail.lacks_turns,
+        lacks_subtool_calls: detail.lacks_subtool_calls,
     })?;
     for ((name, &tally), profile) in fold.tools.iter().zip(detail.tools) {
         lines.write(&Line::Tool { name: name.into(), tally, profile: profile.into() })?;

@@ -204,3 +204,23 @@ fn a_part_without_events_is_a_valid_snapshot() {
         folder.run("summarize t").ok()
     );
 }
+
+#[test]
+fn subtools_that_a_full_snapshot_may_have_dropped_are_lower_bounds() {
+    let using = |subtool: &str| crate::support::event(&format!(r#""subtool":"{subtool}""#));
+    let full = (0..100_000).map(|index| using(&index.to_string())).chain([using("git")]);
+    let folder = Folder::with(&[("first", &using("git")), ("full", &lines(full))]);
+    folder.run("snapshot full -o full.snap").ok();
+    folder.run("snapshot first full.snap -o both.snap").ok();
+    for (inputs, calls, is_bound) in [(&["first", "full"][..], 2, false), (&["both.snap"], 1, true)]
+    {
+        let mut fold = Fold::detailed();
+        Reader::new()
+            .fold(inputs.iter().map(|name| Input::path(folder.path(name))), &mut fold)
+            .unwrap();
+        let report = fold.into_report().unwrap();
+        let git = report.tools[0].subtools.iter().find(|row| row.subtool == "git").unwrap();
+        assert_eq!((git.metrics.stats.calls, git.lower_bound), (calls, is_bound));
+    }
+    assert!(folder.run("report both.snap").ok().contains("≥1"));
+}

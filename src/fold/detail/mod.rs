@@ -42,6 +42,8 @@ pub struct Detail {
     pub tools: Vec<Profile>,
     /// By the tool's slot and the label.
     pub subtools: IndexMap<(usize, Box<str>), (Tally, Profile), RandomState>,
+    /// A snapshot was merged whose table was full, so it may have dropped calls of our subtools.
+    pub lacks_subtool_calls: bool,
     pub causes: Causes,
     pub models: Models,
     /// A snapshot of logs was merged that is older than `models`.
@@ -74,6 +76,7 @@ impl Detail {
         Self {
             tools: Vec::new(),
             subtools: IndexMap::default(),
+            lacks_subtool_calls: false,
             causes: Causes::default(),
             models: Models::default(),
             lacks_turns: false,
@@ -221,6 +224,8 @@ impl Detail {
         for (profile, &slot) in other.tools.iter().zip(slots) {
             self.tools[slot].merge(profile);
         }
+        self.lacks_subtool_calls |= other.lacks_subtool_calls
+            || other.subtools.len() == MAX_SUBTOOLS && !self.subtools.is_empty();
         for ((slot, label), (tally, profile)) in &other.subtools {
             if let Some(index) = self.subtool(slots[*slot], label) {
                 self.subtools[index].0.merge(tally);

@@ -10,6 +10,8 @@ use crate::units::{self, counted, duration, short_count};
 /// With fewer calls, one of them holding most of the time is no surprise.
 const MIN_CALLS_FOR_OUTLIER: u64 = 5;
 
+const LOWER_BOUND_NOTE: &str = "≥ marks a lower bound: a snapshot's table of subtools was full.";
+
 pub fn by_time(report: &Report, top: Top) -> Option<Section> {
     let is_capped = report.ranked_by == Ranking::CappedWorkMs;
     let columns = [
@@ -29,13 +31,17 @@ pub fn by_time(report: &Report, top: Top) -> Option<Section> {
         column("durations", Kind::Distribution, 0),
     ];
     let (shown, tail) = report.tools.split_at(top.tools.min(report.tools.len()));
-    let mut rows = Vec::new();
+    let (mut rows, mut bound_note) = (Vec::new(), None);
     for ToolReport { tool, metrics, subtools, .. } in shown {
         rows.push(row(report, tool, &[metrics], Role::Item));
-        let nested = subtools.iter().take(top.subtools);
-        rows.extend(
-            nested.map(|nested| row(report, &nested.subtool, &[&nested.metrics], Role::Nested)),
-        );
+        for nested in subtools.iter().take(top.subtools) {
+            let mut row = row(report, &nested.subtool, &[&nested.metrics], Role::Nested);
+            if nested.lower_bound {
+                row.cells[1].text.insert(0, '≥');
+                bound_note = Some(LOWER_BOUND_NOTE.to_owned());
+            }
+            rows.push(row);
+        }
     }
     if !tail.is_empty() {
         let metrics: Vec<_> = tail.iter().map(|tool| &tool.metrics).collect();
@@ -52,7 +58,7 @@ pub fn by_time(report: &Report, top: Top) -> Option<Section> {
     } else {
         ("Tools by total time", outlier(shown))
     };
-    Section::table(title, &columns, rows, note.into_iter().collect())
+    Section::table(title, &columns, rows, note.into_iter().chain(bound_note).collect())
 }
 
 /// Percentiles do not add up, so a row for several tools has none.
