@@ -1,4 +1,4 @@
-//! What rmcp calls: lists the tools, and runs them off the runtime's thread.
+//! What rmcp calls: lists the tools, and runs those that read files off the runtime's thread.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,14 +44,16 @@ impl Handler {
         tool: Tool,
         context: &RequestContext<RoleServer>,
     ) -> Result<Result<String>, ErrorData> {
+        let (arguments, progress) = (ArgumentsSlot::take(&context.extensions), Progress::default());
+        // Inline events are folded already. Answering here and now keeps such requests from piling up.
+        if !tool.reads_files() {
+            return Ok(tool.run(arguments, &self.sandbox, &progress));
+        }
         let _turn = tokio::select! {
-            turn = self.file_folds.acquire(), if tool.reads_files() => turn.ok(),
-            () = context.ct.cancelled(), if tool.reads_files() => return Err(ErrorData::internal_error("cancelled", None)),
-            else => None,
+            turn = self.file_folds.acquire() => turn,
+            () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),
         };
-        let progress = Progress::default();
-        let (arguments, sandbox, watched) =
-            (ArgumentsSlot::take(&context.extensions), self.sandbox.clone(), progress.clone());
+        let (sandbox, watched) = (self.sandbox.clone(), progress.clone());
         let mut running = spawn_blocking(move || tool.run(arguments, &sandbox, &watched));
         let (mut interval, mut reported) = (FIRST_INTERVAL, 0);
         loop {

@@ -21,11 +21,47 @@ use crate::reader::destination::{Destination, Folding};
 use crate::tuning::Tuning;
 
 const BUFFER_BYTES: usize = 256 << 10;
+const MAX_BATCH: usize = 100;
+
+pub enum Line {
+    Single(Incoming),
+    Batch(Vec<Incoming>),
+}
 
 pub enum Incoming {
     Message(Box<ClientJsonRpcMessage>),
-    /// An error to send back at once.
-    Reply(Value),
+    Refusal(Refusal),
+}
+
+impl Incoming {
+    pub fn id(&self) -> Option<Value> {
+        match self {
+            Self::Message(message) => match &**message {
+                JsonRpcMessage::Request(request) => Some(json!(request.id)),
+                _ => None,
+            },
+            Self::Refusal(refusal) => refusal.id.clone(),
+        }
+    }
+}
+
+/// An error to send back for what is no request.
+pub struct Refusal {
+    id: Option<Value>,
+    error: Value,
+}
+
+impl Refusal {
+    pub fn new(id: Option<Value>, code: ErrorCode, message: &str) -> Self {
+        Self { id, error: json!({ "code": code, "message": message }) }
+    }
+
+    pub fn into_json(self, has_null_ids: bool) -> Value {
+        match self.id.or(has_null_ids.then_some(Value::Null)) {
+            Some(id) => json!({ "jsonrpc": "2.0", "id": id, "error": self.error }),
+            None => json!({ "jsonrpc": "2.0", "error": self.error }),
+        }
+    }
 }
 
 /// Carries a request's arguments to the handler, in extensions that must be `Clone`.
@@ -44,7 +80,7 @@ pub fn read_all(
     input: impl Read,
     threads: usize,
     tuning: Tuning,
-    deliver: &mut dyn FnMut(Incoming) -> bool,
+    deliver: &mut dyn FnMut(Line) -> bool,
 ) -> io::Result<()> {
     let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
     let pool = Pool::new(threads);
@@ -52,7 +88,7 @@ pub fn read_all(
     let settings =
         Settings { lenient: false, tuning, wanted: inline.wanted(), prepare: inline.prepare() };
     while !input.fill_buf()?.is_empty() {
-        let mut line = Line { input: &mut input, has_ended: false };
+        let mut line = LineReader { input: &mut input, has_ended: false };
         let incoming = read_line(&mut events::source(Origin::Stream(&mut line), &pool, &settings));
         io::copy(&mut line, &mut io::sink())?;
         if incoming.is_some_and(|incoming| !deliver(incoming)) {
@@ -63,12 +99,12 @@ pub fn read_all(
 }
 
 /// One line, as a stream that ends with it. Nothing waits for input past the line feed.
-struct Line<R> {
+struct LineReader<R> {
     input: R,
     has_ended: bool,
 }
 
-impl<R: BufRead> Read for Line<R> {
+impl<R: BufRead> Read for LineReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.has_ended {
             return Ok(0);
@@ -84,7 +120,7 @@ impl<R: BufRead> Read for Line<R> {
     }
 }
 
-fn read_line(source: &mut Source<'_>) -> Option<Incoming> {
+fn read_line(source: &mut Source<'_>) -> Option<Line> {
     if !source.skip_blank().ok()? {
         return None;
     }
@@ -93,39 +129,41 @@ fn read_line(source: &mut Source<'_>) -> Option<Incoming> {
         Ok(false) => Ok(batch),
         _ => Err(Error::invalid("invalid JSON: more text follows the message")),
     });
-    let id = message.members.get("id").filter(|id| id.is_number() || id.is_string()).cloned();
+    let refuse =
+        |id, code, why: &str| Some(Line::Single(Incoming::Refusal(Refusal::new(id, code, why))));
     match batch {
-        Err(error) => {
-            Some(Incoming::Reply(error_reply(id, ErrorCode::PARSE_ERROR, error.message())))
-        }
-        Ok(Some(ids)) => {
-            let refuse =
-                |id| error_reply(id, ErrorCode::INVALID_REQUEST, "batches are not supported");
-            let replies: Vec<Value> = ids.into_iter().map(Some).map(refuse).collect();
-            Some(Incoming::Reply(if replies.is_empty() { refuse(None) } else { replies.into() }))
-        }
-        Ok(None) => classify(message, id),
+        Err(error) => refuse(message.id(), ErrorCode::PARSE_ERROR, error.message()),
+        Ok(Some(batch)) if batch.is_empty() || batch.len() > MAX_BATCH => refuse(
+            None,
+            ErrorCode::INVALID_REQUEST,
+            &format!("a batch must have 1 to {MAX_BATCH} messages"),
+        ),
+        Ok(Some(batch)) => Some(Line::Batch(batch.into_iter().filter_map(classify).collect())),
+        Ok(None) => classify(message).map(Line::Single),
     }
 }
 
-/// Reads an object into `message`. For a batch, returns the ids in it instead.
-fn read_value(source: &mut Source<'_>, message: &mut Message) -> Result<Option<Vec<Value>>> {
+/// Reads an object into `message`. For a batch, returns its messages instead, up to one too many.
+fn read_value(source: &mut Source<'_>, message: &mut Message) -> Result<Option<Vec<Message>>> {
     let mut pull = Pull::resume(source, Context::BeforeValue, 0);
     if pull.peek()? != ValueType::Array {
         return read_object(pull, message).map(|()| None);
     }
     pull.begin_array()?;
     pull.hand_back()?;
-    let (mut ids, mut context) = (Vec::new(), Context::ArrayStart);
+    let (mut batch, mut context) = (Vec::new(), Context::ArrayStart);
     loop {
         let mut pull = Pull::resume(source, context, 1);
+        while batch.len() > MAX_BATCH && pull.has_next()? {
+            pull.skip_value()?;
+        }
         if !pull.has_next()? {
             pull.end_array()?;
-            return pull.hand_back().map(|()| Some(ids));
+            return pull.hand_back().map(|()| Some(batch));
         }
         let mut element = Message::default();
         read_object(pull, &mut element)?;
-        ids.extend(element.members.remove("id"));
+        batch.push(element);
         context = Context::AfterElement;
     }
 }
@@ -139,10 +177,10 @@ fn read_object(mut pull: Pull<'_, '_>, message: &mut Message) -> Result<()> {
     message.read(pull.source())
 }
 
-/// `id` is the message's, if it is a number or a string.
-fn classify(message: Message, id: Option<Value>) -> Option<Incoming> {
+fn classify(message: Message) -> Option<Incoming> {
+    let id = message.id();
     let Message { mut members, params, arguments } = message;
-    let refuse = |code, why: &str| Some(Incoming::Reply(error_reply(id.clone(), code, why)));
+    let refuse = |code, why: &str| Some(Incoming::Refusal(Refusal::new(id.clone(), code, why)));
     let has_method = members.get("method").is_some_and(Value::is_string);
     let is_request = members.contains_key("id");
     if !has_method && (members.contains_key("result") || members.contains_key("error")) {
@@ -170,30 +208,29 @@ fn classify(message: Message, id: Option<Value>) -> Option<Incoming> {
     }
 }
 
-fn error_reply(id: Option<Value>, code: ErrorCode, message: &str) -> Value {
-    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
-}
-
 /// What the server makes of each line of `input`, for comparing routes in tests and fuzzing.
 #[cfg(feature = "tuning")]
 pub fn describe_messages(input: &[u8], tuning: Tuning) -> Vec<Value> {
-    let mut described = Vec::new();
-    let mut describe = |incoming| {
-        described.push(match incoming {
-            Incoming::Reply(reply) => reply,
-            Incoming::Message(message) => {
-                let mut description = json!(message);
-                if let JsonRpcMessage::Request(request) = &*message {
-                    let arguments = ArgumentsSlot::take(request.request.extensions());
-                    let outcome = super::tools::summarize_inline(arguments);
-                    description["outcome"] =
-                        outcome.unwrap_or_else(|error| error.to_string()).into();
-                }
-                description
+    let describe = |incoming| match incoming {
+        Incoming::Refusal(refusal) => refusal.into_json(true),
+        Incoming::Message(message) => {
+            let mut description = json!(message);
+            if let JsonRpcMessage::Request(request) = &*message {
+                let arguments = ArgumentsSlot::take(request.request.extensions());
+                let outcome = super::tools::summarize_inline(arguments);
+                description["outcome"] = outcome.unwrap_or_else(|error| error.to_string()).into();
             }
+            description
+        }
+    };
+    let mut described = Vec::new();
+    let mut deliver = |line| {
+        described.push(match line {
+            Line::Single(incoming) => describe(incoming),
+            Line::Batch(batch) => batch.into_iter().map(describe).collect(),
         });
         true
     };
-    read_all(input, 1, tuning, &mut describe).expect("a slice cannot fail");
+    read_all(input, 1, tuning, &mut deliver).expect("a slice cannot fail");
     described
 }

@@ -47,6 +47,11 @@ impl Message {
         self.read_members(source, Level::Message)
     }
 
+    /// If it is a number or a string.
+    pub fn id(&self) -> Option<Value> {
+        self.members.get("id").filter(|id| id.is_number() || id.is_string()).cloned()
+    }
+
     fn read_members(&mut self, source: &mut Source<'_>, level: Level) -> Result<()> {
         let mut context = Context::ObjectStart;
         loop {

@@ -4,8 +4,10 @@
 //! send, so the transport is ours:
 //!
 //! ```text
-//!  stdin ─► reader thread: folds inline events as they come ─► rmcp ─► tools ─► writer thread ─► stdout
-//!                 └────────────── errors for what is no request ──────────────────────┘
+//!  stdin ─► inbox: folds inline events as they come ─► transport ─► outbox ─► stdout
+//!                                                        │   ▲
+//!                                                        ▼   │
+//!                                                     rmcp ─► tools
 //! ```
 
 mod arguments;
@@ -13,6 +15,7 @@ mod fit;
 mod handler;
 mod inbox;
 mod message;
+mod outbox;
 mod sandbox;
 mod schemas;
 mod tools;
@@ -76,7 +79,8 @@ impl Server {
             .enable_time()
             .build()
             .map_err(cannot_start)?;
-        let (transport, writer) = transport::start(input, io::stdout()).map_err(cannot_start)?;
+        let (outbox, writer) = outbox::Outbox::start(io::stdout()).map_err(cannot_start)?;
+        let transport = transport::Transport::start(input, outbox).map_err(cannot_start)?;
         let served = runtime.block_on(async {
             match rmcp::serve_server(handler::Handler::new(self.sandbox), transport).await {
                 Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
@@ -86,7 +90,10 @@ impl Server {
         });
         // Whatever still runs was cancelled, or has nobody left to answer to.
         runtime.shutdown_background();
-        writer.finish().map_err(Error::writing)?;
+        writer
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            .map_err(Error::writing)?;
         served.map_err(|cause| Error::io("serve", cause))
     }
 }

@@ -166,3 +166,68 @@ fn without_a_command_a_trace_gets_the_usage() {
         Folder::new().pipe(input, "").fails(2, "agenttrace summarize");
     }
 }
+
+fn ping(id: usize) -> Value {
+    json!({ "jsonrpc": "2.0", "id": id, "method": "ping" })
+}
+
+#[test]
+fn a_batch_is_served_in_the_revision_that_has_them() {
+    let mut client = Client::start(agenttrace().arg("mcp"));
+    client.initialize("2025-03-26");
+    let params =
+        json!({ "name": "summarize_trace", "arguments": { "events": [call("a", 0, 1, None)] } });
+    let summarize =
+        json!({ "jsonrpc": "2.0", "id": "s", "method": "tools/call", "params": params });
+    let notice = json!({ "jsonrpc": "2.0", "method": "notifications/roots/list_changed" });
+    client.send(json!([notice]).to_string());
+    client.send(json!([ping(1), notice, summarize, 7]).to_string());
+    let replies = client.receive().as_array().unwrap().clone();
+    let reply = |id: Value| replies.iter().find(|reply| reply["id"] == id).unwrap();
+    assert_eq!((replies.len(), &reply(json!(1))["result"]), (3, &json!({})));
+    assert_eq!(reply(json!("s"))["result"]["structuredContent"]["totals"]["total_events"], 1);
+    assert_eq!(reply(Value::Null)["error"]["code"], -32600);
+
+    let mut send_pings = |count| {
+        client.send((0..count).map(ping).collect::<Value>().to_string());
+        client.receive()
+    };
+    assert_eq!(send_pings(100).as_array().unwrap().len(), 100);
+    for count in [0, 101, 5000] {
+        assert_eq!(send_pings(count)["error"]["message"], "a batch must have 1 to 100 messages");
+    }
+}
+
+#[test]
+fn an_unreadable_id_is_null_or_absent_as_the_revision_has_it() {
+    for (version, id) in [
+        ("2025-03-26", Some(&Value::Null)),
+        ("2025-06-18", Some(&Value::Null)),
+        ("2025-11-25", None),
+    ] {
+        let mut client = Client::start(agenttrace().arg("mcp"));
+        client.initialize(version);
+        client.send("not json");
+        assert_eq!(client.receive().get("id"), id, "{version}");
+    }
+}
+
+#[test]
+fn a_client_may_write_every_request_before_it_reads() {
+    use std::io::Write;
+    use std::process::Stdio;
+
+    let mut server =
+        agenttrace().arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let client = json!({ "name": "test", "version": "0" });
+    let params =
+        json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client });
+    let opening = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params });
+    let requests = crate::support::lines([opening].into_iter().chain((1..20_000).map(ping)));
+    server.stdin.take().unwrap().write_all(requests.as_bytes()).unwrap();
+    let output = server.wait_with_output().unwrap();
+    let replies = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    let mut ids: Vec<_> = replies.map(|reply| reply.unwrap()["id"].as_u64().unwrap()).collect();
+    ids.sort_unstable();
+    assert!(ids.into_iter().eq(0..20_000));
+}

@@ -158,3 +158,15 @@ fn cancelling_frees_a_turn_for_the_reads_that_wait() {
     }
     assert_eq!(column(&client.finish().into(), "id"), json!([3]));
 }
+
+#[test]
+fn a_repeated_open_id_holds_up_no_ping_or_cancellation() {
+    let folder = Folder::new();
+    slow_trace(&folder, 10_000);
+    let mut client = client(&folder);
+    let params = json!({ "name": "summarize_trace_file", "arguments": { "path": "slow.zst" } });
+    (0..3).for_each(|_| client.send_request(5, "tools/call", params.clone()));
+    assert_eq!(client.request("ping", json!({}))["result"], json!({}));
+    client.send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 5 } }).to_string());
+    assert_eq!(client.finish(), [] as [Value; 0]);
+}
