@@ -257,3 +257,15 @@ fn the_legacy_layout_has_no_times() {
     ])]);
     assert_eq!(events[0]["unknown"], json!(["started_at_ms", "duration_ms"]));
 }
+
+#[test]
+fn a_command_that_a_rule_forbids_is_a_denial() {
+    let reason =
+        "`/bin/bash -lc 'touch x'` rejected: policy forbids commands starting with `touch`";
+    let wrapped =
+        format!(r#"exec_command failed: CreateProcess {{ message: "Rejected(\"{reason}\")" }}"#);
+    for text in [reason, &wrapped] {
+        let events = events_of([call("a", "exec_command", json!({})), output("a", text)]);
+        assert_eq!(events[0]["stopped_by"], "policy", "{text}");
+    }
+}

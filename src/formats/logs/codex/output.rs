@@ -58,8 +58,11 @@ const POLICY_WORDS: &[&str] = &[
     "approval required by policy",
     "blocked by policy",
     "rejected by configuration",
+    FORBIDDEN_BY_RULE,
     "rejected due to unacceptable risk",
 ];
+/// It follows the quoted command, and comes before the rule's own justification.
+const FORBIDDEN_BY_RULE: &str = "` rejected: ";
 const HEADER_OPENINGS: [&str; 6] =
     ["Exit code: ", "Chunk ID: ", "Command: ", "Wall time", "Process ", "Script "];
 
@@ -164,6 +167,7 @@ pub fn is_codex_failure(text: &str) -> bool {
     let complaint = text[tool_len..].strip_prefix(' ').filter(|_| text[..tool_len].contains('_'));
     complaint.is_some_and(|rest| TOOL_COMPLAINTS.iter().any(|words| rest.starts_with(words)))
         || FAILURE_OPENINGS.iter().any(|opening| text.starts_with(opening))
+        || text.starts_with('`') && text.contains(FORBIDDEN_BY_RULE)
         || cause::stopped_by(text).is_some()
 }
 
