@@ -33,16 +33,16 @@ struct Script {
     goes_on: Option<Running>,
     first_item: Option<usize>,
     has_failed_item: bool,
-    thrown: Option<Thrown>,
+    thrown: Option<Thrower>,
 }
 
 /// What made a script itself fail.
 #[derive(Clone, Copy, PartialEq)]
-enum Thrown {
+enum Thrower {
     /// A patch that does not apply never becomes an item.
-    ByPatch,
-    ByTool,
-    ByScript,
+    Patch,
+    Tool,
+    Script,
 }
 
 impl Scripts {
@@ -77,9 +77,9 @@ impl Scripts {
     pub fn note_failure(&mut self, call: usize, failure: Option<&Failed>, is_thrown: bool) {
         if let (Some(script), Some(failure), true) = (self.find(call), failure, is_thrown) {
             script.thrown = Some(match failure.text() {
-                text if text.starts_with("apply_patch verification failed") => Thrown::ByPatch,
-                text if output::is_codex_failure(text) => Thrown::ByTool,
-                _ => Thrown::ByScript,
+                text if text.starts_with("apply_patch verification failed") => Thrower::Patch,
+                text if output::is_codex_failure(text) => Thrower::Tool,
+                _ => Thrower::Script,
             });
         }
     }
@@ -135,9 +135,9 @@ impl Script {
     fn settle(self, log: &mut Log) {
         let Some(item) = self.first_item else { return };
         match self.thrown {
-            Some(Thrown::ByPatch) => log.rename(self.call, "apply_patch"),
-            Some(Thrown::ByTool) if self.has_failed_item => return log.supersede(self.call, item),
-            Some(Thrown::ByTool | Thrown::ByScript) => log.rename(self.call, "exec"),
+            Some(Thrower::Patch) => log.rename(self.call, "apply_patch"),
+            Some(Thrower::Tool) if self.has_failed_item => return log.supersede(self.call, item),
+            Some(Thrower::Tool | Thrower::Script) => log.rename(self.call, "exec"),
             None => return log.supersede(self.call, item),
         }
         // Its items have been charged with the time.

@@ -90,7 +90,7 @@ impl<F: LogFormat> Cutter<F> {
     fn cut(&mut self, text: &mut Text<'_>, until: usize) -> Stop {
         let mut line_end = 0;
         loop {
-            let record = self.walk.to_record(&F::FRAMING, self.guard, text).and_then(|()| {
+            let record = self.walk.seek_record(&F::FRAMING, self.guard, text).and_then(|()| {
                 if text.cursor.at >= until {
                     Err(Stop::Reached)
                 } else if self.walk == Walk::Lines {

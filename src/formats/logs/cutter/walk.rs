@@ -69,7 +69,7 @@ impl Walk {
 
     /// Moves to where a record should begin.
     #[inline]
-    pub fn to_record(
+    pub fn seek_record(
         &mut self,
         framing: &Framing,
         guard: FormatGuard,
@@ -77,7 +77,7 @@ impl Walk {
     ) -> Result<(), Stop> {
         match self {
             Self::Lines => skip_padding(text),
-            Self::Brackets(brackets) => brackets.to_record(framing, guard, text),
+            Self::Brackets(brackets) => brackets.seek_record(framing, guard, text),
         }
     }
 }
@@ -86,7 +86,7 @@ impl Brackets {
     const OUTSIDE: Self =
         Self { depth: 0, in_batch: false, list: None, follows_list_key: false, in_string: false };
 
-    fn to_record(
+    fn seek_record(
         &mut self,
         framing: &Framing,
         guard: FormatGuard,

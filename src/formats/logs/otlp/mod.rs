@@ -25,8 +25,15 @@ pub struct Export {
 #[derive(Default)]
 struct Phases {
     waited_ms: u64,
-    /// With the call as the phase describes it, in case that is in another file.
-    failure: Option<Box<(StoredFailure, NewCall, Option<u64>, Place)>>,
+    failure: Option<Box<FailedPhase>>,
+}
+
+/// With the call as the phase describes it, in case that is in another file.
+struct FailedPhase {
+    failure: StoredFailure,
+    call: NewCall,
+    duration_ms: Option<u64>,
+    place: Place,
 }
 
 impl LogFormat for Export {
@@ -92,12 +99,13 @@ impl LogFormat for Export {
                 phases.waited_ms =
                     phases.waited_ms.max(duration_ms.filter(|_| is_wait).unwrap_or(0));
                 if let Some(failed) = failure {
-                    phases.failure.get_or_insert(Box::new((
-                        log.messages.store(failed),
+                    let failure = log.messages.store(failed);
+                    phases.failure.get_or_insert(Box::new(FailedPhase {
+                        failure,
                         call,
                         duration_ms,
                         place,
-                    )));
+                    }));
                 }
             }
         }
@@ -106,9 +114,9 @@ impl LogFormat for Export {
     fn finish(self, log: &mut Log) {
         for (id, phases) in self.phases {
             let index = log.calls.index_of(id).or_else(|| {
-                let (_, call, stated_ms, place) = phases.failure.as_deref()?;
+                let FailedPhase { call, duration_ms, place, .. } = phases.failure.as_deref()?;
                 let index = log.call(call, *place)?;
-                log.answer_call(index, Answer { stated_ms: *stated_ms, ..Answer::default() });
+                log.answer_call(index, Answer { stated_ms: *duration_ms, ..Answer::default() });
                 Some(index)
             });
             index.into_iter().for_each(|index| phases.settle(index, log));
@@ -122,7 +130,7 @@ impl Phases {
         {
             log.work_ms.insert(index as u32, duration_ms.saturating_sub(self.waited_ms));
         }
-        self.failure.iter().for_each(|failure| log.fail(index, failure.0));
+        self.failure.iter().for_each(|phase| log.fail(index, phase.failure));
     }
 }
 
