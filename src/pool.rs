@@ -24,6 +24,7 @@ pub struct Pool(Option<Rc<Workers>>);
 
 struct Workers {
     threads: usize,
+    caller_helps: bool,
     /// Taken away to tell the workers to end.
     submit: Option<Sender<Job>>,
     queue: Receiver<Job>,
@@ -34,10 +35,16 @@ impl Pool {
     /// Does each job as it is submitted.
     pub const THIS_THREAD: Self = Self(None);
 
-    pub fn new(threads: usize) -> Self {
+    pub fn new(threads: usize, caller_helps: bool) -> Self {
         Self((threads > 1).then(|| {
             let (submit, queue) = crossbeam_channel::unbounded();
-            Rc::new(Workers { threads, submit: Some(submit), queue, spawned: RefCell::default() })
+            Rc::new(Workers {
+                threads,
+                caller_helps,
+                submit: Some(submit),
+                queue,
+                spawned: RefCell::default(),
+            })
         }))
     }
 
@@ -89,8 +96,7 @@ impl<T: Send + 'static> InOrder<T> {
     pub fn next(&mut self) -> Option<T> {
         let oldest = self.replies.pop_front()?;
         while oldest.is_empty()
-            && let Some(job) =
-                self.pool.0.as_ref().and_then(|workers| workers.queue.try_recv().ok())
+            && let Some(job) = self.pool.0.as_ref().and_then(|workers| workers.job_for_caller())
         {
             job();
         }
@@ -99,6 +105,11 @@ impl<T: Send + 'static> InOrder<T> {
 }
 
 impl Workers {
+    fn job_for_caller(&self) -> Option<Job> {
+        let must_help = || self.spawned.borrow().iter().all(Option::is_none);
+        (self.caller_helps || must_help()).then(|| self.queue.try_recv().ok())?
+    }
+
     fn spawn_another(&self) {
         let mut spawned = self.spawned.borrow_mut();
         if spawned.len() + 1 < self.threads {

@@ -12,11 +12,19 @@ pub struct Tuning {
     pub chunk_bytes: usize,
     /// A longer event is left to struson, which needs no more than one token in memory.
     pub window_bytes: usize,
+    /// Whether the ordered thread takes jobs while it waits. If not, all its time is work that no
+    /// other thread could do.
+    pub caller_helps: bool,
 }
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { scanner: Some(Level::new()), chunk_bytes: 256 << 10, window_bytes: 4 << 20 }
+        Self {
+            scanner: Some(Level::new()),
+            chunk_bytes: 256 << 10,
+            window_bytes: 4 << 20,
+            caller_helps: true,
+        }
     }
 }
 

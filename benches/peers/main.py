@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import shlex
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -178,8 +177,7 @@ def cores(folder: Path) -> Table:
         ("10% failures", workloads.trace(folder, "failing.jsonl")),
         ("hinted", workloads.trace(folder, "hinted.jsonl")),
     ]:
-        runs = [[os.environ["AGENTTRACE"], command, "-q", str(path)] for command in ["summarize", "report"]]
-        yield [name, *(f"{statistics.median(ordered_share(run) for _ in range(3)):.1%}" for run in runs)]
+        yield [name, *(f"{ordered_share(command, path):.1%}" for command in ["summarize", "report"])]
 
 
 def snapshots(folder: Path) -> Table:

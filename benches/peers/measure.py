@@ -1,6 +1,5 @@
 """Times whole processes against each other on a noisy machine."""
 
-import os
 import statistics
 import subprocess
 import tempfile
@@ -9,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROUNDS = 11
-TO_NOWHERE = (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)
 
 
 @dataclass(frozen=True)
@@ -53,23 +51,7 @@ def race(ours: str, theirs: str, rounds: int = ROUNDS) -> Race:
     return Race(typical([our for our, _ in pairs]), typical([their for _, their in pairs]), speedup)
 
 
-def ordered_share(arguments: list[str]) -> float:
-    """An upper bound on the share of a run's CPU time that only its ordered thread can do. It needs Linux.
-
-    That is the first thread, which also takes jobs whenever it would otherwise wait. So each core gets a
-    worker, and the first thread the lowest priority: it then runs when the workers have nothing left.
-    """
-    threads = len(os.sched_getaffinity(0)) + 1
-    pid = os.posix_spawn(arguments[0], [*arguments, f"--threads={threads}"], os.environ, file_actions=[TO_NOWHERE])
-    tasks = Path(f"/proc/{pid}/task")
-    # A new thread inherits the priority, so all must have begun.
-    while len(os.listdir(tasks)) < threads and not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
-        time.sleep(0.0005)
-    os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
-    # Until the process is reaped, the kernel keeps the figures of its first thread.
-    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
-    first_ns = int((tasks / str(pid) / "schedstat").read_text().split()[0])
-    _, status, usage = os.wait4(pid, 0)
-    if status != 0:
-        raise subprocess.CalledProcessError(status, arguments)
-    return first_ns / 1e9 / (usage.ru_utime + usage.ru_stime)
+def ordered_share(command: str, path: Path, rounds: int = 3) -> float:
+    """The share of a run's CPU time that only its ordered thread can do."""
+    bench = ["cargo", "bench", "--quiet", "--locked", "--no-default-features", "--bench", "ordered_share"]
+    return statistics.median(float(subprocess.check_output([*bench, "--", command, path])) for _ in range(rounds))

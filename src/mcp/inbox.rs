@@ -83,7 +83,7 @@ pub fn read_all(
     deliver: &mut dyn FnMut(Line) -> bool,
 ) -> io::Result<()> {
     let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
-    let pool = Pool::new(threads);
+    let pool = Pool::new(threads, tuning.caller_helps);
     let inline = Folding { fold: &mut Fold::new(), filter: &Filter::default() };
     let settings =
         Settings { lenient: false, tuning, wanted: inline.wanted(), prepare: inline.prepare() };

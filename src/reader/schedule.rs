@@ -59,7 +59,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
         inputs: impl IntoIterator<Item = Input<'a>>,
         destination: &'r mut dyn Destination,
     ) -> Result<Outcome> {
-        let pool = Pool::new(reader.threads);
+        let pool = Pool::new(reader.threads, reader.tuning.caller_helps);
         let entries = Entry::list(inputs, &formats::extensions(), reader.roots.as_deref(), &pool)?;
         entries.iter().for_each(|(entry, _)| reader.progress.expect(entry.len));
         let mut schedule = Self {
