@@ -110,7 +110,11 @@ pub struct StoredProfile {
 }
 
 impl From<Profile> for StoredProfile {
-    fn from(Profile { durations, sums }: Profile) -> Self {
+    fn from(Profile { mut durations, sums }: Profile) -> Self {
+        // Their order depends on where chunks ended, and the stored bytes must not.
+        if let Histogram::Exact(values) = &mut durations {
+            values.sort_unstable();
+        }
         let Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes } = sums;
         Self { durations, capped_work_ms, waiting_ms, delegated_ms, context_bytes }
     }

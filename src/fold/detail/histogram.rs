@@ -22,16 +22,25 @@ impl Default for Histogram {
 }
 
 impl Histogram {
-    #[inline(always)]
-    pub fn record(&mut self, value: u64) {
-        if let Self::Buckets { min, counts } = self
-            && let Some(count) = counts.get_mut(bucket_of(value))
-        {
-            *count += 1;
-            *min = value.min(*min);
-        } else {
+    #[inline]
+    pub fn record_all(&mut self, values: &[u64]) {
+        let mut values = values.iter().copied();
+        while let Some(value) = self.count_until_misfit(&mut values) {
             self.grow_and_record(value);
         }
+    }
+
+    /// Returns the first value that has no bucket yet.
+    #[inline]
+    fn count_until_misfit(&mut self, values: &mut impl Iterator<Item = u64>) -> Option<u64> {
+        let Self::Buckets { min, counts } = self else { return values.next() };
+        let (counts, mut least) = (&mut counts[..], *min);
+        let misfit = values.find(|&value| {
+            least = least.min(value);
+            counts.get_mut(bucket_of(value)).map(|count| *count += 1).is_none()
+        });
+        *min = least;
+        misfit
     }
 
     #[cold]
@@ -46,7 +55,7 @@ impl Histogram {
 
     pub fn merge(&mut self, other: &Self) {
         match other {
-            Self::Exact(values) => values.iter().for_each(|&value| self.record(value)),
+            Self::Exact(values) => self.record_all(values),
             Self::Buckets { min, counts } => {
                 let mine = self.buckets(counts.len(), *min);
                 mine.iter_mut().zip(counts).for_each(|(mine, more)| *mine += more);
@@ -67,7 +76,7 @@ impl Histogram {
         counts
     }
 
-    /// How many values there are, or `None` if this is no histogram that `record` could have made.
+    /// How many values there are, or `None` if this is no histogram that `record_all` could have made.
     pub fn checked_len(&self) -> Option<u64> {
         match self {
             Self::Exact(values) => (values.len() <= MAX_EXACT).then_some(values.len() as u64),

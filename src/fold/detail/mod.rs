@@ -149,8 +149,12 @@ impl Detail {
         let Events { batch, rows, locate, .. } = events;
         self.make_room_for(slots);
         let mut places = Vec::with_capacity(partial.groups.len());
+        let mut later_durations = &partial.durations[..];
         for group in &partial.groups {
             let slot = slots[group.tool as usize];
+            let durations;
+            (durations, later_durations) = later_durations.split_at(group.timed_calls);
+            self.tools[slot].durations.record_all(durations);
             self.tools[slot].sums.merge(&group.sums);
             let subtool =
                 batch.labels.get(group.subtool).and_then(|label| self.subtool(slot, label));
@@ -158,15 +162,9 @@ impl Detail {
                 let (tally, profile) = &mut self.subtools[index];
                 tally.merge(&group.tally);
                 profile.sums.merge(&group.sums);
+                profile.durations.record_all(durations);
             }
             places.push((slot, subtool));
-        }
-        for &(group, duration_ms) in &partial.durations {
-            let (slot, subtool) = places[group as usize];
-            self.tools[slot].durations.record(duration_ms);
-            if let Some(index) = subtool {
-                self.subtools[index].1.durations.record(duration_ms);
-            }
         }
         self.timeline.merge(&partial.timeline);
         self.models.merge(&partial.models);

@@ -39,8 +39,8 @@ pub struct Floors {
 pub struct Partial {
     /// One for each tool, in the order of the tools, then one for each subtool.
     pub groups: Vec<Group>,
-    /// Each known duration with its group. Counting them is no more work than merging counts would be.
-    pub durations: Vec<(u32, u64)>,
+    /// The known durations, group after group. Counting them is no more work than merging counts would be.
+    pub durations: Vec<u64>,
     pub timeline: Timeline,
     pub models: Models,
     /// The rows that may be among the slowest and the largest, in order.
@@ -67,6 +67,8 @@ pub struct Group {
     /// Kept for a subtool only.
     pub tally: Tally,
     pub sums: Sums,
+    /// How many of the partial's durations are its own.
+    pub timed_calls: usize,
     /// The failures since the last success. At first there is an empty stretch, which stands for
     /// the failures that earlier rows may have left open.
     open: Option<Stretch>,
@@ -95,7 +97,15 @@ impl Group {
 
     fn new(index: usize, tool: u32, subtool: Label, is_edit: bool) -> Self {
         let open = Some(Stretch { group: index as u32, is_first: true, ..Stretch::default() });
-        Self { tool, subtool, is_edit, tally: Tally::default(), sums: Sums::default(), open }
+        Self {
+            tool,
+            subtool,
+            is_edit,
+            tally: Tally::default(),
+            sums: Sums::default(),
+            timed_calls: 0,
+            open,
+        }
     }
 }
 
@@ -116,10 +126,10 @@ impl Recipe {
             ignores_streaks: self.ignores_streaks,
             partial: Partial {
                 groups: tools.iter().enumerate().map(group).collect(),
-                durations: Vec::with_capacity(rows.len()),
                 models: Models::of(batch),
                 ..Partial::default()
             },
+            durations: Vec::with_capacity(rows.len()),
             subtools: HashMap::default(),
             causes: HashMap::default(),
         };
@@ -141,6 +151,7 @@ impl Recipe {
             }
         }
         let mut partial = builder.partial;
+        partial.durations = by_group(&builder.durations, &partial.groups);
         let calls = rows.iter().filter_map(|row| batch.start_and_failure(row));
         partial.timeline = Timeline::of(calls, bucket_width_ms.load(Relaxed));
         partial.has_hints |= partial.groups.len() > tools.len();
@@ -156,6 +167,8 @@ struct Builder<'a> {
     batch: &'a Batch,
     ignores_streaks: bool,
     partial: Partial,
+    /// Each with its group.
+    durations: Vec<(u32, u64)>,
     /// Indexes into the partial's groups and its causes.
     subtools: HashMap<(u32, Label), usize>,
     causes: HashMap<CauseId, usize>,
@@ -176,7 +189,7 @@ impl Builder<'_> {
 
     #[inline(always)]
     fn record(&mut self, index: usize, position: usize, row: &Row, extras: &Extras<&str>) {
-        let Partial { groups, durations, stretches, edits, has_hints, .. } = &mut self.partial;
+        let Partial { groups, stretches, edits, has_hints, .. } = &mut self.partial;
         let group = &mut groups[index];
         if row.subtool != Label::NONE {
             group.tally.merge(&Tally::of(row));
@@ -184,7 +197,8 @@ impl Builder<'_> {
         }
         group.sums.record(row, extras);
         if !extras.unknown.duration_ms {
-            durations.push((index as u32, row.duration_ms));
+            self.durations.push((index as u32, row.duration_ms));
+            group.timed_calls += 1;
         }
         *has_hints |= extras.spent_on.is_some() || extras.work_ms.is_some();
         if extras.status == Status::Error {
@@ -235,6 +249,22 @@ impl Builder<'_> {
             group.open.get_or_insert(new).record(position, index, attempt, row);
         }
     }
+}
+
+/// A counting sort, which lets the ordered thread keep to one histogram at a time.
+fn by_group(durations: &[(u32, u64)], groups: &[Group]) -> Vec<u64> {
+    let mut len = 0;
+    let start = |group: &Group| {
+        len += group.timed_calls;
+        len - group.timed_calls
+    };
+    let mut next: Vec<_> = groups.iter().map(start).collect();
+    let mut sorted = vec![0; len];
+    for &(group, duration_ms) in durations {
+        sorted[next[group as usize]] = duration_ms;
+        next[group as usize] += 1;
+    }
+    sorted
 }
 
 /// Of equals, the earlier wins. The rows stay in order.
