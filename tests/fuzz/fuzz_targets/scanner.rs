@@ -31,6 +31,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         scanner: Some(levels[usize::from(route >> 2) % levels.len()]),
         chunk_bytes: 1 + usize::from(*size).pow(2) / 16,
         window_bytes: if route & 2 == 0 { 1 << 20 } else { 100 },
+        ..Tuning::default()
     };
     let authority = Tuning { scanner: None, chunk_bytes: trace.len() + 1, ..tuning };
     let lenient = route & 1 == 1;
