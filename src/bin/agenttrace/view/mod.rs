@@ -174,6 +174,11 @@ impl Cell {
         if timed_calls == 0 { Self::unknown() } else { Self::number(ms, units::duration) }
     }
 
+    /// Marks a figure as a lower bound.
+    fn at_least(self) -> Self {
+        if self.text.is_empty() { self } else { Self { text: format!("≥{}", self.text), ..self } }
+    }
+
     fn unknown() -> Self {
         Self::text("?").toned(Tone::Faint)
     }
@@ -213,13 +218,7 @@ const CAUSE_COLUMNS: [Column; 7] = [
 ];
 
 fn cause_row(cause: &Cause, has_several_files: bool) -> Row {
-    let at_least = |cell: Cell| {
-        if cause.lower_bound && !cell.text.is_empty() {
-            Cell { text: format!("≥{}", cell.text), ..cell }
-        } else {
-            cell
-        }
-    };
+    let at_least = |cell: Cell| if cause.lower_bound { cell.at_least() } else { cell };
     let tone = if cause.kind == CauseKind::Failure { Tone::Plain } else { Tone::Faint };
     let text = if cause.kind == CauseKind::Failure {
         cause.cause.clone()

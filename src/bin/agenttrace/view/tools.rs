@@ -37,7 +37,8 @@ pub fn by_time(report: &Report, top: Top) -> Option<Section> {
         for nested in subtools.iter().take(top.subtools) {
             let mut row = row(report, &nested.subtool, &[&nested.metrics], Role::Nested);
             if nested.lower_bound {
-                row.cells[1].text.insert(0, '≥');
+                let calls = &mut row.cells[1];
+                *calls = std::mem::take(calls).at_least();
                 bound_note = Some(LOWER_BOUND_NOTE.to_owned());
             }
             rows.push(row);
