@@ -134,9 +134,10 @@ fn output_apart(
     reader: &Reader,
     inputs: Vec<Input<'_>>,
 ) -> Result<Output, Stop> {
-    if let Some(path) = path.filter(|path| path.as_os_str() != "-")
-        && let Some(role) = reader.role_of(path, inputs)?
-        && (command, role) != ("snapshot", Role::Snapshot)
+    let Some(path) = path.filter(|path| path.as_os_str() != "-") else { return Ok(Output::Stdout) };
+    if reader
+        .role_of(path, inputs)?
+        .is_some_and(|role| (command, role) != ("snapshot", Role::Snapshot))
     {
         let path = path.to_string_lossy();
         let message =

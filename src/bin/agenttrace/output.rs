@@ -31,11 +31,8 @@ impl From<io::Error> for Stop {
 
 impl Output {
     /// Fails now, rather than after a long read, if the file cannot or must not be written.
-    pub fn new(path: Option<&Path>) -> Result<Self, Stop> {
-        match path.filter(|path| path.as_os_str() != "-") {
-            Some(path) => Self::at(path).map_err(|cause| naming(path, cause.into())),
-            None => Ok(Self::Stdout),
-        }
+    pub fn new(path: &Path) -> Result<Self, Stop> {
+        Self::at(path).map_err(|cause| naming(path, cause.into()))
     }
 
     fn at(path: &Path) -> io::Result<Self> {
