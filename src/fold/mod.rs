@@ -21,8 +21,8 @@ use tools::Tools;
 
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::formats::Coverage;
-use crate::model::rules::{self, NO_EVENTS, Wanted};
-use crate::model::{Batch, Event, Events};
+use crate::model::rules::{self, NO_EVENTS};
+use crate::model::{Batch, Event, Events, Wanted};
 
 /// Fewer than the causes that a table holds.
 const SMALL_ROWS: usize = 5000;
@@ -86,7 +86,8 @@ impl Fold {
         }
         let mut batch = std::mem::take(&mut self.single);
         batch.clear();
-        batch.push(&event, 0);
+        let scope = batch.scopes.intern(event.scope.parts());
+        batch.push(&event, scope, 0);
         let partial = self.recipe().partial(&batch, &batch.rows);
         let locate = &mut |_| Place::START;
         let result = self.merge_partial(
@@ -147,7 +148,12 @@ impl Fold {
     }
 
     pub(crate) fn wanted(&self) -> Wanted {
-        if self.detail.is_some() { Wanted::ForReport } else { Wanted::ForSummary }
+        match self.detail {
+            Some(_) => {
+                Wanted { hints: true, turns: true, ..Wanted::default() }.with_parts(["session"])
+            }
+            None => Wanted::default(),
+        }
     }
 
     /// An empty fold like this one, for files that come later in the trace.

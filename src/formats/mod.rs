@@ -11,8 +11,7 @@ pub use chunks::Origin;
 pub use coverage::{Coverage, SkippedFile};
 pub use registry::{Format, extensions};
 
-use crate::model::Prepare;
-use crate::model::rules::Wanted;
+use crate::model::{Prepare, Wanted};
 use crate::tuning::Tuning;
 
 /// How to read, whatever the format.

@@ -4,6 +4,7 @@
 //! surrogates are accepted, strings stay undecoded until someone asks, and a value of an unexpected
 //! type reads as the default of the expected one, so that it does not cost the whole record.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -43,6 +44,26 @@ impl<'a> Raw<'a> {
     /// Likewise, a thousand times over, as from seconds to milliseconds.
     pub fn thousandths(self) -> Option<u64> {
         Decimal::parse(&format!("{}e3", self.numeral()?))?.rounded()
+    }
+
+    /// A string, a number or a boolean as text.
+    pub fn scalar(self) -> Option<Cow<'a, str>> {
+        match self.0.first()? {
+            b'"' => self.read().map(Text::decode),
+            b'[' | b'{' | b'n' => None,
+            _ => str::from_utf8(self.0).ok().map(Cow::Borrowed),
+        }
+    }
+
+    /// The members of an object. Anything else has none.
+    pub fn members(self) -> impl Iterator<Item = (Text<'a>, Self)> {
+        let (mut cursor, mut before) = (Cursor::new(self.0), b'{');
+        std::iter::from_fn(move || {
+            cursor.expect(std::mem::replace(&mut before, b','))?;
+            let key = (cursor.next_token() == b'"').then(|| read(&mut cursor))??;
+            cursor.expect(b':')?;
+            Some((key, read(&mut cursor)?))
+        })
     }
 
     fn numeral(self) -> Option<&'a str> {

@@ -103,7 +103,8 @@ impl Batch {
         self.scopes.clear();
     }
 
-    pub fn push(&mut self, event: &Event<'_>, mark: u64) {
+    /// `scope` stands for the event's own.
+    pub fn push(&mut self, event: &Event<'_>, scope: ScopeId, mark: u64) {
         let &Event { status, error, spent_on, work_ms, stopped_by, unknown, .. } = event;
         let row = Row {
             started_at_ms: event.started_at_ms,
@@ -114,7 +115,7 @@ impl Batch {
             mark,
             tool: self.labels.intern(event.tool),
             subtool: self.labels.intern_some(event.subtool),
-            scope: self.scopes.intern(event.scope),
+            scope,
             extras: Row::PLAIN,
         };
         self.push_with_extras(

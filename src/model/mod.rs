@@ -7,10 +7,12 @@ mod rate;
 pub mod rules;
 mod scope;
 mod turn;
+mod wanted;
 
 pub use batch::{Batch, Events, Extras, Prepare, Prepared, Row, Sink};
 pub use event::{Event, SpentOn, Status, StoppedBy, Unknown};
 pub use labels::{Label, Labels};
 pub use rate::{Rate, rounded_quotient};
-pub use scope::{Scope, ScopeId, ScopeParts, Scopes};
+pub use scope::{Scope, ScopeId, ScopeParts, Scopes, is_part, packed};
 pub use turn::{Turn, Usage};
+pub use wanted::Wanted;

@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use crate::error::Error;
 use crate::json::Decimal;
 use crate::limits::{self, Limit};
-use crate::model::{Event, Scope, ScopeParts, SpentOn, Status, StoppedBy, Unknown};
+use crate::model::{Event, Scope, SpentOn, Status, StoppedBy, Unknown};
 
 pub const NO_EVENTS: &str = "events must be a non-empty array";
 
-/// The keys of an event that we read, in the order they are checked.
+/// The keys of an event that we read, in the order they are checked. Those of its scope are apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
     Tool,
@@ -25,15 +25,10 @@ pub enum Field {
     WorkMs,
     StoppedBy,
     Unknown,
-    Session,
-    Project,
-    Model,
-    Agent,
-    Outcome,
 }
 
 impl Field {
-    pub const ALL: [Self; 18] = [
+    pub const ALL: [Self; 13] = [
         Self::Tool,
         Self::StartedAt,
         Self::Duration,
@@ -47,15 +42,8 @@ impl Field {
         Self::WorkMs,
         Self::StoppedBy,
         Self::Unknown,
-        Self::Session,
-        Self::Project,
-        Self::Model,
-        Self::Agent,
-        Self::Outcome,
     ];
     pub const REQUIRED: [Self; 4] = [Self::Tool, Self::StartedAt, Self::Duration, Self::Status];
-    pub const SCOPE: ScopeParts<Self> =
-        [Self::Session, Self::Project, Self::Model, Self::Agent, Self::Outcome];
 
     pub fn key(self) -> &'static str {
         match self {
@@ -72,11 +60,6 @@ impl Field {
             Self::WorkMs => "work_ms",
             Self::StoppedBy => "stopped_by",
             Self::Unknown => "unknown",
-            Self::Session => "session",
-            Self::Project => "project",
-            Self::Model => "model",
-            Self::Agent => "agent",
-            Self::Outcome => "outcome",
         }
     }
 
@@ -103,24 +86,6 @@ impl Field {
     #[inline]
     pub fn from_key(key: &[u8]) -> Option<Self> {
         Self::ALL.into_iter().find(|field| field.key().as_bytes() == key)
-    }
-}
-
-/// Which hints the taker of events looks at. A parser may pass over the others.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Wanted {
-    ForSummary,
-    ForReport,
-    All,
-}
-
-impl Wanted {
-    pub fn includes(self, field: Field) -> bool {
-        match self {
-            Self::ForSummary => !field.is_hint() || field == Field::Unknown,
-            Self::ForReport => !Field::SCOPE.contains(&field),
-            Self::All => true,
-        }
     }
 }
 
@@ -181,7 +146,7 @@ impl Rules {
     }
 
     pub fn event<'a>(&mut self, values: &'a Values) -> Result<Event<'a>, Broken> {
-        let value = |field| &values.0[field as usize];
+        let value = |field| &values.fields[field as usize];
         Ok(Event {
             tool: tool(value(Field::Tool))?,
             started_at_ms: self.integer(Field::StartedAt, value(Field::StartedAt))?,
@@ -196,7 +161,7 @@ impl Rules {
             work_ms: amount(value(Field::WorkMs)),
             stopped_by: stopped_by(value(Field::StoppedBy)),
             unknown: unknown(value(Field::Unknown)),
-            scope: Scope::of(Field::SCOPE.map(|field| scope_part(value(field)))),
+            scope: Scope::default(),
         })
     }
 
@@ -287,28 +252,25 @@ pub fn stopped_by(value: &Value<'_>) -> Option<StoppedBy> {
     }
 }
 
-pub fn scope_part<'a>(value: &'a Value<'_>) -> Option<&'a str> {
-    match value {
-        Value::String(text) if is_scope_part(text) => Some(text),
-        _ => None,
-    }
-}
-
 pub fn unknown(value: &Value<'_>) -> Unknown {
     if let &Value::Keys(unknown) = value { unknown } else { Unknown::default() }
 }
 
 /// The last value that an object gave for each field.
 #[derive(Default)]
-pub struct Values([Value<'static>; Field::ALL.len()]);
+pub struct Values {
+    fields: [Value<'static>; Field::ALL.len()],
+    /// As [`Scopes`](super::Scopes) takes them.
+    pub parts: Vec<String>,
+}
 
 impl Values {
     pub fn set(&mut self, field: Field, value: Value<'static>) {
-        self.0[field as usize] = value;
+        self.fields[field as usize] = value;
     }
 
     pub fn has_required_field(&self) -> bool {
-        Field::REQUIRED.iter().any(|&field| !matches!(self.0[field as usize], Value::Absent))
+        Field::REQUIRED.iter().any(|&field| !matches!(self.fields[field as usize], Value::Absent))
     }
 }
 
@@ -332,15 +294,9 @@ pub fn check(mut event: Event<'_>, index: u64) -> Result<Event<'_>, Error> {
     event.subtool = event.subtool.filter(|label| is_subtool(label));
     event.context_bytes = event.context_bytes.filter(|&bytes| bytes <= limits::NUMBER);
     event.work_ms = event.work_ms.filter(|&ms| ms <= limits::NUMBER);
-    event.scope =
-        Scope::of(event.scope.parts().map(|part| part.filter(|text| is_scope_part(text))));
     Ok(event)
 }
 
 fn is_subtool(label: &str) -> bool {
     (1..=limits::SUBTOOL_BYTES).contains(&label.len())
-}
-
-pub fn is_scope_part(text: &str) -> bool {
-    (1..=limits::SCOPE_BYTES).contains(&text.len())
 }

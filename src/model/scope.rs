@@ -1,10 +1,9 @@
 //! Whose a call or a turn was.
 
-use foldhash::fast::RandomState;
-use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::{Label, Labels};
+use crate::limits;
 
 /// Whose a call was, as far as its trace says.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -31,49 +30,98 @@ pub struct Scope<'a> {
 pub type ScopeParts<T> = [T; 5];
 
 impl<'a> Scope<'a> {
-    pub(crate) fn of(
-        [session, project, model, agent, outcome]: ScopeParts<Option<&'a str>>,
-    ) -> Self {
+    pub(crate) const KEYS: ScopeParts<&'static str> =
+        ["session", "project", "model", "agent", "outcome"];
+
+    /// A part that is empty or too long is unknown.
+    pub(crate) fn of(parts: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut parts = parts.into_iter();
+        let [session, project, model, agent, outcome] =
+            std::array::from_fn(|_| parts.next().filter(|part| is_part(part)));
         Self { session, project, model, agent, outcome }
     }
 
-    pub(crate) fn parts(self) -> ScopeParts<Option<&'a str>> {
+    pub(crate) fn parts(self) -> ScopeParts<&'a str> {
         [self.session, self.project, self.model, self.agent, self.outcome]
+            .map(Option::unwrap_or_default)
+    }
+}
+
+pub fn is_part(text: &str) -> bool {
+    (1..=limits::SCOPE_BYTES).contains(&text.len())
+}
+
+/// Several texts in one, so that they are hashed, compared and copied at once. Each follows a
+/// character that gives its length.
+pub mod packed {
+    /// Lengths are counted from here, past the surrogates, which are no characters.
+    const LONG: u32 = 0xE000;
+
+    /// `part` must be shorter than a megabyte.
+    #[inline]
+    pub fn push(packed: &mut String, part: &str) {
+        let len = part.len() as u32;
+        packed
+            .push(char::from_u32(if len < 0x80 { len } else { LONG + len }).expect("it is short"));
+        packed.push_str(part);
+    }
+
+    pub fn of<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+        let mut packed = String::new();
+        parts.into_iter().for_each(|part| push(&mut packed, part));
+        packed
+    }
+
+    #[inline]
+    pub fn parts(mut packed: &str) -> impl Iterator<Item = &str> + Clone {
+        std::iter::from_fn(move || {
+            let mut rest = packed.chars();
+            let len = u32::from(rest.next()?);
+            let part;
+            (part, packed) = rest.as_str().split_at(len.checked_sub(LONG).unwrap_or(len) as usize);
+            Some(part)
+        })
     }
 }
 
 /// A scope's number among its [`Scopes`].
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct ScopeId(u32);
+pub type ScopeId = Label;
 
-impl ScopeId {
-    /// The scope of which nothing is known.
-    pub const EMPTY: Self = Self(u32::MAX);
-}
-
-/// Scopes, each kept once, so that a call carries only a number.
+/// Scopes, each kept once, so that a call carries only a number. After the parts of a [`Scope`]
+/// come any other fields that were [asked for](super::Wanted::parts). An unknown part is empty.
 #[derive(Default)]
 pub struct Scopes {
-    texts: Labels,
-    scopes: IndexSet<ScopeParts<Label>, RandomState>,
+    scopes: Labels,
+    spare: String,
 }
 
 impl Scopes {
     pub fn clear(&mut self) {
-        self.texts.clear();
         self.scopes.clear();
     }
 
-    pub fn intern(&mut self, scope: Scope<'_>) -> ScopeId {
-        if scope == Scope::default() {
-            return ScopeId::EMPTY;
+    #[inline]
+    pub fn intern<'a>(&mut self, parts: impl IntoIterator<Item = &'a str>) -> ScopeId {
+        self.spare.clear();
+        let mut len = 0;
+        for part in parts {
+            packed::push(&mut self.spare, if is_part(part) { part } else { "" });
+            len = if is_part(part) { self.spare.len() } else { len };
         }
-        let parts = scope.parts().map(|part| self.texts.intern_some(part));
-        ScopeId(self.scopes.insert_full(parts).0 as u32)
+        self.scopes.intern_some((len > 0).then(|| &self.spare[..len]))
+    }
+
+    pub fn copy(&mut self, from: &Self, id: ScopeId) -> ScopeId {
+        self.scopes.intern_some(from.scopes.get(id))
+    }
+
+    /// Without the unknown parts at its end.
+    #[inline]
+    pub fn parts(&self, id: ScopeId) -> impl Iterator<Item = &str> + Clone {
+        packed::parts(self.scopes.get(id).unwrap_or_default())
     }
 
     pub fn get(&self, id: ScopeId) -> Scope<'_> {
-        let parts = self.scopes.get_index(id.0 as usize);
-        parts.map_or_else(Scope::default, |parts| Scope::of(parts.map(|part| self.texts.get(part))))
+        Scope::of(self.parts(id))
     }
 }

@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Fold;
 use crate::input::{Entry, Progress};
 use crate::model::Events;
-use crate::model::rules::Wanted;
+use crate::model::Wanted;
 use crate::pool::Pool;
 
 /// A longer file that threads can read anywhere is split among them instead.
@@ -34,6 +34,7 @@ pub struct Piece {
 pub fn read(
     reader: &Reader,
     entries: &[Entry],
+    wanted: &Wanted,
     fold: Option<&Fold>,
     progress: &Progress,
 ) -> Vec<Piece> {
@@ -44,6 +45,7 @@ pub fn read(
         let (mut own_fork, progress) = (None, progress.child());
         let mut destination = Fork {
             reader,
+            wanted,
             fold,
             fork: earlier.map_or(&mut own_fork, |piece| &mut piece.fork),
             is_used: false,
@@ -83,6 +85,7 @@ pub fn read(
 
 struct Fork<'a> {
     reader: &'a Reader,
+    wanted: &'a Wanted,
     fold: Option<&'a Fold>,
     /// Made when first needed.
     fork: &'a mut Option<Box<Fold>>,
@@ -99,7 +102,7 @@ impl Fork<'_> {
 
 impl Destination for Fork<'_> {
     fn wanted(&self) -> Wanted {
-        self.fold.map_or(Wanted::All, Fold::wanted)
+        self.wanted.clone()
     }
 
     fn begin_file(&mut self, name: &str) -> Result<()> {

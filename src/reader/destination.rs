@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::error::{Error, ErrorKind, Result};
 use crate::filter::Filter;
 use crate::fold::{Fold, Partial, Recipe};
-use crate::model::rules::Wanted;
+use crate::model::Wanted;
 use crate::model::{Batch, Event, Events, Prepare, Row};
 
 pub trait Destination {
@@ -90,7 +90,7 @@ pub struct ForEach<'a, F> {
 
 impl<F: FnMut(&Event<'_>) -> io::Result<()>> Destination for ForEach<'_, F> {
     fn wanted(&self) -> Wanted {
-        Wanted::All
+        Wanted::whole_events()
     }
 
     fn record(&mut self, Events { batch, rows, .. }: Events<'_>) -> Result<()> {

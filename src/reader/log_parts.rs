@@ -80,7 +80,7 @@ impl<'a> LogParts<'a> {
         self.waiting_calls = 0;
         let make_ready = move |(log, number): (Arc<(Settled, String)>, usize)| {
             let (settled, name) = &*log;
-            let part = settled.part(number, settings.wanted)?;
+            let part = settled.part(number)?;
             Ok(Ready {
                 begins: (number == 0).then(|| name.clone()),
                 ends_file: number + 1 == settled.part_sizes().len(),

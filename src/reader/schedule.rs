@@ -100,8 +100,11 @@ impl<'r, 'a> Schedule<'r, 'a> {
                 has_job.push_back(!group.is_empty());
                 if !group.is_empty() {
                     let fold = self.destination.fold().ok().map(|fold| fold.fork());
+                    let wanted = self.destination.wanted();
                     let (reader, progress) = (shared.clone(), ahead.clone());
-                    jobs.submit(move || ahead::read(&reader, &group, fold.as_ref(), &progress));
+                    jobs.submit(move || {
+                        ahead::read(&reader, &group, &wanted, fold.as_ref(), &progress)
+                    });
                 }
             }
             let left = self.entries.len();

@@ -142,6 +142,6 @@ fn an_output_file_is_written_whole_or_not_at_all() {
 fn events_keep_their_scope() {
     let scoped = crate::support::event(r#""model":"m","session":"s\u00e9","agent":7,"project":"""#);
     let written = Folder::new().pipe(crate::support::lines([&scoped; 3]), "events").ok();
-    let ends = |line: &str| line.ends_with(r#""output_tokens":0,"session":"sé","model":"m"}"#);
+    let ends = |line: &str| line.ends_with(r#"0,"session":"sé","model":"m","agent":"7"}"#);
     assert_eq!(written.lines().filter(|line| ends(line)).count(), 3, "{written}");
 }

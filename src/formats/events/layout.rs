@@ -16,7 +16,8 @@ use fearless_simd::u8x64;
 use super::scan::Separator;
 use crate::json::Cursor;
 use crate::limits;
-use crate::model::rules::{Field, Wanted};
+use crate::model::Wanted;
+use crate::model::rules::Field;
 
 pub const GAP_BYTES: usize = 64;
 /// Enough for the usual fields in any order.
@@ -36,6 +37,8 @@ pub enum Next {
     SubtoolName,
     /// The value of any other field.
     Field,
+    /// A value that is a part of the scope, or may have some within it.
+    Part,
     Ignored,
     /// Another gap: this one ended with the status `"ok"`.
     Gap,
@@ -83,6 +86,14 @@ pub struct Step {
     pub state: State,
     /// A bit for each field whose key was in the gap.
     pub fields: u32,
+    /// For [`Next::Part`]: the part's number, and how much of its key the gap's key was.
+    pub part: [u8; 2],
+}
+
+impl Step {
+    const fn to(next: Next, state: State) -> Self {
+        Self { next, state, fields: 0, part: [0; 2] }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -101,7 +112,7 @@ impl Gap {
         bytes: [0xFF; GAP_BYTES],
         mask: u64::MAX,
         len: 0,
-        step: Step { next: Next::Decline, state: State(0), fields: 0 },
+        step: Step::to(Next::Decline, State(0)),
     };
 
     /// A gap is always shorter than `GAP_BYTES`, so the `%` changes nothing. It proves that to the
@@ -124,7 +135,7 @@ pub struct Layout {
     later: Vec<[Gap; STATES]>,
     /// How many gaps each state has learned.
     known: [u8; STATES],
-    wanted: Wanted,
+    pub wanted: Wanted,
 }
 
 impl Layout {
@@ -167,12 +178,12 @@ impl Layout {
         cursor: &mut Cursor<'_>,
     ) -> Option<Step> {
         let start = cursor.at;
-        let mut step = parse_gap(simd, cursor, state, self.wanted)?;
+        let mut step = parse_gap(simd, cursor, state, &self.wanted)?;
         // Only a state's first gaps are joined: in shuffled events, pairs would fill all the room.
         let mut longer = *cursor;
         if matches!(step.next, Next::Gap)
             && self.known[state.index()] < 2
-            && let Some(further) = parse_gap(simd, &mut longer, step.state, self.wanted)
+            && let Some(further) = parse_gap(simd, &mut longer, step.state, &self.wanted)
             && longer.at - start < GAP_BYTES
             && further.fields & step.fields == 0
         {
@@ -202,13 +213,13 @@ fn parse_gap<S: Simd>(
     simd: S,
     cursor: &mut Cursor<'_>,
     state: State,
-    wanted: Wanted,
+    wanted: &Wanted,
 ) -> Option<Step> {
     match state.separator() {
         Some(Separator::Comma) => cursor.expect(b',').and_then(|()| cursor.expect(b'{'))?,
         Some(Separator::Whitespace) => cursor.expect(b'{')?,
         None if cursor.expect(b'}').is_some() => {
-            return Some(Step { next: Next::EndOfEvent, state, fields: 0 });
+            return Some(Step::to(Next::EndOfEvent, state));
         }
         None => cursor.expect(b',')?,
     }
@@ -223,7 +234,11 @@ fn parse_gap<S: Simd>(
     };
     let Some(field) = field else {
         let state = State::after_ignored(key.spelling());
-        return Some(Step { next: Next::Ignored, state, fields: 0 });
+        let key = (!wanted.parts.is_empty()).then(|| key.decode());
+        return Some(match key.and_then(|key| Some([wanted.part_through(&key)?, key.len()])) {
+            Some(part) => Step { part: part.map(|n| n as u8), ..Step::to(Next::Part, state) },
+            None => Step::to(Next::Ignored, state),
+        });
     };
     let next = match field {
         _ if !wanted.includes(field) => Next::Ignored,
@@ -234,5 +249,5 @@ fn parse_gap<S: Simd>(
         _ if field.is_integer() => Next::Integer,
         _ => Next::Field,
     };
-    Some(Step { next, state: State(field as u8), fields: field.bit() })
+    Some(Step { fields: field.bit(), ..Step::to(next, State(field as u8)) })
 }

@@ -89,7 +89,9 @@ impl<'k> EventList<'k> {
                     self.tolerated.repair(index, field, || place);
                 }
                 self.single.clear();
-                self.single.push(&event, 0);
+                let parts = values.into_iter().flat_map(|values| &values.parts);
+                let scope = self.single.scopes.intern(parts.map(String::as_str));
+                self.single.push(&event, scope, 0);
                 let rows = &self.single.rows;
                 let result = (self.sink)(Events {
                     batch: &self.single,

@@ -15,6 +15,7 @@ mod layout;
 mod lenient_notes;
 mod list;
 mod names;
+mod parts;
 mod pull;
 mod runs;
 mod scan;

@@ -21,6 +21,9 @@ use crate::model::rules::{Field, Value, Values};
 /// How deep a patient reader follows a value that is past the limit, at a byte of memory a level.
 const MAX_PASSED_DEPTH: u32 = 16 << 20;
 
+/// An escape spells one byte in at most six.
+const MAX_KEY_SPELLING_BYTES: usize = 6 * limits::TOKEN_BYTES + 2;
+
 /// More than struson reads ahead.
 const LONG_STRING_BYTES: usize = 4 << 10;
 
@@ -154,23 +157,28 @@ impl<'s, 'a> Pull<'s, 'a> {
             return self.json.end_object().map(|()| None).map_err(|error| self.explain(error));
         }
         let place = self.place();
-        // An escape spells one byte in at most six.
-        if self.token_fits(place, 6 * limits::TOKEN_BYTES + 2, string_ends) {
-            let key = self.json.next_name_owned().map_err(|error| self.explain(error))?;
-            if key.len() <= limits::TOKEN_BYTES {
-                return Ok(Some(key));
-            }
-            self.pass_limit(Limit::Key, place)?;
-        } else {
-            self.pass_limit(Limit::Key, place)?;
-            self.json.skip_name().map_err(|error| self.explain(error))?;
+        if !self.is_patient && !self.token_fits(place, MAX_KEY_SPELLING_BYTES, string_ends) {
+            return Err(Error::from(Limit::Key).at(place));
         }
-        Ok(Some(String::new()))
+        match self.short_key()? {
+            Some(key) => Ok(Some(key)),
+            None => self.pass_limit(Limit::Key, place).map(|()| Some(String::new())),
+        }
+    }
+
+    /// Reads the key that is next, or skips it if it is past the limit.
+    fn short_key(&mut self) -> Result<Option<String>> {
+        let place = self.place();
+        if self.token_fits(place, MAX_KEY_SPELLING_BYTES, string_ends) {
+            let key = self.json.next_name_owned().map_err(|error| self.explain(error))?;
+            return Ok(Some(key).filter(|key| key.len() <= limits::TOKEN_BYTES));
+        }
+        self.json.skip_name().map(|()| None).map_err(|error| self.explain(error))
     }
 
     /// Reads the value of an event's member, or skips it if `key` is not one of ours.
     pub fn member(&mut self, key: &str, values: &mut Values) -> Result<()> {
-        let Some(field) = Field::from_key(key.as_bytes()) else { return self.skip_value() };
+        let Some(field) = Field::from_key(key.as_bytes()) else { return self.part(key, values) };
         let value = match self.peek()? {
             ValueType::String => {
                 let string = match field {
@@ -189,6 +197,37 @@ impl<'s, 'a> Pull<'s, 'a> {
             _ => self.skip_value().map(|()| None)?,
         };
         values.set(field, value.unwrap_or(Value::Other));
+        Ok(())
+    }
+
+    /// Reads a value that may be a part of the scope, or have some within it.
+    fn part(&mut self, path: &str, values: &mut Values) -> Result<()> {
+        let wanted = &self.source().settings.wanted;
+        let (part, parts) = (wanted.part(path), wanted.parts.len());
+        if wanted.part_through(path).is_none() {
+            return self.skip_value();
+        }
+        let text = match self.peek()? {
+            ValueType::String => self.string(limits::TOKEN_BYTES, None)?,
+            ValueType::Number => self.number(None)?,
+            ValueType::Boolean => Some(self.boolean()?.to_string()),
+            ValueType::Object => {
+                self.begin_object()?;
+                // A key of any length may stand in a value that is not ours.
+                while self.has_next()? {
+                    match self.short_key()? {
+                        Some(key) => self.part(&format!("{path}.{key}"), values)?,
+                        None => self.skip_value()?,
+                    }
+                }
+                self.next_key()?
+            }
+            _ => self.skip_value().map(|()| None)?,
+        };
+        values.parts.resize(parts, String::new());
+        if let Some(part) = part {
+            values.parts[part] = text.unwrap_or_default();
+        }
         Ok(())
     }
 
@@ -219,7 +258,6 @@ impl<'s, 'a> Pull<'s, 'a> {
         Ok(Some(values))
     }
 
-    #[cfg(feature = "mcp")]
     pub fn boolean(&mut self) -> Result<bool> {
         self.json.next_bool().map_err(|error| self.explain(error))
     }

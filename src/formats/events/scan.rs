@@ -7,11 +7,12 @@ use fearless_simd::{Level, Simd, dispatch};
 
 use super::layout::{GAP_BYTES, Layout, Next, State, Step};
 use super::names::{NAME_BYTES, Name, NameCache};
+use super::parts::Parts;
 use crate::formats::Settings;
 use crate::json::{Cursor, Decimal, is_whitespace, short_integer};
 use crate::limits;
 use crate::model::rules::{self, Field, Rules, Value};
-use crate::model::{Batch, Extras, Label, Row, Scope, ScopeId, ScopeParts, Status, Unknown};
+use crate::model::{Batch, Extras, Label, Row, ScopeId, Status, Unknown};
 
 /// What stands between two events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +28,7 @@ pub struct Scanner {
     names: NameCache,
     /// The fields of the current event that need more than a number.
     unusual: Unusual,
+    parts: Parts,
     pub batch: Batch,
     /// Indexes of the rows that leniency repaired, in order.
     pub repairs: Vec<(usize, Field)>,
@@ -37,8 +39,6 @@ struct Unusual {
     rules: Rules,
     extras: Extras<()>,
     error: String,
-    /// A part that the event lacks is empty.
-    scope: ScopeParts<String>,
 }
 
 /// The integer fields of the current event, by their numbers.
@@ -72,6 +72,8 @@ impl Integers {
 
 /// Set, beside a bit for each field read, when [`Unusual`] holds something.
 const IS_UNUSUAL: u32 = 1 << Field::ALL.len();
+/// Likewise when [`Parts`] does.
+const HAS_SCOPE: u32 = IS_UNUSUAL << 1;
 const REQUIRED: u32 = (1 << Field::REQUIRED.len()) - 1;
 /// A gap and a short value, so that one bounds check covers both.
 const VIEW_BYTES: usize = GAP_BYTES + NAME_BYTES;
@@ -79,17 +81,17 @@ const VIEW_BYTES: usize = GAP_BYTES + NAME_BYTES;
 impl Scanner {
     /// None if struson is to read alone.
     pub fn new(settings: &Settings) -> Option<Box<Self>> {
-        let &Settings { lenient, wanted, tuning, .. } = settings;
+        let &Settings { lenient, ref wanted, tuning, .. } = settings;
         Some(Box::new(Self {
             level: tuning.scanner?,
             lenient,
-            layout: Layout::new(wanted),
+            layout: Layout::new(wanted.clone()),
+            parts: Parts::new(wanted),
             names: NameCache::new(),
             unusual: Unusual {
                 rules: Rules::new(lenient),
                 extras: Extras::default(),
                 error: String::new(),
-                scope: Default::default(),
             },
             batch: Batch::default(),
             repairs: Vec::new(),
@@ -123,6 +125,7 @@ impl Scanner {
         separator: Separator,
     ) -> (usize, usize) {
         self.unusual.reset(self.lenient);
+        self.parts.reset();
         loop {
             let end = cursor.at;
             if self.event(simd, &mut cursor, offset, separator).is_none() {
@@ -207,12 +210,21 @@ impl Scanner {
                         integers.set(field as usize, integer);
                     }
                 }
+                Next::Part => {
+                    seen |= HAS_SCOPE;
+                    let (part, wanted) = (step.part.map(usize::from), &self.layout.wanted);
+                    cursor.out_of_line(
+                        simd,
+                        #[inline(always)]
+                        |cursor| self.parts.read(simd, cursor, part, wanted),
+                    )?
+                }
                 Next::Decline => return None,
             }
         }
         (seen & REQUIRED == REQUIRED).then_some(())?;
 
-        let row = Row {
+        let mut row = Row {
             started_at_ms: integers.get(Field::StartedAt),
             duration_ms: integers.get(Field::Duration),
             input_tokens: integers.get(Field::InputTokens),
@@ -221,9 +233,12 @@ impl Scanner {
             mark,
             tool,
             subtool,
-            scope: ScopeId::EMPTY,
+            scope: ScopeId::NONE,
             extras: Row::PLAIN,
         };
+        if seen & HAS_SCOPE != 0 {
+            row.scope = self.parts.take(&mut self.batch.scopes);
+        }
         if seen & IS_UNUSUAL == 0 {
             self.batch.rows.push(row)
         } else {
@@ -282,12 +297,8 @@ impl Scanner {
     }
 
     #[inline(never)]
-    fn push_unusual(&mut self, mut row: Row) {
-        let Unusual { rules, extras, error, scope } = &self.unusual;
-        if scope.iter().any(|part| !part.is_empty()) {
-            let parts = scope.each_ref().map(|part| Some(&**part).filter(|part| !part.is_empty()));
-            row.scope = self.batch.scopes.intern(Scope::of(parts));
-        }
+    fn push_unusual(&mut self, row: Row) {
+        let Unusual { rules, extras, error } = &self.unusual;
         self.repairs.extend(rules.repaired.map(|field| (self.batch.rows.len(), field)));
         self.batch.push_with_extras(row, extras.with_error(extras.error.map(|()| &**error)));
         self.unusual.reset(self.lenient);
@@ -298,7 +309,6 @@ impl Unusual {
     fn reset(&mut self, lenient: bool) {
         self.rules = Rules::new(lenient);
         self.extras = Extras::default();
-        self.scope.iter_mut().for_each(String::clear);
     }
 
     /// Reads any field but the tool, by the rules. Returns its value if it is an integer field.
@@ -332,10 +342,6 @@ impl Unusual {
             Field::SpentOn => extras.spent_on = rules::spent_on(&value),
             Field::StoppedBy => extras.stopped_by = rules::stopped_by(&value),
             Field::WorkMs => extras.work_ms = rules::amount(&value),
-            Field::Session | Field::Project | Field::Model | Field::Agent | Field::Outcome => {
-                self.scope[field as usize - Field::Session as usize]
-                    .extend(rules::scope_part(&value));
-            }
             _ => return self.rules.integer(field, &value).ok(),
         }
         Some(0)

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::cutter::clip::Cut;
-use super::facts::{Arguments, SharedScope};
+use super::facts::{Arguments, SharedScope, shared_scope};
 use super::{Log, LogFormat};
 use crate::error::Place;
 use crate::json::de::Raw;
 use crate::json::{Text, compacted, decoded_len};
-use crate::model::ScopeParts;
+use crate::model::{ScopeParts, packed};
 
 /// Facts that wait for their turn, each with its record's place.
 pub struct Facts<Fact> {
@@ -73,10 +73,9 @@ impl<'a, Fact> Extraction<'a, Fact> {
     /// The parts are in the order of [`Scope`](crate::Scope)'s fields. An empty one is unknown.
     pub fn scope(&mut self, parts: ScopeParts<Text<'_>>) -> SharedScope {
         let last = &mut self.facts.last_scope;
-        let is_same =
-            |(part, last): (&Text<'_>, &String)| *part == &**last || part.decode() == *last;
-        if !parts.iter().zip(&**last).all(is_same) {
-            *last = Arc::new(parts.map(|part| part.decode().into_owned()));
+        let is_same = |(part, last): (&Text<'_>, &str)| *part == last || part.decode() == last;
+        if last.is_empty() || !parts.iter().zip(packed::parts(last)).all(is_same) {
+            *last = shared_scope(parts.map(Text::decode).iter().map(|part| &**part));
         }
         last.clone()
     }

@@ -7,13 +7,17 @@ use smol_str::SmolStr;
 use super::id::Id;
 use crate::cause;
 use crate::json::Text;
-use crate::model::{ScopeParts, SpentOn, StoppedBy};
+use crate::model::{SpentOn, StoppedBy, is_part, packed};
 
 /// How much of a failure's text is kept.
 const MESSAGE_BYTES: usize = 4 << 10;
 
-/// A part that is unknown is empty.
-pub type SharedScope = Arc<ScopeParts<String>>;
+/// The parts of a scope, [packed](crate::model::packed). One that is unknown is empty.
+pub type SharedScope = Arc<str>;
+
+pub fn shared_scope<'a>(parts: impl IntoIterator<Item = &'a str>) -> SharedScope {
+    packed::of(parts.into_iter().map(|part| if is_part(part) { part } else { "" })).into()
+}
 
 #[derive(Clone)]
 pub struct NewCall {

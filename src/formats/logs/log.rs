@@ -15,12 +15,14 @@ use super::packed::{CallKind, PackedCall, PackedTurn, Short, State};
 use crate::error::Place;
 use crate::formats::Coverage;
 use crate::limits;
-use crate::model::rules::is_scope_part;
-use crate::model::{Label, Labels, Scope, ScopeId, Scopes, SpentOn, StoppedBy, Usage};
+use crate::model::{
+    Label, Labels, Scope, ScopeId, Scopes, SpentOn, StoppedBy, Usage, Wanted, packed,
+};
 
 pub struct Log {
     pub kind: &'static LogKind,
     pub coverage: Coverage,
+    pub(super) wanted: Wanted,
     /// In the order they were made. The maps below name a call by its index here.
     pub(super) calls: ById<PackedCall>,
     pub(super) turns: ById<PackedTurn>,
@@ -52,9 +54,10 @@ pub struct Parent {
 }
 
 impl Log {
-    pub(super) fn new(kind: &'static LogKind) -> Self {
+    pub(super) fn new(kind: &'static LogKind, wanted: Wanted) -> Self {
         Self {
             kind,
+            wanted,
             coverage: Coverage::of_file(kind.format, 0),
             calls: ById::default(),
             turns: ById::default(),
@@ -68,23 +71,22 @@ impl Log {
             parents: Vec::new(),
             has_reused_ids: false,
             early_answers: HashMap::default(),
-            scope: (ScopeId::EMPTY, Arc::default()),
+            scope: (ScopeId::NONE, Arc::default()),
             projects: HashMap::default(),
         }
     }
 
     pub(super) fn enter_scope(&mut self, shared: SharedScope) {
-        if !Arc::ptr_eq(&shared, &self.scope.1) {
-            let mut scope = Scope::of(
-                shared.each_ref().map(|part| Some(&**part).filter(|part| is_scope_part(part))),
-            );
-            if let (Some(session), Some(project)) = (scope.session, scope.project) {
-                scope.project = Some(
-                    self.projects.entry(Id::of(session)).or_insert_with(|| project.to_owned()),
-                );
-            }
-            self.scope = (self.scopes.intern(scope), shared);
+        if self.wanted.parts.is_empty() || Arc::ptr_eq(&shared, &self.scope.1) {
+            return;
         }
+        let mut scope = Scope::of(packed::parts(&shared));
+        if let (Some(session), Some(project)) = (scope.session, scope.project) {
+            scope.project =
+                Some(self.projects.entry(Id::of(session)).or_insert_with(|| project.to_owned()));
+        }
+        let fields = packed::parts(&shared).skip(Scope::KEYS.len());
+        self.scope = (self.scopes.intern(scope.parts().into_iter().chain(fields)), shared);
     }
 
     /// Returns the call's index, unless it is a copy or has no usable name.

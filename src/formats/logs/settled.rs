@@ -4,7 +4,6 @@
 use super::log::Log;
 use super::packed::{PackedCall, State};
 use crate::error::{Place, Result};
-use crate::model::rules::Wanted;
 use crate::model::{Batch, Event, Scope, Status, Turn, Unknown};
 
 /// The most calls, and the most turns, in one part.
@@ -32,7 +31,7 @@ impl Settled {
         (0..len).step_by(PART_LEN).map(move |start| PART_LEN.min(len - start))
     }
 
-    pub fn part(&self, number: usize, wanted: Wanted) -> Result<Part> {
+    pub fn part(&self, number: usize) -> Result<Part> {
         let (log, mut part, mut buffer) = (&self.log, Part::default(), Vec::new());
         let range = |len: usize| (number * PART_LEN).min(len)..((number + 1) * PART_LEN).min(len);
         for index in range(log.calls.entries.len()) {
@@ -70,19 +69,16 @@ impl Settled {
                     started_at_ms: call.started_at_ms.get().is_none(),
                     duration_ms: call.duration_ms.get().is_none(),
                 },
-                scope: if wanted == Wanted::All {
-                    log.scopes.get(kind.scope)
-                } else {
-                    Scope::default()
-                },
+                scope: Scope::default(),
             };
-            part.batch.push(&event, part.places.len() as u64);
+            let scope = part.batch.scopes.copy(&log.scopes, kind.scope);
+            part.batch.push(&event, scope, part.places.len() as u64);
             part.places.push(call.place());
         }
-        if wanted == Wanted::ForReport {
+        if log.wanted.turns {
             let turns = range(self.shares.len()).filter(|&index| self.counts_turn[index]);
             for turn in turns.map(|index| &log.turns[index]) {
-                let scope = part.batch.scopes.intern(log.scopes.get(turn.scope));
+                let scope = part.batch.scopes.copy(&log.scopes, turn.scope);
                 part.batch.turns.push(Turn { scope, usage: turn.usage() });
             }
         }

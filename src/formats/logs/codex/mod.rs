@@ -11,8 +11,6 @@ mod replay;
 mod script_text;
 mod scripts;
 
-use std::sync::Arc;
-
 use ending::Ending;
 use foldhash::{HashMap, HashSet};
 use output::{Output, Running};
@@ -20,12 +18,13 @@ use records::{CallRecord, Fact, Kind, Record, Tokens};
 use replay::Replay;
 use scripts::Scripts;
 
-use super::facts::{Answer, SharedScope};
+use super::facts::{Answer, SharedScope, shared_scope};
 use super::id::Id;
 use super::messages::StoredFailure;
 use super::{Confidence, Extraction, Framing, Log, LogFormat};
 use crate::error::Place;
 use crate::json::TopLevel;
+use crate::model::{Scope, packed};
 
 #[derive(Default)]
 pub struct Rollout {
@@ -115,8 +114,8 @@ impl LogFormat for Rollout {
             }
             Kind::TurnStarted { .. } => {}
             Kind::Model(model) => {
-                let [session, project, _, agent, outcome] = (*self.scope).clone();
-                log.enter_scope(Arc::new([session, project, model, agent, outcome]));
+                let scope = Scope { model: Some(&model), ..Scope::of(packed::parts(&self.scope)) };
+                log.enter_scope(shared_scope(scope.parts()));
             }
             Kind::Call(call) => self.call(call, place, log),
             Kind::Output(output) => self.output(output, log),

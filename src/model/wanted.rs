@@ -1,0 +1,50 @@
+//! What the taker of events looks at. A parser may pass over the rest.
+
+use std::sync::Arc;
+
+use super::Scope;
+use super::rules::Field;
+
+#[derive(Clone, Default)]
+pub struct Wanted {
+    pub hints: bool,
+    /// What a log has beside its calls, such as the model's turns.
+    pub turns: bool,
+    /// The key of each part of a scope: first those of [`Scope`], then any other fields. That of a
+    /// part which is not wanted is empty.
+    pub parts: Arc<[String]>,
+}
+
+impl Wanted {
+    pub fn whole_events() -> Self {
+        Self { hints: true, ..Self::default() }.with_parts(Scope::KEYS)
+    }
+
+    pub fn with_parts<'a>(self, keys: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut parts = self.parts.to_vec();
+        for key in keys {
+            parts.resize(parts.len().max(Scope::KEYS.len()), String::new());
+            match Scope::KEYS.iter().position(|own| *own == key) {
+                Some(index) => parts[index] = key.to_owned(),
+                None if parts.iter().any(|part| part == key) => {}
+                None => parts.push(key.to_owned()),
+            }
+        }
+        Self { parts: parts.into(), ..self }
+    }
+
+    pub fn includes(&self, field: Field) -> bool {
+        self.hints || !field.is_hint() || field == Field::Unknown
+    }
+
+    pub fn part(&self, key: &str) -> Option<usize> {
+        self.parts.iter().position(|part| part == key).filter(|_| !key.is_empty())
+    }
+
+    /// The part whose key is `path`, or else one whose dotted key leads through it.
+    pub fn part_through(&self, path: &str) -> Option<usize> {
+        let is_below =
+            |key: &String| key.strip_prefix(path).is_some_and(|rest| rest.starts_with('.'));
+        self.part(path).or_else(|| self.parts.iter().position(is_below))
+    }
+}
