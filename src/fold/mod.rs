@@ -208,7 +208,7 @@ impl Fold {
             )?;
         }
         if let (Some(detail), Some(partial)) = (&mut self.detail, partial.detail) {
-            detail.merge_partial(partial, &slots, before.calls, events);
+            detail.merge_partial(partial, &slots, events);
         }
         Ok(())
     }

@@ -86,6 +86,30 @@ fn a_streak_is_one_tool_failing_in_one_file() {
 }
 
 #[test]
+fn a_streak_keeps_to_its_session() {
+    let step = |session: &str, error| with(call("a", 0, 1, error), "session", session);
+    let failed = Some("no");
+    let interleaved = [
+        step("x", failed),
+        step("y", failed),
+        step("x", failed),
+        step("y", None),
+        step("z", failed),
+        step("x", failed),
+        step("y", failed),
+    ];
+    let trace = lines(&interleaved);
+    let report = Folder::new().pipe(&trace, "report --format json").json();
+    assert_eq!(column(&report["streaks"], "errors"), json!([3]));
+    crate::support::routes::assert_reads_alike(&[trace.repeat(3).as_bytes()]);
+
+    let pause = lines([step("y", None)]).repeat(140_000);
+    let trace = [lines(vec![step("x", failed); 3]), pause, lines(vec![step("x", failed); 4])];
+    let report = Folder::new().pipe(trace.concat(), "report --format json").json();
+    assert_eq!(column(&report["streaks"], "errors"), json!([4, 3]));
+}
+
+#[test]
 fn one_stuck_call_does_not_decide_the_ranking_unnoticed() {
     let mut calls = vec![call("stuck", 0, 9_000_000, None)];
     calls.extend(vec![[call("stuck", 0, 1, None), call("busy", 0, 60_000, None)]; 5].concat());

@@ -137,34 +137,28 @@ impl Detail {
         }
     }
 
-    /// `slots` has the slot of each of the partial's tools, and `first_call` is the index of its
-    /// first row in the trace.
-    pub fn merge_partial(
-        &mut self,
-        partial: Partial,
-        slots: &[usize],
-        first_call: u64,
-        events: Events<'_>,
-    ) {
+    /// `slots` has the slot of each of the partial's tools.
+    pub fn merge_partial(&mut self, partial: Partial, slots: &[usize], events: Events<'_>) {
         let Events { batch, rows, locate, .. } = events;
         self.make_room_for(slots);
-        let mut places = Vec::with_capacity(partial.groups.len());
+        let mut owners = Vec::with_capacity(partial.parts.len());
         let mut later_durations = &partial.durations[..];
-        for group in &partial.groups {
-            let slot = slots[group.tool as usize];
+        for part in &partial.parts {
+            let slot = slots[part.tool as usize];
             let durations;
-            (durations, later_durations) = later_durations.split_at(group.timed_calls);
+            (durations, later_durations) = later_durations.split_at(part.timed_calls);
             self.tools[slot].durations.record_all(durations);
-            self.tools[slot].sums.merge(&group.sums);
+            self.tools[slot].sums.merge(&part.sums);
             let subtool =
-                batch.labels.get(group.subtool).and_then(|label| self.subtool(slot, label));
+                batch.labels.get(part.subtool).and_then(|label| self.subtool(slot, label));
             if let Some(index) = subtool {
                 let (tally, profile) = &mut self.subtools[index];
-                tally.merge(&group.tally);
-                profile.sums.merge(&group.sums);
+                tally.merge(&part.tally);
+                profile.sums.merge(&part.sums);
                 profile.durations.record_all(durations);
             }
-            places.push((slot, subtool));
+            let of_tool = (part.subtool == Label::NONE).then_some(Owner::Tool(slot));
+            owners.push(subtool.map(Owner::Subtool).or(of_tool));
         }
         self.timeline.merge(&partial.timeline);
         self.models.merge(&partial.models);
@@ -197,23 +191,9 @@ impl Detail {
                 }
             });
         }
-        for stretch in &partial.stretches {
-            let owner = match places[stretch.group as usize] {
-                (_, Some(index)) => Owner::Subtool(index),
-                (slot, None) if partial.groups[stretch.group as usize].subtool == Label::NONE => {
-                    Owner::Tool(slot)
-                }
-                _ => continue,
-            };
-            self.streaks.record(owner, stretch, || {
-                let row = stretch.first_row;
-                (
-                    first_call + row as u64,
-                    Streak::new(&event(row), pattern(stretch.first_cause), position(row)),
-                )
-            });
-        }
-        self.streaks.end_partial(partial.edits);
+        self.streaks.record(&partial.steps, rows.len(), &owners, |row, cause| {
+            Streak::new(&event(row), pattern(cause), position(row))
+        });
         self.raise_floors();
     }
 

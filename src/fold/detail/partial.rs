@@ -8,15 +8,16 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::models::Models;
 use super::profile::Sums;
-use super::streaks::{self, Attempt, MIN_STREAK, Stretch};
+use super::streaks::{self, Step, Steps};
 use super::timeline::Timeline;
 use super::top::KEPT;
 use crate::cause::{self, CauseId, CauseKind, Found};
 use crate::fold::tally::Tally;
-use crate::model::{Batch, Extras, Label, Row, Status};
+use crate::model::{Batch, Extras, Label, Row, ScopeId, Status};
 
 #[derive(Clone, Default)]
 pub struct Recipe {
@@ -38,8 +39,8 @@ pub struct Floors {
 #[derive(Default)]
 pub struct Partial {
     /// One for each tool, in the order of the tools, then one for each subtool.
-    pub groups: Vec<Group>,
-    /// The known durations, group after group. Counting them is no more work than merging counts would be.
+    pub parts: Vec<Part>,
+    /// The known durations, part after part. Counting them is no more work than merging counts would be.
     pub durations: Vec<u64>,
     pub timeline: Timeline,
     pub models: Models,
@@ -50,16 +51,13 @@ pub struct Partial {
     pub causes: Vec<CauseCount>,
     /// What the causes' ranges point into.
     pub patterns: String,
-    /// Those that have ended, in that order, and then those still open.
-    pub stretches: Vec<Stretch>,
-    /// How many edits succeeded.
-    pub edits: u64,
+    pub steps: Steps,
     pub has_hints: bool,
 }
 
 /// The calls of one subtool, or those of one tool that have no subtool.
 #[derive(Clone)]
-pub struct Group {
+pub struct Part {
     /// An index into the partial's tools.
     pub tool: u32,
     pub subtool: Label,
@@ -69,9 +67,7 @@ pub struct Group {
     pub sums: Sums,
     /// How many of the partial's durations are its own.
     pub timed_calls: usize,
-    /// The failures since the last success. At first there is an empty stretch, which stands for
-    /// the failures that earlier rows may have left open.
-    open: Option<Stretch>,
+    last_step: Option<Step>,
 }
 
 pub struct CauseCount {
@@ -83,29 +79,10 @@ pub struct CauseCount {
     pub first_row: usize,
 }
 
-impl Group {
-    /// A short stretch in the middle of the rows can be part of no streak, and is dropped.
-    #[inline(always)]
-    fn end_stretch(&mut self, row: usize, ended: &mut Vec<Stretch>) {
-        if let Some(stretch) = &self.open {
-            if stretch.is_first || stretch.errors >= MIN_STREAK {
-                ended.push(Stretch { ended_at: Some(row), ..*stretch });
-            }
-            self.open = None;
-        }
-    }
-
-    fn new(index: usize, tool: u32, subtool: Label, is_edit: bool) -> Self {
-        let open = Some(Stretch { group: index as u32, is_first: true, ..Stretch::default() });
-        Self {
-            tool,
-            subtool,
-            is_edit,
-            tally: Tally::default(),
-            sums: Sums::default(),
-            timed_calls: 0,
-            open,
-        }
+impl Part {
+    fn new(tool: u32, subtool: Label, is_edit: bool) -> Self {
+        let (tally, sums) = Default::default();
+        Self { tool, subtool, is_edit, tally, sums, timed_calls: 0, last_step: None }
     }
 }
 
@@ -118,29 +95,30 @@ impl Recipe {
         tools: &[(Label, Tally)],
         tool_of: &[u32],
     ) -> Partial {
-        let group = |(index, &(tool, _))| {
-            Group::new(index, index as u32, Label::NONE, streaks::is_edit(&batch.labels[tool]))
+        let part = |(index, &(tool, _))| {
+            Part::new(index as u32, Label::NONE, streaks::is_edit(&batch.labels[tool]))
         };
         let mut builder = Builder {
             batch,
             ignores_streaks: self.ignores_streaks,
             partial: Partial {
-                groups: tools.iter().enumerate().map(group).collect(),
+                parts: tools.iter().enumerate().map(part).collect(),
                 models: Models::of(batch),
                 ..Partial::default()
             },
             durations: Vec::with_capacity(rows.len()),
             subtools: HashMap::default(),
             causes: HashMap::default(),
+            session: (ScopeId::NONE, 0),
         };
         let Floors { duration_ms, context_bytes, bucket_width_ms } = &*self.floors;
         let (slow_ms, large_bytes) = (duration_ms.load(Relaxed), context_bytes.load(Relaxed));
         for (position, row) in rows.iter().enumerate() {
-            let group = builder.group_of(tool_of[row.tool.index()], row.subtool);
+            let part = builder.part_of(tool_of[row.tool.index()], row.subtool);
             // Two copies of the same steps, so that the compiler can simplify the common one.
             match row.extras {
-                Row::PLAIN => builder.record(group, position, row, &Extras::default()),
-                _ => builder.record(group, position, row, &batch.extras(row)),
+                Row::PLAIN => builder.record(part, position, row, &Extras::default()),
+                _ => builder.record(part, position, row, &batch.extras(row)),
             }
             if row.duration_ms >= slow_ms && !batch.extras(row).unknown.duration_ms {
                 builder.partial.slowest.push(position);
@@ -151,12 +129,10 @@ impl Recipe {
             }
         }
         let mut partial = builder.partial;
-        partial.durations = by_group(&builder.durations, &partial.groups);
+        partial.durations = by_part(&builder.durations, &partial.parts);
         let calls = rows.iter().filter_map(|row| batch.start_and_failure(row));
         partial.timeline = Timeline::of(calls, bucket_width_ms.load(Relaxed));
-        partial.has_hints |= partial.groups.len() > tools.len();
-        let open = partial.groups.iter().filter_map(|group| group.open);
-        partial.stretches.extend(open.filter(|stretch| stretch.errors > 0));
+        partial.has_hints |= partial.parts.len() > tools.len();
         keep_highest(&mut partial.slowest, |row| rows[row].duration_ms);
         keep_highest(&mut partial.largest, |row| rows[row].context_bytes);
         partial
@@ -167,50 +143,62 @@ struct Builder<'a> {
     batch: &'a Batch,
     ignores_streaks: bool,
     partial: Partial,
-    /// Each with its group.
+    /// Each with its part.
     durations: Vec<(u32, u64)>,
-    /// Indexes into the partial's groups and its causes.
+    /// Indexes into the partial's parts and its causes.
     subtools: HashMap<(u32, Label), usize>,
     causes: HashMap<CauseId, usize>,
+    /// The last row's scope, and its session as a step has it.
+    session: (ScopeId, u64),
 }
 
 impl Builder<'_> {
     #[inline(always)]
-    fn group_of(&mut self, tool: u32, subtool: Label) -> usize {
+    fn part_of(&mut self, tool: u32, subtool: Label) -> usize {
         if subtool == Label::NONE {
             return tool as usize;
         }
-        let groups = &mut self.partial.groups;
+        let parts = &mut self.partial.parts;
         *self.subtools.entry((tool, subtool)).or_insert_with(|| {
-            groups.push(Group::new(groups.len(), tool, subtool, groups[tool as usize].is_edit));
-            groups.len() - 1
+            parts.push(Part::new(tool, subtool, parts[tool as usize].is_edit));
+            parts.len() - 1
         })
     }
 
     #[inline(always)]
     fn record(&mut self, index: usize, position: usize, row: &Row, extras: &Extras<&str>) {
-        let Partial { groups, stretches, edits, has_hints, .. } = &mut self.partial;
-        let group = &mut groups[index];
-        if row.subtool != Label::NONE {
-            group.tally.merge(&Tally::of(row));
-            group.tally.record_extras(extras);
+        if row.scope != self.session.0 {
+            let session = self.batch.scopes.parts(row.scope).next().filter(|name| !name.is_empty());
+            self.session = (row.scope, session.map_or(0, |name| xxh3_64(name.as_bytes())));
         }
-        group.sums.record(row, extras);
+        let step = Step {
+            row: position as u32,
+            part: index as u32,
+            session: self.session.1,
+            stretch: None,
+        };
+        let Partial { parts, steps, has_hints, .. } = &mut self.partial;
+        let part = &mut parts[index];
+        if row.subtool != Label::NONE {
+            part.tally.merge(&Tally::of(row));
+            part.tally.record_extras(extras);
+        }
+        part.sums.record(row, extras);
         if !extras.unknown.duration_ms {
             self.durations.push((index as u32, row.duration_ms));
-            group.timed_calls += 1;
+            part.timed_calls += 1;
         }
         *has_hints |= extras.spent_on.is_some() || extras.work_ms.is_some();
         if extras.status == Status::Error {
-            self.record_failure(index, position, row, extras);
+            self.record_failure(step, row, extras);
         } else {
-            *edits += u64::from(group.is_edit);
-            group.end_stretch(position, stretches);
+            steps.edits += u64::from(part.is_edit);
+            steps.succeed(step, &mut part.last_step);
         }
     }
 
-    fn record_failure(&mut self, group: usize, position: usize, row: &Row, extras: &Extras<&str>) {
-        let Partial { groups, causes, patterns, stretches, edits, .. } = &mut self.partial;
+    fn record_failure(&mut self, step: Step, row: &Row, extras: &Extras<&str>) {
+        let Partial { parts, causes, patterns, steps, .. } = &mut self.partial;
         let start = patterns.len();
         let Found { id, kind, symptom } = cause::append_pattern(
             &self.batch.labels[row.tool],
@@ -227,7 +215,7 @@ impl Builder<'_> {
                 pattern,
                 count: 0,
                 duration_ms: 0,
-                first_row: position,
+                first_row: step.row as usize,
             });
         } else {
             patterns.truncate(start);
@@ -237,32 +225,23 @@ impl Builder<'_> {
         cause.duration_ms = cause.duration_ms.wrapping_add(row.duration_ms);
         // A call that never ran was not an attempt: it neither ends a streak nor adds to it.
         if kind == CauseKind::Failure && !self.ignores_streaks {
-            let new = Stretch { group: group as u32, ..Stretch::default() };
-            let (group, attempt) = (&mut groups[group], Attempt { symptom, edits: *edits });
-            if group
-                .open
-                .as_ref()
-                .is_some_and(|open| open.errors > 0 && attempt.is_progress_from(open.last))
-            {
-                group.end_stretch(position, stretches);
-            }
-            group.open.get_or_insert(new).record(position, index, attempt, row);
+            steps.fail(step, &mut parts[step.part as usize].last_step, (index, symptom), row);
         }
     }
 }
 
 /// A counting sort, which lets the ordered thread keep to one histogram at a time.
-fn by_group(durations: &[(u32, u64)], groups: &[Group]) -> Vec<u64> {
+fn by_part(durations: &[(u32, u64)], parts: &[Part]) -> Vec<u64> {
     let mut len = 0;
-    let start = |group: &Group| {
-        len += group.timed_calls;
-        len - group.timed_calls
+    let start = |part: &Part| {
+        len += part.timed_calls;
+        len - part.timed_calls
     };
-    let mut next: Vec<_> = groups.iter().map(start).collect();
+    let mut next: Vec<_> = parts.iter().map(start).collect();
     let mut sorted = vec![0; len];
-    for &(group, duration_ms) in durations {
-        sorted[next[group as usize]] = duration_ms;
-        next[group as usize] += 1;
+    for &(part, duration_ms) in durations {
+        sorted[next[part as usize]] = duration_ms;
+        next[part as usize] += 1;
     }
     sorted
 }

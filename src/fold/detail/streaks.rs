@@ -1,5 +1,5 @@
-//! Retry streaks: one tool, or one subtool, failing again and again in one file. A failure that has
-//! changed after an edit is progress, and begins a new one.
+//! Retry streaks: one tool, or one subtool, failing again and again in one session of one file. A
+//! failure that has changed after an edit is progress, and begins a new one.
 
 use foldhash::HashMap;
 
@@ -7,37 +7,58 @@ use super::Streak;
 use super::top::Top;
 use crate::model::Row;
 
-pub const MIN_STREAK: u64 = 3;
+const MIN_STREAK: u64 = 3;
+/// Nothing says that a session is over, so its streaks end once the file has gone on for this many
+/// calls without them. That bounds memory.
+const LAPSE_CALLS: u64 = 1 << 16;
 
-/// Consecutive failures of one group, as far as a partial's rows show them.
-#[derive(Clone, Copy, Default)]
-pub struct Stretch {
-    pub group: u32,
-    /// No success of the group came before it in these rows, so it may continue a streak.
-    pub is_first: bool,
-    /// The row of the success, or of the changed failure, that ended it.
-    pub ended_at: Option<usize>,
-    pub errors: u64,
-    pub duration_ms: u64,
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    /// The first failure's row, and its cause among the partial's.
-    pub first_row: usize,
-    pub first_cause: usize,
-    pub first: Attempt,
-    pub last: Attempt,
+/// What a partial's rows mean for streaks, in order, without what cannot matter.
+#[derive(Default)]
+pub struct Steps {
+    steps: Vec<Step>,
+    stretches: Vec<Stretch>,
+    /// How many edits succeeded.
+    pub edits: u64,
+}
+
+/// A success, or the first of some failures.
+#[derive(Clone, Copy)]
+pub struct Step {
+    pub row: u32,
+    /// An index into the partial's parts.
+    pub part: u32,
+    /// A hash of its name, or 0 for none.
+    pub session: u64,
+    pub stretch: Option<u32>,
+}
+
+/// Consecutive failures, as far as a partial's rows show them.
+#[derive(Default)]
+struct Stretch {
+    /// If not, it may continue a streak of earlier rows.
+    follows_success: bool,
+    ends_in_success: bool,
+    errors: u64,
+    duration_ms: u64,
+    input_tokens: u64,
+    output_tokens: u64,
+    /// Among the partial's.
+    first_cause: usize,
+    last_row: u32,
+    first: Attempt,
+    last: Attempt,
 }
 
 /// What tells a retry from progress.
 #[derive(Clone, Copy, Default)]
-pub struct Attempt {
-    pub symptom: u64,
+struct Attempt {
+    symptom: u64,
     /// How many edits had succeeded before it.
-    pub edits: u64,
+    edits: u64,
 }
 
 impl Attempt {
-    pub fn is_progress_from(self, earlier: Self) -> bool {
+    fn is_progress_from(self, earlier: Self) -> bool {
         self.symptom != earlier.symptom && self.edits > earlier.edits
     }
 
@@ -56,16 +77,49 @@ pub fn is_edit(tool: &str) -> bool {
         && !has(b"stdin")
 }
 
-impl Stretch {
-    pub fn record(&mut self, position: usize, cause: usize, attempt: Attempt, row: &Row) {
-        if self.errors == 0 {
-            (self.first_row, self.first_cause, self.first) = (position, cause, attempt);
+impl Steps {
+    /// `last` is the latest step of the same part, and is kept up to date.
+    #[inline(always)]
+    pub fn succeed(&mut self, step: Step, last: &mut Option<Step>) {
+        match last.filter(|last| last.session == step.session).map(|last| last.stretch) {
+            Some(None) => return,
+            Some(Some(stretch)) => self.stretches[stretch as usize].ends_in_success = true,
+            None => {}
         }
-        self.last = attempt;
-        self.errors += 1;
-        self.duration_ms = self.duration_ms.wrapping_add(row.duration_ms);
-        self.input_tokens = self.input_tokens.wrapping_add(row.input_tokens);
-        self.output_tokens = self.output_tokens.wrapping_add(row.output_tokens);
+        self.steps.push(*last.insert(step));
+    }
+
+    pub fn fail(
+        &mut self,
+        step: Step,
+        last: &mut Option<Step>,
+        (cause, symptom): (usize, u64),
+        row: &Row,
+    ) {
+        let attempt = Attempt { symptom, edits: self.edits };
+        let index = match last.filter(|last| last.session == step.session).map(|last| last.stretch)
+        {
+            Some(Some(open)) if !attempt.is_progress_from(self.stretches[open as usize].last) => {
+                open
+            }
+            before => {
+                let index = self.stretches.len() as u32;
+                self.steps.push(*last.insert(Step { stretch: Some(index), ..step }));
+                self.stretches.push(Stretch {
+                    follows_success: before == Some(None),
+                    first_cause: cause,
+                    first: attempt,
+                    ..Stretch::default()
+                });
+                index
+            }
+        };
+        let stretch = &mut self.stretches[index as usize];
+        (stretch.last, stretch.last_row) = (attempt, step.row);
+        stretch.errors += 1;
+        stretch.duration_ms = stretch.duration_ms.wrapping_add(row.duration_ms);
+        stretch.input_tokens = stretch.input_tokens.wrapping_add(row.input_tokens);
+        stretch.output_tokens = stretch.output_tokens.wrapping_add(row.output_tokens);
     }
 }
 
@@ -77,18 +131,21 @@ pub enum Owner {
 }
 
 pub struct Streaks {
+    /// Of equals, the one that ended first wins.
     pub longest: Top<Streak>,
-    open: HashMap<Owner, Open>,
-    /// Those that the current partial has ended, each with the row that did.
-    ended: Vec<(usize, Streak)>,
-    /// How many edits came before the current partial.
+    /// By owner and session.
+    open: HashMap<(Owner, u64), Open>,
+    /// How many edits and calls of the file came before the current partial.
     edits: u64,
+    calls: u64,
+    /// The call at which streaks last lapsed.
+    lapsed_at: u64,
 }
 
 struct Open {
     streak: Streak,
-    /// The index of its first call in the trace.
     first_call: u64,
+    last_call: u64,
     last: Attempt,
 }
 
@@ -97,57 +154,74 @@ impl Streaks {
         let rank = |streak: &Streak| {
             u128::from(streak.errors) << 64 | u128::from(streak.total_duration_ms)
         };
-        Self { longest: Top::by(rank), open: HashMap::default(), ended: Vec::new(), edits: 0 }
+        Self { longest: Top::by(rank), open: HashMap::default(), edits: 0, calls: 0, lapsed_at: 0 }
     }
 
-    /// `begin` gives the index of the stretch's first call, and an empty streak that starts there.
+    /// Takes the steps of `rows` rows. `begin` gives an empty streak from a row and its cause.
     pub fn record(
         &mut self,
-        owner: Owner,
-        stretch: &Stretch,
-        begin: impl FnOnce() -> (u64, Streak),
+        Steps { steps, stretches, edits }: &Steps,
+        rows: usize,
+        owners: &[Option<Owner>],
+        mut begin: impl FnMut(usize, usize) -> Streak,
     ) {
-        if stretch.errors > 0 {
+        for &Step { row, part, session, stretch } in steps {
+            let Some(key) = owners[part as usize].map(|owner| (owner, session)) else { continue };
+            let call = self.calls + u64::from(row);
+            self.lapse_until(call);
+            let Some(stretch) = stretch.map(|index| &stretches[index as usize]) else {
+                self.end(key);
+                continue;
+            };
             let first = stretch.first.after(self.edits);
-            if self.open.get(&owner).is_some_and(|open| first.is_progress_from(open.last)) {
-                self.end(owner, stretch.first_row);
+            let earlier = self.open.get(&key).filter(|_| !stretch.follows_success);
+            let continues = earlier.is_some_and(|open| !first.is_progress_from(open.last));
+            if earlier.is_some() && !continues {
+                self.end(key);
             }
-            if stretch.errors >= MIN_STREAK
-                || stretch.ended_at.is_none()
-                || self.open.contains_key(&owner)
-            {
-                let Open { streak, last, .. } = self.open.entry(owner).or_insert_with(|| {
-                    let (first_call, streak) = begin();
-                    Open { streak, first_call, last: first }
+            if continues || stretch.errors >= MIN_STREAK || !stretch.ends_in_success {
+                let open = self.open.entry(key).or_insert_with(|| {
+                    let streak = begin(row as usize, stretch.first_cause);
+                    Open { streak, first_call: call, last_call: call, last: first }
                 });
-                *last = stretch.last.after(self.edits);
-                streak.errors += stretch.errors;
-                streak.total_duration_ms += stretch.duration_ms;
-                streak.input_tokens += stretch.input_tokens;
-                streak.output_tokens += stretch.output_tokens;
+                open.last = stretch.last.after(self.edits);
+                open.last_call = self.calls + u64::from(stretch.last_row);
+                open.streak.errors += stretch.errors;
+                open.streak.total_duration_ms += stretch.duration_ms;
+                open.streak.input_tokens += stretch.input_tokens;
+                open.streak.output_tokens += stretch.output_tokens;
             }
         }
-        if let Some(row) = stretch.ended_at.filter(|_| !self.open.is_empty()) {
-            self.end(owner, row);
-        }
-    }
-
-    /// Of equal streaks the one that ended first wins, wherever the partials were cut.
-    pub fn end_partial(&mut self, edits: u64) {
-        self.edits += edits;
-        self.ended.sort_by_key(|&(row, _)| row);
-        self.ended.drain(..).for_each(|(_, streak)| self.longest.record(streak));
+        (self.edits, self.calls) = (self.edits + edits, self.calls + rows as u64);
+        self.lapse_until(self.calls);
     }
 
     pub fn end_file(&mut self) {
-        let open = std::mem::take(&mut self.open).into_values();
-        let mut streaks: Vec<_> = open.filter(|open| open.streak.errors >= MIN_STREAK).collect();
-        streaks.sort_by_key(|open| open.first_call);
-        streaks.into_iter().for_each(|open| self.longest.record(open.streak));
+        self.end_where(|_, _| true);
+        (self.calls, self.lapsed_at) = (0, 0);
     }
 
-    fn end(&mut self, owner: Owner, row: usize) {
-        let open = self.open.remove(&owner).filter(|open| open.streak.errors >= MIN_STREAK);
-        self.ended.extend(open.map(|open| (row, open.streak)));
+    /// Streaks lapse at fixed calls, so that it does not matter where partials end.
+    fn lapse_until(&mut self, call: u64) {
+        while call >= self.lapsed_at + LAPSE_CALLS {
+            let before = self.lapsed_at;
+            self.end_where(|session, open| session != 0 && open.last_call < before);
+            self.lapsed_at += LAPSE_CALLS;
+        }
+    }
+
+    fn end_where(&mut self, ends: impl Fn(u64, &Open) -> bool) {
+        let ended = self.open.extract_if(|&(_, session), open| ends(session, open));
+        let mut ended: Vec<_> =
+            ended.filter(|(_, open)| open.streak.errors >= MIN_STREAK).collect();
+        ended.sort_by_key(|(_, open)| open.first_call);
+        ended.into_iter().for_each(|(_, open)| self.longest.record(open.streak));
+    }
+
+    fn end(&mut self, key: (Owner, u64)) {
+        let open = (!self.open.is_empty()).then(|| self.open.remove(&key)).flatten();
+        if let Some(Open { streak, .. }) = open.filter(|open| open.streak.errors >= MIN_STREAK) {
+            self.longest.record(streak);
+        }
     }
 }
