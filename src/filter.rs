@@ -4,12 +4,11 @@ use std::borrow::Cow;
 
 use glob::Pattern;
 use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 
 use crate::cause::{CauseId, Reason};
 use crate::error::{Error, Result};
-use crate::model::{Batch, Event, Row, Status};
+use crate::model::{Batch, Event, Row, Status, Zone};
 
 /// Chooses the events that count. An event must pass every kind of test, and any one of each kind.
 #[derive(Clone, Debug, Default)]
@@ -19,9 +18,15 @@ pub struct Filter {
     causes: Vec<CauseId>,
     since_ms: Option<u64>,
     until_ms: Option<u64>,
+    zone: Zone,
 }
 
 impl Filter {
+    /// A filter that keeps everything so far, and takes dates to be in `zone` rather than UTC.
+    pub fn in_zone(zone: Zone) -> Self {
+        Self { zone, ..Self::default() }
+    }
+
     /// Keeps the tools whose whole name matches a glob, such as `mcp__*` or `{Read,Edit}`.
     pub fn tool(mut self, glob: &str) -> Result<Self> {
         // The library has no alternatives, so `{a,b}` becomes two patterns.
@@ -51,16 +56,16 @@ impl Filter {
         self
     }
 
-    /// Keeps the calls that began at or after a time: raw milliseconds, a date, a timestamp, or a
-    /// span back from now such as `7d`. Without an offset, a time is in UTC.
+    /// Keeps the calls that began at or after a time: raw milliseconds, a date, a timestamp,
+    /// `today`, `yesterday`, or a span back from now such as `7d`.
     pub fn since(mut self, time: &str) -> Result<Self> {
-        self.since_ms = Some(parse_time(time)?);
+        self.since_ms = Some(parse_time(time, &self.zone)?);
         Ok(self)
     }
 
     /// Keeps the calls that began before a time, given as for [`since`](Self::since).
     pub fn until(mut self, time: &str) -> Result<Self> {
-        self.until_ms = Some(parse_time(time)?);
+        self.until_ms = Some(parse_time(time, &self.zone)?);
         Ok(self)
     }
 
@@ -111,22 +116,25 @@ impl Filter {
     }
 }
 
-fn parse_time(text: &str) -> Result<u64> {
+fn parse_time(text: &str, Zone(zone): &Zone) -> Result<u64> {
     let text = text.trim();
     if let Ok(milliseconds) = text.parse() {
         return Ok(milliseconds);
     }
-    let in_utc = |time: DateTime| TimeZone::UTC.to_timestamp(time);
-    let back_from_now =
-        |span: Span| Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_sub(span.abs());
-    let timestamp = text
-        .parse()
-        .or_else(|_| text.parse().and_then(in_utc))
-        .or_else(|_| text.parse().and_then(back_from_now).map(|time| time.timestamp()))
-        .map_err(|_| {
+    let now = Timestamp::now().to_zoned_datetime(zone.clone());
+    let in_zone = |time: DateTime| zone.to_timestamp(time);
+    let back_from_now = |span: Span| now.checked_sub(span.abs()).map(|time| time.timestamp());
+    let timestamp = match text {
+        "today" => in_zone(now.date().into()),
+        "yesterday" => now.date().yesterday().and_then(|date| in_zone(date.into())),
+        _ => (text.parse())
+            .or_else(|_| text.parse().and_then(in_zone))
+            .or_else(|_| text.parse().and_then(back_from_now)),
+    };
+    let timestamp = timestamp.map_err(|_| {
             Error::invalid(format!(
                 "{text:?} is not a time; give a date (2026-03-01), a timestamp \
-                 (2026-03-01T14:30:00Z), milliseconds, or a span back from now (7d)"
+                 (2026-03-01T14:30:00Z), milliseconds, today, yesterday, or a span back from now (7d)"
             ))
         })?;
     Ok(timestamp.as_millisecond().try_into().unwrap_or(0))

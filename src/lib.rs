@@ -44,7 +44,7 @@ pub use filter::Filter;
 pub use fold::{Call, Cause, Fold, Position, Source, Streak};
 pub use formats::{Coverage, Format, SkippedFile};
 pub use input::{Input, Progress};
-pub use model::{Event, Rate, Scope, SpentOn, Status, StoppedBy, Unknown};
+pub use model::{Event, Rate, Scope, SpentOn, Status, StoppedBy, Unknown, Zone};
 pub use reader::{Reader, Reading, Role};
 pub use report::{
     Bucket, CauseChange, Change, Comparison, Metrics, ModelReport, Ranking, Report, SubtoolReport,

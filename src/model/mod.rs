@@ -8,6 +8,7 @@ pub mod rules;
 mod scope;
 mod turn;
 mod wanted;
+mod zone;
 
 pub use batch::{Batch, Events, Extras, Prepare, Prepared, Row, Sink};
 pub use event::{Event, SpentOn, Status, StoppedBy, Unknown};
@@ -16,3 +17,4 @@ pub use rate::{Rate, rounded_quotient};
 pub use scope::{Scope, ScopeId, ScopeParts, Scopes, is_part, packed};
 pub use turn::{Turn, Usage};
 pub use wanted::Wanted;
+pub use zone::Zone;

@@ -7,6 +7,7 @@ mod contract;
 mod corpus;
 mod docs;
 mod encodings;
+mod filters;
 mod gates;
 mod layers;
 mod lenient;

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use agenttrace::{CauseId, Filter, Format, Input, Reader, Status};
+use agenttrace::{CauseId, Filter, Format, Input, Reader, Status, Zone};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
@@ -213,12 +213,15 @@ pub struct Filters {
     /// Only failures of the cause with this id, from a report (repeatable)
     #[arg(long, value_name = "ID")]
     cause: Vec<CauseId>,
-    /// Only calls that began at or after TIME: 2026-03-01, 2026-03-01T14:30:00Z, milliseconds, or 7d back
+    /// Only calls that began at or after TIME: 2026-03-01, 2026-03-01T14:30:00Z, milliseconds, today, yesterday, or 7d back
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
-    /// Only calls that began before TIME; without an offset, times are in UTC
+    /// Only calls that began before TIME
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
+    /// The zone of dates, days and the times shown: a name such as Europe/Paris, or local
+    #[arg(long, value_name = "ZONE", default_value_t)]
+    pub timezone: Zone,
 }
 
 pub fn parse() -> Result<Option<Command>, Stop> {
@@ -323,7 +326,8 @@ impl Reading {
 impl Filters {
     pub fn filter(&self, command: &str) -> Result<Filter, Stop> {
         let build = || {
-            let mut filter = self.cause.iter().copied().fold(Filter::default(), Filter::cause);
+            let mut filter = Filter::in_zone(self.timezone.clone());
+            filter = self.cause.iter().copied().fold(filter, Filter::cause);
             filter = self.status.into_iter().fold(filter, Filter::status);
             filter = self.tool.iter().map(String::as_str).try_fold(filter, Filter::tool)?;
             filter = self.since.as_deref().into_iter().try_fold(filter, Filter::since)?;

@@ -47,7 +47,7 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
             return render::json(&report, output);
         }
         render::page(
-            &view::report(&report, top, screen.timeline_buckets(form)),
+            &view::report(&report, top, screen.timeline_buckets(form), &args.filters.timezone),
             form,
             screen,
             output,

@@ -1,7 +1,6 @@
 //! Numbers for people.
 
-use agenttrace::Rate;
-use jiff::Timestamp;
+use agenttrace::{Rate, Zone};
 
 const SECOND: u64 = 1000;
 const MINUTE: u64 = 60 * SECOND;
@@ -73,18 +72,17 @@ pub fn share(part: u64, whole: u64) -> f64 {
     part as f64 / whole.max(1) as f64
 }
 
-/// A date in UTC, as precise as `precision_ms` calls for, or an offset from the trace's own epoch.
-pub fn time(ms: u64, precision_ms: u64) -> String {
-    let timestamp = i64::try_from(ms).ok().and_then(|ms| Timestamp::from_millisecond(ms).ok());
-    let Some(timestamp) = timestamp.filter(|_| ms >= EARLIEST_DATE_MS) else {
+/// A date, as precise as `precision_ms` calls for, or an offset from the trace's own epoch.
+pub fn time(ms: u64, precision_ms: u64, zone: &Zone) -> String {
+    let Some(time) = zone.date_and_time(ms).filter(|_| ms >= EARLIEST_DATE_MS) else {
         return format!("+{}", duration(ms));
     };
     let len = match precision_ms {
-        DAY.. => "2026-01-01".len(),
-        MINUTE.. => "2026-01-01T00:00".len(),
-        _ => "2026-01-01T00:00:00".len(),
+        DAY.. if time.ends_with("00:00:00") => "2026-01-01".len(),
+        MINUTE.. => "2026-01-01 00:00".len(),
+        _ => time.len(),
     };
-    timestamp.to_string()[..len].replace('T', " ")
+    time[..len].to_owned()
 }
 
 /// Three significant digits.

@@ -1,6 +1,6 @@
 //! One self-contained page. maud escapes every value, and the policy forbids any request.
 
-use agenttrace::Bucket;
+use agenttrace::{Bucket, Zone};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{printable, time_range};
@@ -35,7 +35,7 @@ pub fn draw(page: &Page) -> String {
                         h2 { (printable(&section.title)) }
                         @match &section.body {
                             Body::Table(table) => (draw_table(table)),
-                            Body::Timeline(buckets) => (draw_timeline(buckets)),
+                            Body::Timeline(buckets, zone) => (draw_timeline(buckets, zone)),
                         }
                         @for note in &section.notes { p.note { (printable(note)) } }
                     }
@@ -112,19 +112,19 @@ fn draw_cell(cell: &Cell, kind: Kind, doublings: std::ops::Range<usize>) -> Mark
     }
 }
 
-fn draw_timeline(buckets: &[Bucket]) -> Markup {
+fn draw_timeline(buckets: &[Bucket], zone: &Zone) -> Markup {
     let chart = |name: &str, of: fn(&Bucket) -> u64| {
         let peak = buckets.iter().map(of).max().unwrap_or(0);
         html! {
             p.note { (name) ", peak " (units::count(peak)) }
             div.bars.timeline.(name) {
                 @for bucket in buckets {
-                    (draw_bar(of(bucket), peak, &format!("{}: {} {name}", units::time(bucket.start_ms, bucket.width_ms), units::count(of(bucket)))))
+                    (draw_bar(of(bucket), peak, &format!("{}: {} {name}", units::time(bucket.start_ms, bucket.width_ms, zone), units::count(of(bucket)))))
                 }
             }
         }
     };
-    let (start, end) = time_range(buckets);
+    let (start, end) = time_range(buckets, zone);
     html! {
         (chart("calls", |bucket| bucket.calls))
         (chart("failures", |bucket| bucket.errors))

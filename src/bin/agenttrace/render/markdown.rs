@@ -13,7 +13,9 @@ pub fn draw(page: &Page) -> String {
         blocks.push(format!("### {}", escape(&section.title)));
         blocks.push(match &section.body {
             Body::Table(table) => draw_table(table),
-            Body::Timeline(buckets) => format!("```text\n{}\n```", sparklines(buckets).join("\n")),
+            Body::Timeline(buckets, zone) => {
+                format!("```text\n{}\n```", sparklines(buckets, zone).join("\n"))
+            }
         });
         blocks.extend(section.notes.iter().map(|note| escape(note)));
     }

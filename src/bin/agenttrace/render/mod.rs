@@ -7,7 +7,7 @@ mod text;
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use agenttrace::Bucket;
+use agenttrace::{Bucket, Zone};
 use serde::Serialize;
 
 use crate::args::Form;
@@ -62,7 +62,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// A line each for calls, failures and the times at both ends. Each has a scale of its own.
-fn sparklines(buckets: &[Bucket]) -> [String; 3] {
+fn sparklines(buckets: &[Bucket], zone: &Zone) -> [String; 3] {
     const LEVELS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     let line = |label: &str, of: fn(&Bucket) -> u64| {
         let peak = buckets.iter().map(of).max().unwrap_or(0);
@@ -73,7 +73,7 @@ fn sparklines(buckets: &[Bucket]) -> [String; 3] {
             units::short_count(peak)
         )
     };
-    let (start, end) = time_range(buckets);
+    let (start, end) = time_range(buckets, zone);
     let axis = match buckets.len().checked_sub(start.len() + end.len()) {
         Some(gap @ 3..) => format!("{:7}{start}{:gap$}{end}", "", ""),
         _ => format!("{start} to {end}"),
@@ -81,11 +81,11 @@ fn sparklines(buckets: &[Bucket]) -> [String; 3] {
     [line("calls", |bucket| bucket.calls), line("failed", |bucket| bucket.errors), axis]
 }
 
-fn time_range(buckets: &[Bucket]) -> (String, String) {
-    let start = buckets.first().map(|first| units::time(first.start_ms, first.width_ms));
+fn time_range(buckets: &[Bucket], zone: &Zone) -> (String, String) {
+    let start = buckets.first().map(|first| units::time(first.start_ms, first.width_ms, zone));
     let end = buckets
         .last()
-        .map(|last| units::time(last.start_ms.saturating_add(last.width_ms), last.width_ms));
+        .map(|last| units::time(last.start_ms.saturating_add(last.width_ms), last.width_ms, zone));
     (start.unwrap_or_default(), end.unwrap_or_default())
 }
 

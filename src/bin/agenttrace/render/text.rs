@@ -30,8 +30,8 @@ pub fn draw(page: &Page, screen: Screen) -> String {
         lines.extend(wrap(&section.title, screen.columns).iter().map(|line| style(line, bold)));
         match &section.body {
             Body::Table(table) => lines.extend(draw_table(table, screen)),
-            Body::Timeline(buckets) => {
-                let sparklines = sparklines(buckets).into_iter().zip([cyan, red, faint]);
+            Body::Timeline(buckets, zone) => {
+                let sparklines = sparklines(buckets, zone).into_iter().zip([cyan, red, faint]);
                 lines.extend(
                     sparklines.map(|(line, code)| style(&cut_end(&line, screen.columns), code)),
                 );

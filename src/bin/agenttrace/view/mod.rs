@@ -5,7 +5,7 @@ mod comparison;
 mod report;
 mod tools;
 
-use agenttrace::{Bucket, Cause, CauseKind, Position};
+use agenttrace::{Bucket, Cause, CauseKind, Position, Zone};
 pub use comparison::comparison;
 pub use report::{missing_tokens, report};
 
@@ -27,7 +27,7 @@ pub struct Section {
 
 pub enum Body {
     Table(Table),
-    Timeline(Vec<Bucket>),
+    Timeline(Vec<Bucket>, Zone),
 }
 
 pub struct Table {
@@ -160,7 +160,7 @@ impl Cell {
         Self { text: text.into(), ..Self::default() }
     }
 
-    fn number(value: u64, unit: fn(u64) -> String) -> Self {
+    fn number(value: u64, unit: impl Fn(u64) -> String) -> Self {
         Self { value: Some(value as f64), ..Self::text(unit(value)) }
     }
 

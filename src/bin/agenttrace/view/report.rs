@@ -1,21 +1,21 @@
 //! The layout of a report.
 
-use agenttrace::{Call, CauseKind, Coverage, Report, SpentOn, Status, Totals};
+use agenttrace::{Call, CauseKind, Coverage, Report, SpentOn, Status, Totals, Zone};
 
 use super::{
     Body, CAUSE_COLUMNS, Cell, Kind, Page, Row, Section, Tone, Top, cause_row, column, more, tools,
 };
 use crate::units::{self, bytes, counted, duration, short_count};
 
-pub fn report(report: &Report, top: Top, timeline_buckets: usize) -> Page {
+pub fn report(report: &Report, top: Top, timeline_buckets: usize, zone: &Zone) -> Page {
     let sections = [
         tools::by_time(report, top),
         tools::by_context(report, top),
-        calls("Largest results", &report.largest, top),
+        calls("Largest results", &report.largest, top, zone),
         causes(report, top),
         streaks(report, top),
-        calls("Slowest calls", &report.slowest, top),
-        timeline(report, timeline_buckets),
+        calls("Slowest calls", &report.slowest, top, zone),
+        timeline(report, timeline_buckets, zone),
         sources(report, top),
     ];
     Page {
@@ -136,7 +136,7 @@ fn streaks(report: &Report, top: Top) -> Option<Section> {
     Section::table("Retry streaks", &columns, rows.collect(), Vec::new())
 }
 
-fn calls(title: &str, calls: &[Call], top: Top) -> Option<Section> {
+fn calls(title: &str, calls: &[Call], top: Top, zone: &Zone) -> Option<Section> {
     let columns = [
         column("time", Kind::Number, 0),
         column("size", Kind::Number, 0),
@@ -160,7 +160,7 @@ fn calls(title: &str, calls: &[Call], top: Top) -> Option<Section> {
             if call.unknown.started_at_ms {
                 Cell::unknown()
             } else {
-                Cell::number(call.started_at_ms, |ms| units::time(ms, 0)).toned(Tone::Faint)
+                Cell::number(call.started_at_ms, |ms| units::time(ms, 0, zone)).toned(Tone::Faint)
             },
             Cell::position(call.position.as_ref()),
         ])
@@ -168,11 +168,11 @@ fn calls(title: &str, calls: &[Call], top: Top) -> Option<Section> {
     Section::table(title, &columns, rows.collect(), Vec::new())
 }
 
-fn timeline(report: &Report, max_buckets: usize) -> Option<Section> {
+fn timeline(report: &Report, max_buckets: usize, zone: &Zone) -> Option<Section> {
     let buckets = report.coarse_timeline(max_buckets);
     let [first, _, ..] = &buckets[..] else { return None };
-    let title = format!("Timeline ({} a column, UTC)", units::round_duration(first.width_ms));
-    Some(Section { title, body: Body::Timeline(buckets), notes: Vec::new() })
+    let title = format!("Timeline ({} a column, {zone})", units::round_duration(first.width_ms));
+    Some(Section { title, body: Body::Timeline(buckets, zone.clone()), notes: Vec::new() })
 }
 
 fn sources(report: &Report, top: Top) -> Option<Section> {
