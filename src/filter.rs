@@ -8,17 +8,34 @@ use jiff::{Span, Timestamp};
 
 use crate::cause::{CauseId, Reason};
 use crate::error::{Error, Result};
-use crate::model::{Batch, Event, Row, Status, Zone};
+use crate::limits;
+use crate::model::{Batch, Key, Memo, Row, Status, Subject, Wanted, Zone};
 
 /// Chooses the events that count. An event must pass every kind of test, and any one of each kind.
+/// Tests of time and scope also choose among a model's turns.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    tools: Vec<Pattern>,
+    keys: Vec<Key>,
+    /// One for each key.
+    conditions: Vec<Condition>,
     status: Option<Status>,
     causes: Vec<CauseId>,
     since_ms: Option<u64>,
     until_ms: Option<u64>,
     zone: Zone,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Condition {
+    any_of: Vec<Glob>,
+    none_of: Vec<Glob>,
+}
+
+#[derive(Clone, Debug)]
+struct Glob {
+    /// A name that a report prints can be given back as it is, whatever it looks like.
+    text: String,
+    patterns: Vec<Pattern>,
 }
 
 impl Filter {
@@ -28,17 +45,26 @@ impl Filter {
     }
 
     /// Keeps the tools whose whole name matches a glob, such as `mcp__*` or `{Read,Edit}`.
-    pub fn tool(mut self, glob: &str) -> Result<Self> {
-        // The library has no alternatives, so `{a,b}` becomes two patterns.
-        let braces =
-            glob.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
-        let (before, (choices, after)) = braces.unwrap_or((glob, ("", "")));
-        for choice in choices.split(',') {
-            let pattern = Pattern::new(&[before, choice, after].concat());
-            self.tools.push(
-                pattern.map_err(|error| Error::invalid(format!("invalid glob: {}", error.msg)))?,
-            );
+    pub fn tool(self, glob: &str) -> Result<Self> {
+        self.condition(&format!("tool={glob}"))
+    }
+
+    /// Keeps the calls whose value for a key matches a glob, given as `KEY=GLOB`, or does not, given
+    /// as `KEY!=GLOB`. A call without a value matches only an empty glob.
+    pub fn condition(mut self, condition: &str) -> Result<Self> {
+        let malformed = || Error::invalid(format!("{condition:?} is not KEY=GLOB or KEY!=GLOB"));
+        let (name, glob) = condition.split_once('=').ok_or_else(malformed)?;
+        let key = Key::new(name.strip_suffix('!').unwrap_or(name))?;
+        let index = self.keys.iter().position(|known| *known == key).unwrap_or_else(|| {
+            self.keys.push(key);
+            self.conditions.push(Condition::default());
+            self.keys.len() - 1
+        });
+        if index == limits::KEYS {
+            return Err(Error::invalid("a filter can test at most 16 keys"));
         }
+        let Condition { any_of, none_of } = &mut self.conditions[index];
+        if name.ends_with('!') { none_of } else { any_of }.push(Glob::new(glob)?);
         Ok(self)
     }
 
@@ -70,32 +96,50 @@ impl Filter {
     }
 
     pub(crate) fn keeps_all(&self) -> bool {
-        self.tools.is_empty()
-            && !self.picks_outcomes()
-            && self.since_ms.is_none()
-            && self.until_ms.is_none()
+        self.keys.is_empty() && !self.picks_outcomes() && self.keeps_time(None)
     }
 
     /// Whether it can drop some of a tool's calls from between others.
     pub(crate) fn picks_outcomes(&self) -> bool {
-        self.status.is_some() || !self.causes.is_empty()
+        self.status.is_some() || !self.causes.is_empty() || self.keys.iter().any(Key::is_of_outcome)
+    }
+
+    /// Adds what a parser must read for it.
+    pub(crate) fn add_wants(&self, wanted: Wanted) -> Wanted {
+        let hints = wanted.hints || !self.keeps_all();
+        Wanted { hints, ..wanted }.with_parts(self.keys.iter().filter_map(Key::part))
+    }
+
+    /// The keys that only some traces have.
+    pub(crate) fn part_keys(&self) -> impl Iterator<Item = &Key> {
+        self.keys.iter().filter(|key| key.part().is_some())
     }
 
     pub(crate) fn kept_rows<'r>(&self, batch: &Batch, rows: &'r [Row]) -> Cow<'r, [Row]> {
         if self.keeps_all() {
             return rows.into();
         }
-        let mut kept_tools = vec![None; batch.labels.len()];
-        let is_kept = |row: &&Row| {
-            *kept_tools[row.tool.index()]
-                .get_or_insert_with(|| self.keeps_tool(&batch.labels[row.tool]))
-                && self.keeps_call(&batch.event(row))
-        };
+        let mut keeps = self.test(batch);
+        let is_kept =
+            |row: &&Row| keeps(Subject::of_call(batch, row)) && self.keeps_outcome(batch, row);
         rows.iter().filter(is_kept).copied().collect()
     }
 
-    fn keeps_tool(&self, name: &str) -> bool {
-        self.tools.is_empty() || self.tools.iter().any(|glob| glob.matches(name))
+    /// The tests of time and of keys, for the calls and turns of one batch.
+    pub(crate) fn test<'a>(&'a self, batch: &'a Batch) -> impl FnMut(Subject<'_>) -> bool + 'a {
+        let mut memo = Memo::new(&self.keys, &self.zone);
+        move |subject| {
+            let passes = |values: &mut dyn Iterator<Item = Option<Cow<'_, str>>>| {
+                self.keys.iter().zip(&self.conditions).zip(values).all(
+                    |((key, condition), value)| {
+                        key.is_of_calls() && subject.call.is_none()
+                            || condition.holds(value.as_deref())
+                    },
+                )
+            };
+            self.keeps_time(subject.at_ms)
+                && (self.keys.is_empty() || memo.get(subject, batch, passes))
+        }
     }
 
     /// What has no known time is within no limit.
@@ -104,15 +148,38 @@ impl Filter {
             && self.until_ms.is_none_or(|until| at_ms.is_some_and(|at_ms| at_ms < until))
     }
 
-    /// Every test but that of the tool, whose answer is worth remembering.
-    fn keeps_call(&self, event: &Event<'_>) -> bool {
-        let has_cause = || {
-            event.status == Status::Error
-                && self.causes.contains(&Reason::of(event.tool, event.error, event.stopped_by).id)
+    fn keeps_outcome(&self, batch: &Batch, row: &Row) -> bool {
+        let extras = batch.extras(row);
+        let cause = || Reason::of(&batch.labels[row.tool], extras.error, extras.stopped_by).id;
+        self.status.is_none_or(|status| status == extras.status)
+            && (self.causes.is_empty()
+                || extras.status == Status::Error && self.causes.contains(&cause()))
+    }
+}
+
+impl Condition {
+    fn holds(&self, value: Option<&str>) -> bool {
+        let matches = |glob: &Glob| match value {
+            Some(value) => glob.text == value || glob.patterns.iter().any(|it| it.matches(value)),
+            None => glob.text.is_empty(),
         };
-        self.status.is_none_or(|status| status == event.status)
-            && self.keeps_time((!event.unknown.started_at_ms).then_some(event.started_at_ms))
-            && (self.causes.is_empty() || has_cause())
+        (self.any_of.is_empty() || self.any_of.iter().any(matches))
+            && !self.none_of.iter().any(matches)
+    }
+}
+
+impl Glob {
+    fn new(text: &str) -> Result<Self> {
+        // The library has no alternatives, so `{a,b}` becomes two patterns.
+        let braces =
+            text.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
+        let (before, (choices, after)) = braces.unwrap_or((text, ("", "")));
+        let patterns =
+            choices.split(',').map(|choice| Pattern::new(&[before, choice, after].concat()));
+        let patterns = patterns.collect::<Result<_, _>>();
+        let patterns =
+            patterns.map_err(|error| Error::invalid(format!("invalid glob: {}", error.msg)))?;
+        Ok(Self { text: text.to_owned(), patterns })
     }
 }
 

@@ -14,6 +14,9 @@ pub const MESSAGE_BYTES: usize = 16 << 20;
 pub const SUBTOOL_BYTES: usize = 256;
 /// A longer `session`, `project` or the like is ignored.
 pub const SCOPE_BYTES: usize = 4 << 10;
+/// A key to group or filter by, and how many there may be of each.
+pub const KEY_BYTES: usize = 255;
+pub const KEYS: usize = 16;
 /// Distinct tools in a trace.
 pub const TOOLS: usize = 5_000_000;
 /// The names of all distinct tools together.

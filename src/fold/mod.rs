@@ -20,9 +20,9 @@ pub(crate) use tally::{Period, Tally};
 use tools::Tools;
 
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::formats::Coverage;
+use crate::formats::{Coverage, Format};
 use crate::model::rules::{self, NO_EVENTS};
-use crate::model::{Batch, Event, Events, Wanted};
+use crate::model::{Batch, Event, Events, Heading, Wanted};
 
 /// Fewer than the causes that a table holds.
 const SMALL_ROWS: usize = 5000;
@@ -61,7 +61,7 @@ impl Fold {
             log_parts: 0,
             detail: None,
             why_empty: Some(Error::invalid(NO_EVENTS)),
-            single: Batch::default(),
+            single: Batch::new(Heading { format: Format::Events.name(), ..Heading::default() }),
         }
     }
 
@@ -88,7 +88,7 @@ impl Fold {
         batch.clear();
         let scope = batch.scopes.intern(event.scope.parts());
         batch.push(&event, scope, 0);
-        let partial = self.recipe().partial(&batch, &batch.rows);
+        let partial = self.recipe().partial(&batch, &batch.rows, &[]);
         let locate = &mut |_| Place::START;
         let result = self.merge_partial(
             partial,

@@ -5,7 +5,7 @@
 use super::detail;
 use super::failures::FailureBlock;
 use super::tally::{Period, Tally};
-use crate::model::{Batch, Label, Row, Status};
+use crate::model::{Batch, Label, Row, Status, Turn};
 
 /// No sum of up to 2^24 numbers below this can overflow.
 const SAFE_NUMBER: u64 = 1 << 40;
@@ -31,7 +31,7 @@ pub struct Partial {
 }
 
 impl Recipe {
-    pub fn partial(&self, batch: &Batch, rows: &[Row]) -> Partial {
+    pub fn partial(&self, batch: &Batch, rows: &[Row], turns: &[Turn]) -> Partial {
         const UNSEEN: u32 = u32::MAX;
         let mut index_of = vec![UNSEEN; batch.labels.len()];
         let mut tools = Vec::with_capacity(index_of.len().min(rows.len()));
@@ -62,8 +62,10 @@ impl Recipe {
         }
         let mut total = Tally::default();
         tools.iter().for_each(|(_, tally)| total.merge(tally));
-        let detail =
-            self.detail.as_ref().map(|recipe| recipe.partial(batch, rows, &tools, &index_of));
+        let detail = self
+            .detail
+            .as_ref()
+            .map(|recipe| recipe.partial(batch, rows, turns, &tools, &index_of));
         Partial {
             tools,
             total,

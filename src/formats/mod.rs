@@ -7,18 +7,29 @@ pub mod events;
 pub mod logs;
 mod registry;
 
+use std::sync::Arc;
+
 pub use chunks::Origin;
 pub use coverage::{Coverage, SkippedFile};
 pub use registry::{Format, extensions};
 
-use crate::model::{Prepare, Wanted};
+use crate::model::{Heading, Prepare, Wanted};
 use crate::tuning::Tuning;
 
 /// How to read, whatever the format.
 #[derive(Clone)]
 pub struct Settings {
+    /// The name of the input.
+    pub file: Arc<str>,
     pub lenient: bool,
     pub tuning: Tuning,
     pub wanted: Wanted,
     pub prepare: Option<Prepare>,
+}
+
+impl Settings {
+    pub fn heading(&self, format: Format) -> Heading {
+        let (file, parts) = (self.file.clone(), self.wanted.parts.clone());
+        Heading { file, format: format.name(), parts }
+    }
 }

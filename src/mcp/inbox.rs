@@ -85,8 +85,13 @@ pub fn read_all(
     let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
     let pool = Pool::new(threads, tuning.caller_helps);
     let inline = Folding { fold: &mut Fold::new(), filter: &Filter::default() };
-    let settings =
-        Settings { lenient: false, tuning, wanted: inline.wanted(), prepare: inline.prepare() };
+    let settings = Settings {
+        file: "".into(),
+        lenient: false,
+        tuning,
+        wanted: inline.wanted(),
+        prepare: inline.prepare(),
+    };
     while !input.fill_buf()?.is_empty() {
         let mut line = LineReader { input: &mut input, has_ended: false };
         let incoming = read_line(&mut events::source(Origin::Stream(&mut line), &pool, &settings));

@@ -127,7 +127,7 @@ fn fold_events(source: &mut Source<'_>) -> Result<Result<Fold>> {
     let mut fold = Fold::new();
     let mut folding = Folding { fold: &mut fold, filter: &Filter::default() };
     let mut sink = |events: Events<'_>| folding.record(events);
-    let mut list = EventList::new(&mut sink, OnFault::Defer);
+    let mut list = EventList::new(&mut sink, OnFault::Defer, source.settings);
     list.read_array(source, 2)?;
     Ok(list.deferred.map_or(Ok(fold), Err))
 }

@@ -185,7 +185,7 @@ impl Files<'_> {
             .configure(reader)?
             .filter(filter)
             .fold([Input::path(path)], &mut fold)?;
-        self.caveats.extend(fold.caveats());
+        self.caveats.extend(reading.caveats.into_iter().chain(fold.caveats()));
         let examples = reading.coverage.skipped_examples.iter().filter(|_| fold.detail.is_none());
         self.caveats.extend(
             examples.map(|skipped| format!("skipped {}: {}", skipped.file, skipped.reason)),

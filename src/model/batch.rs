@@ -26,8 +26,18 @@ pub struct Events<'a> {
     pub locate: &'a mut dyn FnMut(u64) -> Place,
 }
 
+/// What all of a batch has in common.
+#[derive(Clone, Default)]
+pub struct Heading {
+    pub file: Arc<str>,
+    pub format: &'static str,
+    /// The keys of its scopes' parts, as they were [wanted](super::Wanted::parts).
+    pub parts: Arc<[String]>,
+}
+
 #[derive(Default)]
 pub struct Batch {
+    pub heading: Heading,
     pub rows: Vec<Row>,
     /// Only a log has them, and its batches are passed on whole. They need not be these rows' turns.
     pub turns: Vec<Turn>,
@@ -89,6 +99,10 @@ impl<Text> Extras<Text> {
 }
 
 impl Batch {
+    pub fn new(heading: Heading) -> Self {
+        Self { heading, ..Self::default() }
+    }
+
     pub fn clear(&mut self) {
         self.clear_rows();
         self.labels.clear();

@@ -2,6 +2,7 @@
 
 mod batch;
 mod event;
+mod key;
 mod labels;
 mod rate;
 pub mod rules;
@@ -10,8 +11,9 @@ mod turn;
 mod wanted;
 mod zone;
 
-pub use batch::{Batch, Events, Extras, Prepare, Prepared, Row, Sink};
+pub use batch::{Batch, Events, Extras, Heading, Prepare, Prepared, Row, Sink};
 pub use event::{Event, SpentOn, Status, StoppedBy, Unknown};
+pub use key::{Key, Memo, Subject};
 pub use labels::{Label, Labels};
 pub use rate::{Rate, rounded_quotient};
 pub use scope::{Scope, ScopeId, ScopeParts, Scopes, is_part, packed};

@@ -1,12 +1,21 @@
 //! One request to a model, and its response.
 
-use super::ScopeId;
+use super::{ScopeId, Subject};
 
 #[derive(Clone, Copy)]
 pub struct Turn {
     /// It names the model.
     pub scope: ScopeId,
+    pub at_ms: Option<u64>,
     pub usage: Usage,
+    /// Its tokens were split over calls.
+    pub is_attributed: bool,
+}
+
+impl Turn {
+    pub fn subject(&self) -> Subject<'static> {
+        Subject::of_scope(self.scope, self.at_ms)
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

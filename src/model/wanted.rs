@@ -8,7 +8,7 @@ use super::rules::Field;
 #[derive(Clone, Default)]
 pub struct Wanted {
     pub hints: bool,
-    /// What a log has beside its calls, such as the model's turns.
+    /// What a log has beside its calls. Turns that no call accounts for are always passed on.
     pub turns: bool,
     /// The key of each part of a scope: first those of [`Scope`], then any other fields. That of a
     /// part which is not wanted is empty.

@@ -12,8 +12,7 @@ use super::file::Content;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Fold;
 use crate::input::{Entry, Progress};
-use crate::model::Events;
-use crate::model::Wanted;
+use crate::model::{Events, Wanted};
 use crate::pool::Pool;
 
 /// A longer file that threads can read anywhere is split among them instead.

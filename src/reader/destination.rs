@@ -7,8 +7,7 @@ use std::sync::Arc;
 use crate::error::{Error, ErrorKind, Result};
 use crate::filter::Filter;
 use crate::fold::{Fold, Partial, Recipe};
-use crate::model::Wanted;
-use crate::model::{Batch, Event, Events, Prepare, Row};
+use crate::model::{Batch, Event, Events, Prepare, Row, Wanted};
 
 pub trait Destination {
     fn wanted(&self) -> Wanted;
@@ -44,14 +43,17 @@ struct Prepared {
 impl Prepared {
     fn new(filter: &Filter, recipe: &Recipe, batch: &Batch, rows: &[Row]) -> Self {
         let kept = filter.kept_rows(batch, rows);
-        let partial = recipe.partial(batch, &kept);
+        let mut keeps = filter.test(batch);
+        let turns: Vec<_> =
+            batch.turns.iter().filter(|turn| keeps(turn.subject())).copied().collect();
+        let partial = recipe.partial(batch, &kept, &turns);
         Self { kept: if let Cow::Owned(kept) = kept { Some(kept) } else { None }, partial }
     }
 }
 
 impl Destination for Folding<'_> {
     fn wanted(&self) -> Wanted {
-        self.fold.wanted()
+        self.filter.add_wants(self.fold.wanted())
     }
 
     fn prepare(&self) -> Option<Prepare> {
@@ -90,7 +92,7 @@ pub struct ForEach<'a, F> {
 
 impl<F: FnMut(&Event<'_>) -> io::Result<()>> Destination for ForEach<'_, F> {
     fn wanted(&self) -> Wanted {
-        Wanted::whole_events()
+        self.filter.add_wants(Wanted::whole_events())
     }
 
     fn record(&mut self, Events { batch, rows, .. }: Events<'_>) -> Result<()> {

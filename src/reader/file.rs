@@ -12,7 +12,7 @@ use crate::formats::logs::Log;
 use crate::formats::{Coverage, Format, Origin, Settings, events};
 use crate::input::{Entry, OpenReader, Stream};
 use crate::model::rules::NO_EVENTS;
-use crate::model::{Events, Sink};
+use crate::model::{Events, Sink, Subject, Zone};
 use crate::pool::Pool;
 use crate::snapshot;
 
@@ -42,6 +42,8 @@ pub struct Notes {
     pub tolerated: Vec<Error>,
     /// Before any filter.
     pub has_events: bool,
+    /// A bit for each of the filter's [keys](Filter::part_keys) that some call had.
+    pub keys_found: u32,
     /// The error to give if the whole trace turns out to have none.
     pub why_empty: Option<Error>,
 }
@@ -52,6 +54,7 @@ impl Notes {
         self.tolerated.extend(later.tolerated);
         self.tolerated.truncate(MAX_TOLERATED_EXAMPLES);
         self.has_events |= later.has_events;
+        self.keys_found |= later.keys_found;
         self.why_empty = self.why_empty.take().or(later.why_empty);
     }
 
@@ -61,13 +64,31 @@ impl Notes {
             let undated = rows.iter().filter(|row| batch.start_and_failure(row).is_none());
             self.coverage.undated_calls += undated.count() as u64;
         }
+        for (index, key) in filter.part_keys().enumerate() {
+            let has_it =
+                |row| key.value(Subject::of_call(batch, row), batch, &Zone::default()).is_some();
+            if self.keys_found >> index & 1 == 0 && rows.iter().any(has_it) {
+                self.keys_found |= 1 << index;
+            }
+        }
+        let mut keeps = filter.test(batch);
+        for turn in batch.turns.iter().filter(|turn| !turn.is_attributed && keeps(turn.subject())) {
+            let Coverage {
+                unattributed_input_tokens: input,
+                unattributed_output_tokens: output,
+                ..
+            } = &mut self.coverage;
+            *input = input.saturating_add(turn.usage.input_tokens);
+            *output = output.saturating_add(turn.usage.output_tokens);
+        }
     }
 }
 
 impl Reader {
-    pub(super) fn settings(&self, destination: &dyn Destination) -> Settings {
+    pub(super) fn settings(&self, entry: &Entry, destination: &dyn Destination) -> Settings {
         let Self { lenient, tuning, .. } = *self;
-        Settings { lenient, tuning, wanted: destination.wanted(), prepare: destination.prepare() }
+        let (wanted, prepare) = (destination.wanted(), destination.prepare());
+        Settings { file: entry.name.as_str().into(), lenient, tuning, wanted, prepare }
     }
 
     pub(super) fn read_file(
@@ -77,7 +98,7 @@ impl Reader {
         pool: &Pool,
         destination: &mut dyn Destination,
     ) -> Result<Content> {
-        let settings = self.settings(destination);
+        let settings = self.settings(entry, destination);
         match self.detect(entry, &mut stream, &settings) {
             Detected::Log(kind) => {
                 let log = kind.read(stream, pool, &settings, self.format.is_some())?;

@@ -6,9 +6,8 @@ use super::destination::Destination;
 use super::file::Notes;
 use crate::error::Result;
 use crate::filter::Filter;
-use crate::formats::Settings;
 use crate::formats::logs::{Part, Settled};
-use crate::model::{Events, Prepared};
+use crate::model::{Events, Prepare, Prepared};
 use crate::pool::{InOrder, Pool};
 
 /// The parts of small logs share a job, until that has about this many calls.
@@ -16,29 +15,28 @@ const CALLS_PER_JOB: usize = 512;
 const JOBS_PER_THREAD: usize = 2;
 
 pub struct LogParts<'a> {
-    settings: Settings,
+    prepare: Option<Prepare>,
     filter: &'a Filter,
     jobs: InOrder<Result<Vec<Ready>>>,
     depth: usize,
-    /// For the next job: each log with its name, and the number of a part.
-    waiting: Vec<(Arc<(Settled, String)>, usize)>,
+    /// For the next job: each log, and the number of a part.
+    waiting: Vec<(Arc<Settled>, usize)>,
     waiting_calls: usize,
     pub notes: Notes,
 }
 
 struct Ready {
-    /// The file's name, with its first part.
-    begins: Option<String>,
+    begins_file: bool,
     ends_file: bool,
     part: Part,
     prepared: Option<Prepared>,
 }
 
 impl<'a> LogParts<'a> {
-    pub fn new(pool: &Pool, settings: Settings, filter: &'a Filter) -> Self {
+    pub fn new(pool: &Pool, prepare: Option<Prepare>, filter: &'a Filter) -> Self {
         let (jobs, depth) = (pool.in_order(), pool.depth(JOBS_PER_THREAD));
         Self {
-            settings,
+            prepare,
             filter,
             jobs,
             depth,
@@ -48,14 +46,9 @@ impl<'a> LogParts<'a> {
         }
     }
 
-    pub fn add(
-        &mut self,
-        settled: Settled,
-        name: String,
-        destination: &mut dyn Destination,
-    ) -> Result<()> {
+    pub fn add(&mut self, settled: Settled, destination: &mut dyn Destination) -> Result<()> {
         let sizes = settled.part_sizes();
-        let log = Arc::new((settled, name));
+        let log = Arc::new(settled);
         for (number, size) in sizes.enumerate() {
             self.waiting.push((log.clone(), number));
             self.waiting_calls += size;
@@ -76,18 +69,14 @@ impl<'a> LogParts<'a> {
     }
 
     fn submit(&mut self) {
-        let (waiting, settings) = (std::mem::take(&mut self.waiting), self.settings.clone());
+        let (waiting, prepare) = (std::mem::take(&mut self.waiting), self.prepare.clone());
         self.waiting_calls = 0;
-        let make_ready = move |(log, number): (Arc<(Settled, String)>, usize)| {
-            let (settled, name) = &*log;
+        let make_ready = move |(settled, number): (Arc<Settled>, usize)| {
             let part = settled.part(number)?;
             Ok(Ready {
-                begins: (number == 0).then(|| name.clone()),
+                begins_file: number == 0,
                 ends_file: number + 1 == settled.part_sizes().len(),
-                prepared: settings
-                    .prepare
-                    .as_ref()
-                    .map(|prepare| prepare(&part.batch, &part.batch.rows)),
+                prepared: prepare.as_ref().map(|prepare| prepare(&part.batch, &part.batch.rows)),
                 part,
             })
         };
@@ -98,8 +87,10 @@ impl<'a> LogParts<'a> {
         while self.jobs.in_flight() > jobs_to_leave
             && let Some(job) = self.jobs.next()
         {
-            for Ready { begins, ends_file, part: Part { batch, places }, prepared } in job? {
-                begins.map_or(Ok(()), |name| destination.begin_file(&name))?;
+            for Ready { begins_file, ends_file, part: Part { batch, places }, prepared } in job? {
+                if begins_file {
+                    destination.begin_file(&batch.heading.file)?;
+                }
                 let locate = &mut |mark| places[mark as usize];
                 let events = Events { batch: &batch, rows: &batch.rows, prepared, locate };
                 self.notes.record(&events, self.filter);

@@ -45,6 +45,8 @@ pub struct Reading {
     pub coverage: Coverage,
     /// The first few things that leniency repaired or skipped.
     pub tolerated: Vec<Error>,
+    /// What else the user should hear, in words, such as that no call had a key of the filter.
+    pub caveats: Vec<String>,
 }
 
 impl Reader {

@@ -34,7 +34,6 @@ impl Reader {
         // What cannot be opened is no input.
         let Some((len, file)) = open_regular(path) else { return Ok(None) };
         let pool = &Pool::THIS_THREAD;
-        let settings = self.settings(&Folding { fold: &mut Fold::new(), filter: &self.filter });
         let entries = Entry::list(inputs, &extensions(), self.roots.as_deref(), pool)?;
         let mut role = None;
         for (entry, _) in entries {
@@ -44,6 +43,8 @@ impl Reader {
             // Opened by `path`, since looking at standard input would use it up.
             let (entry, is_named) = (Entry::at(path, len), entry.folder.is_none());
             let mut stream = entry.open(None, &Progress::default(), pool)?;
+            let settings =
+                self.settings(&entry, &Folding { fold: &mut Fold::new(), filter: &self.filter });
             match self.detect(&entry, &mut stream, &settings) {
                 Detected::Snapshot => role = Some(Role::Snapshot),
                 Detected::Undecided(_) if !is_named => {}

@@ -64,7 +64,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
         entries.iter().for_each(|(entry, _)| reader.progress.expect(entry.len));
         let mut schedule = Self {
             reader,
-            log_parts: LogParts::new(&pool, reader.settings(destination), &reader.filter),
+            log_parts: LogParts::new(&pool, destination.prepare(), &reader.filter),
             destination,
             pool,
             entries: entries.into(),
@@ -166,10 +166,9 @@ impl<'r, 'a> Schedule<'r, 'a> {
             Content::Done(notes) => self.notes.merge(notes),
             Content::Log(log) => {
                 let seen = self.seen.entry(log.kind.format).or_default();
-                let keeps_time = |at_ms| self.reader.filter.keeps_time(at_ms);
-                let settled = seen.settle(*log, self.entries.is_empty(), keeps_time);
+                let settled = seen.settle(*log, self.entries.is_empty());
                 self.notes.coverage.merge(&settled.log.coverage);
-                self.log_parts.add(settled, entry.name, self.destination)?;
+                self.log_parts.add(settled, self.destination)?;
             }
             Content::Snapshot(snapshot) => {
                 self.log_parts.flush(self.destination)?;
@@ -189,7 +188,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
 
     fn finish(mut self) -> Outcome {
         self.notes.merge(self.log_parts.notes);
-        let Notes { coverage: mut outside_snapshots, tolerated, has_events, why_empty } =
+        let Notes { coverage: mut outside_snapshots, tolerated, has_events, keys_found, why_empty } =
             self.notes;
         outside_snapshots.unanswered_calls = self.seen.values().map(Seen::unanswered_calls).sum();
         let mut coverage = self.in_snapshots;
@@ -208,7 +207,10 @@ impl<'r, 'a> Schedule<'r, 'a> {
                 })
             }
         });
-        Outcome { reading: Reading { coverage, tolerated }, outside_snapshots, why_empty }
+        let keys = self.reader.filter.part_keys().enumerate();
+        let missing = keys.filter(|(index, _)| has_events && keys_found >> index & 1 == 0);
+        let caveats = missing.map(|(_, key)| key.note_on_absence()).collect();
+        Outcome { reading: Reading { coverage, tolerated, caveats }, outside_snapshots, why_empty }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Folder, call, lines};
+use crate::support::{Folder, call, column, in_project, lines, with};
 
 /// 2026-03-01T23:30:00Z, which is the next day in Paris.
 const LATE_MS: u64 = 1_772_407_800_000;
@@ -21,4 +21,50 @@ fn the_time_zone_governs_dates_and_the_times_shown() {
     let page = crate::support::run(local.env("TZ", "Asia/Tokyo"), b"").ok();
     assert!(page.contains("2026-03-02 08:30:00"), "{page}");
     folder.run("report t --timezone Mars").fails(2, r#""Mars" is no time zone"#);
+}
+
+#[test]
+fn where_tests_any_key() {
+    let of = |tool, version: serde_json::Value| {
+        with(call(tool, LATE_MS, 1, None), "service", json!({ "version": version }))
+    };
+    let trace = [
+        of("a", json!("1.0")),
+        of("mcp__db__query", json!(2)),
+        with(call("c", 0, 1, Some("no")), "service.version", "3"),
+        with(call("d", 0, 1, None), "subtool", "x [y]"),
+    ];
+    let folder = Folder::with(&[("t", &lines(trace))]);
+    for (flags, expected) in [
+        ("service.version=1.*", json!(["a"])),
+        ("service.version=2 --where service.version=3", json!(["mcp__db__query", "c"])),
+        ("service.version!=2 --where service.version!=3", json!(["a", "d"])),
+        ("service.version=", json!(["d"])),
+        ("service.version=* --where status=error", json!(["c"])),
+        ("server=db", json!(["mcp__db__query"])),
+        ("day=2026-03-02 --timezone Europe/Paris --where tool!=a", json!(["mcp__db__query"])),
+        ("file=t --where format=events --where subtool=x*", json!(["d"])),
+    ] {
+        let written = folder.run(&format!("events t --where {flags}")).ok();
+        let events = written.lines().map(|line| line.parse::<serde_json::Value>().unwrap());
+        assert_eq!(column(&events.collect(), "tool"), expected, "{flags}");
+    }
+    let ran = folder.run("events t --where sesion=x");
+    assert!(ran.stderr.contains(r#"nothing in the trace has the key "sesion""#), "{}", ran.stderr);
+    folder.run("events t --where session").fails(2, "is not KEY=GLOB");
+}
+
+#[test]
+fn tests_of_time_and_scope_apply_to_turns() {
+    let log = std::fs::read(in_project("tests/fixtures/released/claude-code.jsonl")).unwrap();
+    let report =
+        |flags: &str| Folder::new().pipe(&log, &format!("report --format json {flags}")).json();
+    let all = report("");
+    assert_ne!(all["coverage"]["unattributed_input_tokens"], 0);
+    for flags in ["--since 2030-01-01", "--where session=other"] {
+        let none = report(flags);
+        assert_eq!(none["coverage"]["unattributed_input_tokens"], 0, "{flags}");
+        assert!(none["models"].as_array().is_none_or(Vec::is_empty), "{flags}");
+    }
+    assert_eq!(report("--where tool=none")["models"], all["models"]);
 }

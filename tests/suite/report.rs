@@ -3,10 +3,10 @@
 use agenttrace::{Event, Fold, Report, Status};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use serde_json::{Value, json};
+use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
-use crate::support::{Folder, agenttrace, call, column, in_project, lines, run, seeded};
+use crate::support::{Folder, agenttrace, call, column, in_project, lines, run, seeded, with};
 
 fn report_of(calls: impl Iterator<Item = (u64, u64)>) -> Report {
     let mut fold = Fold::detailed();
@@ -44,11 +44,6 @@ proptest! {
             prop_assert_eq!(within.count() as u64, bucket.calls);
         }
     }
-}
-
-fn with(mut call: Value, key: &str, value: impl Into<Value>) -> Value {
-    call[key] = value.into();
-    call
 }
 
 #[test]

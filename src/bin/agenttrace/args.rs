@@ -207,6 +207,9 @@ pub struct Filters {
     /// Only tools whose name matches GLOB (repeatable)
     #[arg(long, value_name = "GLOB")]
     tool: Vec<String>,
+    /// Only calls whose KEY matches GLOB, or with != does not; the keys are those of --by (repeatable)
+    #[arg(long, value_name = "KEY=GLOB")]
+    r#where: Vec<String>,
     /// Only calls that ended this way
     #[arg(long, value_parser = PossibleValuesParser::new(["ok", "error"]).map(|name| if name == "ok" { Status::Ok } else { Status::Error }))]
     status: Option<Status>,
@@ -330,6 +333,7 @@ impl Filters {
             filter = self.cause.iter().copied().fold(filter, Filter::cause);
             filter = self.status.into_iter().fold(filter, Filter::status);
             filter = self.tool.iter().map(String::as_str).try_fold(filter, Filter::tool)?;
+            filter = self.r#where.iter().map(String::as_str).try_fold(filter, Filter::condition)?;
             filter = self.since.as_deref().into_iter().try_fold(filter, Filter::since)?;
             self.until.as_deref().into_iter().try_fold(filter, Filter::until)
         };

@@ -20,7 +20,7 @@ pub fn summarize(args: &args::Summarize) -> Result<(), Stop> {
     if let Some(note) =
         view::missing_tokens(&coverage, &summary.totals()).filter(|_| !reading.quiet)
     {
-        notes::say(&format!("note: {note}"));
+        notes::note(note);
     }
     Ok(summary.write_json(io::stdout().lock())?)
 }
@@ -179,7 +179,7 @@ fn fold_inputs(
     let reading = progress::watch(reader, quiet, |reader| reader.fold(inputs, &mut fold))?;
     if !quiet {
         notes::describe(&reading);
-        fold.caveats().iter().for_each(|caveat| notes::say(&format!("note: {caveat}")));
+        fold.caveats().iter().for_each(|caveat| notes::note(caveat));
     }
     Ok((fold, reading))
 }

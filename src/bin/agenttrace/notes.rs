@@ -15,6 +15,10 @@ pub fn say(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
+pub fn note(text: &str) {
+    say(&printable(&format!("note: {text}")));
+}
+
 /// Whether some of the input is missing from the figures.
 pub fn has_losses(coverage: &Coverage) -> bool {
     let Coverage { skipped_files, skipped_records, undated_calls, .. } = *coverage;
@@ -22,7 +26,7 @@ pub fn has_losses(coverage: &Coverage) -> bool {
 }
 
 /// Says nothing about our own events, unless something in them was repaired or skipped.
-pub fn describe(Reading { coverage, tolerated, .. }: &Reading) {
+pub fn describe(Reading { coverage, tolerated, caveats, .. }: &Reading) {
     if coverage.has_logs() || coverage.skipped_files > 0 {
         let formats: Vec<_> = coverage.formats.iter().map(|format| format.name()).collect();
         say(&format!(
@@ -44,6 +48,7 @@ pub fn describe(Reading { coverage, tolerated, .. }: &Reading) {
     if coverage.skipped_bytes > 0 {
         say(&format!("  lost to damage: {}", counted(coverage.skipped_bytes, "byte")));
     }
+    caveats.iter().for_each(|caveat| note(caveat));
     if coverage.undated_calls > 0 {
         say(&format!(
             "note: the filter on time left out {} with no known start",

@@ -3,7 +3,7 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::model::{Batch, Usage};
+use crate::model::{Batch, Turn, Usage};
 
 /// Models past the first this many count as unknown.
 const MAX_MODELS: usize = 10_000;
@@ -27,9 +27,9 @@ impl TurnTally {
 pub struct Models(IndexMap<Box<str>, TurnTally, RandomState>);
 
 impl Models {
-    pub fn of(batch: &Batch) -> Self {
+    pub fn of(batch: &Batch, turns: &[Turn]) -> Self {
         let mut models = Self::default();
-        for turn in &batch.turns {
+        for turn in turns {
             models.record(
                 batch.scopes.get(turn.scope).model,
                 TurnTally { turns: 1, usage: turn.usage },

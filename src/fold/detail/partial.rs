@@ -17,7 +17,7 @@ use super::timeline::Timeline;
 use super::top::KEPT;
 use crate::cause::{self, CauseId, CauseKind, Found};
 use crate::fold::tally::Tally;
-use crate::model::{Batch, Extras, Label, Row, ScopeId, Status};
+use crate::model::{Batch, Extras, Label, Row, ScopeId, Status, Turn};
 
 #[derive(Clone, Default)]
 pub struct Recipe {
@@ -92,6 +92,7 @@ impl Recipe {
         &self,
         batch: &Batch,
         rows: &[Row],
+        turns: &[Turn],
         tools: &[(Label, Tally)],
         tool_of: &[u32],
     ) -> Partial {
@@ -103,7 +104,7 @@ impl Recipe {
             ignores_streaks: self.ignores_streaks,
             partial: Partial {
                 parts: tools.iter().enumerate().map(part).collect(),
-                models: Models::of(batch),
+                models: Models::of(batch, turns),
                 ..Partial::default()
             },
             durations: Vec::with_capacity(rows.len()),

@@ -42,7 +42,11 @@ struct Envelope<'k> {
 
 pub fn read(source: &mut Source<'_>, has_events_field: bool, sink: Sink<'_>) -> Result<Outcome> {
     let lenient = source.settings.lenient;
-    let list = EventList::new(sink, if lenient { OnFault::Tolerate } else { OnFault::Stop });
+    let list = EventList::new(
+        sink,
+        if lenient { OnFault::Tolerate } else { OnFault::Stop },
+        source.settings,
+    );
     let has_damaged_start = damaged_lines::has_damaged_start(source);
     let shape = if has_damaged_start && lenient { Shape::Lines } else { Shape::Undecided };
     let mut envelope =

@@ -8,6 +8,7 @@ use super::pull::{Context, Pull};
 use super::runs::ScannedRows;
 use super::scan::{Scanner, Separator};
 use crate::error::{Error, Place, Result};
+use crate::formats::{Format, Settings};
 use crate::input::LineIndex;
 use crate::json::Cursor;
 use crate::model::rules::{Broken, Rules, Values};
@@ -43,12 +44,12 @@ pub struct EventList<'k> {
 }
 
 impl<'k> EventList<'k> {
-    pub fn new(sink: Sink<'k>, on_fault: OnFault) -> Self {
+    pub fn new(sink: Sink<'k>, on_fault: OnFault, settings: &Settings) -> Self {
         Self {
             sink,
             on_fault,
             scanner: None,
-            single: Batch::default(),
+            single: Batch::new(settings.heading(Format::Events)),
             count: 0,
             tolerated: LenientNotes::default(),
             deferred: None,

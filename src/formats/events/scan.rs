@@ -8,7 +8,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use super::layout::{GAP_BYTES, Layout, Next, State, Step};
 use super::names::{NAME_BYTES, Name, NameCache};
 use super::parts::Parts;
-use crate::formats::Settings;
+use crate::formats::{Format, Settings};
 use crate::json::{Cursor, Decimal, is_whitespace, short_integer};
 use crate::limits;
 use crate::model::rules::{self, Field, Rules, Value};
@@ -93,7 +93,7 @@ impl Scanner {
                 extras: Extras::default(),
                 error: String::new(),
             },
-            batch: Batch::default(),
+            batch: Batch::new(settings.heading(Format::Events)),
             repairs: Vec::new(),
         }))
     }

@@ -6,9 +6,8 @@ use foldhash::HashSet;
 use super::id::{ById, Id};
 use super::log::Log;
 use super::nested_spans::NestedSpans;
-use super::packed::{PackedTurn, State};
+use super::packed::State;
 use super::settled::Settled;
-use crate::model::Usage;
 
 /// The calls and turns of the files so far, of one format.
 #[derive(Default)]
@@ -21,14 +20,8 @@ pub struct Seen {
 }
 
 impl Seen {
-    /// If the log `is_last`, no memory is spent on remembering it. `keeps_time` says which of the
-    /// turns count for themselves, apart from their calls.
-    pub fn settle(
-        &mut self,
-        mut log: Log,
-        is_last: bool,
-        keeps_time: impl Fn(Option<u64>) -> bool,
-    ) -> Settled {
+    /// If the log `is_last`, no memory is spent on remembering it.
+    pub fn settle(&mut self, mut log: Log, is_last: bool) -> Settled {
         if log.kind.traits.has_nested_copies {
             self.nested_spans.mark_copies(&mut log, is_last);
         }
@@ -65,28 +58,13 @@ impl Seen {
             }
         }
 
-        let mut counts_turn = Vec::with_capacity(shares.len());
-        for ((id, turn), &share) in turns.entries.iter_mut().zip(&shares) {
-            if self.turns.contains(*id) {
-                *turn = PackedTurn::new(None, turn.scope, Usage::default());
-            } else if !is_last {
+        for (id, turn) in &mut turns.entries {
+            turn.is_copy |= self.turns.contains(*id);
+            if !is_last {
                 self.turns.insert(*id, ());
             }
-            let usage = turn.usage();
-            let counts = usage != Usage::default() && keeps_time(turn.at_ms.get());
-            if counts && share == 0 {
-                let (input, output) = (
-                    &mut coverage.unattributed_input_tokens,
-                    &mut coverage.unattributed_output_tokens,
-                );
-                (*input, *output) = (
-                    input.saturating_add(usage.input_tokens),
-                    output.saturating_add(usage.output_tokens),
-                );
-            }
-            counts_turn.push(counts);
         }
-        Settled { log, shares, counts_turn }
+        Settled { log, shares }
     }
 
     pub fn unanswered_calls(&self) -> u64 {

@@ -13,15 +13,16 @@ use super::id::{ById, Id};
 use super::messages::{Messages, StoredFailure};
 use super::packed::{CallKind, PackedCall, PackedTurn, Short, State};
 use crate::error::Place;
-use crate::formats::Coverage;
+use crate::formats::{Coverage, Settings};
 use crate::limits;
 use crate::model::{
-    Label, Labels, Scope, ScopeId, Scopes, SpentOn, StoppedBy, Usage, Wanted, packed,
+    Heading, Label, Labels, Scope, ScopeId, Scopes, SpentOn, StoppedBy, Usage, Wanted, packed,
 };
 
 pub struct Log {
     pub kind: &'static LogKind,
     pub coverage: Coverage,
+    pub(super) heading: Heading,
     pub(super) wanted: Wanted,
     /// In the order they were made. The maps below name a call by its index here.
     pub(super) calls: ById<PackedCall>,
@@ -54,10 +55,11 @@ pub struct Parent {
 }
 
 impl Log {
-    pub(super) fn new(kind: &'static LogKind, wanted: Wanted) -> Self {
+    pub(super) fn new(kind: &'static LogKind, settings: &Settings) -> Self {
         Self {
             kind,
-            wanted,
+            heading: settings.heading(kind.format),
+            wanted: settings.wanted.clone(),
             coverage: Coverage::of_file(kind.format, 0),
             calls: ById::default(),
             turns: ById::default(),

@@ -118,7 +118,7 @@ impl LogKind {
         is_named: bool,
     ) -> Result<Log> {
         let guard = if is_named { FormatGuard::Unchecked } else { FormatGuard::Only(self.format) };
-        let mut log = Log::new(self, settings.wanted.clone());
+        let mut log = Log::new(self, settings);
         (self.read)(&mut stream, pool, settings, guard, &mut log)?;
         log.messages.check().map(|()| log)
     }

@@ -104,6 +104,8 @@ pub struct PackedTurn {
     cache_read_tokens: Short,
     cache_write_tokens: u32,
     pub scope: ScopeId,
+    /// An earlier file had it, and its tokens count there.
+    pub is_copy: bool,
 }
 
 impl PackedTurn {
@@ -115,6 +117,7 @@ impl PackedTurn {
             cache_read_tokens: Short::new(usage.cache_read_tokens),
             cache_write_tokens: saturate(usage.cache_write_tokens),
             scope,
+            is_copy: false,
         }
     }
 

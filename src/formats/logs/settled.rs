@@ -4,7 +4,7 @@
 use super::log::Log;
 use super::packed::{PackedCall, State};
 use crate::error::{Place, Result};
-use crate::model::{Batch, Event, Scope, Status, Turn, Unknown};
+use crate::model::{Batch, Event, Scope, Status, Turn, Unknown, Usage};
 
 /// The most calls, and the most turns, in one part.
 const PART_LEN: usize = 512;
@@ -13,11 +13,8 @@ pub struct Settled {
     pub log: Log,
     /// For each turn, how many events share its tokens.
     pub(super) shares: Vec<u32>,
-    /// For each turn, whether it used tokens, is no copy, and passes the filter.
-    pub(super) counts_turn: Vec<bool>,
 }
 
-#[derive(Default)]
 pub struct Part {
     /// A row's mark is its index in `places`.
     pub batch: Batch,
@@ -32,7 +29,8 @@ impl Settled {
     }
 
     pub fn part(&self, number: usize) -> Result<Part> {
-        let (log, mut part, mut buffer) = (&self.log, Part::default(), Vec::new());
+        let (log, mut buffer) = (&self.log, Vec::new());
+        let mut part = Part { batch: Batch::new(log.heading.clone()), places: Vec::new() };
         let range = |len: usize| (number * PART_LEN).min(len)..((number + 1) * PART_LEN).min(len);
         for index in range(log.calls.entries.len()) {
             let call = &log.calls[index];
@@ -75,11 +73,17 @@ impl Settled {
             part.batch.push(&event, scope, part.places.len() as u64);
             part.places.push(call.place());
         }
-        if log.wanted.turns {
-            let turns = range(self.shares.len()).filter(|&index| self.counts_turn[index]);
-            for turn in turns.map(|index| &log.turns[index]) {
+        for index in range(self.shares.len()) {
+            let (turn, is_attributed) = (&log.turns[index], self.shares[index] > 0);
+            let usage = turn.usage();
+            if !turn.is_copy && usage != Usage::default() && (log.wanted.turns || !is_attributed) {
                 let scope = part.batch.scopes.copy(&log.scopes, turn.scope);
-                part.batch.turns.push(Turn { scope, usage: turn.usage() });
+                part.batch.turns.push(Turn {
+                    scope,
+                    at_ms: turn.at_ms.get(),
+                    usage,
+                    is_attributed,
+                });
             }
         }
         Ok(part)
@@ -87,7 +91,8 @@ impl Settled {
 
     fn share_of_turn(&self, call: &PackedCall) -> [u64; 2] {
         let Some(&shares) = self.shares.get(call.turn as usize) else { return [0; 2] };
-        let (usage, shares) = (self.log.turns[call.turn as usize].usage(), u64::from(shares));
+        let (turn, shares) = (&self.log.turns[call.turn as usize], u64::from(shares));
+        let usage = if turn.is_copy { Usage::default() } else { turn.usage() };
         [usage.input_tokens, usage.output_tokens]
             .map(|tokens| tokens / shares + if call.is_first_of_turn { tokens % shares } else { 0 })
     }

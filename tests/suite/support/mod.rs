@@ -35,6 +35,11 @@ pub fn call(tool: &str, started_at_ms: u64, duration_ms: u64, error: Option<&str
     call
 }
 
+pub fn with(mut call: Value, key: &str, value: impl Into<Value>) -> Value {
+    call[key] = value.into();
+    call
+}
+
 pub fn lines(values: impl IntoIterator<Item = impl ToString>) -> String {
     values.into_iter().map(|value| value.to_string() + "\n").collect()
 }

@@ -1,0 +1,180 @@
+//! What calls can be grouped and filtered by.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::rules::Field;
+use super::{Batch, Label, Row, Scope, ScopeId, Zone};
+use crate::error::{Error, Result};
+use crate::limits;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Key {
+    pub name: String,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    /// A part of the scope: one of its own five, or any other field or attribute.
+    Part,
+    /// A field of that name, or else the MCP server in the tool's name.
+    Server,
+    Tool,
+    Subtool,
+    Format,
+    File,
+    Day,
+    /// Any other field that we read for ourselves, such as `status`.
+    Own,
+}
+
+/// A call, or a turn, as far as keys see it.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub scope: ScopeId,
+    pub at_ms: Option<u64>,
+    pub call: Option<&'a Row>,
+}
+
+impl<'a> Subject<'a> {
+    #[inline]
+    pub fn of_call(batch: &Batch, row: &'a Row) -> Self {
+        let at_ms = batch.start_and_failure(row).map(|(at_ms, _)| at_ms);
+        Self { scope: row.scope, at_ms, call: Some(row) }
+    }
+
+    pub fn of_scope(scope: ScopeId, at_ms: Option<u64>) -> Self {
+        Self { scope, at_ms, call: None }
+    }
+}
+
+impl Key {
+    pub fn new(name: &str) -> Result<Self> {
+        let name = name.trim();
+        let kind = match name {
+            _ if !(1..=limits::KEY_BYTES).contains(&name.len()) => {
+                return Err(Error::invalid("a key must have 1 to 255 bytes"));
+            }
+            "server" => Kind::Server,
+            "tool" => Kind::Tool,
+            "subtool" => Kind::Subtool,
+            "format" => Kind::Format,
+            "file" => Kind::File,
+            "day" => Kind::Day,
+            _ if Field::from_key(name.as_bytes()).is_some() => Kind::Own,
+            _ => Kind::Part,
+        };
+        Ok(Self { name: name.to_owned(), kind })
+    }
+
+    /// The part of the scope that a parser must read for it.
+    pub fn part(&self) -> Option<&str> {
+        matches!(self.kind, Kind::Part | Kind::Server).then_some(&self.name)
+    }
+
+    /// Whether only a call has it, and no turn.
+    pub fn is_of_calls(&self) -> bool {
+        matches!(self.kind, Kind::Server | Kind::Tool | Kind::Subtool | Kind::Own)
+    }
+
+    /// Whether it can differ between two calls of one subtool that follow each other.
+    pub fn is_of_outcome(&self) -> bool {
+        self.kind == Kind::Own
+    }
+
+    pub fn note_on_absence(&self) -> String {
+        format!("nothing in the trace has the key {:?}", self.name)
+    }
+
+    pub fn is_day(&self) -> bool {
+        self.kind == Kind::Day
+    }
+
+    pub fn value<'b>(
+        &self,
+        of: Subject<'_>,
+        batch: &'b Batch,
+        zone: &Zone,
+    ) -> Option<Cow<'b, str>> {
+        let part = || {
+            let own = Scope::KEYS.iter().position(|key| *key == self.name);
+            let index =
+                own.or_else(|| batch.heading.parts.iter().position(|key| *key == self.name));
+            batch.scopes.parts(of.scope).nth(index?).filter(|part| !part.is_empty())
+        };
+        let value: Cow<'_, str> = match self.kind {
+            Kind::Part => part()?.into(),
+            Kind::Server => part().or_else(|| server_of(&batch.labels[of.call?.tool]))?.into(),
+            Kind::Tool => batch.labels[of.call?.tool].into(),
+            Kind::Subtool => batch.labels.get(of.call?.subtool)?.into(),
+            Kind::Format => batch.heading.format.into(),
+            Kind::File => (*batch.heading.file).into(),
+            Kind::Day => zone.date_and_time(of.at_ms?)?[.."2026-01-01".len()].to_owned().into(),
+            Kind::Own => {
+                let event = serde_json::to_value(batch.event(of.call?)).ok()?;
+                let is_unknown = event["unknown"]
+                    .as_array()
+                    .is_some_and(|keys| keys.contains(&self.name.as_str().into()));
+                let value = event.get(&self.name).filter(|_| !is_unknown)?;
+                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                text[..text.floor_char_boundary(limits::SCOPE_BYTES)].to_owned().into()
+            }
+        };
+        Some(value).filter(|value| !value.is_empty())
+    }
+}
+
+/// The MCP server of a tool that is named `mcp__SERVER__TOOL`.
+pub fn server_of(tool: &str) -> Option<&str> {
+    Some(tool.strip_prefix("mcp__")?.split_once("__")?.0).filter(|server| !server.is_empty())
+}
+
+/// Remembers something that follows from the values of some keys, within one batch. Most calls
+/// differ from an earlier one in nothing that the keys look at.
+pub struct Memo<'a, T> {
+    keys: &'a [Key],
+    zone: &'a Zone,
+    /// A bit for each kind among the keys.
+    kinds: u32,
+    known: HashMap<(ScopeId, Label, Label, u64, bool), T>,
+    last_day: Range<u64>,
+}
+
+impl<'a, T: Copy> Memo<'a, T> {
+    pub fn new(keys: &'a [Key], zone: &'a Zone) -> Self {
+        let kinds = keys.iter().fold(0, |kinds, key| kinds | 1 << key.kind as u32);
+        Self { keys, zone, kinds, known: HashMap::default(), last_day: 0..0 }
+    }
+
+    /// `work_out` gets a value for each key.
+    #[inline]
+    pub fn get(
+        &mut self,
+        of: Subject<'_>,
+        batch: &Batch,
+        work_out: impl FnOnce(&mut dyn Iterator<Item = Option<Cow<'_, str>>>) -> T,
+    ) -> T {
+        let (keys, zone) = (self.keys, self.zone);
+        let work_out = || work_out(&mut keys.iter().map(|key| key.value(of, batch, zone)));
+        let has = |kind: Kind| self.kinds >> kind as u32 & 1 == 1;
+        if has(Kind::Own) {
+            return work_out();
+        }
+        let only_if =
+            |is_seen, label: Option<Label>| label.filter(|_| is_seen).unwrap_or(Label::NONE);
+        let scope = only_if(has(Kind::Part) || has(Kind::Server), Some(of.scope));
+        let tool = only_if(has(Kind::Tool) || has(Kind::Server), of.call.map(|row| row.tool));
+        let subtool = only_if(has(Kind::Subtool), of.call.map(|row| row.subtool));
+        let day = of.at_ms.filter(|_| has(Kind::Day)).and_then(|at_ms| {
+            if !self.last_day.contains(&at_ms) {
+                self.last_day = zone.day(at_ms)?;
+            }
+            Some(self.last_day.start)
+        });
+        let signature = (scope, tool, subtool, day.unwrap_or(u64::MAX), of.call.is_some());
+        *self.known.entry(signature).or_insert_with(work_out)
+    }
+}
