@@ -41,14 +41,14 @@ mod tuning;
 pub use cause::{CauseId, CauseKind};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::Filter;
-pub use fold::{Call, Cause, Fold, Position, Source, Streak};
+pub use fold::{Call, Cause, Fold, Grouping, Position, Source, Streak};
 pub use formats::{Coverage, Format, SkippedFile};
 pub use input::{Input, Progress};
 pub use model::{Event, Rate, Scope, SpentOn, Status, StoppedBy, Unknown, Zone};
 pub use reader::{Reader, Reading, Role};
 pub use report::{
-    Bucket, CauseChange, Change, Comparison, Metrics, ModelReport, Ranking, Report, SubtoolReport,
-    ToolChange, ToolReport,
+    Bucket, CauseChange, Change, Comparison, GroupKey, GroupReport, GroupTurns, Metrics,
+    ModelReport, Ranking, Report, SubtoolReport, ToolChange, ToolReport,
 };
 pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]

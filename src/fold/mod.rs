@@ -11,8 +11,10 @@ mod partial;
 mod tally;
 mod tools;
 
-pub use detail::{Call, Cause, Position, Source, Streak};
-pub(crate) use detail::{Detail, Histogram, MAX_BUCKETS, Profile, Sums, Timeline, TurnTally};
+pub use detail::{Call, Cause, Grouping, Position, Source, Streak};
+pub(crate) use detail::{
+    Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, Profile, Sums, Timeline, TurnTally,
+};
 use failures::Failures;
 pub(crate) use failures::StoredFailure;
 pub(crate) use partial::{Partial, Recipe};
@@ -22,7 +24,7 @@ use tools::Tools;
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::formats::{Coverage, Format};
 use crate::model::rules::{self, NO_EVENTS};
-use crate::model::{Batch, Event, Events, Heading, Wanted};
+use crate::model::{Batch, Event, Events, Heading, Key, Wanted};
 
 /// Fewer than the causes that a table holds.
 const SMALL_ROWS: usize = 5000;
@@ -68,6 +70,14 @@ impl Fold {
     /// An empty fold that also keeps what a report or a snapshot needs.
     pub fn detailed() -> Self {
         Self { detail: Some(Box::new(Detail::new())), ..Self::new() }
+    }
+
+    /// An empty [detailed](Self::detailed) fold that also keeps groups. A snapshot that is read into
+    /// it must have been made with the same keys, or with more.
+    pub fn grouped(by: Grouping) -> Self {
+        let mut detail = Detail::new();
+        (detail.groups, detail.recipe.by) = (Some(Groups::new(by.clone())), Some(by));
+        Self { detail: Some(Box::new(detail)), ..Self::new() }
     }
 
     /// Lists only the first `count` failures. No count changes.
@@ -130,12 +140,12 @@ impl Fold {
             self.failures.shorten(self.failures.len());
         }
         if let (Some(detail), Some(theirs)) = (&mut self.detail, their_detail) {
-            detail.merge(theirs, &slots);
+            detail.merge(theirs, &slots)?;
         }
         Ok(())
     }
 
-    /// What this fold cannot answer because it was merged from parts, in words for the user.
+    /// What this fold cannot answer, mostly because it was merged from parts, in words for the user.
     pub fn caveats(&self) -> Vec<String> {
         let (listed, errors) = (self.failures.len(), self.total.errors);
         let shortened = (listed < errors.min(self.max_errors)).then(|| {
@@ -144,16 +154,22 @@ impl Fold {
         let copies = (self.log_parts > 1).then(|| {
             "snapshots of agents' logs keep no call ids, so a call that was copied into two separate snapshots counts twice".to_owned()
         });
-        shortened.into_iter().chain(copies).collect()
+        let detail = self.detail.as_ref().filter(|detail| detail.recipe.by.is_some());
+        let groups = detail.and_then(|detail| detail.groups.as_ref());
+        let absent = groups.into_iter().flat_map(Groups::absent_keys).map(Key::note_on_absence);
+        shortened.into_iter().chain(copies).chain(absent).collect()
+    }
+
+    /// Whether snapshots with groups were merged with input that lacks them. Otherwise a snapshot of
+    /// this fold keeps their groups, even if it was not made to [group](Self::grouped).
+    pub fn has_dropped_groups(&self) -> bool {
+        self.detail.as_ref().is_some_and(|detail| detail.has_dropped_groups)
     }
 
     pub(crate) fn wanted(&self) -> Wanted {
-        match self.detail {
-            Some(_) => {
-                Wanted { hints: true, turns: true, ..Wanted::default() }.with_parts(["session"])
-            }
-            None => Wanted::default(),
-        }
+        let Some(detail) = &self.detail else { return Wanted::default() };
+        let keys = detail.recipe.by.iter().flat_map(|by| by.keys.iter().filter_map(Key::part));
+        Wanted { hints: true, turns: true, ..Wanted::default() }.with_parts(keys.chain(["session"]))
     }
 
     /// An empty fold like this one, for files that come later in the trace.

@@ -41,23 +41,33 @@ impl Labels {
         self.table.clear();
     }
 
+    #[inline]
+    pub fn find(&self, text: &str) -> Option<Label> {
+        self.find_hashed(text, hash(&self.hasher, text))
+    }
+
     pub fn intern(&mut self, new: &str) -> Label {
-        let Self { ranges, text, table, hasher } = self;
-        let hash = |bytes: &[u8]| {
-            let mut hasher = hasher.build_hasher();
-            hasher.write(bytes);
-            hasher.finish()
-        };
-        let stored = |label: &Label| &text.as_bytes()[ranges[label.index()].clone()];
-        let new_hash = hash(new.as_bytes());
-        if let Some(&label) = table.find(new_hash, |label| stored(label) == new.as_bytes()) {
-            return label;
-        }
-        let label = Label(ranges.len() as u32);
-        table.insert_unique(new_hash, label, |label| hash(stored(label)));
-        ranges.push(text.len()..text.len() + new.len());
-        text.push_str(new);
-        label
+        let new_hash = hash(&self.hasher, new);
+        self.find_hashed(new, new_hash).unwrap_or_else(|| {
+            let Self { ranges, text, table, hasher } = self;
+            let label = Label(ranges.len() as u32);
+            let rehash = |label: &Label| hash(hasher, &text[ranges[label.index()].clone()]);
+            table.insert_unique(new_hash, label, rehash);
+            ranges.push(text.len()..text.len() + new.len());
+            text.push_str(new);
+            label
+        })
+    }
+
+    #[inline]
+    fn find_hashed(&self, text: &str, hash: u64) -> Option<Label> {
+        let stored = |label: &Label| &self.text.as_bytes()[self.ranges[label.index()].clone()];
+        self.table.find(hash, |label| stored(label) == text.as_bytes()).copied()
+    }
+
+    /// In the order of their numbers.
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.ranges.iter().map(|range| &self.text[range.clone()])
     }
 
     pub fn intern_some(&mut self, new: Option<&str>) -> Label {
@@ -68,6 +78,13 @@ impl Labels {
     pub fn get(&self, label: Label) -> Option<&str> {
         self.ranges.get(label.index()).map(|range| &self.text[range.clone()])
     }
+}
+
+#[inline]
+fn hash(state: &RandomState, text: &str) -> u64 {
+    let mut hasher = state.build_hasher();
+    hasher.write(text.as_bytes());
+    hasher.finish()
 }
 
 impl std::ops::Index<Label> for Labels {

@@ -1,11 +1,13 @@
 //! The report: what went wrong, what was slow, and where the context went.
 
 mod comparison;
+mod groups;
 mod rows;
 
 use std::cmp::Reverse;
 
 pub use comparison::{CauseChange, Change, Comparison, ToolChange};
+pub use groups::{GroupKey, GroupReport, GroupTurns};
 pub use rows::{Bucket, Metrics, ModelReport, SubtoolReport, ToolReport};
 use serde::Serialize;
 
@@ -46,6 +48,10 @@ pub struct Report {
     /// input records no turns or has a snapshot that did not keep them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub models: Option<Vec<ModelReport>>,
+    /// Every group of a [grouped](Fold::grouped) fold, ranked as the tools are, and the overflow row
+    /// last. If the first key is `day`, the days are in order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub groups: Option<Vec<GroupReport>>,
 }
 
 /// The key of [`Metrics`] by which a report ranks its tools.
@@ -112,8 +118,19 @@ impl Report {
         });
         let mut models: Vec<_> = detail.models.iter().map(ModelReport::of).collect();
         models.sort_by_key(|model| Reverse(model.input_tokens));
+        let knows_turns = !models.is_empty() && !detail.lacks_turns;
+        let groups = detail.groups.filter(|_| detail.recipe.by.is_some()).map(|groups| {
+            let (mut rows, is_by_day) =
+                (groups::rows(&groups, knows_turns), groups.by.keys[0].is_day());
+            rows.sort_by_cached_key(|GroupReport { key, metrics, overflow, .. }| {
+                let day = is_by_day.then(|| key.0[0].1.clone());
+                (*overflow, day, rank(metrics), Reverse(metrics.stats.calls))
+            });
+            rows
+        });
         Self {
-            models: (!models.is_empty() && !detail.lacks_turns).then_some(models),
+            models: knows_turns.then_some(models),
+            groups,
             coverage: fold.coverage.clone(),
             totals: Totals::of(fold),
             all_calls: Metrics::of(&fold.total, &all_calls),
@@ -135,6 +152,10 @@ impl Report {
             cause.example.iter_mut().chain([&mut cause.cause]).for_each(cause::redact);
         }
         self.streaks.iter_mut().for_each(|streak| cause::redact(&mut streak.cause));
+        let keys = self.groups.iter_mut().flatten().flat_map(|group| &mut group.key.0);
+        keys.filter(|(name, _)| &**name == "error")
+            .flat_map(|(_, value)| value)
+            .for_each(cause::redact);
     }
 
     /// Keeps the first `len` of the largest and slowest calls, the streaks and the sources.

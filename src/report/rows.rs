@@ -39,8 +39,9 @@ pub struct Metrics {
 impl Metrics {
     pub(crate) fn of(tally: &Tally, profile: &Profile) -> Self {
         let Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes } = profile.sums;
+        let durations = profile.durations.sorted(tally.max_duration_ms);
         let [p50_duration_ms, p95_duration_ms, p99_duration_ms] =
-            profile.durations.percentiles([50, 95, 99], tally.max_duration_ms);
+            durations.percentiles([50, 95, 99]);
         Self {
             stats: Stats::of(tally),
             timed_calls: tally.timed_calls(),
@@ -52,7 +53,7 @@ impl Metrics {
             waiting_ms,
             delegated_ms,
             context_bytes,
-            calls_by_doubling: profile.durations.by_doubling(tally.max_duration_ms),
+            calls_by_doubling: durations.by_doubling(),
         }
     }
 }

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cause::{CauseId, CauseKind};
 use crate::fold::{
-    Call, Cause, Histogram, Period, Position, Profile, Streak, Sums, Tally, Timeline,
+    Call, Cause, Histogram, Models, Period, Position, Profile, Streak, Sums, Tally, Timeline,
+    TurnTally,
 };
 use crate::formats::{Coverage, Format, SkippedFile};
 use crate::model::{SpentOn, Status, Unknown, Usage};
@@ -52,11 +53,18 @@ pub enum Line<'a> {
         tally: Tally,
         profile: StoredProfile,
     },
-    Model {
-        name: Option<Cow<'a, str>>,
-        turns: u64,
-        #[serde(with = "StoredUsage")]
-        usage: Usage,
+    Model(StoredModel<'a>),
+    Grouping {
+        keys: Vec<String>,
+        zone: String,
+    },
+    Group {
+        /// None for the overflow row.
+        values: Option<Vec<Option<Cow<'a, str>>>>,
+        #[serde(with = "StoredTally")]
+        tally: Tally,
+        profile: StoredProfile,
+        models: Vec<StoredModel<'a>>,
     },
     Timeline(#[serde(with = "StoredTimeline")] Timeline),
     Cause(#[serde(with = "StoredCause")] Cause),
@@ -78,6 +86,29 @@ pub enum Line<'a> {
     End {
         crc32: u32,
     },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredModel<'a> {
+    name: Option<Cow<'a, str>>,
+    turns: u64,
+    #[serde(with = "StoredUsage")]
+    usage: Usage,
+}
+
+impl<'a> StoredModel<'a> {
+    pub fn all_of(models: &'a Models) -> impl Iterator<Item = Self> {
+        models.iter().map(|(name, TurnTally { turns, usage })| Self {
+            name: name.map(Into::into),
+            turns,
+            usage,
+        })
+    }
+
+    pub fn add_to(self, models: &mut Models) {
+        let Self { name, turns, usage } = self;
+        models.record(name.as_deref(), TurnTally { turns, usage });
+    }
 }
 
 #[derive(Serialize, Deserialize)]

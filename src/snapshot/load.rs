@@ -9,7 +9,9 @@ use super::VERSION;
 use super::lines::{Header, Line};
 use crate::cause::{MASKS_VERSION, Reason};
 use crate::error::{Error, Place, Result};
-use crate::fold::{Cause, Detail, Fold, Period, Profile, Source, Sums, Tally, TurnTally};
+use crate::fold::{
+    Cause, Detail, Fold, Group, Grouping, Groups, Period, Profile, Source, Sums, Tally,
+};
 use crate::limits;
 use crate::model::Rate;
 
@@ -45,6 +47,7 @@ fn load_one(lines: &mut Lines<impl BufRead>, max_errors: u64) -> Result<Fold> {
         masks_differ: header.masks != MASKS_VERSION,
         in_subtools: Tally::default(),
         in_causes: Tally::default(),
+        in_groups: Tally::default(),
         listed: 0,
         next_index: 0,
     };
@@ -117,9 +120,10 @@ struct Loader {
     fold: Fold,
     detail: Detail,
     masks_differ: bool,
-    /// What the subtools, and the causes, add up to.
+    /// What the subtools, the causes and the groups add up to.
     in_subtools: Tally,
     in_causes: Tally,
+    in_groups: Tally,
     /// The failures in the list so far, and the lowest index that the next may have.
     listed: u64,
     next_index: u64,
@@ -170,8 +174,21 @@ impl Loader {
                     cause
                 });
             }
-            Line::Model { name, turns, usage } => {
-                detail.models.record(name.as_deref(), TurnTally { turns, usage })
+            Line::Model(model) => model.add_to(&mut detail.models),
+            Line::Grouping { keys, zone } => {
+                detail.groups = Some(Groups::new(Grouping::new(&keys, zone.parse().ok()?).ok()?));
+            }
+            Line::Group { values, tally, profile, models } => {
+                let (groups, profile) = (detail.groups.as_mut()?, checked(profile.into(), &tally)?);
+                values
+                    .as_ref()
+                    .is_none_or(|values| values.len() == groups.by.keys.len())
+                    .then_some(())?;
+                self.in_groups.checked_merge(&tally).ok()?;
+                let mut group = Group { tally, profile, ..Group::default() };
+                models.into_iter().for_each(|model| model.add_to(&mut group.models));
+                groups
+                    .add(values.as_ref().map(|values| values.iter().map(Option::as_deref)), &group);
             }
             Line::Timeline(timeline) => detail.timeline = timeline,
             Line::Streak(streak) => detail.streaks.longest.record(streak),
@@ -201,11 +218,12 @@ impl Loader {
     }
 
     fn finish(self) -> Option<Fold> {
-        let Self { mut fold, detail, in_subtools: part, in_causes, listed, .. } = self;
+        let Self { mut fold, detail, in_subtools: part, in_causes, in_groups, listed, .. } = self;
         let total = fold.total;
         // A call whose start is unknown is not on the timeline.
         let agrees = detail.timeline.checked_calls()? <= total.calls
             && in_causes.calls == total.errors
+            && (detail.groups.is_none() || in_groups == total)
             && listed <= total.errors
             && part.calls <= total.calls
             && part.total_duration_ms.max(in_causes.total_duration_ms) <= total.total_duration_ms

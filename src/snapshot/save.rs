@@ -6,10 +6,10 @@ use flate2::Crc;
 use serde::Serialize;
 
 use super::VERSION;
-use super::lines::{Header, Line, StoredPeriod};
+use super::lines::{Header, Line, StoredModel, StoredPeriod};
 use crate::cause::MASKS_VERSION;
 use crate::error::{Error, Result};
-use crate::fold::{Detail, Fold, Source, TurnTally};
+use crate::fold::{Detail, Fold, Group, Source};
 
 impl Fold {
     /// Ends a [detailed](Self::detailed) fold by storing it, for a [`Reader`](crate::Reader) to
@@ -46,8 +46,19 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
             profile: profile.into(),
         })?;
     }
-    for (name, TurnTally { turns, usage }) in detail.models.iter() {
-        lines.write(&Line::Model { name: name.map(Into::into), turns, usage })?;
+    StoredModel::all_of(&detail.models).try_for_each(|model| lines.write(&Line::Model(model)))?;
+    if let Some(groups) = &detail.groups {
+        let keys = groups.by.keys.iter().map(|key| key.name.clone()).collect();
+        lines.write(&Line::Grouping { keys, zone: groups.by.zone.to_string() })?;
+        for (values, Group { tally, profile, models }) in groups.iter() {
+            lines.write(&Line::Group {
+                values: values
+                    .map(|values| values.into_iter().map(|value| value.map(Into::into)).collect()),
+                tally: *tally,
+                profile: profile.clone().into(),
+                models: StoredModel::all_of(models).collect(),
+            })?;
+        }
     }
     let source = |Source { file, calls, errors, total_duration_ms, .. }| Line::Source {
         file,

@@ -9,6 +9,7 @@ mod docs;
 mod encodings;
 mod filters;
 mod gates;
+mod groups;
 mod layers;
 mod lenient;
 mod limits;

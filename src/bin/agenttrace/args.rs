@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use agenttrace::{CauseId, Filter, Format, Input, Reader, Status, Zone};
+use agenttrace::{CauseId, Filter, Fold, Format, Grouping, Input, Reader, Status, Zone};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
@@ -42,6 +42,7 @@ pub enum Command {
     /// Say what went wrong and what was slow, in one screen
     #[command(after_help = "Examples:
   agenttrace report ~/.claude/projects --since 7d
+  agenttrace report ~/.claude/projects --by project,model
   agenttrace report trace.json --format html -o report.html
   agenttrace report trace.json --fail-if 'error_rate>0.5'")]
     Report(Report),
@@ -99,6 +100,8 @@ pub struct Report {
     #[arg(long)]
     pub format: Option<Form>,
     #[command(flatten)]
+    pub by: By,
+    #[command(flatten)]
     pub answer: Answer,
     #[command(flatten)]
     pub trace: Trace,
@@ -120,6 +123,8 @@ pub struct Compare {
     /// The form of the comparison [default: by the extension of --output, else text]
     #[arg(long, value_parser = PossibleValuesParser::new(["text", "markdown", "json"]).try_map(|name| Form::from_str(&name, false)))]
     pub format: Option<Form>,
+    #[command(flatten)]
+    pub by: By,
     #[command(flatten)]
     pub answer: Answer,
     #[command(flatten)]
@@ -145,7 +150,20 @@ pub struct Snapshot {
     #[arg(long, value_name = "N")]
     pub max_errors: Option<u64>,
     #[command(flatten)]
+    pub by: By,
+    /// The zone of the key day: a name such as Europe/Paris, or local
+    #[arg(long, value_name = "ZONE", default_value_t)]
+    pub timezone: Zone,
+    #[command(flatten)]
     pub trace: Trace,
+}
+
+#[derive(Args)]
+pub struct By {
+    /// Group by session, project, model, agent, outcome, server, tool, subtool, format, file, day, or
+    /// any field or attribute
+    #[arg(long = "by", value_name = "KEY[,KEY]", value_delimiter = ',')]
+    keys: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -310,6 +328,17 @@ impl Answer {
             Some("html" | "htm") => Form::Html,
             _ => Form::Text,
         })
+    }
+}
+
+impl By {
+    /// An empty detailed fold.
+    pub fn fold(&self, command: &str, zone: &Zone) -> Result<Fold, Stop> {
+        if self.keys.is_empty() {
+            return Ok(Fold::detailed());
+        }
+        let by = Grouping::new(&self.keys, zone.clone());
+        by.map(Fold::grouped).map_err(|error| usage_error(command, error))
     }
 }
 

@@ -35,7 +35,8 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
     }
     let reader = reading.reader().filter(args.filters.filter("report")?);
     let output = output_apart("report", answer.output.as_deref(), &reader, args.trace.inputs())?;
-    let mut report = report_of(reader, args.trace.inputs(), answer, reading.quiet)?;
+    let fold = args.by.fold("report", &args.filters.timezone)?;
+    let mut report = report_of(reader, args.trace.inputs(), fold, answer, reading.quiet)?;
     let tripped = gate::check(&answer.fail_if, None, &report)?;
 
     let form = answer.form(args.format);
@@ -62,8 +63,9 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let both = args.inputs().into_iter().flatten().collect();
     let output = output_apart("compare", answer.output.as_deref(), &reader, both)?;
     let [base, new] = args.inputs();
-    let base = report_of(reader.clone(), base, answer, reading.quiet)?;
-    let new = report_of(reader, new, answer, reading.quiet)?;
+    let fold = || args.by.fold("compare", &args.filters.timezone);
+    let base = report_of(reader.clone(), base, fold()?, answer, reading.quiet)?;
+    let new = report_of(reader, new, fold()?, answer, reading.quiet)?;
     let tripped = gate::check(&answer.fail_if, Some(&base), &new)?;
 
     let comparison = Comparison::new(&base, &new);
@@ -105,8 +107,12 @@ pub fn snapshot(args: &args::Snapshot) -> Result<(), Stop> {
     let reading = &args.trace.reading;
     let (reader, path) = (reading.reader(), args.output.as_deref());
     let output = output_apart("snapshot", path, &reader, args.trace.inputs())?;
-    let fold = Fold::detailed().max_errors(args.max_errors.unwrap_or(u64::MAX));
+    let fold =
+        args.by.fold("snapshot", &args.timezone)?.max_errors(args.max_errors.unwrap_or(u64::MAX));
     let (fold, _) = fold_inputs(reader, args.trace.inputs(), fold, reading.quiet)?;
+    if fold.has_dropped_groups() {
+        notes::note("the snapshot has no groups, since its inputs do not all have the same");
+    }
     output.write(|output| Ok(fold.write_snapshot(output)?))
 }
 
@@ -150,10 +156,11 @@ fn output_apart(
 fn report_of(
     reader: Reader,
     inputs: Vec<Input<'_>>,
+    fold: Fold,
     answer: &args::Answer,
     quiet: bool,
 ) -> Result<Report, Stop> {
-    let (fold, reading) = fold_inputs(reader, inputs, Fold::detailed().max_errors(0), quiet)?;
+    let (fold, reading) = fold_inputs(reader, inputs, fold.max_errors(0), quiet)?;
     let mut report = fold.into_report()?;
     // Whoever relies on a gate must hear what it did not see, however quiet the rest.
     if !answer.fail_if.is_empty() {

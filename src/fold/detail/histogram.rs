@@ -24,6 +24,11 @@ impl Default for Histogram {
 impl Histogram {
     #[inline]
     pub fn record_all(&mut self, values: &[u64]) {
+        if let Self::Exact(exact) = self
+            && exact.len() + values.len() <= MAX_EXACT
+        {
+            return exact.extend_from_slice(values);
+        }
         let mut values = values.iter().copied();
         while let Some(value) = self.count_until_misfit(&mut values) {
             self.grow_and_record(value);
@@ -87,33 +92,8 @@ impl Histogram {
         }
     }
 
-    /// Nearest-rank percentiles. `max` is the largest value recorded.
-    pub fn percentiles<const N: usize>(&self, percents: [u8; N], max: u64) -> [u64; N] {
-        let groups = self.groups(max);
-        let len: u128 = groups.iter().map(|&(_, count)| u128::from(count)).sum();
-        percents.map(|percent| {
-            let rank = (len * u128::from(percent)).div_ceil(100);
-            let mut seen = 0;
-            let group = groups.iter().find(|&&(_, count)| {
-                seen += u128::from(count);
-                seen >= rank
-            });
-            group.filter(|_| rank < len).map_or(max, |&(value, _)| value)
-        })
-    }
-
-    /// How many values have each number of significant bits: 0, 1, 2 to 3, 4 to 7 and so on.
-    pub fn by_doubling(&self, max: u64) -> Vec<u64> {
-        let bits = |value: u64| (u64::BITS - value.leading_zeros()) as usize;
-        let mut counts = vec![0; bits(max) + 1];
-        for (value, count) in self.groups(max) {
-            counts[bits(value)] += count;
-        }
-        counts
-    }
-
-    /// Values, in order and none above `max`, each with the count that it stands for.
-    fn groups(&self, max: u64) -> Vec<(u64, u64)> {
+    /// `max` is the largest value recorded.
+    pub fn sorted(&self, max: u64) -> Sorted {
         let mut groups: Vec<_> = match self {
             Self::Exact(values) => values.iter().map(|&value| (value.min(max), 1)).collect(),
             Self::Buckets { min, counts } => {
@@ -121,9 +101,51 @@ impl Histogram {
                 used.map(|(bucket, &count)| (middle_of(bucket).max(*min).min(max), count)).collect()
             }
         };
-        groups.sort_unstable();
-        groups
+        groups.sort_unstable_by_key(|&(value, _)| value);
+        Sorted { groups, max }
     }
+}
+
+pub struct Sorted {
+    /// Values, in order and none above `max`, each with the count that it stands for.
+    groups: Vec<(u64, u64)>,
+    max: u64,
+}
+
+impl Sorted {
+    /// Nearest-rank percentiles.
+    pub fn percentiles<const N: usize>(&self, percents: [u64; N]) -> [u64; N] {
+        let len: u64 = self.groups.iter().map(|&(_, count)| count).sum();
+        percents.map(|percent| {
+            let rank = len / 100 * percent + (len % 100 * percent).div_ceil(100);
+            let mut seen = 0;
+            let group = self.groups.iter().find(|&&(_, count)| {
+                seen += count;
+                seen >= rank
+            });
+            group.filter(|_| rank < len).map_or(self.max, |&(value, _)| value)
+        })
+    }
+
+    /// How many values have each number of significant bits: 0, 1, 2 to 3, 4 to 7 and so on.
+    pub fn by_doubling(&self) -> Vec<u64> {
+        let bits = |value: u64| (u64::BITS - value.leading_zeros()) as usize;
+        let mut counts = vec![0; bits(self.max) + 1];
+        self.groups.iter().for_each(|&(value, count)| counts[bits(value)] += count);
+        counts
+    }
+}
+
+/// Sorts values by their owner's number, so that the ordered thread can keep to one histogram at a
+/// time. `counts` says how many each owner has.
+pub fn by_owner(values: &[(u32, u64)], counts: impl Iterator<Item = usize>) -> Vec<u64> {
+    let starts = counts.scan(0, |len, count| Some(std::mem::replace(len, *len + count)));
+    let (mut next, mut sorted): (Vec<_>, _) = (starts.collect(), vec![0; values.len()]);
+    for &(owner, value) in values {
+        sorted[next[owner as usize]] = value;
+        next[owner as usize] += 1;
+    }
+    sorted
 }
 
 #[inline(always)]

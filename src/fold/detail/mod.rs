@@ -3,6 +3,7 @@
 //! No sum here can overflow: each is part of a total that the fold has already checked.
 
 mod causes;
+mod groups;
 mod histogram;
 mod models;
 mod partial;
@@ -17,10 +18,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use causes::Causes;
 use foldhash::fast::RandomState;
+pub use groups::{Group, Grouping, Groups};
 pub use histogram::Histogram;
 use indexmap::{Equivalent, IndexMap};
-use models::Models;
-pub use models::TurnTally;
+pub use models::{Models, TurnTally};
 use partial::Floors;
 pub use partial::{Partial, Recipe};
 pub use profile::{Profile, Sums};
@@ -31,7 +32,7 @@ use top::Top;
 
 use super::Tally;
 use crate::cause;
-use crate::error::Place;
+use crate::error::{Place, Result};
 use crate::model::{Events, Label, Rate};
 
 /// Subtools past the first this many count towards their tool only, and make no streaks.
@@ -48,6 +49,9 @@ pub struct Detail {
     pub models: Models,
     /// A snapshot of logs was merged that is older than `models`.
     pub lacks_turns: bool,
+    /// Those of the recipe or, if that asks for none, those that all merged snapshots have.
+    pub groups: Option<Groups>,
+    pub has_dropped_groups: bool,
     pub timeline: Timeline,
     pub slowest: Top<Call>,
     pub largest: Top<Call>,
@@ -80,6 +84,8 @@ impl Detail {
             causes: Causes::default(),
             models: Models::default(),
             lacks_turns: false,
+            groups: None,
+            has_dropped_groups: false,
             timeline: Timeline::default(),
             slowest: Top::by(|call| call.duration_ms.into()),
             largest: Top::by(|call| call.context_bytes.unwrap_or(0).into()),
@@ -100,12 +106,13 @@ impl Detail {
         let [duration_ms, context_bytes, bucket_width_ms] =
             [duration_ms, context_bytes, bucket_width_ms].map(|floor| floor.load(Relaxed).into());
         let floors = Arc::new(Floors { duration_ms, context_bytes, bucket_width_ms });
-        Self { recipe: Recipe { floors, ..self.recipe }, ..Self::new() }
+        let groups = self.recipe.by.clone().map(Groups::new);
+        Self { recipe: Recipe { floors, ..self.recipe.clone() }, groups, ..Self::new() }
     }
 
     /// How many rows it has in the tables that have a cap.
     pub fn capped_rows(&self) -> usize {
-        self.subtools.len() + self.causes.len()
+        self.subtools.len() + self.causes.len() + self.groups.as_ref().map_or(0, Groups::len)
     }
 
     /// A fork cannot know that a subtool will be past the cap, and so have no streaks.
@@ -162,6 +169,10 @@ impl Detail {
         }
         self.timeline.merge(&partial.timeline);
         self.models.merge(&partial.models);
+        match (&mut self.groups, &partial.groups) {
+            (Some(groups), Some(partial)) => groups.merge_partial(partial),
+            (groups, _) => self.has_dropped_groups |= groups.take().is_some(),
+        }
         self.has_hints |= partial.has_hints;
 
         let file = self.file.as_ref().map(|(name, _)| name).filter(|name| !name.is_empty());
@@ -197,7 +208,8 @@ impl Detail {
         self.raise_floors();
     }
 
-    pub fn merge(&mut self, other: Self, slots: &[usize]) {
+    pub fn merge(&mut self, mut other: Self, slots: &[usize]) -> Result<()> {
+        self.merge_groups(&mut other)?;
         self.make_room_for(slots);
         for (profile, &slot) in other.tools.iter().zip(slots) {
             self.tools[slot].merge(profile);
@@ -220,6 +232,24 @@ impl Detail {
         self.sources.merge(other.sources);
         self.has_hints |= other.has_hints;
         self.raise_floors();
+        Ok(())
+    }
+
+    fn merge_groups(&mut self, other: &mut Self) -> Result<()> {
+        self.has_dropped_groups |= other.has_dropped_groups;
+        let is_empty = |detail: &Self| detail.tools.is_empty() && detail.models.is_empty();
+        if self.recipe.by.is_none() && is_empty(self) && other.groups.is_some() {
+            self.groups = other.groups.take();
+        } else if !is_empty(other) {
+            let theirs = other.groups.as_ref();
+            match self.groups.as_mut().map(|groups| groups.merge(theirs)) {
+                Some(Err(error)) if self.recipe.by.is_some() => return Err(error),
+                Some(Err(_)) => (self.groups, self.has_dropped_groups) = (None, true),
+                Some(Ok(())) => {}
+                None => self.has_dropped_groups |= theirs.is_some(),
+            }
+        }
+        Ok(())
     }
 
     fn make_room_for(&mut self, slots: &[usize]) {

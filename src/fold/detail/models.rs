@@ -1,7 +1,6 @@
 //! Model turns, added up by model.
 
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use smol_str::SmolStr;
 
 use crate::model::{Batch, Turn, Usage};
 
@@ -22,36 +21,43 @@ impl TurnTally {
     }
 }
 
-/// By the model's name, which is empty if it is unknown, in order of first appearance.
+/// By the model's name, which is empty if it is unknown. Each group has one, and most of those have
+/// one model or none, so it is a sorted list.
 #[derive(Default)]
-pub struct Models(IndexMap<Box<str>, TurnTally, RandomState>);
+pub struct Models(Vec<(SmolStr, TurnTally)>);
 
 impl Models {
-    pub fn of(batch: &Batch, turns: &[Turn]) -> Self {
-        let mut models = Self::default();
-        for turn in turns {
-            models.record(
-                batch.scopes.get(turn.scope).model,
-                TurnTally { turns: 1, usage: turn.usage },
-            );
-        }
-        models
+    pub fn record_turn(&mut self, batch: &Batch, turn: &Turn) {
+        self.record(batch.scopes.get(turn.scope).model, TurnTally { turns: 1, usage: turn.usage });
     }
 
     pub fn record(&mut self, model: Option<&str>, tally: TurnTally) {
         let name = model.unwrap_or_default();
-        if let Some(known) = self.0.get_mut(name) {
-            return known.merge(tally);
+        match self.0.binary_search_by(|(known, _)| known.as_str().cmp(name)) {
+            Ok(index) => self.0[index].1.merge(tally),
+            Err(_) if self.0.len() >= MAX_MODELS && model.is_some() => self.record(None, tally),
+            Err(index) => {
+                self.0.reserve_exact(1);
+                self.0.insert(index, (name.into(), tally));
+            }
         }
-        let name = if self.0.len() < MAX_MODELS { name } else { "" };
-        self.0.entry(name.into()).or_default().merge(tally);
     }
 
     pub fn merge(&mut self, other: &Self) {
         other.iter().for_each(|(model, tally)| self.record(model, tally));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn total(&self) -> TurnTally {
+        let mut total = TurnTally::default();
+        self.iter().for_each(|(_, tally)| total.merge(tally));
+        total
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Option<&str>, TurnTally)> {
-        self.0.iter().map(|(name, &tally)| (Some(&**name).filter(|name| !name.is_empty()), tally))
+        self.0.iter().map(|(name, tally)| (Some(&**name).filter(|name| !name.is_empty()), *tally))
     }
 }

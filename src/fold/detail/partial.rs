@@ -10,6 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::groups::{Grouping, PartialGroups};
+use super::histogram::by_owner;
 use super::models::Models;
 use super::profile::Sums;
 use super::streaks::{self, Step, Steps};
@@ -23,6 +25,7 @@ use crate::model::{Batch, Extras, Label, Row, ScopeId, Status, Turn};
 pub struct Recipe {
     /// A filter hides some outcomes, so failures that look consecutive may not have been.
     pub ignores_streaks: bool,
+    pub by: Option<Grouping>,
     pub floors: Arc<Floors>,
 }
 
@@ -44,6 +47,7 @@ pub struct Partial {
     pub durations: Vec<u64>,
     pub timeline: Timeline,
     pub models: Models,
+    pub groups: Option<PartialGroups>,
     /// The rows that may be among the slowest and the largest, in order.
     pub slowest: Vec<usize>,
     pub largest: Vec<usize>,
@@ -104,7 +108,7 @@ impl Recipe {
             ignores_streaks: self.ignores_streaks,
             partial: Partial {
                 parts: tools.iter().enumerate().map(part).collect(),
-                models: Models::of(batch, turns),
+                groups: self.by.as_ref().map(|by| PartialGroups::of(by, batch, rows, turns)),
                 ..Partial::default()
             },
             durations: Vec::with_capacity(rows.len()),
@@ -130,7 +134,9 @@ impl Recipe {
             }
         }
         let mut partial = builder.partial;
-        partial.durations = by_part(&builder.durations, &partial.parts);
+        turns.iter().for_each(|turn| partial.models.record_turn(batch, turn));
+        let counts = partial.parts.iter().map(|part| part.timed_calls);
+        partial.durations = by_owner(&builder.durations, counts);
         let calls = rows.iter().filter_map(|row| batch.start_and_failure(row));
         partial.timeline = Timeline::of(calls, bucket_width_ms.load(Relaxed));
         partial.has_hints |= partial.parts.len() > tools.len();
@@ -229,22 +235,6 @@ impl Builder<'_> {
             steps.fail(step, &mut parts[step.part as usize].last_step, (index, symptom), row);
         }
     }
-}
-
-/// A counting sort, which lets the ordered thread keep to one histogram at a time.
-fn by_part(durations: &[(u32, u64)], parts: &[Part]) -> Vec<u64> {
-    let mut len = 0;
-    let start = |part: &Part| {
-        len += part.timed_calls;
-        len - part.timed_calls
-    };
-    let mut next: Vec<_> = parts.iter().map(start).collect();
-    let mut sorted = vec![0; len];
-    for &(part, duration_ms) in durations {
-        sorted[next[part as usize]] = duration_ms;
-        next[part as usize] += 1;
-    }
-    sorted
 }
 
 /// Of equals, the earlier wins. The rows stay in order.

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-use agenttrace::{Fold, Input, Reader, Tuning};
+use agenttrace::{Fold, Grouping, Input, Reader, Tuning, Zone};
 use serde_json::Value;
 
 /// The summary as printed or the error, and what leniency had to say.
@@ -103,7 +103,9 @@ pub fn assert_reads_alike(files: &[&[u8]]) {
                 false => Input::path(path),
             })
         };
-        let (mut text, mut fold) = (Vec::new(), Fold::detailed());
+        let keys = ["session", "model", "day", "meta.team", "service.name"];
+        let (mut text, mut fold) =
+            (Vec::new(), Fold::grouped(Grouping::new(&keys, Zone::default()).unwrap()));
         let reading = reader.for_each(inputs(), |event| writeln!(text, "{event:?}"));
         let folded = reader.fold(inputs(), &mut fold).and_then(|_| fold.write_snapshot(&mut text));
         format!("{}{reading:?}{folded:?}", String::from_utf8(text).unwrap())

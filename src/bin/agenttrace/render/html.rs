@@ -63,7 +63,7 @@ fn draw_table(table: &Table) -> Markup {
                             span { (units::duration(lowest_ms(doublings.start))) }
                             span { (units::duration(lowest_ms(doublings.end))) }
                         } @else {
-                            button type="button" { (column.header) }
+                            button type="button" { (printable(&column.header)) }
                         }
                     }
                 }

@@ -28,7 +28,7 @@ fn draw_table(table: &Table) -> String {
     let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
     let rule = |kind| if kind == Kind::Number { "--:" } else { ":--" };
     let mut lines = vec![
-        line(shown().map(|(_, column)| column.header.to_owned()).collect()),
+        line(shown().map(|(_, column)| escape(&column.header)).collect()),
         line(shown().map(|(_, column)| rule(column.kind).to_owned()).collect()),
     ];
     for row in &table.rows {

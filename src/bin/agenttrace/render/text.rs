@@ -70,7 +70,8 @@ fn draw_table(table: &Table, screen: Screen) -> Vec<String> {
         _ => comfy_table::Cell::new(cut_end(text, width)),
     };
     drawn.add_row(widths.iter().map(|&(index, width)| {
-        aligned(index, table.columns[index].header, width).add_attribute(Attribute::Dim)
+        aligned(index, &printable(&table.columns[index].header), width)
+            .add_attribute(Attribute::Dim)
     }));
     for (row, texts) in table.rows.iter().zip(&texts) {
         drawn.add_row(widths.iter().map(|&(index, width)| {
@@ -104,7 +105,7 @@ fn fit(table: &Table, texts: &[Vec<String>], screen_width: usize) -> Vec<(usize,
         texts
             .iter()
             .map(|row| row[index].width())
-            .fold(table.columns[index].header.len(), usize::max)
+            .fold(printable(&table.columns[index].header).width(), usize::max)
     };
     let full: Vec<usize> = (0..table.columns.len()).map(full).collect();
     let useful = |index: usize| match table.columns[index].kind {

@@ -2,8 +2,11 @@
 //! Every string here may hold text from a trace, so the renderers escape them all.
 
 mod comparison;
+mod groups;
 mod report;
 mod tools;
+
+use std::borrow::Cow;
 
 use agenttrace::{Bucket, Cause, CauseKind, Position, Zone};
 pub use comparison::comparison;
@@ -35,9 +38,9 @@ pub struct Table {
     pub rows: Vec<Row>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Column {
-    pub header: &'static str,
+    pub header: Cow<'static, str>,
     pub kind: Kind,
     /// On a narrow screen, the columns with the highest number go first. Those with 0 stay.
     pub dispensability: u8,
@@ -135,7 +138,8 @@ impl Section {
         let columns = columns
             .iter()
             .zip(used)
-            .filter_map(|(&column, is_used)| is_used.then_some(column))
+            .filter(|&(_, is_used)| is_used)
+            .map(|(column, _)| column.clone())
             .collect();
         (!rows.is_empty()).then(|| Self {
             title: title.into(),
@@ -146,7 +150,7 @@ impl Section {
 }
 
 const fn column(header: &'static str, kind: Kind, dispensability: u8) -> Column {
-    Column { header, kind, dispensability }
+    Column { header: Cow::Borrowed(header), kind, dispensability }
 }
 
 impl Row {
@@ -186,6 +190,10 @@ impl Cell {
     fn share(part: u64, whole: u64) -> Self {
         let share = units::share(part, whole);
         Self { value: Some(share), ..Self::text(units::percent(share)) }
+    }
+
+    fn failed(errors: u64, calls: u64) -> Self {
+        Self::share(errors, calls).toned(if errors > 0 { Tone::Bad } else { Tone::Faint })
     }
 
     fn position(position: Option<&Position>) -> Self {

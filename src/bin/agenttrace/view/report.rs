@@ -3,12 +3,14 @@
 use agenttrace::{Call, CauseKind, Coverage, Report, SpentOn, Status, Totals, Zone};
 
 use super::{
-    Body, CAUSE_COLUMNS, Cell, Kind, Page, Row, Section, Tone, Top, cause_row, column, more, tools,
+    Body, CAUSE_COLUMNS, Cell, Kind, Page, Row, Section, Tone, Top, cause_row, column, groups,
+    more, tools,
 };
 use crate::units::{self, bytes, counted, duration, short_count};
 
 pub fn report(report: &Report, top: Top, timeline_buckets: usize, zone: &Zone) -> Page {
     let sections = [
+        groups::groups(report, top),
         tools::by_time(report, top),
         tools::by_context(report, top),
         calls("Largest results", &report.largest, top, zone),

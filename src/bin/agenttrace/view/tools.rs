@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use agenttrace::{Metrics, Ranking, Report, ToolReport};
 
-use super::{Cell, Kind, Role, Row, Section, Tone, Top, column};
+use super::{Cell, Kind, Role, Row, Section, Top, column};
 use crate::units::{self, counted, duration, short_count};
 
 /// With fewer calls, one of them holding most of the time is no surprise.
@@ -77,7 +77,7 @@ fn row(report: &Report, name: &str, group: &[&Metrics], role: Role) -> Row {
     let cells = [
         Cell::text(name),
         Cell::number(calls, short_count),
-        Cell::share(errors, calls).toned(if errors > 0 { Tone::Bad } else { Tone::Faint }),
+        Cell::failed(errors, calls),
         if timed_calls == 0 {
             Cell::default()
         } else {

@@ -1,0 +1,66 @@
+//! A report's groups.
+
+use agenttrace::{GroupKey, GroupReport, Report};
+
+use super::{Cell, Column, Kind, Row, Section, Tone, Top, column, more};
+use crate::units::short_count;
+
+pub fn groups(report: &Report, top: Top) -> Option<Section> {
+    let groups = report.groups.as_deref()?;
+    let mut columns = key_columns(&groups.first()?.key);
+    let title = format!("Groups by {}", key_names(&groups[0].key));
+    columns.extend([
+        column("calls", Kind::Number, 0),
+        column("failed", Kind::Number, 0),
+        column("time", Kind::Number, 0),
+        column("p95", Kind::Number, 5),
+        column("turns", Kind::Number, 4),
+        column("input", Kind::Number, 1),
+        column("output", Kind::Number, 3),
+    ]);
+    let rows = groups.iter().take(top.tools).map(
+        |GroupReport { key, metrics, model, overflow, .. }| {
+            let (stats, timed_calls) = (&metrics.stats, metrics.timed_calls);
+            let time = |ms| {
+                if stats.calls == 0 { Cell::default() } else { Cell::duration(ms, timed_calls) }
+            };
+            let count = |count: Option<u64>| {
+                count.map(|count| Cell::number(count, short_count)).unwrap_or_default()
+            };
+            let mut cells = key_cells(key, *overflow);
+            cells.extend([
+                Cell::number(stats.calls, short_count),
+                Cell::failed(stats.errors, stats.calls),
+                time(report.ranked_by.time_ms(metrics)),
+                time(metrics.p95_duration_ms),
+                count(model.and_then(|model| model.turns)),
+                count(model.and_then(|model| model.model_input_tokens)),
+                count(model.and_then(|model| model.model_output_tokens)),
+            ]);
+            Row::new(cells)
+        },
+    );
+    let notes = more(groups.len(), top.tools, "group").map(|more| format!("…{more}."));
+    Section::table(title, &columns, rows.collect(), notes.into_iter().collect())
+}
+
+pub fn key_names(GroupKey(key): &GroupKey) -> String {
+    key.iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(", ")
+}
+
+pub fn key_columns(GroupKey(key): &GroupKey) -> Vec<Column> {
+    let kind =
+        |name: &str| if matches!(name, "project" | "file") { Kind::Path } else { Kind::Name };
+    key.iter()
+        .map(|(name, _)| Column {
+            header: name.to_string().into(),
+            kind: kind(name),
+            dispensability: 0,
+        })
+        .collect()
+}
+
+pub fn key_cells(GroupKey(key): &GroupKey, is_overflow: bool) -> Vec<Cell> {
+    let none = Cell::text(if is_overflow { "(the rest)" } else { "(none)" }).toned(Tone::Faint);
+    key.iter().map(|(_, value)| value.as_ref().map_or_else(|| none.clone(), Cell::text)).collect()
+}

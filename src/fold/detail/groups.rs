@@ -1,0 +1,210 @@
+//! Calls and turns by the values of some keys, in a table of bounded size.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::histogram::by_owner;
+use super::models::Models;
+use super::profile::{Profile, Sums};
+use crate::error::{Error, ErrorKind, Result};
+use crate::fold::Tally;
+use crate::limits;
+use crate::model::{Batch, Key, Labels, Memo, Row, Subject, Turn, Zone, packed};
+
+/// The first this many groups, in trace order, get rows of their own.
+const MAX_GROUPS: usize = 100_000;
+
+/// The keys to group by.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grouping {
+    pub(crate) keys: Arc<[Key]>,
+    pub(crate) zone: Zone,
+}
+
+impl Grouping {
+    /// `keys` are built-in ones such as `session`, or fields and attributes. The key `day` goes by
+    /// `zone`.
+    pub fn new(keys: &[impl AsRef<str>], zone: Zone) -> Result<Self> {
+        let keys: Arc<[Key]> =
+            keys.iter().map(|key| Key::new(key.as_ref())).collect::<Result<_>>()?;
+        let repeats = |(index, key)| keys[..index].contains(key);
+        if !(1..=limits::KEYS).contains(&keys.len()) || keys.iter().enumerate().any(repeats) {
+            return Err(Error::invalid("group by 1 to 16 different keys"));
+        }
+        let zone = if keys.iter().any(Key::is_day) { zone } else { Zone::default() };
+        Ok(Self { keys, zone })
+    }
+
+    /// Whether a turn has a group.
+    pub(crate) fn includes_turns(&self) -> bool {
+        !self.keys.iter().any(Key::is_of_calls)
+    }
+
+    /// Where each of our keys stands among those of `finer`, if its groups add up to ours.
+    fn positions_in(&self, finer: &Self) -> Option<Vec<usize>> {
+        let has_day = self.keys.iter().any(Key::is_day);
+        (!has_day || self.zone.to_string() == finer.zone.to_string()).then_some(())?;
+        self.keys.iter().map(|key| finer.keys.iter().position(|theirs| theirs == key)).collect()
+    }
+}
+
+impl std::fmt::Display for Grouping {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let name = |key: &Key| match key.is_day() {
+            true => format!("day ({})", self.zone),
+            false => key.name.clone(),
+        };
+        f.write_str(&self.keys.iter().map(name).collect::<Vec<_>>().join(", "))
+    }
+}
+
+#[derive(Default)]
+pub struct Group {
+    pub tally: Tally,
+    pub profile: Profile,
+    pub models: Models,
+}
+
+pub struct Groups {
+    pub by: Grouping,
+    /// Each row's values, [packed]. One that is unknown is empty.
+    names: Labels,
+    rows: Vec<Group>,
+    overflow: Option<Group>,
+}
+
+/// The groups of some rows, worked out on any thread.
+#[derive(Default)]
+pub struct PartialGroups {
+    names: Labels,
+    rows: Vec<(Tally, Sums, Models)>,
+    /// The known durations, group after group.
+    durations: Vec<u64>,
+}
+
+impl PartialGroups {
+    pub fn of(by: &Grouping, batch: &Batch, rows: &[Row], turns: &[Turn]) -> Self {
+        let mut groups = Self::default();
+        let (mut memo, mut name) = (Memo::new(&by.keys, &by.zone), String::new());
+        let mut index_of = |subject, Self { names, rows, .. }: &mut Self| {
+            memo.get(subject, batch, |values| {
+                pack(&mut name, values);
+                let index = names.intern(&name).index();
+                rows.resize_with(names.len(), Default::default);
+                index
+            })
+        };
+        let mut durations = Vec::with_capacity(rows.len());
+        for row in rows {
+            let (index, extras) =
+                (index_of(Subject::of_call(batch, row), &mut groups), batch.extras(row));
+            let (tally, sums, _) = &mut groups.rows[index];
+            tally.merge(&Tally::of(row));
+            tally.record_extras(&extras);
+            sums.record(row, &extras);
+            durations
+                .extend((!extras.unknown.duration_ms).then_some((index as u32, row.duration_ms)));
+        }
+        for turn in turns {
+            let index = index_of(turn.subject(), &mut groups);
+            groups.rows[index].2.record_turn(batch, turn);
+        }
+        let counts = groups.rows.iter().map(|(tally, ..)| tally.timed_calls() as usize);
+        Self { durations: by_owner(&durations, counts), ..groups }
+    }
+}
+
+fn pack<'a>(name: &mut String, values: impl Iterator<Item = Option<Cow<'a, str>>>) {
+    name.clear();
+    for value in values.map(Option::unwrap_or_default) {
+        packed::push(name, &value[..value.floor_char_boundary(limits::TOKEN_BYTES)]);
+    }
+}
+
+impl Groups {
+    pub fn new(by: Grouping) -> Self {
+        Self { by, names: Labels::default(), rows: Vec::new(), overflow: None }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn merge_partial(&mut self, partial: &PartialGroups) {
+        let mut later_durations = &partial.durations[..];
+        for (name, (tally, sums, models)) in partial.names.iter().zip(&partial.rows) {
+            let durations;
+            (durations, later_durations) = later_durations.split_at(tally.timed_calls() as usize);
+            let group = self.row(name);
+            group.tally.merge(tally);
+            group.profile.sums.merge(sums);
+            group.profile.durations.record_all(durations);
+            group.models.merge(models);
+        }
+    }
+
+    /// `other` must have our keys, and may have more.
+    pub fn merge(&mut self, other: Option<&Self>) -> Result<()> {
+        let positions = other.and_then(|other| Some((other, self.by.positions_in(&other.by)?)));
+        let Some((other, positions)) = positions else {
+            let has =
+                other.map_or("no groups".to_owned(), |other| format!("groups by {}", other.by));
+            let message = format!(
+                "the snapshot has {has}, so it cannot be grouped by {}; make it again with --by, or read the trace",
+                self.by
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        };
+        for (values, group) in other.iter() {
+            let values = values.map(|values| positions.iter().map(move |&index| values[index]));
+            self.add(values, group);
+        }
+        Ok(())
+    }
+
+    /// Without values, the group goes to the overflow row.
+    pub fn add<'a>(
+        &mut self,
+        values: Option<impl Iterator<Item = Option<&'a str>>>,
+        group: &Group,
+    ) {
+        let mut name = String::new();
+        let row = match values {
+            Some(values) => {
+                pack(&mut name, values.map(|value| value.map(Cow::Borrowed)));
+                self.row(&name)
+            }
+            None => self.overflow.get_or_insert_default(),
+        };
+        row.tally.merge(&group.tally);
+        row.profile.merge(&group.profile);
+        row.models.merge(&group.models);
+    }
+
+    /// In order of first appearance, and then the overflow row, which has no values.
+    pub fn iter(&self) -> impl Iterator<Item = (Option<Vec<Option<&str>>>, &Group)> {
+        let values = |name| packed::parts(name).map(|value| (!value.is_empty()).then_some(value));
+        let rows = self.names.iter().map(move |name| Some(values(name).collect())).zip(&self.rows);
+        rows.chain(self.overflow.iter().map(|group| (None, group)))
+    }
+
+    /// The keys for which no group has a value.
+    pub fn absent_keys(&self) -> impl Iterator<Item = &Key> {
+        let is_absent =
+            |index| self.names.iter().all(|name| packed::parts(name).nth(index) == Some(""));
+        let keys = self.by.keys.iter().enumerate();
+        keys.filter(move |&(index, _)| self.len() > 0 && is_absent(index)).map(|(_, key)| key)
+    }
+
+    fn row(&mut self, name: &str) -> &mut Group {
+        let label = match self.rows.len() {
+            MAX_GROUPS => self.names.find(name),
+            _ => Some(self.names.intern(name)),
+        };
+        self.rows.resize_with(self.names.len(), Group::default);
+        match label {
+            Some(label) => &mut self.rows[label.index()],
+            None => self.overflow.get_or_insert_default(),
+        }
+    }
+}
