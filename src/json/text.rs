@@ -12,6 +12,11 @@ impl<'a> Text<'a> {
         Self(spelling)
     }
 
+    /// For a word of our own, which needs no escapes.
+    pub const fn plain(word: &'static str) -> Self {
+        Self(word.as_bytes())
+    }
+
     #[inline(always)]
     pub fn spelling(self) -> &'a [u8] {
         self.0

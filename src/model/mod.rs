@@ -15,7 +15,7 @@ pub use batch::{Batch, Events, Extras, Heading, Prepare, Prepared, Row, Sink};
 pub use event::{Event, SpentOn, Status, StoppedBy, Unknown};
 pub use key::{Key, Memo, Subject};
 pub use labels::{Label, Labels};
-pub use rate::{Rate, rounded_quotient};
+pub use rate::{Rate, known_sum, rounded_quotient};
 pub use scope::{Scope, ScopeId, ScopeParts, Scopes, is_part, packed};
 pub use turn::{Turn, Usage};
 pub use wanted::Wanted;

@@ -49,3 +49,9 @@ pub fn rounded_quotient(dividend: u128, divisor: u64) -> u64 {
     let quotient = (2 * dividend + divisor).checked_div(2 * divisor).unwrap_or(0);
     quotient.try_into().unwrap_or(u64::MAX)
 }
+
+/// The sum of what is known, which saturates. It is unknown only if both are.
+#[inline]
+pub fn known_sum(left: Option<u64>, right: Option<u64>) -> Option<u64> {
+    left.or(right).map(|_| left.unwrap_or(0).saturating_add(right.unwrap_or(0)))
+}

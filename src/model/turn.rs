@@ -7,6 +7,7 @@ pub struct Turn {
     /// It names the model.
     pub scope: ScopeId,
     pub at_ms: Option<u64>,
+    pub duration_ms: Option<u64>,
     pub usage: Usage,
     /// Its tokens were split over calls.
     pub is_attributed: bool,

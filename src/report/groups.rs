@@ -52,7 +52,7 @@ pub fn rows(groups: &Groups, knows_turns: bool) -> Vec<GroupReport> {
     let rows = groups.iter().map(|(values, group)| {
         let value = |index: usize| values.as_ref()?[index].map(str::to_owned);
         let key = names.iter().enumerate().map(|(index, name)| (name.clone(), value(index)));
-        let TurnTally { turns, usage } = group.models.total();
+        let TurnTally { turns, usage, .. } = group.models.total();
         GroupReport {
             key: GroupKey(key.collect()),
             metrics: Metrics::of(&group.tally, &group.profile),

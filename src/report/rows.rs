@@ -101,13 +101,25 @@ pub struct ModelReport {
     pub cache_write_tokens: u64,
     /// All that it wrote.
     pub output_tokens: u64,
+    /// How long it took to reply, where the log has the times.
+    pub duration_ms: Option<u64>,
 }
 
 impl ModelReport {
-    pub(crate) fn of((model, TurnTally { turns, usage }): (Option<&str>, TurnTally)) -> Self {
+    pub(crate) fn of(
+        (model, TurnTally { turns, usage, duration_ms }): (Option<&str>, TurnTally),
+    ) -> Self {
         let Usage { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens } = usage;
         let model = model.map(str::to_owned);
-        Self { model, turns, input_tokens, cache_read_tokens, cache_write_tokens, output_tokens }
+        Self {
+            model,
+            turns,
+            input_tokens,
+            cache_read_tokens,
+            cache_write_tokens,
+            output_tokens,
+            duration_ms,
+        }
     }
 }
 

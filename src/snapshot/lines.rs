@@ -94,20 +94,22 @@ pub struct StoredModel<'a> {
     turns: u64,
     #[serde(with = "StoredUsage")]
     usage: Usage,
+    duration_ms: Option<u64>,
 }
 
 impl<'a> StoredModel<'a> {
     pub fn all_of(models: &'a Models) -> impl Iterator<Item = Self> {
-        models.iter().map(|(name, TurnTally { turns, usage })| Self {
+        models.iter().map(|(name, TurnTally { turns, usage, duration_ms })| Self {
             name: name.map(Into::into),
             turns,
             usage,
+            duration_ms,
         })
     }
 
     pub fn add_to(self, models: &mut Models) {
-        let Self { name, turns, usage } = self;
-        models.record(name.as_deref(), TurnTally { turns, usage });
+        let Self { name, turns, usage, duration_ms } = self;
+        models.record(name.as_deref(), TurnTally { turns, usage, duration_ms });
     }
 }
 

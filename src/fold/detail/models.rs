@@ -2,7 +2,7 @@
 
 use smol_str::SmolStr;
 
-use crate::model::{Batch, Turn, Usage};
+use crate::model::{Batch, Turn, Usage, known_sum};
 
 /// Models past the first this many count as unknown.
 const MAX_MODELS: usize = 10_000;
@@ -12,12 +12,15 @@ const MAX_MODELS: usize = 10_000;
 pub struct TurnTally {
     pub turns: u64,
     pub usage: Usage,
+    /// Of the turns for which it is known, if there are any.
+    pub duration_ms: Option<u64>,
 }
 
 impl TurnTally {
     pub fn merge(&mut self, other: Self) {
         self.turns = self.turns.saturating_add(other.turns);
         self.usage = self.usage.zip(other.usage, u64::saturating_add);
+        self.duration_ms = known_sum(self.duration_ms, other.duration_ms);
     }
 }
 
@@ -28,7 +31,8 @@ pub struct Models(Vec<(SmolStr, TurnTally)>);
 
 impl Models {
     pub fn record_turn(&mut self, batch: &Batch, turn: &Turn) {
-        self.record(batch.scopes.get(turn.scope).model, TurnTally { turns: 1, usage: turn.usage });
+        let &Turn { scope, usage, duration_ms, .. } = turn;
+        self.record(batch.scopes.get(scope).model, TurnTally { turns: 1, usage, duration_ms });
     }
 
     pub fn record(&mut self, model: Option<&str>, tally: TurnTally) {

@@ -12,6 +12,7 @@ use super::facts::{Answer, NewCall, SharedScope};
 use super::id::{ById, Id};
 use super::messages::{Messages, StoredFailure};
 use super::packed::{CallKind, PackedCall, PackedTurn, Short, State};
+use super::threads::{Thread, Threads};
 use crate::error::Place;
 use crate::formats::{Coverage, Settings};
 use crate::limits;
@@ -30,6 +31,7 @@ pub struct Log {
     pub(super) call_kinds: IndexSet<CallKind, RandomState>,
     pub(super) labels: Labels,
     pub(super) scopes: Scopes,
+    pub(super) threads: Threads,
     pub(super) messages: Messages,
     pub(super) failures: HashMap<u32, StoredFailure>,
     pub(super) work_ms: HashMap<u32, u64>,
@@ -66,6 +68,7 @@ impl Log {
             call_kinds: IndexSet::default(),
             labels: Labels::default(),
             scopes: Scopes::default(),
+            threads: Threads::default(),
             messages: Messages::new(),
             failures: HashMap::default(),
             own_tokens: HashMap::default(),
@@ -148,6 +151,8 @@ impl Log {
         self.work_ms.extend(
             answer.work_ms.filter(|_| call.spent_on.is_none()).map(|ms| (index as u32, ms)),
         );
+        let scope = self.call_kinds[call.kind as usize].scope;
+        self.threads.of(&self.scopes, scope).hear(answer.at_ms);
         if let Some(failure) = answer.failure {
             self.fail(index, failure);
         }
@@ -197,12 +202,36 @@ impl Log {
         self.calls[index].state != State::Unanswered
     }
 
-    /// Notes a turn's usage, and returns its index. The largest usage seen counts.
+    /// The user has written.
+    pub(super) fn prompt(&mut self, at_ms: Option<u64>) {
+        self.threads.prompted_at_ms = at_ms;
+    }
+
+    /// The model has written, in the turn that is noted next.
+    pub(super) fn speak(&mut self, at_ms: Option<u64>) {
+        let prompted_at_ms = self.threads.prompted_at_ms.take();
+        let thread = self.thread();
+        thread.hear(prompted_at_ms);
+        thread.speak(at_ms);
+    }
+
+    /// Notes a turn of the current thread, and returns its index. The largest usage seen counts.
     pub(super) fn turn(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> usize {
-        let index = self.turns.insert(id, PackedTurn::new(at_ms, self.scope.0, usage));
-        let turn = &mut self.turns[index];
-        *turn = PackedTurn::new(turn.at_ms.get(), turn.scope, turn.usage().zip(usage, u64::max));
+        let (model_ms, index) = (self.thread().model_ms.take(), self.side_turn(id, at_ms, usage));
+        self.turns[index].lengthen(model_ms);
         index
+    }
+
+    /// Likewise for a request that is no part of any thread's conversation, such as an advisor's.
+    pub(super) fn side_turn(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> usize {
+        let index = self.turns.insert(id, PackedTurn::new(at_ms, self.scope.0));
+        let turn = &mut self.turns[index];
+        turn.set_usage(turn.usage().zip(usage, u64::max));
+        index
+    }
+
+    fn thread(&mut self) -> &mut Thread {
+        self.threads.of(&self.scopes, self.scope.0)
     }
 
     pub(super) fn put_in_turn(&mut self, call: usize, turn: usize) {

@@ -24,6 +24,7 @@ pub mod otlp;
 mod packed;
 mod settled;
 mod shell;
+mod threads;
 
 pub use copies::Seen;
 use cutter::Framing;

@@ -99,6 +99,7 @@ impl PackedCall {
 
 pub struct PackedTurn {
     pub at_ms: Short,
+    pub duration_ms: Short,
     input_tokens: Short,
     output_tokens: Short,
     cache_read_tokens: Short,
@@ -109,16 +110,31 @@ pub struct PackedTurn {
 }
 
 impl PackedTurn {
-    pub fn new(at_ms: Option<u64>, scope: ScopeId, usage: Usage) -> Self {
+    pub fn new(at_ms: Option<u64>, scope: ScopeId) -> Self {
+        let (none, zero) = (Short::new(None), Short::new(0));
         Self {
             at_ms: Short::new(at_ms),
-            input_tokens: Short::new(usage.input_tokens),
-            output_tokens: Short::new(usage.output_tokens),
-            cache_read_tokens: Short::new(usage.cache_read_tokens),
-            cache_write_tokens: saturate(usage.cache_write_tokens),
+            duration_ms: none,
+            input_tokens: zero,
+            output_tokens: zero,
+            cache_read_tokens: zero,
+            cache_write_tokens: 0,
             scope,
             is_copy: false,
         }
+    }
+
+    pub fn lengthen(&mut self, more_ms: Option<u64>) {
+        if let Some(more_ms) = more_ms {
+            self.duration_ms = Short::new(self.duration_ms.or_zero().saturating_add(more_ms));
+        }
+    }
+
+    pub fn set_usage(&mut self, usage: Usage) {
+        self.input_tokens = Short::new(usage.input_tokens);
+        self.output_tokens = Short::new(usage.output_tokens);
+        self.cache_read_tokens = Short::new(usage.cache_read_tokens);
+        self.cache_write_tokens = saturate(usage.cache_write_tokens);
     }
 
     pub fn usage(&self) -> Usage {

@@ -81,6 +81,7 @@ impl Settled {
                 part.batch.turns.push(Turn {
                     scope,
                     at_ms: turn.at_ms.get(),
+                    duration_ms: turn.duration_ms.get(),
                     usage,
                     is_attributed,
                 });

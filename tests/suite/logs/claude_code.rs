@@ -36,6 +36,24 @@ pub fn sample() -> Vec<Value> {
 }
 
 #[test]
+fn a_turn_lasts_from_what_the_model_last_heard() {
+    let log = [
+        record("user", 0, json!({ "content": "a prompt" })),
+        tool_use(2, "m1", "a", "Bash", 2),
+        tool_use(3, "m1", "b", "Bash", 2),
+        result(20, "a", json!(""), false),
+        result(30, "b", json!(""), false),
+        tool_use(34, "m2", "c", "Bash", 2),
+        result(35, "c", json!(""), false),
+        record("user", 900, json!({ "content": "a later prompt" })),
+        tool_use(905, "m3", "d", "Bash", 2),
+    ];
+    let report = |flags| Folder::new().pipe(lines(&log), flags);
+    assert_eq!(report("report --format json").json()["models"][0]["duration_ms"], 12_000);
+    assert!(report("report").ok().contains("12.0s in the model, 46.0s in tools"));
+}
+
+#[test]
 fn calls_are_paired_and_a_turn_counts_once() {
     let (events, coverage) = read(&[&lines(sample())]);
     assert_eq!(

@@ -24,9 +24,7 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
             let time = |ms| {
                 if stats.calls == 0 { Cell::default() } else { Cell::duration(ms, timed_calls) }
             };
-            let count = |count: Option<u64>| {
-                count.map(|count| Cell::number(count, short_count)).unwrap_or_default()
-            };
+            let count = |count| Cell::known(count, short_count);
             let mut cells = key_cells(key, *overflow);
             cells.extend([
                 Cell::number(stats.calls, short_count),

@@ -3,6 +3,7 @@
 
 mod comparison;
 mod groups;
+mod models;
 mod report;
 mod tools;
 
@@ -171,6 +172,11 @@ impl Cell {
     /// Blank for zero, so that a column of them disappears.
     fn nonzero(value: u64, unit: fn(u64) -> String) -> Self {
         if value == 0 { Self::default() } else { Self::number(value, unit) }
+    }
+
+    /// Blank if it is unknown, likewise.
+    fn known(value: Option<u64>, unit: fn(u64) -> String) -> Self {
+        value.map(|value| Self::number(value, unit)).unwrap_or_default()
     }
 
     /// A figure of time, over this many calls with a known duration.

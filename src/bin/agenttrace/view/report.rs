@@ -4,7 +4,7 @@ use agenttrace::{Call, CauseKind, Coverage, Report, SpentOn, Status, Totals, Zon
 
 use super::{
     Body, CAUSE_COLUMNS, Cell, Kind, Page, Row, Section, Tone, Top, cause_row, column, groups,
-    more, tools,
+    models, more, tools,
 };
 use crate::units::{self, bytes, counted, duration, short_count};
 
@@ -12,6 +12,7 @@ pub fn report(report: &Report, top: Top, timeline_buckets: usize, zone: &Zone) -
     let sections = [
         groups::groups(report, top),
         tools::by_time(report, top),
+        models::models(report, top),
         tools::by_context(report, top),
         calls("Largest results", &report.largest, top, zone),
         causes(report, top),
@@ -57,12 +58,24 @@ pub fn describe_coverage(coverage: &Coverage) -> String {
     text
 }
 
-fn time(Report { totals, all_calls, timeline, .. }: &Report) -> String {
+fn time(Report { totals, all_calls, timeline, models, .. }: &Report) -> String {
     let untimed_calls = totals.total_events - all_calls.timed_calls;
-    let mut text = match (all_calls.timed_calls, untimed_calls) {
-        (0, 1..) => "unknown in tools".to_owned(),
-        _ => format!("{} in tools", duration(totals.total_duration_ms)),
-    };
+    let model_ms = models.iter().flatten().filter_map(|model| model.duration_ms);
+    let mut text =
+        match (model_ms.reduce(u64::saturating_add), all_calls.timed_calls, untimed_calls) {
+            (None, 0, 1..) => "unknown in tools".to_owned(),
+            (None, ..) => format!("{} in tools", duration(totals.total_duration_ms)),
+            (Some(model_ms), 0, 1..) => {
+                format!("{} in the model, unknown in tools", duration(model_ms))
+            }
+            // Delegated time is that of the subagents' own turns and calls.
+            (Some(model_ms), ..) => format!(
+                "{} in the model, {} in tools, {} waiting for the user",
+                duration(model_ms),
+                duration(all_calls.work_ms),
+                duration(all_calls.waiting_ms)
+            ),
+        };
     if !timeline.is_empty() {
         text += &format!(", over {}", duration(totals.wall_clock_ms));
     }

@@ -59,11 +59,12 @@ impl LogFormat for Transcript {
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
+            Fact::Prompt(at_ms) => log.prompt(at_ms),
             Fact::Turn(line) => self.enter_turn(line, log),
             Fact::SideTurn { number, at_ms, usage, scope } => {
                 log.enter_scope(scope);
                 self.turn.iter().for_each(|turn| {
-                    _ = log.turn(turn.identity.and(number.to_le_bytes()), at_ms, usage)
+                    _ = log.side_turn(turn.identity.and(number.to_le_bytes()), at_ms, usage)
                 });
             }
             Fact::Call { call, polls } => {
@@ -104,6 +105,7 @@ impl Transcript {
             None => message.and(input_tokens.to_le_bytes()),
         };
         log.enter_scope(scope);
+        log.speak(at_ms);
         let (index, has_result) =
             (log.turn(identity, at_ms, usage), continued.is_some_and(|turn| turn.has_result));
         self.turn = Some(OpenTurn { message, identity, index, input_tokens, has_result });

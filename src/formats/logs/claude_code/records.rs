@@ -13,6 +13,7 @@ use crate::json::de::{Raw, TextOr};
 use crate::model::{SpentOn, StoppedBy, Usage};
 
 pub enum Fact {
+    Prompt(Option<u64>),
     Turn(TurnLine),
     /// What another model, such as an advisor, used in the course of the turn.
     SideTurn {
@@ -57,6 +58,7 @@ pub struct Record<'a> {
     session_id: Text<'a>,
     cwd: Text<'a>,
     agent_id: Text<'a>,
+    is_sidechain: bool,
     request_id: Text<'a>,
     message: Message<'a>,
     tool_denial_kind: Text<'a>,
@@ -145,6 +147,9 @@ impl Record<'_> {
         match self.r#type.spelling() {
             b"assistant" => self.assistant(blocks, out),
             b"user" => {
+                if blocks.iter().all(|block| block.r#type != "tool_result") {
+                    out.push(Fact::Prompt(timestamp_ms(self.timestamp)));
+                }
                 if let TextOr::Text(text) = self.message.content {
                     self.notifications(text, out);
                 }
@@ -200,7 +205,10 @@ impl Record<'_> {
 
     fn scope(&self, model: Text<'_>, out: &mut Extraction<'_, Fact>) -> SharedScope {
         let model = if model == "<synthetic>" { Text::default() } else { model };
-        out.scope([self.session_id, self.cwd, model, self.agent_id, Text::default()])
+        // Older versions keep subagents in their parent's file, and give them no id.
+        let is_unnamed = self.is_sidechain && self.agent_id == "";
+        let agent = if is_unnamed { Text::plain("sidechain") } else { self.agent_id };
+        out.scope([self.session_id, self.cwd, model, agent, Text::default()])
     }
 
     fn reply(&self, block: &Block<'_>, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Reply {

@@ -91,8 +91,13 @@ impl LogFormat for Rollout {
             return;
         }
         self.has_envelopes = fact.has_envelope;
-        let (is_replayed, at_ms) = (self.replay.includes(&fact, &self.session), fact.at_ms);
+        let at_ms = fact.at_ms;
+        // Words say nothing of where a replay ends, and the prompt that follows one resets the clock.
+        let is_replayed = !matches!(fact.kind, Kind::Prompt | Kind::Words)
+            && self.replay.includes(&fact, &self.session);
         match fact.kind {
+            Kind::Prompt => log.prompt(at_ms),
+            Kind::Words => log.speak(at_ms),
             Kind::TokenCount { total, last } => {
                 let is_new = self.last_total.replace(total) != Some(total);
                 if is_new && self.last_recorded.take() != Some(last) && !is_replayed {
@@ -112,7 +117,7 @@ impl LogFormat for Rollout {
                 self.scope = scope.clone();
                 log.enter_scope(scope);
             }
-            Kind::TurnStarted { .. } => {}
+            Kind::TurnStarted { .. } => log.prompt(at_ms),
             Kind::Model(model) => {
                 let scope = Scope { model: Some(&model), ..Scope::of(packed::parts(&self.scope)) };
                 log.enter_scope(shared_scope(scope.parts()));
@@ -146,6 +151,7 @@ impl Rollout {
         place: Place,
         log: &mut Log,
     ) {
+        log.speak(call.started_at_ms);
         let stand_in = self.stand_ins.remove(&call.id);
         let index = log.call(&call, place);
         let latest = log.calls.index_of(call.id);

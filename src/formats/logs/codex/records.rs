@@ -32,6 +32,9 @@ pub enum Kind {
         id: String,
     },
     Model(String),
+    Prompt,
+    /// The model has reasoned, or written to the user.
+    Words,
     TokenCount {
         total: Tokens,
         last: Tokens,
@@ -73,6 +76,7 @@ struct Payload<'a> {
     cwd: Text<'a>,
     source: Source<'a>,
     model: Text<'a>,
+    role: Text<'a>,
     forked_from_id: Text<'a>,
     subagent_history_start_ordinal: Option<u64>,
     turn_id: Text<'a>,
@@ -228,6 +232,8 @@ impl Payload<'_> {
             b"function_call" | b"custom_tool_call" | b"local_shell_call" | b"tool_search_call" => {
                 Kind::Call(self.call(id(), at_ms, out))
             }
+            b"message" if self.role != "assistant" => Kind::Prompt,
+            b"message" | b"reasoning" => Kind::Words,
             b"web_search_call" | b"image_generation_call" => {
                 Kind::Call(CallRecord { has_output: false, ..self.call(id(), at_ms, out) })
             }

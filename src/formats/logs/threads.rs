@@ -1,0 +1,52 @@
+//! A *thread* is one conversation with a model: a session's main agent, or one subagent.
+
+use super::id::{ById, Id};
+use crate::model::{ScopeId, Scopes};
+
+#[derive(Default)]
+pub struct Threads {
+    threads: ById<Thread>,
+    /// Indexes into `threads`, for no scope and then for each scope.
+    of_scope: Vec<Option<u32>>,
+    /// When the user last wrote, until a model replies. A prompt may come before any scope.
+    pub prompted_at_ms: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Thread {
+    /// When it last had a prompt, a result or a word from the model.
+    clock_ms: Option<u64>,
+    /// The model's time that no turn has been charged with yet.
+    pub model_ms: Option<u64>,
+}
+
+impl Threads {
+    pub fn index(&mut self, scopes: &Scopes, id: ScopeId) -> usize {
+        let slot = if id == ScopeId::NONE { 0 } else { id.index() + 1 };
+        self.of_scope.resize(self.of_scope.len().max(slot + 1), None);
+        *self.of_scope[slot].get_or_insert_with(|| {
+            let [session, _, _, agent, _] = scopes.get(id).parts();
+            self.threads.insert(Id::of(session).and(agent), Thread::default()) as u32
+        }) as usize
+    }
+
+    pub fn of(&mut self, scopes: &Scopes, id: ScopeId) -> &mut Thread {
+        let index = self.index(scopes, id);
+        &mut self.threads[index]
+    }
+}
+
+impl Thread {
+    /// Notes something that the model had to wait for.
+    pub fn hear(&mut self, at_ms: Option<u64>) {
+        self.clock_ms = self.clock_ms.max(at_ms);
+    }
+
+    /// Notes some output of the model, which has taken all the time since the last thing happened.
+    pub fn speak(&mut self, at_ms: Option<u64>) {
+        if let Some((now_ms, since_ms)) = at_ms.zip(self.clock_ms) {
+            self.model_ms = Some(self.model_ms.unwrap_or(0) + now_ms.saturating_sub(since_ms));
+        }
+        self.hear(at_ms);
+    }
+}
