@@ -186,6 +186,8 @@ def run(spark: SparkContext, arguments: argparse.Namespace) -> bytes:
     if not files:
         raise SystemExit(f"no file matches {arguments.glob}")
     options = [f"--max-errors={arguments.max_errors}"] + ["--lenient"] * arguments.lenient
+    if arguments.by:
+        options += [f"--by={','.join(arguments.by)}", f"--timezone={arguments.timezone}"]
     snapshotter = Snapshotter(arguments.agenttrace, options, hadoop_xml(spark))
     numbered = list(enumerate(batches(files, arguments.batch_bytes)))
     level = spark.parallelize(numbered, len(numbered)).mapValues(snapshotter.of_batch)
@@ -202,6 +204,8 @@ def main() -> None:
     parser.add_argument("--agenttrace", default="agenttrace", help="the binary, as the executors find it")
     parser.add_argument("--max-errors", type=int, default=100, help="failures to keep (default: %(default)s)")
     parser.add_argument("--lenient", action="store_true", help="repair or skip invalid events")
+    parser.add_argument("--by", action="append", metavar="KEY[,KEY]", help="keep groups by these keys")
+    parser.add_argument("--timezone", default="UTC", help="the zone of the key day (default: %(default)s)")
     parser.add_argument("--batch-bytes", type=int, default=8 << 30, help="bytes for one task (default: 8 GiB)")
     parser.add_argument("--fan-in", type=int, default=100, help="snapshots in one merge (default: %(default)s)")
     arguments = parser.parse_args()
