@@ -44,7 +44,7 @@ pub use filter::Filter;
 pub use fold::{Call, Cause, Fold, Grouping, Position, Source, Streak};
 pub use formats::{Coverage, Format, SkippedFile};
 pub use input::{Input, Progress};
-pub use model::{Event, Rate, Scope, SpentOn, Status, StoppedBy, Unknown, Zone};
+pub use model::{Context, Event, Rate, Scope, SpentOn, Status, StoppedBy, Unknown, Zone};
 pub use reader::{Reader, Reading, Role};
 pub use report::{
     Bucket, CauseChange, Change, Comparison, GroupKey, GroupReport, GroupTurns, Metrics,

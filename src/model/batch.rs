@@ -86,6 +86,7 @@ pub struct Extras<Text> {
     pub error: Option<Text>,
     pub spent_on: Option<SpentOn>,
     pub work_ms: Option<u64>,
+    pub carried_tokens: Option<u64>,
     pub stopped_by: Option<StoppedBy>,
     pub unknown: Unknown,
 }
@@ -93,8 +94,8 @@ pub struct Extras<Text> {
 impl<Text> Extras<Text> {
     #[inline(always)]
     pub fn with_error<New>(&self, error: Option<New>) -> Extras<New> {
-        let &Self { status, spent_on, work_ms, stopped_by, unknown, .. } = self;
-        Extras { status, error, spent_on, work_ms, stopped_by, unknown }
+        let &Self { status, spent_on, work_ms, carried_tokens, stopped_by, unknown, .. } = self;
+        Extras { status, error, spent_on, work_ms, carried_tokens, stopped_by, unknown }
     }
 }
 
@@ -119,7 +120,9 @@ impl Batch {
 
     /// `scope` stands for the event's own.
     pub fn push(&mut self, event: &Event<'_>, scope: ScopeId, mark: u64) {
-        let &Event { status, error, spent_on, work_ms, stopped_by, unknown, .. } = event;
+        let &Event {
+            status, error, spent_on, work_ms, carried_tokens, stopped_by, unknown, ..
+        } = event;
         let row = Row {
             started_at_ms: event.started_at_ms,
             duration_ms: event.duration_ms,
@@ -134,7 +137,7 @@ impl Batch {
         };
         self.push_with_extras(
             row,
-            Extras { status, error, spent_on, work_ms, stopped_by, unknown },
+            Extras { status, error, spent_on, work_ms, carried_tokens, stopped_by, unknown },
         );
     }
 
@@ -169,7 +172,8 @@ impl Batch {
     }
 
     pub fn event(&self, row: &Row) -> Event<'_> {
-        let Extras { status, error, spent_on, work_ms, stopped_by, unknown } = self.extras(row);
+        let Extras { status, error, spent_on, work_ms, carried_tokens, stopped_by, unknown } =
+            self.extras(row);
         Event {
             tool: &self.labels[row.tool],
             started_at_ms: row.started_at_ms,
@@ -182,6 +186,7 @@ impl Batch {
             context_bytes: row.context_bytes(),
             spent_on,
             work_ms,
+            carried_tokens,
             stopped_by,
             unknown,
             scope: self.scopes.get(row.scope),

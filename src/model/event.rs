@@ -29,6 +29,9 @@ pub struct Event<'a> {
     /// Bytes of arguments and result text that the call added to the model's context.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context_bytes: Option<u64>,
+    /// The input tokens that the model's later turns spent on reading those again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub carried_tokens: Option<u64>,
     /// Where the time went, if not into the tool's own work.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spent_on: Option<SpentOn>,
@@ -60,6 +63,7 @@ impl<'a> Event<'a> {
             output_tokens: 0,
             subtool: None,
             context_bytes: None,
+            carried_tokens: None,
             spent_on: None,
             work_ms: None,
             stopped_by: None,

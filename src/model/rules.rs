@@ -23,12 +23,13 @@ pub enum Field {
     Subtool,
     SpentOn,
     WorkMs,
+    CarriedTokens,
     StoppedBy,
     Unknown,
 }
 
 impl Field {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Tool,
         Self::StartedAt,
         Self::Duration,
@@ -40,6 +41,7 @@ impl Field {
         Self::Subtool,
         Self::SpentOn,
         Self::WorkMs,
+        Self::CarriedTokens,
         Self::StoppedBy,
         Self::Unknown,
     ];
@@ -58,6 +60,7 @@ impl Field {
             Self::ContextBytes => "context_bytes",
             Self::SpentOn => "spent_on",
             Self::WorkMs => "work_ms",
+            Self::CarriedTokens => "carried_tokens",
             Self::StoppedBy => "stopped_by",
             Self::Unknown => "unknown",
         }
@@ -159,6 +162,7 @@ impl Rules {
             context_bytes: amount(value(Field::ContextBytes)),
             spent_on: spent_on(value(Field::SpentOn)),
             work_ms: amount(value(Field::WorkMs)),
+            carried_tokens: amount(value(Field::CarriedTokens)),
             stopped_by: stopped_by(value(Field::StoppedBy)),
             unknown: unknown(value(Field::Unknown)),
             scope: Scope::default(),
@@ -294,6 +298,7 @@ pub fn check(mut event: Event<'_>, index: u64) -> Result<Event<'_>, Error> {
     event.subtool = event.subtool.filter(|label| is_subtool(label));
     event.context_bytes = event.context_bytes.filter(|&bytes| bytes <= limits::NUMBER);
     event.work_ms = event.work_ms.filter(|&ms| ms <= limits::NUMBER);
+    event.carried_tokens = event.carried_tokens.filter(|&tokens| tokens <= limits::NUMBER);
     Ok(event)
 }
 

@@ -1,5 +1,7 @@
 //! One request to a model, and its response.
 
+use serde::Serialize;
+
 use super::{ScopeId, Subject};
 
 #[derive(Clone, Copy)]
@@ -9,6 +11,7 @@ pub struct Turn {
     pub at_ms: Option<u64>,
     pub duration_ms: Option<u64>,
     pub usage: Usage,
+    pub context: Context,
     /// Its tokens were split over calls.
     pub is_attributed: bool,
 }
@@ -37,5 +40,37 @@ impl Usage {
             cache_write_tokens: combine(self.cache_write_tokens, other.cache_write_tokens),
             output_tokens: combine(self.output_tokens, other.output_tokens),
         }
+    }
+}
+
+/// What the models' input was. The four parts add up to all of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Context {
+    /// What was there at a thread's first turn, and the calls that a resumed session copied.
+    pub start_tokens: u64,
+    /// Prompts, the model's own words, and the summaries of compactions.
+    pub conversation_tokens: u64,
+    /// The arguments and results of calls: their [`carried_tokens`](crate::Event::carried_tokens).
+    pub call_tokens: u64,
+    /// Use outside any thread's turns, such as an advisor's, a span's, or a run's bare total.
+    pub other_tokens: u64,
+}
+
+impl Context {
+    /// All four parts together.
+    pub fn total(self) -> u64 {
+        let Self { start_tokens, conversation_tokens, call_tokens, other_tokens } = self;
+        [conversation_tokens, call_tokens, other_tokens]
+            .into_iter()
+            .fold(start_tokens, u64::saturating_add)
+    }
+
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.start_tokens = self.start_tokens.saturating_add(other.start_tokens);
+        self.conversation_tokens =
+            self.conversation_tokens.saturating_add(other.conversation_tokens);
+        self.call_tokens = self.call_tokens.saturating_add(other.call_tokens);
+        self.other_tokens = self.other_tokens.saturating_add(other.other_tokens);
     }
 }

@@ -15,6 +15,7 @@ use crate::cause::{self, CauseKind};
 use crate::error::Result;
 use crate::fold::{Call, Cause, Detail, Fold, MAX_BUCKETS, Profile, Source, Streak, Timeline};
 use crate::formats::Coverage;
+use crate::model::Context;
 use crate::summary::Totals;
 
 /// What went wrong, what was slow, and where the context went. It serializes as the JSON that
@@ -48,6 +49,9 @@ pub struct Report {
     /// input records no turns or has a snapshot that did not keep them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub models: Option<Vec<ModelReport>>,
+    /// What their input was. It is known where they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<Context>,
     /// Every group of a [grouped](Fold::grouped) fold, ranked as the tools are, and the overflow row
     /// last. If the first key is `day`, the days are in order.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -130,6 +134,7 @@ impl Report {
         });
         Self {
             models: knows_turns.then_some(models),
+            context: knows_turns.then_some(detail.context),
             groups,
             coverage: fold.coverage.clone(),
             totals: Totals::of(fold),

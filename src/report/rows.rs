@@ -31,6 +31,10 @@ pub struct Metrics {
     pub delegated_ms: u64,
     /// The bytes that the calls added to the model's context.
     pub context_bytes: u64,
+    /// The input tokens that the model's later turns spent on reading those again. It is unknown,
+    /// and left out of the JSON, where the input records no turns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub carried_tokens: Option<u64>,
     /// How many calls took 0 ms, 1 ms, 2 to 3, 4 to 7, and so on. The JSON leaves it out.
     #[serde(skip)]
     pub calls_by_doubling: Vec<u64>,
@@ -38,7 +42,8 @@ pub struct Metrics {
 
 impl Metrics {
     pub(crate) fn of(tally: &Tally, profile: &Profile) -> Self {
-        let Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes } = profile.sums;
+        let Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes, carried_tokens } =
+            profile.sums;
         let durations = profile.durations.sorted(tally.max_duration_ms);
         let [p50_duration_ms, p95_duration_ms, p99_duration_ms] =
             durations.percentiles([50, 95, 99]);
@@ -53,6 +58,7 @@ impl Metrics {
             waiting_ms,
             delegated_ms,
             context_bytes,
+            carried_tokens,
             calls_by_doubling: durations.by_doubling(),
         }
     }

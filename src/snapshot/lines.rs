@@ -15,7 +15,7 @@ use crate::fold::{
     TurnTally,
 };
 use crate::formats::{Coverage, Format, SkippedFile};
-use crate::model::{SpentOn, Status, Unknown, Usage};
+use crate::model::{Context, SpentOn, Status, Unknown, Usage};
 
 /// The first line. Its version must be readable whatever else a later one changes.
 #[derive(Serialize, Deserialize)]
@@ -54,6 +54,7 @@ pub enum Line<'a> {
         profile: StoredProfile,
     },
     Model(StoredModel<'a>),
+    Context(#[serde(with = "StoredContext")] Context),
     Grouping {
         keys: Vec<String>,
         zone: String,
@@ -140,6 +141,7 @@ pub struct StoredProfile {
     waiting_ms: u64,
     delegated_ms: u64,
     context_bytes: u64,
+    carried_tokens: Option<u64>,
 }
 
 impl From<Profile> for StoredProfile {
@@ -148,16 +150,25 @@ impl From<Profile> for StoredProfile {
         if let Histogram::Exact(values) = &mut durations {
             values.sort_unstable();
         }
-        let Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes } = sums;
-        Self { durations, capped_work_ms, waiting_ms, delegated_ms, context_bytes }
+        let Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes, carried_tokens } = sums;
+        Self { durations, capped_work_ms, waiting_ms, delegated_ms, context_bytes, carried_tokens }
     }
 }
 
 impl From<StoredProfile> for Profile {
     fn from(stored: StoredProfile) -> Self {
-        let StoredProfile { durations, capped_work_ms, waiting_ms, delegated_ms, context_bytes } =
-            stored;
-        Self { durations, sums: Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes } }
+        let StoredProfile {
+            durations,
+            capped_work_ms,
+            waiting_ms,
+            delegated_ms,
+            context_bytes,
+            carried_tokens,
+        } = stored;
+        Self {
+            durations,
+            sums: Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes, carried_tokens },
+        }
     }
 }
 
@@ -202,6 +213,15 @@ struct StoredUsage {
     cache_read_tokens: u64,
     cache_write_tokens: u64,
     output_tokens: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Context")]
+struct StoredContext {
+    start_tokens: u64,
+    conversation_tokens: u64,
+    call_tokens: u64,
+    other_tokens: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -257,6 +277,7 @@ struct StoredCall {
     status: Status,
     spent_on: Option<SpentOn>,
     context_bytes: Option<u64>,
+    carried_tokens: Option<u64>,
     #[serde(default, skip_serializing_if = "Unknown::is_empty")]
     unknown: Unknown,
     position: Option<Position>,

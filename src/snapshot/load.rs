@@ -190,6 +190,7 @@ impl Loader {
                 groups
                     .add(values.as_ref().map(|values| values.iter().map(Option::as_deref)), &group);
             }
+            Line::Context(context) => detail.context = context,
             Line::Timeline(timeline) => detail.timeline = timeline,
             Line::Streak(streak) => detail.streaks.longest.record(streak),
             Line::Slowest(call) => detail.slowest.record(call),

@@ -66,7 +66,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
         errors,
         total_duration_ms,
     };
-    [Line::Timeline(detail.timeline)]
+    [Line::Context(detail.context), Line::Timeline(detail.timeline)]
         .into_iter()
         .chain(detail.causes.finish().into_iter().map(Line::Cause))
         .chain(detail.streaks.longest.finish().into_iter().map(Line::Streak))

@@ -47,7 +47,7 @@ fn misuse_exits_with_2() {
         ("summarize --threads 0", "--threads"),
         ("summarize --from yaml", "claude-code"),
         ("summarize - -", "only once"),
-        ("report --since yesterday", "is not a time"),
+        ("report --since last-tuesday", "is not a time"),
         ("report --tool [", "glob"),
         ("events --cause 12", "12 hexadecimal digits"),
         ("compare a", "<NEW>"),

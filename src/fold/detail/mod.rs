@@ -33,7 +33,7 @@ use top::Top;
 use super::Tally;
 use crate::cause;
 use crate::error::{Place, Result};
-use crate::model::{Events, Label, Rate};
+use crate::model::{Context, Events, Label, Rate};
 
 /// Subtools past the first this many count towards their tool only, and make no streaks.
 const MAX_SUBTOOLS: usize = 100_000;
@@ -47,6 +47,7 @@ pub struct Detail {
     pub lacks_subtool_calls: bool,
     pub causes: Causes,
     pub models: Models,
+    pub context: Context,
     /// A snapshot of logs was merged that is older than `models`.
     pub lacks_turns: bool,
     /// Those of the recipe or, if that asks for none, those that all merged snapshots have.
@@ -83,6 +84,7 @@ impl Detail {
             lacks_subtool_calls: false,
             causes: Causes::default(),
             models: Models::default(),
+            context: Context::default(),
             lacks_turns: false,
             groups: None,
             has_dropped_groups: false,
@@ -169,6 +171,7 @@ impl Detail {
         }
         self.timeline.merge(&partial.timeline);
         self.models.merge(&partial.models);
+        self.context.merge(partial.context);
         match (&mut self.groups, &partial.groups) {
             (Some(groups), Some(partial)) => groups.merge_partial(partial),
             (groups, _) => self.has_dropped_groups |= groups.take().is_some(),
@@ -224,6 +227,7 @@ impl Detail {
         }
         self.causes.merge(other.causes);
         self.models.merge(&other.models);
+        self.context.merge(other.context);
         self.lacks_turns |= other.lacks_turns;
         self.timeline.merge(&other.timeline);
         self.slowest.merge(other.slowest);

@@ -19,7 +19,7 @@ use super::timeline::Timeline;
 use super::top::KEPT;
 use crate::cause::{self, CauseId, CauseKind, Found};
 use crate::fold::tally::Tally;
-use crate::model::{Batch, Extras, Label, Row, ScopeId, Status, Turn};
+use crate::model::{Batch, Context, Extras, Label, Row, ScopeId, Status, Turn};
 
 #[derive(Clone, Default)]
 pub struct Recipe {
@@ -47,6 +47,7 @@ pub struct Partial {
     pub durations: Vec<u64>,
     pub timeline: Timeline,
     pub models: Models,
+    pub context: Context,
     pub groups: Option<PartialGroups>,
     /// The rows that may be among the slowest and the largest, in order.
     pub slowest: Vec<usize>,
@@ -134,7 +135,10 @@ impl Recipe {
             }
         }
         let mut partial = builder.partial;
-        turns.iter().for_each(|turn| partial.models.record_turn(batch, turn));
+        for turn in turns {
+            partial.models.record_turn(batch, turn);
+            partial.context.merge(turn.context);
+        }
         let counts = partial.parts.iter().map(|part| part.timed_calls);
         partial.durations = by_owner(&builder.durations, counts);
         let calls = rows.iter().filter_map(|row| batch.start_and_failure(row));

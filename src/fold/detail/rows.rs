@@ -122,6 +122,9 @@ pub struct Call {
     pub spent_on: Option<SpentOn>,
     /// The bytes that it added to the model's context.
     pub context_bytes: Option<u64>,
+    /// What the model's later turns spent on reading them again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carried_tokens: Option<u64>,
     /// The times that were not recorded, and read as 0.
     #[serde(default, skip_serializing_if = "Unknown::is_empty")]
     pub unknown: Unknown,
@@ -141,6 +144,7 @@ impl Call {
             status,
             spent_on,
             context_bytes,
+            carried_tokens: event.carried_tokens,
             unknown: event.unknown,
             position,
         }

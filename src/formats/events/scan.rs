@@ -341,6 +341,7 @@ impl Unusual {
             }
             Field::SpentOn => extras.spent_on = rules::spent_on(&value),
             Field::StoppedBy => extras.stopped_by = rules::stopped_by(&value),
+            Field::CarriedTokens => extras.carried_tokens = rules::amount(&value),
             Field::WorkMs => extras.work_ms = rules::amount(&value),
             _ => return self.rules.integer(field, &value).ok(),
         }

@@ -4,6 +4,7 @@
 use foldhash::HashSet;
 
 use super::id::{ById, Id};
+use super::layers::Carried;
 use super::log::Log;
 use super::nested_spans::NestedSpans;
 use super::packed::State;
@@ -64,7 +65,8 @@ impl Seen {
                 self.turns.insert(*id, ());
             }
         }
-        Settled { log, shares }
+        let carried = if log.wanted.hints { Carried::of(&mut log) } else { Carried::default() };
+        Settled { log, shares, carried }
     }
 
     pub fn unanswered_calls(&self) -> u64 {

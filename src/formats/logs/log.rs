@@ -11,7 +11,7 @@ use super::LogKind;
 use super::facts::{Answer, NewCall, SharedScope};
 use super::id::{ById, Id};
 use super::messages::{Messages, StoredFailure};
-use super::packed::{CallKind, PackedCall, PackedTurn, Short, State};
+use super::packed::{CallKind, PackedCall, PackedTurn, Short, State, TurnKind};
 use super::threads::{Thread, Threads};
 use crate::error::Place;
 use crate::formats::{Coverage, Settings};
@@ -217,17 +217,30 @@ impl Log {
 
     /// Notes a turn of the current thread, and returns its index. The largest usage seen counts.
     pub(super) fn turn(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> usize {
-        let (model_ms, index) = (self.thread().model_ms.take(), self.side_turn(id, at_ms, usage));
+        let (model_ms, is_new) = (self.thread().model_ms.take(), !self.turns.contains(id));
+        let follows_compaction = is_new && std::mem::take(&mut self.thread().has_compacted);
+        let index = self.add_turn(id, at_ms, usage, TurnKind::InThread { follows_compaction });
         self.turns[index].lengthen(model_ms);
         index
     }
 
-    /// Likewise for a request that is no part of any thread's conversation, such as an advisor's.
-    pub(super) fn side_turn(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> usize {
-        let index = self.turns.insert(id, PackedTurn::new(at_ms, self.scope.0));
+    /// Likewise for a turn of any kind, which takes none of the thread's time.
+    pub(super) fn add_turn(
+        &mut self,
+        id: Id,
+        at_ms: Option<u64>,
+        usage: Usage,
+        kind: TurnKind,
+    ) -> usize {
+        let index = self.turns.insert(id, PackedTurn::new(at_ms, self.scope.0, kind));
         let turn = &mut self.turns[index];
         turn.set_usage(turn.usage().zip(usage, u64::max));
         index
+    }
+
+    /// The current thread's context has been replaced by a summary of it.
+    pub(super) fn compact(&mut self) {
+        self.thread().has_compacted = true;
     }
 
     fn thread(&mut self) -> &mut Thread {

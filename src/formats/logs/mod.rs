@@ -17,6 +17,7 @@ mod extraction;
 mod facts;
 mod format_guard;
 mod id;
+mod layers;
 mod log;
 mod messages;
 mod nested_spans;

@@ -97,7 +97,17 @@ impl PackedCall {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum TurnKind {
+    InThread {
+        follows_compaction: bool,
+    },
+    /// A request that is no part of a conversation that we can follow, such as an advisor's.
+    Aside,
+}
+
 pub struct PackedTurn {
+    pub kind: TurnKind,
     pub at_ms: Short,
     pub duration_ms: Short,
     input_tokens: Short,
@@ -110,7 +120,7 @@ pub struct PackedTurn {
 }
 
 impl PackedTurn {
-    pub fn new(at_ms: Option<u64>, scope: ScopeId) -> Self {
+    pub fn new(at_ms: Option<u64>, scope: ScopeId, kind: TurnKind) -> Self {
         let (none, zero) = (Short::new(None), Short::new(0));
         Self {
             at_ms: Short::new(at_ms),
@@ -120,6 +130,7 @@ impl PackedTurn {
             cache_read_tokens: zero,
             cache_write_tokens: 0,
             scope,
+            kind,
             is_copy: false,
         }
     }

@@ -1,10 +1,11 @@
 //! A log whose copies are known. Nothing in it changes any more, so any thread can turn any part of
 //! it into events.
 
+use super::layers::Carried;
 use super::log::Log;
-use super::packed::{PackedCall, State};
+use super::packed::{PackedCall, Short, State, TurnKind};
 use crate::error::{Place, Result};
-use crate::model::{Batch, Event, Scope, Status, Turn, Unknown, Usage};
+use crate::model::{Batch, Context, Event, Scope, Status, Turn, Unknown, Usage};
 
 /// The most calls, and the most turns, in one part.
 const PART_LEN: usize = 512;
@@ -13,6 +14,8 @@ pub struct Settled {
     pub log: Log,
     /// For each turn, how many events share its tokens.
     pub(super) shares: Vec<u32>,
+    /// Empty unless hints are wanted.
+    pub(super) carried: Carried,
 }
 
 pub struct Part {
@@ -57,6 +60,7 @@ impl Settled {
                 output_tokens,
                 subtool: log.labels.get(kind.subtool),
                 context_bytes: call.context_bytes.get(),
+                carried_tokens: self.carried.of_calls.get(index).and_then(|tokens| tokens.get()),
                 spent_on: call.spent_on,
                 work_ms: log
                     .work_ms
@@ -83,11 +87,23 @@ impl Settled {
                     at_ms: turn.at_ms.get(),
                     duration_ms: turn.duration_ms.get(),
                     usage,
+                    context: self.context(index),
                     is_attributed,
                 });
             }
         }
         Ok(part)
+    }
+
+    fn context(&self, turn: usize) -> Context {
+        let (kind, input) = (self.log.turns[turn].kind, self.log.turns[turn].usage().input_tokens);
+        match (kind, self.carried.of_turns.get(turn).map(|heights| heights.map(Short::or_zero))) {
+            (TurnKind::InThread { .. }, Some([start_tokens, call_tokens])) => {
+                let conversation_tokens = input - start_tokens - call_tokens;
+                Context { start_tokens, conversation_tokens, call_tokens, other_tokens: 0 }
+            }
+            _ => Context { other_tokens: input, ..Context::default() },
+        }
     }
 
     fn share_of_turn(&self, call: &PackedCall) -> [u64; 2] {

@@ -18,6 +18,8 @@ pub struct Thread {
     clock_ms: Option<u64>,
     /// The model's time that no turn has been charged with yet.
     pub model_ms: Option<u64>,
+    /// Its context was compacted since its last turn.
+    pub has_compacted: bool,
 }
 
 impl Threads {

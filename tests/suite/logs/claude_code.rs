@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::{at, read};
 use crate::support::{Folder, column, in_project, lines};
 
-fn record(kind: &str, seconds: u64, message: Value) -> Value {
+pub fn record(kind: &str, seconds: u64, message: Value) -> Value {
     json!({ "parentUuid": null, "type": kind, "message": message, "timestamp": at(seconds), "sessionId": "s" })
 }
 
@@ -60,14 +60,14 @@ fn calls_are_paired_and_a_turn_counts_once() {
         events[0],
         json!({
             "tool": "Bash", "started_at_ms": 1_767_225_601_000_u64, "duration_ms": 3000, "status": "error", "error": "rejected",
-            "input_tokens": 51, "output_tokens": 5, "subtool": "git push", "context_bytes": 22 + 41, "session": "s",
+            "input_tokens": 51, "output_tokens": 5, "subtool": "git push", "context_bytes": 22 + 41, "carried_tokens": 0, "session": "s",
         })
     );
     assert_eq!(
         events[1],
         json!({
             "tool": "Task", "started_at_ms": 1_767_225_605_000_u64, "duration_ms": 0, "status": "error", "error": "one\ntwö",
-            "input_tokens": 50, "output_tokens": 4, "context_bytes": 22 + 7, "spent_on": "delegated", "session": "s",
+            "input_tokens": 50, "output_tokens": 4, "context_bytes": 22 + 7, "carried_tokens": 0, "spent_on": "delegated", "session": "s",
         })
     );
     assert_eq!(column(&events, "spent_on"), json!([null, "delegated", "waiting"]));

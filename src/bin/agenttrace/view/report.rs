@@ -1,6 +1,6 @@
 //! The layout of a report.
 
-use agenttrace::{Call, CauseKind, Coverage, Report, SpentOn, Status, Totals, Zone};
+use agenttrace::{Call, CauseKind, Coverage, ModelReport, Report, SpentOn, Status, Totals, Zone};
 
 use super::{
     Body, CAUSE_COLUMNS, Cell, Kind, Page, Row, Section, Tone, Top, cause_row, column, groups,
@@ -85,18 +85,32 @@ fn time(Report { totals, all_calls, timeline, models, .. }: &Report) -> String {
     text
 }
 
-fn lead(report: &Report) -> Vec<(&'static str, String)> {
-    let Report { coverage, totals, .. } = report;
+fn tokens(Report { coverage, totals, models, .. }: &Report) -> String {
     let in_and_out =
         |input, output| format!("{} in, {} out", short_count(input), short_count(output));
-    let mut tokens = in_and_out(totals.total_input_tokens, totals.total_output_tokens);
-    if let Some(missing) = missing_tokens(coverage, totals) {
-        tokens = missing.to_owned();
-    } else if coverage.has_logs() {
-        let rest =
-            in_and_out(coverage.unattributed_input_tokens, coverage.unattributed_output_tokens);
-        tokens += &format!(", attributed from model turns; unattributed: {rest}");
+    let of_tools = in_and_out(totals.total_input_tokens, totals.total_output_tokens);
+    match (models, missing_tokens(coverage, totals)) {
+        (Some(models), _) => {
+            let sum =
+                |of: fn(&ModelReport) -> u64| models.iter().map(of).fold(0, u64::saturating_add);
+            let (input, cached) =
+                (sum(|model| model.input_tokens), sum(|model| model.cache_read_tokens));
+            let all = in_and_out(input, sum(|model| model.output_tokens));
+            match cached {
+                0 => all,
+                _ => format!(
+                    "{all}; {} of the input came from the cache",
+                    units::percent(units::share(cached, input))
+                ),
+            }
+        }
+        (None, Some(missing)) => missing.to_owned(),
+        (None, None) => of_tools,
     }
+}
+
+fn lead(report: &Report) -> Vec<(&'static str, String)> {
+    let Report { coverage, totals, .. } = report;
     let calls = format!(
         "{} to {}, {} failed ({})",
         units::count(totals.total_events),
@@ -108,7 +122,7 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
         ("Read", describe_coverage(coverage)),
         ("Calls", calls),
         ("Time", time(report)),
-        ("Tokens", tokens),
+        ("Tokens", tokens(report)),
     ]
 }
 
@@ -155,6 +169,7 @@ fn calls(title: &str, calls: &[Call], top: Top, zone: &Zone) -> Option<Section> 
     let columns = [
         column("time", Kind::Number, 0),
         column("size", Kind::Number, 0),
+        column("carried", Kind::Number, 4),
         column("tool", Kind::Name, 0),
         column("note", Kind::Label, 1),
         column("started", Kind::Label, 3),
@@ -170,6 +185,7 @@ fn calls(title: &str, calls: &[Call], top: Top, zone: &Zone) -> Option<Section> 
         Row::new([
             Cell::duration(call.duration_ms, (!call.unknown.duration_ms).into()),
             Cell::nonzero(call.context_bytes.unwrap_or(0), bytes),
+            Cell::known(call.carried_tokens, short_count),
             tool_cell(&call.tool, call.subtool.as_deref()),
             note,
             if call.unknown.started_at_ms {

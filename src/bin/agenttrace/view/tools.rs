@@ -27,7 +27,11 @@ pub fn by_time(report: &Report, top: Top) -> Option<Section> {
         column("p95", Kind::Number, 2),
         column("p99", Kind::Number, 7),
         column("max", Kind::Number, 4),
-        column("tokens", Kind::Number, 6),
+        column(
+            if report.all_calls.carried_tokens.is_some() { "carried" } else { "tokens" },
+            Kind::Number,
+            6,
+        ),
         column("durations", Kind::Distribution, 0),
     ];
     let (shown, tail) = report.tools.split_at(top.tools.min(report.tools.len()));
@@ -91,10 +95,17 @@ fn row(report: &Report, name: &str, group: &[&Metrics], role: Role) -> Row {
         own(|metrics| metrics.p95_duration_ms),
         own(|metrics| metrics.p99_duration_ms),
         time(group.iter().map(|metrics| metrics.stats.max_duration_ms).max().unwrap_or(0)),
-        Cell::nonzero(
-            sum(&|metrics| metrics.stats.input_tokens.saturating_add(metrics.stats.output_tokens)),
-            short_count,
-        ),
+        match report.all_calls.carried_tokens {
+            Some(_) => {
+                Cell::nonzero(sum(&|metrics| metrics.carried_tokens.unwrap_or(0)), short_count)
+            }
+            None => Cell::nonzero(
+                sum(&|metrics| {
+                    metrics.stats.input_tokens.saturating_add(metrics.stats.output_tokens)
+                }),
+                short_count,
+            ),
+        },
         Cell {
             distribution: single
                 .map(|metrics| metrics.calls_by_doubling.clone())
@@ -134,29 +145,56 @@ fn outlier(tools: &[ToolReport]) -> Option<String> {
     ))
 }
 
+/// By carried tokens where they are known, and otherwise by size.
 pub fn by_context(report: &Report, top: Top) -> Option<Section> {
     let columns = [
         column("tool", Kind::Name, 0),
         column("share", Kind::Share, 0),
+        column("carried", Kind::Number, 0),
         column("size", Kind::Number, 0),
         column("per call", Kind::Number, 1),
     ];
-    let total = report.all_calls.context_bytes;
-    let mut tools: Vec<_> =
-        report.tools.iter().filter(|tool| tool.metrics.context_bytes > 0).collect();
-    tools.sort_by_key(|tool| Reverse(tool.metrics.context_bytes));
+    let all = &report.all_calls;
+    let weight = |of: &Metrics| {
+        all.carried_tokens.map_or(of.context_bytes, |_| of.carried_tokens.unwrap_or(0))
+    };
+    let context = report.context.filter(|_| all.carried_tokens.is_some());
+    let total = context.map_or(weight(all), |context| context.total());
+    let mut tools: Vec<_> = report.tools.iter().filter(|tool| weight(&tool.metrics) > 0).collect();
+    tools.sort_by_key(|tool| Reverse(weight(&tool.metrics)));
     let rows = tools.iter().take(top.calls).map(|ToolReport { tool, metrics, .. }| {
         Row::new([
             Cell::text(tool),
-            Cell::share(metrics.context_bytes, total),
+            Cell::share(weight(metrics), total),
+            Cell::known(metrics.carried_tokens, short_count),
             Cell::number(metrics.context_bytes, units::bytes),
             Cell::number(metrics.context_bytes / metrics.stats.calls.max(1), units::bytes),
         ])
     });
-    let title = format!(
-        "What fills the context ({} from {})",
-        units::bytes(total),
-        counted(tools.len() as u64, "tool")
-    );
-    Section::table(title, &columns, rows.collect(), Vec::new())
+    let rest = context.into_iter().flat_map(|context| {
+        [
+            ("(start)", context.start_tokens),
+            ("(conversation)", context.conversation_tokens),
+            ("(other)", context.other_tokens),
+        ]
+    });
+    let rest = rest.filter(|&(_, tokens)| tokens > 0).map(|(name, tokens)| {
+        let cells = [
+            Cell::text(name),
+            Cell::share(tokens, total),
+            Cell::number(tokens, short_count),
+            Cell::default(),
+            Cell::default(),
+        ];
+        Row { cells: cells.into(), role: Role::Tail }
+    });
+    let title = match all.carried_tokens {
+        Some(_) => format!("What the input was ({} tokens)", short_count(total)),
+        None => format!(
+            "What fills the context ({} from {})",
+            units::bytes(total),
+            counted(tools.len() as u64, "tool")
+        ),
+    };
+    Section::table(title, &columns, rows.chain(rest).collect(), Vec::new())
 }

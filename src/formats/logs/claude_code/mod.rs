@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use records::{Fact, Record, Reply, TurnLine};
 
 use super::id::Id;
+use super::packed::TurnKind;
 use super::{Confidence, Extraction, Framing, Log, LogFormat};
 use crate::error::Place;
 use crate::json::TopLevel;
@@ -60,11 +61,20 @@ impl LogFormat for Transcript {
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
             Fact::Prompt(at_ms) => log.prompt(at_ms),
+            Fact::Compaction(scope) => {
+                log.enter_scope(scope);
+                log.compact();
+            }
             Fact::Turn(line) => self.enter_turn(line, log),
             Fact::SideTurn { number, at_ms, usage, scope } => {
                 log.enter_scope(scope);
                 self.turn.iter().for_each(|turn| {
-                    _ = log.side_turn(turn.identity.and(number.to_le_bytes()), at_ms, usage)
+                    _ = log.add_turn(
+                        turn.identity.and(number.to_le_bytes()),
+                        at_ms,
+                        usage,
+                        TurnKind::Aside,
+                    )
                 });
             }
             Fact::Call { call, polls } => {

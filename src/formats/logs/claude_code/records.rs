@@ -14,6 +14,7 @@ use crate::model::{SpentOn, StoppedBy, Usage};
 
 pub enum Fact {
     Prompt(Option<u64>),
+    Compaction(SharedScope),
     Turn(TurnLine),
     /// What another model, such as an advisor, used in the course of the turn.
     SideTurn {
@@ -54,6 +55,7 @@ pub struct Reply {
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Record<'a> {
     r#type: Text<'a>,
+    subtype: Text<'a>,
     timestamp: Text<'a>,
     session_id: Text<'a>,
     cwd: Text<'a>,
@@ -163,6 +165,10 @@ impl Record<'_> {
                         _ => self.notifications(block.text, out),
                     }
                 }
+            }
+            b"system" if self.subtype == "compact_boundary" => {
+                let scope = self.scope(Text::default(), out);
+                out.push(Fact::Compaction(scope));
             }
             b"queue-operation" => self.notifications(self.content, out),
             b"attachment" => {

@@ -92,10 +92,11 @@ impl LogFormat for Rollout {
         }
         self.has_envelopes = fact.has_envelope;
         let at_ms = fact.at_ms;
-        // Words say nothing of where a replay ends, and the prompt that follows one resets the clock.
-        let is_replayed = !matches!(fact.kind, Kind::Prompt | Kind::Words)
+        // These say nothing of where a replay ends, and do no harm within one.
+        let is_replayed = !matches!(fact.kind, Kind::Compaction | Kind::Prompt | Kind::Words)
             && self.replay.includes(&fact, &self.session);
         match fact.kind {
+            Kind::Compaction => log.compact(),
             Kind::Prompt => log.prompt(at_ms),
             Kind::Words => log.speak(at_ms),
             Kind::TokenCount { total, last } => {

@@ -32,6 +32,7 @@ pub enum Kind {
         id: String,
     },
     Model(String),
+    Compaction,
     Prompt,
     /// The model has reasoned, or written to the user.
     Words,
@@ -179,6 +180,7 @@ impl Record<'_> {
             (Some(payload), b"response_item") => payload.response_item(at_ms, out)?,
             (Some(payload), b"event_msg") => payload.event(at_ms, out.json)?,
             (Some(payload), b"session_meta") => payload.session(at_ms, out),
+            (Some(_), b"compacted") => Kind::Compaction,
             (Some(payload), b"turn_context") => Kind::Model(payload.model.decode().into()),
             (Some(payload), b"token_usage_record") => {
                 let name =
