@@ -66,12 +66,6 @@ pub mod packed {
         packed.push_str(part);
     }
 
-    pub fn of<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-        let mut packed = String::new();
-        parts.into_iter().for_each(|part| push(&mut packed, part));
-        packed
-    }
-
     #[inline]
     pub fn parts(mut packed: &str) -> impl Iterator<Item = &str> + Clone {
         std::iter::from_fn(move || {

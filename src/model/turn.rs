@@ -32,6 +32,18 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// From three kinds of input that do not overlap.
+    pub fn of_disjoint(
+        fresh: u64,
+        cache_read_tokens: u64,
+        cache_write_tokens: u64,
+        output_tokens: u64,
+    ) -> Self {
+        let input_tokens =
+            fresh.saturating_add(cache_read_tokens).saturating_add(cache_write_tokens);
+        Self { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens }
+    }
+
     /// Combines two usages, count by count.
     pub fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         Self {

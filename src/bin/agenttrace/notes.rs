@@ -30,7 +30,7 @@ pub fn describe(Reading { coverage, tolerated, caveats, .. }: &Reading) {
     if coverage.has_logs() || coverage.skipped_files > 0 {
         let formats: Vec<_> = coverage.formats.iter().map(|format| format.name()).collect();
         say(&format!(
-            "read {} ({}; {}): {} skipped, {} skipped, {} repeated, {} unanswered, {} input and {} output tokens unattributed",
+            "read {} ({}; {}): {} skipped, {} skipped, {} repeated, {} unanswered",
             counted(coverage.files, "file"),
             formats.join(", "),
             bytes(coverage.bytes),
@@ -38,8 +38,6 @@ pub fn describe(Reading { coverage, tolerated, caveats, .. }: &Reading) {
             counted(coverage.skipped_records, "record"),
             counted(coverage.duplicate_calls, "call"),
             count(coverage.unanswered_calls),
-            count(coverage.unattributed_input_tokens),
-            count(coverage.unattributed_output_tokens),
         ));
     }
     for SkippedFile { file, reason, .. } in &coverage.skipped_examples {

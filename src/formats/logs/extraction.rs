@@ -1,6 +1,6 @@
 //! What a format has to hand while it extracts a record's facts.
 
-use std::sync::Arc;
+use std::borrow::Cow;
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -10,29 +10,37 @@ use super::{Log, LogFormat};
 use crate::error::Place;
 use crate::json::de::Raw;
 use crate::json::{Text, compacted, decoded_len};
-use crate::model::{ScopeParts, packed};
+use crate::model::{Scope, ScopeParts, Wanted, packed};
 
 /// Facts that wait for their turn, each with its record's place.
 pub struct Facts<Fact> {
     /// Lines count from 0, since a worker does not know at which one it began.
     facts: Vec<(Fact, Place)>,
+    /// How many facts came before the end of each group.
+    group_ends: Vec<usize>,
     /// Neighbouring records mostly share their scope.
     last_scope: SharedScope,
-}
-
-impl<Fact> Default for Facts<Fact> {
-    fn default() -> Self {
-        Self { facts: Vec::new(), last_scope: Arc::default() }
-    }
+    wanted: Wanted,
 }
 
 impl<Fact> Facts<Fact> {
+    pub fn new(wanted: &Wanted) -> Self {
+        let (facts, group_ends, last_scope) = Default::default();
+        Self { facts, group_ends, last_scope, wanted: wanted.clone() }
+    }
+
     pub fn take(&mut self) -> Self {
         let room = Vec::with_capacity(self.facts.len());
         Self {
             facts: std::mem::replace(&mut self.facts, room),
+            group_ends: std::mem::take(&mut self.group_ends),
             last_scope: self.last_scope.clone(),
+            wanted: self.wanted.clone(),
         }
+    }
+
+    pub fn end_group(&mut self) {
+        self.group_ends.push(self.facts.len());
     }
 
     pub fn apply(
@@ -41,9 +49,14 @@ impl<Fact> Facts<Fact> {
         first_line: u64,
         log: &mut Log,
     ) {
-        for (fact, place) in self.facts.drain(..) {
+        let mut group_ends = self.group_ends.drain(..).peekable();
+        for (index, (fact, place)) in self.facts.drain(..).enumerate() {
+            while group_ends.next_if_eq(&index).is_some() {
+                log.begin_group();
+            }
             format.apply(fact, Place { line: first_line + place.line, ..place }, log);
         }
+        group_ends.for_each(|_| log.begin_group());
     }
 }
 
@@ -75,9 +88,23 @@ impl<'a, Fact> Extraction<'a, Fact> {
         let last = &mut self.facts.last_scope;
         let is_same = |(part, last): (&Text<'_>, &str)| *part == last || part.decode() == last;
         if last.is_empty() || !parts.iter().zip(packed::parts(last)).all(is_same) {
-            *last = shared_scope(parts.map(Text::decode).iter().map(|part| &**part));
+            *last = shared_scope(parts.map(Text::decode));
         }
         last.clone()
+    }
+
+    /// Likewise, for a format that has fields beyond those: `field` looks one up by its key.
+    pub fn scope_with_fields<'t>(
+        &self,
+        parts: ScopeParts<Option<Cow<'t, str>>>,
+        field: impl Fn(&str) -> Option<Cow<'t, str>>,
+    ) -> SharedScope {
+        let fields = self.wanted().parts.iter().skip(Scope::KEYS.len()).map(|key| field(key));
+        shared_scope(parts.into_iter().chain(fields).map(Option::unwrap_or_default))
+    }
+
+    pub fn wanted(&self) -> &Wanted {
+        &self.facts.wanted
     }
 
     /// The length of a string once decoded, with what was clipped from it.

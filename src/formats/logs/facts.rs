@@ -15,8 +15,12 @@ const MESSAGE_BYTES: usize = 4 << 10;
 /// The parts of a scope, [packed](crate::model::packed). One that is unknown is empty.
 pub type SharedScope = Arc<str>;
 
-pub fn shared_scope<'a>(parts: impl IntoIterator<Item = &'a str>) -> SharedScope {
-    packed::of(parts.into_iter().map(|part| if is_part(part) { part } else { "" })).into()
+pub fn shared_scope(parts: impl IntoIterator<Item = impl AsRef<str>>) -> SharedScope {
+    let mut scope = String::with_capacity(128);
+    for part in parts {
+        packed::push(&mut scope, Some(part.as_ref()).filter(|part| is_part(part)).unwrap_or(""));
+    }
+    scope.into()
 }
 
 #[derive(Clone)]

@@ -1,24 +1,21 @@
 //! The calls and model turns of one file. A result or a turn's usage can come at any distance from
 //! its call, so nothing is an event before the file ends.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::LogKind;
-use super::facts::{Answer, NewCall, SharedScope};
+use super::facts::{Answer, NewCall};
 use super::id::{ById, Id};
 use super::messages::{Messages, StoredFailure};
 use super::packed::{CallKind, PackedCall, PackedTurn, Short, State, TurnKind};
+use super::scoping::Scoping;
 use super::threads::{Thread, Threads};
 use crate::error::Place;
 use crate::formats::{Coverage, Settings};
 use crate::limits;
-use crate::model::{
-    Heading, Label, Labels, Scope, ScopeId, Scopes, SpentOn, StoppedBy, Usage, Wanted, packed,
-};
+use crate::model::{Heading, Label, Labels, Scopes, SpentOn, StoppedBy, Usage, Wanted};
 
 pub struct Log {
     pub kind: &'static LogKind,
@@ -38,14 +35,13 @@ pub struct Log {
     /// Input and output tokens that are a call's own, rather than a share of a turn's.
     pub(super) own_tokens: HashMap<u32, [u64; 2]>,
     pub(super) parents: Vec<Parent>,
+    /// The parent of every span, where turns are wanted.
+    pub(super) span_parents: ById<Id>,
     /// Different calls had one id, so `calls` may hold copies of its own.
     pub(super) has_reused_ids: bool,
     /// Results that were written before their calls, if those ever come.
     early_answers: HashMap<Id, Answer<StoredFailure>>,
-    /// The scope of the calls and turns to come, and what it was made from.
-    scope: (ScopeId, SharedScope),
-    /// The first project of each session, since the working folder follows `cd`.
-    projects: HashMap<Id, String>,
+    pub(super) scoping: Scoping,
 }
 
 /// The span that a call was made in.
@@ -74,24 +70,11 @@ impl Log {
             own_tokens: HashMap::default(),
             work_ms: HashMap::default(),
             parents: Vec::new(),
+            span_parents: ById::default(),
             has_reused_ids: false,
             early_answers: HashMap::default(),
-            scope: (ScopeId::NONE, Arc::default()),
-            projects: HashMap::default(),
+            scoping: Scoping::default(),
         }
-    }
-
-    pub(super) fn enter_scope(&mut self, shared: SharedScope) {
-        if self.wanted.parts.is_empty() || Arc::ptr_eq(&shared, &self.scope.1) {
-            return;
-        }
-        let mut scope = Scope::of(packed::parts(&shared));
-        if let (Some(session), Some(project)) = (scope.session, scope.project) {
-            scope.project =
-                Some(self.projects.entry(Id::of(session)).or_insert_with(|| project.to_owned()));
-        }
-        let fields = packed::parts(&shared).skip(Scope::KEYS.len());
-        self.scope = (self.scopes.intern(scope.parts().into_iter().chain(fields)), shared);
     }
 
     /// Returns the call's index, unless it is a copy or has no usable name.
@@ -103,7 +86,7 @@ impl Log {
         let (kind, _) = self.call_kinds.insert_full(CallKind {
             tool: self.labels.intern(&call.tool),
             subtool: self.labels.intern_some(call.subtool.as_deref()),
-            scope: self.scope.0,
+            scope: self.scoping.current,
         });
         let packed = PackedCall::new(call, kind, place);
         let index = match self.calls.index_of(call.id).map(|earlier| &self.calls[earlier]) {
@@ -232,7 +215,7 @@ impl Log {
         usage: Usage,
         kind: TurnKind,
     ) -> usize {
-        let index = self.turns.insert(id, PackedTurn::new(at_ms, self.scope.0, kind));
+        let index = self.turns.insert(id, PackedTurn::new(at_ms, self.scoping.current, kind));
         let turn = &mut self.turns[index];
         turn.set_usage(turn.usage().zip(usage, u64::max));
         index
@@ -244,7 +227,7 @@ impl Log {
     }
 
     fn thread(&mut self) -> &mut Thread {
-        self.threads.of(&self.scopes, self.scope.0)
+        self.threads.of(&self.scopes, self.scoping.current)
     }
 
     pub(super) fn put_in_turn(&mut self, call: usize, turn: usize) {

@@ -23,6 +23,7 @@ mod messages;
 mod nested_spans;
 pub mod otlp;
 mod packed;
+mod scoping;
 mod settled;
 mod shell;
 mod threads;
@@ -59,6 +60,9 @@ pub trait LogFormat: Default + 'static {
 
     /// Runs on any thread and in any order, so it sees nothing but the record.
     fn extract(record: Self::Record<'_>, out: &mut Extraction<'_, Self::Fact>);
+
+    /// Likewise for the heading of a [group](Framing::heading_key).
+    fn extract_heading(_: Self::Record<'_>, _: &mut Extraction<'_, Self::Fact>) {}
 
     /// Gets the facts of a file in order, each with the place of its record.
     fn apply(&mut self, fact: Self::Fact, place: Place, log: &mut Log);

@@ -1,7 +1,8 @@
 //! A framework, an MCP client and an MCP server may each trace the same call. A span directly inside
-//! one of the same tool is therefore a copy of it.
+//! one of the same tool is therefore a copy of it. Likewise a model's usage is repeated on the way
+//! up the tree, and only the innermost span with usage is a turn.
 
-use super::id::ById;
+use super::id::{ById, Id};
 use super::log::{Log, Parent};
 use super::packed::State;
 
@@ -10,6 +11,9 @@ use super::packed::State;
 pub struct NestedSpans {
     calls: ById<()>,
     parents: ById<()>,
+    /// The turns that have counted, and the spans above any turn.
+    turns: ById<()>,
+    above_turns: ById<()>,
 }
 
 impl NestedSpans {
@@ -45,5 +49,31 @@ impl NestedSpans {
                 .for_each(|parent| _ = self.parents.insert(key_of_parent(parent), ()));
         }
         copies.into_iter().for_each(|index| log.calls[index].state = State::Copy);
+        self.mark_outer_turns(log, is_last);
+    }
+
+    fn mark_outer_turns(&mut self, log: &mut Log, is_last: bool) {
+        /// No real tree is as deep, and a loop has to end somewhere.
+        const MAX_DEPTH: usize = 1000;
+        let parents = std::mem::take(&mut log.span_parents);
+        let parent_of = |span: &Id| parents.index_of(*span).map(|index| parents[index]);
+        let ancestors = |span| std::iter::successors(parent_of(&span), parent_of).take(MAX_DEPTH);
+        let spans = parents.entries.iter().map(|&(span, _)| span);
+        let above_earlier: Vec<_> = spans.filter(|&span| self.above_turns.contains(span)).collect();
+        for span in log.turns.entries.iter().map(|&(span, _)| span).chain(above_earlier) {
+            for ancestor in ancestors(span) {
+                if self.above_turns.contains(ancestor) {
+                    break;
+                }
+                self.above_turns.insert(ancestor, ());
+            }
+        }
+        for (span, turn) in &mut log.turns.entries {
+            turn.is_copy = self.above_turns.contains(*span)
+                || !self.turns.entries.is_empty()
+                    && ancestors(*span).any(|outer| self.turns.contains(outer));
+        }
+        let counted = log.turns.entries.iter().filter(|(_, turn)| !turn.is_copy && !is_last);
+        counted.for_each(|&(span, _)| _ = self.turns.insert(span, ()));
     }
 }

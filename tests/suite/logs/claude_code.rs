@@ -190,14 +190,17 @@ fn turns_are_added_up_by_model_and_survive_a_snapshot() {
     let models = |arguments: &str| {
         folder.run(&format!("report --format json {arguments}")).json()["models"].clone()
     };
-    let row = |model: Value, turns: u64, output_tokens: u64| {
+    let row = |model: Value, turns: u64, output_tokens: u64, duration_ms: u64| {
         json!({
             "model": model, "turns": turns, "input_tokens": 101 * turns, "cache_read_tokens": 90 * turns,
-            "cache_write_tokens": 10 * turns, "output_tokens": output_tokens,
+            "cache_write_tokens": 10 * turns, "output_tokens": output_tokens, "duration_ms": duration_ms,
         })
     };
-    assert_eq!(models("t t"), json!([row(json!(null), 2, 12), row(json!("large"), 1, 9)]));
-    assert_eq!(models(&format!("t --since {}", at(8))), json!([row(json!(null), 1, 7)]));
+    assert_eq!(
+        models("t t"),
+        json!([row(json!(null), 2, 12, 3000), row(json!("large"), 1, 9, 2000)])
+    );
+    assert_eq!(models(&format!("t --since {}", at(8))), json!([row(json!(null), 1, 7, 1000)]));
     folder.run("snapshot t -o t.snap").ok();
     assert_eq!(models("t.snap"), models("t"));
     folder.write("old.snap", std::fs::read(in_project("tests/fixtures/version-1.snap")).unwrap());

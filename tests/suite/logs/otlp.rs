@@ -242,3 +242,59 @@ fn a_missing_bracket_or_quote_costs_one_span_and_its_bytes_are_counted() {
         assert_eq!(coverage.skipped_bytes, damaged.len() as u64, "at {at}");
     }
 }
+
+fn model_span(id: &str, parent: &str, input_tokens: &str) -> Value {
+    let usage = [("gen_ai.usage.input_tokens", input_tokens), ("gen_ai.request.model", "m")];
+    with(span(id, "chat", &usage), "parentSpanId", parent.into())
+}
+
+#[test]
+fn only_the_innermost_span_with_usage_is_a_turn() {
+    let spans = [
+        model_span("inner", "plain", "100"),
+        with(span("plain", "step", &[]), "parentSpanId", "agent".into()),
+        model_span("second", "agent", "20"),
+        model_span("agent", "", "120"),
+        tool("1", "a"),
+    ];
+    for cut in 0..spans.len() {
+        let folder = Folder::with(&[
+            ("a", &lines([batch(&spans[..cut])])),
+            ("b", &lines([batch(&spans[cut..])])),
+        ]);
+        let report = folder.run("report a b --format json").json();
+        assert_eq!(column(&report["models"], "turns"), json!([2]), "{cut}");
+        assert_eq!(report["models"][0]["duration_ms"], 4);
+        assert_eq!(report["coverage"]["unattributed_input_tokens"], 120);
+        assert_eq!(report["context"]["other_tokens"], 120);
+        assert_eq!(report["totals"]["total_input_tokens"], 0);
+    }
+}
+
+#[test]
+fn a_key_is_an_attribute_of_the_span_or_of_its_resource() {
+    let resource =
+        |version: &str| json!({ "attributes": attributes(&[("service.version", version)]) });
+    let scoped = |spans: &[Value]| json!([{ "scope": { "name": "x" }, "spans": spans }]);
+    let mut own = tool("2", "b");
+    own["attributes"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({ "key": "service.version", "value": { "intValue": 9 } }));
+    let groups = json!([
+        { "resource": resource("1"), "scopeSpans": scoped(&[tool("1", "a"), own]) },
+        { "scopeSpans": scoped(&[tool("3", "c")]) },
+        { "scopeSpans": scoped(&[with(tool("4", "d"), "traceId", "u".into())]), "resource": resource("2") },
+        { "scopeSpans": scoped(&[span("5", "root", &[("session.id", "chat")])]) },
+    ]);
+    let export = format!("{:#}", json!({ "resourceSpans": groups }));
+    let report = Folder::new()
+        .pipe(&export, "report --by tool,service.version,session --format json")
+        .json();
+    let keys = column(&report["groups"], "key");
+    assert_eq!(column(&keys, "service.version"), json!(["1", "9", null, "2"]));
+    assert_eq!(column(&keys, "session"), json!(["chat", "chat", "chat", "u"]));
+    crate::support::routes::assert_reads_alike(&[export
+        .replace("service.version", "service.name")
+        .as_bytes()]);
+}

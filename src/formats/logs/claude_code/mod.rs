@@ -32,7 +32,7 @@ struct OpenTurn {
 }
 
 impl LogFormat for Transcript {
-    const FRAMING: Framing = Framing { path: &[], record_key: "parentUuid" };
+    const FRAMING: Framing = Framing::top_level("parentUuid");
 
     type Record<'a> = Record<'a>;
     type Fact = Fact;

@@ -260,15 +260,9 @@ impl Record<'_> {
 }
 
 impl From<&TurnUsage<'_>> for Usage {
-    /// The log's three kinds of input do not overlap.
     fn from(usage: &TurnUsage<'_>) -> Self {
         let (read, written) = (usage.cache_read_input_tokens, usage.cache_creation_input_tokens);
-        Self {
-            input_tokens: usage.input_tokens.saturating_add(read).saturating_add(written),
-            cache_read_tokens: read,
-            cache_write_tokens: written,
-            output_tokens: usage.output_tokens,
-        }
+        Self::of_disjoint(usage.input_tokens, read, written, usage.output_tokens)
     }
 }
 

@@ -59,7 +59,7 @@ struct Verdict {
 }
 
 impl LogFormat for Rollout {
-    const FRAMING: Framing = Framing { path: &[], record_key: "payload" };
+    const FRAMING: Framing = Framing::top_level("payload");
 
     type Record<'a> = Record<'a>;
     type Fact = Fact;

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Cutter, Framing, Text, UNCLIPPED_BYTES};
+use super::{Cutter, Found, Framing, Text, UNCLIPPED_BYTES};
 use crate::formats::chunks::{Chunks, FindRuns};
 use crate::formats::logs::{FormatGuard, LogFormat};
 use crate::json::de::{self, Raw};
@@ -112,7 +112,7 @@ impl<F: LogFormat> Cutter<F> {
         for start in starts.into_iter().rev() {
             line.cursor.at = start;
             // The line has been counted as damaged already.
-            let _ = self.record(&line, line.rest(), FormatGuard::Unchecked);
+            let _ = self.record(&line, line.rest(), FormatGuard::Unchecked, Found::Record);
         }
         (end + 1 - after_start) as u64
     }

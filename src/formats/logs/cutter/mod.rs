@@ -14,7 +14,7 @@ use clip::{Cut, Until};
 use damage::Rereads;
 use runs::RecordRuns;
 pub use walk::Framing;
-use walk::Walk;
+use walk::{Found, Walk};
 
 use super::extraction::{Extraction, Facts};
 use super::{FormatGuard, Log, LogFormat};
@@ -90,13 +90,19 @@ impl<F: LogFormat> Cutter<F> {
     fn cut(&mut self, text: &mut Text<'_>, until: usize) -> Stop {
         let mut line_end = 0;
         loop {
-            let record = self.walk.seek_record(&F::FRAMING, self.guard, text).and_then(|()| {
-                if text.cursor.at >= until {
-                    Err(Stop::Reached)
-                } else if self.walk == Walk::Lines {
+            let found = self.walk.seek_record(&F::FRAMING, self.guard, text);
+            let record = found.and_then(|found| match found {
+                Found::Record if text.cursor.at >= until => Err(Stop::Reached),
+                Found::Record if self.walk == Walk::Lines => {
                     self.record_on_line(text, &mut line_end)
-                } else {
-                    self.record_in_brackets(text)
+                }
+                Found::Record => self.record_in_brackets(text, found),
+                Found::Heading => {
+                    self.record_in_brackets(text, found).map(|()| self.walk.pass_heading())
+                }
+                Found::EndOfGroup => {
+                    self.facts.end_group();
+                    Ok(())
                 }
             });
             if let Err(stop) = record {
@@ -117,14 +123,18 @@ impl<F: LogFormat> Cutter<F> {
                     None => return Err(Stop::RanOut),
                 };
         }
-        text.cursor.at +=
-            self.record(text, &text.cursor.bytes[text.cursor.at..*line_end], self.guard)?;
+        text.cursor.at += self.record(
+            text,
+            &text.cursor.bytes[text.cursor.at..*line_end],
+            self.guard,
+            Found::Record,
+        )?;
         Ok(())
     }
 
-    fn record_in_brackets(&mut self, text: &mut Text<'_>) -> Result<(), Stop> {
+    fn record_in_brackets(&mut self, text: &mut Text<'_>, found: Found) -> Result<(), Stop> {
         let (rest, is_limited) = text.rest_within_limit();
-        let len = self.record(text, rest, self.guard).map_err(|stop| match stop {
+        let len = self.record(text, rest, self.guard, found).map_err(|stop| match stop {
             Stop::Damage(at) if !(Cursor { bytes: rest, at }).ran_out() => stop,
             Stop::Damage(_) if is_limited => Stop::TooLong,
             Stop::Damage(_) if !text.is_last => Stop::RanOut,
@@ -136,7 +146,13 @@ impl<F: LogFormat> Cutter<F> {
     }
 
     /// Extracts the record at the start of `bytes`, which is at the cursor, and returns its length.
-    fn record(&mut self, text: &Text<'_>, bytes: &[u8], guard: FormatGuard) -> Result<usize, Stop> {
+    fn record(
+        &mut self,
+        text: &Text<'_>,
+        bytes: &[u8],
+        guard: FormatGuard,
+        found: Found,
+    ) -> Result<usize, Stop> {
         let mut cursor = Cursor::new(bytes);
         let record = (cursor.peek() == b'{').then(|| de::read(&mut cursor)).flatten();
         let record = record.ok_or(Stop::Damage(cursor.at))?;
@@ -145,7 +161,8 @@ impl<F: LogFormat> Cutter<F> {
             guard.check(json).map_err(Stop::OtherFormat)?;
         }
         let clipped = (text.cursor.bytes, text.cuts.unwrap_or_default());
-        F::extract(record, &mut Extraction::new(json, clipped, text.place(), &mut self.facts));
+        let extract = if found == Found::Heading { F::extract_heading } else { F::extract };
+        extract(record, &mut Extraction::new(json, clipped, text.place(), &mut self.facts));
         Ok(json.len())
     }
 }
@@ -158,7 +175,7 @@ pub fn read<F: LogFormat>(
     log: &mut Log,
 ) -> Result<()> {
     let (walk, at_record) = Walk::for_input(&F::FRAMING, stream.prefix(OPENING_BYTES));
-    let cutter = move |walk| Cutter::<F> { walk, guard, facts: Facts::default() };
+    let cutter = move |walk| Cutter::<F> { walk, guard, facts: Facts::new(&settings.wanted) };
     let new_finder = move || RecordRuns(settings.tuning.scanner.map(|_| cutter(at_record)));
     let mut reader = InOrder {
         chunks: Chunks::new(Origin::of(stream), pool, settings, new_finder),
@@ -268,6 +285,10 @@ impl<F: LogFormat> InOrder<'_, F> {
             self.count_damage(lost);
             self.cutter.facts.apply(&mut self.format, start.line, self.log);
             return Ok(());
+        }
+        // The next whole record may be of another group.
+        if F::FRAMING.heading_key.is_some() {
+            self.log.begin_group();
         }
         if noticed_ahead > 0 {
             self.chunks.window.advance(self.rereads.step(start.byte, noticed_ahead));

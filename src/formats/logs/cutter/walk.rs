@@ -18,6 +18,34 @@ pub struct Framing {
     pub path: &'static [&'static [&'static str]],
     /// A key that nearly every record has, and no object within one. Guesses go by it.
     pub record_key: &'static str,
+    /// Each object of the path's first array is a *group* of records. This is the key of its
+    /// *heading*, an object that says something about them all.
+    pub heading_key: Option<&'static str>,
+}
+
+impl Framing {
+    pub const fn top_level(record_key: &'static str) -> Self {
+        Self { path: &[], record_key, heading_key: None }
+    }
+}
+
+/// Inside the batch, its array, and a group.
+const GROUP_DEPTH: usize = 3;
+
+/// What the walk has come to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Found {
+    Record,
+    Heading,
+    /// It has just been passed.
+    EndOfGroup,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum LastKey {
+    Other,
+    OfList,
+    OfHeading,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +61,7 @@ pub struct Brackets {
     in_batch: bool,
     /// The depth inside the open array of records.
     list: Option<usize>,
-    follows_list_key: bool,
+    last_key: LastKey,
     in_string: bool,
 }
 
@@ -74,24 +102,30 @@ impl Walk {
         framing: &Framing,
         guard: FormatGuard,
         text: &mut Text<'_>,
-    ) -> Result<(), Stop> {
+    ) -> Result<Found, Stop> {
         match self {
-            Self::Lines => skip_padding(text),
+            Self::Lines => skip_padding(text).map(|()| Found::Record),
             Self::Brackets(brackets) => brackets.seek_record(framing, guard, text),
+        }
+    }
+
+    pub fn pass_heading(&mut self) {
+        if let Self::Brackets(brackets) = self {
+            brackets.last_key = LastKey::Other;
         }
     }
 }
 
 impl Brackets {
     const OUTSIDE: Self =
-        Self { depth: 0, in_batch: false, list: None, follows_list_key: false, in_string: false };
+        Self { depth: 0, in_batch: false, list: None, last_key: LastKey::Other, in_string: false };
 
     fn seek_record(
         &mut self,
         framing: &Framing,
         guard: FormatGuard,
         text: &mut Text<'_>,
-    ) -> Result<(), Stop> {
+    ) -> Result<Found, Stop> {
         loop {
             if self.in_string {
                 skip_rest_of_string(text)?;
@@ -111,7 +145,8 @@ impl Brackets {
                 b'{' if expects_record && opens_batch(framing, rest) => {
                     return Err(Stop::Damage(0));
                 }
-                b'{' if expects_record => return Ok(()),
+                b'{' if expects_record => return Ok(Found::Record),
+                b'{' if self.last_key == LastKey::OfHeading => return Ok(Found::Heading),
                 b'{' if is_at_top && !opens_batch(framing, rest) => {
                     check_stranger(framing, guard, text)?
                 }
@@ -119,19 +154,24 @@ impl Brackets {
                 b',' | b']' => {}
                 _ if expects_record => return Err(Stop::Damage(0)),
                 b'"' => self.open_string(framing, &rest[1..])?,
-                b'[' if self.follows_list_key => self.list = Some(self.depth + 1),
+                b'[' if self.last_key == LastKey::OfList => self.list = Some(self.depth + 1),
                 b'{' | b'[' | b'}' | b':' => {}
                 _ if !is_at_top && b"0123456789+-.Etruefalsn".contains(&byte) => {}
                 _ => return Err(Stop::Damage(0)),
             }
             text.cursor.at += 1;
-            self.follows_list_key &= matches!(byte, b'"' | b':');
+            if !matches!(byte, b'"' | b':') {
+                self.last_key = LastKey::Other;
+            }
             match byte {
                 b'{' | b'[' => self.depth += 1,
                 b'}' | b']' => {
                     self.depth = self.depth.saturating_sub(1);
                     self.list = self.list.filter(|&depth| depth <= self.depth);
                     self.in_batch &= self.depth > 0;
+                    if self.depth == GROUP_DEPTH - 1 && framing.heading_key.is_some() {
+                        return Ok(Found::EndOfGroup);
+                    }
                 }
                 _ => {}
             }
@@ -145,7 +185,16 @@ impl Brackets {
             }
             *self = Self { depth: 1, in_batch: true, ..Self::OUTSIDE };
         }
-        (self.follows_list_key, self.in_string) = (is_key(framing.path.last(), after_quote), true);
+        let heading_key =
+            framing.heading_key.filter(|_| self.in_batch && self.depth == GROUP_DEPTH);
+        self.in_string = true;
+        self.last_key = if is_key(framing.path.last(), after_quote) {
+            LastKey::OfList
+        } else if is_key(Some(&heading_key.as_slice()), after_quote) {
+            LastKey::OfHeading
+        } else {
+            LastKey::Other
+        };
         Ok(())
     }
 }

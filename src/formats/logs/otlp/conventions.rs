@@ -3,6 +3,8 @@
 use memchr::memmem;
 use serde::Deserialize;
 
+use super::Fact;
+use super::context::{INPUT_TOKENS, OUTPUT_TOKENS};
 use super::span::Span;
 use crate::formats::logs::Extraction;
 use crate::formats::logs::content::Content;
@@ -23,10 +25,6 @@ const CONVENTIONS: [(&str, &[&str], &[&str]); 6] = [
     ("ai.operationId", &["ai.toolCall"], &["ai.toolCall.name"]),
     ("langfuse.observation.type", &["tool", "TOOL"], &[TOOL_NAME]),
 ];
-const INPUT_TOKENS: &[&str] =
-    &["gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"];
-const OUTPUT_TOKENS: &[&str] =
-    &["gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"];
 const ARGUMENTS: &[&str] = &[
     "gen_ai.tool.call.arguments",
     "input.value",
@@ -43,11 +41,6 @@ const RESULT: &[&str] = &[
     "tool_response",
     "langfuse.observation.output",
 ];
-
-pub enum Fact {
-    Tool(ToolSpan),
-    Phase(Phase),
-}
 
 pub struct ToolSpan {
     pub call: NewCall,
@@ -88,15 +81,14 @@ pub fn fact(span: &Span<'_>, out: &Extraction<'_, Fact>) -> Option<Fact> {
     let tool =
         if is_phase { span.text(&["tool_name"]).unwrap_or(span.name) } else { tool_name(span)? }
             .decode();
-    let trace = Id::of(span.trace_id.spelling());
-    let parent = (span.parent_span_id != "").then(|| trace.and(span.parent_span_id.spelling()));
+    let (id, parent) = span.ids(out.json);
     let [started_at_ms, duration_ms] = span.times_ms();
     let (arguments, result) = (span.text(ARGUMENTS), span.text(RESULT));
     // MCP's spans are named `tools/call NAME`, after whatever the library puts first.
     let mcp_name =
         tool.split_once("tools/call ").map(|(_, name)| name).filter(|name| !name.is_empty());
     let mut call = NewCall {
-        id: trace.and(if span.span_id == "" { out.json } else { span.span_id.spelling() }),
+        id,
         tool: mcp_name.unwrap_or(&tool).into(),
         subtool: None,
         started_at_ms,

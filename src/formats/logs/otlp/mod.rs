@@ -1,25 +1,55 @@
 //! OpenTelemetry traces as OTLP/JSON: a tool span is a call together with its result.
 
+mod context;
 mod conventions;
 mod span;
 
-use conventions::{Fact, Phase, ToolSpan};
+use conventions::{Phase, ToolSpan};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use span::Span;
 
-use super::facts::{Answer, NewCall};
-use super::id::Id;
+use super::facts::{Answer, NewCall, SharedScope};
+use super::id::{ById, Id};
 use super::log::Parent;
 use super::messages::StoredFailure;
+use super::packed::TurnKind;
 use super::{Confidence, Extraction, Framing, Log, LogFormat, Traits};
 use crate::error::Place;
 use crate::json::{Cursor, TopLevel, is_whitespace};
+use crate::model::{Label, Labels, ScopeId, Usage, packed};
 
 #[derive(Default)]
 pub struct Export {
     /// What spans have said of the calls that they are phases of, which mostly come later.
     phases: IndexMap<Id, Phases, RandomState>,
+    /// A trace stands for its session, until some span of it names one.
+    sessions: ById<Label>,
+    session_names: Labels,
+}
+
+pub enum Fact {
+    Tool(ToolSpan),
+    Phase(Phase),
+    Model {
+        span: Id,
+        times_ms: [Option<u64>; 2],
+        usage: Usage,
+    },
+    /// Of the next of those three.
+    Scope {
+        scope: SharedScope,
+        trace: Id,
+    },
+    Resource(SharedScope),
+    Session {
+        trace: Id,
+        name: Box<str>,
+    },
+    Link {
+        span: Id,
+        parent: Id,
+    },
 }
 
 #[derive(Default)]
@@ -34,6 +64,7 @@ struct FailedPhase {
     call: NewCall,
     duration_ms: Option<u64>,
     place: Place,
+    scope: ScopeId,
 }
 
 impl LogFormat for Export {
@@ -45,6 +76,7 @@ impl LogFormat for Export {
             &["spans"],
         ],
         record_key: "startTimeUnixNano",
+        heading_key: Some("resource"),
     };
     const TRAITS: Traits = Traits {
         records_tool_tokens: false,
@@ -74,13 +106,51 @@ impl LogFormat for Export {
     }
 
     fn extract(span: Span<'_>, out: &mut Extraction<'_, Fact>) {
-        if let Some(fact) = conventions::fact(&span, out) {
-            out.push(fact);
+        let mut fact = conventions::fact(&span, out);
+        if out.wanted().turns {
+            let (id, parent) = span.ids(out.json);
+            parent
+                .into_iter()
+                .filter(|&parent| parent != id)
+                .for_each(|parent| out.push(Fact::Link { span: id, parent }));
+            let model = |usage| Fact::Model { span: id, times_ms: span.times_ms(), usage };
+            fact = fact.or_else(|| context::usage(&span).map(model));
+        }
+        if !out.wanted().parts.is_empty() {
+            let trace = Id::of(span.trace_id.spelling());
+            if let Some(name) = span.scalar(context::SESSION) {
+                out.push(Fact::Session { trace, name: name.into() });
+            }
+            if fact.is_some() {
+                out.push(Fact::Scope { scope: context::scope(&span, out), trace });
+            }
+        }
+        fact.into_iter().for_each(|fact| out.push(fact));
+    }
+
+    fn extract_heading(resource: Span<'_>, out: &mut Extraction<'_, Fact>) {
+        if !out.wanted().parts.is_empty() {
+            out.push(Fact::Resource(context::scope(&resource, out)));
         }
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
+            Fact::Model { span, times_ms: [at_ms, duration_ms], usage } => {
+                if !log.turns.contains(span) {
+                    let index = log.add_turn(span, at_ms, usage, TurnKind::Aside);
+                    log.turns[index].lengthen(duration_ms);
+                }
+            }
+            Fact::Scope { scope, trace } => {
+                if let Some(name) = packed::parts(&log.scoping.of_group).next() {
+                    self.name_session(trace, name);
+                }
+                log.enter_scope(scope);
+            }
+            Fact::Resource(scope) => log.scope_group(scope),
+            Fact::Session { trace, name } => self.name_session(trace, &name),
+            Fact::Link { span, parent } => _ = log.span_parents.insert(span, parent),
             Fact::Tool(ToolSpan { call, answer, tokens, parent, is_mcp_client }) => {
                 let Some(index) = log.call(&call, place) else { return };
                 log.answer(call.id, answer);
@@ -105,6 +175,7 @@ impl LogFormat for Export {
                         call,
                         duration_ms,
                         place,
+                        scope: log.scoping.current,
                     }));
                 }
             }
@@ -114,12 +185,27 @@ impl LogFormat for Export {
     fn finish(self, log: &mut Log) {
         for (id, phases) in self.phases {
             let index = log.calls.index_of(id).or_else(|| {
-                let FailedPhase { call, duration_ms, place, .. } = phases.failure.as_deref()?;
+                let FailedPhase { call, duration_ms, place, scope, .. } =
+                    phases.failure.as_deref()?;
+                log.return_to_scope(*scope);
                 let index = log.call(call, *place)?;
                 log.answer_call(index, Answer { stated_ms: *duration_ms, ..Answer::default() });
                 Some(index)
             });
             index.into_iter().for_each(|index| phases.settle(index, log));
+        }
+        if !self.sessions.entries.is_empty() {
+            log.rename_sessions(|trace| {
+                Some(&self.session_names[self.sessions[self.sessions.index_of(Id::of(trace))?]])
+            });
+        }
+    }
+}
+
+impl Export {
+    fn name_session(&mut self, trace: Id, name: &str) {
+        if !name.is_empty() && !self.sessions.contains(trace) {
+            self.sessions.insert(trace, self.session_names.intern(name));
         }
     }
 }

@@ -1,7 +1,10 @@
 //! A span as OTLP/JSON spells it.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 
+use crate::formats::logs::id::Id;
 use crate::json::Text;
 use crate::json::de::Raw;
 
@@ -33,7 +36,7 @@ pub struct Attribute<'a> {
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct AnyValue<'a> {
     pub string_value: Text<'a>,
-    #[serde(alias = "doubleValue")]
+    #[serde(alias = "doubleValue", alias = "boolValue")]
     int_value: Raw<'a>,
 }
 
@@ -62,6 +65,21 @@ impl<'a> Span<'a> {
             value.int_value.unsigned().or_else(|| value.string_value.decode().parse().ok())
         };
         values_of(&self.attributes, keys).find_map(count)
+    }
+
+    /// The first of those attributes that holds a string, a number or a boolean, as text.
+    pub fn scalar(&self, keys: &[&str]) -> Option<Cow<'a, str>> {
+        values_of(&self.attributes, keys).find_map(|value| match value.string_value {
+            text if text == "" => value.int_value.scalar(),
+            text => Some(text.decode()),
+        })
+    }
+
+    /// Its own id and its parent's. Without an id, it is known by its `spelling`.
+    pub fn ids(&self, spelling: &[u8]) -> (Id, Option<Id>) {
+        let trace = Id::of(self.trace_id.spelling());
+        let own = trace.and(if self.span_id == "" { spelling } else { self.span_id.spelling() });
+        (own, (self.parent_span_id != "").then(|| trace.and(self.parent_span_id.spelling())))
     }
 
     pub fn has_error_status(&self) -> bool {
