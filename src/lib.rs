@@ -48,7 +48,7 @@ pub use model::{Context, Event, Rate, Scope, SpentOn, Status, StoppedBy, Unknown
 pub use reader::{Reader, Reading, Role};
 pub use report::{
     Bucket, CauseChange, Change, Comparison, GroupKey, GroupReport, GroupTurns, Metrics,
-    ModelReport, Ranking, Report, SubtoolReport, ToolChange, ToolReport,
+    ModelReport, Prices, Ranking, Report, SubtoolReport, ToolChange, ToolReport, Usd,
 };
 pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]

@@ -11,10 +11,11 @@ mod partial;
 mod tally;
 mod tools;
 
-pub use detail::{Call, Cause, Grouping, Position, Source, Streak};
 pub(crate) use detail::{
-    Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, Profile, Sums, Timeline, TurnTally,
+    BAND_LIMITS, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, Profile, Sums, Timeline,
+    TurnTally,
 };
+pub use detail::{Call, Cause, Grouping, Position, Source, Streak};
 use failures::Failures;
 pub(crate) use failures::StoredFailure;
 pub(crate) use partial::{Partial, Recipe};

@@ -28,6 +28,8 @@ pub struct Usage {
     pub input_tokens: u64,
     pub cache_read_tokens: u64,
     pub cache_write_tokens: u64,
+    /// Those of the writes that were kept for an hour, which costs more.
+    pub hour_write_tokens: u64,
     pub output_tokens: u64,
 }
 
@@ -41,7 +43,13 @@ impl Usage {
     ) -> Self {
         let input_tokens =
             fresh.saturating_add(cache_read_tokens).saturating_add(cache_write_tokens);
-        Self { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens }
+        Self {
+            input_tokens,
+            cache_read_tokens,
+            cache_write_tokens,
+            hour_write_tokens: 0,
+            output_tokens,
+        }
     }
 
     /// Combines two usages, count by count.
@@ -50,6 +58,7 @@ impl Usage {
             input_tokens: combine(self.input_tokens, other.input_tokens),
             cache_read_tokens: combine(self.cache_read_tokens, other.cache_read_tokens),
             cache_write_tokens: combine(self.cache_write_tokens, other.cache_write_tokens),
+            hour_write_tokens: combine(self.hour_write_tokens, other.hour_write_tokens),
             output_tokens: combine(self.output_tokens, other.output_tokens),
         }
     }

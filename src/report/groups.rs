@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
-use super::Metrics;
+use super::{Metrics, Prices, Usd};
 use crate::fold::{Groups, TurnTally};
 
 /// The calls and turns that have the same value for each key of a [`Grouping`](crate::Grouping).
@@ -38,6 +38,9 @@ pub struct GroupTurns {
     pub model_input_tokens: Option<u64>,
     /// All that it wrote.
     pub model_output_tokens: Option<u64>,
+    /// With prices, what that cost, unless they lack one of the models.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<Option<Usd>>,
 }
 
 impl Serialize for GroupKey {
@@ -47,7 +50,7 @@ impl Serialize for GroupKey {
 }
 
 /// In order of first appearance.
-pub fn rows(groups: &Groups, knows_turns: bool) -> Vec<GroupReport> {
+pub fn rows(groups: &Groups, knows_turns: bool, prices: Option<&Prices>) -> Vec<GroupReport> {
     let names: Vec<Arc<str>> = groups.by.keys.iter().map(|key| key.name.as_str().into()).collect();
     let rows = groups.iter().map(|(values, group)| {
         let value = |index: usize| values.as_ref()?[index].map(str::to_owned);
@@ -60,6 +63,7 @@ pub fn rows(groups: &Groups, knows_turns: bool) -> Vec<GroupReport> {
                 turns: knows_turns.then_some(turns),
                 model_input_tokens: knows_turns.then_some(usage.input_tokens),
                 model_output_tokens: knows_turns.then_some(usage.output_tokens),
+                cost_usd: prices.map(|prices| prices.cost(&group.models).filter(|_| knows_turns)),
             }),
             overflow: values.is_none(),
         }

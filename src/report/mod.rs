@@ -2,12 +2,14 @@
 
 mod comparison;
 mod groups;
+mod prices;
 mod rows;
 
 use std::cmp::Reverse;
 
 pub use comparison::{CauseChange, Change, Comparison, ToolChange};
 pub use groups::{GroupKey, GroupReport, GroupTurns};
+pub use prices::{Prices, Usd};
 pub use rows::{Bucket, Metrics, ModelReport, SubtoolReport, ToolReport};
 use serde::Serialize;
 
@@ -49,6 +51,12 @@ pub struct Report {
     /// input records no turns or has a snapshot that did not keep them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub models: Option<Vec<ModelReport>>,
+    /// With prices, what all turns cost, unless that is unknown for some.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<Option<Usd>>,
+    /// The models that the prices lack.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unpriced_models: Vec<Option<String>>,
     /// What their input was. It is known where they are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<Context>,
@@ -81,15 +89,20 @@ impl Ranking {
 
 impl Fold {
     /// Ends a [detailed](Self::detailed) fold with a report. A trace without events is an error.
-    pub fn into_report(mut self) -> Result<Report> {
+    pub fn into_report(self) -> Result<Report> {
+        self.into_priced_report(None)
+    }
+
+    /// Likewise, and with `prices` it says what the models' turns cost.
+    pub fn into_priced_report(mut self, prices: Option<&Prices>) -> Result<Report> {
         self.require_events()?;
         let detail = self.take_detail()?;
-        Ok(Report::new(&self, detail))
+        Ok(Report::new(&self, detail, prices))
     }
 }
 
 impl Report {
-    fn new(fold: &Fold, detail: Detail) -> Self {
+    fn new(fold: &Fold, detail: Detail, prices: Option<&Prices>) -> Self {
         let ranked_by =
             if detail.has_hints { Ranking::CappedWorkMs } else { Ranking::TotalDurationMs };
         let rank = |metrics: &Metrics| {
@@ -120,19 +133,24 @@ impl Report {
         causes.sort_by_key(|cause| {
             (cause.kind == CauseKind::Overflow, Reverse((cause.count, cause.total_duration_ms)))
         });
-        let mut models: Vec<_> = detail.models.iter().map(ModelReport::of).collect();
+        let models =
+            detail.models.split().map(|(name, bands)| ModelReport::of(name, &bands, prices));
+        let mut models: Vec<_> = models.collect();
         models.sort_by_key(|model| Reverse(model.input_tokens));
         let knows_turns = !models.is_empty() && !detail.lacks_turns;
         let groups = detail.groups.filter(|_| detail.recipe.by.is_some()).map(|groups| {
             let (mut rows, is_by_day) =
-                (groups::rows(&groups, knows_turns), groups.by.keys[0].is_day());
+                (groups::rows(&groups, knows_turns, prices), groups.by.keys[0].is_day());
             rows.sort_by_cached_key(|GroupReport { key, metrics, overflow, .. }| {
                 let day = is_by_day.then(|| key.0[0].1.clone());
                 (*overflow, day, rank(metrics), Reverse(metrics.stats.calls))
             });
             rows
         });
+        let unpriced = models.iter().filter(|model| model.cost_usd == Some(None));
         Self {
+            cost_usd: prices.map(|prices| prices.cost(&detail.models).filter(|_| knows_turns)),
+            unpriced_models: unpriced.map(|model| model.model.clone()).collect(),
             models: knows_turns.then_some(models),
             context: knows_turns.then_some(detail.context),
             groups,

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::fold::{Profile, Sums, Tally, TurnTally};
-use crate::model::Usage;
+use super::{Prices, Usd};
+use crate::fold::{Models, Profile, Sums, Tally, TurnTally};
 use crate::summary::Stats;
 
 /// Everything measured about a group of calls.
@@ -109,22 +109,24 @@ pub struct ModelReport {
     pub output_tokens: u64,
     /// How long it took to reply, where the log has the times.
     pub duration_ms: Option<u64>,
+    /// With prices, what that cost, unless they lack the model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<Option<Usd>>,
 }
 
 impl ModelReport {
-    pub(crate) fn of(
-        (model, TurnTally { turns, usage, duration_ms }): (Option<&str>, TurnTally),
-    ) -> Self {
-        let Usage { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens } = usage;
-        let model = model.map(str::to_owned);
+    /// `bands` are those of the one model.
+    pub(crate) fn of(model: Option<&str>, bands: &Models, prices: Option<&Prices>) -> Self {
+        let TurnTally { turns, usage, duration_ms } = bands.total();
         Self {
-            model,
+            model: model.map(str::to_owned),
             turns,
-            input_tokens,
-            cache_read_tokens,
-            cache_write_tokens,
-            output_tokens,
+            input_tokens: usage.input_tokens,
+            cache_read_tokens: usage.cache_read_tokens,
+            cache_write_tokens: usage.cache_write_tokens,
+            output_tokens: usage.output_tokens,
             duration_ms,
+            cost_usd: prices.map(|prices| prices.cost(bands)),
         }
     }
 }

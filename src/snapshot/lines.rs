@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cause::{CauseId, CauseKind};
 use crate::fold::{
-    Call, Cause, Histogram, Models, Period, Position, Profile, Streak, Sums, Tally, Timeline,
-    TurnTally,
+    BAND_LIMITS, Call, Cause, Histogram, Models, Period, Position, Profile, Streak, Sums, Tally,
+    Timeline, TurnTally,
 };
 use crate::formats::{Coverage, Format, SkippedFile};
 use crate::model::{Context, SpentOn, Status, Unknown, Usage};
@@ -92,6 +92,7 @@ pub enum Line<'a> {
 #[derive(Serialize, Deserialize)]
 pub struct StoredModel<'a> {
     name: Option<Cow<'a, str>>,
+    band: u8,
     turns: u64,
     #[serde(with = "StoredUsage")]
     usage: Usage,
@@ -100,17 +101,19 @@ pub struct StoredModel<'a> {
 
 impl<'a> StoredModel<'a> {
     pub fn all_of(models: &'a Models) -> impl Iterator<Item = Self> {
-        models.iter().map(|(name, TurnTally { turns, usage, duration_ms })| Self {
+        models.bands().map(|(name, band, TurnTally { turns, usage, duration_ms })| Self {
             name: name.map(Into::into),
+            band,
             turns,
             usage,
             duration_ms,
         })
     }
 
-    pub fn add_to(self, models: &mut Models) {
-        let Self { name, turns, usage, duration_ms } = self;
-        models.record(name.as_deref(), TurnTally { turns, usage, duration_ms });
+    pub fn add_to(self, models: &mut Models) -> Option<()> {
+        let Self { name, band, turns, usage, duration_ms } = self;
+        (usize::from(band) <= BAND_LIMITS.len())
+            .then(|| models.record(name.as_deref(), band, TurnTally { turns, usage, duration_ms }))
     }
 }
 
@@ -212,6 +215,7 @@ struct StoredUsage {
     input_tokens: u64,
     cache_read_tokens: u64,
     cache_write_tokens: u64,
+    hour_write_tokens: u64,
     output_tokens: u64,
 }
 

@@ -174,7 +174,7 @@ impl Loader {
                     cause
                 });
             }
-            Line::Model(model) => model.add_to(&mut detail.models),
+            Line::Model(model) => model.add_to(&mut detail.models)?,
             Line::Grouping { keys, zone } => {
                 detail.groups = Some(Groups::new(Grouping::new(&keys, zone.parse().ok()?).ok()?));
             }
@@ -186,7 +186,7 @@ impl Loader {
                     .then_some(())?;
                 self.in_groups.checked_merge(&tally).ok()?;
                 let mut group = Group { tally, profile, ..Group::default() };
-                models.into_iter().for_each(|model| model.add_to(&mut group.models));
+                models.into_iter().try_for_each(|model| model.add_to(&mut group.models))?;
                 groups
                     .add(values.as_ref().map(|values| values.iter().map(Option::as_deref)), &group);
             }

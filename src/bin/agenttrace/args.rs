@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use agenttrace::{CauseId, Filter, Fold, Format, Grouping, Input, Reader, Status, Zone};
+use agenttrace::{CauseId, Filter, Fold, Format, Grouping, Input, Prices, Reader, Status, Zone};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
@@ -182,6 +182,9 @@ pub struct Answer {
     /// Show N rows of each list; JSON always has every tool and cause
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
+    /// Price the models' turns by a table in the form of LiteLLM's model_prices_and_context_window.json
+    #[arg(long, value_name = "FILE")]
+    prices: Option<PathBuf>,
     /// Exit with status 3 if [TOOL:]METRIC>VALUE; on compare, VALUE may be a rise, as in +20% (repeatable)
     #[arg(long, value_name = "GATE")]
     pub fail_if: Vec<Gate>,
@@ -316,6 +319,10 @@ impl Compare {
 }
 
 impl Answer {
+    pub fn prices(&self) -> Result<Option<Prices>, Stop> {
+        Ok(self.prices.as_ref().map(|path| Prices::read(Input::path(path))).transpose()?)
+    }
+
     pub fn form(&self, chosen: Option<Form>) -> Form {
         let extension = self
             .output

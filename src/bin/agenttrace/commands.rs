@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use agenttrace::mcp::Server;
-use agenttrace::{Comparison, Fold, Input, Reader, Reading, Report, Role};
+use agenttrace::{Comparison, Fold, Input, Prices, Reader, Reading, Report, Role};
 use clap::CommandFactory;
 
 use crate::args::{self, Cli, Form, usage_error};
@@ -36,7 +36,7 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
     let reader = reading.reader().filter(args.filters.filter("report")?);
     let output = output_apart("report", answer.output.as_deref(), &reader, args.trace.inputs())?;
     let fold = args.by.fold("report", &args.filters.timezone)?;
-    let mut report = report_of(reader, args.trace.inputs(), fold, answer, reading.quiet)?;
+    let mut report = Reporter::new(reader, answer, reading)?.report(args.trace.inputs(), fold)?;
     let tripped = gate::check(&answer.fail_if, None, &report)?;
 
     let form = answer.form(args.format);
@@ -64,8 +64,8 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let output = output_apart("compare", answer.output.as_deref(), &reader, both)?;
     let [base, new] = args.inputs();
     let fold = || args.by.fold("compare", &args.filters.timezone);
-    let base = report_of(reader.clone(), base, fold()?, answer, reading.quiet)?;
-    let new = report_of(reader, new, fold()?, answer, reading.quiet)?;
+    let reporter = Reporter::new(reader, answer, reading)?;
+    let (base, new) = (reporter.report(base, fold()?)?, reporter.report(new, fold()?)?);
     let tripped = gate::check(&answer.fail_if, Some(&base), &new)?;
 
     let comparison = Comparison::new(&base, &new);
@@ -153,28 +153,43 @@ fn output_apart(
     Output::new(path)
 }
 
-fn report_of(
+struct Reporter<'a> {
     reader: Reader,
-    inputs: Vec<Input<'_>>,
-    fold: Fold,
-    answer: &args::Answer,
+    answer: &'a args::Answer,
+    prices: Option<Prices>,
     quiet: bool,
-) -> Result<Report, Stop> {
-    let (fold, reading) = fold_inputs(reader, inputs, fold.max_errors(0), quiet)?;
-    let mut report = fold.into_report()?;
-    // Whoever relies on a gate must hear what it did not see, however quiet the rest.
-    if !answer.fail_if.is_empty() {
-        if quiet && notes::has_losses(&reading.coverage) {
-            notes::describe(&reading);
-        }
-        if report.all_calls.stats.calls == 0 {
-            notes::say(notes::NO_CALL_TO_GATE);
-        }
+}
+
+impl<'a> Reporter<'a> {
+    fn new(
+        reader: Reader,
+        answer: &'a args::Answer,
+        reading: &args::Reading,
+    ) -> Result<Self, Stop> {
+        Ok(Self { reader, answer, prices: answer.prices()?, quiet: reading.quiet })
     }
-    if !answer.no_redact {
-        report.redact();
+
+    fn report(&self, inputs: Vec<Input<'_>>, fold: Fold) -> Result<Report, Stop> {
+        let (fold, reading) =
+            fold_inputs(self.reader.clone(), inputs, fold.max_errors(0), self.quiet)?;
+        let mut report = fold.into_priced_report(self.prices.as_ref())?;
+        if let Some(missing) = view::missing_cost(&report).filter(|_| !self.quiet) {
+            notes::note(&missing);
+        }
+        // Whoever relies on a gate must hear what it did not see, however quiet the rest.
+        if !self.answer.fail_if.is_empty() {
+            if self.quiet && notes::has_losses(&reading.coverage) {
+                notes::describe(&reading);
+            }
+            if report.all_calls.stats.calls == 0 {
+                notes::say(notes::NO_CALL_TO_GATE);
+            }
+        }
+        if !self.answer.no_redact {
+            report.redact();
+        }
+        Ok(report)
     }
-    Ok(report)
 }
 
 fn fold_inputs(

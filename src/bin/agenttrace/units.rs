@@ -1,6 +1,6 @@
 //! Numbers for people.
 
-use agenttrace::{Rate, Zone};
+use agenttrace::{Rate, Usd, Zone};
 
 const SECOND: u64 = 1000;
 const MINUTE: u64 = 60 * SECOND;
@@ -52,6 +52,13 @@ pub fn round_duration(ms: u64) -> String {
     let (unit, name) =
         units.into_iter().find(|(unit, _)| ms.is_multiple_of(*unit)).unwrap_or((1, "ms"));
     format!("{}{name}", count(ms / unit))
+}
+
+pub fn dollars(amount: Usd) -> String {
+    match (amount.billionths().saturating_add(5_000_000) / 10_000_000, amount.billionths()) {
+        (0, 1..) => "<$0.01".to_owned(),
+        (cents, _) => format!("${}.{:02}", count(cents / 100), cents % 100),
+    }
 }
 
 pub fn rate(rate: Rate) -> String {

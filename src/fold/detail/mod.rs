@@ -21,7 +21,7 @@ use foldhash::fast::RandomState;
 pub use groups::{Group, Grouping, Groups};
 pub use histogram::Histogram;
 use indexmap::{Equivalent, IndexMap};
-pub use models::{Models, TurnTally};
+pub use models::{BAND_LIMITS, Models, TurnTally};
 use partial::Floors;
 pub use partial::{Partial, Recipe};
 pub use profile::{Profile, Sums};

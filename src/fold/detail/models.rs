@@ -7,6 +7,9 @@ use crate::model::{Batch, Turn, Usage, known_sum};
 /// Models past the first this many count as unknown.
 const MAX_MODELS: usize = 10_000;
 
+/// The sizes of input past which some providers charge more. A turn's *band* is how many it passes.
+pub const BAND_LIMITS: [u64; 5] = [128_000, 200_000, 256_000, 272_000, 512_000];
+
 /// Its sums saturate.
 #[derive(Clone, Copy, Default)]
 pub struct TurnTally {
@@ -24,31 +27,38 @@ impl TurnTally {
     }
 }
 
-/// By the model's name, which is empty if it is unknown. Each group has one, and most of those have
-/// one model or none, so it is a sorted list.
+/// By the model's name, which is empty if it is unknown, and by band. Each group has one, and most of
+/// those have one model or none, so it is a sorted list.
 #[derive(Default)]
-pub struct Models(Vec<(SmolStr, TurnTally)>);
+pub struct Models(Vec<(SmolStr, u8, TurnTally)>);
 
 impl Models {
     pub fn record_turn(&mut self, batch: &Batch, turn: &Turn) {
         let &Turn { scope, usage, duration_ms, .. } = turn;
-        self.record(batch.scopes.get(scope).model, TurnTally { turns: 1, usage, duration_ms });
+        let band = BAND_LIMITS.partition_point(|&limit| limit < usage.input_tokens) as u8;
+        self.record(
+            batch.scopes.get(scope).model,
+            band,
+            TurnTally { turns: 1, usage, duration_ms },
+        );
     }
 
-    pub fn record(&mut self, model: Option<&str>, tally: TurnTally) {
+    pub fn record(&mut self, model: Option<&str>, band: u8, tally: TurnTally) {
         let name = model.unwrap_or_default();
-        match self.0.binary_search_by(|(known, _)| known.as_str().cmp(name)) {
-            Ok(index) => self.0[index].1.merge(tally),
-            Err(_) if self.0.len() >= MAX_MODELS && model.is_some() => self.record(None, tally),
+        match self.0.binary_search_by(|known| (&*known.0, known.1).cmp(&(name, band))) {
+            Ok(index) => self.0[index].2.merge(tally),
+            Err(_) if self.0.len() >= MAX_MODELS && model.is_some() => {
+                self.record(None, band, tally)
+            }
             Err(index) => {
                 self.0.reserve_exact(1);
-                self.0.insert(index, (name.into(), tally));
+                self.0.insert(index, (name.into(), band, tally));
             }
         }
     }
 
     pub fn merge(&mut self, other: &Self) {
-        other.iter().for_each(|(model, tally)| self.record(model, tally));
+        other.bands().for_each(|(model, band, tally)| self.record(model, band, tally));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -57,11 +67,19 @@ impl Models {
 
     pub fn total(&self) -> TurnTally {
         let mut total = TurnTally::default();
-        self.iter().for_each(|(_, tally)| total.merge(tally));
+        self.bands().for_each(|(.., tally)| total.merge(tally));
         total
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Option<&str>, TurnTally)> {
-        self.0.iter().map(|(name, tally)| (Some(&**name).filter(|name| !name.is_empty()), *tally))
+    pub fn bands(&self) -> impl Iterator<Item = (Option<&str>, u8, TurnTally)> {
+        self.0
+            .iter()
+            .map(|(name, band, tally)| ((!name.is_empty()).then_some(&**name), *band, *tally))
+    }
+
+    /// Each model by itself.
+    pub fn split(&self) -> impl Iterator<Item = (Option<&str>, Self)> {
+        let models = self.0.chunk_by(|left, right| left.0 == right.0);
+        models.map(|bands| ((!bands[0].0.is_empty()).then_some(&*bands[0].0), Self(bands.to_vec())))
     }
 }

@@ -114,6 +114,7 @@ pub struct PackedTurn {
     output_tokens: Short,
     cache_read_tokens: Short,
     cache_write_tokens: u32,
+    hour_write_tokens: u32,
     pub scope: ScopeId,
     /// An earlier file had it, and its tokens count there.
     pub is_copy: bool,
@@ -129,6 +130,7 @@ impl PackedTurn {
             output_tokens: zero,
             cache_read_tokens: zero,
             cache_write_tokens: 0,
+            hour_write_tokens: 0,
             scope,
             kind,
             is_copy: false,
@@ -146,6 +148,7 @@ impl PackedTurn {
         self.output_tokens = Short::new(usage.output_tokens);
         self.cache_read_tokens = Short::new(usage.cache_read_tokens);
         self.cache_write_tokens = saturate(usage.cache_write_tokens);
+        self.hour_write_tokens = saturate(usage.hour_write_tokens);
     }
 
     pub fn usage(&self) -> Usage {
@@ -153,6 +156,7 @@ impl PackedTurn {
             input_tokens: self.input_tokens.or_zero(),
             cache_read_tokens: self.cache_read_tokens.or_zero(),
             cache_write_tokens: self.cache_write_tokens.into(),
+            hour_write_tokens: self.hour_write_tokens.into(),
             output_tokens: self.output_tokens.or_zero(),
         }
     }

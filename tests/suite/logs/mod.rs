@@ -8,6 +8,7 @@ mod folders;
 mod joined;
 mod json;
 mod otlp;
+mod prices;
 
 use agenttrace::{Coverage, Format, Input, Reader};
 use proptest::prelude::*;

@@ -18,6 +18,7 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
         column("turns", Kind::Number, 4),
         column("input", Kind::Number, 1),
         column("output", Kind::Number, 3),
+        column("cost", Kind::Number, 0),
     ]);
     let rows = groups.iter().take(top.tools).map(
         |GroupReport { key, metrics, model, overflow, .. }| {
@@ -36,6 +37,7 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
                 count(model.and_then(|model| model.turns)),
                 count(model.and_then(|model| model.model_input_tokens)),
                 count(model.and_then(|model| model.model_output_tokens)),
+                Cell::cost(model.and_then(|model| model.cost_usd)),
             ]);
             Row::new(cells)
         },

@@ -9,8 +9,9 @@ mod tools;
 
 use std::borrow::Cow;
 
-use agenttrace::{Bucket, Cause, CauseKind, Position, Zone};
+use agenttrace::{Bucket, Cause, CauseKind, Position, Usd, Zone};
 pub use comparison::comparison;
+pub use models::missing_cost;
 pub use report::{missing_tokens, report};
 
 use crate::args::Form;
@@ -196,6 +197,13 @@ impl Cell {
     fn share(part: u64, whole: u64) -> Self {
         let share = units::share(part, whole);
         Self { value: Some(share), ..Self::text(units::percent(share)) }
+    }
+
+    /// Blank without prices.
+    fn cost(cost: Option<Option<Usd>>) -> Self {
+        let known =
+            |cost: Usd| Self { value: Some(cost.into()), ..Self::text(units::dollars(cost)) };
+        cost.map(|cost| cost.map_or_else(Self::unknown, known)).unwrap_or_default()
     }
 
     fn failed(errors: u64, calls: u64) -> Self {

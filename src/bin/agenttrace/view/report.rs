@@ -118,12 +118,13 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
         units::count(totals.total_errors),
         units::rate(totals.overall_error_rate),
     );
-    vec![
+    let lines = [
         ("Read", describe_coverage(coverage)),
         ("Calls", calls),
         ("Time", time(report)),
         ("Tokens", tokens(report)),
-    ]
+    ];
+    lines.into_iter().chain(models::cost(report).map(|cost| ("Cost", cost))).collect()
 }
 
 fn causes(report: &Report, top: Top) -> Option<Section> {

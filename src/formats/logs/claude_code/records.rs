@@ -87,12 +87,19 @@ struct Message<'a> {
 struct TurnUsage<'a> {
     input_tokens: u64,
     cache_creation_input_tokens: u64,
+    cache_creation: CacheCreation,
     cache_read_input_tokens: u64,
     output_tokens: u64,
     /// A list of usages, each with a `type` and perhaps a `model`.
     iterations: Raw<'a>,
     r#type: Text<'a>,
     model: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CacheCreation {
+    ephemeral_1h_input_tokens: u64,
 }
 
 #[derive(Default, Deserialize)]
@@ -262,7 +269,11 @@ impl Record<'_> {
 impl From<&TurnUsage<'_>> for Usage {
     fn from(usage: &TurnUsage<'_>) -> Self {
         let (read, written) = (usage.cache_read_input_tokens, usage.cache_creation_input_tokens);
-        Self::of_disjoint(usage.input_tokens, read, written, usage.output_tokens)
+        let hour_write_tokens = usage.cache_creation.ephemeral_1h_input_tokens.min(written);
+        Self {
+            hour_write_tokens,
+            ..Self::of_disjoint(usage.input_tokens, read, written, usage.output_tokens)
+        }
     }
 }
 

@@ -131,6 +131,7 @@ impl From<Tokens> for Usage {
             input_tokens: tokens.input_tokens,
             cache_read_tokens: tokens.cached_input_tokens,
             cache_write_tokens: tokens.cache_write_input_tokens,
+            hour_write_tokens: 0,
             output_tokens: tokens.output_tokens,
         }
     }
