@@ -26,6 +26,7 @@ mod packed;
 mod scoping;
 mod settled;
 mod shell;
+mod spool;
 mod threads;
 
 pub use copies::Seen;
@@ -126,6 +127,6 @@ impl LogKind {
         let guard = if is_named { FormatGuard::Unchecked } else { FormatGuard::Only(self.format) };
         let mut log = Log::new(self, settings);
         (self.read)(&mut stream, pool, settings, guard, &mut log)?;
-        log.messages.check().map(|()| log)
+        log.messages.texts.finish().map(|()| log)
     }
 }
