@@ -13,7 +13,7 @@ mod tools;
 
 pub(crate) use detail::{
     BAND_LIMITS, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, Profile, Sums, Timeline,
-    TurnTally,
+    Top, TurnTally, keep_highest,
 };
 pub use detail::{Call, Cause, Grouping, Position, Source, Streak};
 use failures::Failures;
@@ -79,6 +79,14 @@ impl Fold {
         let mut detail = Detail::new();
         (detail.groups, detail.recipe.by) = (Some(Groups::new(by.clone())), Some(by));
         Self { detail: Some(Box::new(detail)), ..Self::new() }
+    }
+
+    /// Has a [detailed](Self::detailed) fold keep the command, path, pattern or URL of the calls that
+    /// its report lists. A snapshot never holds them.
+    #[must_use]
+    pub fn with_arguments(mut self) -> Self {
+        self.detail.iter_mut().for_each(|detail| detail.recipe.keeps_arguments = true);
+        self
     }
 
     /// Lists only the first `count` failures. No count changes.
@@ -170,7 +178,9 @@ impl Fold {
     pub(crate) fn wanted(&self) -> Wanted {
         let Some(detail) = &self.detail else { return Wanted::default() };
         let keys = detail.recipe.by.iter().flat_map(|by| by.keys.iter().filter_map(Key::part));
-        Wanted { hints: true, turns: true, ..Wanted::default() }.with_parts(keys.chain(["session"]))
+        let arguments = detail.recipe.keeps_arguments;
+        Wanted { hints: true, turns: true, arguments, ..Wanted::default() }
+            .with_parts(keys.chain(["session"]))
     }
 
     /// An empty fold like this one, for files that come later in the trace.

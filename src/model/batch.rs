@@ -44,9 +44,32 @@ pub struct Batch {
     /// The names of tools and subtools.
     pub labels: Labels,
     pub scopes: Scopes,
+    pub arguments: Arguments,
     extras: Vec<Extras<Range<usize>>>,
     /// What the ranges in `extras` point into.
     messages: String,
+}
+
+/// The command, path or the like of each row of a log, by its mark, where those are wanted. They
+/// may hold secrets, and are no part of an [`Event`].
+#[derive(Default)]
+pub struct Arguments {
+    ends: Vec<usize>,
+    texts: String,
+}
+
+impl Arguments {
+    pub fn push(&mut self, argument: Option<&str>) {
+        self.texts.extend(argument);
+        self.ends.extend(argument.map(|_| self.texts.len()));
+    }
+
+    pub fn of(&self, row: &Row) -> Option<&str> {
+        let index = usize::try_from(row.mark).ok()?;
+        let end = *self.ends.get(index)?;
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        Some(&self.texts[start..end]).filter(|text| !text.is_empty())
+    }
 }
 
 /// The part of an event that most events have, in one cache line.

@@ -26,7 +26,10 @@ pub trait Destination {
     fn end_file(&mut self) {}
 
     /// The fold behind it, into which snapshots can be merged.
-    fn fold(&mut self) -> Result<&mut Fold>;
+    fn fold(&mut self) -> Result<&mut Fold> {
+        let message = "a snapshot holds counts, not events; read the trace that it was made from";
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
 }
 
 pub struct Folding<'a> {
@@ -98,10 +101,5 @@ impl<F: FnMut(&Event<'_>) -> io::Result<()>> Destination for ForEach<'_, F> {
     fn record(&mut self, Events { batch, rows, .. }: Events<'_>) -> Result<()> {
         let rows = self.filter.kept_rows(batch, rows);
         rows.iter().try_for_each(|row| (self.on_event)(&batch.event(row))).map_err(Error::writing)
-    }
-
-    fn fold(&mut self) -> Result<&mut Fold> {
-        let message = "a snapshot holds counts, not events; read the trace that it was made from";
-        Err(Error::new(ErrorKind::Unsupported, message))
     }
 }

@@ -3,6 +3,7 @@
 mod ahead;
 pub(crate) mod destination;
 mod file;
+mod lister;
 mod log_parts;
 mod role;
 mod schedule;
@@ -12,6 +13,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use destination::{Folding, ForEach};
+use lister::Lister;
 pub use role::Role;
 use schedule::Schedule;
 
@@ -22,6 +24,7 @@ use crate::formats::{Coverage, Format};
 use crate::input::{Input, Progress};
 use crate::model::Event;
 use crate::pool;
+use crate::report::{Listing, Selection};
 use crate::tuning::Tuning;
 
 /// Reads inputs, in the order given, as one trace. The result is the same at any number of threads.
@@ -126,6 +129,17 @@ impl Reader {
         fold.log_parts = fold.log_parts.saturating_add(outcome.outside_snapshots.has_logs().into());
         fold.why_empty = outcome.why_empty;
         Ok(outcome.reading)
+    }
+
+    /// Lists single calls of `inputs`. A trace without events is an error.
+    pub fn list<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = Input<'a>>,
+        selection: Selection,
+    ) -> Result<(Listing, Reading)> {
+        let mut lister = Lister::new(&self.filter, selection);
+        let outcome = Schedule::run(self, inputs, &mut lister)?;
+        outcome.why_empty.map_or_else(|| Ok((lister.finish(), outcome.reading)), Err)
     }
 
     /// Calls `on_event` with each event of `inputs`, in order, until it fails.

@@ -2,6 +2,7 @@
 
 mod comparison;
 mod groups;
+mod listing;
 mod prices;
 mod rows;
 
@@ -9,6 +10,8 @@ use std::cmp::Reverse;
 
 pub use comparison::{CauseChange, Change, Comparison, ToolChange};
 pub use groups::{GroupKey, GroupReport, GroupTurns};
+use listing::finish_argument;
+pub use listing::{ListedCall, Listing, Order, Selection};
 pub use prices::{Prices, Usd};
 pub use rows::{Bucket, Metrics, ModelReport, SubtoolReport, ToolReport};
 use serde::Serialize;
@@ -97,7 +100,9 @@ impl Fold {
     pub fn into_priced_report(mut self, prices: Option<&Prices>) -> Result<Report> {
         self.require_events()?;
         let detail = self.take_detail()?;
-        Ok(Report::new(&self, detail, prices))
+        let mut report = Report::new(&self, detail, prices);
+        report.arguments_mut().for_each(|argument| finish_argument(argument, false));
+        Ok(report)
     }
 }
 
@@ -179,6 +184,10 @@ impl Report {
         keys.filter(|(name, _)| &**name == "error")
             .flat_map(|(_, value)| value)
             .for_each(cause::redact);
+    }
+
+    fn arguments_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.slowest.iter_mut().chain(&mut self.largest).flat_map(|call| &mut call.argument)
     }
 
     /// Keeps the first `len` of the largest and slowest calls, the streaks and the sources.

@@ -284,5 +284,7 @@ struct StoredCall {
     carried_tokens: Option<u64>,
     #[serde(default, skip_serializing_if = "Unknown::is_empty")]
     unknown: Unknown,
+    #[serde(skip)]
+    argument: Option<String>,
     position: Option<Position>,
 }

@@ -91,7 +91,7 @@ fn the_pages_show_what_happens() {
 fn each_command_has_examples_that_work() {
     let folder = workplace();
     for command in
-        ["", "summarize", "report", "compare", "events", "snapshot", "mcp", "completions"]
+        ["", "summarize", "report", "compare", "calls", "events", "snapshot", "mcp", "completions"]
     {
         let help = folder.run(&format!("{command} --help")).ok();
         assert!(

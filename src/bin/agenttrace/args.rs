@@ -4,7 +4,9 @@ use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use agenttrace::{CauseId, Filter, Fold, Format, Grouping, Input, Prices, Reader, Status, Zone};
+use agenttrace::{
+    CauseId, Filter, Fold, Format, Grouping, Input, Order, Prices, Reader, Selection, Status, Zone,
+};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
@@ -53,6 +55,12 @@ pub enum Command {
   agenttrace compare base.snap trace.json --format markdown --fail-if 'fetch:p95_duration_ms>+20%'")]
     Compare(Compare),
 
+    /// List single calls, with their commands, paths and errors
+    #[command(after_help = "Examples:
+  agenttrace calls ~/.claude/projects --status error
+  agenttrace calls trace.json --sort duration --top 5 --format json")]
+    Calls(Calls),
+
     /// Write any input as events, one JSON object a line
     #[command(after_help = "Examples:
   agenttrace events ~/.codex/sessions > calls.jsonl
@@ -96,6 +104,9 @@ pub struct Summarize {
 
 #[derive(Args)]
 pub struct Report {
+    /// Show the command, path, pattern or URL of the calls that are listed, as text on a terminal always does
+    #[arg(long)]
+    pub arguments: bool,
     /// The form of the report [default: by the extension of --output, else text]
     #[arg(long)]
     pub format: Option<Form>,
@@ -129,6 +140,25 @@ pub struct Compare {
     pub answer: Answer,
     #[command(flatten)]
     pub reading: Reading,
+    #[command(flatten)]
+    pub filters: Filters,
+}
+
+#[derive(Args)]
+pub struct Calls {
+    /// What to sort by, with the latest or the largest first
+    #[arg(long, default_value = "time", value_parser = PossibleValuesParser::new(["time", "duration", "size", "carried"]).try_map(|name| serde_json::from_value::<Order>(name.into())))]
+    pub sort: Order,
+    /// List N calls
+    #[arg(long, value_name = "N", default_value_t = Selection::default().len)]
+    pub top: usize,
+    /// The form of the list [default: by the extension of --output, else text]
+    #[arg(long)]
+    pub format: Option<Form>,
+    #[command(flatten)]
+    pub target: Target,
+    #[command(flatten)]
+    pub trace: Trace,
     #[command(flatten)]
     pub filters: Filters,
 }
@@ -175,10 +205,19 @@ pub enum Form {
 }
 
 #[derive(Args)]
-pub struct Answer {
+pub struct Target {
     /// Write to FILE, whole or not at all
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Show tokens, passwords and keys, which are otherwise hidden
+    #[arg(long)]
+    pub no_redact: bool,
+}
+
+#[derive(Args)]
+pub struct Answer {
+    #[command(flatten)]
+    pub target: Target,
     /// Show N rows of each list; JSON always has every tool and cause
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
@@ -188,9 +227,6 @@ pub struct Answer {
     /// Exit with status 3 if [TOOL:]METRIC>VALUE; on compare, VALUE may be a rise, as in +20% (repeatable)
     #[arg(long, value_name = "GATE")]
     pub fail_if: Vec<Gate>,
-    /// Show tokens, passwords and keys in failures' messages, which are otherwise hidden
-    #[arg(long)]
-    pub no_redact: bool,
 }
 
 #[derive(Args)]
@@ -256,6 +292,7 @@ pub fn parse() -> Result<Option<Command>, Stop> {
         Some(
             Command::Summarize(Summarize { trace, .. })
             | Command::Report(Report { trace, .. })
+            | Command::Calls(Calls { trace, .. })
             | Command::Events(Events { trace, .. })
             | Command::Snapshot(Snapshot { trace, .. }),
         ) => {
@@ -322,7 +359,9 @@ impl Answer {
     pub fn prices(&self) -> Result<Option<Prices>, Stop> {
         Ok(self.prices.as_ref().map(|path| Prices::read(Input::path(path))).transpose()?)
     }
+}
 
+impl Target {
     pub fn form(&self, chosen: Option<Form>) -> Form {
         let extension = self
             .output

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use agenttrace::mcp::Server;
-use agenttrace::{Comparison, Fold, Input, Prices, Reader, Reading, Report, Role};
+use agenttrace::{Comparison, Fold, Input, Prices, Reader, Reading, Report, Role, Selection};
 use clap::CommandFactory;
 
 use crate::args::{self, Cli, Form, usage_error};
@@ -34,14 +34,18 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
         ));
     }
     let reader = reading.reader().filter(args.filters.filter("report")?);
-    let output = output_apart("report", answer.output.as_deref(), &reader, args.trace.inputs())?;
-    let fold = args.by.fold("report", &args.filters.timezone)?;
+    let output =
+        output_apart("report", answer.target.output.as_deref(), &reader, args.trace.inputs())?;
+    let (form, screen) = (answer.target.form(args.format), output.screen());
+    let mut fold = args.by.fold("report", &args.filters.timezone)?;
+    // People post reports, but not their terminals.
+    if args.arguments || form == Form::Text && screen.is_terminal {
+        fold = fold.with_arguments();
+    }
     let mut report = Reporter::new(reader, answer, reading)?.report(args.trace.inputs(), fold)?;
     let tripped = gate::check(&answer.fail_if, None, &report)?;
 
-    let form = answer.form(args.format);
     let top = view::Top::new(answer.top, form);
-    let screen = output.screen();
     let written = output.write(|output| {
         if form == Form::Json {
             report.keep_top(top.calls);
@@ -61,7 +65,7 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let (answer, reading) = (&args.answer, &args.reading);
     let reader = reading.reader().filter(args.filters.filter("compare")?);
     let both = args.inputs().into_iter().flatten().collect();
-    let output = output_apart("compare", answer.output.as_deref(), &reader, both)?;
+    let output = output_apart("compare", answer.target.output.as_deref(), &reader, both)?;
     let [base, new] = args.inputs();
     let fold = || args.by.fold("compare", &args.filters.timezone);
     let reporter = Reporter::new(reader, answer, reading)?;
@@ -69,7 +73,7 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let tripped = gate::check(&answer.fail_if, Some(&base), &new)?;
 
     let comparison = Comparison::new(&base, &new);
-    let (form, screen) = (answer.form(args.format), output.screen());
+    let (form, screen) = (answer.target.form(args.format), output.screen());
     let written = output.write(|output| match form {
         Form::Json => render::json(&comparison, output),
         _ => render::page(
@@ -80,6 +84,31 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
         ),
     });
     gate::outcome(tripped, written)
+}
+
+pub fn calls(args: &args::Calls) -> Result<(), Stop> {
+    let (target, reading) = (&args.target, &args.trace.reading);
+    let reader = reading.reader().filter(args.filters.filter("calls")?);
+    let output = output_apart("calls", target.output.as_deref(), &reader, args.trace.inputs())?;
+    let mut selection = Selection::default();
+    (selection.order, selection.len, selection.shows_secrets) =
+        (args.sort, args.top, target.no_redact);
+    let (listing, read) = progress::watch(reader, reading.quiet, |reader| {
+        reader.list(args.trace.inputs(), selection)
+    })?;
+    if !reading.quiet {
+        notes::describe(&read);
+    }
+    let (form, screen) = (target.form(args.format), output.screen());
+    output.write(|output| match form {
+        Form::Json => render::json(&listing, output),
+        _ => render::page(
+            &view::listing(&listing, args.sort, &args.filters.timezone),
+            form,
+            screen,
+            output,
+        ),
+    })
 }
 
 pub fn events(args: &args::Events) -> Result<(), Stop> {
@@ -185,7 +214,7 @@ impl<'a> Reporter<'a> {
                 notes::say(notes::NO_CALL_TO_GATE);
             }
         }
-        if !self.answer.no_redact {
+        if !self.answer.target.no_redact {
             report.redact();
         }
         Ok(report)

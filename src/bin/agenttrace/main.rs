@@ -67,6 +67,7 @@ fn run() -> Result<(), Stop> {
         Some(Command::Summarize(args)) => commands::summarize(&args),
         Some(Command::Report(args)) => commands::report(&args),
         Some(Command::Compare(args)) => commands::compare(&args),
+        Some(Command::Calls(args)) => commands::calls(&args),
         Some(Command::Events(args)) => commands::events(&args),
         Some(Command::Snapshot(args)) => commands::snapshot(&args),
         Some(Command::Mcp { allow }) => Ok(agenttrace::mcp::Server::new(&allow)?.serve_stdio()?),

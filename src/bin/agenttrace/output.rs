@@ -67,6 +67,7 @@ impl Output {
             .filter(|&columns| columns > 0);
         Screen {
             columns: columns.or_else(terminal_columns).unwrap_or(DEFAULT_COLUMNS),
+            is_terminal,
             has_colour: is_terminal
                 && variable("NO_COLOR").is_none()
                 && variable("TERM").as_deref() != Some("dumb"),

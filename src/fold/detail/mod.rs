@@ -28,7 +28,7 @@ pub use profile::{Profile, Sums};
 pub use rows::{Call, Cause, Position, Source, Streak};
 use streaks::{Owner, Streaks};
 pub use timeline::{MAX_BUCKETS, Timeline};
-use top::Top;
+pub use top::{Top, keep_highest};
 
 use super::Tally;
 use crate::cause;
@@ -180,18 +180,19 @@ impl Detail {
 
         let file = self.file.as_ref().map(|(name, _)| name).filter(|name| !name.is_empty());
         let event = |row: usize| batch.event(&rows[row]);
+        let argument = |row: usize| batch.arguments.of(&rows[row]);
         let mut position = |row: usize| {
             let Place { line, byte } = locate(rows[row].mark);
             file.map(|file| Position { file: file.clone(), line, byte })
         };
         for row in partial.slowest {
             if self.slowest.admits(rows[row].duration_ms.into()) {
-                self.slowest.record(Call::new(&event(row), position(row)));
+                self.slowest.record(Call::new(&event(row), argument(row), position(row)));
             }
         }
         for row in partial.largest {
             if self.largest.admits(rows[row].context_bytes.into()) {
-                self.largest.record(Call::new(&event(row), position(row)));
+                self.largest.record(Call::new(&event(row), argument(row), position(row)));
             }
         }
         let pattern = |cause: usize| &partial.patterns[partial.causes[cause].pattern.clone()];

@@ -1,7 +1,6 @@
 //! The detail of some rows, worked out on any thread. It names rows by their position, so that
 //! nothing is built for a call that turns out not to matter.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -16,7 +15,7 @@ use super::models::Models;
 use super::profile::Sums;
 use super::streaks::{self, Step, Steps};
 use super::timeline::Timeline;
-use super::top::KEPT;
+use super::top::{KEPT, keep_highest};
 use crate::cause::{self, CauseId, CauseKind, Found};
 use crate::fold::tally::Tally;
 use crate::model::{Batch, Context, Extras, Label, Row, ScopeId, Status, Turn};
@@ -25,6 +24,7 @@ use crate::model::{Batch, Context, Extras, Label, Row, ScopeId, Status, Turn};
 pub struct Recipe {
     /// A filter hides some outcomes, so failures that look consecutive may not have been.
     pub ignores_streaks: bool,
+    pub keeps_arguments: bool,
     pub by: Option<Grouping>,
     pub floors: Arc<Floors>,
 }
@@ -144,8 +144,8 @@ impl Recipe {
         let calls = rows.iter().filter_map(|row| batch.start_and_failure(row));
         partial.timeline = Timeline::of(calls, bucket_width_ms.load(Relaxed));
         partial.has_hints |= partial.parts.len() > tools.len();
-        keep_highest(&mut partial.slowest, |row| rows[row].duration_ms);
-        keep_highest(&mut partial.largest, |row| rows[row].context_bytes);
+        keep_highest(&mut partial.slowest, KEPT, |row| rows[row].duration_ms);
+        keep_highest(&mut partial.largest, KEPT, |row| rows[row].context_bytes);
         partial
     }
 }
@@ -238,14 +238,5 @@ impl Builder<'_> {
         if kind == CauseKind::Failure && !self.ignores_streaks {
             steps.fail(step, &mut parts[step.part as usize].last_step, (index, symptom), row);
         }
-    }
-}
-
-/// Of equals, the earlier wins. The rows stay in order.
-fn keep_highest(rows: &mut Vec<usize>, rank: impl Fn(usize) -> u64) {
-    if rows.len() > KEPT {
-        rows.select_nth_unstable_by_key(KEPT, |&row| (Reverse(rank(row)), row));
-        rows.truncate(KEPT);
-        rows.sort_unstable();
     }
 }

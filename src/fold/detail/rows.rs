@@ -128,12 +128,20 @@ pub struct Call {
     /// The times that were not recorded, and read as 0.
     #[serde(default, skip_serializing_if = "Unknown::is_empty")]
     pub unknown: Unknown,
+    /// Its command, path, pattern or URL, if the fold was to [keep those](crate::Fold::with_arguments).
+    /// Its secrets are always masked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub argument: Option<String>,
     /// Where it is, if it was read from an input.
     pub position: Option<Position>,
 }
 
 impl Call {
-    pub(crate) fn new(event: &Event<'_>, position: Option<Position>) -> Self {
+    pub(crate) fn new(
+        event: &Event<'_>,
+        argument: Option<&str>,
+        position: Option<Position>,
+    ) -> Self {
         let &Event { started_at_ms, duration_ms, status, spent_on, context_bytes, .. } = event;
         let (tool, subtool) = (event.tool.to_owned(), event.subtool.map(str::to_owned));
         Self {
@@ -146,6 +154,7 @@ impl Call {
             context_bytes,
             carried_tokens: event.carried_tokens,
             unknown: event.unknown,
+            argument: argument.map(str::to_owned),
             position,
         }
     }

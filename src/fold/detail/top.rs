@@ -1,4 +1,4 @@
-//! The hundred highest of something. Of equals, the earlier wins, so merging in order is exact.
+//! The highest of something. Of equals, the earlier wins, so merging in order is exact.
 
 use std::cmp::Reverse;
 
@@ -7,6 +7,7 @@ pub const KEPT: usize = 100;
 pub struct Top<T> {
     /// Unsorted, and up to twice as many as are kept, so that sorting is rare.
     items: Vec<T>,
+    len: usize,
     rank: fn(&T) -> u128,
     /// Nothing below this can be among the highest.
     floor: u128,
@@ -14,7 +15,11 @@ pub struct Top<T> {
 
 impl<T> Top<T> {
     pub fn by(rank: fn(&T) -> u128) -> Self {
-        Self { items: Vec::new(), rank, floor: 0 }
+        Self::of_len(KEPT, rank)
+    }
+
+    pub fn of_len(len: usize, rank: fn(&T) -> u128) -> Self {
+        Self { items: Vec::new(), len, rank, floor: if len == 0 { u128::MAX } else { 0 } }
     }
 
     /// Lets a caller skip building an item that would be dropped.
@@ -30,9 +35,9 @@ impl<T> Top<T> {
     pub fn record(&mut self, item: T) {
         if self.admits((self.rank)(&item)) {
             self.items.push(item);
-            if self.items.len() == 2 * KEPT {
+            if self.items.len() / 2 == self.len {
                 self.sort();
-                self.floor = (self.rank)(&self.items[KEPT - 1]).saturating_add(1);
+                self.floor = (self.rank)(&self.items[self.len - 1]).saturating_add(1);
             }
         }
     }
@@ -49,6 +54,15 @@ impl<T> Top<T> {
 
     fn sort(&mut self) {
         self.items.sort_by_key(|item| Reverse((self.rank)(item)));
-        self.items.truncate(KEPT);
+        self.items.truncate(self.len);
+    }
+}
+
+/// Keeps the `len` highest of some rows' numbers, which stay in order.
+pub fn keep_highest<Rank: Ord>(rows: &mut Vec<usize>, len: usize, rank: impl Fn(usize) -> Rank) {
+    if rows.len() > len {
+        rows.select_nth_unstable_by_key(len, |&row| (Reverse(rank(row)), row));
+        rows.truncate(len);
+        rows.sort_unstable();
     }
 }

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::cutter::clip::Cut;
 use super::facts::{Arguments, SharedScope, shared_scope};
-use super::{Log, LogFormat};
+use super::{Log, LogFormat, argument};
 use crate::error::Place;
 use crate::json::de::Raw;
 use crate::json::{Text, compacted, decoded_len};
@@ -115,7 +115,8 @@ impl<'a, Fact> Extraction<'a, Fact> {
 
     /// Arguments that are a string.
     pub fn text_arguments(&self, text: Text<'_>) -> Arguments {
-        Arguments { bytes: self.text_len(text), fingerprint: xxh3_64(text.spelling()) }
+        let shown = self.shown(|| argument::of_text(&text.decode()));
+        Arguments { bytes: self.text_len(text), fingerprint: xxh3_64(text.spelling()), shown }
     }
 
     /// Arguments that are any JSON value. Pretty-printing changes neither their size nor their
@@ -123,7 +124,13 @@ impl<'a, Fact> Extraction<'a, Fact> {
     pub fn json_arguments(&self, Raw(json): Raw<'_>) -> Arguments {
         let clipped: u64 = self.cuts_in(json).iter().map(|cut| cut.spelled_bytes).sum();
         let json = compacted(json);
-        Arguments { bytes: json.len() as u64 + clipped, fingerprint: xxh3_64(&json) }
+        let shown = self.shown(|| argument::of_json(Raw(&json)));
+        Arguments { bytes: json.len() as u64 + clipped, fingerprint: xxh3_64(&json), shown }
+    }
+
+    /// Works out the argument to show, if that is wanted.
+    pub fn shown(&self, argument: impl FnOnce() -> Option<Box<str>>) -> Option<Box<str>> {
+        self.wanted().arguments.then(argument)?
     }
 
     fn cuts_in(&self, piece: &[u8]) -> &[Cut] {

@@ -35,11 +35,13 @@ pub struct NewCall {
 }
 
 /// All that is kept of a call's arguments, which may hold secrets.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Arguments {
     pub bytes: u64,
     /// The same for the same arguments, in any run and on any machine.
     pub fingerprint: u64,
+    /// The [most telling](super::argument), only if that is wanted.
+    pub shown: Option<Box<str>>,
 }
 
 /// A call's result. `Failure` is the message itself, until the log has stored that.

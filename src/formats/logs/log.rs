@@ -11,6 +11,7 @@ use super::id::{ById, Id};
 use super::messages::{Messages, StoredFailure};
 use super::packed::{CallKind, PackedCall, PackedTurn, Short, State, TurnKind};
 use super::scoping::Scoping;
+use super::spool::Spool;
 use super::threads::{Thread, Threads};
 use crate::error::Place;
 use crate::formats::{Coverage, Settings};
@@ -30,6 +31,8 @@ pub struct Log {
     pub(super) scopes: Scopes,
     pub(super) threads: Threads,
     pub(super) messages: Messages,
+    /// One for each call, where they are wanted.
+    pub(super) arguments: Spool,
     pub(super) failures: HashMap<u32, StoredFailure>,
     pub(super) work_ms: HashMap<u32, u64>,
     /// Input and output tokens that are a call's own, rather than a share of a turn's.
@@ -66,6 +69,7 @@ impl Log {
             scopes: Scopes::default(),
             threads: Threads::default(),
             messages: Messages::new(),
+            arguments: Spool::new(),
             failures: HashMap::default(),
             own_tokens: HashMap::default(),
             work_ms: HashMap::default(),
@@ -103,6 +107,10 @@ impl Log {
                 self.calls.insert_again(call.id, packed)
             }
         };
+        if self.wanted.arguments {
+            let shown = call.arguments.as_ref().and_then(|arguments| arguments.shown.as_deref());
+            self.arguments.push(shown.unwrap_or_default());
+        }
         if let Some(answer) = self.early_answers.remove(&call.id) {
             self.answer_call(index, answer);
         }

@@ -8,6 +8,7 @@
 //!
 //! To add a format, implement [`LogFormat`] in a file of its own, and give it a line in the registry.
 
+mod argument;
 pub mod claude_code;
 pub mod codex;
 mod content;
@@ -127,6 +128,6 @@ impl LogKind {
         let guard = if is_named { FormatGuard::Unchecked } else { FormatGuard::Only(self.format) };
         let mut log = Log::new(self, settings);
         (self.read)(&mut stream, pool, settings, guard, &mut log)?;
-        log.messages.texts.finish().map(|()| log)
+        log.messages.texts.finish().and_then(|()| log.arguments.finish()).map(|()| log)
     }
 }

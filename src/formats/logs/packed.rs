@@ -72,10 +72,10 @@ impl PackedCall {
         Self {
             started_at_ms: Short::new(call.started_at_ms),
             duration_ms: Short::new(None),
-            context_bytes: Short::new(call.arguments.map(|arguments| arguments.bytes)),
+            context_bytes: Short::new(call.arguments.as_ref().map(|arguments| arguments.bytes)),
             byte: Short::new(place.byte),
             line: saturate(place.line),
-            fingerprint: call.arguments.unwrap_or_default().fingerprint
+            fingerprint: call.arguments.as_ref().map_or(0, |arguments| arguments.fingerprint)
                 ^ xxh3_64(call.tool.as_bytes()),
             kind: kind as u32,
             turn: u32::MAX,

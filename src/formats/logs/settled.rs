@@ -35,7 +35,10 @@ impl Settled {
         let (log, mut buffer) = (&self.log, Vec::new());
         let mut part = Part { batch: Batch::new(log.heading.clone()), places: Vec::new() };
         let range = |len: usize| (number * PART_LEN).min(len)..((number + 1) * PART_LEN).min(len);
-        for index in range(log.calls.entries.len()) {
+        let (calls, mut texts) = (range(log.calls.entries.len()), Vec::new());
+        let mut arguments = log.arguments.get(calls.clone(), &mut texts)?;
+        for index in calls {
+            let argument = arguments.next();
             let call = &log.calls[index];
             let (status, failure) = match call.state {
                 State::Succeeded => (Status::Ok, None),
@@ -75,6 +78,7 @@ impl Settled {
             };
             let scope = part.batch.scopes.copy(&log.scopes, kind.scope);
             part.batch.push(&event, scope, part.places.len() as u64);
+            part.batch.arguments.push(argument);
             part.places.push(call.place());
         }
         for index in range(self.shares.len()) {

@@ -1,5 +1,6 @@
 //! Agents' logs. The records here are made up, in the shapes that real ones have.
 
+mod calls;
 mod carried;
 mod claude_code;
 mod codex;

@@ -149,7 +149,7 @@ fn kind_class(kind: Kind) -> &'static str {
     match kind {
         Kind::Label => "label",
         Kind::Name => "name",
-        Kind::Message => "message",
+        Kind::Message | Kind::Below => "message",
         Kind::Path => "path",
         Kind::Number => "number",
         Kind::Share => "share",

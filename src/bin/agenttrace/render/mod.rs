@@ -17,6 +17,7 @@ use crate::{Stop, units};
 #[derive(Clone, Copy)]
 pub struct Screen {
     pub columns: usize,
+    pub is_terminal: bool,
     pub has_colour: bool,
 }
 

@@ -5,40 +5,41 @@ use unicode_truncate::UnicodeTruncateStr;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Screen, bar, printable, sparklines};
-use crate::view::{Body, Cell, Kind, Page, Role, Table, Tone};
+use crate::view::{Body, Cell, Kind, Page, Role, Row, Table, Tone};
 
 const GAP: usize = 2;
 const BAR_WIDTH: usize = 8;
 const LABEL_WIDTH: usize = 8;
+const BOLD: u8 = 1;
+const FAINT: u8 = 2;
+const RED: u8 = 31;
+const CYAN: u8 = 36;
 
 pub fn draw(page: &Page, screen: Screen) -> String {
-    let style = |text: &str, code: u8| {
-        if screen.has_colour { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_owned() }
-    };
-    let (bold, faint, red, cyan) = (1, 2, 31, 36);
+    let style = |text: &str, code| style(text, code, screen);
     let mut lines = Vec::new();
     for (label, text) in &page.lead {
         for (index, line) in
             wrap(text, screen.columns.saturating_sub(LABEL_WIDTH)).into_iter().enumerate()
         {
             let label = format!("{:LABEL_WIDTH$}", if index == 0 { label } else { "" });
-            lines.push(style(&label, bold) + &line);
+            lines.push(style(&label, BOLD) + &line);
         }
     }
     for section in &page.sections {
         lines.push(String::new());
-        lines.extend(wrap(&section.title, screen.columns).iter().map(|line| style(line, bold)));
+        lines.extend(wrap(&section.title, screen.columns).iter().map(|line| style(line, BOLD)));
         match &section.body {
             Body::Table(table) => lines.extend(draw_table(table, screen)),
             Body::Timeline(buckets, zone) => {
-                let sparklines = sparklines(buckets, zone).into_iter().zip([cyan, red, faint]);
+                let sparklines = sparklines(buckets, zone).into_iter().zip([CYAN, RED, FAINT]);
                 lines.extend(
                     sparklines.map(|(line, code)| style(&cut_end(&line, screen.columns), code)),
                 );
             }
         }
         let notes = section.notes.iter().flat_map(|note| wrap(note, screen.columns));
-        lines.extend(notes.map(|line| style(&line, faint)));
+        lines.extend(notes.map(|line| style(&line, FAINT)));
     }
     lines.join("\n") + "\n"
 }
@@ -88,7 +89,36 @@ fn draw_table(table: &Table, screen: Screen) -> Vec<String> {
     for (index, column) in drawn.column_iter_mut().enumerate() {
         column.set_padding((if index == 0 { 0 } else { GAP as u16 }, 0));
     }
-    drawn.lines().map(|line| line.trim_end().to_owned()).collect()
+    let below = table.rows.iter().map(|row| lines_below(table, row, screen));
+    let rows = drawn.lines().zip([Vec::new()].into_iter().chain(below));
+    rows.flat_map(|(line, below)| [line.trim_end().to_owned()].into_iter().chain(below)).collect()
+}
+
+fn lines_below(table: &Table, row: &Row, screen: Screen) -> Vec<String> {
+    const INDENT: &str = "    ";
+    const MAX_LINES: usize = 4;
+    let width = screen.columns.saturating_sub(INDENT.len()).max(2);
+    let mut lines = Vec::new();
+    for (cell, _) in
+        row.cells.iter().zip(&table.columns).filter(|(_, column)| column.kind == Kind::Below)
+    {
+        let text = printable(&cell.text);
+        let mut rest = &*text;
+        for left in (0..MAX_LINES).rev() {
+            let (line, _) = rest.unicode_truncate(width);
+            let shown = if left == 0 { cut_end(rest, width) } else { line.to_owned() };
+            let code = if cell.tone == Tone::Bad { RED } else { CYAN };
+            lines.extend(
+                (!line.is_empty()).then(|| INDENT.to_owned() + &style(&shown, code, screen)),
+            );
+            rest = &rest[line.len()..];
+        }
+    }
+    lines
+}
+
+fn style(text: &str, code: u8, screen: Screen) -> String {
+    if screen.has_colour { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_owned() }
 }
 
 fn cell_text(cell: &Cell, kind: Kind) -> String {
@@ -116,8 +146,8 @@ fn fit(table: &Table, texts: &[Vec<String>], screen_width: usize) -> Vec<(usize,
     };
     let is_text =
         |index: usize| matches!(table.columns[index].kind, Kind::Name | Kind::Message | Kind::Path);
-    let shown =
-        (0..table.columns.len()).filter(|&index| table.columns[index].kind != Kind::Distribution);
+    let shown = (0..table.columns.len())
+        .filter(|&index| !matches!(table.columns[index].kind, Kind::Distribution | Kind::Below));
     let mut widths: Vec<(usize, usize)> = shown.map(|index| (index, useful(index))).collect();
     let total = |widths: &[(usize, usize)]| {
         widths.iter().map(|(_, width)| width + GAP).sum::<usize>() - GAP

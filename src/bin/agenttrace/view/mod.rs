@@ -3,14 +3,16 @@
 
 mod comparison;
 mod groups;
+mod listing;
 mod models;
 mod report;
 mod tools;
 
 use std::borrow::Cow;
 
-use agenttrace::{Bucket, Cause, CauseKind, Position, Usd, Zone};
+use agenttrace::{Bucket, Cause, CauseKind, Position, Unknown, Usd, Zone};
 pub use comparison::comparison;
+pub use listing::listing;
 pub use models::missing_cost;
 pub use report::{missing_tokens, report};
 
@@ -56,6 +58,8 @@ pub enum Kind {
     Name,
     /// A message, cut at its end, and given most of the spare width.
     Message,
+    /// A message that a terminal shows on lines of its own, below the row.
+    Below,
     /// A path, cut at its start.
     Path,
     Number,
@@ -208,6 +212,17 @@ impl Cell {
 
     fn failed(errors: u64, calls: u64) -> Self {
         Self::share(errors, calls).toned(if errors > 0 { Tone::Bad } else { Tone::Faint })
+    }
+
+    fn tool(tool: &str, subtool: Option<&str>) -> Self {
+        Self::text(subtool.map_or_else(|| tool.to_owned(), |subtool| format!("{tool}: {subtool}")))
+    }
+
+    fn start(at_ms: u64, unknown: Unknown, zone: &Zone) -> Self {
+        match unknown.started_at_ms {
+            true => Self::unknown(),
+            false => Self::number(at_ms, |ms| units::time(ms, 0, zone)).toned(Tone::Faint),
+        }
     }
 
     fn position(position: Option<&Position>) -> Self {

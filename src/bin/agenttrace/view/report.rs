@@ -158,7 +158,7 @@ fn streaks(report: &Report, top: Top) -> Option<Section> {
             Cell::number(streak.errors, short_count).toned(Tone::Bad),
             Cell::nonzero(streak.total_duration_ms, duration),
             Cell::nonzero(streak.input_tokens.saturating_add(streak.output_tokens), short_count),
-            tool_cell(&streak.tool, streak.subtool.as_deref()),
+            Cell::tool(&streak.tool, streak.subtool.as_deref()),
             Cell::text(&streak.cause),
             Cell::position(streak.position.as_ref()),
         ])
@@ -173,6 +173,7 @@ fn calls(title: &str, calls: &[Call], top: Top, zone: &Zone) -> Option<Section> 
         column("carried", Kind::Number, 4),
         column("tool", Kind::Name, 0),
         column("note", Kind::Label, 1),
+        column("argument", Kind::Message, 0),
         column("started", Kind::Label, 3),
         column("at", Kind::Path, 2),
     ];
@@ -187,13 +188,10 @@ fn calls(title: &str, calls: &[Call], top: Top, zone: &Zone) -> Option<Section> 
             Cell::duration(call.duration_ms, (!call.unknown.duration_ms).into()),
             Cell::nonzero(call.context_bytes.unwrap_or(0), bytes),
             Cell::known(call.carried_tokens, short_count),
-            tool_cell(&call.tool, call.subtool.as_deref()),
+            Cell::tool(&call.tool, call.subtool.as_deref()),
             note,
-            if call.unknown.started_at_ms {
-                Cell::unknown()
-            } else {
-                Cell::number(call.started_at_ms, |ms| units::time(ms, 0, zone)).toned(Tone::Faint)
-            },
+            Cell::text(call.argument.clone().unwrap_or_default()),
+            Cell::start(call.started_at_ms, call.unknown, zone),
             Cell::position(call.position.as_ref()),
         ])
     });
@@ -227,8 +225,4 @@ fn sources(report: &Report, top: Top) -> Option<Section> {
         ])
     });
     Section::table("Worst files", &columns, rows.collect(), Vec::new())
-}
-
-fn tool_cell(tool: &str, subtool: Option<&str>) -> Cell {
-    Cell::text(subtool.map_or_else(|| tool.to_owned(), |subtool| format!("{tool}: {subtool}")))
 }

@@ -1,5 +1,7 @@
 //! The events that report a call's end: `item_completed`, and the older `…_end` events.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 use smol_str::{SmolStr, format_smolstr};
 
@@ -7,7 +9,7 @@ use super::output;
 use crate::formats::logs::content::Content;
 use crate::formats::logs::facts::{Arguments, Failed, NewCall};
 use crate::formats::logs::id::Id;
-use crate::formats::logs::shell;
+use crate::formats::logs::{Extraction, argument, shell};
 use crate::json::Text;
 use crate::json::de::Raw;
 use crate::model::StoppedBy;
@@ -36,6 +38,8 @@ pub struct Report<'a> {
     source: Text<'a>,
     process_id: Raw<'a>,
     command: Vec<Text<'a>>,
+    changes: Raw<'a>,
+    arguments: Raw<'a>,
     exit_code: i64,
     aggregated_output: Option<Text<'a>>,
     stderr: Option<Text<'a>>,
@@ -58,6 +62,7 @@ struct Duration {
 struct Invocation<'a> {
     server: Text<'a>,
     tool: Text<'a>,
+    arguments: Raw<'a>,
 }
 
 /// An item has the result itself, and an event has it under `Ok`.
@@ -79,7 +84,7 @@ struct Described<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn ending(&self, at_ms: Option<u64>) -> Option<Ending> {
+    pub fn ending<Fact>(&self, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Option<Ending> {
         let mcp_name = |server: Text<'_>, tool: Text<'_>| {
             format_smolstr!("mcp__{}__{}", server.decode(), tool.decode())
         };
@@ -110,7 +115,10 @@ impl<'a> Report<'a> {
                 tool,
                 subtool: shell::label_of_words(&words).map(Into::into),
                 started_at_ms: at_ms.zip(stated_ms).map(|(end, ms)| end.saturating_sub(ms)),
-                arguments: Some(Arguments::default()),
+                arguments: Some(Arguments {
+                    shown: out.shown(|| self.argument(&words)),
+                    ..Arguments::default()
+                }),
                 spent_on: None,
             },
             is_call,
@@ -119,6 +127,14 @@ impl<'a> Report<'a> {
             process: self.process_id.unsigned(),
             failure: self.failure(),
         })
+    }
+
+    fn argument(&self, command: &[Cow<'_, str>]) -> Option<Box<str>> {
+        let paths: Vec<_> = self.changes.members().map(|(path, _)| path.decode()).collect();
+        argument::of_text(&argument::of_words(if command.is_empty() { &paths } else { command }))
+            .or_else(|| {
+                [self.arguments, self.invocation.arguments].into_iter().find_map(argument::of_json)
+            })
     }
 
     fn failure(&self) -> Option<Failed> {

@@ -9,7 +9,7 @@ use super::script_text;
 use crate::formats::logs::content::Content;
 use crate::formats::logs::facts::{Answer, NewCall, SharedScope, timestamp_ms};
 use crate::formats::logs::id::Id;
-use crate::formats::logs::{Extraction, shell};
+use crate::formats::logs::{Extraction, argument, shell};
 use crate::json::Text;
 use crate::json::de::{Raw, TextOr};
 use crate::model::{SpentOn, Usage};
@@ -179,7 +179,7 @@ impl Record<'_> {
         let kind = match (&self.payload, self.r#type.spelling()) {
             (None, _) => Raw(out.json).read::<Payload<'_>>()?.response_item(at_ms, out)?,
             (Some(payload), b"response_item") => payload.response_item(at_ms, out)?,
-            (Some(payload), b"event_msg") => payload.event(at_ms, out.json)?,
+            (Some(payload), b"event_msg") => payload.event(at_ms, out)?,
             (Some(payload), b"session_meta") => payload.session(at_ms, out),
             (Some(_), b"compacted") => Kind::Compaction,
             (Some(payload), b"turn_context") => Kind::Model(payload.model.decode().into()),
@@ -211,7 +211,7 @@ impl Payload<'_> {
         }
     }
 
-    fn event(&self, at_ms: Option<u64>, json: &[u8]) -> Option<Kind> {
+    fn event(&self, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Option<Kind> {
         match self.r#type.spelling() {
             b"token_count" => self.info.as_ref().map(|info| Kind::TokenCount {
                 total: info.total_token_usage,
@@ -220,9 +220,9 @@ impl Payload<'_> {
             b"task_started" | b"turn_started" => {
                 Some(Kind::TurnStarted { id: self.turn_id.decode().into() })
             }
-            b"item_completed" => self.item.as_ref()?.ending(at_ms).map(Kind::Ending),
+            b"item_completed" => self.item.as_ref()?.ending(at_ms, out).map(Kind::Ending),
             _ if self.call_id != "" => {
-                Raw(json).read::<EndEvent<'_>>()?.payload.ending(at_ms).map(Kind::Ending)
+                Raw(out.json).read::<EndEvent<'_>>()?.payload.ending(at_ms, out).map(Kind::Ending)
             }
             _ => None,
         }
@@ -262,7 +262,7 @@ impl Payload<'_> {
             .chain([self.input])
             .find(|text| *text != "");
         let is_script = tool == "exec" && self.r#type == "custom_tool_call";
-        let (mut subtool, mut polls) = (None, None);
+        let (mut subtool, mut polls, mut command) = (None, None, None);
         if self.namespace.spelling().starts_with(b"mcp") {
             let server = self.namespace.decode();
             tool = format!("{}__{}", server.trim_end_matches('_'), tool.trim_start_matches('_'))
@@ -275,7 +275,8 @@ impl Payload<'_> {
                     Running::Session(script_text::session_id(arguments).unwrap_or(u64::MAX))
                 });
             }
-            subtool = script_text::command(&script).and_then(|command| shell::label(&command));
+            command = script_text::command(&script);
+            subtool = command.as_deref().and_then(shell::label);
         } else if tool.contains("shell")
             || matches!(&*tool, "exec_command" | "container.exec" | "write_stdin" | "wait")
         {
@@ -291,7 +292,7 @@ impl Payload<'_> {
             };
             polls = session_id.map(Running::Session).or(cell_id.map(Running::Cell));
         }
-        let arguments = match quoted {
+        let mut arguments = match quoted {
             Some(text) => out.text_arguments(text),
             None => out.json_arguments(if self.action.0.is_empty() {
                 self.arguments
@@ -299,6 +300,7 @@ impl Payload<'_> {
                 self.action
             }),
         };
+        arguments.shown = out.shown(|| argument::of_text(&command?)).or(arguments.shown);
         let spent_on = match &*tool {
             "request_user_input" | "request_permissions" => Some(SpentOn::Waiting),
             "spawn_agent" | "wait_agent" | "resume_agent" | "send_input" => {

@@ -1,0 +1,51 @@
+//! The layout of a list of single calls.
+
+use agenttrace::{Listing, Order, Status, Zone};
+
+use super::{Cell, Kind, Page, Row, Section, Tone, column};
+use crate::units::{bytes, count, counted, short_count};
+
+pub fn listing(listing: &Listing, order: Order, zone: &Zone) -> Page {
+    let columns = [
+        column("started", Kind::Label, 0),
+        column("time", Kind::Number, 0),
+        column("size", Kind::Number, 2),
+        column("carried", Kind::Number, 1),
+        column("tool", Kind::Name, 0),
+        column("session", Kind::Name, 3),
+        column("at", Kind::Path, 4),
+        column("argument", Kind::Below, 0),
+        column("error", Kind::Below, 0),
+    ];
+    let rows = listing.calls.iter().map(|call| {
+        let event = call.event();
+        let error = (event.status == Status::Error)
+            .then(|| format!("failed: {}", event.error.unwrap_or("(no message)")));
+        Row::new([
+            Cell::start(event.started_at_ms, event.unknown, zone),
+            Cell::duration(event.duration_ms, (!event.unknown.duration_ms).into()),
+            Cell::known(event.context_bytes, bytes),
+            Cell::known(event.carried_tokens, short_count),
+            Cell::tool(event.tool, event.subtool),
+            Cell::text(event.scope.session.unwrap_or_default()).toned(Tone::Faint),
+            Cell::position(Some(&call.position)),
+            Cell::text(call.argument.clone().unwrap_or_default()),
+            Cell::text(error.unwrap_or_default()).toned(Tone::Bad),
+        ])
+    });
+    let title = match order {
+        Order::Duration => "Slowest first",
+        Order::Size => "Largest first",
+        Order::Carried => "Most carried tokens first",
+        _ => "Latest first",
+    };
+    let listed =
+        format!("{} of {}", count(listing.calls.len() as u64), counted(listing.matched, "call"));
+    Page {
+        title: "agenttrace calls",
+        lead: vec![("Listed", listed)],
+        sections: Section::table(format!("{title} ({zone})"), &columns, rows.collect(), Vec::new())
+            .into_iter()
+            .collect(),
+    }
+}

@@ -1,0 +1,85 @@
+//! The one argument that says what a call did: its command, path, pattern or URL. Agents name
+//! these alike, so one list serves all formats.
+
+use std::borrow::Cow;
+
+use crate::json::Text;
+use crate::json::de::{Raw, TextOr};
+
+/// Far more than is shown, so that a secret which begins in that part is still whole when it is
+/// looked for.
+const KEPT_BYTES: usize = 2 << 10;
+/// The most telling first.
+const KEYS: [&str; 18] = [
+    "cmd",
+    "command",
+    "keystrokes",
+    "file_path",
+    "filePath",
+    "notebook_path",
+    "absolute_path",
+    "pattern",
+    "url",
+    "query",
+    "path",
+    "dir_path",
+    "subagent_type",
+    "skill",
+    "code",
+    "input",
+    "patchText",
+    "patch",
+];
+const PATCH_LINES: [&str; 3] = ["*** Add File: ", "*** Update File: ", "*** Delete File: "];
+
+/// Of arguments that are JSON.
+pub fn of_json(arguments: Raw<'_>) -> Option<Box<str>> {
+    let rank = |key: Text<'_>| KEYS.iter().position(|known| key == *known);
+    let mut members: Vec<_> =
+        arguments.members().filter_map(|(key, value)| Some((rank(key)?, key, value))).collect();
+    members.sort_by_key(|&(rank, ..)| rank);
+    let mut texts = members.iter().filter_map(|&(_, key, value)| Some((key, text_of(value)?)));
+    let Some((key, text)) = texts.next() else { return of_text(&text_of(arguments)?) };
+    // An editor's `command` is a word such as `view`, and its path says more.
+    let path = texts.find(|(other, _)| key == "command" && *other == "path");
+    of_plain(&path.map_or(text.clone(), |(_, path)| format!("{text} {path}").into()))
+}
+
+/// Of arguments that are a string, which may hold JSON.
+pub fn of_text(text: &str) -> Option<Box<str>> {
+    if text.trim_start().starts_with('{') { of_json(Raw(text.as_bytes())) } else { of_plain(text) }
+}
+
+fn of_plain(text: &str) -> Option<Box<str>> {
+    if text.starts_with("*** Begin Patch") {
+        let paths =
+            text.lines().filter_map(|line| PATCH_LINES.iter().find_map(|it| line.strip_prefix(it)));
+        return kept(&paths.collect::<Vec<_>>().join(" "));
+    }
+    kept(text)
+}
+
+fn kept(text: &str) -> Option<Box<str>> {
+    (!text.is_empty()).then(|| text[..text.floor_char_boundary(KEPT_BYTES)].into())
+}
+
+/// A string, or a command given as separate words.
+fn text_of(value: Raw<'_>) -> Option<Cow<'_, str>> {
+    matches!(value.0.first()?, b'"' | b'[').then_some(())?;
+    let text = match value.read::<TextOr<'_, Text<'_>>>()? {
+        TextOr::Text(text) => text.decode(),
+        TextOr::List(words) => {
+            of_words(&words.into_iter().map(Text::decode).collect::<Vec<_>>()).into()
+        }
+        TextOr::Neither => return None,
+    };
+    (!text.trim().is_empty()).then_some(text)
+}
+
+/// The script of `bash -lc SCRIPT`, or else all the words.
+pub fn of_words(words: &[Cow<'_, str>]) -> String {
+    match words {
+        [_, flag, script] if matches!(&**flag, "-c" | "-lc" | "-Command") => script.to_string(),
+        _ => words.join(" "),
+    }
+}

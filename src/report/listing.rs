@@ -1,0 +1,142 @@
+//! Single calls.
+
+use serde::{Serialize, Serializer};
+
+use crate::cause;
+use crate::fold::Position;
+use crate::model::{Batch, Event, Row, Scope, ScopeParts};
+
+/// How much of an argument is shown.
+const ARGUMENT_CHARS: usize = 300;
+
+/// What a [`Listing`] is sorted by. The highest comes first, and a call for which it is unknown last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Order {
+    /// When the call began.
+    #[default]
+    Time,
+    /// How long it took.
+    Duration,
+    /// The bytes that it added to the context.
+    Size,
+    /// Its carried tokens.
+    Carried,
+}
+
+/// Which calls to list.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Selection {
+    /// What they are sorted by.
+    pub order: Order,
+    /// How many to keep, which is what memory follows.
+    pub len: usize,
+    /// Whether to leave in errors and arguments what a [report](crate::Report::redact) hides.
+    pub shows_secrets: bool,
+}
+
+impl Default for Selection {
+    /// The latest 20, with their secrets hidden.
+    fn default() -> Self {
+        Self { order: Order::Time, len: 20, shows_secrets: false }
+    }
+}
+
+/// Some single calls. It serializes as the JSON that `agenttrace calls` prints.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Listing {
+    /// In the order asked for. Of equals, the earlier in the trace comes first.
+    pub calls: Vec<ListedCall>,
+    /// How many calls the filter kept, listed or not. The JSON leaves it out.
+    #[serde(skip)]
+    pub matched: u64,
+}
+
+/// An event, with its place and its argument.
+#[derive(Clone, Debug)]
+pub struct ListedCall {
+    /// Where it is.
+    pub position: Position,
+    /// Its command, path, pattern or URL, where its log has one.
+    pub argument: Option<String>,
+    pub(crate) rank: u128,
+    /// The event without its texts, which follow.
+    bare: Event<'static>,
+    tool: String,
+    subtool: Option<String>,
+    error: Option<String>,
+    scope: ScopeParts<String>,
+}
+
+impl Order {
+    pub(crate) fn rank(self, batch: &Batch, row: &Row) -> u128 {
+        let extras = batch.extras(row);
+        let value = match self {
+            Self::Time => (!extras.unknown.started_at_ms).then_some(row.started_at_ms),
+            Self::Duration => (!extras.unknown.duration_ms).then_some(row.duration_ms),
+            Self::Size => row.context_bytes(),
+            Self::Carried => extras.carried_tokens,
+        };
+        value.map_or(0, |value| u128::from(value) + 1)
+    }
+}
+
+impl Listing {
+    pub(crate) fn new(mut calls: Vec<ListedCall>, matched: u64, shows_secrets: bool) -> Self {
+        for call in &mut calls {
+            call.error.iter_mut().filter(|_| !shows_secrets).for_each(cause::redact);
+            call.argument.iter_mut().for_each(|text| finish_argument(text, shows_secrets));
+        }
+        Self { calls, matched }
+    }
+}
+
+impl ListedCall {
+    pub(crate) fn new(batch: &Batch, row: &Row, rank: u128, position: Position) -> Self {
+        let event = batch.event(row);
+        Self {
+            position,
+            argument: batch.arguments.of(row).map(str::to_owned),
+            rank,
+            bare: Event { tool: "", subtool: None, error: None, scope: Scope::default(), ..event },
+            tool: event.tool.to_owned(),
+            subtool: event.subtool.map(str::to_owned),
+            error: event.error.map(str::to_owned),
+            scope: event.scope.parts().map(str::to_owned),
+        }
+    }
+
+    /// The call itself.
+    pub fn event(&self) -> Event<'_> {
+        let (subtool, error) = (self.subtool.as_deref(), self.error.as_deref());
+        let scope = Scope::of(self.scope.iter().map(String::as_str));
+        Event { tool: &self.tool, subtool, error, scope, ..self.bare }
+    }
+}
+
+impl Serialize for ListedCall {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Listed<'a> {
+            #[serde(flatten)]
+            event: Event<'a>,
+            position: &'a Position,
+            argument: Option<&'a str>,
+        }
+        let (position, argument) = (&self.position, self.argument.as_deref());
+        Listed { event: self.event(), position, argument }.serialize(serializer)
+    }
+}
+
+/// Masks an argument's secrets and only then cuts it, so that half a secret is never shown.
+pub fn finish_argument(argument: &mut String, shows_secrets: bool) {
+    if !shows_secrets {
+        cause::redact(argument);
+    }
+    if argument.chars().count() > ARGUMENT_CHARS {
+        *argument = argument.chars().take(ARGUMENT_CHARS - 1).chain(['…']).collect();
+    }
+}

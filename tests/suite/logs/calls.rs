@@ -1,0 +1,82 @@
+//! Single calls, and their arguments.
+
+use serde_json::{Value, json};
+
+use super::claude_code::{result, tool_use};
+use crate::support::{Folder, call, column, lines, with};
+
+fn exchange(seconds: u64, name: &str, input: Value, output: &str, is_error: bool) -> [Value; 2] {
+    let id = format!("toolu_{seconds:020}x");
+    let mut call = tool_use(seconds, &id, &id, name, 1);
+    call["message"]["content"][0]["input"] = input;
+    [call, result(2 * seconds, &id, json!(output), is_error)]
+}
+
+#[test]
+fn a_call_shows_its_argument_masked_and_then_cut() {
+    let secret = format!(
+        "{} curl -H 'Authorization: Bearer hunter2hunter2' {}",
+        "é".repeat(260),
+        "x".repeat(99)
+    );
+    let log = [
+        exchange(
+            1,
+            "Bash",
+            json!({ "description": "d", "command": secret }),
+            "password=hunter2",
+            true,
+        ),
+        exchange(2, "Grep", json!({ "path": "src", "pattern": "fn main" }), "", false),
+        exchange(3, "editor", json!({ "command": "view", "path": "/a.rs" }), "", false),
+        exchange(4, "shell", json!({ "command": ["bash", "-lc", "ls -l"] }), "", false),
+        exchange(5, "apply_patch", json!("*** Begin Patch\n*** Add File: b.rs\n+text"), "", false),
+        exchange(6, "TodoWrite", json!({ "todos": [] }), "", false),
+    ];
+    let folder = Folder::with(&[("t", &lines(log.concat()))]);
+    let calls = folder.run("calls t --format json").json()["calls"].clone();
+    let arguments = column(&calls, "argument");
+    assert_eq!(
+        json!(arguments.as_array().unwrap()[..5]),
+        json!([null, "b.rs", "ls -l", "view /a.rs", "fn main"])
+    );
+    assert_eq!(arguments[5].as_str().unwrap().chars().count(), 300);
+    assert_eq!((&calls[5]["session"], &calls[5]["position"]["line"]), (&json!("s"), &json!(1)));
+    for (command, shows_argument, shows_secret) in [
+        ("calls t", true, false),
+        ("calls t --format json", true, false),
+        ("calls t --no-redact --format json", true, true),
+        ("report t --arguments --format json", true, false),
+        ("report t --format json", false, false),
+        ("report t --format html", false, false),
+        ("snapshot t", false, true),
+        ("events t", false, true),
+    ] {
+        let output = folder.run(command).ok();
+        assert_eq!(
+            (output.contains("fn main"), output.contains("hunter")),
+            (shows_argument, shows_secret),
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn calls_are_sorted_filtered_and_counted() {
+    let calls = (0..5000).map(|n| {
+        with(call(["a", "b"][n as usize % 2], n, n * 7 % 1000, None), "context_bytes", n % 3)
+    });
+    let folder = Folder::with(&[("t", &lines(calls))]);
+    for (flags, starts) in [
+        ("", [4999, 4998]),
+        ("--tool a", [4998, 4996]),
+        ("--sort duration", [857, 1857]),
+        ("--sort size --threads 3", [2, 5]),
+        ("--sort carried", [0, 1]),
+    ] {
+        let listing = folder.run(&format!("calls t --top 2 --format json {flags}")).json();
+        assert_eq!(column(&listing["calls"], "started_at_ms"), json!(starts), "{flags}");
+    }
+    assert!(folder.run("calls t --tool b").ok().starts_with("Listed  20 of 2,500 calls"));
+    assert_eq!(folder.run("calls t --top 0 --format json").json(), json!({ "calls": [] }));
+}
