@@ -41,7 +41,7 @@ mod tuning;
 pub use cause::{CauseId, CauseKind};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::Filter;
-pub use fold::{Call, Cause, Fold, Grouping, Position, Source, Streak};
+pub use fold::{Call, Cause, Fold, Grouping, Position, Repeat, Source, Streak};
 pub use formats::{Coverage, Format, SkippedFile};
 pub use input::{Input, Progress};
 pub use model::{Context, Event, Rate, Scope, SpentOn, Status, StoppedBy, Unknown, Zone};

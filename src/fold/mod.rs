@@ -15,7 +15,7 @@ pub(crate) use detail::{
     BAND_LIMITS, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, Profile, Sums, Timeline,
     Top, TurnTally, keep_highest,
 };
-pub use detail::{Call, Cause, Grouping, Position, Source, Streak};
+pub use detail::{Call, Cause, Grouping, Position, Repeat, Source, Streak};
 use failures::Failures;
 pub(crate) use failures::StoredFailure;
 pub(crate) use partial::{Partial, Recipe};

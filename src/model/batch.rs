@@ -1,11 +1,14 @@
 //! Events stored flat, so that one thread can parse them and another take them up.
 
 use std::any::Any;
+use std::num::NonZeroU64;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Event, Label, Labels, ScopeId, Scopes, SpentOn, Status, StoppedBy, Turn, Unknown};
 use crate::error::{Place, Result};
+
+pub const MIN_REPEATS: u64 = 3;
 
 /// Takes events in trace order.
 pub type Sink<'a> = &'a mut dyn FnMut(Events<'_>) -> Result<()>;
@@ -45,6 +48,9 @@ pub struct Batch {
     pub labels: Labels,
     pub scopes: Scopes,
     pub arguments: Arguments,
+    /// The marks of a log's rows that are among [`MIN_REPEATS`] or more alike, in order, each with a
+    /// hash that only those share within the file.
+    pub repeats: Vec<(u64, NonZeroU64)>,
     extras: Vec<Extras<Range<usize>>>,
     /// What the ranges in `extras` point into.
     messages: String,

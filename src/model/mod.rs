@@ -11,7 +11,7 @@ mod turn;
 mod wanted;
 mod zone;
 
-pub use batch::{Batch, Events, Extras, Heading, Prepare, Prepared, Row, Sink};
+pub use batch::{Batch, Events, Extras, Heading, MIN_REPEATS, Prepare, Prepared, Row, Sink};
 pub use event::{Event, SpentOn, Status, StoppedBy, Unknown};
 pub use key::{Key, Memo, Subject};
 pub use labels::{Label, Labels};

@@ -18,7 +18,9 @@ use serde::Serialize;
 
 use crate::cause::{self, CauseKind};
 use crate::error::Result;
-use crate::fold::{Call, Cause, Detail, Fold, MAX_BUCKETS, Profile, Source, Streak, Timeline};
+use crate::fold::{
+    Call, Cause, Detail, Fold, MAX_BUCKETS, Profile, Repeat, Source, Streak, Timeline,
+};
 use crate::formats::Coverage;
 use crate::model::Context;
 use crate::summary::Totals;
@@ -44,6 +46,8 @@ pub struct Report {
     pub causes: Vec<Cause>,
     /// The longest retry streaks.
     pub streaks: Vec<Streak>,
+    /// The calls that were most often made again with the same result.
+    pub repeats: Vec<Repeat>,
     /// The slowest calls.
     pub slowest: Vec<Call>,
     /// Calls and failures over time, in at most 120 buckets of one width, without gaps.
@@ -167,6 +171,7 @@ impl Report {
             largest: detail.largest.finish(),
             causes,
             streaks: detail.streaks.longest.finish(),
+            repeats: detail.repeats.most.finish(),
             slowest: detail.slowest.finish(),
             timeline: buckets(&detail.timeline),
             sources: if fold.coverage.files > 1 { detail.sources.finish() } else { Vec::new() },
@@ -187,13 +192,15 @@ impl Report {
     }
 
     fn arguments_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        self.slowest.iter_mut().chain(&mut self.largest).flat_map(|call| &mut call.argument)
+        let calls = self.slowest.iter_mut().chain(&mut self.largest).map(|call| &mut call.argument);
+        calls.chain(self.repeats.iter_mut().map(|repeat| &mut repeat.argument)).flatten()
     }
 
-    /// Keeps the first `len` of the largest and slowest calls, the streaks and the sources.
+    /// Keeps the first `len` of the largest and slowest calls, the streaks, the repeats and the sources.
     pub fn keep_top(&mut self, len: usize) {
         self.largest.truncate(len);
         self.streaks.truncate(len);
+        self.repeats.truncate(len);
         self.slowest.truncate(len);
         self.sources.truncate(len);
     }

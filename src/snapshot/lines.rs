@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cause::{CauseId, CauseKind};
 use crate::fold::{
-    BAND_LIMITS, Call, Cause, Histogram, Models, Period, Position, Profile, Streak, Sums, Tally,
-    Timeline, TurnTally,
+    BAND_LIMITS, Call, Cause, Histogram, Models, Period, Position, Profile, Repeat, Streak, Sums,
+    Tally, Timeline, TurnTally,
 };
 use crate::formats::{Coverage, Format, SkippedFile};
 use crate::model::{Context, SpentOn, Status, Unknown, Usage};
@@ -70,6 +70,7 @@ pub enum Line<'a> {
     Timeline(#[serde(with = "StoredTimeline")] Timeline),
     Cause(#[serde(with = "StoredCause")] Cause),
     Streak(#[serde(with = "StoredStreak")] Streak),
+    Repeat(#[serde(with = "StoredRepeat")] Repeat),
     Slowest(#[serde(with = "StoredCall")] Call),
     Largest(#[serde(with = "StoredCall")] Call),
     Source {
@@ -268,6 +269,20 @@ struct StoredStreak {
     input_tokens: u64,
     output_tokens: u64,
     cause: String,
+    position: Option<Position>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Repeat")]
+struct StoredRepeat {
+    tool: String,
+    subtool: Option<String>,
+    count: u64,
+    total_duration_ms: Option<u64>,
+    carried_tokens: Option<u64>,
+    session: Option<String>,
+    #[serde(skip)]
+    argument: Option<String>,
     position: Option<Position>,
 }
 

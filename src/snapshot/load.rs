@@ -193,6 +193,7 @@ impl Loader {
             Line::Context(context) => detail.context = context,
             Line::Timeline(timeline) => detail.timeline = timeline,
             Line::Streak(streak) => detail.streaks.longest.record(streak),
+            Line::Repeat(repeat) => detail.repeats.most.record(repeat),
             Line::Slowest(call) => detail.slowest.record(call),
             Line::Largest(call) => detail.largest.record(call),
             Line::Source { file, calls, errors, total_duration_ms } => {

@@ -70,6 +70,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
         .into_iter()
         .chain(detail.causes.finish().into_iter().map(Line::Cause))
         .chain(detail.streaks.longest.finish().into_iter().map(Line::Streak))
+        .chain(detail.repeats.most.finish().into_iter().map(Line::Repeat))
         .chain(detail.slowest.finish().into_iter().map(Line::Slowest))
         .chain(detail.largest.finish().into_iter().map(Line::Largest))
         .chain(detail.sources.finish().into_iter().map(source))

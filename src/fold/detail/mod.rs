@@ -8,6 +8,7 @@ mod histogram;
 mod models;
 mod partial;
 mod profile;
+mod repeats;
 mod rows;
 mod streaks;
 mod timeline;
@@ -25,7 +26,8 @@ pub use models::{BAND_LIMITS, Models, TurnTally};
 use partial::Floors;
 pub use partial::{Partial, Recipe};
 pub use profile::{Profile, Sums};
-pub use rows::{Call, Cause, Position, Source, Streak};
+use repeats::Repeats;
+pub use rows::{Call, Cause, Position, Repeat, Source, Streak};
 use streaks::{Owner, Streaks};
 pub use timeline::{MAX_BUCKETS, Timeline};
 pub use top::{Top, keep_highest};
@@ -57,6 +59,7 @@ pub struct Detail {
     pub slowest: Top<Call>,
     pub largest: Top<Call>,
     pub streaks: Streaks,
+    pub repeats: Repeats,
     pub sources: Top<Source>,
     /// Some event had a hint, so the trace came from an agent's log.
     pub has_hints: bool,
@@ -92,6 +95,7 @@ impl Detail {
             slowest: Top::by(|call| call.duration_ms.into()),
             largest: Top::by(|call| call.context_bytes.unwrap_or(0).into()),
             streaks: Streaks::new(),
+            repeats: Repeats::new(),
             sources: Top::by(|source| {
                 u128::from(source.errors) << 64 | u128::from(source.total_duration_ms)
             }),
@@ -131,6 +135,7 @@ impl Detail {
     pub fn end_file(&mut self, total: &Tally) {
         let Some((file, before)) = self.file.take() else { return };
         self.streaks.end_file();
+        self.repeats.end_file();
         let (calls, errors) = (total.calls - before.calls, total.errors - before.errors);
         if calls > 0 && !file.is_empty() {
             let total_duration_ms = total.total_duration_ms - before.total_duration_ms;
@@ -195,6 +200,7 @@ impl Detail {
                 self.largest.record(Call::new(&event(row), argument(row), position(row)));
             }
         }
+        self.repeats.record(batch, rows, &mut position);
         let pattern = |cause: usize| &partial.patterns[partial.causes[cause].pattern.clone()];
         for (index, count) in partial.causes.iter().enumerate() {
             self.causes.record(count, file.map(|_| self.file_count), || {
@@ -234,6 +240,7 @@ impl Detail {
         self.slowest.merge(other.slowest);
         self.largest.merge(other.largest);
         self.streaks.longest.merge(other.streaks.longest);
+        self.repeats.most.merge(other.repeats.most);
         self.sources.merge(other.sources);
         self.has_hints |= other.has_hints;
         self.raise_floors();

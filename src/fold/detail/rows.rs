@@ -104,6 +104,30 @@ impl Streak {
     }
 }
 
+/// Three or more calls with the same tool, arguments and result, in one thread with no compaction
+/// between. Polls are left out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Repeat {
+    /// The tool's name.
+    pub tool: String,
+    /// The subtool, where there is one.
+    pub subtool: Option<String>,
+    /// How many calls there were, the first included.
+    pub count: u64,
+    /// The time that they took, if that is known.
+    pub total_duration_ms: Option<u64>,
+    /// Likewise their carried tokens.
+    pub carried_tokens: Option<u64>,
+    /// Whose they were.
+    pub session: Option<String>,
+    /// As [for a call](Call::argument).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub argument: Option<String>,
+    /// Where the first is.
+    pub position: Option<Position>,
+}
+
 /// One call that stands out.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

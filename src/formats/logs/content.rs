@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Extraction;
 use crate::json::Text;
-use crate::json::de::TextOr;
+use crate::json::de::{Raw, TextOr};
 
 pub type Content<'a> = TextOr<'a, Part<'a>>;
 
@@ -15,6 +15,9 @@ pub type Content<'a> = TextOr<'a, Part<'a>>;
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Part<'a> {
     text: Option<Text<'a>>,
+    source: Raw<'a>,
+    image_url: Raw<'a>,
+    data: Raw<'a>,
     /// Of a tool that the provider ran.
     pub error_code: Option<Text<'a>>,
     pub return_code: i64,
@@ -32,6 +35,17 @@ impl<'a> Content<'a> {
 
     pub fn text_bytes<Fact>(&self, out: &Extraction<'_, Fact>) -> u64 {
         self.texts().map(|text| out.text_len(text)).sum()
+    }
+
+    pub fn digest<Fact>(&self, out: &Extraction<'_, Fact>) -> Option<u64> {
+        out.digest(self.texts().map(Text::spelling).chain(self.images()))
+    }
+
+    pub fn images(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.parts()
+            .iter()
+            .flat_map(|part| [part.source.0, part.image_url.0, part.data.0])
+            .filter(|image| !image.is_empty())
     }
 
     /// The texts, a line feed between each two.

@@ -9,6 +9,7 @@ use super::log::Log;
 use super::nested_spans::NestedSpans;
 use super::packed::State;
 use super::settled::Settled;
+use crate::model::MIN_REPEATS;
 
 /// The calls and turns of the files so far, of one format.
 #[derive(Default)]
@@ -65,6 +66,8 @@ impl Seen {
                 self.turns.insert(*id, ());
             }
         }
+        let is_event = |call| matches!(log.calls[call].state, State::Succeeded | State::Failed);
+        log.repeats.settle(MIN_REPEATS as usize, is_event);
         let carried = if log.wanted.hints { Carried::of(&mut log) } else { Carried::default() };
         Settled { log, shares, carried }
     }

@@ -1,7 +1,9 @@
 //! What a format has to hand while it extracts a record's facts.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::cutter::clip::Cut;
@@ -116,7 +118,7 @@ impl<'a, Fact> Extraction<'a, Fact> {
     /// Arguments that are a string.
     pub fn text_arguments(&self, text: Text<'_>) -> Arguments {
         let shown = self.shown(|| argument::of_text(&text.decode()));
-        Arguments { bytes: self.text_len(text), fingerprint: xxh3_64(text.spelling()), shown }
+        self.arguments(text.spelling(), self.text_len(text), shown)
     }
 
     /// Arguments that are any JSON value. Pretty-printing changes neither their size nor their
@@ -125,7 +127,23 @@ impl<'a, Fact> Extraction<'a, Fact> {
         let clipped: u64 = self.cuts_in(json).iter().map(|cut| cut.spelled_bytes).sum();
         let json = compacted(json);
         let shown = self.shown(|| argument::of_json(Raw(&json)));
-        Arguments { bytes: json.len() as u64 + clipped, fingerprint: xxh3_64(&json), shown }
+        self.arguments(&json, json.len() as u64 + clipped, shown)
+    }
+
+    fn arguments(&self, spelling: &[u8], bytes: u64, shown: Option<Box<str>>) -> Arguments {
+        // As in `sleep 5` and `Start-Sleep 5`.
+        static SLEEP: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("leep "));
+        let sleeps = self.wanted().turns && SLEEP.find(spelling).is_some();
+        Arguments { bytes, fingerprint: xxh3_64(spelling), sleeps, shown }
+    }
+
+    /// Of the pieces of a result, if repeats are wanted.
+    pub fn digest<'p>(&self, pieces: impl IntoIterator<Item = &'p [u8]>) -> Option<u64> {
+        let add = |digest: u64, piece| {
+            let clipped: u64 = self.cuts_in(piece).iter().map(|cut| cut.spelled_bytes).sum();
+            (digest.rotate_left(1) ^ xxh3_64(piece)).wrapping_add(clipped)
+        };
+        self.wanted().turns.then(|| pieces.into_iter().fold(0, add))
     }
 
     /// Works out the argument to show, if that is wanted.

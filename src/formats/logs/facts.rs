@@ -40,6 +40,8 @@ pub struct Arguments {
     pub bytes: u64,
     /// The same for the same arguments, in any run and on any machine.
     pub fingerprint: u64,
+    /// They have a shell sleep, so the call is a poll.
+    pub sleeps: bool,
     /// The [most telling](super::argument), only if that is wanted.
     pub shown: Option<Box<str>>,
 }
@@ -50,6 +52,8 @@ pub struct Answer<Failure = Failed> {
     /// A duration that the result itself states. The larger of this and the gap counts.
     pub stated_ms: Option<u64>,
     pub text_bytes: u64,
+    /// The same for the same result, where that is recorded and repeats are wanted.
+    pub digest: Option<u64>,
     pub failure: Option<Failure>,
     /// The part of the duration that the tool says it worked.
     pub work_ms: Option<u64>,
@@ -57,14 +61,21 @@ pub struct Answer<Failure = Failed> {
 
 impl<Failure> Default for Answer<Failure> {
     fn default() -> Self {
-        Self { at_ms: None, stated_ms: None, text_bytes: 0, failure: None, work_ms: None }
+        Self {
+            at_ms: None,
+            stated_ms: None,
+            text_bytes: 0,
+            digest: None,
+            failure: None,
+            work_ms: None,
+        }
     }
 }
 
 impl Answer {
     pub fn with_failure<New>(self, convert: impl FnOnce(Failed) -> New) -> Answer<New> {
-        let Self { at_ms, stated_ms, text_bytes, failure, work_ms } = self;
-        Answer { at_ms, stated_ms, text_bytes, failure: failure.map(convert), work_ms }
+        let Self { at_ms, stated_ms, text_bytes, digest, failure, work_ms } = self;
+        Answer { at_ms, stated_ms, text_bytes, digest, failure: failure.map(convert), work_ms }
     }
 }
 

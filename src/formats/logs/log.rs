@@ -10,6 +10,7 @@ use super::facts::{Answer, NewCall};
 use super::id::{ById, Id};
 use super::messages::{Messages, StoredFailure};
 use super::packed::{CallKind, PackedCall, PackedTurn, Short, State, TurnKind};
+use super::repeats::Repeats;
 use super::scoping::Scoping;
 use super::spool::Spool;
 use super::threads::{Thread, Threads};
@@ -33,6 +34,7 @@ pub struct Log {
     pub(super) messages: Messages,
     /// One for each call, where they are wanted.
     pub(super) arguments: Spool,
+    pub(super) repeats: Repeats,
     pub(super) failures: HashMap<u32, StoredFailure>,
     pub(super) work_ms: HashMap<u32, u64>,
     /// Input and output tokens that are a call's own, rather than a share of a turn's.
@@ -70,6 +72,7 @@ impl Log {
             threads: Threads::default(),
             messages: Messages::new(),
             arguments: Spool::new(),
+            repeats: Repeats::default(),
             failures: HashMap::default(),
             own_tokens: HashMap::default(),
             work_ms: HashMap::default(),
@@ -107,6 +110,13 @@ impl Log {
                 self.calls.insert_again(call.id, packed)
             }
         };
+        if self.wanted.turns {
+            let context = [
+                self.threads.index(&self.scopes, self.scoping.current) as u64,
+                self.thread().compactions,
+            ];
+            self.repeats.call(call, context);
+        }
         if self.wanted.arguments {
             let shown = call.arguments.as_ref().and_then(|arguments| arguments.shown.as_deref());
             self.arguments.push(shown.unwrap_or_default());
@@ -139,6 +149,7 @@ impl Log {
         call.context_bytes =
             Short::new(call.context_bytes.get().map(|bytes| bytes + answer.text_bytes));
         call.state = State::Succeeded;
+        self.repeats.answer(index, answer.digest);
         self.work_ms.extend(
             answer.work_ms.filter(|_| call.spent_on.is_none()).map(|ms| (index as u32, ms)),
         );
@@ -174,6 +185,7 @@ impl Log {
     pub(super) fn make_poll(&mut self, index: usize) {
         self.calls[index].spent_on = None;
         self.work_ms.insert(index as u32, 0);
+        self.repeats.answer(index, None);
     }
 
     /// Takes a call out, since `heir` and perhaps others have turned out to be the real calls. The
@@ -231,7 +243,8 @@ impl Log {
 
     /// The current thread's context has been replaced by a summary of it.
     pub(super) fn compact(&mut self) {
-        self.thread().has_compacted = true;
+        let thread = self.thread();
+        (thread.has_compacted, thread.compactions) = (true, thread.compactions + 1);
     }
 
     fn thread(&mut self) -> &mut Thread {

@@ -24,6 +24,7 @@ mod messages;
 mod nested_spans;
 pub mod otlp;
 mod packed;
+mod repeats;
 mod scoping;
 mod settled;
 mod shell;

@@ -78,6 +78,9 @@ impl Settled {
             };
             let scope = part.batch.scopes.copy(&log.scopes, kind.scope);
             part.batch.push(&event, scope, part.places.len() as u64);
+            part.batch
+                .repeats
+                .extend(log.repeats.of(index).map(|hash| (part.places.len() as u64, hash)));
             part.batch.arguments.push(argument);
             part.places.push(call.place());
         }

@@ -20,6 +20,7 @@ pub struct Thread {
     pub model_ms: Option<u64>,
     /// Its context was compacted since its last turn.
     pub has_compacted: bool,
+    pub compactions: u64,
 }
 
 impl Threads {

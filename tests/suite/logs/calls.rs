@@ -80,3 +80,44 @@ fn calls_are_sorted_filtered_and_counted() {
     assert!(folder.run("calls t --tool b").ok().starts_with("Listed  20 of 2,500 calls"));
     assert_eq!(folder.run("calls t --top 0 --format json").json(), json!({ "calls": [] }));
 }
+
+#[test]
+fn a_repeat_has_the_same_arguments_and_result_in_one_context() {
+    let read = |seconds, path: &str, output: &str| {
+        exchange(seconds, "Read", json!({ "file_path": path }), output, false).to_vec()
+    };
+    let sleep = |seconds| {
+        exchange(seconds, "Bash", json!({ "command": "sleep 5; ls" }), "", false).to_vec()
+    };
+    let of_helper =
+        |records: Vec<Value>| records.into_iter().map(|it| with(it, "agentId", "helper")).collect();
+    let compaction =
+        with(super::claude_code::record("system", 0, Value::Null), "subtype", "compact_boundary");
+    let log = [
+        read(1, "same", "a"),
+        read(2, "edited", "a"),
+        read(3, "same", "a"),
+        read(4, "edited", "b"),
+        read(5, "edited", "b"),
+        read(6, "same", "a"),
+        of_helper(read(7, "same", "a")),
+        sleep(8),
+        sleep(9),
+        sleep(10),
+        vec![compaction],
+        read(11, "same", "a"),
+        read(12, "edited", "b"),
+    ];
+    let folder = Folder::with(&[("t", &lines(log.concat()))]);
+    let repeats =
+        |flags| folder.run(&format!("report --format json {flags}")).json()["repeats"].clone();
+    let expected = json!([{
+        "tool": "Read", "subtool": null, "count": 3, "total_duration_ms": 10_000, "carried_tokens": 0,
+        "session": "s", "position": { "file": "t", "line": 1, "byte": 0 },
+    }]);
+    assert_eq!(repeats("t t"), expected);
+    assert_eq!(repeats("t --arguments")[0]["argument"], "same");
+    assert_eq!(repeats("t --since 2026-01-01T00:00:02Z"), json!([]));
+    folder.run("snapshot t -o t.snap").ok();
+    assert_eq!(repeats("t.snap"), expected);
+}

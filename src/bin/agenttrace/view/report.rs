@@ -17,6 +17,7 @@ pub fn report(report: &Report, top: Top, timeline_buckets: usize, zone: &Zone) -
         calls("Largest results", &report.largest, top, zone),
         causes(report, top),
         streaks(report, top),
+        repeats(report, top),
         calls("Slowest calls", &report.slowest, top, zone),
         timeline(report, timeline_buckets, zone),
         sources(report, top),
@@ -164,6 +165,28 @@ fn streaks(report: &Report, top: Top) -> Option<Section> {
         ])
     });
     Section::table("Retry streaks", &columns, rows.collect(), Vec::new())
+}
+
+fn repeats(report: &Report, top: Top) -> Option<Section> {
+    let columns = [
+        column("times", Kind::Number, 0),
+        column("time", Kind::Number, 1),
+        column("carried", Kind::Number, 0),
+        column("tool", Kind::Name, 0),
+        column("argument", Kind::Message, 0),
+        column("first at", Kind::Path, 2),
+    ];
+    let rows = report.repeats.iter().take(top.calls).map(|repeat| {
+        Row::new([
+            Cell::number(repeat.count, short_count),
+            Cell::known(repeat.total_duration_ms, duration),
+            Cell::known(repeat.carried_tokens, short_count),
+            Cell::tool(&repeat.tool, repeat.subtool.as_deref()),
+            Cell::text(repeat.argument.clone().unwrap_or_default()),
+            Cell::position(repeat.position.as_ref()),
+        ])
+    });
+    Section::table("Repeated with the same result", &columns, rows.collect(), Vec::new())
 }
 
 fn calls(title: &str, calls: &[Call], top: Top, zone: &Zone) -> Option<Section> {

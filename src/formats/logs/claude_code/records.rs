@@ -241,6 +241,7 @@ impl Record<'_> {
                 at_ms,
                 stated_ms: None,
                 text_bytes: block.content.text_bytes(out),
+                digest: block.content.digest(out),
                 failure: failure(block)
                     .map(|failed| failed.stopped_by(denier(self.tool_denial_kind))),
                 work_ms: result

@@ -206,6 +206,7 @@ impl Rollout {
                 at_ms,
                 stated_ms: answer.stated_ms,
                 text_bytes: answer.text_bytes,
+                digest: answer.digest.filter(|_| still_runs.is_none()),
                 failure: own_failure,
                 work_ms: None,
             },

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use crate::cause;
+use crate::formats::logs::Extraction;
 use crate::formats::logs::content::Content;
 use crate::formats::logs::facts::{Answer, Failed};
 use crate::formats::logs::id::Id;
@@ -105,7 +106,12 @@ struct Metadata<'a> {
 }
 
 impl Output {
-    pub fn read(id: Id, content: &Content<'_>, answer: Answer) -> Self {
+    pub fn read<Fact>(
+        id: Id,
+        content: &Content<'_>,
+        answer: Answer,
+        out: &Extraction<'_, Fact>,
+    ) -> Self {
         let mut output =
             Self { id, answer, still_runs: None, is_of_work: true, script_failed: false };
         let text = content.joined().unwrap_or_default();
@@ -135,6 +141,10 @@ impl Output {
             output.is_of_work = !is_codex_failure(said);
             (!output.is_of_work).then(|| codex_failure(said))
         };
+        // The header has a time and an id, which never repeat.
+        let failure = output.answer.failure.as_ref().map_or("", Failed::text);
+        output.answer.digest =
+            out.digest([body, failure].map(str::as_bytes).into_iter().chain(content.images()));
         output
     }
 

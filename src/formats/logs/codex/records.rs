@@ -246,6 +246,7 @@ impl Payload<'_> {
                     id(),
                     &self.output,
                     Answer { at_ms, text_bytes, ..Answer::default() },
+                    out,
                 ))
             }
             _ => return None,

@@ -120,6 +120,7 @@ pub fn fact(span: &Span<'_>, out: &Extraction<'_, Fact>) -> Option<Fact> {
         answer: Answer {
             stated_ms: duration_ms,
             text_bytes: result.map_or(0, |text| out.text_len(text)),
+            digest: result.and_then(|text| out.digest([text.spelling()])),
             failure,
             ..Answer::default()
         },

@@ -1,0 +1,56 @@
+//! Adds up the calls that a log has found to be alike.
+
+use std::num::NonZeroU64;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::top::Top;
+use super::{Position, Repeat};
+use crate::model::{Batch, MIN_REPEATS, Row, known_sum};
+
+pub struct Repeats {
+    pub most: Top<Repeat>,
+    in_file: IndexMap<NonZeroU64, Repeat, RandomState>,
+}
+
+impl Repeats {
+    pub fn new() -> Self {
+        let rank = |repeat: &Repeat| {
+            u128::from(repeat.count) << 64 | u128::from(repeat.carried_tokens.unwrap_or(0))
+        };
+        Self { most: Top::by(rank), in_file: IndexMap::default() }
+    }
+
+    /// `rows` are those of `batch` that the filter kept.
+    pub fn record(
+        &mut self,
+        batch: &Batch,
+        rows: &[Row],
+        mut position: impl FnMut(usize) -> Option<Position>,
+    ) {
+        for &(mark, hash) in &batch.repeats {
+            let Ok(index) = rows.binary_search_by_key(&mark, |row| row.mark) else { continue };
+            let event = batch.event(&rows[index]);
+            let repeat = self.in_file.entry(hash).or_insert_with(|| Repeat {
+                tool: event.tool.to_owned(),
+                subtool: event.subtool.map(str::to_owned),
+                count: 0,
+                total_duration_ms: None,
+                carried_tokens: None,
+                session: event.scope.session.map(str::to_owned),
+                argument: batch.arguments.of(&rows[index]).map(str::to_owned),
+                position: position(index),
+            });
+            let duration_ms = (!event.unknown.duration_ms).then_some(event.duration_ms);
+            repeat.count += 1;
+            repeat.total_duration_ms = known_sum(repeat.total_duration_ms, duration_ms);
+            repeat.carried_tokens = known_sum(repeat.carried_tokens, event.carried_tokens);
+        }
+    }
+
+    pub fn end_file(&mut self) {
+        let repeats = self.in_file.drain(..).filter(|(_, repeat)| repeat.count >= MIN_REPEATS);
+        repeats.for_each(|(_, repeat)| self.most.record(repeat));
+    }
+}

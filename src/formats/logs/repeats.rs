@@ -1,0 +1,60 @@
+//! Calls that brought nothing new: the same tool, arguments and result, in one thread, with no
+//! compaction between.
+
+use std::num::NonZeroU64;
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::facts::NewCall;
+
+/// For each call of a log, a hash that only its repeats share. It is empty unless they are wanted.
+#[derive(Default)]
+pub struct Repeats(Vec<Option<NonZeroU64>>);
+
+impl Repeats {
+    /// `context` numbers the call's thread, and the compactions that it has had.
+    pub fn call(&mut self, call: &NewCall, context: [u64; 2]) {
+        let arguments =
+            call.arguments.as_ref().filter(|it| it.bytes > 0 && !it.sleeps && !is_poll(&call.tool));
+        self.0.push(arguments.and_then(|arguments| {
+            let parts =
+                [arguments.fingerprint, xxh3_64(call.tool.as_bytes()), context[0], context[1]];
+            NonZeroU64::new(xxh3_64(parts.map(u64::to_le_bytes).as_flattened()))
+        }));
+    }
+
+    /// A call whose result is unknown repeats nothing.
+    pub fn answer(&mut self, call: usize, result: Option<u64>) {
+        if let Some(hash) = self.0.get_mut(call) {
+            let joined = |(hash, result): (NonZeroU64, u64)| {
+                xxh3_64_with_seed(&result.to_le_bytes(), hash.get())
+            };
+            *hash = hash.zip(result).map(joined).and_then(NonZeroU64::new);
+        }
+    }
+
+    /// Keeps the hashes that at least `times` of the calls which `count` have.
+    pub fn settle(&mut self, times: usize, counts: impl Fn(usize) -> bool) {
+        let counted = self.0.iter().enumerate().filter(|&(call, _)| counts(call));
+        let mut hashes: Vec<_> = counted.filter_map(|(_, &hash)| hash).collect();
+        hashes.sort_unstable();
+        let repeated: Vec<_> = hashes
+            .chunk_by(|a, b| a == b)
+            .filter(|run| run.len() >= times)
+            .map(|run| run[0])
+            .collect();
+        self.0
+            .iter_mut()
+            .for_each(|hash| *hash = hash.filter(|hash| repeated.binary_search(hash).is_ok()));
+    }
+
+    pub fn of(&self, call: usize) -> Option<NonZeroU64> {
+        *self.0.get(call)?
+    }
+}
+
+/// Whether asking again is what a tool is for, going by its name.
+fn is_poll(tool: &str) -> bool {
+    matches!(tool, "TaskOutput" | "BashOutput" | "write_stdin" | "read_agent" | "read_bash")
+        || ["wait", "Wait", "poll", "sleep", "Sleep"].iter().any(|word| tool.contains(word))
+}
