@@ -104,6 +104,11 @@ impl Filter {
         self.status.is_some() || !self.causes.is_empty() || self.keys.iter().any(Key::is_of_outcome)
     }
 
+    /// Whether it can drop a call and keep the turn that made it.
+    pub(crate) fn picks_calls(&self) -> bool {
+        self.picks_outcomes() || self.keys.iter().any(Key::is_of_calls)
+    }
+
     /// Adds what a parser must read for it.
     pub(crate) fn add_wants(&self, wanted: Wanted) -> Wanted {
         let hints = wanted.hints || !self.keeps_all();

@@ -5,7 +5,9 @@ use std::num::NonZeroU64;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Event, Label, Labels, ScopeId, Scopes, SpentOn, Status, StoppedBy, Turn, Unknown};
+use super::{
+    Event, Label, Labels, Offer, ScopeId, Scopes, SpentOn, Status, StoppedBy, Turn, Unknown,
+};
 use crate::error::{Place, Result};
 
 pub const MIN_REPEATS: u64 = 3;
@@ -44,6 +46,8 @@ pub struct Batch {
     pub rows: Vec<Row>,
     /// Only a log has them, and its batches are passed on whole. They need not be these rows' turns.
     pub turns: Vec<Turn>,
+    /// Likewise.
+    pub offers: Vec<Offer>,
     /// The names of tools and subtools.
     pub labels: Labels,
     pub scopes: Scopes,

@@ -13,10 +13,10 @@ mod zone;
 
 pub use batch::{Batch, Events, Extras, Heading, MIN_REPEATS, Prepare, Prepared, Row, Sink};
 pub use event::{Event, SpentOn, Status, StoppedBy, Unknown};
-pub use key::{Key, Memo, Subject};
+pub use key::{Key, Memo, Subject, server_of};
 pub use labels::{Label, Labels};
 pub use rate::{Rate, known_sum, rounded_quotient};
 pub use scope::{Scope, ScopeId, ScopeParts, Scopes, is_part, packed};
-pub use turn::{Context, Turn, Usage};
+pub use turn::{Context, Offer, Turn, Usage};
 pub use wanted::Wanted;
 pub use zone::Zone;

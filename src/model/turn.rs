@@ -22,6 +22,14 @@ impl Turn {
     }
 }
 
+/// An MCP server whose tools a model was told of.
+#[derive(Clone)]
+pub struct Offer {
+    pub server: Box<str>,
+    pub scope: ScopeId,
+    pub at_ms: Option<u64>,
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Usage {
     /// All of them: fresh, read from the cache, and written to it.

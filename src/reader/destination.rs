@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::error::{Error, ErrorKind, Result};
 use crate::filter::Filter;
 use crate::fold::{Fold, Partial, Recipe};
-use crate::model::{Batch, Event, Events, Prepare, Row, Wanted};
+use crate::model::{Batch, Event, Events, Prepare, Row, Subject, Wanted};
 
 pub trait Destination {
     fn wanted(&self) -> Wanted;
@@ -49,7 +49,13 @@ impl Prepared {
         let mut keeps = filter.test(batch);
         let turns: Vec<_> =
             batch.turns.iter().filter(|turn| keeps(turn.subject())).copied().collect();
-        let partial = recipe.partial(batch, &kept, &turns);
+        let mut partial = recipe.partial(batch, &kept, &turns);
+        // A server's calls may be among those that the filter has dropped.
+        if let Some(detail) = partial.detail.as_mut().filter(|_| !filter.picks_calls()) {
+            let offers =
+                batch.offers.iter().filter(|it| keeps(Subject::of_scope(it.scope, it.at_ms)));
+            detail.offered_servers = offers.map(|offer| offer.server.clone()).collect();
+        }
         Self { kept: if let Cow::Owned(kept) = kept { Some(kept) } else { None }, partial }
     }
 }

@@ -22,7 +22,7 @@ use crate::fold::{
     Call, Cause, Detail, Fold, MAX_BUCKETS, Profile, Repeat, Source, Streak, Timeline,
 };
 use crate::formats::Coverage;
-use crate::model::Context;
+use crate::model::{Context, server_of};
 use crate::summary::Totals;
 
 /// What went wrong, what was slow, and where the context went. It serializes as the JSON that
@@ -67,6 +67,9 @@ pub struct Report {
     /// What their input was. It is known where they are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<Context>,
+    /// The MCP servers that a log lists as on offer, and that were never called.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unused_servers: Vec<String>,
     /// Every group of a [grouped](Fold::grouped) fold, ranked as the tools are, and the overflow row
     /// last. If the first key is `day`, the days are in order.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -156,12 +159,17 @@ impl Report {
             });
             rows
         });
+        let mut unused_servers = detail.offered_servers;
+        for server in tools.iter().filter_map(|tool| server_of(&tool.tool)) {
+            unused_servers.remove(server);
+        }
         let unpriced = models.iter().filter(|model| model.cost_usd == Some(None));
         Self {
             cost_usd: prices.map(|prices| prices.cost(&detail.models).filter(|_| knows_turns)),
             unpriced_models: unpriced.map(|model| model.model.clone()).collect(),
             models: knows_turns.then_some(models),
             context: knows_turns.then_some(detail.context),
+            unused_servers: unused_servers.into_iter().map(String::from).collect(),
             groups,
             coverage: fold.coverage.clone(),
             totals: Totals::of(fold),

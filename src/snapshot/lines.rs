@@ -39,6 +39,8 @@ pub enum Line<'a> {
         has_all_turns: bool,
         #[serde(default)]
         lacks_subtool_calls: bool,
+        #[serde(default)]
+        offered_servers: BTreeSet<Box<str>>,
     },
     Tool {
         name: Cow<'a, str>,

@@ -140,7 +140,9 @@ impl Loader {
                 log_parts,
                 has_all_turns,
                 lacks_subtool_calls,
+                offered_servers,
             } => {
+                detail.offer(offered_servers);
                 detail.lacks_subtool_calls = lacks_subtool_calls;
                 detail.lacks_turns = !has_all_turns && coverage.has_logs();
                 (fold.coverage, fold.period, fold.log_parts) =

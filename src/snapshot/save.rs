@@ -34,6 +34,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
         log_parts: fold.log_parts,
         has_all_turns: !detail.lacks_turns,
         lacks_subtool_calls: detail.lacks_subtool_calls,
+        offered_servers: detail.offered_servers,
     })?;
     for ((name, &tally), profile) in fold.tools.iter().zip(detail.tools) {
         lines.write(&Line::Tool { name: name.into(), tally, profile: profile.into() })?;

@@ -14,6 +14,7 @@ mod streaks;
 mod timeline;
 mod top;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -39,6 +40,8 @@ use crate::model::{Context, Events, Label, Rate};
 
 /// Subtools past the first this many count towards their tool only, and make no streaks.
 const MAX_SUBTOOLS: usize = 100_000;
+/// Of the servers on offer, this many are kept: the first by name.
+const MAX_SERVERS: usize = 1000;
 
 pub struct Detail {
     /// By the tool's slot.
@@ -50,6 +53,7 @@ pub struct Detail {
     pub causes: Causes,
     pub models: Models,
     pub context: Context,
+    pub offered_servers: BTreeSet<Box<str>>,
     /// A snapshot of logs was merged that is older than `models`.
     pub lacks_turns: bool,
     /// Those of the recipe or, if that asks for none, those that all merged snapshots have.
@@ -88,6 +92,7 @@ impl Detail {
             causes: Causes::default(),
             models: Models::default(),
             context: Context::default(),
+            offered_servers: BTreeSet::new(),
             lacks_turns: false,
             groups: None,
             has_dropped_groups: false,
@@ -177,6 +182,7 @@ impl Detail {
         self.timeline.merge(&partial.timeline);
         self.models.merge(&partial.models);
         self.context.merge(partial.context);
+        self.offer(partial.offered_servers);
         match (&mut self.groups, &partial.groups) {
             (Some(groups), Some(partial)) => groups.merge_partial(partial),
             (groups, _) => self.has_dropped_groups |= groups.take().is_some(),
@@ -235,6 +241,7 @@ impl Detail {
         self.causes.merge(other.causes);
         self.models.merge(&other.models);
         self.context.merge(other.context);
+        self.offer(other.offered_servers);
         self.lacks_turns |= other.lacks_turns;
         self.timeline.merge(&other.timeline);
         self.slowest.merge(other.slowest);
@@ -262,6 +269,13 @@ impl Detail {
             }
         }
         Ok(())
+    }
+
+    pub fn offer(&mut self, servers: impl IntoIterator<Item = Box<str>>) {
+        self.offered_servers.extend(servers);
+        while self.offered_servers.len() > MAX_SERVERS {
+            self.offered_servers.pop_last();
+        }
     }
 
     fn make_room_for(&mut self, slots: &[usize]) {

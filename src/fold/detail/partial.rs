@@ -48,6 +48,7 @@ pub struct Partial {
     pub timeline: Timeline,
     pub models: Models,
     pub context: Context,
+    pub offered_servers: Vec<Box<str>>,
     pub groups: Option<PartialGroups>,
     /// The rows that may be among the slowest and the largest, in order.
     pub slowest: Vec<usize>,

@@ -17,7 +17,7 @@ use super::threads::{Thread, Threads};
 use crate::error::Place;
 use crate::formats::{Coverage, Settings};
 use crate::limits;
-use crate::model::{Heading, Label, Labels, Scopes, SpentOn, StoppedBy, Usage, Wanted};
+use crate::model::{Heading, Label, Labels, Offer, Scopes, SpentOn, StoppedBy, Usage, Wanted};
 
 pub struct Log {
     pub kind: &'static LogKind,
@@ -35,6 +35,7 @@ pub struct Log {
     /// One for each call, where they are wanted.
     pub(super) arguments: Spool,
     pub(super) repeats: Repeats,
+    pub(super) offers: Vec<Offer>,
     pub(super) failures: HashMap<u32, StoredFailure>,
     pub(super) work_ms: HashMap<u32, u64>,
     /// Input and output tokens that are a call's own, rather than a share of a turn's.
@@ -73,6 +74,7 @@ impl Log {
             messages: Messages::new(),
             arguments: Spool::new(),
             repeats: Repeats::default(),
+            offers: Vec::new(),
             failures: HashMap::default(),
             own_tokens: HashMap::default(),
             work_ms: HashMap::default(),
@@ -245,6 +247,10 @@ impl Log {
     pub(super) fn compact(&mut self) {
         let thread = self.thread();
         (thread.has_compacted, thread.compactions) = (true, thread.compactions + 1);
+    }
+
+    pub(super) fn offer(&mut self, server: Box<str>, at_ms: Option<u64>) {
+        self.offers.push(Offer { server, scope: self.scoping.current, at_ms });
     }
 
     fn thread(&mut self) -> &mut Thread {

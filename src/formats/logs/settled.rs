@@ -5,7 +5,7 @@ use super::layers::Carried;
 use super::log::Log;
 use super::packed::{PackedCall, Short, State, TurnKind};
 use crate::error::{Place, Result};
-use crate::model::{Batch, Context, Event, Scope, Status, Turn, Unknown, Usage};
+use crate::model::{Batch, Context, Event, Offer, Scope, Status, Turn, Unknown, Usage};
 
 /// The most calls, and the most turns, in one part.
 const PART_LEN: usize = 512;
@@ -98,6 +98,10 @@ impl Settled {
                     is_attributed,
                 });
             }
+        }
+        for offer in log.offers.iter().filter(|_| number == 0) {
+            let scope = part.batch.scopes.copy(&log.scopes, offer.scope);
+            part.batch.offers.push(Offer { scope, ..offer.clone() });
         }
         Ok(part)
     }

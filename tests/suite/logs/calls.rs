@@ -121,3 +121,21 @@ fn a_repeat_has_the_same_arguments_and_result_in_one_context() {
     folder.run("snapshot t -o t.snap").ok();
     assert_eq!(repeats("t.snap"), expected);
 }
+
+#[test]
+fn servers_that_were_on_offer_and_never_called_are_named() {
+    let names = ["WebFetch", "mcp__db__query", "mcp__mail__send", "mcp__mail__read"];
+    let offer = json!({ "type": "deferred_tools_delta", "addedNames": names });
+    let offer = with(super::claude_code::record("attachment", 0, Value::Null), "attachment", offer);
+    let log = lines([offer]) + &lines(exchange(1, "mcp__db__query", json!({}), "", false));
+    let folder = Folder::with(&[("t", &log)]);
+    folder.run("snapshot t -o t.snap").ok();
+    for (flags, expected) in
+        [("t", json!(["mail"])), ("t.snap", json!(["mail"])), ("t --status error", Value::Null)]
+    {
+        assert_eq!(
+            folder.run(&format!("report {flags} --format json")).json()["unused_servers"],
+            expected
+        );
+    }
+}

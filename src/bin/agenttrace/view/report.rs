@@ -125,7 +125,14 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
         ("Time", time(report)),
         ("Tokens", tokens(report)),
     ];
-    lines.into_iter().chain(models::cost(report).map(|cost| ("Cost", cost))).collect()
+    let unused = &report.unused_servers;
+    let unused = (!unused.is_empty())
+        .then(|| format!("MCP servers on offer and never called: {}", unused.join(", ")));
+    let occasional = [("Cost", models::cost(report)), ("Unused", unused)];
+    lines
+        .into_iter()
+        .chain(occasional.into_iter().filter_map(|(label, text)| Some((label, text?))))
+        .collect()
 }
 
 fn causes(report: &Report, top: Top) -> Option<Section> {

@@ -65,6 +65,10 @@ impl LogFormat for Transcript {
                 log.enter_scope(scope);
                 log.compact();
             }
+            Fact::Offers { servers, at_ms, scope } => {
+                log.enter_scope(scope);
+                servers.into_iter().for_each(|server| log.offer(server, at_ms));
+            }
             Fact::Turn(line) => self.enter_turn(line, log),
             Fact::SideTurn { number, at_ms, usage, scope } => {
                 log.enter_scope(scope);

@@ -10,11 +10,16 @@ use crate::formats::logs::id::Id;
 use crate::formats::logs::{Extraction, shell};
 use crate::json::Text;
 use crate::json::de::{Raw, TextOr};
-use crate::model::{SpentOn, StoppedBy, Usage};
+use crate::model::{SpentOn, StoppedBy, Usage, server_of};
 
 pub enum Fact {
     Prompt(Option<u64>),
     Compaction(SharedScope),
+    Offers {
+        servers: Vec<Box<str>>,
+        at_ms: Option<u64>,
+        scope: SharedScope,
+    },
     Turn(TurnLine),
     /// What another model, such as an advisor, used in the course of the turn.
     SideTurn {
@@ -128,7 +133,10 @@ struct ToolUseResult<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Attachment<'a> {
+    r#type: Text<'a>,
     prompt: Content<'a>,
+    #[serde(rename = "addedNames")]
+    added_names: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -178,6 +186,18 @@ impl Record<'_> {
                 out.push(Fact::Compaction(scope));
             }
             b"queue-operation" => self.notifications(self.content, out),
+            b"attachment"
+                if self.attachment.r#type == "deferred_tools_delta" && out.wanted().turns =>
+            {
+                let tools: Vec<Text<'_>> = self.attachment.added_names.read().unwrap_or_default();
+                let mut servers: Vec<Box<str>> = tools
+                    .iter()
+                    .filter_map(|tool| Some(server_of(&tool.decode())?.into()))
+                    .collect();
+                servers.dedup();
+                let scope = self.scope(Text::default(), out);
+                out.push(Fact::Offers { servers, at_ms: timestamp_ms(self.timestamp), scope });
+            }
             b"attachment" => {
                 self.attachment.prompt.texts().for_each(|text| self.notifications(text, out))
             }
