@@ -120,6 +120,10 @@ impl Entry {
         Self { folder: None, ..Self::found((path.to_owned(), Ok(len)), 0) }
     }
 
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
     /// What identifies a regular file, whatever its name.
     pub fn handle(&self) -> Option<Handle> {
         self.len?;

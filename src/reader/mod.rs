@@ -7,6 +7,7 @@ mod lister;
 mod log_parts;
 mod role;
 mod schedule;
+mod subagents;
 
 use std::io;
 use std::num::NonZeroUsize;

@@ -8,13 +8,14 @@
 //! ```
 
 use std::collections::{BTreeMap, VecDeque};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::ahead::{self, Piece};
 use super::destination::Destination;
 use super::file::{Content, Notes};
 use super::log_parts::LogParts;
-use super::{Reader, Reading};
+use super::{Reader, Reading, subagents};
 use crate::error::{Error, Result};
 use crate::formats::logs::Seen;
 use crate::formats::{self, Coverage, Format, SkippedFile};
@@ -29,6 +30,8 @@ const DESCRIPTORS_PER_JOB: usize = 4;
 /// Small files share a job, up to this many and about this many stored bytes.
 const FILES_PER_JOB: usize = 64;
 const BYTES_PER_JOB: u64 = 1 << 20;
+/// More notes about single files would only repeat the point.
+const MAX_CAVEATS: usize = 5;
 
 pub struct Outcome {
     pub reading: Reading,
@@ -44,6 +47,8 @@ pub struct Schedule<'r, 'a> {
     pool: Pool,
     /// Those not yet taken, in order.
     entries: VecDeque<(Entry, Option<OpenReader<'a>>)>,
+    paths: Vec<Box<Path>>,
+    caveats: Vec<String>,
     /// Ids mean nothing across formats.
     seen: BTreeMap<Format, Seen>,
     log_parts: LogParts<'r>,
@@ -62,12 +67,15 @@ impl<'r, 'a> Schedule<'r, 'a> {
         let pool = Pool::new(reader.threads, reader.tuning.caller_helps);
         let entries = Entry::list(inputs, &formats::extensions(), reader.roots.as_deref(), &pool)?;
         entries.iter().for_each(|(entry, _)| reader.progress.expect(entry.len));
+        let entries = VecDeque::from(entries);
         let mut schedule = Self {
             reader,
             log_parts: LogParts::new(&pool, destination.prepare(), &reader.filter),
             destination,
             pool,
-            entries: entries.into(),
+            paths: subagents::paths(&entries),
+            caveats: Vec::new(),
+            entries,
             seen: BTreeMap::new(),
             notes: Notes::default(),
             in_snapshots: Coverage::default(),
@@ -165,6 +173,9 @@ impl<'r, 'a> Schedule<'r, 'a> {
         match content {
             Content::Done(notes) => self.notes.merge(notes),
             Content::Log(log) => {
+                if self.caveats.len() < MAX_CAVEATS {
+                    self.caveats.extend(subagents::missing(&entry, &log, &self.paths));
+                }
                 let seen = self.seen.entry(log.kind.format).or_default();
                 let settled = seen.settle(*log, self.entries.is_empty());
                 self.notes.coverage.merge(&settled.log.coverage);
@@ -209,7 +220,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
         });
         let keys = self.reader.filter.part_keys().enumerate();
         let missing = keys.filter(|(index, _)| has_events && keys_found >> index & 1 == 0);
-        let caveats = missing.map(|(_, key)| key.note_on_absence()).collect();
+        let caveats = missing.map(|(_, key)| key.note_on_absence()).chain(self.caveats).collect();
         Outcome { reading: Reading { coverage, tolerated, caveats }, outside_snapshots, why_empty }
     }
 }

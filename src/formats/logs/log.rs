@@ -261,6 +261,16 @@ impl Log {
         self.calls[call].turn = turn as u32;
     }
 
+    /// Whether it hands work to subagents, and has no call of theirs.
+    pub fn lacks_subagents(&self) -> bool {
+        let is_delegated = |call: &PackedCall| {
+            call.spent_on == Some(SpentOn::Delegated) && call.state == State::Succeeded
+        };
+        self.calls.entries.iter().any(|(_, call)| is_delegated(call))
+            && !self.wanted.parts.is_empty()
+            && self.call_kinds.iter().all(|kind| self.scopes.get(kind.scope).agent.is_none())
+    }
+
     pub(super) fn tool_of(&self, call: usize) -> &str {
         &self.labels[self.call_kinds[self.calls[call].kind as usize].tool]
     }

@@ -87,6 +87,8 @@ pub struct Traits {
     pub records_tool_tokens: bool,
     /// Whether a call that was made directly inside one of the same tool is a copy of it.
     pub has_nested_copies: bool,
+    /// Where the logs of a session's subagents are, in the folder that is named after its file.
+    pub subagents_folder: Option<&'static str>,
     /// Why a log of it may have no events.
     pub when_empty: &'static str,
     /// Why an input cannot be read, if it is a relative of the format. It gets an opening that no
@@ -99,6 +101,7 @@ impl Traits {
         more_extensions: &[],
         records_tool_tokens: true,
         has_nested_copies: false,
+        subagents_folder: None,
         when_empty: "the logs hold no tool call with a result",
         unreadable: |_, _| None,
     };

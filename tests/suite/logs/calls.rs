@@ -139,3 +139,15 @@ fn servers_that_were_on_offer_and_never_called_are_named() {
         );
     }
 }
+
+#[test]
+fn a_transcript_without_its_subagents_says_so() {
+    let log = lines(exchange(1, "Agent", json!({}), "", false));
+    let folder =
+        Folder::with(&[("a.jsonl", &log), ("a/subagents/agent-1.jsonl", &log), ("b.jsonl", &log)]);
+    assert!(folder.run("report a.jsonl").stderr.contains("name a/subagents too"));
+    assert!(folder.run("report b.jsonl").stderr.contains("hands work to subagents"));
+    for paths in ["a.jsonl a", "."] {
+        assert!(!folder.run(&format!("report {paths}")).stderr.contains("subagents"), "{paths}");
+    }
+}

@@ -10,7 +10,7 @@ use records::{Fact, Record, Reply, TurnLine};
 
 use super::id::Id;
 use super::packed::TurnKind;
-use super::{Confidence, Extraction, Framing, Log, LogFormat};
+use super::{Confidence, Extraction, Framing, Log, LogFormat, Traits};
 use crate::error::Place;
 use crate::json::TopLevel;
 
@@ -33,6 +33,7 @@ struct OpenTurn {
 
 impl LogFormat for Transcript {
     const FRAMING: Framing = Framing::top_level("parentUuid");
+    const TRAITS: Traits = Traits { subagents_folder: Some("subagents"), ..Traits::AGENT };
 
     type Record<'a> = Record<'a>;
     type Fact = Fact;
