@@ -47,9 +47,9 @@ pub use input::{Input, Progress};
 pub use model::{Context, Event, Rate, Scope, SpentOn, Status, StoppedBy, Unknown, Zone};
 pub use reader::{Reader, Reading, Role};
 pub use report::{
-    Bucket, CauseChange, Change, Comparison, GroupKey, GroupReport, GroupTurns, ListedCall,
-    Listing, Metrics, ModelReport, Order, Prices, Ranking, Report, Selection, SubtoolReport,
-    ToolChange, ToolReport, Usd,
+    Bucket, CauseChange, CauseShift, Change, Comparison, GroupChange, GroupKey, GroupReport,
+    GroupTurns, ListedCall, Listing, Metrics, ModelChange, ModelReport, Order, Prices, Ranking,
+    Report, Selection, SubtoolReport, ToolChange, ToolReport, Usd,
 };
 pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]

@@ -3,11 +3,11 @@
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::{Metrics, Report, ToolReport};
+use super::{CauseShift, GroupChange, Metrics, ModelChange, Report, ToolReport, shifts};
 use crate::cause::CauseKind;
 use crate::fold::Cause;
 use crate::formats::Coverage;
-use crate::model::{Rate, rounded_quotient};
+use crate::model::Rate;
 
 /// The chi-squared value, at one degree of freedom, that chance exceeds one time in twenty.
 const SIGNIFICANT: f64 = 3.841;
@@ -30,6 +30,14 @@ pub struct Comparison {
     pub new_causes: Vec<CauseChange>,
     /// The causes that only the base run has.
     pub gone_causes: Vec<CauseChange>,
+    /// The causes of both that rose or fell, the largest change first.
+    pub changed_causes: Vec<CauseShift>,
+    /// Every model, if both runs record turns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub models: Option<Vec<ModelChange>>,
+    /// Every group, if both reports have groups: those that changed most first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub groups: Option<Vec<GroupChange>>,
 }
 
 /// One thing, in both runs.
@@ -39,6 +47,18 @@ pub struct Change<T> {
     pub base: T,
     /// In the new run.
     pub new: T,
+}
+
+impl<T> Change<T> {
+    pub(crate) fn map<U>(self, of: impl Fn(T) -> U) -> Change<U> {
+        Change { base: of(self.base), new: of(self.new) }
+    }
+}
+
+impl<T> Change<Option<T>> {
+    pub(crate) fn both(self) -> Option<Change<T>> {
+        Some(Change { base: self.base?, new: self.new? })
+    }
 }
 
 /// One tool, in both runs.
@@ -98,12 +118,15 @@ impl Comparison {
             gone_tools: missing_from(&new_tools, base),
             new_causes: causes_only_in(new, base),
             gone_causes: causes_only_in(base, new),
+            changed_causes: shifts::causes(Change { base, new }),
+            models: shifts::models(Change { base, new }),
+            groups: shifts::groups(Change { base, new }),
         }
     }
 }
 
 impl ToolChange {
-    fn new(tool: Option<String>, base: &Metrics, new: &Metrics) -> Self {
+    pub(super) fn new(tool: Option<String>, base: &Metrics, new: &Metrics) -> Self {
         let change = |of: fn(&Metrics) -> u64| Change { base: of(base), new: of(new) };
         let error_rate = Change { base: base.stats.error_rate, new: new.stats.error_rate };
         let calls = change(|metrics| metrics.stats.calls);
@@ -117,12 +140,7 @@ impl ToolChange {
             timed_calls: change(|metrics| metrics.timed_calls),
             p50_duration_ms: change(|metrics| metrics.p50_duration_ms),
             p95_duration_ms: change(|metrics| metrics.p95_duration_ms),
-            tokens_per_call: change(|Metrics { stats, .. }| {
-                rounded_quotient(
-                    u128::from(stats.input_tokens) + u128::from(stats.output_tokens),
-                    stats.calls,
-                )
-            }),
+            tokens_per_call: change(Metrics::tokens_per_call),
         }
     }
 
@@ -148,7 +166,7 @@ impl ToolChange {
 }
 
 /// Pearson's chi-squared test, with Yates's correction to keep it cautious at small counts.
-fn is_significant(errors: Change<u64>, calls: Change<u64>) -> bool {
+pub(super) fn is_significant(errors: Change<u64>, calls: Change<u64>) -> bool {
     let [base_errors, new_errors, base_calls, new_calls] =
         [errors.base, errors.new, calls.base, calls.new].map(|count| count as f64);
     let (all, failed) = (base_calls + new_calls, base_errors + new_errors);

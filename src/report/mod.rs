@@ -5,6 +5,7 @@ mod groups;
 mod listing;
 mod prices;
 mod rows;
+mod shifts;
 
 use std::cmp::Reverse;
 
@@ -15,6 +16,7 @@ pub use listing::{ListedCall, Listing, Order, Selection};
 pub use prices::{Prices, Usd};
 pub use rows::{Bucket, Metrics, ModelReport, SubtoolReport, ToolReport};
 use serde::Serialize;
+pub use shifts::{CauseShift, GroupChange, ModelChange};
 
 use crate::cause::{self, CauseKind};
 use crate::error::Result;

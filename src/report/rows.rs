@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{Prices, Usd};
 use crate::fold::{Models, Profile, Sums, Tally, TurnTally};
+use crate::model::rounded_quotient;
 use crate::summary::Stats;
 
 /// Everything measured about a group of calls.
@@ -41,6 +42,12 @@ pub struct Metrics {
 }
 
 impl Metrics {
+    /// Input and output tokens together, over the calls.
+    pub fn tokens_per_call(&self) -> u64 {
+        let Stats { input_tokens, output_tokens, calls, .. } = self.stats;
+        rounded_quotient(u128::from(input_tokens) + u128::from(output_tokens), calls)
+    }
+
     pub(crate) fn of(tally: &Tally, profile: &Profile) -> Self {
         let Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes, carried_tokens } =
             profile.sums;

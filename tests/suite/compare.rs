@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Folder, call, column, lines};
+use crate::support::{Folder, call, column, lines, with};
 
 fn runs() -> Folder {
     let calls = |tool: &str, count: u64, failing: u64, duration_ms: u64, message: &str| {
@@ -79,4 +79,49 @@ fn a_rate_that_rounds_to_zero_has_still_risen_from_it() {
             "{gate}"
         );
     }
+}
+
+#[test]
+fn a_cause_that_rises_at_a_steady_error_rate_is_shown() {
+    let run = |syntax_errors| {
+        let error = |index| {
+            (index < 100).then_some(if index < syntax_errors { "SyntaxError" } else { "HTTP 500" })
+        };
+        lines((0..1000).map(|index| call("a", 0, 1, error(index))))
+    };
+    let folder = Folder::with(&[("base", &run(1)), ("new", &run(99)), ("near", &run(2))]);
+    let changed = |new| {
+        folder.run(&format!("compare base {new} --format json")).json()["changed_causes"].clone()
+    };
+    assert_eq!(
+        column(&changed("new"), "count"),
+        json!([{ "base": 1, "new": 99 }, { "base": 99, "new": 1 }])
+    );
+    assert_eq!(changed("near"), json!([]));
+    assert!(folder.run("compare base new").ok().contains("1→99"));
+}
+
+#[test]
+fn the_group_that_broke_comes_first_even_if_it_is_new() {
+    let calls = |service: &str, version: u8, failing: u64, duration_ms| {
+        let call = |index| call("a", 0, duration_ms, (index < failing).then_some("no"));
+        lines((0..100).map(|index| with(with(call(index), "service", service), "version", version)))
+    };
+    let base = calls("search", 1, 2, 10) + &calls("billing", 1, 2, 10);
+    let new =
+        calls("search", 2, 3, 90) + &calls("billing", 1, 1, 10) + &calls("billing", 2, 40, 10);
+    let text = Folder::with(&[("base", &base), ("new", &new)])
+        .run("compare base new --by service,version")
+        .ok();
+    let expected = "Change  service=billing, version=2: 40% of 100 calls failed, against 2.0% for the whole base run";
+    assert_eq!(text.lines().next(), Some(expected));
+}
+
+#[test]
+fn models_are_compared() {
+    let fixtures = crate::support::in_project("tests/fixtures/released");
+    let mut command = Folder::new().command("compare claude-code.jsonl codex.jsonl --format json");
+    let models = crate::support::run(command.current_dir(fixtures), b"").json()["models"].clone();
+    let turns = column(&models, "turns");
+    assert!(column(&turns, "base") != column(&turns, "new"), "{models}");
 }

@@ -1,12 +1,15 @@
 //! The layout of a comparison.
 
-use agenttrace::{CauseChange, Change, Comparison, ToolChange, ToolReport};
+use agenttrace::{
+    CauseChange, CauseShift, Change, Comparison, GroupChange, ModelChange, ToolChange, ToolReport,
+};
 
+use super::groups::{key_cells, key_columns, key_names};
 use super::report::describe_coverage;
 use super::{
-    CAUSE_COLUMNS, Cell, Kind, Page, Role, Row, Section, Tone, Top, cause_row, column, more,
+    CAUSE_COLUMNS, Cell, Column, Kind, Page, Role, Row, Section, Tone, Top, cause_row, column, more,
 };
-use crate::units::{self, duration, short_count};
+use crate::units::{self, counted, duration, short_count};
 
 /// A smaller change is not coloured: percentiles alone may be off by 1%.
 const NOTABLE_CHANGE: f64 = 0.05;
@@ -14,28 +17,139 @@ const NOTABLE_CHANGE: f64 = 0.05;
 pub fn comparison(comparison: &Comparison, top: Top) -> Page {
     let Change { base, new } = &comparison.coverage;
     let sections = [
+        groups(comparison.groups.as_deref().unwrap_or_default(), top),
         changes(comparison, top),
+        changed_causes(&comparison.changed_causes, top),
         tools("New tools", &comparison.new_tools, top),
         tools("Gone tools", &comparison.gone_tools, top),
         causes("New causes", &comparison.new_causes, new.files > 1, top),
         causes("Gone causes", &comparison.gone_causes, base.files > 1, top),
+        models(comparison.models.as_deref().unwrap_or_default(), top),
     ];
+    let coverage = [("Base", describe_coverage(base)), ("New", describe_coverage(new))];
     Page {
         title: "agenttrace comparison",
-        lead: vec![("Base", describe_coverage(base)), ("New", describe_coverage(new))],
+        lead: headline(comparison)
+            .map(|text| ("Change", text))
+            .into_iter()
+            .chain(coverage)
+            .collect(),
         sections: sections.into_iter().flatten().collect(),
     }
 }
 
-fn changes(comparison: &Comparison, top: Top) -> Option<Section> {
+/// The group that changed most, if its failures or its times did.
+fn headline(comparison: &Comparison) -> Option<String> {
+    let GroupChange { key, change, excess_errors, .. } = comparison.groups.as_ref()?.first()?;
+    let values = key
+        .0
+        .iter()
+        .map(|(name, value)| format!("{name}={}", value.as_deref().unwrap_or_default()));
+    let name = values.collect::<Vec<_>>().join(", ");
+    let (base, whose) = match change.calls.base {
+        0 => (&comparison.all_calls, "for the whole base run"),
+        _ => (change, "before"),
+    };
+    if *excess_errors != 0 {
+        let [was, is] = [base.error_rate.base, change.error_rate.new].map(units::rate);
+        return Some(format!(
+            "{name}: {is} of {} failed, against {was} {whose}",
+            counted(change.calls.new, "call")
+        ));
+    }
+    let (was, is) = (base.p95_duration_ms.base, change.p95_duration_ms.new);
+    let is_timed = base.timed_calls.base > 0 && change.timed_calls.new > 0;
+    (is_timed && units::share(was.abs_diff(is), was) >= NOTABLE_CHANGE)
+        .then(|| format!("{name}: p95 is {}, against {} {whose}", duration(is), duration(was)))
+}
+
+const CHANGE_COLUMNS: [Column; 5] = [
+    column("calls", Kind::Number, 0),
+    column("failed", Kind::Number, 0),
+    column("p50", Kind::Number, 2),
+    column("p95", Kind::Number, 0),
+    column("tokens/call", Kind::Number, 1),
+];
+
+fn groups(groups: &[GroupChange], top: Top) -> Option<Section> {
+    let key = &groups.first()?.key;
+    let columns =
+        [key_columns(key), CHANGE_COLUMNS.into(), vec![column("model input", Kind::Number, 3)]]
+            .concat();
+    let rows = groups.iter().take(top.tools).map(|group| {
+        let input =
+            group.model_input_tokens.map(|input| change(input, short_count)).unwrap_or_default();
+        Row::new(
+            [key_cells(&group.key, false), change_cells(&group.change).into(), vec![input]]
+                .concat(),
+        )
+    });
+    let notes = more(groups.len(), top.tools, "group")
+        .map(|more| format!("…{more}, with smaller changes."));
+    Section::table(
+        format!("Changes by {}, biggest first", key_names(key)),
+        &columns,
+        rows.collect(),
+        notes.into_iter().collect(),
+    )
+}
+
+fn changed_causes(causes: &[CauseShift], top: Top) -> Option<Section> {
     let columns = [
+        column("id", Kind::Label, 1),
+        column("count", Kind::Number, 0),
+        column("of calls", Kind::Number, 2),
         column("tool", Kind::Name, 0),
-        column("calls", Kind::Number, 0),
-        column("failed", Kind::Number, 0),
-        column("p50", Kind::Number, 2),
-        column("p95", Kind::Number, 0),
-        column("tokens/call", Kind::Number, 1),
+        column("cause", Kind::Message, 0),
     ];
+    let rows = causes.iter().take(top.causes).map(
+        |CauseShift { id, tool, cause, count, calls, .. }| {
+            let (was, is) =
+                (units::share(count.base, calls.base), units::share(count.new, calls.new));
+            let tone = if is > was { Tone::Bad } else { Tone::Good };
+            Row::new([
+                Cell::text(id.to_string()).toned(Tone::Faint),
+                Cell::text(format!("{}→{}", short_count(count.base), short_count(count.new)))
+                    .toned(tone),
+                Cell::text(format!("{}→{}", units::percent(was), units::percent(is))),
+                Cell::text(tool.as_deref().unwrap_or("(any)")),
+                Cell::text(cause),
+            ])
+        },
+    );
+    let notes = more(causes.len(), top.causes, "cause").map(|more| format!("…{more}."));
+    Section::table(
+        "Causes that rose or fell",
+        &columns,
+        rows.collect(),
+        notes.into_iter().collect(),
+    )
+}
+
+fn models(models: &[ModelChange], top: Top) -> Option<Section> {
+    let names = ["turns", "time", "input", "output", "cost"];
+    let numbers = names.map(|name| column(name, Kind::Number, u8::from(name == "time")));
+    let columns = [&[column("model", Kind::Name, 0)][..], &numbers].concat();
+    let rows = models.iter().take(top.tools).map(|model| {
+        let time = model.duration_ms.base.zip(model.duration_ms.new);
+        let cost = model
+            .cost_usd
+            .map(|cost| format!("{}→{}", units::dollars(cost.base), units::dollars(cost.new)));
+        Row::new([
+            Cell::text(model.model.as_deref().unwrap_or("(unknown)")),
+            change(model.turns, short_count),
+            time.map(|(base, new)| change(Change { base, new }, duration)).unwrap_or_default(),
+            change(model.input_tokens, short_count),
+            change(model.output_tokens, short_count),
+            Cell::text(cost.unwrap_or_default()),
+        ])
+    });
+    let notes = more(models.len(), top.tools, "model").map(|more| format!("…{more}."));
+    Section::table("Models", &columns, rows.collect(), notes.into_iter().collect())
+}
+
+fn changes(comparison: &Comparison, top: Top) -> Option<Section> {
+    let columns = [&[column("tool", Kind::Name, 0)][..], &CHANGE_COLUMNS].concat();
     let shown: Vec<_> =
         comparison.tools.iter().take(top.tools).chain([&comparison.all_calls]).collect();
     let noise = shown.iter().any(|tool| tool.error_rate_is_noise);
@@ -52,8 +166,16 @@ fn changes(comparison: &Comparison, top: Top) -> Option<Section> {
 }
 
 fn change_row(tool: &ToolChange) -> Row {
+    let name = Cell::text(tool.tool.as_deref().unwrap_or("(all calls)"));
+    let role = if tool.tool.is_some() { Role::Item } else { Role::Tail };
+    Row { cells: [name].into_iter().chain(change_cells(tool)).collect(), role }
+}
+
+fn change_cells(tool: &ToolChange) -> [Cell; 5] {
     let Change { base, new } = tool.error_rate;
     let error_rate = match format!("{}→{}", units::rate(base), units::rate(new)) {
+        _ if tool.calls.new == 0 && tool.calls.base > 0 => Cell::default(),
+        _ if tool.calls.base == 0 => Cell::text(units::rate(new)),
         _ if base == new => Cell::text(units::rate(new)).toned(Tone::Faint),
         text if tool.error_rate_is_noise => Cell::text(format!("~{text}")).toned(Tone::Faint),
         text => Cell::text(text).toned(if new > base { Tone::Bad } else { Tone::Good }),
@@ -62,20 +184,20 @@ fn change_row(tool: &ToolChange) -> Row {
     let time = |times: Change<u64>| match tool.timed_calls {
         Change { base: 1.., new: 1.. } => change(times, duration),
         Change { base: 0, new: 0 } => Cell::unknown(),
+        _ if tool.calls.new == 0 => Cell::default(),
+        _ if tool.calls.base == 0 => Cell::number(times.new, duration),
         Change { base: 0, .. } => Cell::text(format!("?→{}", duration(times.new))),
         Change { .. } => Cell::text(format!("{}→?", duration(times.base))),
     };
     let has_tokens = tool.tokens_per_call != Change { base: 0, new: 0 };
-    let cells = [
-        Cell::text(tool.tool.as_deref().unwrap_or("(all calls)")),
+    [
         // More calls are neither good nor bad.
         if calls.tone == Tone::Faint { calls } else { calls.toned(Tone::Plain) },
         error_rate,
         time(tool.p50_duration_ms),
         time(tool.p95_duration_ms),
         if has_tokens { change(tool.tokens_per_call, short_count) } else { Cell::default() },
-    ];
-    Row { cells: cells.into(), role: if tool.tool.is_some() { Role::Item } else { Role::Tail } }
+    ]
 }
 
 /// The new value, and how far it is from the base.
