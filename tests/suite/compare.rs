@@ -125,3 +125,38 @@ fn models_are_compared() {
     let turns = column(&models, "turns");
     assert!(column(&turns, "base") != column(&turns, "new"), "{models}");
 }
+
+#[test]
+fn gates_take_floors_every_tool_new_causes_and_noise() {
+    let folder = runs();
+    for (gate, status, said) in [
+        ("calls<216", 3, "calls is 215, under by 1"),
+        ("calls<215", 0, ""),
+        ("calls<215.000000001", 3, ""),
+        ("calls<-0%", 0, ""),
+        ("*:error_rate>0.21", 3, "*:error_rate>0.21: rare: error_rate is 0.25"),
+        ("*:p95_duration_ms>+15%", 3, "fetch: p95_duration_ms rose"),
+        ("*:p95_duration_ms>+20%", 0, ""),
+        ("*:carried_tokens>1", 1, "does not record carried tokens"),
+        ("tokens_per_call>0", 0, ""),
+        ("new_causes>1", 3, "new_causes is 2"),
+        ("rare:new_causes>1", 0, ""),
+        ("rare:error_rate>+1% --ignore-noise", 0, ""),
+        ("rare:error_rate>0.1 --ignore-noise", 0, ""),
+        ("rare:error_rate<0.3 --ignore-noise", 3, ""),
+        ("*:error_rate>+1% --ignore-noise", 3, "fetch"),
+        ("model_input_tokens>1", 1, "cannot be decided"),
+        ("cost_usd>1", 2, "needs --prices"),
+        ("calls<+1%", 2, "a fall"),
+    ] {
+        let ran = folder.run(&format!("compare base new --fail-if {gate}"));
+        assert!(ran.status == status && ran.stderr.contains(said), "{gate}: {}", ran.stderr);
+    }
+    assert!(
+        folder
+            .run("compare new base --fail-if errors<-50%")
+            .stderr
+            .contains("fell from 41 to 2, by 95.12%")
+    );
+    folder.run("report new --fail-if new_causes>0").fails(2, "needs two runs");
+}

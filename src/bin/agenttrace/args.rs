@@ -131,6 +131,9 @@ pub struct Compare {
     /// BASE, then NEW, as options
     #[arg(short, long, value_name = "PATH")]
     input: Vec<PathBuf>,
+    /// Let no gate trip on a change in error rate that is marked as noise
+    #[arg(long)]
+    pub ignore_noise: bool,
     /// The form of the comparison [default: by the extension of --output, else text]
     #[arg(long, value_parser = PossibleValuesParser::new(["text", "markdown", "json"]).try_map(|name| Form::from_str(&name, false)))]
     pub format: Option<Form>,
@@ -224,7 +227,7 @@ pub struct Answer {
     /// Price the models' turns by a table in the form of LiteLLM's model_prices_and_context_window.json
     #[arg(long, value_name = "FILE")]
     prices: Option<PathBuf>,
-    /// Exit with status 3 if [TOOL:]METRIC>VALUE; on compare, VALUE may be a rise, as in +20% (repeatable)
+    /// Exit with status 3 if [TOOL:]METRIC>VALUE, or <VALUE; the TOOL * is each tool; on compare, VALUE may be a change, as in +20% (repeatable)
     #[arg(long, value_name = "GATE")]
     pub fail_if: Vec<Gate>,
 }
@@ -356,6 +359,14 @@ impl Compare {
 }
 
 impl Answer {
+    pub fn check_gates(&self, command: &str) -> Result<(), Stop> {
+        let misuse = self
+            .fail_if
+            .iter()
+            .find_map(|gate| gate.misuse(command == "compare", self.prices.is_some()));
+        misuse.map_or(Ok(()), |message| Err(usage_error(command, message)))
+    }
+
     pub fn prices(&self) -> Result<Option<Prices>, Stop> {
         Ok(self.prices.as_ref().map(|path| Prices::read(Input::path(path))).transpose()?)
     }

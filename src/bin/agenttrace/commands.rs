@@ -8,6 +8,7 @@ use agenttrace::{Comparison, Fold, Input, Prices, Reader, Reading, Report, Role,
 use clap::CommandFactory;
 
 use crate::args::{self, Cli, Form, usage_error};
+use crate::gate::Runs;
 use crate::output::Output;
 use crate::{Stop, gate, notes, progress, render, view};
 
@@ -27,12 +28,7 @@ pub fn summarize(args: &args::Summarize) -> Result<(), Stop> {
 
 pub fn report(args: &args::Report) -> Result<(), Stop> {
     let (answer, reading) = (&args.answer, &args.trace.reading);
-    if let Some(gate) = answer.fail_if.iter().find(|gate| gate.is_relative()) {
-        return Err(usage_error(
-            "report",
-            format!("the gate '{gate}' needs two runs; use it with compare"),
-        ));
-    }
+    answer.check_gates("report")?;
     let reader = reading.reader().filter(args.filters.filter("report")?);
     let output =
         output_apart("report", answer.target.output.as_deref(), &reader, args.trace.inputs())?;
@@ -43,7 +39,8 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
         fold = fold.with_arguments();
     }
     let mut report = Reporter::new(reader, answer, reading)?.report(args.trace.inputs(), fold)?;
-    let tripped = gate::check(&answer.fail_if, None, &report)?;
+    let tripped =
+        gate::check(&answer.fail_if, Runs { new: &report, base: None, ignores_noise: false })?;
 
     let top = view::Top::new(answer.top, form);
     let written = output.write(|output| {
@@ -63,6 +60,7 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
 
 pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let (answer, reading) = (&args.answer, &args.reading);
+    answer.check_gates("compare")?;
     let reader = reading.reader().filter(args.filters.filter("compare")?);
     let both = args.inputs().into_iter().flatten().collect();
     let output = output_apart("compare", answer.target.output.as_deref(), &reader, both)?;
@@ -70,9 +68,11 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let fold = || args.by.fold("compare", &args.filters.timezone);
     let reporter = Reporter::new(reader, answer, reading)?;
     let (base, new) = (reporter.report(base, fold()?)?, reporter.report(new, fold()?)?);
-    let tripped = gate::check(&answer.fail_if, Some(&base), &new)?;
-
     let comparison = Comparison::new(&base, &new);
+    let runs =
+        Runs { new: &new, base: Some((&base, &comparison)), ignores_noise: args.ignore_noise };
+    let tripped = gate::check(&answer.fail_if, runs)?;
+
     let (form, screen) = (answer.target.form(args.format), output.screen());
     let written = output.write(|output| match form {
         Form::Json => render::json(&comparison, output),

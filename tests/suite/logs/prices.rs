@@ -45,6 +45,14 @@ fn turns_are_priced_by_kind_and_size_and_never_at_zero() {
         );
     }
     assert!(folder.run("report t --prices prices").ok().contains("at least $9.21"));
+    folder.run("report t --prices prices --fail-if cost_usd>99").fails(1, "no price for");
+    for (gate, status) in
+        [("cost_usd>1.5", 0), ("cost_usd>1.49", 3), ("model_input_tokens>1499", 3)]
+    {
+        let ran =
+            folder.run(&format!("report t --prices prices --where session=c --fail-if {gate}"));
+        assert_eq!(ran.status, status, "{gate}");
+    }
     folder.write("prices", r#"{"m":{"input_cost_per_token":"1"}}"#);
     folder.run("report t --prices prices").fails(1, r#"input_cost_per_token of "m" must be"#);
     folder.run("report t --prices t").fails(1, "invalid prices");

@@ -1,0 +1,109 @@
+//! What a gate can test.
+
+use agenttrace::{Coverage, Metrics, ModelReport, Report};
+
+use super::fixed::{ONE, whole};
+
+#[derive(Clone, Copy)]
+pub struct Metric(pub &'static str, pub Figure);
+
+#[derive(Clone, Copy)]
+pub enum Figure {
+    /// Of one tool or of all calls, with the reason why a 0 may stand for unknown.
+    OfCalls(fn(&Metrics) -> u128, Basis),
+    /// Of what was read.
+    OfInput(fn(&Coverage) -> u64),
+    /// Summed over the models.
+    OfModels(fn(&ModelReport) -> Option<u64>),
+    Cost,
+    NewCauses,
+}
+
+/// What an input must record for a figure to mean anything.
+#[derive(Clone, Copy)]
+pub enum Basis {
+    Calls,
+    Durations,
+    Tokens,
+    Sizes,
+    Turns,
+}
+
+pub const METRICS: [Metric; 31] = {
+    use Basis::{Calls, Durations, Sizes, Tokens, Turns};
+    use Figure::{Cost, NewCauses, OfCalls, OfInput, OfModels};
+    [
+        Metric("calls", OfCalls(|of| whole(of.stats.calls), Calls)),
+        Metric("errors", OfCalls(|of| whole(of.stats.errors), Calls)),
+        Metric("error_rate", OfCalls(error_rate, Calls)),
+        Metric("total_duration_ms", OfCalls(|of| whole(of.stats.total_duration_ms), Durations)),
+        Metric("avg_duration_ms", OfCalls(|of| whole(of.stats.avg_duration_ms), Durations)),
+        Metric("max_duration_ms", OfCalls(|of| whole(of.stats.max_duration_ms), Durations)),
+        Metric("input_tokens", OfCalls(|of| whole(of.stats.input_tokens), Tokens)),
+        Metric("output_tokens", OfCalls(|of| whole(of.stats.output_tokens), Tokens)),
+        Metric("timed_calls", OfCalls(|of| whole(of.timed_calls), Calls)),
+        Metric("p50_duration_ms", OfCalls(|of| whole(of.p50_duration_ms), Durations)),
+        Metric("p95_duration_ms", OfCalls(|of| whole(of.p95_duration_ms), Durations)),
+        Metric("p99_duration_ms", OfCalls(|of| whole(of.p99_duration_ms), Durations)),
+        Metric("work_ms", OfCalls(|of| whole(of.work_ms), Durations)),
+        Metric("capped_work_ms", OfCalls(|of| whole(of.capped_work_ms), Durations)),
+        Metric("waiting_ms", OfCalls(|of| whole(of.waiting_ms), Durations)),
+        Metric("delegated_ms", OfCalls(|of| whole(of.delegated_ms), Durations)),
+        Metric("context_bytes", OfCalls(|of| whole(of.context_bytes), Sizes)),
+        Metric(
+            "bytes_per_call",
+            OfCalls(|of| whole(of.context_bytes / of.stats.calls.max(1)), Sizes),
+        ),
+        Metric(
+            "total_tokens",
+            OfCalls(
+                |of| whole(of.stats.input_tokens.saturating_add(of.stats.output_tokens)),
+                Tokens,
+            ),
+        ),
+        Metric("tokens_per_call", OfCalls(|of| whole(of.tokens_per_call()), Tokens)),
+        Metric("carried_tokens", OfCalls(|of| whole(of.carried_tokens.unwrap_or(0)), Turns)),
+        Metric("turns", OfModels(|model| Some(model.turns))),
+        Metric("model_input_tokens", OfModels(|model| Some(model.input_tokens))),
+        Metric("model_output_tokens", OfModels(|model| Some(model.output_tokens))),
+        Metric("cache_read_tokens", OfModels(|model| Some(model.cache_read_tokens))),
+        Metric("cache_write_tokens", OfModels(|model| Some(model.cache_write_tokens))),
+        Metric("model_duration_ms", OfModels(|model| model.duration_ms)),
+        Metric("cost_usd", Cost),
+        Metric("new_causes", NewCauses),
+        Metric("skipped_records", OfInput(|coverage| coverage.skipped_records)),
+        Metric("skipped_files", OfInput(|coverage| coverage.skipped_files)),
+    ]
+};
+
+impl Basis {
+    /// What the input fails to record, if the figure of these calls is unknown rather than 0.
+    pub fn lack(self, metrics: &Metrics, is_of_all: bool, report: &Report) -> Option<&'static str> {
+        let formats = &report.coverage.formats;
+        let is_sparse = formats.iter().any(|format| !format.records_tool_tokens());
+        let has_no_tokens =
+            |of: &Metrics| of.stats.input_tokens == 0 && of.stats.output_tokens == 0;
+        // Among several formats, the tokens of one must not pass for those of all.
+        let is_partial = formats.len() > 1
+            && is_of_all
+            && report.tools.iter().any(|tool| has_no_tokens(&tool.metrics));
+        let has_no_turns = report.coverage.has_logs() && report.models.is_none();
+        let (lacks, what) = match self {
+            Self::Calls => return None,
+            Self::Durations => (metrics.timed_calls == 0, "durations"),
+            Self::Tokens if is_sparse => (has_no_tokens(metrics) || is_partial, "tokens"),
+            Self::Tokens => (has_no_turns && has_no_tokens(&report.all_calls), "tokens"),
+            Self::Turns => (metrics.carried_tokens.is_none(), "carried tokens"),
+            Self::Sizes => (is_sparse && metrics.context_bytes == 0, "sizes of results"),
+        };
+        (lacks && metrics.stats.calls > 0).then_some(what)
+    }
+}
+
+/// A rate that is shown as 0 in spite of failures has still risen from zero.
+fn error_rate(Metrics { stats, .. }: &Metrics) -> u128 {
+    match stats.error_rate.ten_thousandths() {
+        0 => whole(stats.errors).div_ceil(stats.calls.max(1).into()),
+        shown => u128::from(shown) * ONE / 10_000,
+    }
+}

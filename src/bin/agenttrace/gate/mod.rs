@@ -1,0 +1,235 @@
+//! `--fail-if` gates. They are decided in integers, on the values that the JSON shows.
+
+mod fixed;
+mod metrics;
+
+use std::fmt;
+use std::str::FromStr;
+
+use agenttrace::{Comparison, Metrics, Report};
+use fixed::{Fixed, ONE, whole};
+use metrics::{Figure, METRICS, Metric};
+
+use crate::render::printable;
+use crate::{Stop, view};
+
+const EVERY_TOOL: &str = "*";
+
+#[derive(Clone)]
+pub struct Gate {
+    text: String,
+    tool: Option<String>,
+    metric: Metric,
+    /// It trips on a low value, rather than a high one.
+    is_floor: bool,
+    /// A value, or a percentage of the base run's.
+    limit: u128,
+    is_relative: bool,
+}
+
+/// What gates are decided on.
+#[derive(Clone, Copy)]
+pub struct Runs<'a> {
+    pub new: &'a Report,
+    pub base: Option<(&'a Report, &'a Comparison)>,
+    pub ignores_noise: bool,
+}
+
+/// A line for each gate that trips, or for each tool of one.
+pub fn check(gates: &[Gate], runs: Runs<'_>) -> Result<Vec<String>, Stop> {
+    let lines = gates.iter().map(|gate| {
+        gate.check(runs).map_err(|why| {
+            Stop::Failed(printable(&format!("the gate '{gate}' {why}")).into_owned())
+        })
+    });
+    lines.collect::<Result<Vec<_>, _>>().map(|lines| lines.concat())
+}
+
+/// A tripped gate counts even if nobody read the report to its end.
+pub fn outcome(tripped: Vec<String>, written: Result<(), Stop>) -> Result<(), Stop> {
+    match written {
+        Ok(()) | Err(Stop::PipeClosed) if !tripped.is_empty() => Err(Stop::Tripped(tripped)),
+        written => written,
+    }
+}
+
+/// A tool, or all calls, with its metrics in each run that has it.
+#[derive(Clone, Copy)]
+struct Subject<'a> {
+    tool: Option<&'a str>,
+    base: Option<&'a Metrics>,
+    new: Option<&'a Metrics>,
+}
+
+impl Gate {
+    /// Why the gate can be decided on no input, given what the command has.
+    pub fn misuse(&self, has_base: bool, has_prices: bool) -> Option<String> {
+        let needs = match self.metric.1 {
+            Figure::Cost if !has_prices => "--prices",
+            Figure::NewCauses if !has_base => "two runs; use it with compare",
+            _ if self.is_relative && !has_base => "two runs; use it with compare",
+            _ => return None,
+        };
+        Some(format!("the gate '{self}' needs {needs}"))
+    }
+
+    fn check(&self, runs: Runs<'_>) -> Result<Vec<String>, String> {
+        let base = runs.base.map(|(base, _)| base);
+        let [base_tools, new_tools] = [base, Some(runs.new)].map(|report| {
+            let tools = report.into_iter().flat_map(|report| &report.tools);
+            let all = report.map(|report| (None, &report.all_calls));
+            tools
+                .map(|tool| (Some(&*tool.tool), &tool.metrics))
+                .chain(all)
+                .collect::<foldhash::HashMap<_, _>>()
+        });
+        let subject = |tool| Subject {
+            tool,
+            base: base_tools.get(&tool).copied(),
+            new: new_tools.get(&tool).copied(),
+        };
+        let line =
+            |whose: &str, how| format!("gate tripped: {self}: {whose}{} {how}", self.metric.0);
+        if self.tool.as_deref() != Some(EVERY_TOOL) {
+            let how = self.check_one(subject(self.tool.as_deref()), runs)?;
+            return Ok(how.map(|how| line("", how)).into_iter().collect());
+        }
+        // A tool for which it cannot be decided is passed over, unless that is every tool.
+        let (mut lines, mut refusals) = (Vec::new(), Vec::new());
+        for tool in &runs.new.tools {
+            match self.check_one(subject(Some(&tool.tool)), runs) {
+                Ok(how) => lines.extend(how.map(|how| line(&format!("{}: ", tool.tool), how))),
+                Err(why) => refusals.push(why),
+            }
+        }
+        let has_decided_none = refusals.len() == runs.new.tools.len();
+        refusals.pop().filter(|_| has_decided_none).map_or(Ok(lines), Err)
+    }
+
+    /// How it trips, if it does.
+    fn check_one(&self, subject: Subject<'_>, runs: Runs<'_>) -> Result<Option<String>, String> {
+        let which = if runs.base.is_some() { "the new trace" } else { "the trace" };
+        let value = self.value(subject.tool, subject.new, runs, which)?;
+        let before = runs.base.map(|(base, _)| {
+            self.value(subject.tool, subject.base, Runs { new: base, ..runs }, "the base trace")
+        });
+        let past = |value: u128, limit: u128| {
+            if self.is_floor { limit.saturating_sub(value) } else { value.saturating_sub(limit) }
+        };
+        let [moved, side] = if self.is_floor { ["fell", "under"] } else { ["rose", "over"] };
+        let (how, is_of_change) = match before {
+            Some(before) if self.is_relative => {
+                let before = before?;
+                let change = past(value, before) * 100 * ONE;
+                let by = change
+                    .checked_div(before)
+                    .map(|by| format!(", by {}%", Fixed(by - by % (ONE / 100))));
+                let how = format!(
+                    "{moved} from {} to {}{}",
+                    Fixed(before),
+                    Fixed(value),
+                    by.unwrap_or_default()
+                );
+                ((change > before.saturating_mul(self.limit)).then_some(how), true)
+            }
+            before => {
+                let by = past(value, self.limit);
+                let was_within =
+                    before.is_some_and(|before| before.is_ok_and(|it| past(it, self.limit) == 0));
+                (
+                    (by > 0).then(|| format!("is {}, {side} by {}", Fixed(value), Fixed(by))),
+                    was_within,
+                )
+            }
+        };
+        Ok(how.filter(|_| !(is_of_change && self.is_ignored_noise(subject.tool, runs))))
+    }
+
+    fn is_ignored_noise(&self, tool: Option<&str>, runs: Runs<'_>) -> bool {
+        let comparison = runs.base.filter(|_| runs.ignores_noise && self.metric.0 == "error_rate");
+        let mut changes =
+            comparison.into_iter().flat_map(|(_, it)| it.tools.iter().chain([&it.all_calls]));
+        changes.any(|change| change.tool.as_deref() == tool && change.error_rate_is_noise)
+    }
+
+    /// The figure in `runs.new`, which messages call `which`.
+    fn value(
+        &self,
+        tool: Option<&str>,
+        metrics: Option<&Metrics>,
+        runs: Runs<'_>,
+        which: &str,
+    ) -> Result<u128, String> {
+        let (report, name) = (runs.new, tool.unwrap_or_default());
+        let metrics = metrics
+            .ok_or_else(|| format!("names the tool \"{name}\", which {which} does not have"))?;
+        let unrecorded = |what: &str| format!("cannot be decided: {which} does not record {what}");
+        match self.metric.1 {
+            Figure::OfCalls(value, basis) => match basis.lack(metrics, tool.is_none(), report) {
+                Some(what) => Err(unrecorded(&format!("{what} for these calls"))),
+                None => Ok(value(metrics)),
+            },
+            Figure::OfInput(value) => Ok(whole(value(&report.coverage))),
+            Figure::OfModels(value) => {
+                let sum =
+                    report.models.iter().flatten().filter_map(value).reduce(u64::saturating_add);
+                sum.map(whole).ok_or_else(|| unrecorded("that of the model's turns"))
+            }
+            Figure::Cost => match report.cost_usd.flatten() {
+                Some(cost) => Ok((u128::from(cost.billionths()) * ONE).div_ceil(1_000_000_000)),
+                None => Err(format!(
+                    "cannot be decided: {}",
+                    view::missing_cost(report).unwrap_or_default()
+                )),
+            },
+            Figure::NewCauses => {
+                let causes =
+                    runs.base.into_iter().flat_map(|(_, comparison)| &comparison.new_causes);
+                Ok(whole(
+                    causes.filter(|it| tool.is_none() || it.cause.tool.as_deref() == tool).count()
+                        as u64,
+                ))
+            }
+        }
+    }
+}
+
+impl FromStr for Gate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        // A tool's name may hold a colon, and the rest may not.
+        let (tool, test) =
+            text.rsplit_once(':').map_or((None, text), |(tool, test)| (Some(tool), test));
+        let (name, value) = test.split_once(['>', '<']).filter(|_| tool != Some("")).ok_or(
+            "expected [TOOL:]METRIC>VALUE or <VALUE, in quotes so that the shell leaves the > alone",
+        )?;
+        let metric =
+            METRICS.into_iter().find(|metric| metric.0 == name.trim()).ok_or_else(|| {
+                format!("the metric must be one of: {}", METRICS.map(|metric| metric.0).join(", "))
+            })?;
+        if tool.is_some() && !matches!(metric.1, Figure::OfCalls(..) | Figure::NewCauses) {
+            return Err(format!("{} belongs to no tool", metric.0));
+        }
+        let (value, is_floor) = (value.trim(), test[name.len()..].starts_with('<'));
+        let change = value
+            .strip_prefix(if is_floor { '-' } else { '+' })
+            .and_then(|it| it.strip_suffix('%'));
+        let limit = match change {
+            Some(_) if matches!(metric.1, Figure::NewCauses) => None,
+            Some(percent) => fixed::parse(percent, false),
+            None => fixed::parse(value, is_floor),
+        };
+        let limit = limit.ok_or(
+            "the value must be a number such as 0.05, a rise as in >+20%, or a fall as in <-20%",
+        )?;
+        let (text, tool) = (text.to_owned(), tool.map(str::to_owned));
+        Ok(Self { text, tool, metric, is_floor, limit, is_relative: change.is_some() })
+    }
+}
+
+impl fmt::Display for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
