@@ -107,6 +107,8 @@ pub fn assert_reads_alike(files: &[&[u8]]) {
         let (mut text, mut fold) =
             (Vec::new(), Fold::grouped(Grouping::new(&keys, Zone::default()).unwrap()));
         let reading = reader.for_each(inputs(), |event| writeln!(text, "{event:?}"));
+        // Caveats may tell of the files beside a file.
+        let reading = reading.map(|reading| (reading.coverage, reading.tolerated));
         let folded = reader.fold(inputs(), &mut fold).and_then(|_| fold.write_snapshot(&mut text));
         format!("{}{reading:?}{folded:?}", String::from_utf8(text).unwrap())
     };

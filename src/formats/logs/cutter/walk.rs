@@ -146,7 +146,9 @@ impl Brackets {
                     return Err(Stop::Damage(0));
                 }
                 b'{' if expects_record => return Ok(Found::Record),
-                b'{' if self.last_key == LastKey::OfHeading => return Ok(Found::Heading),
+                b'{' if self.last_key == LastKey::OfHeading && !opens_batch(framing, rest) => {
+                    return Ok(Found::Heading);
+                }
                 b'{' if is_at_top && !opens_batch(framing, rest) => {
                     check_stranger(framing, guard, text)?
                 }
