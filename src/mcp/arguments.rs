@@ -4,12 +4,18 @@ use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
 use crate::filter::Filter;
-use crate::fold::Fold;
-use crate::model::Status;
+use crate::fold::{Fold, Grouping};
+use crate::model::{Status, Zone};
 use crate::reader::Reader;
+use crate::report::Order;
 
-/// The arguments of any tool, `events` aside. Others are ignored, and may be of any size.
-pub const KEYS: [&str; 13] = [
+/// The arguments of any tool, `events` aside. Of others only the name is kept, so they may be of any size.
+pub const KEYS: [&str; 18] = [
+    "by",
+    "where",
+    "timezone",
+    "sort",
+    "arguments",
     "max_errors",
     "path",
     "base",
@@ -29,6 +35,8 @@ pub const KEYS: [&str; 13] = [
 #[derive(Default)]
 pub struct Arguments {
     pub values: Map<String, Value>,
+    /// The first few keys that no tool has.
+    pub unknown_keys: Vec<String>,
     /// What became of the `events` array.
     pub events: Option<Result<Fold>>,
     /// A fault outside that array, which came before any in it.
@@ -64,7 +72,8 @@ impl Arguments {
         let time = |value: &Value| {
             value.as_str().map(str::to_owned).or(value.as_u64().map(|ms| ms.to_string()))
         };
-        let mut filter = Filter::default();
+        let mut filter = Filter::in_zone(self.zone()?);
+        filter = self.strings("where")?.into_iter().try_fold(filter, Filter::condition)?;
         if let Some(glob) = self.string("tool")? {
             filter = filter.tool(glob)?;
         }
@@ -81,6 +90,35 @@ impl Arguments {
             filter = filter.until(&until)?;
         }
         Ok(filter)
+    }
+
+    /// An empty fold for a report.
+    pub fn detailed_fold(&self) -> Result<Fold> {
+        let keys: Vec<_> = self.strings("by")?.iter().flat_map(|keys| keys.split(',')).collect();
+        let fold = if keys.is_empty() {
+            Fold::detailed()
+        } else {
+            Fold::grouped(Grouping::new(&keys, self.zone()?)?)
+        };
+        Ok(if self.flag("arguments")? { fold.with_arguments() } else { fold }.max_errors(0))
+    }
+
+    pub fn order(&self) -> Result<Order> {
+        let order = |value: &Value| serde_json::from_value(value.clone()).ok();
+        Ok(self.get("sort", "time, duration, size or carried", order)?.unwrap_or_default())
+    }
+
+    fn zone(&self) -> Result<Zone> {
+        self.string("timezone")?.map_or(Ok(Zone::default()), str::parse)
+    }
+
+    /// A list, or one string by itself.
+    fn strings(&self, key: &str) -> Result<Vec<&str>> {
+        let strings = self.get(key, "a list of strings", |value| {
+            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            items.iter().map(Value::as_str).collect()
+        });
+        Ok(strings?.unwrap_or_default())
     }
 
     fn string(&self, key: &str) -> Result<Option<&str>> {

@@ -1,5 +1,7 @@
 //! Cuts a reply down to what a client will show its model, and says in it what was left out.
 
+use std::cmp::Reverse;
+
 use serde_json::{Map, Value};
 
 /// For the result as structured content and as text together, with room left for the envelope.
@@ -13,48 +15,149 @@ const SHORT_TEXT_BYTES: usize = 300;
 const SHORTEST_TEXT_BYTES: usize = 30;
 /// Short lists that would mislead if they were cut.
 const WHOLE_LISTS: [&str; 3] = ["timeline", "formats", "caveats"];
+/// They get a few items each until the others have had their share, so asking for more of them
+/// never costs a tool or a cause.
+const MINOR_LISTS: [&str; 6] = ["largest", "slowest", "streaks", "repeats", "sources", "subtools"];
+const FEW_ITEMS: usize = 2;
+/// Room for the counts of what those lack, whose length depends on how many were asked for.
+const MINOR_COUNTS_BYTES: usize = 300;
+/// The lists that are rankings by each of these keys, as well as by their order.
+const RANKED_LISTS: [&str; 3] = ["tools", "subtools", "groups"];
+const RANKING_KEYS: [&str; 6] = [
+    "carried_tokens",
+    "errors",
+    "context_bytes",
+    "model_input_tokens",
+    "calls",
+    "total_duration_ms",
+];
 
-/// `omitted` counts what `reply` already lacks, by the key of each list.
-pub fn fit(reply: &Value, omitted: &Map<String, Value>) -> String {
-    let render = |max_items, max_text_bytes| {
-        let mut cutter = Cutter { max_items, max_text_bytes, omitted: omitted.clone() };
-        let mut reply = cutter.cut("", reply);
+#[derive(Default)]
+pub struct Reply {
+    pub value: Value,
+    /// What `value` already lacks, by the key of each list.
+    pub omitted: Map<String, Value>,
+    /// Members that replace or join those of `value` if it has to be cut. Each `file` is then given
+    /// from the `folder` among them.
+    pub if_cut: Map<String, Value>,
+}
+
+#[derive(Clone, Copy)]
+struct Limits {
+    items: usize,
+    minor_items: usize,
+    text_bytes: usize,
+}
+
+impl Reply {
+    pub fn fit(mut self) -> String {
+        let size = |json: &str| json.len() + Value::from(json).to_string().len();
+        let whole = self
+            .cut(Limits { items: MAX_ITEMS, minor_items: MAX_ITEMS, text_bytes: LONG_TEXT_BYTES })
+            .to_string();
+        if size(&whole) <= REPLY_BYTES {
+            return whole;
+        }
+        std::mem::take(&mut self.if_cut)
+            .into_iter()
+            .for_each(|(key, value)| self.value[key] = value);
+        let fits_alone = |items: usize, text_bytes| {
+            let mut reply =
+                self.cut(Limits { items, minor_items: items.min(FEW_ITEMS), text_bytes });
+            if let Some(omitted) = reply.get_mut("omitted").and_then(Value::as_object_mut) {
+                omitted.retain(|key, _| !MINOR_LISTS.contains(&&**key));
+            }
+            size(&reply.to_string()) + MINOR_COUNTS_BYTES <= REPLY_BYTES
+        };
+        let lens: Vec<usize> = (1..=MAX_ITEMS).collect();
+        let text_bytes =
+            if fits_alone(1, SHORT_TEXT_BYTES) { SHORT_TEXT_BYTES } else { SHORTEST_TEXT_BYTES };
+        let items = lens.partition_point(|&items| fits_alone(items, text_bytes));
+        let render = |minor_items| self.cut(Limits { items, minor_items, text_bytes }).to_string();
+        render(lens.partition_point(|&len| size(&render(len)) <= REPLY_BYTES))
+    }
+
+    fn cut(&self, limits: Limits) -> Value {
+        let folder = self.value["folder"].as_str().unwrap_or_default();
+        let mut cutter = Cutter { limits, folder, omitted: self.omitted.clone() };
+        let mut reply = cutter.cut("", &self.value);
         if !cutter.omitted.is_empty() {
             reply["omitted"] = cutter.omitted.into();
         }
-        reply.to_string()
-    };
-    let fits = |json: &String| json.len() + Value::from(&**json).to_string().len() <= REPLY_BYTES;
-    Some(render(MAX_ITEMS, LONG_TEXT_BYTES)).filter(fits).unwrap_or_else(|| {
-        let lens: Vec<usize> = (1..=MAX_ITEMS).collect();
-        let has_room = fits(&render(1, SHORT_TEXT_BYTES));
-        let text_bytes = if has_room { SHORT_TEXT_BYTES } else { SHORTEST_TEXT_BYTES };
-        render(lens.partition_point(|&len| fits(&render(len, text_bytes))), text_bytes)
-    })
+        reply
+    }
 }
 
 /// Shortens the texts of an item to a length that `fit` will still see as too long.
 pub fn precut(item: Value) -> Value {
-    Cutter { max_items: MAX_ITEMS, max_text_bytes: 2 * LONG_TEXT_BYTES, omitted: Map::new() }
-        .cut("", &item)
+    let limits =
+        Limits { items: MAX_ITEMS, minor_items: MAX_ITEMS, text_bytes: 2 * LONG_TEXT_BYTES };
+    Cutter { limits, folder: "", omitted: Map::new() }.cut("", &item)
 }
 
-struct Cutter {
-    max_items: usize,
-    max_text_bytes: usize,
+/// Which `keep` of `len` items to keep, in order. The list's own order and each of `N` rankings take
+/// turns to name their best. `ranks` gives an item's figure in each.
+pub fn leaders<const N: usize>(
+    len: usize,
+    keep: usize,
+    ranks: impl Fn(usize) -> [u64; N],
+) -> Vec<usize> {
+    if len <= keep {
+        return (0..len).collect();
+    }
+    let ranks: Vec<_> = (0..len).map(ranks).collect();
+    let mut best_places: Vec<usize> = (0..len).collect();
+    for figures in
+        (0..N).map(|ranking| ranks.iter().map(|ranks| ranks[ranking]).collect::<Vec<_>>())
+    {
+        let mut ranked: Vec<usize> = (0..len).filter(|&item| figures[item] > 0).collect();
+        ranked.sort_by_key(|&item| Reverse(figures[item]));
+        ranked
+            .into_iter()
+            .enumerate()
+            .for_each(|(place, item)| best_places[item] = best_places[item].min(place));
+    }
+    let mut kept: Vec<usize> = (0..len).collect();
+    kept.sort_by_key(|&item| best_places[item]);
+    kept.truncate(keep);
+    kept.sort_unstable();
+    kept
+}
+
+struct Cutter<'a> {
+    limits: Limits,
+    folder: &'a str,
     omitted: Map<String, Value>,
 }
 
-impl Cutter {
+impl Cutter<'_> {
     fn cut(&mut self, key: &str, value: &Value) -> Value {
         match value {
-            Value::String(text) if text.len() > self.max_text_bytes => {
+            Value::String(text) => {
+                let text = text.strip_prefix(self.folder).filter(|_| key == "file").unwrap_or(text);
+                let kept = &text[..text.floor_char_boundary(self.limits.text_bytes)];
+                if kept.len() == text.len() {
+                    return text.into();
+                }
                 self.count("shortened_texts", 1);
-                format!("{}…", &text[..text.floor_char_boundary(self.max_text_bytes)]).into()
+                format!("{kept}…").into()
             }
-            Value::Array(items) if !WHOLE_LISTS.contains(&key) => {
-                self.count(key, items.len().saturating_sub(self.max_items));
-                items.iter().take(self.max_items).map(|item| self.cut(key, item)).collect()
+            Value::Array(items) => {
+                let keep = match self.limits {
+                    _ if WHOLE_LISTS.contains(&key) => items.len(),
+                    limits if MINOR_LISTS.contains(&key) => limits.minor_items,
+                    limits => limits.items,
+                };
+                self.count(key, items.len().saturating_sub(keep));
+                let is_ranked = RANKED_LISTS.contains(&key);
+                let ranks = |item: usize| {
+                    RANKING_KEYS
+                        .map(|by| items[item][by].as_u64().filter(|_| is_ranked).unwrap_or(0))
+                };
+                leaders(items.len(), keep, ranks)
+                    .into_iter()
+                    .map(|item| self.cut(key, &items[item]))
+                    .collect()
             }
             Value::Object(members) => Value::Object(
                 members.iter().map(|(key, value)| (key.clone(), self.cut(key, value))).collect(),

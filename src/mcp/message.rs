@@ -104,12 +104,16 @@ impl Message {
             _ => None,
         };
         let is_events = key == "events";
+        let is_unknown =
+            kept.is_none() && matches!(level, Level::Arguments) && pull.peek()? != ValueType::Null;
+        let name = is_unknown.then(|| key[..key.floor_char_boundary(limits::KEY_BYTES)].to_owned());
         match kept {
             Some(kept) => drop(kept.insert(key, small_value(pull, &mut { MEMBER_BYTES }, 0)?)),
             None => pull.skip_value()?,
         }
         if let Level::Arguments = level {
-            let Arguments { events, fault, .. } = &mut self.arguments;
+            let Arguments { events, fault, unknown_keys, .. } = &mut self.arguments;
+            unknown_keys.extend(name.filter(|_| unknown_keys.len() < limits::KEYS));
             let has_failed = matches!(events, Some(Err(_)));
             let wrong_events = is_events.then(|| {
                 Error::invalid(if events.is_some() { REPEATED_EVENTS } else { NO_EVENTS })
@@ -132,10 +136,10 @@ fn fold_events(source: &mut Source<'_>) -> Result<Result<Fold>> {
     Ok(list.deferred.map_or(Ok(fold), Err))
 }
 
-/// A value, as far as `budget` goes. What cannot be kept becomes `[]`, which no id or argument
+/// A value, as far as `budget` goes. What cannot be kept becomes `[[]]`, which no id or argument
 /// can be, so it is refused rather than misread.
 fn small_value(pull: &mut Pull<'_, '_>, budget: &mut usize, depth: usize) -> Result<Value> {
-    let unreadable = || Value::Array(Vec::new());
+    let unreadable = || Value::Array(vec![Value::Array(Vec::new())]);
     *budget = budget.saturating_sub(VALUE_BYTES);
     if *budget == 0 || depth == MAX_DEPTH {
         return pull.skip_value().map(|()| unreadable());
@@ -158,7 +162,7 @@ fn small_value(pull: &mut Pull<'_, '_>, budget: &mut usize, depth: usize) -> Res
                 let element = small_value(pull, budget, depth + 1)?;
                 elements.extend((*budget > 0).then_some(element));
             }
-            pull.end_array().map(|()| elements.into())?
+            pull.end_array().map(|()| if *budget > 0 { elements.into() } else { unreadable() })?
         }
         ValueType::Object => {
             let mut members = Map::new();

@@ -11,6 +11,7 @@
 //! ```
 
 mod arguments;
+mod files;
 mod fit;
 mod handler;
 mod inbox;

@@ -49,6 +49,8 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
                     json!({
                         "path": path("The trace"),
                         "top": count("How many streaks, slowest calls, largest calls and files to list. Default 5."),
+                        "by": by(),
+                        "arguments": { "type": "boolean", "description": "Show the command, path, pattern or URL of the calls that are listed." },
                     }),
                     reading(),
                     filters(),
@@ -67,7 +69,7 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
             object(
                 &["base", "new"],
                 [
-                    json!({ "base": path("The earlier run"), "new": path("The later run") }),
+                    json!({ "base": path("The earlier run"), "new": path("The later run"), "by": by() }),
                     reading(),
                     filters(),
                     redaction(),
@@ -77,6 +79,25 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
                 &["coverage", "all_calls"],
                 &["tools", "new_tools", "gone_tools", "new_causes", "gone_causes"],
             ),
+        ),
+        Tool::ListTraceCalls => (
+            "List the calls of a trace file",
+            "Lists single tool calls of a trace on disk: when, how long, how large, their carried tokens, session, \
+             position, error, and command, path, pattern or URL. `matched` counts all that the filters kept.",
+            object(
+                &["path"],
+                [
+                    json!({
+                        "path": path("The trace"),
+                        "sort": { "type": "string", "enum": ["time", "duration", "size", "carried"], "description": "The latest or largest come first. Default time." },
+                        "top": count("How many calls to list. Default 20."),
+                    }),
+                    reading(),
+                    filters(),
+                    redaction(),
+                ],
+            ),
+            outline(&[], &["calls"]),
         ),
     };
     model::Tool::new(tool.name(), description, input)
@@ -115,6 +136,13 @@ fn reading() -> Value {
     })
 }
 
+fn by() -> Value {
+    strings(
+        "Keys to group by: session, project, model, agent, outcome, server, tool, subtool, format, file, day, or any \
+         field or attribute, such as service.version.",
+    )
+}
+
 fn redaction() -> Value {
     json!({ "no_redact": { "type": "boolean", "description": "Show the secrets in failures' messages." } })
 }
@@ -123,6 +151,8 @@ fn filters() -> Value {
     let time = "a date, a timestamp (UTC unless it has an offset), milliseconds, or a span back from now such as 7d";
     json!({
         "tool": string("Only tools whose name matches this glob, such as mcp__*."),
+        "where": strings("Only calls that meet these conditions, each KEY=GLOB or KEY!=GLOB, such as session=abc*."),
+        "timezone": string("The zone of dates and days: a name such as Europe/Paris, or local. Default UTC."),
         "status": status("Only calls that ended this way."),
         "cause": string("Only failures of the cause with this id, from a report."),
         "since": string(&format!("Only calls that began at or after this time: {time}.")),
@@ -202,6 +232,10 @@ fn all_required(properties: Value) -> JsonObject {
 
 fn string(description: &str) -> Value {
     json!({ "type": "string", "description": description })
+}
+
+fn strings(description: &str) -> Value {
+    json!({ "type": "array", "items": { "type": "string" }, "description": description })
 }
 
 fn count(description: &str) -> Value {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::encodings::zstd;
 use crate::support::client::Client;
-use crate::support::{Folder, call, column, event, lines};
+use crate::support::{Folder, call, column, event, lines, with};
 
 fn client(folder: &Folder) -> Client {
     Client::initialized(&mut folder.command("mcp --allow in"))
@@ -169,4 +169,53 @@ fn a_repeated_open_id_holds_up_no_ping_or_cancellation() {
     assert_eq!(client.request("ping", json!({}))["result"], json!({}));
     client.send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 5 } }).to_string());
     assert_eq!(client.finish(), [] as [Value; 0]);
+}
+
+#[test]
+fn the_tools_group_filter_list_and_name_unknown_arguments() {
+    let of = |session: &str, start| with(call("a", start, 5, None), "session", session);
+    let folder = Folder::with(&[("in/t", &lines([of("x", 1), of("y", 2), of("z", 3)]))]);
+    let mut client = client(&folder);
+    let arguments = json!({ "path": "t", "by": ["session"], "where": ["session!=y"], "session": "x", "sort": "size", "new": null });
+    let report = client.call("report_trace_file", arguments).unwrap();
+    assert_eq!(column(&column(&report["groups"], "key"), "session"), json!(["x", "z"]));
+    let caveats =
+        ["session", "sort"].map(|key| format!("the argument {key:?} is unknown, and was ignored"));
+    assert_eq!(report["caveats"], json!(caveats));
+    let comparison = client
+        .call("compare_trace_files", json!({ "base": "t", "new": "t", "by": "session" }))
+        .unwrap();
+    assert_eq!(comparison["groups"].as_array().unwrap().len(), 3);
+    let listing =
+        client.call("list_trace_calls", json!({ "path": "t", "top": 2, "where": [] })).unwrap();
+    assert_eq!(
+        (column(&listing["calls"], "session"), &listing["matched"]),
+        (json!(["z", "y"]), &json!(3))
+    );
+    let too_many = json!({ "path": "t", "where": vec!["session=x"; 20_000] });
+    assert_eq!(
+        client.call("list_trace_calls", too_many),
+        Err("where must be a list of strings".into())
+    );
+}
+
+#[test]
+fn a_cut_reply_keeps_the_leaders_whatever_top_says() {
+    let slow =
+        (0..900).map(|index| call(&format!("slow{}", index % 600), index, 1000 + index, None));
+    let large = with(call("Read", 0, 1, None), "context_bytes", 9000);
+    let folder =
+        Folder::with(&[("in/t", &lines(slow.chain([large, call("broken", 0, 1, Some("no"))])))]);
+    let mut client = client(&folder);
+    let [default, long] = [json!(null), json!(30)]
+        .map(|top| client.call("report_trace_file", json!({ "path": "t", "top": top })).unwrap());
+    let tools = column(&default["tools"], "tool");
+    assert!(
+        ["Read", "broken", "slow299"]
+            .iter()
+            .all(|name| tools.as_array().unwrap().contains(&json!(name))),
+        "{tools}"
+    );
+    assert_eq!(default["tools"], long["tools"]);
+    assert_eq!(default["slowest"][0]["position"]["file"], "t");
 }

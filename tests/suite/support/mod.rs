@@ -53,8 +53,8 @@ pub fn column(list: &Value, key: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
 }
 
-/// Asserts that `actual` has every key and value of `expected`. Objects may have more keys, and a
-/// schema more choices.
+/// Asserts that `actual` has every key and value of `expected`. Objects may have more keys, a
+/// schema more choices, and the server more tools.
 pub fn assert_includes(actual: &Value, expected: &Value, path: &str) {
     match (actual, expected) {
         (Value::Object(actual), Value::Object(members)) => {
@@ -66,7 +66,10 @@ pub fn assert_includes(actual: &Value, expected: &Value, path: &str) {
         (Value::Array(actual), Value::Array(choices)) if path.ends_with(".enum") => {
             assert!(choices.iter().all(|choice| actual.contains(choice)), "{path}");
         }
-        (Value::Array(actual), Value::Array(items)) if actual.len() == items.len() => {
+        (Value::Array(actual), Value::Array(items))
+            if actual.len() == items.len()
+                || path.ends_with(".result.tools") && actual.len() > items.len() =>
+        {
             for (index, (actual, item)) in actual.iter().zip(items).enumerate() {
                 assert_includes(actual, item, &format!("{path}[{index}]"));
             }

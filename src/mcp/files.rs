@@ -1,0 +1,185 @@
+//! The tools that read files.
+
+use std::path::{MAIN_SEPARATOR, PathBuf};
+
+use serde_json::{Map, Value, json};
+
+use super::arguments::Arguments;
+use super::fit::{MAX_ITEMS, Reply, leaders, precut};
+use super::sandbox::Sandbox;
+use crate::error::Result;
+use crate::filter::Filter;
+use crate::fold::Fold;
+use crate::formats::Coverage;
+use crate::input::{Input, Progress};
+use crate::reader::{Reader, Reading};
+use crate::report::{Comparison, Metrics, Report, Selection};
+
+const DEFAULT_TOP: u64 = 5;
+const TIMELINE_BUCKETS: usize = 24;
+const TIMELINE_BUCKETS_IF_CUT: usize = 4;
+
+pub struct Files<'a> {
+    pub arguments: &'a Arguments,
+    pub sandbox: &'a Sandbox,
+    pub progress: &'a Progress,
+    pub caveats: Vec<String>,
+}
+
+impl Files<'_> {
+    pub fn summarize(&mut self) -> Result<Reply> {
+        let wanted = self.arguments.count("max_errors")?.unwrap_or(u64::MAX);
+        let fold = Fold::new().max_errors(wanted.min(MAX_ITEMS as u64));
+        let (fold, coverage) = self.fold("path", fold, Filter::default())?;
+        self.name_skipped(&coverage);
+        let mut summary = fold.into_summary()?;
+        let totals = summary.totals();
+        let tools: Vec<_> = summary.tools().take(MAX_ITEMS).map(|tool| json!(tool)).collect();
+        // Each is cut as it comes, since a message can be 16 MiB.
+        let errors = summary.errors()?.map(|failure| Ok(precut(json!(failure?))));
+        let errors: Vec<_> = errors.collect::<Result<_>>()?;
+        let omitted = counts([
+            ("tools", totals.distinct_tools - tools.len() as u64),
+            ("errors", totals.total_errors.min(wanted) - errors.len() as u64),
+            ("skipped_records", coverage.skipped_records),
+            ("skipped_bytes", coverage.skipped_bytes),
+            ("skipped_files", coverage.skipped_files),
+        ]);
+        Ok(Reply {
+            value: json!({ "tools": tools, "errors": errors, "totals": totals }),
+            omitted,
+            ..Reply::default()
+        })
+    }
+
+    pub fn report(&mut self) -> Result<Reply> {
+        let top = self.arguments.count("top")?.unwrap_or(DEFAULT_TOP);
+        let mut report = self.report_of("path")?;
+        report.keep_top(top.try_into().unwrap_or(usize::MAX));
+        report.timeline = report.coarse_timeline(TIMELINE_BUCKETS);
+        let omitted = counts([
+            ("tools", keep_leaders(&mut report.tools, |tool| &tool.metrics)),
+            (
+                "groups",
+                report
+                    .groups
+                    .as_mut()
+                    .map_or(0, |groups| keep_leaders(groups, |group| &group.metrics)),
+            ),
+            ("causes", shorten(&mut report.causes)),
+        ]);
+        let mut if_cut = self.folder()?;
+        if_cut.insert("timeline".into(), json!(report.coarse_timeline(TIMELINE_BUCKETS_IF_CUT)));
+        Ok(Reply { value: json!(report), omitted, if_cut })
+    }
+
+    pub fn compare(&mut self) -> Result<Reply> {
+        self.path("new")?;
+        let mut comparison = Comparison::new(&self.report_of("base")?, &self.report_of("new")?);
+        let omitted = counts([
+            ("tools", shorten(&mut comparison.tools)),
+            ("new_tools", shorten(&mut comparison.new_tools)),
+            ("gone_tools", shorten(&mut comparison.gone_tools)),
+            ("new_causes", shorten(&mut comparison.new_causes)),
+            ("gone_causes", shorten(&mut comparison.gone_causes)),
+            ("changed_causes", shorten(&mut comparison.changed_causes)),
+            ("groups", comparison.groups.as_mut().map_or(0, shorten)),
+        ]);
+        Ok(Reply { value: json!(comparison), omitted, ..Reply::default() })
+    }
+
+    pub fn list(&mut self) -> Result<Reply> {
+        let default = Selection::default();
+        let wanted = self.arguments.count("top")?.unwrap_or(default.len as u64);
+        let (order, shows_secrets) = (self.arguments.order()?, self.arguments.flag("no_redact")?);
+        let selection =
+            Selection { order, len: wanted.min(MAX_ITEMS as u64) as usize, shows_secrets };
+        let reader = self.reader()?.filter(self.arguments.filter()?);
+        let (listing, reading) = reader.list([Input::path(self.path("path")?)], selection)?;
+        self.name_skipped(&reading.coverage);
+        self.caveats.extend(reading.caveats);
+        let calls: Vec<_> = listing.calls.iter().map(|call| precut(json!(call))).collect();
+        let omitted = counts([
+            ("calls", listing.matched.min(wanted) - calls.len() as u64),
+            ("skipped_records", reading.coverage.skipped_records),
+            ("skipped_files", reading.coverage.skipped_files),
+        ]);
+        let value = json!({ "calls": calls, "matched": listing.matched });
+        Ok(Reply { value, omitted, if_cut: self.folder()? })
+    }
+
+    fn report_of(&mut self, key: &str) -> Result<Report> {
+        let is_verbatim = self.arguments.flag("no_redact")?;
+        let (fold, _) =
+            self.fold(key, self.arguments.detailed_fold()?, self.arguments.filter()?)?;
+        let mut report = fold.into_report()?;
+        if !is_verbatim {
+            report.redact();
+        }
+        Ok(report)
+    }
+
+    /// Reads the path in the argument `key`.
+    fn fold(&mut self, key: &str, mut fold: Fold, filter: Filter) -> Result<(Fold, Coverage)> {
+        let input = Input::path(self.path(key)?);
+        let Reading { coverage, caveats, .. } =
+            self.reader()?.filter(filter).fold([input], &mut fold)?;
+        self.caveats.extend(caveats.into_iter().chain(fold.caveats()));
+        Ok((fold, coverage))
+    }
+
+    fn reader(&self) -> Result<Reader> {
+        let reader = Reader::new().confined_to(self.sandbox.roots.clone());
+        self.arguments.configure(reader.progress(self.progress.clone()))
+    }
+
+    fn path(&self, key: &str) -> Result<PathBuf> {
+        self.sandbox.resolve(self.arguments.required_string(key)?)
+    }
+
+    /// The member that spares a reply the start of every path.
+    fn folder(&self) -> Result<Map<String, Value>> {
+        let path = self.path("path")?;
+        let folder = path.parent().filter(|_| path.is_file()).unwrap_or(&path);
+        Ok([("folder".into(), format!("{}{MAIN_SEPARATOR}", folder.display()).into())]
+            .into_iter()
+            .collect())
+    }
+
+    /// For a reply without `coverage`.
+    fn name_skipped(&mut self, coverage: &Coverage) {
+        let examples = coverage.skipped_examples.iter();
+        self.caveats.extend(
+            examples.map(|skipped| format!("skipped {}: {}", skipped.file, skipped.reason)),
+        );
+    }
+}
+
+/// As `shorten`, but it keeps those that lead in any way.
+fn keep_leaders<T: Clone>(items: &mut Vec<T>, metrics: fn(&T) -> &Metrics) -> u64 {
+    let ranks = |item| {
+        let Metrics { stats, context_bytes, carried_tokens, .. } = metrics(&items[item]);
+        [
+            carried_tokens.unwrap_or(0),
+            stats.errors,
+            *context_bytes,
+            stats.calls,
+            stats.total_duration_ms,
+        ]
+    };
+    let kept: Vec<T> = leaders(items.len(), MAX_ITEMS, ranks)
+        .into_iter()
+        .map(|item| items[item].clone())
+        .collect();
+    (std::mem::replace(items, kept).len() - items.len()) as u64
+}
+
+/// Drops what cannot fit before it is turned into a `Value`, and returns how much that was.
+fn shorten<T>(items: &mut Vec<T>) -> u64 {
+    items.drain(items.len().min(MAX_ITEMS)..).len() as u64
+}
+
+fn counts<const N: usize>(counts: [(&str, u64); N]) -> Map<String, Value> {
+    let counts = counts.into_iter().filter(|&(_, count)| count > 0);
+    counts.map(|(key, count)| (key.to_owned(), count.into())).collect()
+}
