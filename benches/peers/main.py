@@ -163,6 +163,21 @@ def logs(folder: Path) -> Table:
         yield [f"{name}; calls: {calls:,}", f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB", "", "", ""]
 
 
+def groups(folder: Path) -> Table:
+    yield ["Workload", "Time", "Peak", "Beside", "Its time", "Ratio"]
+    report, hinted = f"{US} report -q", quoted(workloads.trace(folder, "hinted.jsonl"))
+    yield against("`--by session,model`, hinted", f"{report} --by session,model {hinted}", "`report`", f"{report} {hinted}")
+    unique = quoted(workloads.trace(folder, "sessions.jsonl"))
+    yield against("`--by session`, a million", f"{report} --by session {unique}", "`report`", f"{report} {unique}")
+    samples = transcript_samples()
+    for name, path in [
+        ("one transcript", workloads.long_transcript(folder, samples, 1)),
+        ("many", workloads.transcripts(folder, samples)),
+    ]:
+        everything = f"{report} --by session,model --arguments {quoted(path)}"
+        yield against(f"`--by session,model --arguments`, 1 GB in {name}", everything, "`summarize`", summarize(path))
+
+
 def cores(folder: Path) -> Table:
     yield ["Workload", "`summarize`", "`report`"]
     samples = transcript_samples()
@@ -203,7 +218,7 @@ def snapshots(folder: Path) -> Table:
 
 
 TABLES: dict[str, Callable[[Path], Table]] = {
-    table.__name__: table for table in [speed, memory, commands, logs, cores, snapshots]
+    table.__name__: table for table in [speed, memory, commands, logs, groups, cores, snapshots]
 }
 
 
@@ -216,7 +231,7 @@ def main() -> None:
         parser.error(f"no such table: {', '.join(unknown)}")
     arguments.workloads.mkdir(parents=True, exist_ok=True)
     for name in arguments.tables or TABLES:
-        if name in ["logs", "cores"] and "AGENTTRACE_CORPUS" not in os.environ:
+        if name in ["logs", "groups", "cores"] and "AGENTTRACE_CORPUS" not in os.environ:
             print(f"\n{name}: left out, since AGENTTRACE_CORPUS is not set")
             continue
         rows = TABLES[name](arguments.workloads)

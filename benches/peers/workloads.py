@@ -84,6 +84,11 @@ def hinted(rng: random.Random) -> Iterator[Event]:
         }
 
 
+def distinct_sessions(rng: random.Random) -> Iterator[Event]:
+    for number, event in enumerate(hinted(rng)):
+        yield event | {"session": f"5b8efff7-9803-8103-d269-{number // 2:012x}"}
+
+
 def distinct_tools(rng: random.Random) -> Iterator[Event]:
     for number, event in zip(range(1_000_000), lean(rng), strict=False):
         yield event | {"tool": f"generated_tool_{number}"}
@@ -113,6 +118,7 @@ KINDS: dict[str, tuple[Callable[[random.Random], Iterator[Event]], Callable[[Eve
     "failures": (failures, compact),
     "failing": (failing, compact),
     "hinted": (hinted, compact),
+    "sessions": (distinct_sessions, compact),
     "tools": (distinct_tools, compact),
     "messages": (distinct_messages, compact),
 }
