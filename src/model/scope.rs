@@ -58,11 +58,13 @@ pub mod packed {
     const LONG: u32 = 0xE000;
 
     /// `part` must be shorter than a megabyte.
-    #[inline]
+    #[inline(always)]
     pub fn push(packed: &mut String, part: &str) {
         let len = part.len() as u32;
-        packed
-            .push(char::from_u32(if len < 0x80 { len } else { LONG + len }).expect("it is short"));
+        match len {
+            ..0x80 => packed.push(char::from(len as u8)),
+            _ => packed.push(char::from_u32(LONG + len).expect("it is short")),
+        }
         packed.push_str(part);
     }
 

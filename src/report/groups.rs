@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use super::{Metrics, Prices, Usd};
-use crate::fold::{Groups, TurnTally};
+use crate::cause;
+use crate::fold::{Group, Groups, TurnTally};
+use crate::model::packed;
 
 /// The calls and turns that have the same value for each key of a [`Grouping`](crate::Grouping).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -24,9 +26,13 @@ pub struct GroupReport {
     pub overflow: bool,
 }
 
-/// Each key's name with its value, if there is one. It serializes as an object.
+/// A group's value for each key. It serializes as an object.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct GroupKey(pub Vec<(Arc<str>, Option<String>)>);
+pub struct GroupKey {
+    names: Arc<[String]>,
+    /// [Packed](packed), since there can be many groups.
+    values: Box<str>,
+}
 
 /// The model's turns in a group. They are unknown where a report has no `models`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -43,31 +49,60 @@ pub struct GroupTurns {
     pub cost_usd: Option<Option<Usd>>,
 }
 
+impl GroupKey {
+    /// Each key's name with its value, if there is one.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        let mut values = packed::parts(&self.values);
+        self.names
+            .iter()
+            .map(move |name| (&**name, values.next().filter(|value| !value.is_empty())))
+    }
+
+    /// Only a failure's message is free text.
+    pub(super) fn redact(&mut self) {
+        if self.names.iter().any(|name| name == "error") {
+            let mut values = String::new();
+            for (name, value) in self.iter() {
+                let mut value = value.unwrap_or_default().to_owned();
+                (name == "error").then(|| cause::redact(&mut value));
+                packed::push(&mut values, &value);
+            }
+            self.values = values.into();
+        }
+    }
+}
+
 impl Serialize for GroupKey {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+        serializer.collect_map(self.iter())
     }
 }
 
 /// In order of first appearance.
-pub fn rows(groups: &Groups, knows_turns: bool, prices: Option<&Prices>) -> Vec<GroupReport> {
-    let names: Vec<Arc<str>> = groups.by.keys.iter().map(|key| key.name.as_str().into()).collect();
-    let rows = groups.iter().map(|(values, group)| {
-        let value = |index: usize| values.as_ref()?[index].map(str::to_owned);
-        let key = names.iter().enumerate().map(|(index, name)| (name.clone(), value(index)));
-        let TurnTally { turns, usage, .. } = group.models.total();
-        GroupReport {
-            key: GroupKey(key.collect()),
-            metrics: Metrics::of(&group.tally, &group.profile),
-            model: groups.by.includes_turns().then_some(GroupTurns {
+pub fn rows(groups: Groups, knows_turns: bool, prices: Option<&Prices>) -> Vec<GroupReport> {
+    let names: Arc<[String]> = groups.by.keys.iter().map(|key| key.name.clone()).collect();
+    let (includes_turns, mut rows) =
+        (groups.by.includes_turns(), Vec::with_capacity(groups.len() + 1));
+    groups.for_each(|values, Group { tally, profile, models }| {
+        // A turn has no tool, but it was kept in case the groups are added up by their other keys.
+        if !includes_turns && tally.calls == 0 {
+            return;
+        }
+        let TurnTally { turns, usage, .. } = models.total();
+        rows.push(GroupReport {
+            key: GroupKey { names: names.clone(), values: values.unwrap_or_default().into() },
+            metrics: Metrics::of(&tally, &profile),
+            model: includes_turns.then(|| GroupTurns {
                 turns: knows_turns.then_some(turns),
                 model_input_tokens: knows_turns.then_some(usage.input_tokens),
                 model_output_tokens: knows_turns.then_some(usage.output_tokens),
-                cost_usd: prices.map(|prices| prices.cost(&group.models).filter(|_| knows_turns)),
+                // Calls without any turn were not free.
+                cost_usd: prices.map(|prices| {
+                    prices.cost(&models).filter(|_| knows_turns && !models.is_empty())
+                }),
             }),
             overflow: values.is_none(),
-        }
+        });
     });
-    // A turn has no tool, but it was kept in case the groups are added up by their other keys.
-    rows.filter(|row| row.model.is_some() || row.metrics.stats.calls > 0).collect()
+    rows
 }

@@ -153,10 +153,14 @@ impl Report {
         models.sort_by_key(|model| Reverse(model.input_tokens));
         let knows_turns = !models.is_empty() && !detail.lacks_turns;
         let groups = detail.groups.filter(|_| detail.recipe.by.is_some()).map(|groups| {
-            let (mut rows, is_by_day) =
-                (groups::rows(&groups, knows_turns, prices), groups.by.keys[0].is_day());
+            let is_by_day = groups.by.keys[0].is_day();
+            let mut rows = groups::rows(groups, knows_turns, prices);
             rows.sort_by_cached_key(|GroupReport { key, metrics, overflow, .. }| {
-                let day = is_by_day.then(|| key.0[0].1.clone());
+                let day = key
+                    .iter()
+                    .next()
+                    .filter(|_| is_by_day)
+                    .and_then(|(_, day)| day.map(Box::<str>::from));
                 (*overflow, day, rank(metrics), Reverse(metrics.stats.calls))
             });
             rows
@@ -195,10 +199,7 @@ impl Report {
             cause.example.iter_mut().chain([&mut cause.cause]).for_each(cause::redact);
         }
         self.streaks.iter_mut().for_each(|streak| cause::redact(&mut streak.cause));
-        let keys = self.groups.iter_mut().flatten().flat_map(|group| &mut group.key.0);
-        keys.filter(|(name, _)| &**name == "error")
-            .flat_map(|(_, value)| value)
-            .for_each(cause::redact);
+        self.groups.iter_mut().flatten().for_each(|group| group.key.redact());
     }
 
     fn arguments_mut(&mut self) -> impl Iterator<Item = &mut String> {

@@ -55,6 +55,8 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
             output,
         )
     });
+    // Freeing many groups one by one takes a good part of the run, and the process is about to end.
+    std::mem::forget(report);
     gate::outcome(tripped, written)
 }
 

@@ -188,6 +188,12 @@ impl Groups {
         rows.chain(self.overflow.iter().map(|group| (None, group)))
     }
 
+    /// Likewise with the values [packed], and each group's memory free for what is made from the next.
+    pub fn for_each(self, mut take: impl FnMut(Option<&str>, Group)) {
+        self.names.iter().zip(self.rows).for_each(|(name, group)| take(Some(name), group));
+        self.overflow.into_iter().for_each(|group| take(None, group));
+    }
+
     /// The keys for which no group has a value.
     pub fn absent_keys(&self) -> impl Iterator<Item = &Key> {
         let is_absent =

@@ -41,10 +41,7 @@ pub fn comparison(comparison: &Comparison, top: Top) -> Page {
 /// The group that changed most, if its failures or its times did.
 fn headline(comparison: &Comparison) -> Option<String> {
     let GroupChange { key, change, excess_errors, .. } = comparison.groups.as_ref()?.first()?;
-    let values = key
-        .0
-        .iter()
-        .map(|(name, value)| format!("{name}={}", value.as_deref().unwrap_or_default()));
+    let values = key.iter().map(|(name, value)| format!("{name}={}", value.unwrap_or_default()));
     let name = values.collect::<Vec<_>>().join(", ");
     let (base, whose) = match change.calls.base {
         0 => (&comparison.all_calls, "for the whole base run"),

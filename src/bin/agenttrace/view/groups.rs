@@ -46,11 +46,11 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
     Section::table(title, &columns, rows.collect(), notes.into_iter().collect())
 }
 
-pub fn key_names(GroupKey(key): &GroupKey) -> String {
-    key.iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(", ")
+pub fn key_names(key: &GroupKey) -> String {
+    key.iter().map(|(name, _)| name).collect::<Vec<_>>().join(", ")
 }
 
-pub fn key_columns(GroupKey(key): &GroupKey) -> Vec<Column> {
+pub fn key_columns(key: &GroupKey) -> Vec<Column> {
     let kind =
         |name: &str| if matches!(name, "project" | "file") { Kind::Path } else { Kind::Name };
     key.iter()
@@ -62,7 +62,7 @@ pub fn key_columns(GroupKey(key): &GroupKey) -> Vec<Column> {
         .collect()
 }
 
-pub fn key_cells(GroupKey(key): &GroupKey, is_overflow: bool) -> Vec<Cell> {
+pub fn key_cells(key: &GroupKey, is_overflow: bool) -> Vec<Cell> {
     let none = Cell::text(if is_overflow { "(the rest)" } else { "(none)" }).toned(Tone::Faint);
-    key.iter().map(|(_, value)| value.as_ref().map_or_else(|| none.clone(), Cell::text)).collect()
+    key.iter().map(|(_, value)| value.map_or_else(|| none.clone(), Cell::text)).collect()
 }
