@@ -43,7 +43,12 @@ impl<'a> Raw<'a> {
 
     /// Likewise, a thousand times over, as from seconds to milliseconds.
     pub fn thousandths(self) -> Option<u64> {
-        Decimal::parse(&format!("{}e3", self.numeral()?))?.rounded()
+        self.scaled(3)
+    }
+
+    /// Likewise, times ten to the power `exponent`.
+    pub fn scaled(self, exponent: i32) -> Option<u64> {
+        Decimal::parse_scaled(self.numeral()?, exponent)?.rounded()
     }
 
     /// A string, a number or a boolean as text.
@@ -53,6 +58,42 @@ impl<'a> Raw<'a> {
             b'[' | b'{' | b'n' => None,
             _ => str::from_utf8(self.0).ok().map(Cow::Borrowed),
         }
+    }
+
+    /// Likewise, undecoded. Anything else is empty.
+    pub fn text(self) -> Text<'a> {
+        match self.0 {
+            [b'"', spelling @ .., b'"'] => Text::new(spelling),
+            [] | [b'"' | b'[' | b'{' | b'n', ..] => Text::default(),
+            literal => Text::new(literal),
+        }
+    }
+
+    /// Whether it is there, and not null.
+    pub fn is_given(self) -> bool {
+        !matches!(self.0, b"" | b"null")
+    }
+
+    /// Itself, if it is given.
+    pub fn or(self, other: Self) -> Self {
+        if self.is_given() { self } else { other }
+    }
+
+    /// Looks at a value that may have been written as JSON within a string.
+    pub fn unquoted<T>(self, look: impl FnOnce(Raw<'_>) -> T) -> T {
+        match self.0.first() {
+            Some(b'"') => look(Raw(self.text().decode().as_bytes())),
+            _ => look(self),
+        }
+    }
+
+    /// What a dotted path leads to, through objects whose keys may have dots too.
+    pub fn at(self, path: &str) -> Self {
+        let below = |(key, value): (Text<'a>, Self)| match path.strip_prefix(&*key.decode())? {
+            "" => Some(value),
+            rest => Some(value.at(rest.strip_prefix('.')?)).filter(|found| found.is_given()),
+        };
+        self.members().find_map(below).unwrap_or_default()
     }
 
     /// The members of an object. Anything else has none.

@@ -16,6 +16,11 @@ impl Decimal {
         if let Ok(whole) = text.parse() {
             return Some(Self { negative: false, whole, has_fraction: false, half_or_more: false });
         }
+        Self::parse_scaled(text, 0)
+    }
+
+    /// Likewise, times ten to the power `scale`.
+    pub fn parse_scaled(text: &str, scale: i32) -> Option<Self> {
         let (negative, text) = split_sign(text);
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (integer, fraction) = mantissa.split_once('.').unwrap_or((mantissa, "0"));
@@ -25,7 +30,9 @@ impl Decimal {
             return None;
         }
         let shift = i64::from(exponent.parse().unwrap_or(u32::MAX));
-        let point = integer.len() as i64 + if exponent_is_negative { -shift } else { shift };
+        let point = integer.len() as i64
+            + i64::from(scale)
+            + if exponent_is_negative { -shift } else { shift };
 
         let mut number = Self { negative, whole: 0, has_fraction: false, half_or_more: false };
         // Twenty zeros saturate any number but 0, so a huge exponent costs no more than that.

@@ -22,6 +22,25 @@ impl<'a> Text<'a> {
         self.0
     }
 
+    /// Its start, spelled in at most `len` bytes.
+    pub fn head(self, len: usize) -> Self {
+        let is_whole = |&end: &usize| {
+            self.0.get(end).is_none_or(|next| {
+                !matches!(next, 0x80..0xC0) && !self.0[end.saturating_sub(5)..end].contains(&b'\\')
+            })
+        };
+        Self(&self.0[..(0..=len.min(self.0.len())).rev().find(is_whole).unwrap_or(0)])
+    }
+
+    pub fn strip_prefix(self, word: &str) -> Option<Self> {
+        self.0.strip_prefix(word.as_bytes()).map(Self)
+    }
+
+    /// Itself, unless it is empty.
+    pub fn or(self, other: Self) -> Self {
+        if self.0.is_empty() { other } else { self }
+    }
+
     /// The string itself. A lone surrogate becomes U+FFFD.
     pub fn decode(self) -> Cow<'a, str> {
         let mut rest = simdutf8::basic::from_utf8(self.0).expect("the cursor validated it");
