@@ -35,6 +35,9 @@ pub struct Coverage {
     /// Calls that a filter on time left out because their start is unknown.
     #[serde(default)]
     pub undated_calls: u64,
+    /// Some calls had no flag, and only their text could show a failure, so there may have been more.
+    #[serde(default)]
+    pub failures_lower_bound: bool,
     /// Input tokens of model turns without an answered call.
     pub unattributed_input_tokens: u64,
     /// Output tokens of those turns.
@@ -70,6 +73,7 @@ impl Coverage {
 
     pub(crate) fn merge(&mut self, other: &Self) {
         self.formats.extend(&other.formats);
+        self.failures_lower_bound |= other.failures_lower_bound;
         let room = SKIPPED_EXAMPLES.saturating_sub(self.skipped_examples.len());
         self.skipped_examples.extend(other.skipped_examples.iter().take(room).cloned());
         for (count, more) in [

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Event, Label, Labels, Offer, ScopeId, Scopes, SpentOn, Status, StoppedBy, Turn, Unknown,
+    Event, Label, Labels, Offer, Run, ScopeId, Scopes, SpentOn, Status, StoppedBy, Turn, Unknown,
 };
 use crate::error::{Place, Result};
 
@@ -48,6 +48,8 @@ pub struct Batch {
     pub turns: Vec<Turn>,
     /// Likewise.
     pub offers: Vec<Offer>,
+    /// Likewise. No later row is of an earlier batch's runs.
+    pub runs: Vec<Run>,
     /// The names of tools and subtools.
     pub labels: Labels,
     pub scopes: Scopes,

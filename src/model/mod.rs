@@ -17,6 +17,6 @@ pub use key::{Key, Memo, Subject, server_of};
 pub use labels::{Label, Labels};
 pub use rate::{Rate, known_sum, rounded_quotient};
 pub use scope::{Scope, ScopeId, ScopeParts, Scopes, is_part, packed};
-pub use turn::{Context, Offer, Turn, Usage};
+pub use turn::{Context, Offer, Run, Turn, Usage};
 pub use wanted::Wanted;
 pub use zone::Zone;

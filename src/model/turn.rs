@@ -12,6 +12,8 @@ pub struct Turn {
     pub duration_ms: Option<u64>,
     pub usage: Usage,
     pub context: Context,
+    /// It stands for any number of turns, of which only the sum is known.
+    pub is_total: bool,
     /// Its tokens were split over calls.
     pub is_attributed: bool,
 }
@@ -20,6 +22,17 @@ impl Turn {
     pub fn subject(&self) -> Subject<'static> {
         Subject::of_scope(self.scope, self.at_ms)
     }
+}
+
+/// One attempt at a task, in an evaluation or in training.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub scope: ScopeId,
+    pub at_ms: Option<u64>,
+    pub calls: u64,
+    pub errors: u64,
+    /// Input and output together.
+    pub tokens: Option<u64>,
 }
 
 /// An MCP server whose tools a model was told of.
@@ -58,6 +71,16 @@ impl Usage {
             hour_write_tokens: 0,
             output_tokens,
         }
+    }
+
+    /// From an input that includes the cache. If it is too small for that, it does not.
+    pub fn of_whole(input: u64, read: u64, written: u64, output: u64) -> Self {
+        Self::of_disjoint(
+            input.checked_sub(read.saturating_add(written)).unwrap_or(input),
+            read,
+            written,
+            output,
+        )
     }
 
     /// Combines two usages, count by count.

@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::filter::Filter;
 use crate::fold::Fold;
 use crate::formats::detect::{Detected, detect};
-use crate::formats::logs::Log;
+use crate::formats::logs::{Log, Part, Seen, TakeRuns};
 use crate::formats::{Coverage, Format, Origin, Settings, events};
 use crate::input::{Entry, OpenReader, Stream};
 use crate::model::rules::NO_EVENTS;
@@ -101,8 +101,13 @@ impl Reader {
         let settings = self.settings(entry, destination);
         match self.detect(entry, &mut stream, &settings) {
             Detected::Log(kind) => {
-                let log = kind.read(stream, pool, &settings, self.format.is_some())?;
-                Ok(Content::Log(Box::new(log)))
+                let read = |take_runs: TakeRuns<'_>| {
+                    kind.read(stream, pool, &settings, self.format.is_some(), take_runs)
+                };
+                match kind.traits.is_of_runs {
+                    true => self.read_runs(&entry.name, read, destination).map(Content::Done),
+                    false => read(&mut |_| Ok(())).map(|log| Content::Log(Box::new(log))),
+                }
             }
             Detected::Snapshot if !self.filter.keeps_all() => {
                 let message = "a filter needs the events, and a snapshot holds only counts; filter the trace instead";
@@ -180,6 +185,33 @@ impl Reader {
                 None => Err(error),
             },
         }
+    }
+
+    /// Runs have no copies, so they need not wait for their file's turn, nor for its end.
+    fn read_runs(
+        &self,
+        name: &str,
+        read: impl FnOnce(TakeRuns<'_>) -> Result<Log>,
+        destination: &mut dyn Destination,
+    ) -> Result<Notes> {
+        let mut notes = Notes::default();
+        destination.begin_file(name)?;
+        let mut take_runs = |log| {
+            let mut seen = Seen::default();
+            let settled = seen.settle(log, true);
+            notes.coverage.merge(&settled.log.coverage);
+            notes.coverage.unanswered_calls += seen.unanswered_calls();
+            (0..settled.part_sizes().len()).try_for_each(|number| {
+                let Part { batch, places } = settled.part(number)?;
+                let locate = &mut |mark| places[mark as usize];
+                let events = Events { batch: &batch, rows: &batch.rows, prepared: None, locate };
+                notes.record(&events, &self.filter);
+                destination.record(events)
+            })
+        };
+        read(&mut take_runs).and_then(&mut take_runs)?;
+        destination.end_file();
+        Ok(notes)
     }
 
     fn read_events(

@@ -201,7 +201,8 @@ impl<'r, 'a> Schedule<'r, 'a> {
         self.notes.merge(self.log_parts.notes);
         let Notes { coverage: mut outside_snapshots, tolerated, has_events, keys_found, why_empty } =
             self.notes;
-        outside_snapshots.unanswered_calls = self.seen.values().map(Seen::unanswered_calls).sum();
+        outside_snapshots.unanswered_calls +=
+            self.seen.values().map(Seen::unanswered_calls).sum::<u64>();
         let mut coverage = self.in_snapshots;
         coverage.merge(&outside_snapshots);
         let log_kind = coverage.formats.last().and_then(|format| format.log_kind());

@@ -195,6 +195,8 @@ struct StoredCoverage {
     unanswered_calls: u64,
     #[serde(default)]
     undated_calls: u64,
+    #[serde(default)]
+    failures_lower_bound: bool,
     unattributed_input_tokens: u64,
     unattributed_output_tokens: u64,
 }

@@ -34,13 +34,10 @@ pub struct Models(Vec<(SmolStr, u8, TurnTally)>);
 
 impl Models {
     pub fn record_turn(&mut self, batch: &Batch, turn: &Turn) {
-        let &Turn { scope, usage, duration_ms, .. } = turn;
-        let band = BAND_LIMITS.partition_point(|&limit| limit < usage.input_tokens) as u8;
-        self.record(
-            batch.scopes.get(scope).model,
-            band,
-            TurnTally { turns: 1, usage, duration_ms },
-        );
+        let &Turn { scope, usage, duration_ms, is_total, .. } = turn;
+        let band = BAND_LIMITS.partition_point(|&limit| limit < usage.input_tokens && !is_total);
+        let tally = TurnTally { turns: (!is_total).into(), usage, duration_ms };
+        self.record(batch.scopes.get(scope).model, band as u8, tally);
     }
 
     pub fn record(&mut self, model: Option<&str>, band: u8, tally: TurnTally) {

@@ -29,6 +29,10 @@ impl Repeats {
         rows: &[Row],
         mut position: impl FnMut(usize) -> Option<Position>,
     ) {
+        // Memory must not follow the number of runs in a file.
+        if !batch.runs.is_empty() {
+            self.end_file();
+        }
         for &(mark, hash) in &batch.repeats {
             let Ok(index) = rows.binary_search_by_key(&mark, |row| row.mark) else { continue };
             let event = batch.event(&rows[index]);

@@ -44,6 +44,7 @@ fn read_object(pull: &mut Pull<'_, '_>, members: &mut Map<String, Value>) -> Res
                 return Err(stop());
             }
             ValueType::String if key == "type" => json!(pull.string(WORD_BYTES, None)?),
+            ValueType::Array => pull.skip_value().map(|()| json!([]))?,
             _ => pull.skip_value().map(|()| Value::Null)?,
         };
         members

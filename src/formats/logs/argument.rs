@@ -83,3 +83,11 @@ pub fn of_words(words: &[Cow<'_, str>]) -> String {
         _ => words.join(" "),
     }
 }
+
+/// The script in the arguments of a shell.
+pub fn script(arguments: Raw<'_>) -> Option<Cow<'_, str>> {
+    arguments
+        .members()
+        .filter(|(key, _)| KEYS[..3].iter().any(|it| key == it))
+        .find_map(|(_, value)| text_of(value))
+}

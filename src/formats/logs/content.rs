@@ -28,7 +28,7 @@ impl<'a> Content<'a> {
         if let Self::List(parts) = self { parts } else { &[] }
     }
 
-    pub fn texts(&self) -> impl Iterator<Item = Text<'a>> {
+    pub fn texts(&self) -> impl Iterator<Item = Text<'a>> + Clone {
         let whole = if let Self::Text(text) = self { Some(*text) } else { None };
         whole.into_iter().chain(self.parts().iter().filter_map(|part| part.text))
     }
@@ -48,10 +48,12 @@ impl<'a> Content<'a> {
             .filter(|image| !image.is_empty())
     }
 
-    /// The texts, a line feed between each two.
     pub fn joined(&self) -> Option<Cow<'a, str>> {
-        self.texts()
-            .map(Text::decode)
-            .reduce(|joined, text| (joined.into_owned() + "\n" + &text).into())
+        joined(self.texts())
     }
+}
+
+/// The texts, a line feed between each two.
+pub fn joined<'a>(texts: impl Iterator<Item = Text<'a>>) -> Option<Cow<'a, str>> {
+    texts.map(Text::decode).reduce(|joined, text| (joined.into_owned() + "\n" + &text).into())
 }

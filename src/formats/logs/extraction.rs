@@ -7,8 +7,9 @@ use memchr::memmem::Finder;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::cutter::clip::Cut;
-use super::facts::{Arguments, SharedScope, shared_scope};
-use super::{Log, LogFormat, argument};
+use super::facts::{Answer, Arguments, NewCall, SharedScope, shared_scope};
+use super::id::Id;
+use super::{Log, LogFormat, argument, shell};
 use crate::error::Place;
 use crate::json::de::Raw;
 use crate::json::{Text, compacted, decoded_len};
@@ -23,12 +24,14 @@ pub struct Facts<Fact> {
     /// Neighbouring records mostly share their scope.
     last_scope: SharedScope,
     wanted: Wanted,
+    /// The keys of the [lists](super::cutter::Outline::lists) that the next record stands in.
+    pub lists: Vec<&'static str>,
 }
 
 impl<Fact> Facts<Fact> {
     pub fn new(wanted: &Wanted) -> Self {
-        let (facts, group_ends, last_scope) = Default::default();
-        Self { facts, group_ends, last_scope, wanted: wanted.clone() }
+        let (facts, group_ends, last_scope, lists) = Default::default();
+        Self { facts, group_ends, last_scope, wanted: wanted.clone(), lists }
     }
 
     pub fn take(&mut self) -> Self {
@@ -38,6 +41,7 @@ impl<Fact> Facts<Fact> {
             group_ends: std::mem::take(&mut self.group_ends),
             last_scope: self.last_scope.clone(),
             wanted: self.wanted.clone(),
+            lists: Vec::new(),
         }
     }
 
@@ -107,6 +111,55 @@ impl<'a, Fact> Extraction<'a, Fact> {
 
     pub fn wanted(&self) -> &Wanted {
         &self.facts.wanted
+    }
+
+    /// The keys of the lists that the record stands in, outermost first.
+    pub fn lists(&self) -> &[&'static str] {
+        &self.facts.lists
+    }
+
+    /// A call whose arguments are JSON, perhaps within a string. A shell's gets its subtool.
+    pub fn call(
+        &self,
+        id: Id,
+        tool: &str,
+        arguments: Raw<'_>,
+        started_at_ms: Option<u64>,
+    ) -> NewCall {
+        let label = |arguments: Raw<'_>| shell::label(&argument::script(arguments)?);
+        let subtool =
+            (self.wanted().hints && shell::is_shell(tool)).then(|| arguments.unquoted(label));
+        let arguments = match arguments.0.first() {
+            Some(b'"') => self.text_arguments(arguments.text()),
+            _ => self.json_arguments(arguments),
+        };
+        let (tool, subtool) = (tool.into(), subtool.flatten().map(Into::into));
+        NewCall { id, tool, subtool, started_at_ms, arguments: Some(arguments), spent_on: None }
+    }
+
+    /// A call that is written out as `text`, with the script or path that it is about.
+    pub fn written_call(&self, tool: &str, text: &str, about: &str) -> NewCall {
+        let subtool = (self.wanted().hints && shell::is_shell(tool)).then(|| shell::label(about));
+        let arguments = self.arguments(
+            text.as_bytes(),
+            text.len() as u64,
+            self.shown(|| argument::of_text(about)),
+        );
+        let (tool, subtool) = (tool.into(), subtool.flatten().map(Into::into));
+        NewCall {
+            id: Id::NONE,
+            tool,
+            subtool,
+            started_at_ms: None,
+            arguments: Some(arguments),
+            spent_on: None,
+        }
+    }
+
+    /// A success with these texts.
+    pub fn answer<'t>(&self, texts: impl Iterator<Item = Text<'t>> + Clone) -> Answer {
+        let text_bytes = texts.clone().map(|text| self.text_len(text)).sum();
+        Answer { text_bytes, digest: self.digest(texts.map(Text::spelling)), ..Answer::default() }
     }
 
     /// The length of a string once decoded, with what was clipped from it.

@@ -55,6 +55,8 @@ pub struct Answer<Failure = Failed> {
     /// The same for the same result, where that is recorded and repeats are wanted.
     pub digest: Option<u64>,
     pub failure: Option<Failure>,
+    /// The log has no flag, so only its text could say that the call failed.
+    pub is_guess: bool,
     /// The part of the duration that the tool says it worked.
     pub work_ms: Option<u64>,
 }
@@ -67,6 +69,7 @@ impl<Failure> Default for Answer<Failure> {
             text_bytes: 0,
             digest: None,
             failure: None,
+            is_guess: false,
             work_ms: None,
         }
     }
@@ -74,8 +77,16 @@ impl<Failure> Default for Answer<Failure> {
 
 impl Answer {
     pub fn with_failure<New>(self, convert: impl FnOnce(Failed) -> New) -> Answer<New> {
-        let Self { at_ms, stated_ms, text_bytes, digest, failure, work_ms } = self;
-        Answer { at_ms, stated_ms, text_bytes, digest, failure: failure.map(convert), work_ms }
+        let Self { at_ms, stated_ms, text_bytes, digest, failure, is_guess, work_ms } = self;
+        Answer {
+            at_ms,
+            stated_ms,
+            text_bytes,
+            digest,
+            failure: failure.map(convert),
+            is_guess,
+            work_ms,
+        }
     }
 }
 
@@ -116,4 +127,20 @@ pub fn timestamp_ms(text: Text<'_>) -> Option<u64> {
     let spelling = Some(text.spelling()).filter(|spelling| !spelling.is_empty())?;
     let timestamp = jiff::fmt::temporal::DateTimeParser::new().parse_timestamp(spelling);
     timestamp.ok()?.as_millisecond().try_into().ok()
+}
+
+/// A time in nanoseconds since 1970. One without an offset is in UTC.
+pub fn timestamp_ns(text: Text<'_>) -> Option<u64> {
+    let spelling = Some(text.spelling()).filter(|spelling| !spelling.is_empty())?;
+    let parser = jiff::fmt::temporal::DateTimeParser::new();
+    let in_utc = |_| jiff::tz::TimeZone::UTC.to_timestamp(parser.parse_datetime(spelling)?);
+    parser.parse_timestamp(spelling).or_else(in_utc).ok()?.as_nanosecond().try_into().ok()
+}
+
+/// A start and a duration in milliseconds. The duration is taken in nanoseconds and then rounded.
+pub fn times_ms(start_ns: Option<u64>, end_ns: Option<u64>) -> [Option<u64>; 2] {
+    const NANOSECONDS_PER_MS: u64 = 1_000_000;
+    let duration = start_ns.zip(end_ns).map(|(start, end)| end.saturating_sub(start));
+    [start_ns, duration]
+        .map(|ns| Some(ns?.saturating_add(NANOSECONDS_PER_MS / 2) / NANOSECONDS_PER_MS))
 }

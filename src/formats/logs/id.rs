@@ -12,6 +12,9 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 pub struct Id([u32; 3]);
 
 impl Id {
+    /// For a call or a result that has none.
+    pub const NONE: Self = Self([0; 3]);
+
     pub fn of(name: impl AsRef<[u8]>) -> Self {
         // Ids come from outside and index tables, so the hash is seeded. None is ever stored.
         static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(()));
@@ -45,7 +48,7 @@ impl Id {
         self.and(other.0.map(u32::to_le_bytes).as_flattened())
     }
 
-    fn table_hash(self) -> u64 {
+    pub fn table_hash(self) -> u64 {
         u64::from(self.0[0]) << 32 | u64::from(self.0[1])
     }
 }

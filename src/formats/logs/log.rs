@@ -14,10 +14,12 @@ use super::repeats::Repeats;
 use super::scoping::Scoping;
 use super::spool::Spool;
 use super::threads::{Thread, Threads};
-use crate::error::Place;
-use crate::formats::{Coverage, Settings};
+use crate::error::{Place, Result};
+use crate::formats::Coverage;
 use crate::limits;
-use crate::model::{Heading, Label, Labels, Offer, Scopes, SpentOn, StoppedBy, Usage, Wanted};
+use crate::model::{
+    Heading, Label, Labels, Offer, ScopeId, Scopes, SpentOn, StoppedBy, Usage, Wanted,
+};
 
 pub struct Log {
     pub kind: &'static LogKind,
@@ -48,6 +50,10 @@ pub struct Log {
     /// Results that were written before their calls, if those ever come.
     early_answers: HashMap<Id, Answer<StoredFailure>>,
     pub(super) scoping: Scoping,
+    /// For each run: its scope, and how many calls and turns there were at its end.
+    pub(super) runs: Vec<(ScopeId, [usize; 2])>,
+    /// Earlier runs of the file, which wait to be passed on.
+    pub(super) finished_runs: Vec<Log>,
 }
 
 /// The span that a call was made in.
@@ -59,11 +65,13 @@ pub struct Parent {
 }
 
 impl Log {
-    pub(super) fn new(kind: &'static LogKind, settings: &Settings) -> Self {
+    pub(super) fn new(kind: &'static LogKind, heading: Heading, wanted: Wanted) -> Self {
         Self {
             kind,
-            heading: settings.heading(kind.format),
-            wanted: settings.wanted.clone(),
+            heading,
+            wanted,
+            runs: Vec::new(),
+            finished_runs: Vec::new(),
             coverage: Coverage::of_file(kind.format, 0),
             calls: ById::default(),
             turns: ById::default(),
@@ -84,6 +92,20 @@ impl Log {
             early_answers: HashMap::default(),
             scoping: Scoping::default(),
         }
+    }
+
+    pub(super) fn finish(mut self) -> Result<Self> {
+        self.messages.texts.finish()?;
+        self.arguments.finish().map(|()| self)
+    }
+
+    /// Sets all that it holds aside, but for what is said of the whole file.
+    pub(super) fn set_runs_aside(&mut self) {
+        let empty = Self::new(self.kind, self.heading.clone(), self.wanted.clone());
+        let mut runs = std::mem::replace(self, empty);
+        self.coverage = std::mem::take(&mut runs.coverage);
+        self.finished_runs = std::mem::take(&mut runs.finished_runs);
+        self.finished_runs.push(runs);
     }
 
     /// Returns the call's index, unless it is a copy or has no usable name.
@@ -113,11 +135,8 @@ impl Log {
             }
         };
         if self.wanted.turns {
-            let context = [
-                self.threads.index(&self.scopes, self.scoping.current) as u64,
-                self.thread().compactions,
-            ];
-            self.repeats.call(call, context);
+            let Thread { name, compactions, .. } = *self.thread();
+            self.repeats.call(call, [name, compactions]);
         }
         if self.wanted.arguments {
             let shown = call.arguments.as_ref().and_then(|arguments| arguments.shown.as_deref());
@@ -138,6 +157,11 @@ impl Log {
         }
     }
 
+    pub(super) fn answer_at(&mut self, index: usize, answer: Answer) {
+        let answer = answer.with_failure(|failed| self.messages.store(failed));
+        self.answer_call(index, answer);
+    }
+
     pub(super) fn answer_call(&mut self, index: usize, answer: Answer<StoredFailure>) {
         let call = &mut self.calls[index];
         if call.state != State::Unanswered {
@@ -151,6 +175,7 @@ impl Log {
         call.context_bytes =
             Short::new(call.context_bytes.get().map(|bytes| bytes + answer.text_bytes));
         call.state = State::Succeeded;
+        self.coverage.failures_lower_bound |= answer.is_guess;
         self.repeats.answer(index, answer.digest);
         self.work_ms.extend(
             answer.work_ms.filter(|_| call.spent_on.is_none()).map(|ms| (index as u32, ms)),

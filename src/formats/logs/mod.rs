@@ -25,14 +25,16 @@ mod nested_spans;
 pub mod otlp;
 mod packed;
 mod repeats;
+mod run;
 mod scoping;
 mod settled;
 mod shell;
 mod spool;
+mod text_failure;
 mod threads;
 
 pub use copies::Seen;
-use cutter::Framing;
+use cutter::{Framing, Outline};
 use extraction::Extraction;
 use format_guard::FormatGuard;
 pub use log::Log;
@@ -48,6 +50,8 @@ use crate::pool::Pool;
 /// A format of logs. Its value is the state of reading one file.
 pub trait LogFormat: Default + 'static {
     const FRAMING: Framing;
+    /// For a format whose records may stand in a document.
+    const OUTLINE: Option<Outline> = None;
     const TRAITS: Traits = Traits::AGENT;
 
     /// The fields that it reads. Absent ones, and those of another type, take their defaults.
@@ -59,12 +63,14 @@ pub trait LogFormat: Default + 'static {
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence>;
 
     /// Whether a record is plainly of this format, which spares a second look for another.
-    fn is_familiar(record: &Self::Record<'_>) -> bool;
+    fn is_familiar(_: &Self::Record<'_>) -> bool {
+        false
+    }
 
     /// Runs on any thread and in any order, so it sees nothing but the record.
     fn extract(record: Self::Record<'_>, out: &mut Extraction<'_, Self::Fact>);
 
-    /// Likewise for the heading of a [group](Framing::heading_key).
+    /// Likewise for the heading of a [group](Framing::heading_key), or what comes before a [list](Outline).
     fn extract_heading(_: Self::Record<'_>, _: &mut Extraction<'_, Self::Fact>) {}
 
     /// Gets the facts of a file in order, each with the place of its record.
@@ -84,6 +90,10 @@ pub enum Confidence {
 pub struct Traits {
     /// Beyond those of JSON.
     pub more_extensions: &'static [&'static str],
+    /// The top-level keys that it reads, which are the columns needed of a table.
+    pub columns: &'static [&'static str],
+    /// Its logs are runs that have nothing to do with each other, so each can be passed on as it ends.
+    pub is_of_runs: bool,
     pub records_tool_tokens: bool,
     /// Whether a call that was made directly inside one of the same tool is a copy of it.
     pub has_nested_copies: bool,
@@ -99,13 +109,32 @@ pub struct Traits {
 impl Traits {
     const AGENT: Self = Self {
         more_extensions: &[],
+        columns: &[],
+        is_of_runs: false,
         records_tool_tokens: true,
         has_nested_copies: false,
         subagents_folder: None,
         when_empty: "the logs hold no tool call with a result",
         unreadable: |_, _| None,
     };
+    const SPANS: Self = Self {
+        records_tool_tokens: false,
+        has_nested_copies: true,
+        when_empty: "no span is a tool call",
+        ..Self::AGENT
+    };
+    const RUNS: Self = Self {
+        is_of_runs: true,
+        when_empty: "the runs hold no tool call with a result",
+        ..Self::AGENT
+    };
 }
+
+/// Takes some whole runs of a log that is still being read.
+pub type TakeRuns<'a> = &'a mut dyn FnMut(Log) -> Result<()>;
+
+type Read =
+    fn(&mut Stream<'_>, &Pool, &Settings, FormatGuard, &mut Log, TakeRuns<'_>) -> Result<()>;
 
 /// A [`LogFormat`], as a value that can stand in a list.
 pub struct LogKind {
@@ -113,7 +142,7 @@ pub struct LogKind {
     pub title: &'static str,
     pub traits: Traits,
     pub sniff: fn(&TopLevel<'_>) -> Option<Confidence>,
-    read: fn(&mut Stream<'_>, &Pool, &Settings, FormatGuard, &mut Log) -> Result<()>,
+    read: Read,
 }
 
 impl LogKind {
@@ -128,10 +157,13 @@ impl LogKind {
         pool: &Pool,
         settings: &Settings,
         is_named: bool,
+        take_runs: TakeRuns<'_>,
     ) -> Result<Log> {
         let guard = if is_named { FormatGuard::Unchecked } else { FormatGuard::Only(self.format) };
-        let mut log = Log::new(self, settings);
-        (self.read)(&mut stream, pool, settings, guard, &mut log)?;
-        log.messages.texts.finish().and_then(|()| log.arguments.finish()).map(|()| log)
+        let mut log = Log::new(self, settings.heading(self.format), settings.wanted.clone());
+        (self.read)(&mut stream, pool, settings, guard, &mut log, &mut |runs| {
+            take_runs(runs.finish()?)
+        })?;
+        log.finish()
     }
 }

@@ -104,6 +104,8 @@ pub enum TurnKind {
     },
     /// A request that is no part of a conversation that we can follow, such as an advisor's.
     Aside,
+    /// What any number of requests used together.
+    Total,
 }
 
 pub struct PackedTurn {

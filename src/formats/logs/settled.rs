@@ -1,11 +1,15 @@
 //! A log whose copies are known. Nothing in it changes any more, so any thread can turn any part of
 //! it into events.
 
+use std::ops::Range;
+
 use super::layers::Carried;
 use super::log::Log;
 use super::packed::{PackedCall, Short, State, TurnKind};
 use crate::error::{Place, Result};
-use crate::model::{Batch, Context, Event, Offer, Scope, Status, Turn, Unknown, Usage};
+use crate::model::{
+    Batch, Context, Event, Offer, Run, Scope, ScopeId, Status, Turn, Unknown, Usage,
+};
 
 /// The most calls, and the most turns, in one part.
 const PART_LEN: usize = 512;
@@ -95,6 +99,7 @@ impl Settled {
                     duration_ms: turn.duration_ms.get(),
                     usage,
                     context: self.context(index),
+                    is_total: turn.kind == TurnKind::Total,
                     is_attributed,
                 });
             }
@@ -103,7 +108,29 @@ impl Settled {
             let scope = part.batch.scopes.copy(&log.scopes, offer.scope);
             part.batch.offers.push(Offer { scope, ..offer.clone() });
         }
+        let mut before = [0; 2];
+        for &(scope, ends) in log.runs.iter().filter(|_| number == 0) {
+            let [calls, turns] = std::mem::replace(&mut before, ends);
+            let scope = part.batch.scopes.copy(&log.scopes, scope);
+            part.batch.runs.push(self.run(scope, calls..ends[0], turns..ends[1]));
+        }
         Ok(part)
+    }
+
+    fn run(&self, scope: ScopeId, calls: Range<usize>, turns: Range<usize>) -> Run {
+        let calls = || calls.clone().map(|call| &self.log.calls[call]);
+        let count = |state| calls().filter(|call| call.state == state).count() as u64;
+        let usages = turns.map(|turn| self.log.turns[turn].usage());
+        let tokens = usages
+            .map(|usage| usage.input_tokens + usage.output_tokens)
+            .fold(0, u64::saturating_add);
+        Run {
+            scope,
+            at_ms: calls().find_map(|call| call.started_at_ms.get()),
+            calls: count(State::Succeeded) + count(State::Failed),
+            errors: count(State::Failed),
+            tokens: (tokens > 0).then_some(tokens),
+        }
     }
 
     fn context(&self, turn: usize) -> Context {

@@ -53,6 +53,14 @@ const WITH_SUBCOMMANDS: [&str; 20] = [
     "yarn",
 ];
 
+/// Whether a tool runs scripts, going by its name.
+pub fn is_shell(tool: &str) -> bool {
+    ["bash", "shell", "terminal"]
+        .iter()
+        .any(|word| tool.split('_').any(|part| part.eq_ignore_ascii_case(word)))
+        || matches!(tool, "exec" | "exec_command" | "powershell" | "PowerShell")
+}
+
 /// The first two distinct programs of a script, joined by `+`.
 pub fn label(script: &str) -> Option<String> {
     let script = inside_windows_shell(script).unwrap_or(script);

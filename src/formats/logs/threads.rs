@@ -8,12 +8,16 @@ pub struct Threads {
     threads: ById<Thread>,
     /// Indexes into `threads`, for no scope and then for each scope.
     of_scope: Vec<Option<u32>>,
+    /// Keeps apart the threads of runs whose sessions are not known yet.
+    run: u64,
     /// When the user last wrote, until a model replies. A prompt may come before any scope.
     pub prompted_at_ms: Option<u64>,
 }
 
 #[derive(Default)]
 pub struct Thread {
+    /// A hash that no other thread of the file has.
+    pub name: u64,
     /// When it last had a prompt, a result or a word from the model.
     clock_ms: Option<u64>,
     /// The model's time that no turn has been charged with yet.
@@ -24,12 +28,18 @@ pub struct Thread {
 }
 
 impl Threads {
+    pub fn begin_run(&mut self, number: u64) {
+        self.run = number;
+        self.of_scope.clear();
+    }
+
     pub fn index(&mut self, scopes: &Scopes, id: ScopeId) -> usize {
         let slot = if id == ScopeId::NONE { 0 } else { id.index() + 1 };
         self.of_scope.resize(self.of_scope.len().max(slot + 1), None);
         *self.of_scope[slot].get_or_insert_with(|| {
             let [session, _, _, agent, _] = scopes.get(id).parts();
-            self.threads.insert(Id::of(session).and(agent), Thread::default()) as u32
+            let id = Id::of(session).and(agent).and(self.run.to_le_bytes());
+            self.threads.insert(id, Thread { name: id.table_hash(), ..Thread::default() }) as u32
         }) as usize
     }
 

@@ -260,6 +260,7 @@ impl Record<'_> {
             answer: Answer {
                 at_ms,
                 stated_ms: None,
+                is_guess: false,
                 text_bytes: block.content.text_bytes(out),
                 digest: block.content.digest(out),
                 failure: failure(block)

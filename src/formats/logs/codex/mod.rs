@@ -208,7 +208,7 @@ impl Rollout {
                 text_bytes: answer.text_bytes,
                 digest: answer.digest.filter(|_| still_runs.is_none()),
                 failure: own_failure,
-                work_ms: None,
+                ..Answer::default()
             },
         );
         match still_runs {

@@ -7,7 +7,8 @@ use std::io;
 use std::ops::Range;
 
 use crate::formats::chunks::{Chunks, FindRuns};
-use crate::json::decoded_len;
+use crate::json::de::{self, Raw};
+use crate::json::{Cursor, decoded_len};
 
 /// 4 KiB of text, even if all of it is spelled as six-byte escapes.
 const HEAD_BYTES: usize = 32 << 10;
@@ -19,9 +20,11 @@ const STUB_BYTES: usize = 128;
 const MAX_RECORD_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Until {
-    LineEnd,
-    ObjectEnd,
+pub enum Extent {
+    Line,
+    Object,
+    /// Up to the comma or bracket that follows a member or an element.
+    Value,
 }
 
 /// A stretch of a string that the copy lacks.
@@ -36,25 +39,19 @@ pub struct Cut {
 /// Reads past one record. `None` means that it was too long even so.
 pub fn copy(
     chunks: &mut Chunks<'_, impl FindRuns>,
-    until: Until,
+    extent: Extent,
 ) -> io::Result<Option<(Vec<u8>, Vec<Cut>)>> {
     let mut clipper = Clipper::default();
-    loop {
-        chunks.fill_to(1)?;
-        let (len, has_ended) = clipper.take(chunks.window.unread(), until);
-        chunks.window.advance(len);
-        if has_ended || len == 0 {
-            return Ok((!clipper.is_too_long).then_some((clipper.record, clipper.cuts)));
-        }
-    }
+    clipper.read(chunks, extent)?;
+    Ok((!clipper.is_too_long).then_some((clipper.record, clipper.cuts)))
 }
 
 #[derive(Default)]
-struct Clipper {
-    record: Vec<u8>,
+pub struct Clipper {
+    pub record: Vec<u8>,
     /// In order.
-    cuts: Vec<Cut>,
-    is_too_long: bool,
+    pub cuts: Vec<Cut>,
+    pub is_too_long: bool,
     depth: usize,
     string: Option<OpenString>,
 }
@@ -67,8 +64,46 @@ struct OpenString {
 }
 
 impl Clipper {
+    pub fn read(
+        &mut self,
+        chunks: &mut Chunks<'_, impl FindRuns>,
+        extent: Extent,
+    ) -> io::Result<()> {
+        if extent == Extent::Value && self.record.len() + HEAD_BYTES < ROOMY_RECORD_BYTES {
+            // Most values are too short to be clipped, and the cursor passes those much faster.
+            chunks.fill_to(HEAD_BYTES)?;
+            let unread = chunks.window.unread();
+            let mut cursor = Cursor::new(&unread[..unread.len().min(HEAD_BYTES)]);
+            let pass = |cursor: &mut Cursor<'_>| de::read::<Raw<'_>>(cursor).is_some();
+            let is_whole =
+                pass(&mut cursor) && (cursor.expect(b':').is_none() || pass(&mut cursor));
+            if is_whole && b",]}".contains(&cursor.next_token()) {
+                let len = cursor.at;
+                self.record.extend_from_slice(&unread[..len]);
+                chunks.window.advance(len);
+                return Ok(());
+            }
+        }
+        loop {
+            chunks.fill_to(1)?;
+            let (len, has_ended) = self.take(chunks.window.unread(), extent);
+            chunks.window.advance(len);
+            if has_ended || len == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Python writes numbers that JSON lacks.
+    fn spell_as_null(&mut self) {
+        let words = [&b"NaN"[..], b"-Infinity", b"Infinity"];
+        if let Some(word) = words.iter().find(|word| self.record.ends_with(word)) {
+            self.record.splice(self.record.len() - word.len().., *b"null");
+        }
+    }
+
     /// Returns how many of `bytes` belong to the record, and whether they end it.
-    fn take(&mut self, bytes: &[u8], until: Until) -> (usize, bool) {
+    fn take(&mut self, bytes: &[u8], extent: Extent) -> (usize, bool) {
         let mut at = 0;
         while at < bytes.len() {
             if self.record.len() > MAX_RECORD_BYTES {
@@ -79,7 +114,7 @@ impl Clipper {
                     self.string.take().map(|open| OpenString { start: 0, cut: None, ..open });
             }
             let byte = bytes[at];
-            if byte == b'\n' && (until == Until::LineEnd || self.string.is_some()) {
+            if byte == b'\n' && (extent == Extent::Line || self.string.is_some()) {
                 return (at + 1, true);
             }
             let mut len = 1;
@@ -95,14 +130,22 @@ impl Clipper {
                     let start = self.record.len() + 1;
                     self.string = Some(OpenString { start, is_escaped: false, cut: None });
                 }
+                (None, b',' | b']' | b'}') if extent == Extent::Value && self.depth == 0 => {
+                    return (at, true);
+                }
+                (None, b'[') if extent == Extent::Value => self.depth += 1,
+                (None, b']') if extent == Extent::Value => self.depth -= 1,
                 (None, b'{') => self.depth += 1,
                 (None, b'}') => self.depth = self.depth.saturating_sub(1),
                 (None, _) => {}
             }
             self.record.extend_from_slice(&bytes[at..at + len]);
             at += len;
+            if self.string.is_none() && matches!(byte, b'N' | b'y') {
+                self.spell_as_null();
+            }
             self.clip(HEAD_BYTES);
-            if until == Until::ObjectEnd && self.depth == 0 {
+            if extent == Extent::Object && self.depth == 0 {
                 return (at, true);
             }
         }

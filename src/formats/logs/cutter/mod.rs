@@ -7,17 +7,19 @@
 
 pub mod clip;
 mod damage;
+mod outline;
 mod runs;
 mod walk;
 
-use clip::{Cut, Until};
+use clip::{Cut, Extent};
 use damage::Rereads;
+pub use outline::Outline;
 use runs::RecordRuns;
 pub use walk::Framing;
 use walk::{Found, Walk};
 
 use super::extraction::{Extraction, Facts};
-use super::{FormatGuard, Log, LogFormat};
+use super::{FormatGuard, Log, LogFormat, TakeRuns};
 use crate::error::{Error, Place, Result};
 use crate::formats::chunks::Chunks;
 use crate::formats::{Origin, Settings};
@@ -173,10 +175,14 @@ pub fn read<F: LogFormat>(
     settings: &Settings,
     guard: FormatGuard,
     log: &mut Log,
+    take_runs: TakeRuns<'_>,
 ) -> Result<()> {
+    let outline = F::OUTLINE
+        .filter(|outline| outline.is_always || outline.suits(stream.prefix(UNCLIPPED_BYTES)));
+    let finds_runs = settings.tuning.scanner.is_some() && outline.is_none();
     let (walk, at_record) = Walk::for_input(&F::FRAMING, stream.prefix(OPENING_BYTES));
     let cutter = move |walk| Cutter::<F> { walk, guard, facts: Facts::new(&settings.wanted) };
-    let new_finder = move || RecordRuns(settings.tuning.scanner.map(|_| cutter(at_record)));
+    let new_finder = move || RecordRuns(finds_runs.then(|| cutter(at_record)));
     let mut reader = InOrder {
         chunks: Chunks::new(Origin::of(stream), pool, settings, new_finder),
         cutter: cutter(walk),
@@ -184,11 +190,15 @@ pub fn read<F: LogFormat>(
         rereads: Rereads::default(),
         format: F::default(),
         log,
+        take_runs,
     };
-    reader.read_all()?;
+    match outline {
+        Some(outline) => reader.read_outline(&outline)?,
+        None => reader.read_all()?,
+    }
     reader.log.coverage.bytes = reader.chunks.window.end();
     reader.format.finish(reader.log);
-    Ok(())
+    reader.log.finished_runs.drain(..).try_for_each(reader.take_runs)
 }
 
 /// The thread that goes through a log in order.
@@ -200,6 +210,7 @@ struct InOrder<'a, F: LogFormat> {
     rereads: Rereads,
     format: F,
     log: &'a mut Log,
+    take_runs: TakeRuns<'a>,
 }
 
 impl<F: LogFormat> InOrder<'_, F> {
@@ -211,6 +222,7 @@ impl<F: LogFormat> InOrder<'_, F> {
             if let Some((run, ..)) = self.chunks.take_run(|_| fits) {
                 self.cutter.walk = run.content.walk_after;
                 run.content.facts.apply(&mut self.format, start.line, self.log);
+                self.apply_facts(start.line)?;
                 (is_last, is_retry) = (false, false);
                 continue;
             }
@@ -219,7 +231,7 @@ impl<F: LogFormat> InOrder<'_, F> {
             let stop = self.cutter.cut(&mut text, until);
             let (len, line_feeds) = (text.cursor.at, text.line_feeds);
             self.chunks.window.advance_over(len, line_feeds);
-            self.cutter.facts.apply(&mut self.format, start.line, self.log);
+            self.apply_facts(start.line)?;
             match stop {
                 Stop::Reached => {}
                 Stop::RanOut if is_last => {
@@ -250,8 +262,8 @@ impl<F: LogFormat> InOrder<'_, F> {
         {
             return self.pass_damage(UNCLIPPED_BYTES);
         }
-        let until = if is_line { Until::LineEnd } else { Until::ObjectEnd };
-        let Some((bytes, cuts)) = clip::copy(&mut self.chunks, until).map_err(Error::reading)?
+        let extent = if is_line { Extent::Line } else { Extent::Object };
+        let Some((bytes, cuts)) = clip::copy(&mut self.chunks, extent).map_err(Error::reading)?
         else {
             self.count_damage(self.chunks.window.offset() - start.byte);
             return Ok(());
@@ -270,7 +282,7 @@ impl<F: LogFormat> InOrder<'_, F> {
             }
             _ => {}
         }
-        self.cutter.facts.apply(&mut self.format, start.line, self.log);
+        self.apply_facts(start.line)?;
         Ok(())
     }
 
@@ -283,7 +295,7 @@ impl<F: LogFormat> InOrder<'_, F> {
             let lost = self.cutter.salvage(Text::new(line, start.byte, true));
             self.chunks.window.advance(line.len());
             self.count_damage(lost);
-            self.cutter.facts.apply(&mut self.format, start.line, self.log);
+            self.apply_facts(start.line)?;
             return Ok(());
         }
         // The next whole record may be of another group.
@@ -298,6 +310,11 @@ impl<F: LogFormat> InOrder<'_, F> {
             if found.map_err(Error::reading)? { self.at_record } else { Walk::OUTSIDE };
         self.count_damage(self.chunks.window.offset() - start.byte);
         Ok(())
+    }
+
+    fn apply_facts(&mut self, first_line: u64) -> Result<()> {
+        self.cutter.facts.apply(&mut self.format, first_line, self.log);
+        self.log.finished_runs.drain(..).try_for_each(&mut *self.take_runs)
     }
 
     fn count_damage(&mut self, lost_bytes: u64) {

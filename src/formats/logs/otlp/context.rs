@@ -70,9 +70,6 @@ pub fn usage(span: &Span<'_>) -> Option<Usage> {
             None => return None,
         }
         .map(|count| count.unwrap_or(0));
-    let cached = read.saturating_add(written);
-    // The conventions count the cache within the input, but some instrumentations do not.
-    let usage =
-        Usage::of_disjoint(input.checked_sub(cached).unwrap_or(input), read, written, output);
+    let usage = Usage::of_whole(input, read, written, output);
     (usage != Usage::default()).then_some(usage)
 }

@@ -44,7 +44,7 @@ const RESULT: &[&str] = &[
 
 pub struct ToolSpan {
     pub call: NewCall,
-    pub answer: Answer,
+    pub answer: Option<Answer>,
     /// Only the span's own: a model's usage is repeated all the way up the tree.
     pub tokens: [u64; 2],
     pub parent: Option<Id>,
@@ -117,13 +117,13 @@ pub fn fact(span: &Span<'_>, out: &Extraction<'_, Fact>) -> Option<Fact> {
     };
     Some(Fact::Tool(ToolSpan {
         call,
-        answer: Answer {
+        answer: Some(Answer {
             stated_ms: duration_ms,
             text_bytes: result.map_or(0, |text| out.text_len(text)),
             digest: result.and_then(|text| out.digest([text.spelling()])),
             failure,
             ..Answer::default()
-        },
+        }),
         tokens: [INPUT_TOKENS, OUTPUT_TOKENS]
             .map(|keys| span.count(keys).unwrap_or(0).min(limits::NUMBER)),
         parent,

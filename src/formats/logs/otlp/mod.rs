@@ -4,7 +4,8 @@ mod context;
 mod conventions;
 mod span;
 
-use conventions::{Phase, ToolSpan};
+use conventions::Phase;
+pub use conventions::ToolSpan;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use span::Span;
@@ -79,11 +80,9 @@ impl LogFormat for Export {
         heading_key: Some("resource"),
     };
     const TRAITS: Traits = Traits {
-        records_tool_tokens: false,
-        has_nested_copies: true,
         when_empty: "no span is a tool call, and OTLP logs or metrics are not read",
         unreadable,
-        ..Traits::AGENT
+        ..Traits::SPANS
     };
 
     type Record<'a> = Span<'a>;
@@ -153,7 +152,7 @@ impl LogFormat for Export {
             Fact::Link { span, parent } => _ = log.span_parents.insert(span, parent),
             Fact::Tool(ToolSpan { call, answer, tokens, parent, is_mcp_client }) => {
                 let Some(index) = log.call(&call, place) else { return };
-                log.answer(call.id, answer);
+                answer.into_iter().for_each(|answer| log.answer_at(index, answer));
                 log.own_tokens.extend((tokens != [0; 2]).then_some((index as u32, tokens)));
                 log.parents.extend(parent.map(|span| Parent {
                     call: index as u32,

@@ -4,11 +4,10 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
+use crate::formats::logs::facts::times_ms;
 use crate::formats::logs::id::Id;
 use crate::json::Text;
 use crate::json::de::Raw;
-
-const NANOSECONDS_PER_MS: u64 = 1_000_000;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -23,6 +22,9 @@ pub struct Span<'a> {
     /// Read only for a failure.
     pub events: Raw<'a>,
     pub status: SpanStatus<'a>,
+    /// Its start and end in nanoseconds, where they were spelled otherwise.
+    #[serde(skip)]
+    pub times_ns: Option<[Option<u64>; 2]>,
 }
 
 #[derive(Default, Deserialize)]
@@ -37,14 +39,14 @@ pub struct Attribute<'a> {
 pub struct AnyValue<'a> {
     pub string_value: Text<'a>,
     #[serde(alias = "doubleValue", alias = "boolValue")]
-    int_value: Raw<'a>,
+    pub int_value: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct SpanEvent<'a> {
     pub name: Text<'a>,
-    pub attributes: Vec<Attribute<'a>>,
+    pub attributes: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,18 +92,36 @@ impl<'a> Span<'a> {
     pub fn exception(&self) -> [Option<Text<'a>>; 2] {
         let events: Vec<SpanEvent<'a>> = self.events.read().unwrap_or_default();
         let exceptions = || events.iter().filter(|event| event.name == "exception");
-        ["exception.type", "exception.message"]
-            .map(|key| exceptions().find_map(|event| text_of(&event.attributes, &[key])))
+        ["exception.type", "exception.message"].map(|key| {
+            exceptions().find_map(|event| text_of(&attributes(event.attributes), &[key]))
+        })
     }
 
-    /// Its start and its duration, which is taken in nanoseconds and then rounded.
+    /// Its start and its duration.
     pub fn times_ms(&self) -> [Option<u64>; 2] {
+        let own = || [self.start_time_unix_nano, self.end_time_unix_nano].map(Raw::unsigned);
         // Protobuf cannot tell a time of 0 from none.
-        let [start, end] = [self.start_time_unix_nano, self.end_time_unix_nano]
-            .map(|ns| ns.unsigned().filter(|&ns| ns > 0));
-        let duration = start.zip(end).map(|(start, end)| end.saturating_sub(start));
-        [start, duration]
-            .map(|ns| Some(ns?.saturating_add(NANOSECONDS_PER_MS / 2) / NANOSECONDS_PER_MS))
+        let [start, end] = self.times_ns.unwrap_or_else(own).map(|ns| ns.filter(|&ns| ns > 0));
+        times_ms(start, end)
+    }
+}
+
+impl<'a> Attribute<'a> {
+    /// With a value that is plain JSON.
+    pub fn plain(key: Text<'a>, value: Raw<'a>) -> Self {
+        let value = match value.0.first() {
+            Some(b'"') => AnyValue { string_value: value.text(), ..AnyValue::default() },
+            _ => AnyValue { int_value: value, ..AnyValue::default() },
+        };
+        Self { key, value }
+    }
+}
+
+/// As OTLP lists them, or as a plain object.
+pub fn attributes(json: Raw<'_>) -> Vec<Attribute<'_>> {
+    match json.0.first() {
+        Some(b'{') => json.members().map(|(key, value)| Attribute::plain(key, value)).collect(),
+        _ => json.read().unwrap_or_default(),
     }
 }
 
