@@ -43,6 +43,7 @@ formats! {
     ClaudeCode: "claude-code", "Claude Code transcripts", logs::claude_code::Transcript;
     Codex: "codex", "Codex rollouts", logs::codex::Rollout;
     Otlp: "otlp", "OpenTelemetry (OTLP/JSON) traces", logs::otlp::Export;
+    SweAgent: "swe-agent", "SWE-agent trajectories", logs::swe_agent::Trajectory;
 }
 
 impl Format {

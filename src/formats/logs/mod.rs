@@ -30,6 +30,7 @@ mod scoping;
 mod settled;
 mod shell;
 mod spool;
+pub mod swe_agent;
 mod text_failure;
 mod threads;
 
