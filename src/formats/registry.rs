@@ -44,6 +44,8 @@ formats! {
     Codex: "codex", "Codex rollouts", logs::codex::Rollout;
     Otlp: "otlp", "OpenTelemetry (OTLP/JSON) traces", logs::otlp::Export;
     SweAgent: "swe-agent", "SWE-agent trajectories", logs::swe_agent::Trajectory;
+    MiniSweAgent: "mini-swe-agent", "mini-swe-agent trajectories", logs::chat::Mini;
+    Chat: "chat", "chat transcripts", logs::chat::Chat;
 }
 
 impl Format {
