@@ -43,6 +43,7 @@ formats! {
     ClaudeCode: "claude-code", "Claude Code transcripts", logs::claude_code::Transcript;
     Codex: "codex", "Codex rollouts", logs::codex::Rollout;
     Otlp: "otlp", "OpenTelemetry (OTLP/JSON) traces", logs::otlp::Export;
+    Atif: "atif", "ATIF trajectories", logs::atif::Trajectory;
     SweAgent: "swe-agent", "SWE-agent trajectories", logs::swe_agent::Trajectory;
     MiniSweAgent: "mini-swe-agent", "mini-swe-agent trajectories", logs::chat::Mini;
     Chat: "chat", "chat transcripts", logs::chat::Chat;

@@ -9,6 +9,7 @@
 //! To add a format, implement [`LogFormat`] in a file of its own, and give it a line in the registry.
 
 mod argument;
+pub mod atif;
 pub mod chat;
 pub mod claude_code;
 pub mod codex;
