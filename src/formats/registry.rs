@@ -44,6 +44,7 @@ formats! {
     Codex: "codex", "Codex rollouts", logs::codex::Rollout;
     Otlp: "otlp", "OpenTelemetry (OTLP/JSON) traces", logs::otlp::Export;
     Atif: "atif", "ATIF trajectories", logs::atif::Trajectory;
+    Inspect: "inspect", "Inspect logs", logs::inspect::EvalLog;
     SweAgent: "swe-agent", "SWE-agent trajectories", logs::swe_agent::Trajectory;
     MiniSweAgent: "mini-swe-agent", "mini-swe-agent trajectories", logs::chat::Mini;
     Chat: "chat", "chat transcripts", logs::chat::Chat;

@@ -20,6 +20,7 @@ mod extraction;
 mod facts;
 mod format_guard;
 mod id;
+pub mod inspect;
 mod layers;
 mod log;
 mod messages;
