@@ -1,5 +1,6 @@
 //! Tells an input's format from a bounded prefix, never from its name.
 
+use super::logs::otlp::flat;
 use super::logs::{Confidence, LogKind};
 use super::registry::LOG_KINDS;
 use super::{Format, Origin, Settings, events};
@@ -13,8 +14,6 @@ use crate::pool::Pool;
 const SHORT_PREFIX_BYTES: usize = 64 << 10;
 const LONG_PREFIX_BYTES: usize = 4 << 20;
 
-const CONSOLE_SPANS: &str =
-    "these are OpenTelemetry's console spans, which are not read; export them as OTLP/JSON";
 const NO_TRACE: &str = "it is no trace in a format that is read";
 
 /// How other programs' archives and compressed files begin.
@@ -115,9 +114,9 @@ fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Dete
             |confidence| kinds.iter().find(|kind| (kind.sniff)(&record) == Some(confidence));
         may_be_ours |= is_first && Field::REQUIRED.iter().any(|field| record.has(field.key()));
         let ours = Detected::Events { has_events_field: false };
-        if is_first && is_console_span(&record) {
-            return Ok(Detected::Unreadable(CONSOLE_SPANS));
-        } else if let Some(Raw(list)) = record.get("events").filter(|_| is_first && !in_array) {
+        let may_be_document =
+            is_first && !in_array && (kinds.is_empty() || !flat::is_span(&record));
+        if let Some(Raw(list)) = record.get("events").filter(|_| may_be_document) {
             let has_events_field = record.is_whole && events::has_required_keys(&record);
             let detected = match list.first() {
                 Some(&byte) if byte != b'[' && !has_events_field => {
@@ -155,17 +154,6 @@ fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Dete
             cursor.at = after_damage(prefix, start, cursor.at);
         }
     }
-}
-
-/// What the OpenTelemetry SDKs' console exporters print has an `events` key too.
-fn is_console_span(record: &TopLevel<'_>) -> bool {
-    let has_span_id = record.has("context") && record.mentions(r#""span_id""#)
-        || record.has("span_id")
-        || record.has("spanId");
-    has_span_id
-        && record.has("name")
-        && record.has("events")
-        && !record.mentions(r#""started_at_ms""#)
 }
 
 /// Where to look for the next record. The parser takes the lines after a cut one for its rest, and

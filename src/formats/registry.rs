@@ -47,6 +47,7 @@ formats! {
     Inspect: "inspect", "Inspect logs", logs::inspect::EvalLog;
     SweAgent: "swe-agent", "SWE-agent trajectories", logs::swe_agent::Trajectory;
     MiniSweAgent: "mini-swe-agent", "mini-swe-agent trajectories", logs::chat::Mini;
+    Spans: "spans", "flat spans", logs::otlp::flat::Spans;
     Chat: "chat", "chat transcripts", logs::chat::Chat;
 }
 

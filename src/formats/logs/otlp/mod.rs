@@ -2,6 +2,7 @@
 
 mod context;
 mod conventions;
+pub mod flat;
 mod span;
 
 use conventions::Phase;
