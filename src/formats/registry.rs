@@ -48,6 +48,7 @@ formats! {
     SweAgent: "swe-agent", "SWE-agent trajectories", logs::swe_agent::Trajectory;
     MiniSweAgent: "mini-swe-agent", "mini-swe-agent trajectories", logs::chat::Mini;
     Spans: "spans", "flat spans", logs::otlp::flat::Spans;
+    Jaeger: "jaeger", "Jaeger traces", logs::otlp::jaeger::Traces;
     Chat: "chat", "chat transcripts", logs::chat::Chat;
 }
 

@@ -3,6 +3,7 @@
 mod context;
 mod conventions;
 pub mod flat;
+pub mod jaeger;
 mod span;
 
 use conventions::Phase;
