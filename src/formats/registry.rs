@@ -49,6 +49,7 @@ formats! {
     MiniSweAgent: "mini-swe-agent", "mini-swe-agent trajectories", logs::chat::Mini;
     Spans: "spans", "flat spans", logs::otlp::flat::Spans;
     Jaeger: "jaeger", "Jaeger traces", logs::otlp::jaeger::Traces;
+    Langfuse: "langfuse", "Langfuse observations", logs::langfuse::Observations;
     Chat: "chat", "chat transcripts", logs::chat::Chat;
 }
 

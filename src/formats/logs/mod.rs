@@ -21,6 +21,7 @@ mod facts;
 mod format_guard;
 mod id;
 pub mod inspect;
+pub mod langfuse;
 mod layers;
 mod log;
 mod messages;
