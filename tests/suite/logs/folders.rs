@@ -174,8 +174,8 @@ fn an_events_key_makes_no_document_of_an_event_or_of_a_span() {
     let span =
         json!({ "name": "chat", "context": { "span_id": "0x1" }, "events": [], "links": [] });
     let folder = Folder::with(&[("d/a.json", &event("")), ("d/spans.json", &format!("{span:#}"))]);
-    folder.run("summarize d/a.json d/spans.json").fails(1, "console spans");
-    assert!(found(&folder, "").1[0].contains("console spans"));
+    let report = folder.run("report d --format json").json();
+    assert_eq!(report["coverage"]["formats"], json!(["events", "spans"]));
 }
 
 #[test]
