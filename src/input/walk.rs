@@ -26,6 +26,10 @@ pub fn trace_files(
     let has_wanted_name = |path: &Path| ends_with(path, extensions) || has_snapshot_name(path);
     let (mut link_targets, mut strays) = (HashSet::new(), Vec::new());
     let is_followed = |entry: &DirEntry| {
+        // Claude Code keeps what tools returned there, which can be any JSON.
+        if entry.depth() > 0 && entry.file_name() == "tool-results" {
+            return false;
+        }
         !entry.path_is_symlink() || {
             let target = entry.path().canonicalize().ok();
             let is_allowed = roots.is_none_or(|roots| {
@@ -97,14 +101,14 @@ pub fn has_snapshot_name(path: &Path) -> bool {
 
 /// Whatever compression or rotation has added, as in `trace.jsonl.2.gz` or `trace.jsonl-20260301`.
 fn ends_with(path: &Path, extensions: &[&str]) -> bool {
-    let name = path.as_os_str().as_encoded_bytes();
-    let name = PACKED_EXTENSIONS.iter().find_map(|end| strip_end(name, end)).unwrap_or(name);
+    let whole = path.as_os_str().as_encoded_bytes();
+    let name = PACKED_EXTENSIONS.iter().find_map(|end| strip_end(whole, end)).unwrap_or(whole);
     let rotation = name
         .iter()
         .rev()
         .take_while(|byte| byte.is_ascii_digit() || b".-_T:".contains(byte))
         .count();
-    [name, &name[..name.len() - rotation]]
+    [whole, name, &name[..name.len() - rotation]]
         .iter()
         .any(|name| extensions.iter().any(|end| strip_end(name, end).is_some()))
 }
