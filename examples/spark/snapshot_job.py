@@ -25,7 +25,7 @@ import pyspark
 from pyspark import RDD, SparkContext, SparkFiles, TaskContext
 
 # The names that agenttrace itself looks for in a folder.
-TRACE_NAME = re.compile(r"\.(json|jsonl|ndjson|snap)(\.(gz|zst|zstd))?$", re.IGNORECASE)
+TRACE_NAME = re.compile(r"\.(json|jsonl|ndjson|snap|traj|eval|parquet|binpb|pb|bin|zst)(\.(gz|zst|zstd))?$", re.IGNORECASE)
 # Keeps a command line well within the system's limit.
 MAX_BATCH_FILES = 500
 COPY_BYTES = 1 << 20
@@ -150,7 +150,7 @@ def list_files(spark: SparkContext, glob: str) -> list[File]:
         found = filesystem.listFiles(match.getPath(), True)
         while found.hasNext():
             status = found.next()
-            if TRACE_NAME.search(uri := status.getPath().toString()):
+            if TRACE_NAME.search(uri := status.getPath().toString()) and "/tool-results/" not in uri:
                 files.add(File(uri, status.getLen()))
     return sorted(files, key=lambda file: file.uri)
 

@@ -1,5 +1,6 @@
 //! Tells an input's format from a bounded prefix, never from its name.
 
+use super::binary::Binary;
 use super::logs::otlp::flat;
 use super::logs::{Confidence, LogKind};
 use super::registry::LOG_KINDS;
@@ -17,7 +18,7 @@ const LONG_PREFIX_BYTES: usize = 4 << 20;
 const NO_TRACE: &str = "it is no trace in a format that is read";
 
 /// How other programs' archives and compressed files begin.
-const OTHER_PACKINGS: [(&[u8], &str); 4] = [
+const OTHER_PACKINGS: [(&[u8], &str); 3] = [
     (
         b"\xFD7zXZ\0",
         "it is compressed with xz, which is not read; use gzip or zstd, or pipe it through xzcat",
@@ -30,7 +31,6 @@ const OTHER_PACKINGS: [(&[u8], &str); 4] = [
         b"\x04\x22\x4D\x18",
         "it is compressed with LZ4, which is not read; use gzip or zstd, or pipe it through lz4cat",
     ),
-    (b"PK\x03\x04", "it is a ZIP archive, which is not read; unpack it first"),
 ];
 
 pub enum Detected {
@@ -41,10 +41,30 @@ pub enum Detected {
     },
     Log(&'static LogKind),
     Snapshot,
+    /// What it holds is told once it has been opened.
+    Binary(Binary),
     /// Something that we know and do not read, with the reason.
     Unreadable(&'static str),
     /// Read as ours if it was named. If it was found in a folder, it is passed over for this reason.
     Undecided(&'static str),
+}
+
+#[cfg(feature = "parquet")]
+impl Detected {
+    /// The top-level keys that will be read of each record, if that is known.
+    pub fn keys(&self, settings: &Settings) -> Option<Vec<String>> {
+        let own = match self {
+            Self::Log(kind) if !kind.traits.columns.is_empty() => kind.traits.columns.to_vec(),
+            Self::Events { .. } => Field::ALL.iter().map(|field| field.key()).collect(),
+            _ => return None,
+        };
+        Some(
+            own.into_iter()
+                .map(str::to_owned)
+                .chain(settings.wanted.parts.iter().cloned())
+                .collect(),
+        )
+    }
 }
 
 /// `format` overrides what the content says, unless that is a snapshot. `reopen` gives the input
@@ -62,6 +82,8 @@ pub fn detect<'a>(
         OTHER_PACKINGS.iter().find(|(magic, _)| prefix.starts_with(magic))
     {
         return Detected::Unreadable(reason);
+    } else if let Some(binary) = Binary::of(prefix) {
+        return Detected::Binary(binary);
     } else if let Some(kind) = format.and_then(Format::log_kind) {
         return Detected::Log(kind);
     }

@@ -1,5 +1,6 @@
 //! The formats that we read. Each sees bytes and yields events.
 
+pub mod binary;
 mod chunks;
 mod coverage;
 pub mod detect;

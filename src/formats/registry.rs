@@ -81,7 +81,12 @@ impl Format {
 /// How the names of files that may be traces end.
 pub fn extensions() -> Vec<&'static str> {
     let of_logs = LOG_KINDS.iter().flat_map(|kind| kind.traits.more_extensions);
-    [".json", ".jsonl", ".ndjson"].iter().chain(of_logs).copied().collect()
+    [".json", ".jsonl", ".ndjson"]
+        .iter()
+        .chain(of_logs)
+        .chain(&super::binary::EXTENSIONS)
+        .copied()
+        .collect()
 }
 
 impl fmt::Display for Format {

@@ -26,7 +26,7 @@ pub struct Stream<'a> {
     failure: Option<io::Error>,
     has_ended: bool,
     rest: BoxedReader<'a>,
-    progress: Progress,
+    pub progress: Progress,
     /// A regular file, and its first bytes as stored.
     file: Option<(SizedFile, Vec<u8>)>,
 }
@@ -62,15 +62,37 @@ impl<'a> Stream<'a> {
         raw.by_ref().take(MAGIC_BYTES as u64).read_to_end(&mut magic)?;
         let bytes = decompress(&magic, io::Cursor::new(magic.clone()).chain(raw), pool);
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        Ok(Self {
+        Ok(Self { file: file.map(|file| (file, magic)), ..Self::of_json(text, progress) })
+    }
+
+    /// For text that needs no decoding, and whose bytes are counted elsewhere.
+    pub fn of_json(text: impl Read + 'a, progress: &Progress) -> Self {
+        let (rest, progress) = (Box::new(text), progress.clone());
+        Self {
             prefix: Vec::new(),
             replayed: 0,
             failure: None,
             has_ended: false,
-            rest: Box::new(text),
-            progress: progress.clone(),
-            file: file.map(|file| (file, magic)),
-        })
+            rest,
+            progress,
+            file: None,
+        }
+    }
+
+    /// For a format that needs seeking. What is not a plain file is copied to a temporary one.
+    #[cfg(any(feature = "parquet", feature = "zip"))]
+    pub fn into_file(mut self) -> crate::error::Result<File> {
+        if let Some(plain) = self.plain_file() {
+            plain.count(0, plain.len() as usize);
+            return plain.file.file.try_clone().map_err(Error::reading);
+        }
+        let no_room = |cause| Error::in_temporary_folder("a copy of the input", cause);
+        let (mut file, mut buffer) =
+            (tempfile::tempfile().map_err(no_room)?, vec![0; COMPRESSED_BUFFER_BYTES]);
+        while let len @ 1.. = self.read(&mut buffer).map_err(Error::reading)? {
+            io::Write::write_all(&mut file, &buffer[..len]).map_err(no_room)?;
+        }
+        Ok(file)
     }
 
     /// The first `len` bytes, or fewer if the input ends or fails before that.

@@ -99,7 +99,13 @@ impl Reader {
         destination: &mut dyn Destination,
     ) -> Result<Content> {
         let settings = self.settings(entry, destination);
-        match self.detect(entry, &mut stream, &settings) {
+        let mut detected = self.detect(entry, &mut stream, &settings);
+        if let Detected::Binary(binary) = detected {
+            let detect = |json: &mut Stream<'_>| detect(json, self.format, &settings, || None);
+            (stream, detected) = binary.open(stream, pool, &settings, detect)?;
+        }
+        match detected {
+            Detected::Binary(_) => Err(Format::unknown()),
             Detected::Log(kind) => {
                 let read = |take_runs: TakeRuns<'_>| {
                     kind.read(stream, pool, &settings, self.format.is_some(), take_runs)

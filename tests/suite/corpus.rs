@@ -47,7 +47,7 @@ fn ignored_fields_follow_json_test_suite() {
 #[test]
 #[ignore = "needs AGENTTRACE_CORPUS"]
 fn every_log_has_its_expected_counts() {
-    let tables = ["EXPECTED.tsv", "recorded/EXPECTED.tsv"]
+    let tables = ["EXPECTED.tsv", "recorded/EXPECTED.tsv", "bulk/EXPECTED.tsv"]
         .map(|name| fs::read_to_string(corpus(name)).unwrap());
     // Claude Code's headless stream is not a format that we read.
     let rows = tables
@@ -55,16 +55,18 @@ fn every_log_has_its_expected_counts() {
         .flat_map(|table| table.lines().skip(1))
         .filter(|row| !row.contains("claude-stream"));
     assert!(rows.clone().count() > 50);
+    let mut wrong = Vec::new();
     for row in rows {
         let (file, expected) = row.split_once('\t').unwrap();
-        let expected: Vec<u64> =
-            expected.split('\t').filter_map(|count| count.parse().ok()).collect();
         // With one more event, so that a log without calls has a report too.
-        let report = run(
+        let ran = run(
             agenttrace().args(["report", "--format", "json", "-"]).arg(corpus(file)),
             event("").as_bytes(),
-        )
-        .json();
+        );
+        let Ok(report) = ran.stdout.parse::<Value>() else {
+            wrong.push(format!("{file}: {}", ran.stderr));
+            continue;
+        };
         let (totals, coverage) = (&report["totals"], &report["coverage"]);
         let count = |value: &Value| value.as_u64().unwrap();
         let counts = [
@@ -73,13 +75,19 @@ fn every_log_has_its_expected_counts() {
             count(&coverage["unanswered_calls"]),
             count(&totals["total_input_tokens"]) + count(&coverage["unattributed_input_tokens"]),
             count(&totals["total_output_tokens"]) + count(&coverage["unattributed_output_tokens"]),
+            count(&report["all_calls"]["timed_calls"]) - 1,
+            count(&totals["total_duration_ms"]) - 2,
         ];
-        assert_eq!(
-            (&counts[..expected.len()], count(&coverage["skipped_records"])),
-            (&expected[..], 0),
-            "{file}"
-        );
+        let differs =
+            |(cell, count): (&str, u64)| cell.parse().is_ok_and(|cell: u64| cell != count);
+        if expected.split('\t').zip(counts).any(differs) || coverage["skipped_records"] != 0 {
+            wrong.push(format!(
+                "{row}, but found {counts:?} and {} skipped",
+                coverage["skipped_records"]
+            ));
+        }
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]

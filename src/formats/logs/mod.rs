@@ -96,6 +96,7 @@ pub struct Traits {
     /// Beyond those of JSON.
     pub more_extensions: &'static [&'static str],
     /// The top-level keys that it reads, which are the columns needed of a table.
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     pub columns: &'static [&'static str],
     /// Its logs are runs that have nothing to do with each other, so each can be passed on as it ends.
     pub is_of_runs: bool,

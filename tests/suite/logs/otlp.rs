@@ -146,7 +146,7 @@ fn what_cannot_be_read_or_is_not_there_is_said() {
     let folder = Folder::new();
     folder
         .pipe(b"\x0a\x9d\x01\x0a\x1c\x0a\x1a\x0a\x0cservice.name\x12", "summarize")
-        .fails(1, "protobuf");
+        .fails(1, "OTLP message 1");
     folder.pipe(r#"{"resourceLogs":[]}"#, "summarize").fails(1, "only logs or metrics");
     assert!(
         folder.pipe(lines(sample()), "summarize").stderr.contains("carries no tokens for tools")

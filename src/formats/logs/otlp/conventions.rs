@@ -209,3 +209,17 @@ fn handled_failure(result: Text<'_>) -> Option<Failed> {
         .find(has_failed)?;
     Some(Failed::new(message.content.joined().as_deref()))
 }
+
+/// Whether an attribute is read even if it is long.
+#[cfg(feature = "protobuf")]
+pub fn is_text_that_is_read(key: &[u8]) -> bool {
+    let names = CONVENTIONS.iter().flat_map(|(_, _, names)| *names);
+    let others =
+        ["error", "error.type", "exception.message", "langfuse.observation.status_message"];
+    names
+        .chain(ARGUMENTS)
+        .chain(RESULT)
+        .chain(super::context::SESSION)
+        .chain(&others)
+        .any(|it| it.as_bytes() == key)
+}

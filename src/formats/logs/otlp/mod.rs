@@ -8,6 +8,8 @@ mod span;
 
 use conventions::Phase;
 pub use conventions::ToolSpan;
+#[cfg(feature = "protobuf")]
+pub use conventions::is_text_that_is_read;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use span::Span;
@@ -19,7 +21,7 @@ use super::messages::StoredFailure;
 use super::packed::TurnKind;
 use super::{Confidence, Extraction, Framing, Log, LogFormat, Traits};
 use crate::error::Place;
-use crate::json::{Cursor, TopLevel, is_whitespace};
+use crate::json::{Cursor, TopLevel};
 use crate::model::{Label, Labels, ScopeId, Usage, packed};
 
 #[derive(Default)]
@@ -227,15 +229,7 @@ fn is_other_signal(record: &TopLevel<'_>) -> bool {
 
 /// Why an input cannot be read, if it is OTLP of another kind. Its `prefix` has no spans in it.
 fn unreadable(prefix: &[u8], is_all: bool) -> Option<&'static str> {
-    if is_all && is_other_signal(&TopLevel::read(&mut Cursor::new(prefix))) {
-        return Some(
-            "this OTLP file holds only logs or metrics; tool calls are in traces (resourceSpans)",
-        );
-    }
-    // The first field has the tag 0x0A, after a four-byte length if the Collector wrote it. The tags
-    // and lengths that follow are control bytes that JSON lacks.
-    let ([0x0A, message @ ..] | [0, _, _, _, 0x0A, message @ ..]) = prefix else { return None };
-    let is_binary = |&byte: &u8| (1..b' ').contains(&byte) && !is_whitespace(byte);
-    let is_protobuf = message.iter().take(1 << 10).any(is_binary);
-    is_protobuf.then_some("this looks like OTLP protobuf; export the traces as OTLP/JSON")
+    (is_all && is_other_signal(&TopLevel::read(&mut Cursor::new(prefix)))).then_some(
+        "this OTLP file holds only logs or metrics; tool calls are in traces (resourceSpans)",
+    )
 }

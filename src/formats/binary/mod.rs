@@ -1,0 +1,107 @@
+//! Binary files. Each kind is turned into the JSON that says the same, with only what is read of it,
+//! so the formats need to know nothing else.
+
+#[cfg(feature = "zip")]
+mod eval;
+#[cfg(feature = "parquet")]
+mod parquet;
+#[cfg(any(feature = "parquet", feature = "protobuf"))]
+mod pipeline;
+#[cfg(feature = "protobuf")]
+mod protobuf;
+
+use super::Settings;
+use super::detect::Detected;
+use crate::error::Result;
+use crate::input::Stream;
+use crate::json::is_whitespace;
+use crate::pool::Pool;
+
+/// Beyond those of the formats within.
+pub const EXTENSIONS: [&str; 5] = [".parquet", ".binpb", ".pb", ".bin", ".zst"];
+
+#[derive(Clone, Copy)]
+pub enum Binary {
+    Parquet,
+    Zip,
+    /// OTLP. The Collector puts a length before each message.
+    Protobuf {
+        has_lengths: bool,
+    },
+}
+
+impl Binary {
+    pub fn of(prefix: &[u8]) -> Option<Self> {
+        Some(match prefix {
+            [b'P', b'A', b'R', b'1', ..] => Self::Parquet,
+            [b'P', b'K', 3, 4, ..] => Self::Zip,
+            [0..8, _, _, _, 0x28, 0xB5, 0x2F, 0xFD, ..] => Self::Protobuf { has_lengths: true },
+            [0..8, _, _, _, message @ ..] if !prefix.starts_with(&[0; 4]) && is_export(message) => {
+                Self::Protobuf { has_lengths: true }
+            }
+            message if is_export(message) => Self::Protobuf { has_lengths: false },
+            _ => return None,
+        })
+    }
+
+    /// Gives the JSON, and what `detect` takes that for.
+    #[cfg_attr(not(all(feature = "parquet", feature = "protobuf", feature = "zip")), allow(unused))]
+    pub fn open<'a>(
+        self,
+        stream: Stream<'a>,
+        pool: &Pool,
+        settings: &Settings,
+        detect: impl Fn(&mut Stream<'_>) -> Detected,
+    ) -> Result<(Stream<'a>, Detected)> {
+        let progress = stream.progress.clone();
+        let mut json = match self {
+            #[cfg(feature = "parquet")]
+            Self::Parquet => {
+                let table = parquet::Table::open(stream.into_file()?)?;
+                let detected =
+                    detect(&mut Stream::of_json(table.rows(None, &Pool::THIS_THREAD)?, &progress));
+                let columns = detected.keys(settings);
+                return Ok((
+                    Stream::of_json(table.rows(columns.as_deref(), pool)?, &progress),
+                    detected,
+                ));
+            }
+            #[cfg(feature = "zip")]
+            Self::Zip => match eval::open(stream.into_file()?) {
+                Ok(samples) => Stream::of_json(samples, &progress),
+                Err(eval::Refusal::Damaged(error)) => return Err(error),
+                Err(eval::Refusal::Other(why)) => {
+                    return Ok((Stream::of_json(&[][..], &progress), Detected::Unreadable(why)));
+                }
+            },
+            #[cfg(feature = "protobuf")]
+            Self::Protobuf { has_lengths } => {
+                Stream::of_json(protobuf::lines(stream, has_lengths, pool, settings), &progress)
+            }
+            #[allow(unreachable_patterns)]
+            _ => {
+                return Ok((
+                    stream,
+                    Detected::Unreadable("it is a kind of binary file that this build leaves out"),
+                ));
+            }
+        };
+        let detected = detect(&mut json);
+        Ok((json, detected))
+    }
+}
+
+/// The first tag is also a line feed. But the next is that of a resource or of its spans, and the
+/// tags and lengths that follow are control bytes, which JSON lacks.
+fn is_export(message: &[u8]) -> bool {
+    let [0x0A, rest @ ..] = message else { return false };
+    let after_length =
+        rest.iter().take(5).position(|byte| byte & 0x80 == 0).and_then(|last| rest.get(last + 1));
+    let is_binary = |&byte: &u8| (1..b' ').contains(&byte) && !is_whitespace(byte);
+    matches!(after_length, Some(0x0A | 0x12 | 0x1A)) && rest.iter().take(1 << 10).any(is_binary)
+}
+
+#[cfg(any(feature = "parquet", feature = "protobuf", feature = "zip"))]
+fn damaged(what: &str, cause: impl std::fmt::Display) -> crate::error::Error {
+    crate::error::Error::invalid(format!("{what} is cut short or corrupt: {cause}"))
+}
