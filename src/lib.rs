@@ -49,7 +49,7 @@ pub use reader::{Reader, Reading, Role};
 pub use report::{
     Bucket, CauseChange, CauseShift, Change, Comparison, GroupChange, GroupKey, GroupReport,
     GroupTurns, ListedCall, Listing, Metrics, ModelChange, ModelReport, Order, Prices, Ranking,
-    Report, Selection, SubtoolReport, ToolChange, ToolReport, Usd,
+    Report, RunsReport, Selection, SubtoolReport, ToolChange, ToolReport, Usd,
 };
 pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]

@@ -12,8 +12,8 @@ mod tally;
 mod tools;
 
 pub(crate) use detail::{
-    BAND_LIMITS, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, Profile, Sums, Timeline,
-    Top, TurnTally, keep_highest,
+    BAND_LIMITS, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, Profile, Runs, Sums,
+    Timeline, Top, TurnTally, keep_highest,
 };
 pub use detail::{Call, Cause, Grouping, Position, Repeat, Source, Streak};
 use failures::Failures;

@@ -50,11 +50,14 @@ impl Prepared {
         let turns: Vec<_> =
             batch.turns.iter().filter(|turn| keeps(turn.subject())).copied().collect();
         let mut partial = recipe.partial(batch, &kept, &turns);
-        // A server's calls may be among those that the filter has dropped.
+        // These are about all the calls of a scope, some of which the filter may have dropped.
         if let Some(detail) = partial.detail.as_mut().filter(|_| !filter.picks_calls()) {
             let offers =
                 batch.offers.iter().filter(|it| keeps(Subject::of_scope(it.scope, it.at_ms)));
             detail.offered_servers = offers.map(|offer| offer.server.clone()).collect();
+            let runs =
+                batch.runs.iter().filter(|run| keeps(Subject::of_scope(run.scope, run.at_ms)));
+            detail.runs = runs.copied().collect();
         }
         Self { kept: if let Cow::Owned(kept) = kept { Some(kept) } else { None }, partial }
     }

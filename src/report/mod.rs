@@ -14,7 +14,7 @@ pub use groups::{GroupKey, GroupReport, GroupTurns};
 use listing::finish_argument;
 pub use listing::{ListedCall, Listing, Order, Selection};
 pub use prices::{Prices, Usd};
-pub use rows::{Bucket, Metrics, ModelReport, SubtoolReport, ToolReport};
+pub use rows::{Bucket, Metrics, ModelReport, RunsReport, SubtoolReport, ToolReport};
 use serde::Serialize;
 pub use shifts::{CauseShift, GroupChange, ModelChange};
 
@@ -72,6 +72,9 @@ pub struct Report {
     /// The MCP servers that a log lists as on offer, and that were never called.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unused_servers: Vec<String>,
+    /// The runs, if the input has any and no filter picks among their calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs: Option<RunsReport>,
     /// Every group of a [grouped](Fold::grouped) fold, ranked as the tools are, and the overflow row
     /// last. If the first key is `day`, the days are in order.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -176,6 +179,7 @@ impl Report {
             models: knows_turns.then_some(models),
             context: knows_turns.then_some(detail.context),
             unused_servers: unused_servers.into_iter().map(String::from).collect(),
+            runs: RunsReport::of(&detail.runs),
             groups,
             coverage: fold.coverage.clone(),
             totals: Totals::of(fold),

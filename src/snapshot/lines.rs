@@ -57,6 +57,8 @@ pub enum Line<'a> {
     },
     Model(StoredModel<'a>),
     Context(#[serde(with = "StoredContext")] Context),
+    /// The calls, the failures and the tokens of each.
+    Runs([StoredSpread; 3]),
     Grouping {
         keys: Vec<String>,
         zone: String,
@@ -150,12 +152,24 @@ pub struct StoredProfile {
     carried_tokens: Option<u64>,
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct StoredSpread {
+    #[serde(with = "StoredHistogram")]
+    pub values: Histogram,
+    pub max: u64,
+}
+
+/// Their order depends on where chunks ended, and the stored bytes must not.
+pub fn in_order(mut values: Histogram) -> Histogram {
+    if let Histogram::Exact(values) = &mut values {
+        values.sort_unstable();
+    }
+    values
+}
+
 impl From<Profile> for StoredProfile {
-    fn from(Profile { mut durations, sums }: Profile) -> Self {
-        // Their order depends on where chunks ended, and the stored bytes must not.
-        if let Histogram::Exact(values) = &mut durations {
-            values.sort_unstable();
-        }
+    fn from(Profile { durations, sums }: Profile) -> Self {
+        let durations = in_order(durations);
         let Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes, carried_tokens } = sums;
         Self { durations, capped_work_ms, waiting_ms, delegated_ms, context_bytes, carried_tokens }
     }

@@ -192,6 +192,14 @@ impl Loader {
                 groups
                     .add(values.as_ref().map(|values| values.iter().map(Option::as_deref)), &group);
             }
+            Line::Runs(spreads) => {
+                // Far more than there can be, and little enough to add up.
+                spreads
+                    .iter()
+                    .all(|it| it.values.checked_len().is_some_and(|len| len < 1 << 48))
+                    .then_some(())?;
+                detail.runs.0 = spreads.map(|it| (it.values, it.max));
+            }
             Line::Context(context) => detail.context = context,
             Line::Timeline(timeline) => detail.timeline = timeline,
             Line::Streak(streak) => detail.streaks.longest.record(streak),

@@ -6,7 +6,7 @@ use flate2::Crc;
 use serde::Serialize;
 
 use super::VERSION;
-use super::lines::{Header, Line, StoredModel, StoredPeriod};
+use super::lines::{Header, Line, StoredModel, StoredPeriod, StoredSpread, in_order};
 use crate::cause::MASKS_VERSION;
 use crate::error::{Error, Result};
 use crate::fold::{Detail, Fold, Group, Source};
@@ -67,15 +67,21 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
         errors,
         total_duration_ms,
     };
-    [Line::Context(detail.context), Line::Timeline(detail.timeline)]
-        .into_iter()
-        .chain(detail.causes.finish().into_iter().map(Line::Cause))
-        .chain(detail.streaks.longest.finish().into_iter().map(Line::Streak))
-        .chain(detail.repeats.most.finish().into_iter().map(Line::Repeat))
-        .chain(detail.slowest.finish().into_iter().map(Line::Slowest))
-        .chain(detail.largest.finish().into_iter().map(Line::Largest))
-        .chain(detail.sources.finish().into_iter().map(source))
-        .try_for_each(|line| lines.write(&line))?;
+    [
+        Line::Runs(
+            detail.runs.0.map(|(values, max)| StoredSpread { values: in_order(values), max }),
+        ),
+        Line::Context(detail.context),
+        Line::Timeline(detail.timeline),
+    ]
+    .into_iter()
+    .chain(detail.causes.finish().into_iter().map(Line::Cause))
+    .chain(detail.streaks.longest.finish().into_iter().map(Line::Streak))
+    .chain(detail.repeats.most.finish().into_iter().map(Line::Repeat))
+    .chain(detail.slowest.finish().into_iter().map(Line::Slowest))
+    .chain(detail.largest.finish().into_iter().map(Line::Largest))
+    .chain(detail.sources.finish().into_iter().map(source))
+    .try_for_each(|line| lines.write(&line))?;
     let mut failures = fold.failures.read()?;
     while let Some(failure) = failures.next()? {
         lines.write(&Line::Failure {

@@ -10,6 +10,7 @@ mod partial;
 mod profile;
 mod repeats;
 mod rows;
+mod runs;
 mod streaks;
 mod timeline;
 mod top;
@@ -29,6 +30,7 @@ pub use partial::{Partial, Recipe};
 pub use profile::{Profile, Sums};
 use repeats::Repeats;
 pub use rows::{Call, Cause, Position, Repeat, Source, Streak};
+pub use runs::Runs;
 use streaks::{Owner, Streaks};
 pub use timeline::{MAX_BUCKETS, Timeline};
 pub use top::{Top, keep_highest};
@@ -53,6 +55,7 @@ pub struct Detail {
     pub causes: Causes,
     pub models: Models,
     pub context: Context,
+    pub runs: Runs,
     pub offered_servers: BTreeSet<Box<str>>,
     /// A snapshot of logs was merged that is older than `models`.
     pub lacks_turns: bool,
@@ -93,6 +96,7 @@ impl Detail {
             models: Models::default(),
             context: Context::default(),
             offered_servers: BTreeSet::new(),
+            runs: Runs::default(),
             lacks_turns: false,
             groups: None,
             has_dropped_groups: false,
@@ -182,6 +186,7 @@ impl Detail {
         self.timeline.merge(&partial.timeline);
         self.models.merge(&partial.models);
         self.context.merge(partial.context);
+        partial.runs.iter().for_each(|run| self.runs.record(run));
         self.offer(partial.offered_servers);
         match (&mut self.groups, &partial.groups) {
             (Some(groups), Some(partial)) => groups.merge_partial(partial),
@@ -241,6 +246,7 @@ impl Detail {
         self.causes.merge(other.causes);
         self.models.merge(&other.models);
         self.context.merge(other.context);
+        self.runs.merge(&other.runs);
         self.offer(other.offered_servers);
         self.lacks_turns |= other.lacks_turns;
         self.timeline.merge(&other.timeline);

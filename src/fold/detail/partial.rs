@@ -18,7 +18,7 @@ use super::timeline::Timeline;
 use super::top::{KEPT, keep_highest};
 use crate::cause::{self, CauseId, CauseKind, Found};
 use crate::fold::tally::Tally;
-use crate::model::{Batch, Context, Extras, Label, Row, ScopeId, Status, Turn};
+use crate::model::{Batch, Context, Extras, Label, Row, Run, ScopeId, Status, Turn};
 
 #[derive(Clone, Default)]
 pub struct Recipe {
@@ -48,6 +48,7 @@ pub struct Partial {
     pub timeline: Timeline,
     pub models: Models,
     pub context: Context,
+    pub runs: Vec<Run>,
     pub offered_servers: Vec<Box<str>>,
     pub groups: Option<PartialGroups>,
     /// The rows that may be among the slowest and the largest, in order.

@@ -1,6 +1,8 @@
 //! The layout of a report.
 
-use agenttrace::{Call, CauseKind, Coverage, ModelReport, Report, SpentOn, Status, Totals, Zone};
+use agenttrace::{
+    Call, CauseKind, Coverage, ModelReport, Report, RunsReport, SpentOn, Status, Totals, Zone,
+};
 
 use super::{
     Body, CAUSE_COLUMNS, Cell, Kind, Page, Row, Section, Tone, Top, cause_row, column, groups,
@@ -110,6 +112,17 @@ fn tokens(Report { coverage, totals, models, .. }: &Report) -> String {
     }
 }
 
+fn runs(runs: RunsReport) -> String {
+    let spread = |noun, p50, p95| format!("{} {noun} (p95 {})", short_count(p50), short_count(p95));
+    let tokens = runs.p50_tokens.zip(runs.p95_tokens).map(|(p50, p95)| spread("tokens", p50, p95));
+    let spreads = [
+        spread("calls", runs.p50_calls, runs.p95_calls),
+        spread("failed", runs.p50_errors, runs.p95_errors),
+    ];
+    let spreads: Vec<_> = spreads.into_iter().chain(tokens).collect();
+    format!("{}; in the median {}", units::count(runs.count), spreads.join(", "))
+}
+
 fn lead(report: &Report) -> Vec<(&'static str, String)> {
     let Report { coverage, totals, .. } = report;
     let calls = format!(
@@ -128,7 +141,8 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
     let unused = &report.unused_servers;
     let unused = (!unused.is_empty())
         .then(|| format!("MCP servers on offer and never called: {}", unused.join(", ")));
-    let occasional = [("Cost", models::cost(report)), ("Unused", unused)];
+    let occasional =
+        [("Runs", report.runs.map(runs)), ("Cost", models::cost(report)), ("Unused", unused)];
     lines
         .into_iter()
         .chain(occasional.into_iter().filter_map(|(label, text)| Some((label, text?))))
