@@ -90,13 +90,15 @@ pub enum Ranking {
     TotalDurationMs,
     /// For one with hints. It came from a log, where one wait for approval can outweigh all work.
     CappedWorkMs,
+    /// For one in which no call has a duration.
+    Calls,
 }
 
 impl Ranking {
     /// The time that counts for the ranking.
     pub fn time_ms(self, metrics: &Metrics) -> u64 {
         match self {
-            Self::TotalDurationMs => metrics.stats.total_duration_ms,
+            Self::TotalDurationMs | Self::Calls => metrics.stats.total_duration_ms,
             Self::CappedWorkMs => metrics.capped_work_ms,
         }
     }
@@ -120,10 +122,14 @@ impl Fold {
 
 impl Report {
     fn new(fold: &Fold, detail: Detail, prices: Option<&Prices>) -> Self {
-        let ranked_by =
-            if detail.has_hints { Ranking::CappedWorkMs } else { Ranking::TotalDurationMs };
+        let ranked_by = match (fold.total.timed_calls(), fold.total.calls) {
+            (0, 1..) => Ranking::Calls,
+            _ if detail.has_hints => Ranking::CappedWorkMs,
+            _ => Ranking::TotalDurationMs,
+        };
         let rank = |metrics: &Metrics| {
-            Reverse((ranked_by.time_ms(metrics), metrics.stats.total_duration_ms))
+            let calls = if ranked_by == Ranking::Calls { metrics.stats.calls } else { 0 };
+            Reverse((ranked_by.time_ms(metrics), metrics.stats.total_duration_ms, calls))
         };
 
         let mut all_calls = Profile::default();

@@ -46,6 +46,11 @@ pub fn describe(Reading { coverage, tolerated, caveats, .. }: &Reading) {
     if coverage.skipped_bytes > 0 {
         say(&format!("  lost to damage: {}", counted(coverage.skipped_bytes, "byte")));
     }
+    if coverage.failures_lower_bound {
+        note(
+            "some results have no flag, so failures were told from their text and are a lower bound",
+        );
+    }
     caveats.iter().for_each(|caveat| note(caveat));
     if coverage.undated_calls > 0 {
         say(&format!(

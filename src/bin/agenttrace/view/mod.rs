@@ -19,6 +19,8 @@ pub use report::{missing_tokens, report};
 use crate::args::Form;
 use crate::units;
 
+const UNKNOWN: &str = "?";
+
 pub struct Page {
     pub title: &'static str,
     /// What was read, and the totals.
@@ -126,14 +128,17 @@ impl Top {
 }
 
 impl Section {
-    /// A table without rows makes no section, and a column without content is left out.
+    /// A table without rows makes no section, and a column without any known content is left out.
     fn table(
         title: impl Into<String>,
         columns: &[Column],
         mut rows: Vec<Row>,
         notes: Vec<String>,
     ) -> Option<Self> {
-        let has_content = |cell: &Cell| !cell.text.is_empty() || !cell.distribution.is_empty();
+        let has_content = |cell: &Cell| {
+            !cell.text.is_empty() && (&*cell.text, cell.tone) != (UNKNOWN, Tone::Faint)
+                || cell.distribution.iter().any(|&calls| calls > 0)
+        };
         let used: Vec<bool> = (0..columns.len())
             .map(|index| rows.iter().any(|row| has_content(&row.cells[index])))
             .collect();
@@ -195,7 +200,7 @@ impl Cell {
     }
 
     fn unknown() -> Self {
-        Self::text("?").toned(Tone::Faint)
+        Self::text(UNKNOWN).toned(Tone::Faint)
     }
 
     fn share(part: u64, whole: u64) -> Self {

@@ -108,6 +108,9 @@ fn tokens(Report { coverage, totals, models, .. }: &Report) -> String {
             }
         }
         (None, Some(missing)) => missing.to_owned(),
+        (None, None) if coverage.has_logs() && totals.total_input_tokens == 0 => {
+            "not recorded".to_owned()
+        }
         (None, None) => of_tools,
     }
 }
@@ -125,8 +128,12 @@ fn runs(runs: RunsReport) -> String {
 
 fn lead(report: &Report) -> Vec<(&'static str, String)> {
     let Report { coverage, totals, .. } = report;
+    let (bound, why) = match coverage.failures_lower_bound {
+        true => ("at least ", ": a lower bound, since failures are told from text"),
+        false => ("", ""),
+    };
     let calls = format!(
-        "{} to {}, {} failed ({})",
+        "{} to {}, {bound}{} failed ({}){why}",
         units::count(totals.total_events),
         counted(totals.distinct_tools, "tool"),
         units::count(totals.total_errors),

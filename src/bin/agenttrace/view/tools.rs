@@ -60,6 +60,8 @@ pub fn by_time(report: &Report, top: Top) -> Option<Section> {
 
     let (title, note) = if is_capped {
         ("Tools by work", Some(set_apart(&report.all_calls)))
+    } else if report.ranked_by == Ranking::Calls {
+        ("Tools by calls", None)
     } else {
         ("Tools by total time", outlier(shown))
     };
@@ -82,7 +84,9 @@ fn row(report: &Report, name: &str, group: &[&Metrics], role: Role) -> Row {
         Cell::text(name),
         Cell::number(calls, short_count),
         Cell::failed(errors, calls),
-        if timed_calls == 0 {
+        if report.ranked_by == Ranking::Calls {
+            Cell::share(calls, report.all_calls.stats.calls)
+        } else if timed_calls == 0 {
             Cell::default()
         } else {
             Cell::share(ranked_ms, report.ranked_by.time_ms(&report.all_calls))
