@@ -22,6 +22,8 @@ use crate::tuning::Tuning;
 pub struct Settings {
     /// The name of the input.
     pub file: Arc<str>,
+    /// That of all its runs, if something beside it says so.
+    pub outcome: Option<String>,
     pub lenient: bool,
     pub tuning: Tuning,
     pub wanted: Wanted,

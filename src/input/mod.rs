@@ -124,6 +124,11 @@ impl Entry {
         self.path.as_deref()
     }
 
+    /// Has a file that was found in a folder passed over, as if it had gone.
+    pub fn skip(&mut self, reason: &str) {
+        self.failure = Some((io::ErrorKind::NotFound, reason.to_owned()));
+    }
+
     /// What identifies a regular file, whatever its name.
     pub fn handle(&self) -> Option<Handle> {
         self.len?;

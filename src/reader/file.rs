@@ -2,8 +2,8 @@
 
 use std::io;
 
-use super::Reader;
 use super::destination::Destination;
+use super::{Reader, harbor};
 use crate::error::{Error, ErrorKind, Result};
 use crate::filter::Filter;
 use crate::fold::Fold;
@@ -88,7 +88,14 @@ impl Reader {
     pub(super) fn settings(&self, entry: &Entry, destination: &dyn Destination) -> Settings {
         let Self { lenient, tuning, .. } = *self;
         let (wanted, prepare) = (destination.wanted(), destination.prepare());
-        Settings { file: entry.name.as_str().into(), lenient, tuning, wanted, prepare }
+        Settings {
+            outcome: None,
+            file: entry.name.as_str().into(),
+            lenient,
+            tuning,
+            wanted,
+            prepare,
+        }
     }
 
     pub(super) fn read_file(
@@ -107,6 +114,11 @@ impl Reader {
         match detected {
             Detected::Binary(_) => Err(Format::unknown()),
             Detected::Log(kind) => {
+                let outcome = settings
+                    .wanted
+                    .part("outcome")
+                    .and_then(|_| harbor::reward(entry, self.roots.as_deref()));
+                let settings = Settings { outcome, ..settings };
                 let read = |take_runs: TakeRuns<'_>| {
                     kind.read(stream, pool, &settings, self.format.is_some(), take_runs)
                 };

@@ -3,6 +3,7 @@
 mod ahead;
 pub(crate) mod destination;
 mod file;
+mod harbor;
 mod lister;
 mod log_parts;
 mod role;

@@ -15,7 +15,7 @@ use super::ahead::{self, Piece};
 use super::destination::Destination;
 use super::file::{Content, Notes};
 use super::log_parts::LogParts;
-use super::{Reader, Reading, subagents};
+use super::{Reader, Reading, harbor, subagents};
 use crate::error::{Error, Result};
 use crate::formats::logs::Seen;
 use crate::formats::{self, Coverage, Format, SkippedFile};
@@ -67,7 +67,8 @@ impl<'r, 'a> Schedule<'r, 'a> {
         let pool = Pool::new(reader.threads, reader.tuning.caller_helps);
         let entries = Entry::list(inputs, &formats::extensions(), reader.roots.as_deref(), &pool)?;
         entries.iter().for_each(|(entry, _)| reader.progress.expect(entry.len));
-        let entries = VecDeque::from(entries);
+        let mut entries = VecDeque::from(entries);
+        harbor::skip_second_logs(&mut entries);
         let mut schedule = Self {
             reader,
             log_parts: LogParts::new(&pool, destination.prepare(), &reader.filter),

@@ -94,7 +94,8 @@ impl Log {
         }
     }
 
-    pub(super) fn finish(mut self) -> Result<Self> {
+    pub(super) fn finish(mut self, outcome: Option<&str>) -> Result<Self> {
+        outcome.into_iter().for_each(|outcome| self.set_outcome(outcome));
         self.messages.texts.finish()?;
         self.arguments.finish().map(|()| self)
     }

@@ -43,6 +43,7 @@ use cutter::{Framing, Outline};
 use extraction::Extraction;
 use format_guard::FormatGuard;
 pub use log::Log;
+pub use run::outcome_text;
 use serde::Deserialize;
 pub use settled::{Part, Settled};
 
@@ -167,9 +168,10 @@ impl LogKind {
     ) -> Result<Log> {
         let guard = if is_named { FormatGuard::Unchecked } else { FormatGuard::Only(self.format) };
         let mut log = Log::new(self, settings.heading(self.format), settings.wanted.clone());
+        let finish = |log: Log| log.finish(settings.outcome.as_deref());
         (self.read)(&mut stream, pool, settings, guard, &mut log, &mut |runs| {
-            take_runs(runs.finish()?)
+            take_runs(finish(runs)?)
         })?;
-        log.finish()
+        finish(log)
     }
 }

@@ -16,8 +16,8 @@ pub struct Scoping {
     entered: Option<SharedScope>,
     /// The parts that the current group gives to whatever lacks them.
     pub of_group: SharedScope,
-    /// How many calls and turns came before that group.
-    group_start: [usize; 2],
+    /// How many calls, turns and runs came before that group.
+    group_start: [usize; 3],
     /// The first project of each session, since the working folder follows `cd`.
     projects: HashMap<Id, String>,
 }
@@ -51,7 +51,8 @@ impl Log {
     }
 
     pub(super) fn begin_group(&mut self) {
-        self.scoping.group_start = [self.calls.entries.len(), self.turns.entries.len()];
+        self.scoping.group_start =
+            [self.calls.entries.len(), self.turns.entries.len(), self.runs.len()];
         self.scoping.of_group = SharedScope::default();
         self.return_to_scope(ScopeId::NONE);
     }
@@ -69,15 +70,24 @@ impl Log {
 
     /// `name_of` gives a session's new name, if it has one.
     pub(super) fn rename_sessions<'a>(&mut self, name_of: impl Fn(&str) -> Option<&'a str>) {
-        self.change_scopes([0; 2], |parts, scopes| {
+        self.change_scopes([0; 3], |parts, scopes| {
             let session = parts.first().map(|&session| name_of(session).unwrap_or(session));
             scopes.intern(session.into_iter().chain(parts.iter().skip(1).copied()))
         });
     }
 
+    pub(super) fn set_outcome(&mut self, outcome: &str) {
+        self.change_scopes([0; 3], |parts, scopes| {
+            let scope = Scope { outcome: Some(outcome), ..Scope::of(parts.iter().copied()) };
+            scopes.intern(
+                scope.parts().into_iter().chain(parts.iter().copied().skip(Scope::KEYS.len())),
+            )
+        });
+    }
+
     fn change_scopes(
         &mut self,
-        [first_call, first_turn]: [usize; 2],
+        [first_call, first_turn, first_run]: [usize; 3],
         change: impl Fn(&[&str], &mut Scopes) -> ScopeId,
     ) {
         let mut known = HashMap::default();
@@ -96,6 +106,7 @@ impl Log {
         for (_, turn) in &mut self.turns.entries[first_turn..] {
             turn.scope = changed(turn.scope);
         }
+        self.runs[first_run..].iter_mut().for_each(|(scope, _)| *scope = changed(*scope));
         let current = changed(self.scoping.current);
         self.return_to_scope(current);
     }
