@@ -16,6 +16,7 @@ struct Details {
     file: Option<String>,
     place: Option<Place>,
     remedy: Option<&'static str>,
+    hint: Option<String>,
     io: Option<io::Error>,
     /// No one input is at fault, though one may have been open at the time.
     is_of_whole_run: bool,
@@ -85,6 +86,11 @@ impl Error {
         self.0.remedy
     }
 
+    /// For records of no known format: their keys, and a [mapping](crate::Mapping) that may read them.
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
     /// The failure of the operating system or the decompressor behind an [`ErrorKind::Io`].
     pub fn io_error(&self) -> Option<&io::Error> {
         self.0.io.as_ref()
@@ -98,6 +104,7 @@ impl Error {
             file: None,
             place: None,
             remedy: None,
+            hint: None,
             io: None,
             is_of_whole_run: false,
             is_cut_off: false,
@@ -164,6 +171,12 @@ impl Error {
 
     pub(crate) fn with_remedy(mut self, remedy: &'static str) -> Self {
         self.0.remedy = Some(remedy);
+        self
+    }
+
+    /// Only where the records are at fault as a whole, and not their syntax or one of them.
+    pub(crate) fn with_hint(mut self, hint: Option<String>) -> Self {
+        self.0.hint = hint.filter(|_| self.kind() == ErrorKind::Invalid && self.0.remedy.is_none());
         self
     }
 

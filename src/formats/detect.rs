@@ -55,7 +55,12 @@ impl Detected {
     pub fn keys(&self, settings: &Settings) -> Option<Vec<String>> {
         let own = match self {
             Self::Log(kind) if !kind.traits.columns.is_empty() => kind.traits.columns.to_vec(),
-            Self::Events { .. } => Field::ALL.iter().map(|field| field.key()).collect(),
+            Self::Events { .. } => {
+                let mapping = settings.wanted.mapping.as_ref();
+                Field::ALL
+                    .map(|field| mapping.map_or(field.key(), |mapping| mapping.path(field)))
+                    .to_vec()
+            }
             _ => return None,
         };
         Some(
@@ -87,6 +92,14 @@ pub fn detect<'a>(
     } else if let Some(kind) = format.and_then(Format::log_kind) {
         return Detected::Log(kind);
     }
+    if settings
+        .wanted
+        .mapping
+        .as_ref()
+        .is_some_and(|mapping| has_path(prefix, mapping.path(Field::Tool)))
+    {
+        return Detected::Events { has_events_field: true };
+    }
     let kinds = if format.is_some() { &[] } else { LOG_KINDS };
     let mut judgement = judge(prefix, kinds, settings.lenient);
     if judgement.is_err() && prefix.len() == SHORT_PREFIX_BYTES {
@@ -114,6 +127,16 @@ pub fn detect<'a>(
             .find_map(|kind| (kind.traits.unreadable)(prefix, is_all))
             .map_or(guess, Detected::Unreadable)
     })
+}
+
+/// Whether the first record has the key with which a dotted path begins.
+fn has_path(prefix: &[u8], path: &str) -> bool {
+    let mut cursor = Cursor::new(prefix);
+    cursor.expect(b'[');
+    let leads_to = |key: &str| {
+        path.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    TopLevel::read(&mut cursor).members().any(|(key, _)| leads_to(key))
 }
 
 /// Fails with the best guess if no record in the prefix settles it.

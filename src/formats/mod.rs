@@ -7,6 +7,7 @@ pub mod detect;
 pub mod events;
 pub mod logs;
 mod registry;
+pub mod suggestion;
 
 use std::sync::Arc;
 

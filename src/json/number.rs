@@ -13,14 +13,14 @@ pub struct Decimal {
 impl Decimal {
     /// Reads JSON's number syntax, and also leading zeros and a leading plus.
     pub fn parse(text: &str) -> Option<Self> {
-        if let Ok(whole) = text.parse() {
-            return Some(Self { negative: false, whole, has_fraction: false, half_or_more: false });
-        }
         Self::parse_scaled(text, 0)
     }
 
     /// Likewise, times ten to the power `scale`.
     pub fn parse_scaled(text: &str, scale: i32) -> Option<Self> {
+        if let (Ok(whole), 0) = (text.parse::<u64>(), scale) {
+            return Some(whole.into());
+        }
         let (negative, text) = split_sign(text);
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (integer, fraction) = mantissa.split_once('.').unwrap_or((mantissa, "0"));
@@ -57,6 +57,12 @@ impl Decimal {
     pub fn rounded(self) -> Option<u64> {
         let magnitude = self.whole.saturating_add(u64::from(self.half_or_more));
         (!self.negative || magnitude == 0).then_some(magnitude)
+    }
+}
+
+impl From<u64> for Decimal {
+    fn from(whole: u64) -> Self {
+        Self { negative: false, whole, has_fraction: false, half_or_more: false }
     }
 }
 

@@ -47,6 +47,10 @@ impl<'a> TopLevel<'a> {
         self.members.iter().find(|(found, _)| found == key).map(|&(_, value)| value)
     }
 
+    pub fn members(&self) -> impl Iterator<Item = (&str, Raw<'a>)> {
+        self.members.iter().map(|(key, value)| (&**key, *value))
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.get(key).is_some()
     }

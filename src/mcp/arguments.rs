@@ -5,12 +5,13 @@ use serde_json::{Map, Value};
 use crate::error::{Error, Result};
 use crate::filter::Filter;
 use crate::fold::{Fold, Grouping};
-use crate::model::{Status, Zone};
+use crate::model::{Mapping, Status, Zone};
 use crate::reader::Reader;
 use crate::report::Order;
 
 /// The arguments of any tool, `events` aside. Of others only the name is kept, so they may be of any size.
-pub const KEYS: [&str; 18] = [
+pub const KEYS: [&str; 19] = [
+    "map",
     "by",
     "where",
     "timezone",
@@ -58,9 +59,13 @@ impl Arguments {
         string.ok_or_else(|| Error::invalid(format!("{key} must be a non-empty string")))
     }
 
-    /// Applies `lenient` and `from`.
+    /// Applies `lenient`, `map` and `from`.
     pub fn configure(&self, reader: Reader) -> Result<Reader> {
-        let reader = reader.lenient(self.flag("lenient")?);
+        let mut reader = reader.lenient(self.flag("lenient")?);
+        if let pairs @ [_, ..] = &*self.strings("map")? {
+            reader =
+                reader.mapping(pairs.iter().copied().try_fold(Mapping::default(), Mapping::field)?);
+        }
         Ok(match self.string("from")? {
             Some(format) => reader.format(format.parse()?),
             None => reader,

@@ -132,6 +132,7 @@ fn events() -> Value {
 fn reading() -> Value {
     json!({
         "lenient": { "type": "boolean", "description": "Repair or skip invalid events instead of failing." },
+        "map": strings("For records with other field names: each FIELD=PATH, such as tool=name or duration_ms=latency:s."),
         "from": { "type": "string", "enum": Format::ALL, "description": "The format, if it should not be detected." },
     })
 }

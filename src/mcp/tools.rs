@@ -87,7 +87,9 @@ impl Tool {
         message.truncate(message.floor_char_boundary(MAX_ERROR_BYTES));
         match error.lenient_remedy().filter(|_| self.reads_files()) {
             Some(remedy) => format!("{message}\nWith lenient set to true, it would {remedy}."),
-            None => message,
+            None => {
+                [Some(&*message), error.hint()].into_iter().flatten().collect::<Vec<_>>().join("\n")
+            }
         }
     }
 }

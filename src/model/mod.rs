@@ -4,6 +4,7 @@ mod batch;
 mod event;
 mod key;
 mod labels;
+mod mapping;
 mod rate;
 pub mod rules;
 mod scope;
@@ -15,6 +16,7 @@ pub use batch::{Batch, Events, Extras, Heading, MIN_REPEATS, Prepare, Prepared, 
 pub use event::{Event, SpentOn, Status, StoppedBy, Unknown};
 pub use key::{Key, Memo, Subject, server_of};
 pub use labels::{Label, Labels};
+pub use mapping::{Mapping, Scalar};
 pub use rate::{Rate, known_sum, rounded_quotient};
 pub use scope::{Scope, ScopeId, ScopeParts, Scopes, is_part, packed};
 pub use turn::{Context, Offer, Run, Turn, Usage};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Scope;
 use super::rules::Field;
+use super::{Mapping, Scope};
 
 #[derive(Clone, Default)]
 pub struct Wanted {
@@ -15,6 +15,7 @@ pub struct Wanted {
     /// The key of each part of a scope: first those of [`Scope`], then any other fields. That of a
     /// part which is not wanted is empty.
     pub parts: Arc<[String]>,
+    pub mapping: Option<Arc<Mapping>>,
 }
 
 impl Wanted {
@@ -33,6 +34,22 @@ impl Wanted {
             }
         }
         Self { parts: parts.into(), ..self }
+    }
+
+    /// For events that are read by `mapping`, which may have other keys for the parts.
+    pub fn mapped(&self, mapping: Arc<Mapping>) -> Self {
+        let mut parts = self.parts.to_vec();
+        for (key, path) in parts.iter_mut().zip(&mapping.scope).filter(|(key, _)| !key.is_empty()) {
+            path.iter().for_each(|path| key.clone_from(path));
+        }
+        Self { parts: parts.into(), mapping: Some(mapping), ..self.clone() }
+    }
+
+    pub fn field(&self, key: &[u8]) -> Option<Field> {
+        match &self.mapping {
+            Some(mapping) => mapping.fields(str::from_utf8(key).ok()?).next(),
+            None => Field::from_key(key),
+        }
     }
 
     pub fn includes(&self, field: Field) -> bool {

@@ -9,7 +9,7 @@ use crate::filter::Filter;
 use crate::fold::Fold;
 use crate::formats::detect::{Detected, detect};
 use crate::formats::logs::{Log, Part, Seen, TakeRuns};
-use crate::formats::{Coverage, Format, Origin, Settings, events};
+use crate::formats::{Coverage, Format, Origin, Settings, events, suggestion};
 use crate::input::{Entry, OpenReader, Stream};
 use crate::model::rules::NO_EVENTS;
 use crate::model::{Events, Sink, Subject, Zone};
@@ -87,7 +87,8 @@ impl Notes {
 impl Reader {
     pub(super) fn settings(&self, entry: &Entry, destination: &dyn Destination) -> Settings {
         let Self { lenient, tuning, .. } = *self;
-        let (wanted, prepare) = (destination.wanted(), destination.prepare());
+        let (mut wanted, prepare) = (destination.wanted(), destination.prepare());
+        self.mapping.iter().for_each(|mapping| wanted = wanted.mapped(mapping.clone()));
         Settings {
             outcome: None,
             file: entry.name.as_str().into(),
@@ -116,7 +117,8 @@ impl Reader {
             Detected::Log(kind) => {
                 let outcome = settings
                     .wanted
-                    .part("outcome")
+                    .parts
+                    .first()
                     .and_then(|_| harbor::reward(entry, self.roots.as_deref()));
                 let settings = Settings { outcome, ..settings };
                 let read = |take_runs: TakeRuns<'_>| {
@@ -150,10 +152,14 @@ impl Reader {
             detected @ (Detected::Events { .. } | Detected::Undecided(_)) => {
                 let has_events_field =
                     matches!(detected, Detected::Events { has_events_field: true });
+                let is_unknown =
+                    matches!(detected, Detected::Undecided(_)) && self.mapping.is_none();
+                let hint = is_unknown.then(|| suggestion::for_mapping(stream.prefix(0))).flatten();
                 let read = |sink: Sink<'_>| {
                     events::read(Origin::of(&mut stream), pool, &settings, has_events_field, sink)
                 };
-                self.read_events(&entry.name, read, destination).map(Content::Done)
+                let notes = self.read_events(&entry.name, read, destination);
+                notes.map(Content::Done).map_err(|error| error.with_hint(hint))
             }
         }
     }

@@ -13,6 +13,7 @@ mod subagents;
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use destination::{Folding, ForEach};
 use lister::Lister;
@@ -24,7 +25,7 @@ use crate::filter::Filter;
 use crate::fold::Fold;
 use crate::formats::{Coverage, Format};
 use crate::input::{Input, Progress};
-use crate::model::Event;
+use crate::model::{Event, Mapping};
 use crate::pool;
 use crate::report::{Listing, Selection};
 use crate::tuning::Tuning;
@@ -36,6 +37,7 @@ pub struct Reader {
     lenient: bool,
     tuning: Tuning,
     format: Option<Format>,
+    mapping: Option<Arc<Mapping>>,
     filter: Filter,
     progress: Progress,
     /// Canonical folders that links in a folder must not lead out of.
@@ -62,6 +64,7 @@ impl Reader {
             lenient: false,
             tuning: Tuning::default(),
             format: None,
+            mapping: None,
             filter: Filter::default(),
             progress: Progress::default(),
             roots: None,
@@ -86,6 +89,13 @@ impl Reader {
     #[must_use]
     pub fn format(mut self, format: Format) -> Self {
         self.format = Some(format);
+        self
+    }
+
+    /// Reads events from records that have other names for their fields.
+    #[must_use]
+    pub fn mapping(mut self, mapping: Mapping) -> Self {
+        self.mapping = Some(mapping.into());
         self
     }
 

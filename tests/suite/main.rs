@@ -15,6 +15,7 @@ mod lenient;
 mod limits;
 mod logs;
 mod many_files;
+mod mapping;
 mod mcp;
 mod mcp_files;
 mod output;

@@ -5,7 +5,8 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use agenttrace::{
-    CauseId, Filter, Fold, Format, Grouping, Input, Order, Prices, Reader, Selection, Status, Zone,
+    CauseId, Filter, Fold, Format, Grouping, Input, Mapping, Order, Prices, Reader, Selection,
+    Status, Zone,
 };
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::error::ErrorKind;
@@ -253,6 +254,10 @@ pub struct Reading {
     /// Read every input as this format, instead of detecting it
     #[arg(long, value_name = "FORMAT", value_parser = PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name())).try_map(|name| name.parse::<Format>()))]
     from: Option<Format>,
+    /// Read FIELD of our events from a dotted PATH of your own records, as in tool=name, duration_ms=latency:s
+    /// or 'status=!is_error' (repeatable)
+    #[arg(long, value_name = "FIELD=PATH")]
+    map: Vec<String>,
     /// Use N threads [default: the cores available]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024).try_map(NonZeroUsize::try_from))]
     threads: Option<NonZeroUsize>,
@@ -400,7 +405,7 @@ impl By {
 }
 
 impl Reading {
-    pub fn reader(&self) -> Reader {
+    pub fn reader(&self, command: &str) -> Result<Reader, Stop> {
         let mut reader = Reader::new().lenient(self.lenient);
         if let Some(threads) = self.threads {
             reader = reader.threads(threads);
@@ -408,7 +413,12 @@ impl Reading {
         if let Some(format) = self.from {
             reader = reader.format(format);
         }
-        reader
+        if !self.map.is_empty() {
+            let mapping =
+                self.map.iter().map(String::as_str).try_fold(Mapping::default(), Mapping::field);
+            reader = reader.mapping(mapping.map_err(|error| usage_error(command, error))?);
+        }
+        Ok(reader)
     }
 }
 

@@ -16,7 +16,7 @@ pub fn summarize(args: &args::Summarize) -> Result<(), Stop> {
     let reading = &args.trace.reading;
     let fold = Fold::new().max_errors(args.max_errors.unwrap_or(u64::MAX));
     let (fold, Reading { coverage, .. }) =
-        fold_inputs(reading.reader(), args.trace.inputs(), fold, reading.quiet)?;
+        fold_inputs(reading.reader("summarize")?, args.trace.inputs(), fold, reading.quiet)?;
     let mut summary = fold.into_summary()?;
     if let Some(note) =
         view::missing_tokens(&coverage, &summary.totals()).filter(|_| !reading.quiet)
@@ -29,7 +29,7 @@ pub fn summarize(args: &args::Summarize) -> Result<(), Stop> {
 pub fn report(args: &args::Report) -> Result<(), Stop> {
     let (answer, reading) = (&args.answer, &args.trace.reading);
     answer.check_gates("report")?;
-    let reader = reading.reader().filter(args.filters.filter("report")?);
+    let reader = reading.reader("report")?.filter(args.filters.filter("report")?);
     let output =
         output_apart("report", answer.target.output.as_deref(), &reader, args.trace.inputs())?;
     let (form, screen) = (answer.target.form(args.format), output.screen());
@@ -63,7 +63,7 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
 pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let (answer, reading) = (&args.answer, &args.reading);
     answer.check_gates("compare")?;
-    let reader = reading.reader().filter(args.filters.filter("compare")?);
+    let reader = reading.reader("compare")?.filter(args.filters.filter("compare")?);
     let both = args.inputs().into_iter().flatten().collect();
     let output = output_apart("compare", answer.target.output.as_deref(), &reader, both)?;
     let [base, new] = args.inputs();
@@ -90,7 +90,7 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
 
 pub fn calls(args: &args::Calls) -> Result<(), Stop> {
     let (target, reading) = (&args.target, &args.trace.reading);
-    let reader = reading.reader().filter(args.filters.filter("calls")?);
+    let reader = reading.reader("calls")?.filter(args.filters.filter("calls")?);
     let output = output_apart("calls", target.output.as_deref(), &reader, args.trace.inputs())?;
     let mut selection = Selection::default();
     (selection.order, selection.len, selection.shows_secrets) =
@@ -115,7 +115,7 @@ pub fn calls(args: &args::Calls) -> Result<(), Stop> {
 
 pub fn events(args: &args::Events) -> Result<(), Stop> {
     let reading = &args.trace.reading;
-    let reader = reading.reader().filter(args.filters.filter("events")?);
+    let reader = reading.reader("events")?.filter(args.filters.filter("events")?);
     let mut output = BufWriter::with_capacity(128 << 10, io::stdout().lock());
     // A bar would be drawn among the events.
     let hides_bar = reading.quiet || io::stdout().is_terminal();
@@ -136,7 +136,7 @@ pub fn events(args: &args::Events) -> Result<(), Stop> {
 
 pub fn snapshot(args: &args::Snapshot) -> Result<(), Stop> {
     let reading = &args.trace.reading;
-    let (reader, path) = (reading.reader(), args.output.as_deref());
+    let (reader, path) = (reading.reader("snapshot")?, args.output.as_deref());
     let output = output_apart("snapshot", path, &reader, args.trace.inputs())?;
     let fold =
         args.by.fold("snapshot", &args.timezone)?.max_errors(args.max_errors.unwrap_or(u64::MAX));

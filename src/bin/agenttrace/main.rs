@@ -33,8 +33,9 @@ impl From<agenttrace::Error> for Stop {
             return Self::PipeClosed;
         }
         let message = render::printable(&error.to_string()).into_owned();
-        Self::Failed(match error.lenient_remedy() {
-            Some(remedy) => format!("{message}\nhint: --lenient would {remedy}"),
+        let remedy = error.lenient_remedy().map(|remedy| format!("--lenient would {remedy}"));
+        Self::Failed(match remedy.as_deref().or(error.hint()) {
+            Some(hint) => format!("{message}\nhint: {}", render::printable(hint)),
             None => message,
         })
     }

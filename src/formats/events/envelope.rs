@@ -104,7 +104,7 @@ impl Envelope<'_> {
         let mut pull = Pull::resume(source, Context::BeforeValue, 0);
         let error = match pull.event() {
             Ok(values) => {
-                return pull.hand_back().and_then(|()| self.list.accept(values.as_ref(), start));
+                return pull.hand_back().and_then(|()| self.list.accept(values, start));
             }
             Err(error) => error,
         };
@@ -129,8 +129,10 @@ impl Envelope<'_> {
     }
 
     fn read_document_or_first_event(&mut self, source: &mut Source<'_>) -> Result<()> {
+        let is_mapped = source.settings.wanted.mapping.is_some();
         let mut pull = Pull::resume(source, Context::BeforeValue, 0);
         let start = pull.place();
+        let is_mapped_record = is_mapped && pull.peek()? == ValueType::Object;
         let mut values = Values::default();
         match open(&mut pull, &mut values, self.has_events_field)? {
             Opening::Array => self.begin_array(pull).and_then(|()| self.list.read_array(source, 1)),
@@ -142,13 +144,16 @@ impl Envelope<'_> {
                 self.list.read_array(source, 2)?;
                 finish_document(Pull::resume(source, Context::AfterMember, 1))
             }
-            Opening::Other if self.shape == Shape::Undecided && values.has_required_field() => {
+            Opening::Other
+                if self.shape == Shape::Undecided
+                    && (values.has_required_field() || is_mapped_record) =>
+            {
                 pull.hand_back()?;
                 self.shape =
                     if pull.place().line == start.line { Shape::Lines } else { Shape::Events };
                 match pull.passed_limit {
                     Some(limit) => Err(limit),
-                    None => self.list.accept(Some(&values), start),
+                    None => self.list.accept(Some(values), start),
                 }
             }
             Opening::Other if self.shape == Shape::Undecided => Err(Format::unknown().at(start)),

@@ -13,11 +13,11 @@
 use fearless_simd::prelude::*;
 use fearless_simd::u8x64;
 
-use super::scan::Separator;
+use super::scan::{Separator, scalar};
 use crate::json::Cursor;
 use crate::limits;
-use crate::model::Wanted;
 use crate::model::rules::Field;
+use crate::model::{Status, Wanted};
 
 pub const GAP_BYTES: usize = 64;
 /// Enough for the usual fields in any order.
@@ -228,9 +228,9 @@ fn parse_gap<S: Simd>(
     cursor.expect(b':')?;
     cursor.next_token();
     let field = if key.spelling().contains(&b'\\') {
-        Field::from_key(key.decode().as_bytes())
+        wanted.field(key.decode().as_bytes())
     } else {
-        Field::from_key(key.spelling())
+        wanted.field(key.spelling())
     };
     let Some(field) = field else {
         let state = State::after_ignored(key.spelling());
@@ -242,6 +242,18 @@ fn parse_gap<S: Simd>(
     };
     let next = match field {
         _ if !wanted.includes(field) => Next::Ignored,
+        Field::Status if let Some(mapping) = &wanted.mapping => {
+            match mapping.status(&scalar(simd, cursor, GAP_BYTES)?)? {
+                Status::Ok => Next::Gap,
+                Status::Error => Next::GapAfterError,
+            }
+        }
+        _ if wanted.mapping.as_ref().is_some_and(|mapping| !mapping.is_plain(field)) => Next::Field,
+        Field::Subtool
+            if wanted.mapping.is_some() && matches!(cursor.peek(), b'-' | b'0'..=b'9') =>
+        {
+            return None;
+        }
         Field::Tool => cursor.eat(b"\"").then_some(Next::ToolName)?,
         Field::Subtool if cursor.eat(b"\"") => Next::SubtoolName,
         Field::Status if cursor.eat(br#""ok""#) => Next::Gap,

@@ -1,6 +1,7 @@
 //! Reads consecutive events, with the scanner where it can and struson where it must.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::LenientNotes;
 use super::Source;
@@ -12,7 +13,7 @@ use crate::formats::{Format, Settings};
 use crate::input::LineIndex;
 use crate::json::Cursor;
 use crate::model::rules::{Broken, Rules, Values};
-use crate::model::{Batch, Events, Prepared, Sink};
+use crate::model::{Batch, Events, Mapping, Prepared, Sink};
 
 /// An event may span this many fills before each further one doubles the window. The first few stop
 /// at runs, one of which is likely to be right; doubling keeps the rescans linear.
@@ -33,6 +34,7 @@ pub enum OnFault {
 pub struct EventList<'k> {
     sink: Sink<'k>,
     on_fault: OnFault,
+    mapping: Option<Arc<Mapping>>,
     /// For events that no run holds. Made when first needed.
     scanner: Option<Box<Scanner>>,
     /// For one event from struson.
@@ -48,6 +50,7 @@ impl<'k> EventList<'k> {
         Self {
             sink,
             on_fault,
+            mapping: settings.wanted.mapping.clone(),
             scanner: None,
             single: Batch::new(settings.heading(Format::Events)),
             count: 0,
@@ -72,17 +75,23 @@ impl<'k> EventList<'k> {
             if let Some(limit) = pull.passed_limit {
                 self.deferred.get_or_insert(limit);
             }
-            self.accept(values.as_ref(), place)?;
+            self.accept(values, place)?;
             self.scan_ahead(source, Separator::Comma)?;
             context = Context::AfterElement;
         }
     }
 
     /// Checks an event that struson read, and passes it on. `None` is a value that is no object.
-    pub fn accept(&mut self, values: Option<&Values>, place: Place) -> Result<()> {
+    pub fn accept(&mut self, mut values: Option<Values>, place: Place) -> Result<()> {
+        values.iter_mut().zip(&self.mapping).for_each(|(values, mapping)| values.complete(mapping));
+        let values = values.as_ref();
         let index = self.count;
         self.count += 1;
         let check = |rules: &mut Rules| rules.event(values.ok_or(Broken::NotAnObject)?);
+        let explain = |broken: Broken| match values.zip(self.mapping.as_ref()) {
+            Some((values, mapping)) => values.explain(broken, index, mapping).at(place),
+            None => broken.into_error(index).at(place),
+        };
         let mut rules = Rules::new(self.on_fault == OnFault::Tolerate);
         match check(&mut rules) {
             Ok(event) => {
@@ -103,13 +112,13 @@ impl<'k> EventList<'k> {
                 result.or_else(|error| self.stop_or_defer(error))
             }
             Err(broken) if self.on_fault == OnFault::Tolerate => {
-                self.tolerated.skip(broken.into_error(index).at(place));
+                self.tolerated.skip(explain(broken));
                 Ok(())
             }
             Err(broken) => {
                 let is_repairable = check(&mut Rules::new(true)).is_ok();
                 let remedy = if is_repairable { "repair this event" } else { SKIP_EVENT };
-                self.stop_or_defer(broken.into_error(index).at(place).with_remedy(remedy))
+                self.stop_or_defer(explain(broken).with_remedy(remedy))
             }
         }
     }

@@ -13,10 +13,10 @@ use super::Source;
 use super::struson_input::{REWIND_BYTES, StrusonInput};
 use super::syntax;
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::json::{Decimal, valid_content_len};
+use crate::json::valid_content_len;
 use crate::limits::{self, Limit};
-use crate::model::Unknown;
 use crate::model::rules::{Field, Value, Values};
+use crate::model::{Scalar, Unknown};
 
 /// How deep a patient reader follows a value that is past the limit, at a byte of memory a level.
 const MAX_PASSED_DEPTH: u32 = 16 << 20;
@@ -177,58 +177,65 @@ impl<'s, 'a> Pull<'s, 'a> {
     }
 
     /// Reads the value of an event's member, or skips it if `key` is not one of ours.
-    pub fn member(&mut self, key: &str, values: &mut Values) -> Result<()> {
-        let Some(field) = Field::from_key(key.as_bytes()) else { return self.part(key, values) };
-        let value = match self.peek()? {
-            ValueType::String => {
-                let string = match field {
-                    Field::Tool => self.string(limits::TOKEN_BYTES, Some(Limit::ToolName)),
-                    Field::Error => self.string(limits::MESSAGE_BYTES, Some(Limit::Message)),
-                    _ => self.string(limits::TOKEN_BYTES, None),
-                };
-                string?.map(|string| Value::String(string.into()))
+    pub fn member(&mut self, path: &str, values: &mut Values) -> Result<()> {
+        let wanted = &self.source().settings.wanted;
+        let (field, mapping) = (wanted.field(path.as_bytes()), wanted.mapping.as_deref());
+        let is_through =
+            wanted.part_through(path).is_some() || mapping.is_some_and(|it| it.leads_through(path));
+        let is_through = is_through && (field.is_none() || mapping.is_some());
+        if field.is_none() && !is_through {
+            return self.skip_value();
+        }
+        let found = match (self.peek()?, field) {
+            (ValueType::String, _) => match field {
+                Some(Field::Tool) => self.string(limits::TOKEN_BYTES, Some(Limit::ToolName)),
+                Some(Field::Error) => self.string(limits::MESSAGE_BYTES, Some(Limit::Message)),
+                _ => self.string(limits::TOKEN_BYTES, None),
+            }?
+            .map(|string| Scalar::String(string.into())),
+            (ValueType::Number, _) => {
+                let limit = field.filter(|field| !field.is_hint()).map(|_| Limit::Number);
+                self.number(limit)?.map(|number| Scalar::Number(number.into()))
             }
-            ValueType::Number => {
-                let number = self.number((!field.is_hint()).then_some(Limit::Number))?;
-                number.as_deref().and_then(Decimal::parse).map(Value::Number)
+            (ValueType::Boolean, _) => Some(Scalar::Boolean(self.boolean()?)),
+            (ValueType::Null, _) => self.skip_value().map(|()| Some(Scalar::Null))?,
+            (ValueType::Array, Some(Field::Unknown)) => {
+                return self.unknown().map(|keys| values.set(Field::Unknown, Value::Keys(keys)));
             }
-            ValueType::Array if field == Field::Unknown => Some(Value::Keys(self.unknown()?)),
-            ValueType::Null => self.skip_value().map(|()| Some(Value::Null))?,
+            (ValueType::Object, _) if is_through => {
+                self.members_below(path, values).map(|()| None)?
+            }
             _ => self.skip_value().map(|()| None)?,
-        };
-        values.set(field, value.unwrap_or(Value::Other));
+        }
+        .unwrap_or(Scalar::Other);
+        if let Some(part) = wanted.part(path) {
+            values.parts.resize(wanted.parts.len(), String::new());
+            values.parts[part] = match &found {
+                Scalar::Number(text) | Scalar::String(text) => text.to_string(),
+                Scalar::Boolean(flag) => flag.to_string(),
+                Scalar::Null | Scalar::Other => String::new(),
+            };
+        }
+        match (mapping, field) {
+            (Some(mapping), _) => {
+                mapping.fields(path).for_each(|it| values.set(it, mapping.value(it, found.clone())))
+            }
+            (None, Some(field)) => values.set(field, found.into()),
+            (None, None) => {}
+        }
         Ok(())
     }
 
-    /// Reads a value that may be a part of the scope, or have some within it.
-    fn part(&mut self, path: &str, values: &mut Values) -> Result<()> {
-        let wanted = &self.source().settings.wanted;
-        let (part, parts) = (wanted.part(path), wanted.parts.len());
-        if wanted.part_through(path).is_none() {
-            return self.skip_value();
-        }
-        let text = match self.peek()? {
-            ValueType::String => self.string(limits::TOKEN_BYTES, None)?,
-            ValueType::Number => self.number(None)?,
-            ValueType::Boolean => Some(self.boolean()?.to_string()),
-            ValueType::Object => {
-                self.begin_object()?;
-                // A key of any length may stand in a value that is not ours.
-                while self.has_next()? {
-                    match self.short_key()? {
-                        Some(key) => self.part(&format!("{path}.{key}"), values)?,
-                        None => self.skip_value()?,
-                    }
-                }
-                self.next_key()?
+    fn members_below(&mut self, path: &str, values: &mut Values) -> Result<()> {
+        self.begin_object()?;
+        // A key of any length may stand in a value that is not ours.
+        while self.has_next()? {
+            match self.short_key()? {
+                Some(key) => self.member(&format!("{path}.{key}"), values)?,
+                None => self.skip_value()?,
             }
-            _ => self.skip_value().map(|()| None)?,
-        };
-        values.parts.resize(parts, String::new());
-        if let Some(part) = part {
-            values.parts[part] = text.unwrap_or_default();
         }
-        Ok(())
+        self.next_key().map(drop)
     }
 
     fn unknown(&mut self) -> Result<Unknown> {

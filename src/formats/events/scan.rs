@@ -3,16 +3,18 @@
 //! It reports no errors. Whatever it declines goes to struson, so declining is always safe, and
 //! accepting is right only for what struson would accept with the same result.
 
+use std::sync::Arc;
+
 use fearless_simd::{Level, Simd, dispatch};
 
 use super::layout::{GAP_BYTES, Layout, Next, State, Step};
 use super::names::{NAME_BYTES, Name, NameCache};
 use super::parts::Parts;
 use crate::formats::{Format, Settings};
-use crate::json::{Cursor, Decimal, is_whitespace, short_integer};
+use crate::json::{Cursor, is_whitespace, short_integer};
 use crate::limits;
 use crate::model::rules::{self, Field, Rules, Value};
-use crate::model::{Batch, Extras, Label, Row, ScopeId, Status, Unknown};
+use crate::model::{Batch, Extras, Label, Mapping, Row, Scalar, ScopeId, Status, Unknown};
 
 /// What stands between two events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +39,7 @@ pub struct Scanner {
 /// Cleared by the event that uses it, so that plain events never touch it.
 struct Unusual {
     rules: Rules,
+    mapping: Option<Arc<Mapping>>,
     extras: Extras<()>,
     error: String,
 }
@@ -82,6 +85,11 @@ impl Scanner {
     /// None if struson is to read alone.
     pub fn new(settings: &Settings) -> Option<Box<Self>> {
         let &Settings { lenient, ref wanted, tuning, .. } = settings;
+        wanted
+            .mapping
+            .as_ref()
+            .is_none_or(|it| it.is_flat(|path| wanted.part_through(path).is_some()))
+            .then_some(())?;
         Some(Box::new(Self {
             level: tuning.scanner?,
             lenient,
@@ -90,6 +98,7 @@ impl Scanner {
             names: NameCache::new(),
             unusual: Unusual {
                 rules: Rules::new(lenient),
+                mapping: wanted.mapping.clone(),
                 extras: Extras::default(),
                 error: String::new(),
             },
@@ -222,7 +231,10 @@ impl Scanner {
                 Next::Decline => return None,
             }
         }
-        (seen & REQUIRED == REQUIRED).then_some(())?;
+        if seen & REQUIRED != REQUIRED {
+            self.unusual.excuse_times(seen)?;
+            seen |= IS_UNUSUAL;
+        }
 
         let mut row = Row {
             started_at_ms: integers.get(Field::StartedAt),
@@ -297,8 +309,12 @@ impl Scanner {
     }
 
     #[inline(never)]
-    fn push_unusual(&mut self, row: Row) {
-        let Unusual { rules, extras, error } = &self.unusual;
+    fn push_unusual(&mut self, mut row: Row) {
+        let Unusual { rules, mapping, extras, error } = &mut self.unusual;
+        if let Some(mapping) = mapping {
+            [row.started_at_ms, row.duration_ms] =
+                mapping.times([row.started_at_ms, row.duration_ms], &mut extras.unknown);
+        }
         self.repairs.extend(rules.repaired.map(|field| (self.batch.rows.len(), field)));
         self.batch.push_with_extras(row, extras.with_error(extras.error.map(|()| &**error)));
         self.unusual.reset(self.lenient);
@@ -311,11 +327,20 @@ impl Unusual {
         self.extras = Extras::default();
     }
 
+    /// A record that is read by a mapping may lack its times.
+    #[inline(never)]
+    fn excuse_times(&mut self, seen: u32) -> Option<()> {
+        let lacks = |field: Field| seen & field.bit() == 0;
+        self.extras.unknown.started_at_ms |= lacks(Field::StartedAt);
+        self.extras.unknown.duration_ms |= lacks(Field::Duration);
+        (self.mapping.is_some() && !lacks(Field::Tool) && !lacks(Field::Status)).then_some(())
+    }
+
     /// Reads any field but the tool, by the rules. Returns its value if it is an integer field.
     #[inline(always)]
     fn read<S: Simd>(&mut self, simd: S, cursor: &mut Cursor<'_>, field: Field) -> Option<u64> {
         if field == Field::Unknown && cursor.expect(b'[').is_some() {
-            return unknown(simd, cursor).map(|unknown| self.extras.unknown = unknown).and(Some(0));
+            return unknown(simd, cursor, &mut self.extras.unknown).and(Some(0));
         }
         if field == Field::Error
             && let Some(text) = cursor.short_string(simd)
@@ -326,9 +351,15 @@ impl Unusual {
         }
         let max_bytes =
             if field == Field::Error { limits::MESSAGE_BYTES } else { limits::TOKEN_BYTES };
-        let value = value(simd, cursor, max_bytes)?;
+        let value = match &self.mapping {
+            Some(mapping) => mapping.value(field, scalar(simd, cursor, max_bytes)?),
+            None => value(simd, cursor, max_bytes)?,
+        };
         let extras = &mut self.extras;
         match field {
+            Field::StartedAt | Field::Duration if matches!(value, Value::Absent) => {
+                extras.unknown.insert(field.key())
+            }
             Field::Status => extras.status = self.rules.status(&value).ok()?,
             Field::Error => {
                 let error = self.rules.error(&value).ok()?;
@@ -351,32 +382,41 @@ impl Unusual {
 
 /// Declines a string that is spelled in more than `max_bytes`, and a number past its limit.
 #[inline(always)]
-fn value<'a, S: Simd>(simd: S, cursor: &mut Cursor<'a>, max_bytes: usize) -> Option<Value<'a>> {
+pub fn scalar<'a, S: Simd>(
+    simd: S,
+    cursor: &mut Cursor<'a>,
+    max_bytes: usize,
+) -> Option<Scalar<'a>> {
     Some(match cursor.next_token() {
-        b'"' => {
-            let text = cursor.string(simd).filter(|text| text.spelling().len() <= max_bytes)?;
-            Value::String(text.decode())
-        }
+        b'"' => Scalar::String(
+            cursor.string(simd).filter(|text| text.spelling().len() <= max_bytes)?.decode(),
+        ),
         b'-' | b'0'..=b'9' => {
             let number = cursor.number().filter(|number| number.len() <= limits::TOKEN_BYTES)?;
-            Value::Number(Decimal::parse(str::from_utf8(number).ok()?)?)
+            Scalar::Number(str::from_utf8(number).ok()?.into())
         }
-        _ if cursor.eat(b"null") => Value::Null,
-        _ => cursor.skip_value(simd).map(|()| Value::Other)?,
+        _ if cursor.eat(b"null") => Scalar::Null,
+        _ if cursor.eat(b"true") => Scalar::Boolean(true),
+        _ if cursor.eat(b"false") => Scalar::Boolean(false),
+        _ => cursor.skip_value(simd).map(|()| Scalar::Other)?,
     })
+}
+
+#[inline(always)]
+fn value<'a, S: Simd>(simd: S, cursor: &mut Cursor<'a>, max_bytes: usize) -> Option<Value<'a>> {
+    scalar(simd, cursor, max_bytes).map(Value::from)
 }
 
 /// Reads on from a `[`. Anything but a list of strings is declined.
 #[inline(always)]
-fn unknown<S: Simd>(simd: S, cursor: &mut Cursor<'_>) -> Option<Unknown> {
-    let mut unknown = Unknown::default();
+fn unknown<S: Simd>(simd: S, cursor: &mut Cursor<'_>, unknown: &mut Unknown) -> Option<()> {
     let mut has_more = cursor.next_token() != b']';
     while has_more {
         cursor.next_token();
         unknown.insert(&cursor.string(simd)?.decode());
         has_more = cursor.expect(b',').is_some();
     }
-    cursor.expect(b']').map(|()| unknown)
+    cursor.expect(b']')
 }
 
 /// Where the value that `bytes` end with begins, if it is nothing but digits.
