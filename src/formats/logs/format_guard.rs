@@ -41,7 +41,12 @@ fn other_format(record: &TopLevel<'_>, own: Format) -> Option<Format> {
     let format = match marked {
         _ if events::has_required_keys(record) => Format::Events,
         None if is_ours => Format::Events,
-        _ => marked.or_else(|| claiming(Confidence::Likely))?.format,
+        // A document whose lists have been taken out looks like an empty run.
+        _ => {
+            marked
+                .or_else(|| claiming(Confidence::Likely).filter(|kind| !kind.traits.is_of_runs))?
+                .format
+        }
     };
     (format != own).then_some(format)
 }

@@ -104,7 +104,7 @@ impl LogFormat for Chat {
             || record
                 .get("response")
                 .is_some_and(|it| it.0 == b"{" || it.at("output").0.starts_with(b"["));
-        let is_message = record.has("content")
+        let is_message = (record.has("content") || record.has("tool_calls"))
             && matches!(record.word("role"), b"system" | b"developer" | b"user" | b"assistant");
         if is_run && has_roles || is_message || record.has("simulations") && record.has("info") {
             return Some(Confidence::Certain);
