@@ -121,3 +121,38 @@ fn every_log_reads_alike_by_every_route() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs AGENTTRACE_CORPUS"]
+fn a_binary_file_reads_alike_on_a_pipe_and_never_panics_when_damaged() {
+    let reader = agenttrace::Reader::new();
+    let count = |bytes: &[u8]| {
+        let mut count = 0;
+        let input = agenttrace::Input::reader("t", bytes);
+        reader
+            .for_each([input], |_| {
+                count += 1;
+                Ok(())
+            })
+            .map(|_| count)
+    };
+    for (name, calls) in [
+        ("langfuse/blob-derived.parquet", 7),
+        ("inspect/guess-number-deflate.eval", 5),
+        ("otlp-proto/file-proto.bin", 4),
+        ("otlp-proto/file-proto-zstd.bin", 4),
+    ] {
+        let bytes = fs::read(corpus("bulk").join(name)).unwrap();
+        assert_eq!(count(&bytes).unwrap(), calls, "{name}");
+        let error = count(&bytes[..bytes.len() - 9]).unwrap_err();
+        assert!(error.message().contains("cut short or corrupt"), "{name}: {error}");
+        for at in (4..bytes.len()).step_by(bytes.len() / 150) {
+            let mut damaged = bytes.clone();
+            damaged[at] ^= 0xA5;
+            assert!(
+                count(&damaged).is_ok_and(|found| found <= calls) || count(&damaged).is_err(),
+                "{name}: {at}"
+            );
+        }
+    }
+}

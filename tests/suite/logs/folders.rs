@@ -12,8 +12,8 @@ fn mixed() -> Folder {
     let folder = Folder::with(&[
         ("logs/a.jsonl", &lines(claude_code::sample())),
         ("logs/a/subagents/agent.jsonl", &subagent),
-        ("logs/a/tool-results/1.json", r#"{"status":"ok","tool":"x","started_at_ms":"no"}"#),
-        ("logs/a/tool-results/2.json", "[1, 2"),
+        ("logs/a/other/1.json", r#"{"status":"ok","tool":"x","started_at_ms":"no"}"#),
+        ("logs/a/other/2.json", "[1, 2"),
         ("logs/d.ndjson", &call("own", 0, 1, None).to_string()),
         ("logs/notes.txt", &call("unread", 0, 1, None).to_string()),
     ]);
@@ -48,7 +48,7 @@ fn a_folder_is_read_in_path_order_at_any_thread_count() {
 #[test]
 fn a_file_that_is_named_or_unreadable_is_an_error() {
     let folder = mixed();
-    folder.run("summarize logs logs/a/tool-results/1.json").fails(1, "started_at_ms must be");
+    folder.run("summarize logs logs/a/other/1.json").fails(1, "started_at_ms must be");
     folder.write("logs/e.json.gz", &gzip(b"{}")[..12]);
     folder.run("summarize logs").fails(1, "e.json.gz)");
 }

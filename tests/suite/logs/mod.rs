@@ -10,6 +10,7 @@ mod joined;
 mod json;
 mod otlp;
 mod prices;
+mod runs;
 
 use agenttrace::{Coverage, Format, Input, Reader};
 use proptest::prelude::*;
@@ -52,6 +53,31 @@ pub fn any_log() -> impl Strategy<Value = (Format, String)> {
     proptest::sample::select(logs().to_vec())
 }
 
+/// A sample of every format, which can all be damaged alike.
+fn all_logs() -> Vec<(Format, String)> {
+    let runs = [
+        (Format::Atif, runs::atif()),
+        (Format::Inspect, runs::inspect()),
+        (Format::SweAgent, runs::swe_agent()),
+        (Format::MiniSweAgent, runs::mini()),
+        (Format::Spans, runs::flat_span()),
+        (Format::Jaeger, runs::jaeger()),
+        (Format::Langfuse, runs::langfuse()),
+        (Format::Chat, runs::chat()),
+    ];
+    logs().into_iter().chain(runs.map(|(format, run)| (format, lines([run])))).collect()
+}
+
+#[test]
+fn every_format_has_a_sample_that_is_taken_for_it() {
+    let mut found: Vec<_> =
+        all_logs().iter().map(|(format, log)| (*format, read(&[log]).1.formats)).collect();
+    found.sort();
+    let expected: Vec<_> =
+        Format::ALL[1..].iter().map(|&format| (format, [format].into())).collect();
+    assert_eq!(found, expected);
+}
+
 fn junk_line() -> impl Strategy<Value = String> {
     prop_oneof![
         "[ -~]{0,40}",
@@ -87,7 +113,7 @@ proptest! {
 
     #[test]
     fn a_damaged_log_reads_alike_by_every_route(
-        log in (any_log(), 0..4_usize).prop_flat_map(|((_, log), layout)| traces::mutated(Just(layouts(&log)[layout].repeat(2)))),
+        log in (proptest::sample::select(all_logs()), 0..4_usize).prop_flat_map(|((_, log), layout)| traces::mutated(Just(layouts(&log)[layout].repeat(2)))),
     ) {
         assert_reads_alike(&[&log]);
     }
@@ -118,7 +144,7 @@ proptest! {
 
     #[test]
     fn a_mutated_log_still_yields_valid_events(
-        (format, log) in any_log().prop_flat_map(|(format, log)| (Just(format), traces::mutated(Just(log)))),
+        (format, log) in proptest::sample::select(all_logs()).prop_flat_map(|(format, log)| (Just(format), traces::mutated(Just(log)))),
     ) {
         let (events, _) = read_with(&Reader::new().format(format), [&log[..]].into_iter()).unwrap();
         prop_assert_eq!(&read(&[&events.to_string()]).0, &events);
