@@ -3,7 +3,7 @@
 use super::binary::Binary;
 use super::logs::otlp::flat;
 use super::logs::{Confidence, LogKind};
-use super::registry::LOG_KINDS;
+use super::registry::{LOG_KINDS, claim};
 use super::{Format, Origin, Settings, events};
 use crate::input::Stream;
 use crate::json::de::Raw;
@@ -155,8 +155,8 @@ fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Dete
             return Err(guess);
         }
         let record = TopLevel::read(&mut cursor);
-        let claiming =
-            |confidence| kinds.iter().find(|kind| (kind.sniff)(&record) == Some(confidence));
+        let claim = claim(kinds, &record);
+        let claiming = |least| claim.filter(|&(_, found)| found >= least).map(|(kind, _)| kind);
         may_be_ours |= is_first && Field::REQUIRED.iter().any(|field| record.has(field.key()));
         let ours = Detected::Events { has_events_field: false };
         let may_be_document =

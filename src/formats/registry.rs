@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::logs::{self, LogKind};
+use super::logs::{self, Confidence, LogKind};
+use crate::json::TopLevel;
 use crate::error::Error;
 use crate::model::rules::NO_EVENTS;
 
@@ -38,7 +39,7 @@ macro_rules! formats {
     };
 }
 
-// New formats go last: the order is part of the API, and the first that claims a record has it.
+// New formats go last: the order is part of the API.
 formats! {
     ClaudeCode: "claude-code", "Claude Code transcripts", logs::claude_code::Transcript;
     Codex: "codex", "Codex rollouts", logs::codex::Rollout;
@@ -76,6 +77,12 @@ impl Format {
             Self::describe_logs()
         ))
     }
+}
+
+/// The surest claim to a record. Among equals it is the first.
+pub fn claim(kinds: &'static [LogKind], record: &TopLevel<'_>) -> Option<(&'static LogKind, Confidence)> {
+    let claims = kinds.iter().rev().filter_map(|kind| Some((kind, (kind.sniff)(record)?)));
+    claims.max_by_key(|&(_, confidence)| confidence)
 }
 
 /// How the names of files that may be traces end.

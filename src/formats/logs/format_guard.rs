@@ -3,7 +3,7 @@
 
 use super::Confidence;
 use crate::error::{Error, Result};
-use crate::formats::registry::LOG_KINDS;
+use crate::formats::registry::{LOG_KINDS, claim};
 use crate::formats::{Format, events};
 use crate::json::{Cursor, TopLevel};
 
@@ -32,21 +32,16 @@ impl FormatGuard {
 }
 
 fn other_format(record: &TopLevel<'_>, own: Format) -> Option<Format> {
-    let claiming =
-        |confidence| LOG_KINDS.iter().find(|kind| (kind.sniff)(record) == Some(confidence));
-    let marked = claiming(Confidence::Certain);
+    let claim = claim(LOG_KINDS, record);
     // Spans have an `events` key too, and so might a log's record of a type that is new to us.
     let is_ours = events::is_marked(record)
         || record.has("events") && !record.has("type") && record.mentions(r#""started_at_ms""#);
-    let format = match marked {
+    let format = match claim {
         _ if events::has_required_keys(record) => Format::Events,
-        None if is_ours => Format::Events,
+        Some((kind, confidence)) if confidence > Confidence::Likely => kind.format,
+        _ if is_ours => Format::Events,
         // A document whose lists have been taken out looks like an empty run.
-        _ => {
-            marked
-                .or_else(|| claiming(Confidence::Likely).filter(|kind| !kind.traits.is_of_runs))?
-                .format
-        }
+        _ => claim.filter(|(kind, _)| !kind.traits.is_of_runs)?.0.format,
     };
     (format != own).then_some(format)
 }

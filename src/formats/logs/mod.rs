@@ -90,6 +90,8 @@ pub enum Confidence {
     /// Enough, should nothing else in the input's opening decide.
     Likely,
     Certain,
+    /// It has what sets it apart from a relative, which will claim it too.
+    Unmistakable,
 }
 
 /// What the rest of the program needs to know about a format.
