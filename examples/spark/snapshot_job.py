@@ -25,7 +25,9 @@ import pyspark
 from pyspark import RDD, SparkContext, SparkFiles, TaskContext
 
 # The names that agenttrace itself looks for in a folder.
-TRACE_NAME = re.compile(r"\.(json|jsonl|ndjson|snap|traj|eval|parquet|binpb|pb|bin|zst)(\.(gz|zst|zstd))?$", re.IGNORECASE)
+TRACE_NAME = re.compile(
+    r"\.(json|jsonl|ndjson|snap|traj|eval|parquet|binpb|pb|bin|zst)(\.(gz|zst|zstd))?$", re.IGNORECASE
+)
 # Keeps a command line well within the system's limit.
 MAX_BATCH_FILES = 500
 COPY_BYTES = 1 << 20
