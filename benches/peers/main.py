@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import bulk_workloads
 import workloads
-from measure import alone, ordered_share, output_of, race
+from measure import ROUNDS, alone, ordered_share, output_of, race
 
 US = shlex.quote(os.environ["AGENTTRACE"])
 DUCKDB = shlex.join([sys.executable, str(Path(__file__).with_name("duckdb_peer.py"))])
@@ -59,9 +60,9 @@ def summarize(path: Path) -> str:
     return f"{US} summarize -q {quoted(path)}"
 
 
-def against(name: str, ours: str, other_name: str, other: str, scale: float = 1) -> list[str]:
+def against(name: str, ours: str, other_name: str, other: str, scale: float = 1, rounds: int = ROUNDS) -> list[str]:
     """A row with our time over the other's, times `scale`."""
-    result = race(ours, other)
+    result = race(ours, other, rounds)
     our_cells = [f"{result.ours.seconds:.2f} s", f"{result.ours.peak_mb:.0f} MB"]
     return [name, *our_cells, other_name, f"{result.theirs.seconds:.2f} s", f"{scale / result.speedup:.2f}"]
 
@@ -166,7 +167,9 @@ def logs(folder: Path) -> Table:
 def groups(folder: Path) -> Table:
     yield ["Workload", "Time", "Peak", "Beside", "Its time", "Ratio"]
     report, hinted = f"{US} report -q", quoted(workloads.trace(folder, "hinted.jsonl"))
-    yield against("`--by session,model`, hinted", f"{report} --by session,model {hinted}", "`report`", f"{report} {hinted}")
+    yield against(
+        "`--by session,model`, hinted", f"{report} --by session,model {hinted}", "`report`", f"{report} {hinted}"
+    )
     unique = quoted(workloads.trace(folder, "sessions.jsonl"))
     yield against("`--by session`, a million", f"{report} --by session {unique}", "`report`", f"{report} {unique}")
     samples = transcript_samples()
@@ -176,6 +179,36 @@ def groups(folder: Path) -> Table:
     ]:
         everything = f"{report} --by session,model --arguments {quoted(path)}"
         yield against(f"`--by session,model --arguments`, 1 GB in {name}", everything, "`summarize`", summarize(path))
+
+
+def bulk(folder: Path) -> Table:
+    yield ["Workload", "Time", "Peak", "Beside", "Its time", "Ratio"]
+    runs = json.loads(corpus("bulk/chat/tau-bench-airline.json").read_bytes())
+    lines = bulk_workloads.chat_lines(folder, runs)
+    peer = shlex.join([sys.executable, str(Path(__file__).with_name("chat_peer.py"))])
+    for name, path in [("JSON Lines", lines), ("Parquet", bulk_workloads.chat_table(lines))]:
+        tools = {line.split()[0] for line in output_of(f"{peer} {quoted(path)}").splitlines()}
+        check(tools == {tool["tool"] for tool in summary_of(path)["tools"]}, f"DuckDB on {path.name}")
+        ours = f"{summarize(path)} --max-errors 0"
+        yield against(
+            f"500 MB of chat runs, {name}", ours, "DuckDB, with its start", f"{peer} {quoted(path)}", rounds=3
+        )
+    for name, command in [
+        ("`report`, those lines on a pipe", f"cat {quoted(lines)} | {US} report -q"),
+        ("Ten times as many", f"cat {' '.join([quoted(lines)] * 10)} | {US} report -q"),
+        ("One Inspect sample of 1 GB", f"{US} report -q {quoted(bulk_workloads.inspect_sample(folder))}"),
+        ("One ATIF document of 1 GB", f"{US} report -q {quoted(bulk_workloads.atif_document(folder))}"),
+    ]:
+        run = alone(command, rounds=1)
+        yield [name, f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB", "", "", ""]
+    spans = real_otlp(folder, "jsonl")
+    messages = bulk_workloads.protobuf(spans)
+    check(summary_of(spans) == summary_of(messages), "protobuf")
+    yield against("OTLP protobuf", summarize(messages), "the same spans as JSON", summarize(spans))
+    lean = workloads.trace(folder, "lean.jsonl")
+    mapped = f"{summarize(bulk_workloads.renamed(lean))} {bulk_workloads.MAPPING}"
+    check(output_of(mapped) == output_of(summarize(lean)), "the mapping")
+    yield against("lean, through a flat `--map`", mapped, "our own names", summarize(lean))
 
 
 def cores(folder: Path) -> Table:
@@ -218,7 +251,7 @@ def snapshots(folder: Path) -> Table:
 
 
 TABLES: dict[str, Callable[[Path], Table]] = {
-    table.__name__: table for table in [speed, memory, commands, logs, groups, cores, snapshots]
+    table.__name__: table for table in [speed, memory, commands, logs, groups, bulk, cores, snapshots]
 }
 
 
@@ -231,7 +264,7 @@ def main() -> None:
         parser.error(f"no such table: {', '.join(unknown)}")
     arguments.workloads.mkdir(parents=True, exist_ok=True)
     for name in arguments.tables or TABLES:
-        if name in ["logs", "groups", "cores"] and "AGENTTRACE_CORPUS" not in os.environ:
+        if name in ["logs", "groups", "bulk", "cores"] and "AGENTTRACE_CORPUS" not in os.environ:
             print(f"\n{name}: left out, since AGENTTRACE_CORPUS is not set")
             continue
         rows = TABLES[name](arguments.workloads)
