@@ -3,7 +3,7 @@
 use std::io::{BufReader, Read};
 use std::sync::Arc;
 
-use prost::encoding::{WireType, decode_key, decode_varint};
+use prost::encoding::{WireType, decode_varint};
 
 use super::damaged;
 use super::pipeline::{Job, Pipeline, close, write, write_string};
@@ -38,7 +38,8 @@ pub fn lines<'a>(
         }
         let keys = keys.clone();
         let job = |messages: Vec<(Vec<u8>, u64)>| {
-            let mut writer = Writer { json: Vec::new(), keys, has_spans: true };
+            let mut writer =
+                Writer { json: Vec::with_capacity(BYTES_PER_JOB), keys, has_spans: true };
             messages
                 .iter()
                 .try_for_each(|(message, number)| writer.record(message, *number))
@@ -59,6 +60,7 @@ fn next_message(input: &mut impl Read, has_lengths: bool, number: u64) -> Result
         if len > MAX_MESSAGE_BYTES {
             return Err(too_long(number));
         }
+        message.reserve(len as usize);
         Ok(input.take(len).read_to_end(message).map_err(Error::reading)? as u64 == len)
     };
     let mut is_whole = read(if has_lengths { 4 } else { 2 }, &mut message)?;
@@ -99,20 +101,32 @@ struct Writer {
     has_spans: bool,
 }
 
+/// Most have one byte, and are not worth a call.
+#[inline(always)]
+fn varint(bytes: &mut &[u8]) -> Option<u64> {
+    match *bytes.first()? {
+        0..0x80 => bytes.split_off_first().map(|&byte| byte.into()),
+        _ => decode_varint(bytes).ok(),
+    }
+}
+
+#[inline(always)]
 fn each_field<'a>(
     mut message: &'a [u8],
     mut take: impl FnMut(u32, Value<'a>) -> Option<()>,
 ) -> Option<()> {
     while !message.is_empty() {
-        let (number, wire_type) = decode_key(&mut message).ok()?;
+        let key = varint(&mut message)?;
+        let (number, wire_type) =
+            (u32::try_from(key >> 3).ok().filter(|&it| it > 0)?, WireType::try_from(key & 7).ok()?);
         let value = match wire_type {
-            WireType::Varint => Value::Number(decode_varint(&mut message).ok()?),
+            WireType::Varint => Value::Number(varint(&mut message)?),
             WireType::SixtyFourBit => {
                 Value::Number(u64::from_le_bytes(message.split_off(..8)?.try_into().ok()?))
             }
             WireType::ThirtyTwoBit => Value::Bytes(message.split_off(..4)?),
             WireType::LengthDelimited => {
-                let len = decode_varint(&mut message).ok()?.try_into().ok()?;
+                let len = varint(&mut message)?.try_into().ok()?;
                 Value::Bytes(message.split_off(..len)?)
             }
             WireType::StartGroup | WireType::EndGroup => return None,
@@ -183,14 +197,13 @@ impl Writer {
                         .get_mut(number as usize - 1)
                         .into_iter()
                         .for_each(|len| *len = id.len());
-                    let digits = id
-                        .iter()
-                        .flat_map(|byte| [byte >> 4, byte & 15])
-                        .map(|it| b"0123456789abcdef"[usize::from(it)]);
-                    self.string(
-                        ["traceId", "spanId", "", "parentSpanId"][number as usize - 1],
-                        &digits.collect::<Vec<_>>(),
-                    );
+                    let digits = |byte: &u8| {
+                        [byte >> 4, byte & 15].map(|it| b"0123456789abcdef"[usize::from(it)])
+                    };
+                    self.key(["traceId", "spanId", "", "parentSpanId"][number as usize - 1]);
+                    self.json.push(b'"');
+                    self.json.extend(id.iter().flat_map(digits));
+                    self.json.extend(b"\",");
                 }
                 (5, Value::Bytes(name)) => self.string("name", name),
                 (7, Value::Number(ns)) => self.number("startTimeUnixNano", &ns),
@@ -222,7 +235,15 @@ impl Writer {
 
     fn attributes(&mut self, message: &[u8], number: u32) -> Option<()> {
         self.list("attributes", message, number, |writer, attribute| {
-            let (key, value) = (field(attribute, 1)?, field(attribute, 2)?);
+            let [mut key, mut value] = [&[][..]; 2];
+            each_field(attribute, |number, found| {
+                match (number, found) {
+                    (1, Value::Bytes(bytes)) => key = bytes,
+                    (2, Value::Bytes(bytes)) => value = bytes,
+                    _ => {}
+                }
+                Some(())
+            })?;
             if value.len() > SHORT_VALUE_BYTES
                 && !is_text_that_is_read(key)
                 && !writer.keys.iter().any(|it| it.as_bytes() == key)
@@ -272,6 +293,7 @@ impl Writer {
         Some(())
     }
 
+    #[inline(always)]
     fn string(&mut self, key: &str, text: &[u8]) {
         self.key(key);
         write_string(&mut self.json, text);
@@ -284,6 +306,7 @@ impl Writer {
         self.json.push(b',');
     }
 
+    #[inline(always)]
     fn key(&mut self, key: &str) {
         [&b"\""[..], key.as_bytes(), b"\":"]
             .iter()
