@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use chunks::Origin;
 pub use coverage::{Coverage, SkippedFile};
-pub use registry::{Format, extensions};
+pub use registry::{Format, LOG_KINDS, extensions};
 
 use crate::model::{Heading, Prepare, Wanted};
 use crate::tuning::Tuning;
@@ -23,12 +23,18 @@ use crate::tuning::Tuning;
 pub struct Settings {
     /// The name of the input.
     pub file: Arc<str>,
-    /// That of all its runs, if something beside it says so.
-    pub outcome: Option<String>,
+    pub beside: Beside,
     pub lenient: bool,
     pub tuning: Tuning,
     pub wanted: Wanted,
     pub prepare: Option<Prepare>,
+}
+
+/// What other files say of all the calls in an input.
+#[derive(Clone, Default)]
+pub struct Beside {
+    pub project: Option<String>,
+    pub outcome: Option<String>,
 }
 
 impl Settings {

@@ -6,8 +6,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::logs::{self, Confidence, LogKind};
-use crate::json::TopLevel;
 use crate::error::Error;
+use crate::json::TopLevel;
 use crate::model::rules::NO_EVENTS;
 
 macro_rules! formats {
@@ -80,7 +80,10 @@ impl Format {
 }
 
 /// The surest claim to a record. Among equals it is the first.
-pub fn claim(kinds: &'static [LogKind], record: &TopLevel<'_>) -> Option<(&'static LogKind, Confidence)> {
+pub fn claim(
+    kinds: &'static [LogKind],
+    record: &TopLevel<'_>,
+) -> Option<(&'static LogKind, Confidence)> {
     let claims = kinds.iter().rev().filter_map(|kind| Some((kind, (kind.sniff)(record)?)));
     claims.max_by_key(|&(_, confidence)| confidence)
 }

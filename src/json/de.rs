@@ -41,7 +41,12 @@ impl<'a> Raw<'a> {
         Decimal::parse(self.numeral()?)?.rounded()
     }
 
-    /// Likewise, a thousand times over, as from seconds to milliseconds.
+    /// A whole number, such as an exit code.
+    pub fn signed(self) -> Option<i64> {
+        self.numeral()?.parse().ok()
+    }
+
+    /// As [`unsigned`](Self::unsigned), a thousand times over, as from seconds to milliseconds.
     pub fn thousandths(self) -> Option<u64> {
         self.scaled(3)
     }
@@ -119,6 +124,16 @@ pub enum TextOr<'a, T> {
     List(Vec<T>),
     #[default]
     Neither,
+}
+
+impl<'a, T> TextOr<'a, T> {
+    pub fn text(&self) -> Option<Text<'a>> {
+        if let Self::Text(text) = self { Some(*text) } else { None }
+    }
+
+    pub fn list(&self) -> &[T] {
+        if let Self::List(list) = self { list } else { &[] }
+    }
 }
 
 #[derive(Debug)]
@@ -244,9 +259,7 @@ impl<'a> de::Deserializer<'a> for &mut Deserializer<'a> {
     }
 
     fn deserialize_i64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_i64(
-            Raw(self.raw()?).numeral().and_then(|numeral| numeral.parse().ok()).unwrap_or(0),
-        )
+        visitor.visit_i64(Raw(self.raw()?).signed().unwrap_or(0))
     }
 
     /// For [`Text`].

@@ -87,7 +87,7 @@ pub fn read_all(
     let inline = Folding { fold: &mut Fold::new(), filter: &Filter::default() };
     let settings = Settings {
         file: "".into(),
-        outcome: None,
+        beside: Default::default(),
         lenient: false,
         tuning,
         wanted: inline.wanted(),

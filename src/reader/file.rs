@@ -3,13 +3,13 @@
 use std::io;
 
 use super::destination::Destination;
-use super::{Reader, harbor};
+use super::{Reader, beside};
 use crate::error::{Error, ErrorKind, Result};
 use crate::filter::Filter;
 use crate::fold::Fold;
 use crate::formats::detect::{Detected, detect};
 use crate::formats::logs::{Log, Part, Seen, TakeRuns};
-use crate::formats::{Coverage, Format, Origin, Settings, events, suggestion};
+use crate::formats::{Beside, Coverage, Format, Origin, Settings, events, suggestion};
 use crate::input::{Entry, OpenReader, Stream};
 use crate::model::rules::NO_EVENTS;
 use crate::model::{Events, Sink, Subject, Zone};
@@ -90,7 +90,7 @@ impl Reader {
         let (mut wanted, prepare) = (destination.wanted(), destination.prepare());
         self.mapping.iter().for_each(|mapping| wanted = wanted.mapped(mapping.clone()));
         Settings {
-            outcome: None,
+            beside: Beside::default(),
             file: entry.name.as_str().into(),
             lenient,
             tuning,
@@ -115,12 +115,10 @@ impl Reader {
         match detected {
             Detected::Binary(_) => Err(Format::unknown()),
             Detected::Log(kind) => {
-                let outcome = settings
-                    .wanted
-                    .parts
-                    .first()
-                    .and_then(|_| harbor::reward(entry, self.roots.as_deref()));
-                let settings = Settings { outcome, ..settings };
+                let roots = self.roots.as_deref();
+                let beside =
+                    settings.wanted.parts.first().map(|_| beside::read(entry, kind, roots));
+                let settings = Settings { beside: beside.unwrap_or_default(), ..settings };
                 let read = |take_runs: TakeRuns<'_>| {
                     kind.read(stream, pool, &settings, self.format.is_some(), take_runs)
                 };

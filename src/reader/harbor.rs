@@ -2,7 +2,6 @@
 //! `TRIAL/result.json`. `agent/` often has the same run again, as the agent itself logged it.
 
 use std::collections::{HashMap, VecDeque};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::formats::logs::outcome_text;
@@ -12,7 +11,6 @@ use crate::json::de::Raw;
 const ATIF: &str = "trajectory.json";
 /// These are read in its place, since they have times and are more exact.
 const NATIVE: [&str; 2] = ["mini-swe-agent.trajectory.json", "swe-agent.trajectory.json"];
-const MAX_RESULT_BYTES: u64 = 16 << 20;
 
 fn agent_folder(path: &Path) -> Option<&Path> {
     path.ancestors().skip(1).find(|folder| folder.file_name().is_some_and(|name| name == "agent"))
@@ -52,13 +50,11 @@ pub fn skip_second_logs<R>(entries: &mut VecDeque<(Entry, R)>) {
     }
 }
 
-/// With `roots`, the result must lie within one of them.
-pub fn reward(entry: &Entry, roots: Option<&[PathBuf]>) -> Option<String> {
-    let path = agent_folder(entry.path()?)?.with_file_name("result.json").canonicalize().ok()?;
-    (path.is_file() && roots.is_none_or(|roots| roots.iter().any(|root| path.starts_with(root))))
-        .then_some(())?;
-    let mut json = Vec::new();
-    std::fs::File::open(path).ok()?.take(MAX_RESULT_BYTES).read_to_end(&mut json).ok()?;
-    let rewards = Raw(&json).at("verifier_result.rewards");
+pub fn result_file(log: &Path) -> Option<PathBuf> {
+    Some(agent_folder(log)?.with_file_name("result.json"))
+}
+
+pub fn reward(result: &str) -> Option<String> {
+    let rewards = Raw(result.as_bytes()).at("verifier_result.rewards");
     outcome_text(rewards.at("reward").or(rewards.members().next()?.1)).map(String::from)
 }

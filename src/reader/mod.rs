@@ -1,6 +1,7 @@
 //! From inputs to a fold: lists the files, tells their formats, and reads them as one trace.
 
 mod ahead;
+mod beside;
 pub(crate) mod destination;
 mod file;
 mod harbor;

@@ -17,7 +17,7 @@ use super::file::{Content, Notes};
 use super::log_parts::LogParts;
 use super::{Reader, Reading, harbor, subagents};
 use crate::error::{Error, Result};
-use crate::formats::logs::Seen;
+use crate::formats::logs::{Log, Seen, Source};
 use crate::formats::{self, Coverage, Format, SkippedFile};
 use crate::input::{self, Entry, Input, OpenReader, Progress};
 use crate::model::rules::NO_EVENTS;
@@ -30,6 +30,9 @@ const DESCRIPTORS_PER_JOB: usize = 4;
 /// Small files share a job, up to this many and about this many stored bytes.
 const FILES_PER_JOB: usize = 64;
 const BYTES_PER_JOB: u64 = 1 << 20;
+/// Past either, the oldest stream no longer waits for its transcript.
+const MAX_HELD_STREAMS: usize = 1000;
+const MAX_HELD_BYTES: u64 = 1 << 30;
 /// More notes about single files would only repeat the point.
 const MAX_CAVEATS: usize = 5;
 
@@ -49,7 +52,8 @@ pub struct Schedule<'r, 'a> {
     entries: VecDeque<(Entry, Option<OpenReader<'a>>)>,
     paths: Vec<Box<Path>>,
     caveats: Vec<String>,
-    /// Ids mean nothing across formats.
+    streams: VecDeque<Log>,
+    /// Ids mean nothing across agents.
     seen: BTreeMap<Format, Seen>,
     log_parts: LogParts<'r>,
     notes: Notes,
@@ -77,6 +81,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
             paths: subagents::paths(&entries),
             caveats: Vec::new(),
             entries,
+            streams: VecDeque::new(),
             seen: BTreeMap::new(),
             notes: Notes::default(),
             in_snapshots: Coverage::default(),
@@ -124,6 +129,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
                     .flatten()
                     .try_for_each(|piece| self.take_piece(piece))?,
                 Some(false) => self.read_in_turn()?,
+                None if !self.streams.is_empty() => self.settle_stream()?,
                 None => return self.log_parts.flush(self.destination),
             }
             planned -= left - self.entries.len();
@@ -171,16 +177,14 @@ impl<'r, 'a> Schedule<'r, 'a> {
 
     fn take(&mut self, entry: Entry, content: Content) -> Result<()> {
         let (files_before, folder) = (self.notes.coverage.files, entry.folder);
+        let is_log = matches!(content, Content::Log(_));
         match content {
             Content::Done(notes) => self.notes.merge(notes),
             Content::Log(log) => {
                 if self.caveats.len() < MAX_CAVEATS {
                     self.caveats.extend(subagents::missing(&entry, &log, &self.paths));
                 }
-                let seen = self.seen.entry(log.kind.format).or_default();
-                let settled = seen.settle(*log, self.entries.is_empty());
-                self.notes.coverage.merge(&settled.log.coverage);
-                self.log_parts.add(settled, self.destination)?;
+                self.hold_or_settle(*log)?;
             }
             Content::Snapshot(snapshot) => {
                 self.log_parts.flush(self.destination)?;
@@ -192,10 +196,36 @@ impl<'r, 'a> Schedule<'r, 'a> {
                     .map_err(|error| error.in_file(&entry.name))?;
             }
         }
-        if self.notes.coverage.files > files_before {
+        if is_log || self.notes.coverage.files > files_before {
             self.folder_with_traces = folder;
         }
         Ok(())
+    }
+
+    /// A stream waits for the end, since its transcript may yet come, and says more.
+    fn hold_or_settle(&mut self, log: Log) -> Result<()> {
+        if log.source == Source::Transcript {
+            return self.settle(log);
+        }
+        self.streams.push_back(log);
+        let bytes =
+            |streams: &VecDeque<Log>| streams.iter().map(|log| log.coverage.bytes).sum::<u64>();
+        while self.streams.len() > MAX_HELD_STREAMS || bytes(&self.streams) > MAX_HELD_BYTES {
+            self.settle_stream()?;
+        }
+        Ok(())
+    }
+
+    fn settle_stream(&mut self) -> Result<()> {
+        self.streams.pop_front().map_or(Ok(()), |log| self.settle(log))
+    }
+
+    fn settle(&mut self, log: Log) -> Result<()> {
+        let seen =
+            self.seen.entry(log.kind.traits.stream_of.unwrap_or(log.kind.format)).or_default();
+        let settled = seen.settle(log, self.entries.is_empty() && self.streams.is_empty());
+        self.notes.coverage.merge(&settled.log.coverage);
+        self.log_parts.add(settled, self.destination)
     }
 
     fn finish(mut self) -> Outcome {

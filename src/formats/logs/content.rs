@@ -25,12 +25,11 @@ pub struct Part<'a> {
 
 impl<'a> Content<'a> {
     pub fn parts(&self) -> &[Part<'a>] {
-        if let Self::List(parts) = self { parts } else { &[] }
+        self.list()
     }
 
     pub fn texts(&self) -> impl Iterator<Item = Text<'a>> + Clone {
-        let whole = if let Self::Text(text) = self { Some(*text) } else { None };
-        whole.into_iter().chain(self.parts().iter().filter_map(|part| part.text))
+        self.text().into_iter().chain(self.list().iter().filter_map(|part| part.text))
     }
 
     pub fn text_bytes<Fact>(&self, out: &Extraction<'_, Fact>) -> u64 {
@@ -42,7 +41,7 @@ impl<'a> Content<'a> {
     }
 
     pub fn images(&self) -> impl Iterator<Item = &'a [u8]> {
-        self.parts()
+        self.list()
             .iter()
             .flat_map(|part| [part.source.0, part.image_url.0, part.data.0])
             .filter(|image| !image.is_empty())

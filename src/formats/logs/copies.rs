@@ -1,17 +1,20 @@
 //! Takes logs in path order, and drops what an earlier file already had. Resumed and forked sessions
 //! copy their history into new files.
 
-use foldhash::HashSet;
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
 
 use super::id::{ById, Id};
 use super::layers::Carried;
-use super::log::Log;
+use super::log::{Log, Source};
 use super::nested_spans::NestedSpans;
-use super::packed::State;
+use super::packed::{State, TurnKind};
 use super::settled::Settled;
+use super::totals::Account;
 use crate::model::MIN_REPEATS;
 
-/// The calls and turns of the files so far, of one format.
+/// The calls and turns of the files so far, of one agent or format.
 #[derive(Default)]
 pub struct Seen {
     answered: ById<()>,
@@ -19,6 +22,9 @@ pub struct Seen {
     unanswered: HashSet<Id>,
     turns: ById<()>,
     nested_spans: NestedSpans,
+    /// The sessions that a transcript has told of.
+    transcribed: ById<()>,
+    accounts: HashMap<Id, Account>,
 }
 
 impl Seen {
@@ -26,6 +32,14 @@ impl Seen {
     pub fn settle(&mut self, mut log: Log, is_last: bool) -> Settled {
         if log.kind.traits.has_nested_copies {
             self.nested_spans.mark_copies(&mut log, is_last);
+        }
+        let sessions = sessions(&mut log);
+        for (id, [calls, _]) in &sessions {
+            if log.source == Source::Transcript && !is_last {
+                self.transcribed.insert(*id, ());
+            } else if log.source == Source::StreamWithOwnIds && self.transcribed.contains(*id) {
+                calls.clone().for_each(|call| log.calls[call].state = State::Copy);
+            }
         }
         let remembers_calls = !is_last || log.has_reused_ids;
         let Log { coverage, calls, turns, .. } = &mut log;
@@ -60,10 +74,27 @@ impl Seen {
             }
         }
 
+        let mut has_totals = false;
         for (id, turn) in &mut turns.entries {
+            if turn.kind == TurnKind::RunningTotal {
+                has_totals = true;
+                continue;
+            }
             turn.is_copy |= self.turns.contains(*id);
             if !is_last {
                 self.turns.insert(*id, ());
+            }
+        }
+        for (id, [_, turns]) in sessions {
+            // A stream's turn may have another id than in the transcript, so its calls decide.
+            let is_echo = log.source != Source::Transcript && self.transcribed.contains(id);
+            for index in turns.clone().filter(|_| is_echo) {
+                let may_add = log.source == Source::Stream
+                    && (shares[index] > 0 || log.turns[index].kind == TurnKind::RunningTotal);
+                log.turns[index].is_copy |= !may_add;
+            }
+            if has_totals || !is_last {
+                self.accounts.entry(id).or_default().settle(&mut log, turns);
             }
         }
         let is_event = |call| matches!(log.calls[call].state, State::Succeeded | State::Failed);
@@ -75,4 +106,19 @@ impl Seen {
     pub fn unanswered_calls(&self) -> u64 {
         self.unanswered.len() as u64
     }
+}
+
+/// Each stretch of one session, with its calls and its turns.
+fn sessions(log: &mut Log) -> Vec<(Id, [Range<usize>; 2])> {
+    let starts = std::mem::take(&mut log.sessions);
+    let ends = starts
+        .iter()
+        .skip(1)
+        .map(|&(_, start)| start)
+        .chain([[log.calls.entries.len(), log.turns.entries.len()]]);
+    starts
+        .iter()
+        .zip(ends)
+        .map(|(&(id, start), end)| (id, [start[0]..end[0], start[1]..end[1]]))
+        .collect()
 }

@@ -99,6 +99,12 @@ impl<'a, Fact> Extraction<'a, Fact> {
         last.clone()
     }
 
+    /// Likewise, with only a model.
+    pub fn scope_of_model(&mut self, model: Text<'_>) -> SharedScope {
+        let none = Text::default();
+        self.scope([none, none, model, none, none])
+    }
+
     /// Likewise, for a format that has fields beyond those: `field` looks one up by its key.
     pub fn scope_with_fields<'t>(
         &self,

@@ -40,7 +40,7 @@ fn other_format(record: &TopLevel<'_>, own: Format) -> Option<Format> {
         _ if events::has_required_keys(record) => Format::Events,
         Some((kind, confidence)) if confidence > Confidence::Likely => kind.format,
         _ if is_ours => Format::Events,
-        // A document whose lists have been taken out looks like an empty run.
+        // What is left of a record, or of a document round its lists, can look like part of a run.
         _ => claim.filter(|(kind, _)| !kind.traits.is_of_runs)?.0.format,
     };
     (format != own).then_some(format)

@@ -29,8 +29,17 @@ impl Id {
         let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
         let has_counter = (1..=MAX_COUNTER_DIGITS).contains(&digits)
             && matches!(name[..name.len() - digits], [.., b':' | b'_' | b'-' | b'.']);
+        if name.len() < MIN_RANDOM_BYTES || has_counter {
+            Self::recurring(name)
+        } else {
+            Self::of(name)
+        }
+    }
+
+    /// For a name that tells calls apart only together with their starts.
+    pub fn recurring(name: &[u8]) -> Self {
         let Self([first, second, last]) = Self::of(name);
-        Self([first, second, last | u32::from(name.len() < MIN_RANDOM_BYTES || has_counter)])
+        Self([first, second, last | 1])
     }
 
     /// Whether different things are likely to have this id.

@@ -15,7 +15,7 @@ use super::scoping::Scoping;
 use super::spool::Spool;
 use super::threads::{Thread, Threads};
 use crate::error::{Place, Result};
-use crate::formats::Coverage;
+use crate::formats::{Beside, Coverage};
 use crate::limits;
 use crate::model::{
     Heading, Label, Labels, Offer, ScopeId, Scopes, SpentOn, StoppedBy, Usage, Wanted,
@@ -52,8 +52,20 @@ pub struct Log {
     pub(super) scoping: Scoping,
     /// For each run: its scope, and how many calls and turns there were at its end.
     pub(super) runs: Vec<(ScopeId, [usize; 2])>,
+    /// For each stretch of one session: its id, and how many calls and turns came before.
+    pub(super) sessions: Vec<(Id, [usize; 2])>,
+    pub source: Source,
     /// Earlier runs of the file, which wait to be passed on.
     pub(super) finished_runs: Vec<Log>,
+}
+
+/// A headless run prints a stream, and mostly keeps a transcript too, which says more.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    Transcript,
+    Stream,
+    /// Only its session's id ties it to a transcript.
+    StreamWithOwnIds,
 }
 
 /// The span that a call was made in.
@@ -71,6 +83,8 @@ impl Log {
             heading,
             wanted,
             runs: Vec::new(),
+            sessions: Vec::new(),
+            source: Source::Transcript,
             finished_runs: Vec::new(),
             coverage: Coverage::of_file(kind.format, 0),
             calls: ById::default(),
@@ -94,8 +108,8 @@ impl Log {
         }
     }
 
-    pub(super) fn finish(mut self, outcome: Option<&str>) -> Result<Self> {
-        outcome.into_iter().for_each(|outcome| self.set_outcome(outcome));
+    pub(super) fn finish(mut self, beside: &Beside) -> Result<Self> {
+        self.complete_scopes(beside);
         self.messages.texts.finish()?;
         self.arguments.finish().map(|()| self)
     }
@@ -231,6 +245,13 @@ impl Log {
 
     pub(super) fn is_answered(&self, index: usize) -> bool {
         self.calls[index].state != State::Unanswered
+    }
+
+    /// The calls and turns to come are of this session. Unlike a scope, it is always known.
+    pub(super) fn enter_session(&mut self, id: Id) {
+        if self.sessions.last().is_none_or(|&(last, _)| last != id) {
+            self.sessions.push((id, [self.calls.entries.len(), self.turns.entries.len()]));
+        }
     }
 
     /// The user has written.

@@ -14,6 +14,7 @@ pub mod chat;
 pub mod claude_code;
 pub mod codex;
 mod content;
+mod conversation;
 mod copies;
 mod cutter;
 mod extraction;
@@ -37,12 +38,13 @@ mod spool;
 pub mod swe_agent;
 mod text_failure;
 mod threads;
+mod totals;
 
 pub use copies::Seen;
 use cutter::{Framing, Outline};
 use extraction::Extraction;
 use format_guard::FormatGuard;
-pub use log::Log;
+pub use log::{Log, Source};
 pub use run::outcome_text;
 use serde::Deserialize;
 pub use settled::{Part, Settled};
@@ -108,6 +110,13 @@ pub struct Traits {
     pub has_nested_copies: bool,
     /// Where the logs of a session's subagents are, in the folder that is named after its file.
     pub subagents_folder: Option<&'static str>,
+    /// The name of a folder of logs, and of the file beside it that names their project.
+    pub project_file: Option<(&'static str, &'static str)>,
+    /// The format of the transcripts that its runs also write.
+    pub stream_of: Option<Format>,
+    /// Where the agent keeps its logs. Each place has alternatives, of which the first counts whose
+    /// `$VARIABLE` is set. The rest of a path may have wildcards.
+    pub places: &'static [&'static [&'static str]],
     /// Why a log of it may have no events.
     pub when_empty: &'static str,
     /// Why an input cannot be read, if it is a relative of the format. It gets an opening that no
@@ -123,6 +132,9 @@ impl Traits {
         records_tool_tokens: true,
         has_nested_copies: false,
         subagents_folder: None,
+        project_file: None,
+        stream_of: None,
+        places: &[],
         when_empty: "the logs hold no tool call with a result",
         unreadable: |_, _| None,
     };
@@ -170,7 +182,7 @@ impl LogKind {
     ) -> Result<Log> {
         let guard = if is_named { FormatGuard::Unchecked } else { FormatGuard::Only(self.format) };
         let mut log = Log::new(self, settings.heading(self.format), settings.wanted.clone());
-        let finish = |log: Log| log.finish(settings.outcome.as_deref());
+        let finish = |log: Log| log.finish(&settings.beside);
         (self.read)(&mut stream, pool, settings, guard, &mut log, &mut |runs| {
             take_runs(finish(runs)?)
         })?;

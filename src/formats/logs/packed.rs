@@ -106,6 +106,8 @@ pub enum TurnKind {
     Aside,
     /// What any number of requests used together.
     Total,
+    /// What its session has used so far, [other turns included](super::totals).
+    RunningTotal,
 }
 
 pub struct PackedTurn {

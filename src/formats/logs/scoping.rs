@@ -7,6 +7,7 @@ use super::facts::SharedScope;
 use super::id::Id;
 use super::log::Log;
 use super::packed::CallKind;
+use crate::formats::Beside;
 use crate::model::{Scope, ScopeId, Scopes, packed};
 
 pub struct Scoping {
@@ -76,9 +77,15 @@ impl Log {
         });
     }
 
-    pub(super) fn set_outcome(&mut self, outcome: &str) {
+    pub(super) fn complete_scopes(&mut self, Beside { project, outcome }: &Beside) {
+        if project.is_none() && outcome.is_none() {
+            return;
+        }
         self.change_scopes([0; 3], |parts, scopes| {
-            let scope = Scope { outcome: Some(outcome), ..Scope::of(parts.iter().copied()) };
+            let own = Scope::of(parts.iter().copied());
+            let (project, outcome) =
+                (project.as_deref().or(own.project), outcome.as_deref().or(own.outcome));
+            let scope = Scope { project, outcome, ..own };
             scopes.intern(
                 scope.parts().into_iter().chain(parts.iter().copied().skip(Scope::KEYS.len())),
             )

@@ -106,11 +106,13 @@ impl LogFormat for Chat {
                 .is_some_and(|it| it.0 == b"{" || it.at("output").0.starts_with(b"["));
         let is_message = (record.has("content") || record.has("tool_calls"))
             && matches!(record.word("role"), b"system" | b"developer" | b"user" | b"assistant");
-        if is_run && has_roles || is_message || record.has("simulations") && record.has("info") {
+        if is_run && has_roles || record.has("simulations") && record.has("info") {
             return Some(Confidence::Certain);
         }
-        // Detection empties the lists of a record that is too long to look at.
-        (record.is_whole && lists().any(|list| list == b"[]")).then_some(Confidence::Likely)
+        // Other logs hold such messages too. Detection empties the lists of a record that is too
+        // long to look at.
+        (is_message || record.is_whole && lists().any(|list| list == b"[]"))
+            .then_some(Confidence::Likely)
     }
 
     fn is_familiar(record: &Record<'_>) -> bool {

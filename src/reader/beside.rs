@@ -1,0 +1,37 @@
+//! Small files that say something of the logs near them.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::harbor;
+use crate::formats::Beside;
+use crate::formats::logs::LogKind;
+use crate::input::Entry;
+use crate::model::is_part;
+
+const MAX_BYTES: u64 = 16 << 20;
+
+/// With `roots`, only files within one of them are read.
+pub fn read(entry: &Entry, kind: &LogKind, roots: Option<&[PathBuf]>) -> Beside {
+    let Some(log) = entry.path().and_then(|path| std::path::absolute(path).ok()) else {
+        return Beside::default();
+    };
+    let content = |path: PathBuf| {
+        let path = path.canonicalize().ok().filter(|path| path.is_file())?;
+        roots.is_none_or(|roots| roots.iter().any(|root| path.starts_with(root))).then_some(())?;
+        let mut text = String::new();
+        std::fs::File::open(path).ok()?.take(MAX_BYTES).read_to_string(&mut text).ok()?;
+        Some(text)
+    };
+    let project = project_file(&log, kind).and_then(content).map(|text| text.trim().to_owned());
+    Beside {
+        project: project.filter(|project| is_part(project)),
+        outcome: harbor::result_file(&log).and_then(content).and_then(|json| harbor::reward(&json)),
+    }
+}
+
+/// The file that names the project of the logs at `path`.
+pub fn project_file(path: &Path, kind: &LogKind) -> Option<PathBuf> {
+    let (folder, name) = kind.traits.project_file?;
+    Some(path.ancestors().find(|above| above.ends_with(folder))?.with_file_name(name))
+}
