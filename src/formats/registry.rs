@@ -52,6 +52,7 @@ formats! {
     Jaeger: "jaeger", "Jaeger traces", logs::otlp::jaeger::Traces;
     Langfuse: "langfuse", "Langfuse observations", logs::langfuse::Observations;
     Chat: "chat", "chat transcripts", logs::chat::Chat;
+    Pi: "pi", "pi and OpenClaw sessions", logs::pi::Session;
 }
 
 impl Format {

@@ -29,6 +29,7 @@ mod messages;
 mod nested_spans;
 pub mod otlp;
 mod packed;
+pub mod pi;
 mod repeats;
 mod run;
 mod scoping;
