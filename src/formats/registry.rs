@@ -53,6 +53,7 @@ formats! {
     Langfuse: "langfuse", "Langfuse observations", logs::langfuse::Observations;
     Chat: "chat", "chat transcripts", logs::chat::Chat;
     Pi: "pi", "pi and OpenClaw sessions", logs::pi::Session;
+    Copilot: "copilot", "Copilot CLI sessions", logs::copilot::Session;
 }
 
 impl Format {

@@ -16,6 +16,7 @@ pub mod codex;
 mod content;
 mod conversation;
 mod copies;
+pub mod copilot;
 mod cutter;
 mod extraction;
 mod facts;
