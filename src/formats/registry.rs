@@ -54,6 +54,7 @@ formats! {
     Chat: "chat", "chat transcripts", logs::chat::Chat;
     Pi: "pi", "pi and OpenClaw sessions", logs::pi::Session;
     Copilot: "copilot", "Copilot CLI sessions", logs::copilot::Session;
+    Gemini: "gemini", "Gemini CLI chats", logs::gemini::Chat;
 }
 
 impl Format {

@@ -21,6 +21,7 @@ mod cutter;
 mod extraction;
 mod facts;
 mod format_guard;
+pub mod gemini;
 mod id;
 pub mod inspect;
 pub mod langfuse;
