@@ -55,6 +55,7 @@ formats! {
     Pi: "pi", "pi and OpenClaw sessions", logs::pi::Session;
     Copilot: "copilot", "Copilot CLI sessions", logs::copilot::Session;
     Gemini: "gemini", "Gemini CLI chats", logs::gemini::Chat;
+    Qwen: "qwen", "Qwen Code chats", logs::qwen::Chat;
 }
 
 impl Format {

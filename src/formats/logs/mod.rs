@@ -32,6 +32,7 @@ mod nested_spans;
 pub mod otlp;
 mod packed;
 pub mod pi;
+pub mod qwen;
 mod repeats;
 mod run;
 mod scoping;
