@@ -56,6 +56,7 @@ formats! {
     Copilot: "copilot", "Copilot CLI sessions", logs::copilot::Session;
     Gemini: "gemini", "Gemini CLI chats", logs::gemini::Chat;
     Qwen: "qwen", "Qwen Code chats", logs::qwen::Chat;
+    Opencode: "opencode", "opencode sessions", logs::opencode::Sessions;
 }
 
 impl Format {

@@ -29,6 +29,7 @@ mod layers;
 mod log;
 mod messages;
 mod nested_spans;
+pub mod opencode;
 pub mod otlp;
 mod packed;
 pub mod pi;
