@@ -57,6 +57,7 @@ formats! {
     Gemini: "gemini", "Gemini CLI chats", logs::gemini::Chat;
     Qwen: "qwen", "Qwen Code chats", logs::qwen::Chat;
     Opencode: "opencode", "opencode sessions", logs::opencode::Sessions;
+    ClaudeStream: "claude-stream", "Claude Code's headless streams", logs::claude_code::stream::Stream;
 }
 
 impl Format {

@@ -24,10 +24,6 @@ pub struct Part<'a> {
 }
 
 impl<'a> Content<'a> {
-    pub fn parts(&self) -> &[Part<'a>] {
-        self.list()
-    }
-
     pub fn texts(&self) -> impl Iterator<Item = Text<'a>> + Clone {
         self.text().into_iter().chain(self.list().iter().filter_map(|part| part.text))
     }

@@ -24,12 +24,20 @@ impl News {
             .filter_map(|tag| text.split_once(tag))
             .min_by_key(|(head, _)| head.len())
             .unwrap_or((text, ""));
-        let (status, summary) =
-            (tagged(head, "status").unwrap_or_default(), tagged(head, "summary"));
+        Self::new(|tag| tagged(head, tag), output, at_ms)
+    }
+
+    /// `field` looks up what is said of the task.
+    pub fn new<'a>(
+        field: impl Fn(&str) -> Option<&'a str>,
+        output: &str,
+        at_ms: Option<u64>,
+    ) -> Self {
+        let (status, summary) = (field("status").unwrap_or_default(), field("summary"));
         let in_summary =
             || summary?.rsplit_once("exit code ")?.1.trim_end_matches(')').parse().ok();
         let failure = (status == "failed").then(|| {
-            match tagged(head, "exit_code").and_then(|code| code.parse().ok()).or_else(in_summary) {
+            match field("exit_code").and_then(|code| code.parse().ok()).or_else(in_summary) {
                 Some(code) => Failed::with_exit_code(
                     code,
                     output.rsplit_once("</").map_or(output, |(output, _)| output).trim(),
@@ -39,7 +47,7 @@ impl News {
         });
         Self {
             at_ms,
-            is_of_shell: tagged(head, "task_type") == Some("local_bash"),
+            is_of_shell: field("task_type") == Some("local_bash"),
             has_ended: matches!(status, "completed" | "failed" | "killed" | "stopped"),
             failure,
         }

@@ -3,6 +3,7 @@
 
 mod background;
 mod records;
+pub mod stream;
 
 use background::Tasks;
 use foldhash::HashMap;
@@ -33,7 +34,18 @@ struct OpenTurn {
 
 impl LogFormat for Transcript {
     const FRAMING: Framing = Framing::top_level("parentUuid");
-    const TRAITS: Traits = Traits { subagents_folder: Some("subagents"), ..Traits::AGENT };
+    const TRAITS: Traits = Traits {
+        subagents_folder: Some("subagents"),
+        places: &[
+            &["$CLAUDE_CONFIG_DIR/projects", "~/.claude/projects"],
+            &[
+                "$CLAUDE_CONFIG_DIR/projects",
+                "$XDG_CONFIG_HOME/claude/projects",
+                "~/.config/claude/projects",
+            ],
+        ],
+        ..Traits::AGENT
+    };
 
     type Record<'a> = Record<'a>;
     type Fact = Fact;
@@ -90,6 +102,17 @@ impl LogFormat for Transcript {
             }
             Fact::Reply(reply) => self.reply(reply, log),
             Fact::Notification(task, news) => self.tasks.record(task, *news, log),
+            Fact::Start(scope) => {
+                log.begin_group();
+                log.scope_group(scope);
+            }
+            Fact::Denial(call) => stream::deny(call, log),
+            Fact::Total { session, model, usage, scope } => {
+                let at_ms = self.turn.as_ref().and_then(|turn| log.turns[turn.index].at_ms.get());
+                log.enter_session(session);
+                log.enter_scope(scope);
+                log.add_turn(session.with(model), at_ms, usage, TurnKind::RunningTotal);
+            }
         }
     }
 
@@ -103,7 +126,7 @@ impl Transcript {
     /// grows once it has had a result, which tells the next turn from it.
     fn enter_turn(
         &mut self,
-        TurnLine { message, is_unique, at_ms, usage, scope }: TurnLine,
+        TurnLine { session, message, is_unique, at_ms, usage, scope }: TurnLine,
         log: &mut Log,
     ) {
         let input_tokens = usage.input_tokens;
@@ -119,6 +142,7 @@ impl Transcript {
             None if message.may_recur() => message.and(at_ms.unwrap_or(input_tokens).to_le_bytes()),
             None => message.and(input_tokens.to_le_bytes()),
         };
+        log.enter_session(session);
         log.enter_scope(scope);
         log.speak(at_ms);
         let (index, has_result) =

@@ -34,10 +34,20 @@ pub enum Fact {
     },
     Reply(Reply),
     Notification(Id, Box<News>),
+    /// Only a stream has the rest.
+    Start(SharedScope),
+    Denial(Id),
+    Total {
+        session: Id,
+        model: Id,
+        usage: Usage,
+        scope: SharedScope,
+    },
 }
 
 /// Each line of a turn repeats its id and its usage.
 pub struct TurnLine {
+    pub session: Id,
     pub message: Id,
     /// The request's id is in `message`, and no relay repeats that.
     pub is_unique: bool,
@@ -59,10 +69,10 @@ pub struct Reply {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Record<'a> {
-    r#type: Text<'a>,
-    subtype: Text<'a>,
+    pub r#type: Text<'a>,
+    pub subtype: Text<'a>,
     timestamp: Text<'a>,
-    session_id: Text<'a>,
+    pub session_id: Text<'a>,
     cwd: Text<'a>,
     agent_id: Text<'a>,
     is_sidechain: bool,
@@ -76,6 +86,17 @@ pub struct Record<'a> {
     /// Only our own events have it.
     #[serde(rename = "started_at_ms")]
     started_at_ms: Raw<'a>,
+    /// A stream spells some keys differently.
+    #[serde(rename = "session_id")]
+    streamed_session_id: Text<'a>,
+    #[serde(rename = "request_id")]
+    streamed_request_id: Text<'a>,
+    #[serde(rename = "agent_id")]
+    streamed_agent_id: Text<'a>,
+    #[serde(rename = "tool_use_result")]
+    streamed_result: ToolUseResult<'a>,
+    #[serde(rename = "parent_tool_use_id")]
+    parent_call: Text<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -149,17 +170,32 @@ struct Input<'a> {
 
 impl Record<'_> {
     pub fn is_familiar(&self) -> bool {
-        let is_common = matches!(
-            self.r#type.spelling(),
-            b"assistant" | b"user" | b"progress" | b"attachment" | b"system"
-        );
+        // Qwen Code's records differ only in their messages.
+        let is_common = match self.r#type.spelling() {
+            b"assistant" | b"user" => !matches!(self.message.content, TextOr::Neither),
+            kind => kind == b"progress" || kind == b"attachment",
+        };
         is_common && self.session_id != "" && self.started_at_ms.0.is_empty()
             || self.r#type == "file-history-snapshot"
     }
 
+    pub fn is_streamed(&self) -> bool {
+        self.streamed_session_id != ""
+            && self.session_id == ""
+            && self.started_at_ms.0.is_empty()
+            && self.r#type != ""
+    }
+
+    /// A stream's record, as a transcript would have it.
+    pub fn transcribed(mut self) -> Self {
+        (self.session_id, self.request_id) = (self.streamed_session_id, self.streamed_request_id);
+        self.agent_id = self.streamed_agent_id.or(self.parent_call);
+        self.tool_use_result = std::mem::take(&mut self.streamed_result);
+        self
+    }
+
     pub fn extract(&self, out: &mut Extraction<'_, Fact>) {
-        let blocks =
-            if let TextOr::List(blocks) = &self.message.content { &blocks[..] } else { &[] };
+        let blocks = self.message.content.list();
         // `progress` records embed copies of subagents' calls, and are left out with the rest.
         match self.r#type.spelling() {
             b"assistant" => self.assistant(blocks, out),
@@ -189,20 +225,23 @@ impl Record<'_> {
             b"attachment"
                 if self.attachment.r#type == "deferred_tools_delta" && out.wanted().turns =>
             {
-                let tools: Vec<Text<'_>> = self.attachment.added_names.read().unwrap_or_default();
-                let mut servers: Vec<Box<str>> = tools
-                    .iter()
-                    .filter_map(|tool| Some(server_of(&tool.decode())?.into()))
-                    .collect();
-                servers.dedup();
-                let scope = self.scope(Text::default(), out);
-                out.push(Fact::Offers { servers, at_ms: timestamp_ms(self.timestamp), scope });
+                self.offer(self.attachment.added_names, out)
             }
             b"attachment" => {
                 self.attachment.prompt.texts().for_each(|text| self.notifications(text, out))
             }
             _ => {}
         }
+    }
+
+    /// `tools` is a list of names.
+    pub fn offer(&self, tools: Raw<'_>, out: &mut Extraction<'_, Fact>) {
+        let tools: Vec<Text<'_>> = tools.read().unwrap_or_default();
+        let mut servers: Vec<Box<str>> =
+            tools.iter().filter_map(|tool| Some(server_of(&tool.decode())?.into())).collect();
+        servers.dedup();
+        let scope = self.scope(Text::default(), out);
+        out.push(Fact::Offers { servers, at_ms: timestamp_ms(self.timestamp), scope });
     }
 
     fn assistant(&self, blocks: &[Block<'_>], out: &mut Extraction<'_, Fact>) {
@@ -212,7 +251,15 @@ impl Record<'_> {
         let message = Id::given(if *id == "" { out.json } else { id.spelling() });
         let message = if is_unique { message.and(self.request_id.spelling()) } else { message };
         let scope = self.scope(*model, out);
-        out.push(Fact::Turn(TurnLine { message, is_unique, at_ms, usage: usage.into(), scope }));
+        let session = Id::of(self.session_id.spelling());
+        out.push(Fact::Turn(TurnLine {
+            session,
+            message,
+            is_unique,
+            at_ms,
+            usage: usage.into(),
+            scope,
+        }));
         for block in blocks {
             match block.r#type.spelling() {
                 b"tool_use" | b"server_tool_use" | b"mcp_tool_use" => {
@@ -236,7 +283,7 @@ impl Record<'_> {
         }
     }
 
-    fn scope(&self, model: Text<'_>, out: &mut Extraction<'_, Fact>) -> SharedScope {
+    pub fn scope(&self, model: Text<'_>, out: &mut Extraction<'_, Fact>) -> SharedScope {
         let model = if model == "<synthetic>" { Text::default() } else { model };
         // Older versions keep subagents in their parent's file, and give them no id.
         let is_unnamed = self.is_sidechain && self.agent_id == "";
@@ -330,7 +377,7 @@ fn failure(block: &Block<'_>) -> Option<Failed> {
         })));
     }
     // A tool that the provider ran has no flag.
-    let part = block.content.parts().first().filter(|_| block.r#type != "tool_result")?;
+    let part = block.content.list().first().filter(|_| block.r#type != "tool_result")?;
     match (part.error_code, part.return_code) {
         (Some(code), _) => Some(Failed::new(Some(&code.decode()))),
         (None, 0) => None,
