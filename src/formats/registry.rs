@@ -58,6 +58,7 @@ formats! {
     Qwen: "qwen", "Qwen Code chats", logs::qwen::Chat;
     Opencode: "opencode", "opencode sessions", logs::opencode::Sessions;
     ClaudeStream: "claude-stream", "Claude Code's headless streams", logs::claude_code::stream::Stream;
+    CodexExec: "codex-exec", "Codex's headless streams", logs::codex::exec::Stream;
 }
 
 impl Format {

@@ -5,6 +5,7 @@
 //! script, and the real calls show only as such events.
 
 mod ending;
+pub mod exec;
 mod output;
 mod records;
 mod replay;
@@ -21,7 +22,7 @@ use scripts::Scripts;
 use super::facts::{Answer, SharedScope, shared_scope};
 use super::id::Id;
 use super::messages::StoredFailure;
-use super::{Confidence, Extraction, Framing, Log, LogFormat};
+use super::{Confidence, Extraction, Framing, Log, LogFormat, Traits};
 use crate::error::Place;
 use crate::json::TopLevel;
 use crate::model::{Scope, packed};
@@ -60,6 +61,13 @@ struct Verdict {
 
 impl LogFormat for Rollout {
     const FRAMING: Framing = Framing::top_level("payload");
+    const TRAITS: Traits = Traits {
+        places: &[
+            &["$CODEX_HOME/sessions", "~/.codex/sessions"],
+            &["$CODEX_HOME/archived_sessions", "~/.codex/archived_sessions"],
+        ],
+        ..Traits::AGENT
+    };
 
     type Record<'a> = Record<'a>;
     type Fact = Fact;
@@ -112,6 +120,7 @@ impl LogFormat for Rollout {
                 self.end_turn(response, at_ms, usage, log);
             }
             Kind::Session { id, replay, scope } => {
+                log.enter_session(Id::of(&id));
                 (self.session, self.replay, self.turn_first_call) = (id, replay, None);
                 self.turn_calls.clear();
                 self.running.clear();
