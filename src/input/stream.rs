@@ -86,13 +86,24 @@ impl<'a> Stream<'a> {
             plain.count(0, plain.len() as usize);
             return plain.file.file.try_clone().map_err(Error::reading);
         }
-        let no_room = |cause| Error::in_temporary_folder("a copy of the input", cause);
-        let (mut file, mut buffer) =
-            (tempfile::tempfile().map_err(no_room)?, vec![0; COMPRESSED_BUFFER_BYTES]);
+        let mut file = tempfile::tempfile().map_err(no_room)?;
+        self.copy_to(&mut file).map(|()| file)
+    }
+
+    /// A temporary copy, for a library that opens files by their names.
+    #[cfg(feature = "sqlite")]
+    pub fn into_named_file(mut self) -> crate::error::Result<tempfile::TempPath> {
+        let mut file = tempfile::NamedTempFile::new().map_err(no_room)?;
+        self.copy_to(file.as_file_mut()).map(|()| file.into_temp_path())
+    }
+
+    #[cfg(any(feature = "parquet", feature = "sqlite", feature = "zip"))]
+    fn copy_to(&mut self, file: &mut File) -> crate::error::Result<()> {
+        let mut buffer = vec![0; COMPRESSED_BUFFER_BYTES];
         while let len @ 1.. = self.read(&mut buffer).map_err(Error::reading)? {
-            io::Write::write_all(&mut file, &buffer[..len]).map_err(no_room)?;
+            io::Write::write_all(file, &buffer[..len]).map_err(no_room)?;
         }
-        Ok(file)
+        Ok(())
     }
 
     /// The first `len` bytes, or fewer if the input ends or fails before that.
@@ -127,6 +138,11 @@ impl<'a> Stream<'a> {
             progress: self.progress.clone(),
         })
     }
+}
+
+#[cfg(any(feature = "parquet", feature = "sqlite", feature = "zip"))]
+fn no_room(cause: io::Error) -> Error {
+    Error::in_temporary_folder("a copy of the input", cause)
 }
 
 impl Read for Stream<'_> {

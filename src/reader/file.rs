@@ -110,7 +110,7 @@ impl Reader {
         let mut detected = self.detect(entry, &mut stream, &settings);
         if let Detected::Binary(binary) = detected {
             let detect = |json: &mut Stream<'_>| detect(json, self.format, &settings, || None);
-            (stream, detected) = binary.open(stream, pool, &settings, detect)?;
+            (stream, detected) = binary.open(stream, entry.path(), pool, &settings, detect)?;
         }
         match detected {
             Detected::Binary(_) => Err(Format::unknown()),

@@ -5,10 +5,14 @@
 mod eval;
 #[cfg(feature = "parquet")]
 mod parquet;
-#[cfg(any(feature = "parquet", feature = "protobuf"))]
+#[cfg(any(feature = "parquet", feature = "protobuf", feature = "sqlite"))]
 mod pipeline;
 #[cfg(feature = "protobuf")]
 mod protobuf;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+use std::path::Path;
 
 use super::Settings;
 use super::detect::Detected;
@@ -18,12 +22,13 @@ use crate::json::is_whitespace;
 use crate::pool::Pool;
 
 /// Beyond those of the formats within.
-pub const EXTENSIONS: [&str; 5] = [".parquet", ".binpb", ".pb", ".bin", ".zst"];
+pub const EXTENSIONS: [&str; 6] = [".db", ".parquet", ".binpb", ".pb", ".bin", ".zst"];
 
 #[derive(Clone, Copy)]
 pub enum Binary {
     Parquet,
     Zip,
+    Sqlite,
     /// OTLP. The Collector puts a length before each message.
     Protobuf {
         has_lengths: bool,
@@ -34,6 +39,7 @@ impl Binary {
     pub fn of(prefix: &[u8]) -> Option<Self> {
         Some(match prefix {
             [b'P', b'A', b'R', b'1', ..] => Self::Parquet,
+            _ if prefix.starts_with(b"SQLite format 3\0") => Self::Sqlite,
             [b'P', b'K', 3, 4, ..] => Self::Zip,
             [0..8, _, _, _, 0x28, 0xB5, 0x2F, 0xFD, ..] => Self::Protobuf { has_lengths: true },
             [0..8, _, _, _, message @ ..] if !prefix.starts_with(&[0; 4]) && is_export(message) => {
@@ -45,10 +51,14 @@ impl Binary {
     }
 
     /// Gives the JSON, and what `detect` takes that for.
-    #[cfg_attr(not(all(feature = "parquet", feature = "protobuf", feature = "zip")), allow(unused))]
+    #[cfg_attr(
+        not(all(feature = "parquet", feature = "protobuf", feature = "sqlite", feature = "zip")),
+        allow(unused)
+    )]
     pub fn open<'a>(
         self,
-        stream: Stream<'a>,
+        mut stream: Stream<'a>,
+        path: Option<&Path>,
         pool: &Pool,
         settings: &Settings,
         detect: impl Fn(&mut Stream<'_>) -> Detected,
@@ -77,6 +87,30 @@ impl Binary {
             #[cfg(feature = "protobuf")]
             Self::Protobuf { has_lengths } => {
                 Stream::of_json(protobuf::lines(stream, has_lengths, pool, settings), &progress)
+            }
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite => {
+                let lines = match path.zip(stream.plain_file()) {
+                    Some((path, plain)) => {
+                        plain.count(0, plain.len() as usize);
+                        // Closing any handle of a file gives up the process's locks on it, so ours go first.
+                        drop((plain, stream));
+                        sqlite::lines(path, None)?
+                    }
+                    None => {
+                        let copy = stream.into_named_file()?;
+                        let path = copy.to_path_buf();
+                        sqlite::lines(&path, Some(copy))?
+                    }
+                };
+                let Some(lines) = lines else {
+                    return Ok((
+                        Stream::of_json(&[][..], &progress),
+                        Detected::Unreadable("it is an SQLite database, but not opencode's"),
+                    ));
+                };
+                let kind = super::Format::Opencode.log_kind().expect("it is in the registry");
+                return Ok((Stream::of_json(lines, &progress), Detected::Log(kind)));
             }
             #[allow(unreachable_patterns)]
             _ => {

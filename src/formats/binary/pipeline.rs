@@ -53,8 +53,14 @@ impl<F: FnMut() -> Result<Option<Job>>> Read for Pipeline<F> {
     }
 }
 
+#[cfg(any(feature = "parquet", feature = "protobuf"))]
 /// Bytes that are not UTF-8 become U+FFFD.
 pub fn write_string(json: &mut Vec<u8>, bytes: &[u8]) {
+    // Without a branch for each byte, the compiler checks many at once.
+    let is_plain = |byte: u8| (b' '..0x80).contains(&byte) & (byte != b'"') & (byte != b'\\');
+    if bytes.chunks(64).all(|chunk| chunk.iter().fold(true, |all, &byte| all & is_plain(byte))) {
+        return [b"\"", bytes, b"\""].iter().for_each(|piece| json.extend_from_slice(piece));
+    }
     let text = simdutf8::basic::from_utf8(bytes)
         .map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
     write(json, &text);
