@@ -68,6 +68,11 @@ impl Filter {
         Ok(self)
     }
 
+    /// Keeps the calls and turns of this session, which includes its subagents.
+    pub fn session(self, id: &str) -> Result<Self> {
+        self.condition(&format!("session={}", glob::Pattern::escape(id)))
+    }
+
     /// Keeps the calls that ended this way.
     #[must_use]
     pub fn status(mut self, status: Status) -> Self {

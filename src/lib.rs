@@ -45,7 +45,7 @@ pub use fold::{Call, Cause, Fold, Grouping, Position, Repeat, Source, Streak};
 pub use formats::{Coverage, Format, SkippedFile};
 pub use input::{Input, Progress};
 pub use model::{Context, Event, Mapping, Rate, Scope, SpentOn, Status, StoppedBy, Unknown, Zone};
-pub use reader::{Reader, Reading, Role};
+pub use reader::{LocalLogs, LocalPlace, Reader, Reading, Role};
 pub use report::{
     Bucket, CauseChange, CauseShift, Change, Comparison, GroupChange, GroupKey, GroupReport,
     GroupTurns, ListedCall, Listing, Metrics, ModelChange, ModelReport, Order, Prices, Ranking,

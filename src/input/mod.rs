@@ -28,6 +28,8 @@ pub struct Input<'a> {
 
 enum Origin<'a> {
     Path(PathBuf),
+    /// Nobody named it, so it need not be a trace.
+    Found(PathBuf),
     Stdin,
     Reader(OpenReader<'a>),
 }
@@ -37,6 +39,10 @@ impl<'a> Input<'a> {
     pub fn path(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
         Self { name: path.display().to_string(), origin: Origin::Path(path.to_owned()) }
+    }
+
+    pub(crate) fn found(path: impl AsRef<Path>) -> Self {
+        Self { origin: Origin::Found(path.as_ref().to_owned()), ..Self::path(path) }
     }
 
     /// The standard input of this process.
@@ -85,7 +91,16 @@ impl Entry {
         let mut entries = Vec::new();
         for (number, Input { name, origin }) in inputs.into_iter().enumerate() {
             let (path, metadata, reader) = match origin {
-                Origin::Path(path) => {
+                Origin::Found(path) if !path.is_dir() => {
+                    let len = path.metadata().map(|metadata| metadata.len());
+                    // Anything but a regular file might block its reader.
+                    entries.extend(
+                        (len.is_err() || path.is_file())
+                            .then(|| (Self::found((path, len), number), None)),
+                    );
+                    continue;
+                }
+                Origin::Path(path) | Origin::Found(path) => {
                     let metadata =
                         path.metadata().map_err(|cause| cannot_open(cause).in_file(&name))?;
                     if metadata.is_dir() {
@@ -173,6 +188,14 @@ pub(crate) fn descriptor_limit() -> usize {
     #[cfg(not(unix))]
     let limit = None::<u64>;
     limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
+}
+
+/// For a path that no shell has seen, such as one from a client's config.
+pub(crate) fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
 }
 
 fn cannot_open(cause: io::Error) -> Error {

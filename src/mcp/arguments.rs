@@ -10,7 +10,8 @@ use crate::reader::Reader;
 use crate::report::Order;
 
 /// The arguments of any tool, `events` aside. Of others only the name is kept, so they may be of any size.
-pub const KEYS: [&str; 19] = [
+pub const KEYS: [&str; 20] = [
+    "last_session",
     "map",
     "by",
     "where",

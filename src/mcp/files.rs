@@ -12,7 +12,7 @@ use crate::filter::Filter;
 use crate::fold::Fold;
 use crate::formats::Coverage;
 use crate::input::{Input, Progress};
-use crate::reader::{Reader, Reading};
+use crate::reader::{LocalLogs, Reader, Reading};
 use crate::report::{Comparison, Metrics, Report, Selection};
 
 const DEFAULT_TOP: u64 = 5;
@@ -74,7 +74,7 @@ impl Files<'_> {
     }
 
     pub fn compare(&mut self) -> Result<Reply> {
-        self.path("new")?;
+        self.inputs("new")?;
         let mut comparison = Comparison::new(&self.report_of("base")?, &self.report_of("new")?);
         let omitted = counts([
             ("tools", shorten(&mut comparison.tools)),
@@ -94,8 +94,8 @@ impl Files<'_> {
         let (order, shows_secrets) = (self.arguments.order()?, self.arguments.flag("no_redact")?);
         let selection =
             Selection { order, len: wanted.min(MAX_ITEMS as u64) as usize, shows_secrets };
-        let reader = self.reader()?.filter(self.arguments.filter()?);
-        let (listing, reading) = reader.list([Input::path(self.path("path")?)], selection)?;
+        let reader = self.reader("path", self.arguments.filter()?)?;
+        let (listing, reading) = reader.list(self.inputs("path")?, selection)?;
         self.name_skipped(&reading.coverage);
         self.caveats.extend(reading.caveats);
         let calls: Vec<_> = listing.calls.iter().map(|call| precut(json!(call))).collect();
@@ -121,25 +121,42 @@ impl Files<'_> {
 
     /// Reads the path in the argument `key`.
     fn fold(&mut self, key: &str, mut fold: Fold, filter: Filter) -> Result<(Fold, Coverage)> {
-        let input = Input::path(self.path(key)?);
+        let inputs = self.inputs(key)?;
         let Reading { coverage, caveats, .. } =
-            self.reader()?.filter(filter).fold([input], &mut fold)?;
+            self.reader(key, filter)?.fold(inputs, &mut fold)?;
         self.caveats.extend(caveats.into_iter().chain(fold.caveats()));
         Ok((fold, coverage))
     }
 
-    fn reader(&self) -> Result<Reader> {
-        let reader = Reader::new().confined_to(self.sandbox.roots.clone());
-        self.arguments.configure(reader.progress(self.progress.clone()))
+    fn reader(&mut self, key: &str, mut filter: Filter) -> Result<Reader> {
+        let reader = Reader::new().confined_to(self.sandbox.roots());
+        let reader = self.arguments.configure(reader.progress(self.progress.clone()))?;
+        if key != "base" && self.arguments.flag("last_session")? {
+            let session = reader.last_session(self.inputs(key)?)?;
+            filter = filter.session(&session)?;
+            self.caveats.push(format!("the last session is {session}"));
+        }
+        Ok(reader.filter(filter))
     }
 
-    fn path(&self, key: &str) -> Result<PathBuf> {
-        self.sandbox.resolve(self.arguments.required_string(key)?)
+    fn inputs(&self, key: &str) -> Result<Vec<Input<'static>>> {
+        self.path(key)?
+            .map_or_else(|| LocalLogs::find().inputs(), |path| Ok(vec![Input::path(path)]))
+    }
+
+    /// None stands for the local logs.
+    fn path(&self, key: &str) -> Result<Option<PathBuf>> {
+        let is_absent =
+            self.arguments.values.get(key).is_none_or(|path| path.is_null() || path == "");
+        if is_absent && self.sandbox.is_local && key != "base" {
+            return Ok(None);
+        }
+        self.sandbox.resolve(self.arguments.required_string(key)?).map(Some)
     }
 
     /// The member that spares a reply the start of every path.
     fn folder(&self) -> Result<Map<String, Value>> {
-        let path = self.path("path")?;
+        let Some(path) = self.path("path")? else { return Ok(Map::new()) };
         let folder = path.parent().filter(|_| path.is_file()).unwrap_or(&path);
         Ok([("folder".into(), format!("{}{MAIN_SEPARATOR}", folder.display()).into())]
             .into_iter()

@@ -36,7 +36,7 @@ impl Handler {
     }
 
     fn tools(&self) -> impl Iterator<Item = Tool> {
-        Tool::ALL.into_iter().filter(|tool| !tool.reads_files() || !self.sandbox.roots.is_empty())
+        Tool::ALL.into_iter().filter(|tool| !tool.reads_files() || self.sandbox.allows_files())
     }
 
     async fn run(

@@ -49,6 +49,14 @@ impl Server {
         Sandbox::new(allowed).map(|sandbox| Self { sandbox })
     }
 
+    /// Also reads the [logs of this machine's agents](crate::LocalLogs), which a tool that is given
+    /// no path then takes.
+    #[must_use]
+    pub fn local(mut self, is_local: bool) -> Self {
+        self.sandbox.is_local = is_local;
+        self
+    }
+
     /// Serves until standard input ends and every request has been answered. It blocks, on a
     /// runtime of its own.
     pub fn serve_stdio(self) -> Result<()> {

@@ -3,11 +3,15 @@
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Error, Result};
+use crate::input::expand_home;
+use crate::reader::LocalLogs;
 
 #[derive(Debug)]
 pub struct Sandbox {
     /// Canonical.
-    pub roots: Vec<PathBuf>,
+    allowed: Vec<PathBuf>,
+    /// The usual places of logs are allowed too.
+    pub is_local: bool,
 }
 
 impl Sandbox {
@@ -20,20 +24,31 @@ impl Sandbox {
             })
         };
         Ok(Self {
-            roots: allowed.iter().map(|folder| root(folder.as_ref())).collect::<Result<_>>()?,
+            is_local: false,
+            allowed: allowed.iter().map(|folder| root(folder.as_ref())).collect::<Result<_>>()?,
         })
+    }
+
+    pub fn allows_files(&self) -> bool {
+        self.is_local || !self.allowed.is_empty()
+    }
+
+    /// Agents make new folders while the server runs, so their places are looked up each time.
+    pub fn roots(&self) -> Vec<PathBuf> {
+        let local = self.is_local.then(|| LocalLogs::find().roots());
+        self.allowed.iter().cloned().chain(local.into_iter().flatten()).collect()
     }
 
     /// The canonical path of a regular file or a folder within a root. A relative path is tried in
     /// each root, then in the working directory. Every refusal reads the same, whatever exists.
     pub fn resolve(&self, path: &str) -> Result<PathBuf> {
         let path = expand_home(Path::new(path));
-        let bases = self.roots.iter().cloned().chain(std::env::current_dir());
+        let roots = self.roots();
+        let bases = roots.iter().cloned().chain(std::env::current_dir());
         bases
             .filter_map(|base| without_parents(&base.join(&path)).canonicalize().ok())
             .find(|path| {
-                self.roots.iter().any(|root| path.starts_with(root))
-                    && (path.is_file() || path.is_dir())
+                roots.iter().any(|root| path.starts_with(root)) && (path.is_file() || path.is_dir())
             })
             .ok_or_else(|| {
                 Error::invalid(format!(
@@ -44,15 +59,13 @@ impl Sandbox {
     }
 
     pub fn describe(&self) -> String {
-        self.roots.iter().map(|root| root.display().to_string()).collect::<Vec<_>>().join(", ")
-    }
-}
-
-/// No shell stands between a client's config, or a model, and us.
-fn expand_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.to_owned(),
+        let local = self.is_local.then(|| "the usual places of coding agents' logs".to_owned());
+        self.allowed
+            .iter()
+            .map(|root| root.display().to_string())
+            .chain(local)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }
 

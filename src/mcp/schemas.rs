@@ -20,7 +20,7 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
         ))
     };
     let max_errors = || count("List only the first this many failures. No count changes.");
-    let (title, description, input, output) = match tool {
+    let (title, description, mut input, output) = match tool {
         Tool::SummarizeTrace => (
             "Summarize a trace",
             "Summarizes an AI agent's tool calls: calls, errors, time and tokens for each tool, every failed call, \
@@ -100,6 +100,17 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
             outline(&[], &["calls"]),
         ),
     };
+    if sandbox.is_local && tool.reads_files() {
+        let key = if tool == Tool::CompareTraceFiles { "new" } else { "path" };
+        input["required"].as_array_mut().into_iter().for_each(|keys| keys.retain(|it| it != key));
+        input["properties"][key] = path(
+            "Leave it out for the logs of every coding agent on this machine, yours included. Otherwise",
+        );
+        input["properties"]["last_session"] = json!({
+            "type": "boolean",
+            "description": "Keep only the most recently written session, with its subagents. That is usually your own.",
+        });
+    }
     model::Tool::new(tool.name(), description, input)
         .with_title(title)
         .with_raw_output_schema(Arc::new(output))

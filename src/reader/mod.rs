@@ -5,7 +5,9 @@ mod beside;
 pub(crate) mod destination;
 mod file;
 mod harbor;
+mod last_session;
 mod lister;
+mod local;
 mod log_parts;
 mod role;
 mod schedule;
@@ -18,6 +20,7 @@ use std::sync::Arc;
 
 use destination::{Folding, ForEach};
 use lister::Lister;
+pub use local::{LocalLogs, LocalPlace};
 pub use role::Role;
 use schedule::Schedule;
 

@@ -19,8 +19,9 @@ fn workplace() -> Folder {
     for name in ["trace.json", "examples/trace.json", "huge.json"] {
         folder.write(name, &trace);
     }
-    for name in ["examples/session.jsonl", ".claude/projects/a.jsonl", ".codex/sessions/a.jsonl"] {
-        folder.write(name, &session);
+    folder.write("examples/session.jsonl", &session);
+    for name in [".claude/projects/a.jsonl", ".codex/sessions/a.jsonl"] {
+        folder.write(name, crate::support::lines(crate::logs::claude_code::sample()));
     }
     folder.write("monday.jsonl.gz", gzip(&session));
     folder.write("tuesday.jsonl.zst", zstd(&session));
@@ -36,7 +37,10 @@ fn shell(folder: &Folder, line: &str) -> Ran {
     let line = line.replace("cargo run --release --", "agenttrace");
     let mut command = Command::new("sh");
     command.args(["-c", &format!("exec 2>&1; {line}")]).current_dir(folder.path(""));
-    run(command.env("PATH", path).env("HOME", folder.path("")).env("COLUMNS", "100"), b"")
+    run(
+        command.env_clear().env("PATH", path).env("HOME", folder.path("")).env("COLUMNS", "100"),
+        b"",
+    )
 }
 
 fn assert_succeeds(folder: &Folder, lines: &str) -> usize {

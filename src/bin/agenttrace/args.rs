@@ -14,10 +14,11 @@ use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand,
 
 use crate::Stop;
 use crate::gate::Gate;
+use crate::source::{Source, is_stdin};
 
 /// Analyze traces of AI agents' tool calls, at any size
 ///
-/// Reads its own events, Claude Code transcripts, Codex rollouts, OTLP/JSON and snapshots, from
+/// Reads coding agents' logs, OpenTelemetry, evaluation runs, its own events and snapshots, from
 /// files, folders and pipes, compressed or not. With no command and JSON-RPC on standard input, it
 /// is the MCP server.
 #[derive(Parser)]
@@ -25,7 +26,7 @@ use crate::gate::Gate;
 #[command(after_help = "Examples:
   agenttrace summarize --input trace.json
   cat trace.json | agenttrace summarize
-  agenttrace report ~/.claude/projects
+  agenttrace report --local
 
 Exit status: 0 success, 1 error, 2 usage error, 3 a --fail-if gate tripped")]
 pub struct Cli {
@@ -44,7 +45,8 @@ pub enum Command {
 
     /// Say what went wrong and what was slow, in one screen
     #[command(after_help = "Examples:
-  agenttrace report ~/.claude/projects --since 7d
+  agenttrace report --local --since 7d
+  agenttrace report --last-session
   agenttrace report ~/.claude/projects --by project,model
   agenttrace report trace.json --format html -o report.html
   agenttrace report trace.json --fail-if 'error_rate>0.5'")]
@@ -77,11 +79,15 @@ pub enum Command {
     /// Serve the Model Context Protocol on standard input and output
     #[command(after_help = "Examples:
   agenttrace mcp
+  agenttrace mcp --local
   agenttrace mcp --allow ~/.claude/projects --allow ~/.codex/sessions")]
     Mcp {
         /// Add the tools that read files, within this folder (repeatable)
         #[arg(long, value_name = "DIR")]
         allow: Vec<PathBuf>,
+        /// Add those tools for every known coding agent's logs, which they then read without a path
+        #[arg(long)]
+        local: bool,
     },
 
     /// Print a shell's completion script
@@ -127,11 +133,13 @@ pub struct Compare {
     #[arg(required_unless_present = "input")]
     base: Option<PathBuf>,
     /// The later run
-    #[arg(required_unless_present = "input")]
+    #[arg(required_unless_present_any = ["input", "local", "last_session"])]
     new: Option<PathBuf>,
     /// BASE, then NEW, as options
     #[arg(short, long, value_name = "PATH")]
     input: Vec<PathBuf>,
+    #[command(flatten)]
+    local: Local,
     /// Let no gate trip on a change in error rate that is marked as noise
     #[arg(long)]
     pub ignore_noise: bool,
@@ -235,14 +243,27 @@ pub struct Answer {
 
 #[derive(Args)]
 pub struct Trace {
-    /// Files and folders that make one trace, in order; - or none is standard input
+    /// Files and folders that make one trace, in order; - or none is standard input, but on a terminal
+    /// report and calls take none for --local
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The same as a bare PATH (repeatable)
     #[arg(short, long, value_name = "PATH")]
     input: Vec<PathBuf>,
     #[command(flatten)]
+    local: Local,
+    #[command(flatten)]
     pub reading: Reading,
+}
+
+#[derive(Args, Clone, Copy, Default)]
+pub struct Local {
+    /// Read every known coding agent's logs from their usual places; in compare, they are NEW
+    #[arg(long)]
+    pub local: bool,
+    /// Keep only the most recently written session, with its subagents; with no path, it implies --local
+    #[arg(long)]
+    pub last_session: bool,
 }
 
 #[derive(Args)]
@@ -305,14 +326,25 @@ pub fn parse() -> Result<Option<Command>, Stop> {
             | Command::Snapshot(Snapshot { trace, .. }),
         ) => {
             trace.paths = paths_in_order(name, matches, &["paths", "input"])?;
-            if trace.paths.is_empty() && std::io::stdin().is_terminal() {
-                return Err(usage_error(name, "give a path, or pipe a trace in"));
+            if trace.paths.is_empty() && !trace.local.local {
+                let is_idle = std::io::stdin().is_terminal();
+                match trace.local.last_session || is_idle && matches!(name, "report" | "calls") {
+                    true => trace.local.local = true,
+                    false if is_idle => {
+                        return Err(usage_error(
+                            name,
+                            "give a path, or pipe a trace in, or use --local",
+                        ));
+                    }
+                    false => trace.paths.push("-".into()),
+                }
             }
         }
         Some(Command::Compare(compare)) => {
             compare.input = paths_in_order(name, matches, &["base", "new", "input"])?;
-            if compare.input.len() != 2 {
-                return Err(usage_error(name, "give two paths, BASE and NEW"));
+            compare.local.local |= compare.local.last_session && compare.input.len() == 1;
+            if compare.input.len() + usize::from(compare.local.local) != 2 {
+                return Err(usage_error(name, "give two paths, BASE and NEW, or BASE and --local"));
             }
         }
         _ => {}
@@ -339,27 +371,17 @@ pub fn usage_error(command: &str, message: impl std::fmt::Display) -> Stop {
     Stop::Usage(command.error(ErrorKind::ValueValidation, message))
 }
 
-fn is_stdin(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
-
-fn input(path: &Path) -> Input<'static> {
-    if is_stdin(path) { Input::stdin() } else { Input::path(path) }
-}
-
 impl Trace {
-    pub fn inputs(&self) -> Vec<Input<'static>> {
-        if self.paths.is_empty() {
-            vec![Input::stdin()]
-        } else {
-            self.paths.iter().map(|path| input(path)).collect()
-        }
+    pub fn source(&self) -> Source {
+        Source::new(&self.paths, self.local, self.reading.quiet)
     }
 }
 
 impl Compare {
-    pub fn inputs(&self) -> [Vec<Input<'static>>; 2] {
-        [0, 1].map(|index| vec![input(&self.input[index])])
+    pub fn sources(&self) -> [Source; 2] {
+        let (base, new) = self.input.split_at(1);
+        [(base, Local::default()), (new, self.local)]
+            .map(|(paths, local)| Source::new(paths, local, self.reading.quiet))
     }
 }
 

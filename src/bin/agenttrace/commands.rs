@@ -4,19 +4,24 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use agenttrace::mcp::Server;
-use agenttrace::{Comparison, Fold, Input, Prices, Reader, Reading, Report, Role, Selection};
+use agenttrace::{
+    Comparison, Filter, Fold, Input, Prices, Reader, Reading, Report, Role, Selection,
+};
 use clap::CommandFactory;
 
 use crate::args::{self, Cli, Form, usage_error};
 use crate::gate::Runs;
 use crate::output::Output;
+use crate::source::Source;
 use crate::{Stop, gate, notes, progress, render, view};
 
 pub fn summarize(args: &args::Summarize) -> Result<(), Stop> {
     let reading = &args.trace.reading;
     let fold = Fold::new().max_errors(args.max_errors.unwrap_or(u64::MAX));
+    let source = args.trace.source();
+    let reader = source.prepare(reading.reader("summarize")?, Filter::default())?;
     let (fold, Reading { coverage, .. }) =
-        fold_inputs(reading.reader("summarize")?, args.trace.inputs(), fold, reading.quiet)?;
+        fold_inputs(reader, source.inputs()?, fold, reading.quiet)?;
     let mut summary = fold.into_summary()?;
     if let Some(note) =
         view::missing_tokens(&coverage, &summary.totals()).filter(|_| !reading.quiet)
@@ -29,16 +34,17 @@ pub fn summarize(args: &args::Summarize) -> Result<(), Stop> {
 pub fn report(args: &args::Report) -> Result<(), Stop> {
     let (answer, reading) = (&args.answer, &args.trace.reading);
     answer.check_gates("report")?;
-    let reader = reading.reader("report")?.filter(args.filters.filter("report")?);
+    let source = args.trace.source();
+    let reader = source.prepare(reading.reader("report")?, args.filters.filter("report")?)?;
     let output =
-        output_apart("report", answer.target.output.as_deref(), &reader, args.trace.inputs())?;
+        output_apart("report", answer.target.output.as_deref(), &reader, source.inputs()?)?;
     let (form, screen) = (answer.target.form(args.format), output.screen());
     let mut fold = args.by.fold("report", &args.filters.timezone)?;
     // People post reports, but not their terminals.
     if args.arguments || form == Form::Text && screen.is_terminal {
         fold = fold.with_arguments();
     }
-    let mut report = Reporter::new(reader, answer, reading)?.report(args.trace.inputs(), fold)?;
+    let mut report = Reporter::new(answer, reading)?.report(reader, source.inputs()?, fold)?;
     let tripped =
         gate::check(&answer.fail_if, Runs { new: &report, base: None, ignores_noise: false })?;
 
@@ -63,13 +69,16 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
 pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let (answer, reading) = (&args.answer, &args.reading);
     answer.check_gates("compare")?;
-    let reader = reading.reader("compare")?.filter(args.filters.filter("compare")?);
-    let both = args.inputs().into_iter().flatten().collect();
+    let (reader, filter, [base, new]) =
+        (reading.reader("compare")?, args.filters.filter("compare")?, args.sources());
+    let both = base.inputs()?.into_iter().chain(new.inputs()?).collect();
     let output = output_apart("compare", answer.target.output.as_deref(), &reader, both)?;
-    let [base, new] = args.inputs();
-    let fold = || args.by.fold("compare", &args.filters.timezone);
-    let reporter = Reporter::new(reader, answer, reading)?;
-    let (base, new) = (reporter.report(base, fold()?)?, reporter.report(new, fold()?)?);
+    let reporter = Reporter::new(answer, reading)?;
+    let report = |source: Source| {
+        let fold = args.by.fold("compare", &args.filters.timezone)?;
+        reporter.report(source.prepare(reader.clone(), filter.clone())?, source.inputs()?, fold)
+    };
+    let (base, new) = (report(base)?, report(new)?);
     let comparison = Comparison::new(&base, &new);
     let runs =
         Runs { new: &new, base: Some((&base, &comparison)), ignores_noise: args.ignore_noise };
@@ -90,14 +99,15 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
 
 pub fn calls(args: &args::Calls) -> Result<(), Stop> {
     let (target, reading) = (&args.target, &args.trace.reading);
-    let reader = reading.reader("calls")?.filter(args.filters.filter("calls")?);
-    let output = output_apart("calls", target.output.as_deref(), &reader, args.trace.inputs())?;
+    let source = args.trace.source();
+    let reader = source.prepare(reading.reader("calls")?, args.filters.filter("calls")?)?;
+    let output = output_apart("calls", target.output.as_deref(), &reader, source.inputs()?)?;
     let mut selection = Selection::default();
     (selection.order, selection.len, selection.shows_secrets) =
         (args.sort, args.top, target.no_redact);
-    let (listing, read) = progress::watch(reader, reading.quiet, |reader| {
-        reader.list(args.trace.inputs(), selection)
-    })?;
+    let inputs = source.inputs()?;
+    let (listing, read) =
+        progress::watch(reader, reading.quiet, |reader| reader.list(inputs, selection))?;
     if !reading.quiet {
         notes::describe(&read);
     }
@@ -115,12 +125,14 @@ pub fn calls(args: &args::Calls) -> Result<(), Stop> {
 
 pub fn events(args: &args::Events) -> Result<(), Stop> {
     let reading = &args.trace.reading;
-    let reader = reading.reader("events")?.filter(args.filters.filter("events")?);
+    let source = args.trace.source();
+    let reader = source.prepare(reading.reader("events")?, args.filters.filter("events")?)?;
     let mut output = BufWriter::with_capacity(128 << 10, io::stdout().lock());
     // A bar would be drawn among the events.
     let hides_bar = reading.quiet || io::stdout().is_terminal();
+    let inputs = source.inputs()?;
     let read = progress::watch(reader, hides_bar, |reader| {
-        reader.for_each(args.trace.inputs(), |event| {
+        reader.for_each(inputs, |event| {
             serde_json::to_writer(&mut output, event)?;
             output.write_all(b"\n")
         })
@@ -136,11 +148,12 @@ pub fn events(args: &args::Events) -> Result<(), Stop> {
 
 pub fn snapshot(args: &args::Snapshot) -> Result<(), Stop> {
     let reading = &args.trace.reading;
-    let (reader, path) = (reading.reader("snapshot")?, args.output.as_deref());
-    let output = output_apart("snapshot", path, &reader, args.trace.inputs())?;
+    let (source, path) = (args.trace.source(), args.output.as_deref());
+    let reader = source.prepare(reading.reader("snapshot")?, Filter::default())?;
+    let output = output_apart("snapshot", path, &reader, source.inputs()?)?;
     let fold =
         args.by.fold("snapshot", &args.timezone)?.max_errors(args.max_errors.unwrap_or(u64::MAX));
-    let (fold, _) = fold_inputs(reader, args.trace.inputs(), fold, reading.quiet)?;
+    let (fold, _) = fold_inputs(reader, source.inputs()?, fold, reading.quiet)?;
     if fold.has_dropped_groups() {
         notes::note("the snapshot has no groups, since its inputs do not all have the same");
     }
@@ -185,24 +198,18 @@ fn output_apart(
 }
 
 struct Reporter<'a> {
-    reader: Reader,
     answer: &'a args::Answer,
     prices: Option<Prices>,
     quiet: bool,
 }
 
 impl<'a> Reporter<'a> {
-    fn new(
-        reader: Reader,
-        answer: &'a args::Answer,
-        reading: &args::Reading,
-    ) -> Result<Self, Stop> {
-        Ok(Self { reader, answer, prices: answer.prices()?, quiet: reading.quiet })
+    fn new(answer: &'a args::Answer, reading: &args::Reading) -> Result<Self, Stop> {
+        Ok(Self { answer, prices: answer.prices()?, quiet: reading.quiet })
     }
 
-    fn report(&self, inputs: Vec<Input<'_>>, fold: Fold) -> Result<Report, Stop> {
-        let (fold, reading) =
-            fold_inputs(self.reader.clone(), inputs, fold.max_errors(0), self.quiet)?;
+    fn report(&self, reader: Reader, inputs: Vec<Input<'_>>, fold: Fold) -> Result<Report, Stop> {
+        let (fold, reading) = fold_inputs(reader, inputs, fold.max_errors(0), self.quiet)?;
         let mut report = fold.into_priced_report(self.prices.as_ref())?;
         if let Some(missing) = view::missing_cost(&report).filter(|_| !self.quiet) {
             notes::note(&missing);

@@ -7,6 +7,7 @@ mod notes;
 mod output;
 mod progress;
 mod render;
+mod source;
 mod temporary;
 mod units;
 mod view;
@@ -71,7 +72,9 @@ fn run() -> Result<(), Stop> {
         Some(Command::Calls(args)) => commands::calls(&args),
         Some(Command::Events(args)) => commands::events(&args),
         Some(Command::Snapshot(args)) => commands::snapshot(&args),
-        Some(Command::Mcp { allow }) => Ok(agenttrace::mcp::Server::new(&allow)?.serve_stdio()?),
+        Some(Command::Mcp { allow, local }) => {
+            Ok(agenttrace::mcp::Server::new(&allow)?.local(local).serve_stdio()?)
+        }
         Some(Command::Completions { shell }) => commands::completions(shell),
         None => commands::serve_or_show_usage(),
     }

@@ -84,7 +84,11 @@ pub fn in_project(path: &str) -> PathBuf {
 
 pub fn agenttrace() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_agenttrace"));
-    command.env_remove("COLUMNS");
+    // No test may see the logs of whoever runs it.
+    command
+        .env_clear()
+        .env("HOME", env!("CARGO_TARGET_TMPDIR"))
+        .env("USERPROFILE", env!("CARGO_TARGET_TMPDIR"));
     command
 }
 
@@ -123,6 +127,7 @@ impl Folder {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = agenttrace();
         command.args(arguments.split_whitespace()).current_dir(self.0.path());
+        command.env("HOME", self.0.path()).env("USERPROFILE", self.0.path());
         command
     }
 

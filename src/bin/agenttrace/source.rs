@@ -1,0 +1,59 @@
+//! Where a command's trace is: paths, standard input, or the agents' own folders.
+
+use std::path::{Path, PathBuf};
+
+use agenttrace::{Filter, Input, LocalLogs, Reader};
+
+use crate::args::Local;
+use crate::render::printable;
+use crate::{Stop, notes};
+
+pub struct Source {
+    paths: Vec<PathBuf>,
+    local: Option<LocalLogs>,
+    keeps_last_session: bool,
+    quiet: bool,
+}
+
+impl Source {
+    pub fn new(paths: &[PathBuf], flags: Local, quiet: bool) -> Self {
+        Self {
+            paths: paths.to_vec(),
+            local: flags.local.then(LocalLogs::find),
+            keeps_last_session: flags.last_session,
+            quiet,
+        }
+    }
+
+    pub fn inputs(&self) -> Result<Vec<Input<'static>>, Stop> {
+        let named = self
+            .paths
+            .iter()
+            .map(|path| if is_stdin(path) { Input::stdin() } else { Input::path(path) });
+        let found = self.local.as_ref().map(LocalLogs::inputs).transpose()?;
+        Ok(named.chain(found.into_iter().flatten()).collect())
+    }
+
+    /// Says what was found, and narrows `filter` to the last session if that is wanted.
+    pub fn prepare(&self, reader: Reader, mut filter: Filter) -> Result<Reader, Stop> {
+        for place in self.local.iter().flat_map(LocalLogs::found).filter(|_| !self.quiet) {
+            notes::say(&printable(&format!(
+                "found {} in {}",
+                place.format,
+                place.pattern.display()
+            )));
+        }
+        if self.keeps_last_session {
+            let session = reader.last_session(self.inputs()?)?;
+            filter = filter.session(&session)?;
+            if !self.quiet {
+                notes::note(&format!("the last session is {session}"));
+            }
+        }
+        Ok(reader.filter(filter))
+    }
+}
+
+pub fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
