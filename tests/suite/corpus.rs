@@ -47,13 +47,10 @@ fn ignored_fields_follow_json_test_suite() {
 #[test]
 #[ignore = "needs AGENTTRACE_CORPUS"]
 fn every_log_has_its_expected_counts() {
-    let tables = ["EXPECTED.tsv", "recorded/EXPECTED.tsv", "bulk/EXPECTED.tsv"]
-        .map(|name| fs::read_to_string(corpus(name)).unwrap());
-    // Claude Code's headless stream is not a format that we read.
-    let rows = tables
-        .iter()
-        .flat_map(|table| table.lines().skip(1))
-        .filter(|row| !row.contains("claude-stream"));
+    let tables =
+        ["EXPECTED.tsv", "recorded/EXPECTED.tsv", "bulk/EXPECTED.tsv", "agents/EXPECTED.tsv"]
+            .map(|name| fs::read_to_string(corpus(name)).unwrap());
+    let rows = tables.iter().flat_map(|table| table.lines().skip(1));
     assert!(rows.clone().count() > 50);
     let mut wrong = Vec::new();
     for row in rows {

@@ -31,7 +31,9 @@ fn a_second_format_is_refused_where_it_begins() {
 
 #[test]
 fn a_named_format_is_picked_out() {
-    let joined = logs().map(|(_, log)| log).concat();
+    // Claude Code's stream has its transcript's records.
+    let logs = || logs().into_iter().filter(|(format, _)| *format != Format::ClaudeStream);
+    let joined: String = logs().map(|(_, log)| log).collect();
     for (format, log) in logs() {
         let picked = read_with(&Reader::new().format(format), [joined.as_bytes()].into_iter());
         assert_eq!(picked.unwrap().0, read(&[&log]).0, "{format}");

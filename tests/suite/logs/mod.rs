@@ -1,13 +1,15 @@
 //! Agents' logs. The records here are made up, in the shapes that real ones have.
 
+mod agents;
 mod calls;
 mod carried;
-mod claude_code;
+pub mod claude_code;
 mod codex;
 mod faults;
 mod folders;
 mod joined;
 mod json;
+mod local;
 mod otlp;
 mod prices;
 mod runs;
@@ -41,11 +43,18 @@ fn at(seconds: u64) -> String {
     format!("2026-01-01T00:{:02}:{:02}.000Z", seconds / 60, seconds % 60)
 }
 
-fn logs() -> [(Format, String); 3] {
+fn logs() -> [(Format, String); 10] {
     [
         (Format::ClaudeCode, lines(claude_code::sample())),
         (Format::Codex, lines(codex::sample())),
         (Format::Otlp, lines(otlp::sample())),
+        (Format::Pi, lines(agents::pi())),
+        (Format::Copilot, lines(agents::copilot())),
+        (Format::Gemini, lines(agents::gemini())),
+        (Format::Qwen, lines(agents::qwen())),
+        (Format::Opencode, lines(agents::opencode_stream())),
+        (Format::ClaudeStream, lines(agents::claude_stream())),
+        (Format::CodexExec, lines(agents::codex_exec(100))),
     ]
 }
 
