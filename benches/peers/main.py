@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import agent_workloads
 import bulk_workloads
 import workloads
 from measure import ROUNDS, alone, ordered_share, output_of, race
@@ -164,6 +165,18 @@ def logs(folder: Path) -> Table:
         yield [f"{name}; calls: {calls:,}", f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB", "", "", ""]
 
 
+def agents(folder: Path) -> Table:
+    yield ["Workload", "Time", "Peak", "Beside", "Its time", "Ratio"]
+    transcript = workloads.long_transcript(folder, transcript_samples(), 1)
+    for samples in sorted(path for path in corpus("agents").iterdir() if path.is_dir()):
+        yield per_byte(samples.name, agent_workloads.one_file(folder, samples), "Claude Code", transcript)
+    for name in agent_workloads.PLACES:
+        at_home = f"env -i HOME={quoted(agent_workloads.home(folder, corpus('agents') / name).resolve())}"
+        ours, ccusage = f"{at_home} {US} report -q --local", f"{at_home} {shlex.quote(os.environ['CCUSAGE'])} {name} daily"
+        check(json.loads(output_of(f"{ccusage} --offline --json"))["totals"]["outputTokens"] > 0, f"ccusage on {name}")
+        yield against(f"{name}, `report --local`", ours, "ccusage", f"{ccusage} --offline 2>/dev/null", rounds=3)
+
+
 def groups(folder: Path) -> Table:
     yield ["Workload", "Time", "Peak", "Beside", "Its time", "Ratio"]
     report, hinted = f"{US} report -q", quoted(workloads.trace(folder, "hinted.jsonl"))
@@ -251,7 +264,7 @@ def snapshots(folder: Path) -> Table:
 
 
 TABLES: dict[str, Callable[[Path], Table]] = {
-    table.__name__: table for table in [speed, memory, commands, logs, groups, bulk, cores, snapshots]
+    table.__name__: table for table in [speed, memory, commands, logs, agents, groups, bulk, cores, snapshots]
 }
 
 
@@ -264,7 +277,7 @@ def main() -> None:
         parser.error(f"no such table: {', '.join(unknown)}")
     arguments.workloads.mkdir(parents=True, exist_ok=True)
     for name in arguments.tables or TABLES:
-        if name in ["logs", "groups", "bulk", "cores"] and "AGENTTRACE_CORPUS" not in os.environ:
+        if name in ["logs", "agents", "groups", "bulk", "cores"] and "AGENTTRACE_CORPUS" not in os.environ:
             print(f"\n{name}: left out, since AGENTTRACE_CORPUS is not set")
             continue
         rows = TABLES[name](arguments.workloads)
