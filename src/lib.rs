@@ -37,6 +37,8 @@ mod report;
 mod snapshot;
 mod summary;
 mod tuning;
+#[doc(hidden)]
+pub mod units;
 
 pub use cause::{CauseId, CauseKind};
 pub use error::{Error, ErrorKind, Result};

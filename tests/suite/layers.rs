@@ -3,7 +3,7 @@
 use crate::support::in_project;
 
 /// A module may use only those before it.
-const LAYERS: &str = "error limits tuning pool json model cause input formats filter fold summary \
+const LAYERS: &str = "error limits tuning pool json model units cause input formats filter fold summary \
                       report snapshot reader mcp";
 
 #[test]

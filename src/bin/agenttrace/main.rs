@@ -9,11 +9,11 @@ mod progress;
 mod render;
 mod source;
 mod temporary;
-mod units;
 mod view;
 
 use std::process::ExitCode;
 
+use agenttrace::units;
 use args::Command;
 
 /// Why a command did not succeed.

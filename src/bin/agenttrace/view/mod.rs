@@ -210,8 +210,10 @@ impl Cell {
 
     /// Blank without prices.
     fn cost(cost: Option<Option<Usd>>) -> Self {
-        let known =
-            |cost: Usd| Self { value: Some(cost.into()), ..Self::text(units::dollars(cost)) };
+        let known = |cost: Usd| Self {
+            value: Some(cost.into()),
+            ..Self::text(units::dollars(cost.billionths()))
+        };
         cost.map(|cost| cost.map_or_else(Self::unknown, known)).unwrap_or_default()
     }
 

@@ -1,6 +1,6 @@
 //! A report's section about the models' turns.
 
-use agenttrace::Report;
+use agenttrace::{Report, Usd};
 
 use super::{Cell, Kind, Row, Section, Top, column, more};
 use crate::units::{dollars, duration, short_count};
@@ -40,9 +40,11 @@ pub fn models(report: &Report, top: Top) -> Option<Section> {
 pub fn cost(report: &Report) -> Option<String> {
     let priced = report.models.iter().flatten().filter_map(|model| model.cost_usd?);
     Some(match (report.cost_usd?, missing_cost(report)) {
-        (Some(cost), _) => dollars(cost),
+        (Some(cost), _) => dollars(cost.billionths()),
         (None, missing) if priced.clone().next().is_none() => format!("unknown: {}", missing?),
-        (None, missing) => format!("at least {}: {}", dollars(priced.sum()), missing?),
+        (None, missing) => {
+            format!("at least {}: {}", dollars(priced.sum::<Usd>().billionths()), missing?)
+        }
     })
 }
 

@@ -1,6 +1,6 @@
-//! Numbers for people.
+//! Numbers for people. The command line shares them, and they are no part of the stable API.
 
-use agenttrace::{Rate, Usd, Zone};
+use crate::model::{Rate, Zone};
 
 const SECOND: u64 = 1000;
 const MINUTE: u64 = 60 * SECOND;
@@ -54,8 +54,8 @@ pub fn round_duration(ms: u64) -> String {
     format!("{}{name}", count(ms / unit))
 }
 
-pub fn dollars(amount: Usd) -> String {
-    match (amount.billionths().saturating_add(5_000_000) / 10_000_000, amount.billionths()) {
+pub fn dollars(billionths: u64) -> String {
+    match (billionths.saturating_add(5_000_000) / 10_000_000, billionths) {
         (0, 1..) => "<$0.01".to_owned(),
         (cents, _) => format!("${}.{:02}", count(cents / 100), cents % 100),
     }
