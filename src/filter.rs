@@ -10,6 +10,7 @@ use crate::cause::{CauseId, Reason};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::model::{Batch, Key, Memo, Row, Status, Subject, Wanted, Zone};
+use crate::units::is_unprintable;
 
 /// Chooses the events that count. An event must pass every kind of test, and any one of each kind.
 /// Tests of time and scope also choose among a model's turns.
@@ -23,7 +24,17 @@ pub struct Filter {
     since_ms: Option<u64>,
     until_ms: Option<u64>,
     zone: Zone,
+    /// Each test as a flag and its value.
+    flags: Vec<Flag>,
 }
+
+pub(crate) type Flag = (&'static str, String);
+
+/// What a report prints between a tool and its subtool, and in place of what it has cut.
+const BEFORE_SUBTOOL: &str = ": ";
+const CUT: char = '…';
+/// What it prints for a missing value.
+const ABSENT: [&str; 3] = ["", "(none)", "(unknown)"];
 
 #[derive(Clone, Debug, Default)]
 struct Condition {
@@ -44,7 +55,8 @@ impl Filter {
         Self { zone, ..Self::default() }
     }
 
-    /// Keeps the tools whose whole name matches a glob, such as `mcp__*` or `{Read,Edit}`.
+    /// Keeps the tools whose whole name matches a glob, such as `mcp__*` or `{Read,Edit}`. One
+    /// with `: ` in it can also name a subtool, as in `Bash: git *`.
     pub fn tool(self, glob: &str) -> Result<Self> {
         self.condition(&format!("tool={glob}"))
     }
@@ -54,7 +66,22 @@ impl Filter {
     pub fn condition(mut self, condition: &str) -> Result<Self> {
         let malformed = || Error::invalid(format!("{condition:?} is not KEY=GLOB or KEY!=GLOB"));
         let (name, glob) = condition.split_once('=').ok_or_else(malformed)?;
-        let key = Key::new(name.strip_suffix('!').unwrap_or(name))?;
+        let key = name.strip_suffix('!').unwrap_or(name);
+        if key == "tool" && glob.contains(BEFORE_SUBTOOL) {
+            self.condition_on("subtool")?;
+        }
+        let Condition { any_of, none_of } = self.condition_on(key)?;
+        if name.ends_with('!') { none_of } else { any_of }.push(Glob::new(glob)?);
+        self.flags.push(if name == "tool" {
+            ("--tool", glob.into())
+        } else {
+            ("--where", condition.into())
+        });
+        Ok(self)
+    }
+
+    fn condition_on(&mut self, key: &str) -> Result<&mut Condition> {
+        let key = Key::new(key)?;
         let index = self.keys.iter().position(|known| *known == key).unwrap_or_else(|| {
             self.keys.push(key);
             self.conditions.push(Condition::default());
@@ -63,20 +90,19 @@ impl Filter {
         if index == limits::KEYS {
             return Err(Error::invalid("a filter can test at most 16 keys"));
         }
-        let Condition { any_of, none_of } = &mut self.conditions[index];
-        if name.ends_with('!') { none_of } else { any_of }.push(Glob::new(glob)?);
-        Ok(self)
+        Ok(&mut self.conditions[index])
     }
 
     /// Keeps the calls and turns of this session, which includes its subagents.
     pub fn session(self, id: &str) -> Result<Self> {
-        self.condition(&format!("session={}", glob::Pattern::escape(id)))
+        self.condition(&format!("session={}", exact_glob(id)))
     }
 
     /// Keeps the calls that ended this way.
     #[must_use]
     pub fn status(mut self, status: Status) -> Self {
         self.status = Some(status);
+        self.set_flag("--status", if status == Status::Ok { "ok" } else { "error" });
         self
     }
 
@@ -84,6 +110,7 @@ impl Filter {
     #[must_use]
     pub fn cause(mut self, id: CauseId) -> Self {
         self.causes.push(id);
+        self.flags.push(("--cause", id.to_string()));
         self
     }
 
@@ -91,13 +118,28 @@ impl Filter {
     /// `today`, `yesterday`, or a span back from now such as `7d`.
     pub fn since(mut self, time: &str) -> Result<Self> {
         self.since_ms = Some(parse_time(time, &self.zone)?);
+        self.set_flag("--since", time);
         Ok(self)
     }
 
     /// Keeps the calls that began before a time, given as for [`since`](Self::since).
     pub fn until(mut self, time: &str) -> Result<Self> {
         self.until_ms = Some(parse_time(time, &self.zone)?);
+        self.set_flag("--until", time);
         Ok(self)
+    }
+
+    fn set_flag(&mut self, flag: &'static str, value: &str) {
+        self.flags.retain(|(other, _)| *other != flag);
+        self.flags.push((flag, value.to_owned()));
+    }
+
+    pub(crate) fn flags(&self) -> &[Flag] {
+        &self.flags
+    }
+
+    pub(crate) fn zone(&self) -> &Zone {
+        &self.zone
     }
 
     pub(crate) fn keeps_all(&self) -> bool {
@@ -140,10 +182,12 @@ impl Filter {
         let mut memo = Memo::new(&self.keys, &self.zone);
         move |subject| {
             let passes = |values: &mut dyn Iterator<Item = Option<Cow<'_, str>>>| {
+                let subtool = subject.call.and_then(|row| batch.labels.get(row.subtool));
                 self.keys.iter().zip(&self.conditions).zip(values).all(
                     |((key, condition), value)| {
                         key.is_of_calls() && subject.call.is_none()
-                            || condition.holds(value.as_deref())
+                            || condition
+                                .holds(value.as_deref(), subtool.filter(|_| key.name == "tool"))
                     },
                 )
             };
@@ -168,11 +212,18 @@ impl Filter {
 }
 
 impl Condition {
-    fn holds(&self, value: Option<&str>) -> bool {
-        let matches = |glob: &Glob| match value {
-            Some(value) => glob.text == value || glob.patterns.iter().any(|it| it.matches(value)),
-            None => glob.text.is_empty(),
-        };
+    /// `subtool` goes with a value that is a tool.
+    fn holds(&self, value: Option<&str>, subtool: Option<&str>) -> bool {
+        let matches =
+            |glob: &Glob| match (value, subtool.filter(|_| glob.text.contains(BEFORE_SUBTOOL))) {
+                (Some(tool), Some(subtool))
+                    if glob.matches(&[tool, BEFORE_SUBTOOL, subtool].concat()) =>
+                {
+                    true
+                }
+                (Some(value), _) => glob.matches(value),
+                (None, _) => ABSENT.contains(&&*glob.text),
+            };
         (self.any_of.is_empty() || self.any_of.iter().any(matches))
             && !self.none_of.iter().any(matches)
     }
@@ -181,9 +232,14 @@ impl Condition {
 impl Glob {
     fn new(text: &str) -> Result<Self> {
         // The library has no alternatives, so `{a,b}` becomes two patterns.
+        let glob = text.strip_suffix(CUT).map(|start| exact_glob(start) + "*");
+        let glob = glob
+            .or_else(|| Some(format!("*{}", exact_glob(text.strip_prefix(CUT)?))))
+            .unwrap_or_else(|| text.to_owned());
+        let braces = glob.match_indices('{').find(|&(at, _)| !glob[..at].ends_with('['));
         let braces =
-            text.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
-        let (before, (choices, after)) = braces.unwrap_or((text, ("", "")));
+            braces.and_then(|(at, _)| Some((&glob[..at], glob[at + 1..].split_once('}')?)));
+        let (before, (choices, after)) = braces.unwrap_or((&glob, ("", "")));
         let patterns =
             choices.split(',').map(|choice| Pattern::new(&[before, choice, after].concat()));
         let patterns = patterns.collect::<Result<_, _>>();
@@ -191,6 +247,15 @@ impl Glob {
             patterns.map_err(|error| Error::invalid(format!("invalid glob: {}", error.msg)))?;
         Ok(Self { text: text.to_owned(), patterns })
     }
+
+    fn matches(&self, value: &str) -> bool {
+        self.text == value || self.patterns.iter().any(|pattern| pattern.matches(value))
+    }
+}
+
+/// A glob for one name. A character that could not be pasted back is left open.
+pub(crate) fn exact_glob(name: &str) -> String {
+    Pattern::escape(name).replace('{', "[{]").replace(CUT, "[…]").replace(is_unprintable, "?")
 }
 
 fn parse_time(text: &str, Zone(zone): &Zone) -> Result<u64> {

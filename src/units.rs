@@ -92,6 +92,12 @@ pub fn time(ms: u64, precision_ms: u64, zone: &Zone) -> String {
     time[..len].to_owned()
 }
 
+/// Whether it could move a terminal's cursor or reorder a line.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Three significant digits.
 fn scaled(number: u64, suffixes: [&str; 7]) -> String {
     let (mut value, mut power) = (number as f64, 0);

@@ -68,3 +68,29 @@ fn tests_of_time_and_scope_apply_to_turns() {
     }
     assert_eq!(report("--where tool=none")["models"], all["models"]);
 }
+
+#[test]
+fn a_name_that_a_report_prints_is_a_filter() {
+    let of = |tool, subtool: &str| with(call(tool, 0, 1, None), "subtool", subtool);
+    let trace = lines([
+        of("Bash", "mix"),
+        of("Bash", "git [a]dd"),
+        of("Other", "mix"),
+        call("a: b", 0, 1, None),
+    ]);
+    for (filter, expected) in [
+        (["--tool", "Bash: mix"], 1),
+        (["--tool", "*: mix"], 2),
+        (["--tool", "Bash: git [a…"], 1),
+        (["--tool", "a: b"], 1),
+        (["--tool", "*mix"], 0),
+        (["--where", "tool!=Bash: mix"], 3),
+        (["--where", "subtool=(none)"], 1),
+    ] {
+        let ran = crate::support::run(
+            crate::support::agenttrace().arg("events").args(filter),
+            trace.as_bytes(),
+        );
+        assert_eq!(ran.ok().lines().count(), expected, "{filter:?}");
+    }
+}

@@ -50,15 +50,19 @@ pub fn json(value: &impl Serialize, output: &mut dyn Write) -> Result<(), Stop> 
 
 /// Spells out the characters that could move a terminal's cursor or reorder a line.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{61C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(is_unsafe) {
+    if !text.contains(units::is_unprintable) {
         return text.into();
     }
     text.chars()
-        .map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() })
+        .map(
+            |c| {
+                if units::is_unprintable(c) {
+                    c.escape_default().to_string()
+                } else {
+                    c.to_string()
+                }
+            },
+        )
         .collect()
 }
 
