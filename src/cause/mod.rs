@@ -135,6 +135,35 @@ pub(crate) fn example(message: &str) -> Cow<'_, str> {
     }
 }
 
+/// For a message that is too long to be an [`example`], the lines round its cause, with `…` for what
+/// was cut. Secrets are masked first, since a part of one may no longer look like it.
+pub(crate) fn excerpt(message: &str) -> Option<String> {
+    const LINES_BEFORE: usize = 3;
+    const LINES_AFTER: usize = 6;
+    const LINE_BYTES: usize = 200;
+    const SEARCHED_BYTES: usize = 64 << 10;
+    (message.len() > EXAMPLE_BYTES).then_some(())?;
+    let searched = &message[..message.floor_char_boundary(SEARCHED_BYTES)];
+    let mut text = with_line_breaks(searched).into_owned();
+    redact(&mut text);
+    let (lines, (_, cause)) = (text.trim().lines().collect::<Vec<_>>(), essence(&text));
+    let at = lines.iter().position(|line| line.contains(cause)).unwrap_or(0);
+    let kept = at.saturating_sub(LINES_BEFORE)..lines.len().min(at + LINES_AFTER + 1);
+    let shorten = |index: usize| {
+        let line: &str = lines[index];
+        let (start, rest) = line.split_at(line.floor_char_boundary(if index == at {
+            EXAMPLE_BYTES
+        } else {
+            LINE_BYTES
+        }));
+        [start, if rest.is_empty() { "" } else { "…" }].concat()
+    };
+    let [before, after] =
+        [kept.start > 0, kept.end < lines.len() || searched.len() < message.len()]
+            .map(|is_cut| is_cut.then(|| "…".to_owned()));
+    Some(before.into_iter().chain(kept.map(shorten)).chain(after).collect::<Vec<_>>().join("\n"))
+}
+
 impl CauseId {
     fn of(tool: &str, pattern: &str) -> Self {
         Self(

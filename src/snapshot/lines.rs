@@ -274,6 +274,8 @@ struct StoredCause {
     files: Option<u64>,
     lower_bound: bool,
     example: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    excerpt: Option<String>,
     position: Option<Position>,
 }
 

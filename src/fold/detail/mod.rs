@@ -218,6 +218,7 @@ impl Detail {
                 let first = event(count.first_row);
                 Cause {
                     example: first.error.map(|message| cause::example(message).into_owned()),
+                    excerpt: first.error.and_then(cause::excerpt),
                     position: position(count.first_row),
                     ..Cause::new(count.id, count.kind, first.tool, pattern(index))
                 }

@@ -41,6 +41,10 @@ pub struct Cause {
     pub lower_bound: bool,
     /// The first one's message or, if that is long, the lines that name the cause.
     pub example: Option<String>,
+    /// If that message is long, the lines round its cause, with `…` for what was cut. Its secrets
+    /// are always masked. The JSON leaves it out.
+    #[serde(skip)]
+    pub excerpt: Option<String>,
     /// Where the first one is.
     pub position: Option<Position>,
 }
@@ -61,6 +65,7 @@ impl Cause {
             files: Some(0),
             lower_bound: false,
             example: None,
+            excerpt: None,
             position: None,
         }
     }
