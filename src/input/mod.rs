@@ -45,6 +45,16 @@ impl<'a> Input<'a> {
         Self { origin: Origin::Found(path.as_ref().to_owned()), ..Self::path(path) }
     }
 
+    /// What names it on the command line.
+    pub(crate) fn argument(&self) -> String {
+        match self.origin {
+            Origin::Path(_) if self.name.starts_with('-') => format!("./{}", self.name),
+            Origin::Path(_) => self.name.clone(),
+            Origin::Found(_) => "--local".to_owned(),
+            Origin::Stdin | Origin::Reader(_) => "-".to_owned(),
+        }
+    }
+
     /// The standard input of this process.
     pub fn stdin() -> Self {
         Self { name: "stdin".to_owned(), origin: Origin::Stdin }
@@ -64,6 +74,9 @@ impl std::fmt::Debug for Input<'_> {
 
 /// A program's own reader, which stays on the thread that was given it.
 pub(crate) type OpenReader<'a> = Box<dyn Read + Send + 'a>;
+
+/// The one folder of all files that were [found](Input::found) singly, so that they can share jobs.
+const FOUND: usize = usize::MAX;
 
 /// An input that is not a folder.
 #[derive(Clone)]
@@ -96,7 +109,7 @@ impl Entry {
                     // Anything but a regular file might block its reader.
                     entries.extend(
                         (len.is_err() || path.is_file())
-                            .then(|| (Self::found((path, len), number), None)),
+                            .then(|| (Self::found((path, len), FOUND), None)),
                     );
                     continue;
                 }

@@ -1,8 +1,6 @@
 //! Takes logs in path order, and drops what an earlier file already had. Resumed and forked sessions
 //! copy their history into new files.
 
-use std::ops::Range;
-
 use foldhash::{HashMap, HashSet};
 
 use super::id::{ById, Id};
@@ -33,12 +31,13 @@ impl Seen {
         if log.kind.traits.has_nested_copies {
             self.nested_spans.mark_copies(&mut log, is_last);
         }
-        let sessions = sessions(&mut log);
+        log.end_session();
+        let mut sessions = std::mem::take(&mut log.sessions);
         for (id, [calls, _]) in &sessions {
             if log.source == Source::Transcript && !is_last {
                 self.transcribed.insert(*id, ());
             } else if log.source == Source::StreamWithOwnIds && self.transcribed.contains(*id) {
-                calls.clone().for_each(|call| log.calls[call].state = State::Copy);
+                calls.clone().for_each(|call| log.calls[call as usize].state = State::Copy);
             }
         }
         let remembers_calls = !is_last || log.has_reused_ids;
@@ -74,29 +73,33 @@ impl Seen {
             }
         }
 
-        let mut has_totals = false;
         for (id, turn) in &mut turns.entries {
-            if turn.kind == TurnKind::RunningTotal {
-                has_totals = true;
-                continue;
-            }
-            turn.is_copy |= self.turns.contains(*id);
+            turn.is_copy |= turn.kind != TurnKind::RunningTotal && self.turns.contains(*id);
             if !is_last {
                 self.turns.insert(*id, ());
             }
         }
-        for (id, [_, turns]) in sessions {
+        sessions.sort_unstable_by_key(|(id, [_, turns])| (id.table_hash(), turns.start));
+        for stretches in sessions.chunk_by(|(left, _), (right, _)| left == right) {
+            let (id, turns) = (
+                stretches[0].0,
+                stretches
+                    .iter()
+                    .flat_map(|(_, [_, turns])| turns.clone())
+                    .map(|turn| turn as usize),
+            );
             // A stream's turn may have another id than in the transcript, so its calls decide.
             let is_echo = log.source != Source::Transcript && self.transcribed.contains(id);
             for index in turns.clone().filter(|_| is_echo) {
-                let may_add = log.source == Source::Stream
-                    && (shares[index] > 0 || log.turns[index].kind == TurnKind::RunningTotal);
-                log.turns[index].is_copy |= !may_add;
+                let is_total = log.turns[index].kind == TurnKind::RunningTotal;
+                log.turns[index].is_copy |=
+                    log.source != Source::Stream || shares[index] == 0 && !is_total;
             }
-            if has_totals || !is_last {
-                self.accounts.entry(id).or_default().settle(&mut log, turns);
-            }
+            let mut account = self.accounts.remove(&id).unwrap_or_default();
+            account.settle(&mut log, turns);
+            self.accounts.extend((!is_last).then_some((id, account)));
         }
+        drop(sessions);
         let is_event = |call| matches!(log.calls[call].state, State::Succeeded | State::Failed);
         log.repeats.settle(MIN_REPEATS as usize, is_event);
         let carried = if log.wanted.hints { Carried::of(&mut log) } else { Carried::default() };
@@ -106,19 +109,4 @@ impl Seen {
     pub fn unanswered_calls(&self) -> u64 {
         self.unanswered.len() as u64
     }
-}
-
-/// Each stretch of one session, with its calls and its turns.
-fn sessions(log: &mut Log) -> Vec<(Id, [Range<usize>; 2])> {
-    let starts = std::mem::take(&mut log.sessions);
-    let ends = starts
-        .iter()
-        .skip(1)
-        .map(|&(_, start)| start)
-        .chain([[log.calls.entries.len(), log.turns.entries.len()]]);
-    starts
-        .iter()
-        .zip(ends)
-        .map(|(&(id, start), end)| (id, [start[0]..end[0], start[1]..end[1]]))
-        .collect()
 }

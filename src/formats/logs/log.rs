@@ -1,6 +1,8 @@
 //! The calls and model turns of one file. A result or a turn's usage can come at any distance from
 //! its call, so nothing is an event before the file ends.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -52,8 +54,8 @@ pub struct Log {
     pub(super) scoping: Scoping,
     /// For each run: its scope, and how many calls and turns there were at its end.
     pub(super) runs: Vec<(ScopeId, [usize; 2])>,
-    /// For each stretch of one session: its id, and how many calls and turns came before.
-    pub(super) sessions: Vec<(Id, [usize; 2])>,
+    /// For each stretch of one session: its id, its calls and its turns. The last is still open.
+    pub(super) sessions: Vec<(Id, [Range<u32>; 2])>,
     pub source: Source,
     /// Earlier runs of the file, which wait to be passed on.
     pub(super) finished_runs: Vec<Log>,
@@ -249,9 +251,19 @@ impl Log {
 
     /// The calls and turns to come are of this session. Unlike a scope, it is always known.
     pub(super) fn enter_session(&mut self, id: Id) {
-        if self.sessions.last().is_none_or(|&(last, _)| last != id) {
-            self.sessions.push((id, [self.calls.entries.len(), self.turns.entries.len()]));
+        if self.sessions.last().is_none_or(|(last, _)| *last != id) {
+            let starts = self.end_session();
+            self.sessions.push((id, starts.map(|start| start..start)));
         }
+    }
+
+    /// Returns how many calls and turns there are.
+    pub(super) fn end_session(&mut self) -> [u32; 2] {
+        let lens = [self.calls.entries.len() as u32, self.turns.entries.len() as u32];
+        if let Some((_, [calls, turns])) = self.sessions.last_mut() {
+            [calls.end, turns.end] = lens;
+        }
+        lens
     }
 
     /// The user has written.

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::content::{Content, joined};
 use super::conversation::{Conversation, Spent, Step};
-use super::facts::{Answer, Failed, NewCall};
+use super::facts::{Answer, Failed, NewCall, SharedScope};
 use super::id::Id;
 use super::{Confidence, Extraction, Framing, Log, LogFormat, Outline, Source, Traits};
 use crate::error::Place;
@@ -27,14 +27,14 @@ pub struct Sessions(Conversation);
 pub enum Fact {
     Step(Step),
     /// A line of a stream, which has no header, is of this session.
-    Streamed(Id),
+    Streamed(Id, Option<SharedScope>),
 }
 
 /// A session, a message of either version, or a line of a stream. Each has some of these.
 #[derive(Deserialize, Default)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Record<'a> {
-    info: Option<Info<'a>>,
+    info: Option<Box<Info<'a>>>,
     parts: Vec<Part<'a>>,
     r#type: Text<'a>,
     time: Time,
@@ -149,9 +149,12 @@ impl LogFormat for Sessions {
         let none = Text::default();
         match (&record.info, &record.part) {
             (_, Some(part)) => {
-                let scope = out.scope([record.session, none, none, none, none]);
-                out.push(Fact::Streamed(Id::of(record.session.spelling())));
-                out.push(Fact::Step(Step::Scope(scope)));
+                if part.r#type == "text" || part.r#type == "reasoning" {
+                    return;
+                }
+                let scope = (!out.wanted().parts.is_empty())
+                    .then(|| out.scope([record.session, none, none, none, none]));
+                out.push(Fact::Streamed(Id::of(record.session.spelling()), scope));
                 if part.r#type == "step-start" {
                     out.push(Fact::Step(Step::Prompt(record.timestamp)));
                 }
@@ -184,9 +187,10 @@ impl LogFormat for Sessions {
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
             Fact::Step(step) => self.0.apply(step, place, log),
-            Fact::Streamed(session) => {
+            Fact::Streamed(session, scope) => {
                 log.source = Source::Stream;
                 log.enter_session(session);
+                scope.into_iter().for_each(|scope| log.enter_scope(scope));
             }
         }
     }
@@ -199,8 +203,14 @@ fn message(model: Text<'_>, time: Time, parts: &[Part<'_>], out: &mut Extraction
     parts.iter().for_each(|part| part.extract(time, out));
 }
 
+fn words(at_ms: Option<u64>, out: &mut Extraction<'_, Fact>) {
+    if out.wanted().turns {
+        out.push(Fact::Step(Step::Words(at_ms)));
+    }
+}
+
 fn end_turn(tokens: Tokens, time: Time, out: &mut Extraction<'_, Fact>) {
-    out.push(Fact::Step(Step::Words(time.completed)));
+    words(time.completed, out);
     out.push(Fact::Step(Step::EndOfTurn(tokens.spent(time))));
 }
 
@@ -241,7 +251,7 @@ impl Part<'_> {
             b"question" => Some(SpentOn::Waiting),
             _ => None,
         };
-        out.push(Fact::Step(Step::Words(start_ms)));
+        words(start_ms, out);
         out.push(Fact::Step(Step::Call(NewCall {
             spent_on,
             ..out.call(id, &name.decode(), state.input, start_ms)

@@ -308,3 +308,22 @@ fn a_resumed_run_has_new_calls_and_a_running_total() {
         [[4, 2, 250, 9]; 3]
     );
 }
+
+#[test]
+fn a_total_covers_the_turns_of_its_session_wherever_they_are() {
+    let renamed = |from: &str, to: &str| -> Vec<Value> {
+        let text = lines(claude_stream())
+            .replace("m1", to)
+            .replace("toolu_", to)
+            .replace(from, &format!("{from}0"));
+        text.lines().map(|line| line.parse().unwrap()).collect()
+    };
+    // Another session, and then the first again, whose total has grown.
+    let log = [
+        claude_stream(),
+        renamed(r#""session_id":"s"#, "other"),
+        renamed(r#""inputTokens":10"#, "later"),
+    ]
+    .concat();
+    assert_eq!(counts(&[&log]), [3, 0, 107 + 17, 50 + 50]);
+}

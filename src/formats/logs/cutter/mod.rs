@@ -177,8 +177,7 @@ pub fn read<F: LogFormat>(
     log: &mut Log,
     take_runs: TakeRuns<'_>,
 ) -> Result<()> {
-    let outline = F::OUTLINE
-        .filter(|outline| outline.is_always || outline.suits(stream.prefix(UNCLIPPED_BYTES)));
+    let outline = F::OUTLINE.filter(|outline| outline.is_always || outline.suits(stream));
     let finds_runs = settings.tuning.scanner.is_some() && outline.is_none();
     let (walk, at_record) = Walk::for_input(&F::FRAMING, stream.prefix(OPENING_BYTES));
     let cutter = move |walk| Cutter::<F> { walk, guard, facts: Facts::new(&settings.wanted) };

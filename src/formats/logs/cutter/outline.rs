@@ -10,6 +10,7 @@ use super::clip::{Clipper, Extent};
 use super::{Found, InOrder, Stop, Text};
 use crate::error::{Error, Place, Result};
 use crate::formats::logs::{FormatGuard, LogFormat};
+use crate::input::Stream;
 use crate::json::{Cursor, TopLevel};
 
 const MAX_DEPTH: usize = 64;
@@ -31,12 +32,16 @@ impl Outline {
     }
 
     /// Whether an input is a document round its records, or may yet prove to be one.
-    pub(super) fn suits(&self, prefix: &[u8]) -> bool {
-        let mut cursor = Cursor::new(prefix);
-        cursor.expect(b'[');
-        let first = TopLevel::read(&mut cursor);
-        first.is_cut && prefix.len() >= super::UNCLIPPED_BYTES
-            || self.lists.iter().any(|key| first.has(key))
+    pub(super) fn suits(&self, stream: &mut Stream<'_>) -> bool {
+        // Most first records are short, and most files too.
+        let verdict = [KEY_BYTES, super::UNCLIPPED_BYTES].into_iter().find_map(|len| {
+            let mut cursor = Cursor::new(stream.prefix(len));
+            cursor.expect(b'[');
+            let first = TopLevel::read(&mut cursor);
+            let has_list = self.lists.iter().any(|key| first.has(key));
+            (has_list || !first.is_cut || cursor.bytes.len() < len).then_some(has_list)
+        });
+        verdict.unwrap_or(true)
     }
 }
 
