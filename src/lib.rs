@@ -49,9 +49,10 @@ pub use input::{Input, Progress};
 pub use model::{Context, Event, Mapping, Rate, Scope, SpentOn, Status, StoppedBy, Unknown, Zone};
 pub use reader::{LocalLogs, LocalPlace, Reader, Reading, Role};
 pub use report::{
-    Bucket, CauseChange, CauseShift, Change, Comparison, GroupChange, GroupKey, GroupReport,
-    GroupTurns, ListedCall, Listing, Metrics, ModelChange, ModelReport, Order, Prices, Ranking,
-    Report, RunsReport, Selection, SubtoolReport, ToolChange, ToolReport, Usd,
+    Bucket, CauseChange, CauseShift, Change, Comparison, Finding, FindingKind, GroupChange,
+    GroupKey, GroupReport, GroupTurns, ListedCall, Listing, Metrics, ModelChange, ModelReport,
+    Order, Prices, Ranking, Report, RunsReport, Selection, SubtoolReport, ToolChange, ToolReport,
+    Usd,
 };
 pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]

@@ -30,7 +30,7 @@ impl Files<'_> {
     pub fn summarize(&mut self) -> Result<Reply> {
         let wanted = self.arguments.count("max_errors")?.unwrap_or(u64::MAX);
         let fold = Fold::new().max_errors(wanted.min(MAX_ITEMS as u64));
-        let (fold, coverage) = self.fold("path", fold, Filter::default())?;
+        let (fold, Reading { coverage, .. }) = self.fold("path", fold, Filter::default())?;
         self.name_skipped(&coverage);
         let mut summary = fold.into_summary()?;
         let totals = summary.totals();
@@ -104,28 +104,31 @@ impl Files<'_> {
             ("skipped_records", reading.coverage.skipped_records),
             ("skipped_files", reading.coverage.skipped_files),
         ]);
-        let value = json!({ "calls": calls, "matched": listing.matched });
+        let mut value = json!({ "calls": calls, "matched": listing.matched });
+        if !listing.filters.is_empty() {
+            value["filters"] = listing.filters.into();
+        }
         Ok(Reply { value, omitted, if_cut: self.folder()? })
     }
 
     fn report_of(&mut self, key: &str) -> Result<Report> {
         let is_verbatim = self.arguments.flag("no_redact")?;
-        let (fold, _) =
+        let (fold, reading) =
             self.fold(key, self.arguments.detailed_fold()?, self.arguments.filter()?)?;
         let mut report = fold.into_report()?;
         if !is_verbatim {
             report.redact();
         }
+        reading.explain(&mut report);
         Ok(report)
     }
 
     /// Reads the path in the argument `key`.
-    fn fold(&mut self, key: &str, mut fold: Fold, filter: Filter) -> Result<(Fold, Coverage)> {
+    fn fold(&mut self, key: &str, mut fold: Fold, filter: Filter) -> Result<(Fold, Reading)> {
         let inputs = self.inputs(key)?;
-        let Reading { coverage, caveats, .. } =
-            self.reader(key, filter)?.fold(inputs, &mut fold)?;
-        self.caveats.extend(caveats.into_iter().chain(fold.caveats()));
-        Ok((fold, coverage))
+        let mut reading = self.reader(key, filter)?.fold(inputs, &mut fold)?;
+        self.caveats.extend(reading.caveats.drain(..).chain(fold.caveats()));
+        Ok((fold, reading))
     }
 
     fn reader(&mut self, key: &str, mut filter: Filter) -> Result<Reader> {

@@ -13,8 +13,9 @@ const LONG_TEXT_BYTES: usize = 4 << 10;
 const SHORT_TEXT_BYTES: usize = 300;
 /// For texts so full of escapes that not one item of each list would fit.
 const SHORTEST_TEXT_BYTES: usize = 30;
+const COMMAND_BYTES: usize = 600;
 /// Short lists that would mislead if they were cut.
-const WHOLE_LISTS: [&str; 3] = ["timeline", "formats", "caveats"];
+const WHOLE_LISTS: [&str; 5] = ["findings", "filters", "timeline", "formats", "caveats"];
 /// They get a few items each until the others have had their share, so asking for more of them
 /// never costs a tool or a cause.
 const MINOR_LISTS: [&str; 6] = ["largest", "slowest", "streaks", "repeats", "sources", "subtools"];
@@ -135,7 +136,9 @@ impl Cutter<'_> {
         match value {
             Value::String(text) => {
                 let text = text.strip_prefix(self.folder).filter(|_| key == "file").unwrap_or(text);
-                let kept = &text[..text.floor_char_boundary(self.limits.text_bytes)];
+                // Part of a command would not run.
+                let limit = if key == "command" { COMMAND_BYTES } else { self.limits.text_bytes };
+                let kept = &text[..text.floor_char_boundary(limit)];
                 if kept.len() == text.len() {
                     return text.into();
                 }

@@ -40,7 +40,7 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
         ),
         Tool::ReportTraceFile => (
             "Report on a trace file",
-            "Says what went wrong and what was slow in a trace on disk: tools by time with percentiles, failures \
+            "Says what went wrong and what was slow in a trace on disk: up to five findings, then tools by time with percentiles, failures \
              grouped by cause, retry streaks, the slowest calls and a timeline. Tokens from agents' logs are an \
              attribution, and their durations include waits for approval.",
             object(

@@ -25,6 +25,8 @@ const ERROR_WORDS: [&str; 8] =
 pub struct Mapping {
     sources: Vec<Source>,
     pub(crate) scope: ScopeParts<Option<String>>,
+    /// As they were given.
+    pub(crate) pairs: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -52,6 +54,7 @@ impl Mapping {
     /// `:ns`, and that of the status begin with `!`. `ended_at_ms` can stand for the duration.
     pub fn field(mut self, pair: &str) -> Result<Self> {
         let wrong = |why: &str| Error::invalid(format!("cannot map {pair:?}: {why}"));
+        self.pairs.push(pair.to_owned());
         let (name, path) = pair.split_once('=').ok_or_else(|| wrong("expected FIELD=PATH"))?;
         let (name, path) = (name.trim(), path.trim());
         let field = Field::from_key(name.as_bytes()).or((name == END).then_some(Field::Duration));

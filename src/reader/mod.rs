@@ -31,7 +31,7 @@ use crate::formats::{Coverage, Format};
 use crate::input::{Input, Progress};
 use crate::model::{Event, Mapping};
 use crate::pool;
-use crate::report::{Listing, Selection};
+use crate::report::{Invocation, Listing, Report, Selection};
 use crate::tuning::Tuning;
 
 /// Reads inputs, in the order given, as one trace. The result is the same at any number of threads.
@@ -58,6 +58,15 @@ pub struct Reading {
     pub tolerated: Vec<Error>,
     /// What else the user should hear, in words, such as that no call had a key of the filter.
     pub caveats: Vec<String>,
+    invocation: Invocation,
+}
+
+impl Reading {
+    /// Gives the report of what was read its findings and its filters. [Redact](Report::redact) it
+    /// first, since a finding quotes only the start of a cause.
+    pub fn explain(&self, report: &mut Report) {
+        report.explain(&self.invocation);
+    }
 }
 
 impl Reader {
@@ -131,6 +140,26 @@ impl Reader {
         self
     }
 
+    fn invocation(&self, inputs: &[Input<'_>]) -> Invocation {
+        let mut words: Vec<String> = inputs.iter().map(Input::argument).collect();
+        words.dedup_by(|word, before| word == "--local" && word == before);
+        let zone = Some(self.filter.zone().to_string()).filter(|zone| zone != "UTC");
+        let options = (self.format.iter().map(|format| ("--from", format.to_string())))
+            .chain(
+                self.mapping
+                    .iter()
+                    .flat_map(|mapping| &mapping.pairs)
+                    .map(|pair| ("--map", pair.clone())),
+            )
+            .chain(zone.map(|zone| ("--timezone", zone)));
+        words.extend(
+            options
+                .flat_map(|(flag, value)| [flag.to_owned(), value])
+                .chain(self.lenient.then(|| "--lenient".to_owned())),
+        );
+        Invocation { inputs: words, filters: self.filter.flags().to_vec(), has_snapshots: false }
+    }
+
     /// Reads `inputs` into `fold`. Copies of a logged call are dropped within one such read.
     pub fn fold<'a>(
         &self,
@@ -155,7 +184,8 @@ impl Reader {
     ) -> Result<(Listing, Reading)> {
         let mut lister = Lister::new(&self.filter, selection);
         let outcome = Schedule::run(self, inputs, &mut lister)?;
-        outcome.why_empty.map_or_else(|| Ok((lister.finish(), outcome.reading)), Err)
+        let listing = Listing { filters: outcome.reading.invocation.filters(), ..lister.finish() };
+        outcome.why_empty.map_or(Ok((listing, outcome.reading)), Err)
     }
 
     /// Calls `on_event` with each event of `inputs`, in order, until it fails.

@@ -22,6 +22,7 @@ use crate::formats::{self, Coverage, Format, SkippedFile};
 use crate::input::{self, Entry, Input, OpenReader, Progress};
 use crate::model::rules::NO_EVENTS;
 use crate::pool::{InOrder, Pool};
+use crate::report::Invocation;
 
 /// Files vary in size, so each thread has a few jobs to go on with.
 const JOBS_PER_THREAD: usize = 4;
@@ -52,6 +53,7 @@ pub struct Schedule<'r, 'a> {
     entries: VecDeque<(Entry, Option<OpenReader<'a>>)>,
     paths: Vec<Box<Path>>,
     caveats: Vec<String>,
+    invocation: Invocation,
     streams: VecDeque<Log>,
     /// Ids mean nothing across agents.
     seen: BTreeMap<Format, Seen>,
@@ -69,6 +71,8 @@ impl<'r, 'a> Schedule<'r, 'a> {
         destination: &'r mut dyn Destination,
     ) -> Result<Outcome> {
         let pool = Pool::new(reader.threads, reader.tuning.caller_helps);
+        let inputs = Vec::from_iter(inputs);
+        let invocation = reader.invocation(&inputs);
         let entries = Entry::list(inputs, &formats::extensions(), reader.roots.as_deref(), &pool)?;
         entries.iter().for_each(|(entry, _)| reader.progress.expect(entry.len));
         let mut entries = VecDeque::from(entries);
@@ -80,6 +84,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
             pool,
             paths: subagents::paths(&entries),
             caveats: Vec::new(),
+            invocation,
             entries,
             streams: VecDeque::new(),
             seen: BTreeMap::new(),
@@ -189,6 +194,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
             Content::Snapshot(snapshot) => {
                 self.log_parts.flush(self.destination)?;
                 self.notes.has_events |= snapshot.total.calls > 0;
+                self.invocation.has_snapshots = true;
                 self.in_snapshots.merge(&snapshot.coverage);
                 self.destination
                     .fold()?
@@ -253,7 +259,11 @@ impl<'r, 'a> Schedule<'r, 'a> {
         let keys = self.reader.filter.part_keys().enumerate();
         let missing = keys.filter(|(index, _)| has_events && keys_found >> index & 1 == 0);
         let caveats = missing.map(|(_, key)| key.note_on_absence()).chain(self.caveats).collect();
-        Outcome { reading: Reading { coverage, tolerated, caveats }, outside_snapshots, why_empty }
+        Outcome {
+            reading: Reading { coverage, tolerated, caveats, invocation: self.invocation },
+            outside_snapshots,
+            why_empty,
+        }
     }
 }
 

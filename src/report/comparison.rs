@@ -16,6 +16,9 @@ const SIGNIFICANT: f64 = 3.841;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
+    /// Those of the new run's [report](Report::filters).
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub filters: Vec<String>,
     /// What was read for each run.
     pub coverage: Change<Coverage>,
     /// All calls, as if of one tool.
@@ -111,6 +114,7 @@ impl Comparison {
             report.tools.iter().filter(|tool| !other.contains_key(&*tool.tool)).cloned().collect()
         };
         Self {
+            filters: new.filters.clone(),
             coverage: Change { base: base.coverage.clone(), new: new.coverage.clone() },
             all_calls: ToolChange::new(None, &base.all_calls, &new.all_calls),
             tools,

@@ -53,6 +53,9 @@ pub struct Listing {
     /// How many calls the filter kept, listed or not. The JSON leaves it out.
     #[serde(skip)]
     pub matched: u64,
+    /// The filters in force, as flags. The JSON leaves it out if there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub filters: Vec<String>,
 }
 
 /// An event, with its place and its argument.
@@ -90,7 +93,7 @@ impl Listing {
             call.error.iter_mut().filter(|_| !shows_secrets).for_each(cause::redact);
             call.argument.iter_mut().for_each(|text| finish_argument(text, shows_secrets));
         }
-        Self { calls, matched }
+        Self { calls, matched, filters: Vec::new() }
     }
 }
 

@@ -1,7 +1,9 @@
 //! The report: what went wrong, what was slow, and where the context went.
 
 mod comparison;
+mod findings;
 mod groups;
+mod invocation;
 mod listing;
 mod prices;
 mod rows;
@@ -10,7 +12,9 @@ mod shifts;
 use std::cmp::Reverse;
 
 pub use comparison::{CauseChange, Change, Comparison, ToolChange};
+pub use findings::{Finding, FindingKind};
 pub use groups::{GroupKey, GroupReport, GroupTurns};
+pub use invocation::Invocation;
 use listing::finish_argument;
 pub use listing::{ListedCall, Listing, Order, Selection};
 pub use prices::{Prices, Usd};
@@ -32,6 +36,11 @@ use crate::summary::Totals;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
+    /// Up to five facts, the costliest first, once a reading has [explained](crate::Reading::explain) it.
+    pub findings: Vec<Finding>,
+    /// Likewise the filters in force, as flags. The JSON leaves it out if there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub filters: Vec<String>,
     /// What was read.
     pub coverage: Coverage,
     /// As in the summary.
@@ -180,6 +189,8 @@ impl Report {
         }
         let unpriced = models.iter().filter(|model| model.cost_usd == Some(None));
         Self {
+            findings: Vec::new(),
+            filters: Vec::new(),
             cost_usd: prices.map(|prices| prices.cost(&detail.models).filter(|_| knows_turns)),
             unpriced_models: unpriced.map(|model| model.model.clone()).collect(),
             models: knows_turns.then_some(models),
@@ -209,7 +220,12 @@ impl Report {
             cause.example.iter_mut().chain([&mut cause.cause]).for_each(cause::redact);
         }
         self.streaks.iter_mut().for_each(|streak| cause::redact(&mut streak.cause));
+        self.findings.iter_mut().for_each(|finding| cause::redact(&mut finding.text));
         self.groups.iter_mut().flatten().for_each(|group| group.key.redact());
+    }
+
+    pub(crate) fn explain(&mut self, invocation: &Invocation) {
+        (self.findings, self.filters) = (findings::of(self, invocation), invocation.filters());
     }
 
     fn arguments_mut(&mut self) -> impl Iterator<Item = &mut String> {

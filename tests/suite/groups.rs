@@ -99,7 +99,7 @@ proptest! {
         let names: Vec<_> = (0..parts.len()).map(|index| format!("{index}.snap")).collect();
         folder.run(&format!("snapshot {} -o all", names.join(" "))).ok();
         for by in ["session,meta.team,tool", "meta.team,session"] {
-            let report = |input| folder.run(&format!("report {input} --by {by} --format json")).ok();
+            let report = |input| folder.run(&format!("report {input} --by {by} --format json")).figures();
             prop_assert_eq!(report("all"), report("traces --threads 3"));
         }
     }

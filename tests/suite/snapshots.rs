@@ -136,8 +136,8 @@ fn version_1_merges_with_the_current_one() {
     folder.run("snapshot t -o new.snap").ok();
     let merged = folder.run("snapshot old.snap new.snap").ok();
     assert!(merged.starts_with(r#"{"agenttrace_snapshot":2,"#));
-    let report = folder.pipe(merged, "report --format json").json();
-    assert_eq!(report, folder.run("report --format json old.snap t").json());
+    let report = folder.pipe(merged, "report --format json").figures();
+    assert_eq!(report, folder.run("report --format json old.snap t").figures());
     let old_calls = &folder.run("summarize old.snap").json()["totals"]["total_events"];
     assert_eq!(report["all_calls"]["timed_calls"], *old_calls);
 }

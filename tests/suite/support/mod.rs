@@ -173,6 +173,16 @@ impl Ran {
         serde_json::from_str(&self.ok()).unwrap()
     }
 
+    /// A report without its findings' commands, which name the inputs.
+    #[track_caller]
+    pub fn figures(self) -> Value {
+        let mut report = self.json();
+        for finding in report["findings"].as_array_mut().unwrap() {
+            finding["command"].take();
+        }
+        report
+    }
+
     /// Asserts the exit status, that `cause` was named, and that no result was printed.
     #[track_caller]
     pub fn fails(self, status: i32, cause: &str) {

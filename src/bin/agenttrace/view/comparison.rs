@@ -35,6 +35,8 @@ pub fn comparison(comparison: &Comparison, top: Top) -> Page {
             .chain(coverage)
             .collect(),
         sections: sections.into_iter().flatten().collect(),
+        filters: comparison.filters.clone(),
+        ..Page::default()
     }
 }
 
@@ -129,9 +131,13 @@ fn models(models: &[ModelChange], top: Top) -> Option<Section> {
     let columns = [&[column("model", Kind::Name, 0)][..], &numbers].concat();
     let rows = models.iter().take(top.tools).map(|model| {
         let time = model.duration_ms.base.zip(model.duration_ms.new);
-        let cost = model
-            .cost_usd
-            .map(|cost| format!("{}→{}", units::dollars(cost.base), units::dollars(cost.new)));
+        let cost = model.cost_usd.map(|cost| {
+            format!(
+                "{}→{}",
+                units::dollars(cost.base.billionths()),
+                units::dollars(cost.new.billionths())
+            )
+        });
         Row::new([
             Cell::text(model.model.as_deref().unwrap_or("(unknown)")),
             change(model.turns, short_count),

@@ -1,0 +1,67 @@
+//! How a trace was read, in the words of the command line, so that a report can say what to run next.
+
+use crate::filter::Flag;
+
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    /// The inputs, and the options that say how to read them.
+    pub inputs: Vec<String>,
+    pub filters: Vec<Flag>,
+    /// A snapshot has no single calls to list.
+    pub has_snapshots: bool,
+}
+
+impl Invocation {
+    pub fn filters(&self) -> Vec<String> {
+        self.filters.iter().map(|flag| quoted(words(flag))).collect()
+    }
+
+    /// The command that lists calls. Tests of one kind widen each other, so each of `flags`
+    /// replaces those of its kind.
+    pub fn calls(&self, flags: &[Flag]) -> String {
+        if self.has_snapshots {
+            return self.command("report", self.filters.iter(), &["--all"]);
+        }
+        let kind = |(flag, value): &Flag| {
+            (*flag, value.split('=').next().filter(|_| *flag == "--where").map(str::to_owned))
+        };
+        let kept = self.filters.iter().filter(|old| flags.iter().all(|new| kind(new) != kind(old)));
+        self.command("calls", kept.chain(flags), &[])
+    }
+
+    pub fn report_by(&self, key: &str) -> String {
+        let more: &[&str] = if self.has_snapshots { &["--all"] } else { &["--by", key] };
+        self.command("report", self.filters.iter(), more)
+    }
+
+    fn command<'a>(
+        &self,
+        name: &str,
+        flags: impl Iterator<Item = &'a Flag>,
+        more: &[&str],
+    ) -> String {
+        let arguments = self
+            .inputs
+            .iter()
+            .cloned()
+            .chain(flags.flat_map(words))
+            .chain(more.iter().map(|&word| word.into()));
+        format!("agenttrace {name} {}", quoted(arguments))
+    }
+}
+
+fn words((flag, value): &Flag) -> Vec<String> {
+    if value.starts_with('-') {
+        vec![format!("{flag}={value}")]
+    } else {
+        vec![(*flag).into(), value.clone()]
+    }
+}
+
+/// For a POSIX shell.
+fn quoted(words: impl IntoIterator<Item = String>) -> String {
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    quoter
+        .join(words.into_iter().collect::<Vec<_>>().iter().map(String::as_str))
+        .expect("every character is allowed")
+}
