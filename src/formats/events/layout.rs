@@ -242,8 +242,8 @@ fn parse_gap<S: Simd>(
     };
     let next = match field {
         _ if !wanted.includes(field) => Next::Ignored,
-        Field::Status if let Some(mapping) = &wanted.mapping => {
-            match mapping.status(&scalar(simd, cursor, GAP_BYTES)?)? {
+        Field::Status if wanted.mapping.is_some() => {
+            match wanted.mapping.as_ref()?.status(&scalar(simd, cursor, GAP_BYTES)?)? {
                 Status::Ok => Next::Gap,
                 Status::Error => Next::GapAfterError,
             }
