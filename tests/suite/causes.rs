@@ -165,3 +165,17 @@ fn secrets_reach_no_report_unless_asked_for_and_change_no_id() {
         [false, true]
     );
 }
+
+#[test]
+fn a_page_marks_where_a_long_example_was_cut() {
+    let message = format!("{0}before\nerror: the cause\nafter\n{0}", "noise\n".repeat(200));
+    let folder = Folder::with(&[("t", &lines([call("a", 0, 1, Some(&message))]))]);
+    folder.run("snapshot t -o t.snap").ok();
+    for input in ["t", "t.snap"] {
+        let page = folder.run(&format!("report {input} --format html")).ok();
+        assert!(
+            page.contains("<pre>…\nnoise\nnoise\nbefore\nerror: the cause\nafter\n")
+                && page.contains("noise\n…</pre>")
+        );
+    }
+}

@@ -8,6 +8,7 @@ mod corpus;
 mod docs;
 mod encodings;
 mod filters;
+mod findings;
 mod gates;
 mod groups;
 mod layers;

@@ -236,7 +236,7 @@ fn the_forms_look_as_they_did() {
         .ok()
     };
     insta::assert_snapshot!("text_80", output("80", &["report", "session.jsonl"]));
-    insta::assert_snapshot!("text_140", output("140", &["report", "session.jsonl"]));
+    insta::assert_snapshot!("text_140", output("140", &["report", "session.jsonl", "--all"]));
     insta::assert_snapshot!("text_plain", output("80", &["report", "trace.json"]));
     insta::assert_snapshot!(
         "markdown",

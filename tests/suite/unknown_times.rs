@@ -74,7 +74,8 @@ fn the_text_never_shows_an_unknown_time_as_zero() {
         ("timed", &event("")),
     ]);
     let text = folder.run("report t").ok();
-    assert!(text.contains("no duration is recorded for 1 call") && !text.contains("0ms"), "{text}");
+    assert!(text.contains("Time    not recorded") && !text.contains("0ms"), "{text}");
+    assert!(folder.run("report t timed").ok().contains("no duration is recorded for 1 call"));
     assert!(folder.run("compare timed t").ok().contains("2ms→?"));
 }
 

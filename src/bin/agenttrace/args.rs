@@ -43,7 +43,7 @@ pub enum Command {
   agenttrace summarize monday.jsonl.gz tuesday.jsonl.zst")]
     Summarize(Summarize),
 
-    /// Say what went wrong and what was slow, in one screen
+    /// Say what to fix first, in one screen
     #[command(after_help = "Examples:
   agenttrace report --local --since 7d
   agenttrace report --last-session
@@ -111,6 +111,9 @@ pub struct Summarize {
 
 #[derive(Args)]
 pub struct Report {
+    /// Print every section as text, not only what fits one screen
+    #[arg(long)]
+    pub all: bool,
     /// Show the command, path, pattern or URL of the calls that are listed, as text on a terminal always does
     #[arg(long)]
     pub arguments: bool,
@@ -290,7 +293,7 @@ pub struct Reading {
 #[derive(Args)]
 #[command(next_help_heading = "Filters")]
 pub struct Filters {
-    /// Only tools whose name matches GLOB (repeatable)
+    /// Only tools whose name matches GLOB, or subtools, as in 'Bash: git *' (repeatable)
     #[arg(long, value_name = "GLOB")]
     tool: Vec<String>,
     /// Only calls whose KEY matches GLOB, or with != does not; the keys are those of --by (repeatable)

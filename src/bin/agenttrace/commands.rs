@@ -54,12 +54,14 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
             report.keep_top(top.calls);
             return render::json(&report, output);
         }
-        render::page(
-            &view::report(&report, top, screen.timeline_buckets(form), &args.filters.timezone),
-            form,
-            screen,
-            output,
-        )
+        let (buckets, zone) = (screen.timeline_buckets(form), &args.filters.timezone);
+        let page = match form == Form::Text && !args.all {
+            true => view::first_screen(&report, answer.top.map(|_| top), buckets, zone, |page| {
+                render::fits(page, screen)
+            }),
+            false => view::report(&report, top, buckets, zone),
+        };
+        render::page(&page, form, screen, output)
     });
     // Freeing many groups one by one takes a good part of the run, and the process is about to end.
     std::mem::forget(report);
@@ -209,7 +211,12 @@ impl<'a> Reporter<'a> {
     }
 
     fn report(&self, reader: Reader, inputs: Vec<Input<'_>>, fold: Fold) -> Result<Report, Stop> {
-        let (fold, reading) = fold_inputs(reader, inputs, fold.max_errors(0), self.quiet)?;
+        let mut fold = fold.max_errors(0);
+        let reading = progress::watch(reader, self.quiet, |reader| reader.fold(inputs, &mut fold))?;
+        if !self.quiet {
+            notes::add_to_head(&reading);
+            fold.caveats().iter().for_each(|caveat| notes::note(caveat));
+        }
         let mut report = fold.into_priced_report(self.prices.as_ref())?;
         if let Some(missing) = view::missing_cost(&report).filter(|_| !self.quiet) {
             notes::note(&missing);
@@ -217,7 +224,7 @@ impl<'a> Reporter<'a> {
         // Whoever relies on a gate must hear what it did not see, however quiet the rest.
         if !self.answer.fail_if.is_empty() {
             if self.quiet && notes::has_losses(&reading.coverage) {
-                notes::describe(&reading);
+                notes::add_to_head(&reading);
             }
             if report.all_calls.stats.calls == 0 {
                 notes::say(notes::NO_CALL_TO_GATE);
@@ -226,6 +233,7 @@ impl<'a> Reporter<'a> {
         if !self.answer.target.no_redact {
             report.redact();
         }
+        reading.explain(&mut report);
         Ok(report)
     }
 }

@@ -26,30 +26,51 @@ pub fn has_losses(coverage: &Coverage) -> bool {
 }
 
 /// Says nothing about our own events, unless something in them was repaired or skipped.
-pub fn describe(Reading { coverage, tolerated, caveats, .. }: &Reading) {
+pub fn describe(reading @ Reading { coverage, .. }: &Reading) {
     if coverage.has_logs() || coverage.skipped_files > 0 {
-        let formats: Vec<_> = coverage.formats.iter().map(|format| format.name()).collect();
-        say(&format!(
-            "read {} ({}; {}): {} skipped, {} skipped, {} repeated, {} unanswered",
-            counted(coverage.files, "file"),
-            formats.join(", "),
-            bytes(coverage.bytes),
-            counted(coverage.skipped_files, "other file"),
-            counted(coverage.skipped_records, "record"),
-            counted(coverage.duplicate_calls, "call"),
-            count(coverage.unanswered_calls),
-        ));
+        say(&counts(coverage, true));
     }
+    details(reading);
+    if coverage.failures_lower_bound {
+        note(
+            "some results have no flag, so failures were told from their text and are a lower bound",
+        );
+    }
+}
+
+/// Likewise for a report, whose head has the counts. Only losses are worth saying twice.
+pub fn add_to_head(reading @ Reading { coverage, .. }: &Reading) {
+    if coverage.has_logs() && coverage.skipped_records > 0 || coverage.skipped_files > 0 {
+        say(&counts(coverage, false));
+    }
+    details(reading);
+}
+
+fn counts(coverage: &Coverage, has_zeros: bool) -> String {
+    let formats: Vec<_> = coverage.formats.iter().map(|format| format.name()).collect();
+    let counts = [
+        format!("{} skipped", counted(coverage.skipped_files, "other file")),
+        format!("{} skipped", counted(coverage.skipped_records, "record")),
+        format!("{} repeated", counted(coverage.duplicate_calls, "call")),
+        format!("{} unanswered", count(coverage.unanswered_calls)),
+    ];
+    let counts: Vec<_> =
+        counts.into_iter().filter(|count| has_zeros || !count.starts_with('0')).collect();
+    format!(
+        "read {} ({}; {}): {}",
+        counted(coverage.files, "file"),
+        formats.join(", "),
+        bytes(coverage.bytes),
+        counts.join(", ")
+    )
+}
+
+fn details(Reading { coverage, tolerated, caveats, .. }: &Reading) {
     for SkippedFile { file, reason, .. } in &coverage.skipped_examples {
         say(&printable(&format!("  skipped {file}: {reason}")));
     }
     if coverage.skipped_bytes > 0 {
         say(&format!("  lost to damage: {}", counted(coverage.skipped_bytes, "byte")));
-    }
-    if coverage.failures_lower_bound {
-        note(
-            "some results have no flag, so failures were told from their text and are a lower bound",
-        );
     }
     caveats.iter().for_each(|caveat| note(caveat));
     if coverage.undated_calls > 0 {

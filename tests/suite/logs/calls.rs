@@ -77,7 +77,7 @@ fn calls_are_sorted_filtered_and_counted() {
         let listing = folder.run(&format!("calls t --top 2 --format json {flags}")).json();
         assert_eq!(column(&listing["calls"], "started_at_ms"), json!(starts), "{flags}");
     }
-    assert!(folder.run("calls t --tool b").ok().starts_with("Listed  20 of 2,500 calls"));
+    assert!(folder.run("calls t --tool b").ok().contains("\nListed  20 of 2,500 calls"));
     assert_eq!(folder.run("calls t --top 0 --format json").json(), json!({ "calls": [] }));
 }
 

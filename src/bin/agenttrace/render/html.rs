@@ -1,11 +1,11 @@
 //! One self-contained page. maud escapes every value, and the policy forbids any request.
 
-use agenttrace::{Bucket, Zone};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{printable, time_range};
-use crate::units::{self, share};
-use crate::view::{Body, Cell, Kind, Page, Role, Table, Tone};
+use super::charts::{self, Durations};
+use super::printable;
+use crate::units;
+use crate::view::{self, Body, Cell, Column, Kind, Page, Role, Section, Table, Tone};
 
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
@@ -24,22 +24,27 @@ pub fn draw(page: &Page) -> String {
                 style { (PreEscaped(include_str!("page.css"))) }
             }
             body {
-                h1 { (page.title) }
-                dl {
-                    @for (label, text) in &page.lead {
-                        div { dt { (label) } dd { (printable(text)) } }
-                    }
-                }
-                @for section in &page.sections {
-                    section {
-                        h2 { (printable(&section.title)) }
-                        @match &section.body {
-                            Body::Table(table) => (draw_table(table)),
-                            Body::Timeline(buckets, zone) => (draw_timeline(buckets, zone)),
+                header {
+                    h1 { (page.title) }
+                    @if !page.filters.is_empty() { p.filter { b { "Filter " } code { (printable(&page.filters.join(" "))) } } }
+                    nav aria-label="Sections" {
+                        @if !page.findings.is_empty() { a href="#findings" { "Findings" } }
+                        @for (number, section) in page.sections.iter().enumerate() {
+                            a href={ "#section-" (number) } { (printable(section.title.split(" (").next().unwrap_or_default())) }
                         }
-                        @for note in &section.notes { p.note { (printable(note)) } }
                     }
                 }
+                main {
+                    @if !page.findings.is_empty() {
+                        section #findings {
+                            h2 { "Findings" }
+                            ol { @for finding in &page.findings { li { p { (printable(&finding.text)) } code { (printable(&finding.command)) } } } }
+                        }
+                    }
+                    dl { @for (label, text) in &page.lead { div { dt { (label) } dd { (printable(text)) } } } }
+                    @for (number, section) in page.sections.iter().enumerate() { (draw_section(number, section)) }
+                }
+                footer.note { "A table holds at most the first " (units::count(view::PAGE_ROWS as u64)) " of each list, unless the report was made with " code { "--top" } "." }
                 script { (PreEscaped(include_str!("page.js"))) }
             }
         }
@@ -47,102 +52,67 @@ pub fn draw(page: &Page) -> String {
     markup.into_string() + "\n"
 }
 
-fn draw_table(table: &Table) -> Markup {
-    // All distributions share one axis, so that they can be compared down the column.
-    let distributions =
-        || table.rows.iter().flat_map(|row| &row.cells).map(|cell| &cell.distribution);
-    let first =
-        distributions().filter_map(|counts| counts.iter().position(|&count| count > 0)).min();
-    let doublings = first.unwrap_or(0)..distributions().map(Vec::len).max().unwrap_or(0);
+fn draw_section(number: usize, section: &Section) -> Markup {
     html! {
-        div.scroll { table {
+        section id={ "section-" (number) } {
+            h2 { (printable(&section.title)) }
+            @match &section.body {
+                Body::Table(table) => (draw_table(table)),
+                Body::Timeline(buckets, zone) => (charts::timeline(buckets, zone)),
+            }
+            @for note in &section.notes { p.note { (printable(note)) } }
+            @if let Body::Table(table) = &section.body {
+                @if let Some(terms) = view::terms([table].into_iter()) { p.note { (terms) } }
+            }
+        }
+    }
+}
+
+fn draw_table(table: &Table) -> Markup {
+    let durations = Durations::of(table);
+    html! {
+        table {
             thead { tr {
                 @for column in &table.columns {
                     th class=(kind_class(column.kind)) scope="col" {
-                        @if column.kind == Kind::Distribution {
-                            span { (units::duration(lowest_ms(doublings.start))) }
-                            span { (units::duration(lowest_ms(doublings.end))) }
-                        } @else {
-                            button type="button" { (printable(&column.header)) }
-                        }
+                        @if column.kind == Kind::Distribution { (durations.axis()) } @else { button type="button" { (printable(&column.header)) } }
                     }
                 }
             } }
             tbody {
                 @for row in &table.rows {
-                    tr.nested[row.role == Role::Nested].tail[row.role == Role::Tail] {
-                        @for (cell, column) in row.cells.iter().zip(&table.columns) {
-                            (draw_cell(cell, column.kind, doublings.clone()))
-                        }
+                    tr.nested[row.role.is_nested()].tail[matches!(row.role, Role::Tail | Role::NestedTail)] {
+                        @for (cell, column) in row.cells.iter().zip(&table.columns) { (draw_cell(cell, column, &durations)) }
                     }
                 }
             }
-        } }
+        }
     }
 }
 
-fn draw_cell(cell: &Cell, kind: Kind, doublings: std::ops::Range<usize>) -> Markup {
+fn draw_cell(
+    cell: &Cell,
+    &Column { kind, ref header, .. }: &Column,
+    durations: &Durations,
+) -> Markup {
     let text = printable(&cell.text);
     let detail = cell
         .detail
         .as_ref()
         .map(|detail| detail.lines().map(printable).collect::<Vec<_>>().join("\n"));
-    let peak = cell.distribution.iter().copied().max().unwrap_or(0);
     html! {
+        // A narrow screen has no columns, so each cell names its own.
         td.(kind_class(kind)).faint[cell.tone == Tone::Faint].bad[cell.tone == Tone::Bad].good[cell.tone == Tone::Good]
-            data-value=[cell.value] title=[detail.as_ref().filter(|_| kind != Kind::Message)]
+            data-label=(printable(header)) data-value=[cell.value] title=[detail.as_ref().filter(|_| kind != Kind::Message)]
         {
-            @match (kind, &detail) {
-                (Kind::Share, _) => {
-                    span { (text) }
-                    span.track { i style={ "width:" (percent(cell.value.unwrap_or(0.0))) } {} }
-                }
-                (Kind::Distribution, _) => div.bars {
-                    @for doubling in doublings {
-                        @let calls = cell.distribution.get(doubling).copied().unwrap_or(0);
-                        @let range = [doubling, doubling + 1].map(|doubling| units::duration(lowest_ms(doubling)));
-                        (draw_bar(calls, peak, &format!("{}, {} to {}", units::counted(calls, "call"), range[0], range[1])))
-                    }
-                },
-                (Kind::Message, Some(example)) => details { summary { (text) } pre { (example) } },
-                (Kind::Path, _) => div { bdi { (text) } },
+            @match (kind, &detail, cell.value) {
+                (Kind::Share, _, Some(share)) => { span { (text) } span.track { i style={ "width:" (charts::percent(share)) } {} } }
+                (Kind::Distribution, ..) => (durations.draw(&cell.distribution)),
+                (Kind::Message, Some(example), _) => details { summary { (text) } pre { (example) } },
                 _ => (text),
             }
         }
     }
-}
-
-fn draw_timeline(buckets: &[Bucket], zone: &Zone) -> Markup {
-    let chart = |name: &str, of: fn(&Bucket) -> u64| {
-        let peak = buckets.iter().map(of).max().unwrap_or(0);
-        html! {
-            p.note { (name) ", peak " (units::count(peak)) }
-            div.bars.timeline.(name) {
-                @for bucket in buckets {
-                    (draw_bar(of(bucket), peak, &format!("{}: {} {name}", units::time(bucket.start_ms, bucket.width_ms, zone), units::count(of(bucket)))))
-                }
-            }
-        }
-    };
-    let (start, end) = time_range(buckets, zone);
-    html! {
-        (chart("calls", |bucket| bucket.calls))
-        (chart("failures", |bucket| bucket.errors))
-        p.note.axis { span { (start) } span { (end) } }
-    }
-}
-
-fn draw_bar(count: u64, peak: u64, title: &str) -> Markup {
-    html! { span title=[(count > 0).then_some(title)] { @if count > 0 { i style={ "height:" (percent(share(count, peak))) } {} } } }
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.1}%", share * 100.0)
-}
-
-/// The shortest duration with this many significant bits.
-fn lowest_ms(doubling: usize) -> u64 {
-    (1_u128 << doubling >> 1).try_into().unwrap_or(u64::MAX)
 }
 
 fn kind_class(kind: Kind) -> &'static str {

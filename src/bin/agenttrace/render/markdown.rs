@@ -1,12 +1,28 @@
 //! GitHub-flavoured Markdown, for a pull request.
 
-use super::{bar, printable, sparklines};
-use crate::view::{Body, Cell, Kind, Page, Role, Table, Tone};
+use agenttrace::Finding;
+
+use super::{bar, footer, printable, sparklines};
+use crate::view::{Body, Cell, Kind, Page, Table, Tone};
 
 const MAX_CELL_BYTES: usize = 300;
 
 pub fn draw(page: &Page) -> String {
     let mut blocks = vec![format!("## {}", page.title)];
+    if !page.filters.is_empty() {
+        blocks.push(format!("**Filter:** {}", escape(&page.filters.join(" "))));
+    }
+    for (number, Finding { text, command, .. }) in (1..).zip(&page.findings) {
+        let command = printable(command);
+        // Only a plain command is safe between backticks in every viewer.
+        let code = match command.contains(['<', '`', '@']) || command.contains("](") {
+            true => format!("<code>{}</code>", escape(&command).replace("&#8203;", "<!---->")),
+            false => format!("`{command}`"),
+        };
+        // A name may begin as a heading or a list does.
+        let guard = if text.starts_with(char::is_alphabetic) { "" } else { "&#8203;" };
+        blocks.push(format!("{number}. {guard}{}  \n   {code}", escape(text)));
+    }
     let lead = page.lead.iter().map(|(label, text)| format!("- **{label}:** {}", escape(text)));
     blocks.push(lead.collect::<Vec<_>>().join("\n"));
     for section in &page.sections {
@@ -14,11 +30,15 @@ pub fn draw(page: &Page) -> String {
         blocks.push(match &section.body {
             Body::Table(table) => draw_table(table),
             Body::Timeline(buckets, zone) => {
-                format!("```text\n{}\n```", sparklines(buckets, zone).join("\n"))
+                format!(
+                    "```text\n{}\n```",
+                    Vec::from_iter(sparklines(buckets, zone).into_iter().flatten()).join("\n")
+                )
             }
         });
         blocks.extend(section.notes.iter().map(|note| escape(note)));
     }
+    blocks.extend(footer(page).as_deref().map(escape));
     blocks.join("\n\n") + "\n"
 }
 
@@ -32,7 +52,7 @@ fn draw_table(table: &Table) -> String {
         line(shown().map(|(_, column)| rule(column.kind).to_owned()).collect()),
     ];
     for row in &table.rows {
-        let indent = |index| if index == 0 && row.role == Role::Nested { "&emsp;" } else { "" };
+        let indent = |index| if index == 0 && row.role.is_nested() { "&emsp;" } else { "" };
         let cells = shown().map(|(index, column)| {
             indent(index).to_owned() + &draw_cell(&row.cells[index], column.kind)
         });

@@ -1,5 +1,7 @@
 //! Draws a page in each form. Whatever came from a trace stays text in all of them.
 
+mod charts;
+mod command;
 mod html;
 mod markdown;
 mod text;
@@ -11,7 +13,7 @@ use agenttrace::{Bucket, Zone};
 use serde::Serialize;
 
 use crate::args::Form;
-use crate::view::Page;
+use crate::view::{self, Body, Page};
 use crate::{Stop, units};
 
 #[derive(Clone, Copy)]
@@ -31,6 +33,7 @@ impl Screen {
     }
 }
 
+const SCREEN_LINES: usize = 40;
 /// The width of a sparkline's label and peak.
 const SPARKLINE_MARGIN: usize = 20;
 
@@ -41,6 +44,19 @@ pub fn page(page: &Page, form: Form, screen: Screen, output: &mut dyn Write) -> 
         Form::Text | Form::Json => text::draw(page, screen),
     };
     Ok(output.write_all(drawn.as_bytes())?)
+}
+
+/// Whether its text takes at most a screen.
+pub fn fits(page: &Page, screen: Screen) -> bool {
+    text::draw(page, screen).lines().count() <= SCREEN_LINES
+}
+
+/// What ends a page of text.
+fn footer(page: &Page) -> Option<String> {
+    let tables = page.sections.iter().filter_map(|section| {
+        if let Body::Table(table) = &section.body { Some(table) } else { None }
+    });
+    page.footer.clone().or_else(|| view::terms(tables))
 }
 
 pub fn json(value: &impl Serialize, output: &mut dyn Write) -> Result<(), Stop> {
@@ -66,24 +82,26 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         .collect()
 }
 
-/// A line each for calls, failures and the times at both ends. Each has a scale of its own.
-fn sparklines(buckets: &[Bucket], zone: &Zone) -> [String; 3] {
+/// A line each for calls, any failures, and the times at both ends. Each has a scale of its own.
+fn sparklines(buckets: &[Bucket], zone: &Zone) -> [Option<String>; 3] {
     const LEVELS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     let line = |label: &str, of: fn(&Bucket) -> u64| {
         let peak = buckets.iter().map(of).max().unwrap_or(0);
         let level = |bucket| LEVELS[(units::share(of(bucket), peak) * 8.0).ceil() as usize];
-        format!(
-            "{label:7}{} peak {}",
-            buckets.iter().map(level).collect::<String>(),
-            units::short_count(peak)
-        )
+        (peak > 0).then(|| {
+            format!(
+                "{label:7}{} peak {}",
+                buckets.iter().map(level).collect::<String>(),
+                units::short_count(peak)
+            )
+        })
     };
     let (start, end) = time_range(buckets, zone);
     let axis = match buckets.len().checked_sub(start.len() + end.len()) {
         Some(gap @ 3..) => format!("{:7}{start}{:gap$}{end}", "", ""),
         _ => format!("{start} to {end}"),
     };
-    [line("calls", |bucket| bucket.calls), line("failed", |bucket| bucket.errors), axis]
+    [line("calls", |bucket| bucket.calls), line("failed", |bucket| bucket.errors), Some(axis)]
 }
 
 fn time_range(buckets: &[Bucket], zone: &Zone) -> (String, String) {

@@ -4,12 +4,15 @@ use comfy_table::{Attribute, CellAlignment, Color};
 use unicode_truncate::UnicodeTruncateStr;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Screen, bar, printable, sparklines};
-use crate::view::{Body, Cell, Kind, Page, Role, Row, Table, Tone};
+use super::{Screen, bar, footer, printable, sparklines};
+use crate::view::{Body, Cell, Kind, Page, Row, Table, Tone};
 
 const GAP: usize = 2;
 const BAR_WIDTH: usize = 8;
 const LABEL_WIDTH: usize = 8;
+pub const INDENT: &str = "   ";
+/// The most that one text takes on the first screen.
+const BRIEF_LINES: usize = 3;
 const BOLD: u8 = 1;
 const FAINT: u8 = 2;
 const RED: u8 = 31;
@@ -18,14 +21,35 @@ const CYAN: u8 = 36;
 pub fn draw(page: &Page, screen: Screen) -> String {
     let style = |text: &str, code| style(text, code, screen);
     let mut lines = Vec::new();
-    for (label, text) in &page.lead {
-        for (index, line) in
-            wrap(text, screen.columns.saturating_sub(LABEL_WIDTH)).into_iter().enumerate()
-        {
-            let label = format!("{:LABEL_WIDTH$}", if index == 0 { label } else { "" });
-            lines.push(style(&label, BOLD) + &line);
+    let labelled = |label: &str, width: usize, text: &str| {
+        let mut wrapped = wrap(text, screen.columns.saturating_sub(width));
+        if page.footer.is_some() && wrapped.len() > BRIEF_LINES {
+            let rest = wrapped.split_off(BRIEF_LINES - 1).join(" ");
+            wrapped.push(cut_end(&rest, screen.columns.saturating_sub(width)));
+        }
+        let labels = [label].into_iter().chain(std::iter::repeat(""));
+        Vec::from_iter(
+            labels
+                .zip(wrapped)
+                .map(|(label, line)| style(&format!("{label:width$}"), BOLD) + &line),
+        )
+    };
+    if !page.filters.is_empty() {
+        lines.extend(labelled("Filter", LABEL_WIDTH, &page.filters.join(" ")));
+    }
+    for (number, finding) in (1..).zip(&page.findings) {
+        lines.extend(labelled(&format!("{number}."), INDENT.len(), &finding.text));
+        let command = super::command::lines(&printable(&finding.command), screen.columns);
+        match command.len() <= BRIEF_LINES || page.footer.is_none() {
+            true => lines.extend(command.iter().map(|line| style(line, CYAN))),
+            false => lines.push(style(
+                &cut_end(&format!("{INDENT}--all shows its long command."), screen.columns),
+                FAINT,
+            )),
         }
     }
+    lines.extend((!page.findings.is_empty()).then(String::new));
+    lines.extend(page.lead.iter().flat_map(|(label, text)| labelled(label, LABEL_WIDTH, text)));
     for section in &page.sections {
         lines.push(String::new());
         lines.extend(wrap(&section.title, screen.columns).iter().map(|line| style(line, BOLD)));
@@ -33,13 +57,17 @@ pub fn draw(page: &Page, screen: Screen) -> String {
             Body::Table(table) => lines.extend(draw_table(table, screen)),
             Body::Timeline(buckets, zone) => {
                 let sparklines = sparklines(buckets, zone).into_iter().zip([CYAN, RED, FAINT]);
-                lines.extend(
-                    sparklines.map(|(line, code)| style(&cut_end(&line, screen.columns), code)),
-                );
+                lines.extend(sparklines.filter_map(|(line, code)| {
+                    Some(style(&cut_end(&line?, screen.columns), code))
+                }));
             }
         }
         let notes = section.notes.iter().flat_map(|note| wrap(note, screen.columns));
         lines.extend(notes.map(|line| style(&line, FAINT)));
+    }
+    if let Some(footer) = footer(page) {
+        lines.push(String::new());
+        lines.extend(wrap(&footer, screen.columns).iter().map(|line| style(line, FAINT)));
     }
     lines.join("\n") + "\n"
 }
@@ -49,7 +77,7 @@ fn draw_table(table: &Table, screen: Screen) -> Vec<String> {
         .rows
         .iter()
         .map(|row| {
-            let indent = |index| if index == 0 && row.role == Role::Nested { "  " } else { "" };
+            let indent = |index| if index == 0 && row.role.is_nested() { "  " } else { "" };
             let cells = row.cells.iter().zip(&table.columns).enumerate();
             cells
                 .map(|(index, (cell, column))| {
@@ -95,7 +123,6 @@ fn draw_table(table: &Table, screen: Screen) -> Vec<String> {
 }
 
 fn lines_below(table: &Table, row: &Row, screen: Screen) -> Vec<String> {
-    const INDENT: &str = "    ";
     const MAX_LINES: usize = 4;
     let width = screen.columns.saturating_sub(INDENT.len()).max(2);
     let mut lines = Vec::new();
@@ -139,8 +166,8 @@ fn fit(table: &Table, texts: &[Vec<String>], screen_width: usize) -> Vec<(usize,
     };
     let full: Vec<usize> = (0..table.columns.len()).map(full).collect();
     let useful = |index: usize| match table.columns[index].kind {
-        Kind::Name => full[index].min(14),
-        Kind::Message => full[index].min(34),
+        Kind::Name => full[index].min(20),
+        Kind::Message => full[index].min(50),
         Kind::Path => full[index].min(22),
         _ => full[index],
     };

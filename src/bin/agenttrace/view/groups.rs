@@ -1,6 +1,6 @@
 //! A report's groups.
 
-use agenttrace::{GroupKey, GroupReport, Report};
+use agenttrace::{GroupKey, GroupReport, GroupTurns, Ranking, Report};
 
 use super::{Cell, Column, Kind, Row, Section, Tone, Top, column, more};
 use crate::units::short_count;
@@ -12,7 +12,11 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
     columns.extend([
         column("calls", Kind::Number, 0),
         column("failed", Kind::Number, 0),
-        column("time", Kind::Number, 0),
+        column(
+            if report.ranked_by == Ranking::CappedWorkMs { "work" } else { "time" },
+            Kind::Number,
+            0,
+        ),
         column("p95", Kind::Number, 5),
         column("carried", Kind::Number, 2),
         column("turns", Kind::Number, 4),
@@ -27,6 +31,17 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
                 if stats.calls == 0 { Cell::default() } else { Cell::duration(ms, timed_calls) }
             };
             let count = |count| Cell::known(count, short_count);
+            // Calls without any turn come from a log that records none.
+            let of_turns = |of: fn(GroupTurns) -> Option<u64>| match model {
+                Some(model)
+                    if model.turns == Some(0)
+                        && model.model_input_tokens == Some(0)
+                        && stats.calls > 0 =>
+                {
+                    Cell::unknown()
+                }
+                _ => count(model.and_then(of)),
+            };
             let mut cells = key_cells(key, *overflow);
             cells.extend([
                 Cell::number(stats.calls, short_count),
@@ -34,9 +49,9 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
                 time(report.ranked_by.time_ms(metrics)),
                 time(metrics.p95_duration_ms),
                 count(metrics.carried_tokens),
-                count(model.and_then(|model| model.turns)),
-                count(model.and_then(|model| model.model_input_tokens)),
-                count(model.and_then(|model| model.model_output_tokens)),
+                of_turns(|model| model.turns),
+                of_turns(|model| model.model_input_tokens),
+                of_turns(|model| model.model_output_tokens),
                 Cell::cost(model.and_then(|model| model.cost_usd)),
             ]);
             Row::new(cells)

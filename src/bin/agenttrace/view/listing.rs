@@ -47,5 +47,7 @@ pub fn listing(listing: &Listing, order: Order, zone: &Zone) -> Page {
         sections: Section::table(format!("{title} ({zone})"), &columns, rows.collect(), Vec::new())
             .into_iter()
             .collect(),
+        filters: listing.filters.clone(),
+        ..Page::default()
     }
 }

@@ -2,30 +2,42 @@
 //! Every string here may hold text from a trace, so the renderers escape them all.
 
 mod comparison;
+mod first_screen;
 mod groups;
 mod listing;
 mod models;
 mod report;
+mod terms;
 mod tools;
 
 use std::borrow::Cow;
 
-use agenttrace::{Bucket, Cause, CauseKind, Position, Unknown, Usd, Zone};
+use agenttrace::{Bucket, Cause, CauseKind, Finding, Position, Unknown, Usd, Zone};
 pub use comparison::comparison;
+pub use first_screen::first_screen;
 pub use listing::listing;
 pub use models::missing_cost;
 pub use report::{missing_tokens, report};
+pub use terms::terms;
 
 use crate::args::Form;
 use crate::units;
 
 const UNKNOWN: &str = "?";
 
+/// The most rows of one list that a page holds unless more are asked for.
+pub const PAGE_ROWS: usize = 2000;
+
+#[derive(Default)]
 pub struct Page {
     pub title: &'static str,
+    /// Those in force, as flags.
+    pub filters: Vec<String>,
+    pub findings: Vec<Finding>,
     /// What was read, and the totals.
     pub lead: Vec<(&'static str, String)>,
     pub sections: Vec<Section>,
+    pub footer: Option<String>,
 }
 
 pub struct Section {
@@ -83,6 +95,8 @@ pub enum Role {
     Nested,
     /// Stands for the items that were not shown.
     Tail,
+    /// Likewise for the parts of the item above.
+    NestedTail,
 }
 
 #[derive(Clone, Default)]
@@ -110,6 +124,8 @@ pub enum Tone {
 pub struct Top {
     pub tools: usize,
     pub subtools: usize,
+    /// Further tools, and further subtools of each, that are shown because they always fail.
+    pub failing: usize,
     pub causes: usize,
     /// For the lists of calls, streaks and files.
     pub calls: usize,
@@ -119,11 +135,11 @@ impl Top {
     pub fn new(asked: Option<usize>, form: Form) -> Self {
         let (tools, subtools, causes, calls) = match (asked, form) {
             (Some(top), _) => (top, top, top, top),
-            (None, Form::Text) => (8, 3, 6, 3),
+            (None, Form::Text) => (12, 5, 10, 5),
             (None, Form::Markdown | Form::Json) => (10, 5, 10, 10),
-            (None, Form::Html) => (50, 8, 25, 10),
+            (None, Form::Html) => (PAGE_ROWS, PAGE_ROWS, PAGE_ROWS, 25),
         };
-        Self { tools, subtools, causes, calls }
+        Self { tools, subtools, failing: 20, causes, calls }
     }
 }
 
@@ -162,6 +178,12 @@ impl Section {
 
 const fn column(header: &'static str, kind: Kind, dispensability: u8) -> Column {
     Column { header: Cow::Borrowed(header), kind, dispensability }
+}
+
+impl Role {
+    pub fn is_nested(self) -> bool {
+        matches!(self, Self::Nested | Self::NestedTail)
+    }
 }
 
 impl Row {
@@ -218,7 +240,11 @@ impl Cell {
     }
 
     fn failed(errors: u64, calls: u64) -> Self {
-        Self::share(errors, calls).toned(if errors > 0 { Tone::Bad } else { Tone::Faint })
+        match (errors, calls) {
+            (_, 0) => Self::default(),
+            (0, _) => Self::share(errors, calls).toned(Tone::Faint),
+            _ => Self::share(errors, calls).toned(Tone::Bad),
+        }
     }
 
     fn tool(tool: &str, subtool: Option<&str>) -> Self {
@@ -275,7 +301,10 @@ fn cause_row(cause: &Cause, has_several_files: bool) -> Row {
         at_least(Cell::nonzero(cause.total_duration_ms, units::duration)),
         Cell::nonzero(cause.files.filter(|_| has_several_files).unwrap_or(0), units::short_count),
         Cell::text(cause.tool.as_deref().unwrap_or("(any)")).toned(tone),
-        Cell { detail: cause.example.clone(), ..Cell::text(text).toned(tone) },
+        Cell {
+            detail: cause.excerpt.clone().or_else(|| cause.example.clone()),
+            ..Cell::text(text).toned(tone)
+        },
         Cell::position(cause.position.as_ref()),
     ])
 }

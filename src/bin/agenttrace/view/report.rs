@@ -10,25 +10,44 @@ use super::{
 };
 use crate::units::{self, bytes, counted, duration, short_count};
 
+/// A smaller result is not worth a look.
+const LARGE_BYTES: u64 = 2000;
+
 pub fn report(report: &Report, top: Top, timeline_buckets: usize, zone: &Zone) -> Page {
+    let large = report.largest.partition_point(|call| call.context_bytes >= Some(LARGE_BYTES));
     let sections = [
         groups::groups(report, top),
         tools::by_time(report, top),
+        causes(report, top),
         models::models(report, top),
         tools::by_context(report, top),
-        calls("Largest results", &report.largest, top, zone),
-        causes(report, top),
+        timeline(report, timeline_buckets, zone),
         streaks(report, top),
         repeats(report, top),
-        calls("Slowest calls", &report.slowest, top, zone),
-        timeline(report, timeline_buckets, zone),
+        slowest(report, top, zone),
+        calls("Largest results", &report.largest[..large], top, zone),
         sources(report, top),
     ];
+    let (mut page, unused) = (head(report), &report.unused_servers);
+    page.lead.extend((!unused.is_empty()).then(|| {
+        ("Unused", format!("MCP servers on offer and never called: {}", unused.join(", ")))
+    }));
+    Page { sections: sections.into_iter().flatten().collect(), ..page }
+}
+
+pub fn head(report: &Report) -> Page {
     Page {
         title: "agenttrace report",
+        filters: report.filters.clone(),
+        findings: report.findings.clone(),
         lead: lead(report),
-        sections: sections.into_iter().flatten().collect(),
+        ..Page::default()
     }
+}
+
+pub fn slowest(report: &Report, top: Top, zone: &Zone) -> Option<Section> {
+    let timed = report.slowest.partition_point(|call| call.duration_ms > 0);
+    calls("Slowest calls", &report.slowest[..timed], top, zone)
 }
 
 pub fn missing_tokens(coverage: &Coverage, totals: &Totals) -> Option<&'static str> {
@@ -66,23 +85,27 @@ fn time(Report { totals, all_calls, timeline, models, .. }: &Report) -> String {
     let model_ms = models.iter().flatten().filter_map(|model| model.duration_ms);
     let mut text =
         match (model_ms.reduce(u64::saturating_add), all_calls.timed_calls, untimed_calls) {
-            (None, 0, 1..) => "unknown in tools".to_owned(),
+            (None, 0, 1..) => "not recorded".to_owned(),
             (None, ..) => format!("{} in tools", duration(totals.total_duration_ms)),
             (Some(model_ms), 0, 1..) => {
                 format!("{} in the model, unknown in tools", duration(model_ms))
             }
             // Delegated time is that of the subagents' own turns and calls.
             (Some(model_ms), ..) => format!(
-                "{} in the model, {} in tools, {} waiting for the user",
+                "{} in the model, {} in tools{}",
                 duration(model_ms),
                 duration(all_calls.work_ms),
-                duration(all_calls.waiting_ms)
+                if all_calls.waiting_ms > 0 {
+                    format!(", {} waiting for the user", duration(all_calls.waiting_ms))
+                } else {
+                    String::new()
+                }
             ),
         };
     if !timeline.is_empty() {
         text += &format!(", over {}", duration(totals.wall_clock_ms));
     }
-    if untimed_calls > 0 {
+    if untimed_calls > 0 && all_calls.timed_calls > 0 {
         text += &format!("; no duration is recorded for {}", counted(untimed_calls, "call"));
     }
     text
@@ -108,7 +131,10 @@ fn tokens(Report { coverage, totals, models, .. }: &Report) -> String {
             }
         }
         (None, Some(missing)) => missing.to_owned(),
-        (None, None) if coverage.has_logs() && totals.total_input_tokens == 0 => {
+        (None, None)
+            if totals.total_input_tokens == 0
+                && (coverage.has_logs() || totals.total_output_tokens == 0) =>
+        {
             "not recorded".to_owned()
         }
         (None, None) => of_tools,
@@ -133,38 +159,43 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
         false => ("", ""),
     };
     let calls = format!(
-        "{} to {}, {bound}{} failed ({}){why}",
-        units::count(totals.total_events),
-        counted(totals.distinct_tools, "tool"),
-        units::count(totals.total_errors),
-        units::rate(totals.overall_error_rate),
+        "{} of {}",
+        counted(totals.total_events, "call"),
+        counted(totals.distinct_tools, "tool")
     );
+    let failed = format!("{bound}{} failed", units::count(totals.total_errors));
+    let calls = match report.filters.is_empty() {
+        true => format!("{calls}; {failed} ({}){why}", units::rate(totals.overall_error_rate)),
+        false if totals.total_errors == totals.total_events => {
+            format!("the filter kept {calls}; {failed}")
+        }
+        false => format!(
+            "the filter kept {calls}; {failed} ({} of those){why}",
+            units::rate(totals.overall_error_rate)
+        ),
+    };
     let lines = [
         ("Read", describe_coverage(coverage)),
         ("Calls", calls),
         ("Time", time(report)),
         ("Tokens", tokens(report)),
     ];
-    let unused = &report.unused_servers;
-    let unused = (!unused.is_empty())
-        .then(|| format!("MCP servers on offer and never called: {}", unused.join(", ")));
-    let occasional =
-        [("Runs", report.runs.map(runs)), ("Cost", models::cost(report)), ("Unused", unused)];
+    let occasional = [("Runs", report.runs.map(runs)), ("Cost", models::cost(report))];
     lines
         .into_iter()
         .chain(occasional.into_iter().filter_map(|(label, text)| Some((label, text?))))
         .collect()
 }
 
-fn causes(report: &Report, top: Top) -> Option<Section> {
+pub fn causes(report: &Report, top: Top) -> Option<Section> {
     let is_shown = |&(index, cause): &(usize, &agenttrace::Cause)| {
         index < top.causes || cause.kind == CauseKind::Overflow
     };
     let shown: Vec<_> =
         report.causes.iter().enumerate().filter(is_shown).map(|(_, cause)| cause).collect();
-    let rest = more(report.causes.len(), shown.len(), "cause")
-        .map_or_else(String::new, |more| format!("…{more}. "));
-    let mut notes = vec![format!("{rest}To list the calls of one: agenttrace events --cause ID")];
+    let mut notes = Vec::from_iter(
+        more(report.causes.len(), shown.len(), "cause").map(|more| format!("…{more}.")),
+    );
     if shown.iter().any(|cause| cause.lower_bound) {
         notes
             .push("≥ marks a lower bound: a snapshot's table of causes had overflowed.".to_owned());
@@ -249,10 +280,10 @@ fn calls(title: &str, calls: &[Call], top: Top, zone: &Zone) -> Option<Section> 
     Section::table(title, &columns, rows.collect(), Vec::new())
 }
 
-fn timeline(report: &Report, max_buckets: usize, zone: &Zone) -> Option<Section> {
+pub fn timeline(report: &Report, max_buckets: usize, zone: &Zone) -> Option<Section> {
     let buckets = report.coarse_timeline(max_buckets);
     let [first, _, ..] = &buckets[..] else { return None };
-    let title = format!("Timeline ({} a column, {zone})", units::round_duration(first.width_ms));
+    let title = format!("Timeline ({} a bar, {zone})", units::round_duration(first.width_ms));
     Some(Section { title, body: Body::Timeline(buckets, zone.clone()), notes: Vec::new() })
 }
 
@@ -263,17 +294,14 @@ fn sources(report: &Report, top: Top) -> Option<Section> {
         column("time", Kind::Number, 1),
         column("file", Kind::Path, 0),
     ];
-    let rows = report.sources.iter().take(top.calls).map(|source| {
-        Row::new([
-            Cell::number(source.errors, short_count).toned(if source.errors > 0 {
-                Tone::Bad
-            } else {
-                Tone::Faint
-            }),
-            Cell::number(source.calls, short_count),
-            Cell::nonzero(source.total_duration_ms, duration),
-            Cell::text(&*source.file),
-        ])
-    });
+    let rows =
+        report.sources.iter().filter(|source| source.errors > 0).take(top.calls).map(|source| {
+            Row::new([
+                Cell::number(source.errors, short_count).toned(Tone::Bad),
+                Cell::number(source.calls, short_count),
+                Cell::nonzero(source.total_duration_ms, duration),
+                Cell::text(&*source.file),
+            ])
+        });
     Section::table("Worst files", &columns, rows.collect(), Vec::new())
 }

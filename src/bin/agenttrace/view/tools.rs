@@ -10,6 +10,8 @@ use crate::units::{self, counted, duration, short_count};
 /// With fewer calls, one of them holding most of the time is no surprise.
 const MIN_CALLS_FOR_OUTLIER: u64 = 5;
 
+const MIN_CONTEXT_BYTES: u64 = 2000;
+
 const LOWER_BOUND_NOTE: &str = "≥ marks a lower bound: a snapshot's table of subtools was full.";
 
 pub fn by_time(report: &Report, top: Top) -> Option<Section> {
@@ -34,48 +36,73 @@ pub fn by_time(report: &Report, top: Top) -> Option<Section> {
         ),
         column("durations", Kind::Distribution, 0),
     ];
-    let (shown, tail) = report.tools.split_at(top.tools.min(report.tools.len()));
-    let (mut rows, mut bound_note) = (Vec::new(), None);
-    for ToolReport { tool, metrics, subtools, .. } in shown {
-        rows.push(row(report, tool, &[metrics], Role::Item));
-        for nested in subtools.iter().take(top.subtools) {
-            let mut row = row(report, &nested.subtool, &[&nested.metrics], Role::Nested);
-            if nested.lower_bound {
+    let always_fails =
+        |of: &Metrics| if of.stats.errors == of.stats.calls { of.stats.errors } else { 0 };
+    let in_any_part = |tool: &ToolReport| {
+        tool.subtools
+            .iter()
+            .map(|it| always_fails(&it.metrics))
+            .fold(always_fails(&tool.metrics), u64::max)
+    };
+    let (shown, mut rows, mut bound_note) =
+        (pick(&report.tools, top.tools, top.failing, in_any_part), Vec::new(), None);
+    for ToolReport { tool, metrics, subtools, .. } in &shown {
+        rows.push(row(report, tool, metrics, &[], Role::Item));
+        let nested = pick(subtools, top.subtools, top.failing, |it| always_fails(&it.metrics));
+        for it in &nested {
+            let mut row = row(report, &it.subtool, &it.metrics, &[], Role::Nested);
+            if it.lower_bound {
                 let calls = &mut row.cells[1];
                 *calls = std::mem::take(calls).at_least();
                 bound_note = Some(LOWER_BOUND_NOTE.to_owned());
             }
             rows.push(row);
         }
+        let nested: Vec<_> = nested.iter().map(|it| &it.metrics).collect();
+        if (1..metrics.stats.calls).contains(&nested.iter().map(|it| it.stats.calls).sum()) {
+            rows.push(row(report, "(the rest)", metrics, &nested, Role::NestedTail));
+        }
     }
-    if !tail.is_empty() {
-        let metrics: Vec<_> = tail.iter().map(|tool| &tool.metrics).collect();
+    if let hidden @ 1.. = report.tools.len() - shown.len() {
+        let shown: Vec<_> = shown.iter().map(|tool| &tool.metrics).collect();
         rows.push(row(
             report,
-            &format!("({} more)", units::count(tail.len() as u64)),
-            &metrics,
+            &format!("({} more)", units::count(hidden as u64)),
+            &report.all_calls,
+            &shown,
             Role::Tail,
         ));
     }
 
     let (title, note) = if is_capped {
-        ("Tools by work", Some(set_apart(&report.all_calls)))
+        ("Tools by work", set_apart(&report.all_calls))
     } else if report.ranked_by == Ranking::Calls {
         ("Tools by calls", None)
     } else {
-        ("Tools by total time", outlier(shown))
+        ("Tools by total time", outlier(&shown))
     };
     Section::table(title, &columns, rows, note.into_iter().chain(bound_note).collect())
 }
 
-/// Percentiles do not add up, so a row for several tools has none.
-fn row(report: &Report, name: &str, group: &[&Metrics], role: Role) -> Row {
+/// The first `len` items, and the `more` that have the most `failures`, in order.
+fn pick<T>(items: &[T], len: usize, more: usize, failures: impl Fn(&T) -> u64) -> Vec<&T> {
+    let mut failing: Vec<_> =
+        (len..items.len()).filter(|&index| failures(&items[index]) > 0).collect();
+    failing.sort_by_cached_key(|&index| Reverse(failures(&items[index])));
+    failing.truncate(more);
+    failing.sort_unstable();
+    items.iter().take(len).chain(failing.into_iter().map(|index| &items[index])).collect()
+}
+
+/// For the calls of `whole`, less those of `parts`. Percentiles cannot be subtracted, so with any
+/// parts it has none.
+fn row(report: &Report, name: &str, whole: &Metrics, parts: &[&Metrics], role: Role) -> Row {
     let sum = |of: &dyn Fn(&Metrics) -> u64| {
-        group.iter().map(|metrics| of(metrics)).fold(0, u64::saturating_add)
+        parts.iter().map(|part| of(part)).fold(of(whole), u64::saturating_sub)
     };
     let timed_calls = sum(&|metrics| metrics.timed_calls);
     let time = |ms| Cell::duration(ms, timed_calls);
-    let single = group.first().filter(|_| group.len() == 1);
+    let single = Some(whole).filter(|_| parts.is_empty());
     let own = |of: fn(&Metrics) -> u64| single.map(|metrics| time(of(metrics))).unwrap_or_default();
     let ranked_ms = sum(&|metrics| report.ranked_by.time_ms(metrics));
     let (calls, errors) =
@@ -98,7 +125,7 @@ fn row(report: &Report, name: &str, group: &[&Metrics], role: Role) -> Row {
         own(|metrics| metrics.p50_duration_ms),
         own(|metrics| metrics.p95_duration_ms),
         own(|metrics| metrics.p99_duration_ms),
-        time(group.iter().map(|metrics| metrics.stats.max_duration_ms).max().unwrap_or(0)),
+        own(|metrics| metrics.stats.max_duration_ms),
         match report.all_calls.carried_tokens {
             Some(_) => {
                 Cell::nonzero(sum(&|metrics| metrics.carried_tokens.unwrap_or(0)), short_count)
@@ -120,23 +147,21 @@ fn row(report: &Report, name: &str, group: &[&Metrics], role: Role) -> Row {
     Row { cells: cells.into(), role }
 }
 
-fn set_apart(all: &Metrics) -> String {
+fn set_apart(all: &Metrics) -> Option<String> {
     let parts = [
-        (all.waiting_ms, "waiting for the user"),
-        (all.delegated_ms, "delegated"),
-        (all.work_ms - all.capped_work_ms, "over the cap"),
+        (all.waiting_ms, "of waiting"),
+        (all.delegated_ms, "in subagents"),
+        (all.work_ms - all.capped_work_ms, "past 2m a call (perhaps approvals)"),
     ];
     let parts: Vec<_> = parts
         .iter()
         .filter(|(ms, _)| *ms > 0)
         .map(|(ms, what)| format!("{} {what}", duration(*ms)))
         .collect();
-    let apart =
-        if parts.is_empty() { String::new() } else { format!(" Set apart: {}.", parts.join(", ")) };
-    format!("Work caps each call at 2m, since durations include waits for approval.{apart}")
+    (!parts.is_empty()).then(|| format!("Work leaves out {}.", parts.join(", ")))
 }
 
-fn outlier(tools: &[ToolReport]) -> Option<String> {
+fn outlier(tools: &[&ToolReport]) -> Option<String> {
     let ToolReport { tool, metrics: Metrics { stats, .. }, .. } = tools.iter().find(|tool| {
         let stats = &tool.metrics.stats;
         tool.metrics.timed_calls >= MIN_CALLS_FOR_OUTLIER
@@ -159,6 +184,7 @@ pub fn by_context(report: &Report, top: Top) -> Option<Section> {
         column("per call", Kind::Number, 1),
     ];
     let all = &report.all_calls;
+    (all.context_bytes >= MIN_CONTEXT_BYTES || all.carried_tokens > Some(0)).then_some(())?;
     let weight = |of: &Metrics| {
         all.carried_tokens.map_or(of.context_bytes, |_| of.carried_tokens.unwrap_or(0))
     };
@@ -177,7 +203,7 @@ pub fn by_context(report: &Report, top: Top) -> Option<Section> {
     });
     let rest = context.into_iter().flat_map(|context| {
         [
-            ("(start)", context.start_tokens),
+            ("(starting context)", context.start_tokens),
             ("(conversation)", context.conversation_tokens),
             ("(other)", context.other_tokens),
         ]

@@ -1,0 +1,150 @@
+//! The first screen, and what it says to fix.
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use serde_json::{Value, json};
+use unicode_width::UnicodeWidthStr;
+
+use crate::support::{Folder, call, column, in_project, lines, run, seeded, with};
+
+fn shell_call(subtool: &str, ms: u64, error: Option<&str>) -> Value {
+    with(call("Bash", 0, ms, error), "subtool", subtool)
+}
+
+/// What a finding's command lists, as a shell would run it.
+fn listed(folder: &Folder, command: &str) -> Value {
+    let words = shlex::split(command).unwrap();
+    assert_eq!(words[..2], ["agenttrace", "calls"]);
+    run(folder.command("").args(&words[1..]).args(["--format", "json", "--top", "999"]), b"").json()
+        ["calls"]
+        .clone()
+}
+
+#[test]
+fn findings_are_ranked_and_their_commands_list_their_calls() {
+    let folder = Folder::with(&[(
+        "t",
+        &std::fs::read_to_string(in_project("examples/session.jsonl")).unwrap(),
+    )]);
+    let findings = &folder.run("report t --format json").json()["findings"];
+    assert_eq!(column(findings, "kind"), json!(["time", "tokens", "failure", "loop"]));
+    let counts = findings
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| listed(&folder, it["command"].as_str().unwrap()).as_array().unwrap().len());
+    assert_eq!(counts.collect::<Vec<_>>(), [50, 83, 14, 14]);
+
+    let narrowed = &folder
+        .run("report t --format json --tool Bash --tool Read --since 2026-03-09T10:00")
+        .json()["findings"][0];
+    assert_eq!(
+        narrowed["command"],
+        "agenttrace calls t --since 2026-03-09T10:00 --tool 'Bash: cargo test' --sort duration"
+    );
+    folder.run("snapshot t -o t.snap").ok();
+    assert_eq!(
+        folder.run("report t.snap --format json").json()["findings"][0]["command"],
+        "agenttrace report t.snap --all"
+    );
+}
+
+#[test]
+fn a_healthy_trace_has_none() {
+    let calls = (0..900).map(|index| {
+        with(
+            call(["a", "b", "c"][index % 3], 0, 100, (index == 7).then_some("no")),
+            "input_tokens",
+            500,
+        )
+    });
+    assert_eq!(
+        Folder::new().pipe(lines(calls), "report --format json").json()["findings"],
+        json!([])
+    );
+}
+
+#[test]
+fn a_name_stays_text_in_a_command_and_a_secret_stays_hidden() {
+    let long = "long ".repeat(30);
+    for name in ["$(touch x); `y` 'z' \"!", "-*[a]{b,c}?…", "a\n\x1b[2Jb", &long] {
+        let trace = [
+            call(name, 0, 9000, None),
+            call("-x", 0, 1, None),
+            call("other", 0, 1, Some("password=hunter2hunter2")),
+        ];
+        let folder = Folder::with(&[("it's", &lines(trace))]);
+        let findings = folder.run("report it's --format json").json()["findings"].clone();
+        assert!(
+            !findings.to_string().contains("hunter2") && findings[1]["kind"] == "failure",
+            "{findings}"
+        );
+        let text = folder.run("report it's --all").ok();
+        let printed = &text[text.find("agenttrace calls").unwrap()..text.find("\n2.").unwrap()];
+        for command in [findings[0]["command"].as_str().unwrap(), &printed.replace("\\\n", "")] {
+            assert_eq!(column(&listed(&folder, command), "tool"), json!([name]), "{command}");
+        }
+    }
+}
+
+#[test]
+fn every_form_names_its_filters() {
+    let folder =
+        Folder::with(&[("t", &lines([call("a", 0, 1, Some("no")), call("a", 0, 1, None)]))]);
+    for command in ["report t", "calls t", "compare t t"] {
+        for form in ["text", "markdown", "json", "html"]
+            .into_iter()
+            .filter(|form| (command, *form) != ("compare t t", "html"))
+        {
+            let output = folder.run(&format!("{command} --status error --format {form}")).ok();
+            assert!(output.contains("--status error") && !output.contains("(100%)"), "{output}");
+        }
+    }
+}
+
+#[test]
+fn subtools_add_up_and_one_that_always_fails_is_shown() {
+    let slow = (0..30).map(|index| shell_call(&format!("slow{index}"), 9000, None));
+    let trace = lines(slow.chain([shell_call("mix", 1, Some("no")), call("Bash", 0, 1, None)]));
+    let text = Folder::new().pipe(trace, "report").ok();
+    let nested = text
+        .lines()
+        .filter(|line| line.starts_with("  ") && line.contains('%') && !line.starts_with("   "));
+    let calls =
+        |line: &str| line.split_whitespace().find_map(|word| word.parse::<u64>().ok()).unwrap();
+    assert_eq!(nested.map(calls).sum::<u64>(), 32, "{text}");
+    assert!(text.contains("\n  mix "), "{text}");
+}
+
+#[test]
+fn what_says_nothing_is_left_out() {
+    let log = lines([with(shell_call("ls", 5, None), "context_bytes", 109)]);
+    let folder = Folder::with(&[
+        ("a", &log),
+        ("b", &log),
+        ("c", &lines(crate::logs::claude_code::sample())),
+    ]);
+    let text = folder.run("report a b --all").ok();
+    assert!(
+        ["Largest", "Worst", "approval", "context ("].iter().all(|word| !text.contains(word)),
+        "{text}"
+    );
+    assert_eq!(folder.run("report c").stderr, "");
+}
+
+proptest! {
+    #![proptest_config(seeded(30))]
+
+    #[test]
+    fn the_text_fits_one_screen(
+        calls in vec(("[a-c]|[a-z日 ]{1,80}", "[a-z]{1,2}|.{1,60}", 0..900_000_u64, proptest::option::of(".{0,300}")), 1..120),
+        flags in proptest::sample::select(vec!["", "--by session", "--by tool,subtool --status error", "--tool * --since 0"]),
+        name in "[a-z]{1,200}",
+    ) {
+        let event = |(tool, subtool, ms, error): &(String, String, u64, Option<String>)| {
+            with(with(with(call(tool, *ms, *ms, error.as_deref()), "subtool", &**subtool), "context_bytes", *ms), "session", &**subtool)
+        };
+        let text = Folder::with(&[(&name, &lines(calls.iter().map(event)))]).run(&format!("report {name} {flags}")).ok();
+        prop_assert!(text.lines().count() <= 40 && text.lines().all(|line| line.width() <= 100), "{text}");
+    }
+}
