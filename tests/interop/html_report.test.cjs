@@ -1,62 +1,198 @@
 // The HTML report, in headless Chromium.
 const assert = require("node:assert/strict");
 const { execFileSync } = require("node:child_process");
-const { mkdtempSync, rmSync } = require("node:fs");
+const { mkdtempSync, readFileSync, rmSync, writeFileSync } = require("node:fs");
 const { tmpdir } = require("node:os");
 const path = require("node:path");
-const { test } = require("node:test");
+const { after, before, test } = require("node:test");
 const { pathToFileURL } = require("node:url");
+const axe = require("axe-core");
 const { chromium } = require("playwright-core");
 
-const hostile = [
-  "<script>window.broken = true</script>",
-  '"><img src=missing.png onerror="window.broken = true">',
-  "</style></td></table><h1>&amp; 日本語",
-];
+const DAY_MS = 86_400_000;
+const folder = mkdtempSync(path.join(tmpdir(), "agenttrace-"));
+const session = readFileSync(path.join(__dirname, "../../examples/session.jsonl"), "utf8").trim().split("\n").map(JSON.parse);
+let browser;
+let pages = 0;
 
-test("the page is self-contained, sorts, follows the colour scheme, and keeps text as text", async (t) => {
-  const folder = mkdtempSync(path.join(tmpdir(), "agenttrace-"));
-  const file = path.join(folder, "report.html");
-  // The most called tool takes the least time.
-  const events = hostile.flatMap((tool, rank) =>
-    Array.from({ length: 9 + rank }, (_, index) => ({
-      tool,
-      subtool: tool,
-      started_at_ms: index * 1000,
-      duration_ms: 10 ** (3 - rank) + index,
-      status: "error",
-      error: tool,
-    })),
-  );
-  execFileSync(process.env.AGENTTRACE, ["report", "-o", file], { input: JSON.stringify(events) });
-
+before(async () => {
   const args = ["--disable-background-networking", "--disable-component-update", "--disable-quic"];
-  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args });
-  t.after(() => browser.close().then(() => rmSync(folder, { recursive: true })));
-  const page = await browser.newPage();
+  browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args });
+});
+after(() => browser.close().then(() => rmSync(folder, { recursive: true })));
+
+const times = (length, make) => Array.from({ length }, (_, index) => make(index));
+const call = (tool, duration_ms, more = {}) => ({
+  tool,
+  started_at_ms: 0,
+  duration_ms,
+  status: more.error ? "error" : "ok",
+  ...more,
+});
+const section = (page, title) => page.locator("section", { has: page.getByRole("heading", { name: title }) });
+const names = (section) => section.locator("tbody tr:visible td:first-child").allTextContents();
+const sort = (section, name) => section.getByRole("button", { name, exact: true }).click();
+
+async function open(events, { flags = [], input = "trace.json", width = 1200, ...options } = {}) {
+  const file = path.join(folder, `${pages++}.html`);
+  writeFileSync(path.join(folder, input), JSON.stringify(events));
+  execFileSync(process.env.AGENTTRACE, ["report", input, "-o", file, ...flags], { cwd: folder });
+  const page = await browser.newPage({ viewport: { width, height: 800 }, ...options });
   const [requests, errors] = [[], []];
   page.on("request", (request) => requests.push(request.url()));
   page.on("pageerror", (error) => errors.push(error.message));
   page.on("console", (message) => errors.push(message.text()));
   await page.goto(pathToFileURL(file).href);
-
-  const tools = page.locator("table").first();
-  const names = () => tools.locator("tbody td:first-child").allTextContents();
-  const withSubtools = (tools) => tools.flatMap((tool) => [tool, tool]);
-  assert.deepEqual(await names(), withSubtools(hostile));
-  await tools.getByRole("button", { name: "calls" }).click();
-  assert.deepEqual(await names(), withSubtools(hostile.toReversed()));
-  await tools.getByRole("button", { name: "calls" }).click();
-  assert.deepEqual(await names(), withSubtools(hostile));
-
-  assert.equal(await page.locator(".timeline.calls i").count(), 11);
-  assert.equal(await tools.locator("td.distribution:has(i)").count(), 6);
-  const background = async (colorScheme) => {
-    await page.emulateMedia({ colorScheme });
-    return page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-  };
-  assert.notEqual(await background("light"), await background("dark"));
-
-  assert.deepEqual(await page.evaluate(() => [window.broken, document.images.length]), [undefined, 0]);
   assert.deepEqual([requests, errors], [[pathToFileURL(file).href], []]);
+  return page;
+}
+
+test("text stays text", async () => {
+  const hostile = [
+    "<script>window.broken = true</script>",
+    '"><img src=missing.png onerror="window.broken = true">',
+    "</style></td></table><h1>&amp; 日本語",
+  ];
+  const events = hostile.flatMap((tool, rank) => times(9, () => call(tool, 10 ** (4 - rank), { subtool: tool, error: tool, session: "s" })));
+  const page = await open(events, { flags: ["--by", "tool", "--where", "session!=<img src=x>"] });
+  assert.deepEqual(await names(section(page, "Tools by")), hostile.flatMap((tool) => [tool, tool]));
+  assert.deepEqual(await names(section(page, "Groups")), hostile);
+  assert.match(await page.locator("#findings").textContent(), /<script>window/);
+  assert.match(await page.locator(".filter").textContent(), /session!=<img src=x>/);
+  assert.deepEqual(await page.evaluate(() => [window.broken, document.images.length]), [undefined, 0]);
+});
+
+test("every tool, cause and group can be reached, searched and sorted", async () => {
+  const word = (index) => [...index.toString(26)].map((digit) => "ghijklmnopqrstuvwxyzGHIJKL"[parseInt(digit, 26)]).join("");
+  const events = times(1100, (index) => [
+    call(`tool ${index}`, 9000 - index, { session: `s${index}` }),
+    call(`tool ${index}`, 9000 - index, { session: `s${index}`, error: `no ${word(index)} here` }),
+  ]);
+  const page = await open([...events.flat(), call("quick", 1, { error: "always" })], { flags: ["--by", "session"] });
+  for (const [title, rows, query] of [
+    ["Tools by", 1101, "tool 1099"],
+    ["Failures by cause", 1101, `no ${word(1099)} here`],
+    ["Groups", 1101, "s1099"],
+  ]) {
+    const table = section(page, title);
+    await table.getByRole("searchbox").fill(query);
+    assert.equal((await names(table)).length, 1, title);
+    await table.getByRole("searchbox").fill("");
+    await table.locator(".more").click();
+    assert.equal((await names(table)).length, rows, title);
+    await table.locator(".more").click();
+    assert.doesNotMatch(await table.textContent(), /agenttrace /);
+  }
+  await sort(section(page, "Tools by"), "failed");
+  assert.equal((await names(section(page, "Tools by")))[0], "quick");
+});
+
+test("past the cap, the page says what it holds", async () => {
+  const page = await open(times(2005, (index) => call(`tool ${index}`, index + 1)));
+  assert.match(await page.locator("body").textContent(), /\(5 more\).*the first 2,000/s);
+});
+
+test("subtools sort within their tool", async () => {
+  const calls = (tool, subtool, count) => times(count, () => call(tool, 1000 / count ** 2, { subtool }));
+  const tools = section(await open([calls("a", "a1", 1), calls("a", "a2", 2), calls("b", "b1", 5), calls("b", "b2", 10)].flat()), "Tools by");
+  assert.deepEqual(await names(tools), ["a", "a1", "a2", "b", "b1", "b2"]);
+  await sort(tools, "calls");
+  assert.deepEqual(await names(tools), ["b", "b2", "b1", "a", "a2", "a1"]);
+  await sort(tools, "calls");
+  assert.deepEqual(await names(tools), ["a", "a1", "a2", "b", "b1", "b2"]);
+});
+
+test("long names and paths are whole, and a long example is marked", async () => {
+  const [tool, input] = [`mcp__${"a_long_server_name_".repeat(6)}__get`, `${"long-".repeat(40)}.json`];
+  const error = `${"compiling\n".repeat(300)}before\nerror: the cause\nafter\n${"more\n".repeat(300)}`;
+  const page = await open([call(tool, 5, { error })], { input });
+  const causes = section(page, "Failures by cause");
+  const copied = (cell) => cell.selectText().then(() => page.evaluate(() => String(getSelection()).trim()));
+  assert.equal(await copied(causes.locator("td.name")), tool);
+  assert.equal(await copied(causes.locator("td.path")), `${input} byte 1`);
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 1200);
+  await causes.locator("summary").click();
+  assert.match(await causes.locator("pre").innerText(), /^….*before\nerror: the cause\nafter.*…$/s);
+});
+
+test("the timeline has axes and a dated peak, and gives each range to keys and touch", async () => {
+  const days = [0, 4, 4, 5, 399];
+  const page = await open(days.map((day) => call("a", 1, { started_at_ms: (20_000 + day) * DAY_MS })), { hasTouch: true });
+  const timeline = section(page, "Timeline");
+  assert.deepEqual(await timeline.locator(".peak").allTextContents(), ["Peak: 3 calls, 2024-10-08 to 2024-10-12"]);
+  assert.deepEqual(await timeline.locator(".scale span").allTextContents(), ["3", "0"]);
+  assert.equal(await timeline.locator(".times span").first().textContent(), "2024-10-04");
+  assert.equal(await timeline.locator(".failures").count(), 0);
+  await timeline.getByRole("slider").press("ArrowRight");
+  assert.equal(await timeline.locator("output").textContent(), "2024-10-08 to 2024-10-12: 3 calls, 0 failed");
+  await timeline.locator(".timeline span").last().tap();
+  assert.equal(await timeline.locator("output").textContent(), "2025-11-04 to 2025-11-08: 1 call, 0 failed");
+});
+
+test("durations stand at their ticks, on a scale that is named", async () => {
+  const tools = section(await open([call("slow", 10_000), call("quick", 100)]), "Tools by");
+  assert.match(await tools.locator("th.distribution").textContent(), /log scale/);
+  for (const [row, tick] of ["10s", "100ms"].entries()) {
+    const bar = await tools.locator("svg path:not(.grid)").nth(row).boundingBox();
+    const label = await tools.locator(".ticks").getByText(tick, { exact: true }).boundingBox();
+    assert.ok(Math.abs(label.x + label.width / 2 - bar.x - bar.width / 2) < bar.width, tick);
+  }
+});
+
+test("nothing scrolls sideways or is off screen, at any width", async () => {
+  const long = call(`mcp__${"name_".repeat(30)}`, 10 ** 7, { error: "word".repeat(80), started_at_ms: session[0].started_at_ms });
+  for (const width of [320, 390, 768, 1150, 1200, 1920]) {
+    const page = await open([...session, long], { width, flags: ["--by", "tool,subtool"] });
+    const outside = await page.evaluate(() =>
+      [...document.querySelectorAll("section :is(td, th, code, .times span)")]
+        .filter((it) => it.getBoundingClientRect().right > it.closest("section").getBoundingClientRect().right)
+        .map((it) => it.textContent),
+    );
+    assert.deepEqual([outside, await page.evaluate(() => document.documentElement.scrollWidth)], [[], width]);
+  }
+});
+
+test("the keyboard reaches sections and headers, and shows where it is", async () => {
+  const page = await open(session);
+  await page.getByRole("link", { name: "Failures by cause" }).press("Enter");
+  const causes = section(page, "Failures by cause");
+  assert.ok(await causes.evaluate((it) => it.matches(":target")));
+  const header = causes.getByRole("button", { name: "time", exact: true });
+  await header.press("Enter");
+  assert.deepEqual(
+    await header.evaluate((it) => [it.parentElement.ariaSort, getComputedStyle(it).outlineStyle]),
+    ["descending", "solid"],
+  );
+});
+
+test("on paper, the bars stay and the ink is dark", async () => {
+  const page = await open([...session, ...times(30, (index) => call(`tool ${index}`, 1))], { colorScheme: "dark" });
+  await page.emulateMedia({ media: "print" });
+  for (const bar of [".track i", ".timeline i"]) {
+    assert.equal(await page.locator(bar).first().evaluate((it) => getComputedStyle(it).printColorAdjust), "exact");
+  }
+  assert.equal(await page.evaluate(() => getComputedStyle(document.body).color), "rgb(27, 33, 43)");
+  // A row that is folded away is counted instead.
+  assert.match(await section(page, "Tools by").locator(".more:visible").textContent(), /\d+ more/);
+});
+
+test("axe-core finds nothing, light or dark, wide or narrow", async () => {
+  const backgrounds = new Set();
+  for (const [colorScheme, width] of [["light", 1200], ["dark", 1200], ["light", 390], ["dark", 390]]) {
+    const page = await open(session, { colorScheme, width, flags: ["--since", "2026-01-01"] });
+    await page.evaluate(axe.source);
+    const { violations, passes } = await page.evaluate(() => window.axe.run());
+    assert.deepEqual(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`), []);
+    assert.ok(passes.length > 20);
+    backgrounds.add(await page.evaluate(() => getComputedStyle(document.body).backgroundColor));
+  }
+  assert.equal(backgrounds.size, 2);
+});
+
+test("the words are plain", async () => {
+  const one = await open([call("a", 1, { error: "no" }), call("a", 1, { started_at_ms: 9000 }), call("b", 1)]);
+  const text = await one.locator("body").textContent();
+  assert.match(text, /3 calls of 2 tools; 1 failed.*Peak: 1 failure,/s);
+  const notes = (await section(await open(session), "Tools by").locator(".note").allTextContents()).join();
+  for (const term of ["share", "delegated", "p95"]) assert.match(notes, new RegExp(`${term}: \\w`));
 });
