@@ -1,7 +1,7 @@
 //! The examples in the README, the docs and `--help` really run.
 //!
 //! In a `sh` block, each line that runs agenttrace must succeed. In a `console` block, each `$` line
-//! must print the lines below it.
+//! must print the lines below it, among which `…` stands for any lines.
 #![cfg(unix)]
 
 use std::fs;
@@ -19,7 +19,9 @@ fn workplace() -> Folder {
     for name in ["trace.json", "examples/trace.json", "huge.json"] {
         folder.write(name, &trace);
     }
-    folder.write("examples/session.jsonl", &session);
+    for name in ["examples/session.jsonl", "examples/spans.jsonl", "examples/runs.jsonl"] {
+        folder.write(name, example(name));
+    }
     for name in [".claude/projects/a.jsonl", ".codex/sessions/a.jsonl"] {
         folder.write(name, crate::support::lines(crate::logs::claude_code::sample()));
     }
@@ -55,6 +57,18 @@ fn assert_succeeds(folder: &Folder, lines: &str) -> usize {
     lines.len()
 }
 
+fn assert_prints(folder: &Folder, line: &str, expected: &str) {
+    let pattern = expected.lines().map(|line| match line {
+        "…" => "*".to_owned(),
+        _ => glob::Pattern::escape(line) + "\n",
+    });
+    let printed = shell(folder, line).stdout;
+    assert!(
+        glob::Pattern::new(&pattern.collect::<String>()).unwrap().matches(&printed),
+        "{line}\n{printed}"
+    );
+}
+
 #[test]
 fn the_pages_show_what_happens() {
     let pages = fs::read_dir(in_project("docs")).unwrap().map(|entry| entry.unwrap().path());
@@ -70,11 +84,7 @@ fn the_pages_show_what_happens() {
                 ("console", session) => {
                     for exchange in format!("\n{session}").split("\n$ ").skip(1) {
                         let (line, expected) = exchange.split_once('\n').unwrap_or((exchange, ""));
-                        assert_eq!(
-                            shell(&folder, line).stdout.trim_end(),
-                            expected.trim_end(),
-                            "{line}"
-                        );
+                        assert_prints(&folder, line, expected);
                         examples += 1;
                     }
                 }
