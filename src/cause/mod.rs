@@ -124,7 +124,12 @@ pub(crate) fn append_pattern(
 
 /// As much of a message as a report keeps. It has the same cause as the whole.
 pub(crate) fn example(message: &str) -> Cow<'_, str> {
-    if message.len() <= EXAMPLE_BYTES {
+    within(message, EXAMPLE_BYTES)
+}
+
+/// A message of more than `bytes` is cut to the lines that name its cause.
+pub(crate) fn within(message: &str, bytes: usize) -> Cow<'_, str> {
+    if message.len() <= bytes {
         return message.into();
     } else if stopped_by(message).is_some() {
         return clipped(message.trim_start()).into();

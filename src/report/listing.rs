@@ -1,5 +1,7 @@
 //! Single calls.
 
+use std::borrow::Cow;
+
 use serde::{Serialize, Serializer};
 
 use crate::cause;
@@ -117,6 +119,11 @@ impl ListedCall {
         let (subtool, error) = (self.subtool.as_deref(), self.error.as_deref());
         let scope = Scope::of(self.scope.iter().map(String::as_str));
         Event { tool: &self.tool, subtool, error, scope, ..self.bare }
+    }
+
+    /// Its message or, if that has more than `bytes`, the lines that name the cause.
+    pub fn error_within(&self, bytes: usize) -> Option<Cow<'_, str>> {
+        self.error.as_deref().map(|message| cause::within(message, bytes))
     }
 }
 

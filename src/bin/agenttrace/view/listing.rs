@@ -5,6 +5,9 @@ use agenttrace::{Listing, Order, Status, Zone};
 use super::{Cell, Kind, Page, Row, Section, Tone, column};
 use crate::units::{bytes, count, counted, short_count};
 
+/// About two lines of a terminal.
+const ERROR_BYTES: usize = 150;
+
 pub fn listing(listing: &Listing, order: Order, zone: &Zone) -> Page {
     let columns = [
         column("started", Kind::Label, 0),
@@ -19,8 +22,9 @@ pub fn listing(listing: &Listing, order: Order, zone: &Zone) -> Page {
     ];
     let rows = listing.calls.iter().map(|call| {
         let event = call.event();
-        let error = (event.status == Status::Error)
-            .then(|| format!("failed: {}", event.error.unwrap_or("(no message)")));
+        let error = (event.status == Status::Error).then(|| {
+            format!("failed: {}", call.error_within(ERROR_BYTES).unwrap_or("(no message)".into()))
+        });
         Row::new([
             Cell::start(event.started_at_ms, event.unknown, zone),
             Cell::duration(event.duration_ms, (!event.unknown.duration_ms).into()),
@@ -33,20 +37,21 @@ pub fn listing(listing: &Listing, order: Order, zone: &Zone) -> Page {
             Cell::text(error.unwrap_or_default()).toned(Tone::Bad),
         ])
     });
+    let is_dated = listing.calls.iter().any(|call| !call.event().unknown.started_at_ms);
     let title = match order {
         Order::Duration => "Slowest first",
         Order::Size => "Largest first",
         Order::Carried => "Most carried tokens first",
-        _ => "Latest first",
+        _ if is_dated => "Latest first",
+        _ => "In the order of the trace",
     };
+    let title = if is_dated { format!("{title} ({zone})") } else { title.to_owned() };
     let listed =
         format!("{} of {}", count(listing.calls.len() as u64), counted(listing.matched, "call"));
     Page {
         title: "agenttrace calls",
         lead: vec![("Listed", listed)],
-        sections: Section::table(format!("{title} ({zone})"), &columns, rows.collect(), Vec::new())
-            .into_iter()
-            .collect(),
+        sections: Section::table(title, &columns, rows.collect(), Vec::new()).into_iter().collect(),
         filters: listing.filters.clone(),
         ..Page::default()
     }
