@@ -1,11 +1,14 @@
 //! The few facts of a report that are most worth acting on.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::{Invocation, Metrics, Ranking, Report, ToolReport};
 use crate::cause::CauseKind;
 use crate::filter::{Flag, exact_glob};
-use crate::fold::Cause;
+use crate::fold::{Cause, is_edit};
+use crate::model::server_of;
 use crate::units::{bytes, count, counted, duration, percent, share, short_count};
 
 const MAX_FINDINGS: usize = 5;
@@ -15,10 +18,12 @@ const CAUSE_CHARS: usize = 90;
 // Less than these is no finding, whatever its share.
 const MIN_MS: u64 = 1000;
 const MIN_TOKENS: u64 = 10_000;
-const MIN_BYTES: u64 = 50_000;
+const MIN_BYTES: u64 = 20_000;
 const MIN_FAILURES: u64 = 3;
 /// Of the time or the tokens, for a command or a tool.
 const LARGE_SHARE: f64 = 0.15;
+/// Naming a tool that has this much says little, so its heaviest command is named instead.
+const NEARLY_ALL: f64 = 0.9;
 /// Of the calls or their time, for a failure or a loop.
 const NOTABLE_SHARE: f64 = 0.02;
 
@@ -163,15 +168,10 @@ impl<'a> Finder<'a> {
 
     /// Unless one of `causes` already accounts for most of its failures.
     fn failing_tool(&self, causes: [Option<&Cause>; 2]) -> Option<Ranked> {
-        let worst = self
-            .report
-            .tools
-            .iter()
-            .rev()
-            .max_by_key(|tool| tool.metrics.stats.errors)
-            .map(whole)?;
-        let (stats, of_tool) =
-            (&worst.metrics.stats, |cause: &&Cause| cause.tool.as_deref() == Some(worst.tool));
+        let failures = self.report.totals.total_errors;
+        let worst = self.heaviest(|it| it.stats.errors, failures, NEARLY_ALL)?;
+        let stats = &worst.metrics.stats;
+        let of_tool = |cause: &&Cause| cause.tool.as_deref() == Some(worst.tool);
         let is_told = causes
             .into_iter()
             .flatten()
@@ -179,19 +179,15 @@ impl<'a> Finder<'a> {
             .any(|cause| 2 * cause.count > stats.errors);
         let has_own_causes = self.report.causes.iter().filter(of_tool).nth(1).is_some();
         (has_own_causes && !is_told && self.are_many_failures(stats.errors)).then_some(())?;
-        let of_failures = percent(share(stats.errors, self.report.totals.total_errors));
         let text = format!(
-            "{} failed in {} of its {}, for several causes: {of_failures} of all failures.",
+            "{} failed in {} of its {}, {} of all failures.",
             worst.name(),
-            count(stats.errors),
-            counted(stats.calls, "call")
+            if stats.errors == stats.calls { "all".to_owned() } else { count(stats.errors) },
+            counted(stats.calls, "call"),
+            percent(share(stats.errors, failures))
         );
-        self.found(
-            FindingKind::FailingTool,
-            self.of_calls(stats.errors),
-            text,
-            &[worst.flag(), ("--status", "error".into())],
-        )
+        let flags = [worst.flag(), ("--status", "error".into())];
+        self.found(FindingKind::FailingTool, self.of_calls(stats.errors), text, &flags)
     }
 
     fn time(&self) -> Option<Ranked> {
@@ -199,28 +195,25 @@ impl<'a> Finder<'a> {
         let (ranking, all) = (self.report.ranked_by, &self.report.all_calls);
         let ms = |named: &Named<'_>| ranking.time_ms(named.metrics);
         let part = |named: &Named<'_>| share(ms(named), ranking.time_ms(all));
-        let top = whole(self.report.tools.first()?);
-        // A command says more than its shell, unless the time is spread over many.
-        let command = self.report.tools[0].subtools.first().map(|it| Named {
-            subtool: Some(&it.subtool),
-            metrics: &it.metrics,
-            ..top
-        });
-        let top = command.filter(|command| part(command) >= LARGE_SHARE).unwrap_or(top);
+        let top = self.heaviest(|it| ranking.time_ms(it), ranking.time_ms(all), 0.0)?;
         let calls = top.metrics.timed_calls;
         let is_slow = part(&top) >= 1.5 * share(calls, all.timed_calls)
             || ms(&top) / calls.max(1) >= SLOW_MS
             || ms(&top) >= MIN_MS * calls && part(&top) >= 0.5 && calls < all.timed_calls;
         (is_slow && ms(&top) >= MIN_MS && part(&top) >= LARGE_SHARE).then_some(())?;
         let of = if ranking == Ranking::CappedWorkMs { "the tools' work" } else { "all tool time" };
-        let uncapped = match top.metrics.work_ms {
+        let caveat = match top.metrics.work_ms {
+            // An edit itself takes milliseconds.
+            _ if ranking == Ranking::CappedWorkMs && is_edit(top.tool) => {
+                ", with any waits for approval".to_owned()
+            }
             work_ms if ranking == Ranking::CappedWorkMs && work_ms > ms(&top) => {
                 format!(" ({} if no call is capped at 2m)", duration(work_ms))
             }
             _ => String::new(),
         };
         let text = format!(
-            "{} took {} in {}, {} of {of}{uncapped}.",
+            "{} took {} in {}, {} of {of}{caveat}.",
             top.name(),
             duration(ms(&top)),
             counted(calls, "call"),
@@ -237,8 +230,7 @@ impl<'a> Finder<'a> {
     fn waiting(&self) -> Option<Ranked> {
         let ms = self.report.all_calls.waiting_ms;
         (ms >= 60 * MIN_MS && self.of_time(ms) >= 2.0 * LARGE_SHARE).then_some(())?;
-        let most =
-            self.report.tools.iter().rev().max_by_key(|tool| tool.metrics.waiting_ms).map(whole)?;
+        let most = self.heaviest(|it| it.waiting_ms, ms, NEARLY_ALL)?;
         let text = format!(
             "Calls waited {} for the user or for other calls, {} of all tool time; {} waited most.",
             duration(ms),
@@ -257,13 +249,7 @@ impl<'a> Finder<'a> {
     fn tokens(&self) -> Option<Ranked> {
         let all = &self.report.all_calls;
         let most = |weight: fn(&Metrics) -> u64, total: u64, least: u64| {
-            let top = self
-                .report
-                .tools
-                .iter()
-                .rev()
-                .max_by_key(|tool| weight(&tool.metrics))
-                .map(whole)?;
+            let top = self.heaviest(weight, total, NEARLY_ALL)?;
             let amount = weight(top.metrics);
             (amount >= least).then(|| (top, amount, share(amount, total)))
         };
@@ -283,7 +269,7 @@ impl<'a> Finder<'a> {
                 "{} cost {} tokens as later turns reread its {}, {} of {of}.",
                 top.name(),
                 short_count(tokens),
-                counted(top.metrics.stats.calls, "result"),
+                counted(top.metrics.stats.calls, "call"),
                 percent(part)
             );
             (top, part, text, "carried")
@@ -319,8 +305,9 @@ impl<'a> Finder<'a> {
         let part = share(context.start_tokens, context.total());
         (context.start_tokens >= 5 * MIN_TOKENS && part >= 2.0 * LARGE_SHARE).then_some(())?;
         let text = format!(
-            "The starting context, read on every turn, took {} tokens, {} of the models' input.",
+            "The starting context took {} tokens over {}, {} of the models' input.",
             short_count(context.start_tokens),
+            counted(self.report.models.iter().flatten().map(|model| model.turns).sum(), "turn"),
             percent(part)
         );
         Some((
@@ -346,10 +333,14 @@ impl<'a> Finder<'a> {
             metrics: &self.report.all_calls,
         };
         let text = format!(
-            "{} ran {} with the same arguments and result{}.",
+            "{} ran {} with the same arguments and result{}{}",
             named.name(),
             times(repeat.count),
-            self.cost(repeat.count, repeat.total_duration_ms.unwrap_or(0))
+            self.cost(repeat.count, repeat.total_duration_ms.unwrap_or(0)),
+            repeat
+                .argument
+                .as_deref()
+                .map_or(".".to_owned(), |it| format!(": {}", cut(it, CAUSE_CHARS)))
         );
         let session = repeat
             .session
@@ -394,12 +385,8 @@ impl<'a> Finder<'a> {
     /// What it costs is not recorded, so it comes last.
     fn unused_servers(&self) -> Option<Ranked> {
         let unused = &self.report.unused_servers;
-        let used: std::collections::HashSet<_> = self
-            .report
-            .tools
-            .iter()
-            .filter_map(|tool| crate::model::server_of(&tool.tool))
-            .collect();
+        let used: HashSet<_> =
+            self.report.tools.iter().filter_map(|tool| server_of(&tool.tool)).collect();
         let (of, names) = (
             counted((unused.len() + used.len()) as u64, "MCP server"),
             cut(&unused.join(", "), CAUSE_CHARS),
@@ -414,6 +401,38 @@ impl<'a> Finder<'a> {
                     command: self.invocation.report_by("server"),
                 },
             )
+        })
+    }
+
+    /// The tool with the most `weight`. If that has `least_share` of the `total`, its heaviest subtool
+    /// says more, unless the weight is spread over many or lies with calls that have none.
+    fn heaviest(
+        &self,
+        weight: impl Fn(&Metrics) -> u64,
+        total: u64,
+        least_share: f64,
+    ) -> Option<Named<'a>> {
+        let ToolReport { tool, metrics, subtools } =
+            self.report.tools.iter().rev().max_by_key(|tool| weight(&tool.metrics))?;
+        let unnamed = subtools
+            .iter()
+            .map(|it| weight(&it.metrics))
+            .fold(weight(metrics), u64::saturating_sub);
+        let says_more = |part: &Metrics| {
+            part.stats.calls == metrics.stats.calls
+                || share(weight(metrics), total) >= least_share
+                    && share(weight(part), total) >= LARGE_SHARE
+                    && weight(part) >= unnamed
+        };
+        let part = subtools
+            .iter()
+            .rev()
+            .max_by_key(|it| weight(&it.metrics))
+            .filter(|it| says_more(&it.metrics));
+        Some(Named {
+            tool,
+            subtool: part.map(|it| &*it.subtool),
+            metrics: part.map_or(metrics, |it| &it.metrics),
         })
     }
 
@@ -444,12 +463,6 @@ impl<'a> Finder<'a> {
     fn found(&self, kind: FindingKind, part: f64, text: String, flags: &[Flag]) -> Option<Ranked> {
         Some((part, Finding { kind, text, command: self.invocation.calls(flags) }))
     }
-}
-
-/// A tool, by the name of its subtool if that has all its calls.
-fn whole(ToolReport { tool, metrics, subtools }: &ToolReport) -> Named<'_> {
-    let only = subtools.first().filter(|first| first.metrics.stats.calls == metrics.stats.calls);
-    Named { tool, subtool: only.map(|only| &*only.subtool), metrics }
 }
 
 impl Named<'_> {

@@ -126,7 +126,9 @@ fn what_says_nothing_is_left_out() {
     ]);
     let text = folder.run("report a b --all").ok();
     assert!(
-        ["Largest", "Worst", "approval", "context ("].iter().all(|word| !text.contains(word)),
+        ["Largest", "Worst", "0 in, 0 out", "approval", "context ("]
+            .iter()
+            .all(|word| !text.contains(word)),
         "{text}"
     );
     assert_eq!(folder.run("report c").stderr, "");
@@ -147,4 +149,26 @@ proptest! {
         let text = Folder::with(&[(&name, &lines(calls.iter().map(event)))]).run(&format!("report {name} {flags}")).ok();
         prop_assert!(text.lines().count() <= 40 && text.lines().all(|line| line.width() <= 100), "{text}");
     }
+}
+
+#[test]
+fn a_command_is_named_only_where_it_says_more_than_its_tool() {
+    let first = |calls: Vec<Value>| {
+        Folder::new().pipe(lines(calls), "report --format json").json()["findings"][0]["text"]
+            .clone()
+    };
+    let unnamed = vec![call("Bash", 0, 30_000, None), shell_call("cat", 10_000, None)];
+    assert_eq!(first(unnamed), "Bash took 40.0s in 2 calls, 100% of the tools' work.");
+    let sized = |subtool, bytes: u64| with(shell_call(subtool, 1, None), "context_bytes", bytes);
+    assert_eq!(
+        first(vec![sized("find", 30_000), sized("ls", 10_000)]),
+        "Bash: find put 30.0 kB into the context in 1 call, 75% of what all calls did."
+    );
+}
+
+#[test]
+fn a_listed_failure_shows_its_cause_however_late_that_comes() {
+    let message = "compiling\n".repeat(50) + "error: the cause";
+    let text = Folder::new().pipe(lines([call("a", 0, 1, Some(&message))]), "calls").ok();
+    assert!(text.contains("failed: error: the cause"), "{text}");
 }

@@ -180,7 +180,10 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
         ("Time", time(report)),
         ("Tokens", tokens(report)),
     ];
-    let occasional = [("Runs", report.runs.map(runs)), ("Cost", models::cost(report))];
+    let occasional = [
+        ("Runs", report.runs.filter(|runs| runs.count > 1).map(runs)),
+        ("Cost", models::cost(report)),
+    ];
     lines
         .into_iter()
         .chain(occasional.into_iter().filter_map(|(label, text)| Some((label, text?))))
