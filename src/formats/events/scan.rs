@@ -187,9 +187,20 @@ impl Scanner {
             seen |= step.fields;
             state = step.state;
             match step.next {
-                Next::Integer if let Some((len, integer)) = short_integer(value.first_chunk()?) => {
-                    cursor.at += len;
-                    integers.set(state.index(), integer);
+                Next::Integer | Next::Field => {
+                    if matches!(step.next, Next::Integer)
+                        && let Some((len, integer)) = short_integer(value.first_chunk()?)
+                    {
+                        cursor.at += len;
+                        integers.set(state.index(), integer);
+                        continue;
+                    }
+                    let field = state.field()?;
+                    seen |= IS_UNUSUAL;
+                    let integer = self.unusual_field(simd, cursor, field)?;
+                    if field.is_integer() {
+                        integers.set(field as usize, integer);
+                    }
                 }
                 Next::ToolName => tool = self.name(simd, cursor, value, Field::Tool)?,
                 Next::SubtoolName => subtool = self.name(simd, cursor, value, Field::Subtool)?,
@@ -200,25 +211,14 @@ impl Scanner {
                     self.unusual.extras.status = Status::Error;
                 }
                 Next::Ignored if cursor.short_string(simd).is_some() => {}
-                Next::Ignored
-                    if let Some((len, _)) = short_integer(value.first_chunk()?)
-                        && matches!(value[len], b',' | b'}') =>
-                {
-                    cursor.at += len
-                }
-                Next::Ignored => cursor.out_of_line(
-                    simd,
-                    #[inline(always)]
-                    |cursor| cursor.skip_value(simd),
-                )?,
-                Next::Integer | Next::Field => {
-                    let field = state.field()?;
-                    seen |= IS_UNUSUAL;
-                    let integer = self.unusual_field(simd, cursor, field)?;
-                    if field.is_integer() {
-                        integers.set(field as usize, integer);
-                    }
-                }
+                Next::Ignored => match short_integer(value.first_chunk()?) {
+                    Some((len, _)) if matches!(value[len], b',' | b'}') => cursor.at += len,
+                    _ => cursor.out_of_line(
+                        simd,
+                        #[inline(always)]
+                        |cursor| cursor.skip_value(simd),
+                    )?,
+                },
                 Next::Part => {
                     seen |= HAS_SCOPE;
                     let (part, wanted) = (step.part.map(usize::from), &self.layout.wanted);

@@ -217,10 +217,8 @@ impl LogFormat for Session {
             }
             _ => {}
         }
-        if let model = data.chosen_model.or(data.new_model).or(data.selected_model)
-            && model != ""
-            && model != "auto"
-        {
+        let model = data.chosen_model.or(data.new_model).or(data.selected_model);
+        if model != "" && model != "auto" {
             out.push(Fact::Model(model.decode().into()));
         }
     }

@@ -107,9 +107,8 @@ impl LogFormat for Session {
             b"assistant" => (Some(spent(message.usage.unwrap_or_default())), None),
             _ => (None, message.usage.or(entry.usage).map(spent)),
         };
-        if let model = message.model.or(entry.model)
-            && model != ""
-        {
+        let model = message.model.or(entry.model);
+        if model != "" {
             let scope = out.scope_of_model(model);
             out.push(Step::Scope(scope));
         }

@@ -79,16 +79,16 @@ pub fn label(script: &str) -> Option<String> {
 /// For a command given as separate words, which are often `bash -lc SCRIPT`.
 pub fn label_of_words(words: &[impl AsRef<str>]) -> Option<String> {
     let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+    if let [shell, ref rest @ ..] = words[..]
+        && is_windows_shell(shell)
+        && let Some(flag) = rest.iter().position(|word| is_script_flag(word))
+    {
+        return match rest[flag + 1..] {
+            [script] => label(script),
+            ref words => program_label(words),
+        };
+    }
     match words[..] {
-        [shell, ref rest @ ..]
-            if is_windows_shell(shell)
-                && let Some(flag) = rest.iter().position(|word| is_script_flag(word)) =>
-        {
-            match rest[flag + 1..] {
-                [script] => label(script),
-                ref words => program_label(words),
-            }
-        }
         [_, "-c" | "-lc" | "-Command", script, ..] => label(script),
         _ => program_label(&words),
     }

@@ -156,9 +156,8 @@ impl Output {
             return Some(codex_failure(if error.is_empty() { text } else { error }));
         }
         let body = body.trim_start();
-        if let (header, printed) = split_header(body)
-            && let Some(code) = exit_code(header)
-        {
+        let (header, printed) = split_header(body);
+        if let Some(code) = exit_code(header) {
             return (code != 0).then(|| Failed::with_exit_code(code, printed));
         }
         body.lines().filter_map(as_json).find_map(|json| {
