@@ -42,6 +42,14 @@ jobs:
           working-directory: packaging/python
           manylinux: "2_28"
           args: --release --out ../../dist
+      - name: Build a wheel for Alpine and other musl systems
+        if: runner.os == 'Linux'
+        uses: PyO3/maturin-action@v1
+        with:
+          working-directory: packaging/python
+          target: ${{ runner.arch == 'ARM64' && 'aarch64' || 'x86_64' }}-unknown-linux-musl
+          manylinux: musllinux_1_2
+          args: --release --out ../../dist
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.platform }}
