@@ -6,7 +6,7 @@ use std::process::Stdio;
 use agenttrace::{Input, Reader};
 use serde_json::json;
 
-use crate::support::{Folder, call, column, event, lines, run};
+use crate::support::{Folder, call, column, event, lines};
 
 fn failures(count: u64) -> String {
     lines((0..count).map(|index| {
@@ -107,7 +107,7 @@ fn a_full_disk_is_an_error() {
 #[cfg(unix)]
 fn a_spool_that_cannot_be_written_leaves_no_partial_summary() {
     let folder = Folder::with(&[("t", &failures(30_000))]);
-    run(folder.command("summarize t").env("TMPDIR", "missing"), b"")
+    crate::support::run(folder.command("summarize t").env("TMPDIR", "missing"), b"")
         .fails(1, "in the temporary folder missing");
 }
 

@@ -3,13 +3,12 @@
 use agenttrace::{Fold, Input, Progress, Reader};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use serde_json::Value;
 
 use crate::encodings::zstd;
 use crate::logs::any_log;
 use crate::snapshots::part;
 use crate::support::routes::assert_reads_alike;
-use crate::support::{Folder, call, event, lines, seeded};
+use crate::support::{Folder, call, lines, seeded};
 
 proptest! {
     #![proptest_config(seeded(25))]
@@ -70,12 +69,17 @@ fn a_file_that_is_read_twice_counts_once_in_the_progress() {
 #[cfg(unix)]
 #[test]
 fn many_threads_need_few_descriptors() {
-    let part =
-        lines(vec![event(&format!(r#""status":"error","error":"{}""#, "x".repeat(50_000))); 25]);
+    let part = lines(vec![
+        crate::support::event(&format!(
+            r#""status":"error","error":"{}""#,
+            "x".repeat(50_000)
+        ));
+        25
+    ]);
     let folder = folder_of(std::iter::repeat_n(part, 100));
     let mut shell = std::process::Command::new("sh");
     let script = r#"ulimit -n 64; "$0" snapshot d --threads 64 | "$0" summarize --max-errors 0"#;
     shell.args(["-c", script, env!("CARGO_BIN_EXE_agenttrace")]).current_dir(folder.path(""));
-    let summary: Value = crate::support::run(&mut shell, b"").json();
+    let summary = crate::support::run(&mut shell, b"").json();
     assert_eq!(summary["totals"]["total_errors"], 2500);
 }
