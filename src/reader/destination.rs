@@ -58,6 +58,10 @@ impl Prepared {
             let runs =
                 batch.runs.iter().filter(|run| keeps(Subject::of_scope(run.scope, run.at_ms)));
             detail.runs = runs.copied().collect();
+            let by = recipe.detail.as_ref().and_then(|recipe| recipe.by.as_ref());
+            if let Some((groups, by)) = detail.groups.as_mut().zip(by) {
+                groups.record_runs(by, batch, &detail.runs);
+            }
         }
         Self { kept: if let Cow::Owned(kept) = kept { Some(kept) } else { None }, partial }
     }

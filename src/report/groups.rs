@@ -21,6 +21,9 @@ pub struct GroupReport {
     /// Its turns, unless a key is one that only calls have, such as `tool`.
     #[serde(flatten)]
     pub model: Option<GroupTurns>,
+    /// Its runs, if the report has any and the keys are those of whole runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs: Option<u64>,
     /// It stands for all groups past the first 100,000, and has no values.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub overflow: bool,
@@ -79,13 +82,19 @@ impl Serialize for GroupKey {
 }
 
 /// In order of first appearance.
-pub fn rows(groups: Groups, knows_turns: bool, prices: Option<&Prices>) -> Vec<GroupReport> {
+pub fn rows(
+    groups: Groups,
+    knows_turns: bool,
+    has_runs: bool,
+    prices: Option<&Prices>,
+) -> Vec<GroupReport> {
     let names: Arc<[String]> = groups.by.keys.iter().map(|key| key.name.clone()).collect();
     let (includes_turns, mut rows) =
         (groups.by.includes_turns(), Vec::with_capacity(groups.len() + 1));
-    groups.for_each(|values, Group { tally, profile, models }| {
-        // A turn has no tool, but it was kept in case the groups are added up by their other keys.
-        if !includes_turns && tally.calls == 0 {
+    let includes_runs = has_runs && groups.by.includes_runs();
+    groups.for_each(|values, Group { tally, profile, models, runs }| {
+        // Turns and runs lack some keys, but were kept in case the groups are added up by the others.
+        if tally.calls == 0 && !includes_runs && (!includes_turns || models.is_empty()) {
             return;
         }
         let TurnTally { turns, usage, .. } = models.total();
@@ -101,6 +110,7 @@ pub fn rows(groups: Groups, knows_turns: bool, prices: Option<&Prices>) -> Vec<G
                     prices.cost(&models).filter(|_| knows_turns && !models.is_empty())
                 }),
             }),
+            runs: includes_runs.then_some(runs),
             overflow: values.is_none(),
         });
     });

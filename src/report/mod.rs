@@ -170,9 +170,10 @@ impl Report {
         let mut models: Vec<_> = models.collect();
         models.sort_by_key(|model| Reverse(model.input_tokens));
         let knows_turns = !models.is_empty() && !detail.lacks_turns;
+        let runs = RunsReport::of(&detail.runs);
         let groups = detail.groups.filter(|_| detail.recipe.by.is_some()).map(|groups| {
             let is_by_day = groups.by.keys[0].is_day();
-            let mut rows = groups::rows(groups, knows_turns, prices);
+            let mut rows = groups::rows(groups, knows_turns, runs.is_some(), prices);
             rows.sort_by_cached_key(|GroupReport { key, metrics, overflow, .. }| {
                 let day = key
                     .iter()
@@ -196,7 +197,7 @@ impl Report {
             models: knows_turns.then_some(models),
             context: knows_turns.then_some(detail.context),
             unused_servers: unused_servers.into_iter().map(String::from).collect(),
-            runs: RunsReport::of(&detail.runs),
+            runs,
             groups,
             coverage: fold.coverage.clone(),
             totals: Totals::of(fold),

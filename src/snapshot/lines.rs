@@ -70,6 +70,7 @@ pub enum Line<'a> {
         tally: Tally,
         profile: StoredProfile,
         models: Vec<StoredModel<'a>>,
+        runs: u64,
     },
     Timeline(#[serde(with = "StoredTimeline")] Timeline),
     Cause(#[serde(with = "StoredCause")] Cause),

@@ -180,14 +180,14 @@ impl Loader {
             Line::Grouping { keys, zone } => {
                 detail.groups = Some(Groups::new(Grouping::new(&keys, zone.parse().ok()?).ok()?));
             }
-            Line::Group { values, tally, profile, models } => {
+            Line::Group { values, tally, profile, models, runs } => {
                 let (groups, profile) = (detail.groups.as_mut()?, checked(profile.into(), &tally)?);
                 values
                     .as_ref()
                     .is_none_or(|values| values.len() == groups.by.keys.len())
                     .then_some(())?;
                 self.in_groups.checked_merge(&tally).ok()?;
-                let mut group = Group { tally, profile, ..Group::default() };
+                let mut group = Group { tally, profile, runs, ..Group::default() };
                 models.into_iter().try_for_each(|model| model.add_to(&mut group.models))?;
                 groups
                     .add(values.as_ref().map(|values| values.iter().map(Option::as_deref)), &group);

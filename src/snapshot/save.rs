@@ -51,13 +51,14 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     if let Some(groups) = &detail.groups {
         let keys = groups.by.keys.iter().map(|key| key.name.clone()).collect();
         lines.write(&Line::Grouping { keys, zone: groups.by.zone.to_string() })?;
-        for (values, Group { tally, profile, models }) in groups.iter() {
+        for (values, Group { tally, profile, models, runs }) in groups.iter() {
             lines.write(&Line::Group {
                 values: values
                     .map(|values| values.into_iter().map(|value| value.map(Into::into)).collect()),
                 tally: *tally,
                 profile: profile.clone().into(),
                 models: StoredModel::all_of(models).collect(),
+                runs: *runs,
             })?;
         }
     }

@@ -9,7 +9,7 @@ use super::profile::{Profile, Sums};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Tally;
 use crate::limits;
-use crate::model::{Batch, Key, Labels, Memo, Row, Subject, Turn, Zone, packed};
+use crate::model::{Batch, Key, Labels, Memo, Row, Run, Subject, Turn, Zone, packed};
 
 /// The first this many groups, in trace order, get rows of their own.
 const MAX_GROUPS: usize = 100_000;
@@ -40,6 +40,12 @@ impl Grouping {
         !self.keys.iter().any(Key::is_of_calls)
     }
 
+    /// Whether a run has one. It can span models, agents and days.
+    pub(crate) fn includes_runs(&self) -> bool {
+        self.includes_turns()
+            && !self.keys.iter().any(|key| matches!(&*key.name, "model" | "agent" | "day"))
+    }
+
     /// Where each of our keys stands among those of `finer`, if its groups add up to ours.
     fn positions_in(&self, finer: &Self) -> Option<Vec<usize>> {
         let has_day = self.keys.iter().any(Key::is_day);
@@ -63,6 +69,7 @@ pub struct Group {
     pub tally: Tally,
     pub profile: Profile,
     pub models: Models,
+    pub runs: u64,
 }
 
 pub struct Groups {
@@ -80,6 +87,8 @@ pub struct PartialGroups {
     rows: Vec<(Tally, Sums, Models)>,
     /// The known durations, group after group.
     durations: Vec<u64>,
+    /// For each run, the name of its group.
+    runs: Vec<String>,
 }
 
 impl PartialGroups {
@@ -112,6 +121,14 @@ impl PartialGroups {
         let counts = groups.rows.iter().map(|(tally, ..)| tally.timed_calls() as usize);
         Self { durations: by_owner(&durations, counts), ..groups }
     }
+
+    pub fn record_runs(&mut self, by: &Grouping, batch: &Batch, runs: &[Run]) {
+        self.runs.extend(runs.iter().map(|run| {
+            let (subject, mut name) = (Subject::of_scope(run.scope, run.at_ms), String::new());
+            pack(&mut name, by.keys.iter().map(|key| key.value(subject, batch, &by.zone)));
+            name
+        }));
+    }
 }
 
 fn pack<'a>(name: &mut String, values: impl Iterator<Item = Option<Cow<'a, str>>>) {
@@ -141,6 +158,7 @@ impl Groups {
             group.profile.durations.record_all(durations);
             group.models.merge(models);
         }
+        partial.runs.iter().for_each(|name| self.row(name).runs += 1);
     }
 
     /// `other` must have our keys, and may have more.
@@ -179,6 +197,7 @@ impl Groups {
         row.tally.merge(&group.tally);
         row.profile.merge(&group.profile);
         row.models.merge(&group.models);
+        row.runs = row.runs.saturating_add(group.runs);
     }
 
     /// In order of first appearance, and then the overflow row, which has no values.

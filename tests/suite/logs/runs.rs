@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::read;
 use crate::support::routes::assert_reads_alike;
-use crate::support::{Folder, column, lines};
+use crate::support::{Folder, column, lines, with};
 
 fn asks(id: &str, name: &str) -> Value {
     json!({ "role": "assistant", "tool_calls": [{ "id": id, "function": { "name": name, "arguments": r#"{"command":"git push"}"# } }] })
@@ -198,4 +198,24 @@ fn a_harbor_trial_counts_once_and_has_its_reward() {
         (column(&report["groups"], "calls"), &report["runs"]["count"]),
         (json!([1, 2]), &json!(2))
     );
+}
+
+#[test]
+fn groups_count_their_runs() {
+    let runs = [1, 0, 1].map(|reward| with(chat(), "reward", reward));
+    let folder = Folder::with(&[("t", &lines(runs))]);
+    folder.run("snapshot t --by tool,outcome -o t.snap").ok();
+    for input in ["t", "t.snap"] {
+        let groups = |by| {
+            folder.run(&format!("report {input} --by {by} --format json")).json()["groups"].take()
+        };
+        assert_eq!(column(&groups("outcome"), "runs"), json!([2, 1]));
+        assert!(
+            groups("tool")
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|group| group.get("runs").is_none() && group["calls"] != 0)
+        );
+    }
 }

@@ -10,6 +10,7 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
     let mut columns = key_columns(&groups.first()?.key);
     let title = format!("Groups by {}", key_names(&groups[0].key));
     columns.extend([
+        column("runs", Kind::Number, 0),
         column("calls", Kind::Number, 0),
         column("failed", Kind::Number, 0),
         column(
@@ -24,26 +25,24 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
         column("output", Kind::Number, 3),
         column("cost", Kind::Number, 0),
     ]);
+    let has_several_runs = groups.iter().any(|group| group.runs > Some(1));
     let rows = groups.iter().take(top.tools).map(
-        |GroupReport { key, metrics, model, overflow, .. }| {
+        |GroupReport { key, metrics, model, runs, overflow, .. }| {
             let (stats, timed_calls) = (&metrics.stats, metrics.timed_calls);
             let time = |ms| {
                 if stats.calls == 0 { Cell::default() } else { Cell::duration(ms, timed_calls) }
             };
             let count = |count| Cell::known(count, short_count);
-            // Calls without any turn come from a log that records none.
-            let of_turns = |of: fn(GroupTurns) -> Option<u64>| match model {
-                Some(model)
-                    if model.turns == Some(0)
-                        && model.model_input_tokens == Some(0)
-                        && stats.calls > 0 =>
-                {
-                    Cell::unknown()
-                }
+            // Calls without any turn come from a log that records none, or only their total.
+            let of_turns = |of: fn(GroupTurns) -> Option<u64>| match model
+                .map(|model| (model.turns, of(model)))
+            {
+                Some((Some(0), Some(0))) if stats.calls > 0 => Cell::unknown(),
                 _ => count(model.and_then(of)),
             };
             let mut cells = key_cells(key, *overflow);
             cells.extend([
+                count(runs.filter(|_| has_several_runs)),
                 Cell::number(stats.calls, short_count),
                 Cell::failed(stats.errors, stats.calls),
                 time(report.ranked_by.time_ms(metrics)),
@@ -65,9 +64,11 @@ pub fn key_names(key: &GroupKey) -> String {
     key.iter().map(|(name, _)| name).collect::<Vec<_>>().join(", ")
 }
 
+/// The end of a path, or of a session named after one, is what tells it from others.
 pub fn key_columns(key: &GroupKey) -> Vec<Column> {
-    let kind =
-        |name: &str| if matches!(name, "project" | "file") { Kind::Path } else { Kind::Name };
+    let kind = |name: &str| {
+        if matches!(name, "project" | "file" | "session") { Kind::Path } else { Kind::Name }
+    };
     key.iter()
         .map(|(name, _)| Column {
             header: name.to_string().into(),

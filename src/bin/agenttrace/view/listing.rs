@@ -15,7 +15,7 @@ pub fn listing(listing: &Listing, order: Order, zone: &Zone) -> Page {
         column("size", Kind::Number, 2),
         column("carried", Kind::Number, 1),
         column("tool", Kind::Name, 0),
-        column("session", Kind::Name, 3),
+        column("session", Kind::Path, 3),
         column("at", Kind::Path, 4),
         column("argument", Kind::Below, 0),
         column("error", Kind::Below, 0),

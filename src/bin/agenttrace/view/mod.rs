@@ -135,7 +135,7 @@ impl Top {
     pub fn new(asked: Option<usize>, form: Form) -> Self {
         let (tools, subtools, causes, calls) = match (asked, form) {
             (Some(top), _) => (top, top, top, top),
-            (None, Form::Text) => (12, 5, 10, 5),
+            (None, Form::Text) => (16, 5, 10, 5),
             (None, Form::Markdown | Form::Json) => (10, 5, 10, 10),
             (None, Form::Html) => (PAGE_ROWS, PAGE_ROWS, PAGE_ROWS, 25),
         };
