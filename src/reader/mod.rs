@@ -169,7 +169,10 @@ impl Reader {
         if let Some(detail) = &mut fold.detail {
             detail.recipe.ignores_streaks = self.filter.picks_outcomes();
         }
-        let outcome = Schedule::run(self, inputs, &mut Folding { fold, filter: &self.filter })?;
+        let mut outcome = Schedule::run(self, inputs, &mut Folding { fold, filter: &self.filter })?;
+        if let Some(mapping) = &self.mapping {
+            outcome.reading.caveats.extend(fold.notes_on_unused(mapping));
+        }
         fold.coverage.merge(&outcome.outside_snapshots);
         fold.log_parts = fold.log_parts.saturating_add(outcome.outside_snapshots.has_logs().into());
         fold.why_empty = outcome.why_empty;

@@ -77,3 +77,13 @@ fn what_is_no_status_is_named_and_unknown_records_get_a_suggestion() {
     folder.run("summarize t --map tool=toolName").fails(1, "is missing");
     folder.run("summarize t --map colour=x").fails(2, "the field is one of");
 }
+
+#[test]
+fn a_path_that_finds_nothing_gets_a_note() {
+    let record = r#"{"name":"a","took":1,"status":"ok"}"#;
+    for (path, note) in [("took", ""), ("tok", "note: --map found no duration_ms at \"tok\"\n")] {
+        let ran = Folder::new()
+            .pipe(record, &format!("summarize --map tool=name --map duration_ms={path}"));
+        assert_eq!((ran.status, &*ran.stderr), (0, note));
+    }
+}
