@@ -42,7 +42,7 @@ pub fn duration(ms: u64) -> String {
         }
         HOUR..DAY => format!("{}h{:02}m", ms / HOUR, ms % HOUR / MINUTE),
         _ if ms < 100 * DAY => format!("{}d{:02}h", ms / DAY, ms % DAY / HOUR),
-        _ => format!("{}d", short_count(ms / DAY)),
+        _ => format!("{}d", count(ms / DAY)),
     }
 }
 

@@ -172,3 +172,12 @@ fn a_listed_failure_shows_its_cause_however_late_that_comes() {
     let text = Folder::new().pipe(lines([call("a", 0, 1, Some(&message))]), "calls").ok();
     assert!(text.contains("failed: error: the cause"), "{text}");
 }
+
+#[test]
+fn a_filter_that_keeps_nothing_shows_no_figure() {
+    let folder = Folder::with(&[("t", &lines([call("search", 0, 1, None)]))]);
+    let [report, comparison] = ["report t", "compare t t"]
+        .map(|command| folder.run(&format!("{command} --tool sea")).ok());
+    assert!(report.contains("kept none") && !report.contains("0ms"), "{report}");
+    assert!(!comparison.contains("0%"), "{comparison}");
+}

@@ -177,7 +177,7 @@ fn change_row(tool: &ToolChange) -> Row {
 fn change_cells(tool: &ToolChange) -> [Cell; 5] {
     let Change { base, new } = tool.error_rate;
     let error_rate = match format!("{}→{}", units::rate(base), units::rate(new)) {
-        _ if tool.calls.new == 0 && tool.calls.base > 0 => Cell::default(),
+        _ if tool.calls.new == 0 => Cell::default(),
         _ if tool.calls.base == 0 => Cell::text(units::rate(new)),
         _ if base == new => Cell::text(units::rate(new)).toned(Tone::Faint),
         text if tool.error_rate_is_noise => Cell::text(format!("~{text}")).toned(Tone::Faint),

@@ -103,7 +103,12 @@ fn time(Report { totals, all_calls, timeline, models, .. }: &Report) -> String {
             ),
         };
     if !timeline.is_empty() {
-        text += &format!(", over {}", duration(totals.wall_clock_ms));
+        let overlap = if totals.total_duration_ms > totals.wall_clock_ms {
+            ", some side by side"
+        } else {
+            ""
+        };
+        text += &format!("; the calls span {}{overlap}", duration(totals.wall_clock_ms));
     }
     if untimed_calls > 0 && all_calls.timed_calls > 0 {
         text += &format!("; no duration is recorded for {}", counted(untimed_calls, "call"));
@@ -166,6 +171,9 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
     let failed = format!("{bound}{} failed", units::count(totals.total_errors));
     let calls = match report.filters.is_empty() {
         true => format!("{calls}; {failed} ({}){why}", units::rate(totals.overall_error_rate)),
+        false if totals.total_events == 0 => {
+            "the filter kept none; a name must match whole, so try one such as '*part*'".to_owned()
+        }
         false if totals.total_errors == totals.total_events => {
             format!("the filter kept {calls}; {failed}")
         }
@@ -174,13 +182,12 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
             units::rate(totals.overall_error_rate)
         ),
     };
-    let lines = [
-        ("Read", describe_coverage(coverage)),
-        ("Calls", calls),
-        ("Time", time(report)),
-        ("Tokens", tokens(report)),
-    ];
+    let lines = [("Read", describe_coverage(coverage)), ("Calls", calls)];
+    let has_figures =
+        totals.total_events > 0 || report.models.as_ref().is_some_and(|it| !it.is_empty());
     let occasional = [
+        ("Time", has_figures.then(|| time(report))),
+        ("Tokens", has_figures.then(|| tokens(report))),
         ("Runs", report.runs.filter(|runs| runs.count > 1).map(runs)),
         ("Cost", models::cost(report)),
     ];
