@@ -20,7 +20,7 @@ impl Invocation {
     /// replaces those of its kind.
     pub fn calls(&self, flags: &[Flag]) -> String {
         if self.has_snapshots {
-            return self.command("report", self.filters.iter(), &["--all"]);
+            return self.whole_report();
         }
         let kind = |(flag, value): &Flag| {
             (*flag, value.split('=').next().filter(|_| *flag == "--where").map(str::to_owned))
@@ -29,9 +29,8 @@ impl Invocation {
         self.command("calls", kept.chain(flags), &[])
     }
 
-    pub fn report_by(&self, key: &str) -> String {
-        let more: &[&str] = if self.has_snapshots { &["--all"] } else { &["--by", key] };
-        self.command("report", self.filters.iter(), more)
+    pub fn whole_report(&self) -> String {
+        self.command("report", self.filters.iter(), &["--all"])
     }
 
     fn command<'a>(

@@ -140,7 +140,7 @@ impl Finder<'_> {
             Finding {
                 kind: FindingKind::StartingContext,
                 text,
-                command: self.invocation.report_by("session"),
+                command: self.invocation.whole_report(),
             },
         ))
     }
@@ -161,7 +161,7 @@ impl Finder<'_> {
                 Finding {
                     kind: FindingKind::UnusedServer,
                     text,
-                    command: self.invocation.report_by("server"),
+                    command: self.invocation.whole_report(),
                 },
             )
         })

@@ -80,11 +80,10 @@ pub fn of(report: &Report, invocation: &Invocation) -> Vec<Finding> {
     let (causes, by_share) =
         (finder.causes(), |left: &Ranked, right: &Ranked| right.0.total_cmp(&left.0));
     let [costliest, commonest] = causes.map(|cause| finder.failure(cause?));
-    let families = [
-        vec![costliest, commonest, finder.failing_tool(causes)],
-        vec![finder.time()],
-        vec![finder.tokens()],
-    ];
+    let mut failures = vec![costliest, commonest, finder.failing_tool(causes)];
+    // Where failures are spread over many causes, their tool says more than the commonest.
+    failures.sort_by_key(|found| found.as_ref().is_none_or(|(part, _)| *part < NOTABLE_SHARE));
+    let families = [failures, vec![finder.time()], vec![finder.tokens()]];
     let others = [
         finder.starting_context(),
         finder.waiting(),
