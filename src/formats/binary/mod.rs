@@ -31,6 +31,7 @@ pub enum Binary {
     Sqlite,
     /// OTLP. The Collector puts a length before each message.
     Protobuf {
+        #[cfg_attr(not(feature = "protobuf"), allow(dead_code))]
         has_lengths: bool,
     },
 }
