@@ -1,7 +1,6 @@
 """Runs, tables and protobuf, written once and then reused."""
 
 import base64
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path

@@ -21,5 +21,5 @@ group by all
 
 path = sys.argv[1]
 runs = duckdb.read_parquet(path) if path.endswith(".parquet") else duckdb.read_json(path)
-for row in duckdb.sql(QUERY).fetchall():
+for row in duckdb.execute(QUERY).fetchall():
     print(*row)

@@ -172,7 +172,8 @@ def agents(folder: Path) -> Table:
         yield per_byte(samples.name, agent_workloads.one_file(folder, samples), "Claude Code", transcript)
     for name in agent_workloads.PLACES:
         at_home = f"env -i HOME={quoted(agent_workloads.home(folder, corpus('agents') / name).resolve())}"
-        ours, ccusage = f"{at_home} {US} report -q --local", f"{at_home} {shlex.quote(os.environ['CCUSAGE'])} {name} daily"
+        ours = f"{at_home} {US} report -q --local"
+        ccusage = f"{at_home} {shlex.quote(os.environ['CCUSAGE'])} {name} daily"
         check(json.loads(output_of(f"{ccusage} --offline --json"))["totals"]["outputTokens"] > 0, f"ccusage on {name}")
         yield against(f"{name}, `report --local`", ours, "ccusage", f"{ccusage} --offline 2>/dev/null", rounds=3)
 
