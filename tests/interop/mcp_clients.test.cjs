@@ -18,7 +18,7 @@ for (const [name, [clientModule, stdioModule]] of Object.entries(clients)) {
     const client = new Client({ name: "interop", version: "0" });
     await client.connect(new StdioClientTransport({ command, args: ["mcp", "--allow", examples] }));
     t.after(() => client.close());
-    assert.equal((await client.listTools()).tools.length, 4);
+    assert.equal((await client.listTools()).tools.length, 5);
     const call = (name, args) => client.callTool({ name, arguments: args });
 
     // Past the 16 MiB at which rmcp's own transport gives up, and with a string cut inside an emoji.
@@ -39,5 +39,7 @@ for (const [name, [clientModule, stdioModule]] of Object.entries(clients)) {
     assert.equal((await file("summarize_trace_file", { path: "trace.json" })).totals.total_events, 3);
     assert.equal((await file("report_trace_file", { path: "session.jsonl" })).tools[0].tool, "Bash");
     assert.equal((await file("compare_trace_files", { base: "trace.json", new: "session.jsonl" })).gone_tools.length, 2);
+    assert.equal((await file("list_trace_calls", { path: "session.jsonl", top: 3 })).calls.length, 3);
+    assert.equal((await file("report_trace_file", { path: "runs.jsonl", by: "outcome" })).groups.length, 2);
   });
 }

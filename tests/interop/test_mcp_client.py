@@ -17,7 +17,7 @@ class PythonClient(unittest.IsolatedAsyncioTestCase):
         for mode, version in [("legacy", "2025-11-25"), ("auto", "2026-07-28")]:
             async with Client(server, mode=mode) as client:
                 self.assertEqual(client.protocol_version, version)
-                self.assertEqual(len((await client.list_tools()).tools), 4)
+                self.assertEqual(len((await client.list_tools()).tools), 5)
                 inline = await client.call_tool("summarize_trace", trace)
                 self.assertEqual(inline.structured_content["totals"]["wall_clock_ms"], 690)
                 from_file = await client.call_tool("summarize_trace_file", {"path": "trace.json"})
@@ -26,4 +26,6 @@ class PythonClient(unittest.IsolatedAsyncioTestCase):
                 self.assertEqual(report.structured_content["causes"][0]["cause"], "connection timed out")
                 compared = await client.call_tool("compare_trace_files", {"base": "trace.json", "new": "trace.json"})
                 self.assertEqual(compared.structured_content["new_causes"], [])
+                listed = await client.call_tool("list_trace_calls", {"path": "trace.json"})
+                self.assertEqual(len(listed.structured_content["calls"]), 3)
                 self.assertTrue((await client.call_tool("summarize_trace", {"events": []})).is_error)
