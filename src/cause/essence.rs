@@ -45,6 +45,7 @@ const COMPLAINTS: &[&str] = &[
     "unable to",
     "denied",
     "timed out",
+    "exceeding timeout",
     "not found",
     "no such",
     "not permitted",

@@ -50,6 +50,10 @@ fn a_long_output_is_known_by_its_most_telling_line() {
         (format!("\nstarting\n{padding}"), "starting"),
         (format!("{padding}Script error:\nnot allowed"), "not allowed"),
         (format!("Command failed with exit code 2\n{padding}Error: a"), "Exit code 2: Error: a"),
+        (
+            format!("(no output)\n{padding}ended after exceeding timeout 300 ms"),
+            "ended after exceeding timeout <time>",
+        ),
         ("Exit code 137".to_owned(), "Exit code 137"),
         ("Not in file.\nString: except KeyError:".to_owned(), "Not in file."),
     ] {
