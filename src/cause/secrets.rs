@@ -180,8 +180,9 @@ fn key(before: &str, prefix: &str, after: &str) -> Option<Range<usize>> {
 
 /// From just after `://`. A long name without a password is a token.
 fn url_password(after: &str) -> Option<Range<usize>> {
-    let url = after.split(|c: char| c.is_whitespace() || c == '"').next()?;
-    let url = url.split("://").next()?;
+    // Cutting at the next URL comes first, so that no text is searched twice.
+    let url = after.split("://").next()?;
+    let url = url.split(|c: char| c.is_whitespace() || c == '"').next()?;
     let credentials = &url[..url.rfind('@')?];
     match credentials.split_once(':') {
         Some((user, rest)) => {
@@ -205,6 +206,7 @@ mod tests {
             ("401 for Authorization: Bearer abc.def", "401 for Authorization: Bearer *"),
             ("Authorization: Basic dXNlcg== sent", "Authorization: Basic * sent"),
             ("postgres://app:p@ss/w@db:5432/x refused", "postgres://app:*@db:5432/x refused"),
+            ("http://proxy/?to=ftp://app:pw1@db", "http://proxy/?to=ftp://app:*@db"),
             ("DB_PASSWORD=open&sesame failed", "DB_PASSWORD=* failed"),
             (r#"{"password": "two words", "a": 1}"#, r#"{"password": "*", "a": 1}"#),
             ("mysql --password sesame -h db", "mysql --password * -h db"),
