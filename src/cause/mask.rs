@@ -211,6 +211,11 @@ impl<'a> Masker<'a> {
             self.push_mask(NUMBER);
             return len;
         }
+        // A duration may be a small part of a long word, so it comes before the word is measured.
+        if let Some(len) = duration_len(&text[..text.floor_char_boundary(LOOK_AHEAD_BYTES)]) {
+            self.push_mask(TIME);
+            return len;
+        }
         let len = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
         let (word, after) = text.split_at(len);
         let stem = word.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -220,10 +225,6 @@ impl<'a> Masker<'a> {
             let character = text.chars().next().unwrap_or(' ');
             self.patterns.push(character);
             return character.len_utf8();
-        } else if let Some(len) = duration_len(&text[..text.floor_char_boundary(LOOK_AHEAD_BYTES)])
-        {
-            self.push_mask(TIME);
-            return len;
         } else if stem.is_empty() && self.is_code(word, after) {
             self.patterns.push_str(word);
         } else if word.starts_with(|c: char| c.is_ascii_digit())
