@@ -153,3 +153,15 @@ fn a_binary_file_reads_alike_on_a_pipe_and_never_panics_when_damaged() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs AGENTTRACE_CORPUS"]
+fn an_assertion_of_the_parquet_library_is_shown_as_an_error_alone() {
+    // A dictionary page states 14 values here, in zigzag form. It is made to state 30.
+    const COUNT_AT: usize = 38_076;
+    let mut bytes = fs::read(corpus("bulk/chat/tau-bench-airline.parquet")).unwrap();
+    assert_eq!(std::mem::replace(&mut bytes[COUNT_AT], 60), 28);
+    let ran = run(agenttrace().args(["summarize", "--input", "-"]), &bytes);
+    let error = "error: the Parquet file is cut short or corrupt: its parts disagree (stdin)\n";
+    assert_eq!((ran.status, &*ran.stderr), (1, error));
+}

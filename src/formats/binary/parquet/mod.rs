@@ -4,10 +4,11 @@
 mod column;
 mod shape;
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::Read;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Once};
 
 use column::Column;
 use parquet::column::reader::ColumnReader;
@@ -28,11 +29,23 @@ fn corrupt(cause: impl std::fmt::Display) -> Error {
     damaged("the Parquet file", cause)
 }
 
-/// The library asserts some of what a file states.
+/// The library asserts some of what a file states. Such a panic becomes an error, and is not printed.
+/// Every other panic still reaches the hook that the process had.
 fn guarded<T>(work: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .map_err(|_| corrupt("its parts disagree"))?
-        .map_err(corrupt)
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if cfg!(panic = "abort") || !IS_GUARDED.get() {
+                usual(info);
+            }
+        }));
+    });
+    IS_GUARDED.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_GUARDED.set(false);
+    outcome.map_err(|_| corrupt("its parts disagree"))?.map_err(corrupt)
 }
 
 impl Table {
