@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::support::client::Client;
-use crate::support::routes::strict;
-use crate::support::{agenttrace, call, column, document, event, in_project, lines};
+use crate::support::routes::{assert_reads_alike, strict};
+use crate::support::{Folder, agenttrace, call, column, document, event, in_project, lines};
 
 const NO_EVENTS: &str = "events must be a non-empty array";
 
@@ -172,6 +172,33 @@ fn a_wrong_hint_is_ignored() {
         format!(r#""subtool":"{}","context_bytes":1{}"#, "x".repeat(70_000), "0".repeat(70_000));
     for hints in [r#""subtool":7,"context_bytes":-1,"spent_on":{}"#, &long] {
         assert_eq!(as_third(event(hints)), as_third(event("")));
+    }
+}
+
+#[test]
+fn a_subtool_is_read_after_events_that_have_none() {
+    let subtools = ["null", r#""git""#, "7", r#""ls""#];
+    let trace =
+        lines(subtools.map(|it| event(&format!(r#""subtool":{it}"#))).iter().cycle().take(8));
+    let events = Folder::new().pipe(trace, "events -").ok();
+    let events: Value = events.lines().map(|line| line.parse::<Value>().unwrap()).collect();
+    assert_eq!(
+        column(&events, "subtool"),
+        json!([null, "git", null, "ls", null, "git", null, "ls"])
+    );
+}
+
+/// The scanner learns from the first events how the next are written.
+#[test]
+fn the_type_of_one_value_does_not_change_how_the_next_is_read() {
+    let keys = "error input_tokens subtool context_bytes carried_tokens spent_on work_ms stopped_by unknown session";
+    let values = ["null", r#""waiting""#, r#" "user""#, "7", r#"["duration_ms"]"#];
+    for key in keys.split(' ') {
+        for first in values {
+            let values = [first, first].into_iter().chain(values);
+            let trace = lines(values.map(|value| event(&format!(r#""{key}":{value}"#))));
+            assert_reads_alike(&[trace.as_bytes()]);
+        }
     }
 }
 

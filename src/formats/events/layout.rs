@@ -40,7 +40,7 @@ pub enum Next {
     /// A value that is a part of the scope, or may have some within it.
     Part,
     Ignored,
-    /// Another gap: this one ended with the status `"ok"`.
+    /// Another gap: this one ended with the status `"ok"`, or a subtool of `null`.
     Gap,
     /// Another gap: this one ended with the status `"error"`.
     GapAfterError,
@@ -249,13 +249,10 @@ fn parse_gap<S: Simd>(
             }
         }
         _ if wanted.mapping.as_ref().is_some_and(|mapping| !mapping.is_plain(field)) => Next::Field,
-        Field::Subtool
-            if wanted.mapping.is_some() && matches!(cursor.peek(), b'-' | b'0'..=b'9') =>
-        {
-            return None;
-        }
         Field::Tool => cursor.eat(b"\"").then_some(Next::ToolName)?,
         Field::Subtool if cursor.eat(b"\"") => Next::SubtoolName,
+        // A gap that ended before this value would also match before a name, and lose it.
+        Field::Subtool => cursor.eat(b"null").then_some(Next::Gap)?,
         Field::Status if cursor.eat(br#""ok""#) => Next::Gap,
         Field::Status if cursor.eat(br#""error""#) => Next::GapAfterError,
         _ if field.is_integer() => Next::Integer,

@@ -43,6 +43,8 @@ impl Parts {
             }
             return Some(());
         }
+        // The gap may have been learned from an event with less space before the value.
+        cursor.next_token();
         let start = cursor.at;
         cursor.skip_value(simd)?;
         self.search(de::Raw(&cursor.bytes[start..cursor.at]), &key[..key_len], wanted);
