@@ -1,20 +1,16 @@
 //! The commands and their flags. The doc comments here are the `--help` text.
 
-use std::io::IsTerminal;
+mod meaning;
+
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use agenttrace::{
-    CauseId, Filter, Fold, Format, Grouping, Input, Mapping, Order, Prices, Reader, Selection,
-    Status, Zone,
-};
+use agenttrace::{CauseId, Format, Order, Selection, Status, Zone};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
-use clap::error::ErrorKind;
-use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+pub use meaning::{parse, usage_error};
 
-use crate::Stop;
 use crate::gate::Gate;
-use crate::source::{Source, is_stdin};
 
 /// Analyze traces of AI agents' tool calls, at any size
 ///
@@ -314,150 +310,4 @@ pub struct Filters {
     /// The zone of dates, days and the times shown: a name such as Europe/Paris, or local
     #[arg(long, value_name = "ZONE", default_value_t)]
     pub timezone: Zone,
-}
-
-pub fn parse() -> Result<Option<Command>, Stop> {
-    let matches = Cli::command().try_get_matches().map_err(Stop::Usage)?;
-    let mut command = Cli::from_arg_matches(&matches).map_err(Stop::Usage)?.command;
-    let Some((name, matches)) = matches.subcommand() else { return Ok(None) };
-    match &mut command {
-        Some(
-            Command::Summarize(Summarize { trace, .. })
-            | Command::Report(Report { trace, .. })
-            | Command::Calls(Calls { trace, .. })
-            | Command::Events(Events { trace, .. })
-            | Command::Snapshot(Snapshot { trace, .. }),
-        ) => {
-            trace.paths = paths_in_order(name, matches, &["paths", "input"])?;
-            if trace.paths.is_empty() && !trace.local.local {
-                let is_idle = std::io::stdin().is_terminal();
-                match trace.local.last_session || is_idle && matches!(name, "report" | "calls") {
-                    true => trace.local.local = true,
-                    false if is_idle => {
-                        return Err(usage_error(
-                            name,
-                            "give a path, or pipe a trace in, or use --local",
-                        ));
-                    }
-                    false => trace.paths.push("-".into()),
-                }
-            }
-        }
-        Some(Command::Compare(compare)) => {
-            compare.input = paths_in_order(name, matches, &["base", "new", "input"])?;
-            compare.local.local |= compare.local.last_session && compare.input.len() == 1;
-            if compare.input.len() + usize::from(compare.local.local) != 2 {
-                return Err(usage_error(name, "give two paths, BASE and NEW, or BASE and --local"));
-            }
-        }
-        _ => {}
-    }
-    Ok(command)
-}
-
-/// Bare paths and `--input` may be mixed, and their order is the trace's.
-fn paths_in_order(command: &str, matches: &ArgMatches, ids: &[&str]) -> Result<Vec<PathBuf>, Stop> {
-    let indexed = |id: &&str| Some(matches.indices_of(id)?.zip(matches.get_many::<PathBuf>(id)?));
-    let mut paths: Vec<_> = ids.iter().filter_map(indexed).flatten().collect();
-    paths.sort();
-    if paths.iter().filter(|(_, path)| is_stdin(path)).count() > 1 {
-        return Err(usage_error(command, "standard input can be read only once"));
-    }
-    Ok(paths.into_iter().map(|(_, path)| path.clone()).collect())
-}
-
-/// An error with the usage of `command`, or of the whole program if that is empty.
-pub fn usage_error(command: &str, message: impl std::fmt::Display) -> Stop {
-    let mut cli = Cli::command();
-    cli.build();
-    let mut command = cli.find_subcommand(command).cloned().unwrap_or(cli);
-    Stop::Usage(command.error(ErrorKind::ValueValidation, message))
-}
-
-impl Trace {
-    pub fn source(&self) -> Source {
-        Source::new(&self.paths, self.local, self.reading.quiet)
-    }
-}
-
-impl Compare {
-    pub fn sources(&self) -> [Source; 2] {
-        let (base, new) = self.input.split_at(1);
-        [(base, Local::default()), (new, self.local)]
-            .map(|(paths, local)| Source::new(paths, local, self.reading.quiet))
-    }
-}
-
-impl Answer {
-    pub fn check_gates(&self, command: &str) -> Result<(), Stop> {
-        let misuse = self
-            .fail_if
-            .iter()
-            .find_map(|gate| gate.misuse(command == "compare", self.prices.is_some()));
-        misuse.map_or(Ok(()), |message| Err(usage_error(command, message)))
-    }
-
-    pub fn prices(&self) -> Result<Option<Prices>, Stop> {
-        Ok(self.prices.as_ref().map(|path| Prices::read(Input::path(path))).transpose()?)
-    }
-}
-
-impl Target {
-    pub fn form(&self, chosen: Option<Form>) -> Form {
-        let extension = self
-            .output
-            .as_deref()
-            .and_then(Path::extension)
-            .and_then(|extension| extension.to_str());
-        chosen.unwrap_or(match extension {
-            Some("md") => Form::Markdown,
-            Some("json") => Form::Json,
-            Some("html" | "htm") => Form::Html,
-            _ => Form::Text,
-        })
-    }
-}
-
-impl By {
-    /// An empty detailed fold.
-    pub fn fold(&self, command: &str, zone: &Zone) -> Result<Fold, Stop> {
-        if self.keys.is_empty() {
-            return Ok(Fold::detailed());
-        }
-        let by = Grouping::new(&self.keys, zone.clone());
-        by.map(Fold::grouped).map_err(|error| usage_error(command, error))
-    }
-}
-
-impl Reading {
-    pub fn reader(&self, command: &str) -> Result<Reader, Stop> {
-        let mut reader = Reader::new().lenient(self.lenient);
-        if let Some(threads) = self.threads {
-            reader = reader.threads(threads);
-        }
-        if let Some(format) = self.from {
-            reader = reader.format(format);
-        }
-        if !self.map.is_empty() {
-            let mapping =
-                self.map.iter().map(String::as_str).try_fold(Mapping::default(), Mapping::field);
-            reader = reader.mapping(mapping.map_err(|error| usage_error(command, error))?);
-        }
-        Ok(reader)
-    }
-}
-
-impl Filters {
-    pub fn filter(&self, command: &str) -> Result<Filter, Stop> {
-        let build = || {
-            let mut filter = Filter::in_zone(self.timezone.clone());
-            filter = self.cause.iter().copied().fold(filter, Filter::cause);
-            filter = self.status.into_iter().fold(filter, Filter::status);
-            filter = self.tool.iter().map(String::as_str).try_fold(filter, Filter::tool)?;
-            filter = self.r#where.iter().map(String::as_str).try_fold(filter, Filter::condition)?;
-            filter = self.since.as_deref().into_iter().try_fold(filter, Filter::since)?;
-            self.until.as_deref().into_iter().try_fold(filter, Filter::until)
-        };
-        build().map_err(|error| usage_error(command, error))
-    }
 }
