@@ -6,10 +6,19 @@ use serde_json::Value;
 use crate::support::{agenttrace, assert_includes, in_project, run};
 
 #[test]
-fn every_status_key_value_flag_and_schema_is_kept() {
+fn the_first_release_is_kept() {
+    assert_keeps_every_status_key_value_flag_and_schema("68e9ec5");
+}
+
+#[test]
+fn the_second_release_is_kept() {
+    assert_keeps_every_status_key_value_flag_and_schema("491be07");
+}
+
+fn assert_keeps_every_status_key_value_flag_and_schema(release: &str) {
     let folder = in_project("tests/fixtures/released");
-    let requests = std::fs::read(folder.join("requests.jsonl")).unwrap();
-    let cases = std::fs::read_to_string(folder.join("68e9ec5.jsonl")).unwrap();
+    let requests = std::fs::read(folder.join(format!("{release}.requests.jsonl"))).unwrap();
+    let cases = std::fs::read_to_string(folder.join(format!("{release}.jsonl"))).unwrap();
     assert!(cases.lines().count() > 30);
     for case in cases.lines().map(|line| line.parse::<Value>().unwrap()) {
         let arguments = case["arguments"].as_str().unwrap();

@@ -112,19 +112,19 @@ proptest! {
 
 /// A lasting promise: never regenerate these files. A later report may have more keys.
 #[test]
-fn version_1_opens_whole() {
-    for (command, expected) in
-        [("summarize", "summary"), ("report --format json --top 100", "report")]
-    {
-        let expected =
-            std::fs::read(in_project(&format!("tests/fixtures/version-1.{expected}.json")))
-                .unwrap();
-        for stored in [version_1(), version_1().replace('\n', "\r\n")] {
-            assert_includes(
-                &Folder::new().pipe(stored, command).json(),
-                &serde_json::from_slice(&expected).unwrap(),
-                command,
-            );
+fn every_released_version_opens_whole() {
+    let fixture = |name| std::fs::read_to_string(in_project(&format!("tests/fixtures/{name}")));
+    for (version, command, expected) in [
+        (1, "summarize", "summary"),
+        (1, "report --format json --top 100", "report"),
+        (2, "summarize", "summary"),
+        (2, "report --format json --top 100 --by session,model", "report"),
+    ] {
+        let snapshot = fixture(format!("version-{version}.snap")).unwrap();
+        let expected = fixture(format!("version-{version}.{expected}.json")).unwrap();
+        for stored in [snapshot.replace('\n', "\r\n"), snapshot] {
+            let actual = Folder::new().pipe(stored, command).json();
+            assert_includes(&actual, &expected.parse().unwrap(), command);
         }
     }
 }
