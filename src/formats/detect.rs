@@ -1,9 +1,10 @@
 //! Tells an input's format from a bounded prefix, never from its name.
 
-use super::binary::Binary;
-use super::logs::otlp::flat;
-use super::logs::{Confidence, LogKind};
+use super::containers::Binary;
+use super::extract::Confidence;
+use super::logs::LogKind;
 use super::registry::{LOG_KINDS, claim};
+use super::spans::flat;
 use super::{Format, Origin, Settings, events};
 use crate::input::Stream;
 use crate::json::de::Raw;

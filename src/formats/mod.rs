@@ -1,12 +1,19 @@
 //! The formats that we read. Each sees bytes and yields events.
 
-pub mod binary;
+mod agents;
 mod chunks;
+pub mod containers;
 mod coverage;
 pub mod detect;
+pub mod evals;
 pub mod events;
+mod extract;
+mod format_guard;
+mod framing;
+pub mod ledger;
 pub mod logs;
 mod registry;
+mod spans;
 pub mod suggestion;
 
 use std::sync::Arc;

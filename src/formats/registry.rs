@@ -5,7 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::logs::{self, Confidence, LogKind};
+use super::extract::Confidence;
+use super::logs::LogKind;
+use super::{agents, evals, spans};
 use crate::error::Error;
 use crate::json::TopLevel;
 use crate::model::rules::NO_EVENTS;
@@ -41,24 +43,24 @@ macro_rules! formats {
 
 // New formats go last: the order is part of the API.
 formats! {
-    ClaudeCode: "claude-code", "Claude Code transcripts", logs::claude_code::Transcript;
-    Codex: "codex", "Codex rollouts", logs::codex::Rollout;
-    Otlp: "otlp", "OpenTelemetry (OTLP/JSON) traces", logs::otlp::Export;
-    Atif: "atif", "ATIF trajectories", logs::atif::Trajectory;
-    Inspect: "inspect", "Inspect logs", logs::inspect::EvalLog;
-    SweAgent: "swe-agent", "SWE-agent trajectories", logs::swe_agent::Trajectory;
-    MiniSweAgent: "mini-swe-agent", "mini-swe-agent trajectories", logs::chat::Mini;
-    Spans: "spans", "flat spans", logs::otlp::flat::Spans;
-    Jaeger: "jaeger", "Jaeger traces", logs::otlp::jaeger::Traces;
-    Langfuse: "langfuse", "Langfuse observations", logs::langfuse::Observations;
-    Chat: "chat", "chat transcripts", logs::chat::Chat;
-    Pi: "pi", "pi and OpenClaw sessions", logs::pi::Session;
-    Copilot: "copilot", "Copilot CLI sessions", logs::copilot::Session;
-    Gemini: "gemini", "Gemini CLI chats", logs::gemini::Chat;
-    Qwen: "qwen", "Qwen Code chats", logs::qwen::Chat;
-    Opencode: "opencode", "opencode sessions", logs::opencode::Sessions;
-    ClaudeStream: "claude-stream", "Claude Code's headless streams", logs::claude_code::stream::Stream;
-    CodexExec: "codex-exec", "Codex's headless streams", logs::codex::exec::Stream;
+    ClaudeCode: "claude-code", "Claude Code transcripts", agents::claude_code::Transcript;
+    Codex: "codex", "Codex rollouts", agents::codex::Rollout;
+    Otlp: "otlp", "OpenTelemetry (OTLP/JSON) traces", spans::otlp::Export;
+    Atif: "atif", "ATIF trajectories", evals::atif::Trajectory;
+    Inspect: "inspect", "Inspect logs", evals::inspect::EvalLog;
+    SweAgent: "swe-agent", "SWE-agent trajectories", evals::swe_agent::Trajectory;
+    MiniSweAgent: "mini-swe-agent", "mini-swe-agent trajectories", evals::chat::Mini;
+    Spans: "spans", "flat spans", spans::flat::Spans;
+    Jaeger: "jaeger", "Jaeger traces", spans::jaeger::Traces;
+    Langfuse: "langfuse", "Langfuse observations", spans::langfuse::Observations;
+    Chat: "chat", "chat transcripts", evals::chat::Chat;
+    Pi: "pi", "pi and OpenClaw sessions", agents::pi::Session;
+    Copilot: "copilot", "Copilot CLI sessions", agents::copilot::Session;
+    Gemini: "gemini", "Gemini CLI chats", agents::gemini::Chat;
+    Qwen: "qwen", "Qwen Code chats", agents::qwen::Chat;
+    Opencode: "opencode", "opencode sessions", agents::opencode::Sessions;
+    ClaudeStream: "claude-stream", "Claude Code's headless streams", agents::claude_code::stream::Stream;
+    CodexExec: "codex-exec", "Codex's headless streams", agents::codex::exec::Stream;
 }
 
 impl Format {
@@ -101,7 +103,7 @@ pub fn extensions() -> Vec<&'static str> {
     [".json", ".jsonl", ".ndjson"]
         .iter()
         .chain(of_logs)
-        .chain(&super::binary::EXTENSIONS)
+        .chain(&super::containers::EXTENSIONS)
         .copied()
         .collect()
 }

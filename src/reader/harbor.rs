@@ -4,7 +4,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
-use crate::formats::logs::outcome_text;
+use crate::formats::evals::outcome_text;
 use crate::input::Entry;
 use crate::json::de::Raw;
 

@@ -6,7 +6,7 @@ use super::destination::Destination;
 use super::file::Notes;
 use crate::error::Result;
 use crate::filter::Filter;
-use crate::formats::logs::{Part, Settled};
+use crate::formats::ledger::{Part, Settled};
 use crate::model::{Events, Prepare, Prepared};
 use crate::pool::{InOrder, Pool};
 

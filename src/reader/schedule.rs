@@ -17,7 +17,7 @@ use super::file::{Content, Notes};
 use super::log_parts::LogParts;
 use super::{Reader, Reading, harbor, subagents};
 use crate::error::{Error, Result};
-use crate::formats::logs::{Log, Seen, Source};
+use crate::formats::ledger::{Log, Seen, Source};
 use crate::formats::{self, Coverage, Format, SkippedFile};
 use crate::input::{self, Entry, Input, OpenReader, Progress};
 use crate::model::rules::NO_EVENTS;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
-use crate::formats::logs::Log;
+use crate::formats::ledger::Log;
 use crate::input::Entry;
 
 /// A note for a log that was named without its subagents'. `all` are the paths of all inputs.

@@ -1,0 +1,185 @@
+//! Claude Code transcripts: `tool_use` blocks in the assistant's records, `tool_result` blocks in
+//! the user's.
+
+mod background;
+mod records;
+pub mod stream;
+
+use background::Tasks;
+use foldhash::HashMap;
+use records::{Fact, Record, Reply, TurnLine};
+
+use crate::error::Place;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
+use crate::formats::framing::Framing;
+use crate::formats::ledger::Log;
+use crate::formats::ledger::id::Id;
+use crate::formats::ledger::packed::TurnKind;
+use crate::json::TopLevel;
+
+#[derive(Default)]
+pub struct Transcript {
+    /// The turn of the calls that follow.
+    turn: Option<OpenTurn>,
+    tasks: Tasks,
+    /// The task that each call without a result yet is asking about.
+    polls: HashMap<Id, Id>,
+}
+
+struct OpenTurn {
+    message: Id,
+    identity: Id,
+    index: usize,
+    input_tokens: u64,
+    has_result: bool,
+}
+
+impl LogFormat for Transcript {
+    const FRAMING: Framing = Framing::top_level("parentUuid");
+    const TRAITS: Traits = Traits {
+        subagents_folder: Some("subagents"),
+        places: &[
+            &["$CLAUDE_CONFIG_DIR/projects", "~/.claude/projects"],
+            &[
+                "$CLAUDE_CONFIG_DIR/projects",
+                "$XDG_CONFIG_HOME/claude/projects",
+                "~/.config/claude/projects",
+            ],
+        ],
+        ..Traits::AGENT
+    };
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        if record.has("parentUuid") && record.has("sessionId") {
+            return Some(Confidence::Certain);
+        }
+        // Some files hold only bookkeeping, and a long message can push `sessionId` out of sight.
+        let is_likely = record.has("parentUuid") && record.is_cut
+            || record.is_whole
+                && record.has("type")
+                && (record.has("sessionId") || record.has("leafUuid"))
+            || record.word("type") == b"file-history-snapshot";
+        is_likely.then_some(Confidence::Likely)
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        record.is_familiar()
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        record.extract(out);
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        match fact {
+            Fact::Prompt(at_ms) => log.prompt(at_ms),
+            Fact::Compaction(scope) => {
+                log.enter_scope(scope);
+                log.compact();
+            }
+            Fact::Offers { servers, at_ms, scope } => {
+                log.enter_scope(scope);
+                servers.into_iter().for_each(|server| log.offer(server, at_ms));
+            }
+            Fact::Turn(line) => self.enter_turn(line, log),
+            Fact::SideTurn { number, at_ms, usage, scope } => {
+                log.enter_scope(scope);
+                self.turn.iter().for_each(|turn| {
+                    _ = log.add_turn(
+                        turn.identity.and(number.to_le_bytes()),
+                        at_ms,
+                        usage,
+                        TurnKind::Aside,
+                    )
+                });
+            }
+            Fact::Call { call, polls } => {
+                if let (Some(index), Some(turn)) = (log.call(&call, place), &self.turn) {
+                    log.put_in_turn(index, turn.index);
+                    self.polls.extend(polls.map(|task| (call.id, task)));
+                }
+            }
+            Fact::Reply(reply) => self.reply(reply, log),
+            Fact::Notification(task, news) => self.tasks.record(task, *news, log),
+            Fact::Start(scope) => {
+                log.begin_group();
+                log.scope_group(scope);
+            }
+            Fact::Denial(call) => stream::deny(call, log),
+            Fact::Total { session, model, usage, scope } => {
+                let at_ms = self.turn.as_ref().and_then(|turn| log.turns[turn.index].at_ms.get());
+                log.enter_session(session);
+                log.enter_scope(scope);
+                log.add_turn(session.with(model), at_ms, usage, TurnKind::RunningTotal);
+            }
+        }
+    }
+
+    fn finish(self, log: &mut Log) {
+        self.tasks.finish(log);
+    }
+}
+
+impl Transcript {
+    /// Some relays give every response one id. A turn's input is the same on all its lines, and
+    /// grows once it has had a result, which tells the next turn from it.
+    fn enter_turn(
+        &mut self,
+        TurnLine { session, message, is_unique, at_ms, usage, scope }: TurnLine,
+        log: &mut Log,
+    ) {
+        let input_tokens = usage.input_tokens;
+        let continued = self.turn.take().filter(|turn| {
+            let has_grown = turn.has_result
+                && turn.input_tokens.min(input_tokens) > 0
+                && turn.input_tokens != input_tokens;
+            turn.message == message && !has_grown
+        });
+        let identity = match &continued {
+            _ if is_unique => message,
+            Some(turn) => turn.identity,
+            None if message.may_recur() => message.and(at_ms.unwrap_or(input_tokens).to_le_bytes()),
+            None => message.and(input_tokens.to_le_bytes()),
+        };
+        log.enter_session(session);
+        log.enter_scope(scope);
+        log.speak(at_ms);
+        let (index, has_result) =
+            (log.turn(identity, at_ms, usage), continued.is_some_and(|turn| turn.has_result));
+        self.turn = Some(OpenTurn { message, identity, index, input_tokens, has_result });
+    }
+
+    fn reply(
+        &mut self,
+        Reply { call, mut answer, is_from_user, begins, news }: Reply,
+        log: &mut Log,
+    ) {
+        self.turn.iter_mut().for_each(|turn| turn.has_result |= is_from_user);
+        let waiting_call =
+            |log: &Log| log.calls.index_of(call).filter(|&index| !log.is_answered(index));
+        if let Some((task, is_command)) = begins
+            && let Some(index) = waiting_call(log)
+        {
+            self.tasks.begin(task, index, is_command, log);
+        } else if let Some(news) = news
+            && let Some(task) = self.polls.remove(&call)
+            && let Some(index) = waiting_call(log)
+        {
+            let is_known = self.tasks.is_command(task);
+            if is_known || news.is_of_shell {
+                log.calls[index].spent_on = None;
+            }
+            if is_known {
+                log.make_poll(index);
+                self.tasks.record(task, *news, log);
+            } else if news.is_of_shell {
+                // The command is in no record here, so the poll has to stand for it.
+                answer.failure = answer.failure.or(news.failure);
+            }
+        }
+        log.answer(call, answer);
+    }
+}

@@ -1,0 +1,397 @@
+//! A transcript's records, and the facts that each holds.
+
+use memchr::memmem;
+use serde::Deserialize;
+
+use super::background;
+use super::background::News;
+use crate::formats::extract::content::Content;
+use crate::formats::extract::{Extraction, shell};
+use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope, timestamp_ms};
+use crate::formats::ledger::id::Id;
+use crate::json::Text;
+use crate::json::de::{Raw, TextOr};
+use crate::model::{SpentOn, StoppedBy, Usage, server_of};
+
+pub enum Fact {
+    Prompt(Option<u64>),
+    Compaction(SharedScope),
+    Offers {
+        servers: Vec<Box<str>>,
+        at_ms: Option<u64>,
+        scope: SharedScope,
+    },
+    Turn(TurnLine),
+    /// What another model, such as an advisor, used in the course of the turn.
+    SideTurn {
+        number: usize,
+        at_ms: Option<u64>,
+        usage: Usage,
+        scope: SharedScope,
+    },
+    Call {
+        call: NewCall,
+        polls: Option<Id>,
+    },
+    Reply(Reply),
+    Notification(Id, Box<News>),
+    /// Only a stream has the rest.
+    Start(SharedScope),
+    Denial(Id),
+    Total {
+        session: Id,
+        model: Id,
+        usage: Usage,
+        scope: SharedScope,
+    },
+}
+
+/// Each line of a turn repeats its id and its usage.
+pub struct TurnLine {
+    pub session: Id,
+    pub message: Id,
+    /// The request's id is in `message`, and no relay repeats that.
+    pub is_unique: bool,
+    pub at_ms: Option<u64>,
+    pub usage: Usage,
+    pub scope: SharedScope,
+}
+
+pub struct Reply {
+    pub call: Id,
+    pub answer: Answer,
+    /// A tool that the provider runs is answered within the assistant's own message.
+    pub is_from_user: bool,
+    /// A background task, and whether that is a command.
+    pub begins: Option<(Id, bool)>,
+    pub news: Option<Box<News>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Record<'a> {
+    pub r#type: Text<'a>,
+    pub subtype: Text<'a>,
+    timestamp: Text<'a>,
+    pub session_id: Text<'a>,
+    cwd: Text<'a>,
+    agent_id: Text<'a>,
+    is_sidechain: bool,
+    request_id: Text<'a>,
+    message: Message<'a>,
+    tool_denial_kind: Text<'a>,
+    tool_use_result: ToolUseResult<'a>,
+    /// Of a queued message, as is the attachment's prompt.
+    content: Text<'a>,
+    attachment: Attachment<'a>,
+    /// Only our own events have it.
+    #[serde(rename = "started_at_ms")]
+    started_at_ms: Raw<'a>,
+    /// A stream spells some keys differently.
+    #[serde(rename = "session_id")]
+    streamed_session_id: Text<'a>,
+    #[serde(rename = "request_id")]
+    streamed_request_id: Text<'a>,
+    #[serde(rename = "agent_id")]
+    streamed_agent_id: Text<'a>,
+    #[serde(rename = "tool_use_result")]
+    streamed_result: ToolUseResult<'a>,
+    #[serde(rename = "parent_tool_use_id")]
+    parent_call: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Message<'a> {
+    id: Text<'a>,
+    model: Text<'a>,
+    content: TextOr<'a, Block<'a>>,
+    usage: TurnUsage<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct TurnUsage<'a> {
+    input_tokens: u64,
+    cache_creation_input_tokens: u64,
+    cache_creation: CacheCreation,
+    cache_read_input_tokens: u64,
+    output_tokens: u64,
+    /// A list of usages, each with a `type` and perhaps a `model`.
+    iterations: Raw<'a>,
+    r#type: Text<'a>,
+    model: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CacheCreation {
+    ephemeral_1h_input_tokens: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Block<'a> {
+    r#type: Text<'a>,
+    id: Text<'a>,
+    name: Text<'a>,
+    input: Raw<'a>,
+    text: Text<'a>,
+    tool_use_id: Text<'a>,
+    is_error: bool,
+    content: Content<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct ToolUseResult<'a> {
+    background_task_id: Text<'a>,
+    is_async: bool,
+    agent_id: Text<'a>,
+    duration_ms: Raw<'a>,
+    duration_seconds: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Attachment<'a> {
+    r#type: Text<'a>,
+    prompt: Content<'a>,
+    #[serde(rename = "addedNames")]
+    added_names: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Input<'a> {
+    command: Text<'a>,
+    #[serde(alias = "bash_id")]
+    task_id: Text<'a>,
+}
+
+impl Record<'_> {
+    pub fn is_familiar(&self) -> bool {
+        // Qwen Code's records differ only in their messages.
+        let is_common = match self.r#type.spelling() {
+            b"assistant" | b"user" => !matches!(self.message.content, TextOr::Neither),
+            kind => kind == b"progress" || kind == b"attachment",
+        };
+        is_common && self.session_id != "" && self.started_at_ms.0.is_empty()
+            || self.r#type == "file-history-snapshot"
+    }
+
+    pub fn is_streamed(&self) -> bool {
+        self.streamed_session_id != ""
+            && self.session_id == ""
+            && self.started_at_ms.0.is_empty()
+            && self.r#type != ""
+    }
+
+    /// A stream's record, as a transcript would have it.
+    pub fn transcribed(mut self) -> Self {
+        (self.session_id, self.request_id) = (self.streamed_session_id, self.streamed_request_id);
+        self.agent_id = self.streamed_agent_id.or(self.parent_call);
+        self.tool_use_result = std::mem::take(&mut self.streamed_result);
+        self
+    }
+
+    pub fn extract(&self, out: &mut Extraction<'_, Fact>) {
+        let blocks = self.message.content.list();
+        // `progress` records embed copies of subagents' calls, and are left out with the rest.
+        match self.r#type.spelling() {
+            b"assistant" => self.assistant(blocks, out),
+            b"user" => {
+                if blocks.iter().all(|block| block.r#type != "tool_result") {
+                    out.push(Fact::Prompt(timestamp_ms(self.timestamp)));
+                }
+                if let TextOr::Text(text) = self.message.content {
+                    self.notifications(text, out);
+                }
+                for block in blocks {
+                    match block.r#type.spelling() {
+                        b"tool_result" => out.push(Fact::Reply(self.reply(
+                            block,
+                            timestamp_ms(self.timestamp),
+                            out,
+                        ))),
+                        _ => self.notifications(block.text, out),
+                    }
+                }
+            }
+            b"system" if self.subtype == "compact_boundary" => {
+                let scope = self.scope(Text::default(), out);
+                out.push(Fact::Compaction(scope));
+            }
+            b"queue-operation" => self.notifications(self.content, out),
+            b"attachment"
+                if self.attachment.r#type == "deferred_tools_delta" && out.wanted().turns =>
+            {
+                self.offer(self.attachment.added_names, out)
+            }
+            b"attachment" => {
+                self.attachment.prompt.texts().for_each(|text| self.notifications(text, out))
+            }
+            _ => {}
+        }
+    }
+
+    /// `tools` is a list of names.
+    pub fn offer(&self, tools: Raw<'_>, out: &mut Extraction<'_, Fact>) {
+        let tools: Vec<Text<'_>> = tools.read().unwrap_or_default();
+        let mut servers: Vec<Box<str>> =
+            tools.iter().filter_map(|tool| Some(server_of(&tool.decode())?.into())).collect();
+        servers.dedup();
+        let scope = self.scope(Text::default(), out);
+        out.push(Fact::Offers { servers, at_ms: timestamp_ms(self.timestamp), scope });
+    }
+
+    fn assistant(&self, blocks: &[Block<'_>], out: &mut Extraction<'_, Fact>) {
+        let (Message { id, model, usage, .. }, at_ms) =
+            (&self.message, timestamp_ms(self.timestamp));
+        let is_unique = self.request_id != "";
+        let message = Id::given(if *id == "" { out.json } else { id.spelling() });
+        let message = if is_unique { message.and(self.request_id.spelling()) } else { message };
+        let scope = self.scope(*model, out);
+        let session = Id::of(self.session_id.spelling());
+        out.push(Fact::Turn(TurnLine {
+            session,
+            message,
+            is_unique,
+            at_ms,
+            usage: usage.into(),
+            scope,
+        }));
+        for block in blocks {
+            match block.r#type.spelling() {
+                b"tool_use" | b"server_tool_use" | b"mcp_tool_use" => {
+                    out.push(call(block, at_ms, out))
+                }
+                kind if kind.ends_with(b"_tool_result") => {
+                    out.push(Fact::Reply(self.reply(block, at_ms, out)))
+                }
+                _ => {}
+            }
+        }
+        // The turn's usage is the sum of its `message` iterations alone, and most turns have just one.
+        let iterations = Some(usage.iterations)
+            .filter(|list| memmem::find_iter(list.0, b"output_tokens").nth(1).is_some());
+        let iterations: Vec<TurnUsage<'_>> = iterations.and_then(Raw::read).unwrap_or_default();
+        for (number, side) in iterations.iter().enumerate() {
+            if side.r#type == "advisor_message" || side.r#type == "compaction" {
+                let scope = self.scope(if side.model == "" { *model } else { side.model }, out);
+                out.push(Fact::SideTurn { number, at_ms, usage: side.into(), scope });
+            }
+        }
+    }
+
+    pub fn scope(&self, model: Text<'_>, out: &mut Extraction<'_, Fact>) -> SharedScope {
+        let model = if model == "<synthetic>" { Text::default() } else { model };
+        // Older versions keep subagents in their parent's file, and give them no id.
+        let is_unnamed = self.is_sidechain && self.agent_id == "";
+        let agent = if is_unnamed { Text::plain("sidechain") } else { self.agent_id };
+        out.scope([self.session_id, self.cwd, model, agent, Text::default()])
+    }
+
+    fn reply(&self, block: &Block<'_>, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Reply {
+        let (result, opening) =
+            (&self.tool_use_result, block.content.texts().next().unwrap_or_default().spelling());
+        let begins = match (result.background_task_id, result.is_async) {
+            (task, _) if task != "" => Some((Id::of(task.spelling()), true)),
+            (_, true) => Some((Id::of(result.agent_id.spelling()), false)),
+            _ => background::announced_task(opening).map(|task| (task, true)),
+        };
+        let has_news = [&b"<retrieval_status>"[..], b"<task_", b"<status>"]
+            .iter()
+            .any(|tag| opening.starts_with(tag));
+        Reply {
+            call: Id::given(block.tool_use_id.spelling()),
+            answer: Answer {
+                at_ms,
+                stated_ms: None,
+                is_guess: false,
+                text_bytes: block.content.text_bytes(out),
+                digest: block.content.digest(out),
+                failure: failure(block)
+                    .map(|failed| failed.stopped_by(denier(self.tool_denial_kind))),
+                work_ms: result
+                    .duration_ms
+                    .unsigned()
+                    .or_else(|| result.duration_seconds.thousandths()),
+            },
+            is_from_user: self.r#type == "user",
+            begins,
+            news: has_news
+                .then(|| Box::new(News::read(&block.content.joined().unwrap_or_default(), at_ms))),
+        }
+    }
+
+    fn notifications(&self, text: Text<'_>, out: &mut Extraction<'_, Fact>) {
+        if text.spelling().starts_with(b"<task-notification>") {
+            for (task, news) in
+                background::notifications(&text.decode(), timestamp_ms(self.timestamp))
+            {
+                out.push(Fact::Notification(task, Box::new(news)));
+            }
+        }
+    }
+}
+
+impl From<&TurnUsage<'_>> for Usage {
+    fn from(usage: &TurnUsage<'_>) -> Self {
+        let (read, written) = (usage.cache_read_input_tokens, usage.cache_creation_input_tokens);
+        let hour_write_tokens = usage.cache_creation.ephemeral_1h_input_tokens.min(written);
+        Self {
+            hour_write_tokens,
+            ..Self::of_disjoint(usage.input_tokens, read, written, usage.output_tokens)
+        }
+    }
+}
+
+fn call(block: &Block<'_>, started_at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Fact {
+    let tool = &*block.name.decode();
+    let input = || block.input.read::<Input<'_>>().unwrap_or_default();
+    let subtool =
+        matches!(tool, "Bash" | "PowerShell").then(|| shell::label(&input().command.decode()));
+    let call = NewCall {
+        id: Id::given(block.id.spelling()),
+        tool: tool.into(),
+        subtool: subtool.flatten().map(Into::into),
+        started_at_ms,
+        arguments: Some(out.json_arguments(block.input)),
+        spent_on: match tool {
+            "AskUserQuestion" | "ExitPlanMode" => Some(SpentOn::Waiting),
+            "Agent" | "Task" | "TaskOutput" => Some(SpentOn::Delegated),
+            _ => None,
+        },
+    };
+    let polls =
+        matches!(tool, "TaskOutput" | "BashOutput").then(|| Id::of(input().task_id.spelling()));
+    Fact::Call { call, polls }
+}
+
+fn failure(block: &Block<'_>) -> Option<Failed> {
+    if block.is_error {
+        let text = block.content.joined();
+        return Some(Failed::new(text.as_deref().map(|text| {
+            let inner = text.strip_prefix("<tool_use_error>");
+            inner.map_or(text, |inner| inner.strip_suffix("</tool_use_error>").unwrap_or(inner))
+        })));
+    }
+    // A tool that the provider ran has no flag.
+    let part = block.content.list().first().filter(|_| block.r#type != "tool_result")?;
+    match (part.error_code, part.return_code) {
+        (Some(code), _) => Some(Failed::new(Some(&code.decode()))),
+        (None, 0) => None,
+        (None, code) => Some(Failed::with_exit_code(code, "")),
+    }
+}
+
+/// The other kinds are `permission-rule` and the three of `automode`, so far.
+fn denier(kind: Text<'_>) -> Option<StoppedBy> {
+    match kind.spelling() {
+        b"" => None,
+        b"user-rejected" | b"interrupted" => Some(StoppedBy::User),
+        b"cancelled" => Some(StoppedBy::Harness),
+        _ => Some(StoppedBy::Policy),
+    }
+}

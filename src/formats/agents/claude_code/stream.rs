@@ -1,0 +1,115 @@
+//! What `claude -p --output-format stream-json` prints: a transcript's messages under other keys,
+//! and a result with the true use of tokens.
+
+use super::Transcript;
+use super::background::News;
+use super::records::{Fact, Record};
+use crate::error::Place;
+use crate::formats::Format;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
+use crate::formats::framing::Framing;
+use crate::formats::ledger::facts::{Answer, Failed, timestamp_ms};
+use crate::formats::ledger::id::Id;
+use crate::formats::ledger::{Log, Source};
+use crate::json::de::Raw;
+use crate::json::{Text, TopLevel};
+use crate::model::{StoppedBy, Usage};
+
+#[derive(Default)]
+pub struct Stream(Transcript);
+
+impl LogFormat for Stream {
+    const FRAMING: Framing = Framing::top_level("session_id");
+    const TRAITS: Traits = Traits { stream_of: Some(Format::ClaudeCode), ..Traits::AGENT };
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        (record.has("session_id") && !record.has("sessionId")).then_some(())?;
+        match record.word("type") {
+            b"system" if record.has("subtype") => Some(Confidence::Certain),
+            b"assistant" | b"user" if record.has("message") => Some(Confidence::Likely),
+            b"result" if record.has("modelUsage") => Some(Confidence::Likely),
+            _ => None,
+        }
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        record.is_streamed()
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        let (record, json, none) = (record.transcribed(), Raw(out.json), Text::default());
+        match (record.r#type.spelling(), record.subtype.spelling()) {
+            (b"system", b"init") => {
+                let scope = record.scope(none, out);
+                out.push(Fact::Start(scope));
+                if out.wanted().turns {
+                    record.offer(json.at("tools"), out);
+                }
+            }
+            (b"system", b"task_notification") => {
+                let fields = ["status", "summary"].map(|key| (key, json.at(key).text().decode()));
+                let field = |wanted: &str| {
+                    fields.iter().find(|(key, _)| *key == wanted).map(|(_, value)| &**value)
+                };
+                let news = News::new(
+                    field,
+                    "",
+                    timestamp_ms(json.at("timestamp").or(json.at("written_at")).text()),
+                );
+                out.push(Fact::Notification(
+                    Id::of(json.at("task_id").text().spelling()),
+                    Box::new(news),
+                ));
+            }
+            (b"result", _) => {
+                for denial in
+                    json.at("permission_denials").read::<Vec<Raw<'_>>>().unwrap_or_default()
+                {
+                    out.push(Fact::Denial(Id::given(denial.at("tool_use_id").text().spelling())));
+                }
+                for (model, counts) in json.at("modelUsage").members() {
+                    let count = |key| counts.at(key).unsigned().unwrap_or(0);
+                    let usage = Usage::of_disjoint(
+                        count("inputTokens"),
+                        count("cacheReadInputTokens"),
+                        count("cacheCreationInputTokens"),
+                        count("outputTokens"),
+                    );
+                    // Messages name a model without the size of its context, as in `[1m]`.
+                    let name =
+                        model.head(memchr::memchr(b'[', model.spelling()).unwrap_or(usize::MAX));
+                    let (session, scope) =
+                        (Id::of(record.session_id.spelling()), record.scope(name, out));
+                    out.push(Fact::Total {
+                        session,
+                        model: Id::of(model.spelling()),
+                        usage,
+                        scope,
+                    });
+                }
+            }
+            _ => record.extract(out),
+        }
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        log.source = Source::Stream;
+        self.0.apply(fact, place, log);
+    }
+
+    fn finish(self, log: &mut Log) {
+        self.0.finish(log);
+    }
+}
+
+/// With nobody to ask, a denial is a policy's, unless its message has said otherwise.
+pub(super) fn deny(call: Id, log: &mut Log) {
+    let Some(index) = log.calls.index_of(call) else { return };
+    log.answer_at(index, Answer { failure: Some(Failed::new(None)), ..Answer::default() });
+    if let Some(failure) = log.failures.get_mut(&(index as u32)) {
+        failure.stopped_by.get_or_insert(StoppedBy::Policy);
+    }
+}

@@ -1,0 +1,240 @@
+//! What `codex exec --json` prints. It has no times, and numbers its items anew in each run.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use crate::error::Place;
+use crate::formats::Format;
+use crate::formats::extract::content::{Content, joined};
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, argument, shell};
+use crate::formats::framing::Framing;
+use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
+use crate::formats::ledger::id::Id;
+use crate::formats::ledger::packed::TurnKind;
+use crate::formats::ledger::{Log, Source};
+use crate::json::de::Raw;
+use crate::json::{Text, TopLevel};
+use crate::model::{SpentOn, StoppedBy, Usage};
+
+/// A longer turn is passed on in pieces.
+const MAX_WAITING_ITEMS: usize = 4096;
+
+#[derive(Default)]
+pub struct Stream {
+    thread: Option<Id>,
+    /// The turn that has ended, until another begins.
+    last_turn: Option<Id>,
+    /// Those of the current turn. Only the total at its end tells it from another run's.
+    items: IndexMap<Id, (NewCall, Option<Answer>, Place), foldhash::fast::RandomState>,
+}
+
+pub enum Fact {
+    Thread(Id, SharedScope),
+    Item(NewCall, Option<Answer>),
+    /// With the thread's running total, unless it failed.
+    EndOfTurn(Option<Usage>),
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Event<'a> {
+    r#type: Text<'a>,
+    thread_id: Text<'a>,
+    item: Item<'a>,
+    usage: Tokens,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Item<'a> {
+    id: Text<'a>,
+    r#type: Text<'a>,
+    status: Text<'a>,
+    command: Text<'a>,
+    aggregated_output: Text<'a>,
+    exit_code: i64,
+    changes: Raw<'a>,
+    query: Text<'a>,
+    server: Text<'a>,
+    tool: Text<'a>,
+    arguments: Raw<'a>,
+    result: Raw<'a>,
+    error: Raw<'a>,
+}
+
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(default)]
+struct Tokens {
+    input_tokens: u64,
+    cached_input_tokens: u64,
+    cache_write_input_tokens: u64,
+    output_tokens: u64,
+}
+
+impl LogFormat for Stream {
+    const FRAMING: Framing = Framing::top_level("item");
+    const TRAITS: Traits =
+        Traits { stream_of: Some(Format::Codex), records_tool_tokens: false, ..Traits::AGENT };
+
+    type Record<'a> = Event<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        match record.word("type") {
+            b"thread.started" => record.has("thread_id").then_some(Confidence::Certain),
+            b"item.completed" => record.has("item").then_some(Confidence::Likely),
+            _ => None,
+        }
+    }
+
+    fn is_familiar(event: &Event<'_>) -> bool {
+        [&b"item."[..], b"turn.", b"thread."]
+            .iter()
+            .any(|kind| event.r#type.spelling().starts_with(kind))
+    }
+
+    fn extract(event: Event<'_>, out: &mut Extraction<'_, Fact>) {
+        let (item, none) = (&event.item, Text::default());
+        let fact = match event.r#type.spelling() {
+            b"thread.started" => Fact::Thread(
+                Id::of(event.thread_id.spelling()),
+                out.scope([event.thread_id, none, none, none, none]),
+            ),
+            b"turn.completed" => {
+                let Tokens {
+                    input_tokens,
+                    cached_input_tokens,
+                    cache_write_input_tokens,
+                    output_tokens,
+                } = event.usage;
+                Fact::EndOfTurn(Some(Usage::of_whole(
+                    input_tokens,
+                    cached_input_tokens,
+                    cache_write_input_tokens,
+                    output_tokens,
+                )))
+            }
+            b"turn.started" | b"turn.failed" => Fact::EndOfTurn(None),
+            kind @ (b"item.started" | b"item.completed") => {
+                let Some(call) = item.call(out) else { return };
+                let has_ended = kind == b"item.completed" && item.status != "in_progress";
+                Fact::Item(
+                    NewCall { id: Id::of(item.id.spelling()), ..call },
+                    has_ended.then(|| item.answer(out)),
+                )
+            }
+            _ => return,
+        };
+        out.push(fact);
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        log.source = Source::StreamWithOwnIds;
+        match fact {
+            Fact::Thread(id, scope) => {
+                self.end_turn(None, log);
+                self.thread = Some(id);
+                log.enter_session(id);
+                log.enter_scope(scope);
+            }
+            Fact::Item(call, answer) => {
+                if self.items.len() >= MAX_WAITING_ITEMS && answer.is_none()
+                    || self.items.len() >= 2 * MAX_WAITING_ITEMS
+                {
+                    self.end_turn(None, log);
+                }
+                let start = self.items.get(&call.id).map_or(place, |&(.., start)| start);
+                self.items.insert(call.id, (call, answer, start));
+            }
+            Fact::EndOfTurn(total) => self.end_turn(total, log),
+        }
+    }
+
+    fn finish(mut self, log: &mut Log) {
+        self.end_turn(None, log);
+    }
+}
+
+impl Stream {
+    fn end_turn(&mut self, total: Option<Usage>, log: &mut Log) {
+        let thread = self.thread.unwrap_or(Id::NONE);
+        let ended = total.map(|total| thread.and(total.input_tokens.to_le_bytes()));
+        let turn = ended.or(self.last_turn).unwrap_or(thread);
+        self.last_turn = ended;
+        for (item, (call, answer, place)) in self.items.drain(..) {
+            let index = log.call(&NewCall { id: turn.with(item), ..call }, place);
+            index.zip(answer).into_iter().for_each(|(index, answer)| log.answer_at(index, answer));
+        }
+        if let Some(total) = total {
+            log.enter_session(thread);
+            log.add_turn(thread, None, total, TurnKind::RunningTotal);
+        }
+    }
+}
+
+impl Item<'_> {
+    fn call(&self, out: &Extraction<'_, Fact>) -> Option<NewCall> {
+        let json = |tool: &str| out.call(Id::NONE, tool, self.arguments, None);
+        Some(match self.r#type.spelling() {
+            b"command_execution" => {
+                let (command, wanted) = (self.command.decode(), out.wanted());
+                // It is quoted as a shell would need it, mostly as `bash -lc SCRIPT`.
+                let words =
+                    (wanted.hints || wanted.arguments).then(|| shlex::split(&command)).flatten();
+                let words: Vec<_> = words.into_iter().flatten().map(Into::into).collect();
+                let script = if words.len() == 3 {
+                    argument::of_words(&words).into()
+                } else {
+                    command.clone()
+                };
+                let subtool = wanted.hints.then(|| shell::label(&script)).flatten().map(Into::into);
+                NewCall { subtool, ..out.written_call("command_execution", &command, &script) }
+            }
+            b"file_change" => {
+                let changes: Vec<Raw<'_>> = out
+                    .wanted()
+                    .arguments
+                    .then(|| self.changes.read())
+                    .flatten()
+                    .unwrap_or_default();
+                let paths: Vec<_> =
+                    changes.iter().map(|change| change.at("path").text().decode()).collect();
+                let mut call = out.call(Id::NONE, "file_change", self.changes, None);
+                call.arguments
+                    .iter_mut()
+                    .for_each(|it| it.shown = argument::of_text(&paths.join(" ")));
+                call
+            }
+            b"web_search" => {
+                out.written_call("web_search", &self.query.decode(), &self.query.decode())
+            }
+            b"mcp_tool_call" => {
+                json(&format!("mcp__{}__{}", self.server.decode(), self.tool.decode()))
+            }
+            b"collab_tool_call" => {
+                NewCall { spent_on: Some(SpentOn::Delegated), ..json(&self.tool.decode()) }
+            }
+            _ => return None,
+        })
+    }
+
+    fn answer(&self, out: &Extraction<'_, Fact>) -> Answer {
+        let content = Some(self.result.at("content")).filter(|content| content.is_given());
+        let content: Content<'_> = content.and_then(Raw::read).unwrap_or_default();
+        let own = self.error.at("message").or(self.error).text().or(self.aggregated_output);
+        let texts = Some(own).filter(|own| *own != "").into_iter().chain(content.texts());
+        let message = || joined(texts.clone());
+        let failure = match self.status.spelling() {
+            b"declined" => {
+                Some(Failed::new(message().as_deref()).stopped_by(Some(StoppedBy::User)))
+            }
+            _ if self.exit_code != 0 => Some(Failed::with_exit_code(self.exit_code, &own.decode())),
+            status => (status == b"failed" || self.error.is_given())
+                .then(|| Failed::new(message().as_deref())),
+        };
+        // The others' results are not printed, so two of them cannot be called the same.
+        let has_result = self.r#type == "command_execution" || self.result.is_given();
+        let answer = out.answer(texts);
+        Answer { failure, digest: answer.digest.filter(|_| has_result), ..answer }
+    }
+}

@@ -1,0 +1,285 @@
+//! Codex rollouts: `{timestamp, type, payload}` records, or bare items in the legacy layout.
+//!
+//! How a call ended can be said in three places: in the text of its output, in an event that reports
+//! its end, and in the output of a later call that polls it. In *code mode* the model's call is a
+//! script, and the real calls show only as such events.
+
+mod ending;
+pub mod exec;
+mod output;
+mod records;
+mod replay;
+mod script_text;
+mod scripts;
+
+use ending::Ending;
+use foldhash::{HashMap, HashSet};
+use output::{Output, Running};
+use records::{CallRecord, Fact, Kind, Record, Tokens};
+use replay::Replay;
+use scripts::Scripts;
+
+use crate::error::Place;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
+use crate::formats::framing::Framing;
+use crate::formats::ledger::Log;
+use crate::formats::ledger::facts::{Answer, SharedScope, shared_scope};
+use crate::formats::ledger::id::Id;
+use crate::formats::ledger::messages::StoredFailure;
+use crate::json::TopLevel;
+use crate::model::{Scope, packed};
+
+#[derive(Default)]
+pub struct Rollout {
+    session: String,
+    scope: SharedScope,
+    has_envelopes: bool,
+    replay: Replay,
+    /// The running total at the last count. Half of all counts only repeat it.
+    last_total: Option<Tokens>,
+    /// What the last usage record said, which the next count says again.
+    last_recorded: Option<Tokens>,
+    /// The calls since the last usage, and the identity of the first, which may have been a copy.
+    turn_calls: Vec<usize>,
+    turn_first_call: Option<Id>,
+    scripts: Scripts,
+    /// How calls ended whose end was reported before their output.
+    verdicts: HashMap<usize, Verdict>,
+    /// Calls that were made from an end event, in case their own record is only late.
+    stand_ins: HashMap<Id, (usize, Verdict)>,
+    /// The call that began each command or script that outlived its output, and those that have
+    /// since ended.
+    running: HashMap<Running, usize>,
+    ended: HashSet<usize>,
+    /// What each poll without an output yet is waiting for.
+    polls: HashMap<usize, usize>,
+}
+
+#[derive(Clone, Copy)]
+struct Verdict {
+    at_ms: Option<u64>,
+    failure: Option<StoredFailure>,
+}
+
+impl LogFormat for Rollout {
+    const FRAMING: Framing = Framing::top_level("payload");
+    const TRAITS: Traits = Traits {
+        places: &[
+            &["$CODEX_HOME/sessions", "~/.codex/sessions"],
+            &["$CODEX_HOME/archived_sessions", "~/.codex/archived_sessions"],
+        ],
+        ..Traits::AGENT
+    };
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        let is_legacy_header = record.is_whole
+            && ["id", "timestamp", "instructions"].iter().all(|key| record.has(key));
+        match record.word("type") {
+            _ if is_legacy_header => Some(Confidence::Certain),
+            b"session_meta" if record.has("payload") => Some(Confidence::Certain),
+            b"response_item" | b"event_msg" if record.has("payload") => Some(Confidence::Likely),
+            _ => None,
+        }
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        record.is_familiar()
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        if let Some(fact) = record.fact(out) {
+            out.push(fact);
+        }
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        // Among envelopes, a bare item is what remains of a damaged one.
+        if self.has_envelopes && !fact.has_envelope {
+            return;
+        }
+        self.has_envelopes = fact.has_envelope;
+        let at_ms = fact.at_ms;
+        // These say nothing of where a replay ends, and do no harm within one.
+        let is_replayed = !matches!(fact.kind, Kind::Compaction | Kind::Prompt | Kind::Words)
+            && self.replay.includes(&fact, &self.session);
+        match fact.kind {
+            Kind::Compaction => log.compact(),
+            Kind::Prompt => log.prompt(at_ms),
+            Kind::Words => log.speak(at_ms),
+            Kind::TokenCount { total, last } => {
+                let is_new = self.last_total.replace(total) != Some(total);
+                if is_new && self.last_recorded.take() != Some(last) && !is_replayed {
+                    self.end_turn(total.id(), at_ms, last, log);
+                }
+            }
+            Kind::Call(_) if is_replayed => log.coverage.duplicate_calls += 1,
+            _ if is_replayed => {}
+            Kind::UsageRecord { response, usage } => {
+                self.last_recorded = Some(usage);
+                self.end_turn(response, at_ms, usage, log);
+            }
+            Kind::Session { id, replay, scope } => {
+                log.enter_session(Id::of(&id));
+                (self.session, self.replay, self.turn_first_call) = (id, replay, None);
+                self.turn_calls.clear();
+                self.running.clear();
+                self.scope = scope.clone();
+                log.enter_scope(scope);
+            }
+            Kind::TurnStarted { .. } => log.prompt(at_ms),
+            Kind::Model(model) => {
+                let scope = Scope { model: Some(&model), ..Scope::of(packed::parts(&self.scope)) };
+                log.enter_scope(shared_scope(scope.parts()));
+            }
+            Kind::Call(call) => self.call(call, place, log),
+            Kind::Output(output) => self.output(output, log),
+            Kind::Ending(ending) => self.ending(ending, place, log),
+        }
+    }
+
+    fn finish(self, log: &mut Log) {
+        // The session ended between a call's end and its output.
+        for (index, Verdict { at_ms, failure }) in self.verdicts {
+            log.answer_call(index, Answer { at_ms, failure, ..Answer::default() });
+        }
+        self.scripts.finish(log);
+    }
+}
+
+impl Rollout {
+    fn end_turn(&mut self, response: Id, at_ms: Option<u64>, tokens: Tokens, log: &mut Log) {
+        // A call's identity survives being copied to a session of another name.
+        let owner = self.turn_first_call.take().unwrap_or_else(|| Id::of(&self.session));
+        let turn = log.turn(owner.with(response), at_ms, tokens.into());
+        self.turn_calls.drain(..).for_each(|call| log.put_in_turn(call, turn));
+    }
+
+    fn call(
+        &mut self,
+        CallRecord { call, is_script, has_output, polls }: CallRecord,
+        place: Place,
+        log: &mut Log,
+    ) {
+        log.speak(call.started_at_ms);
+        let stand_in = self.stand_ins.remove(&call.id);
+        let index = log.call(&call, place);
+        let latest = log.calls.index_of(call.id);
+        self.turn_first_call =
+            self.turn_first_call.or(latest.map(|index| log.calls[index].identity(call.id)));
+        let Some(index) = index else { return };
+        if let Some((earlier, verdict)) = stand_in {
+            log.supersede(earlier, earlier);
+            self.verdicts.insert(index, verdict);
+        }
+        self.turn_calls.push(index);
+        if is_script {
+            self.scripts.begin(index, &call, log);
+        }
+        if let Some(&origin) = polls.and_then(|running| self.running.get(&running)) {
+            self.polls.insert(index, origin);
+            log.make_poll(index);
+        } else if polls.is_some() && is_script && self.scripts.has_had_items() {
+            // The command will be an item, with its own end.
+            self.polls.insert(index, index);
+            log.make_poll(index);
+        }
+        if !has_output {
+            log.answer_call(index, Answer::default());
+        }
+    }
+
+    fn output(
+        &mut self,
+        Output { id, mut answer, still_runs, is_of_work, script_failed }: Output,
+        log: &mut Log,
+    ) {
+        let Some(index) = log.calls.index_of(id).filter(|&index| !log.is_answered(index)) else {
+            return log.answer(id, answer);
+        };
+        let polled = self.polls.remove(&index);
+        // What a poll says of the work is about the call that began it. A script that polls can
+        // also fail by itself.
+        let is_of_work = is_of_work && !(script_failed && self.scripts.has(index));
+        let worker = polled.filter(|_| is_of_work).unwrap_or(index);
+        let is_poll = polled.is_some() && is_of_work;
+        let failure = answer.failure.take().filter(|_| !(is_poll && worker == index));
+        self.scripts.note_failure(worker, failure.as_ref(), script_failed);
+        let failure = failure.map(|failed| log.messages.store(failed));
+        let verdict = self.verdicts.remove(&index);
+        let own_failure = verdict.map_or(failure.filter(|_| !is_poll), |verdict| verdict.failure);
+        let at_ms = answer.at_ms;
+        log.answer_call(
+            index,
+            Answer {
+                at_ms,
+                stated_ms: answer.stated_ms,
+                text_bytes: answer.text_bytes,
+                digest: answer.digest.filter(|_| still_runs.is_none()),
+                failure: own_failure,
+                ..Answer::default()
+            },
+        );
+        match still_runs {
+            Some(running) => {
+                self.running.insert(running, worker);
+                self.scripts.goes_on(worker, running);
+                self.ended.extend(verdict.map(|_| index));
+                if !self.ended.contains(&worker) {
+                    log.prolong(worker, at_ms);
+                }
+            }
+            None if worker != index => self.end_late(worker, Verdict { at_ms, failure }, log),
+            None => {}
+        }
+    }
+
+    fn ending(&mut self, mut ending: Ending, place: Place, log: &mut Log) {
+        let failure = ending.failure.take().map(|failed| log.messages.store(failed));
+        let verdict = Verdict { at_ms: ending.at_ms, failure };
+        match log.calls.index_of(ending.call.id) {
+            Some(index) if !log.is_answered(index) => {
+                _ = self.verdicts.entry(index).or_insert(verdict)
+            }
+            Some(index)
+                if !ending.call.id.may_recur() || !self.stand_ins.contains_key(&ending.call.id) =>
+            {
+                self.end_late(index, verdict, log)
+            }
+            _ if ending.is_call => {
+                let script = self.scripts.maker_of(&mut ending);
+                let Some(index) = log.call(&ending.call, place) else { return };
+                log.answer_call(
+                    index,
+                    Answer {
+                        at_ms: ending.at_ms,
+                        stated_ms: ending.stated_ms,
+                        failure,
+                        ..Answer::default()
+                    },
+                );
+                match script {
+                    Some(script) => {
+                        self.scripts.add_item(script, index, failure.is_some());
+                        match log.calls[script].turn {
+                            u32::MAX => self.turn_calls.push(index),
+                            turn => log.put_in_turn(index, turn as usize),
+                        }
+                    }
+                    None => _ = self.stand_ins.insert(ending.call.id, (index, verdict)),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Ends a call that has had its output. The first report of its end is the nearest in time.
+    fn end_late(&mut self, index: usize, Verdict { at_ms, failure }: Verdict, log: &mut Log) {
+        if self.ended.insert(index) {
+            log.prolong(index, at_ms);
+        }
+        failure.into_iter().for_each(|failure| log.fail(index, failure));
+    }
+}

@@ -1,0 +1,317 @@
+//! A rollout's records, and the fact that each holds.
+
+use serde::Deserialize;
+
+use super::ending::{Ending, Report};
+use super::output::{Output, Running};
+use super::replay::Replay;
+use super::script_text;
+use crate::formats::extract::content::Content;
+use crate::formats::extract::{Extraction, argument, shell};
+use crate::formats::ledger::facts::{Answer, NewCall, SharedScope, timestamp_ms};
+use crate::formats::ledger::id::Id;
+use crate::json::Text;
+use crate::json::de::{Raw, TextOr};
+use crate::model::{SpentOn, Usage};
+
+pub struct Fact {
+    pub at_ms: Option<u64>,
+    pub ordinal: Option<u64>,
+    /// The legacy layout has bare items.
+    pub has_envelope: bool,
+    pub kind: Kind,
+}
+
+pub enum Kind {
+    Session {
+        id: String,
+        replay: Replay,
+        scope: SharedScope,
+    },
+    TurnStarted {
+        id: String,
+    },
+    Model(String),
+    Compaction,
+    Prompt,
+    /// The model has reasoned, or written to the user.
+    Words,
+    TokenCount {
+        total: Tokens,
+        last: Tokens,
+    },
+    /// Newer versions write one for each response. That of a compaction is in no count.
+    UsageRecord {
+        response: Id,
+        usage: Tokens,
+    },
+    Call(CallRecord),
+    Output(Output),
+    Ending(Ending),
+}
+
+pub struct CallRecord {
+    pub call: NewCall,
+    pub is_script: bool,
+    pub has_output: bool,
+    pub polls: Option<Running>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Record<'a> {
+    timestamp: Text<'a>,
+    ordinal: Option<u64>,
+    r#type: Text<'a>,
+    payload: Option<Payload<'a>>,
+    /// Only our own events have it.
+    started_at_ms: Raw<'a>,
+}
+
+/// The fields of every kind of payload that we read, but for the reports of a call's end.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Payload<'a> {
+    r#type: Text<'a>,
+    id: Text<'a>,
+    cwd: Text<'a>,
+    source: Source<'a>,
+    model: Text<'a>,
+    role: Text<'a>,
+    forked_from_id: Text<'a>,
+    subagent_history_start_ordinal: Option<u64>,
+    turn_id: Text<'a>,
+    call_id: Text<'a>,
+    name: Text<'a>,
+    namespace: Text<'a>,
+    arguments: Raw<'a>,
+    input: Text<'a>,
+    action: Raw<'a>,
+    output: Content<'a>,
+    tools: Raw<'a>,
+    info: Option<Info>,
+    response_id: Text<'a>,
+    usage: Option<Tokens>,
+    item: Option<Report<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct EndEvent<'a> {
+    payload: Report<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Info {
+    total_token_usage: Tokens,
+    last_token_usage: Tokens,
+}
+
+/// The input includes what was cached, and the output includes reasoning.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Tokens {
+    input_tokens: u64,
+    cached_input_tokens: u64,
+    cache_write_input_tokens: u64,
+    output_tokens: u64,
+}
+
+impl Tokens {
+    /// A count has no id, so its running total stands for one.
+    pub fn id(self) -> Id {
+        Id::of([self.input_tokens, self.output_tokens].map(u64::to_le_bytes).as_flattened())
+    }
+}
+
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Self {
+        Self {
+            input_tokens: tokens.input_tokens,
+            cache_read_tokens: tokens.cached_input_tokens,
+            cache_write_tokens: tokens.cache_write_input_tokens,
+            hour_write_tokens: 0,
+            output_tokens: tokens.output_tokens,
+        }
+    }
+}
+
+/// A string, unless the session is a subagent's.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Source<'a> {
+    subagent: Subagent<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Subagent<'a> {
+    thread_spawn: ThreadSpawn<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct ThreadSpawn<'a> {
+    parent_thread_id: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct ShellArguments<'a> {
+    #[serde(alias = "cmd")]
+    command: TextOr<'a, Text<'a>>,
+    session_id: Option<u64>,
+    cell_id: Option<u64>,
+}
+
+impl Record<'_> {
+    pub fn is_familiar(&self) -> bool {
+        let kind = self.r#type.spelling();
+        let is_legacy_item =
+            matches!(kind, b"function_call" | b"function_call_output" | b"reasoning" | b"message");
+        let has_envelope = self.payload.is_some() && self.timestamp != "" && !kind.is_empty();
+        (is_legacy_item || has_envelope) && self.started_at_ms.0.is_empty()
+    }
+
+    pub fn fact(&self, out: &mut Extraction<'_, Fact>) -> Option<Fact> {
+        let at_ms = timestamp_ms(self.timestamp);
+        let kind = match (&self.payload, self.r#type.spelling()) {
+            (None, _) => Raw(out.json).read::<Payload<'_>>()?.response_item(at_ms, out)?,
+            (Some(payload), b"response_item") => payload.response_item(at_ms, out)?,
+            (Some(payload), b"event_msg") => payload.event(at_ms, out)?,
+            (Some(payload), b"session_meta") => payload.session(at_ms, out),
+            (Some(_), b"compacted") => Kind::Compaction,
+            (Some(payload), b"turn_context") => Kind::Model(payload.model.decode().into()),
+            (Some(payload), b"token_usage_record") => {
+                let name =
+                    if payload.response_id == "" { self.timestamp } else { payload.response_id };
+                Kind::UsageRecord { response: Id::of(name.spelling()), usage: payload.usage? }
+            }
+            _ => return None,
+        };
+        Some(Fact { at_ms, ordinal: self.ordinal, has_envelope: self.payload.is_some(), kind })
+    }
+}
+
+impl Payload<'_> {
+    fn session(&self, at_ms: Option<u64>, out: &mut Extraction<'_, Fact>) -> Kind {
+        let own_ordinal = self.subagent_history_start_ordinal;
+        let is_fork = own_ordinal.is_some() || self.forked_from_id != "";
+        let (none, parent) = (Text::default(), self.source.subagent.thread_spawn.parent_thread_id);
+        let (session, agent) = if parent == "" { (self.id, none) } else { (parent, self.id) };
+        Kind::Session {
+            id: self.id.decode().into(),
+            replay: if is_fork {
+                Replay::Going { own_ordinal, latest_ms: at_ms }
+            } else {
+                Replay::Over
+            },
+            scope: out.scope([session, self.cwd, none, agent, none]),
+        }
+    }
+
+    fn event(&self, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Option<Kind> {
+        match self.r#type.spelling() {
+            b"token_count" => self.info.as_ref().map(|info| Kind::TokenCount {
+                total: info.total_token_usage,
+                last: info.last_token_usage,
+            }),
+            b"task_started" | b"turn_started" => {
+                Some(Kind::TurnStarted { id: self.turn_id.decode().into() })
+            }
+            b"item_completed" => self.item.as_ref()?.ending(at_ms, out).map(Kind::Ending),
+            _ if self.call_id != "" => {
+                Raw(out.json).read::<EndEvent<'_>>()?.payload.ending(at_ms, out).map(Kind::Ending)
+            }
+            _ => None,
+        }
+    }
+
+    fn response_item(&self, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Option<Kind> {
+        let name = [self.call_id, self.id].into_iter().find(|name| *name != "");
+        let id = || Id::given(name.map_or(out.json, Text::spelling));
+        Some(match self.r#type.spelling() {
+            b"function_call" | b"custom_tool_call" | b"local_shell_call" | b"tool_search_call" => {
+                Kind::Call(self.call(id(), at_ms, out))
+            }
+            b"message" if self.role != "assistant" => Kind::Prompt,
+            b"message" | b"reasoning" => Kind::Words,
+            b"web_search_call" | b"image_generation_call" => {
+                Kind::Call(CallRecord { has_output: false, ..self.call(id(), at_ms, out) })
+            }
+            kind if kind.ends_with(b"_output") => {
+                let text_bytes = self.output.text_bytes(out) + out.json_arguments(self.tools).bytes;
+                Kind::Output(Output::read(
+                    id(),
+                    &self.output,
+                    Answer { at_ms, text_bytes, ..Answer::default() },
+                    out,
+                ))
+            }
+            _ => return None,
+        })
+    }
+
+    fn call(&self, id: Id, started_at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> CallRecord {
+        let mut tool = if self.name == "" { self.r#type.decode() } else { self.name.decode() };
+        // A function's arguments are JSON within a string.
+        let quoted = self
+            .arguments
+            .read::<Text<'_>>()
+            .into_iter()
+            .chain([self.input])
+            .find(|text| *text != "");
+        let is_script = tool == "exec" && self.r#type == "custom_tool_call";
+        let (mut subtool, mut polls, mut command) = (None, None, None);
+        if self.namespace.spelling().starts_with(b"mcp") {
+            let server = self.namespace.decode();
+            tool = format!("{}__{}", server.trim_end_matches('_'), tool.trim_start_matches('_'))
+                .into();
+        } else if is_script {
+            let script = self.input.decode();
+            if let Some((name, arguments)) = script_text::only_tool(&script) {
+                tool = name.to_owned().into();
+                polls = (name == "write_stdin").then(|| {
+                    Running::Session(script_text::session_id(arguments).unwrap_or(u64::MAX))
+                });
+            }
+            command = script_text::command(&script);
+            subtool = command.as_deref().and_then(shell::label);
+        } else if tool.contains("shell")
+            || matches!(&*tool, "exec_command" | "container.exec" | "write_stdin" | "wait")
+        {
+            let unquoted = quoted.map(Text::decode);
+            let json = unquoted.as_ref().map_or(self.action, |json| Raw(json.as_bytes()));
+            let ShellArguments { command, session_id, cell_id } = json.read().unwrap_or_default();
+            subtool = match command {
+                TextOr::Text(script) => shell::label(&script.decode()),
+                TextOr::List(words) => {
+                    shell::label_of_words(&words.into_iter().map(Text::decode).collect::<Vec<_>>())
+                }
+                TextOr::Neither => None,
+            };
+            polls = session_id.map(Running::Session).or(cell_id.map(Running::Cell));
+        }
+        let mut arguments = match quoted {
+            Some(text) => out.text_arguments(text),
+            None => out.json_arguments(if self.action.0.is_empty() {
+                self.arguments
+            } else {
+                self.action
+            }),
+        };
+        arguments.shown = out.shown(|| argument::of_text(&command?)).or(arguments.shown);
+        let spent_on = match &*tool {
+            "request_user_input" | "request_permissions" => Some(SpentOn::Waiting),
+            "spawn_agent" | "wait_agent" | "resume_agent" | "send_input" => {
+                Some(SpentOn::Delegated)
+            }
+            _ => None,
+        };
+        let (tool, subtool) = (tool.into(), subtool.map(Into::into));
+        let call =
+            NewCall { id, tool, subtool, started_at_ms, arguments: Some(arguments), spent_on };
+        CallRecord { call, is_script, has_output: true, polls }
+    }
+}

@@ -1,0 +1,147 @@
+//! In code mode, the commands, patches and MCP calls that a script makes are the calls: its *items*.
+//! The script is a call itself only if it has no item, or fails for a reason of its own.
+//!
+//! An item does not name its script, and may end long after that has returned.
+
+use std::collections::VecDeque;
+
+use smol_str::SmolStr;
+
+use super::ending::Ending;
+use super::output;
+use super::output::Running;
+use crate::formats::ledger::Log;
+use crate::formats::ledger::facts::{Failed, NewCall};
+
+/// An item of an older script is a call beside it.
+const REMEMBERED: usize = 256;
+/// An item's start is worked out from its duration, so it is not exact.
+const SLACK_MS: u64 = 20;
+
+#[derive(Default)]
+pub struct Scripts {
+    /// Oldest first.
+    recent: VecDeque<Script>,
+    has_had_items: bool,
+}
+
+struct Script {
+    call: usize,
+    started_at_ms: Option<u64>,
+    /// What its text says that it calls.
+    names: (SmolStr, Option<SmolStr>),
+    /// It returned while it, or a command of its, was still running.
+    goes_on: Option<Running>,
+    first_item: Option<usize>,
+    has_failed_item: bool,
+    thrown: Option<Thrower>,
+}
+
+/// What made a script itself fail.
+#[derive(Clone, Copy, PartialEq)]
+enum Thrower {
+    /// A patch that does not apply never becomes an item.
+    Patch,
+    Tool,
+    Script,
+}
+
+impl Scripts {
+    pub fn begin(&mut self, index: usize, call: &NewCall, log: &mut Log) {
+        if self.recent.len() == REMEMBERED {
+            self.recent.pop_front().into_iter().for_each(|script| script.settle(log));
+        }
+        self.recent.push_back(Script {
+            call: index,
+            started_at_ms: call.started_at_ms,
+            names: (call.tool.clone(), call.subtool.clone()),
+            goes_on: None,
+            first_item: None,
+            has_failed_item: false,
+            thrown: None,
+        });
+    }
+
+    pub fn has(&mut self, call: usize) -> bool {
+        self.find(call).is_some()
+    }
+
+    pub fn has_had_items(&self) -> bool {
+        self.has_had_items
+    }
+
+    pub fn goes_on(&mut self, call: usize, running: Running) {
+        self.find(call).into_iter().for_each(|script| script.goes_on = Some(running));
+    }
+
+    /// A failure that was not `is_thrown` was only read from what the script printed.
+    pub fn note_failure(&mut self, call: usize, failure: Option<&Failed>, is_thrown: bool) {
+        if let (Some(script), Some(failure), true) = (self.find(call), failure, is_thrown) {
+            script.thrown = Some(match failure.text() {
+                text if text.starts_with("apply_patch verification failed") => Thrower::Patch,
+                text if output::is_codex_failure(text) => Thrower::Tool,
+                _ => Thrower::Script,
+            });
+        }
+    }
+
+    /// The script that most likely made an item. One that does not say when it began is given that
+    /// script's start.
+    pub fn maker_of(&self, ending: &mut Ending) -> Option<usize> {
+        let (call, process) = (&ending.call, ending.process.map(Running::Session));
+        let start_ms = call.started_at_ms.or(ending.at_ms).map(|start| start + SLACK_MS);
+        let earlier = || {
+            self.recent
+                .iter()
+                .rev()
+                .filter(|script| start_ms.is_none() || script.started_at_ms <= start_ms)
+        };
+        let fits = |script: &&Script| {
+            script.first_item.is_none()
+                && (&script.names.0, &script.names.1) == (&call.tool, &call.subtool)
+        };
+        let script = (self
+            .recent
+            .iter()
+            .rev()
+            .find(|script| process.is_some() && script.goes_on == process))
+        .or_else(|| earlier().next().filter(fits))
+        .or_else(|| earlier().filter(|script| script.goes_on.is_some()).find(fits))
+        .or_else(|| earlier().find(|script| script.names.0 != "write_stdin"))?;
+        if ending.stated_ms.is_none() {
+            ending.call.started_at_ms = script.started_at_ms;
+        }
+        Some(script.call)
+    }
+
+    pub fn add_item(&mut self, call: usize, item: usize, has_failed: bool) {
+        self.has_had_items = true;
+        if let Some(script) = self.find(call) {
+            script.first_item.get_or_insert(item);
+            script.has_failed_item |= has_failed;
+        }
+    }
+
+    pub fn finish(self, log: &mut Log) {
+        self.recent.into_iter().for_each(|script| script.settle(log));
+    }
+
+    fn find(&mut self, call: usize) -> Option<&mut Script> {
+        let position = self.recent.binary_search_by_key(&call, |script| script.call).ok()?;
+        self.recent.get_mut(position)
+    }
+}
+
+impl Script {
+    fn settle(self, log: &mut Log) {
+        let Some(item) = self.first_item else { return };
+        match self.thrown {
+            Some(Thrower::Patch) => log.rename(self.call, "apply_patch"),
+            Some(Thrower::Tool) if self.has_failed_item => return log.supersede(self.call, item),
+            Some(Thrower::Tool | Thrower::Script) => log.rename(self.call, "exec"),
+            None => return log.supersede(self.call, item),
+        }
+        // Its items have been charged with the time.
+        log.work_ms.insert(self.call as u32, 0);
+    }
+}

@@ -1,0 +1,295 @@
+//! Sessions of GitHub's Copilot CLI: an event a line, with subagents in the same file.
+
+use foldhash::{HashMap, HashSet};
+use serde::Deserialize;
+
+use super::conversation::{Conversation, Spent, Step};
+use crate::error::Place;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, shell};
+use crate::formats::framing::Framing;
+use crate::formats::ledger::Log;
+use crate::formats::ledger::facts::{
+    Answer, Failed, NewCall, SharedScope, shared_scope, timestamp_ms,
+};
+use crate::formats::ledger::id::Id;
+use crate::formats::ledger::packed::TurnKind;
+use crate::json::de::Raw;
+use crate::json::{Text, TopLevel};
+use crate::model::{Scope, SpentOn, StoppedBy, Usage, packed};
+
+#[derive(Default)]
+pub struct Session {
+    conversation: Conversation,
+    header: Option<(Id, SharedScope)>,
+    /// The turn of each call that was asked for and has not begun.
+    requests: HashMap<Id, usize>,
+    denials: HashMap<Id, StoppedBy>,
+    /// For each model: its counters at the last shutdown, and the sum of their rises.
+    counters: HashMap<Id, [Usage; 2]>,
+    shutdowns: HashSet<Id>,
+}
+
+pub enum Fact {
+    Step(Step),
+    /// That of the events to come, which in older versions name none.
+    Model(Box<str>),
+    Request(Id),
+    Denial(Id, StoppedBy),
+    /// With what its text says, which counts only if the tool is a shell.
+    Result(Id, Answer, Option<Failed>),
+    Counters {
+        model: Id,
+        spent: Spent,
+    },
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Event<'a> {
+    r#type: Text<'a>,
+    id: Text<'a>,
+    timestamp: Text<'a>,
+    agent_id: Text<'a>,
+    data: Data<'a>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Data<'a> {
+    session_id: Text<'a>,
+    context: Raw<'a>,
+    model: Text<'a>,
+    selected_model: Text<'a>,
+    new_model: Text<'a>,
+    chosen_model: Text<'a>,
+    parent_tool_call_id: Text<'a>,
+    output_tokens: u64,
+    tool_requests: Vec<Request<'a>>,
+    tool_call_id: Text<'a>,
+    tool_name: Text<'a>,
+    mcp_server_name: Text<'a>,
+    mcp_tool_name: Text<'a>,
+    arguments: Raw<'a>,
+    success: Option<bool>,
+    is_user_requested: bool,
+    result: Outcome<'a>,
+    error: Raw<'a>,
+    shell_execution: Raw<'a>,
+    model_metrics: Raw<'a>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Request<'a> {
+    tool_call_id: Text<'a>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Outcome<'a> {
+    content: Text<'a>,
+    kind: Text<'a>,
+}
+
+impl LogFormat for Session {
+    const FRAMING: Framing = Framing::top_level("parentId");
+    const TRAITS: Traits = Traits {
+        places: &[
+            &[
+                "$COPILOT_HOME/session-state/*/events.jsonl",
+                "~/.copilot/session-state/*/events.jsonl",
+            ],
+            &["$COPILOT_HOME/session-state/*.jsonl", "~/.copilot/session-state/*.jsonl"],
+        ],
+        ..Traits::AGENT
+    };
+
+    type Record<'a> = Event<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        match record.word("type") {
+            b"session.start" => {
+                record.get("data")?.at("sessionId").is_given().then_some(Confidence::Certain)
+            }
+            b"tool.execution_start" => {
+                record.get("data")?.at("toolCallId").is_given().then_some(Confidence::Likely)
+            }
+            _ => None,
+        }
+    }
+
+    fn is_familiar(event: &Event<'_>) -> bool {
+        event.r#type.spelling().contains(&b'.') && event.id != "" && event.timestamp != ""
+    }
+
+    fn extract(event: Event<'_>, out: &mut Extraction<'_, Fact>) {
+        let (data, none) = (&event.data, Text::default());
+        let (at_ms, call) =
+            (|| timestamp_ms(event.timestamp), || Id::given(data.tool_call_id.spelling()));
+        let spent = |usage| Spent { id: Id::of(event.id.spelling()), at_ms: at_ms(), usage };
+        let enter = |model, out: &mut Extraction<'_, Fact>| {
+            let scope =
+                out.scope([none, none, model, event.agent_id.or(data.parent_tool_call_id), none]);
+            out.push(Fact::Step(Step::Scope(scope)));
+        };
+        match event.r#type.spelling() {
+            b"session.start" => {
+                let scope =
+                    out.scope([data.session_id, data.context.at("cwd").text(), none, none, none]);
+                out.push(Fact::Step(Step::Session(Id::of(data.session_id.spelling()), scope)));
+            }
+            b"user.message" => out.push(Fact::Step(Step::Prompt(at_ms()))),
+            b"assistant.message" => {
+                enter(data.model, out);
+                out.push(Fact::Step(Step::Turn(spent(Usage::of_disjoint(
+                    0,
+                    0,
+                    0,
+                    data.output_tokens,
+                )))));
+                data.tool_requests.iter().for_each(|request| {
+                    out.push(Fact::Request(Id::given(request.tool_call_id.spelling())))
+                });
+            }
+            b"tool.execution_start" => {
+                let tool = match data.mcp_server_name.decode() {
+                    server if server.is_empty() => data.tool_name.decode(),
+                    server => {
+                        format!("mcp__{server}__{}", data.mcp_tool_name.or(data.tool_name).decode())
+                            .into()
+                    }
+                };
+                let spent_on = match &*tool {
+                    "task" | "read_agent" => Some(SpentOn::Delegated),
+                    "ask_user" | "exit_plan_mode" => Some(SpentOn::Waiting),
+                    _ => None,
+                };
+                enter(data.model, out);
+                out.push(Fact::Step(Step::Call(NewCall {
+                    spent_on,
+                    ..out.call(call(), &tool, data.arguments, at_ms())
+                })));
+            }
+            b"tool.execution_complete" if !data.is_user_requested => {
+                let message = data.error.at("message").or(data.error).text();
+                let (content, code) =
+                    (data.result.content, data.shell_execution.at("exitCode").signed());
+                let failure = match code {
+                    _ if data.success == Some(false) => Some(Failed::new(
+                        Some(&*message.or(content).decode()).filter(|text| !text.is_empty()),
+                    )),
+                    None | Some(0) => None,
+                    Some(code) => Some(
+                        exit_note(content)
+                            .unwrap_or_else(|| Failed::with_exit_code(code, &content.decode())),
+                    ),
+                };
+                let answer = Answer {
+                    at_ms: at_ms(),
+                    failure,
+                    ..out.answer([content.or(message)].into_iter())
+                };
+                out.push(Fact::Result(call(), answer, exit_note(content)));
+            }
+            b"permission.completed" => match data.result.kind.spelling() {
+                b"denied-interactively-by-user" => out.push(Fact::Denial(call(), StoppedBy::User)),
+                kind if kind.starts_with(b"denied-") => {
+                    out.push(Fact::Denial(call(), StoppedBy::Policy))
+                }
+                _ => {}
+            },
+            b"session.compaction_complete" if data.success == Some(true) => {
+                enter(none, out);
+                out.push(Fact::Step(Step::Compaction));
+            }
+            b"session.shutdown" => {
+                for (model, metrics) in data.model_metrics.members() {
+                    let count = |key| metrics.at("usage").at(key).unsigned().unwrap_or(0);
+                    let usage = Usage::of_whole(
+                        count("inputTokens"),
+                        count("cacheReadTokens"),
+                        count("cacheWriteTokens"),
+                        count("outputTokens"),
+                    );
+                    enter(model, out);
+                    out.push(Fact::Counters {
+                        model: Id::of(model.spelling()),
+                        spent: spent(usage),
+                    });
+                }
+            }
+            _ => {}
+        }
+        let model = data.chosen_model.or(data.new_model).or(data.selected_model);
+        if model != "" && model != "auto" {
+            out.push(Fact::Model(model.decode().into()));
+        }
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        match fact {
+            Fact::Step(step) => {
+                match &step {
+                    Step::Session(id, scope) => self.header = Some((*id, scope.clone())),
+                    Step::Call(call) => self.conversation.turn = self.requests.remove(&call.id),
+                    _ => {}
+                }
+                self.conversation.apply(step, place, log);
+            }
+            Fact::Model(model) => {
+                let header = self.header.as_ref().map_or("", |(_, scope)| scope);
+                log.begin_group();
+                log.scope_group(shared_scope(
+                    Scope { model: Some(&model), ..Scope::of(packed::parts(header)) }.parts(),
+                ));
+            }
+            Fact::Request(call) => {
+                self.requests.extend(self.conversation.turn.map(|turn| (call, turn)))
+            }
+            Fact::Denial(call, by) => _ = self.denials.insert(call, by),
+            Fact::Result(call, answer, in_text) => {
+                let is_shell = |_: &Failed| {
+                    log.calls.index_of(call).is_some_and(|call| {
+                        shell::is_shell(log.tool_of(call))
+                            || log.tool_of(call).ends_with("powershell")
+                    })
+                };
+                let denier = self.denials.remove(&call);
+                let failure = answer
+                    .failure
+                    .or(in_text.filter(is_shell))
+                    .map(|failed| failed.stopped_by(denier));
+                log.answer(call, Answer { failure, ..answer });
+            }
+            Fact::Counters { model, spent: Spent { id, at_ms, usage } } => {
+                if self.shutdowns.insert(id.with(model)) {
+                    let session = self.header.as_ref().map_or(Id::NONE, |&(id, _)| id);
+                    let key = session.with(model);
+                    let [last, sum] = self.counters.entry(key).or_default();
+                    // They run on over resumes, but may be reset.
+                    let rise = if usage.input_tokens < last.input_tokens {
+                        usage
+                    } else {
+                        usage.zip(*last, u64::saturating_sub)
+                    };
+                    (*last, *sum) = (usage, sum.zip(rise, u64::saturating_add));
+                    log.enter_session(session);
+                    log.add_turn(key, at_ms, *sum, TurnKind::RunningTotal);
+                }
+            }
+        }
+    }
+}
+
+/// The failure that a shell's result ends with, as in `<exited with exit code 1>`.
+fn exit_note(content: Text<'_>) -> Option<Failed> {
+    let spelling = content.spelling();
+    let end = spelling.strip_suffix(br"\n").unwrap_or(spelling);
+    (end.ends_with(b">") && !end.ends_with(b" code 0>")).then_some(())?;
+    let text = content.decode();
+    let (output, note) = text.trim_end().strip_suffix('>')?.rsplit_once('<')?;
+    let (how, code) = note.rsplit_once(" with exit code ")?;
+    (how == "exited" || how.ends_with("completed")).then_some(())?;
+    Some(Failed::with_exit_code(code.parse().ok()?, output.trim()))
+}

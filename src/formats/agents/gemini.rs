@@ -1,0 +1,287 @@
+//! Chats of Gemini CLI: a header and then a message a line, or formerly one document. A message is
+//! written again, whole, at each change.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::conversation::{Conversation, Spent, Step};
+use crate::error::Place;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
+use crate::formats::framing::{Framing, Outline};
+use crate::formats::ledger::Log;
+use crate::formats::ledger::facts::{Answer, Failed, NewCall, shared_scope, timestamp_ms};
+use crate::formats::ledger::id::Id;
+use crate::json::de::{Raw, TextOr};
+use crate::json::{Text, TopLevel};
+use crate::model::{SpentOn, StoppedBy, Usage};
+
+const SHELL: &str = "run_shell_command";
+const TRAILER_KEYS: [&str; 4] = ["Exit Code", "Signal", "Background PIDs", "Process Group PGID"];
+
+#[derive(Default)]
+pub struct Chat(Conversation);
+
+pub enum Fact {
+    Step(Step),
+    /// Its parent is named only by the folder.
+    Subagent(Box<str>),
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Record<'a> {
+    session_id: Text<'a>,
+    project_hash: Text<'a>,
+    kind: Text<'a>,
+    #[serde(rename = "$set")]
+    set: Raw<'a>,
+    messages: Raw<'a>,
+    id: Text<'a>,
+    r#type: Text<'a>,
+    timestamp: Text<'a>,
+    model: Text<'a>,
+    tokens: Tokens,
+    tool_calls: Vec<Call<'a>>,
+}
+
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(default)]
+struct Tokens {
+    input: u64,
+    tool: u64,
+    cached: u64,
+    output: u64,
+    thoughts: u64,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Call<'a> {
+    id: Text<'a>,
+    name: Text<'a>,
+    args: Raw<'a>,
+    status: Text<'a>,
+    timestamp: Text<'a>,
+    result: TextOr<'a, Part<'a>>,
+}
+
+/// A piece of a message, in the shape of Google's API.
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct Part<'a> {
+    pub function_call: Option<Function<'a>>,
+    pub function_response: Option<Function<'a>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Function<'a> {
+    pub id: Text<'a>,
+    pub name: Text<'a>,
+    pub args: Raw<'a>,
+    pub response: Response<'a>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Response<'a> {
+    output: Text<'a>,
+    error: Raw<'a>,
+}
+
+impl LogFormat for Chat {
+    const FRAMING: Framing = Framing::top_level("type");
+    const OUTLINE: Option<Outline> =
+        Some(Outline { is_always: false, ..Outline::of(&["messages"], &[]) });
+    const TRAITS: Traits = Traits {
+        project_file: Some(("chats", ".project_root")),
+        places: &[&["$GEMINI_CLI_HOME/.gemini/tmp/*/chats", "~/.gemini/tmp/*/chats"]],
+        ..Traits::AGENT
+    };
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        if record.has("sessionId") && record.has("projectHash") {
+            return Some(Confidence::Unmistakable);
+        }
+        (record.word("type") == b"gemini" && record.has("id")).then_some(Confidence::Likely)
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        record.set.is_given()
+            || record.id != "" && (record.r#type == "gemini" || record.r#type == "user")
+    }
+
+    fn extract_heading(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        record.header(out);
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        record.header(out);
+        record.message(out);
+        let copies = record.set.at("messages").or(record.messages);
+        let copies: Option<Vec<Record<'_>>> = copies.is_given().then(|| copies.read()).flatten();
+        copies.iter().flatten().for_each(|message| message.message(out));
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        let step = match fact {
+            Fact::Subagent(id) => {
+                let folder = Path::new(&*log.heading.file).parent().and_then(Path::file_name);
+                let parent = folder.and_then(|name| name.to_str()).filter(|name| *name != "chats");
+                Step::Session(Id::of(&*id), shared_scope([parent.unwrap_or(&id), "", "", &id, ""]))
+            }
+            // Later copies may have been masked.
+            Fact::Step(Step::Call(call)) if log.calls.contains(call.id) => {
+                return log.coverage.duplicate_calls += 1;
+            }
+            Fact::Step(step) => step,
+        };
+        self.0.apply(step, place, log);
+    }
+}
+
+impl Record<'_> {
+    fn header(&self, out: &mut Extraction<'_, Fact>) {
+        let none = Text::default();
+        let fact = match self.kind.spelling() {
+            _ if self.project_hash == "" => return,
+            b"subagent" => Fact::Subagent(self.session_id.decode().into()),
+            _ => Fact::Step(Step::Session(
+                Id::of(self.session_id.spelling()),
+                out.scope([self.session_id, none, none, none, none]),
+            )),
+        };
+        out.push(fact);
+    }
+
+    fn message(&self, out: &mut Extraction<'_, Fact>) {
+        let (id, at_ms) = (Id::of(self.id.spelling()), timestamp_ms(self.timestamp));
+        if self.r#type == "user" {
+            out.push(Fact::Step(Step::Prompt(at_ms)));
+        } else if self.r#type == "gemini" {
+            let Tokens { input, tool, cached, output, thoughts } = self.tokens;
+            let usage = Usage::of_whole(
+                input.saturating_add(tool),
+                cached,
+                0,
+                output.saturating_add(thoughts),
+            );
+            let scope = out.scope_of_model(self.model);
+            out.push(Fact::Step(Step::Scope(scope)));
+            out.push(Fact::Step(Step::Turn(Spent { id, at_ms, usage })));
+        }
+        for (number, it) in self.tool_calls.iter().enumerate() {
+            let name = Id::given(it.id.spelling());
+            let call_id = match name.may_recur() {
+                _ if it.id == "" => id.and(number.to_le_bytes()),
+                true => name.with(id),
+                false => name,
+            };
+            out.push(Fact::Step(Step::Call(call(
+                call_id,
+                it.name,
+                it.args,
+                time_in(it.id).or(at_ms),
+                out,
+            ))));
+            if matches!(it.status.spelling(), b"success" | b"error" | b"cancelled") {
+                let mut results =
+                    it.result.list().iter().filter_map(|part| part.function_response.as_ref());
+                let own = results.find(|result| result.id == it.id || result.id == "");
+                let answer = answer(
+                    it.name,
+                    it.status,
+                    own.map_or(&Response::default(), |own| &own.response),
+                    out,
+                );
+                out.push(Fact::Step(Step::Result(
+                    call_id,
+                    Answer { at_ms: timestamp_ms(it.timestamp), ..answer },
+                )));
+            }
+        }
+    }
+}
+
+/// Old files pile the calls of several turns on one message, but their ids hold a time.
+fn time_in(id: Text<'_>) -> Option<u64> {
+    let mut pieces = id.spelling().split(|byte| b"-_".contains(byte)).skip(1);
+    pieces
+        .find(|piece| piece.len() == 13 && piece.iter().all(u8::is_ascii_digit))
+        .and_then(|digits| Raw(digits).unsigned())
+}
+
+pub(super) fn call<Fact>(
+    id: Id,
+    tool: Text<'_>,
+    args: Raw<'_>,
+    at_ms: Option<u64>,
+    out: &Extraction<'_, Fact>,
+) -> NewCall {
+    let spent_on = match tool.spelling() {
+        b"ask_user" | b"ask_user_question" | b"exit_plan_mode" => Some(SpentOn::Waiting),
+        b"invoke_agent" | b"agent" => Some(SpentOn::Delegated),
+        _ => None,
+    };
+    NewCall { spent_on, ..out.call(id, &tool.decode(), args, at_ms) }
+}
+
+pub(super) fn answer<Fact>(
+    tool: Text<'_>,
+    status: Text<'_>,
+    response: &Response<'_>,
+    out: &Extraction<'_, Fact>,
+) -> Answer {
+    let has_error = text_failure::is_something(response.error);
+    let text = response.error.at("message").or(response.error).text().or(response.output);
+    let failure = if has_error || status == "error" || status == "cancelled" {
+        let message = text.decode();
+        let is_refused = ["User denied execution", "User did not allow tool call"]
+            .iter()
+            .any(|words| message.contains(words));
+        Some(
+            Failed::new(Some(&*message).filter(|message| !message.is_empty()))
+                .stopped_by(is_refused.then_some(StoppedBy::User)),
+        )
+    } else {
+        (tool == SHELL).then(|| shell_failure(&text.decode())).flatten()
+    };
+    Answer { failure, ..out.answer([text].into_iter()) }
+}
+
+/// A command that failed is logged as a success. Only the last lines of its result say otherwise.
+fn shell_failure(text: &str) -> Option<Failed> {
+    let text = text
+        .trim()
+        .trim_start_matches("<untrusted_context>")
+        .trim_end_matches("</untrusted_context>")
+        .trim();
+    if text.starts_with("Command was cancelled")
+        || text.starts_with("Command was automatically cancelled")
+    {
+        return Some(Failed::new(Some(text)));
+    }
+    let (mut rest, mut values) = (text, [None; TRAILER_KEYS.len()]);
+    // The keys come in order, once each, so a line of output that looks like one ends the search.
+    for (key, value) in TRAILER_KEYS.iter().zip(&mut values).rev() {
+        let (before, line) = rest.rsplit_once('\n').unwrap_or(("", rest));
+        if let Some(found) = line.strip_prefix(key).and_then(|line| line.strip_prefix(": ")) {
+            (rest, *value) =
+                (before, Some(found.trim()).filter(|found| !matches!(*found, "0" | "(none)")));
+        }
+    }
+    let output = rest.split_once("Output: ").map_or(rest, |(_, output)| output);
+    let output =
+        output.trim_end().trim_end_matches("Error: (none)").trim_start_matches("(empty)").trim();
+    match values {
+        [Some(code), ..] => Some(Failed::with_exit_code(code.parse().ok()?, output)),
+        [None, Some(signal), ..] => {
+            Some(Failed::new(Some(format!("Ended by signal {signal}\n{output}").trim_end())))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,298 @@
+//! opencode's sessions, in versions 1 and 2: exports, streams, and the lines that its
+//! [database](crate::formats::containers) is turned into.
+
+use serde::Deserialize;
+
+use super::conversation::{Conversation, Spent, Step};
+use crate::error::Place;
+use crate::formats::extract::content::{Content, joined};
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
+use crate::formats::framing::{Framing, Outline};
+use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
+use crate::formats::ledger::id::Id;
+use crate::formats::ledger::{Log, Source};
+use crate::json::de::{Raw, TextOr};
+use crate::json::{Text, TopLevel};
+use crate::model::{SpentOn, StoppedBy, Usage};
+
+const STOPS: [(&str, StoppedBy); 5] = [
+    ("The user rejected permission", StoppedBy::User),
+    ("The user dismissed", StoppedBy::User),
+    ("Tool execution aborted", StoppedBy::User),
+    ("The user has specified a rule", StoppedBy::Policy),
+    ("This non-interactive run cannot ask", StoppedBy::Policy),
+];
+
+#[derive(Default)]
+pub struct Sessions(Conversation);
+
+pub enum Fact {
+    Step(Step),
+    /// A line of a stream, which has no header, is of this session.
+    Streamed(Id, Option<SharedScope>),
+}
+
+/// A session, a message of either version, or a line of a stream. Each has some of these.
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Record<'a> {
+    info: Option<Box<Info<'a>>>,
+    parts: Vec<Part<'a>>,
+    r#type: Text<'a>,
+    time: Time,
+    model: Raw<'a>,
+    content: TextOr<'a, Part<'a>>,
+    tokens: Option<Tokens>,
+    #[serde(rename = "sessionID")]
+    session: Text<'a>,
+    timestamp: Option<u64>,
+    part: Option<Part<'a>>,
+}
+
+/// Of a session, or of a message in version 1.
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Info<'a> {
+    id: Text<'a>,
+    #[serde(rename = "parentID")]
+    parent: Text<'a>,
+    directory: Text<'a>,
+    location: Raw<'a>,
+    role: Text<'a>,
+    #[serde(rename = "modelID")]
+    model: Text<'a>,
+    time: Time,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Part<'a> {
+    r#type: Text<'a>,
+    id: Text<'a>,
+    #[serde(rename = "callID")]
+    call_id: Text<'a>,
+    tool: Text<'a>,
+    name: Text<'a>,
+    state: State<'a>,
+    time: Time,
+    tokens: Tokens,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct State<'a> {
+    status: Text<'a>,
+    input: Raw<'a>,
+    output: Option<Text<'a>>,
+    content: Content<'a>,
+    error: Raw<'a>,
+    metadata: Raw<'a>,
+    time: Time,
+}
+
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(default)]
+struct Time {
+    start: Option<u64>,
+    end: Option<u64>,
+    created: Option<u64>,
+    completed: Option<u64>,
+}
+
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(default)]
+struct Tokens {
+    total: Option<u64>,
+    input: u64,
+    output: u64,
+    reasoning: u64,
+    cache: Cache,
+}
+
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(default)]
+struct Cache {
+    read: u64,
+    write: u64,
+}
+
+impl LogFormat for Sessions {
+    const FRAMING: Framing = Framing::top_level("part");
+    const OUTLINE: Option<Outline> =
+        Some(Outline { is_always: false, ..Outline::of(&["messages"], &[]) });
+    const TRAITS: Traits = Traits {
+        places: &[&[
+            "$OPENCODE_DB",
+            "$XDG_DATA_HOME/opencode/opencode*.db",
+            "~/.local/share/opencode/opencode*.db",
+        ]],
+        ..Traits::AGENT
+    };
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        let is_session =
+            record.get("info").is_some_and(|info| info.at("id").0.starts_with(b"\"ses_"));
+        let is_streamed = ["type", "sessionID", "part"].iter().all(|key| record.has(key));
+        (is_session || is_streamed).then_some(Confidence::Unmistakable)
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        record.part.is_some() || record.time.created.is_some() || !record.parts.is_empty()
+    }
+
+    fn extract_heading(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        Self::extract(record, out);
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        let none = Text::default();
+        match (&record.info, &record.part) {
+            (_, Some(part)) => {
+                if part.r#type == "text" || part.r#type == "reasoning" {
+                    return;
+                }
+                let scope = (!out.wanted().parts.is_empty())
+                    .then(|| out.scope([record.session, none, none, none, none]));
+                out.push(Fact::Streamed(Id::of(record.session.spelling()), scope));
+                if part.r#type == "step-start" {
+                    out.push(Fact::Step(Step::Prompt(record.timestamp)));
+                }
+                part.extract(
+                    Time { created: record.timestamp, completed: record.timestamp, ..record.time },
+                    out,
+                );
+            }
+            (Some(info), _) if info.role == "" => {
+                let agent = if info.parent == "" { none } else { info.id };
+                let project = info.directory.or(info.location.at("directory").text());
+                let scope = out.scope([info.parent.or(info.id), project, none, agent, none]);
+                out.push(Fact::Step(Step::Session(Id::of(info.id.spelling()), scope)));
+            }
+            (Some(info), _) => message(info.model, info.time, &record.parts, out),
+            _ if record.r#type == "assistant" => {
+                message(record.model.at("id").text(), record.time, record.content.list(), out);
+                record.tokens.inspect(|tokens| end_turn(*tokens, record.time, out));
+            }
+            _ if record.r#type == "compaction" => {
+                out.push(Fact::Step(Step::Compaction));
+                record
+                    .tokens
+                    .inspect(|tokens| out.push(Fact::Step(Step::Aside(tokens.spent(record.time)))));
+            }
+            _ => {}
+        }
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        match fact {
+            Fact::Step(step) => self.0.apply(step, place, log),
+            Fact::Streamed(session, scope) => {
+                log.source = Source::Stream;
+                log.enter_session(session);
+                scope.into_iter().for_each(|scope| log.enter_scope(scope));
+            }
+        }
+    }
+}
+
+fn message(model: Text<'_>, time: Time, parts: &[Part<'_>], out: &mut Extraction<'_, Fact>) {
+    let scope = out.scope_of_model(model);
+    out.push(Fact::Step(Step::Scope(scope)));
+    out.push(Fact::Step(Step::Prompt(time.created)));
+    parts.iter().for_each(|part| part.extract(time, out));
+}
+
+fn words(at_ms: Option<u64>, out: &mut Extraction<'_, Fact>) {
+    if out.wanted().turns {
+        out.push(Fact::Step(Step::Words(at_ms)));
+    }
+}
+
+fn end_turn(tokens: Tokens, time: Time, out: &mut Extraction<'_, Fact>) {
+    words(time.completed, out);
+    out.push(Fact::Step(Step::EndOfTurn(tokens.spent(time))));
+}
+
+impl Tokens {
+    fn spent(self, Time { created: at_ms, .. }: Time) -> Spent {
+        let mut usage =
+            Usage::of_disjoint(self.input, self.cache.read, self.cache.write, self.output);
+        // Old versions count the reasoning within the output.
+        if self.total != Some(usage.input_tokens.saturating_add(self.output)) {
+            usage.output_tokens = self.output.saturating_add(self.reasoning);
+        }
+        // A fork renews every id, but keeps times and counts.
+        let key = [at_ms.unwrap_or(0), usage.input_tokens, usage.output_tokens];
+        Spent { id: Id::of(key.map(u64::to_le_bytes).as_flattened()), at_ms, usage }
+    }
+}
+
+impl Part<'_> {
+    /// `time` is that of its message.
+    fn extract(&self, time: Time, out: &mut Extraction<'_, Fact>) {
+        match self.r#type.spelling() {
+            b"tool" => self.call(out),
+            b"step-finish" => end_turn(self.tokens, time, out),
+            b"compaction" => out.push(Fact::Step(Step::Compaction)),
+            _ => {}
+        }
+    }
+
+    fn call(&self, out: &mut Extraction<'_, Fact>) {
+        let (state, tool) = (&self.state, self.tool.or(self.name));
+        let (id, start_ms) = (
+            Id::recurring(self.call_id.or(self.id).spelling()),
+            state.time.start.or(self.time.created),
+        );
+        let name = if tool == "invalid" { state.input.at("tool").text().or(tool) } else { tool };
+        let spent_on = match name.spelling() {
+            b"task" | b"subagent" => Some(SpentOn::Delegated),
+            b"question" => Some(SpentOn::Waiting),
+            _ => None,
+        };
+        words(start_ms, out);
+        out.push(Fact::Step(Step::Call(NewCall {
+            spent_on,
+            ..out.call(id, &name.decode(), state.input, start_ms)
+        })));
+        if state.status != "completed" && state.status != "error" {
+            return;
+        }
+        let error =
+            Some(state.error.at("message").or(state.error).text()).filter(|error| *error != "");
+        let whole = error.or(state.output);
+        let texts = whole.into_iter().chain(state.content.texts().filter(move |_| whole.is_none()));
+        let failure = self.verdict(tool).map(|code| {
+            let message = joined(texts.clone());
+            let Some(code) = code else {
+                let is_refused = state.error.at("type").text() == "permission.rejected";
+                let stop = STOPS.iter().find(|(words, _)| {
+                    message.as_ref().is_some_and(|text| text.starts_with(words))
+                });
+                return Failed::new(message.as_deref())
+                    .stopped_by(stop.map(|&(_, by)| by).or(is_refused.then_some(StoppedBy::User)));
+            };
+            Failed::with_exit_code(code, message.as_deref().unwrap_or_default())
+        });
+        let at_ms = state.time.end.or(self.time.completed);
+        out.push(Fact::Step(Step::Result(id, Answer { at_ms, failure, ..out.answer(texts) })));
+    }
+
+    /// None for a success. A failure may have an exit code.
+    fn verdict(&self, tool: Text<'_>) -> Option<Option<i64>> {
+        if self.state.status == "error" || tool == "invalid" {
+            return Some(None);
+        }
+        // A command that failed is logged as completed.
+        (tool == "bash" || tool == "shell").then_some(())?;
+        let metadata = self.state.metadata.at("metadata").or(self.state.metadata);
+        metadata.members().find_map(|(key, value)| match (key.spelling(), value.0) {
+            (b"exit", code) if code != b"0" => Some(value.signed()),
+            (b"timeout", b"true") => Some(None),
+            _ => None,
+        })
+    }
+}

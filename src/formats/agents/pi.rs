@@ -1,0 +1,191 @@
+//! Sessions of pi, and of OpenClaw, which is built on it: a header, then an entry a line.
+
+use serde::Deserialize;
+
+use super::conversation::{Conversation, Spent, Step};
+use crate::error::Place;
+use crate::formats::extract::content::joined;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
+use crate::formats::framing::Framing;
+use crate::formats::ledger::Log;
+use crate::formats::ledger::facts::{Answer, Failed, NewCall, timestamp_ms};
+use crate::formats::ledger::id::Id;
+use crate::json::de::{Raw, TextOr};
+use crate::json::{Text, TopLevel};
+use crate::model::{SpentOn, Usage};
+
+#[derive(Default)]
+pub struct Session(Conversation);
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Entry<'a> {
+    r#type: Text<'a>,
+    id: Text<'a>,
+    timestamp: Text<'a>,
+    cwd: Text<'a>,
+    message: Message<'a>,
+    model: Text<'a>,
+    usage: Option<Tokens>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Message<'a> {
+    role: Text<'a>,
+    content: TextOr<'a, Block<'a>>,
+    model: Text<'a>,
+    usage: Option<Tokens>,
+    tool_call_id: Text<'a>,
+    tool_name: Text<'a>,
+    is_error: bool,
+    details: Raw<'a>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Block<'a> {
+    r#type: Text<'a>,
+    id: Text<'a>,
+    name: Text<'a>,
+    arguments: Raw<'a>,
+    text: Option<Text<'a>>,
+    data: Raw<'a>,
+}
+
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(default, rename_all = "camelCase")]
+struct Tokens {
+    input: u64,
+    cache_read: u64,
+    cache_write: u64,
+    output: u64,
+}
+
+impl LogFormat for Session {
+    const FRAMING: Framing = Framing::top_level("parentId");
+    const TRAITS: Traits = Traits {
+        places: &[
+            &[
+                "$PI_CODING_AGENT_SESSION_DIR",
+                "$PI_CODING_AGENT_DIR/sessions",
+                "~/.pi/agent/sessions",
+            ],
+            &["$OPENCLAW_STATE_DIR/agents/*/sessions", "~/.openclaw/agents/*/sessions"],
+        ],
+        ..Traits::AGENT
+    };
+
+    type Record<'a> = Entry<'a>;
+    type Fact = Step;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        match record.word("type") {
+            b"session" => ["id", "timestamp", "cwd"]
+                .iter()
+                .all(|key| !record.word(key).is_empty())
+                .then_some(Confidence::Certain),
+            b"message" => (record.get("message")?.at("role").text() == "toolResult")
+                .then_some(Confidence::Likely),
+            _ => None,
+        }
+    }
+
+    fn is_familiar(entry: &Entry<'_>) -> bool {
+        entry.r#type == "message" && entry.message.role != ""
+    }
+
+    fn extract(entry: Entry<'_>, out: &mut Extraction<'_, Step>) {
+        let (message, at_ms, none) =
+            (&entry.message, timestamp_ms(entry.timestamp), Text::default());
+        let spent = |tokens: Tokens| {
+            let Tokens { input, cache_read, cache_write, output } = tokens;
+            // An entry's id is short, and version 1 has none.
+            let name = if entry.id == "" { out.json } else { entry.id.spelling() };
+            let id = Id::of(name).and(entry.timestamp.spelling());
+            Spent { id, at_ms, usage: Usage::of_disjoint(input, cache_read, cache_write, output) }
+        };
+        let (turn, aside) = match message.role.spelling() {
+            b"assistant" => (Some(spent(message.usage.unwrap_or_default())), None),
+            _ => (None, message.usage.or(entry.usage).map(spent)),
+        };
+        let model = message.model.or(entry.model);
+        if model != "" {
+            let scope = out.scope_of_model(model);
+            out.push(Step::Scope(scope));
+        }
+        turn.map(Step::Turn)
+            .into_iter()
+            .chain(aside.map(Step::Aside))
+            .for_each(|step| out.push(step));
+        match (entry.r#type.spelling(), message.role.spelling()) {
+            (b"session", _) => {
+                let scope = out.scope([entry.id, entry.cwd, none, none, none]);
+                out.push(Step::Session(Id::of(entry.id.spelling()), scope));
+            }
+            (b"compaction", _) => out.push(Step::Compaction),
+            (b"message", b"user") => out.push(Step::Prompt(at_ms)),
+            (b"message", b"assistant") => {
+                for block in
+                    message.content.list().iter().filter(|block| block.r#type == "toolCall")
+                {
+                    let call = out.call(
+                        Id::recurring(block.id.spelling()),
+                        &block.name.decode(),
+                        block.arguments,
+                        at_ms,
+                    );
+                    let spent_on = (block.name == "sessions_spawn").then_some(SpentOn::Delegated);
+                    out.push(Step::Call(NewCall { spent_on, ..call }));
+                }
+            }
+            (b"message", b"toolResult") => {
+                let blocks = message.content.list().iter();
+                let texts = message
+                    .content
+                    .text()
+                    .into_iter()
+                    .chain(blocks.clone().filter_map(|block| block.text));
+                let answer = out.answer(texts.clone());
+                let digest = answer
+                    .digest
+                    .zip(out.digest(blocks.map(|block| block.data.0)))
+                    .map(|(texts, images)| texts ^ images);
+                let failure = failure(message, texts);
+                out.push(Step::Result(
+                    Id::recurring(message.tool_call_id.spelling()),
+                    Answer { at_ms, failure, digest, ..answer },
+                ));
+            }
+            _ => {}
+        }
+    }
+
+    fn apply(&mut self, step: Step, place: Place, log: &mut Log) {
+        self.0.apply(step, place, log);
+    }
+}
+
+fn failure<'a>(result: &Message<'a>, texts: impl Iterator<Item = Text<'a>>) -> Option<Failed> {
+    let stated = (result.tool_name == "exec").then(|| result.details.at("exitCode").signed());
+    let stated = stated.flatten().filter(|&code| code != 0);
+    (result.is_error || stated.is_some()).then_some(())?;
+    let Some(text) = joined(texts) else {
+        return Some(stated.map_or(Failed::new(None), |code| Failed::with_exit_code(code, "")));
+    };
+    // A shell says last how it ended, and a cause is told from the start.
+    let (output, last) = text.trim_end().rsplit_once('\n').unwrap_or(("", &text));
+    Some(
+        match (
+            last.strip_prefix("Command exited with code ").and_then(|code| code.parse().ok()),
+            stated,
+        ) {
+            (Some(code), _) => Failed::with_exit_code(code, output.trim_end()),
+            (None, Some(code)) => Failed::with_exit_code(code, &text),
+            _ if last.starts_with("Command timed out") || last == "Command aborted" => {
+                Failed::new(Some(format!("{last}\n{output}").trim_end()))
+            }
+            _ => Failed::new(Some(&text)),
+        },
+    )
+}

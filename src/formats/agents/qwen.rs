@@ -1,0 +1,155 @@
+//! Chats of Qwen Code: records like Claude Code's, round messages and tools like Gemini's.
+
+use serde::Deserialize;
+
+use super::conversation::{Conversation, Spent, Step};
+use super::gemini;
+use super::gemini::Part;
+use crate::error::Place;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
+use crate::formats::framing::Framing;
+use crate::formats::ledger::Log;
+use crate::formats::ledger::facts::{Answer, timestamp_ms};
+use crate::formats::ledger::id::Id;
+use crate::json::de::Raw;
+use crate::json::{Text, TopLevel};
+use crate::model::Usage;
+
+#[derive(Default)]
+pub struct Chat(Conversation);
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Record<'a> {
+    r#type: Text<'a>,
+    subtype: Text<'a>,
+    uuid: Text<'a>,
+    timestamp: Text<'a>,
+    session_id: Text<'a>,
+    agent_id: Text<'a>,
+    cwd: Text<'a>,
+    model: Text<'a>,
+    message: Message<'a>,
+    usage_metadata: Tokens,
+    tool_call_result: Ending<'a>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Message<'a> {
+    parts: Vec<Part<'a>>,
+    /// Only Claude Code's have it.
+    content: Raw<'a>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Ending<'a> {
+    status: Text<'a>,
+}
+
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(default, rename_all = "camelCase")]
+struct Tokens {
+    prompt_token_count: u64,
+    cached_content_token_count: u64,
+    candidates_token_count: u64,
+    total_token_count: u64,
+}
+
+impl LogFormat for Chat {
+    const FRAMING: Framing = Framing::top_level("parentUuid");
+    const TRAITS: Traits = Traits {
+        places: &[
+            &[
+                "$QWEN_RUNTIME_DIR/projects/*/chats",
+                "$QWEN_HOME/projects/*/chats",
+                "~/.qwen/projects/*/chats",
+            ],
+            &[
+                "$QWEN_RUNTIME_DIR/projects/*/subagents",
+                "$QWEN_HOME/projects/*/subagents",
+                "~/.qwen/projects/*/subagents",
+            ],
+        ],
+        ..Traits::AGENT
+    };
+
+    type Record<'a> = Record<'a>;
+    type Fact = Step;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        (record.has("parentUuid") && record.has("sessionId")).then_some(())?;
+        let has_parts = record.get("message").is_some_and(|it| {
+            it.at("parts").is_given()
+                || it.0 == b"{"
+                    && record.mentions(r#""parts":"#)
+                    && !record.mentions(r#""content":"#)
+        });
+        (has_parts || record.has("systemPayload")).then_some(Confidence::Unmistakable)
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        record.session_id != "" && record.uuid != "" && !record.message.content.is_given()
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Step>) {
+        let (at_ms, parts) = (|| timestamp_ms(record.timestamp), record.message.parts.iter());
+        let enter = |out: &mut Extraction<'_, Step>| {
+            let scope = out.scope([
+                record.session_id,
+                record.cwd,
+                record.model,
+                record.agent_id,
+                Text::default(),
+            ]);
+            out.push(Step::Scope(scope));
+        };
+        match record.r#type.spelling() {
+            b"user" => out.push(Step::Prompt(at_ms())),
+            b"assistant" => {
+                let (tokens, at_ms) = (record.usage_metadata, at_ms());
+                let rest = tokens
+                    .total_token_count
+                    .checked_sub(tokens.prompt_token_count)
+                    .filter(|&rest| rest > 0);
+                let usage = Usage::of_whole(
+                    tokens.prompt_token_count,
+                    tokens.cached_content_token_count,
+                    0,
+                    rest.unwrap_or(tokens.candidates_token_count),
+                );
+                enter(out);
+                out.push(Step::Turn(Spent { id: Id::of(record.uuid.spelling()), at_ms, usage }));
+                for it in parts.filter_map(|part| part.function_call.as_ref()) {
+                    out.push(Step::Call(gemini::call(
+                        Id::given(it.id.spelling()),
+                        it.name,
+                        it.args,
+                        at_ms,
+                        out,
+                    )));
+                }
+            }
+            b"tool_result" => {
+                for it in parts.filter_map(|part| part.function_response.as_ref()) {
+                    let answer =
+                        gemini::answer(it.name, record.tool_call_result.status, &it.response, out);
+                    out.push(Step::Result(
+                        Id::given(it.id.spelling()),
+                        Answer { at_ms: at_ms(), ..answer },
+                    ));
+                }
+            }
+            b"system" if record.subtype == "chat_compression" => {
+                enter(out);
+                out.push(Step::Compaction);
+            }
+            _ => {}
+        }
+    }
+
+    fn apply(&mut self, step: Step, place: Place, log: &mut Log) {
+        self.0.apply(step, place, log);
+    }
+}

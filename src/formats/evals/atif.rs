@@ -1,0 +1,220 @@
+//! ATIF 1.x, the trajectories of Harbor's agents: each step has its calls and their results.
+
+use memchr::memmem;
+use serde::Deserialize;
+use smol_str::{SmolStr, format_smolstr};
+
+use super::run::{Run, Step};
+use crate::error::Place;
+use crate::formats::extract::content::Content;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
+use crate::formats::framing::{Framing, Outline};
+use crate::formats::ledger::Log;
+use crate::formats::ledger::facts::{Answer, times_ms, timestamp_ns};
+use crate::formats::ledger::id::Id;
+use crate::json::de::Raw;
+use crate::json::{Text, TopLevel};
+use crate::model::Usage;
+
+#[derive(Default)]
+pub struct Trajectory {
+    run: Run,
+    /// The model and the name of the main agent, and of each subagent that is open below it.
+    speakers: Vec<[SmolStr; 2]>,
+    subagents: u64,
+}
+
+pub enum Fact {
+    /// A trajectory begins, within this many others.
+    Begin {
+        depth: usize,
+        model: SmolStr,
+        id: SmolStr,
+    },
+    Step {
+        depth: usize,
+        step: Step,
+    },
+}
+
+/// A trajectory, or a step.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Record<'a> {
+    session_id: Text<'a>,
+    trajectory_id: Text<'a>,
+    agent: Raw<'a>,
+    source: Text<'a>,
+    timestamp: Text<'a>,
+    model_name: Text<'a>,
+    is_copied_context: bool,
+    tool_calls: Vec<Call<'a>>,
+    observation: Observation<'a>,
+    metrics: Metrics,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Call<'a> {
+    tool_call_id: Text<'a>,
+    function_name: Text<'a>,
+    arguments: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Observation<'a> {
+    results: Vec<CallResult<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct CallResult<'a> {
+    source_call_id: Text<'a>,
+    content: Content<'a>,
+    extra: Extra<'a>,
+}
+
+/// The format has no flag, so each converter has its own.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Extra<'a> {
+    tool_result_is_error: Option<bool>,
+    is_error: Option<bool>,
+    error: Raw<'a>,
+    duration_ms: Raw<'a>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct Metrics {
+    prompt_tokens: u64,
+    completion_tokens: u64,
+    cached_tokens: u64,
+    extra: MetricsExtra,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct MetricsExtra {
+    cache_creation_input_tokens: u64,
+}
+
+impl LogFormat for Trajectory {
+    const FRAMING: Framing = Framing::top_level("schema_version");
+    const OUTLINE: Option<Outline> =
+        Some(Outline::of(&["steps", "subagent_trajectories"], &["message", "reasoning_content"]));
+    const TRAITS: Traits = Traits { unreadable, ..Traits::RUNS };
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        record.word("schema_version").starts_with(b"ATIF-v1.").then_some(Confidence::Certain)
+    }
+
+    fn extract_heading(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        let (model, id) = (
+            record.agent.at("model_name").text().decode().into(),
+            record.trajectory_id.decode().into(),
+        );
+        out.push(Fact::Begin { depth: out.lists().len(), model, id });
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        match *out.lists() {
+            [] => {
+                let step = Step::end(
+                    [record.session_id, record.agent.at("model_name").text()],
+                    Raw::default(),
+                    out,
+                );
+                out.push(Fact::Step { depth: 0, step });
+            }
+            [ref outer @ .., "steps"] if !record.is_copied_context => {
+                record.extract_step(outer.len(), out)
+            }
+            _ => {}
+        }
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        match fact {
+            Fact::Begin { depth, model, id } => {
+                // Harbor's `trajectory.cont-1.json` and its like.
+                let file = log.heading.file.rsplit(['/', '\\']).next().unwrap_or_default();
+                self.run.is_continuation = ["trajectory.cont-", "trajectory.summarization-"]
+                    .iter()
+                    .any(|it| file.starts_with(it));
+                self.subagents += u64::from(depth > 0);
+                let name = match (depth, id.is_empty()) {
+                    (0, _) => SmolStr::default(),
+                    (_, true) => format_smolstr!("subagent {}", self.subagents),
+                    (_, false) => id,
+                };
+                self.speakers.resize(depth, Default::default());
+                self.speakers.push([model, name]);
+            }
+            Fact::Step { depth, mut step } => {
+                if let (Step::Turn { model, agent, .. }, Some([usual, name])) =
+                    (&mut step, self.speakers.get(depth))
+                {
+                    (*model, *agent) =
+                        (if model.is_empty() { usual } else { &*model }.clone(), name.clone());
+                }
+                self.run.apply(step, place, log);
+            }
+        }
+    }
+
+    fn finish(self, log: &mut Log) {
+        self.run.finish(log);
+    }
+}
+
+impl Record<'_> {
+    fn extract_step(&self, depth: usize, out: &mut Extraction<'_, Fact>) {
+        let Metrics { prompt_tokens, completion_tokens, cached_tokens, extra } = self.metrics;
+        let usage = Usage::of_whole(
+            prompt_tokens,
+            cached_tokens,
+            extra.cache_creation_input_tokens,
+            completion_tokens,
+        );
+        let at_ms = times_ms(timestamp_ns(self.timestamp), None)[0];
+        if self.source == "agent" || usage != Usage::default() {
+            out.push(Fact::Step { depth, step: Step::turn(at_ms, usage, self.model_name) });
+        }
+        let results = &self.observation.results;
+        let mut unnamed = results.iter().filter(|result| result.source_call_id == "").peekable();
+        // One screen may show what several commands printed.
+        let answers_all = unnamed.peek().is_some();
+        for Call { tool_call_id, function_name, arguments } in &self.tool_calls {
+            let own = results
+                .iter()
+                .find(|result| result.source_call_id == *tool_call_id && *tool_call_id != "");
+            let answer =
+                own.or_else(|| unnamed.next()).map(|CallResult { content, extra, .. }| {
+                    let flag = extra
+                        .tool_result_is_error
+                        .or(extra.is_error)
+                        .or(text_failure::is_something(extra.error).then_some(true));
+                    Answer {
+                        stated_ms: extra.duration_ms.unsigned(),
+                        ..text_failure::answer(content.texts(), flag, out)
+                    }
+                });
+            let call = out.call(Id::NONE, &function_name.decode(), *arguments, at_ms);
+            out.push(Fact::Step {
+                depth,
+                step: Step::Done(call, answer.or(answers_all.then(Answer::default))),
+            });
+        }
+    }
+}
+
+fn unreadable(prefix: &[u8], _: bool) -> Option<&'static str> {
+    let opening = &prefix[..prefix.len().min(1 << 10)];
+    memmem::find(opening, b"\"ATIF-v2.")
+        .map(|_| "this is ATIF version 2, a draft that is not read; version 1 is")
+}

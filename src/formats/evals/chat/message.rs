@@ -1,0 +1,275 @@
+//! One message or item of a chat, and the steps that it holds.
+
+use serde::Deserialize;
+
+use super::written;
+use super::written::Origin;
+use crate::formats::evals::run::Step;
+use crate::formats::extract::content::Content;
+use crate::formats::extract::{Extraction, text_failure};
+use crate::formats::ledger::facts::{Answer, Failed, times_ms, timestamp_ns};
+use crate::formats::ledger::id::Id;
+use crate::json::Text;
+use crate::json::de::{Raw, TextOr};
+use crate::model::Usage;
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Message<'a> {
+    role: Text<'a>,
+    r#type: Text<'a>,
+    content: TextOr<'a, Block<'a>>,
+    tool_calls: Raw<'a>,
+    function_call: Raw<'a>,
+    tool_call_id: Text<'a>,
+    tool_call_ids: Vec<Text<'a>>,
+    id: Text<'a>,
+    error: Raw<'a>,
+    is_error: Option<bool>,
+    timestamp: Text<'a>,
+    model: Text<'a>,
+    usage: Tokens,
+    /// Of a Responses item.
+    call_id: Text<'a>,
+    name: Text<'a>,
+    arguments: Raw<'a>,
+    input: Raw<'a>,
+    output: Content<'a>,
+    /// tau2's simulated user makes calls too, and SWE-agent's demonstrations never ran.
+    requestor: Text<'a>,
+    is_demo: bool,
+    extra: MiniExtra<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Block<'a> {
+    r#type: Text<'a>,
+    text: Option<Text<'a>>,
+    id: Text<'a>,
+    name: Text<'a>,
+    input: Raw<'a>,
+    tool_use_id: Text<'a>,
+    is_error: Option<bool>,
+    content: Content<'a>,
+}
+
+/// tau2 has the function's fields in the call itself.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct ToolCall<'a> {
+    id: Text<'a>,
+    function: Function<'a>,
+    name: Text<'a>,
+    arguments: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Function<'a> {
+    name: Text<'a>,
+    arguments: Raw<'a>,
+}
+
+/// What mini-swe-agent adds, from version 2 on.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct MiniExtra<'a> {
+    actions: Option<Vec<Raw<'a>>>,
+    response: MiniResponse,
+    returncode: Option<i64>,
+    raw_output: Text<'a>,
+    exception_info: Text<'a>,
+    /// In seconds.
+    timestamp: Raw<'a>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct MiniResponse {
+    usage: Tokens,
+}
+
+/// Under OpenAI's names, Responses' or Anthropic's. Only the last leaves the cache out of the input.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub struct Tokens {
+    prompt_tokens: u64,
+    completion_tokens: u64,
+    prompt_tokens_details: Cached,
+    input_tokens: u64,
+    output_tokens: u64,
+    input_tokens_details: Cached,
+    cache_read_input_tokens: u64,
+    cache_creation_input_tokens: u64,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct Cached {
+    cached_tokens: u64,
+}
+
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Self {
+        let (read, written) = (tokens.cache_read_input_tokens, tokens.cache_creation_input_tokens);
+        let output = tokens.completion_tokens.max(tokens.output_tokens);
+        let cached = tokens
+            .prompt_tokens_details
+            .cached_tokens
+            .max(tokens.input_tokens_details.cached_tokens);
+        match (tokens.prompt_tokens, cached) {
+            (0, 0) => Self::of_disjoint(tokens.input_tokens, read, written, output),
+            (prompt, _) => {
+                Self::of_whole(prompt.max(tokens.input_tokens), cached.max(read), written, output)
+            }
+        }
+    }
+}
+
+fn id_of(name: Text<'_>) -> Id {
+    if name == "" { Id::NONE } else { Id::of(name.spelling()) }
+}
+
+impl<'a> Message<'a> {
+    /// `awaits_reply` says whether calls may have been written as text before it. Returns whether
+    /// they may after it.
+    pub fn extract(
+        &self,
+        awaits_reply: bool,
+        origin: Origin,
+        out: &mut Extraction<'_, Step>,
+    ) -> bool {
+        if self.requestor == "user" || self.is_demo || self.extract_mini(out) {
+            return awaits_reply;
+        }
+        let at_ns = timestamp_ns(self.timestamp);
+        let result = |call, answer| Step::Result { call: id_of(call), answer, at_ns };
+        match (self.role.spelling(), self.r#type.spelling()) {
+            (_, b"function_call" | b"custom_tool_call") => {
+                push_call([self.call_id, self.name], self.arguments.or(self.input), at_ns, out);
+            }
+            (_, b"function_call_output" | b"custom_tool_call_output") => {
+                out.push(result(
+                    self.call_id,
+                    text_failure::answer(self.output.texts(), None, out),
+                ));
+            }
+            (b"assistant", _) => return self.extract_turn(at_ns, origin, out),
+            (b"tool" | b"function", _) => {
+                let call =
+                    self.tool_call_id.or(self.tool_call_ids.first().copied().unwrap_or(self.id));
+                let flag =
+                    self.is_error
+                        .or(matches!(self.error.0, b"true" | b"false")
+                            .then(|| self.error.0 == b"true"));
+                out.push(result(call, text_failure::answer(self.texts(), flag, out)));
+            }
+            (b"user", _) => {
+                for block in self.blocks().iter().filter(|block| block.r#type == "tool_result") {
+                    out.push(result(
+                        block.tool_use_id,
+                        text_failure::answer(block.content.texts(), block.is_error, out),
+                    ));
+                }
+                if awaits_reply {
+                    let is_observation = self.texts().next().is_some_and(written::is_observation);
+                    out.push(Step::Reply {
+                        answer: text_failure::answer(self.texts(), None, out),
+                        is_observation,
+                    });
+                }
+                return false;
+            }
+            _ => {}
+        }
+        awaits_reply
+    }
+
+    /// Returns whether its calls are written as text.
+    fn extract_turn(
+        &self,
+        at_ns: Option<u64>,
+        origin: Origin,
+        out: &mut Extraction<'_, Step>,
+    ) -> bool {
+        out.push(Step::turn(times_ms(at_ns, None)[0], self.usage().into(), self.model));
+        let mut has_calls = false;
+        let mut push = |call: Raw<'_>| {
+            let Some(ToolCall { id, function, name, arguments }) = call.read() else { return };
+            has_calls = true;
+            push_call([id, function.name.or(name)], function.arguments.or(arguments), at_ns, out);
+        };
+        self.tool_calls.unquoted(|calls| {
+            calls
+                .read::<Vec<Raw<'_>>>()
+                .into_iter()
+                .flatten()
+                .for_each(|call| call.unquoted(&mut push));
+        });
+        if self.function_call.is_given() {
+            push(self.function_call);
+        }
+        for block in self.blocks().iter().filter(|block| block.r#type == "tool_use") {
+            has_calls = true;
+            push_call([block.id, block.name], block.input, at_ns, out);
+        }
+        let written = (!has_calls).then(|| written::calls(self.texts(), origin, out)).flatten();
+        written.map(|step| out.push(step)).is_some()
+    }
+
+    /// Returns whether mini-swe-agent's own fields have said all there is to say.
+    fn extract_mini(&self, out: &mut Extraction<'_, Step>) -> bool {
+        let MiniExtra { actions, response, returncode, raw_output, exception_info, timestamp } =
+            &self.extra;
+        let at_ns = timestamp.scaled(9);
+        if let Some(actions) = actions {
+            out.push(Step::turn(times_ms(at_ns, None)[0], self.usage().into(), Text::default()));
+            for &action in actions {
+                let script = action.at("command").text().decode();
+                let mut call = out.written_call("bash", &script, &script);
+                call.started_at_ms = times_ms(at_ns, None)[0];
+                // All results are stamped after the last has ended.
+                out.push(Step::Call { call, at_ns: at_ns.filter(|_| actions.len() == 1) });
+            }
+        } else if let Some(code) = *returncode {
+            let failure = (code != 0)
+                .then(|| Failed::with_exit_code(code, &exception_info.or(*raw_output).decode()));
+            let answer = Answer { failure, ..out.answer([*raw_output].into_iter()) };
+            out.push(Step::Result { call: Id::NONE, answer, at_ns });
+        } else if self.role == "user" && Usage::from(response.usage) != Usage::default() {
+            // The reply that broke the format is gone, and the complaint about it has its usage.
+            out.push(Step::turn(times_ms(at_ns, None)[0], response.usage.into(), Text::default()));
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn usage(&self) -> Tokens {
+        if Usage::from(self.usage) == Usage::default() {
+            self.extra.response.usage
+        } else {
+            self.usage
+        }
+    }
+
+    fn blocks(&self) -> &[Block<'a>] {
+        if let TextOr::List(blocks) = &self.content { blocks } else { &[] }
+    }
+
+    fn texts(&self) -> impl Iterator<Item = Text<'a>> + Clone {
+        let whole = if let TextOr::Text(text) = self.content { Some(text) } else { None };
+        whole.into_iter().chain(self.blocks().iter().filter_map(|block| block.text))
+    }
+}
+
+fn push_call(
+    [id, name]: [Text<'_>; 2],
+    arguments: Raw<'_>,
+    at_ns: Option<u64>,
+    out: &mut Extraction<'_, Step>,
+) {
+    let call = out.call(id_of(id), &name.decode(), arguments, times_ms(at_ns, None)[0]);
+    out.push(Step::Call { call, at_ns });
+}

@@ -1,0 +1,94 @@
+//! Calls that a model wrote as text.
+
+use memchr::memmem;
+
+use crate::formats::evals::run::{Proof, Step};
+use crate::formats::evals::swe_agent;
+use crate::formats::extract::Extraction;
+use crate::formats::extract::content::joined;
+use crate::formats::ledger::facts::NewCall;
+use crate::json::Text;
+
+const OBSERVATION_OPENINGS: [&str; 5] = [
+    "<returncode>",
+    "OBSERVATION:",
+    "Observation:",
+    "Your command ran successfully",
+    "The last command <command>",
+];
+
+/// Where a message stands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Run,
+    /// mini-swe-agent writes these too.
+    BareList,
+    Mini,
+}
+
+/// Whether a user's message is what a harness answers a command with.
+pub fn is_observation(text: Text<'_>) -> bool {
+    let head = text.head(64).decode();
+    OBSERVATION_OPENINGS.iter().any(|opening| head.trim_start().starts_with(opening))
+}
+
+/// Each `<function=NAME>`, or else a fenced block. mini-swe-agent runs a turn's only shell block.
+pub fn calls<'t>(
+    texts: impl Iterator<Item = Text<'t>> + Clone,
+    origin: Origin,
+    out: &Extraction<'_, Step>,
+) -> Option<Step> {
+    let has = |text: Text<'_>, mark: &[u8]| memmem::find(text.spelling(), mark).is_some();
+    texts.clone().any(|text| has(text, b"```") || has(text, b"function=")).then_some(())?;
+    let text = joined(texts)?;
+    let is_at_line_start = |&(at, _): &(usize, &str)| at == 0 || text[..at].ends_with('\n');
+    let tags = text.match_indices("<function=").filter(is_at_line_start);
+    let calls: Vec<_> =
+        tags.filter_map(|(at, tag)| function(&text[at + tag.len()..], out)).collect();
+    if !calls.is_empty() && origin != Origin::Mini {
+        return Some(Step::Written(calls, Proof::None));
+    }
+    let blocks: Vec<_> = fenced_blocks(&text).collect();
+    let of_shell: Vec<_> = blocks
+        .iter()
+        .filter(|(language, _)| matches!(*language, "bash" | "mswea_bash_command"))
+        .collect();
+    let (&(language, script), proof) = match (origin, &of_shell[..]) {
+        (Origin::Mini, &[only]) => (only, Proof::None),
+        (Origin::Mini, _) => return None,
+        (Origin::BareList, &[only]) => (only, Proof::AnyObservation),
+        _ => (blocks.last()?, Proof::Observation),
+    };
+    let tool = if language.is_empty() { swe_agent::tool_of(script) } else { "bash" };
+    Some(Step::Written(vec![out.written_call(tool, script, script)], proof))
+}
+
+/// From just after `<function=`.
+fn function(text: &str, out: &Extraction<'_, Step>) -> Option<NewCall> {
+    let (name, body) = text.split_once('>').filter(|(name, _)| !name.contains('\n'))?;
+    let end = ["</function>", "\n<function="]
+        .iter()
+        .fold(body.len(), |end, mark| body[..end].find(mark).unwrap_or(end));
+    let body = &body[..end];
+    let parameter = |name| {
+        Some(
+            body.split_once(&format!("<parameter={name}>"))?.1.split("</parameter>").next()?.trim(),
+        )
+    };
+    Some(out.written_call(
+        name,
+        body,
+        parameter("path").or_else(|| parameter("command")).unwrap_or_default(),
+    ))
+}
+
+/// Each with its language.
+fn fenced_blocks(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
+    std::iter::from_fn(move || {
+        let (language, rest) = text.split_once("```")?.1.split_once('\n')?;
+        let block;
+        (block, text) =
+            rest.strip_prefix("```").map(|rest| ("", rest)).or_else(|| rest.split_once("\n```"))?;
+        Some((language.trim(), block.trim()))
+    })
+}

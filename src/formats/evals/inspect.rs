@@ -1,0 +1,280 @@
+//! Inspect's logs: each sample is a run, told by its events.
+
+use foldhash::HashMap;
+use serde::Deserialize;
+
+use super::run::{Run, Step};
+use crate::error::Place;
+use crate::formats::extract::content::Content;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
+use crate::formats::framing::{Framing, Outline};
+use crate::formats::ledger::Log;
+use crate::formats::ledger::facts::{Answer, Failed, NewCall, times_ms, timestamp_ns};
+use crate::formats::ledger::id::Id;
+use crate::json::de::Raw;
+use crate::json::{Text, TopLevel};
+use crate::model::Usage;
+
+#[derive(Default)]
+pub struct EvalLog {
+    run: Run,
+    sample: Sample,
+}
+
+#[derive(Default)]
+struct Sample {
+    /// What its messages say, by the call's id. Events have only a link to long arguments.
+    asked: HashMap<Id, NewCall>,
+    /// They count if it has no tool event.
+    in_messages: Vec<(NewCall, Answer, Place)>,
+    has_tool_events: bool,
+    /// The span that has just begun round a tool, and the command of each such span.
+    tool_span: Option<Id>,
+    commands: HashMap<Id, (usize, Option<Failed>)>,
+    /// The calls that ended the sample, whose error is theirs.
+    fatal: Vec<usize>,
+}
+
+pub enum Fact {
+    Turn(Step),
+    Asked(NewCall),
+    Told(NewCall, Answer),
+    ToolSpan(Id),
+    Tool { call: NewCall, answer: Option<Answer>, is_fatal: bool },
+    Exec { span: Id, failure: Option<Failed> },
+    End { step: Step, error: Option<Box<str>> },
+}
+
+/// A sample, a message or an event.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Record<'a> {
+    id: Raw<'a>,
+    epoch: Raw<'a>,
+    uuid: Text<'a>,
+    scores: Raw<'a>,
+    limit: Raw<'a>,
+    error: Raw<'a>,
+    role: Text<'a>,
+    content: Content<'a>,
+    tool_calls: Vec<Raw<'a>>,
+    tool_call_id: Text<'a>,
+    event: Text<'a>,
+    r#type: Text<'a>,
+    span_id: Text<'a>,
+    timestamp: Text<'a>,
+    completed: Text<'a>,
+    function: Text<'a>,
+    arguments: Raw<'a>,
+    result: Raw<'a>,
+    pending: bool,
+    failed: bool,
+    action: Text<'a>,
+    model: Text<'a>,
+    cache: Text<'a>,
+    output: Raw<'a>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct Tokens {
+    input_tokens: u64,
+    output_tokens: u64,
+    total_tokens: u64,
+    input_tokens_cache_read: u64,
+    input_tokens_cache_write: u64,
+}
+
+impl LogFormat for EvalLog {
+    const FRAMING: Framing = Framing::top_level("eval");
+    const OUTLINE: Option<Outline> = Some(Outline::of(
+        &["samples", "events", "messages"],
+        &[
+            "input",
+            "call",
+            "tools",
+            "state",
+            "changes",
+            "store",
+            "attachments",
+            "events_data",
+            "error_retries",
+            "reductions",
+            "results",
+            "plan",
+            "timelines",
+        ],
+    ));
+    const TRAITS: Traits = Traits { more_extensions: &[".eval"], ..Traits::RUNS };
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        ["version", "status", "eval"]
+            .iter()
+            .all(|key| record.has(key))
+            .then_some(Confidence::Certain)
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        match out.lists().last().copied() {
+            Some("samples") => out.push(record.end(out)),
+            Some("events") => record.event(out).into_iter().for_each(|fact| out.push(fact)),
+            Some(_) if record.role == "tool" => {
+                let answer =
+                    Answer { failure: record.failure(), ..out.answer(record.content.texts()) };
+                let call = out.call(
+                    Id::of(record.tool_call_id.spelling()),
+                    &record.function.decode(),
+                    Raw::default(),
+                    None,
+                );
+                // Only an event would say that a command failed.
+                out.push(Fact::Told(call, Answer { is_guess: true, ..answer }));
+            }
+            Some(_) => {
+                for call in record.tool_calls.iter().filter_map(|call| call.read::<Record<'_>>()) {
+                    out.push(Fact::Asked(call.call(None, out)));
+                }
+            }
+            None => {}
+        }
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        let Self { run, sample } = self;
+        let as_asked =
+            |call: NewCall| match sample.asked.get(&call.id).filter(|it| it.tool == call.tool) {
+                Some(asked) => NewCall { started_at_ms: call.started_at_ms, ..asked.clone() },
+                None => call,
+            };
+        match fact {
+            Fact::Turn(step) => _ = run.apply(step, place, log),
+            Fact::Asked(call) => {
+                // Where ids recur, the messages cannot say which call is meant.
+                sample
+                    .asked
+                    .entry(call.id)
+                    .and_modify(|earlier| earlier.tool = "".into())
+                    .or_insert(call);
+            }
+            Fact::Told(call, answer) => sample.in_messages.push((as_asked(call), answer, place)),
+            Fact::ToolSpan(span) => sample.tool_span = Some(span),
+            Fact::Tool { call, answer, is_fatal } => {
+                let is_command = matches!(&*call.tool, "bash" | "python");
+                let index = run.apply(Step::Done(as_asked(call), answer), place, log);
+                (sample.has_tool_events, sample.in_messages) = (true, Vec::new());
+                let span = sample.tool_span.take().filter(|_| is_command);
+                sample.commands.extend(span.zip(index.map(|index| (index, None))));
+                sample.fatal.extend(index.filter(|_| is_fatal));
+            }
+            Fact::Exec { span, failure } => sample
+                .commands
+                .get_mut(&span)
+                .into_iter()
+                .zip([failure])
+                .for_each(|(it, last)| it.1 = last),
+            Fact::End { step, error } => {
+                let Sample { in_messages, has_tool_events, commands, fatal, .. } =
+                    std::mem::take(sample);
+                for (call, answer, place) in in_messages.into_iter().filter(|_| !has_tool_events) {
+                    run.apply(Step::Done(call, Some(answer)), place, log);
+                }
+                let of_commands =
+                    commands.into_values().filter_map(|(index, failed)| Some((index, failed?)));
+                for (index, failed) in fatal
+                    .into_iter()
+                    .map(|index| (index, Failed::new(error.as_deref())))
+                    .chain(of_commands)
+                {
+                    let failure = log.messages.store(failed);
+                    log.fail(index, failure);
+                }
+                run.apply(step, place, log);
+            }
+        }
+    }
+
+    fn finish(self, log: &mut Log) {
+        self.run.finish(log);
+    }
+}
+
+impl Record<'_> {
+    fn event(&self, out: &Extraction<'_, Fact>) -> Option<Fact> {
+        let times_ms = || times_ms(timestamp_ns(self.timestamp), timestamp_ns(self.completed));
+        Some(match self.event.spelling() {
+            b"model" => {
+                // A reply from Inspect's own cache used nothing.
+                let tokens =
+                    self.output.at("usage").read::<Tokens>().filter(|_| self.cache != "read");
+                let (usage, model) =
+                    (tokens.unwrap_or_default().into(), self.model.decode().into());
+                Fact::Turn(Step::Turn { times_ms: times_ms(), usage, model, agent: "".into() })
+            }
+            b"span_begin" if self.r#type == "tool" => {
+                Fact::ToolSpan(Id::of(self.id.text().spelling()))
+            }
+            b"tool" => {
+                let [at_ms, stated_ms] = times_ms();
+                let result: Content<'_> = self.result.read().unwrap_or_default();
+                let answer =
+                    Answer { stated_ms, failure: self.failure(), ..out.answer(result.texts()) };
+                Fact::Tool {
+                    call: self.call(at_ms, out),
+                    answer: (!self.pending).then_some(answer),
+                    is_fatal: self.failed,
+                }
+            }
+            b"sandbox" if self.action == "exec" => {
+                let code = self.result.read::<i64>().filter(|&code| code != 0);
+                let failure =
+                    code.map(|code| Failed::with_exit_code(code, &self.output.text().decode()));
+                Fact::Exec { span: Id::of(self.span_id.spelling()), failure }
+            }
+            _ => return None,
+        })
+    }
+
+    fn call(&self, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> NewCall {
+        out.call(Id::of(self.id.text().spelling()), &self.function.decode(), self.arguments, at_ms)
+    }
+
+    fn failure(&self) -> Option<Failed> {
+        let message = || self.error.at("message").or(self.error).scalar();
+        text_failure::is_something(self.error).then(|| Failed::new(message().as_deref()))
+    }
+
+    fn end(&self, out: &Extraction<'_, Fact>) -> Fact {
+        let name =
+            [b"\"", self.id.text().spelling(), b"_epoch_", self.epoch.text().spelling(), b"\""]
+                .concat();
+        let score = self.scores.members().next().unwrap_or_default().1.at("value");
+        let ending = [(self.error, r#""error""#), (self.limit, r#""limit""#)]
+            .into_iter()
+            .find(|(it, _)| it.is_given());
+        let outcome = score
+            .members()
+            .next()
+            .map_or(score, |(_, first)| first)
+            .or(Raw(ending.unwrap_or_default().1.as_bytes()));
+        let step = Step::end([self.uuid.or(Raw(&name).text()), Text::default()], outcome, out);
+        Fact::End { step, error: self.error.at("message").scalar().map(Box::from) }
+    }
+}
+
+impl From<Tokens> for Usage {
+    /// Some providers once counted the cache within the input.
+    fn from(tokens: Tokens) -> Self {
+        let is_whole =
+            tokens.input_tokens.saturating_add(tokens.output_tokens) == tokens.total_tokens;
+        let of = if is_whole { Self::of_whole } else { Self::of_disjoint };
+        of(
+            tokens.input_tokens,
+            tokens.input_tokens_cache_read,
+            tokens.input_tokens_cache_write,
+            tokens.output_tokens,
+        )
+    }
+}

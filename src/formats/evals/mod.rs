@@ -1,0 +1,9 @@
+//! The logs of evaluations and of training, which hold runs that have nothing to do with each other.
+
+pub mod atif;
+pub mod chat;
+pub mod inspect;
+mod run;
+pub mod swe_agent;
+
+pub use run::outcome_text;

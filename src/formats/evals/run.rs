@@ -1,0 +1,239 @@
+//! What the formats of evaluation and training runs have in common. Ids mean something only within
+//! a run, so nothing of one is remembered once it has ended.
+
+use std::borrow::Cow;
+
+use smol_str::SmolStr;
+
+use crate::error::Place;
+use crate::formats::extract::Extraction;
+use crate::formats::ledger::Log;
+use crate::formats::ledger::facts::{Answer, NewCall, SharedScope, shared_scope, times_ms};
+use crate::formats::ledger::id::Id;
+use crate::formats::ledger::packed::TurnKind;
+use crate::json::Text;
+use crate::json::de::Raw;
+use crate::model::{Usage, packed};
+
+/// Runs are passed on when they have this many calls, turns and runs together.
+const HELD: usize = 512;
+
+pub enum Step {
+    /// The calls that follow are its own. An empty model or agent is unknown.
+    Turn {
+        times_ms: [Option<u64>; 2],
+        usage: Usage,
+        model: SmolStr,
+        agent: SmolStr,
+    },
+    /// What the whole run used.
+    Total(Usage),
+    /// A call together with its result, if it has one.
+    Done(NewCall, Option<Answer>),
+    Call {
+        call: NewCall,
+        at_ns: Option<u64>,
+    },
+    /// It answers the latest open call with its id or, with none, the first of the latest turn.
+    Result {
+        call: Id,
+        answer: Answer,
+        at_ns: Option<u64>,
+    },
+    /// Calls in the model's text.
+    Written(Vec<NewCall>, Proof),
+    /// The user's next message after those.
+    Reply {
+        answer: Answer,
+        is_observation: bool,
+    },
+    /// With what the run says of itself.
+    End(SharedScope),
+    /// A record that should have been a run.
+    Unreadable,
+}
+
+/// What it takes to show that a call which was written as text was ever run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Proof {
+    None,
+    /// The reply must be an observation.
+    Observation,
+    /// Any reply of the run so far may be.
+    AnyObservation,
+}
+
+impl Step {
+    pub fn turn(at_ms: Option<u64>, usage: Usage, model: Text<'_>) -> Self {
+        Self::Turn {
+            times_ms: [at_ms, None],
+            usage,
+            model: model.decode().into(),
+            agent: SmolStr::default(),
+        }
+    }
+
+    /// Any other key that is asked for is looked up in the record.
+    pub fn end<Fact>(
+        [session, model]: [Text<'_>; 2],
+        outcome: Raw<'_>,
+        out: &Extraction<'_, Fact>,
+    ) -> Self {
+        if out.wanted().parts.is_empty() {
+            return Self::End(SharedScope::default());
+        }
+        let parts =
+            [Some(session.decode()), None, Some(model.decode()), None, outcome_text(outcome)];
+        Self::End(out.scope_with_fields(parts, |key| Raw(out.json).at(key).scalar()))
+    }
+}
+
+/// A reward or a score, with `1.0` written `1`.
+pub fn outcome_text(value: Raw<'_>) -> Option<Cow<'_, str>> {
+    let text = value.scalar()?;
+    let number = text.parse::<f64>().ok().filter(|_| !value.0.starts_with(b"\""));
+    Some(number.map_or(text, |number| (number + 0.0).to_string().into()))
+}
+
+#[derive(Default)]
+pub struct Run {
+    /// The file's first run is known by its path alone.
+    pub is_whole_file: bool,
+    /// The file goes on with a run that another has begun.
+    pub is_continuation: bool,
+    /// How many have ended, and how many calls and turns there have been.
+    ended: u64,
+    serial: u64,
+    is_open: bool,
+    /// The model and the agent of the latest turn, and its index if it has usage.
+    speaker: Option<[SmolStr; 2]>,
+    turn: Option<usize>,
+    /// The calls without a result, of which those from `turn_start` on are the latest turn's.
+    open: Vec<OpenCall>,
+    turn_start: usize,
+    written: Option<(Vec<NewCall>, Proof, Place)>,
+    has_observation: bool,
+}
+
+struct OpenCall {
+    id: Id,
+    index: usize,
+    at_ns: Option<u64>,
+}
+
+impl Run {
+    /// Returns the index of a call that was `Done`.
+    pub fn apply(&mut self, step: Step, place: Place, log: &mut Log) -> Option<usize> {
+        if !self.is_open && !matches!(step, Step::Unreadable) {
+            self.is_open = true;
+            log.begin_group();
+            log.threads.begin_run(self.ended);
+        }
+        match step {
+            Step::Turn { times_ms: [at_ms, duration_ms], usage, model, agent } => {
+                self.settle_written(None, log);
+                let speaker = [model, agent];
+                if self.speaker.as_ref() != Some(&speaker) {
+                    log.enter_scope(shared_scope(["", "", &speaker[0], &speaker[1]]));
+                    self.speaker = Some(speaker);
+                }
+                self.turn_start = self.open.len();
+                self.turn =
+                    (usage != Usage::default()).then(|| log.turn(self.next_id(), at_ms, usage));
+                self.turn.into_iter().for_each(|turn| log.turns[turn].lengthen(duration_ms));
+            }
+            Step::Total(usage) => _ = log.add_turn(self.next_id(), None, usage, TurnKind::Total),
+            Step::Done(call, answer) => return self.call(call, answer, place, log),
+            Step::Call { call, at_ns } => {
+                let id = call.id;
+                let index = self.call(call, None, place, log)?;
+                self.open.push(OpenCall { id, index, at_ns });
+            }
+            Step::Result { call, answer, at_ns } => {
+                let by_id = self.open.iter().rposition(|open| call != Id::NONE && open.id == call);
+                let in_order = self
+                    .open
+                    .get(self.turn_start)
+                    .filter(|open| call == Id::NONE || open.id == Id::NONE);
+                let position = by_id.or(in_order.map(|_| self.turn_start))?;
+                let open = self.open.remove(position);
+                self.turn_start -= usize::from(position < self.turn_start);
+                log.answer_at(
+                    open.index,
+                    Answer { stated_ms: times_ms(open.at_ns, at_ns)[1], ..answer },
+                );
+            }
+            Step::Written(calls, proof) => self.written = Some((calls, proof, place)),
+            Step::Reply { answer, is_observation } => {
+                self.settle_written(Some((answer, is_observation)), log)
+            }
+            Step::End(scope) => self.end(&scope, log),
+            Step::Unreadable => log.coverage.skipped_records += 1,
+        }
+        None
+    }
+
+    /// A bare list of messages has nothing to end it.
+    pub fn finish(mut self, log: &mut Log) {
+        if self.is_open {
+            self.end("", log);
+        }
+    }
+
+    fn call(
+        &mut self,
+        call: NewCall,
+        answer: Option<Answer>,
+        place: Place,
+        log: &mut Log,
+    ) -> Option<usize> {
+        let index = log.call(&NewCall { id: self.next_id(), ..call }, place)?;
+        self.turn.into_iter().for_each(|turn| log.put_in_turn(index, turn));
+        answer.into_iter().for_each(|answer| log.answer_at(index, answer));
+        Some(index)
+    }
+
+    /// One reply answers them all, and its text counts for the first.
+    fn settle_written(&mut self, reply: Option<(Answer, bool)>, log: &mut Log) {
+        let is_observation = reply.as_ref().is_some_and(|&(_, is_observation)| is_observation);
+        self.has_observation |= is_observation;
+        let written = self.written.take().filter(|(_, proof, _)| match proof {
+            Proof::None => true,
+            Proof::Observation => is_observation,
+            Proof::AnyObservation => self.has_observation,
+        });
+        let Some((calls, _, place)) = written else { return };
+        let (is_answered, mut answer) = (reply.is_some(), reply.map(|(answer, _)| answer));
+        for call in calls {
+            self.call(call, is_answered.then(|| answer.take().unwrap_or_default()), place, log);
+        }
+    }
+
+    fn end(&mut self, scope: &str, log: &mut Log) {
+        self.settle_written(None, log);
+        let (is_whole_file, ended) = (self.is_whole_file, self.ended + 1);
+        if !log.wanted.parts.is_empty() {
+            let mut parts = packed::parts(scope);
+            let session = match (parts.next().unwrap_or_default(), &log.heading.file) {
+                ("", file) if is_whole_file && ended == 1 => file.to_string(),
+                ("", file) => format!("{file}#{ended}"),
+                (own, _) => own.to_owned(),
+            };
+            let scope = shared_scope([session.into()].into_iter().chain(parts.map(Cow::Borrowed)));
+            log.scope_group(scope);
+        }
+        if !self.is_continuation {
+            log.runs
+                .push((log.scoping.current, [log.calls.entries.len(), log.turns.entries.len()]));
+        }
+        if log.calls.entries.len() + log.turns.entries.len() + log.runs.len() >= HELD {
+            log.set_runs_aside();
+        }
+        *self = Self { is_whole_file, ended, serial: self.serial, ..Self::default() };
+    }
+
+    fn next_id(&mut self) -> Id {
+        self.serial += 1;
+        Id::of(self.serial.to_le_bytes())
+    }
+}

@@ -1,0 +1,121 @@
+//! SWE-agent's trajectories: each step is an action and its observation.
+
+use serde::Deserialize;
+
+use super::run::{Run, Step};
+use crate::error::Place;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
+use crate::formats::framing::{Framing, Outline};
+use crate::formats::ledger::Log;
+use crate::formats::ledger::facts::Answer;
+use crate::json::de::Raw;
+use crate::json::{Text, TopLevel};
+use crate::model::Usage;
+
+/// An action that begins with any other word is a shell's.
+const TOOLS: [&str; 14] = [
+    "str_replace_editor",
+    "submit",
+    "open",
+    "goto",
+    "scroll_up",
+    "scroll_down",
+    "create",
+    "edit",
+    "insert",
+    "find_file",
+    "search_dir",
+    "search_file",
+    "filemap",
+    "exit_forfeit",
+];
+
+#[derive(Default)]
+pub struct Trajectory {
+    run: Run,
+    /// The top level then only repeats the best of them.
+    has_attempts: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Record<'a> {
+    action: Text<'a>,
+    observation: Text<'a>,
+    execution_time: Raw<'a>,
+    info: Raw<'a>,
+    replay_config: Raw<'a>,
+}
+
+pub fn tool_of(action: &str) -> &str {
+    action.split_whitespace().next().filter(|word| TOOLS.contains(word)).unwrap_or("bash")
+}
+
+impl LogFormat for Trajectory {
+    const FRAMING: Framing = Framing::top_level("trajectory");
+    /// Each step copies the whole history.
+    const OUTLINE: Option<Outline> =
+        Some(Outline::of(&["attempts", "trajectory"], &["history", "messages", "query"]));
+    const TRAITS: Traits =
+        Traits { more_extensions: &[".traj"], records_tool_tokens: false, ..Traits::RUNS };
+
+    type Record<'a> = Record<'a>;
+    /// With whether it is of an attempt.
+    type Fact = (Step, bool);
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        let has_steps = record.mentions(r#""action""#) && record.mentions(r#""observation""#);
+        let is_empty =
+            record.get("trajectory").is_some_and(|it| it.0 == b"[]") && record.has("environment");
+        let has_list = record.has("trajectory")
+            || record.has("attempts") && record.mentions(r#""trajectory""#);
+        (has_list && has_steps || is_empty).then_some(Confidence::Certain)
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Self::Fact>) {
+        let (action, is_of_attempt) =
+            (record.action.decode(), out.lists().first() == Some(&"attempts"));
+        if out.lists().is_empty() {
+            let tokens = |key| record.info.at("model_stats").at(key).unsigned().unwrap_or(0);
+            out.push((
+                Step::Total(Usage::of_disjoint(
+                    tokens("tokens_sent"),
+                    0,
+                    0,
+                    tokens("tokens_received"),
+                )),
+                false,
+            ));
+            let end = record.replay_config.unquoted(|config| {
+                Step::end(
+                    [Text::default(), config.at("agent.model.name").text()],
+                    record.info.at("exit_status"),
+                    out,
+                )
+            });
+            out.push((end, false));
+        } else if !action.trim().is_empty() {
+            let answer = text_failure::answer([record.observation].into_iter(), None, out);
+            let answer = Answer { stated_ms: record.execution_time.thousandths(), ..answer };
+            out.push((
+                Step::Done(
+                    out.written_call(tool_of(&action), &action, action.trim()),
+                    Some(answer),
+                ),
+                is_of_attempt,
+            ));
+        }
+    }
+
+    fn apply(&mut self, (step, is_of_attempt): Self::Fact, place: Place, log: &mut Log) {
+        self.run.is_whole_file = true;
+        self.has_attempts = is_of_attempt || self.has_attempts && !matches!(step, Step::End(_));
+        if is_of_attempt || !self.has_attempts || !matches!(step, Step::Done(..)) {
+            self.run.apply(step, place, log);
+        }
+    }
+
+    fn finish(self, log: &mut Log) {
+        self.run.finish(log);
+    }
+}

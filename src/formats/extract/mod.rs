@@ -1,0 +1,112 @@
+//! What a format of logs implements, and the helpers with which it extracts a record's facts.
+
+pub mod argument;
+pub mod content;
+pub mod extraction;
+pub mod shell;
+pub mod text_failure;
+
+pub use extraction::Extraction;
+use serde::Deserialize;
+
+use super::Format;
+use super::framing::{Framing, Outline};
+use super::ledger::Log;
+use crate::error::Place;
+use crate::json::TopLevel;
+
+/// A format of logs. Its value is the state of reading one file.
+pub trait LogFormat: Default + 'static {
+    const FRAMING: Framing;
+    /// For a format whose records may stand in a document.
+    const OUTLINE: Option<Outline> = None;
+    const TRAITS: Traits = Traits::AGENT;
+
+    /// The fields that it reads. Absent ones, and those of another type, take their defaults.
+    type Record<'a>: Deserialize<'a>;
+    /// What is worth keeping of a record. It should be small, and leave `apply` little to do.
+    type Fact: Send;
+
+    /// What a top-level object, of which only the start may be at hand, says for the format.
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence>;
+
+    /// Whether a record is plainly of this format, which spares a second look for another.
+    fn is_familiar(_: &Self::Record<'_>) -> bool {
+        false
+    }
+
+    /// Runs on any thread and in any order, so it sees nothing but the record.
+    fn extract(record: Self::Record<'_>, out: &mut Extraction<'_, Self::Fact>);
+
+    /// Likewise for the heading of a [group](Framing::heading_key), or what comes before a [list](Outline).
+    fn extract_heading(_: Self::Record<'_>, _: &mut Extraction<'_, Self::Fact>) {}
+
+    /// Gets the facts of a file in order, each with the place of its record.
+    fn apply(&mut self, fact: Self::Fact, place: Place, log: &mut Log);
+
+    fn finish(self, _log: &mut Log) {}
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Confidence {
+    /// Enough, should nothing else in the input's opening decide.
+    Likely,
+    Certain,
+    /// It has what sets it apart from a relative, which will claim it too.
+    Unmistakable,
+}
+
+/// What the rest of the program needs to know about a format.
+pub struct Traits {
+    /// Beyond those of JSON.
+    pub more_extensions: &'static [&'static str],
+    /// The top-level keys that it reads, which are the columns needed of a table.
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+    pub columns: &'static [&'static str],
+    /// Its logs are runs that have nothing to do with each other, so each can be passed on as it ends.
+    pub is_of_runs: bool,
+    pub records_tool_tokens: bool,
+    /// Whether a call that was made directly inside one of the same tool is a copy of it.
+    pub has_nested_copies: bool,
+    /// Where the logs of a session's subagents are, in the folder that is named after its file.
+    pub subagents_folder: Option<&'static str>,
+    /// The name of a folder of logs, and of the file beside it that names their project.
+    pub project_file: Option<(&'static str, &'static str)>,
+    /// The format of the transcripts that its runs also write.
+    pub stream_of: Option<Format>,
+    /// Where the agent keeps its logs. Each place has alternatives, of which the first counts whose
+    /// `$VARIABLE` is set. The rest of a path may have wildcards.
+    pub places: &'static [&'static [&'static str]],
+    /// Why a log of it may have no events.
+    pub when_empty: &'static str,
+    /// Why an input cannot be read, if it is a relative of the format. It gets an opening that no
+    /// format has claimed, and whether that is all of the input.
+    pub unreadable: fn(&[u8], bool) -> Option<&'static str>,
+}
+
+impl Traits {
+    pub const AGENT: Self = Self {
+        more_extensions: &[],
+        columns: &[],
+        is_of_runs: false,
+        records_tool_tokens: true,
+        has_nested_copies: false,
+        subagents_folder: None,
+        project_file: None,
+        stream_of: None,
+        places: &[],
+        when_empty: "the logs hold no tool call with a result",
+        unreadable: |_, _| None,
+    };
+    pub const SPANS: Self = Self {
+        records_tool_tokens: false,
+        has_nested_copies: true,
+        when_empty: "no span is a tool call",
+        ..Self::AGENT
+    };
+    pub const RUNS: Self = Self {
+        is_of_runs: true,
+        when_empty: "the runs hold no tool call with a result",
+        ..Self::AGENT
+    };
+}

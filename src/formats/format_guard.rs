@@ -1,0 +1,47 @@
+//! Readers ignore the records that they do not know, so a trace of another format that `cat` joined
+//! to a log would be lost without a word. This refuses it.
+
+use super::extract::Confidence;
+use super::registry::{LOG_KINDS, claim};
+use super::{Format, events};
+use crate::error::{Error, Result};
+use crate::json::{Cursor, TopLevel};
+
+#[derive(Clone, Copy)]
+pub enum FormatGuard {
+    Only(Format),
+    /// The user named the format, and so asked for the rest to be ignored.
+    Unchecked,
+}
+
+impl FormatGuard {
+    /// `record` begins with a top-level object, and may end before it does.
+    pub fn check(self, record: &[u8]) -> Result<()> {
+        let Self::Only(format) = self else { return Ok(()) };
+        let record = TopLevel::read(&mut Cursor::new(record));
+        let other = match other_format(&record, format) {
+            _ if record.has("agenttrace_snapshot") => "a snapshot",
+            Some(other) => other.name(),
+            None => return Ok(()),
+        };
+        let message = format!(
+            "the format changes from {format} to {other}; give each format as a separate path"
+        );
+        Err(Error::invalid(message))
+    }
+}
+
+fn other_format(record: &TopLevel<'_>, own: Format) -> Option<Format> {
+    let claim = claim(LOG_KINDS, record);
+    // Spans have an `events` key too, and so might a log's record of a type that is new to us.
+    let is_ours = events::is_marked(record)
+        || record.has("events") && !record.has("type") && record.mentions(r#""started_at_ms""#);
+    let format = match claim {
+        _ if events::has_required_keys(record) => Format::Events,
+        Some((kind, confidence)) if confidence > Confidence::Likely => kind.format,
+        _ if is_ours => Format::Events,
+        // What is left of a record, or of a document round its lists, can look like part of a run.
+        _ => claim.filter(|(kind, _)| !kind.traits.is_of_runs)?.0.format,
+    };
+    (format != own).then_some(format)
+}

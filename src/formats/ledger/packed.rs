@@ -1,0 +1,171 @@
+//! Calls and turns as a log holds them. Memory grows with their number, so every byte counts.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::facts::NewCall;
+use super::id::Id;
+use crate::error::Place;
+use crate::model::{Label, ScopeId, SpentOn, Usage};
+
+/// A number in six bytes, or none. It saturates at 8,900 years of milliseconds, or 281 TB.
+#[derive(Clone, Copy)]
+pub struct Short([u16; 3]);
+
+impl Short {
+    const NONE: u64 = (1 << 48) - 1;
+
+    pub fn new(number: impl Into<Option<u64>>) -> Self {
+        let bits = number.into().map_or(Self::NONE, |number| number.min(Self::NONE - 1));
+        Self([bits as u16, (bits >> 16) as u16, (bits >> 32) as u16])
+    }
+
+    pub fn get(self) -> Option<u64> {
+        let [low, middle, high] = self.0.map(u64::from);
+        Some(low | middle << 16 | high << 32).filter(|&bits| bits != Self::NONE)
+    }
+
+    pub fn or_zero(self) -> u64 {
+        self.get().unwrap_or(0)
+    }
+}
+
+/// What many calls have in common.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CallKind {
+    pub tool: Label,
+    pub subtool: Label,
+    pub scope: ScopeId,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum State {
+    Unanswered,
+    Succeeded,
+    Failed,
+    /// Another call stands for this one.
+    Copy,
+    /// It only wrapped other calls, and is neither an event nor a duplicate.
+    Superseded,
+}
+
+#[repr(Rust, packed(4))]
+pub struct PackedCall {
+    pub started_at_ms: Short,
+    pub duration_ms: Short,
+    /// None where the format does not record it.
+    pub context_bytes: Short,
+    byte: Short,
+    line: u32,
+    /// Of the tool and its arguments.
+    fingerprint: u64,
+    /// Indexes into the log's kinds and turns.
+    pub kind: u32,
+    pub turn: u32,
+    pub state: State,
+    pub spent_on: Option<SpentOn>,
+    /// The first call of a turn takes the tokens that do not divide evenly.
+    pub is_first_of_turn: bool,
+}
+
+impl PackedCall {
+    pub fn new(call: &NewCall, kind: usize, place: Place) -> Self {
+        Self {
+            started_at_ms: Short::new(call.started_at_ms),
+            duration_ms: Short::new(None),
+            context_bytes: Short::new(call.arguments.as_ref().map(|arguments| arguments.bytes)),
+            byte: Short::new(place.byte),
+            line: saturate(place.line),
+            fingerprint: call.arguments.as_ref().map_or(0, |arguments| arguments.fingerprint)
+                ^ xxh3_64(call.tool.as_bytes()),
+            kind: kind as u32,
+            turn: u32::MAX,
+            state: State::Unanswered,
+            spent_on: call.spent_on,
+            is_first_of_turn: false,
+        }
+    }
+
+    /// What its copies share. A fork may give them new times, so the start counts only where the
+    /// id cannot be trusted.
+    pub fn identity(&self, id: Id) -> Id {
+        let start = if id.may_recur() { self.started_at_ms.or_zero() } else { 0 };
+        id.and([self.fingerprint, start].map(u64::to_le_bytes).as_flattened())
+    }
+
+    pub fn place(&self) -> Place {
+        Place { line: self.line.into(), byte: self.byte.or_zero() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum TurnKind {
+    InThread {
+        follows_compaction: bool,
+    },
+    /// A request that is no part of a conversation that we can follow, such as an advisor's.
+    Aside,
+    /// What any number of requests used together.
+    Total,
+    /// What its session has used so far, other turns included.
+    RunningTotal,
+}
+
+pub struct PackedTurn {
+    pub kind: TurnKind,
+    pub at_ms: Short,
+    pub duration_ms: Short,
+    input_tokens: Short,
+    output_tokens: Short,
+    cache_read_tokens: Short,
+    cache_write_tokens: u32,
+    hour_write_tokens: u32,
+    pub scope: ScopeId,
+    /// An earlier file had it, and its tokens count there.
+    pub is_copy: bool,
+}
+
+impl PackedTurn {
+    pub fn new(at_ms: Option<u64>, scope: ScopeId, kind: TurnKind) -> Self {
+        let (none, zero) = (Short::new(None), Short::new(0));
+        Self {
+            at_ms: Short::new(at_ms),
+            duration_ms: none,
+            input_tokens: zero,
+            output_tokens: zero,
+            cache_read_tokens: zero,
+            cache_write_tokens: 0,
+            hour_write_tokens: 0,
+            scope,
+            kind,
+            is_copy: false,
+        }
+    }
+
+    pub fn lengthen(&mut self, more_ms: Option<u64>) {
+        if let Some(more_ms) = more_ms {
+            self.duration_ms = Short::new(self.duration_ms.or_zero().saturating_add(more_ms));
+        }
+    }
+
+    pub fn set_usage(&mut self, usage: Usage) {
+        self.input_tokens = Short::new(usage.input_tokens);
+        self.output_tokens = Short::new(usage.output_tokens);
+        self.cache_read_tokens = Short::new(usage.cache_read_tokens);
+        self.cache_write_tokens = saturate(usage.cache_write_tokens);
+        self.hour_write_tokens = saturate(usage.hour_write_tokens);
+    }
+
+    pub fn usage(&self) -> Usage {
+        Usage {
+            input_tokens: self.input_tokens.or_zero(),
+            cache_read_tokens: self.cache_read_tokens.or_zero(),
+            cache_write_tokens: self.cache_write_tokens.into(),
+            hour_write_tokens: self.hour_write_tokens.into(),
+            output_tokens: self.output_tokens.or_zero(),
+        }
+    }
+}
+
+fn saturate(count: u64) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
+}

@@ -1,0 +1,165 @@
+//! What each call cost on the turns after it. A thread's context is a stack of layers, and each turn
+//! pays for all of them:
+//!
+//! ```text
+//!  input ▲            ┌──────┐  conversation
+//!        │     ┌──────┼──────┤  call 2
+//!        │     ├──────┼──────┤  call 1        ┌──────┐  conversation
+//!        ├─────┼──────┼──────┤  start         ├──────┤  start
+//!        └─────┴──────┴──────┴─ compaction ───┴──────┴─► turns
+//! ```
+
+use crate::formats::ledger::log::Log;
+use crate::formats::ledger::packed::{Short, State, TurnKind};
+
+/// The result for one log.
+#[derive(Default)]
+pub struct Carried {
+    /// For each call: unknown unless its turn is a thread's, and has usage.
+    pub of_calls: Vec<Short>,
+    /// For each turn of a thread, how much of its input was the start, and how much was calls.
+    pub of_turns: Vec<[Short; 2]>,
+}
+
+#[derive(Clone, Copy)]
+enum Owner {
+    Start,
+    Conversation,
+    Call(u32),
+}
+
+struct Layer {
+    owner: Owner,
+    height: u64,
+    /// The stack's `charges` when the layer was laid.
+    laid_at: u64,
+}
+
+#[derive(Default)]
+struct Stack {
+    layers: Vec<Layer>,
+    /// The heights of all layers, of the start's and of the calls'.
+    height: u64,
+    start: u64,
+    calls: u64,
+    /// How many turns have paid for it. A call is charged only when its layer goes.
+    charges: u64,
+    /// The calls whose results the next turn is the first to read.
+    unread: Vec<u32>,
+    has_compacted: bool,
+}
+
+impl Carried {
+    /// The log's copies must have been marked. Copied turns build the stack, and pay nothing.
+    pub fn of(log: &mut Log) -> Self {
+        let (calls, turns) = (log.calls.entries.len(), log.turns.entries.len());
+        let mut by_turn: Vec<u32> = (0..calls as u32).collect();
+        by_turn.sort_by_key(|&call| log.calls[call as usize].turn);
+        let mut by_turn = by_turn.into_iter().peekable();
+        let mut carried = Self {
+            of_calls: vec![Short::new(None); calls],
+            of_turns: vec![[Short::new(0); 2]; turns],
+        };
+        let mut stacks: Vec<Stack> = Vec::new();
+        for index in 0..turns {
+            let turn = &log.turns[index];
+            let calls = std::iter::from_fn(|| {
+                by_turn.next_if(|&call| log.calls[call as usize].turn == index as u32)
+            });
+            let TurnKind::InThread { follows_compaction } = turn.kind else {
+                calls.for_each(drop);
+                continue;
+            };
+            let thread = log.threads.index(&log.scopes, turn.scope);
+            stacks.resize_with(stacks.len().max(thread + 1), Stack::default);
+            let (stack, input) = (&mut stacks[thread], turn.usage().input_tokens);
+            stack.has_compacted |= follows_compaction;
+            if input > 0 {
+                stack.resize(input, log, &mut carried.of_calls);
+                stack.charges += u64::from(!turn.is_copy);
+                carried.of_turns[index] = [stack.start, stack.calls].map(Short::new);
+            }
+            for call in calls {
+                carried.of_calls[call as usize] = Short::new((stack.height > 0).then_some(0));
+                stack.unread.push(call);
+            }
+        }
+        stacks.iter_mut().for_each(|stack| stack.lower_to(0, &mut carried.of_calls));
+        carried
+    }
+}
+
+impl Stack {
+    fn resize(&mut self, input: u64, log: &Log, carried: &mut [Short]) {
+        let mut unread = std::mem::take(&mut self.unread);
+        let has_compacted = std::mem::take(&mut self.has_compacted);
+        match self.layers.first() {
+            None => self.lay(Owner::Start, input),
+            Some(start) if has_compacted || 2 * input < self.height => {
+                self.lower_to(start.height.min(input), carried);
+            }
+            Some(_) if input < self.height => self.lower_to(input, carried),
+            Some(_) => self.lay_calls(input - self.height, &unread, log),
+        }
+        self.lay(Owner::Conversation, input - self.height);
+        unread.clear();
+        self.unread = unread;
+    }
+
+    /// Splits a rise over calls by their sizes, at most one token for each byte.
+    fn lay_calls(&mut self, rise: u64, calls: &[u32], log: &Log) {
+        let size = |call: u32| match &log.calls[call as usize] {
+            call if call.state == State::Superseded => 0,
+            call => u128::from(call.context_bytes.or_zero()),
+        };
+        let bytes: u128 = calls.iter().map(|&call| size(call)).sum();
+        let (floor, mut bytes_so_far) = (self.height, 0);
+        for &call in calls.iter().filter(|_| bytes > 0) {
+            let owner = match log.calls[call as usize].state {
+                State::Succeeded | State::Failed => Owner::Call(call),
+                State::Copy => Owner::Start,
+                State::Unanswered | State::Superseded => Owner::Conversation,
+            };
+            // Rounding the running sum loses nothing.
+            bytes_so_far += size(call);
+            let top = floor + (bytes.min(rise.into()) * bytes_so_far / bytes) as u64;
+            self.lay(owner, top - self.height);
+        }
+    }
+
+    fn lay(&mut self, owner: Owner, height: u64) {
+        if height > 0 {
+            self.layers.push(Layer { owner, height, laid_at: self.charges });
+            self.height += height;
+            match owner {
+                Owner::Start => self.start += height,
+                Owner::Call(_) => self.calls += height,
+                Owner::Conversation => {}
+            }
+        }
+    }
+
+    /// Takes off the newest layers.
+    fn lower_to(&mut self, height: u64, carried: &mut [Short]) {
+        while self.height > height
+            && let Some(layer) = self.layers.last_mut()
+        {
+            let cut = layer.height.min(self.height - height);
+            layer.height -= cut;
+            self.height -= cut;
+            match layer.owner {
+                Owner::Start => self.start -= cut,
+                Owner::Call(call) => {
+                    self.calls -= cut;
+                    let (cost, carried) = (
+                        cut.saturating_mul(self.charges - layer.laid_at),
+                        &mut carried[call as usize],
+                    );
+                    *carried = Short::new(carried.or_zero().saturating_add(cost));
+                }
+                Owner::Conversation => {}
+            }
+            self.layers.pop_if(|layer| layer.height == 0);
+        }
+    }
+}

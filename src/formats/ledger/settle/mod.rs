@@ -1,0 +1,10 @@
+//! What can be worked out only once a log has ended: its copies, its totals and its carried tokens.
+
+mod copies;
+mod layers;
+mod nested_spans;
+mod settled;
+mod totals;
+
+pub use copies::Seen;
+pub use settled::{Part, Settled};

@@ -1,0 +1,79 @@
+//! A framework, an MCP client and an MCP server may each trace the same call. A span directly inside
+//! one of the same tool is therefore a copy of it. Likewise a model's usage is repeated on the way
+//! up the tree, and only the innermost span with usage is a turn.
+
+use crate::formats::ledger::id::{ById, Id};
+use crate::formats::ledger::log::{Log, Parent};
+use crate::formats::ledger::packed::State;
+
+/// What earlier files held. An entry is a span's id, alone or joined with its tool's name.
+#[derive(Default)]
+pub struct NestedSpans {
+    calls: ById<()>,
+    parents: ById<()>,
+    /// The turns that have counted, and the spans above any turn.
+    turns: ById<()>,
+    above_turns: ById<()>,
+}
+
+impl NestedSpans {
+    /// Within a file the outer span wins. Across files the earlier does, since it is already counted.
+    pub fn mark_copies(&mut self, log: &mut Log, is_last: bool) {
+        let keys_of = |call: usize| {
+            let span = log.calls.entries[call].0;
+            [span, span.and(log.tool_of(call))]
+        };
+        let key_of_parent = |&Parent { call, span, is_of_any_tool }: &Parent| {
+            if is_of_any_tool { span } else { span.and(log.tool_of(call as usize)) }
+        };
+        let is_inner = |parent: &&Parent| {
+            let outer =
+                log.calls.index_of(parent.span).filter(|&outer| outer != parent.call as usize);
+            outer.is_some_and(|outer| keys_of(outer).contains(&key_of_parent(parent)))
+                || !self.calls.entries.is_empty() && self.calls.contains(key_of_parent(parent))
+        };
+        let calls = 0..log.calls.entries.len();
+        let mut copies: Vec<usize> =
+            log.parents.iter().filter(is_inner).map(|parent| parent.call as usize).collect();
+        if !self.parents.entries.is_empty() {
+            copies.extend(
+                calls
+                    .clone()
+                    .filter(|&call| keys_of(call).iter().any(|&key| self.parents.contains(key))),
+            );
+        }
+        if !is_last {
+            calls.flat_map(keys_of).for_each(|key| _ = self.calls.insert(key, ()));
+            log.parents
+                .iter()
+                .for_each(|parent| _ = self.parents.insert(key_of_parent(parent), ()));
+        }
+        copies.into_iter().for_each(|index| log.calls[index].state = State::Copy);
+        self.mark_outer_turns(log, is_last);
+    }
+
+    fn mark_outer_turns(&mut self, log: &mut Log, is_last: bool) {
+        /// No real tree is as deep, and a loop has to end somewhere.
+        const MAX_DEPTH: usize = 1000;
+        let parents = std::mem::take(&mut log.span_parents);
+        let parent_of = |span: &Id| parents.index_of(*span).map(|index| parents[index]);
+        let ancestors = |span| std::iter::successors(parent_of(&span), parent_of).take(MAX_DEPTH);
+        let spans = parents.entries.iter().map(|&(span, _)| span);
+        let above_earlier: Vec<_> = spans.filter(|&span| self.above_turns.contains(span)).collect();
+        for span in log.turns.entries.iter().map(|&(span, _)| span).chain(above_earlier) {
+            for ancestor in ancestors(span) {
+                if self.above_turns.contains(ancestor) {
+                    break;
+                }
+                self.above_turns.insert(ancestor, ());
+            }
+        }
+        for (span, turn) in &mut log.turns.entries {
+            turn.is_copy = self.above_turns.contains(*span)
+                || !self.turns.entries.is_empty()
+                    && ancestors(*span).any(|outer| self.turns.contains(outer));
+        }
+        let counted = log.turns.entries.iter().filter(|(_, turn)| !turn.is_copy && !is_last);
+        counted.for_each(|&(span, _)| _ = self.turns.insert(span, ()));
+    }
+}

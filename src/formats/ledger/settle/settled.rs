@@ -1,0 +1,154 @@
+//! A log whose copies are known. Nothing in it changes any more, so any thread can turn any part of
+//! it into events.
+
+use std::ops::Range;
+
+use super::layers::Carried;
+use crate::error::{Place, Result};
+use crate::formats::ledger::log::Log;
+use crate::formats::ledger::packed::{PackedCall, Short, State, TurnKind};
+use crate::model::{
+    Batch, Context, Event, Offer, Run, Scope, ScopeId, Status, Turn, Unknown, Usage,
+};
+
+/// The most calls, and the most turns, in one part.
+const PART_LEN: usize = 512;
+
+pub struct Settled {
+    pub log: Log,
+    /// For each turn, how many events share its tokens.
+    pub shares: Vec<u32>,
+    /// Empty unless hints are wanted.
+    pub carried: Carried,
+}
+
+pub struct Part {
+    /// A row's mark is its index in `places`.
+    pub batch: Batch,
+    pub places: Vec<Place>,
+}
+
+impl Settled {
+    /// How many calls and turns each part has, as a measure of the work in it. There is always one.
+    pub fn part_sizes(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
+        let len = self.log.calls.entries.len().max(self.shares.len()).max(1);
+        (0..len).step_by(PART_LEN).map(move |start| PART_LEN.min(len - start))
+    }
+
+    pub fn part(&self, number: usize) -> Result<Part> {
+        let (log, mut buffer) = (&self.log, Vec::new());
+        let mut part = Part { batch: Batch::new(log.heading.clone()), places: Vec::new() };
+        let range = |len: usize| (number * PART_LEN).min(len)..((number + 1) * PART_LEN).min(len);
+        let (calls, mut texts) = (range(log.calls.entries.len()), Vec::new());
+        let mut arguments = log.arguments.get(calls.clone(), &mut texts)?;
+        for index in calls {
+            let argument = arguments.next();
+            let call = &log.calls[index];
+            let (status, failure) = match call.state {
+                State::Succeeded => (Status::Ok, None),
+                State::Failed => (Status::Error, Some(log.failures[&(index as u32)])),
+                _ => continue,
+            };
+            let error = failure
+                .map(|failure| log.messages.get(failure, &mut buffer))
+                .transpose()?
+                .flatten();
+            let kind = log.call_kinds[call.kind as usize];
+            let own_tokens = log.own_tokens.get(&(index as u32)).copied();
+            let [input_tokens, output_tokens] =
+                own_tokens.unwrap_or_else(|| self.share_of_turn(call));
+            let event = Event {
+                tool: &log.labels[kind.tool],
+                started_at_ms: call.started_at_ms.or_zero(),
+                duration_ms: call.duration_ms.or_zero(),
+                status,
+                error,
+                input_tokens,
+                output_tokens,
+                subtool: log.labels.get(kind.subtool),
+                context_bytes: call.context_bytes.get(),
+                carried_tokens: self.carried.of_calls.get(index).and_then(|tokens| tokens.get()),
+                spent_on: call.spent_on,
+                work_ms: log
+                    .work_ms
+                    .get(&(index as u32))
+                    .map(|&ms| ms.min(call.duration_ms.or_zero())),
+                stopped_by: failure.and_then(|failure| failure.stopped_by),
+                unknown: Unknown {
+                    started_at_ms: call.started_at_ms.get().is_none(),
+                    duration_ms: call.duration_ms.get().is_none(),
+                },
+                scope: Scope::default(),
+            };
+            let scope = part.batch.scopes.copy(&log.scopes, kind.scope);
+            part.batch.push(&event, scope, part.places.len() as u64);
+            part.batch
+                .repeats
+                .extend(log.repeats.of(index).map(|hash| (part.places.len() as u64, hash)));
+            part.batch.arguments.push(argument);
+            part.places.push(call.place());
+        }
+        for index in range(self.shares.len()) {
+            let (turn, is_attributed) = (&log.turns[index], self.shares[index] > 0);
+            let usage = turn.usage();
+            if !turn.is_copy && usage != Usage::default() && (log.wanted.turns || !is_attributed) {
+                let scope = part.batch.scopes.copy(&log.scopes, turn.scope);
+                part.batch.turns.push(Turn {
+                    scope,
+                    at_ms: turn.at_ms.get(),
+                    duration_ms: turn.duration_ms.get(),
+                    usage,
+                    context: self.context(index),
+                    is_total: turn.kind == TurnKind::Total,
+                    is_attributed,
+                });
+            }
+        }
+        for offer in log.offers.iter().filter(|_| number == 0) {
+            let scope = part.batch.scopes.copy(&log.scopes, offer.scope);
+            part.batch.offers.push(Offer { scope, ..offer.clone() });
+        }
+        let mut before = [0; 2];
+        for &(scope, ends) in log.runs.iter().filter(|_| number == 0) {
+            let [calls, turns] = std::mem::replace(&mut before, ends);
+            let scope = part.batch.scopes.copy(&log.scopes, scope);
+            part.batch.runs.push(self.run(scope, calls..ends[0], turns..ends[1]));
+        }
+        Ok(part)
+    }
+
+    fn run(&self, scope: ScopeId, calls: Range<usize>, turns: Range<usize>) -> Run {
+        let calls = || calls.clone().map(|call| &self.log.calls[call]);
+        let count = |state| calls().filter(|call| call.state == state).count() as u64;
+        let usages = turns.map(|turn| self.log.turns[turn].usage());
+        let tokens = usages
+            .map(|usage| usage.input_tokens + usage.output_tokens)
+            .fold(0, u64::saturating_add);
+        Run {
+            scope,
+            at_ms: calls().find_map(|call| call.started_at_ms.get()),
+            calls: count(State::Succeeded) + count(State::Failed),
+            errors: count(State::Failed),
+            tokens: (tokens > 0).then_some(tokens),
+        }
+    }
+
+    fn context(&self, turn: usize) -> Context {
+        let (kind, input) = (self.log.turns[turn].kind, self.log.turns[turn].usage().input_tokens);
+        match (kind, self.carried.of_turns.get(turn).map(|heights| heights.map(Short::or_zero))) {
+            (TurnKind::InThread { .. }, Some([start_tokens, call_tokens])) => {
+                let conversation_tokens = input - start_tokens - call_tokens;
+                Context { start_tokens, conversation_tokens, call_tokens, other_tokens: 0 }
+            }
+            _ => Context { other_tokens: input, ..Context::default() },
+        }
+    }
+
+    fn share_of_turn(&self, call: &PackedCall) -> [u64; 2] {
+        let Some(&shares) = self.shares.get(call.turn as usize) else { return [0; 2] };
+        let (turn, shares) = (&self.log.turns[call.turn as usize], u64::from(shares));
+        let usage = if turn.is_copy { Usage::default() } else { turn.usage() };
+        [usage.input_tokens, usage.output_tokens]
+            .map(|tokens| tokens / shares + if call.is_first_of_turn { tokens % shares } else { 0 })
+    }
+}

@@ -1,0 +1,187 @@
+//! Langfuse's observations, from its exports, its API or its pages. They come in no order, as spans do.
+
+use serde::Deserialize;
+
+use super::otlp::{Export, Fact, ToolSpan};
+use crate::error::Place;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
+use crate::formats::framing::{Framing, Outline};
+use crate::formats::ledger::Log;
+use crate::formats::ledger::facts::{Answer, Failed, times_ms, timestamp_ns};
+use crate::formats::ledger::id::Id;
+use crate::json::de::Raw;
+use crate::json::{Text, TopLevel};
+use crate::model::Usage;
+
+#[derive(Default)]
+pub struct Observations(Export);
+
+/// An observation, or what stands round some. Exports have the first spellings.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Record<'a> {
+    id: Text<'a>,
+    #[serde(alias = "traceId")]
+    trace_id: Text<'a>,
+    #[serde(alias = "sessionId")]
+    session_id: Text<'a>,
+    r#type: Text<'a>,
+    name: Text<'a>,
+    #[serde(alias = "startTime")]
+    start_time: Text<'a>,
+    #[serde(alias = "endTime")]
+    end_time: Text<'a>,
+    level: Option<Text<'a>>,
+    #[serde(alias = "statusMessage")]
+    status_message: Text<'a>,
+    input: Raw<'a>,
+    output: Raw<'a>,
+    #[serde(alias = "providedModelName")]
+    provided_model_name: Text<'a>,
+    model: Text<'a>,
+    #[serde(alias = "usageDetails")]
+    usage_details: Raw<'a>,
+    trace: Raw<'a>,
+}
+
+impl LogFormat for Observations {
+    const FRAMING: Framing = Framing::top_level("trace_id");
+    const OUTLINE: Option<Outline> =
+        Some(Outline { is_always: false, ..Outline::of(&["observations", "data"], &[]) });
+    const TRAITS: Traits = Traits {
+        columns: &[
+            "id",
+            "trace_id",
+            "session_id",
+            "type",
+            "name",
+            "start_time",
+            "end_time",
+            "level",
+            "status_message",
+            "input",
+            "output",
+            "provided_model_name",
+            "model",
+            "usage_details",
+            "traceId",
+            "sessionId",
+            "startTime",
+            "endTime",
+            "statusMessage",
+            "usageDetails",
+        ],
+        records_tool_tokens: false,
+        when_empty: "no observation has the type TOOL; older integrations write tools as plain spans, which cannot be told from others",
+        ..Traits::AGENT
+    };
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        let spellings = [["trace_id", "start_time"], ["traceId", "startTime"]];
+        let is_row = record.has("type")
+            && spellings.iter().any(|keys| keys.iter().all(|key| record.has(key)));
+        let mentions = |key: &&str| record.mentions(&format!("\"{key}\""));
+        let has_list = ["observations", "data"]
+            .iter()
+            .any(|key| record.get(key).is_some_and(|it| it.0.starts_with(b"[")));
+        let is_document =
+            has_list && mentions(&"type") && spellings.iter().any(|keys| keys.iter().all(mentions));
+        (is_row || is_document).then_some(Confidence::Certain)
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        record.trace_id != "" && record.start_time != ""
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        let of_page = [record.trace.at("id").text(), record.trace.at("sessionId").text()];
+        let [trace_name, session] =
+            [record.trace_id.or(of_page[0]).or(record.id), record.session_id.or(of_page[1])];
+        let (trace, wants_scope) = (Id::of(trace_name.spelling()), !out.wanted().parts.is_empty());
+        if wants_scope && session != "" {
+            out.push(Fact::Session { trace, name: session.decode().into() });
+        }
+        let id = trace.and(if record.id == "" { out.json } else { record.id.spelling() });
+        let times_ms = times_ms(timestamp_ns(record.start_time), timestamp_ns(record.end_time));
+        let fact = match record.r#type.spelling() {
+            b"TOOL" => Fact::Tool(record.tool(id, times_ms, out)),
+            b"GENERATION" => {
+                Fact::Model { span: id, times_ms, usage: record.usage_details.unquoted(usage) }
+            }
+            _ => return,
+        };
+        if wants_scope {
+            let model = record.provided_model_name.or(record.model);
+            let parts = [Some(trace_name.decode()), None, Some(model.decode()), None, None];
+            out.push(Fact::Scope {
+                scope: out.scope_with_fields(parts, |key| Raw(out.json).at(key).scalar()),
+                trace,
+            });
+        }
+        out.push(fact);
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        self.0.apply(fact, place, log);
+    }
+
+    fn finish(self, log: &mut Log) {
+        self.0.finish(log);
+    }
+}
+
+impl Record<'_> {
+    fn tool(
+        &self,
+        id: Id,
+        [at_ms, stated_ms]: [Option<u64>; 2],
+        out: &Extraction<'_, Fact>,
+    ) -> ToolSpan {
+        // An export can leave the name and the level out.
+        let name =
+            ["execute_tool ", "running tool: "].iter().find_map(|it| self.name.strip_prefix(it));
+        let name = name.unwrap_or(self.name).or(Text::plain("(unnamed)"));
+        let message = Some(self.status_message.decode()).filter(|message| !message.is_empty());
+        let answer = match self.output.0.first() {
+            Some(b'{' | b'[') => {
+                Answer { text_bytes: out.json_arguments(self.output).bytes, ..Answer::default() }
+            }
+            _ => out.answer([self.output.text()].into_iter()),
+        };
+        let answer = Answer {
+            stated_ms,
+            failure: self
+                .level
+                .filter(|level| *level == "ERROR")
+                .map(|_| Failed::new(message.as_deref())),
+            is_guess: self.level.is_none(),
+            digest: answer.digest.filter(|_| self.output.is_given()),
+            ..answer
+        };
+        let call = out.call(id, &name.decode(), self.input.or(Raw::default()), at_ms);
+        ToolSpan {
+            call,
+            answer: (self.end_time != "").then_some(answer),
+            tokens: [0; 2],
+            parent: None,
+            is_mcp_client: false,
+        }
+    }
+}
+
+/// Langfuse adds up the keys that have a word in their names.
+fn usage(details: Raw<'_>) -> Usage {
+    let sum = |words: &[&str]| {
+        let named = details
+            .members()
+            .filter(|(key, _)| words.iter().any(|word| key.decode().contains(word)));
+        named.filter_map(|(_, count)| count.unsigned()).fold(0, u64::saturating_add)
+    };
+    let [input, read, written] =
+        [&["input"][..], &["cache_read", "cached"], &["cache_creation", "cache_write"]].map(sum);
+    let read = read.min(input);
+    Usage::of_whole(input, read, written.min(input - read), sum(&["output"]))
+}

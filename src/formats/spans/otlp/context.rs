@@ -1,0 +1,75 @@
+//! What a span says beside any tool call: whose it is, and what a model used in it.
+
+use super::span::Span;
+use crate::formats::extract::Extraction;
+use crate::formats::ledger::facts::SharedScope;
+use crate::model::Usage;
+
+pub const SESSION: &[&str] = &["session.id", "gen_ai.conversation.id"];
+const MODEL: &[&str] = &[
+    "gen_ai.response.model",
+    "gen_ai.request.model",
+    "llm.model_name",
+    "ai.model.id",
+    "langfuse.observation.model.name",
+    "model",
+];
+const AGENT: &[&str] = &["gen_ai.agent.name", "agent.name", "agent_id"];
+
+pub const INPUT_TOKENS: &[&str] = &[
+    "gen_ai.usage.input_tokens",
+    "gen_ai.usage.prompt_tokens",
+    "llm.token_count.prompt",
+    "ai.usage.inputTokens",
+    "ai.usage.promptTokens",
+];
+pub const OUTPUT_TOKENS: &[&str] = &[
+    "gen_ai.usage.output_tokens",
+    "gen_ai.usage.completion_tokens",
+    "llm.token_count.completion",
+    "ai.usage.outputTokens",
+    "ai.usage.completionTokens",
+];
+const CACHE_READ_TOKENS: &[&str] = &[
+    "gen_ai.usage.cache_read.input_tokens",
+    "gen_ai.usage.cache_read_input_tokens",
+    "llm.token_count.prompt_details.cache_read",
+    "ai.usage.cachedInputTokens",
+];
+const CACHE_WRITE_TOKENS: &[&str] = &[
+    "gen_ai.usage.cache_creation.input_tokens",
+    "gen_ai.usage.cache_creation_input_tokens",
+    "gen_ai.usage.cache_write.input_tokens",
+    "gen_ai.usage.cache_write_input_tokens",
+    "llm.token_count.prompt_details.cache_write",
+];
+
+/// Of a span, or of a resource, which has no trace.
+pub fn scope<Fact>(span: &Span<'_>, out: &Extraction<'_, Fact>) -> SharedScope {
+    let session = span.scalar(SESSION).or_else(|| Some(span.trace_id.decode()));
+    let field = |key: &str| span.scalar(&[key]);
+    let parts =
+        [session, field("project"), span.scalar(MODEL), span.scalar(AGENT), field("outcome")];
+    out.scope_with_fields(parts, field)
+}
+
+/// None if it used no tokens.
+pub fn usage(span: &Span<'_>) -> Option<Usage> {
+    let [input, output, read, written] =
+        match span.count(INPUT_TOKENS).or(span.count(OUTPUT_TOKENS)) {
+            Some(_) => [INPUT_TOKENS, OUTPUT_TOKENS, CACHE_READ_TOKENS, CACHE_WRITE_TOKENS]
+                .map(|keys| span.count(keys)),
+            // Older versions have only names of their own, and their input leaves the cache out.
+            None if span.name == "claude_code.llm_request" => {
+                let keys =
+                    ["input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens"];
+                let [fresh, output, read, written] =
+                    keys.map(|key| span.count(&[key]).unwrap_or(0));
+                return Some(Usage::of_disjoint(fresh, read, written, output));
+            }
+            None => return None,
+        }
+        .map(|count| count.unwrap_or(0));
+    let usage = Usage::of_whole(input, read, written, output);
+    (usage != Usage::default()).then_some(usage)
+}

@@ -1,0 +1,235 @@
+//! OpenTelemetry traces as OTLP/JSON: a tool span is a call together with its result.
+
+mod context;
+mod conventions;
+pub mod span;
+
+use conventions::Phase;
+pub use conventions::ToolSpan;
+#[cfg(feature = "protobuf")]
+pub use conventions::is_text_that_is_read;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use span::Span;
+
+use crate::error::Place;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
+use crate::formats::framing::Framing;
+use crate::formats::ledger::Log;
+use crate::formats::ledger::facts::{Answer, NewCall, SharedScope};
+use crate::formats::ledger::id::{ById, Id};
+use crate::formats::ledger::log::Parent;
+use crate::formats::ledger::messages::StoredFailure;
+use crate::formats::ledger::packed::TurnKind;
+use crate::json::{Cursor, TopLevel};
+use crate::model::{Label, Labels, ScopeId, Usage, packed};
+
+#[derive(Default)]
+pub struct Export {
+    /// What spans have said of the calls that they are phases of, which mostly come later.
+    phases: IndexMap<Id, Phases, RandomState>,
+    /// A trace stands for its session, until some span of it names one.
+    sessions: ById<Label>,
+    session_names: Labels,
+}
+
+pub enum Fact {
+    Tool(ToolSpan),
+    Phase(Phase),
+    Model {
+        span: Id,
+        times_ms: [Option<u64>; 2],
+        usage: Usage,
+    },
+    /// Of the next of those three.
+    Scope {
+        scope: SharedScope,
+        trace: Id,
+    },
+    Resource(SharedScope),
+    Session {
+        trace: Id,
+        name: Box<str>,
+    },
+    Link {
+        span: Id,
+        parent: Id,
+    },
+}
+
+#[derive(Default)]
+struct Phases {
+    waited_ms: u64,
+    failure: Option<Box<FailedPhase>>,
+}
+
+/// With the call as the phase describes it, in case that is in another file.
+struct FailedPhase {
+    failure: StoredFailure,
+    call: NewCall,
+    duration_ms: Option<u64>,
+    place: Place,
+    scope: ScopeId,
+}
+
+impl LogFormat for Export {
+    /// The second spellings are Tempo's.
+    const FRAMING: Framing = Framing {
+        path: &[
+            &["resourceSpans", "batches"],
+            &["scopeSpans", "instrumentationLibrarySpans"],
+            &["spans"],
+        ],
+        record_key: "startTimeUnixNano",
+        heading_key: Some("resource"),
+    };
+    const TRAITS: Traits = Traits {
+        when_empty: "no span is a tool call, and OTLP logs or metrics are not read",
+        unreadable,
+        ..Traits::SPANS
+    };
+
+    type Record<'a> = Span<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        if record.has("resourceSpans") {
+            return Some(Confidence::Certain);
+        }
+        // Tempo's two layouts, whose keys alone could be anyone's, and other signals before any spans.
+        let is_tempo = (record.has("batches") || record.has("trace"))
+            && (record.mentions(r#""scopeSpans""#)
+                || record.mentions(r#""instrumentationLibrarySpans""#));
+        (is_tempo || is_other_signal(record)).then_some(Confidence::Likely)
+    }
+
+    /// Another format cannot begin inside a `spans` array.
+    fn is_familiar(_: &Span<'_>) -> bool {
+        true
+    }
+
+    fn extract(span: Span<'_>, out: &mut Extraction<'_, Fact>) {
+        let mut fact = conventions::fact(&span, out);
+        if out.wanted().turns {
+            let (id, parent) = span.ids(out.json);
+            parent
+                .into_iter()
+                .filter(|&parent| parent != id)
+                .for_each(|parent| out.push(Fact::Link { span: id, parent }));
+            let model = |usage| Fact::Model { span: id, times_ms: span.times_ms(), usage };
+            fact = fact.or_else(|| context::usage(&span).map(model));
+        }
+        if !out.wanted().parts.is_empty() {
+            let trace = Id::of(span.trace_id.spelling());
+            if let Some(name) = span.scalar(context::SESSION) {
+                out.push(Fact::Session { trace, name: name.into() });
+            }
+            if fact.is_some() {
+                out.push(Fact::Scope { scope: context::scope(&span, out), trace });
+            }
+        }
+        fact.into_iter().for_each(|fact| out.push(fact));
+    }
+
+    fn extract_heading(resource: Span<'_>, out: &mut Extraction<'_, Fact>) {
+        if !out.wanted().parts.is_empty() {
+            out.push(Fact::Resource(context::scope(&resource, out)));
+        }
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        match fact {
+            Fact::Model { span, times_ms: [at_ms, duration_ms], usage } => {
+                if !log.turns.contains(span) {
+                    let index = log.add_turn(span, at_ms, usage, TurnKind::Aside);
+                    log.turns[index].lengthen(duration_ms);
+                }
+            }
+            Fact::Scope { scope, trace } => {
+                if let Some(name) = packed::parts(&log.scoping.of_group).next() {
+                    self.name_session(trace, name);
+                }
+                log.enter_scope(scope);
+            }
+            Fact::Resource(scope) => log.scope_group(scope),
+            Fact::Session { trace, name } => self.name_session(trace, &name),
+            Fact::Link { span, parent } => _ = log.span_parents.insert(span, parent),
+            Fact::Tool(ToolSpan { call, answer, tokens, parent, is_mcp_client }) => {
+                let Some(index) = log.call(&call, place) else { return };
+                answer.into_iter().for_each(|answer| log.answer_at(index, answer));
+                log.own_tokens.extend((tokens != [0; 2]).then_some((index as u32, tokens)));
+                log.parents.extend(parent.map(|span| Parent {
+                    call: index as u32,
+                    span,
+                    is_of_any_tool: is_mcp_client,
+                }));
+                if let Some(phases) = self.phases.swap_remove(&call.id) {
+                    phases.settle(index, log);
+                }
+            }
+            Fact::Phase(Phase { call, duration_ms, is_wait, failure }) => {
+                let phases = self.phases.entry(call.id).or_default();
+                phases.waited_ms =
+                    phases.waited_ms.max(duration_ms.filter(|_| is_wait).unwrap_or(0));
+                if let Some(failed) = failure {
+                    let failure = log.messages.store(failed);
+                    phases.failure.get_or_insert(Box::new(FailedPhase {
+                        failure,
+                        call,
+                        duration_ms,
+                        place,
+                        scope: log.scoping.current,
+                    }));
+                }
+            }
+        }
+    }
+
+    fn finish(self, log: &mut Log) {
+        for (id, phases) in self.phases {
+            let index = log.calls.index_of(id).or_else(|| {
+                let FailedPhase { call, duration_ms, place, scope, .. } =
+                    phases.failure.as_deref()?;
+                log.return_to_scope(*scope);
+                let index = log.call(call, *place)?;
+                log.answer_call(index, Answer { stated_ms: *duration_ms, ..Answer::default() });
+                Some(index)
+            });
+            index.into_iter().for_each(|index| phases.settle(index, log));
+        }
+        if !self.sessions.entries.is_empty() {
+            log.rename_sessions(|trace| {
+                Some(&self.session_names[self.sessions[self.sessions.index_of(Id::of(trace))?]])
+            });
+        }
+    }
+}
+
+impl Export {
+    fn name_session(&mut self, trace: Id, name: &str) {
+        if !name.is_empty() && !self.sessions.contains(trace) {
+            self.sessions.insert(trace, self.session_names.intern(name));
+        }
+    }
+}
+
+impl Phases {
+    fn settle(&self, index: usize, log: &mut Log) {
+        if let Some(duration_ms) = log.calls[index].duration_ms.get().filter(|_| self.waited_ms > 0)
+        {
+            log.work_ms.insert(index as u32, duration_ms.saturating_sub(self.waited_ms));
+        }
+        self.failure.iter().for_each(|phase| log.fail(index, phase.failure));
+    }
+}
+
+fn is_other_signal(record: &TopLevel<'_>) -> bool {
+    record.has("resourceLogs") || record.has("resourceMetrics")
+}
+
+/// Why an input cannot be read, if it is OTLP of another kind. Its `prefix` has no spans in it.
+fn unreadable(prefix: &[u8], is_all: bool) -> Option<&'static str> {
+    (is_all && is_other_signal(&TopLevel::read(&mut Cursor::new(prefix)))).then_some(
+        "this OTLP file holds only logs or metrics; tool calls are in traces (resourceSpans)",
+    )
+}
