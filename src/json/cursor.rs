@@ -4,7 +4,7 @@
 //! leaves the cursor near that point. Reads past the end see zeros, which are valid nowhere, so no
 //! loop tests for the end and no caller pads its buffer.
 
-use fearless_simd::Simd;
+use fearless_simd::{Level, Simd, dispatch};
 
 use super::is_whitespace;
 use crate::limits;
@@ -110,6 +110,11 @@ impl<'a> Cursor<'a> {
             self.at += 1;
         }
         (self.at > start).then_some(())
+    }
+
+    /// Whether a whole and valid value comes next.
+    pub fn has_value(mut self) -> bool {
+        dispatch!(Level::new(), simd => self.skip_value(simd)).is_some()
     }
 
     /// Passes one value of any kind, validating all of it.

@@ -1,30 +1,42 @@
-//! serde on top of the cursor, for logs that other programs write and change.
+//! serde on top of the [index](Index), for logs that other programs write and change.
 //!
-//! It differs from serde_json in what logs need: ignored values are passed with SIMD, lone
-//! surrogates are accepted, strings stay undecoded until someone asks, and a value of an unexpected
-//! type reads as the default of the expected one, so that it does not cost the whole record.
+//! It differs from serde_json in what logs need. Ignored values are not looked at, lone surrogates
+//! are accepted, and strings stay undecoded until someone asks. A value of an unexpected type reads
+//! as the default of the expected one, so that it does not cost the whole record.
 
 use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
-use fearless_simd::{Level, dispatch};
 use serde::de::value::{
     BorrowedBytesDeserializer, MapAccessDeserializer, MapDeserializer, SeqDeserializer,
 };
-use serde::de::{self, Deserialize, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserialize, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::{Cursor, Decimal, Text, short_integer};
+use super::{Decimal, Index, Text};
 
 /// An array that is read, not skipped, becomes a `Vec` of structs many times its size.
 const MAX_ELEMENTS: usize = 100_000;
 
-/// Reads the value at the cursor, and moves past it.
-pub fn read<'a, T: Deserialize<'a>>(cursor: &mut Cursor<'a>) -> Option<T> {
-    let mut deserializer = Deserializer { cursor: *cursor, level: Level::new() };
-    let value = T::deserialize(&mut deserializer);
-    *cursor = deserializer.cursor;
-    value.ok()
+/// Sees the key of each member of an object, and the text from its value on. It returns true to
+/// have the reading given up.
+pub type Watch<'w> = &'w mut dyn FnMut(Text<'_>, &[u8]) -> bool;
+
+/// Reads the next value, and moves past it. `watch` sees only that value's own members.
+#[inline]
+pub fn read<'a, T: Deserialize<'a>>(index: &mut Index<'a>, watch: Option<Watch<'_>>) -> Option<T> {
+    T::deserialize(&mut Deserializer { index, watch }).ok()
+}
+
+/// As [`read`], for the value at a cursor.
+pub fn read_at<'a, T: Deserialize<'a>>(cursor: &mut super::Cursor<'a>) -> Option<T> {
+    let text = cursor.bytes.get(cursor.at..)?;
+    let mut index = Index::new(text);
+    let is_scalar = !matches!(index.peek(), b'{' | b'[');
+    let value = read(&mut index, None);
+    let len = if value.is_none() || is_scalar { index.noticed_at() } else { index.at() };
+    cursor.at += len;
+    value.filter(|_| simdutf8::basic::from_utf8(&text[..len]).is_ok())
 }
 
 /// A whole value, in its JSON spelling.
@@ -33,7 +45,10 @@ pub struct Raw<'a>(pub &'a [u8]);
 
 impl<'a> Raw<'a> {
     pub fn read<T: Deserialize<'a>>(self) -> Option<T> {
-        read(&mut Cursor::new(self.0))
+        if self.0.is_empty() {
+            return None;
+        }
+        read(&mut Index::new(self.0), None)
     }
 
     /// A number, which may be in a string, rounded.
@@ -59,7 +74,7 @@ impl<'a> Raw<'a> {
     /// A string, a number or a boolean as text.
     pub fn scalar(self) -> Option<Cow<'a, str>> {
         match self.0.first()? {
-            b'"' => self.read().map(Text::decode),
+            b'"' => Some(self.text().decode()),
             b'[' | b'{' | b'n' => None,
             _ => str::from_utf8(self.0).ok().map(Cow::Borrowed),
         }
@@ -94,26 +109,55 @@ impl<'a> Raw<'a> {
 
     /// What a dotted path leads to, through objects whose keys may have dots too.
     pub fn at(self, path: &str) -> Self {
-        let below = |(key, value): (Text<'a>, Self)| match path.strip_prefix(&*key.decode())? {
-            "" => Some(value),
-            rest => Some(value.at(rest.strip_prefix('.')?)).filter(|found| found.is_given()),
-        };
-        self.members().find_map(below).unwrap_or_default()
+        for (key, value) in &mut self.members() {
+            let rest = if key.has_escapes() {
+                path.strip_prefix(&*key.decode())
+            } else {
+                path.get(key.spelling().len()..)
+                    .filter(|_| path.as_bytes().starts_with(key.spelling()))
+            };
+            if rest == Some("") {
+                return value;
+            }
+            if let Some(below) = rest.and_then(|rest| rest.strip_prefix('.'))
+                && let found = value.at(below)
+                && found.is_given()
+            {
+                return found;
+            }
+        }
+        Self::default()
     }
 
     /// The members of an object. Anything else has none.
-    pub fn members(self) -> impl Iterator<Item = (Text<'a>, Self)> {
-        let (mut cursor, mut before) = (Cursor::new(self.0), b'{');
-        std::iter::from_fn(move || {
-            cursor.expect(std::mem::replace(&mut before, b','))?;
-            let key = (cursor.next_token() == b'"').then(|| read(&mut cursor))??;
-            cursor.expect(b':')?;
-            Some((key, read(&mut cursor)?))
-        })
+    #[inline]
+    pub fn members(self) -> Members<'a> {
+        let is_object = self.0.trim_ascii_start().starts_with(b"{");
+        Members { index: is_object.then(|| Index::new(self.0)), has_begun: false }
     }
 
     fn numeral(self) -> Option<&'a str> {
         self.0.first().and_then(|_| str::from_utf8(self.0).ok()).map(|text| text.trim_matches('"'))
+    }
+}
+
+/// The members of an object, as far as it is whole.
+pub struct Members<'a> {
+    index: Option<Index<'a>>,
+    has_begun: bool,
+}
+
+impl<'a> Iterator for Members<'a> {
+    type Item = (Text<'a>, Raw<'a>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let index = self.index.as_mut()?;
+        let has_member = if self.has_begun { index.has_more(b'}')? } else { index.eat(b'{') };
+        self.has_begun = true;
+        if !has_member {
+            return None;
+        }
+        Some((index.key()?, Raw(index.raw()?)))
     }
 }
 
@@ -155,67 +199,26 @@ impl de::Error for Malformed {
 
 type Result<T> = std::result::Result<T, Malformed>;
 
-struct Deserializer<'a> {
-    cursor: Cursor<'a>,
-    level: Level,
+struct Deserializer<'i, 'w, 'a> {
+    index: &'i mut Index<'a>,
+    /// The first object that is opened takes it.
+    watch: Option<Watch<'w>>,
 }
 
-impl<'a> Deserializer<'a> {
-    /// serde's derived code is compiled for the baseline, so only that can be inlined into it. It
-    /// does for short strings, and the rest are worth a call.
+impl<'a> Deserializer<'_, '_, 'a> {
     #[inline(always)]
-    fn string(&mut self) -> Result<Text<'a>> {
-        match dispatch!(Level::baseline(), simd => self.cursor.short_string(simd)) {
-            Some(text) => Ok(text),
-            None => self.long_string(),
-        }
-    }
-
-    #[inline(never)]
-    fn long_string(&mut self) -> Result<Text<'a>> {
-        let mut cursor = self.cursor;
-        let text = dispatch!(self.level, simd => cursor.any_string(simd));
-        self.cursor.at = cursor.at;
-        text.ok_or(Malformed)
-    }
-
-    #[inline(always)]
-    fn skip(&mut self) -> Result<()> {
-        if self.cursor.next_token() == b'"' { self.string().map(drop) } else { self.skip_other() }
-    }
-
-    #[inline(never)]
-    fn skip_other(&mut self) -> Result<()> {
-        if self.cursor.eat(b"null") || self.cursor.eat(b"false") {
-            return Ok(());
-        }
-        let start = self.cursor;
-        let (skipped, at) = dispatch!(self.level, simd => {
-            let mut cursor = start;
-            (cursor.skip_value(simd), cursor.at)
-        });
-        self.cursor.at = at;
-        skipped.ok_or(Malformed)
+    fn string(&mut self) -> Result<&'a [u8]> {
+        self.index.string().map(Text::spelling).ok_or(Malformed)
     }
 
     #[inline]
     fn raw(&mut self) -> Result<&'a [u8]> {
-        self.cursor.next_token();
-        let start = self.cursor.at;
-        self.skip().map(|()| &self.cursor.bytes[start..self.cursor.at])
+        self.index.raw().ok_or(Malformed)
     }
 
-    fn unsigned(&mut self) -> Result<u64> {
-        self.cursor.next_token();
-        let mut spare = None;
-        let ahead: &[u8; 16] = self.cursor.ahead(&mut spare);
-        match short_integer(ahead) {
-            Some((len, integer)) if !matches!(ahead[len], b'.' | b'e' | b'E') => {
-                self.cursor.at += len;
-                Ok(integer)
-            }
-            _ => Ok(Raw(self.raw()?).unsigned().unwrap_or(0)),
-        }
+    #[inline(always)]
+    fn skip(&mut self) -> Result<()> {
+        self.index.skip().ok_or(Malformed)
     }
 }
 
@@ -228,12 +231,12 @@ macro_rules! unsupported {
     )*};
 }
 
-impl<'a> de::Deserializer<'a> for &mut Deserializer<'a> {
+impl<'a> de::Deserializer<'a> for &mut Deserializer<'_, '_, 'a> {
     type Error = Malformed;
 
     fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        match self.cursor.next_token() {
-            b'"' => visitor.visit_borrowed_bytes(self.string()?.spelling()),
+        match self.index.peek() {
+            b'"' => visitor.visit_borrowed_bytes(self.string()?),
             b'[' => visitor.visit_seq(Items::open(self, b']')),
             b'{' => visitor.visit_map(Items::open(self, b'}')),
             _ => self.deserialize_ignored_any(visitor),
@@ -246,8 +249,10 @@ impl<'a> de::Deserializer<'a> for &mut Deserializer<'a> {
     }
 
     fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        self.cursor.next_token();
-        if self.cursor.eat(b"null") { visitor.visit_none() } else { visitor.visit_some(self) }
+        // A scalar is not passed by reading it, so the visitor can read it again.
+        let is_null =
+            matches!(self.index.peek(), b'n' | b'N' | b'I' | b'-') && self.raw()? == b"null";
+        if is_null { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
     fn deserialize_bool<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
@@ -255,7 +260,10 @@ impl<'a> de::Deserializer<'a> for &mut Deserializer<'a> {
     }
 
     fn deserialize_u64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_u64(self.unsigned()?)
+        match self.index.short_integer() {
+            Some(integer) => visitor.visit_u64(integer),
+            None => visitor.visit_u64(Raw(self.raw()?).unsigned().unwrap_or(0)),
+        }
     }
 
     fn deserialize_i64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
@@ -263,24 +271,30 @@ impl<'a> de::Deserializer<'a> for &mut Deserializer<'a> {
     }
 
     /// For [`Text`].
+    #[inline(always)]
     fn deserialize_str<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        match self.cursor.next_token() {
-            b'"' => visitor.visit_borrowed_bytes(self.string()?.spelling()),
-            _ => self.raw().and_then(|_| visitor.visit_borrowed_bytes(b"")),
+        match self.index.peek() {
+            b'"' => visitor.visit_borrowed_bytes(self.string()?),
+            _ => self.skip().and_then(|()| visitor.visit_borrowed_bytes(b"")),
         }
     }
 
     /// For [`Raw`].
     fn deserialize_bytes<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        if self.watch.is_some() && self.index.peek() == b'{' {
+            let start = self.index.at();
+            IgnoredAny.visit_map(Items::open(self, b'}'))?;
+            return visitor.visit_borrowed_bytes(&self.index.text()[start..self.index.at()]);
+        }
         visitor.visit_borrowed_bytes(self.raw()?)
     }
 
     fn deserialize_seq<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        match self.cursor.next_token() {
+        match self.index.peek() {
             b'[' => visitor.visit_seq(Items::open(self, b']')),
             _ => self
-                .raw()
-                .and_then(|_| visitor.visit_seq(SeqDeserializer::new(None::<()>.into_iter()))),
+                .skip()
+                .and_then(|()| visitor.visit_seq(SeqDeserializer::new(None::<()>.into_iter()))),
         }
     }
 
@@ -290,9 +304,9 @@ impl<'a> de::Deserializer<'a> for &mut Deserializer<'a> {
         _: &[&str],
         visitor: V,
     ) -> Result<V::Value> {
-        match self.cursor.next_token() {
+        match self.index.peek() {
             b'{' => visitor.visit_map(Items::open(self, b'}')),
-            _ => self.raw().and_then(|_| {
+            _ => self.skip().and_then(|()| {
                 visitor.visit_map(MapDeserializer::new(None::<((), ())>.into_iter()))
             }),
         }
@@ -308,49 +322,53 @@ impl<'a> de::Deserializer<'a> for &mut Deserializer<'a> {
 }
 
 /// The elements of an array, or the members of an object.
-struct Items<'d, 'a> {
-    deserializer: &'d mut Deserializer<'a>,
+struct Items<'d, 'i, 'w, 'a> {
+    deserializer: &'d mut Deserializer<'i, 'w, 'a>,
+    watch: Option<Watch<'w>>,
     closer: u8,
     count: usize,
 }
 
-impl<'d, 'a> Items<'d, 'a> {
-    fn open(deserializer: &'d mut Deserializer<'a>, closer: u8) -> Self {
-        deserializer.cursor.at += 1;
-        Self { deserializer, closer, count: 0 }
+impl<'d, 'i, 'w, 'a> Items<'d, 'i, 'w, 'a> {
+    #[inline(always)]
+    fn open(deserializer: &'d mut Deserializer<'i, 'w, 'a>, closer: u8) -> Self {
+        // In ASCII, each opening bracket comes two before its closing one.
+        deserializer.index.eat(closer - 2);
+        Self { watch: deserializer.watch.take(), deserializer, closer, count: 0 }
     }
 
     #[inline(always)]
     fn has_next(&mut self) -> Result<bool> {
-        let cursor = &mut self.deserializer.cursor;
+        let index = &mut *self.deserializer.index;
         self.count += 1;
-        match cursor.next_token() {
-            b',' if (2..=MAX_ELEMENTS).contains(&self.count) => cursor.at += 1,
-            byte if byte == self.closer => {
-                cursor.at += 1;
-                return Ok(false);
-            }
-            _ if self.count > 1 => return Err(Malformed),
-            _ => {}
+        if self.count == 1 {
+            return Ok(!index.eat(self.closer));
         }
-        Ok(true)
+        index.has_more(self.closer).ok_or(Malformed)
     }
 }
 
-impl<'a> SeqAccess<'a> for Items<'_, 'a> {
+impl<'a> SeqAccess<'a> for Items<'_, '_, '_, 'a> {
     type Error = Malformed;
 
+    #[inline(always)]
     fn next_element_seed<T: DeserializeSeed<'a>>(&mut self, seed: T) -> Result<Option<T::Value>> {
-        self.has_next()?.then(|| seed.deserialize(&mut *self.deserializer)).transpose()
+        if !self.has_next()? {
+            return Ok(None);
+        }
+        if self.count > MAX_ELEMENTS {
+            return Err(Malformed);
+        }
+        seed.deserialize(&mut *self.deserializer).map(Some)
     }
 
     /// A guess, which spares most lists their regrowing.
     fn size_hint(&self) -> Option<usize> {
-        Some(8)
+        Some(4)
     }
 }
 
-impl<'a> MapAccess<'a> for Items<'_, 'a> {
+impl<'a> MapAccess<'a> for Items<'_, '_, '_, 'a> {
     type Error = Malformed;
 
     #[inline(always)]
@@ -358,9 +376,13 @@ impl<'a> MapAccess<'a> for Items<'_, 'a> {
         if !self.has_next()? {
             return Ok(None);
         }
-        self.deserializer.cursor.next_token();
-        let key = self.deserializer.string()?;
-        self.deserializer.cursor.expect(b':').ok_or(Malformed)?;
+        let index = &mut *self.deserializer.index;
+        let key = index.key().ok_or(Malformed)?;
+        if let Some(watch) = &mut self.watch
+            && watch(key, index.text()[index.at()..].trim_ascii_start())
+        {
+            return Err(Malformed);
+        }
         seed.deserialize(BorrowedBytesDeserializer::new(key.spelling())).map(Some)
     }
 

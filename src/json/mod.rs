@@ -1,13 +1,19 @@
-//! JSON tokens in a byte slice: fast, strict, and silent about why something is not JSON.
+//! JSON in a byte slice, read fast and without a word on why something is not JSON.
+//!
+//! The [`Cursor`] checks every token, as our own format demands. The [`Index`] reads logs, of which
+//! most is skipped.
 
 mod cursor;
 pub mod de;
+mod index;
+mod marks;
 mod number;
 mod string;
 mod text;
 mod top_level;
 
 pub use cursor::Cursor;
+pub use index::Index;
 pub use number::{Decimal, short_integer};
 pub use string::{decoded_len, valid_content_len};
 pub use text::{Text, is_high_surrogate, is_low_surrogate, unicode_escape};

@@ -198,7 +198,7 @@ fn is_uncommon_escape(escape: &[u8]) -> bool {
 /// past odd starts  . . 1 . . . . . . . 1    odd to even: escaped
 /// ```
 #[inline(always)]
-fn escaped_bytes(backslashes: u64, carry: &mut u64) -> u64 {
+pub(super) fn escaped_bytes(backslashes: u64, carry: &mut u64) -> u64 {
     const EVEN: u64 = 0x5555_5555_5555_5555;
     let carried = *carry;
     let runs = backslashes & !carried;

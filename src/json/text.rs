@@ -1,8 +1,8 @@
-//! A validated string, still in its JSON spelling.
+//! A string that is still in its JSON spelling.
 
 use std::borrow::Cow;
 
-/// The bytes between a string's quotes: valid UTF-8 with valid escapes.
+/// The bytes between a string's quotes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Text<'a>(&'a [u8]);
 
@@ -41,9 +41,18 @@ impl<'a> Text<'a> {
         if self.0.is_empty() { other } else { self }
     }
 
-    /// The string itself. A lone surrogate becomes U+FFFD.
+    #[inline]
+    pub fn has_escapes(self) -> bool {
+        self.0.contains(&b'\\')
+    }
+
+    /// The string itself. A lone surrogate becomes U+FFFD, and a backslash that begins no escape
+    /// stays as it is.
     pub fn decode(self) -> Cow<'a, str> {
-        let mut rest = simdutf8::basic::from_utf8(self.0).expect("the cursor validated it");
+        // Records are checked for UTF-8 before they are read, so only detection can meet such bytes.
+        let Ok(mut rest) = simdutf8::basic::from_utf8(self.0) else {
+            return String::from_utf8_lossy(self.0);
+        };
         let mut decoded = String::new();
         while let Some(backslash) = memchr::memchr(b'\\', rest.as_bytes()) {
             let (character, len) = unescape(&rest.as_bytes()[backslash..]);
@@ -72,8 +81,8 @@ pub(super) fn unescape(bytes: &[u8]) -> (char, usize) {
             Some(b'n') => '\n',
             Some(b'r') => '\r',
             Some(b't') => '\t',
-            Some(&itself) => char::from(itself),
-            None => return ('\\', 1),
+            Some(&itself @ (b'"' | b'\\' | b'/')) => char::from(itself),
+            _ => return ('\\', 1),
         };
         return (character, 2);
     };

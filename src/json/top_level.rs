@@ -4,12 +4,14 @@ use std::borrow::Cow;
 
 use memchr::memmem;
 
-use super::de::{self, Raw};
-use super::{Cursor, Text};
+use super::de::Raw;
+use super::{Cursor, Index};
+
+type Member<'a> = (Cow<'a, str>, Raw<'a>);
 
 pub struct TopLevel<'a> {
     /// A value that is cut off or malformed is the last, and has only its start.
-    members: Vec<(Cow<'a, str>, Raw<'a>)>,
+    members: Vec<Member<'a>>,
     /// As much of the object as was read.
     pub spelling: &'a [u8],
     pub is_whole: bool,
@@ -20,27 +22,13 @@ pub struct TopLevel<'a> {
 impl<'a> TopLevel<'a> {
     /// Reads the object at the cursor as far as it can.
     pub fn read(cursor: &mut Cursor<'a>) -> Self {
-        let start = cursor.at;
-        let mut members = Vec::new();
-        let mut read_members = || {
-            cursor.expect(b'{')?;
-            while cursor.next_token() == b'"' {
-                let key = de::read::<Text<'_>>(cursor)?.decode();
-                let colon = cursor.expect(b':');
-                cursor.next_token();
-                let start = Raw(cursor.bytes.get(cursor.at..=cursor.at).unwrap_or_default());
-                let value = colon.and_then(|()| de::read(cursor));
-                members.push((key, value.unwrap_or(start)));
-                value?;
-                if cursor.expect(b',').is_none() {
-                    break;
-                }
-            }
-            cursor.expect(b'}')
-        };
-        let is_whole = read_members().is_some();
-        let spelling = cursor.bytes.get(start..cursor.at).unwrap_or_default();
-        Self { members, spelling, is_whole, is_cut: !is_whole && cursor.ran_out() }
+        let text = cursor.bytes.get(cursor.at..).unwrap_or_default();
+        let (mut index, mut members) = (Index::new(text), Vec::new());
+        let is_whole = read_members(&mut index, &mut members).is_some();
+        let len = if is_whole { index.at() } else { index.noticed_at() };
+        cursor.at += len;
+        let is_cut = !is_whole && (index.ran_out() || text.trim_ascii().is_empty());
+        Self { members, spelling: &text[..len], is_whole, is_cut }
     }
 
     pub fn get(&self, key: &str) -> Option<Raw<'a>> {
@@ -62,6 +50,26 @@ impl<'a> TopLevel<'a> {
 
     /// The spelling of a member's value, if it is a string.
     pub fn word(&self, key: &str) -> &'a [u8] {
-        self.get(key).and_then(Raw::read::<Text<'_>>).unwrap_or_default().spelling()
+        match self.get(key) {
+            Some(Raw([b'"', spelling @ .., b'"'])) => spelling,
+            _ => b"",
+        }
     }
+}
+
+fn read_members<'a>(index: &mut Index<'a>, members: &mut Vec<Member<'a>>) -> Option<()> {
+    if !index.eat(b'{') {
+        return None;
+    }
+    let mut has_more = !index.eat(b'}');
+    while has_more {
+        let key = index.key()?.decode();
+        index.peek();
+        let first_byte = index.text().get(index.at()..=index.at()).unwrap_or_default();
+        let value = index.raw();
+        members.push((key, Raw(value.unwrap_or(first_byte))));
+        value?;
+        has_more = index.has_more(b'}')?;
+    }
+    Some(())
 }

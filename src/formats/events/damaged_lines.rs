@@ -1,7 +1,6 @@
 //! Judges lines of JSON Lines by themselves, for when struson has taken several for one value.
 
 use super::Source;
-use crate::json::de::{self, Raw};
 use crate::json::{Cursor, TopLevel};
 use crate::model::rules::Field;
 
@@ -57,7 +56,7 @@ fn starts_with_event(bytes: &[u8]) -> bool {
 /// Whether the line that `bytes` start with has a whole value at its start.
 pub fn starts_with_whole_value(bytes: &[u8]) -> bool {
     let line = &bytes[..memchr::memchr(b'\n', bytes).unwrap_or(bytes.len())];
-    de::read::<Raw<'_>>(&mut Cursor::new(line)).is_some()
+    Cursor::new(line).has_value()
 }
 
 fn is_event(line: &[u8]) -> bool {

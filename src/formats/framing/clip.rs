@@ -74,7 +74,7 @@ impl Clipper {
             chunks.fill_to(HEAD_BYTES)?;
             let unread = chunks.window.unread();
             let mut cursor = Cursor::new(&unread[..unread.len().min(HEAD_BYTES)]);
-            let pass = |cursor: &mut Cursor<'_>| de::read::<Raw<'_>>(cursor).is_some();
+            let pass = |cursor: &mut Cursor<'_>| de::read_at::<Raw<'_>>(cursor).is_some();
             let is_whole =
                 pass(&mut cursor) && (cursor.expect(b':').is_none() || pass(&mut cursor));
             if is_whole && b",]}".contains(&cursor.next_token()) {

@@ -38,14 +38,14 @@ pub fn is_record(framing: &Framing, cursor: &mut Cursor<'_>) -> bool {
         cursor.expect(b'{')?;
         loop {
             (cursor.next_token() == b'"').then_some(())?;
-            let key: json::Text<'_> = de::read(cursor)?;
+            let key: json::Text<'_> = de::read_at(cursor)?;
             cursor.expect(b':')?;
             if key == framing.record_key {
                 return Some(());
             } else if framing.path.iter().copied().flatten().any(|step| key == *step) {
                 return None;
             }
-            de::read::<Raw<'_>>(cursor)?;
+            de::read_at::<Raw<'_>>(cursor)?;
             cursor.expect(b',')?;
         }
     };

@@ -159,7 +159,7 @@ impl<F: LogFormat> Cutter<F> {
         found: Found,
     ) -> Result<usize, Stop> {
         let mut cursor = Cursor::new(bytes);
-        let record = (cursor.peek() == b'{').then(|| de::read(&mut cursor)).flatten();
+        let record = (cursor.peek() == b'{').then(|| de::read_at(&mut cursor)).flatten();
         let record = record.ok_or(Stop::Damage(cursor.at))?;
         let json = &bytes[..cursor.at];
         if !F::is_familiar(&record) {
