@@ -18,7 +18,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use super::Settings;
-use crate::input::{PlainFile, Stream, Window, fill};
+use crate::input::{AlignedBuffer, PlainFile, Stream, Window, fill};
 use crate::json::is_whitespace;
 use crate::pool::{InOrder, Pool};
 
@@ -51,7 +51,7 @@ pub struct ChunkText {
     /// How many bytes are the chunk's own. Any more belong to the next.
     pub own_len: usize,
     /// Only `buffer[..len]` is input.
-    buffer: Vec<u8>,
+    buffer: AlignedBuffer,
     len: usize,
     file: Option<PlainFile>,
 }
@@ -66,7 +66,7 @@ impl ChunkText {
     pub fn extend(&mut self, more: usize) -> bool {
         let Some(file) = &self.file else { return false };
         let end = self.len + more;
-        self.buffer.resize(end.max(self.buffer.len()), 0);
+        self.buffer.grow_to(end);
         // A failure is left for the chunk that owns the bytes.
         let (read, _) =
             file.fill_at(self.offset + self.len as u64, &mut self.buffer[self.len..end]);
@@ -264,7 +264,7 @@ impl<'a, F: FindRuns> Chunks<'a, F> {
             let text = ChunkText {
                 offset,
                 own_len: 0,
-                buffer: vec![0; size],
+                buffer: AlignedBuffer::zeroed(size),
                 len: 0,
                 file: file.cloned(),
             };

@@ -1,5 +1,6 @@
 //! Where bytes come from: files, folders, pipes and readers, compressed or not.
 
+mod aligned;
 mod progress;
 mod stream;
 mod walk;
@@ -10,6 +11,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+pub(crate) use aligned::AlignedBuffer;
 pub use progress::Progress;
 use same_file::Handle;
 #[cfg(feature = "mcp")]

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
-use super::Progress;
+use super::aligned::AlignedBuffer;
+use super::progress::Progress;
 use super::zstd_frames::Frames;
 use crate::error::Error;
 use crate::pool::Pool;
@@ -19,8 +20,9 @@ const COMPRESSED_BUFFER_BYTES: usize = 64 << 10;
 
 /// UTF-8 text, unless the input is at fault.
 pub struct Stream<'a> {
-    /// Read ahead for detection. `prefix[replayed..]` is what `read` hands out first.
-    prefix: Vec<u8>,
+    /// Read ahead for detection. `prefix[replayed..prefix_len]` is what `read` hands out first.
+    prefix: AlignedBuffer,
+    prefix_len: usize,
     replayed: usize,
     /// A failure met while reading ahead, held until the bytes before it have been handed out.
     failure: Option<io::Error>,
@@ -69,7 +71,8 @@ impl<'a> Stream<'a> {
     pub fn of_json(text: impl Read + 'a, progress: &Progress) -> Self {
         let (rest, progress) = (Box::new(text), progress.clone());
         Self {
-            prefix: Vec::new(),
+            prefix: AlignedBuffer::default(),
+            prefix_len: 0,
             replayed: 0,
             failure: None,
             has_ended: false,
@@ -99,7 +102,7 @@ impl<'a> Stream<'a> {
 
     #[cfg(any(feature = "parquet", feature = "sqlite", feature = "zip"))]
     fn copy_to(&mut self, file: &mut File) -> crate::error::Result<()> {
-        let mut buffer = vec![0; COMPRESSED_BUFFER_BYTES];
+        let mut buffer = AlignedBuffer::zeroed(COMPRESSED_BUFFER_BYTES);
         while let len @ 1.. = self.read(&mut buffer).map_err(Error::reading)? {
             io::Write::write_all(file, &buffer[..len]).map_err(no_room)?;
         }
@@ -108,14 +111,14 @@ impl<'a> Stream<'a> {
 
     /// The first `len` bytes, or fewer if the input ends or fails before that.
     pub fn prefix(&mut self, len: usize) -> &[u8] {
-        let have = self.prefix.len();
+        let have = self.prefix_len;
         if have < len && !self.has_ended {
-            self.prefix.resize(len, 0);
-            let (read, failure) = fill(&mut self.rest, &mut self.prefix[have..]);
-            self.prefix.truncate(have + read);
-            (self.failure, self.has_ended) = (failure, have + read < len);
+            self.prefix.grow_to(len);
+            let (read, failure) = fill(&mut self.rest, &mut self.prefix[have..len]);
+            self.prefix_len += read;
+            (self.failure, self.has_ended) = (failure, self.prefix_len < len);
         }
-        &self.prefix
+        &self.prefix[..self.prefix_len]
     }
 
     /// Fails if reading ahead did.
@@ -126,15 +129,20 @@ impl<'a> Stream<'a> {
     /// Whether it is a file whose stored bytes are the text itself, which threads can read anywhere.
     pub fn is_plain_file(&mut self) -> bool {
         self.prefix(MAGIC_BYTES);
-        self.file.as_ref().is_some_and(|(_, magic)| self.prefix.starts_with(magic))
+        let prefix = &self.prefix[..self.prefix_len];
+        self.file.as_ref().is_some_and(|(_, magic)| prefix.starts_with(magic))
     }
 
     /// Once this has given the file, the stream must not be read.
     pub fn plain_file(&mut self) -> Option<PlainFile> {
-        let (file, _) = self.is_plain_file().then(|| self.file.take())??;
+        if !self.is_plain_file() {
+            return None;
+        }
+        let (file, _) = self.file.take()?;
         Some(PlainFile {
             file,
             prefix: Arc::new(std::mem::take(&mut self.prefix)),
+            prefix_len: std::mem::take(&mut self.prefix_len),
             progress: self.progress.clone(),
         })
     }
@@ -148,8 +156,8 @@ fn no_room(cause: io::Error) -> Error {
 impl Read for Stream<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.progress.check_cancelled()?;
-        if self.replayed < self.prefix.len() {
-            let len = (&self.prefix[self.replayed..]).read(buffer)?;
+        if self.replayed < self.prefix_len {
+            let len = (&self.prefix[self.replayed..self.prefix_len]).read(buffer)?;
             self.replayed += len;
             return Ok(len);
         }
@@ -249,7 +257,8 @@ impl Read for SizedFile {
 pub struct PlainFile {
     file: SizedFile,
     /// What detection has read and counted already, which for a small file is all of it.
-    prefix: Arc<Vec<u8>>,
+    prefix: Arc<AlignedBuffer>,
+    prefix_len: usize,
     progress: Progress,
 }
 
@@ -263,14 +272,13 @@ impl PlainFile {
         if let Err(cancelled) = self.progress.check_cancelled() {
             return (0, Some(cancelled));
         }
-        let known =
-            usize::try_from(at).ok().and_then(|at| self.prefix.get(at..)).unwrap_or_default();
+        let known = &self.prefix[at.min(self.prefix_len as u64) as usize..self.prefix_len];
         let rest = SizedFile { at: at + known.len() as u64, ..self.file.clone() };
         fill(&mut known.chain(rest), buffer)
     }
 
     /// Reports a stretch of the file as read.
     pub fn count(&self, at: u64, len: usize) {
-        self.progress.advance((at + len as u64).saturating_sub(at.max(self.prefix.len() as u64)));
+        self.progress.advance((at + len as u64).saturating_sub(at.max(self.prefix_len as u64)));
     }
 }
