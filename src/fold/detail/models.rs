@@ -4,18 +4,19 @@ use smol_str::SmolStr;
 
 use crate::model::{Batch, Turn, Usage, known_sum};
 
-/// Models past the first this many count as unknown.
+/// The first this many models by name are told apart, and the rest count as unknown. Which those
+/// are does not depend on the order in which turns or tables are merged.
 const MAX_MODELS: usize = 10_000;
 
 /// The sizes of input past which some providers charge more. A turn's *band* is how many it passes.
 pub const BAND_LIMITS: [u64; 5] = [128_000, 200_000, 256_000, 272_000, 512_000];
 
-/// Its sums saturate.
+/// The sums of some turns, which saturate.
 #[derive(Clone, Copy, Default)]
 pub struct TurnTally {
     pub turns: u64,
     pub usage: Usage,
-    /// Of the turns for which it is known, if there are any.
+    /// The time of those turns whose time is known, if there are any.
     pub duration_ms: Option<u64>,
 }
 
@@ -27,10 +28,14 @@ impl TurnTally {
     }
 }
 
-/// By the model's name, which is empty if it is unknown, and by band. Each group has one, and most of
-/// those have one model or none, so it is a sorted list.
+/// Turns by the model's name, which is empty if it is unknown, and by band. Each group has such a
+/// table, and most groups have one model or none, so the table is a sorted list.
 #[derive(Default)]
-pub struct Models(Vec<(SmolStr, u8, TurnTally)>);
+pub struct Models {
+    rows: Vec<(SmolStr, u8, TurnTally)>,
+    /// How many different names the rows have, apart from the empty one.
+    name_count: usize,
+}
 
 impl Models {
     pub fn record_turn(&mut self, batch: &Batch, turn: &Turn) {
@@ -42,41 +47,66 @@ impl Models {
 
     pub fn record(&mut self, model: Option<&str>, band: u8, tally: TurnTally) {
         let name = model.unwrap_or_default();
-        match self.0.binary_search_by(|known| (&*known.0, known.1).cmp(&(name, band))) {
-            Ok(index) => self.0[index].2.merge(tally),
-            Err(_) if self.0.len() >= MAX_MODELS && model.is_some() => {
-                self.record(None, band, tally)
-            }
+        match self.rows.binary_search_by(|known| (&*known.0, known.1).cmp(&(name, band))) {
+            Ok(index) => self.rows[index].2.merge(tally),
             Err(index) => {
-                self.0.reserve_exact(1);
-                self.0.insert(index, (name.into(), band, tally));
+                let has_name = |index: usize| self.rows.get(index).is_some_and(|it| it.0 == name);
+                let is_new = !has_name(index) && !has_name(index.wrapping_sub(1));
+                self.name_count += usize::from(is_new && !name.is_empty());
+                // A long list is worth its spare room, since growing by one would copy it each time.
+                if self.rows.len() < 8 {
+                    self.rows.reserve_exact(1);
+                }
+                self.rows.insert(index, (name.into(), band, tally));
+                if self.name_count > MAX_MODELS {
+                    self.unname_last();
+                }
             }
         }
     }
 
+    #[cold]
+    fn unname_last(&mut self) {
+        let last_len = self.by_model().next_back().map_or(0, <[_]>::len);
+        self.name_count -= 1;
+        for (_, band, tally) in self.rows.split_off(self.rows.len() - last_len) {
+            self.record(None, band, tally);
+        }
+    }
+
+    fn by_model(&self) -> impl DoubleEndedIterator<Item = &[(SmolStr, u8, TurnTally)]> {
+        self.rows.chunk_by(|left, right| left.0 == right.0)
+    }
+
     pub fn merge(&mut self, other: &Self) {
-        other.bands().for_each(|(model, band, tally)| self.record(model, band, tally));
+        for (model, band, tally) in other.bands() {
+            self.record(model, band, tally);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.rows.is_empty()
     }
 
     pub fn total(&self) -> TurnTally {
         let mut total = TurnTally::default();
-        self.bands().for_each(|(.., tally)| total.merge(tally));
+        for (.., tally) in self.bands() {
+            total.merge(tally);
+        }
         total
     }
 
     pub fn bands(&self) -> impl Iterator<Item = (Option<&str>, u8, TurnTally)> {
-        self.0
+        self.rows
             .iter()
             .map(|(name, band, tally)| ((!name.is_empty()).then_some(&**name), *band, *tally))
     }
 
     /// Each model by itself.
     pub fn split(&self) -> impl Iterator<Item = (Option<&str>, Self)> {
-        let models = self.0.chunk_by(|left, right| left.0 == right.0);
-        models.map(|bands| ((!bands[0].0.is_empty()).then_some(&*bands[0].0), Self(bands.to_vec())))
+        self.by_model().map(|bands| {
+            let name = Some(&*bands[0].0).filter(|name| !name.is_empty());
+            (name, Self { rows: bands.to_vec(), name_count: name.is_some().into() })
+        })
     }
 }

@@ -10,6 +10,7 @@ mod folders;
 mod joined;
 mod json;
 mod local;
+mod long;
 mod otlp;
 mod prices;
 mod runs;
