@@ -9,7 +9,8 @@ use agenttrace::{
 };
 use clap::CommandFactory;
 
-use crate::args::{self, Cli, Form, usage_error};
+use crate::args::{self, Cli, usage_error};
+use crate::form::Form;
 use crate::gate::Runs;
 use crate::output::Output;
 use crate::source::Source;

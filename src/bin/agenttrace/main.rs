@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod form;
 mod gate;
 mod notes;
 mod output;

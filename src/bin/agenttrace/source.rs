@@ -4,27 +4,17 @@ use std::path::{Path, PathBuf};
 
 use agenttrace::{Filter, Input, LocalLogs, Reader};
 
-use crate::args::Local;
 use crate::render::printable;
 use crate::{Stop, notes};
 
 pub struct Source {
-    paths: Vec<PathBuf>,
-    local: Option<LocalLogs>,
-    keeps_last_session: bool,
-    quiet: bool,
+    pub paths: Vec<PathBuf>,
+    pub local: Option<LocalLogs>,
+    pub keeps_last_session: bool,
+    pub quiet: bool,
 }
 
 impl Source {
-    pub fn new(paths: &[PathBuf], flags: Local, quiet: bool) -> Self {
-        Self {
-            paths: paths.to_vec(),
-            local: flags.local.then(LocalLogs::find),
-            keeps_last_session: flags.last_session,
-            quiet,
-        }
-    }
-
     pub fn inputs(&self) -> Result<Vec<Input<'static>>, Stop> {
         let named = self
             .paths

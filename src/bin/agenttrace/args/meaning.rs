@@ -3,15 +3,16 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use agenttrace::{Filter, Fold, Grouping, Input, Mapping, Prices, Reader, Zone};
+use agenttrace::{Filter, Fold, Grouping, Input, LocalLogs, Mapping, Prices, Reader, Zone};
 use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use super::{
-    Answer, By, Calls, Cli, Command, Compare, Events, Filters, Form, Local, Reading, Report,
-    Snapshot, Summarize, Target, Trace,
+    Answer, By, Calls, Cli, Command, Compare, Events, Filters, Local, Reading, Report, Snapshot,
+    Summarize, Target, Trace,
 };
 use crate::Stop;
+use crate::form::Form;
 use crate::source::{Source, is_stdin};
 
 pub fn parse() -> Result<Option<Command>, Stop> {
@@ -74,7 +75,7 @@ pub fn usage_error(command: &str, message: impl std::fmt::Display) -> Stop {
 
 impl Trace {
     pub fn source(&self) -> Source {
-        Source::new(&self.paths, self.local, self.reading.quiet)
+        self.local.source(&self.paths, self.reading.quiet)
     }
 }
 
@@ -82,7 +83,18 @@ impl Compare {
     pub fn sources(&self) -> [Source; 2] {
         let (base, new) = self.input.split_at(1);
         [(base, Local::default()), (new, self.local)]
-            .map(|(paths, local)| Source::new(paths, local, self.reading.quiet))
+            .map(|(paths, local)| local.source(paths, self.reading.quiet))
+    }
+}
+
+impl Local {
+    fn source(self, paths: &[PathBuf], quiet: bool) -> Source {
+        Source {
+            paths: paths.to_vec(),
+            local: self.local.then(LocalLogs::find),
+            keeps_last_session: self.last_session,
+            quiet,
+        }
     }
 }
 

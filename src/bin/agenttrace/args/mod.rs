@@ -10,6 +10,7 @@ use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser
 use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use meaning::{parse, usage_error};
 
+use crate::form::Form;
 use crate::gate::Gate;
 
 /// Analyze traces of AI agents' tool calls, at any size
@@ -205,14 +206,6 @@ pub struct By {
     /// any field or attribute
     #[arg(long = "by", value_name = "KEY[,KEY]", value_delimiter = ',')]
     keys: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Form {
-    Text,
-    Markdown,
-    Json,
-    Html,
 }
 
 #[derive(Args)]

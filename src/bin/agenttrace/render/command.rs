@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::text::INDENT;
+use super::INDENT;
 
 /// A word that is longer than a line is quoted in pieces.
 pub fn lines(command: &str, columns: usize) -> Vec<String> {

@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use agenttrace::{Bucket, Zone};
 use serde::Serialize;
 
-use crate::args::Form;
+use crate::form::Form;
 use crate::view::{self, Body, Page};
 use crate::{Stop, units};
 
@@ -33,6 +33,7 @@ impl Screen {
     }
 }
 
+const INDENT: &str = "   ";
 const SCREEN_LINES: usize = 40;
 /// The width of a sparkline's label and peak.
 const SPARKLINE_MARGIN: usize = 20;

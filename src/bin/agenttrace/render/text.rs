@@ -4,13 +4,12 @@ use comfy_table::{Attribute, CellAlignment, Color};
 use unicode_truncate::UnicodeTruncateStr;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Screen, bar, footer, printable, sparklines};
+use super::{INDENT, Screen, bar, footer, printable, sparklines};
 use crate::view::{Body, Cell, Kind, Page, Row, Table, Tone};
 
 const GAP: usize = 2;
 const BAR_WIDTH: usize = 8;
 const LABEL_WIDTH: usize = 8;
-pub const INDENT: &str = "   ";
 /// The most that one text takes on the first screen.
 const BRIEF_LINES: usize = 3;
 const BOLD: u8 = 1;

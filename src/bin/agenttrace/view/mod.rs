@@ -20,7 +20,7 @@ pub use models::missing_cost;
 pub use report::{missing_tokens, report};
 pub use terms::terms;
 
-use crate::args::Form;
+use crate::form::Form;
 use crate::units;
 
 const UNKNOWN: &str = "?";
