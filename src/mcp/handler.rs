@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 
 use super::inbox::ArgumentsSlot;
 use super::sandbox::Sandbox;
-use super::tools::Tool;
+use super::schemas::Tool;
 use crate::error::Result;
 use crate::input::Progress;
 

@@ -1,5 +1,6 @@
-//! The tools' descriptions and schemas. They are written out, because clients refuse or mangle much
-//! of what a generator emits: `$ref`, `anyOf`, `format: uint64`, and type arrays in inputs.
+//! The tools' names, descriptions and schemas. The schemas are written out, because clients refuse or
+//! mangle much of what a generator emits: `$ref`, `anyOf`, `format: uint64`, and type arrays in
+//! inputs.
 
 use std::sync::Arc;
 
@@ -7,8 +8,40 @@ use rmcp::model::{self, JsonObject, ToolAnnotations};
 use serde_json::{Value, json};
 
 use super::sandbox::Sandbox;
-use super::tools::Tool;
 use crate::formats::Format;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tool {
+    SummarizeTrace,
+    SummarizeTraceFile,
+    ReportTraceFile,
+    CompareTraceFiles,
+    ListTraceCalls,
+}
+
+impl Tool {
+    pub const ALL: [Self; 5] = [
+        Self::SummarizeTrace,
+        Self::SummarizeTraceFile,
+        Self::ReportTraceFile,
+        Self::CompareTraceFiles,
+        Self::ListTraceCalls,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::SummarizeTrace => "summarize_trace",
+            Self::SummarizeTraceFile => "summarize_trace_file",
+            Self::ReportTraceFile => "report_trace_file",
+            Self::CompareTraceFiles => "compare_trace_files",
+            Self::ListTraceCalls => "list_trace_calls",
+        }
+    }
+
+    pub fn reads_files(self) -> bool {
+        self != Self::SummarizeTrace
+    }
+}
 
 pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
     let path = |what: &str| {

@@ -6,45 +6,14 @@ use serde_json::json;
 use super::arguments::Arguments;
 use super::files::Files;
 use super::sandbox::Sandbox;
-use super::schemas;
+use super::schemas::{self, Tool};
 use crate::error::{Error, Result};
 use crate::input::Progress;
 use crate::model::rules::NO_EVENTS;
 
 const MAX_ERROR_BYTES: usize = 4 << 10;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Tool {
-    SummarizeTrace,
-    SummarizeTraceFile,
-    ReportTraceFile,
-    CompareTraceFiles,
-    ListTraceCalls,
-}
-
 impl Tool {
-    pub const ALL: [Self; 5] = [
-        Self::SummarizeTrace,
-        Self::SummarizeTraceFile,
-        Self::ReportTraceFile,
-        Self::CompareTraceFiles,
-        Self::ListTraceCalls,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::SummarizeTrace => "summarize_trace",
-            Self::SummarizeTraceFile => "summarize_trace_file",
-            Self::ReportTraceFile => "report_trace_file",
-            Self::CompareTraceFiles => "compare_trace_files",
-            Self::ListTraceCalls => "list_trace_calls",
-        }
-    }
-
-    pub fn reads_files(self) -> bool {
-        self != Self::SummarizeTrace
-    }
-
     pub fn run(
         self,
         mut arguments: Arguments,
