@@ -6,7 +6,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::rules::Field;
-use super::{Batch, Label, Row, Scope, ScopeId, Zone};
+use super::{Batch, Label, Row, Scope, ScopeId, Turn, Zone};
 use crate::error::{Error, Result};
 use crate::limits;
 
@@ -48,6 +48,12 @@ impl<'a> Subject<'a> {
 
     pub fn of_scope(scope: ScopeId, at_ms: Option<u64>) -> Self {
         Self { scope, at_ms, call: None }
+    }
+}
+
+impl Turn {
+    pub fn subject(&self) -> Subject<'static> {
+        Subject::of_scope(self.scope, self.at_ms)
     }
 }
 

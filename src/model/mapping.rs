@@ -1,11 +1,9 @@
 //! Where the fields of an event are in records that have other names for them.
 
-use std::borrow::Cow;
-
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
-use super::rules::{Field, Value};
+use super::rules::{self, Broken, Field, Scalar, Value, Values};
 use super::{Scope, ScopeParts, Status, Unknown};
 use crate::error::{Error, Result};
 use crate::json::Decimal;
@@ -37,16 +35,6 @@ struct Source {
     is_inverted: bool,
     /// It has the call's end, from which the duration follows.
     is_end: bool,
-}
-
-/// A value as a parser finds it.
-#[derive(Clone)]
-pub enum Scalar<'a> {
-    Null,
-    Boolean(bool),
-    Number(Cow<'a, str>),
-    String(Cow<'a, str>),
-    Other,
 }
 
 impl Mapping {
@@ -181,6 +169,50 @@ impl Mapping {
 
     fn source(&self, field: Field) -> Option<&Source> {
         self.sources.iter().find(|source| source.field == field)
+    }
+}
+
+impl Values {
+    /// Makes our own fields of those that were read by a mapping.
+    pub fn complete(&mut self, mapping: &Mapping) {
+        let times = [Field::StartedAt, Field::Duration];
+        let mut lacking = rules::unknown(&self.fields[Field::Unknown as usize]);
+        for field in times {
+            if let value @ Value::Absent = &mut self.fields[field as usize] {
+                *value = Value::Number(0.into());
+                lacking.insert(field.key());
+            }
+        }
+        if let [Some(start), Some(second)] =
+            times.map(|field| rules::amount(&self.fields[field as usize]))
+        {
+            self.set(
+                Field::Duration,
+                Value::Number(mapping.times([start, second], &mut lacking)[1].into()),
+            );
+        }
+        self.set(Field::Unknown, Value::Keys(lacking));
+    }
+
+    /// What the record has for a field that breaks its rule, in the user's terms.
+    pub fn explain(&self, broken: Broken, index: u64, mapping: &Mapping) -> Error {
+        let Broken::Rule(field) = broken else { return broken.into_error(index) };
+        let rule = match (field, &self.fields[field as usize]) {
+            (_, Value::Absent) => "is missing".to_owned(),
+            (Field::Status, Value::String(found)) => {
+                format!("is {found}, which is neither a boolean nor a word such as ok or failed")
+            }
+            (Field::Tool | Field::Error, _) => "must be a non-empty string".to_owned(),
+            (Field::StartedAt | Field::Duration, _) => {
+                "must be a non-negative number, or for a start or an end RFC 3339".to_owned()
+            }
+            _ => "must be a non-negative number".to_owned(),
+        };
+        Error::invalid(format!(
+            "the {} of record {index}, at {:?}, {rule}",
+            field.key(),
+            mapping.path(field)
+        ))
     }
 }
 

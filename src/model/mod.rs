@@ -16,8 +16,9 @@ pub use batch::{Batch, Events, Extras, Heading, MIN_REPEATS, Prepare, Prepared, 
 pub use event::{Event, SpentOn, Status, StoppedBy, Unknown};
 pub use key::{Key, Memo, Subject, server_of};
 pub use labels::{Label, Labels};
-pub use mapping::{Mapping, Scalar};
+pub use mapping::Mapping;
 pub use rate::{Rate, known_sum, rounded_quotient};
+pub use rules::Scalar;
 pub use scope::{Scope, ScopeId, ScopeParts, Scopes, is_part, packed};
 pub use turn::{Context, Offer, Run, Turn, Usage};
 pub use wanted::Wanted;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::error::Error;
 use crate::json::Decimal;
 use crate::limits::{self, Limit};
-use crate::model::{Event, Mapping, Scalar, Scope, SpentOn, Status, StoppedBy, Unknown};
+use crate::model::{Event, Scope, SpentOn, Status, StoppedBy, Unknown};
 
 pub const NO_EVENTS: &str = "events must be a non-empty array";
 
@@ -90,6 +90,16 @@ impl Field {
     pub fn from_key(key: &[u8]) -> Option<Self> {
         Self::ALL.into_iter().find(|field| field.key().as_bytes() == key)
     }
+}
+
+/// A value as a parser finds it.
+#[derive(Clone)]
+pub enum Scalar<'a> {
+    Null,
+    Boolean(bool),
+    Number(Cow<'a, str>),
+    String(Cow<'a, str>),
+    Other,
 }
 
 /// A field's value, as far as the rules need to see it.
@@ -275,7 +285,7 @@ pub fn unknown(value: &Value<'_>) -> Unknown {
 /// The last value that an object gave for each field.
 #[derive(Default)]
 pub struct Values {
-    fields: [Value<'static>; Field::ALL.len()],
+    pub(super) fields: [Value<'static>; Field::ALL.len()],
     /// As [`Scopes`](super::Scopes) takes them.
     pub parts: Vec<String>,
 }
@@ -283,47 +293,6 @@ pub struct Values {
 impl Values {
     pub fn set(&mut self, field: Field, value: Value<'static>) {
         self.fields[field as usize] = value;
-    }
-
-    /// Makes our own fields of those that were read by a mapping.
-    pub fn complete(&mut self, mapping: &Mapping) {
-        let times = [Field::StartedAt, Field::Duration];
-        let mut lacking = unknown(&self.fields[Field::Unknown as usize]);
-        for field in times {
-            if let value @ Value::Absent = &mut self.fields[field as usize] {
-                *value = Value::Number(0.into());
-                lacking.insert(field.key());
-            }
-        }
-        if let [Some(start), Some(second)] = times.map(|field| amount(&self.fields[field as usize]))
-        {
-            self.set(
-                Field::Duration,
-                Value::Number(mapping.times([start, second], &mut lacking)[1].into()),
-            );
-        }
-        self.set(Field::Unknown, Value::Keys(lacking));
-    }
-
-    /// What the record has for a field that breaks its rule, in the user's terms.
-    pub fn explain(&self, broken: Broken, index: u64, mapping: &Mapping) -> Error {
-        let Broken::Rule(field) = broken else { return broken.into_error(index) };
-        let rule = match (field, &self.fields[field as usize]) {
-            (_, Value::Absent) => "is missing".to_owned(),
-            (Field::Status, Value::String(found)) => {
-                format!("is {found}, which is neither a boolean nor a word such as ok or failed")
-            }
-            (Field::Tool | Field::Error, _) => "must be a non-empty string".to_owned(),
-            (Field::StartedAt | Field::Duration, _) => {
-                "must be a non-negative number, or for a start or an end RFC 3339".to_owned()
-            }
-            _ => "must be a non-negative number".to_owned(),
-        };
-        Error::invalid(format!(
-            "the {} of record {index}, at {:?}, {rule}",
-            field.key(),
-            mapping.path(field)
-        ))
     }
 
     pub fn has_required_field(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{ScopeId, Subject};
+use super::ScopeId;
 
 #[derive(Clone, Copy)]
 pub struct Turn {
@@ -16,12 +16,6 @@ pub struct Turn {
     pub is_total: bool,
     /// Its tokens were split over calls.
     pub is_attributed: bool,
-}
-
-impl Turn {
-    pub fn subject(&self) -> Subject<'static> {
-        Subject::of_scope(self.scope, self.at_ms)
-    }
 }
 
 /// One attempt at a task, in an evaluation or in training.
