@@ -1,5 +1,6 @@
 //! The report: what went wrong, what was slow, and where the context went.
 
+mod change;
 mod comparison;
 mod findings;
 mod groups;
@@ -11,7 +12,8 @@ mod shifts;
 
 use std::cmp::Reverse;
 
-pub use comparison::{CauseChange, Change, Comparison, ToolChange};
+pub use change::{Change, ToolChange};
+pub use comparison::{CauseChange, Comparison};
 pub use findings::{Finding, FindingKind};
 pub use groups::{GroupKey, GroupReport, GroupTurns};
 pub use invocation::Invocation;

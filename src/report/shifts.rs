@@ -6,7 +6,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::comparison::is_significant;
+use super::change::is_significant;
 use super::{Change, GroupKey, GroupReport, Metrics, ModelReport, Report, ToolChange, Usd};
 use crate::cause::{CauseId, CauseKind};
 use crate::fold::{Cause, Profile, Tally};
