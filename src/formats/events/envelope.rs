@@ -5,7 +5,7 @@ use struson::reader::ValueType;
 use super::Source;
 use super::list::{EventList, OnFault, SKIP_EVENT};
 use super::pull::{Context, Pull};
-use super::scan::Separator;
+use super::tokens::Separator;
 use super::{Outcome, damaged_lines};
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::formats::Format;

@@ -13,7 +13,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::u8x64;
 
-use super::scan::{Separator, scalar};
+use super::tokens::{Separator, scalar};
 use crate::json::Cursor;
 use crate::limits;
 use crate::model::rules::Field;

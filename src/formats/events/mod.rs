@@ -22,6 +22,7 @@ mod scan;
 mod skeleton;
 mod struson_input;
 mod syntax;
+mod tokens;
 
 pub use lenient_notes::LenientNotes;
 pub use skeleton::skeleton;

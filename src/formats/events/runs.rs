@@ -11,7 +11,8 @@
 
 use std::ops::Range;
 
-use super::scan::{Scanner, Separator};
+use super::scan::Scanner;
+use super::tokens::Separator;
 use crate::formats::Settings;
 use crate::formats::chunks::{ChunkText, FindRuns, Run};
 use crate::input::LineIndex;

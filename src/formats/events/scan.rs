@@ -10,18 +10,12 @@ use fearless_simd::{Level, Simd, dispatch};
 use super::layout::{GAP_BYTES, Layout, Next, State, Step};
 use super::names::{NAME_BYTES, Name, NameCache};
 use super::parts::Parts;
+use super::tokens::{Separator, scalar};
 use crate::formats::{Format, Settings};
 use crate::json::{Cursor, is_whitespace, short_integer};
 use crate::limits;
 use crate::model::rules::{self, Field, Rules, Value};
-use crate::model::{Batch, Extras, Label, Mapping, Row, Scalar, ScopeId, Status, Unknown};
-
-/// What stands between two events.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Separator {
-    Comma,
-    Whitespace,
-}
+use crate::model::{Batch, Extras, Label, Mapping, Row, ScopeId, Status, Unknown};
 
 pub struct Scanner {
     level: Level,
@@ -378,28 +372,6 @@ impl Unusual {
         }
         Some(0)
     }
-}
-
-/// Declines a string that is spelled in more than `max_bytes`, and a number past its limit.
-#[inline(always)]
-pub fn scalar<'a, S: Simd>(
-    simd: S,
-    cursor: &mut Cursor<'a>,
-    max_bytes: usize,
-) -> Option<Scalar<'a>> {
-    Some(match cursor.next_token() {
-        b'"' => Scalar::String(
-            cursor.string(simd).filter(|text| text.spelling().len() <= max_bytes)?.decode(),
-        ),
-        b'-' | b'0'..=b'9' => {
-            let number = cursor.number().filter(|number| number.len() <= limits::TOKEN_BYTES)?;
-            Scalar::Number(str::from_utf8(number).ok()?.into())
-        }
-        _ if cursor.eat(b"null") => Scalar::Null,
-        _ if cursor.eat(b"true") => Scalar::Boolean(true),
-        _ if cursor.eat(b"false") => Scalar::Boolean(false),
-        _ => cursor.skip_value(simd).map(|()| Scalar::Other)?,
-    })
 }
 
 #[inline(always)]
