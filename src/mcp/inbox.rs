@@ -14,7 +14,7 @@ use super::message::Message;
 use crate::error::{Error, Result};
 use crate::filter::Filter;
 use crate::fold::Fold;
-use crate::formats::events::{self, Context, Pull, Source};
+use crate::formats::events::{self, Context, EventSource, Pull};
 use crate::formats::{Origin, Settings};
 use crate::pool::Pool;
 use crate::reader::destination::{Destination, Folding};
@@ -126,7 +126,7 @@ impl<R: BufRead> Read for LineReader<R> {
     }
 }
 
-fn read_line(source: &mut Source<'_>) -> Option<Line> {
+fn read_line(source: &mut EventSource<'_>) -> Option<Line> {
     if !source.skip_blank().ok()? {
         return None;
     }
@@ -150,7 +150,7 @@ fn read_line(source: &mut Source<'_>) -> Option<Line> {
 }
 
 /// Reads an object into `message`. For a batch, returns its messages instead, up to one too many.
-fn read_value(source: &mut Source<'_>, message: &mut Message) -> Result<Option<Vec<Message>>> {
+fn read_value(source: &mut EventSource<'_>, message: &mut Message) -> Result<Option<Vec<Message>>> {
     let mut pull = Pull::resume(source, Context::BeforeValue, 0);
     if pull.peek()? != ValueType::Array {
         return read_object(pull, message).map(|()| None);

@@ -11,7 +11,7 @@ use super::arguments::{self, Arguments};
 use crate::error::{Error, Result};
 use crate::filter::Filter;
 use crate::fold::Fold;
-use crate::formats::events::{Context, EventList, OnFault, Pull, REPEATED_EVENTS, Source};
+use crate::formats::events::{Context, EventList, EventSource, OnFault, Pull, REPEATED_EVENTS};
 use crate::json::Decimal;
 use crate::limits;
 use crate::model::Events;
@@ -43,7 +43,7 @@ enum Level {
 
 impl Message {
     /// Reads from just after the opening brace. After an error, `self` has what came before it.
-    pub fn read(&mut self, source: &mut Source<'_>) -> Result<()> {
+    pub fn read(&mut self, source: &mut EventSource<'_>) -> Result<()> {
         self.read_members(source, Level::Message)
     }
 
@@ -52,7 +52,7 @@ impl Message {
         self.members.get("id").filter(|id| id.is_number() || id.is_string()).cloned()
     }
 
-    fn read_members(&mut self, source: &mut Source<'_>, level: Level) -> Result<()> {
+    fn read_members(&mut self, source: &mut EventSource<'_>, level: Level) -> Result<()> {
         let mut context = Context::ObjectStart;
         loop {
             // Nesting counts from `arguments`, which is the document that a file would hold.
@@ -127,7 +127,7 @@ impl Message {
 }
 
 /// The outer error is for a line that is not JSON, the inner one for events that are not valid.
-fn fold_events(source: &mut Source<'_>) -> Result<Result<Fold>> {
+fn fold_events(source: &mut EventSource<'_>) -> Result<Result<Fold>> {
     let mut fold = Fold::new();
     let mut folding = Folding { fold: &mut fold, filter: &Filter::default() };
     let mut sink = |events: Events<'_>| folding.record(events);

@@ -21,14 +21,14 @@ const ERROR_WORDS: [&str; 8] =
 /// under its usual key, and a time that a record lacks is unknown.
 #[derive(Clone, Debug, Default)]
 pub struct Mapping {
-    sources: Vec<Source>,
+    sources: Vec<FieldSource>,
     pub(crate) scope: ScopeParts<Option<String>>,
     /// As they were given.
     pub(crate) pairs: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
-struct Source {
+struct FieldSource {
     field: Field,
     path: String,
     scale: i32,
@@ -62,9 +62,13 @@ impl Mapping {
             (Some(field), _) if self.source(field).is_some() => {
                 return Err(wrong("that field has a path already"));
             }
-            (Some(field), _) if field != Field::Unknown => {
-                self.sources.push(Source { field, path, scale, is_inverted, is_end: name == END })
-            }
+            (Some(field), _) if field != Field::Unknown => self.sources.push(FieldSource {
+                field,
+                path,
+                scale,
+                is_inverted,
+                is_end: name == END,
+            }),
             (_, Some(part)) => self.scope[part] = Some(path),
             _ => {
                 let own =
@@ -104,7 +108,7 @@ impl Mapping {
 
     /// Whether each field has a top-level key to itself, which no wanted `part` shares.
     pub(crate) fn is_flat(&self, is_part: impl Fn(&str) -> bool) -> bool {
-        self.sources.iter().all(|Source { path, .. }| {
+        self.sources.iter().all(|FieldSource { path, .. }| {
             !path.contains('.') && self.fields(path).count() == 1 && !is_part(path)
         })
     }
@@ -167,7 +171,7 @@ impl Mapping {
         [start, if is_end { second.saturating_sub(start) } else { second }]
     }
 
-    fn source(&self, field: Field) -> Option<&Source> {
+    fn source(&self, field: Field) -> Option<&FieldSource> {
         self.sources.iter().find(|source| source.field == field)
     }
 }

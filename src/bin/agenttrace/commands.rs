@@ -13,7 +13,7 @@ use crate::args::{self, Cli, usage_error};
 use crate::form::Form;
 use crate::gate::Runs;
 use crate::output::Output;
-use crate::source::Source;
+use crate::source::TraceSource;
 use crate::{Stop, gate, notes, progress, render, view};
 
 pub fn summarize(args: &args::Summarize) -> Result<(), Stop> {
@@ -77,7 +77,7 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let both = base.inputs()?.into_iter().chain(new.inputs()?).collect();
     let output = output_apart("compare", answer.target.output.as_deref(), &reader, both)?;
     let reporter = Reporter::new(answer, reading)?;
-    let report = |source: Source| {
+    let report = |source: TraceSource| {
         let fold = args.by.fold("compare", &args.filters.timezone)?;
         reporter.report(source.prepare(reader.clone(), filter.clone())?, source.inputs()?, fold)
     };

@@ -7,14 +7,14 @@ use agenttrace::{Filter, Input, LocalLogs, Reader};
 use crate::render::printable;
 use crate::{Stop, notes};
 
-pub struct Source {
+pub struct TraceSource {
     pub paths: Vec<PathBuf>,
     pub local: Option<LocalLogs>,
     pub keeps_last_session: bool,
     pub quiet: bool,
 }
 
-impl Source {
+impl TraceSource {
     pub fn inputs(&self) -> Result<Vec<Input<'static>>, Stop> {
         let named = self
             .paths

@@ -1,6 +1,6 @@
 //! Judges lines of JSON Lines by themselves, for when struson has taken several for one value.
 
-use super::Source;
+use super::EventSource;
 use crate::json::{Cursor, TopLevel};
 use crate::model::rules::Field;
 
@@ -9,7 +9,7 @@ const OPENING_BYTES: usize = 64 << 10;
 
 /// Whether the input is JSON Lines of events whose first line is damaged, as a banner or `tail -c`
 /// leaves it.
-pub fn has_damaged_start(source: &mut Source<'_>) -> bool {
+pub fn has_damaged_start(source: &mut EventSource<'_>) -> bool {
     const GLANCE_BYTES: usize = 1 << 10;
     source.try_fill_to(GLANCE_BYTES);
     let glance = &source.window.unread()[..GLANCE_BYTES.min(source.window.unread().len())];
@@ -42,7 +42,7 @@ fn has_events_after_damage(opening: &[u8]) -> bool {
 }
 
 /// Whether any object in the bytes just ahead has the keys of an event.
-pub fn has_event_ahead(source: &mut Source<'_>) -> bool {
+pub fn has_event_ahead(source: &mut EventSource<'_>) -> bool {
     source.try_fill_to(OPENING_BYTES);
     let ahead = source.window.unread();
     let ahead = &ahead[..ahead.len().min(OPENING_BYTES)];

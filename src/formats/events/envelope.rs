@@ -2,7 +2,7 @@
 
 use struson::reader::ValueType;
 
-use super::Source;
+use super::EventSource;
 use super::list::{EventList, OnFault, SKIP_EVENT};
 use super::pull::{Context, Pull};
 use super::tokens::Separator;
@@ -40,7 +40,11 @@ struct Envelope<'k> {
     reread_until: u64,
 }
 
-pub fn read(source: &mut Source<'_>, has_events_field: bool, sink: Sink<'_>) -> Result<Outcome> {
+pub fn read(
+    source: &mut EventSource<'_>,
+    has_events_field: bool,
+    sink: Sink<'_>,
+) -> Result<Outcome> {
     let lenient = source.settings.lenient;
     let list = EventList::new(
         sink,
@@ -79,7 +83,7 @@ pub fn read(source: &mut Source<'_>, has_events_field: bool, sink: Sink<'_>) -> 
 }
 
 impl Envelope<'_> {
-    fn read_values(&mut self, source: &mut Source<'_>) -> Result<()> {
+    fn read_values(&mut self, source: &mut EventSource<'_>) -> Result<()> {
         while source.skip_blank().map_err(Error::reading)? {
             match self.shape {
                 Shape::Undecided | Shape::Documents => self.read_document_or_first_event(source)?,
@@ -93,7 +97,7 @@ impl Envelope<'_> {
         Ok(())
     }
 
-    fn read_event(&mut self, source: &mut Source<'_>) -> Result<()> {
+    fn read_event(&mut self, source: &mut EventSource<'_>) -> Result<()> {
         let start = source.window.place();
         if start.byte < self.reread_until
             && !damaged_lines::starts_with_whole_value(source.window.unread())
@@ -128,7 +132,7 @@ impl Envelope<'_> {
         self.list.tolerated.skipped += count - 1;
     }
 
-    fn read_document_or_first_event(&mut self, source: &mut Source<'_>) -> Result<()> {
+    fn read_document_or_first_event(&mut self, source: &mut EventSource<'_>) -> Result<()> {
         let is_mapped = source.settings.wanted.mapping.is_some();
         let mut pull = Pull::resume(source, Context::BeforeValue, 0);
         let start = pull.place();

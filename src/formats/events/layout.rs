@@ -81,7 +81,7 @@ impl State {
 
 /// What passing a gap has told.
 #[derive(Clone, Copy)]
-pub struct Step {
+pub struct Transition {
     pub next: Next,
     pub state: State,
     /// A bit for each field whose key was in the gap.
@@ -90,7 +90,7 @@ pub struct Step {
     pub part: [u8; 2],
 }
 
-impl Step {
+impl Transition {
     const fn to(next: Next, state: State) -> Self {
         Self { next, state, fields: 0, part: [0; 2] }
     }
@@ -103,7 +103,7 @@ pub struct Gap {
     /// A bit for each of the first `len` bytes.
     mask: u64,
     len: u8,
-    pub step: Step,
+    pub transition: Transition,
 }
 
 impl Gap {
@@ -112,7 +112,7 @@ impl Gap {
         bytes: [0xFF; GAP_BYTES],
         mask: u64::MAX,
         len: 0,
-        step: Step::to(Next::Decline, State(0)),
+        transition: Transition::to(Next::Decline, State(0)),
     };
 
     /// A gap is always shorter than `GAP_BYTES`, so the `%` changes nothing. It proves that to the
@@ -176,19 +176,19 @@ impl Layout {
         simd: S,
         state: State,
         cursor: &mut Cursor<'_>,
-    ) -> Option<Step> {
+    ) -> Option<Transition> {
         let start = cursor.at;
-        let mut step = parse_gap(simd, cursor, state, &self.wanted)?;
+        let mut transition = parse_gap(simd, cursor, state, &self.wanted)?;
         // Only a state's first gaps are joined: in shuffled events, pairs would fill all the room.
         let mut longer = *cursor;
-        if matches!(step.next, Next::Gap)
+        if matches!(transition.next, Next::Gap)
             && self.known[state.index()] < 2
-            && let Some(further) = parse_gap(simd, &mut longer, step.state, &self.wanted)
+            && let Some(further) = parse_gap(simd, &mut longer, transition.state, &self.wanted)
             && longer.at - start < GAP_BYTES
-            && further.fields & step.fields == 0
+            && further.fields & transition.fields == 0
         {
             *cursor = longer;
-            step = Step { fields: step.fields | further.fields, ..further };
+            transition = Transition { fields: transition.fields | further.fields, ..further };
         }
         let bytes = &cursor.bytes[start..cursor.at];
         let known = &mut self.known[state.index()];
@@ -201,10 +201,11 @@ impl Layout {
                 .map_or(&mut self.first, |later| &mut self.later[later]);
             let gap = &mut gaps[state.index()];
             gap.bytes[..bytes.len()].copy_from_slice(bytes);
-            (gap.mask, gap.len, gap.step) = ((1 << bytes.len()) - 1, bytes.len() as u8, step);
+            (gap.mask, gap.len, gap.transition) =
+                ((1 << bytes.len()) - 1, bytes.len() as u8, transition);
             *known += 1;
         }
-        Some(step)
+        Some(transition)
     }
 }
 
@@ -214,12 +215,12 @@ fn parse_gap<S: Simd>(
     cursor: &mut Cursor<'_>,
     state: State,
     wanted: &Wanted,
-) -> Option<Step> {
+) -> Option<Transition> {
     match state.separator() {
         Some(Separator::Comma) => cursor.expect(b',').and_then(|()| cursor.expect(b'{'))?,
         Some(Separator::Whitespace) => cursor.expect(b'{')?,
         None if cursor.expect(b'}').is_some() => {
-            return Some(Step::to(Next::EndOfEvent, state));
+            return Some(Transition::to(Next::EndOfEvent, state));
         }
         None => cursor.expect(b',')?,
     }
@@ -236,8 +237,10 @@ fn parse_gap<S: Simd>(
         let state = State::after_ignored(key.spelling());
         let key = (!wanted.parts.is_empty()).then(|| key.decode());
         return Some(match key.and_then(|key| Some([wanted.part_through(&key)?, key.len()])) {
-            Some(part) => Step { part: part.map(|n| n as u8), ..Step::to(Next::Part, state) },
-            None => Step::to(Next::Ignored, state),
+            Some(part) => {
+                Transition { part: part.map(|n| n as u8), ..Transition::to(Next::Part, state) }
+            }
+            None => Transition::to(Next::Ignored, state),
         });
     };
     let next = match field {
@@ -258,5 +261,5 @@ fn parse_gap<S: Simd>(
         _ if field.is_integer() => Next::Integer,
         _ => Next::Field,
     };
-    Some(Step { fields: field.bit(), ..Step::to(next, State(field as u8)) })
+    Some(Transition { fields: field.bit(), ..Transition::to(next, State(field as u8)) })
 }

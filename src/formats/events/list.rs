@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::EventSource;
 use super::LenientNotes;
-use super::Source;
 use super::pull::{Context, Pull};
 use super::runs::ScannedRows;
 use super::scan::Scanner;
@@ -61,7 +61,7 @@ impl<'k> EventList<'k> {
     }
 
     /// Reads from just after an array's `[` to just after its `]`. The array is at level `depth`.
-    pub fn read_array(&mut self, source: &mut Source<'_>, depth: usize) -> Result<()> {
+    pub fn read_array(&mut self, source: &mut EventSource<'_>, depth: usize) -> Result<()> {
         let mut context = Context::ArrayStart;
         loop {
             let mut pull = Pull::resume(source, context, depth);
@@ -125,7 +125,7 @@ impl<'k> EventList<'k> {
     }
 
     /// From just after an event, takes every further one that the scanner can read.
-    pub fn scan_ahead(&mut self, source: &mut Source<'_>, separator: Separator) -> Result<()> {
+    pub fn scan_ahead(&mut self, source: &mut EventSource<'_>, separator: Separator) -> Result<()> {
         let tuning = source.settings.tuning;
         if tuning.scanner.is_none() {
             return Ok(());

@@ -42,9 +42,9 @@ use crate::model::rules::Field;
 use crate::pool::Pool;
 
 /// An input in our format, with its runs of scanned events.
-pub type Source<'a> = Chunks<'a, runs::EventRuns>;
+pub type EventSource<'a> = Chunks<'a, runs::EventRuns>;
 
-pub fn source<'a>(origin: Origin<'a>, pool: &Pool, settings: &'a Settings) -> Source<'a> {
+pub fn source<'a>(origin: Origin<'a>, pool: &Pool, settings: &'a Settings) -> EventSource<'a> {
     Chunks::new(origin, pool, settings, || runs::EventRuns::new(settings))
 }
 

@@ -9,7 +9,7 @@ use struson::reader::{
     JsonReader, JsonStreamReader, JsonSyntaxError, ReaderError, ReaderSettings, ValueType,
 };
 
-use super::Source;
+use super::EventSource;
 use super::struson_input::{REWIND_BYTES, StrusonInput};
 use super::syntax;
 use crate::error::{Error, ErrorKind, Place, Result};
@@ -51,7 +51,7 @@ pub struct Pull<'s, 'a> {
 }
 
 impl<'s, 'a> Pull<'s, 'a> {
-    pub fn resume(source: &'s mut Source<'a>, context: Context, depth: usize) -> Self {
+    pub fn resume(source: &'s mut EventSource<'a>, context: Context, depth: usize) -> Self {
         let preamble = match context {
             Context::BeforeValue => "",
             Context::ArrayStart => "[",
@@ -93,7 +93,7 @@ impl<'s, 'a> Pull<'s, 'a> {
     }
 
     /// For reading on, after `hand_back`.
-    pub fn source(&mut self) -> &mut Source<'a> {
+    pub fn source(&mut self) -> &mut EventSource<'a> {
         self.json.reader_mut().source
     }
 
@@ -341,7 +341,7 @@ impl<'s, 'a> Pull<'s, 'a> {
         let input = self.json.reader_mut();
         if input.source.settings.tuning.scanner.is_some() {
             // Only what is at hand is looked at, so a string at a chunk's end takes a second look.
-            let valid_len = |source: &Source<'_>| {
+            let valid_len = |source: &EventSource<'_>| {
                 let ahead = source.window.since(content).unwrap_or_default();
                 let len = valid_content_len(&ahead[..ahead.len().min(2 * LONG_STRING_BYTES)]);
                 (len, ahead.get(len) == Some(&b'"'))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::layout::{GAP_BYTES, Layout, Next, State, Step};
+use super::layout::{GAP_BYTES, Layout, Next, State, Transition};
 use super::names::{NAME_BYTES, Name, NameCache};
 use super::parts::Parts;
 use super::tokens::{Separator, scalar};
@@ -153,11 +153,11 @@ impl Scanner {
         let mut spare = None;
         loop {
             let view: &[u8; VIEW_BYTES] = cursor.ahead(&mut spare);
-            let (step, value): (Step, &[u8; NAME_BYTES]) =
+            let (transition, value): (Transition, &[u8; NAME_BYTES]) =
                 match self.layout.find(simd, state, view.first_chunk()?) {
                     Some(gap) => {
                         cursor.at += gap.len();
-                        (gap.step, view[gap.len()..].first_chunk()?)
+                        (gap.transition, view[gap.len()..].first_chunk()?)
                     }
                     None if matches!(view[0], b'.' | b'e' | b'E') => {
                         // What was taken for an integer goes on. Read it again, by the rules.
@@ -168,21 +168,21 @@ impl Scanner {
                         continue;
                     }
                     None => {
-                        let step = cursor.out_of_line(
+                        let transition = cursor.out_of_line(
                             simd,
                             #[inline(always)]
                             |cursor| self.layout.learn(simd, state, cursor),
                         )?;
-                        (step, cursor.ahead(&mut spare).first_chunk()?)
+                        (transition, cursor.ahead(&mut spare).first_chunk()?)
                     }
                 };
             // A repeated key is rare enough to leave to struson.
-            (seen & step.fields == 0).then_some(())?;
-            seen |= step.fields;
-            state = step.state;
-            match step.next {
+            (seen & transition.fields == 0).then_some(())?;
+            seen |= transition.fields;
+            state = transition.state;
+            match transition.next {
                 Next::Integer | Next::Field => {
-                    if matches!(step.next, Next::Integer)
+                    if matches!(transition.next, Next::Integer)
                         && let Some((len, integer)) = short_integer(value.first_chunk()?)
                     {
                         cursor.at += len;
@@ -215,7 +215,7 @@ impl Scanner {
                 },
                 Next::Part => {
                     seen |= HAS_SCOPE;
-                    let (part, wanted) = (step.part.map(usize::from), &self.layout.wanted);
+                    let (part, wanted) = (transition.part.map(usize::from), &self.layout.wanted);
                     cursor.out_of_line(
                         simd,
                         #[inline(always)]

@@ -4,7 +4,7 @@
 use serde_json::{Map, Value, json};
 use struson::reader::ValueType;
 
-use super::Source;
+use super::EventSource;
 use super::pull::{Context, Pull};
 use crate::error::{Error, Result};
 
@@ -15,7 +15,7 @@ const WORD_BYTES: usize = 64;
 
 /// Each object on a line, with every value but its `type` emptied. It ends early at
 /// anything that is not such an object, and at an array of `events`.
-pub fn skeleton(source: &mut Source<'_>, seen_bytes: usize) -> Vec<u8> {
+pub fn skeleton(source: &mut EventSource<'_>, seen_bytes: usize) -> Vec<u8> {
     let (mut lines, mut more) = (Vec::new(), MORE_OBJECTS);
     while more > 0 && matches!(source.skip_blank(), Ok(true)) {
         let mut members = Map::new();

@@ -7,7 +7,7 @@
 
 use std::io::{self, Read};
 
-use super::Source;
+use super::EventSource;
 use crate::json::{is_high_surrogate, is_low_surrogate, unicode_escape, valid_content_len};
 
 /// The size of struson's own buffer.
@@ -16,7 +16,7 @@ const PIECE_BYTES: usize = 1 << 10;
 pub const REWIND_BYTES: u64 = 4 << 20;
 
 pub struct StrusonInput<'s, 'a> {
-    pub source: &'s mut Source<'a>,
+    pub source: &'s mut EventSource<'a>,
     /// `piece[served..]` has left the window and is yet to reach struson.
     piece: Vec<u8>,
     served: usize,
@@ -33,7 +33,7 @@ pub struct StrusonInput<'s, 'a> {
 
 impl<'s, 'a> StrusonInput<'s, 'a> {
     /// struson reads `preamble` before the window's unread bytes.
-    pub fn new(source: &'s mut Source<'a>, preamble: &str) -> Self {
+    pub fn new(source: &'s mut EventSource<'a>, preamble: &str) -> Self {
         Self {
             source,
             piece: preamble.into(),

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::Stop;
 use crate::form::Form;
-use crate::source::{Source, is_stdin};
+use crate::source::{TraceSource, is_stdin};
 
 pub fn parse() -> Result<Option<Command>, Stop> {
     let matches = Cli::command().try_get_matches().map_err(Stop::Usage)?;
@@ -74,13 +74,13 @@ pub fn usage_error(command: &str, message: impl std::fmt::Display) -> Stop {
 }
 
 impl Trace {
-    pub fn source(&self) -> Source {
+    pub fn source(&self) -> TraceSource {
         self.local.source(&self.paths, self.reading.quiet)
     }
 }
 
 impl Compare {
-    pub fn sources(&self) -> [Source; 2] {
+    pub fn sources(&self) -> [TraceSource; 2] {
         let (base, new) = self.input.split_at(1);
         [(base, Local::default()), (new, self.local)]
             .map(|(paths, local)| local.source(paths, self.reading.quiet))
@@ -88,8 +88,8 @@ impl Compare {
 }
 
 impl Local {
-    fn source(self, paths: &[PathBuf], quiet: bool) -> Source {
-        Source {
+    fn source(self, paths: &[PathBuf], quiet: bool) -> TraceSource {
+        TraceSource {
             paths: paths.to_vec(),
             local: self.local.then(LocalLogs::find),
             keeps_last_session: self.last_session,
