@@ -39,7 +39,7 @@ impl Handler {
         Tool::ALL.into_iter().filter(|tool| !tool.reads_files() || self.sandbox.allows_files())
     }
 
-    async fn run(
+    async fn call(
         &self,
         tool: Tool,
         context: &RequestContext<RoleServer>,
@@ -47,14 +47,14 @@ impl Handler {
         let (arguments, progress) = (ArgumentsSlot::take(&context.extensions), Progress::default());
         // Inline events are folded already. Answering here and now keeps such requests from piling up.
         if !tool.reads_files() {
-            return Ok(tool.run(arguments, &self.sandbox, &progress));
+            return Ok(tool.call(arguments, &self.sandbox, &progress));
         }
         let _turn = tokio::select! {
             turn = self.file_folds.acquire() => turn,
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),
         };
         let (sandbox, watched) = (self.sandbox.clone(), progress.clone());
-        let mut running = spawn_blocking(move || tool.run(arguments, &sandbox, &watched));
+        let mut running = spawn_blocking(move || tool.call(arguments, &sandbox, &watched));
         let (mut interval, mut reported) = (FIRST_INTERVAL, 0);
         loop {
             let finished = tokio::select! {
@@ -110,7 +110,7 @@ impl ServerHandler for Handler {
         let Some(tool) = self.tools().find(|tool| tool.name() == request.name) else {
             return Err(ErrorData::invalid_params(format!("unknown tool: {}", request.name), None));
         };
-        Ok(CallToolResponse::Complete(match self.run(tool, &context).await? {
+        Ok(CallToolResponse::Complete(match self.call(tool, &context).await? {
             Ok(json) => CallToolResult::success(vec![ContentBlock::text(json)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(tool.explain(&error))]),
         }))

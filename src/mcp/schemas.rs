@@ -97,12 +97,12 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
         ),
         Tool::CompareTraceFiles => (
             "Compare two trace files",
-            "Says what changed between two runs: each tool's calls, error rate, p50, p95 and tokens per call, \
+            "Says what changed between two traces: each tool's calls, error rate, p50, p95 and tokens per call, \
              biggest change first, and the tools and causes that are new or gone.",
             object(
                 &["base", "new"],
                 [
-                    json!({ "base": path("The earlier run"), "new": path("The later run"), "by": by() }),
+                    json!({ "base": path("The earlier trace"), "new": path("The later trace"), "by": by() }),
                     reading(),
                     filters(),
                     redaction(),

@@ -14,7 +14,7 @@ use crate::model::rules::NO_EVENTS;
 const MAX_ERROR_BYTES: usize = 4 << 10;
 
 impl Tool {
-    pub fn run(
+    pub fn call(
         self,
         mut arguments: Arguments,
         sandbox: &Sandbox,

@@ -8,12 +8,12 @@ use crate::model::Rate;
 /// The chi-squared value, at one degree of freedom, that chance exceeds one time in twenty.
 const SIGNIFICANT: f64 = 3.841;
 
-/// One thing, in both runs.
+/// One thing, in both traces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Change<T> {
-    /// In the base run.
+    /// In the base trace.
     pub base: T,
-    /// In the new run.
+    /// In the new trace.
     pub new: T,
 }
 
@@ -29,7 +29,7 @@ impl<T> Change<Option<T>> {
     }
 }
 
-/// One tool, in both runs.
+/// One tool, in both traces.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct ToolChange {

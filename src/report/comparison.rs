@@ -1,4 +1,4 @@
-//! What changed between two runs.
+//! What changed between two traces.
 
 use foldhash::HashMap;
 use serde::Serialize;
@@ -10,30 +10,30 @@ use crate::cause::CauseKind;
 use crate::fold::Cause;
 use crate::formats::Coverage;
 
-/// What changed between two runs. It serializes as the JSON that `agenttrace compare` prints.
+/// What changed between two traces. It serializes as the JSON that `agenttrace compare` prints.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// Those of the new run's [report](Report::filters).
+    /// Those of the new trace's [report](Report::filters).
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub filters: Vec<String>,
-    /// What was read for each run.
+    /// What was read for each trace.
     pub coverage: Change<Coverage>,
     /// All calls, as if of one tool.
     pub all_calls: ToolChange,
-    /// The tools that both runs called, biggest relative change first.
+    /// The tools that both traces called, biggest relative change first.
     pub tools: Vec<ToolChange>,
-    /// The tools that only the new run called.
+    /// The tools that only the new trace called.
     pub new_tools: Vec<ToolReport>,
-    /// The tools that only the base run called.
+    /// The tools that only the base trace called.
     pub gone_tools: Vec<ToolReport>,
-    /// The causes that only the new run has.
+    /// The causes that only the new trace has.
     pub new_causes: Vec<CauseChange>,
-    /// The causes that only the base run has.
+    /// The causes that only the base trace has.
     pub gone_causes: Vec<CauseChange>,
     /// The causes of both that rose or fell, the largest change first.
     pub changed_causes: Vec<CauseShift>,
-    /// Every model, if both runs record turns.
+    /// Every model, if both traces record turns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub models: Option<Vec<ModelChange>>,
     /// Every group, if both reports have groups: those that changed most first.
@@ -41,14 +41,14 @@ pub struct Comparison {
     pub groups: Option<Vec<GroupChange>>,
 }
 
-/// A cause that only one run is known to have.
+/// A cause that only one trace is known to have.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct CauseChange {
-    /// The cause, in the run that has it.
+    /// The cause, in the trace that has it.
     #[serde(flatten)]
     pub cause: Cause,
-    /// The other run's table of causes was full, so its overflow row may hide this one.
+    /// The other trace's table of causes was full, so its overflow row may hide this one.
     pub uncertain: bool,
 }
 

@@ -1,4 +1,4 @@
-//! How the causes, models and groups of two runs differ.
+//! How the causes, models and groups of two traces differ.
 
 use std::cmp::Reverse;
 
@@ -11,7 +11,7 @@ use super::{Change, GroupKey, GroupReport, Metrics, ModelReport, Report, ToolCha
 use crate::cause::{CauseId, CauseKind};
 use crate::fold::{Cause, Profile, Tally};
 
-/// A cause that both runs have, at shares of its tool's calls that differ by more than chance.
+/// A cause that both traces have, at shares of its tool's calls that differ by more than chance.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct CauseShift {
@@ -27,7 +27,7 @@ pub struct CauseShift {
     pub calls: Change<u64>,
 }
 
-/// One model, in both runs. A run that did not use it has zeros.
+/// One model, in both traces. A trace that did not use it has zeros.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct ModelChange {
@@ -46,7 +46,7 @@ pub struct ModelChange {
     pub cost_usd: Option<Change<Usd>>,
 }
 
-/// One group, in both runs. A run that lacks it has zeros.
+/// One group, in both traces. A trace that lacks it has zeros.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct GroupChange {
@@ -56,20 +56,20 @@ pub struct GroupChange {
     #[serde(flatten)]
     pub change: ToolChange,
     /// How many more failures it has than its base rate would give, or for a new group that of the
-    /// whole base run. It is 0 where that is noise.
+    /// whole base trace. It is 0 where that is noise.
     pub excess_errors: i64,
     /// Likewise how much more time its calls took.
     pub excess_duration_ms: i64,
-    /// All that the models read, where both runs have turns.
+    /// All that the models read, where both traces have turns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model_input_tokens: Option<Change<u64>>,
 }
 
 /// The largest first.
-pub fn causes(runs: Change<&Report>) -> Vec<CauseShift> {
-    let calls = runs.map(|run| {
-        let tools = run.tools.iter().map(|tool| (Some(&*tool.tool), tool.metrics.stats.calls));
-        tools.chain([(None, run.all_calls.stats.calls)]).collect::<foldhash::HashMap<_, _>>()
+pub fn causes(reports: Change<&Report>) -> Vec<CauseShift> {
+    let calls = reports.map(|report| {
+        let tools = report.tools.iter().map(|tool| (Some(&*tool.tool), tool.metrics.stats.calls));
+        tools.chain([(None, report.all_calls.stats.calls)]).collect::<foldhash::HashMap<_, _>>()
     });
     let shift = |pair: Change<Option<&Cause>>| {
         let pair =
@@ -86,14 +86,15 @@ pub fn causes(runs: Change<&Report>) -> Vec<CauseShift> {
         })
     };
     let mut shifts: Vec<_> =
-        paired(runs.map(|run| &*run.causes), |cause| cause.id).filter_map(shift).collect();
+        paired(reports.map(|report| &*report.causes), |cause| cause.id).filter_map(shift).collect();
     shifts.sort_by_key(|shift| Reverse(excess(shift.count, shift.calls).unsigned_abs()));
     shifts
 }
 
 /// By how much their input changed.
-pub fn models(runs: Change<&Report>) -> Option<Vec<ModelChange>> {
-    let models = Change { base: runs.base.models.as_deref()?, new: runs.new.models.as_deref()? };
+pub fn models(reports: Change<&Report>) -> Option<Vec<ModelChange>> {
+    let models =
+        Change { base: reports.base.models.as_deref()?, new: reports.new.models.as_deref()? };
     let change = |pair: Change<Option<&ModelReport>>| {
         let count = |of: fn(&ModelReport) -> u64| pair.map(|model| model.map_or(0, of));
         let cost = pair.map(|model| model.map_or(Some(Usd::default()), |model| model.cost_usd?));
@@ -113,14 +114,15 @@ pub fn models(runs: Change<&Report>) -> Option<Vec<ModelChange>> {
 }
 
 /// By their excess of failures, then of time. The overflow rows are left out.
-pub fn groups(runs: Change<&Report>) -> Option<Vec<GroupChange>> {
-    let groups = Change { base: runs.base.groups.as_deref()?, new: runs.new.groups.as_deref()? };
+pub fn groups(reports: Change<&Report>) -> Option<Vec<GroupChange>> {
+    let groups =
+        Change { base: reports.base.groups.as_deref()?, new: reports.new.groups.as_deref()? };
     let none = Metrics::of(&Tally::default(), &Profile::default());
-    let knows_turns = runs.base.models.is_some() && runs.new.models.is_some();
+    let knows_turns = reports.base.models.is_some() && reports.new.models.is_some();
     let change = |pair: Change<Option<&GroupReport>>| {
         let own = pair.map(|group| group.map_or(&none, |group| &group.metrics));
         let against = Change {
-            base: if own.base.stats.calls > 0 { own.base } else { &runs.base.all_calls },
+            base: if own.base.stats.calls > 0 { own.base } else { &reports.base.all_calls },
             ..own
         };
         let (errors, calls) = (against.map(|of| of.stats.errors), against.map(|of| of.stats.calls));
@@ -155,7 +157,7 @@ fn excess(amount: Change<u64>, calls: Change<u64>) -> i64 {
     if calls.base == 0 { 0 } else { (amount.new as f64 - expected).round() as i64 }
 }
 
-/// The rows of both runs that have the same key: the new run's in their order, then the rest.
+/// The rows of both traces that have the same key: the new trace's in their order, then the rest.
 fn paired<'a, T, K: std::hash::Hash + Eq>(
     rows: Change<&'a [T]>,
     key: impl Fn(&'a T) -> K,

@@ -11,7 +11,7 @@ use clap::CommandFactory;
 
 use crate::args::{self, Cli, usage_error};
 use crate::form::Form;
-use crate::gate::Runs;
+use crate::gate::Evidence;
 use crate::output::Output;
 use crate::source::TraceSource;
 use crate::{Stop, gate, notes, progress, render, view};
@@ -47,7 +47,7 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
     }
     let mut report = Reporter::new(answer, reading)?.report(reader, source.inputs()?, fold)?;
     let tripped =
-        gate::check(&answer.fail_if, Runs { new: &report, base: None, ignores_noise: false })?;
+        gate::check(&answer.fail_if, Evidence { new: &report, base: None, ignores_noise: false })?;
 
     let top = view::Top::new(answer.top, form);
     let written = output.write(|output| {
@@ -64,7 +64,7 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
         };
         render::page(&page, form, screen, output)
     });
-    // Freeing many groups one by one takes a good part of the run, and the process is about to end.
+    // Freeing many groups one by one takes much of the total time, and the process is about to end.
     std::mem::forget(report);
     gate::outcome(tripped, written)
 }
@@ -83,9 +83,9 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     };
     let (base, new) = (report(base)?, report(new)?);
     let comparison = Comparison::new(&base, &new);
-    let runs =
-        Runs { new: &new, base: Some((&base, &comparison)), ignores_noise: args.ignore_noise };
-    let tripped = gate::check(&answer.fail_if, runs)?;
+    let evidence =
+        Evidence { new: &new, base: Some((&base, &comparison)), ignores_noise: args.ignore_noise };
+    let tripped = gate::check(&answer.fail_if, evidence)?;
 
     let (form, screen) = (answer.target.form(args.format), output.screen());
     let written = output.write(|output| match form {

@@ -44,7 +44,7 @@ impl From<agenttrace::Error> for Stop {
 }
 
 fn main() -> ExitCode {
-    match run() {
+    match dispatch() {
         Ok(()) | Err(Stop::PipeClosed) => ExitCode::SUCCESS,
         Err(Stop::Failed(message)) => {
             notes::say(&format!("error: {message}"));
@@ -65,7 +65,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn run() -> Result<(), Stop> {
+fn dispatch() -> Result<(), Stop> {
     match args::parse()? {
         Some(Command::Summarize(args)) => commands::summarize(&args),
         Some(Command::Report(args)) => commands::report(&args),

@@ -8,11 +8,11 @@ use std::time::Duration;
 use agenttrace::{Progress, Reader};
 use indicatif::{ProgressBar, ProgressStyle};
 
-/// A shorter run shows no bar at all.
+/// A reading that ends sooner shows no bar at all.
 const DELAY: Duration = Duration::from_millis(500);
 const INTERVAL: Duration = Duration::from_millis(100);
 
-/// Runs `read`, with a bar on standard error if that is a terminal.
+/// Calls `read`, with a bar on standard error if that is a terminal.
 pub fn watch<T>(reader: Reader, is_hidden: bool, read: impl FnOnce(&Reader) -> T) -> T {
     if is_hidden || !std::io::stderr().is_terminal() {
         return read(&reader);
@@ -22,13 +22,13 @@ pub fn watch<T>(reader: Reader, is_hidden: bool, read: impl FnOnce(&Reader) -> T
     thread::scope(|scope| {
         // Dropped when `read` returns, which ends the drawing.
         let (_reading, has_ended) = mpsc::channel::<()>();
-        let still_runs_after =
+        let still_reads_after =
             move |time| has_ended.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
         // Without a thread to draw it, there is simply no bar.
         let _ = thread::Builder::new().spawn_scoped(scope, move || {
-            if still_runs_after(DELAY) {
+            if still_reads_after(DELAY) {
                 let bar = new_bar(&progress);
-                while still_runs_after(INTERVAL) {
+                while still_reads_after(INTERVAL) {
                     bar.set_position(progress.read_bytes());
                 }
                 bar.finish_and_clear();

@@ -36,7 +36,7 @@ struct Envelope<'k> {
     /// Where the first array of events begins.
     first_array: Option<Place>,
     /// Lines that begin before this offset were once taken for the rest of a broken one. Each must
-    /// now stand alone, or a run of broken lines would be read again for every one of them.
+    /// now stand alone, or a series of broken lines would be read again for every one of them.
     reread_until: u64,
 }
 

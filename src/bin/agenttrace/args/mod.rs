@@ -49,7 +49,7 @@ pub enum Command {
   agenttrace report trace.json --fail-if 'error_rate>0.5'")]
     Report(Report),
 
-    /// Say what changed between two runs
+    /// Say what changed between two traces
     #[command(after_help = "Examples:
   agenttrace compare base.snap trace.json
   agenttrace compare base.snap trace.json --format markdown --fail-if 'fetch:p95_duration_ms>+20%'")]
@@ -129,10 +129,10 @@ pub struct Report {
 
 #[derive(Args)]
 pub struct Compare {
-    /// The earlier run: a file, a folder, or - for standard input
+    /// The earlier trace: a file, a folder, or - for standard input
     #[arg(required_unless_present = "input")]
     base: Option<PathBuf>,
-    /// The later run
+    /// The later trace
     #[arg(required_unless_present_any = ["input", "local", "last_session"])]
     new: Option<PathBuf>,
     /// BASE, then NEW, as options

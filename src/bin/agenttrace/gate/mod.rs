@@ -22,23 +22,23 @@ pub struct Gate {
     metric: Metric,
     /// It trips on a low value, rather than a high one.
     is_floor: bool,
-    /// A value, or a percentage of the base run's.
+    /// A value, or a percentage of the base trace's.
     limit: u128,
     is_relative: bool,
 }
 
 /// What gates are decided on.
 #[derive(Clone, Copy)]
-pub struct Runs<'a> {
+pub struct Evidence<'a> {
     pub new: &'a Report,
     pub base: Option<(&'a Report, &'a Comparison)>,
     pub ignores_noise: bool,
 }
 
 /// A line for each gate that trips, or for each tool of one.
-pub fn check(gates: &[Gate], runs: Runs<'_>) -> Result<Vec<String>, Stop> {
+pub fn check(gates: &[Gate], evidence: Evidence<'_>) -> Result<Vec<String>, Stop> {
     let lines = gates.iter().map(|gate| {
-        gate.check(runs).map_err(|why| {
+        gate.check(evidence).map_err(|why| {
             Stop::Failed(printable(&format!("the gate '{gate}' {why}")).into_owned())
         })
     });
@@ -53,7 +53,7 @@ pub fn outcome(tripped: Vec<String>, written: Result<(), Stop>) -> Result<(), St
     }
 }
 
-/// A tool, or all calls, with its metrics in each run that has it.
+/// A tool, or all calls, with its metrics in each trace that has it.
 #[derive(Clone, Copy)]
 struct Subject<'a> {
     tool: Option<&'a str>,
@@ -73,9 +73,9 @@ impl Gate {
         Some(format!("the gate '{self}' needs {needs}"))
     }
 
-    fn check(&self, runs: Runs<'_>) -> Result<Vec<String>, String> {
-        let base = runs.base.map(|(base, _)| base);
-        let [base_tools, new_tools] = [base, Some(runs.new)].map(|report| {
+    fn check(&self, evidence: Evidence<'_>) -> Result<Vec<String>, String> {
+        let base = evidence.base.map(|(base, _)| base);
+        let [base_tools, new_tools] = [base, Some(evidence.new)].map(|report| {
             let tools = report.into_iter().flat_map(|report| &report.tools);
             let all = report.map(|report| (None, &report.all_calls));
             tools
@@ -91,27 +91,36 @@ impl Gate {
         let line =
             |whose: &str, how| format!("gate tripped: {self}: {whose}{} {how}", self.metric.0);
         if self.tool.as_deref() != Some(EVERY_TOOL) {
-            let how = self.check_one(subject(self.tool.as_deref()), runs)?;
+            let how = self.check_one(subject(self.tool.as_deref()), evidence)?;
             return Ok(how.map(|how| line("", how)).into_iter().collect());
         }
         // A tool for which it cannot be decided is passed over, unless that is every tool.
         let (mut lines, mut refusals) = (Vec::new(), Vec::new());
-        for tool in &runs.new.tools {
-            match self.check_one(subject(Some(&tool.tool)), runs) {
+        for tool in &evidence.new.tools {
+            match self.check_one(subject(Some(&tool.tool)), evidence) {
                 Ok(how) => lines.extend(how.map(|how| line(&format!("{}: ", tool.tool), how))),
                 Err(why) => refusals.push(why),
             }
         }
-        let has_decided_none = refusals.len() == runs.new.tools.len();
+        let has_decided_none = refusals.len() == evidence.new.tools.len();
         refusals.pop().filter(|_| has_decided_none).map_or(Ok(lines), Err)
     }
 
     /// How it trips, if it does.
-    fn check_one(&self, subject: Subject<'_>, runs: Runs<'_>) -> Result<Option<String>, String> {
-        let which = if runs.base.is_some() { "the new trace" } else { "the trace" };
-        let value = self.value(subject.tool, subject.new, runs, which)?;
-        let before = runs.base.map(|(base, _)| {
-            self.value(subject.tool, subject.base, Runs { new: base, ..runs }, "the base trace")
+    fn check_one(
+        &self,
+        subject: Subject<'_>,
+        evidence: Evidence<'_>,
+    ) -> Result<Option<String>, String> {
+        let which = if evidence.base.is_some() { "the new trace" } else { "the trace" };
+        let value = self.value(subject.tool, subject.new, evidence, which)?;
+        let before = evidence.base.map(|(base, _)| {
+            self.value(
+                subject.tool,
+                subject.base,
+                Evidence { new: base, ..evidence },
+                "the base trace",
+            )
         });
         let past = |value: u128, limit: u128| {
             if self.is_floor { limit.saturating_sub(value) } else { value.saturating_sub(limit) }
@@ -142,25 +151,26 @@ impl Gate {
                 )
             }
         };
-        Ok(how.filter(|_| !(is_of_change && self.is_ignored_noise(subject.tool, runs))))
+        Ok(how.filter(|_| !(is_of_change && self.is_ignored_noise(subject.tool, evidence))))
     }
 
-    fn is_ignored_noise(&self, tool: Option<&str>, runs: Runs<'_>) -> bool {
-        let comparison = runs.base.filter(|_| runs.ignores_noise && self.metric.0 == "error_rate");
+    fn is_ignored_noise(&self, tool: Option<&str>, evidence: Evidence<'_>) -> bool {
+        let comparison =
+            evidence.base.filter(|_| evidence.ignores_noise && self.metric.0 == "error_rate");
         let mut changes =
             comparison.into_iter().flat_map(|(_, it)| it.tools.iter().chain([&it.all_calls]));
         changes.any(|change| change.tool.as_deref() == tool && change.error_rate_is_noise)
     }
 
-    /// The figure in `runs.new`, which messages call `which`.
+    /// The figure in `evidence.new`, which messages call `which`.
     fn value(
         &self,
         tool: Option<&str>,
         metrics: Option<&Metrics>,
-        runs: Runs<'_>,
+        evidence: Evidence<'_>,
         which: &str,
     ) -> Result<u128, String> {
-        let (report, name) = (runs.new, tool.unwrap_or_default());
+        let (report, name) = (evidence.new, tool.unwrap_or_default());
         let metrics = metrics
             .ok_or_else(|| format!("names the tool \"{name}\", which {which} does not have"))?;
         let unrecorded = |what: &str| format!("cannot be decided: {which} does not record {what}");
@@ -184,7 +194,7 @@ impl Gate {
             },
             Figure::NewCauses => {
                 let causes =
-                    runs.base.into_iter().flat_map(|(_, comparison)| &comparison.new_causes);
+                    evidence.base.into_iter().flat_map(|(_, comparison)| &comparison.new_causes);
                 Ok(whole(
                     causes.filter(|it| tool.is_none() || it.cause.tool.as_deref() == tool).count()
                         as u64,
