@@ -24,8 +24,8 @@ pub fn summarize(args: &args::Summarize) -> Result<(), Stop> {
     let (fold, Reading { coverage, .. }) =
         fold_inputs(reader, source.inputs()?, fold, reading.quiet)?;
     let mut summary = fold.into_summary()?;
-    if let Some(note) =
-        view::missing_tokens(&coverage, &summary.totals()).filter(|_| !reading.quiet)
+    if !reading.quiet
+        && let Some(note) = view::missing_tokens(&coverage, &summary.totals())
     {
         notes::note(note);
     }
@@ -41,7 +41,7 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
         output_apart("report", answer.target.output.as_deref(), &reader, source.inputs()?)?;
     let (form, screen) = (answer.target.form(args.format), output.screen());
     let mut fold = args.by.fold("report", &args.filters.timezone)?;
-    // People post reports, but not their terminals.
+    // Arguments may be private. Reports get shared, so only a terminal shows arguments unasked.
     if args.arguments || form == Form::Text && screen.is_terminal {
         fold = fold.with_arguments();
     }
@@ -56,11 +56,11 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
             return render::json(&report, output);
         }
         let (buckets, zone) = (screen.timeline_buckets(form), &args.filters.timezone);
-        let page = match form == Form::Text && !args.all {
-            true => view::first_screen(&report, answer.top.map(|_| top), buckets, zone, |page| {
-                render::fits(page, screen)
-            }),
-            false => view::report(&report, top, buckets, zone),
+        let page = if form == Form::Text && !args.all {
+            let fits = |page: &view::Page| render::fits(page, screen);
+            view::first_screen(&report, answer.top.map(|_| top), buckets, zone, fits)
+        } else {
+            view::report(&report, top, buckets, zone)
         };
         render::page(&page, form, screen, output)
     });
@@ -131,7 +131,7 @@ pub fn events(args: &args::Events) -> Result<(), Stop> {
     let source = args.trace.source();
     let reader = source.prepare(reading.reader("events")?, args.filters.filter("events")?)?;
     let mut output = BufWriter::with_capacity(128 << 10, io::stdout().lock());
-    // A bar would be drawn among the events.
+    // On a terminal, the progress bar would be drawn among the events.
     let hides_bar = reading.quiet || io::stdout().is_terminal();
     let inputs = source.inputs()?;
     let read = progress::watch(reader, hides_bar, |reader| {
@@ -179,8 +179,8 @@ pub fn serve_or_show_usage() -> Result<(), Stop> {
     Err(usage_error("", "a command is needed; to summarize a trace, run: agenttrace summarize"))
 }
 
-/// Refuses an output that would replace an input. Only a snapshot may replace a snapshot, since it
-/// holds all that the other did.
+/// Refuses an output that would replace an input. Only a snapshot may replace a snapshot, since the
+/// new one holds all that the old one did.
 fn output_apart(
     command: &str,
     path: Option<&Path>,
@@ -216,13 +216,17 @@ impl<'a> Reporter<'a> {
         let reading = progress::watch(reader, self.quiet, |reader| reader.fold(inputs, &mut fold))?;
         if !self.quiet {
             notes::add_to_head(&reading);
-            fold.caveats().iter().for_each(|caveat| notes::note(caveat));
+            for caveat in fold.caveats() {
+                notes::note(&caveat);
+            }
         }
         let mut report = fold.into_priced_report(self.prices.as_ref())?;
-        if let Some(missing) = view::missing_cost(&report).filter(|_| !self.quiet) {
+        if !self.quiet
+            && let Some(missing) = view::missing_cost(&report)
+        {
             notes::note(&missing);
         }
-        // Whoever relies on a gate must hear what it did not see, however quiet the rest.
+        // A gate may pass only because input was lost, so even --quiet does not hide these notes.
         if !self.answer.fail_if.is_empty() {
             if self.quiet && notes::has_losses(&reading.coverage) {
                 notes::add_to_head(&reading);
@@ -248,7 +252,9 @@ fn fold_inputs(
     let reading = progress::watch(reader, quiet, |reader| reader.fold(inputs, &mut fold))?;
     if !quiet {
         notes::describe(&reading);
-        fold.caveats().iter().for_each(|caveat| notes::note(caveat));
+        for caveat in fold.caveats() {
+            notes::note(&caveat);
+        }
     }
     Ok((fold, reading))
 }

@@ -59,7 +59,9 @@ fn main() -> ExitCode {
             _ => ExitCode::SUCCESS,
         },
         Err(Stop::Tripped(gates)) => {
-            gates.iter().for_each(|gate| notes::say(&render::printable(gate)));
+            for gate in &gates {
+                notes::say(&render::printable(gate));
+            }
             ExitCode::from(3)
         }
     }

@@ -24,14 +24,16 @@ impl TraceSource {
         Ok(named.chain(found.into_iter().flatten()).collect())
     }
 
-    /// Says what was found, and narrows `filter` to the last session if that is wanted.
+    /// Says which agents' logs were found, and gives `filter` to the reader, narrowed to the last
+    /// session if only that session is wanted.
     pub fn prepare(&self, reader: Reader, mut filter: Filter) -> Result<Reader, Stop> {
-        for place in self.local.iter().flat_map(LocalLogs::found).filter(|_| !self.quiet) {
-            notes::say(&printable(&format!(
-                "found {} in {}",
-                place.format,
-                place.pattern.display()
-            )));
+        if let Some(local) = &self.local
+            && !self.quiet
+        {
+            for place in local.found() {
+                let found = format!("found {} in {}", place.format, place.pattern.display());
+                notes::say(&printable(&found));
+            }
         }
         if self.keeps_last_session {
             let session = reader.last_session(self.inputs()?)?;

@@ -30,15 +30,15 @@ pub fn parse() -> Result<Option<Command>, Stop> {
             trace.paths = paths_in_order(name, matches, &["paths", "input"])?;
             if trace.paths.is_empty() && !trace.local.local {
                 let is_idle = std::io::stdin().is_terminal();
-                match trace.local.last_session || is_idle && matches!(name, "report" | "calls") {
-                    true => trace.local.local = true,
-                    false if is_idle => {
-                        return Err(usage_error(
-                            name,
-                            "give a path, or pipe a trace in, or use --local",
-                        ));
-                    }
-                    false => trace.paths.push("-".into()),
+                if trace.local.last_session || is_idle && matches!(name, "report" | "calls") {
+                    trace.local.local = true;
+                } else if is_idle {
+                    return Err(usage_error(
+                        name,
+                        "give a path, or pipe a trace in, or use --local",
+                    ));
+                } else {
+                    trace.paths.push("-".into());
                 }
             }
         }
@@ -65,7 +65,7 @@ fn paths_in_order(command: &str, matches: &ArgMatches, ids: &[&str]) -> Result<V
     Ok(paths.into_iter().map(|(_, path)| path.clone()).collect())
 }
 
-/// An error with the usage of `command`, or of the whole program if that is empty.
+/// Makes an error that shows the usage of `command`, or of the whole program if that is empty.
 pub fn usage_error(command: &str, message: impl std::fmt::Display) -> Stop {
     let mut cli = Cli::command();
     cli.build();
@@ -100,11 +100,12 @@ impl Local {
 
 impl Answer {
     pub fn check_gates(&self, command: &str) -> Result<(), Stop> {
-        let misuse = self
-            .fail_if
-            .iter()
-            .find_map(|gate| gate.misuse(command == "compare", self.prices.is_some()));
-        misuse.map_or(Ok(()), |message| Err(usage_error(command, message)))
+        for gate in &self.fail_if {
+            if let Some(message) = gate.misuse(command == "compare", self.prices.is_some()) {
+                return Err(usage_error(command, message));
+            }
+        }
+        Ok(())
     }
 
     pub fn prices(&self) -> Result<Option<Prices>, Stop> {
@@ -129,7 +130,7 @@ impl Target {
 }
 
 impl By {
-    /// An empty detailed fold.
+    /// Makes an empty detailed fold, which groups by the keys if any were given.
     pub fn fold(&self, command: &str, zone: &Zone) -> Result<Fold, Stop> {
         if self.keys.is_empty() {
             return Ok(Fold::detailed());
@@ -159,15 +160,29 @@ impl Reading {
 
 impl Filters {
     pub fn filter(&self, command: &str) -> Result<Filter, Stop> {
-        let build = || {
-            let mut filter = Filter::in_zone(self.timezone.clone());
-            filter = self.cause.iter().copied().fold(filter, Filter::cause);
-            filter = self.status.into_iter().fold(filter, Filter::status);
-            filter = self.tool.iter().map(String::as_str).try_fold(filter, Filter::tool)?;
-            filter = self.r#where.iter().map(String::as_str).try_fold(filter, Filter::condition)?;
-            filter = self.since.as_deref().into_iter().try_fold(filter, Filter::since)?;
-            self.until.as_deref().into_iter().try_fold(filter, Filter::until)
-        };
-        build().map_err(|error| usage_error(command, error))
+        self.build().map_err(|error| usage_error(command, error))
+    }
+
+    fn build(&self) -> agenttrace::Result<Filter> {
+        let mut filter = Filter::in_zone(self.timezone.clone());
+        for &cause in &self.cause {
+            filter = filter.cause(cause);
+        }
+        if let Some(status) = self.status {
+            filter = filter.status(status);
+        }
+        for glob in &self.tool {
+            filter = filter.tool(glob)?;
+        }
+        for condition in &self.r#where {
+            filter = filter.condition(condition)?;
+        }
+        if let Some(time) = &self.since {
+            filter = filter.since(time)?;
+        }
+        if let Some(time) = &self.until {
+            filter = filter.until(time)?;
+        }
+        Ok(filter)
     }
 }

@@ -20,14 +20,14 @@ pub struct Gate {
     text: String,
     tool: Option<String>,
     metric: Metric,
-    /// It trips on a low value, rather than a high one.
+    /// Whether the gate trips on a low value, rather than a high one.
     is_floor: bool,
-    /// A value, or a percentage of the base trace's.
+    /// The limit is a value or, if `is_relative`, a percentage of the base trace's value.
     limit: u128,
     is_relative: bool,
 }
 
-/// What gates are decided on.
+/// The reports that gates are decided on. Only `compare` has a base.
 #[derive(Clone, Copy)]
 pub struct Evidence<'a> {
     pub new: &'a Report,
@@ -35,7 +35,7 @@ pub struct Evidence<'a> {
     pub ignores_noise: bool,
 }
 
-/// A line for each gate that trips, or for each tool of one.
+/// Returns a line for each gate that trips. A gate on every tool gives a line for each tool.
 pub fn check(gates: &[Gate], evidence: Evidence<'_>) -> Result<Vec<String>, Stop> {
     let lines = gates.iter().map(|gate| {
         gate.check(evidence).map_err(|why| {
@@ -62,7 +62,7 @@ struct Subject<'a> {
 }
 
 impl Gate {
-    /// Why the gate can be decided on no input, given what the command has.
+    /// Says what the command lacks, if the gate could not be decided whatever the input.
     pub fn misuse(&self, has_base: bool, has_prices: bool) -> Option<String> {
         let needs = match self.metric.1 {
             Figure::Cost if !has_prices => "--prices",
@@ -94,19 +94,23 @@ impl Gate {
             let how = self.check_one(subject(self.tool.as_deref()), evidence)?;
             return Ok(how.map(|how| line("", how)).into_iter().collect());
         }
-        // A tool for which it cannot be decided is passed over, unless that is every tool.
+        // A tool for which the gate cannot be decided is passed over, unless that is every tool.
         let (mut lines, mut refusals) = (Vec::new(), Vec::new());
         for tool in &evidence.new.tools {
             match self.check_one(subject(Some(&tool.tool)), evidence) {
-                Ok(how) => lines.extend(how.map(|how| line(&format!("{}: ", tool.tool), how))),
+                Ok(Some(how)) => lines.push(line(&format!("{}: ", tool.tool), how)),
+                Ok(None) => {}
                 Err(why) => refusals.push(why),
             }
         }
         let has_decided_none = refusals.len() == evidence.new.tools.len();
-        refusals.pop().filter(|_| has_decided_none).map_or(Ok(lines), Err)
+        if has_decided_none && let Some(why) = refusals.pop() {
+            return Err(why);
+        }
+        Ok(lines)
     }
 
-    /// How it trips, if it does.
+    /// Says how the gate trips for one subject, or returns `None` if the gate holds.
     fn check_one(
         &self,
         subject: Subject<'_>,
@@ -151,18 +155,22 @@ impl Gate {
                 )
             }
         };
-        Ok(how.filter(|_| !(is_of_change && self.is_ignored_noise(subject.tool, evidence))))
+        if is_of_change && self.is_ignored_noise(subject.tool, evidence) {
+            return Ok(None);
+        }
+        Ok(how)
     }
 
     fn is_ignored_noise(&self, tool: Option<&str>, evidence: Evidence<'_>) -> bool {
-        let comparison =
-            evidence.base.filter(|_| evidence.ignores_noise && self.metric.0 == "error_rate");
-        let mut changes =
-            comparison.into_iter().flat_map(|(_, it)| it.tools.iter().chain([&it.all_calls]));
+        let Some((_, comparison)) = evidence.base else { return false };
+        if !evidence.ignores_noise || self.metric.0 != "error_rate" {
+            return false;
+        }
+        let mut changes = comparison.tools.iter().chain([&comparison.all_calls]);
         changes.any(|change| change.tool.as_deref() == tool && change.error_rate_is_noise)
     }
 
-    /// The figure in `evidence.new`, which messages call `which`.
+    /// Returns the gate's figure in `evidence.new`. Messages call that trace `which`.
     fn value(
         &self,
         tool: Option<&str>,
