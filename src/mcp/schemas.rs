@@ -135,7 +135,9 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
     };
     if sandbox.is_local && tool.reads_files() {
         let key = if tool == Tool::CompareTraceFiles { "new" } else { "path" };
-        input["required"].as_array_mut().into_iter().for_each(|keys| keys.retain(|it| it != key));
+        if let Some(required) = input["required"].as_array_mut() {
+            required.retain(|it| it != key);
+        }
         input["properties"][key] = path(
             "Leave it out for the logs of every coding agent on this machine, yours included. Otherwise",
         );
@@ -245,7 +247,7 @@ fn summary(more: Value) -> JsonObject {
     object(&["tools", "errors", "totals"], [properties, more])
 }
 
-/// A schema of the top level only, for the results whose rows may gain keys.
+/// Describes only the top level of a result, so that its rows may gain keys.
 fn outline(objects: &[&str], lists: &[&str]) -> JsonObject {
     let objects_schemas = objects.iter().map(|key| (*key, json!({ "type": "object" })));
     let lists_schemas =

@@ -1,4 +1,4 @@
-//! The tools. Each gives its result as JSON text.
+//! Answers a call of each tool. Every result is JSON text.
 
 use serde::Serialize;
 use serde_json::json;
@@ -37,13 +37,15 @@ impl Tool {
         Ok(reply.fit())
     }
 
-    /// Returns a caveat for each argument that is not in the tool's schema.
+    /// Removes the arguments that are not in the tool's schema, and returns a caveat for each.
     fn drop_unknown(self, arguments: &mut Arguments, sandbox: &Sandbox) -> Vec<String> {
         let schema = schemas::describe(self, sandbox).input_schema;
         let Arguments { values, unknown_keys, events, .. } = arguments;
         values.retain(|key, value| {
             let is_known = schema["properties"].get(key).is_some();
-            unknown_keys.extend((!is_known && !value.is_null()).then(|| key.clone()));
+            if !is_known && !value.is_null() {
+                unknown_keys.push(key.clone());
+            }
             is_known
         });
         let keys = unknown_keys.iter().map(String::as_str).chain(events.as_ref().map(|_| "events"));
@@ -51,25 +53,27 @@ impl Tool {
     }
 
     pub fn explain(self, error: &Error) -> String {
-        // It may quote an argument.
+        // The message is cut because it may quote an argument of any length.
         let mut message = error.to_string();
         message.truncate(message.floor_char_boundary(MAX_ERROR_BYTES));
-        match error.lenient_remedy().filter(|_| self.reads_files()) {
-            Some(remedy) => format!("{message}\nWith lenient set to true, it would {remedy}."),
-            None => {
-                [Some(&*message), error.hint()].into_iter().flatten().collect::<Vec<_>>().join("\n")
-            }
+        if self.reads_files()
+            && let Some(remedy) = error.lenient_remedy()
+        {
+            format!("{message}\nWith lenient set to true, it would {remedy}.")
+        } else if let Some(hint) = error.hint() {
+            format!("{message}\n{hint}")
+        } else {
+            message
         }
     }
 }
 
 pub fn summarize_inline(arguments: Arguments) -> Result<String> {
     let max_errors = arguments.count("max_errors");
-    let fold = arguments
-        .fault
-        .map(Err)
-        .or(arguments.events)
-        .unwrap_or_else(|| Err(Error::invalid(NO_EVENTS)))?;
+    if let Some(fault) = arguments.fault {
+        return Err(fault);
+    }
+    let fold = arguments.events.unwrap_or_else(|| Err(Error::invalid(NO_EVENTS)))?;
     let mut summary = fold.max_errors(max_errors?.unwrap_or(u64::MAX)).into_summary()?;
     let mut json = br#"{"tools":"#.to_vec();
     append_list(&mut json, summary.tools().map(Ok))?;
@@ -85,7 +89,9 @@ fn append_list(
 ) -> Result<()> {
     json.push(b'[');
     for (index, item) in items.enumerate() {
-        json.extend((index > 0).then_some(b','));
+        if index > 0 {
+            json.push(b',');
+        }
         serde_json::to_writer(&mut *json, &item?).map_err(|error| Error::writing(error.into()))?;
     }
     json.push(b']');

@@ -76,17 +76,17 @@ impl Key {
         Ok(Self { name: name.to_owned(), kind })
     }
 
-    /// The part of the scope that a parser must read for it.
+    /// The part of the scope that a parser must read for this key.
     pub fn part(&self) -> Option<&str> {
         matches!(self.kind, Kind::Part | Kind::Server).then_some(&self.name)
     }
 
-    /// Whether only a call has it, and no turn.
+    /// Whether only calls have this key, and turns do not.
     pub fn is_of_calls(&self) -> bool {
         matches!(self.kind, Kind::Server | Kind::Tool | Kind::Subtool | Kind::Own)
     }
 
-    /// Whether it can differ between two calls of one subtool that follow each other.
+    /// Whether this key's value can differ between two calls of one subtool that follow each other.
     pub fn is_of_outcome(&self) -> bool {
         self.kind == Kind::Own
     }

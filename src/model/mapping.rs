@@ -10,7 +10,7 @@ use crate::json::Decimal;
 use crate::limits;
 
 const END: &str = "ended_at_ms";
-/// Each with the power of ten that makes milliseconds of it.
+/// Each unit comes with the power of ten that turns it into milliseconds.
 const UNITS: [(&str, i32); 4] = [(":s", 3), (":ms", 0), (":us", -3), (":ns", -6)];
 const OK_WORDS: [&str; 8] =
     ["ok", "success", "succeeded", "successful", "completed", "complete", "done", "true"];
@@ -23,7 +23,7 @@ const ERROR_WORDS: [&str; 8] =
 pub struct Mapping {
     sources: Vec<FieldSource>,
     pub(crate) scope: ScopeParts<Option<String>>,
-    /// As they were given.
+    /// The `FIELD=PATH` pairs, as they were given.
     pub(crate) pairs: Vec<String>,
 }
 
@@ -33,13 +33,13 @@ struct FieldSource {
     path: String,
     scale: i32,
     is_inverted: bool,
-    /// It has the call's end, from which the duration follows.
+    /// Whether the path holds the call's end, from which the duration follows.
     is_end: bool,
 }
 
 impl Mapping {
-    /// Adds `FIELD=PATH`, where the path is dotted. That of a time may end in `:s`, `:ms`, `:us` or
-    /// `:ns`, and that of the status begin with `!`. `ended_at_ms` can stand for the duration.
+    /// Adds `FIELD=PATH`, where the path is dotted. The path of a time may end in `:s`, `:ms`, `:us`
+    /// or `:ns`, and the path of the status may begin with `!`. `ended_at_ms` can stand for the duration.
     pub fn field(mut self, pair: &str) -> Result<Self> {
         let wrong = |why: &str| Error::invalid(format!("cannot map {pair:?}: {why}"));
         self.pairs.push(pair.to_owned());
@@ -113,7 +113,7 @@ impl Mapping {
         })
     }
 
-    /// Whether a whole number there is the field's value as it stands.
+    /// Whether a whole number at the field's path is the field's value as it stands.
     pub(crate) fn is_plain(&self, field: Field) -> bool {
         self.source(field).is_none_or(|source| source.scale == 0 && !source.is_end)
     }
@@ -132,7 +132,8 @@ impl Mapping {
         Some(if is_ok != is_inverted { Status::Ok } else { Status::Error })
     }
 
-    /// What our own events would have in its place. A value that is wrong stays wrong.
+    /// Converts `found` to what our own events would have for the field. An invalid value stays
+    /// invalid, so that the rules report it.
     pub(crate) fn value<'a>(&self, field: Field, found: Scalar<'a>) -> Value<'a> {
         let source = self.source(field);
         let is_instant = field == Field::StartedAt || source.is_some_and(|source| source.is_end);
@@ -164,7 +165,8 @@ impl Mapping {
         }
     }
 
-    /// The start and the duration, from the numbers at their paths. `unknown` has those that were absent.
+    /// Returns the start and the duration, given the numbers at their paths. `unknown` marks the times
+    /// that were absent; a duration that follows from an end is unknown if the start is.
     pub(crate) fn times(&self, [start, second]: [u64; 2], unknown: &mut Unknown) -> [u64; 2] {
         let is_end = self.source(Field::Duration).is_some_and(|source| source.is_end);
         unknown.duration_ms |= is_end && unknown.started_at_ms;
@@ -177,7 +179,7 @@ impl Mapping {
 }
 
 impl Values {
-    /// Makes our own fields of those that were read by a mapping.
+    /// Marks the times that a mapped record lacks as unknown, and turns an end into a duration.
     pub fn complete(&mut self, mapping: &Mapping) {
         let times = [Field::StartedAt, Field::Duration];
         let mut lacking = rules::unknown(&self.fields[Field::Unknown as usize]);
@@ -198,7 +200,7 @@ impl Values {
         self.set(Field::Unknown, Value::Keys(lacking));
     }
 
-    /// What the record has for a field that breaks its rule, in the user's terms.
+    /// Says why a mapped record is invalid, naming the user's path as well as our field.
     pub fn explain(&self, broken: Broken, index: u64, mapping: &Mapping) -> Error {
         let Broken::Rule(field) = broken else { return broken.into_error(index) };
         let rule = match (field, &self.fields[field as usize]) {
@@ -220,7 +222,7 @@ impl Values {
     }
 }
 
-/// RFC 3339, or without an offset in UTC.
+/// Parses an RFC 3339 timestamp. One without an offset is taken to be in UTC.
 fn instant_ms(text: &str) -> Option<u64> {
     let parser = DateTimeParser::new();
     let in_utc = |_| TimeZone::UTC.to_timestamp(parser.parse_datetime(text)?);

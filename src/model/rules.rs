@@ -286,7 +286,7 @@ pub fn unknown(value: &Value<'_>) -> Unknown {
 #[derive(Default)]
 pub struct Values {
     pub(super) fields: [Value<'static>; Field::ALL.len()],
-    /// As [`Scopes`](super::Scopes) takes them.
+    /// The parts of the event's scope, as [`Scopes`](super::Scopes) takes them.
     pub parts: Vec<String>,
 }
 

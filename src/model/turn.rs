@@ -6,15 +6,15 @@ use super::ScopeId;
 
 #[derive(Clone, Copy)]
 pub struct Turn {
-    /// It names the model.
+    /// The scope names the model.
     pub scope: ScopeId,
     pub at_ms: Option<u64>,
     pub duration_ms: Option<u64>,
     pub usage: Usage,
     pub context: Context,
-    /// It stands for any number of turns, of which only the sum is known.
+    /// Whether this turn stands for any number of turns, of which only the sum is known.
     pub is_total: bool,
-    /// Its tokens were split over calls.
+    /// Whether the turn's tokens were split over calls.
     pub is_attributed: bool,
 }
 
@@ -25,7 +25,7 @@ pub struct Run {
     pub at_ms: Option<u64>,
     pub calls: u64,
     pub errors: u64,
-    /// Input and output together.
+    /// The input and output tokens together.
     pub tokens: Option<u64>,
 }
 
@@ -39,17 +39,17 @@ pub struct Offer {
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Usage {
-    /// All of them: fresh, read from the cache, and written to it.
+    /// All input tokens: fresh, read from the cache, and written to it.
     pub input_tokens: u64,
     pub cache_read_tokens: u64,
     pub cache_write_tokens: u64,
-    /// Those of the writes that were kept for an hour, which costs more.
+    /// The cache writes that were kept for an hour, which costs more.
     pub hour_write_tokens: u64,
     pub output_tokens: u64,
 }
 
 impl Usage {
-    /// From three kinds of input that do not overlap.
+    /// Makes a usage from three kinds of input that do not overlap.
     pub fn of_disjoint(
         fresh: u64,
         cache_read_tokens: u64,
@@ -67,7 +67,8 @@ impl Usage {
         }
     }
 
-    /// From an input that includes the cache. If it is too small for that, it does not.
+    /// Makes a usage from an input count that includes the cache's tokens. A count that is too small
+    /// to include them is taken to be the fresh tokens alone.
     pub fn of_whole(input: u64, read: u64, written: u64, output: u64) -> Self {
         Self::of_disjoint(
             input.checked_sub(read.saturating_add(written)).unwrap_or(input),

@@ -8,12 +8,12 @@ use crate::model::Rate;
 /// The chi-squared value, at one degree of freedom, that chance exceeds one time in twenty.
 const SIGNIFICANT: f64 = 3.841;
 
-/// One thing, in both traces.
+/// A value as it is in each of two traces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Change<T> {
-    /// In the base trace.
+    /// The value in the base trace.
     pub base: T,
-    /// In the new trace.
+    /// The value in the new trace.
     pub new: T,
 }
 
@@ -36,7 +36,7 @@ pub struct ToolChange {
     /// The tool's name; none for all calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<String>,
-    /// How often it was called.
+    /// How often the tool was called.
     pub calls: Change<u64>,
     /// The share of its calls that failed.
     pub error_rate: Change<Rate>,
@@ -71,7 +71,8 @@ impl ToolChange {
         }
     }
 
-    /// The largest of its changes, each as a share of the larger value. Noise is no change.
+    /// Returns the largest of the tool's changes, each as a share of the larger of its two values.
+    /// A change in the error rate that is noise counts as none.
     pub(super) fn size(&self) -> f64 {
         let rate =
             |rate: Rate| u64::from(rate.ten_thousandths()) * u64::from(!self.error_rate_is_noise);

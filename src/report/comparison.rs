@@ -14,7 +14,7 @@ use crate::formats::Coverage;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// Those of the new trace's [report](Report::filters).
+    /// The [filters](Report::filters) of the new trace's report.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub filters: Vec<String>,
     /// What was read for each trace.
@@ -31,7 +31,7 @@ pub struct Comparison {
     pub new_causes: Vec<CauseChange>,
     /// The causes that only the base trace has.
     pub gone_causes: Vec<CauseChange>,
-    /// The causes of both that rose or fell, the largest change first.
+    /// The causes of both traces that rose or fell, the largest change first.
     pub changed_causes: Vec<CauseShift>,
     /// Every model, if both traces record turns.
     #[serde(skip_serializing_if = "Option::is_none")]

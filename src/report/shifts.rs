@@ -21,9 +21,9 @@ pub struct CauseShift {
     pub tool: Option<String>,
     /// The message, with what varies masked.
     pub cause: String,
-    /// How many calls failed for it.
+    /// How many calls failed for this cause.
     pub count: Change<u64>,
-    /// Of how many.
+    /// How many calls the tool had, or all tools if they share the cause.
     pub calls: Change<u64>,
 }
 
@@ -31,17 +31,17 @@ pub struct CauseShift {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct ModelChange {
-    /// Its name, where the logs give it.
+    /// The model's name, where the logs give it.
     pub model: Option<String>,
-    /// How many turns it took.
+    /// How many turns the model took.
     pub turns: Change<u64>,
-    /// All that it read.
+    /// All the tokens that the model read.
     pub input_tokens: Change<u64>,
-    /// All that it wrote.
+    /// All the tokens that the model wrote.
     pub output_tokens: Change<u64>,
-    /// How long it took, where that is known.
+    /// How long the turns took, where that is known.
     pub duration_ms: Change<Option<u64>>,
-    /// What that cost, where the prices have the model.
+    /// What the turns cost, where the prices have the model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<Change<Usd>>,
 }
@@ -50,22 +50,22 @@ pub struct ModelChange {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct GroupChange {
-    /// Its values.
+    /// The group's value for each key.
     pub key: GroupKey,
-    /// Its calls.
+    /// How the group's calls changed.
     #[serde(flatten)]
     pub change: ToolChange,
-    /// How many more failures it has than its base rate would give, or for a new group that of the
-    /// whole base trace. It is 0 where that is noise.
+    /// How many more failures the group has than its base rate would give. A new group is held to
+    /// the rate of the whole base trace. The excess is 0 where the difference is noise.
     pub excess_errors: i64,
-    /// Likewise how much more time its calls took.
+    /// How much more time the group's calls took than the base's mean duration would give.
     pub excess_duration_ms: i64,
     /// All that the models read, where both traces have turns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model_input_tokens: Option<Change<u64>>,
 }
 
-/// The largest first.
+/// Returns the causes whose share changed by more than chance, the largest change first.
 pub fn causes(reports: Change<&Report>) -> Vec<CauseShift> {
     let calls = reports.map(|report| {
         let tools = report.tools.iter().map(|tool| (Some(&*tool.tool), tool.metrics.stats.calls));
@@ -77,13 +77,10 @@ pub fn causes(reports: Change<&Report>) -> Vec<CauseShift> {
         let (count, tool) = (pair.map(|cause| cause.count), pair.new.tool.as_deref());
         let calls = Change { base: *calls.base.get(&tool)?, new: *calls.new.get(&tool)? };
         let Cause { id, tool, cause, .. } = pair.new;
-        is_significant(count, calls).then(|| CauseShift {
-            id: *id,
-            tool: tool.clone(),
-            cause: cause.clone(),
-            count,
-            calls,
-        })
+        if !is_significant(count, calls) {
+            return None;
+        }
+        Some(CauseShift { id: *id, tool: tool.clone(), cause: cause.clone(), count, calls })
     };
     let mut shifts: Vec<_> =
         paired(reports.map(|report| &*report.causes), |cause| cause.id).filter_map(shift).collect();
@@ -91,7 +88,7 @@ pub fn causes(reports: Change<&Report>) -> Vec<CauseShift> {
     shifts
 }
 
-/// By how much their input changed.
+/// Returns every model, the largest change in input tokens first.
 pub fn models(reports: Change<&Report>) -> Option<Vec<ModelChange>> {
     let models =
         Change { base: reports.base.models.as_deref()?, new: reports.new.models.as_deref()? };
@@ -113,7 +110,7 @@ pub fn models(reports: Change<&Report>) -> Option<Vec<ModelChange>> {
     Some(changes)
 }
 
-/// By their excess of failures, then of time. The overflow rows are left out.
+/// Returns the groups in order of their excess of failures, then of time, without the overflow rows.
 pub fn groups(reports: Change<&Report>) -> Option<Vec<GroupChange>> {
     let groups =
         Change { base: reports.base.groups.as_deref()?, new: reports.new.groups.as_deref()? };
@@ -157,7 +154,7 @@ fn excess(amount: Change<u64>, calls: Change<u64>) -> i64 {
     if calls.base == 0 { 0 } else { (amount.new as f64 - expected).round() as i64 }
 }
 
-/// The rows of both traces that have the same key: the new trace's in their order, then the rest.
+/// Pairs the rows that have the same key. The new trace's rows come first, in their order.
 fn paired<'a, T, K: std::hash::Hash + Eq>(
     rows: Change<&'a [T]>,
     key: impl Fn(&'a T) -> K,

@@ -79,7 +79,7 @@ impl State {
     }
 }
 
-/// What passing a gap has told.
+/// What the scanner learns by passing a gap: what comes next, and the state that it is then in.
 #[derive(Clone, Copy)]
 pub struct Transition {
     pub next: Next,

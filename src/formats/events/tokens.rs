@@ -13,7 +13,8 @@ pub enum Separator {
     Whitespace,
 }
 
-/// Declines a string that is spelled in more than `max_bytes`, and a number past its limit.
+/// Reads the value at the cursor. A string that is spelled in more than `max_bytes` is declined, and
+/// so is a number past its limit.
 #[inline(always)]
 pub fn scalar<'a, S: Simd>(
     simd: S,
