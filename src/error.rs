@@ -19,7 +19,7 @@ struct Details {
     hint: Option<String>,
     io: Option<io::Error>,
     /// No one input is at fault, though one may have been open at the time.
-    is_of_whole_run: bool,
+    is_of_no_input: bool,
     is_cut_off: bool,
 }
 
@@ -106,7 +106,7 @@ impl Error {
             remedy: None,
             hint: None,
             io: None,
-            is_of_whole_run: false,
+            is_of_no_input: false,
             is_cut_off: false,
         }))
     }
@@ -143,13 +143,13 @@ impl Error {
     }
 
     pub(crate) fn writing(cause: io::Error) -> Self {
-        Self::io("write the output", cause).of_whole_run()
+        Self::io("write the output", cause).of_no_input()
     }
 
     pub(crate) fn in_temporary_folder(what: &str, cause: io::Error) -> Self {
         let folder = tempfile::env::temp_dir();
         Self::io(&format!("keep {what} in the temporary folder {}", folder.display()), cause)
-            .of_whole_run()
+            .of_no_input()
     }
 
     pub(crate) fn at(mut self, place: Place) -> Self {
@@ -157,13 +157,13 @@ impl Error {
         self
     }
 
-    pub(crate) fn of_whole_run(mut self) -> Self {
-        self.0.is_of_whole_run = true;
+    pub(crate) fn of_no_input(mut self) -> Self {
+        self.0.is_of_no_input = true;
         self
     }
 
     pub(crate) fn in_file(mut self, name: &str) -> Self {
-        if !self.0.is_of_whole_run {
+        if !self.0.is_of_no_input {
             self.0.file.get_or_insert_with(|| name.to_owned());
         }
         self

@@ -51,7 +51,7 @@ impl From<Limit> for Error {
         };
         let error = Self::new(ErrorKind::Limit, message);
         match limit {
-            Limit::Tools | Limit::ToolNames | Limit::Total(_) => error.of_whole_run(),
+            Limit::Tools | Limit::ToolNames | Limit::Total(_) => error.of_no_input(),
             _ => error,
         }
     }

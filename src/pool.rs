@@ -1,4 +1,4 @@
-//! One set of threads for a whole run, and lines of jobs whose results come back in order.
+//! One set of threads for a whole reading, and lines of jobs whose results come back in order.
 //!
 //! ```text
 //!  caller ── submit ──► queue ──► workers ──► one reply channel a job ── next ──► caller

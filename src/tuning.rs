@@ -5,7 +5,7 @@ use fearless_simd::Level;
 /// How the reader goes about its work.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
-    /// The scanner's instruction set. With none, no chunk is searched for runs, and struson reads
+    /// The scanner's instruction set. With none, no chunk is searched for stretches, and struson reads
     /// all of our own format.
     pub scanner: Option<Level>,
     /// What one thread reads and scans at a time. It should fit a core's own cache.

@@ -1,17 +1,17 @@
 //! The input as a reader meets it: a window that chunks flow into, in order.
 //!
 //! ```text
-//!  plain file:  worker: read, find runs ─┐
-//!               worker: read, find runs ─┼─► in order ─┬─ a run that fits ─► its content
-//!  any other:   reader: read ─► workers ─┘             └─ other bytes ─────► window
+//!  plain file:  worker: read, find stretches ─┐
+//!               worker: read, find stretches ─┼─► in order ─┬─ a stretch that fits ─► its content
+//!  any other:   reader: read ─► workers ──────┘             └─ other bytes ─────────► window
 //! ```
 //!
 //! A worker does not know where in the trace its chunk lies. It guesses where a record begins, and
-//! parses on from there for as long as all is regular. That makes a *run*. The one reader that goes
-//! through the input in order uses a run only if it stands exactly at its start, in the state that
-//! the worker assumed. Any other run is plain bytes to it, so a wrong guess costs time only.
+//! parses on from there for as long as all is regular. That makes a *stretch*. The one reader that goes
+//! through the input in order uses a stretch only if it stands exactly at its start, in the state that
+//! the worker assumed. Any other stretch is plain bytes to it, so a wrong guess costs time only.
 //!
-//! The window is filled only as far as the next run, so that the reader gets the chance to stop
+//! The window is filled only as far as the next stretch, so that the reader gets the chance to stop
 //! there. In a regular trace, little or nothing passes through the window.
 
 use std::io::{self, Read};
@@ -26,19 +26,19 @@ use crate::pool::{InOrder, Pool};
 const CHUNKS_PER_THREAD: usize = 3;
 /// More than struson reads ahead, which it cannot give back.
 const LOOK_BEHIND_BYTES: u64 = 2 << 10;
-/// A reader that wants the start of a run may only be looking ahead, and jump over it after all.
+/// A reader that wants the start of a stretch may only be looking ahead, and jump over it after all.
 const GLIMPSE_BYTES: usize = 2 << 10;
 pub const BYTE_ORDER_MARK: &[u8; 3] = b"\xEF\xBB\xBF";
 
-/// A format's way to find the runs in a chunk. One is kept with each chunk's buffer, and reused.
-pub trait FindRuns: Send + 'static {
+/// A format's way to find the stretches in a chunk. One is kept with each chunk's buffer, and reused.
+pub trait FindStretches: Send + 'static {
     type Content: Send;
 
-    /// The runs are in order, and do not overlap.
-    fn find_runs(&mut self, text: &mut ChunkText) -> Vec<Run<Self::Content>>;
+    /// The stretches are in order, and do not overlap.
+    fn find_stretches(&mut self, text: &mut ChunkText) -> Vec<Stretch<Self::Content>>;
 }
 
-pub struct Run<Content> {
+pub struct Stretch<Content> {
     /// Within the chunk's text.
     pub bytes: Range<usize>,
     pub line_feeds: u64,
@@ -75,11 +75,11 @@ impl ChunkText {
     }
 }
 
-struct Chunk<F: FindRuns> {
+struct Chunk<F: FindStretches> {
     text: ChunkText,
     /// What stopped the read after the chunk's own bytes.
     failure: Option<io::Error>,
-    runs: Vec<Run<F::Content>>,
+    stretches: Vec<Stretch<F::Content>>,
     finder: F,
 }
 
@@ -95,7 +95,7 @@ impl<'a> Origin<'a> {
     }
 }
 
-pub struct Chunks<'a, F: FindRuns> {
+pub struct Chunks<'a, F: FindStretches> {
     pub window: Window,
     /// A stream offset that the window must not release, for a reader that may go back to it.
     pub pinned: Option<u64>,
@@ -106,11 +106,11 @@ pub struct Chunks<'a, F: FindRuns> {
     depth: usize,
     /// The offset of the next chunk to submit; none once the last has been.
     next_offset: Option<u64>,
-    /// Unless a run has jumped past it, the window ends within this chunk.
+    /// Unless a stretch has jumped past it, the window ends within this chunk.
     current: Option<Box<Chunk<F>>>,
 }
 
-impl<'a, F: FindRuns> Chunks<'a, F> {
+impl<'a, F: FindStretches> Chunks<'a, F> {
     pub fn new(
         origin: Origin<'a>,
         pool: &Pool,
@@ -140,10 +140,14 @@ impl<'a, F: FindRuns> Chunks<'a, F> {
             return chunk.failure.take().map_or(Ok(false), Err);
         }
         let at = (self.window.end() - chunk.text.offset) as usize;
-        let starts_run = chunk.runs.binary_search_by_key(&at, |run| run.bytes.start).is_ok();
-        let limit = if starts_run { at + GLIMPSE_BYTES } else { usize::MAX };
-        let end =
-            chunk.start_of_run_after(at).unwrap_or(usize::MAX).min(limit).min(chunk.text.own_len);
+        let starts_stretch =
+            chunk.stretches.binary_search_by_key(&at, |stretch| stretch.bytes.start).is_ok();
+        let limit = if starts_stretch { at + GLIMPSE_BYTES } else { usize::MAX };
+        let end = chunk
+            .start_of_stretch_after(at)
+            .unwrap_or(usize::MAX)
+            .min(limit)
+            .min(chunk.text.own_len);
         self.window.append(&chunk.text.bytes()[at..end]);
         Ok(true)
     }
@@ -164,20 +168,20 @@ impl<'a, F: FindRuns> Chunks<'a, F> {
         self.window.unread().len() > before
     }
 
-    /// Jumps over the run that starts at the first unread byte, if there is one that `fits`.
-    pub fn take_run(
+    /// Jumps over the stretch that starts at the first unread byte, if there is one that `fits`.
+    pub fn take_stretch(
         &mut self,
         fits: impl FnOnce(&F::Content) -> bool,
-    ) -> Option<(&mut Run<F::Content>, &F, &ChunkText)> {
+    ) -> Option<(&mut Stretch<F::Content>, &F, &ChunkText)> {
         if self.window.unread().is_empty() {
             self.reach_window_end();
         }
-        let Chunk { text, runs, finder, .. } = &mut **self.current.as_mut()?;
+        let Chunk { text, stretches, finder, .. } = &mut **self.current.as_mut()?;
         let at = self.window.offset().checked_sub(text.offset)? as usize;
-        let index = runs.binary_search_by_key(&at, |run| run.bytes.start).ok()?;
-        let run = Some(&mut runs[index]).filter(|run| fits(&run.content))?;
-        self.window.jump(run.bytes.len(), run.line_feeds);
-        Some((run, finder, text))
+        let index = stretches.binary_search_by_key(&at, |stretch| stretch.bytes.start).ok()?;
+        let stretch = Some(&mut stretches[index]).filter(|stretch| fits(&stretch.content))?;
+        self.window.jump(stretch.bytes.len(), stretch.line_feeds);
+        Some((stretch, finder, text))
     }
 
     /// Whether the current chunk is the last, and has nothing left but whitespace.
@@ -189,12 +193,12 @@ impl<'a, F: FindRuns> Chunks<'a, F> {
         rest.is_some_and(|rest| rest.iter().copied().all(is_whitespace))
     }
 
-    /// How far the next run lies beyond the first unread byte, if that is known yet.
-    pub fn distance_to_next_run(&self) -> Option<usize> {
+    /// How far the next stretch lies beyond the first unread byte, if that is known yet.
+    pub fn distance_to_next_stretch(&self) -> Option<usize> {
         let chunk = self.current.as_ref()?;
         let start = match self.window.offset().checked_sub(chunk.text.offset) {
-            Some(at) => chunk.start_of_run_after(at as usize)?,
-            None => chunk.runs.first()?.bytes.start,
+            Some(at) => chunk.start_of_stretch_after(at as usize)?,
+            None => chunk.stretches.first()?.bytes.start,
         };
         Some((chunk.text.offset + start as u64 - self.window.offset()) as usize)
     }
@@ -268,7 +272,12 @@ impl<'a, F: FindRuns> Chunks<'a, F> {
                 len: 0,
                 file: file.cloned(),
             };
-            Box::new(Chunk { text, failure: None, runs: Vec::new(), finder: (self.new_finder)() })
+            Box::new(Chunk {
+                text,
+                failure: None,
+                stretches: Vec::new(),
+                finder: (self.new_finder)(),
+            })
         });
         chunk.text.offset = offset;
         let end = offset + size as u64;
@@ -281,22 +290,22 @@ impl<'a, F: FindRuns> Chunks<'a, F> {
         };
         self.next_offset = has_more.then_some(end);
         self.jobs.submit(move || {
-            let Chunk { text, failure, runs, finder } = &mut *chunk;
+            let Chunk { text, failure, stretches, finder } = &mut *chunk;
             if let Some(file) = &text.file {
                 (text.len, *failure) = file.fill_at(offset, &mut text.buffer[..size]);
                 file.count(offset, text.len);
             }
             text.own_len = text.len;
-            runs.clear();
-            *runs = finder.find_runs(text);
+            stretches.clear();
+            *stretches = finder.find_stretches(text);
             chunk
         });
     }
 }
 
-impl<F: FindRuns> Chunk<F> {
-    fn start_of_run_after(&self, at: usize) -> Option<usize> {
-        let index = self.runs.partition_point(|run| run.bytes.start <= at);
-        self.runs.get(index).map(|run| run.bytes.start)
+impl<F: FindStretches> Chunk<F> {
+    fn start_of_stretch_after(&self, at: usize) -> Option<usize> {
+        let index = self.stretches.partition_point(|stretch| stretch.bytes.start <= at);
+        self.stretches.get(index).map(|stretch| stretch.bytes.start)
     }
 }

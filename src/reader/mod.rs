@@ -169,7 +169,8 @@ impl Reader {
         if let Some(detail) = &mut fold.detail {
             detail.recipe.ignores_streaks = self.filter.picks_outcomes();
         }
-        let mut outcome = Schedule::run(self, inputs, &mut Folding { fold, filter: &self.filter })?;
+        let mut outcome =
+            Schedule::read(self, inputs, &mut Folding { fold, filter: &self.filter })?;
         if let Some(mapping) = &self.mapping {
             outcome.reading.caveats.extend(fold.notes_on_unused(mapping));
         }
@@ -186,7 +187,7 @@ impl Reader {
         selection: Selection,
     ) -> Result<(Listing, Reading)> {
         let mut lister = Lister::new(&self.filter, selection);
-        let outcome = Schedule::run(self, inputs, &mut lister)?;
+        let outcome = Schedule::read(self, inputs, &mut lister)?;
         let listing = Listing { filters: outcome.reading.invocation.filters(), ..lister.finish() };
         outcome.why_empty.map_or(Ok((listing, outcome.reading)), Err)
     }
@@ -197,7 +198,7 @@ impl Reader {
         inputs: impl IntoIterator<Item = Input<'a>>,
         on_event: impl FnMut(&Event<'_>) -> io::Result<()>,
     ) -> Result<Reading> {
-        Schedule::run(self, inputs, &mut ForEach { on_event, filter: &self.filter })
+        Schedule::read(self, inputs, &mut ForEach { on_event, filter: &self.filter })
             .map(|outcome| outcome.reading)
     }
 }

@@ -65,7 +65,7 @@ pub struct Schedule<'r, 'a> {
 }
 
 impl<'r, 'a> Schedule<'r, 'a> {
-    pub fn run(
+    pub fn read(
         reader: &'r Reader,
         inputs: impl IntoIterator<Item = Input<'a>>,
         destination: &'r mut dyn Destination,

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::EventSource;
 use super::LenientNotes;
 use super::pull::{Context, Pull};
-use super::runs::ScannedRows;
 use super::scan::Scanner;
+use super::stretches::ScannedRows;
 use super::tokens::Separator;
 use crate::error::{Error, Place, Result};
 use crate::formats::{Format, Settings};
@@ -17,7 +17,7 @@ use crate::model::rules::{Broken, Rules, Values};
 use crate::model::{Batch, Events, Mapping, Prepared, Sink};
 
 /// An event may span this many fills before each further one doubles the window. The first few stop
-/// at runs, one of which is likely to be right; doubling keeps the rescans linear.
+/// at stretches, one of which is likely to be right; doubling keeps the rescans linear.
 const SHORT_FILLS: u32 = 3;
 
 pub const SKIP_EVENT: &str = "skip this event";
@@ -36,7 +36,7 @@ pub struct EventList<'k> {
     sink: Sink<'k>,
     on_fault: OnFault,
     mapping: Option<Arc<Mapping>>,
-    /// For events that no run holds. Made when first needed.
+    /// For events that no stretch holds. Made when first needed.
     scanner: Option<Box<Scanner>>,
     /// For one event from struson.
     single: Batch,
@@ -134,15 +134,18 @@ impl<'k> EventList<'k> {
         let mut fills = 0;
         loop {
             let start = source.window.place();
-            if let Some((run, finder, text)) = source.take_run(|run| run.separator == separator) {
-                let scanned = finder.scanner.as_ref().expect("a chunk with runs has a scanner");
-                let ScannedRows { rows, prepared, .. } = &mut run.content;
-                let place_of = places(text.bytes(), &finder.lines, run.bytes.start, start);
+            if let Some((stretch, finder, text)) =
+                source.take_stretch(|stretch| stretch.separator == separator)
+            {
+                let scanned =
+                    finder.scanner.as_ref().expect("a chunk with stretches has a scanner");
+                let ScannedRows { rows, prepared, .. } = &mut stretch.content;
+                let place_of = places(text.bytes(), &finder.lines, stretch.bytes.start, start);
                 self.pass_on(scanned, rows.clone(), prepared.take(), place_of)?;
                 fills = 0;
                 continue;
             }
-            // A file that ends with its last run never needs a scanner here.
+            // A file that ends with its last stretch never needs a scanner here.
             if spare.is_none() && source.is_blank_to_its_end() {
                 break;
             }

@@ -2,8 +2,8 @@
 //!
 //! ```text
 //!  envelope ─► list ─┬─► pull (struson) ◄─┐
-//!                    ├─► scan ◄───────────┼─ chunks ◄─ runs: scanned ahead, by threads
-//!                    └─► runs that fit ◄──┘
+//!                    ├─► scan ◄───────────┼─ chunks ◄─ stretches: scanned ahead, by threads
+//!                    └─► stretches that fit ◄──┘
 //! ```
 //!
 //! One thread goes through the input in order, and it alone decides what the bytes mean. struson
@@ -17,9 +17,9 @@ mod list;
 mod names;
 mod parts;
 mod pull;
-mod runs;
 mod scan;
 mod skeleton;
+mod stretches;
 mod struson_input;
 mod syntax;
 mod tokens;
@@ -41,11 +41,11 @@ use crate::model::Sink;
 use crate::model::rules::Field;
 use crate::pool::Pool;
 
-/// An input in our format, with its runs of scanned events.
-pub type EventSource<'a> = Chunks<'a, runs::EventRuns>;
+/// An input in our format, with its stretches of scanned events.
+pub type EventSource<'a> = Chunks<'a, stretches::EventStretches>;
 
 pub fn source<'a>(origin: Origin<'a>, pool: &Pool, settings: &'a Settings) -> EventSource<'a> {
-    Chunks::new(origin, pool, settings, || runs::EventRuns::new(settings))
+    Chunks::new(origin, pool, settings, || stretches::EventStretches::new(settings))
 }
 
 /// What there is to say about an input that was read to its end.

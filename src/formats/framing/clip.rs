@@ -6,7 +6,7 @@
 use std::io;
 use std::ops::Range;
 
-use crate::formats::chunks::{Chunks, FindRuns};
+use crate::formats::chunks::{Chunks, FindStretches};
 use crate::json::de::Raw;
 use crate::json::{Cursor, de, decoded_len};
 
@@ -38,7 +38,7 @@ pub struct Cut {
 
 /// Reads past one record. `None` means that it was too long even so.
 pub fn copy(
-    chunks: &mut Chunks<'_, impl FindRuns>,
+    chunks: &mut Chunks<'_, impl FindStretches>,
     extent: Extent,
 ) -> io::Result<Option<(Vec<u8>, Vec<Cut>)>> {
     let mut clipper = Clipper::default();
@@ -66,7 +66,7 @@ struct OpenString {
 impl Clipper {
     pub fn read(
         &mut self,
-        chunks: &mut Chunks<'_, impl FindRuns>,
+        chunks: &mut Chunks<'_, impl FindStretches>,
         extent: Extent,
     ) -> io::Result<()> {
         if extent == Extent::Value && self.record.len() + HEAD_BYTES < ROOMY_RECORD_BYTES {

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::{Cutter, Found, Framing, Text, UNCLIPPED_BYTES};
-use crate::formats::chunks::{Chunks, FindRuns};
+use crate::formats::chunks::{Chunks, FindStretches};
 use crate::formats::extract::LogFormat;
 use crate::formats::format_guard::FormatGuard;
 use crate::json;
@@ -76,7 +76,7 @@ pub fn holds_record(framing: &Framing, bytes: &[u8]) -> bool {
 /// As [`find_record`], on the input itself. Returns false if that ends first.
 pub fn to_next_record(
     framing: &Framing,
-    chunks: &mut Chunks<'_, impl FindRuns>,
+    chunks: &mut Chunks<'_, impl FindStretches>,
     rereads: &mut Rereads,
 ) -> io::Result<bool> {
     loop {

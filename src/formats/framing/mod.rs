@@ -14,7 +14,7 @@ mod walk;
 use clip::{Cut, Extent};
 use damage::Rereads;
 pub use outline::Outline;
-use runs::RecordRuns;
+use runs::RecordStretches;
 pub use walk::Framing;
 use walk::{Found, Walk};
 
@@ -184,7 +184,7 @@ pub fn read<F: LogFormat>(
     let finds_runs = settings.tuning.scanner.is_some() && outline.is_none();
     let (walk, at_record) = Walk::for_input(&F::FRAMING, stream.prefix(OPENING_BYTES));
     let cutter = move |walk| Cutter::<F> { walk, guard, facts: Facts::new(&settings.wanted) };
-    let new_finder = move || RecordRuns(finds_runs.then(|| cutter(at_record)));
+    let new_finder = move || RecordStretches(finds_runs.then(|| cutter(at_record)));
     let mut reader = InOrder {
         chunks: Chunks::new(Origin::of(stream), pool, settings, new_finder),
         cutter: cutter(walk),
@@ -205,7 +205,7 @@ pub fn read<F: LogFormat>(
 
 /// The thread that goes through a log in order.
 struct InOrder<'a, F: LogFormat> {
-    chunks: Chunks<'a, RecordRuns<F>>,
+    chunks: Chunks<'a, RecordStretches<F>>,
     cutter: Cutter<F>,
     /// The walk as it stands before a regular record.
     at_record: Walk,
@@ -221,14 +221,14 @@ impl<F: LogFormat> InOrder<'_, F> {
         loop {
             let start = self.chunks.window.place();
             let fits = self.cutter.walk == self.at_record;
-            if let Some((run, ..)) = self.chunks.take_run(|_| fits) {
+            if let Some((run, ..)) = self.chunks.take_stretch(|_| fits) {
                 self.cutter.walk = run.content.walk_after;
                 run.content.facts.apply(&mut self.format, start.line, self.log);
                 self.apply_facts(start.line)?;
                 (is_last, is_retry) = (false, false);
                 continue;
             }
-            let until = self.chunks.distance_to_next_run().unwrap_or(usize::MAX);
+            let until = self.chunks.distance_to_next_stretch().unwrap_or(usize::MAX);
             let mut text = Text::new(self.chunks.window.unread(), start.byte, is_last);
             let stop = self.cutter.cut(&mut text, until);
             let (len, line_feeds) = (text.cursor.at, text.line_feeds);

@@ -1,19 +1,19 @@
-//! Finds the runs of records in a chunk.
+//! Finds the stretches of records in a chunk.
 //!
 //! A record can be a good part of a chunk, and the ordered thread should not have to parse it. So a
-//! worker reads on past its chunk to finish the last one, and the next chunk's run begins after it:
+//! worker reads on past its chunk to finish the last one, and the next chunk's stretch begins after it:
 //!
 //! ```text
 //!  chunks   │                    │                    │
 //!  records  ──┤├─────┤├──┤├─────────┤├───┤├──────┤├──────┤├─
-//!  runs        └────────run─────────┘└────────run────────┘
+//!  stretches        └────────stretch─────────┘└────────stretch────────┘
 //! ```
 
 use memchr::memmem;
 
 use super::damage::Rereads;
 use super::{Cutter, Stop, Text, Walk, damage};
-use crate::formats::chunks::{ChunkText, FindRuns, Run};
+use crate::formats::chunks::{ChunkText, FindStretches, Stretch};
 use crate::formats::extract::LogFormat;
 use crate::formats::extract::extraction::Facts;
 
@@ -21,19 +21,19 @@ use crate::formats::extract::extraction::Facts;
 const FIRST_EXTENSION_BYTES: usize = 8 << 10;
 
 /// Its walk stands before a record. There is none when the ordered thread is to read alone.
-pub struct RecordRuns<F: LogFormat>(pub Option<Cutter<F>>);
+pub struct RecordStretches<F: LogFormat>(pub Option<Cutter<F>>);
 
 pub struct Extracted<Fact> {
     pub facts: Facts<Fact>,
     pub walk_after: Walk,
 }
 
-impl<F: LogFormat> FindRuns for RecordRuns<F> {
+impl<F: LogFormat> FindStretches for RecordStretches<F> {
     type Content = Extracted<F::Fact>;
 
-    fn find_runs(&mut self, chunk: &mut ChunkText) -> Vec<Run<Self::Content>> {
-        let (mut runs, mut rereads, mut from) = (Vec::new(), Rereads::default(), 0);
-        let Some(cutter) = &mut self.0 else { return runs };
+    fn find_stretches(&mut self, chunk: &mut ChunkText) -> Vec<Stretch<Self::Content>> {
+        let (mut stretches, mut rereads, mut from) = (Vec::new(), Rereads::default(), 0);
+        let Some(cutter) = &mut self.0 else { return stretches };
         let at_record = cutter.walk;
         loop {
             let own = &chunk.bytes()[..chunk.own_len];
@@ -45,16 +45,16 @@ impl<F: LogFormat> FindRuns for RecordRuns<F> {
                     .map(|at| from + at + 1),
                 Walk::Brackets(_) => damage::find_record(&F::FRAMING, own, from, &mut rereads),
             };
-            let Some(start) = start else { return runs };
+            let Some(start) = start else { return stretches };
             let (end, line_feeds, stop) = cutter.cut_to_end_of(chunk, start);
             let walk_after = std::mem::replace(&mut cutter.walk, at_record);
             if end > start {
                 let content = Extracted { facts: cutter.facts.take(), walk_after };
-                runs.push(Run { bytes: start..end, line_feeds, content });
+                stretches.push(Stretch { bytes: start..end, line_feeds, content });
             }
             from = match stop {
                 Stop::Damage(ahead) => end + ahead.max(1),
-                _ => return runs,
+                _ => return stretches,
             };
         }
     }

@@ -1,11 +1,11 @@
-//! Finds the runs of events in a chunk.
+//! Finds the stretches of events in a chunk.
 //!
 //! It guesses where an event ends, and scans on from there until the scanner declines. Then it
 //! guesses again:
 //!
 //! ```text
 //!  ,"args":[{…},{…},{…}]},{…},{…},{…},{…},{…},{"tool":"se
-//!              └──run──┘ └────────run────────┘
+//!              └stretch┘ └──────stretch──────┘
 //!               (wrong)         (right)
 //! ```
 
@@ -14,7 +14,7 @@ use std::ops::Range;
 use super::scan::Scanner;
 use super::tokens::Separator;
 use crate::formats::Settings;
-use crate::formats::chunks::{ChunkText, FindRuns, Run};
+use crate::formats::chunks::{ChunkText, FindStretches, Stretch};
 use crate::input::LineIndex;
 use crate::json::Cursor;
 use crate::model::{Prepare, Prepared};
@@ -22,8 +22,8 @@ use crate::model::{Prepare, Prepared};
 /// Of a compact event with tokens.
 const USUAL_EVENT_BYTES: usize = 100;
 
-pub struct EventRuns {
-    /// Holds the runs' events. There is none when struson reads alone.
+pub struct EventStretches {
+    /// Holds the stretches' events. There is none when struson reads alone.
     pub scanner: Option<Box<Scanner>>,
     pub lines: LineIndex,
     prepare: Option<Prepare>,
@@ -36,7 +36,7 @@ pub struct ScannedRows {
     pub prepared: Option<Prepared>,
 }
 
-impl EventRuns {
+impl EventStretches {
     pub fn new(settings: &Settings) -> Self {
         Self {
             scanner: Scanner::new(settings),
@@ -46,12 +46,12 @@ impl EventRuns {
     }
 }
 
-impl FindRuns for EventRuns {
+impl FindStretches for EventStretches {
     type Content = ScannedRows;
 
-    fn find_runs(&mut self, text: &mut ChunkText) -> Vec<Run<ScannedRows>> {
-        let mut runs = Vec::new();
-        let Some(scanner) = &mut self.scanner else { return runs };
+    fn find_stretches(&mut self, text: &mut ChunkText) -> Vec<Stretch<ScannedRows>> {
+        let mut stretches = Vec::new();
+        let Some(scanner) = &mut self.scanner else { return stretches };
         scanner.clear();
         scanner.batch.rows.reserve(text.own_len / USUAL_EVENT_BYTES);
         let mut cursor = Cursor::new(text.bytes());
@@ -61,19 +61,19 @@ impl FindRuns for EventRuns {
             let end = scanner.scan(&mut cursor, text.offset, separator);
             if end == start {
                 continue;
-            } else if runs.is_empty() {
+            } else if stretches.is_empty() {
                 self.lines.rebuild(cursor.bytes);
             }
             let (batch, rows) = (&scanner.batch, first_row..scanner.batch.rows.len());
             let prepared =
                 self.prepare.as_ref().map(|prepare| prepare(batch, &batch.rows[rows.clone()]));
-            runs.push(Run {
+            stretches.push(Stretch {
                 bytes: start..end,
                 line_feeds: self.lines.line_feeds(cursor.bytes, start..end),
                 content: ScannedRows { rows, separator, prepared },
             });
         }
-        runs
+        stretches
     }
 }
 
