@@ -47,7 +47,8 @@ impl LogKind {
         take_runs: TakeRuns<'_>,
     ) -> Result<Log> {
         let guard = if is_named { FormatGuard::Unchecked } else { FormatGuard::Only(self.format) };
-        let mut log = Log::new(self, settings.heading(self.format), settings.wanted.clone());
+        let (heading, wanted) = (settings.heading(self.format), settings.wanted.clone());
+        let mut log = Log::new(self.format, self.traits.has_nested_copies, heading, wanted);
         let finish = |log: Log| log.finish(&settings.beside);
         (self.read)(&mut stream, pool, settings, guard, &mut log, &mut |runs| {
             take_runs(finish(runs)?)

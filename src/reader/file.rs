@@ -222,7 +222,7 @@ impl Reader {
         let mut take_runs = |log| {
             let mut seen = Seen::default();
             let settled = seen.settle(log, true);
-            notes.coverage.merge(&settled.log.coverage);
+            notes.coverage.merge(settled.coverage());
             notes.coverage.unanswered_calls += seen.unanswered_calls();
             (0..settled.part_sizes().len()).try_for_each(|number| {
                 let Part { batch, places } = settled.part(number)?;

@@ -17,7 +17,7 @@ use super::file::{Content, Notes};
 use super::log_parts::LogParts;
 use super::{Reader, Reading, harbor, subagents};
 use crate::error::{Error, Result};
-use crate::formats::ledger::{Log, Seen, Source};
+use crate::formats::ledger::{Log, Seen};
 use crate::formats::{self, Coverage, Format, SkippedFile};
 use crate::input::{self, Entry, Input, OpenReader, Progress};
 use crate::model::rules::NO_EVENTS;
@@ -210,12 +210,11 @@ impl<'r, 'a> Schedule<'r, 'a> {
 
     /// A stream waits for the end, since its transcript may yet come, and says more.
     fn hold_or_settle(&mut self, log: Log) -> Result<()> {
-        if log.source == Source::Transcript {
+        if !log.is_stream() {
             return self.settle(log);
         }
         self.streams.push_back(log);
-        let bytes =
-            |streams: &VecDeque<Log>| streams.iter().map(|log| log.coverage.bytes).sum::<u64>();
+        let bytes = |streams: &VecDeque<Log>| streams.iter().map(Log::bytes).sum::<u64>();
         while self.streams.len() > MAX_HELD_STREAMS || bytes(&self.streams) > MAX_HELD_BYTES {
             self.settle_stream()?;
         }
@@ -227,10 +226,10 @@ impl<'r, 'a> Schedule<'r, 'a> {
     }
 
     fn settle(&mut self, log: Log) -> Result<()> {
-        let seen =
-            self.seen.entry(log.kind.traits.stream_of.unwrap_or(log.kind.format)).or_default();
+        let stream_of = log.format().log_kind().and_then(|kind| kind.traits.stream_of);
+        let seen = self.seen.entry(stream_of.unwrap_or(log.format())).or_default();
         let settled = seen.settle(log, self.entries.is_empty() && self.streams.is_empty());
-        self.notes.coverage.merge(&settled.log.coverage);
+        self.notes.coverage.merge(settled.coverage());
         self.log_parts.add(settled, self.destination)
     }
 

@@ -9,7 +9,7 @@ use crate::input::Entry;
 /// A note for a log that was named without its subagents'. `all` are the paths of all inputs.
 pub fn missing(entry: &Entry, log: &Log, all: &[Box<Path>]) -> Option<String> {
     let path = entry.path().filter(|_| entry.folder.is_none())?;
-    let folder = path.with_extension("").join(log.kind.traits.subagents_folder?);
+    let folder = path.with_extension("").join(log.format().log_kind()?.traits.subagents_folder?);
     let name = &entry.name;
     if folder.is_dir() {
         let is_read = all.iter().any(|path| path.starts_with(&folder));

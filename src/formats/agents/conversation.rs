@@ -2,10 +2,9 @@
 //! only has to extract them.
 
 use crate::error::Place;
-use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, NewCall, SharedScope};
 use crate::formats::ledger::id::Id;
-use crate::formats::ledger::packed::TurnKind;
+use crate::formats::ledger::{CallIndex, Log, TurnIndex};
 use crate::model::Usage;
 
 pub enum Step {
@@ -34,8 +33,8 @@ pub struct Spent {
 
 #[derive(Default)]
 pub struct Conversation {
-    pub turn: Option<usize>,
-    calls_without_turn: Vec<usize>,
+    pub turn: Option<TurnIndex>,
+    calls_without_turn: Vec<CallIndex>,
 }
 
 impl Conversation {
@@ -63,7 +62,7 @@ impl Conversation {
                 self.calls_without_turn.drain(..).for_each(|call| log.put_in_turn(call, turn));
             }
             Step::Aside(Spent { id, at_ms, usage }) => {
-                _ = log.add_turn(id, at_ms, usage, TurnKind::Aside)
+                log.aside(id, at_ms, usage);
             }
             Step::Call(call) => match (log.call(&call, place), self.turn) {
                 (Some(call), Some(turn)) => log.put_in_turn(call, turn),

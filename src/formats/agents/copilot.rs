@@ -7,12 +7,11 @@ use super::conversation::{Conversation, Spent, Step};
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, shell};
 use crate::formats::framing::Framing;
-use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{
     Answer, Failed, NewCall, SharedScope, shared_scope, timestamp_ms,
 };
 use crate::formats::ledger::id::Id;
-use crate::formats::ledger::packed::TurnKind;
+use crate::formats::ledger::{Log, TurnIndex};
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 use crate::model::{Scope, SpentOn, StoppedBy, Usage, packed};
@@ -22,7 +21,7 @@ pub struct Session {
     conversation: Conversation,
     header: Option<(Id, SharedScope)>,
     /// The turn of each call that was asked for and has not begun.
-    requests: HashMap<Id, usize>,
+    requests: HashMap<Id, TurnIndex>,
     denials: HashMap<Id, StoppedBy>,
     /// For each model: its counters at the last shutdown, and the sum of their rises.
     counters: HashMap<Id, [Usage; 2]>,
@@ -250,7 +249,7 @@ impl LogFormat for Session {
             Fact::Denial(call, by) => _ = self.denials.insert(call, by),
             Fact::Result(call, answer, in_text) => {
                 let is_shell = |_: &Failed| {
-                    log.calls.index_of(call).is_some_and(|call| {
+                    log.find_call(call).is_some_and(|call| {
                         shell::is_shell(log.tool_of(call))
                             || log.tool_of(call).ends_with("powershell")
                     })
@@ -275,7 +274,7 @@ impl LogFormat for Session {
                     };
                     (*last, *sum) = (usage, sum.zip(rise, u64::saturating_add));
                     log.enter_session(session);
-                    log.add_turn(key, at_ms, *sum, TurnKind::RunningTotal);
+                    log.running_total(key, at_ms, *sum);
                 }
             }
         }

@@ -130,13 +130,14 @@ impl LogFormat for Chat {
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         let step = match fact {
             Fact::Subagent(id) => {
-                let folder = Path::new(&*log.heading.file).parent().and_then(Path::file_name);
+                let folder = Path::new(log.file()).parent().and_then(Path::file_name);
                 let parent = folder.and_then(|name| name.to_str()).filter(|name| *name != "chats");
                 Step::Session(Id::of(&*id), shared_scope([parent.unwrap_or(&id), "", "", &id, ""]))
             }
             // Later copies may have been masked.
-            Fact::Step(Step::Call(call)) if log.calls.contains(call.id) => {
-                return log.coverage.duplicate_calls += 1;
+            Fact::Step(Step::Call(call)) if log.find_call(call.id).is_some() => {
+                log.count_duplicate();
+                return;
             }
             Fact::Step(step) => step,
         };

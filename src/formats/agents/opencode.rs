@@ -190,7 +190,7 @@ impl LogFormat for Sessions {
         match fact {
             Fact::Step(step) => self.0.apply(step, place, log),
             Fact::Streamed(session, scope) => {
-                log.source = Source::Stream;
+                log.mark_as(Source::Stream);
                 log.enter_session(session);
                 scope.into_iter().for_each(|scope| log.enter_scope(scope));
             }

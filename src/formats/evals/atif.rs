@@ -142,7 +142,7 @@ impl LogFormat for Trajectory {
         match fact {
             Fact::Begin { depth, model, id } => {
                 // Harbor's `trajectory.cont-1.json` and its like.
-                let file = log.heading.file.rsplit(['/', '\\']).next().unwrap_or_default();
+                let file = log.file().rsplit(['/', '\\']).next().unwrap_or_default();
                 self.run.is_continuation = ["trajectory.cont-", "trajectory.summarization-"]
                     .iter()
                     .any(|it| file.starts_with(it));

@@ -8,9 +8,9 @@ use crate::error::Place;
 use crate::formats::extract::content::Content;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
 use crate::formats::framing::{Framing, Outline};
-use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, times_ms, timestamp_ns};
 use crate::formats::ledger::id::Id;
+use crate::formats::ledger::{CallIndex, Log};
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 use crate::model::Usage;
@@ -30,9 +30,9 @@ struct Sample {
     has_tool_events: bool,
     /// The span that has just begun round a tool, and the command of each such span.
     tool_span: Option<Id>,
-    commands: HashMap<Id, (usize, Option<Failed>)>,
+    commands: HashMap<Id, (CallIndex, Option<Failed>)>,
     /// The calls that ended the sample, whose error is theirs.
-    fatal: Vec<usize>,
+    fatal: Vec<CallIndex>,
 }
 
 pub enum Fact {
@@ -188,7 +188,7 @@ impl LogFormat for EvalLog {
                     .map(|index| (index, Failed::new(error.as_deref())))
                     .chain(of_commands)
                 {
-                    let failure = log.messages.store(failed);
+                    let failure = log.store_failure(failed);
                     log.fail(index, failure);
                 }
                 run.apply(step, place, log);

@@ -7,16 +7,12 @@ use smol_str::SmolStr;
 
 use crate::error::Place;
 use crate::formats::extract::Extraction;
-use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, NewCall, SharedScope, shared_scope, times_ms};
 use crate::formats::ledger::id::Id;
-use crate::formats::ledger::packed::TurnKind;
+use crate::formats::ledger::{CallIndex, Log, TurnIndex};
 use crate::json::Text;
 use crate::json::de::Raw;
 use crate::model::{Usage, packed};
-
-/// Runs are passed on when they have this many calls, turns and runs together.
-const HELD: usize = 512;
 
 pub enum Step {
     /// The calls that follow are its own. An empty model or agent is unknown.
@@ -107,7 +103,7 @@ pub struct Run {
     is_open: bool,
     /// The model and the agent of the latest turn, and its index if it has usage.
     speaker: Option<[SmolStr; 2]>,
-    turn: Option<usize>,
+    turn: Option<TurnIndex>,
     /// The calls without a result, of which those from `turn_start` on are the latest turn's.
     open: Vec<OpenCall>,
     turn_start: usize,
@@ -117,17 +113,16 @@ pub struct Run {
 
 struct OpenCall {
     id: Id,
-    index: usize,
+    index: CallIndex,
     at_ns: Option<u64>,
 }
 
 impl Run {
     /// Returns the index of a call that was `Done`.
-    pub fn apply(&mut self, step: Step, place: Place, log: &mut Log) -> Option<usize> {
+    pub fn apply(&mut self, step: Step, place: Place, log: &mut Log) -> Option<CallIndex> {
         if !self.is_open && !matches!(step, Step::Unreadable) {
             self.is_open = true;
-            log.begin_group();
-            log.threads.begin_run(self.ended);
+            log.begin_run(self.ended);
         }
         match step {
             Step::Turn { times_ms: [at_ms, duration_ms], usage, model, agent } => {
@@ -140,9 +135,11 @@ impl Run {
                 self.turn_start = self.open.len();
                 self.turn =
                     (usage != Usage::default()).then(|| log.turn(self.next_id(), at_ms, usage));
-                self.turn.into_iter().for_each(|turn| log.turns[turn].lengthen(duration_ms));
+                if let Some(turn) = self.turn {
+                    log.lengthen_turn(turn, duration_ms);
+                }
             }
-            Step::Total(usage) => _ = log.add_turn(self.next_id(), None, usage, TurnKind::Total),
+            Step::Total(usage) => log.total(self.next_id(), usage),
             Step::Done(call, answer) => return self.call(call, answer, place, log),
             Step::Call { call, at_ns } => {
                 let id = call.id;
@@ -168,7 +165,7 @@ impl Run {
                 self.settle_written(Some((answer, is_observation)), log)
             }
             Step::End(scope) => self.end(&scope, log),
-            Step::Unreadable => log.coverage.skipped_records += 1,
+            Step::Unreadable => log.count_skipped(1, 0),
         }
         None
     }
@@ -186,7 +183,7 @@ impl Run {
         answer: Option<Answer>,
         place: Place,
         log: &mut Log,
-    ) -> Option<usize> {
+    ) -> Option<CallIndex> {
         let index = log.call(&NewCall { id: self.next_id(), ..call }, place)?;
         self.turn.into_iter().for_each(|turn| log.put_in_turn(index, turn));
         answer.into_iter().for_each(|answer| log.answer_at(index, answer));
@@ -212,9 +209,9 @@ impl Run {
     fn end(&mut self, scope: &str, log: &mut Log) {
         self.settle_written(None, log);
         let (is_whole_file, ended) = (self.is_whole_file, self.ended + 1);
-        if !log.wanted.parts.is_empty() {
+        if log.wants_scopes() {
             let mut parts = packed::parts(scope);
-            let session = match (parts.next().unwrap_or_default(), &log.heading.file) {
+            let session = match (parts.next().unwrap_or_default(), log.file()) {
                 ("", file) if is_whole_file && ended == 1 => file.to_string(),
                 ("", file) => format!("{file}#{ended}"),
                 (own, _) => own.to_owned(),
@@ -222,13 +219,7 @@ impl Run {
             let scope = shared_scope([session.into()].into_iter().chain(parts.map(Cow::Borrowed)));
             log.scope_group(scope);
         }
-        if !self.is_continuation {
-            log.runs
-                .push((log.scoping.current, [log.calls.entries.len(), log.turns.entries.len()]));
-        }
-        if log.calls.entries.len() + log.turns.entries.len() + log.runs.len() >= HELD {
-            log.set_runs_aside();
-        }
+        log.end_run(self.is_continuation);
         *self = Self { is_whole_file, ended, serial: self.serial, ..Self::default() };
     }
 

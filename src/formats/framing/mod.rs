@@ -198,9 +198,9 @@ pub fn read<F: LogFormat>(
         Some(outline) => reader.read_outline(&outline)?,
         None => reader.read_all()?,
     }
-    reader.log.coverage.bytes = reader.chunks.window.end();
+    reader.log.count_bytes(reader.chunks.window.end());
     reader.format.finish(reader.log);
-    reader.log.finished_runs.drain(..).try_for_each(reader.take_runs)
+    reader.log.take_finished_runs().try_for_each(reader.take_runs)
 }
 
 /// The thread that goes through a log in order.
@@ -237,8 +237,7 @@ impl<F: LogFormat> InOrder<'_, F> {
             match stop {
                 Stop::Reached => {}
                 Stop::RanOut if is_last => {
-                    self.log.coverage.skipped_records +=
-                        u64::from(self.cutter.walk.is_unfinished());
+                    self.log.count_skipped(u64::from(self.cutter.walk.is_unfinished()), 0);
                     return Ok(());
                 }
                 // The first fill stops at the next run. After that, doubling keeps rereading linear.
@@ -316,11 +315,10 @@ impl<F: LogFormat> InOrder<'_, F> {
 
     fn apply_facts(&mut self, first_line: u64) -> Result<()> {
         self.cutter.facts.apply(&mut self.format, first_line, self.log);
-        self.log.finished_runs.drain(..).try_for_each(&mut *self.take_runs)
+        self.log.take_finished_runs().try_for_each(&mut *self.take_runs)
     }
 
     fn count_damage(&mut self, lost_bytes: u64) {
-        self.log.coverage.skipped_records += 1;
-        self.log.coverage.skipped_bytes += lost_bytes;
+        self.log.count_skipped(1, lost_bytes);
     }
 }

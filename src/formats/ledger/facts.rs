@@ -76,7 +76,7 @@ impl<Failure> Default for Answer<Failure> {
 }
 
 impl Answer {
-    pub fn with_failure<New>(self, convert: impl FnOnce(Failed) -> New) -> Answer<New> {
+    pub(super) fn with_failure<New>(self, convert: impl FnOnce(Failed) -> New) -> Answer<New> {
         let Self { at_ms, stated_ms, text_bytes, digest, failure, is_guess, work_ms } = self;
         Answer {
             at_ms,

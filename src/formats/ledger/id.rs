@@ -1,11 +1,14 @@
 //! Ids of calls and turns, kept as hashes because memory grows with their number.
 
 use std::hash::{BuildHasher, RandomState};
+use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 use std::sync::LazyLock;
 
 use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+use super::index::EntryIndex;
 
 /// 95 bits and a flag: among a billion ids, the odds of any collision are about 1 in 10^11.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,28 +60,41 @@ impl Id {
         self.and(other.0.map(u32::to_le_bytes).as_flattened())
     }
 
-    pub fn table_hash(self) -> u64 {
+    pub(super) fn table_hash(self) -> u64 {
         u64::from(self.0[0]) << 32 | u64::from(self.0[1])
     }
 }
 
 /// An insertion-ordered map like `IndexMap`, at 12 bytes an entry less: the key is its own hash,
 /// and an index has 32 bits.
-pub struct ById<T> {
-    pub entries: Vec<(Id, T)>,
+pub struct ById<T, I = usize> {
+    pub(super) entries: Vec<(Id, T)>,
     table: HashTable<u32>,
+    index: PhantomData<I>,
 }
 
-impl<T> Default for ById<T> {
+impl<T, I> Default for ById<T, I> {
     fn default() -> Self {
-        Self { entries: Vec::new(), table: HashTable::new() }
+        Self { entries: Vec::new(), table: HashTable::new(), index: PhantomData }
     }
 }
 
-impl<T> ById<T> {
-    pub fn index_of(&self, id: Id) -> Option<usize> {
+impl<T, I: EntryIndex> ById<T, I> {
+    pub(super) fn index_of(&self, id: Id) -> Option<I> {
         let found = self.table.find(id.table_hash(), |&index| self.entries[index as usize].0 == id);
-        found.map(|&index| index as usize)
+        found.map(|&index| I::new(index as usize))
+    }
+
+    pub(super) fn indexes(&self) -> impl Iterator<Item = I> + use<T, I> {
+        (0..self.entries.len()).map(I::new)
+    }
+
+    pub fn get(&self, id: Id) -> Option<&T> {
+        self.index_of(id).map(|index| &self[index])
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
     }
 
     pub fn contains(&self, id: Id) -> bool {
@@ -86,18 +102,18 @@ impl<T> ById<T> {
     }
 
     /// Returns the entry's index. If `id` is there already, it keeps its value.
-    pub fn insert(&mut self, id: Id, value: T) -> usize {
+    pub fn insert(&mut self, id: Id, value: T) -> I {
         self.index_of(id).unwrap_or_else(|| {
-            let Self { entries, table } = self;
+            let Self { entries, table, .. } = self;
             let hash = |&index: &u32| entries[index as usize].0.table_hash();
             table.insert_unique(id.table_hash(), entries.len() as u32, hash);
             entries.push((id, value));
-            entries.len() - 1
+            I::new(entries.len() - 1)
         })
     }
 
     /// Adds an entry even if `id` is there already. Lookups then find the new one.
-    pub fn insert_again(&mut self, id: Id, value: T) -> usize {
+    pub(super) fn insert_again(&mut self, id: Id, value: T) -> I {
         let entries = &self.entries;
         if let Ok(earlier) =
             self.table.find_entry(id.table_hash(), |&index| entries[index as usize].0 == id)
@@ -108,21 +124,21 @@ impl<T> ById<T> {
     }
 
     /// Gives up lookups by id, and their memory.
-    pub fn free_table(&mut self) {
+    pub(super) fn free_table(&mut self) {
         self.table = HashTable::new();
     }
 }
 
-impl<T> Index<usize> for ById<T> {
+impl<T, I: EntryIndex> Index<I> for ById<T, I> {
     type Output = T;
 
-    fn index(&self, index: usize) -> &T {
-        &self.entries[index].1
+    fn index(&self, index: I) -> &T {
+        &self.entries[index.get()].1
     }
 }
 
-impl<T> IndexMut<usize> for ById<T> {
-    fn index_mut(&mut self, index: usize) -> &mut T {
-        &mut self.entries[index].1
+impl<T, I: EntryIndex> IndexMut<I> for ById<T, I> {
+    fn index_mut(&mut self, index: I) -> &mut T {
+        &mut self.entries[index.get()].1
     }
 }

@@ -1,5 +1,8 @@
 //! The calls and model turns of one file. A result or a turn's usage can come at any distance from
 //! its call, so nothing is an event before the file ends.
+//!
+//! A call or a turn belongs to the session and the scope that were entered last, so a reader enters
+//! those first. Everything else about a call may be said at any later time, through its index.
 
 use std::ops::Range;
 
@@ -7,88 +10,107 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::facts::{Answer, NewCall};
+use super::facts::{Answer, Failed, NewCall};
 use super::id::{ById, Id};
+use super::index::{CallIndex, TurnIndex};
 use super::messages::{Messages, StoredFailure};
 use super::packed::{CallKind, PackedCall, PackedTurn, Short, State, TurnKind};
 use super::repeats::Repeats;
-use super::scoping::Scoping;
+use super::scoping::{Counts, Scoping};
 use super::spool::Spool;
 use super::threads::{Thread, Threads};
 use crate::error::{Place, Result};
-use crate::formats::logs::LogKind;
-use crate::formats::{Beside, Coverage};
+use crate::formats::{Beside, Coverage, Format};
 use crate::limits;
 use crate::model::{
     Heading, Label, Labels, Offer, ScopeId, Scopes, SpentOn, StoppedBy, Usage, Wanted,
 };
 
+/// Ended runs are set aside once the log holds this many calls, turns and runs together.
+const MAX_HELD: usize = 512;
+
 pub struct Log {
-    pub kind: &'static LogKind,
-    pub coverage: Coverage,
-    pub heading: Heading,
-    pub wanted: Wanted,
-    /// In the order they were made. The maps below name a call by its index here.
-    pub calls: ById<PackedCall>,
-    pub turns: ById<PackedTurn>,
-    pub call_kinds: IndexSet<CallKind, RandomState>,
-    pub labels: Labels,
-    pub scopes: Scopes,
-    pub threads: Threads,
-    pub messages: Messages,
-    /// One for each call, where they are wanted.
-    pub arguments: Spool,
-    pub repeats: Repeats,
-    pub offers: Vec<Offer>,
-    pub failures: HashMap<u32, StoredFailure>,
-    pub work_ms: HashMap<u32, u64>,
+    format: Format,
+    /// Whether a call that was made directly inside one of the same tool is a copy of it.
+    pub(super) has_nested_copies: bool,
+    pub(super) source: Source,
+    pub(super) coverage: Coverage,
+    pub(super) heading: Heading,
+    pub(super) wanted: Wanted,
+    /// The calls, in the order in which they were made.
+    pub(super) calls: ById<PackedCall, CallIndex>,
+    pub(super) turns: ById<PackedTurn, TurnIndex>,
+    pub(super) call_kinds: IndexSet<CallKind, RandomState>,
+    pub(super) labels: Labels,
+    pub(super) scopes: Scopes,
+    pub(super) threads: Threads,
+    pub(super) messages: Messages,
+    /// The argument to show for each call. The spool stays empty unless arguments are wanted.
+    pub(super) arguments: Spool,
+    pub(super) repeats: Repeats,
+    pub(super) offers: Vec<Offer>,
+    pub(super) failures: HashMap<CallIndex, StoredFailure>,
+    pub(super) work_ms: HashMap<CallIndex, u64>,
     /// Input and output tokens that are a call's own, rather than a share of a turn's.
-    pub own_tokens: HashMap<u32, [u64; 2]>,
-    pub parents: Vec<Parent>,
-    /// The parent of every span, where turns are wanted.
-    pub span_parents: ById<Id>,
-    /// Different calls had one id, so `calls` may hold copies of its own.
-    pub has_reused_ids: bool,
+    pub(super) own_tokens: HashMap<CallIndex, [u64; 2]>,
+    pub(super) parents: Vec<Parent>,
+    /// The parent of every span. The map stays empty unless turns are wanted.
+    pub(super) span_parents: ById<Id>,
+    /// Whether different calls had one id, in which case `calls` may hold copies of its own.
+    pub(super) has_reused_ids: bool,
     /// Results that were written before their calls, if those ever come.
     early_answers: HashMap<Id, Answer<StoredFailure>>,
-    pub scoping: Scoping,
-    /// For each run: its scope, and how many calls and turns there were at its end.
-    pub runs: Vec<(ScopeId, [usize; 2])>,
-    /// For each stretch of one session: its id, its calls and its turns. The last is still open.
-    pub sessions: Vec<(Id, [Range<u32>; 2])>,
-    pub source: Source,
+    pub(super) scoping: Scoping,
+    pub(super) runs: Vec<EndedRun>,
+    /// The visits in the order of the file. The last one is still open.
+    pub(super) visits: Vec<SessionVisit>,
     /// Earlier runs of the file, which wait to be passed on.
-    pub finished_runs: Vec<Log>,
+    finished_runs: Vec<Log>,
 }
 
-/// A headless run prints a stream, and mostly keeps a transcript too, which says more.
+/// How a log was written. A headless run prints a stream, and mostly keeps a transcript too, which
+/// says more.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {
     Transcript,
     Stream,
-    /// Only its session's id ties it to a transcript.
+    /// A stream whose calls have other ids than in the transcript, so that only the session's id
+    /// ties the two together.
     StreamWithOwnIds,
 }
 
 /// The span that a call was made in.
-pub struct Parent {
-    pub call: u32,
+pub(super) struct Parent {
+    pub call: CallIndex,
     pub span: Id,
-    /// The call is a copy if that span is any tool call, and not only if it is of the same tool.
+    /// The call is a copy if the span is any tool call, and not only if it is of the same tool.
     pub is_of_any_tool: bool,
 }
 
+/// A run begins where the one before it ended.
+pub(super) struct EndedRun {
+    pub scope: ScopeId,
+    pub calls_end: usize,
+    pub turns_end: usize,
+}
+
+/// Consecutive calls and turns of one session. A file may come back to a session many times.
+pub(super) struct SessionVisit {
+    pub session: Id,
+    pub calls: Range<u32>,
+    pub turns: Range<u32>,
+}
+
+/// The file as a whole.
 impl Log {
-    pub fn new(kind: &'static LogKind, heading: Heading, wanted: Wanted) -> Self {
+    pub fn new(format: Format, has_nested_copies: bool, heading: Heading, wanted: Wanted) -> Self {
         Self {
-            kind,
+            format,
+            has_nested_copies,
+            source: Source::Transcript,
+            coverage: Coverage::of_file(format, 0),
             heading,
             wanted,
-            runs: Vec::new(),
-            sessions: Vec::new(),
-            source: Source::Transcript,
-            finished_runs: Vec::new(),
-            coverage: Coverage::of_file(kind.format, 0),
             calls: ById::default(),
             turns: ById::default(),
             call_kinds: IndexSet::default(),
@@ -100,35 +122,87 @@ impl Log {
             repeats: Repeats::default(),
             offers: Vec::new(),
             failures: HashMap::default(),
-            own_tokens: HashMap::default(),
             work_ms: HashMap::default(),
+            own_tokens: HashMap::default(),
             parents: Vec::new(),
             span_parents: ById::default(),
             has_reused_ids: false,
             early_answers: HashMap::default(),
             scoping: Scoping::default(),
+            runs: Vec::new(),
+            visits: Vec::new(),
+            finished_runs: Vec::new(),
         }
     }
 
     pub fn finish(mut self, beside: &Beside) -> Result<Self> {
         self.complete_scopes(beside);
         self.messages.texts.finish()?;
-        self.arguments.finish().map(|()| self)
+        self.arguments.finish()?;
+        Ok(self)
     }
 
-    /// Sets all that it holds aside, but for what is said of the whole file.
-    pub fn set_runs_aside(&mut self) {
-        let empty = Self::new(self.kind, self.heading.clone(), self.wanted.clone());
-        let mut runs = std::mem::replace(self, empty);
-        self.coverage = std::mem::take(&mut runs.coverage);
-        self.finished_runs = std::mem::take(&mut runs.finished_runs);
-        self.finished_runs.push(runs);
+    /// A log counts as a transcript until it is marked as something else.
+    pub fn mark_as(&mut self, source: Source) {
+        self.source = source;
     }
 
-    /// Returns the call's index, unless it is a copy or has no usable name.
-    pub fn call(&mut self, call: &NewCall, place: Place) -> Option<usize> {
+    pub fn count_bytes(&mut self, bytes: u64) {
+        self.coverage.bytes += bytes;
+    }
+
+    /// Counts records that could not be read, and the bytes that were lost with them.
+    pub fn count_skipped(&mut self, records: u64, bytes: u64) {
+        self.coverage.skipped_records += records;
+        self.coverage.skipped_bytes += bytes;
+    }
+
+    /// Counts a call that the reader has itself recognized as a copy.
+    pub fn count_duplicate(&mut self) {
+        self.coverage.duplicate_calls += 1;
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    pub fn file(&self) -> &str {
+        &self.heading.file
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.coverage.bytes
+    }
+
+    pub fn is_stream(&self) -> bool {
+        self.source != Source::Transcript
+    }
+
+    /// Whether the log hands work to subagents, and yet has no call of theirs.
+    pub fn lacks_subagents(&self) -> bool {
+        let is_delegated = |call: &PackedCall| {
+            call.spent_on == Some(SpentOn::Delegated) && call.state == State::Succeeded
+        };
+        self.calls.entries.iter().any(|(_, call)| is_delegated(call))
+            && self.wants_scopes()
+            && self.call_kinds.iter().all(|kind| self.scopes.get(kind.scope).agent.is_none())
+    }
+
+    pub(super) fn counts(&self) -> Counts {
+        Counts {
+            calls: self.calls.entries.len(),
+            turns: self.turns.entries.len(),
+            runs: self.runs.len(),
+        }
+    }
+}
+
+/// Calls and their results.
+impl Log {
+    /// Notes a call and returns its index, unless the call is a copy or has no usable name.
+    pub fn call(&mut self, call: &NewCall, place: Place) -> Option<CallIndex> {
         if !(1..=limits::TOKEN_BYTES).contains(&call.tool.len()) {
-            self.coverage.skipped_records += 1;
+            self.count_skipped(1, 0);
             return None;
         }
         let (kind, _) = self.call_kinds.insert_full(CallKind {
@@ -137,13 +211,13 @@ impl Log {
             scope: self.scoping.current,
         });
         let packed = PackedCall::new(call, kind, place);
-        let index = match self.calls.index_of(call.id).map(|earlier| &self.calls[earlier]) {
+        let index = match self.calls.get(call.id) {
             None => self.calls.insert(call.id, packed),
             Some(earlier)
                 if earlier.identity(call.id) == packed.identity(call.id)
                     || earlier.state == State::Unanswered && !call.id.may_recur() =>
             {
-                self.coverage.duplicate_calls += 1;
+                self.count_duplicate();
                 return None;
             }
             Some(_) => {
@@ -160,43 +234,45 @@ impl Log {
             self.arguments.push(shown.unwrap_or_default());
         }
         if let Some(answer) = self.early_answers.remove(&call.id) {
-            self.answer_call(index, answer);
+            self.answer_stored(index, answer);
         }
         Some(index)
     }
 
-    /// It answers the latest call with the id, and the first answer to a call is the one that counts.
+    /// Answers the latest call with this id or, if there is none yet, the first to come.
     pub fn answer(&mut self, id: Id, answer: Answer) {
-        let answer = answer.with_failure(|failed| self.messages.store(failed));
-        match self.calls.index_of(id) {
-            Some(index) => self.answer_call(index, answer),
-            None => drop(self.early_answers.entry(id).or_insert(answer)),
+        let answer = answer.with_failure(|failed| self.store_failure(failed));
+        if let Some(index) = self.find_call(id) {
+            self.answer_stored(index, answer);
+        } else {
+            self.early_answers.entry(id).or_insert(answer);
         }
     }
 
-    pub fn answer_at(&mut self, index: usize, answer: Answer) {
-        let answer = answer.with_failure(|failed| self.messages.store(failed));
-        self.answer_call(index, answer);
+    /// Answers a call whose index is known.
+    pub fn answer_at(&mut self, index: CallIndex, answer: Answer) {
+        let answer = answer.with_failure(|failed| self.store_failure(failed));
+        self.answer_stored(index, answer);
     }
 
-    pub fn answer_call(&mut self, index: usize, answer: Answer<StoredFailure>) {
+    /// Answers a call with a result whose failure is already stored. Only the first answer to a call
+    /// counts, whichever verb gives it.
+    pub fn answer_stored(&mut self, index: CallIndex, answer: Answer<StoredFailure>) {
         let call = &mut self.calls[index];
         if call.state != State::Unanswered {
             return;
         }
-        let gap_ms = answer
-            .at_ms
-            .zip(call.started_at_ms.get())
-            .map(|(end, start)| end.saturating_sub(start));
-        call.duration_ms = Short::new(gap_ms.max(answer.stated_ms));
+        call.duration_ms = Short::new(call.ms_until(answer.at_ms).max(answer.stated_ms));
         call.context_bytes =
             Short::new(call.context_bytes.get().map(|bytes| bytes + answer.text_bytes));
         call.state = State::Succeeded;
         self.coverage.failures_lower_bound |= answer.is_guess;
         self.repeats.answer(index, answer.digest);
-        self.work_ms.extend(
-            answer.work_ms.filter(|_| call.spent_on.is_none()).map(|ms| (index as u32, ms)),
-        );
+        if let Some(work_ms) = answer.work_ms
+            && call.spent_on.is_none()
+        {
+            self.work_ms.insert(index, work_ms);
+        }
         let scope = self.call_kinds[call.kind as usize].scope;
         self.threads.of(&self.scopes, scope).hear(answer.at_ms);
         if let Some(failure) = answer.failure {
@@ -204,74 +280,135 @@ impl Log {
         }
     }
 
+    /// Takes a failure's message, so that a reader can hold the failure cheaply until its call is known.
+    pub fn store_failure(&mut self, failed: Failed) -> StoredFailure {
+        self.messages.store(failed)
+    }
+
     /// Makes a failure of a call that was answered as a success.
-    pub fn fail(&mut self, index: usize, failure: StoredFailure) {
+    pub fn fail(&mut self, index: CallIndex, failure: StoredFailure) {
         let call = &mut self.calls[index];
         if call.state == State::Succeeded {
             call.state = State::Failed;
-            self.failures.insert(index as u32, failure);
+            self.failures.insert(index, failure);
             if failure.stopped_by == Some(StoppedBy::User) {
                 call.spent_on = Some(SpentOn::Waiting);
-                self.work_ms.remove(&(index as u32));
+                self.work_ms.remove(&index);
             }
         }
     }
 
+    /// Notes that a call was denied, which fails it if it has no result yet. A failure whose message
+    /// has already said who stopped it keeps that.
+    pub fn deny(&mut self, index: CallIndex, by: StoppedBy) {
+        self.answer_at(index, Answer { failure: Some(Failed::new(None)), ..Answer::default() });
+        if let Some(failure) = self.failures.get_mut(&index) {
+            failure.stopped_by.get_or_insert(by);
+        }
+    }
+
     /// Lengthens an answered call whose work went on after its result.
-    pub fn prolong(&mut self, index: usize, until_ms: Option<u64>) {
+    pub fn prolong(&mut self, index: CallIndex, until_ms: Option<u64>) {
         let call = &mut self.calls[index];
-        let gap_ms =
-            until_ms.zip(call.started_at_ms.get()).map(|(end, start)| end.saturating_sub(start));
-        call.duration_ms = Short::new(gap_ms.max(call.duration_ms.get()));
+        call.duration_ms = Short::new(call.ms_until(until_ms).max(call.duration_ms.get()));
+    }
+
+    /// Notes that part of an answered call's duration was a wait for approval, and so no work.
+    pub fn deduct_wait(&mut self, index: CallIndex, waited_ms: u64) {
+        if waited_ms > 0
+            && let Some(duration_ms) = self.calls[index].duration_ms.get()
+        {
+            self.work_ms.insert(index, duration_ms.saturating_sub(waited_ms));
+        }
+    }
+
+    /// Notes that a call's time went to a tool after all, rather than to a subagent or the user.
+    pub fn spend_on_tool(&mut self, index: CallIndex) {
+        self.calls[index].spent_on = None;
+    }
+
+    /// Notes that other calls are charged with all the work that was done during this one.
+    pub fn charge_elsewhere(&mut self, index: CallIndex) {
+        self.work_ms.insert(index, 0);
     }
 
     /// Makes a call a poll: its time was spent waiting for work that another call is charged with.
-    pub fn make_poll(&mut self, index: usize) {
-        self.calls[index].spent_on = None;
-        self.work_ms.insert(index as u32, 0);
+    pub fn make_poll(&mut self, index: CallIndex) {
+        self.spend_on_tool(index);
+        self.charge_elsewhere(index);
         self.repeats.answer(index, None);
+    }
+
+    /// Gives a call input and output tokens of its own, in place of a share of a turn's.
+    pub fn charge_tokens(&mut self, index: CallIndex, tokens: [u64; 2]) {
+        if tokens != [0; 2] {
+            self.own_tokens.insert(index, tokens);
+        }
     }
 
     /// Takes a call out, since `heir` and perhaps others have turned out to be the real calls. The
     /// heir gets its share of the context.
-    pub fn supersede(&mut self, index: usize, heir: usize) {
+    pub fn supersede(&mut self, index: CallIndex, heir: CallIndex) {
         self.calls[index].state = State::Superseded;
         self.calls[heir].context_bytes = self.calls[index].context_bytes;
     }
 
-    pub fn rename(&mut self, index: usize, tool: &str) {
+    /// Gives a call another tool, and no subtool.
+    pub fn rename(&mut self, index: CallIndex, tool: &str) {
         let scope = self.call_kinds[self.calls[index].kind as usize].scope;
         let kind = CallKind { tool: self.labels.intern(tool), subtool: Label::NONE, scope };
         self.calls[index].kind = self.call_kinds.insert_full(kind).0 as u32;
     }
 
-    pub fn is_answered(&self, index: usize) -> bool {
+    /// Notes that a call was made directly inside `span`. The call is a copy if that span is a call
+    /// of the same tool or, with `is_of_any_tool`, of any tool.
+    pub fn nest_call(&mut self, call: CallIndex, span: Id, is_of_any_tool: bool) {
+        self.parents.push(Parent { call, span, is_of_any_tool });
+    }
+
+    /// Notes the parent of any span, so that usage which is repeated up the tree counts once.
+    pub fn nest_span(&mut self, span: Id, parent: Id) {
+        self.span_parents.insert(span, parent);
+    }
+
+    /// Finds the latest call with this id.
+    pub fn find_call(&self, id: Id) -> Option<CallIndex> {
+        self.calls.index_of(id)
+    }
+
+    /// Finds the latest call with this id, provided that it has no result yet.
+    pub fn find_unanswered(&self, id: Id) -> Option<CallIndex> {
+        self.find_call(id).filter(|&index| !self.is_answered(index))
+    }
+
+    pub fn is_answered(&self, index: CallIndex) -> bool {
         self.calls[index].state != State::Unanswered
     }
 
-    /// The calls and turns to come are of this session. Unlike a scope, it is always known.
-    pub fn enter_session(&mut self, id: Id) {
-        if self.sessions.last().is_none_or(|(last, _)| *last != id) {
-            let starts = self.end_session();
-            self.sessions.push((id, starts.map(|start| start..start)));
-        }
+    /// Returns what the latest call with this id shares with its copies in any file.
+    pub fn identity_of(&self, id: Id) -> Option<Id> {
+        self.calls.get(id).map(|call| call.identity(id))
     }
 
-    /// Returns how many calls and turns there are.
-    pub fn end_session(&mut self) -> [u32; 2] {
-        let lens = [self.calls.entries.len() as u32, self.turns.entries.len() as u32];
-        if let Some((_, [calls, turns])) = self.sessions.last_mut() {
-            [calls.end, turns.end] = lens;
-        }
-        lens
+    pub fn tool_of(&self, call: CallIndex) -> &str {
+        &self.labels[self.call_kinds[self.calls[call].kind as usize].tool]
     }
 
-    /// The user has written.
+    pub fn turn_of(&self, call: CallIndex) -> Option<TurnIndex> {
+        let turn = self.calls[call].turn;
+        (turn != TurnIndex::NONE).then_some(turn)
+    }
+}
+
+/// Turns, and what else happens in a conversation. A turn may be noted many times under one id, and
+/// the largest of each of its counts is kept.
+impl Log {
+    /// Notes that the user has written.
     pub fn prompt(&mut self, at_ms: Option<u64>) {
         self.threads.prompted_at_ms = at_ms;
     }
 
-    /// The model has written, in the turn that is noted next.
+    /// Notes that the model has written. The time that this took goes to the turn that is noted next.
     pub fn speak(&mut self, at_ms: Option<u64>) {
         let prompted_at_ms = self.threads.prompted_at_ms.take();
         let thread = self.thread();
@@ -279,52 +416,130 @@ impl Log {
         thread.speak(at_ms);
     }
 
-    /// Notes a turn of the current thread, and returns its index. The largest usage seen counts.
-    pub fn turn(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> usize {
-        let (model_ms, is_new) = (self.thread().model_ms.take(), !self.turns.contains(id));
+    /// Notes a turn of the current conversation, and returns its index.
+    pub fn turn(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> TurnIndex {
+        let model_ms = self.thread().model_ms.take();
+        let is_new = !self.turns.contains(id);
         let follows_compaction = is_new && std::mem::take(&mut self.thread().has_compacted);
         let index = self.add_turn(id, at_ms, usage, TurnKind::InThread { follows_compaction });
-        self.turns[index].lengthen(model_ms);
+        self.lengthen_turn(index, model_ms);
         index
     }
 
-    /// Likewise for a turn of any kind, which takes none of the thread's time.
-    pub fn add_turn(&mut self, id: Id, at_ms: Option<u64>, usage: Usage, kind: TurnKind) -> usize {
+    /// Notes a request that is no part of a conversation that we can follow, such as an advisor's.
+    pub fn aside(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> TurnIndex {
+        self.add_turn(id, at_ms, usage, TurnKind::Aside)
+    }
+
+    /// Notes what any number of requests used together.
+    pub fn total(&mut self, id: Id, usage: Usage) {
+        self.add_turn(id, None, usage, TurnKind::Total);
+    }
+
+    /// Notes what the current session has used so far, its other turns included.
+    pub fn running_total(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) {
+        self.add_turn(id, at_ms, usage, TurnKind::RunningTotal);
+    }
+
+    pub fn lengthen_turn(&mut self, turn: TurnIndex, more_ms: Option<u64>) {
+        self.turns[turn].lengthen(more_ms);
+    }
+
+    pub fn put_in_turn(&mut self, call: CallIndex, turn: TurnIndex) {
+        self.calls[call].turn = turn;
+    }
+
+    /// Notes that the current conversation's context has been replaced by a summary of it.
+    pub fn compact(&mut self) {
+        let thread = self.thread();
+        thread.has_compacted = true;
+        thread.compactions += 1;
+    }
+
+    /// Notes that the model was offered the tools of an MCP server.
+    pub fn offer(&mut self, server: Box<str>, at_ms: Option<u64>) {
+        self.offers.push(Offer { server, scope: self.scoping.current, at_ms });
+    }
+
+    pub fn has_turn(&self, id: Id) -> bool {
+        self.turns.contains(id)
+    }
+
+    pub fn time_of_turn(&self, turn: TurnIndex) -> Option<u64> {
+        self.turns[turn].at_ms.get()
+    }
+
+    fn add_turn(&mut self, id: Id, at_ms: Option<u64>, usage: Usage, kind: TurnKind) -> TurnIndex {
         let index = self.turns.insert(id, PackedTurn::new(at_ms, self.scoping.current, kind));
         let turn = &mut self.turns[index];
         turn.set_usage(turn.usage().zip(usage, u64::max));
         index
     }
 
-    /// The current thread's context has been replaced by a summary of it.
-    pub fn compact(&mut self) {
-        let thread = self.thread();
-        (thread.has_compacted, thread.compactions) = (true, thread.compactions + 1);
-    }
-
-    pub fn offer(&mut self, server: Box<str>, at_ms: Option<u64>) {
-        self.offers.push(Offer { server, scope: self.scoping.current, at_ms });
-    }
-
     fn thread(&mut self) -> &mut Thread {
         self.threads.of(&self.scopes, self.scoping.current)
     }
+}
 
-    pub fn put_in_turn(&mut self, call: usize, turn: usize) {
-        self.calls[call].turn = turn as u32;
+/// Sessions and runs.
+impl Log {
+    /// Puts the calls and turns to come in this session. Unlike a scope, a session is noted whether
+    /// or not it is wanted, because copies and totals depend on it.
+    pub fn enter_session(&mut self, session: Id) {
+        if self.visits.last().is_none_or(|last| last.session != session) {
+            self.end_visit();
+            let Counts { calls, turns, .. } = self.counts();
+            let (calls, turns) = (calls as u32, turns as u32);
+            self.visits.push(SessionVisit { session, calls: calls..calls, turns: turns..turns });
+        }
     }
 
-    /// Whether it hands work to subagents, and has no call of theirs.
-    pub fn lacks_subagents(&self) -> bool {
-        let is_delegated = |call: &PackedCall| {
-            call.spent_on == Some(SpentOn::Delegated) && call.state == State::Succeeded
-        };
-        self.calls.entries.iter().any(|(_, call)| is_delegated(call))
-            && !self.wanted.parts.is_empty()
-            && self.call_kinds.iter().all(|kind| self.scopes.get(kind.scope).agent.is_none())
+    pub(super) fn end_visit(&mut self) {
+        let Counts { calls, turns, .. } = self.counts();
+        if let Some(visit) = self.visits.last_mut() {
+            visit.calls.end = calls as u32;
+            visit.turns.end = turns as u32;
+        }
     }
 
-    pub fn tool_of(&self, call: usize) -> &str {
-        &self.labels[self.call_kinds[self.calls[call].kind as usize].tool]
+    /// Begins a run, which is also a group. No other run of the file may have the same `number`.
+    pub fn begin_run(&mut self, number: u64) {
+        self.begin_group();
+        self.threads.begin_run(number);
+    }
+
+    /// Ends a run, after which no index from it may be used. A continuation of a run that another
+    /// file began does not count as a run of its own.
+    pub fn end_run(&mut self, is_continuation: bool) {
+        let Counts { calls, turns, .. } = self.counts();
+        if !is_continuation {
+            self.runs.push(EndedRun {
+                scope: self.scoping.current,
+                calls_end: calls,
+                turns_end: turns,
+            });
+        }
+        if calls + turns + self.runs.len() >= MAX_HELD {
+            self.set_runs_aside();
+        }
+    }
+
+    /// Hands over the ended runs that have been set aside, a few in each log.
+    pub fn take_finished_runs(&mut self) -> impl Iterator<Item = Self> {
+        self.finished_runs.drain(..)
+    }
+
+    /// Moves the calls and turns so far to `finished_runs`. The file's heading and coverage stay.
+    fn set_runs_aside(&mut self) {
+        let empty = Self::new(
+            self.format,
+            self.has_nested_copies,
+            self.heading.clone(),
+            self.wanted.clone(),
+        );
+        let mut runs = std::mem::replace(self, empty);
+        self.coverage = std::mem::take(&mut runs.coverage);
+        self.finished_runs = std::mem::take(&mut runs.finished_runs);
+        self.finished_runs.push(runs);
     }
 }

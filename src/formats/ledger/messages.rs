@@ -10,7 +10,7 @@ use crate::model::StoppedBy;
 pub struct StoredFailure {
     /// Its number among the log's messages.
     message: Option<u32>,
-    pub stopped_by: Option<StoppedBy>,
+    pub(super) stopped_by: Option<StoppedBy>,
 }
 
 pub struct Messages {

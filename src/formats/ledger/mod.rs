@@ -1,15 +1,22 @@
 //! Pairs the calls of a log with their results and their turns.
+//!
+//! A reader tells a [`Log`] what happened, in the order of the file. The ledger knows nothing of any
+//! format, and no reader sees how a log is stored.
 
 pub mod facts;
 pub mod id;
-pub mod log;
-pub mod messages;
-pub mod packed;
+mod index;
+mod log;
+mod log_scopes;
+mod messages;
+mod packed;
 mod repeats;
 mod scoping;
 mod settle;
 mod spool;
 mod threads;
 
+pub use index::{CallIndex, TurnIndex};
 pub use log::{Log, Source};
+pub use messages::StoredFailure;
 pub use settle::{Part, Seen, Settled};

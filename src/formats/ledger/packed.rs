@@ -4,6 +4,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::facts::NewCall;
 use super::id::Id;
+use super::index::TurnIndex;
 use crate::error::Place;
 use crate::model::{Label, ScopeId, SpentOn, Usage};
 
@@ -58,9 +59,9 @@ pub struct PackedCall {
     line: u32,
     /// Of the tool and its arguments.
     fingerprint: u64,
-    /// Indexes into the log's kinds and turns.
+    /// An index into the log's `call_kinds`.
     pub kind: u32,
-    pub turn: u32,
+    pub turn: TurnIndex,
     pub state: State,
     pub spent_on: Option<SpentOn>,
     /// The first call of a turn takes the tokens that do not divide evenly.
@@ -78,7 +79,7 @@ impl PackedCall {
             fingerprint: call.arguments.as_ref().map_or(0, |arguments| arguments.fingerprint)
                 ^ xxh3_64(call.tool.as_bytes()),
             kind: kind as u32,
-            turn: u32::MAX,
+            turn: TurnIndex::NONE,
             state: State::Unanswered,
             spent_on: call.spent_on,
             is_first_of_turn: false,
@@ -90,6 +91,11 @@ impl PackedCall {
     pub fn identity(&self, id: Id) -> Id {
         let start = if id.may_recur() { self.started_at_ms.or_zero() } else { 0 };
         id.and([self.fingerprint, start].map(u64::to_le_bytes).as_flattened())
+    }
+
+    /// Returns the time from the call's start to `end_ms`, if both are known.
+    pub fn ms_until(&self, end_ms: Option<u64>) -> Option<u64> {
+        Some(end_ms?.saturating_sub(self.started_at_ms.get()?))
     }
 
     pub fn place(&self) -> Place {

@@ -6,6 +6,7 @@ use std::num::NonZeroU64;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::facts::NewCall;
+use super::index::{CallIndex, EntryIndex};
 
 /// For each call of a log, a hash that only its repeats share. It is empty unless they are wanted.
 #[derive(Default)]
@@ -24,8 +25,8 @@ impl Repeats {
     }
 
     /// A call whose result is unknown repeats nothing.
-    pub fn answer(&mut self, call: usize, result: Option<u64>) {
-        if let Some(hash) = self.0.get_mut(call) {
+    pub fn answer(&mut self, call: CallIndex, result: Option<u64>) {
+        if let Some(hash) = self.0.get_mut(call.get()) {
             let joined = |(hash, result): (NonZeroU64, u64)| {
                 xxh3_64_with_seed(&result.to_le_bytes(), hash.get())
             };
@@ -34,8 +35,8 @@ impl Repeats {
     }
 
     /// Keeps the hashes that at least `times` of the calls which `count` have.
-    pub fn settle(&mut self, times: usize, counts: impl Fn(usize) -> bool) {
-        let counted = self.0.iter().enumerate().filter(|&(call, _)| counts(call));
+    pub fn settle(&mut self, times: usize, counts: impl Fn(CallIndex) -> bool) {
+        let counted = self.0.iter().enumerate().filter(|&(call, _)| counts(CallIndex::new(call)));
         let mut hashes: Vec<_> = counted.filter_map(|(_, &hash)| hash).collect();
         hashes.sort_unstable();
         let repeated: Vec<_> = hashes
@@ -48,8 +49,8 @@ impl Repeats {
             .for_each(|hash| *hash = hash.filter(|hash| repeated.binary_search(hash).is_ok()));
     }
 
-    pub fn of(&self, call: usize) -> Option<NonZeroU64> {
-        *self.0.get(call)?
+    pub fn of(&self, call: CallIndex) -> Option<NonZeroU64> {
+        *self.0.get(call.get())?
     }
 }
 

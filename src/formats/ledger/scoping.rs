@@ -1,26 +1,31 @@
-//! Whose the calls and turns of a log are. A *group* of records, such as the spans of one resource,
-//! may say some of that only after them.
+//! What a log remembers in order to give each call and turn its scope. A *group* of records, such as
+//! the spans of one resource, may state part of their scope only after them.
 
 use foldhash::HashMap;
 
 use super::facts::SharedScope;
 use super::id::Id;
-use super::log::Log;
-use super::packed::CallKind;
-use crate::formats::Beside;
-use crate::model::{Scope, ScopeId, Scopes, packed};
+use crate::model::ScopeId;
 
 pub struct Scoping {
-    /// Of the calls and turns to come.
+    /// The scope of the calls and turns to come.
     pub current: ScopeId,
-    /// What that was made from.
-    entered: Option<SharedScope>,
+    /// The parts that `current` was made from, kept so that entering them again costs nothing.
+    pub entered: Option<SharedScope>,
     /// The parts that the current group gives to whatever lacks them.
     pub of_group: SharedScope,
-    /// How many calls, turns and runs came before that group.
-    group_start: [usize; 3],
+    /// What the log held when the current group began.
+    pub group_start: Counts,
     /// The first project of each session, since the working folder follows `cd`.
-    projects: HashMap<Id, String>,
+    pub projects: HashMap<Id, String>,
+}
+
+/// How many calls, turns and runs a log held at some moment.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub calls: usize,
+    pub turns: usize,
+    pub runs: usize,
 }
 
 impl Default for Scoping {
@@ -28,105 +33,4 @@ impl Default for Scoping {
         let (entered, of_group, group_start, projects) = Default::default();
         Self { current: ScopeId::NONE, entered, of_group, group_start, projects }
     }
-}
-
-impl Log {
-    pub fn enter_scope(&mut self, shared: SharedScope) {
-        let Scoping { current, entered, of_group, projects, .. } = &mut self.scoping;
-        if self.wanted.parts.is_empty() || entered.as_ref() == Some(&shared) {
-            return;
-        }
-        let mut scope = Scope::of(packed::parts(&shared));
-        if let (Some(session), Some(project)) = (scope.session, scope.project) {
-            scope.project =
-                Some(projects.entry(Id::of(session)).or_insert_with(|| project.to_owned()));
-        }
-        let fields = packed::parts(&shared).skip(Scope::KEYS.len());
-        *current = self.scopes.intern(filled(scope.parts().into_iter().chain(fields), of_group));
-        *entered = Some(shared);
-    }
-
-    /// Goes back to a scope that was current before.
-    pub fn return_to_scope(&mut self, scope: ScopeId) {
-        (self.scoping.current, self.scoping.entered) = (scope, None);
-    }
-
-    pub fn begin_group(&mut self) {
-        self.scoping.group_start =
-            [self.calls.entries.len(), self.turns.entries.len(), self.runs.len()];
-        self.scoping.of_group = SharedScope::default();
-        self.return_to_scope(ScopeId::NONE);
-    }
-
-    /// Gives parts to all calls and turns of the group, past and to come, that lack them.
-    pub fn scope_group(&mut self, parts: SharedScope) {
-        if self.wanted.parts.is_empty() {
-            return;
-        }
-        let fill =
-            |own: &[&str], scopes: &mut Scopes| scopes.intern(filled(own.iter().copied(), &parts));
-        self.change_scopes(self.scoping.group_start, fill);
-        self.scoping.of_group = parts;
-    }
-
-    /// `name_of` gives a session's new name, if it has one.
-    pub fn rename_sessions<'a>(&mut self, name_of: impl Fn(&str) -> Option<&'a str>) {
-        self.change_scopes([0; 3], |parts, scopes| {
-            let session = parts.first().map(|&session| name_of(session).unwrap_or(session));
-            scopes.intern(session.into_iter().chain(parts.iter().skip(1).copied()))
-        });
-    }
-
-    pub fn complete_scopes(&mut self, Beside { project, outcome }: &Beside) {
-        if project.is_none() && outcome.is_none() {
-            return;
-        }
-        self.change_scopes([0; 3], |parts, scopes| {
-            let own = Scope::of(parts.iter().copied());
-            let (project, outcome) =
-                (project.as_deref().or(own.project), outcome.as_deref().or(own.outcome));
-            let scope = Scope { project, outcome, ..own };
-            scopes.intern(
-                scope.parts().into_iter().chain(parts.iter().copied().skip(Scope::KEYS.len())),
-            )
-        });
-    }
-
-    fn change_scopes(
-        &mut self,
-        [first_call, first_turn, first_run]: [usize; 3],
-        change: impl Fn(&[&str], &mut Scopes) -> ScopeId,
-    ) {
-        let mut known = HashMap::default();
-        let mut changed = |scope| {
-            *known.entry(scope).or_insert_with(|| {
-                let parts: Vec<String> = self.scopes.parts(scope).map(str::to_owned).collect();
-                change(&parts.iter().map(String::as_str).collect::<Vec<_>>(), &mut self.scopes)
-            })
-        };
-        for (_, call) in &mut self.calls.entries[first_call..] {
-            let kind = self.call_kinds[call.kind as usize];
-            call.kind =
-                self.call_kinds.insert_full(CallKind { scope: changed(kind.scope), ..kind }).0
-                    as u32;
-        }
-        for (_, turn) in &mut self.turns.entries[first_turn..] {
-            turn.scope = changed(turn.scope);
-        }
-        self.runs[first_run..].iter_mut().for_each(|(scope, _)| *scope = changed(*scope));
-        let current = changed(self.scoping.current);
-        self.return_to_scope(current);
-    }
-}
-
-/// Each of `own`, or else the same part of `defaults`.
-fn filled<'a>(
-    mut own: impl Iterator<Item = &'a str>,
-    defaults: &'a str,
-) -> impl Iterator<Item = &'a str> {
-    let mut defaults = packed::parts(defaults);
-    std::iter::from_fn(move || match (own.next(), defaults.next()) {
-        (Some("") | None, Some(default)) => Some(default),
-        (own, _) => own,
-    })
 }

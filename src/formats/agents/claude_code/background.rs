@@ -3,10 +3,9 @@
 
 use foldhash::HashMap;
 
-use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::Failed;
 use crate::formats::ledger::id::Id;
-use crate::formats::ledger::messages::StoredFailure;
+use crate::formats::ledger::{CallIndex, Log, StoredFailure};
 
 /// What a notification, or a poll's result, says of a task.
 pub struct News {
@@ -77,7 +76,7 @@ pub struct Tasks(HashMap<Id, Task>);
 #[derive(Default)]
 struct Task {
     /// The call that began it, and whether it is a command rather than a subagent.
-    origin: Option<(usize, bool)>,
+    origin: Option<(CallIndex, bool)>,
     /// When it ended or, until it has, when it was last seen running.
     until_ms: Option<u64>,
     has_ended: bool,
@@ -85,7 +84,7 @@ struct Task {
 }
 
 impl Tasks {
-    pub fn begin(&mut self, task: Id, call: usize, is_command: bool, log: &mut Log) {
+    pub fn begin(&mut self, task: Id, call: CallIndex, is_command: bool, log: &mut Log) {
         let known = self.0.entry(task).or_default();
         // Older versions number the tasks of each run from 1.
         if known.origin.is_some() {
@@ -103,7 +102,7 @@ impl Tasks {
         if !task.has_ended {
             (task.until_ms, task.has_ended) = (news.at_ms.max(task.until_ms), news.has_ended);
         }
-        task.failure = task.failure.or_else(|| Some(log.messages.store(news.failure?)));
+        task.failure = task.failure.or_else(|| Some(log.store_failure(news.failure?)));
     }
 
     pub fn finish(self, log: &mut Log) {

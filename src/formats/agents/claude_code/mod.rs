@@ -12,10 +12,10 @@ use records::{Fact, Record, Reply, TurnLine};
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
 use crate::formats::framing::Framing;
-use crate::formats::ledger::Log;
 use crate::formats::ledger::id::Id;
-use crate::formats::ledger::packed::TurnKind;
+use crate::formats::ledger::{Log, TurnIndex};
 use crate::json::TopLevel;
+use crate::model::StoppedBy;
 
 #[derive(Default)]
 pub struct Transcript {
@@ -29,7 +29,7 @@ pub struct Transcript {
 struct OpenTurn {
     message: Id,
     identity: Id,
-    index: usize,
+    index: TurnIndex,
     input_tokens: u64,
     has_result: bool,
 }
@@ -87,14 +87,9 @@ impl LogFormat for Transcript {
             Fact::Turn(line) => self.enter_turn(line, log),
             Fact::SideTurn { number, at_ms, usage, scope } => {
                 log.enter_scope(scope);
-                self.turn.iter().for_each(|turn| {
-                    _ = log.add_turn(
-                        turn.identity.and(number.to_le_bytes()),
-                        at_ms,
-                        usage,
-                        TurnKind::Aside,
-                    )
-                });
+                if let Some(turn) = &self.turn {
+                    log.aside(turn.identity.and(number.to_le_bytes()), at_ms, usage);
+                }
             }
             Fact::Call { call, polls } => {
                 if let (Some(index), Some(turn)) = (log.call(&call, place), &self.turn) {
@@ -108,12 +103,17 @@ impl LogFormat for Transcript {
                 log.begin_group();
                 log.scope_group(scope);
             }
-            Fact::Denial(call) => stream::deny(call, log),
+            Fact::Denial(call) => {
+                // A headless run has nobody to ask, so a denial is a policy's.
+                if let Some(index) = log.find_call(call) {
+                    log.deny(index, StoppedBy::Policy);
+                }
+            }
             Fact::Total { session, model, usage, scope } => {
-                let at_ms = self.turn.as_ref().and_then(|turn| log.turns[turn.index].at_ms.get());
+                let at_ms = self.turn.as_ref().and_then(|turn| log.time_of_turn(turn.index));
                 log.enter_session(session);
                 log.enter_scope(scope);
-                log.add_turn(session.with(model), at_ms, usage, TurnKind::RunningTotal);
+                log.running_total(session.with(model), at_ms, usage);
             }
         }
     }
@@ -158,25 +158,21 @@ impl Transcript {
         log: &mut Log,
     ) {
         self.turn.iter_mut().for_each(|turn| turn.has_result |= is_from_user);
-        let waiting_call =
-            |log: &Log| log.calls.index_of(call).filter(|&index| !log.is_answered(index));
         if let Some((task, is_command)) = begins
-            && let Some(index) = waiting_call(log)
+            && let Some(index) = log.find_unanswered(call)
         {
             self.tasks.begin(task, index, is_command, log);
         } else if let Some(news) = news
             && let Some(task) = self.polls.remove(&call)
-            && let Some(index) = waiting_call(log)
+            && let Some(index) = log.find_unanswered(call)
         {
             let is_known = self.tasks.is_command(task);
-            if is_known || news.is_of_shell {
-                log.calls[index].spent_on = None;
-            }
             if is_known {
                 log.make_poll(index);
                 self.tasks.record(task, *news, log);
             } else if news.is_of_shell {
                 // The command is in no record here, so the poll has to stand for it.
+                log.spend_on_tool(index);
                 answer.failure = answer.failure.or(news.failure);
             }
         }

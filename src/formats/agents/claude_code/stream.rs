@@ -8,12 +8,12 @@ use crate::error::Place;
 use crate::formats::Format;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
 use crate::formats::framing::Framing;
-use crate::formats::ledger::facts::{Answer, Failed, timestamp_ms};
+use crate::formats::ledger::facts::timestamp_ms;
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{Log, Source};
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
-use crate::model::{StoppedBy, Usage};
+use crate::model::Usage;
 
 #[derive(Default)]
 pub struct Stream(Transcript);
@@ -96,20 +96,11 @@ impl LogFormat for Stream {
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
-        log.source = Source::Stream;
+        log.mark_as(Source::Stream);
         self.0.apply(fact, place, log);
     }
 
     fn finish(self, log: &mut Log) {
         self.0.finish(log);
-    }
-}
-
-/// With nobody to ask, a denial is a policy's, unless its message has said otherwise.
-pub(super) fn deny(call: Id, log: &mut Log) {
-    let Some(index) = log.calls.index_of(call) else { return };
-    log.answer_at(index, Answer { failure: Some(Failed::new(None)), ..Answer::default() });
-    if let Some(failure) = log.failures.get_mut(&(index as u32)) {
-        failure.stopped_by.get_or_insert(StoppedBy::Policy);
     }
 }

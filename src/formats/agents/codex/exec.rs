@@ -10,7 +10,6 @@ use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, argumen
 use crate::formats::framing::Framing;
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
 use crate::formats::ledger::id::Id;
-use crate::formats::ledger::packed::TurnKind;
 use crate::formats::ledger::{Log, Source};
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
@@ -129,7 +128,7 @@ impl LogFormat for Stream {
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
-        log.source = Source::StreamWithOwnIds;
+        log.mark_as(Source::StreamWithOwnIds);
         match fact {
             Fact::Thread(id, scope) => {
                 self.end_turn(None, log);
@@ -167,7 +166,7 @@ impl Stream {
         }
         if let Some(total) = total {
             log.enter_session(thread);
-            log.add_turn(thread, None, total, TurnKind::RunningTotal);
+            log.running_total(thread, None, total);
         }
     }
 }

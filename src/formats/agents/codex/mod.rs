@@ -22,10 +22,9 @@ use scripts::Scripts;
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
 use crate::formats::framing::Framing;
-use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, SharedScope, shared_scope};
 use crate::formats::ledger::id::Id;
-use crate::formats::ledger::messages::StoredFailure;
+use crate::formats::ledger::{CallIndex, Log, StoredFailure};
 use crate::json::TopLevel;
 use crate::model::{Scope, packed};
 
@@ -40,19 +39,19 @@ pub struct Rollout {
     /// What the last usage record said, which the next count says again.
     last_recorded: Option<Tokens>,
     /// The calls since the last usage, and the identity of the first, which may have been a copy.
-    turn_calls: Vec<usize>,
+    turn_calls: Vec<CallIndex>,
     turn_first_call: Option<Id>,
     scripts: Scripts,
     /// How calls ended whose end was reported before their output.
-    verdicts: HashMap<usize, Verdict>,
+    verdicts: HashMap<CallIndex, Verdict>,
     /// Calls that were made from an end event, in case their own record is only late.
-    stand_ins: HashMap<Id, (usize, Verdict)>,
+    stand_ins: HashMap<Id, (CallIndex, Verdict)>,
     /// The call that began each command or script that outlived its output, and those that have
     /// since ended.
-    running: HashMap<Running, usize>,
-    ended: HashSet<usize>,
+    running: HashMap<Running, CallIndex>,
+    ended: HashSet<CallIndex>,
     /// What each poll without an output yet is waiting for.
-    polls: HashMap<usize, usize>,
+    polls: HashMap<CallIndex, CallIndex>,
 }
 
 #[derive(Clone, Copy)]
@@ -115,15 +114,17 @@ impl LogFormat for Rollout {
                     self.end_turn(total.id(), at_ms, last, log);
                 }
             }
-            Kind::Call(_) if is_replayed => log.coverage.duplicate_calls += 1,
+            Kind::Call(_) if is_replayed => log.count_duplicate(),
             _ if is_replayed => {}
             Kind::UsageRecord { response, usage } => {
                 self.last_recorded = Some(usage);
                 self.end_turn(response, at_ms, usage, log);
             }
-            Kind::Session { id, replay, scope } => {
+            Kind::Session { id, fork, scope } => {
                 log.enter_session(Id::of(&id));
-                (self.session, self.replay, self.turn_first_call) = (id, replay, None);
+                self.session = id;
+                self.replay = Replay::new(fork, at_ms);
+                self.turn_first_call = None;
                 self.turn_calls.clear();
                 self.running.clear();
                 self.scope = scope.clone();
@@ -143,7 +144,7 @@ impl LogFormat for Rollout {
     fn finish(self, log: &mut Log) {
         // The session ended between a call's end and its output.
         for (index, Verdict { at_ms, failure }) in self.verdicts {
-            log.answer_call(index, Answer { at_ms, failure, ..Answer::default() });
+            log.answer_stored(index, Answer { at_ms, failure, ..Answer::default() });
         }
         self.scripts.finish(log);
     }
@@ -166,9 +167,7 @@ impl Rollout {
         log.speak(call.started_at_ms);
         let stand_in = self.stand_ins.remove(&call.id);
         let index = log.call(&call, place);
-        let latest = log.calls.index_of(call.id);
-        self.turn_first_call =
-            self.turn_first_call.or(latest.map(|index| log.calls[index].identity(call.id)));
+        self.turn_first_call = self.turn_first_call.or_else(|| log.identity_of(call.id));
         let Some(index) = index else { return };
         if let Some((earlier, verdict)) = stand_in {
             log.supersede(earlier, earlier);
@@ -187,7 +186,7 @@ impl Rollout {
             log.make_poll(index);
         }
         if !has_output {
-            log.answer_call(index, Answer::default());
+            log.answer_stored(index, Answer::default());
         }
     }
 
@@ -196,7 +195,7 @@ impl Rollout {
         Output { id, mut answer, still_runs, is_of_work, script_failed }: Output,
         log: &mut Log,
     ) {
-        let Some(index) = log.calls.index_of(id).filter(|&index| !log.is_answered(index)) else {
+        let Some(index) = log.find_unanswered(id) else {
             return log.answer(id, answer);
         };
         let polled = self.polls.remove(&index);
@@ -207,11 +206,11 @@ impl Rollout {
         let is_poll = polled.is_some() && is_of_work;
         let failure = answer.failure.take().filter(|_| !(is_poll && worker == index));
         self.scripts.note_failure(worker, failure.as_ref(), script_failed);
-        let failure = failure.map(|failed| log.messages.store(failed));
+        let failure = failure.map(|failed| log.store_failure(failed));
         let verdict = self.verdicts.remove(&index);
         let own_failure = verdict.map_or(failure.filter(|_| !is_poll), |verdict| verdict.failure);
         let at_ms = answer.at_ms;
-        log.answer_call(
+        log.answer_stored(
             index,
             Answer {
                 at_ms,
@@ -237,9 +236,9 @@ impl Rollout {
     }
 
     fn ending(&mut self, mut ending: Ending, place: Place, log: &mut Log) {
-        let failure = ending.failure.take().map(|failed| log.messages.store(failed));
+        let failure = ending.failure.take().map(|failed| log.store_failure(failed));
         let verdict = Verdict { at_ms: ending.at_ms, failure };
-        match log.calls.index_of(ending.call.id) {
+        match log.find_call(ending.call.id) {
             Some(index) if !log.is_answered(index) => {
                 _ = self.verdicts.entry(index).or_insert(verdict)
             }
@@ -251,7 +250,7 @@ impl Rollout {
             _ if ending.is_call => {
                 let script = self.scripts.maker_of(&mut ending);
                 let Some(index) = log.call(&ending.call, place) else { return };
-                log.answer_call(
+                log.answer_stored(
                     index,
                     Answer {
                         at_ms: ending.at_ms,
@@ -263,9 +262,9 @@ impl Rollout {
                 match script {
                     Some(script) => {
                         self.scripts.add_item(script, index, failure.is_some());
-                        match log.calls[script].turn {
-                            u32::MAX => self.turn_calls.push(index),
-                            turn => log.put_in_turn(index, turn as usize),
+                        match log.turn_of(script) {
+                            Some(turn) => log.put_in_turn(index, turn),
+                            None => self.turn_calls.push(index),
                         }
                     }
                     None => _ = self.stand_ins.insert(ending.call.id, (index, verdict)),
@@ -276,7 +275,7 @@ impl Rollout {
     }
 
     /// Ends a call that has had its output. The first report of its end is the nearest in time.
-    fn end_late(&mut self, index: usize, Verdict { at_ms, failure }: Verdict, log: &mut Log) {
+    fn end_late(&mut self, index: CallIndex, Verdict { at_ms, failure }: Verdict, log: &mut Log) {
         if self.ended.insert(index) {
             log.prolong(index, at_ms);
         }

@@ -4,7 +4,6 @@ use serde::Deserialize;
 
 use super::ending::{Ending, Report};
 use super::output::{Output, Running};
-use super::replay::Replay;
 use super::script_text;
 use crate::formats::extract::content::Content;
 use crate::formats::extract::{Extraction, argument, shell};
@@ -25,7 +24,7 @@ pub struct Fact {
 pub enum Kind {
     Session {
         id: String,
-        replay: Replay,
+        fork: Option<Fork>,
         scope: SharedScope,
     },
     TurnStarted {
@@ -48,6 +47,12 @@ pub enum Kind {
     Call(CallRecord),
     Output(Output),
     Ending(Ending),
+}
+
+/// What the header of a forked session says about the history that it opens with.
+pub struct Fork {
+    /// The ordinal of the fork's first own record, if the header states it.
+    pub own_ordinal: Option<u64>,
 }
 
 pub struct CallRecord {
@@ -180,7 +185,7 @@ impl Record<'_> {
             (None, _) => Raw(out.json).read::<Payload<'_>>()?.response_item(at_ms, out)?,
             (Some(payload), b"response_item") => payload.response_item(at_ms, out)?,
             (Some(payload), b"event_msg") => payload.event(at_ms, out)?,
-            (Some(payload), b"session_meta") => payload.session(at_ms, out),
+            (Some(payload), b"session_meta") => payload.session(out),
             (Some(_), b"compacted") => Kind::Compaction,
             (Some(payload), b"turn_context") => Kind::Model(payload.model.decode().into()),
             (Some(payload), b"token_usage_record") => {
@@ -195,18 +200,14 @@ impl Record<'_> {
 }
 
 impl Payload<'_> {
-    fn session(&self, at_ms: Option<u64>, out: &mut Extraction<'_, Fact>) -> Kind {
+    fn session(&self, out: &mut Extraction<'_, Fact>) -> Kind {
         let own_ordinal = self.subagent_history_start_ordinal;
         let is_fork = own_ordinal.is_some() || self.forked_from_id != "";
         let (none, parent) = (Text::default(), self.source.subagent.thread_spawn.parent_thread_id);
         let (session, agent) = if parent == "" { (self.id, none) } else { (parent, self.id) };
         Kind::Session {
             id: self.id.decode().into(),
-            replay: if is_fork {
-                Replay::Going { own_ordinal, latest_ms: at_ms }
-            } else {
-                Replay::Over
-            },
+            fork: is_fork.then_some(Fork { own_ordinal }),
             scope: out.scope([session, self.cwd, none, agent, none]),
         }
     }

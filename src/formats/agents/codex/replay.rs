@@ -1,6 +1,6 @@
 //! A fork opens with its parent's history, under new timestamps. None of that is its own work.
 
-use super::records::{Fact, Kind};
+use super::records::{Fact, Fork, Kind};
 
 /// The history is written in one burst, and no model answers as fast as this.
 const PAUSE_MS: u64 = 1000;
@@ -18,6 +18,14 @@ pub enum Replay {
 }
 
 impl Replay {
+    /// Begins a session whose header was written at `at_ms`.
+    pub fn new(fork: Option<Fork>, at_ms: Option<u64>) -> Self {
+        match fork {
+            Some(Fork { own_ordinal }) => Self::Going { own_ordinal, latest_ms: at_ms },
+            None => Self::Over,
+        }
+    }
+
     /// Whether the next fact of `session` is a replayed one.
     pub fn includes(&mut self, fact: &Fact, session: &str) -> bool {
         let Self::Going { own_ordinal, latest_ms } = self else { return false };

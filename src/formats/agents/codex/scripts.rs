@@ -10,8 +10,8 @@ use smol_str::SmolStr;
 use super::ending::Ending;
 use super::output;
 use super::output::Running;
-use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Failed, NewCall};
+use crate::formats::ledger::{CallIndex, Log};
 
 /// An item of an older script is a call beside it.
 const REMEMBERED: usize = 256;
@@ -26,13 +26,13 @@ pub struct Scripts {
 }
 
 struct Script {
-    call: usize,
+    call: CallIndex,
     started_at_ms: Option<u64>,
     /// What its text says that it calls.
     names: (SmolStr, Option<SmolStr>),
     /// It returned while it, or a command of its, was still running.
     goes_on: Option<Running>,
-    first_item: Option<usize>,
+    first_item: Option<CallIndex>,
     has_failed_item: bool,
     thrown: Option<Thrower>,
 }
@@ -47,7 +47,7 @@ enum Thrower {
 }
 
 impl Scripts {
-    pub fn begin(&mut self, index: usize, call: &NewCall, log: &mut Log) {
+    pub fn begin(&mut self, index: CallIndex, call: &NewCall, log: &mut Log) {
         if self.recent.len() == REMEMBERED {
             self.recent.pop_front().into_iter().for_each(|script| script.settle(log));
         }
@@ -62,7 +62,7 @@ impl Scripts {
         });
     }
 
-    pub fn has(&mut self, call: usize) -> bool {
+    pub fn has(&mut self, call: CallIndex) -> bool {
         self.find(call).is_some()
     }
 
@@ -70,12 +70,12 @@ impl Scripts {
         self.has_had_items
     }
 
-    pub fn goes_on(&mut self, call: usize, running: Running) {
+    pub fn goes_on(&mut self, call: CallIndex, running: Running) {
         self.find(call).into_iter().for_each(|script| script.goes_on = Some(running));
     }
 
     /// A failure that was not `is_thrown` was only read from what the script printed.
-    pub fn note_failure(&mut self, call: usize, failure: Option<&Failed>, is_thrown: bool) {
+    pub fn note_failure(&mut self, call: CallIndex, failure: Option<&Failed>, is_thrown: bool) {
         if let (Some(script), Some(failure), true) = (self.find(call), failure, is_thrown) {
             script.thrown = Some(match failure.text() {
                 text if text.starts_with("apply_patch verification failed") => Thrower::Patch,
@@ -87,7 +87,7 @@ impl Scripts {
 
     /// The script that most likely made an item. One that does not say when it began is given that
     /// script's start.
-    pub fn maker_of(&self, ending: &mut Ending) -> Option<usize> {
+    pub fn maker_of(&self, ending: &mut Ending) -> Option<CallIndex> {
         let (call, process) = (&ending.call, ending.process.map(Running::Session));
         let start_ms = call.started_at_ms.or(ending.at_ms).map(|start| start + SLACK_MS);
         let earlier = || {
@@ -114,7 +114,7 @@ impl Scripts {
         Some(script.call)
     }
 
-    pub fn add_item(&mut self, call: usize, item: usize, has_failed: bool) {
+    pub fn add_item(&mut self, call: CallIndex, item: CallIndex, has_failed: bool) {
         self.has_had_items = true;
         if let Some(script) = self.find(call) {
             script.first_item.get_or_insert(item);
@@ -126,7 +126,7 @@ impl Scripts {
         self.recent.into_iter().for_each(|script| script.settle(log));
     }
 
-    fn find(&mut self, call: usize) -> Option<&mut Script> {
+    fn find(&mut self, call: CallIndex) -> Option<&mut Script> {
         let position = self.recent.binary_search_by_key(&call, |script| script.call).ok()?;
         self.recent.get_mut(position)
     }
@@ -142,6 +142,6 @@ impl Script {
             None => return log.supersede(self.call, item),
         }
         // Its items have been charged with the time.
-        log.work_ms.insert(self.call as u32, 0);
+        log.charge_elsewhere(self.call);
     }
 }

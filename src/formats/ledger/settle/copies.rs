@@ -8,7 +8,8 @@ use super::nested_spans::NestedSpans;
 use super::settled::Settled;
 use super::totals::Account;
 use crate::formats::ledger::id::{ById, Id};
-use crate::formats::ledger::log::{Log, Source};
+use crate::formats::ledger::index::{CallIndex, EntryIndex, TurnIndex};
+use crate::formats::ledger::log::{Log, SessionVisit, Source};
 use crate::formats::ledger::packed::{State, TurnKind};
 use crate::model::MIN_REPEATS;
 
@@ -28,22 +29,47 @@ pub struct Seen {
 impl Seen {
     /// If the log `is_last`, no memory is spent on remembering it.
     pub fn settle(&mut self, mut log: Log, is_last: bool) -> Settled {
-        if log.kind.traits.has_nested_copies {
+        if log.has_nested_copies {
             self.nested_spans.mark_copies(&mut log, is_last);
         }
-        log.end_session();
-        let mut sessions = std::mem::take(&mut log.sessions);
-        for (id, [calls, _]) in &sessions {
+        log.end_visit();
+        let visits = std::mem::take(&mut log.visits);
+        self.mark_transcribed_calls(&mut log, &visits, is_last);
+        log.calls.free_table();
+        log.turns.free_table();
+        let shares = self.mark_copied_calls(&mut log, is_last);
+        self.mark_copied_turns(&mut log, is_last);
+        self.settle_sessions(&mut log, visits, &shares, is_last);
+        let is_event = |call| matches!(log.calls[call].state, State::Succeeded | State::Failed);
+        log.repeats.settle(MIN_REPEATS as usize, is_event);
+        let carried = if log.wanted.hints { Carried::of(&mut log) } else { Carried::default() };
+        Settled { log, shares, carried }
+    }
+
+    pub fn unanswered_calls(&self) -> u64 {
+        self.unanswered.len() as u64
+    }
+
+    /// A stream with ids of its own cannot be matched call by call, so all its calls are copies
+    /// wherever a transcript has told of their session.
+    fn mark_transcribed_calls(&mut self, log: &mut Log, visits: &[SessionVisit], is_last: bool) {
+        for visit in visits {
             if log.source == Source::Transcript && !is_last {
-                self.transcribed.insert(*id, ());
-            } else if log.source == Source::StreamWithOwnIds && self.transcribed.contains(*id) {
-                calls.clone().for_each(|call| log.calls[call as usize].state = State::Copy);
+                self.transcribed.insert(visit.session, ());
+            } else if log.source == Source::StreamWithOwnIds
+                && self.transcribed.contains(visit.session)
+            {
+                for call in visit.calls.clone() {
+                    log.calls[CallIndex::new(call as usize)].state = State::Copy;
+                }
             }
         }
+    }
+
+    /// Returns, for each turn, how many of its calls are left to share its tokens.
+    fn mark_copied_calls(&mut self, log: &mut Log, is_last: bool) -> Vec<u32> {
         let remembers_calls = !is_last || log.has_reused_ids;
-        let Log { coverage, calls, turns, .. } = &mut log;
-        calls.free_table();
-        turns.free_table();
+        let Log { coverage, calls, turns, .. } = log;
 
         let mut shares = vec![0_u32; turns.entries.len()];
         for (id, call) in &mut calls.entries {
@@ -66,47 +92,55 @@ impl Seen {
                 coverage.duplicate_calls += 1;
                 call.state = State::Copy;
             } else if call.state != State::Unanswered
-                && let Some(share) = shares.get_mut(call.turn as usize)
+                && let Some(share) = shares.get_mut(call.turn.get())
             {
                 call.is_first_of_turn = *share == 0;
                 *share += 1;
             }
         }
 
-        for (id, turn) in &mut turns.entries {
+        shares
+    }
+
+    fn mark_copied_turns(&mut self, log: &mut Log, is_last: bool) {
+        for (id, turn) in &mut log.turns.entries {
             turn.is_copy |= turn.kind != TurnKind::RunningTotal && self.turns.contains(*id);
             if !is_last {
                 self.turns.insert(*id, ());
             }
         }
-        sessions.sort_unstable_by_key(|(id, [_, turns])| (id.table_hash(), turns.start));
-        for stretches in sessions.chunk_by(|(left, _), (right, _)| left == right) {
-            let (id, turns) = (
-                stretches[0].0,
-                stretches
-                    .iter()
-                    .flat_map(|(_, [_, turns])| turns.clone())
-                    .map(|turn| turn as usize),
-            );
-            // A stream's turn may have another id than in the transcript, so its calls decide.
-            let is_echo = log.source != Source::Transcript && self.transcribed.contains(id);
-            for index in turns.clone().filter(|_| is_echo) {
-                let is_total = log.turns[index].kind == TurnKind::RunningTotal;
-                log.turns[index].is_copy |=
-                    log.source != Source::Stream || shares[index] == 0 && !is_total;
-            }
-            let mut account = self.accounts.remove(&id).unwrap_or_default();
-            account.settle(&mut log, turns);
-            self.accounts.extend((!is_last).then_some((id, account)));
-        }
-        drop(sessions);
-        let is_event = |call| matches!(log.calls[call].state, State::Succeeded | State::Failed);
-        log.repeats.settle(MIN_REPEATS as usize, is_event);
-        let carried = if log.wanted.hints { Carried::of(&mut log) } else { Carried::default() };
-        Settled { log, shares, carried }
     }
 
-    pub fn unanswered_calls(&self) -> u64 {
-        self.unanswered.len() as u64
+    /// Drops the turns of a stream that a transcript already had, and squares each session's running
+    /// totals with its turns.
+    fn settle_sessions(
+        &mut self,
+        log: &mut Log,
+        mut visits: Vec<SessionVisit>,
+        shares: &[u32],
+        is_last: bool,
+    ) {
+        visits.sort_unstable_by_key(|visit| (visit.session.table_hash(), visit.turns.start));
+        for visits in visits.chunk_by(|left, right| left.session == right.session) {
+            let session = visits[0].session;
+            let turns = visits
+                .iter()
+                .flat_map(|visit| visit.turns.clone())
+                .map(|turn| TurnIndex::new(turn as usize));
+            if log.is_stream() && self.transcribed.contains(session) {
+                // A stream's turn may have another id than in the transcript, so its calls decide.
+                for index in turns.clone() {
+                    let turn = &mut log.turns[index];
+                    let has_new_calls = shares[index.get()] > 0;
+                    turn.is_copy |= log.source == Source::StreamWithOwnIds
+                        || !has_new_calls && turn.kind != TurnKind::RunningTotal;
+                }
+            }
+            let mut account = self.accounts.remove(&session).unwrap_or_default();
+            account.settle(log, turns);
+            if !is_last {
+                self.accounts.insert(session, account);
+            }
+        }
     }
 }

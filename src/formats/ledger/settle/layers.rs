@@ -9,6 +9,7 @@
 //!        └─────┴──────┴──────┴─ compaction ───┴──────┴─► turns
 //! ```
 
+use crate::formats::ledger::index::{CallIndex, EntryIndex};
 use crate::formats::ledger::log::Log;
 use crate::formats::ledger::packed::{Short, State, TurnKind};
 
@@ -25,7 +26,7 @@ pub struct Carried {
 enum Owner {
     Start,
     Conversation,
-    Call(u32),
+    Call(CallIndex),
 }
 
 struct Layer {
@@ -45,7 +46,7 @@ struct Stack {
     /// How many turns have paid for it. A call is charged only when its layer goes.
     charges: u64,
     /// The calls whose results the next turn is the first to read.
-    unread: Vec<u32>,
+    unread: Vec<CallIndex>,
     has_compacted: bool,
 }
 
@@ -53,19 +54,18 @@ impl Carried {
     /// The log's copies must have been marked. Copied turns build the stack, and pay nothing.
     pub fn of(log: &mut Log) -> Self {
         let (calls, turns) = (log.calls.entries.len(), log.turns.entries.len());
-        let mut by_turn: Vec<u32> = (0..calls as u32).collect();
-        by_turn.sort_by_key(|&call| log.calls[call as usize].turn);
+        let mut by_turn: Vec<CallIndex> = log.calls.indexes().collect();
+        by_turn.sort_by_key(|&call| log.calls[call].turn);
         let mut by_turn = by_turn.into_iter().peekable();
         let mut carried = Self {
             of_calls: vec![Short::new(None); calls],
             of_turns: vec![[Short::new(0); 2]; turns],
         };
         let mut stacks: Vec<Stack> = Vec::new();
-        for index in 0..turns {
+        for index in log.turns.indexes() {
             let turn = &log.turns[index];
-            let calls = std::iter::from_fn(|| {
-                by_turn.next_if(|&call| log.calls[call as usize].turn == index as u32)
-            });
+            let calls =
+                std::iter::from_fn(|| by_turn.next_if(|&call| log.calls[call].turn == index));
             let TurnKind::InThread { follows_compaction } = turn.kind else {
                 calls.for_each(drop);
                 continue;
@@ -77,10 +77,10 @@ impl Carried {
             if input > 0 {
                 stack.resize(input, log, &mut carried.of_calls);
                 stack.charges += u64::from(!turn.is_copy);
-                carried.of_turns[index] = [stack.start, stack.calls].map(Short::new);
+                carried.of_turns[index.get()] = [stack.start, stack.calls].map(Short::new);
             }
             for call in calls {
-                carried.of_calls[call as usize] = Short::new((stack.height > 0).then_some(0));
+                carried.of_calls[call.get()] = Short::new((stack.height > 0).then_some(0));
                 stack.unread.push(call);
             }
         }
@@ -107,15 +107,15 @@ impl Stack {
     }
 
     /// Splits a rise over calls by their sizes, at most one token for each byte.
-    fn lay_calls(&mut self, rise: u64, calls: &[u32], log: &Log) {
-        let size = |call: u32| match &log.calls[call as usize] {
+    fn lay_calls(&mut self, rise: u64, calls: &[CallIndex], log: &Log) {
+        let size = |call: CallIndex| match &log.calls[call] {
             call if call.state == State::Superseded => 0,
             call => u128::from(call.context_bytes.or_zero()),
         };
         let bytes: u128 = calls.iter().map(|&call| size(call)).sum();
         let (floor, mut bytes_so_far) = (self.height, 0);
         for &call in calls.iter().filter(|_| bytes > 0) {
-            let owner = match log.calls[call as usize].state {
+            let owner = match log.calls[call].state {
                 State::Succeeded | State::Failed => Owner::Call(call),
                 State::Copy => Owner::Start,
                 State::Unanswered | State::Superseded => Owner::Conversation,
@@ -153,7 +153,7 @@ impl Stack {
                     self.calls -= cut;
                     let (cost, carried) = (
                         cut.saturating_mul(self.charges - layer.laid_at),
-                        &mut carried[call as usize],
+                        &mut carried[call.get()],
                     );
                     *carried = Short::new(carried.or_zero().saturating_add(cost));
                 }

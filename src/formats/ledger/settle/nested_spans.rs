@@ -3,6 +3,7 @@
 //! up the tree, and only the innermost span with usage is a turn.
 
 use crate::formats::ledger::id::{ById, Id};
+use crate::formats::ledger::index::{CallIndex, EntryIndex};
 use crate::formats::ledger::log::{Log, Parent};
 use crate::formats::ledger::packed::State;
 
@@ -19,36 +20,36 @@ pub struct NestedSpans {
 impl NestedSpans {
     /// Within a file the outer span wins. Across files the earlier does, since it is already counted.
     pub fn mark_copies(&mut self, log: &mut Log, is_last: bool) {
-        let keys_of = |call: usize| {
-            let span = log.calls.entries[call].0;
+        let keys_of = |call: CallIndex| {
+            let span = log.calls.entries[call.get()].0;
             [span, span.and(log.tool_of(call))]
         };
         let key_of_parent = |&Parent { call, span, is_of_any_tool }: &Parent| {
-            if is_of_any_tool { span } else { span.and(log.tool_of(call as usize)) }
+            if is_of_any_tool { span } else { span.and(log.tool_of(call)) }
         };
         let is_inner = |parent: &&Parent| {
-            let outer =
-                log.calls.index_of(parent.span).filter(|&outer| outer != parent.call as usize);
+            let outer = log.calls.index_of(parent.span).filter(|&outer| outer != parent.call);
             outer.is_some_and(|outer| keys_of(outer).contains(&key_of_parent(parent)))
                 || !self.calls.entries.is_empty() && self.calls.contains(key_of_parent(parent))
         };
-        let calls = 0..log.calls.entries.len();
-        let mut copies: Vec<usize> =
-            log.parents.iter().filter(is_inner).map(|parent| parent.call as usize).collect();
-        if !self.parents.entries.is_empty() {
-            copies.extend(
-                calls
-                    .clone()
-                    .filter(|&call| keys_of(call).iter().any(|&key| self.parents.contains(key))),
-            );
+        let mut copies: Vec<CallIndex> =
+            log.parents.iter().filter(is_inner).map(|parent| parent.call).collect();
+        if !self.parents.is_empty() {
+            let is_around_earlier =
+                |&call: &CallIndex| keys_of(call).iter().any(|&key| self.parents.contains(key));
+            copies.extend(log.calls.indexes().filter(is_around_earlier));
         }
         if !is_last {
-            calls.flat_map(keys_of).for_each(|key| _ = self.calls.insert(key, ()));
-            log.parents
-                .iter()
-                .for_each(|parent| _ = self.parents.insert(key_of_parent(parent), ()));
+            for key in log.calls.indexes().flat_map(keys_of) {
+                self.calls.insert(key, ());
+            }
+            for parent in &log.parents {
+                self.parents.insert(key_of_parent(parent), ());
+            }
         }
-        copies.into_iter().for_each(|index| log.calls[index].state = State::Copy);
+        for call in copies {
+            log.calls[call].state = State::Copy;
+        }
         self.mark_outer_turns(log, is_last);
     }
 

@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use super::layers::Carried;
 use crate::error::{Place, Result};
-use crate::formats::ledger::log::Log;
+use crate::formats::Coverage;
+use crate::formats::ledger::index::{CallIndex, EntryIndex, TurnIndex};
+use crate::formats::ledger::log::{EndedRun, Log};
 use crate::formats::ledger::packed::{PackedCall, Short, State, TurnKind};
 use crate::model::{
     Batch, Context, Event, Offer, Run, Scope, ScopeId, Status, Turn, Unknown, Usage,
@@ -15,11 +17,11 @@ use crate::model::{
 const PART_LEN: usize = 512;
 
 pub struct Settled {
-    pub log: Log,
+    pub(super) log: Log,
     /// For each turn, how many events share its tokens.
-    pub shares: Vec<u32>,
+    pub(super) shares: Vec<u32>,
     /// Empty unless hints are wanted.
-    pub carried: Carried,
+    pub(super) carried: Carried,
 }
 
 pub struct Part {
@@ -29,6 +31,10 @@ pub struct Part {
 }
 
 impl Settled {
+    pub fn coverage(&self) -> &Coverage {
+        &self.log.coverage
+    }
+
     /// How many calls and turns each part has, as a measure of the work in it. There is always one.
     pub fn part_sizes(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
         let len = self.log.calls.entries.len().max(self.shares.len()).max(1);
@@ -41,12 +47,12 @@ impl Settled {
         let range = |len: usize| (number * PART_LEN).min(len)..((number + 1) * PART_LEN).min(len);
         let (calls, mut texts) = (range(log.calls.entries.len()), Vec::new());
         let mut arguments = log.arguments.get(calls.clone(), &mut texts)?;
-        for index in calls {
+        for index in calls.map(CallIndex::new) {
             let argument = arguments.next();
             let call = &log.calls[index];
             let (status, failure) = match call.state {
                 State::Succeeded => (Status::Ok, None),
-                State::Failed => (Status::Error, Some(log.failures[&(index as u32)])),
+                State::Failed => (Status::Error, Some(log.failures[&index])),
                 _ => continue,
             };
             let error = failure
@@ -54,7 +60,7 @@ impl Settled {
                 .transpose()?
                 .flatten();
             let kind = log.call_kinds[call.kind as usize];
-            let own_tokens = log.own_tokens.get(&(index as u32)).copied();
+            let own_tokens = log.own_tokens.get(&index).copied();
             let [input_tokens, output_tokens] =
                 own_tokens.unwrap_or_else(|| self.share_of_turn(call));
             let event = Event {
@@ -67,12 +73,13 @@ impl Settled {
                 output_tokens,
                 subtool: log.labels.get(kind.subtool),
                 context_bytes: call.context_bytes.get(),
-                carried_tokens: self.carried.of_calls.get(index).and_then(|tokens| tokens.get()),
+                carried_tokens: self
+                    .carried
+                    .of_calls
+                    .get(index.get())
+                    .and_then(|tokens| tokens.get()),
                 spent_on: call.spent_on,
-                work_ms: log
-                    .work_ms
-                    .get(&(index as u32))
-                    .map(|&ms| ms.min(call.duration_ms.or_zero())),
+                work_ms: log.work_ms.get(&index).map(|&ms| ms.min(call.duration_ms.or_zero())),
                 stopped_by: failure.and_then(|failure| failure.stopped_by),
                 unknown: Unknown {
                     started_at_ms: call.started_at_ms.get().is_none(),
@@ -88,8 +95,8 @@ impl Settled {
             part.batch.arguments.push(argument);
             part.places.push(call.place());
         }
-        for index in range(self.shares.len()) {
-            let (turn, is_attributed) = (&log.turns[index], self.shares[index] > 0);
+        for index in range(self.shares.len()).map(TurnIndex::new) {
+            let (turn, is_attributed) = (&log.turns[index], self.shares[index.get()] > 0);
             let usage = turn.usage();
             if !turn.is_copy && usage != Usage::default() && (log.wanted.turns || !is_attributed) {
                 let scope = part.batch.scopes.copy(&log.scopes, turn.scope);
@@ -104,23 +111,30 @@ impl Settled {
                 });
             }
         }
-        for offer in log.offers.iter().filter(|_| number == 0) {
-            let scope = part.batch.scopes.copy(&log.scopes, offer.scope);
-            part.batch.offers.push(Offer { scope, ..offer.clone() });
-        }
-        let mut before = [0; 2];
-        for &(scope, ends) in log.runs.iter().filter(|_| number == 0) {
-            let [calls, turns] = std::mem::replace(&mut before, ends);
-            let scope = part.batch.scopes.copy(&log.scopes, scope);
-            part.batch.runs.push(self.run(scope, calls..ends[0], turns..ends[1]));
+        if number == 0 {
+            self.add_offers_and_runs(&mut part.batch);
         }
         Ok(part)
     }
 
+    fn add_offers_and_runs(&self, batch: &mut Batch) {
+        let log = &self.log;
+        for offer in &log.offers {
+            let scope = batch.scopes.copy(&log.scopes, offer.scope);
+            batch.offers.push(Offer { scope, ..offer.clone() });
+        }
+        let (mut calls_start, mut turns_start) = (0, 0);
+        for &EndedRun { scope, calls_end, turns_end } in &log.runs {
+            let scope = batch.scopes.copy(&log.scopes, scope);
+            batch.runs.push(self.run(scope, calls_start..calls_end, turns_start..turns_end));
+            (calls_start, turns_start) = (calls_end, turns_end);
+        }
+    }
+
     fn run(&self, scope: ScopeId, calls: Range<usize>, turns: Range<usize>) -> Run {
-        let calls = || calls.clone().map(|call| &self.log.calls[call]);
+        let calls = || calls.clone().map(|call| &self.log.calls[CallIndex::new(call)]);
         let count = |state| calls().filter(|call| call.state == state).count() as u64;
-        let usages = turns.map(|turn| self.log.turns[turn].usage());
+        let usages = turns.map(|turn| self.log.turns[TurnIndex::new(turn)].usage());
         let tokens = usages
             .map(|usage| usage.input_tokens + usage.output_tokens)
             .fold(0, u64::saturating_add);
@@ -133,9 +147,12 @@ impl Settled {
         }
     }
 
-    fn context(&self, turn: usize) -> Context {
+    fn context(&self, turn: TurnIndex) -> Context {
         let (kind, input) = (self.log.turns[turn].kind, self.log.turns[turn].usage().input_tokens);
-        match (kind, self.carried.of_turns.get(turn).map(|heights| heights.map(Short::or_zero))) {
+        match (
+            kind,
+            self.carried.of_turns.get(turn.get()).map(|heights| heights.map(Short::or_zero)),
+        ) {
             (TurnKind::InThread { .. }, Some([start_tokens, call_tokens])) => {
                 let conversation_tokens = input - start_tokens - call_tokens;
                 Context { start_tokens, conversation_tokens, call_tokens, other_tokens: 0 }
@@ -145,8 +162,8 @@ impl Settled {
     }
 
     fn share_of_turn(&self, call: &PackedCall) -> [u64; 2] {
-        let Some(&shares) = self.shares.get(call.turn as usize) else { return [0; 2] };
-        let (turn, shares) = (&self.log.turns[call.turn as usize], u64::from(shares));
+        let Some(&shares) = self.shares.get(call.turn.get()) else { return [0; 2] };
+        let (turn, shares) = (&self.log.turns[call.turn], u64::from(shares));
         let usage = if turn.is_copy { Usage::default() } else { turn.usage() };
         [usage.input_tokens, usage.output_tokens]
             .map(|tokens| tokens / shares + if call.is_first_of_turn { tokens % shares } else { 0 })

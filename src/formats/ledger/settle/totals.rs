@@ -2,6 +2,7 @@
 //! part of such a total that no turn of any file accounts for is new.
 
 use crate::formats::ledger::id::Id;
+use crate::formats::ledger::index::TurnIndex;
 use crate::formats::ledger::log::Log;
 use crate::formats::ledger::packed::TurnKind;
 use crate::model::Usage;
@@ -12,7 +13,7 @@ pub struct Account(Vec<(Id, Usage)>);
 
 impl Account {
     /// Counts `turns`, which are of this session, and cuts their running totals down to the excess.
-    pub fn settle(&mut self, log: &mut Log, turns: impl Iterator<Item = usize>) {
+    pub fn settle(&mut self, log: &mut Log, turns: impl Iterator<Item = TurnIndex>) {
         let (mut stated, mut holders) = (Self::default(), Vec::new());
         for index in turns {
             let turn = &log.turns[index];

@@ -15,14 +15,11 @@ use span::Span;
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
 use crate::formats::framing::Framing;
-use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, NewCall, SharedScope};
 use crate::formats::ledger::id::{ById, Id};
-use crate::formats::ledger::log::Parent;
-use crate::formats::ledger::messages::StoredFailure;
-use crate::formats::ledger::packed::TurnKind;
+use crate::formats::ledger::{CallIndex, Log, StoredFailure};
 use crate::json::{Cursor, TopLevel};
-use crate::model::{Label, Labels, ScopeId, Usage, packed};
+use crate::model::{Label, Labels, ScopeId, Usage};
 
 #[derive(Default)]
 pub struct Export {
@@ -140,29 +137,25 @@ impl LogFormat for Export {
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
             Fact::Model { span, times_ms: [at_ms, duration_ms], usage } => {
-                if !log.turns.contains(span) {
-                    let index = log.add_turn(span, at_ms, usage, TurnKind::Aside);
-                    log.turns[index].lengthen(duration_ms);
+                if !log.has_turn(span) {
+                    let turn = log.aside(span, at_ms, usage);
+                    log.lengthen_turn(turn, duration_ms);
                 }
             }
             Fact::Scope { scope, trace } => {
-                if let Some(name) = packed::parts(&log.scoping.of_group).next() {
-                    self.name_session(trace, name);
-                }
+                self.name_session(trace, log.session_of_group());
                 log.enter_scope(scope);
             }
             Fact::Resource(scope) => log.scope_group(scope),
             Fact::Session { trace, name } => self.name_session(trace, &name),
-            Fact::Link { span, parent } => _ = log.span_parents.insert(span, parent),
+            Fact::Link { span, parent } => log.nest_span(span, parent),
             Fact::Tool(ToolSpan { call, answer, tokens, parent, is_mcp_client }) => {
                 let Some(index) = log.call(&call, place) else { return };
                 answer.into_iter().for_each(|answer| log.answer_at(index, answer));
-                log.own_tokens.extend((tokens != [0; 2]).then_some((index as u32, tokens)));
-                log.parents.extend(parent.map(|span| Parent {
-                    call: index as u32,
-                    span,
-                    is_of_any_tool: is_mcp_client,
-                }));
+                log.charge_tokens(index, tokens);
+                if let Some(parent) = parent {
+                    log.nest_call(index, parent, is_mcp_client);
+                }
                 if let Some(phases) = self.phases.swap_remove(&call.id) {
                     phases.settle(index, log);
                 }
@@ -172,13 +165,13 @@ impl LogFormat for Export {
                 phases.waited_ms =
                     phases.waited_ms.max(duration_ms.filter(|_| is_wait).unwrap_or(0));
                 if let Some(failed) = failure {
-                    let failure = log.messages.store(failed);
+                    let failure = log.store_failure(failed);
                     phases.failure.get_or_insert(Box::new(FailedPhase {
                         failure,
                         call,
                         duration_ms,
                         place,
-                        scope: log.scoping.current,
+                        scope: log.current_scope(),
                     }));
                 }
             }
@@ -187,19 +180,20 @@ impl LogFormat for Export {
 
     fn finish(self, log: &mut Log) {
         for (id, phases) in self.phases {
-            let index = log.calls.index_of(id).or_else(|| {
+            let index = log.find_call(id).or_else(|| {
                 let FailedPhase { call, duration_ms, place, scope, .. } =
                     phases.failure.as_deref()?;
                 log.return_to_scope(*scope);
                 let index = log.call(call, *place)?;
-                log.answer_call(index, Answer { stated_ms: *duration_ms, ..Answer::default() });
+                log.answer_stored(index, Answer { stated_ms: *duration_ms, ..Answer::default() });
                 Some(index)
             });
             index.into_iter().for_each(|index| phases.settle(index, log));
         }
-        if !self.sessions.entries.is_empty() {
+        if !self.sessions.is_empty() {
             log.rename_sessions(|trace| {
-                Some(&self.session_names[self.sessions[self.sessions.index_of(Id::of(trace))?]])
+                let name = self.sessions.get(Id::of(trace))?;
+                Some(&self.session_names[*name])
             });
         }
     }
@@ -214,11 +208,8 @@ impl Export {
 }
 
 impl Phases {
-    fn settle(&self, index: usize, log: &mut Log) {
-        if let Some(duration_ms) = log.calls[index].duration_ms.get().filter(|_| self.waited_ms > 0)
-        {
-            log.work_ms.insert(index as u32, duration_ms.saturating_sub(self.waited_ms));
-        }
+    fn settle(&self, index: CallIndex, log: &mut Log) {
+        log.deduct_wait(index, self.waited_ms);
         self.failure.iter().for_each(|phase| log.fail(index, phase.failure));
     }
 }

@@ -1,0 +1,51 @@
+//! The indexes of a log's calls and turns. Each has its own type, so that neither can be taken for
+//! the other.
+
+/// The position of an entry in a [`ById`](super::id::ById).
+pub trait EntryIndex: Copy {
+    fn new(position: usize) -> Self;
+    fn get(self) -> usize;
+}
+
+/// Names a call within its log. A later call has a greater index.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CallIndex(u32);
+
+/// Names a turn within its log. A later turn has a greater index.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TurnIndex(u32);
+
+impl TurnIndex {
+    /// The turn of a call that has none. An `Option` would cost every call four more bytes.
+    pub(super) const NONE: Self = Self(u32::MAX);
+}
+
+impl EntryIndex for CallIndex {
+    fn new(position: usize) -> Self {
+        Self(position as u32)
+    }
+
+    fn get(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl EntryIndex for TurnIndex {
+    fn new(position: usize) -> Self {
+        Self(position as u32)
+    }
+
+    fn get(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl EntryIndex for usize {
+    fn new(position: usize) -> Self {
+        position
+    }
+
+    fn get(self) -> usize {
+        self
+    }
+}

@@ -1,0 +1,124 @@
+//! The verbs that tell a log which session, project, model and agent its calls and turns belong to.
+
+use foldhash::HashMap;
+
+use super::facts::SharedScope;
+use super::id::Id;
+use super::log::Log;
+use super::packed::CallKind;
+use super::scoping::{Counts, Scoping};
+use crate::formats::Beside;
+use crate::model::{Scope, ScopeId, Scopes, packed};
+
+impl Log {
+    /// Whether scopes are kept at all. If they are not, a reader need not work them out.
+    pub fn wants_scopes(&self) -> bool {
+        !self.wanted.parts.is_empty()
+    }
+
+    pub fn current_scope(&self) -> ScopeId {
+        self.scoping.current
+    }
+
+    /// Returns the session that the current group has stated, which is empty if it has stated none.
+    pub fn session_of_group(&self) -> &str {
+        packed::parts(&self.scoping.of_group).next().unwrap_or_default()
+    }
+
+    /// Gives this scope to the calls and turns to come.
+    pub fn enter_scope(&mut self, shared: SharedScope) {
+        if !self.wants_scopes() || self.scoping.entered.as_ref() == Some(&shared) {
+            return;
+        }
+        let Scoping { current, entered, of_group, projects, .. } = &mut self.scoping;
+        let mut scope = Scope::of(packed::parts(&shared));
+        if let (Some(session), Some(project)) = (scope.session, scope.project) {
+            scope.project =
+                Some(projects.entry(Id::of(session)).or_insert_with(|| project.to_owned()));
+        }
+        let fields = packed::parts(&shared).skip(Scope::KEYS.len());
+        *current = self.scopes.intern(filled(scope.parts().into_iter().chain(fields), of_group));
+        *entered = Some(shared);
+    }
+
+    /// Goes back to a scope that was current before.
+    pub fn return_to_scope(&mut self, scope: ScopeId) {
+        (self.scoping.current, self.scoping.entered) = (scope, None);
+    }
+
+    pub fn begin_group(&mut self) {
+        self.scoping.group_start = self.counts();
+        self.scoping.of_group = SharedScope::default();
+        self.return_to_scope(ScopeId::NONE);
+    }
+
+    /// Gives parts to all calls and turns of the group, past and to come, that lack them.
+    pub fn scope_group(&mut self, parts: SharedScope) {
+        if !self.wants_scopes() {
+            return;
+        }
+        let fill =
+            |own: &[&str], scopes: &mut Scopes| scopes.intern(filled(own.iter().copied(), &parts));
+        self.change_scopes(self.scoping.group_start, fill);
+        self.scoping.of_group = parts;
+    }
+
+    /// `name_of` gives a session's new name, if it has one.
+    pub fn rename_sessions<'a>(&mut self, name_of: impl Fn(&str) -> Option<&'a str>) {
+        self.change_scopes(Counts::default(), |parts, scopes| {
+            let session = parts.first().map(|&session| name_of(session).unwrap_or(session));
+            scopes.intern(session.into_iter().chain(parts.iter().skip(1).copied()))
+        });
+    }
+
+    pub(super) fn complete_scopes(&mut self, Beside { project, outcome }: &Beside) {
+        if project.is_none() && outcome.is_none() {
+            return;
+        }
+        self.change_scopes(Counts::default(), |parts, scopes| {
+            let own = Scope::of(parts.iter().copied());
+            let (project, outcome) =
+                (project.as_deref().or(own.project), outcome.as_deref().or(own.outcome));
+            let scope = Scope { project, outcome, ..own };
+            scopes.intern(
+                scope.parts().into_iter().chain(parts.iter().copied().skip(Scope::KEYS.len())),
+            )
+        });
+    }
+
+    fn change_scopes(&mut self, from: Counts, change: impl Fn(&[&str], &mut Scopes) -> ScopeId) {
+        let mut known = HashMap::default();
+        let mut changed = |scope| {
+            *known.entry(scope).or_insert_with(|| {
+                let parts: Vec<String> = self.scopes.parts(scope).map(str::to_owned).collect();
+                change(&parts.iter().map(String::as_str).collect::<Vec<_>>(), &mut self.scopes)
+            })
+        };
+        for (_, call) in &mut self.calls.entries[from.calls..] {
+            let kind = self.call_kinds[call.kind as usize];
+            call.kind =
+                self.call_kinds.insert_full(CallKind { scope: changed(kind.scope), ..kind }).0
+                    as u32;
+        }
+        for (_, turn) in &mut self.turns.entries[from.turns..] {
+            turn.scope = changed(turn.scope);
+        }
+        for run in &mut self.runs[from.runs..] {
+            run.scope = changed(run.scope);
+        }
+        let current = changed(self.scoping.current);
+        self.return_to_scope(current);
+    }
+}
+
+/// Each of `own`, or else the same part of `defaults`.
+fn filled<'a>(
+    mut own: impl Iterator<Item = &'a str>,
+    defaults: &'a str,
+) -> impl Iterator<Item = &'a str> {
+    let mut defaults = packed::parts(defaults);
+    std::iter::from_fn(move || match (own.next(), defaults.next()) {
+        (Some("") | None, Some(default)) => Some(default),
+        (own, _) => own,
+    })
+}
