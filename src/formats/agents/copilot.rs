@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
-use super::conversation::{Conversation, Spent, Step};
+use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, shell};
 use crate::formats::framing::Framing;
@@ -18,7 +18,7 @@ use crate::model::{Scope, SpentOn, StoppedBy, Usage, packed};
 
 #[derive(Default)]
 pub struct Session {
-    conversation: Conversation,
+    pairing: AgentPairing,
     header: Option<(Id, SharedScope)>,
     /// The turn of each call that was asked for and has not begun.
     requests: HashMap<Id, TurnIndex>,
@@ -29,7 +29,7 @@ pub struct Session {
 }
 
 pub enum Fact {
-    Step(Step),
+    Step(AgentStep),
     /// That of the events to come, which in older versions name none.
     Model(Box<str>),
     Request(Id),
@@ -130,18 +130,18 @@ impl LogFormat for Session {
         let enter = |model, out: &mut Extraction<'_, Fact>| {
             let scope =
                 out.scope([none, none, model, event.agent_id.or(data.parent_tool_call_id), none]);
-            out.push(Fact::Step(Step::Scope(scope)));
+            out.push(Fact::Step(AgentStep::Scope(scope)));
         };
         match event.r#type.spelling() {
             b"session.start" => {
                 let scope =
                     out.scope([data.session_id, data.context.at("cwd").text(), none, none, none]);
-                out.push(Fact::Step(Step::Session(Id::of(data.session_id.spelling()), scope)));
+                out.push(Fact::Step(AgentStep::Session(Id::of(data.session_id.spelling()), scope)));
             }
-            b"user.message" => out.push(Fact::Step(Step::Prompt(at_ms()))),
+            b"user.message" => out.push(Fact::Step(AgentStep::Prompt(at_ms()))),
             b"assistant.message" => {
                 enter(data.model, out);
-                out.push(Fact::Step(Step::Turn(spent(Usage::of_disjoint(
+                out.push(Fact::Step(AgentStep::Turn(spent(Usage::of_disjoint(
                     0,
                     0,
                     0,
@@ -165,7 +165,7 @@ impl LogFormat for Session {
                     _ => None,
                 };
                 enter(data.model, out);
-                out.push(Fact::Step(Step::Call(NewCall {
+                out.push(Fact::Step(AgentStep::Call(NewCall {
                     spent_on,
                     ..out.call(call(), &tool, data.arguments, at_ms())
                 })));
@@ -200,7 +200,7 @@ impl LogFormat for Session {
             },
             b"session.compaction_complete" if data.success == Some(true) => {
                 enter(none, out);
-                out.push(Fact::Step(Step::Compaction));
+                out.push(Fact::Step(AgentStep::Compaction));
             }
             b"session.shutdown" => {
                 for (model, metrics) in data.model_metrics.members() {
@@ -230,11 +230,11 @@ impl LogFormat for Session {
         match fact {
             Fact::Step(step) => {
                 match &step {
-                    Step::Session(id, scope) => self.header = Some((*id, scope.clone())),
-                    Step::Call(call) => self.conversation.turn = self.requests.remove(&call.id),
+                    AgentStep::Session(id, scope) => self.header = Some((*id, scope.clone())),
+                    AgentStep::Call(call) => self.pairing.turn = self.requests.remove(&call.id),
                     _ => {}
                 }
-                self.conversation.apply(step, place, log);
+                self.pairing.apply(step, place, log);
             }
             Fact::Model(model) => {
                 let header = self.header.as_ref().map_or("", |(_, scope)| scope);
@@ -243,9 +243,7 @@ impl LogFormat for Session {
                     Scope { model: Some(&model), ..Scope::of(packed::parts(header)) }.parts(),
                 ));
             }
-            Fact::Request(call) => {
-                self.requests.extend(self.conversation.turn.map(|turn| (call, turn)))
-            }
+            Fact::Request(call) => self.requests.extend(self.pairing.turn.map(|turn| (call, turn))),
             Fact::Denial(call, by) => _ = self.denials.insert(call, by),
             Fact::Result(call, answer, in_text) => {
                 let is_shell = |_: &Failed| {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::conversation::{Conversation, Spent, Step};
+use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
 use crate::formats::framing::{Framing, Outline};
@@ -20,10 +20,10 @@ const SHELL: &str = "run_shell_command";
 const TRAILER_KEYS: [&str; 4] = ["Exit Code", "Signal", "Background PIDs", "Process Group PGID"];
 
 #[derive(Default)]
-pub struct Chat(Conversation);
+pub struct Chat(AgentPairing);
 
 pub enum Fact {
-    Step(Step),
+    Step(AgentStep),
     /// Its parent is named only by the folder.
     Subagent(Box<str>),
 }
@@ -132,10 +132,13 @@ impl LogFormat for Chat {
             Fact::Subagent(id) => {
                 let folder = Path::new(log.file()).parent().and_then(Path::file_name);
                 let parent = folder.and_then(|name| name.to_str()).filter(|name| *name != "chats");
-                Step::Session(Id::of(&*id), shared_scope([parent.unwrap_or(&id), "", "", &id, ""]))
+                AgentStep::Session(
+                    Id::of(&*id),
+                    shared_scope([parent.unwrap_or(&id), "", "", &id, ""]),
+                )
             }
             // Later copies may have been masked.
-            Fact::Step(Step::Call(call)) if log.find_call(call.id).is_some() => {
+            Fact::Step(AgentStep::Call(call)) if log.find_call(call.id).is_some() => {
                 log.count_duplicate();
                 return;
             }
@@ -151,7 +154,7 @@ impl Record<'_> {
         let fact = match self.kind.spelling() {
             _ if self.project_hash == "" => return,
             b"subagent" => Fact::Subagent(self.session_id.decode().into()),
-            _ => Fact::Step(Step::Session(
+            _ => Fact::Step(AgentStep::Session(
                 Id::of(self.session_id.spelling()),
                 out.scope([self.session_id, none, none, none, none]),
             )),
@@ -162,7 +165,7 @@ impl Record<'_> {
     fn message(&self, out: &mut Extraction<'_, Fact>) {
         let (id, at_ms) = (Id::of(self.id.spelling()), timestamp_ms(self.timestamp));
         if self.r#type == "user" {
-            out.push(Fact::Step(Step::Prompt(at_ms)));
+            out.push(Fact::Step(AgentStep::Prompt(at_ms)));
         } else if self.r#type == "gemini" {
             let Tokens { input, tool, cached, output, thoughts } = self.tokens;
             let usage = Usage::of_whole(
@@ -172,8 +175,8 @@ impl Record<'_> {
                 output.saturating_add(thoughts),
             );
             let scope = out.scope_of_model(self.model);
-            out.push(Fact::Step(Step::Scope(scope)));
-            out.push(Fact::Step(Step::Turn(Spent { id, at_ms, usage })));
+            out.push(Fact::Step(AgentStep::Scope(scope)));
+            out.push(Fact::Step(AgentStep::Turn(Spent { id, at_ms, usage })));
         }
         for (number, it) in self.tool_calls.iter().enumerate() {
             let name = Id::given(it.id.spelling());
@@ -182,7 +185,7 @@ impl Record<'_> {
                 true => name.with(id),
                 false => name,
             };
-            out.push(Fact::Step(Step::Call(call(
+            out.push(Fact::Step(AgentStep::Call(call(
                 call_id,
                 it.name,
                 it.args,
@@ -199,7 +202,7 @@ impl Record<'_> {
                     own.map_or(&Response::default(), |own| &own.response),
                     out,
                 );
-                out.push(Fact::Step(Step::Result(
+                out.push(Fact::Step(AgentStep::Result(
                     call_id,
                     Answer { at_ms: timestamp_ms(it.timestamp), ..answer },
                 )));

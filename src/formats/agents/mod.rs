@@ -2,9 +2,9 @@
 
 pub mod claude_code;
 pub mod codex;
-mod conversation;
 pub mod copilot;
 pub mod gemini;
 pub mod opencode;
+mod pairing;
 pub mod pi;
 pub mod qwen;

@@ -3,14 +3,14 @@
 
 use serde::Deserialize;
 
-use super::conversation::{Conversation, Spent, Step};
+use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::content::{Content, joined};
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
 use crate::formats::framing::{Framing, Outline};
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
 use crate::formats::ledger::id::Id;
-use crate::formats::ledger::{Log, Source};
+use crate::formats::ledger::{Log, Medium};
 use crate::json::de::{Raw, TextOr};
 use crate::json::{Text, TopLevel};
 use crate::model::{SpentOn, StoppedBy, Usage};
@@ -24,10 +24,10 @@ const STOPS: [(&str, StoppedBy); 5] = [
 ];
 
 #[derive(Default)]
-pub struct Sessions(Conversation);
+pub struct Sessions(AgentPairing);
 
 pub enum Fact {
-    Step(Step),
+    Step(AgentStep),
     /// A line of a stream, which has no header, is of this session.
     Streamed(Id, Option<SharedScope>),
 }
@@ -158,7 +158,7 @@ impl LogFormat for Sessions {
                     .then(|| out.scope([record.session, none, none, none, none]));
                 out.push(Fact::Streamed(Id::of(record.session.spelling()), scope));
                 if part.r#type == "step-start" {
-                    out.push(Fact::Step(Step::Prompt(record.timestamp)));
+                    out.push(Fact::Step(AgentStep::Prompt(record.timestamp)));
                 }
                 part.extract(
                     Time { created: record.timestamp, completed: record.timestamp, ..record.time },
@@ -169,7 +169,7 @@ impl LogFormat for Sessions {
                 let agent = if info.parent == "" { none } else { info.id };
                 let project = info.directory.or(info.location.at("directory").text());
                 let scope = out.scope([info.parent.or(info.id), project, none, agent, none]);
-                out.push(Fact::Step(Step::Session(Id::of(info.id.spelling()), scope)));
+                out.push(Fact::Step(AgentStep::Session(Id::of(info.id.spelling()), scope)));
             }
             (Some(info), _) => message(info.model, info.time, &record.parts, out),
             _ if record.r#type == "assistant" => {
@@ -177,10 +177,10 @@ impl LogFormat for Sessions {
                 record.tokens.inspect(|tokens| end_turn(*tokens, record.time, out));
             }
             _ if record.r#type == "compaction" => {
-                out.push(Fact::Step(Step::Compaction));
-                record
-                    .tokens
-                    .inspect(|tokens| out.push(Fact::Step(Step::Aside(tokens.spent(record.time)))));
+                out.push(Fact::Step(AgentStep::Compaction));
+                record.tokens.inspect(|tokens| {
+                    out.push(Fact::Step(AgentStep::Aside(tokens.spent(record.time))))
+                });
             }
             _ => {}
         }
@@ -190,7 +190,7 @@ impl LogFormat for Sessions {
         match fact {
             Fact::Step(step) => self.0.apply(step, place, log),
             Fact::Streamed(session, scope) => {
-                log.mark_as(Source::Stream);
+                log.mark_as(Medium::Stream);
                 log.enter_session(session);
                 scope.into_iter().for_each(|scope| log.enter_scope(scope));
             }
@@ -200,20 +200,20 @@ impl LogFormat for Sessions {
 
 fn message(model: Text<'_>, time: Time, parts: &[Part<'_>], out: &mut Extraction<'_, Fact>) {
     let scope = out.scope_of_model(model);
-    out.push(Fact::Step(Step::Scope(scope)));
-    out.push(Fact::Step(Step::Prompt(time.created)));
+    out.push(Fact::Step(AgentStep::Scope(scope)));
+    out.push(Fact::Step(AgentStep::Prompt(time.created)));
     parts.iter().for_each(|part| part.extract(time, out));
 }
 
 fn words(at_ms: Option<u64>, out: &mut Extraction<'_, Fact>) {
     if out.wanted().turns {
-        out.push(Fact::Step(Step::Words(at_ms)));
+        out.push(Fact::Step(AgentStep::Words(at_ms)));
     }
 }
 
 fn end_turn(tokens: Tokens, time: Time, out: &mut Extraction<'_, Fact>) {
     words(time.completed, out);
-    out.push(Fact::Step(Step::EndOfTurn(tokens.spent(time))));
+    out.push(Fact::Step(AgentStep::EndOfTurn(tokens.spent(time))));
 }
 
 impl Tokens {
@@ -236,7 +236,7 @@ impl Part<'_> {
         match self.r#type.spelling() {
             b"tool" => self.call(out),
             b"step-finish" => end_turn(self.tokens, time, out),
-            b"compaction" => out.push(Fact::Step(Step::Compaction)),
+            b"compaction" => out.push(Fact::Step(AgentStep::Compaction)),
             _ => {}
         }
     }
@@ -254,7 +254,7 @@ impl Part<'_> {
             _ => None,
         };
         words(start_ms, out);
-        out.push(Fact::Step(Step::Call(NewCall {
+        out.push(Fact::Step(AgentStep::Call(NewCall {
             spent_on,
             ..out.call(id, &name.decode(), state.input, start_ms)
         })));
@@ -278,7 +278,7 @@ impl Part<'_> {
             Failed::with_exit_code(code, message.as_deref().unwrap_or_default())
         });
         let at_ms = state.time.end.or(self.time.completed);
-        out.push(Fact::Step(Step::Result(id, Answer { at_ms, failure, ..out.answer(texts) })));
+        out.push(Fact::Step(AgentStep::Result(id, Answer { at_ms, failure, ..out.answer(texts) })));
     }
 
     /// None for a success. A failure may have an exit code.

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::conversation::{Conversation, Spent, Step};
+use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::content::joined;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
@@ -15,7 +15,7 @@ use crate::json::{Text, TopLevel};
 use crate::model::{SpentOn, Usage};
 
 #[derive(Default)]
-pub struct Session(Conversation);
+pub struct Session(AgentPairing);
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -77,7 +77,7 @@ impl LogFormat for Session {
     };
 
     type Record<'a> = Entry<'a>;
-    type Fact = Step;
+    type Fact = AgentStep;
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
         match record.word("type") {
@@ -95,7 +95,7 @@ impl LogFormat for Session {
         entry.r#type == "message" && entry.message.role != ""
     }
 
-    fn extract(entry: Entry<'_>, out: &mut Extraction<'_, Step>) {
+    fn extract(entry: Entry<'_>, out: &mut Extraction<'_, AgentStep>) {
         let (message, at_ms, none) =
             (&entry.message, timestamp_ms(entry.timestamp), Text::default());
         let spent = |tokens: Tokens| {
@@ -112,19 +112,19 @@ impl LogFormat for Session {
         let model = message.model.or(entry.model);
         if model != "" {
             let scope = out.scope_of_model(model);
-            out.push(Step::Scope(scope));
+            out.push(AgentStep::Scope(scope));
         }
-        turn.map(Step::Turn)
+        turn.map(AgentStep::Turn)
             .into_iter()
-            .chain(aside.map(Step::Aside))
+            .chain(aside.map(AgentStep::Aside))
             .for_each(|step| out.push(step));
         match (entry.r#type.spelling(), message.role.spelling()) {
             (b"session", _) => {
                 let scope = out.scope([entry.id, entry.cwd, none, none, none]);
-                out.push(Step::Session(Id::of(entry.id.spelling()), scope));
+                out.push(AgentStep::Session(Id::of(entry.id.spelling()), scope));
             }
-            (b"compaction", _) => out.push(Step::Compaction),
-            (b"message", b"user") => out.push(Step::Prompt(at_ms)),
+            (b"compaction", _) => out.push(AgentStep::Compaction),
+            (b"message", b"user") => out.push(AgentStep::Prompt(at_ms)),
             (b"message", b"assistant") => {
                 for block in
                     message.content.list().iter().filter(|block| block.r#type == "toolCall")
@@ -136,7 +136,7 @@ impl LogFormat for Session {
                         at_ms,
                     );
                     let spent_on = (block.name == "sessions_spawn").then_some(SpentOn::Delegated);
-                    out.push(Step::Call(NewCall { spent_on, ..call }));
+                    out.push(AgentStep::Call(NewCall { spent_on, ..call }));
                 }
             }
             (b"message", b"toolResult") => {
@@ -152,7 +152,7 @@ impl LogFormat for Session {
                     .zip(out.digest(blocks.map(|block| block.data.0)))
                     .map(|(texts, images)| texts ^ images);
                 let failure = failure(message, texts);
-                out.push(Step::Result(
+                out.push(AgentStep::Result(
                     Id::recurring(message.tool_call_id.spelling()),
                     Answer { at_ms, failure, digest, ..answer },
                 ));
@@ -161,7 +161,7 @@ impl LogFormat for Session {
         }
     }
 
-    fn apply(&mut self, step: Step, place: Place, log: &mut Log) {
+    fn apply(&mut self, step: AgentStep, place: Place, log: &mut Log) {
         self.0.apply(step, place, log);
     }
 }

@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use super::conversation::{Conversation, Spent, Step};
 use super::gemini;
 use super::gemini::Part;
+use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
 use crate::formats::framing::Framing;
@@ -16,7 +16,7 @@ use crate::json::{Text, TopLevel};
 use crate::model::Usage;
 
 #[derive(Default)]
-pub struct Chat(Conversation);
+pub struct Chat(AgentPairing);
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -76,7 +76,7 @@ impl LogFormat for Chat {
     };
 
     type Record<'a> = Record<'a>;
-    type Fact = Step;
+    type Fact = AgentStep;
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
         (record.has("parentUuid") && record.has("sessionId")).then_some(())?;
@@ -93,9 +93,9 @@ impl LogFormat for Chat {
         record.session_id != "" && record.uuid != "" && !record.message.content.is_given()
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Step>) {
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, AgentStep>) {
         let (at_ms, parts) = (|| timestamp_ms(record.timestamp), record.message.parts.iter());
-        let enter = |out: &mut Extraction<'_, Step>| {
+        let enter = |out: &mut Extraction<'_, AgentStep>| {
             let scope = out.scope([
                 record.session_id,
                 record.cwd,
@@ -103,10 +103,10 @@ impl LogFormat for Chat {
                 record.agent_id,
                 Text::default(),
             ]);
-            out.push(Step::Scope(scope));
+            out.push(AgentStep::Scope(scope));
         };
         match record.r#type.spelling() {
-            b"user" => out.push(Step::Prompt(at_ms())),
+            b"user" => out.push(AgentStep::Prompt(at_ms())),
             b"assistant" => {
                 let (tokens, at_ms) = (record.usage_metadata, at_ms());
                 let rest = tokens
@@ -120,9 +120,13 @@ impl LogFormat for Chat {
                     rest.unwrap_or(tokens.candidates_token_count),
                 );
                 enter(out);
-                out.push(Step::Turn(Spent { id: Id::of(record.uuid.spelling()), at_ms, usage }));
+                out.push(AgentStep::Turn(Spent {
+                    id: Id::of(record.uuid.spelling()),
+                    at_ms,
+                    usage,
+                }));
                 for it in parts.filter_map(|part| part.function_call.as_ref()) {
-                    out.push(Step::Call(gemini::call(
+                    out.push(AgentStep::Call(gemini::call(
                         Id::given(it.id.spelling()),
                         it.name,
                         it.args,
@@ -135,7 +139,7 @@ impl LogFormat for Chat {
                 for it in parts.filter_map(|part| part.function_response.as_ref()) {
                     let answer =
                         gemini::answer(it.name, record.tool_call_result.status, &it.response, out);
-                    out.push(Step::Result(
+                    out.push(AgentStep::Result(
                         Id::given(it.id.spelling()),
                         Answer { at_ms: at_ms(), ..answer },
                     ));
@@ -143,13 +147,13 @@ impl LogFormat for Chat {
             }
             b"system" if record.subtype == "chat_compression" => {
                 enter(out);
-                out.push(Step::Compaction);
+                out.push(AgentStep::Compaction);
             }
             _ => {}
         }
     }
 
-    fn apply(&mut self, step: Step, place: Place, log: &mut Log) {
+    fn apply(&mut self, step: AgentStep, place: Place, log: &mut Log) {
         self.0.apply(step, place, log);
     }
 }

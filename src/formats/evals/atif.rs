@@ -4,7 +4,7 @@ use memchr::memmem;
 use serde::Deserialize;
 use smol_str::{SmolStr, format_smolstr};
 
-use super::run::{Run, Step};
+use super::pairing::{RunPairing, RunStep};
 use crate::error::Place;
 use crate::formats::extract::content::Content;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
@@ -18,7 +18,7 @@ use crate::model::Usage;
 
 #[derive(Default)]
 pub struct Trajectory {
-    run: Run,
+    pairing: RunPairing,
     /// The model and the name of the main agent, and of each subagent that is open below it.
     speakers: Vec<[SmolStr; 2]>,
     subagents: u64,
@@ -33,7 +33,7 @@ pub enum Fact {
     },
     Step {
         depth: usize,
-        step: Step,
+        step: RunStep,
     },
 }
 
@@ -124,7 +124,7 @@ impl LogFormat for Trajectory {
     fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
         match *out.lists() {
             [] => {
-                let step = Step::end(
+                let step = RunStep::end(
                     [record.session_id, record.agent.at("model_name").text()],
                     Raw::default(),
                     out,
@@ -143,7 +143,7 @@ impl LogFormat for Trajectory {
             Fact::Begin { depth, model, id } => {
                 // Harbor's `trajectory.cont-1.json` and its like.
                 let file = log.file().rsplit(['/', '\\']).next().unwrap_or_default();
-                self.run.is_continuation = ["trajectory.cont-", "trajectory.summarization-"]
+                self.pairing.is_continuation = ["trajectory.cont-", "trajectory.summarization-"]
                     .iter()
                     .any(|it| file.starts_with(it));
                 self.subagents += u64::from(depth > 0);
@@ -156,19 +156,19 @@ impl LogFormat for Trajectory {
                 self.speakers.push([model, name]);
             }
             Fact::Step { depth, mut step } => {
-                if let (Step::Turn { model, agent, .. }, Some([usual, name])) =
+                if let (RunStep::Turn { model, agent, .. }, Some([usual, name])) =
                     (&mut step, self.speakers.get(depth))
                 {
                     (*model, *agent) =
                         (if model.is_empty() { usual } else { &*model }.clone(), name.clone());
                 }
-                self.run.apply(step, place, log);
+                self.pairing.apply(step, place, log);
             }
         }
     }
 
     fn finish(self, log: &mut Log) {
-        self.run.finish(log);
+        self.pairing.finish(log);
     }
 }
 
@@ -183,7 +183,7 @@ impl Record<'_> {
         );
         let at_ms = times_ms(timestamp_ns(self.timestamp), None)[0];
         if self.source == "agent" || usage != Usage::default() {
-            out.push(Fact::Step { depth, step: Step::turn(at_ms, usage, self.model_name) });
+            out.push(Fact::Step { depth, step: RunStep::turn(at_ms, usage, self.model_name) });
         }
         let results = &self.observation.results;
         let mut unnamed = results.iter().filter(|result| result.source_call_id == "").peekable();
@@ -207,7 +207,7 @@ impl Record<'_> {
             let call = out.call(Id::NONE, &function_name.decode(), *arguments, at_ms);
             out.push(Fact::Step {
                 depth,
-                step: Step::Done(call, answer.or(answers_all.then(Answer::default))),
+                step: RunStep::Done(call, answer.or(answers_all.then(Answer::default))),
             });
         }
     }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::run::{Run, Step};
+use super::pairing::{RunPairing, RunStep};
 use crate::error::Place;
 use crate::formats::extract::content::Content;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
@@ -17,7 +17,7 @@ use crate::model::Usage;
 
 #[derive(Default)]
 pub struct EvalLog {
-    run: Run,
+    pairing: RunPairing,
     sample: Sample,
 }
 
@@ -36,13 +36,13 @@ struct Sample {
 }
 
 pub enum Fact {
-    Turn(Step),
+    Turn(RunStep),
     Asked(NewCall),
     Told(NewCall, Answer),
     ToolSpan(Id),
     Tool { call: NewCall, answer: Option<Answer>, is_fatal: bool },
     Exec { span: Id, failure: Option<Failed> },
-    End { step: Step, error: Option<Box<str>> },
+    End { step: RunStep, error: Option<Box<str>> },
 }
 
 /// A sample, a message or an event.
@@ -143,14 +143,14 @@ impl LogFormat for EvalLog {
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
-        let Self { run, sample } = self;
+        let Self { pairing, sample } = self;
         let as_asked =
             |call: NewCall| match sample.asked.get(&call.id).filter(|it| it.tool == call.tool) {
                 Some(asked) => NewCall { started_at_ms: call.started_at_ms, ..asked.clone() },
                 None => call,
             };
         match fact {
-            Fact::Turn(step) => _ = run.apply(step, place, log),
+            Fact::Turn(step) => _ = pairing.apply(step, place, log),
             Fact::Asked(call) => {
                 // Where ids recur, the messages cannot say which call is meant.
                 sample
@@ -163,7 +163,7 @@ impl LogFormat for EvalLog {
             Fact::ToolSpan(span) => sample.tool_span = Some(span),
             Fact::Tool { call, answer, is_fatal } => {
                 let is_command = matches!(&*call.tool, "bash" | "python");
-                let index = run.apply(Step::Done(as_asked(call), answer), place, log);
+                let index = pairing.apply(RunStep::Done(as_asked(call), answer), place, log);
                 (sample.has_tool_events, sample.in_messages) = (true, Vec::new());
                 let span = sample.tool_span.take().filter(|_| is_command);
                 sample.commands.extend(span.zip(index.map(|index| (index, None))));
@@ -179,7 +179,7 @@ impl LogFormat for EvalLog {
                 let Sample { in_messages, has_tool_events, commands, fatal, .. } =
                     std::mem::take(sample);
                 for (call, answer, place) in in_messages.into_iter().filter(|_| !has_tool_events) {
-                    run.apply(Step::Done(call, Some(answer)), place, log);
+                    pairing.apply(RunStep::Done(call, Some(answer)), place, log);
                 }
                 let of_commands =
                     commands.into_values().filter_map(|(index, failed)| Some((index, failed?)));
@@ -191,13 +191,13 @@ impl LogFormat for EvalLog {
                     let failure = log.store_failure(failed);
                     log.fail(index, failure);
                 }
-                run.apply(step, place, log);
+                pairing.apply(step, place, log);
             }
         }
     }
 
     fn finish(self, log: &mut Log) {
-        self.run.finish(log);
+        self.pairing.finish(log);
     }
 }
 
@@ -211,7 +211,7 @@ impl Record<'_> {
                     self.output.at("usage").read::<Tokens>().filter(|_| self.cache != "read");
                 let (usage, model) =
                     (tokens.unwrap_or_default().into(), self.model.decode().into());
-                Fact::Turn(Step::Turn { times_ms: times_ms(), usage, model, agent: "".into() })
+                Fact::Turn(RunStep::Turn { times_ms: times_ms(), usage, model, agent: "".into() })
             }
             b"span_begin" if self.r#type == "tool" => {
                 Fact::ToolSpan(Id::of(self.id.text().spelling()))
@@ -259,7 +259,7 @@ impl Record<'_> {
             .next()
             .map_or(score, |(_, first)| first)
             .or(Raw(ending.unwrap_or_default().1.as_bytes()));
-        let step = Step::end([self.uuid.or(Raw(&name).text()), Text::default()], outcome, out);
+        let step = RunStep::end([self.uuid.or(Raw(&name).text()), Text::default()], outcome, out);
         Fact::End { step, error: self.error.at("message").scalar().map(Box::from) }
     }
 }

@@ -3,7 +3,7 @@
 pub mod atif;
 pub mod chat;
 pub mod inspect;
-mod run;
+mod pairing;
 pub mod swe_agent;
 
-pub use run::outcome_text;
+pub use pairing::outcome_text;

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::run::{Run, Step};
+use super::pairing::{RunPairing, RunStep};
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
 use crate::formats::framing::{Framing, Outline};
@@ -32,7 +32,7 @@ const TOOLS: [&str; 14] = [
 
 #[derive(Default)]
 pub struct Trajectory {
-    run: Run,
+    pairing: RunPairing,
     /// The top level then only repeats the best of them.
     has_attempts: bool,
 }
@@ -61,7 +61,7 @@ impl LogFormat for Trajectory {
 
     type Record<'a> = Record<'a>;
     /// With whether it is of an attempt.
-    type Fact = (Step, bool);
+    type Fact = (RunStep, bool);
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
         let has_steps = record.mentions(r#""action""#) && record.mentions(r#""observation""#);
@@ -78,7 +78,7 @@ impl LogFormat for Trajectory {
         if out.lists().is_empty() {
             let tokens = |key| record.info.at("model_stats").at(key).unsigned().unwrap_or(0);
             out.push((
-                Step::Total(Usage::of_disjoint(
+                RunStep::Total(Usage::of_disjoint(
                     tokens("tokens_sent"),
                     0,
                     0,
@@ -87,7 +87,7 @@ impl LogFormat for Trajectory {
                 false,
             ));
             let end = record.replay_config.unquoted(|config| {
-                Step::end(
+                RunStep::end(
                     [Text::default(), config.at("agent.model.name").text()],
                     record.info.at("exit_status"),
                     out,
@@ -98,7 +98,7 @@ impl LogFormat for Trajectory {
             let answer = text_failure::answer([record.observation].into_iter(), None, out);
             let answer = Answer { stated_ms: record.execution_time.thousandths(), ..answer };
             out.push((
-                Step::Done(
+                RunStep::Done(
                     out.written_call(tool_of(&action), &action, action.trim()),
                     Some(answer),
                 ),
@@ -108,14 +108,14 @@ impl LogFormat for Trajectory {
     }
 
     fn apply(&mut self, (step, is_of_attempt): Self::Fact, place: Place, log: &mut Log) {
-        self.run.is_whole_file = true;
-        self.has_attempts = is_of_attempt || self.has_attempts && !matches!(step, Step::End(_));
-        if is_of_attempt || !self.has_attempts || !matches!(step, Step::Done(..)) {
-            self.run.apply(step, place, log);
+        self.pairing.is_whole_file = true;
+        self.has_attempts = is_of_attempt || self.has_attempts && !matches!(step, RunStep::End(_));
+        if is_of_attempt || !self.has_attempts || !matches!(step, RunStep::Done(..)) {
+            self.pairing.apply(step, place, log);
         }
     }
 
     fn finish(self, log: &mut Log) {
-        self.run.finish(log);
+        self.pairing.finish(log);
     }
 }

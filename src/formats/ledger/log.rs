@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
+use super::dialogues::{Dialogue, Dialogues};
 use super::facts::{Answer, Failed, NewCall};
 use super::id::{ById, Id};
 use super::index::{CallIndex, TurnIndex};
@@ -18,7 +19,6 @@ use super::packed::{CallKind, PackedCall, PackedTurn, Short, State, TurnKind};
 use super::repeats::Repeats;
 use super::scoping::{Counts, Scoping};
 use super::spool::Spool;
-use super::threads::{Thread, Threads};
 use crate::error::{Place, Result};
 use crate::formats::{Beside, Coverage, Format};
 use crate::limits;
@@ -33,7 +33,7 @@ pub struct Log {
     format: Format,
     /// Whether a call that was made directly inside one of the same tool is a copy of it.
     pub(super) has_nested_copies: bool,
-    pub(super) source: Source,
+    pub(super) medium: Medium,
     pub(super) coverage: Coverage,
     pub(super) heading: Heading,
     pub(super) wanted: Wanted,
@@ -43,7 +43,7 @@ pub struct Log {
     pub(super) call_kinds: IndexSet<CallKind, RandomState>,
     pub(super) labels: Labels,
     pub(super) scopes: Scopes,
-    pub(super) threads: Threads,
+    pub(super) dialogues: Dialogues,
     pub(super) messages: Messages,
     /// The argument to show for each call. The spool stays empty unless arguments are wanted.
     pub(super) arguments: Spool,
@@ -71,7 +71,7 @@ pub struct Log {
 /// How a log was written. A headless run prints a stream, and mostly keeps a transcript too, which
 /// says more.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Source {
+pub enum Medium {
     Transcript,
     Stream,
     /// A stream whose calls have other ids than in the transcript, so that only the session's id
@@ -107,7 +107,7 @@ impl Log {
         Self {
             format,
             has_nested_copies,
-            source: Source::Transcript,
+            medium: Medium::Transcript,
             coverage: Coverage::of_file(format, 0),
             heading,
             wanted,
@@ -116,7 +116,7 @@ impl Log {
             call_kinds: IndexSet::default(),
             labels: Labels::default(),
             scopes: Scopes::default(),
-            threads: Threads::default(),
+            dialogues: Dialogues::default(),
             messages: Messages::new(),
             arguments: Spool::new(),
             repeats: Repeats::default(),
@@ -143,8 +143,8 @@ impl Log {
     }
 
     /// A log counts as a transcript until it is marked as something else.
-    pub fn mark_as(&mut self, source: Source) {
-        self.source = source;
+    pub fn mark_as(&mut self, medium: Medium) {
+        self.medium = medium;
     }
 
     pub fn count_bytes(&mut self, bytes: u64) {
@@ -175,7 +175,7 @@ impl Log {
     }
 
     pub fn is_stream(&self) -> bool {
-        self.source != Source::Transcript
+        self.medium != Medium::Transcript
     }
 
     /// Whether the log hands work to subagents, and yet has no call of theirs.
@@ -226,7 +226,7 @@ impl Log {
             }
         };
         if self.wanted.turns {
-            let Thread { name, compactions, .. } = *self.thread();
+            let Dialogue { name, compactions, .. } = *self.dialogue();
             self.repeats.call(call, [name, compactions]);
         }
         if self.wanted.arguments {
@@ -274,7 +274,7 @@ impl Log {
             self.work_ms.insert(index, work_ms);
         }
         let scope = self.call_kinds[call.kind as usize].scope;
-        self.threads.of(&self.scopes, scope).hear(answer.at_ms);
+        self.dialogues.of(&self.scopes, scope).hear(answer.at_ms);
         if let Some(failure) = answer.failure {
             self.fail(index, failure);
         }
@@ -400,33 +400,33 @@ impl Log {
     }
 }
 
-/// Turns, and what else happens in a conversation. A turn may be noted many times under one id, and
+/// Turns, and what else happens in a dialogue. A turn may be noted many times under one id, and
 /// the largest of each of its counts is kept.
 impl Log {
     /// Notes that the user has written.
     pub fn prompt(&mut self, at_ms: Option<u64>) {
-        self.threads.prompted_at_ms = at_ms;
+        self.dialogues.prompted_at_ms = at_ms;
     }
 
     /// Notes that the model has written. The time that this took goes to the turn that is noted next.
     pub fn speak(&mut self, at_ms: Option<u64>) {
-        let prompted_at_ms = self.threads.prompted_at_ms.take();
-        let thread = self.thread();
-        thread.hear(prompted_at_ms);
-        thread.speak(at_ms);
+        let prompted_at_ms = self.dialogues.prompted_at_ms.take();
+        let dialogue = self.dialogue();
+        dialogue.hear(prompted_at_ms);
+        dialogue.speak(at_ms);
     }
 
-    /// Notes a turn of the current conversation, and returns its index.
+    /// Notes a turn of the current dialogue, and returns its index.
     pub fn turn(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> TurnIndex {
-        let model_ms = self.thread().model_ms.take();
+        let model_ms = self.dialogue().model_ms.take();
         let is_new = !self.turns.contains(id);
-        let follows_compaction = is_new && std::mem::take(&mut self.thread().has_compacted);
-        let index = self.add_turn(id, at_ms, usage, TurnKind::InThread { follows_compaction });
+        let follows_compaction = is_new && std::mem::take(&mut self.dialogue().has_compacted);
+        let index = self.add_turn(id, at_ms, usage, TurnKind::InDialogue { follows_compaction });
         self.lengthen_turn(index, model_ms);
         index
     }
 
-    /// Notes a request that is no part of a conversation that we can follow, such as an advisor's.
+    /// Notes a request that is no part of a dialogue that we can follow, such as an advisor's.
     pub fn aside(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> TurnIndex {
         self.add_turn(id, at_ms, usage, TurnKind::Aside)
     }
@@ -449,11 +449,11 @@ impl Log {
         self.calls[call].turn = turn;
     }
 
-    /// Notes that the current conversation's context has been replaced by a summary of it.
+    /// Notes that the current dialogue's context has been replaced by a summary of it.
     pub fn compact(&mut self) {
-        let thread = self.thread();
-        thread.has_compacted = true;
-        thread.compactions += 1;
+        let dialogue = self.dialogue();
+        dialogue.has_compacted = true;
+        dialogue.compactions += 1;
     }
 
     /// Notes that the model was offered the tools of an MCP server.
@@ -476,8 +476,8 @@ impl Log {
         index
     }
 
-    fn thread(&mut self) -> &mut Thread {
-        self.threads.of(&self.scopes, self.scoping.current)
+    fn dialogue(&mut self) -> &mut Dialogue {
+        self.dialogues.of(&self.scopes, self.scoping.current)
     }
 }
 
@@ -505,7 +505,7 @@ impl Log {
     /// Begins a run, which is also a group. No other run of the file may have the same `number`.
     pub fn begin_run(&mut self, number: u64) {
         self.begin_group();
-        self.threads.begin_run(number);
+        self.dialogues.begin_run(number);
     }
 
     /// Ends a run, after which no index from it may be used. A continuation of a run that another

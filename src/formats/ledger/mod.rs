@@ -3,6 +3,7 @@
 //! A reader tells a [`Log`] what happened, in the order of the file. The ledger knows nothing of any
 //! format, and no reader sees how a log is stored.
 
+mod dialogues;
 pub mod facts;
 pub mod id;
 mod index;
@@ -14,9 +15,8 @@ mod repeats;
 mod scoping;
 mod settle;
 mod spool;
-mod threads;
 
 pub use index::{CallIndex, TurnIndex};
-pub use log::{Log, Source};
+pub use log::{Log, Medium};
 pub use messages::StoredFailure;
 pub use settle::{Part, Seen, Settled};

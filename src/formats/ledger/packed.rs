@@ -105,10 +105,10 @@ impl PackedCall {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum TurnKind {
-    InThread {
+    InDialogue {
         follows_compaction: bool,
     },
-    /// A request that is no part of a conversation that we can follow, such as an advisor's.
+    /// A request that is no part of a dialogue that we can follow, such as an advisor's.
     Aside,
     /// What any number of requests used together.
     Total,

@@ -1,4 +1,4 @@
-//! Calls that brought nothing new: the same tool, arguments and result, in one thread, with no
+//! Calls that brought nothing new: the same tool, arguments and result, in one dialogue, with no
 //! compaction between.
 
 use std::num::NonZeroU64;
@@ -13,7 +13,7 @@ use super::index::{CallIndex, EntryIndex};
 pub struct Repeats(Vec<Option<NonZeroU64>>);
 
 impl Repeats {
-    /// `context` numbers the call's thread, and the compactions that it has had.
+    /// `context` numbers the call's dialogue, and the compactions that it has had.
     pub fn call(&mut self, call: &NewCall, context: [u64; 2]) {
         let arguments =
             call.arguments.as_ref().filter(|it| it.bytes > 0 && !it.sleeps && !is_poll(&call.tool));
@@ -35,14 +35,14 @@ impl Repeats {
     }
 
     /// Keeps the hashes that at least `times` of the calls which `count` have.
-    pub fn settle(&mut self, times: usize, counts: impl Fn(CallIndex) -> bool) {
+    pub fn keep_repeated(&mut self, times: usize, counts: impl Fn(CallIndex) -> bool) {
         let counted = self.0.iter().enumerate().filter(|&(call, _)| counts(CallIndex::new(call)));
         let mut hashes: Vec<_> = counted.filter_map(|(_, &hash)| hash).collect();
         hashes.sort_unstable();
         let repeated: Vec<_> = hashes
             .chunk_by(|a, b| a == b)
-            .filter(|run| run.len() >= times)
-            .map(|run| run[0])
+            .filter(|equal| equal.len() >= times)
+            .map(|equal| equal[0])
             .collect();
         self.0
             .iter_mut()

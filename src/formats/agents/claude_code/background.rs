@@ -88,7 +88,7 @@ impl Tasks {
         let known = self.0.entry(task).or_default();
         // Older versions number the tasks of each run from 1.
         if known.origin.is_some() {
-            std::mem::take(known).settle(log);
+            std::mem::take(known).report_end(log);
         }
         known.origin = Some((call, is_command));
     }
@@ -106,12 +106,12 @@ impl Tasks {
     }
 
     pub fn finish(self, log: &mut Log) {
-        self.0.into_values().for_each(|task| task.settle(log));
+        self.0.into_values().for_each(|task| task.report_end(log));
     }
 }
 
 impl Task {
-    fn settle(self, log: &mut Log) {
+    fn report_end(self, log: &mut Log) {
         let Some((call, is_command)) = self.origin else { return };
         // A subagent's time is in its own transcript.
         if is_command {

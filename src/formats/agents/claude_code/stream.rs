@@ -10,7 +10,7 @@ use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
 use crate::formats::framing::Framing;
 use crate::formats::ledger::facts::timestamp_ms;
 use crate::formats::ledger::id::Id;
-use crate::formats::ledger::{Log, Source};
+use crate::formats::ledger::{Log, Medium};
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 use crate::model::Usage;
@@ -96,7 +96,7 @@ impl LogFormat for Stream {
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
-        log.mark_as(Source::Stream);
+        log.mark_as(Medium::Stream);
         self.0.apply(fact, place, log);
     }
 

@@ -17,7 +17,7 @@ use crate::model::StoppedBy;
 pub struct Ending {
     /// The call, should it have no record of its own.
     pub call: NewCall,
-    /// Whether it then counts as one. Other kinds only settle a call that has a record.
+    /// Whether it then counts as one. Other kinds only end a call that has a record.
     pub is_call: bool,
     pub at_ms: Option<u64>,
     pub stated_ms: Option<u64>,

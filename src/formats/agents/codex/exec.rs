@@ -10,7 +10,7 @@ use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, argumen
 use crate::formats::framing::Framing;
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
 use crate::formats::ledger::id::Id;
-use crate::formats::ledger::{Log, Source};
+use crate::formats::ledger::{Log, Medium};
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 use crate::model::{SpentOn, StoppedBy, Usage};
@@ -20,7 +20,7 @@ const MAX_WAITING_ITEMS: usize = 4096;
 
 #[derive(Default)]
 pub struct Stream {
-    thread: Option<Id>,
+    session: Option<Id>,
     /// The turn that has ended, until another begins.
     last_turn: Option<Id>,
     /// Those of the current turn. Only the total at its end tells it from another run's.
@@ -28,9 +28,9 @@ pub struct Stream {
 }
 
 pub enum Fact {
-    Thread(Id, SharedScope),
+    Session(Id, SharedScope),
     Item(NewCall, Option<Answer>),
-    /// With the thread's running total, unless it failed.
+    /// With the session's running total, unless it failed.
     EndOfTurn(Option<Usage>),
 }
 
@@ -95,7 +95,7 @@ impl LogFormat for Stream {
     fn extract(event: Event<'_>, out: &mut Extraction<'_, Fact>) {
         let (item, none) = (&event.item, Text::default());
         let fact = match event.r#type.spelling() {
-            b"thread.started" => Fact::Thread(
+            b"thread.started" => Fact::Session(
                 Id::of(event.thread_id.spelling()),
                 out.scope([event.thread_id, none, none, none, none]),
             ),
@@ -128,11 +128,11 @@ impl LogFormat for Stream {
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
-        log.mark_as(Source::StreamWithOwnIds);
+        log.mark_as(Medium::StreamWithOwnIds);
         match fact {
-            Fact::Thread(id, scope) => {
+            Fact::Session(id, scope) => {
                 self.end_turn(None, log);
-                self.thread = Some(id);
+                self.session = Some(id);
                 log.enter_session(id);
                 log.enter_scope(scope);
             }
@@ -156,17 +156,17 @@ impl LogFormat for Stream {
 
 impl Stream {
     fn end_turn(&mut self, total: Option<Usage>, log: &mut Log) {
-        let thread = self.thread.unwrap_or(Id::NONE);
-        let ended = total.map(|total| thread.and(total.input_tokens.to_le_bytes()));
-        let turn = ended.or(self.last_turn).unwrap_or(thread);
+        let session = self.session.unwrap_or(Id::NONE);
+        let ended = total.map(|total| session.and(total.input_tokens.to_le_bytes()));
+        let turn = ended.or(self.last_turn).unwrap_or(session);
         self.last_turn = ended;
         for (item, (call, answer, place)) in self.items.drain(..) {
             let index = log.call(&NewCall { id: turn.with(item), ..call }, place);
             index.zip(answer).into_iter().for_each(|(index, answer)| log.answer_at(index, answer));
         }
         if let Some(total) = total {
-            log.enter_session(thread);
-            log.running_total(thread, None, total);
+            log.enter_session(session);
+            log.running_total(session, None, total);
         }
     }
 }

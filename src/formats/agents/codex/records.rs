@@ -80,7 +80,7 @@ struct Payload<'a> {
     r#type: Text<'a>,
     id: Text<'a>,
     cwd: Text<'a>,
-    source: Source<'a>,
+    source: SessionSource<'a>,
     model: Text<'a>,
     role: Text<'a>,
     forked_from_id: Text<'a>,
@@ -145,7 +145,7 @@ impl From<Tokens> for Usage {
 /// A string, unless the session is a subagent's.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Source<'a> {
+struct SessionSource<'a> {
     subagent: Subagent<'a>,
 }
 

@@ -49,7 +49,7 @@ enum Thrower {
 impl Scripts {
     pub fn begin(&mut self, index: CallIndex, call: &NewCall, log: &mut Log) {
         if self.recent.len() == REMEMBERED {
-            self.recent.pop_front().into_iter().for_each(|script| script.settle(log));
+            self.recent.pop_front().into_iter().for_each(|script| script.keep_or_supersede(log));
         }
         self.recent.push_back(Script {
             call: index,
@@ -123,7 +123,7 @@ impl Scripts {
     }
 
     pub fn finish(self, log: &mut Log) {
-        self.recent.into_iter().for_each(|script| script.settle(log));
+        self.recent.into_iter().for_each(|script| script.keep_or_supersede(log));
     }
 
     fn find(&mut self, call: CallIndex) -> Option<&mut Script> {
@@ -133,7 +133,7 @@ impl Scripts {
 }
 
 impl Script {
-    fn settle(self, log: &mut Log) {
+    fn keep_or_supersede(self, log: &mut Log) {
         let Some(item) = self.first_item else { return };
         match self.thrown {
             Some(Thrower::Patch) => log.rename(self.call, "apply_patch"),

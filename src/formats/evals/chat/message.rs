@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::written;
 use super::written::Origin;
-use crate::formats::evals::run::Step;
+use crate::formats::evals::pairing::RunStep;
 use crate::formats::extract::content::Content;
 use crate::formats::extract::{Extraction, text_failure};
 use crate::formats::ledger::facts::{Answer, Failed, times_ms, timestamp_ns};
@@ -138,13 +138,13 @@ impl<'a> Message<'a> {
         &self,
         awaits_reply: bool,
         origin: Origin,
-        out: &mut Extraction<'_, Step>,
+        out: &mut Extraction<'_, RunStep>,
     ) -> bool {
         if self.requestor == "user" || self.is_demo || self.extract_mini(out) {
             return awaits_reply;
         }
         let at_ns = timestamp_ns(self.timestamp);
-        let result = |call, answer| Step::Result { call: id_of(call), answer, at_ns };
+        let result = |call, answer| RunStep::Result { call: id_of(call), answer, at_ns };
         match (self.role.spelling(), self.r#type.spelling()) {
             (_, b"function_call" | b"custom_tool_call") => {
                 push_call([self.call_id, self.name], self.arguments.or(self.input), at_ns, out);
@@ -174,7 +174,7 @@ impl<'a> Message<'a> {
                 }
                 if awaits_reply {
                     let is_observation = self.texts().next().is_some_and(written::is_observation);
-                    out.push(Step::Reply {
+                    out.push(RunStep::Reply {
                         answer: text_failure::answer(self.texts(), None, out),
                         is_observation,
                     });
@@ -191,9 +191,9 @@ impl<'a> Message<'a> {
         &self,
         at_ns: Option<u64>,
         origin: Origin,
-        out: &mut Extraction<'_, Step>,
+        out: &mut Extraction<'_, RunStep>,
     ) -> bool {
-        out.push(Step::turn(times_ms(at_ns, None)[0], self.usage().into(), self.model));
+        out.push(RunStep::turn(times_ms(at_ns, None)[0], self.usage().into(), self.model));
         let mut has_calls = false;
         let mut push = |call: Raw<'_>| {
             let Some(ToolCall { id, function, name, arguments }) = call.read() else { return };
@@ -219,27 +219,31 @@ impl<'a> Message<'a> {
     }
 
     /// Returns whether mini-swe-agent's own fields have said all there is to say.
-    fn extract_mini(&self, out: &mut Extraction<'_, Step>) -> bool {
+    fn extract_mini(&self, out: &mut Extraction<'_, RunStep>) -> bool {
         let MiniExtra { actions, response, returncode, raw_output, exception_info, timestamp } =
             &self.extra;
         let at_ns = timestamp.scaled(9);
         if let Some(actions) = actions {
-            out.push(Step::turn(times_ms(at_ns, None)[0], self.usage().into(), Text::default()));
+            out.push(RunStep::turn(times_ms(at_ns, None)[0], self.usage().into(), Text::default()));
             for &action in actions {
                 let script = action.at("command").text().decode();
                 let mut call = out.written_call("bash", &script, &script);
                 call.started_at_ms = times_ms(at_ns, None)[0];
                 // All results are stamped after the last has ended.
-                out.push(Step::Call { call, at_ns: at_ns.filter(|_| actions.len() == 1) });
+                out.push(RunStep::Call { call, at_ns: at_ns.filter(|_| actions.len() == 1) });
             }
         } else if let Some(code) = *returncode {
             let failure = (code != 0)
                 .then(|| Failed::with_exit_code(code, &exception_info.or(*raw_output).decode()));
             let answer = Answer { failure, ..out.answer([*raw_output].into_iter()) };
-            out.push(Step::Result { call: Id::NONE, answer, at_ns });
+            out.push(RunStep::Result { call: Id::NONE, answer, at_ns });
         } else if self.role == "user" && Usage::from(response.usage) != Usage::default() {
             // The reply that broke the format is gone, and the complaint about it has its usage.
-            out.push(Step::turn(times_ms(at_ns, None)[0], response.usage.into(), Text::default()));
+            out.push(RunStep::turn(
+                times_ms(at_ns, None)[0],
+                response.usage.into(),
+                Text::default(),
+            ));
         } else {
             return false;
         }
@@ -268,8 +272,8 @@ fn push_call(
     [id, name]: [Text<'_>; 2],
     arguments: Raw<'_>,
     at_ns: Option<u64>,
-    out: &mut Extraction<'_, Step>,
+    out: &mut Extraction<'_, RunStep>,
 ) {
     let call = out.call(id_of(id), &name.decode(), arguments, times_ms(at_ns, None)[0]);
-    out.push(Step::Call { call, at_ns });
+    out.push(RunStep::Call { call, at_ns });
 }

@@ -8,7 +8,7 @@ use message::{Message, Tokens};
 use serde::Deserialize;
 use written::Origin;
 
-use super::run::{Run, Step};
+use super::pairing::{RunPairing, RunStep};
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
 use crate::formats::framing::{Framing, Outline};
@@ -20,7 +20,7 @@ use crate::json::{Text, TopLevel};
 const LISTS: [&str; 4] = ["messages", "trajectory", "traj", "completion"];
 
 #[derive(Default)]
-pub struct Chat(Run);
+pub struct Chat(RunPairing);
 
 type Messages<'a> = TextOr<'a, Message<'a>>;
 
@@ -94,7 +94,7 @@ impl LogFormat for Chat {
     };
 
     type Record<'a> = Record<'a>;
-    type Fact = Step;
+    type Fact = RunStep;
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
         let lists = || LISTS.iter().filter_map(|key| record.get(key)).map(|list| list.0);
@@ -121,8 +121,8 @@ impl LogFormat for Chat {
         record.list().is_some()
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Step>) {
-        let read_all = |messages: &[Message<'_>], out: &mut Extraction<'_, Step>| {
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, RunStep>) {
+        let read_all = |messages: &[Message<'_>], out: &mut Extraction<'_, RunStep>| {
             messages.iter().fold(false, |awaits_reply, message| {
                 message.extract(awaits_reply, Origin::Run, out)
             });
@@ -131,7 +131,7 @@ impl LogFormat for Chat {
             Some(TextOr::List(messages)) => read_all(messages, out),
             Some(TextOr::Text(json)) => match Raw(json.decode().as_bytes()).read::<Vec<_>>() {
                 Some(messages) => read_all(&messages, out),
-                None => return out.push(Step::Unreadable),
+                None => return out.push(RunStep::Unreadable),
             },
             _ if record.simulations.is_given() => return,
             _ if record.role.or(record.call_id) != "" || record.r#type == "reasoning" => {
@@ -139,22 +139,22 @@ impl LogFormat for Chat {
                 message.inspect(|message| _ = message.extract(true, Origin::BareList, out));
                 return;
             }
-            _ => return out.push(Step::Unreadable),
+            _ => return out.push(RunStep::Unreadable),
         }
-        out.push(Step::Total(record.response.usage.into()));
+        out.push(RunStep::Total(record.response.usage.into()));
         let outcome = record
             .reward
             .or(record.reward_info.at("reward"))
             .or(record.resolved)
             .or(record.exit_status);
-        out.push(Step::end(
+        out.push(RunStep::end(
             [Text::default(), record.model.or(record.response.model)],
             outcome,
             out,
         ));
     }
 
-    fn apply(&mut self, step: Step, place: Place, log: &mut Log) {
+    fn apply(&mut self, step: RunStep, place: Place, log: &mut Log) {
         self.0.apply(step, place, log);
     }
 
@@ -165,7 +165,7 @@ impl LogFormat for Chat {
 
 /// A log of mini-swe-agent.
 #[derive(Default)]
-pub struct Mini(Run);
+pub struct Mini(RunPairing);
 
 impl LogFormat for Mini {
     const FRAMING: Framing = Framing::top_level("messages");
@@ -173,7 +173,7 @@ impl LogFormat for Mini {
     const TRAITS: Traits = Traits::RUNS;
 
     type Record<'a> = Message<'a>;
-    type Fact = Step;
+    type Fact = RunStep;
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
         let is_named = record.word("trajectory_format").starts_with(b"mini-swe-agent-");
@@ -181,18 +181,18 @@ impl LogFormat for Mini {
         (is_named || has_version && record.has("messages")).then_some(Confidence::Certain)
     }
 
-    fn extract(message: Message<'_>, out: &mut Extraction<'_, Step>) {
+    fn extract(message: Message<'_>, out: &mut Extraction<'_, RunStep>) {
         let info = out.lists().is_empty().then(|| Raw(out.json).at("info"));
         match info.filter(|info| info.is_given()) {
             Some(info) => {
                 let model = info.at("config.model.model_name").text();
-                out.push(Step::end([Text::default(), model], info.at("exit_status"), out));
+                out.push(RunStep::end([Text::default(), model], info.at("exit_status"), out));
             }
             None => _ = message.extract(true, Origin::Mini, out),
         }
     }
 
-    fn apply(&mut self, step: Step, place: Place, log: &mut Log) {
+    fn apply(&mut self, step: RunStep, place: Place, log: &mut Log) {
         self.0.is_whole_file = true;
         self.0.apply(step, place, log);
     }

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use crate::formats::evals::run::{Proof, Step};
+use crate::formats::evals::pairing::{Proof, RunStep};
 use crate::formats::evals::swe_agent;
 use crate::formats::extract::Extraction;
 use crate::formats::extract::content::joined;
@@ -36,8 +36,8 @@ pub fn is_observation(text: Text<'_>) -> bool {
 pub fn calls<'t>(
     texts: impl Iterator<Item = Text<'t>> + Clone,
     origin: Origin,
-    out: &Extraction<'_, Step>,
-) -> Option<Step> {
+    out: &Extraction<'_, RunStep>,
+) -> Option<RunStep> {
     let has = |text: Text<'_>, mark: &[u8]| memmem::find(text.spelling(), mark).is_some();
     texts.clone().any(|text| has(text, b"```") || has(text, b"function=")).then_some(())?;
     let text = joined(texts)?;
@@ -46,7 +46,7 @@ pub fn calls<'t>(
     let calls: Vec<_> =
         tags.filter_map(|(at, tag)| function(&text[at + tag.len()..], out)).collect();
     if !calls.is_empty() && origin != Origin::Mini {
-        return Some(Step::Written(calls, Proof::None));
+        return Some(RunStep::Written(calls, Proof::None));
     }
     let blocks: Vec<_> = fenced_blocks(&text).collect();
     let of_shell: Vec<_> = blocks
@@ -60,11 +60,11 @@ pub fn calls<'t>(
         _ => (blocks.last()?, Proof::Observation),
     };
     let tool = if language.is_empty() { swe_agent::tool_of(script) } else { "bash" };
-    Some(Step::Written(vec![out.written_call(tool, script, script)], proof))
+    Some(RunStep::Written(vec![out.written_call(tool, script, script)], proof))
 }
 
 /// From just after `<function=`.
-fn function(text: &str, out: &Extraction<'_, Step>) -> Option<NewCall> {
+fn function(text: &str, out: &Extraction<'_, RunStep>) -> Option<NewCall> {
     let (name, body) = text.split_once('>').filter(|(name, _)| !name.contains('\n'))?;
     let end = ["</function>", "\n<function="]
         .iter()

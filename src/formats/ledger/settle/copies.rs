@@ -9,7 +9,7 @@ use super::settled::Settled;
 use super::totals::Account;
 use crate::formats::ledger::id::{ById, Id};
 use crate::formats::ledger::index::{CallIndex, EntryIndex, TurnIndex};
-use crate::formats::ledger::log::{Log, SessionVisit, Source};
+use crate::formats::ledger::log::{Log, Medium, SessionVisit};
 use crate::formats::ledger::packed::{State, TurnKind};
 use crate::model::MIN_REPEATS;
 
@@ -41,7 +41,7 @@ impl Seen {
         self.mark_copied_turns(&mut log, is_last);
         self.settle_sessions(&mut log, visits, &shares, is_last);
         let is_event = |call| matches!(log.calls[call].state, State::Succeeded | State::Failed);
-        log.repeats.settle(MIN_REPEATS as usize, is_event);
+        log.repeats.keep_repeated(MIN_REPEATS as usize, is_event);
         let carried = if log.wanted.hints { Carried::of(&mut log) } else { Carried::default() };
         Settled { log, shares, carried }
     }
@@ -54,9 +54,9 @@ impl Seen {
     /// wherever a transcript has told of their session.
     fn mark_transcribed_calls(&mut self, log: &mut Log, visits: &[SessionVisit], is_last: bool) {
         for visit in visits {
-            if log.source == Source::Transcript && !is_last {
+            if log.medium == Medium::Transcript && !is_last {
                 self.transcribed.insert(visit.session, ());
-            } else if log.source == Source::StreamWithOwnIds
+            } else if log.medium == Medium::StreamWithOwnIds
                 && self.transcribed.contains(visit.session)
             {
                 for call in visit.calls.clone() {
@@ -132,12 +132,12 @@ impl Seen {
                 for index in turns.clone() {
                     let turn = &mut log.turns[index];
                     let has_new_calls = shares[index.get()] > 0;
-                    turn.is_copy |= log.source == Source::StreamWithOwnIds
+                    turn.is_copy |= log.medium == Medium::StreamWithOwnIds
                         || !has_new_calls && turn.kind != TurnKind::RunningTotal;
                 }
             }
             let mut account = self.accounts.remove(&session).unwrap_or_default();
-            account.settle(log, turns);
+            account.square_totals(log, turns);
             if !is_last {
                 self.accounts.insert(session, account);
             }

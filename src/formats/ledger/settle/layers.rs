@@ -1,4 +1,4 @@
-//! What each call cost on the turns after it. A thread's context is a stack of layers, and each turn
+//! What each call cost on the turns after it. A dialogue's context is a stack of layers, and each turn
 //! pays for all of them:
 //!
 //! ```text
@@ -16,9 +16,9 @@ use crate::formats::ledger::packed::{Short, State, TurnKind};
 /// The result for one log.
 #[derive(Default)]
 pub struct Carried {
-    /// For each call: unknown unless its turn is a thread's, and has usage.
+    /// For each call: unknown unless its turn is a dialogue's, and has usage.
     pub of_calls: Vec<Short>,
-    /// For each turn of a thread, how much of its input was the start, and how much was calls.
+    /// For each turn of a dialogue, how much of its input was the start, and how much was calls.
     pub of_turns: Vec<[Short; 2]>,
 }
 
@@ -66,13 +66,13 @@ impl Carried {
             let turn = &log.turns[index];
             let calls =
                 std::iter::from_fn(|| by_turn.next_if(|&call| log.calls[call].turn == index));
-            let TurnKind::InThread { follows_compaction } = turn.kind else {
+            let TurnKind::InDialogue { follows_compaction } = turn.kind else {
                 calls.for_each(drop);
                 continue;
             };
-            let thread = log.threads.index(&log.scopes, turn.scope);
-            stacks.resize_with(stacks.len().max(thread + 1), Stack::default);
-            let (stack, input) = (&mut stacks[thread], turn.usage().input_tokens);
+            let dialogue = log.dialogues.index(&log.scopes, turn.scope);
+            stacks.resize_with(stacks.len().max(dialogue + 1), Stack::default);
+            let (stack, input) = (&mut stacks[dialogue], turn.usage().input_tokens);
             stack.has_compacted |= follows_compaction;
             if input > 0 {
                 stack.resize(input, log, &mut carried.of_calls);

@@ -153,7 +153,7 @@ impl Settled {
             kind,
             self.carried.of_turns.get(turn.get()).map(|heights| heights.map(Short::or_zero)),
         ) {
-            (TurnKind::InThread { .. }, Some([start_tokens, call_tokens])) => {
+            (TurnKind::InDialogue { .. }, Some([start_tokens, call_tokens])) => {
                 let conversation_tokens = input - start_tokens - call_tokens;
                 Context { start_tokens, conversation_tokens, call_tokens, other_tokens: 0 }
             }

@@ -13,7 +13,7 @@ pub struct Account(Vec<(Id, Usage)>);
 
 impl Account {
     /// Counts `turns`, which are of this session, and cuts their running totals down to the excess.
-    pub fn settle(&mut self, log: &mut Log, turns: impl Iterator<Item = TurnIndex>) {
+    pub fn square_totals(&mut self, log: &mut Log, turns: impl Iterator<Item = TurnIndex>) {
         let (mut stated, mut holders) = (Self::default(), Vec::new());
         for index in turns {
             let turn = &log.turns[index];

@@ -157,7 +157,7 @@ impl LogFormat for Export {
                     log.nest_call(index, parent, is_mcp_client);
                 }
                 if let Some(phases) = self.phases.swap_remove(&call.id) {
-                    phases.settle(index, log);
+                    phases.apply_to_call(index, log);
                 }
             }
             Fact::Phase(Phase { call, duration_ms, is_wait, failure }) => {
@@ -188,7 +188,7 @@ impl LogFormat for Export {
                 log.answer_stored(index, Answer { stated_ms: *duration_ms, ..Answer::default() });
                 Some(index)
             });
-            index.into_iter().for_each(|index| phases.settle(index, log));
+            index.into_iter().for_each(|index| phases.apply_to_call(index, log));
         }
         if !self.sessions.is_empty() {
             log.rename_sessions(|trace| {
@@ -208,7 +208,7 @@ impl Export {
 }
 
 impl Phases {
-    fn settle(&self, index: CallIndex, log: &mut Log) {
+    fn apply_to_call(&self, index: CallIndex, log: &mut Log) {
         log.deduct_wait(index, self.waited_ms);
         self.failure.iter().for_each(|phase| log.fail(index, phase.failure));
     }

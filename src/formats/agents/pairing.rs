@@ -7,7 +7,7 @@ use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{CallIndex, Log, TurnIndex};
 use crate::model::Usage;
 
-pub enum Step {
+pub enum AgentStep {
     /// With the parts that its scopes have unless they say otherwise.
     Session(Id, SharedScope),
     Scope(SharedScope),
@@ -32,43 +32,43 @@ pub struct Spent {
 }
 
 #[derive(Default)]
-pub struct Conversation {
+pub struct AgentPairing {
     pub turn: Option<TurnIndex>,
     calls_without_turn: Vec<CallIndex>,
 }
 
-impl Conversation {
-    pub fn apply(&mut self, step: Step, place: Place, log: &mut Log) {
+impl AgentPairing {
+    pub fn apply(&mut self, step: AgentStep, place: Place, log: &mut Log) {
         match step {
-            Step::Session(id, scope) => {
+            AgentStep::Session(id, scope) => {
                 *self = Self::default();
                 log.enter_session(id);
                 log.begin_group();
                 log.scope_group(scope);
             }
-            Step::Scope(scope) => log.enter_scope(scope),
-            Step::Prompt(at_ms) => {
+            AgentStep::Scope(scope) => log.enter_scope(scope),
+            AgentStep::Prompt(at_ms) => {
                 self.calls_without_turn.clear();
                 log.prompt(at_ms);
             }
-            Step::Words(at_ms) => log.speak(at_ms),
-            Step::Compaction => log.compact(),
-            Step::Turn(Spent { id, at_ms, usage }) => {
+            AgentStep::Words(at_ms) => log.speak(at_ms),
+            AgentStep::Compaction => log.compact(),
+            AgentStep::Turn(Spent { id, at_ms, usage }) => {
                 log.speak(at_ms);
                 self.turn = Some(log.turn(id, at_ms, usage));
             }
-            Step::EndOfTurn(Spent { id, at_ms, usage }) => {
+            AgentStep::EndOfTurn(Spent { id, at_ms, usage }) => {
                 let turn = log.turn(id, at_ms, usage);
                 self.calls_without_turn.drain(..).for_each(|call| log.put_in_turn(call, turn));
             }
-            Step::Aside(Spent { id, at_ms, usage }) => {
+            AgentStep::Aside(Spent { id, at_ms, usage }) => {
                 log.aside(id, at_ms, usage);
             }
-            Step::Call(call) => match (log.call(&call, place), self.turn) {
+            AgentStep::Call(call) => match (log.call(&call, place), self.turn) {
                 (Some(call), Some(turn)) => log.put_in_turn(call, turn),
                 (call, _) => self.calls_without_turn.extend(call),
             },
-            Step::Result(id, answer) => log.answer(id, answer),
+            AgentStep::Result(id, answer) => log.answer(id, answer),
         }
     }
 }

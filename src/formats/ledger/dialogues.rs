@@ -1,22 +1,22 @@
-//! A *thread* is one conversation with a model: a session's main agent, or one subagent.
+//! A *dialogue* is one conversation with a model: a session's main agent, or one subagent.
 
 use super::id::{ById, Id};
 use crate::model::{ScopeId, Scopes};
 
 #[derive(Default)]
-pub struct Threads {
-    threads: ById<Thread>,
-    /// Indexes into `threads`, for no scope and then for each scope.
+pub struct Dialogues {
+    dialogues: ById<Dialogue>,
+    /// Indexes into `dialogues`, for no scope and then for each scope.
     of_scope: Vec<Option<u32>>,
-    /// Keeps apart the threads of runs whose sessions are not known yet.
+    /// Keeps apart the dialogues of runs whose sessions are not known yet.
     run: u64,
     /// When the user last wrote, until a model replies. A prompt may come before any scope.
     pub prompted_at_ms: Option<u64>,
 }
 
 #[derive(Default)]
-pub struct Thread {
-    /// A hash that no other thread of the file has.
+pub struct Dialogue {
+    /// A hash that no other dialogue of the file has.
     pub name: u64,
     /// When it last had a prompt, a result or a word from the model.
     clock_ms: Option<u64>,
@@ -27,7 +27,7 @@ pub struct Thread {
     pub compactions: u64,
 }
 
-impl Threads {
+impl Dialogues {
     pub fn begin_run(&mut self, number: u64) {
         self.run = number;
         self.of_scope.clear();
@@ -39,17 +39,18 @@ impl Threads {
         *self.of_scope[slot].get_or_insert_with(|| {
             let [session, _, _, agent, _] = scopes.get(id).parts();
             let id = Id::of(session).and(agent).and(self.run.to_le_bytes());
-            self.threads.insert(id, Thread { name: id.table_hash(), ..Thread::default() }) as u32
+            self.dialogues.insert(id, Dialogue { name: id.table_hash(), ..Dialogue::default() })
+                as u32
         }) as usize
     }
 
-    pub fn of(&mut self, scopes: &Scopes, id: ScopeId) -> &mut Thread {
+    pub fn of(&mut self, scopes: &Scopes, id: ScopeId) -> &mut Dialogue {
         let index = self.index(scopes, id);
-        &mut self.threads[index]
+        &mut self.dialogues[index]
     }
 }
 
-impl Thread {
+impl Dialogue {
     /// Notes something that the model had to wait for.
     pub fn hear(&mut self, at_ms: Option<u64>) {
         self.clock_ms = self.clock_ms.max(at_ms);

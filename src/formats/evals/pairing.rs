@@ -14,7 +14,7 @@ use crate::json::Text;
 use crate::json::de::Raw;
 use crate::model::{Usage, packed};
 
-pub enum Step {
+pub enum RunStep {
     /// The calls that follow are its own. An empty model or agent is unknown.
     Turn {
         times_ms: [Option<u64>; 2],
@@ -59,7 +59,7 @@ pub enum Proof {
     AnyObservation,
 }
 
-impl Step {
+impl RunStep {
     pub fn turn(at_ms: Option<u64>, usage: Usage, model: Text<'_>) -> Self {
         Self::Turn {
             times_ms: [at_ms, None],
@@ -92,7 +92,7 @@ pub fn outcome_text(value: Raw<'_>) -> Option<Cow<'_, str>> {
 }
 
 #[derive(Default)]
-pub struct Run {
+pub struct RunPairing {
     /// The file's first run is known by its path alone.
     pub is_whole_file: bool,
     /// The file goes on with a run that another has begun.
@@ -117,16 +117,16 @@ struct OpenCall {
     at_ns: Option<u64>,
 }
 
-impl Run {
+impl RunPairing {
     /// Returns the index of a call that was `Done`.
-    pub fn apply(&mut self, step: Step, place: Place, log: &mut Log) -> Option<CallIndex> {
-        if !self.is_open && !matches!(step, Step::Unreadable) {
+    pub fn apply(&mut self, step: RunStep, place: Place, log: &mut Log) -> Option<CallIndex> {
+        if !self.is_open && !matches!(step, RunStep::Unreadable) {
             self.is_open = true;
             log.begin_run(self.ended);
         }
         match step {
-            Step::Turn { times_ms: [at_ms, duration_ms], usage, model, agent } => {
-                self.settle_written(None, log);
+            RunStep::Turn { times_ms: [at_ms, duration_ms], usage, model, agent } => {
+                self.flush_written(None, log);
                 let speaker = [model, agent];
                 if self.speaker.as_ref() != Some(&speaker) {
                     log.enter_scope(shared_scope(["", "", &speaker[0], &speaker[1]]));
@@ -139,14 +139,14 @@ impl Run {
                     log.lengthen_turn(turn, duration_ms);
                 }
             }
-            Step::Total(usage) => log.total(self.next_id(), usage),
-            Step::Done(call, answer) => return self.call(call, answer, place, log),
-            Step::Call { call, at_ns } => {
+            RunStep::Total(usage) => log.total(self.next_id(), usage),
+            RunStep::Done(call, answer) => return self.call(call, answer, place, log),
+            RunStep::Call { call, at_ns } => {
                 let id = call.id;
                 let index = self.call(call, None, place, log)?;
                 self.open.push(OpenCall { id, index, at_ns });
             }
-            Step::Result { call, answer, at_ns } => {
+            RunStep::Result { call, answer, at_ns } => {
                 let by_id = self.open.iter().rposition(|open| call != Id::NONE && open.id == call);
                 let in_order = self
                     .open
@@ -160,12 +160,12 @@ impl Run {
                     Answer { stated_ms: times_ms(open.at_ns, at_ns)[1], ..answer },
                 );
             }
-            Step::Written(calls, proof) => self.written = Some((calls, proof, place)),
-            Step::Reply { answer, is_observation } => {
-                self.settle_written(Some((answer, is_observation)), log)
+            RunStep::Written(calls, proof) => self.written = Some((calls, proof, place)),
+            RunStep::Reply { answer, is_observation } => {
+                self.flush_written(Some((answer, is_observation)), log)
             }
-            Step::End(scope) => self.end(&scope, log),
-            Step::Unreadable => log.count_skipped(1, 0),
+            RunStep::End(scope) => self.end(&scope, log),
+            RunStep::Unreadable => log.count_skipped(1, 0),
         }
         None
     }
@@ -191,7 +191,7 @@ impl Run {
     }
 
     /// One reply answers them all, and its text counts for the first.
-    fn settle_written(&mut self, reply: Option<(Answer, bool)>, log: &mut Log) {
+    fn flush_written(&mut self, reply: Option<(Answer, bool)>, log: &mut Log) {
         let is_observation = reply.as_ref().is_some_and(|&(_, is_observation)| is_observation);
         self.has_observation |= is_observation;
         let written = self.written.take().filter(|(_, proof, _)| match proof {
@@ -207,7 +207,7 @@ impl Run {
     }
 
     fn end(&mut self, scope: &str, log: &mut Log) {
-        self.settle_written(None, log);
+        self.flush_written(None, log);
         let (is_whole_file, ended) = (self.is_whole_file, self.ended + 1);
         if log.wants_scopes() {
             let mut parts = packed::parts(scope);
