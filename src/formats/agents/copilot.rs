@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
+use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, shell};
 use crate::formats::framing::Framing;
 use crate::formats::ledger::facts::{
@@ -123,19 +124,25 @@ impl LogFormat for Session {
     }
 
     fn extract(event: Event<'_>, out: &mut Extraction<'_, Fact>) {
-        let (data, none) = (&event.data, Text::default());
+        let data = &event.data;
         let (at_ms, call) =
             (|| timestamp_ms(event.timestamp), || Id::given(data.tool_call_id.spelling()));
         let spent = |usage| Spent { id: Id::of(event.id.spelling()), at_ms: at_ms(), usage };
         let enter = |model, out: &mut Extraction<'_, Fact>| {
-            let scope =
-                out.scope([none, none, model, event.agent_id.or(data.parent_tool_call_id), none]);
+            let scope = out.scope(StatedScope {
+                model,
+                agent: event.agent_id.or(data.parent_tool_call_id),
+                ..Default::default()
+            });
             out.push(Fact::Step(AgentStep::Scope(scope)));
         };
         match event.r#type.spelling() {
             b"session.start" => {
-                let scope =
-                    out.scope([data.session_id, data.context.at("cwd").text(), none, none, none]);
+                let scope = out.scope(StatedScope {
+                    session: data.session_id,
+                    project: data.context.at("cwd").text(),
+                    ..Default::default()
+                });
                 out.push(Fact::Step(AgentStep::Session(Id::of(data.session_id.spelling()), scope)));
             }
             b"user.message" => out.push(Fact::Step(AgentStep::Prompt(at_ms()))),
@@ -199,7 +206,7 @@ impl LogFormat for Session {
                 _ => {}
             },
             b"session.compaction_complete" if data.success == Some(true) => {
-                enter(none, out);
+                enter(Text::default(), out);
                 out.push(Fact::Step(AgentStep::Compaction));
             }
             b"session.shutdown" => {

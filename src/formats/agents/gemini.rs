@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
+use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
 use crate::formats::framing::{Framing, Outline};
 use crate::formats::ledger::Log;
@@ -14,7 +15,7 @@ use crate::formats::ledger::facts::{Answer, Failed, NewCall, shared_scope, times
 use crate::formats::ledger::id::Id;
 use crate::json::de::{Raw, TextOr};
 use crate::json::{Text, TopLevel};
-use crate::model::{SpentOn, StoppedBy, Usage};
+use crate::model::{Scope, SpentOn, StoppedBy, Usage};
 
 const SHELL: &str = "run_shell_command";
 const TRAILER_KEYS: [&str; 4] = ["Exit Code", "Signal", "Background PIDs", "Process Group PGID"];
@@ -132,10 +133,12 @@ impl LogFormat for Chat {
             Fact::Subagent(id) => {
                 let folder = Path::new(log.file()).parent().and_then(Path::file_name);
                 let parent = folder.and_then(|name| name.to_str()).filter(|name| *name != "chats");
-                AgentStep::Session(
-                    Id::of(&*id),
-                    shared_scope([parent.unwrap_or(&id), "", "", &id, ""]),
-                )
+                let scope = Scope {
+                    session: Some(parent.unwrap_or(&id)),
+                    agent: Some(&id),
+                    ..Scope::default()
+                };
+                AgentStep::Session(Id::of(&*id), shared_scope(scope.parts()))
             }
             // Later copies may have been masked.
             Fact::Step(AgentStep::Call(call)) if log.find_call(call.id).is_some() => {
@@ -150,16 +153,16 @@ impl LogFormat for Chat {
 
 impl Record<'_> {
     fn header(&self, out: &mut Extraction<'_, Fact>) {
-        let none = Text::default();
-        let fact = match self.kind.spelling() {
-            _ if self.project_hash == "" => return,
-            b"subagent" => Fact::Subagent(self.session_id.decode().into()),
-            _ => Fact::Step(AgentStep::Session(
-                Id::of(self.session_id.spelling()),
-                out.scope([self.session_id, none, none, none, none]),
-            )),
-        };
-        out.push(fact);
+        if self.project_hash == "" {
+            return;
+        }
+        let session = self.session_id;
+        if self.kind == "subagent" {
+            out.push(Fact::Subagent(session.decode().into()));
+        } else {
+            let scope = out.scope(StatedScope { session, ..Default::default() });
+            out.push(Fact::Step(AgentStep::Session(Id::of(session.spelling()), scope)));
+        }
     }
 
     fn message(&self, out: &mut Extraction<'_, Fact>) {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::content::{Content, joined};
+use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
 use crate::formats::framing::{Framing, Outline};
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
@@ -148,14 +149,14 @@ impl LogFormat for Sessions {
     }
 
     fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
-        let none = Text::default();
         match (&record.info, &record.part) {
             (_, Some(part)) => {
                 if part.r#type == "text" || part.r#type == "reasoning" {
                     return;
                 }
-                let scope = (!out.wanted().parts.is_empty())
-                    .then(|| out.scope([record.session, none, none, none, none]));
+                let scope = (!out.wanted().parts.is_empty()).then(|| {
+                    out.scope(StatedScope { session: record.session, ..Default::default() })
+                });
                 out.push(Fact::Streamed(Id::of(record.session.spelling()), scope));
                 if part.r#type == "step-start" {
                     out.push(Fact::Step(AgentStep::Prompt(record.timestamp)));
@@ -166,9 +167,14 @@ impl LogFormat for Sessions {
                 );
             }
             (Some(info), _) if info.role == "" => {
-                let agent = if info.parent == "" { none } else { info.id };
+                let agent = if info.parent == "" { Text::default() } else { info.id };
                 let project = info.directory.or(info.location.at("directory").text());
-                let scope = out.scope([info.parent.or(info.id), project, none, agent, none]);
+                let scope = out.scope(StatedScope {
+                    session: info.parent.or(info.id),
+                    project,
+                    agent,
+                    ..Default::default()
+                });
                 out.push(Fact::Step(AgentStep::Session(Id::of(info.id.spelling()), scope)));
             }
             (Some(info), _) => message(info.model, info.time, &record.parts, out),

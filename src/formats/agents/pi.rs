@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::content::joined;
+use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
 use crate::formats::framing::Framing;
 use crate::formats::ledger::Log;
@@ -96,8 +97,7 @@ impl LogFormat for Session {
     }
 
     fn extract(entry: Entry<'_>, out: &mut Extraction<'_, AgentStep>) {
-        let (message, at_ms, none) =
-            (&entry.message, timestamp_ms(entry.timestamp), Text::default());
+        let (message, at_ms) = (&entry.message, timestamp_ms(entry.timestamp));
         let spent = |tokens: Tokens| {
             let Tokens { input, cache_read, cache_write, output } = tokens;
             // An entry's id is short, and version 1 has none.
@@ -120,7 +120,11 @@ impl LogFormat for Session {
             .for_each(|step| out.push(step));
         match (entry.r#type.spelling(), message.role.spelling()) {
             (b"session", _) => {
-                let scope = out.scope([entry.id, entry.cwd, none, none, none]);
+                let scope = out.scope(StatedScope {
+                    session: entry.id,
+                    project: entry.cwd,
+                    ..Default::default()
+                });
                 out.push(AgentStep::Session(Id::of(entry.id.spelling()), scope));
             }
             (b"compaction", _) => out.push(AgentStep::Compaction),

@@ -6,6 +6,7 @@ use super::gemini;
 use super::gemini::Part;
 use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
+use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
 use crate::formats::framing::Framing;
 use crate::formats::ledger::Log;
@@ -96,13 +97,13 @@ impl LogFormat for Chat {
     fn extract(record: Record<'_>, out: &mut Extraction<'_, AgentStep>) {
         let (at_ms, parts) = (|| timestamp_ms(record.timestamp), record.message.parts.iter());
         let enter = |out: &mut Extraction<'_, AgentStep>| {
-            let scope = out.scope([
-                record.session_id,
-                record.cwd,
-                record.model,
-                record.agent_id,
-                Text::default(),
-            ]);
+            let scope = out.scope(StatedScope {
+                session: record.session_id,
+                project: record.cwd,
+                model: record.model,
+                agent: record.agent_id,
+                ..Default::default()
+            });
             out.push(AgentStep::Scope(scope));
         };
         match record.r#type.spelling() {

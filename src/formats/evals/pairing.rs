@@ -7,12 +7,13 @@ use smol_str::SmolStr;
 
 use crate::error::Place;
 use crate::formats::extract::Extraction;
+use crate::formats::extract::extraction::StatedScope;
 use crate::formats::ledger::facts::{Answer, NewCall, SharedScope, shared_scope, times_ms};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{CallIndex, Log, TurnIndex};
 use crate::json::Text;
 use crate::json::de::Raw;
-use crate::model::{Usage, packed};
+use crate::model::{Scope, Usage, packed};
 
 pub enum RunStep {
     /// The calls that follow are its own. An empty model or agent is unknown.
@@ -78,9 +79,13 @@ impl RunStep {
         if out.wanted().parts.is_empty() {
             return Self::End(SharedScope::default());
         }
-        let parts =
-            [Some(session.decode()), None, Some(model.decode()), None, outcome_text(outcome)];
-        Self::End(out.scope_with_fields(parts, |key| Raw(out.json).at(key).scalar()))
+        let stated = StatedScope {
+            session: Some(session.decode()),
+            model: Some(model.decode()),
+            outcome: outcome_text(outcome),
+            ..Default::default()
+        };
+        Self::End(out.scope_with_fields(stated, |key| Raw(out.json).at(key).scalar()))
     }
 }
 
@@ -129,7 +134,10 @@ impl RunPairing {
                 self.flush_written(None, log);
                 let speaker = [model, agent];
                 if self.speaker.as_ref() != Some(&speaker) {
-                    log.enter_scope(shared_scope(["", "", &speaker[0], &speaker[1]]));
+                    let [model, agent] = speaker.each_ref().map(|name| Some(name.as_str()));
+                    log.enter_scope(shared_scope(
+                        Scope { model, agent, ..Scope::default() }.parts(),
+                    ));
                     self.speaker = Some(speaker);
                 }
                 self.turn_start = self.open.len();

@@ -67,6 +67,22 @@ impl<Fact> Facts<Fact> {
     }
 }
 
+/// The parts of a [`Scope`] as a record states them. A part that is empty is unknown.
+#[derive(Default)]
+pub struct StatedScope<T> {
+    pub session: T,
+    pub project: T,
+    pub model: T,
+    pub agent: T,
+    pub outcome: T,
+}
+
+impl<T> StatedScope<T> {
+    fn into_parts(self) -> ScopeParts<T> {
+        [self.session, self.project, self.model, self.agent, self.outcome]
+    }
+}
+
 pub struct Extraction<'a, Fact> {
     /// The record's spelling.
     pub json: &'a [u8],
@@ -90,8 +106,9 @@ impl<'a, Fact> Extraction<'a, Fact> {
         self.facts.facts.push((fact, self.place));
     }
 
-    /// The parts are in the order of [`Scope`](crate::Scope)'s fields. An empty one is unknown.
-    pub fn scope(&mut self, parts: ScopeParts<Text<'_>>) -> SharedScope {
+    /// Packs a scope, and shares it with the record before if that had the same one.
+    pub fn scope(&mut self, stated: StatedScope<Text<'_>>) -> SharedScope {
+        let parts = stated.into_parts();
         let last = &mut self.facts.last_scope;
         let is_same = |(part, last): (&Text<'_>, &str)| *part == last || part.decode() == last;
         if last.is_empty() || !parts.iter().zip(packed::parts(last)).all(is_same) {
@@ -100,20 +117,19 @@ impl<'a, Fact> Extraction<'a, Fact> {
         last.clone()
     }
 
-    /// Likewise, with only a model.
+    /// Packs a scope of which only the model is known.
     pub fn scope_of_model(&mut self, model: Text<'_>) -> SharedScope {
-        let none = Text::default();
-        self.scope([none, none, model, none, none])
+        self.scope(StatedScope { model, ..Default::default() })
     }
 
-    /// Likewise, for a format that has fields beyond those: `field` looks one up by its key.
+    /// Packs a scope with any further fields that are wanted. `field` looks one up by its key.
     pub fn scope_with_fields<'t>(
         &self,
-        parts: ScopeParts<Option<Cow<'t, str>>>,
+        stated: StatedScope<Option<Cow<'t, str>>>,
         field: impl Fn(&str) -> Option<Cow<'t, str>>,
     ) -> SharedScope {
         let fields = self.wanted().parts.iter().skip(Scope::KEYS.len()).map(|key| field(key));
-        shared_scope(parts.into_iter().chain(fields).map(Option::unwrap_or_default))
+        shared_scope(stated.into_parts().into_iter().chain(fields).map(Option::unwrap_or_default))
     }
 
     pub fn wanted(&self) -> &Wanted {

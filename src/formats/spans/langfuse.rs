@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::otlp::{Export, Fact, ToolSpan};
 use crate::error::Place;
+use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
 use crate::formats::framing::{Framing, Outline};
 use crate::formats::ledger::Log;
@@ -115,11 +116,13 @@ impl LogFormat for Observations {
         };
         if wants_scope {
             let model = record.provided_model_name.or(record.model);
-            let parts = [Some(trace_name.decode()), None, Some(model.decode()), None, None];
-            out.push(Fact::Scope {
-                scope: out.scope_with_fields(parts, |key| Raw(out.json).at(key).scalar()),
-                trace,
-            });
+            let stated = StatedScope {
+                session: Some(trace_name.decode()),
+                model: Some(model.decode()),
+                ..Default::default()
+            };
+            let scope = out.scope_with_fields(stated, |key| Raw(out.json).at(key).scalar());
+            out.push(Fact::Scope { scope, trace });
         }
         out.push(fact);
     }

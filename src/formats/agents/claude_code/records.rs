@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::background;
 use super::background::News;
 use crate::formats::extract::content::Content;
+use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Extraction, shell};
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope, timestamp_ms};
 use crate::formats::ledger::id::Id;
@@ -289,7 +290,13 @@ impl Record<'_> {
         // Older versions keep subagents in their parent's file, and give them no id.
         let is_unnamed = self.is_sidechain && self.agent_id == "";
         let agent = if is_unnamed { Text::plain("sidechain") } else { self.agent_id };
-        out.scope([self.session_id, self.cwd, model, agent, Text::default()])
+        out.scope(StatedScope {
+            session: self.session_id,
+            project: self.cwd,
+            model,
+            agent,
+            ..Default::default()
+        })
     }
 
     fn reply(&self, block: &Block<'_>, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Reply {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use crate::error::Place;
 use crate::formats::Format;
 use crate::formats::extract::content::{Content, joined};
+use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, argument, shell};
 use crate::formats::framing::Framing;
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
@@ -93,11 +94,11 @@ impl LogFormat for Stream {
     }
 
     fn extract(event: Event<'_>, out: &mut Extraction<'_, Fact>) {
-        let (item, none) = (&event.item, Text::default());
+        let item = &event.item;
         let fact = match event.r#type.spelling() {
             b"thread.started" => Fact::Session(
                 Id::of(event.thread_id.spelling()),
-                out.scope([event.thread_id, none, none, none, none]),
+                out.scope(StatedScope { session: event.thread_id, ..Default::default() }),
             ),
             b"turn.completed" => {
                 let Tokens {

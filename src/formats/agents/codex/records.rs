@@ -6,6 +6,7 @@ use super::ending::{Ending, Report};
 use super::output::{Output, Running};
 use super::script_text;
 use crate::formats::extract::content::Content;
+use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Extraction, argument, shell};
 use crate::formats::ledger::facts::{Answer, NewCall, SharedScope, timestamp_ms};
 use crate::formats::ledger::id::Id;
@@ -203,12 +204,18 @@ impl Payload<'_> {
     fn session(&self, out: &mut Extraction<'_, Fact>) -> Kind {
         let own_ordinal = self.subagent_history_start_ordinal;
         let is_fork = own_ordinal.is_some() || self.forked_from_id != "";
-        let (none, parent) = (Text::default(), self.source.subagent.thread_spawn.parent_thread_id);
-        let (session, agent) = if parent == "" { (self.id, none) } else { (parent, self.id) };
+        let parent = self.source.subagent.thread_spawn.parent_thread_id;
+        let (session, agent) =
+            if parent == "" { (self.id, Text::default()) } else { (parent, self.id) };
         Kind::Session {
             id: self.id.decode().into(),
             fork: is_fork.then_some(Fork { own_ordinal }),
-            scope: out.scope([session, self.cwd, none, agent, none]),
+            scope: out.scope(StatedScope {
+                session,
+                project: self.cwd,
+                agent,
+                ..Default::default()
+            }),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::span::Span;
 use crate::formats::extract::Extraction;
+use crate::formats::extract::extraction::StatedScope;
 use crate::formats::ledger::facts::SharedScope;
 use crate::model::Usage;
 
@@ -48,9 +49,14 @@ const CACHE_WRITE_TOKENS: &[&str] = &[
 pub fn scope<Fact>(span: &Span<'_>, out: &Extraction<'_, Fact>) -> SharedScope {
     let session = span.scalar(SESSION).or_else(|| Some(span.trace_id.decode()));
     let field = |key: &str| span.scalar(&[key]);
-    let parts =
-        [session, field("project"), span.scalar(MODEL), span.scalar(AGENT), field("outcome")];
-    out.scope_with_fields(parts, field)
+    let stated = StatedScope {
+        session,
+        project: field("project"),
+        model: span.scalar(MODEL),
+        agent: span.scalar(AGENT),
+        outcome: field("outcome"),
+    };
+    out.scope_with_fields(stated, field)
 }
 
 /// None if it used no tokens.
