@@ -6,10 +6,10 @@ use std::borrow::Cow;
 use crate::json::Text;
 use crate::json::de::{Raw, TextOr};
 
-/// Far more than is shown, so that a secret which begins in that part is still whole when it is
-/// looked for.
+/// Far more of an argument is kept than is shown, so that a secret which begins in the shown part
+/// is still whole when it is looked for.
 const KEPT_BYTES: usize = 2 << 10;
-/// The most telling first.
+/// The keys that may hold the argument, with the most telling first. The first three hold scripts.
 const KEYS: [&str; 18] = [
     "cmd",
     "command",
@@ -32,7 +32,7 @@ const KEYS: [&str; 18] = [
 ];
 const PATCH_LINES: [&str; 3] = ["*** Add File: ", "*** Update File: ", "*** Delete File: "];
 
-/// Of arguments that are JSON.
+/// Picks the argument to show from arguments that are JSON.
 pub fn of_json(arguments: Raw<'_>) -> Option<Box<str>> {
     let rank = |key: Text<'_>| KEYS.iter().position(|known| key == *known);
     let mut members: Vec<_> =
@@ -41,11 +41,15 @@ pub fn of_json(arguments: Raw<'_>) -> Option<Box<str>> {
     let mut texts = members.iter().filter_map(|&(_, key, value)| Some((key, text_of(value)?)));
     let Some((key, text)) = texts.next() else { return of_text(&text_of(arguments)?) };
     // An editor's `command` is a word such as `view`, and its path says more.
-    let path = texts.find(|(other, _)| key == "command" && *other == "path");
-    of_plain(&path.map_or(text.clone(), |(_, path)| format!("{text} {path}").into()))
+    if key == "command"
+        && let Some((_, path)) = texts.find(|(other, _)| *other == "path")
+    {
+        return of_plain(&format!("{text} {path}"));
+    }
+    of_plain(&text)
 }
 
-/// Of arguments that are a string, which may hold JSON.
+/// Picks the argument to show from arguments that are a string, which may hold JSON.
 pub fn of_text(text: &str) -> Option<Box<str>> {
     if text.trim_start().starts_with('{') { of_json(Raw(text.as_bytes())) } else { of_plain(text) }
 }
@@ -63,9 +67,11 @@ fn kept(text: &str) -> Option<Box<str>> {
     (!text.is_empty()).then(|| text[..text.floor_char_boundary(KEPT_BYTES)].into())
 }
 
-/// A string, or a command given as separate words.
+/// Reads a value that is a string, or a command given as separate words.
 fn text_of(value: Raw<'_>) -> Option<Cow<'_, str>> {
-    matches!(value.0.first()?, b'"' | b'[').then_some(())?;
+    if !matches!(value.0.first(), Some(b'"' | b'[')) {
+        return None;
+    }
     let text = match value.read::<TextOr<'_, Text<'_>>>()? {
         TextOr::Text(text) => text.decode(),
         TextOr::List(words) => {
@@ -76,7 +82,7 @@ fn text_of(value: Raw<'_>) -> Option<Cow<'_, str>> {
     (!text.trim().is_empty()).then_some(text)
 }
 
-/// The script of `bash -lc SCRIPT`, or else all the words.
+/// Returns the script of `bash -lc SCRIPT`, or else all the words.
 pub fn of_words(words: &[Cow<'_, str>]) -> String {
     match words {
         [_, flag, script] if matches!(&**flag, "-c" | "-lc" | "-Command") => script.to_string(),

@@ -18,7 +18,7 @@ pub struct Part<'a> {
     source: Raw<'a>,
     image_url: Raw<'a>,
     data: Raw<'a>,
-    /// Of a tool that the provider ran.
+    /// Only the result of a tool that the provider ran has these two codes.
     pub error_code: Option<Text<'a>>,
     pub return_code: i64,
 }
@@ -48,7 +48,7 @@ impl<'a> Content<'a> {
     }
 }
 
-/// The texts, a line feed between each two.
+/// Joins the texts with line feeds, or returns `None` if there are no texts.
 pub fn joined<'a>(texts: impl Iterator<Item = Text<'a>>) -> Option<Cow<'a, str>> {
     texts.map(Text::decode).reduce(|joined, text| (joined.into_owned() + "\n" + &text).into())
 }

@@ -141,7 +141,8 @@ impl<'a, Fact> Extraction<'a, Fact> {
         &self.facts.lists
     }
 
-    /// A call whose arguments are JSON, perhaps within a string. A shell's gets its subtool.
+    /// Makes a call whose arguments are JSON, perhaps within a string. A shell's call gets a
+    /// subtool.
     pub fn call(
         &self,
         id: Id,
@@ -150,25 +151,24 @@ impl<'a, Fact> Extraction<'a, Fact> {
         started_at_ms: Option<u64>,
     ) -> NewCall {
         let label = |arguments: Raw<'_>| shell::label(&argument::script(arguments)?);
-        let subtool =
-            (self.wanted().hints && shell::is_shell(tool)).then(|| arguments.unquoted(label));
+        let subtool = if self.wants_subtool(tool) { arguments.unquoted(label) } else { None };
         let arguments = match arguments.0.first() {
             Some(b'"') => self.text_arguments(arguments.text()),
             _ => self.json_arguments(arguments),
         };
-        let (tool, subtool) = (tool.into(), subtool.flatten().map(Into::into));
+        let (tool, subtool) = (tool.into(), subtool.map(Into::into));
         NewCall { id, tool, subtool, started_at_ms, arguments: Some(arguments), spent_on: None }
     }
 
-    /// A call that is written out as `text`, with the script or path that it is about.
+    /// Makes a call that is written out as `text`. `about` is the script or path that it concerns.
     pub fn written_call(&self, tool: &str, text: &str, about: &str) -> NewCall {
-        let subtool = (self.wanted().hints && shell::is_shell(tool)).then(|| shell::label(about));
+        let subtool = if self.wants_subtool(tool) { shell::label(about) } else { None };
         let arguments = self.arguments(
             text.as_bytes(),
             text.len() as u64,
             self.shown(|| argument::of_text(about)),
         );
-        let (tool, subtool) = (tool.into(), subtool.flatten().map(Into::into));
+        let (tool, subtool) = (tool.into(), subtool.map(Into::into));
         NewCall {
             id: Id::NONE,
             tool,
@@ -179,7 +179,11 @@ impl<'a, Fact> Extraction<'a, Fact> {
         }
     }
 
-    /// A success with these texts.
+    fn wants_subtool(&self, tool: &str) -> bool {
+        self.wanted().hints && shell::is_shell(tool)
+    }
+
+    /// Makes the answer of a call that succeeded with these texts.
     pub fn answer<'t>(&self, texts: impl Iterator<Item = Text<'t>> + Clone) -> Answer {
         let text_bytes = texts.clone().map(|text| self.text_len(text)).sum();
         Answer { text_bytes, digest: self.digest(texts.map(Text::spelling)), ..Answer::default() }
@@ -191,14 +195,14 @@ impl<'a, Fact> Extraction<'a, Fact> {
         decoded_len(text.spelling()) + clipped
     }
 
-    /// Arguments that are a string.
+    /// Measures arguments that are a string.
     pub fn text_arguments(&self, text: Text<'_>) -> Arguments {
         let shown = self.shown(|| argument::of_text(&text.decode()));
         self.arguments(text.spelling(), self.text_len(text), shown)
     }
 
-    /// Arguments that are any JSON value. Pretty-printing changes neither their size nor their
-    /// fingerprint.
+    /// Measures arguments that are any JSON value. Pretty-printing changes neither their size nor
+    /// their fingerprint.
     pub fn json_arguments(&self, Raw(json): Raw<'_>) -> Arguments {
         let clipped: u64 = self.cuts_in(json).iter().map(|cut| cut.spelled_bytes).sum();
         let json = compacted(json);
@@ -207,13 +211,14 @@ impl<'a, Fact> Extraction<'a, Fact> {
     }
 
     fn arguments(&self, spelling: &[u8], bytes: u64, shown: Option<Box<str>>) -> Arguments {
-        // As in `sleep 5` and `Start-Sleep 5`.
+        // The first letter is left out, to match both `sleep 5` and `Start-Sleep 5`.
         static SLEEP: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("leep "));
         let sleeps = self.wanted().turns && SLEEP.find(spelling).is_some();
         Arguments { bytes, fingerprint: xxh3_64(spelling), sleeps, shown }
     }
 
-    /// Of the pieces of a result, if repeats are wanted.
+    /// Hashes the pieces of a result. Only the search for repeats needs that, which comes with
+    /// turns.
     pub fn digest<'p>(&self, pieces: impl IntoIterator<Item = &'p [u8]>) -> Option<u64> {
         let add = |digest: u64, piece| {
             let clipped: u64 = self.cuts_in(piece).iter().map(|cut| cut.spelled_bytes).sum();
@@ -224,7 +229,7 @@ impl<'a, Fact> Extraction<'a, Fact> {
 
     /// Works out the argument to show, if that is wanted.
     pub fn shown(&self, argument: impl FnOnce() -> Option<Box<str>>) -> Option<Box<str>> {
-        self.wanted().arguments.then(argument)?
+        if self.wanted().arguments { argument() } else { None }
     }
 
     fn cuts_in(&self, piece: &[u8]) -> &[Cut] {

@@ -76,7 +76,7 @@ pub fn label(script: &str) -> Option<String> {
     })
 }
 
-/// For a command given as separate words, which are often `bash -lc SCRIPT`.
+/// Labels a command that is given as separate words, which are often `bash -lc SCRIPT`.
 pub fn label_of_words(words: &[impl AsRef<str>]) -> Option<String> {
     let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
     if let [shell, ref rest @ ..] = words[..]
@@ -98,7 +98,9 @@ pub fn label_of_words(words: &[impl AsRef<str>]) -> Option<String> {
 fn inside_windows_shell(script: &str) -> Option<&str> {
     const MAX_FLAGS: usize = 6;
     let (shell, mut rest) = script.trim_start().split_once(' ')?;
-    is_windows_shell(shell).then_some(())?;
+    if !is_windows_shell(shell) {
+        return None;
+    }
     for _ in 0..MAX_FLAGS {
         let (word, after) = rest.trim_start().split_once(' ')?;
         if is_script_flag(word) {
@@ -152,7 +154,8 @@ fn command_label(command: &str) -> Option<String> {
 fn program_label(mut words: &[&str]) -> Option<String> {
     loop {
         words = match words {
-            // The value runs on into the next words.
+            // The assignment's value may continue into the next words, so none of them is safe to
+            // show.
             [assignment, ..] if assignment.contains('=') && assignment.contains(['(', '\\']) => {
                 return None;
             }
@@ -183,10 +186,10 @@ fn program_label(mut words: &[&str]) -> Option<String> {
         WITH_SUBCOMMANDS.contains(&program)
             && is_word(word, |byte| byte.is_ascii_lowercase() || byte == b'-')
     });
-    Some(
-        subcommand
-            .map_or_else(|| program.to_owned(), |subcommand| format!("{program} {subcommand}")),
-    )
+    Some(match subcommand {
+        Some(subcommand) => format!("{program} {subcommand}"),
+        None => program.to_owned(),
+    })
 }
 
 fn base_name(path: &str) -> &str {

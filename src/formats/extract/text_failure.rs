@@ -9,7 +9,7 @@ use crate::formats::ledger::facts::{Answer, Failed};
 use crate::json::Text;
 use crate::json::de::Raw;
 
-/// Enough of a result's start for every rule but that of JSON.
+/// This much of a result's start is enough for every rule but the one that reads JSON.
 const HEAD_BYTES: usize = 384;
 const OPENINGS: [&str; 9] = [
     "<tool_use_error>",
@@ -22,51 +22,72 @@ const OPENINGS: [&str; 9] = [
     "Invalid `",
     "The last command <command>",
 ];
-/// An opening, and what must follow it.
+/// Each of these openings tells of a failure only if the words paired with it follow.
 const FRAMES: [(&str, &str); 3] = [
     ("The path ", " does not exist"),
     ("Parameter `", "` is required"),
     ("The command '", "' was cancelled because it took more than"),
 ];
 
-/// The answer of a result, by its `flag` or else by its texts.
+/// How a call ended, going by its result.
+#[derive(Clone, Copy)]
+pub enum Verdict {
+    Succeeded,
+    Failed,
+    FailedWithCode(i64),
+}
+
+impl Verdict {
+    fn of_exit_code(code: i64) -> Self {
+        if code == 0 { Self::Succeeded } else { Self::FailedWithCode(code) }
+    }
+}
+
+/// Makes the answer of a result. `flag` says whether the call failed, and without it the texts
+/// decide.
 pub fn answer<'t, Fact>(
     texts: impl Iterator<Item = Text<'t>> + Clone,
     flag: Option<bool>,
     out: &Extraction<'_, Fact>,
 ) -> Answer {
-    let ends = || texts.clone().next().zip(texts.clone().last());
-    let verdict = flag.map_or_else(
-        || ends().and_then(|(first, last)| judge(first, last)),
-        |flag| flag.then_some(None),
-    );
-    let failure = verdict.map(|code| {
-        let text = joined(texts.clone());
-        let text = text.as_deref().map(without_label);
-        match code {
-            Some(code) => Failed::with_exit_code(code, &printed(text.unwrap_or_default())),
-            None => Failed::new(text.map(|text| {
-                text.trim_start_matches("<tool_use_error>").trim_end_matches("</tool_use_error>")
-            })),
+    let verdict = match flag {
+        Some(true) => Verdict::Failed,
+        Some(false) => Verdict::Succeeded,
+        None => match texts.clone().next().zip(texts.clone().last()) {
+            Some((first, last)) => judge(first, last),
+            None => Verdict::Succeeded,
+        },
+    };
+    let failure = match verdict {
+        Verdict::Succeeded => None,
+        Verdict::Failed => Some(Failed::new(joined(texts.clone()).as_deref().map(|text| {
+            without_label(text)
+                .trim_start_matches("<tool_use_error>")
+                .trim_end_matches("</tool_use_error>")
+        }))),
+        Verdict::FailedWithCode(code) => {
+            let text = joined(texts.clone()).unwrap_or_default();
+            Some(Failed::with_exit_code(code, &printed(without_label(&text))))
         }
-    });
+    };
     Answer { failure, is_guess: flag.is_none(), ..out.answer(texts) }
 }
 
-/// None for a success. A failure may have an exit code.
-fn judge(first: Text<'_>, last: Text<'_>) -> Option<Option<i64>> {
+/// Judges a result by the first and the last of its texts.
+fn judge(first: Text<'_>, last: Text<'_>) -> Verdict {
     let head = first.head(HEAD_BYTES).decode();
     let head = without_label(&head);
     let (whole, end) = (|| first.decode(), trim_end(last.spelling()));
-    let stated = match head.starts_with("<exception>") {
-        true => whole()
+    let stated = if head.starts_with("<exception>") {
+        whole()
             .split_once("</exception>")
             .and_then(|(_, rest)| opening_code(rest.trim_start()))
-            .map(|it| it.0),
-        false => opening_code(head).map(|it| it.0),
+            .map(|(code, _)| code)
+    } else {
+        opening_code(head).map(|(code, _)| code)
     };
     if let Some(code) = stated.or_else(|| closing_code(end)) {
-        return (code != 0).then_some(Some(code));
+        return Verdict::of_exit_code(code);
     }
     let mentions = |word: &str| memmem::find(first.spelling(), word.as_bytes()).is_some();
     if head.starts_with('{') && (mentions(r#"error\""#) || mentions(r#"code\""#)) {
@@ -76,16 +97,16 @@ fn judge(first: Text<'_>, last: Text<'_>) -> Option<Option<i64>> {
         if let Some(code) =
             ["returncode", "exit_code", "metadata.exit_code"].into_iter().find_map(code)
         {
-            return (code != 0).then_some(Some(code));
+            return Verdict::of_exit_code(code);
         } else if json.at("status").text() == "error" || is_something(json.at("error")) {
-            return Some(None);
+            return Verdict::Failed;
         }
     }
     let has_failed = head.get(..6).is_some_and(|word| word.eq_ignore_ascii_case("error:"))
         || OPENINGS.iter().any(|opening| head.starts_with(opening))
         || FRAMES.iter().any(|(opening, rest)| head.starts_with(opening) && whole().contains(rest))
         || end.ends_with(b"[error] tool reported failure");
-    has_failed.then_some(None)
+    if has_failed { Verdict::Failed } else { Verdict::Succeeded }
 }
 
 /// Whether a value is neither absent, false nor empty.
@@ -101,7 +122,7 @@ fn without_label(text: &str) -> &str {
         .trim_start()
 }
 
-/// With what follows it.
+/// Returns the exit code that a result opens with, and the text that follows the code.
 fn opening_code(mut text: &str) -> Option<(i64, &str)> {
     while text.starts_with("Chunk ID:") || text.starts_with("Wall time:") {
         text = text.split_once('\n')?.1;
@@ -113,7 +134,8 @@ fn opening_code(mut text: &str) -> Option<(i64, &str)> {
     Some((code.parse().ok()?, rest.strip_prefix("</returncode>").unwrap_or(rest)))
 }
 
-/// -1 is for a command that is still running.
+/// Returns the exit code that a result closes with. -1 is none: it means that the command still
+/// runs.
 fn closing_code(spelling: &[u8]) -> Option<i64> {
     let note = spelling.strip_suffix(b"]")?;
     let note = str::from_utf8(&note[memchr::memrchr(b'[', note)?..]).ok()?;
