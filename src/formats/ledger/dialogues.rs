@@ -6,9 +6,10 @@ use crate::model::{ScopeId, Scopes};
 #[derive(Default)]
 pub struct Dialogues {
     dialogues: ById<Dialogue>,
-    /// Indexes into `dialogues`, for no scope and then for each scope.
+    /// The index in `dialogues` for each scope. The first slot is for calls that have no scope.
     of_scope: Vec<Option<u32>>,
-    /// Keeps apart the dialogues of runs whose sessions are not known yet.
+    /// The current run's number, which keeps apart the dialogues of runs whose sessions are not
+    /// known yet.
     run: u64,
     /// When the user last wrote, until a model replies. A prompt may come before any scope.
     pub prompted_at_ms: Option<u64>,
@@ -18,11 +19,11 @@ pub struct Dialogues {
 pub struct Dialogue {
     /// A hash that no other dialogue of the file has.
     pub name: u64,
-    /// When it last had a prompt, a result or a word from the model.
+    /// When the dialogue last had a prompt, a result or a word from the model.
     clock_ms: Option<u64>,
     /// The model's time that no turn has been charged with yet.
     pub model_ms: Option<u64>,
-    /// Its context was compacted since its last turn.
+    /// Whether the context has been compacted since the last turn.
     pub has_compacted: bool,
     pub compactions: u64,
 }
@@ -37,7 +38,9 @@ impl Dialogues {
         let slot = if id == ScopeId::NONE { 0 } else { id.index() + 1 };
         self.of_scope.resize(self.of_scope.len().max(slot + 1), None);
         *self.of_scope[slot].get_or_insert_with(|| {
-            let [session, _, _, agent, _] = scopes.get(id).parts();
+            let scope = scopes.get(id);
+            let (session, agent) =
+                (scope.session.unwrap_or_default(), scope.agent.unwrap_or_default());
             let id = Id::of(session).and(agent).and(self.run.to_le_bytes());
             self.dialogues.insert(id, Dialogue { name: id.table_hash(), ..Dialogue::default() })
                 as u32

@@ -29,7 +29,7 @@ pub struct NewCall {
     pub tool: SmolStr,
     pub subtool: Option<SmolStr>,
     pub started_at_ms: Option<u64>,
-    /// None where the format does not record what a call adds to the context.
+    /// The arguments are `None` where the format does not record what a call adds to the context.
     pub arguments: Option<Arguments>,
     pub spent_on: Option<SpentOn>,
 }
@@ -38,11 +38,11 @@ pub struct NewCall {
 #[derive(Clone, Default)]
 pub struct Arguments {
     pub bytes: u64,
-    /// The same for the same arguments, in any run and on any machine.
+    /// A hash that is the same for the same arguments, in any process and on any machine.
     pub fingerprint: u64,
-    /// They have a shell sleep, so the call is a poll.
+    /// Whether the arguments have a shell sleep, which makes the call a poll.
     pub sleeps: bool,
-    /// The most telling one, only if that is wanted.
+    /// The most telling argument, which is kept only if arguments are wanted.
     pub shown: Option<Box<str>>,
 }
 
@@ -52,7 +52,7 @@ pub struct Answer<Failure = Failed> {
     /// A duration that the result itself states. The larger of this and the gap counts.
     pub stated_ms: Option<u64>,
     pub text_bytes: u64,
-    /// The same for the same result, where that is recorded and repeats are wanted.
+    /// A hash of the result, if the log records the result and repeats are wanted.
     pub digest: Option<u64>,
     pub failure: Option<Failure>,
     /// The log has no flag, so only its text could say that the call failed.
@@ -91,7 +91,7 @@ impl Answer {
 }
 
 pub struct Failed {
-    /// With its hash, which is quicker to compare.
+    /// The message comes with its hash, which is quicker to compare.
     pub message: Option<(Box<str>, Id)>,
     pub stopped_by: Option<StoppedBy>,
 }
@@ -105,7 +105,7 @@ impl Failed {
         }
     }
 
-    /// Spelled as Claude Code spells it, so that causes have one form.
+    /// The message is spelled as Claude Code spells it, so that causes have one form.
     pub fn with_exit_code(code: i64, output: &str) -> Self {
         let separator = if output.is_empty() { "" } else { "\n" };
         let output = &output[..output.floor_char_boundary(MESSAGE_BYTES)];
@@ -124,14 +124,20 @@ impl Failed {
 
 /// An RFC 3339 time, in milliseconds since 1970.
 pub fn timestamp_ms(text: Text<'_>) -> Option<u64> {
-    let spelling = Some(text.spelling()).filter(|spelling| !spelling.is_empty())?;
+    let spelling = text.spelling();
+    if spelling.is_empty() {
+        return None;
+    }
     let timestamp = jiff::fmt::temporal::DateTimeParser::new().parse_timestamp(spelling);
     timestamp.ok()?.as_millisecond().try_into().ok()
 }
 
 /// A time in nanoseconds since 1970. One without an offset is in UTC.
 pub fn timestamp_ns(text: Text<'_>) -> Option<u64> {
-    let spelling = Some(text.spelling()).filter(|spelling| !spelling.is_empty())?;
+    let spelling = text.spelling();
+    if spelling.is_empty() {
+        return None;
+    }
     let parser = jiff::fmt::temporal::DateTimeParser::new();
     let in_utc = |_| jiff::tz::TimeZone::UTC.to_timestamp(parser.parse_datetime(spelling)?);
     parser.parse_timestamp(spelling).or_else(in_utc).ok()?.as_nanosecond().try_into().ok()

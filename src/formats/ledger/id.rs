@@ -10,22 +10,24 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::index::EntryIndex;
 
-/// 95 bits and a flag: among a billion ids, the odds of any collision are about 1 in 10^11.
+/// An id is 95 bits of hash and a flag. Among a billion ids, the odds of any collision are about 1
+/// in 10^11.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Id([u32; 3]);
 
 impl Id {
-    /// For a call or a result that has none.
+    /// Stands in where a call or a result has no id.
     pub const NONE: Self = Self([0; 3]);
 
     pub fn of(name: impl AsRef<[u8]>) -> Self {
-        // Ids come from outside and index tables, so the hash is seeded. None is ever stored.
+        // Ids come from outside and index tables, so the hash is seeded. No id outlives the
+        // process.
         static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(()));
         Self([*SEED as u32, (*SEED >> 32) as u32, 0]).and(name)
     }
 
-    /// For a name that a provider gave. Most are random, but some providers count by turn or by
-    /// session (`Bash:0`, `call_0`), or give everything one short name.
+    /// Makes the id of a name that a provider gave. Most names are random, but some providers count
+    /// by turn or by session (`Bash:0`, `call_0`), or give everything one short name.
     pub fn given(name: &[u8]) -> Self {
         const MIN_RANDOM_BYTES: usize = 16;
         const MAX_COUNTER_DIGITS: usize = 6;
@@ -39,7 +41,7 @@ impl Id {
         }
     }
 
-    /// For a name that tells calls apart only together with their starts.
+    /// Makes the id of a name that tells calls apart only together with their starts.
     pub fn recurring(name: &[u8]) -> Self {
         let Self([first, second, last]) = Self::of(name);
         Self([first, second, last | 1])

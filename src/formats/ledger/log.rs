@@ -255,8 +255,8 @@ impl Log {
         self.answer_stored(index, answer);
     }
 
-    /// Answers a call with a result whose failure is already stored. Only the first answer to a call
-    /// counts, whichever verb gives it.
+    /// Answers a call with a result whose failure is already stored. Only the first answer to a
+    /// call counts, whichever verb gives it.
     pub fn answer_stored(&mut self, index: CallIndex, answer: Answer<StoredFailure>) {
         let call = &mut self.calls[index];
         if call.state != State::Unanswered {
@@ -280,7 +280,8 @@ impl Log {
         }
     }
 
-    /// Takes a failure's message, so that a reader can hold the failure cheaply until its call is known.
+    /// Takes a failure's message, so that a reader can hold the failure cheaply until its call is
+    /// known.
     pub fn store_failure(&mut self, failed: Failed) -> StoredFailure {
         self.messages.store(failed)
     }
@@ -298,8 +299,8 @@ impl Log {
         }
     }
 
-    /// Notes that a call was denied, which fails it if it has no result yet. A failure whose message
-    /// has already said who stopped it keeps that.
+    /// Notes that a call was denied, which fails it if it has no result yet. A failure whose
+    /// message has already said who stopped it keeps that.
     pub fn deny(&mut self, index: CallIndex, by: StoppedBy) {
         self.answer_at(index, Answer { failure: Some(Failed::new(None)), ..Answer::default() });
         if let Some(failure) = self.failures.get_mut(&index) {
@@ -408,7 +409,8 @@ impl Log {
         self.dialogues.prompted_at_ms = at_ms;
     }
 
-    /// Notes that the model has written. The time that this took goes to the turn that is noted next.
+    /// Notes that the model has written. The time that this took goes to the turn that is noted
+    /// next.
     pub fn speak(&mut self, at_ms: Option<u64>) {
         let prompted_at_ms = self.dialogues.prompted_at_ms.take();
         let dialogue = self.dialogue();

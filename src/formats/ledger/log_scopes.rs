@@ -111,7 +111,7 @@ impl Log {
     }
 }
 
-/// Each of `own`, or else the same part of `defaults`.
+/// Yields each part of `own` or, where that is missing or empty, the same part of `defaults`.
 fn filled<'a>(
     mut own: impl Iterator<Item = &'a str>,
     defaults: &'a str,

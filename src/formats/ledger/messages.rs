@@ -8,13 +8,13 @@ use crate::model::StoppedBy;
 
 #[derive(Clone, Copy)]
 pub struct StoredFailure {
-    /// Its number among the log's messages.
+    /// The message's number among the log's messages.
     message: Option<u32>,
     pub(super) stopped_by: Option<StoppedBy>,
 }
 
 pub struct Messages {
-    /// In the order of `texts`.
+    /// A message has the same index here as in `texts`.
     hashes: ById<()>,
     pub texts: Spool,
 }

@@ -1,7 +1,7 @@
 //! Pairs the calls of a log with their results and their turns.
 //!
-//! A reader tells a [`Log`] what happened, in the order of the file. The ledger knows nothing of any
-//! format, and no reader sees how a log is stored.
+//! A reader tells a [`Log`] what happened, in the order of the file. The ledger knows nothing of
+//! any format, and no reader sees how a log is stored.
 
 mod dialogues;
 pub mod facts;

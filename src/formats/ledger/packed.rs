@@ -45,7 +45,7 @@ pub enum State {
     Failed,
     /// Another call stands for this one.
     Copy,
-    /// It only wrapped other calls, and is neither an event nor a duplicate.
+    /// The call only wrapped other calls, and is neither an event nor a duplicate.
     Superseded,
 }
 
@@ -53,11 +53,11 @@ pub enum State {
 pub struct PackedCall {
     pub started_at_ms: Short,
     pub duration_ms: Short,
-    /// None where the format does not record it.
+    /// The size is unknown where the format does not record it.
     pub context_bytes: Short,
     byte: Short,
     line: u32,
-    /// Of the tool and its arguments.
+    /// A hash of the tool and its arguments.
     fingerprint: u64,
     /// An index into the log's `call_kinds`.
     pub kind: u32,
@@ -86,8 +86,8 @@ impl PackedCall {
         }
     }
 
-    /// What its copies share. A fork may give them new times, so the start counts only where the
-    /// id cannot be trusted.
+    /// Returns what the call shares with its copies. A fork may give them new times, so the start
+    /// counts only where the id cannot be trusted.
     pub fn identity(&self, id: Id) -> Id {
         let start = if id.may_recur() { self.started_at_ms.or_zero() } else { 0 };
         id.and([self.fingerprint, start].map(u64::to_le_bytes).as_flattened())
@@ -126,7 +126,7 @@ pub struct PackedTurn {
     cache_write_tokens: u32,
     hour_write_tokens: u32,
     pub scope: ScopeId,
-    /// An earlier file had it, and its tokens count there.
+    /// Whether an earlier file had the turn, in which case its tokens count there.
     pub is_copy: bool,
 }
 

@@ -8,20 +8,23 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::facts::NewCall;
 use super::index::{CallIndex, EntryIndex};
 
-/// For each call of a log, a hash that only its repeats share. It is empty unless they are wanted.
+/// For each call of a log, a hash that only its repeats share. The list is empty unless turns are
+/// wanted.
 #[derive(Default)]
 pub struct Repeats(Vec<Option<NonZeroU64>>);
 
 impl Repeats {
     /// `context` numbers the call's dialogue, and the compactions that it has had.
     pub fn call(&mut self, call: &NewCall, context: [u64; 2]) {
-        let arguments =
-            call.arguments.as_ref().filter(|it| it.bytes > 0 && !it.sleeps && !is_poll(&call.tool));
-        self.0.push(arguments.and_then(|arguments| {
-            let parts =
-                [arguments.fingerprint, xxh3_64(call.tool.as_bytes()), context[0], context[1]];
-            NonZeroU64::new(xxh3_64(parts.map(u64::to_le_bytes).as_flattened()))
-        }));
+        let hash = match &call.arguments {
+            Some(arguments) if arguments.bytes > 0 && !arguments.sleeps && !is_poll(&call.tool) => {
+                let parts =
+                    [arguments.fingerprint, xxh3_64(call.tool.as_bytes()), context[0], context[1]];
+                NonZeroU64::new(xxh3_64(parts.map(u64::to_le_bytes).as_flattened()))
+            }
+            _ => None,
+        };
+        self.0.push(hash);
     }
 
     /// A call whose result is unknown repeats nothing.
@@ -34,7 +37,8 @@ impl Repeats {
         }
     }
 
-    /// Keeps the hashes that at least `times` of the calls which `count` have.
+    /// Keeps only the hashes that at least `times` calls share, among the calls that `counts`
+    /// accepts.
     pub fn keep_repeated(&mut self, times: usize, counts: impl Fn(CallIndex) -> bool) {
         let counted = self.0.iter().enumerate().filter(|&(call, _)| counts(CallIndex::new(call)));
         let mut hashes: Vec<_> = counted.filter_map(|(_, &hash)| hash).collect();
@@ -44,9 +48,9 @@ impl Repeats {
             .filter(|equal| equal.len() >= times)
             .map(|equal| equal[0])
             .collect();
-        self.0
-            .iter_mut()
-            .for_each(|hash| *hash = hash.filter(|hash| repeated.binary_search(hash).is_ok()));
+        for hash in &mut self.0 {
+            *hash = hash.filter(|hash| repeated.binary_search(hash).is_ok());
+        }
     }
 
     pub fn of(&self, call: CallIndex) -> Option<NonZeroU64> {

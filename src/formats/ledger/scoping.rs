@@ -1,5 +1,5 @@
-//! What a log remembers in order to give each call and turn its scope. A *group* of records, such as
-//! the spans of one resource, may state part of their scope only after them.
+//! What a log remembers in order to give each call and turn its scope. A *group* of records, such
+//! as the spans of one resource, may state part of their scope only after them.
 
 use foldhash::HashMap;
 

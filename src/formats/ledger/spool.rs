@@ -15,9 +15,9 @@ const BUFFER_BYTES: usize = 32 << 10;
 pub struct Spool {
     /// Where each text ends.
     ends: Vec<u64>,
-    /// Written by the thread that reads the log, and only then read, by any.
+    /// The thread that reads the log writes this file. Only afterwards may any thread read it.
     stored: Mutex<SpooledTempFile>,
-    /// Continues `stored`.
+    /// The texts that follow those in `stored`, and have not been written yet.
     latest: String,
     failure: Option<io::Error>,
 }
@@ -28,7 +28,7 @@ impl Spool {
         Self { ends: Vec::new(), stored, latest: String::new(), failure: None }
     }
 
-    /// A failure to store it is kept for `finish`.
+    /// If the text cannot be stored, `finish` reports the error.
     pub fn push(&mut self, text: &str) {
         self.ends.push(self.start_of(self.ends.len()) + text.len() as u64);
         self.latest.push_str(text);
@@ -37,14 +37,17 @@ impl Spool {
         }
     }
 
-    /// Must come before any reading.
+    /// Writes what is still buffered. No text may be read before this is called.
     pub fn finish(&mut self) -> Result<()> {
         self.flush();
         self.latest = String::new();
-        self.failure.take().map_or(Ok(()), |cause| Err(spool_error(cause)))
+        match self.failure.take() {
+            Some(cause) => Err(spool_error(cause)),
+            None => Ok(()),
+        }
     }
 
-    /// Some consecutive texts, as far as there are any, with one read.
+    /// Fetches consecutive texts with one read. The range is cut to the texts that there are.
     pub fn get<'b>(
         &self,
         texts: Range<usize>,
@@ -66,8 +69,9 @@ impl Spool {
 
     fn flush(&mut self) {
         let stored = self.stored.get_mut().unwrap_or_else(PoisonError::into_inner);
-        self.failure =
-            self.failure.take().or_else(|| stored.write_all(self.latest.as_bytes()).err());
+        if self.failure.is_none() {
+            self.failure = stored.write_all(self.latest.as_bytes()).err();
+        }
         self.latest.clear();
     }
 

@@ -75,7 +75,7 @@ impl Seen {
         for (id, call) in &mut calls.entries {
             *id = call.identity(*id);
             if call.state == State::Superseded {
-                // An earlier file may have ended while it ran.
+                // An earlier file may have ended while the call ran.
                 self.unanswered.remove(id);
                 continue;
             }
@@ -111,8 +111,8 @@ impl Seen {
         }
     }
 
-    /// Drops the turns of a stream that a transcript already had, and squares each session's running
-    /// totals with its turns.
+    /// Drops the turns of a stream that a transcript already had, and squares each session's
+    /// running totals with its turns.
     fn settle_sessions(
         &mut self,
         log: &mut Log,

@@ -1,5 +1,5 @@
-//! What each call cost on the turns after it. A dialogue's context is a stack of layers, and each turn
-//! pays for all of them:
+//! What each call cost on the turns after it. A dialogue's context is a stack of layers, and each
+//! turn pays for all of them:
 //!
 //! ```text
 //!  input ▲            ┌──────┐  conversation
@@ -13,10 +13,11 @@ use crate::formats::ledger::index::{CallIndex, EntryIndex};
 use crate::formats::ledger::log::Log;
 use crate::formats::ledger::packed::{Short, State, TurnKind};
 
-/// The result for one log.
+/// The tokens that one log's calls and turns carried.
 #[derive(Default)]
 pub struct Carried {
-    /// For each call: unknown unless its turn is a dialogue's, and has usage.
+    /// What each call cost. The cost is unknown unless the call's turn is in a dialogue that has
+    /// usage.
     pub of_calls: Vec<Short>,
     /// For each turn of a dialogue, how much of its input was the start, and how much was calls.
     pub of_turns: Vec<[Short; 2]>,
@@ -43,7 +44,7 @@ struct Stack {
     height: u64,
     start: u64,
     calls: u64,
-    /// How many turns have paid for it. A call is charged only when its layer goes.
+    /// How many turns have paid for the stack. A call is charged only when its layer goes.
     charges: u64,
     /// The calls whose results the next turn is the first to read.
     unread: Vec<CallIndex>,
@@ -67,6 +68,8 @@ impl Carried {
             let calls =
                 std::iter::from_fn(|| by_turn.next_if(|&call| log.calls[call].turn == index));
             let TurnKind::InDialogue { follows_compaction } = turn.kind else {
+                // The calls of such a turn are in no context that we can follow, so they are passed
+                // over.
                 calls.for_each(drop);
                 continue;
             };
@@ -84,7 +87,9 @@ impl Carried {
                 stack.unread.push(call);
             }
         }
-        stacks.iter_mut().for_each(|stack| stack.lower_to(0, &mut carried.of_calls));
+        for stack in &mut stacks {
+            stack.lower_to(0, &mut carried.of_calls);
+        }
         carried
     }
 }
@@ -113,8 +118,11 @@ impl Stack {
             call => u128::from(call.context_bytes.or_zero()),
         };
         let bytes: u128 = calls.iter().map(|&call| size(call)).sum();
+        if bytes == 0 {
+            return;
+        }
         let (floor, mut bytes_so_far) = (self.height, 0);
-        for &call in calls.iter().filter(|_| bytes > 0) {
+        for &call in calls {
             let owner = match log.calls[call].state {
                 State::Succeeded | State::Failed => Owner::Call(call),
                 State::Copy => Owner::Start,
@@ -151,10 +159,8 @@ impl Stack {
                 Owner::Start => self.start -= cut,
                 Owner::Call(call) => {
                     self.calls -= cut;
-                    let (cost, carried) = (
-                        cut.saturating_mul(self.charges - layer.laid_at),
-                        &mut carried[call.get()],
-                    );
+                    let cost = cut.saturating_mul(self.charges - layer.laid_at);
+                    let carried = &mut carried[call.get()];
                     *carried = Short::new(carried.or_zero().saturating_add(cost));
                 }
                 Owner::Conversation => {}

@@ -57,7 +57,7 @@ impl NestedSpans {
         /// No real tree is as deep, and a loop has to end somewhere.
         const MAX_DEPTH: usize = 1000;
         let parents = std::mem::take(&mut log.span_parents);
-        let parent_of = |span: &Id| parents.index_of(*span).map(|index| parents[index]);
+        let parent_of = |span: &Id| parents.get(*span).copied();
         let ancestors = |span| std::iter::successors(parent_of(&span), parent_of).take(MAX_DEPTH);
         let spans = parents.entries.iter().map(|&(span, _)| span);
         let above_earlier: Vec<_> = spans.filter(|&span| self.above_turns.contains(span)).collect();
@@ -74,7 +74,12 @@ impl NestedSpans {
                 || !self.turns.entries.is_empty()
                     && ancestors(*span).any(|outer| self.turns.contains(outer));
         }
-        let counted = log.turns.entries.iter().filter(|(_, turn)| !turn.is_copy && !is_last);
-        counted.for_each(|&(span, _)| _ = self.turns.insert(span, ()));
+        if !is_last {
+            for (span, turn) in &log.turns.entries {
+                if !turn.is_copy {
+                    self.turns.insert(*span, ());
+                }
+            }
+        }
     }
 }

@@ -20,7 +20,7 @@ pub struct Settled {
     pub(super) log: Log,
     /// For each turn, how many events share its tokens.
     pub(super) shares: Vec<u32>,
-    /// Empty unless hints are wanted.
+    /// The carried tokens are worked out only if hints are wanted.
     pub(super) carried: Carried,
 }
 
@@ -35,7 +35,8 @@ impl Settled {
         &self.log.coverage
     }
 
-    /// How many calls and turns each part has, as a measure of the work in it. There is always one.
+    /// Returns how many calls or turns each part has, as a measure of the work in it. Even an empty
+    /// log has one part.
     pub fn part_sizes(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
         let len = self.log.calls.entries.len().max(self.shares.len()).max(1);
         (0..len).step_by(PART_LEN).map(move |start| PART_LEN.min(len - start))
@@ -55,10 +56,10 @@ impl Settled {
                 State::Failed => (Status::Error, Some(log.failures[&index])),
                 _ => continue,
             };
-            let error = failure
-                .map(|failure| log.messages.get(failure, &mut buffer))
-                .transpose()?
-                .flatten();
+            let error = match failure {
+                Some(failure) => log.messages.get(failure, &mut buffer)?,
+                None => None,
+            };
             let kind = log.call_kinds[call.kind as usize];
             let own_tokens = log.own_tokens.get(&index).copied();
             let [input_tokens, output_tokens] =
@@ -89,9 +90,9 @@ impl Settled {
             };
             let scope = part.batch.scopes.copy(&log.scopes, kind.scope);
             part.batch.push(&event, scope, part.places.len() as u64);
-            part.batch
-                .repeats
-                .extend(log.repeats.of(index).map(|hash| (part.places.len() as u64, hash)));
+            if let Some(hash) = log.repeats.of(index) {
+                part.batch.repeats.push((part.places.len() as u64, hash));
+            }
             part.batch.arguments.push(argument);
             part.places.push(call.place());
         }

@@ -18,13 +18,14 @@ impl Account {
         for index in turns {
             let turn = &log.turns[index];
             let model = Id::of(log.scopes.get(turn.scope).model.unwrap_or_default());
-            match turn.kind {
-                _ if turn.is_copy => {}
-                TurnKind::RunningTotal => {
-                    stated.add(model, turn.usage());
-                    holders.push((index, model));
-                }
-                _ => self.add(model, turn.usage()),
+            if turn.is_copy {
+                continue;
+            }
+            if turn.kind == TurnKind::RunningTotal {
+                stated.add(model, turn.usage());
+                holders.push((index, model));
+            } else {
+                self.add(model, turn.usage());
             }
         }
         // A total may name a model differently from its turns, so the sum over models is the limit.
