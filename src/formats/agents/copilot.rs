@@ -31,11 +31,12 @@ pub struct Session {
 
 pub enum Fact {
     Step(AgentStep),
-    /// That of the events to come, which in older versions name none.
+    /// The model of the events to come, which in older versions name none.
     Model(Box<str>),
     Request(Id),
     Denial(Id, StoppedBy),
-    /// With what its text says, which counts only if the tool is a shell.
+    /// The last field is the failure that the result's text tells of, which counts only if the tool
+    /// is a shell.
     Result(Id, Answer, Option<Failed>),
     Counters {
         model: Id,
@@ -154,9 +155,9 @@ impl LogFormat for Session {
                     0,
                     data.output_tokens,
                 )))));
-                data.tool_requests.iter().for_each(|request| {
-                    out.push(Fact::Request(Id::given(request.tool_call_id.spelling())))
-                });
+                for request in &data.tool_requests {
+                    out.push(Fact::Request(Id::given(request.tool_call_id.spelling())));
+                }
             }
             b"tool.execution_start" => {
                 let tool = match data.mcp_server_name.decode() {
@@ -250,8 +251,14 @@ impl LogFormat for Session {
                     Scope { model: Some(&model), ..Scope::of(packed::parts(header)) }.parts(),
                 ));
             }
-            Fact::Request(call) => self.requests.extend(self.pairing.turn.map(|turn| (call, turn))),
-            Fact::Denial(call, by) => _ = self.denials.insert(call, by),
+            Fact::Request(call) => {
+                if let Some(turn) = self.pairing.turn {
+                    self.requests.insert(call, turn);
+                }
+            }
+            Fact::Denial(call, by) => {
+                self.denials.insert(call, by);
+            }
             Fact::Result(call, answer, in_text) => {
                 let is_shell = |_: &Failed| {
                     log.find_call(call).is_some_and(|call| {
@@ -271,7 +278,7 @@ impl LogFormat for Session {
                     let session = self.header.as_ref().map_or(Id::NONE, |&(id, _)| id);
                     let key = session.with(model);
                     let [last, sum] = self.counters.entry(key).or_default();
-                    // They run on over resumes, but may be reset.
+                    // The counters go on rising when a session is resumed, so a fall means a reset.
                     let rise = if usage.input_tokens < last.input_tokens {
                         usage
                     } else {
@@ -290,10 +297,14 @@ impl LogFormat for Session {
 fn exit_note(content: Text<'_>) -> Option<Failed> {
     let spelling = content.spelling();
     let end = spelling.strip_suffix(br"\n").unwrap_or(spelling);
-    (end.ends_with(b">") && !end.ends_with(b" code 0>")).then_some(())?;
+    if !end.ends_with(b">") || end.ends_with(b" code 0>") {
+        return None;
+    }
     let text = content.decode();
     let (output, note) = text.trim_end().strip_suffix('>')?.rsplit_once('<')?;
     let (how, code) = note.rsplit_once(" with exit code ")?;
-    (how == "exited" || how.ends_with("completed")).then_some(())?;
+    if how != "exited" && !how.ends_with("completed") {
+        return None;
+    }
     Some(Failed::with_exit_code(code.parse().ok()?, output.trim()))
 }

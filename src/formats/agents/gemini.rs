@@ -25,7 +25,7 @@ pub struct Chat(AgentPairing);
 
 pub enum Fact {
     Step(AgentStep),
-    /// Its parent is named only by the folder.
+    /// A subagent's chat begins. Only the file's folder names its parent.
     Subagent(Box<str>),
 }
 
@@ -124,8 +124,11 @@ impl LogFormat for Chat {
         record.header(out);
         record.message(out);
         let copies = record.set.at("messages").or(record.messages);
-        let copies: Option<Vec<Record<'_>>> = copies.is_given().then(|| copies.read()).flatten();
-        copies.iter().flatten().for_each(|message| message.message(out));
+        if copies.is_given() {
+            for message in &copies.read::<Vec<Record<'_>>>().unwrap_or_default() {
+                message.message(out);
+            }
+        }
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
@@ -140,7 +143,7 @@ impl LogFormat for Chat {
                 };
                 AgentStep::Session(Id::of(&*id), shared_scope(scope.parts()))
             }
-            // Later copies may have been masked.
+            // A later copy of a call may have been masked, so the id alone has to tell it.
             Fact::Step(AgentStep::Call(call)) if log.find_call(call.id).is_some() => {
                 log.count_duplicate();
                 return;
@@ -183,10 +186,12 @@ impl Record<'_> {
         }
         for (number, it) in self.tool_calls.iter().enumerate() {
             let name = Id::given(it.id.spelling());
-            let call_id = match name.may_recur() {
-                _ if it.id == "" => id.and(number.to_le_bytes()),
-                true => name.with(id),
-                false => name,
+            let call_id = if it.id == "" {
+                id.and(number.to_le_bytes())
+            } else if name.may_recur() {
+                name.with(id)
+            } else {
+                name
             };
             out.push(Fact::Step(AgentStep::Call(call(
                 call_id,
@@ -254,8 +259,10 @@ pub(super) fn answer<Fact>(
             Failed::new(Some(&*message).filter(|message| !message.is_empty()))
                 .stopped_by(is_refused.then_some(StoppedBy::User)),
         )
+    } else if tool == SHELL {
+        shell_failure(&text.decode())
     } else {
-        (tool == SHELL).then(|| shell_failure(&text.decode())).flatten()
+        None
     };
     Answer { failure, ..out.answer([text].into_iter()) }
 }

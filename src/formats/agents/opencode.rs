@@ -7,6 +7,7 @@ use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::content::{Content, joined};
 use crate::formats::extract::extraction::StatedScope;
+use crate::formats::extract::text_failure::Verdict;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
 use crate::formats::framing::{Framing, Outline};
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
@@ -29,11 +30,11 @@ pub struct Sessions(AgentPairing);
 
 pub enum Fact {
     Step(AgentStep),
-    /// A line of a stream, which has no header, is of this session.
+    /// A stream has no header, so each of its lines names its session.
     Streamed(Id, Option<SharedScope>),
 }
 
-/// A session, a message of either version, or a line of a stream. Each has some of these.
+/// A session, a message of either version, or a line of a stream. Each has only some of the fields.
 #[derive(Deserialize, Default)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Record<'a> {
@@ -50,7 +51,7 @@ pub struct Record<'a> {
     part: Option<Part<'a>>,
 }
 
-/// Of a session, or of a message in version 1.
+/// The description of a session, or of a message in version 1.
 #[derive(Deserialize, Default)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Info<'a> {
@@ -180,13 +181,15 @@ impl LogFormat for Sessions {
             (Some(info), _) => message(info.model, info.time, &record.parts, out),
             _ if record.r#type == "assistant" => {
                 message(record.model.at("id").text(), record.time, record.content.list(), out);
-                record.tokens.inspect(|tokens| end_turn(*tokens, record.time, out));
+                if let Some(tokens) = record.tokens {
+                    end_turn(tokens, record.time, out);
+                }
             }
             _ if record.r#type == "compaction" => {
                 out.push(Fact::Step(AgentStep::Compaction));
-                record.tokens.inspect(|tokens| {
-                    out.push(Fact::Step(AgentStep::Aside(tokens.spent(record.time))))
-                });
+                if let Some(tokens) = record.tokens {
+                    out.push(Fact::Step(AgentStep::Aside(tokens.spent(record.time))));
+                }
             }
             _ => {}
         }
@@ -198,7 +201,9 @@ impl LogFormat for Sessions {
             Fact::Streamed(session, scope) => {
                 log.mark_as(Medium::Stream);
                 log.enter_session(session);
-                scope.into_iter().for_each(|scope| log.enter_scope(scope));
+                if let Some(scope) = scope {
+                    log.enter_scope(scope);
+                }
             }
         }
     }
@@ -208,7 +213,9 @@ fn message(model: Text<'_>, time: Time, parts: &[Part<'_>], out: &mut Extraction
     let scope = out.scope_of_model(model);
     out.push(Fact::Step(AgentStep::Scope(scope)));
     out.push(Fact::Step(AgentStep::Prompt(time.created)));
-    parts.iter().for_each(|part| part.extract(time, out));
+    for part in parts {
+        part.extract(time, out);
+    }
 }
 
 fn words(at_ms: Option<u64>, out: &mut Extraction<'_, Fact>) {
@@ -237,7 +244,7 @@ impl Tokens {
 }
 
 impl Part<'_> {
-    /// `time` is that of its message.
+    /// `time` belongs to the message that holds the part.
     fn extract(&self, time: Time, out: &mut Extraction<'_, Fact>) {
         match self.r#type.spelling() {
             b"tool" => self.call(out),
@@ -271,34 +278,42 @@ impl Part<'_> {
             Some(state.error.at("message").or(state.error).text()).filter(|error| *error != "");
         let whole = error.or(state.output);
         let texts = whole.into_iter().chain(state.content.texts().filter(move |_| whole.is_none()));
-        let failure = self.verdict(tool).map(|code| {
-            let message = joined(texts.clone());
-            let Some(code) = code else {
+        let failure = match self.verdict(tool) {
+            Verdict::Succeeded => None,
+            Verdict::Failed => {
+                let message = joined(texts.clone());
                 let is_refused = state.error.at("type").text() == "permission.rejected";
                 let stop = STOPS.iter().find(|(words, _)| {
                     message.as_ref().is_some_and(|text| text.starts_with(words))
                 });
-                return Failed::new(message.as_deref())
-                    .stopped_by(stop.map(|&(_, by)| by).or(is_refused.then_some(StoppedBy::User)));
-            };
-            Failed::with_exit_code(code, message.as_deref().unwrap_or_default())
-        });
+                let by = stop.map(|&(_, by)| by).or(is_refused.then_some(StoppedBy::User));
+                Some(Failed::new(message.as_deref()).stopped_by(by))
+            }
+            Verdict::FailedWithCode(code) => {
+                Some(Failed::with_exit_code(code, &joined(texts.clone()).unwrap_or_default()))
+            }
+        };
         let at_ms = state.time.end.or(self.time.completed);
         out.push(Fact::Step(AgentStep::Result(id, Answer { at_ms, failure, ..out.answer(texts) })));
     }
 
-    /// None for a success. A failure may have an exit code.
-    fn verdict(&self, tool: Text<'_>) -> Option<Option<i64>> {
+    fn verdict(&self, tool: Text<'_>) -> Verdict {
         if self.state.status == "error" || tool == "invalid" {
-            return Some(None);
+            return Verdict::Failed;
         }
-        // A command that failed is logged as completed.
-        (tool == "bash" || tool == "shell").then_some(())?;
+        if tool != "bash" && tool != "shell" {
+            return Verdict::Succeeded;
+        }
+        // A command that failed is logged as completed, so its metadata decides.
         let metadata = self.state.metadata.at("metadata").or(self.state.metadata);
-        metadata.members().find_map(|(key, value)| match (key.spelling(), value.0) {
-            (b"exit", code) if code != b"0" => Some(value.signed()),
-            (b"timeout", b"true") => Some(None),
-            _ => None,
-        })
+        for (key, value) in metadata.members() {
+            if key.spelling() == b"exit" && value.0 != b"0" {
+                return value.signed().map_or(Verdict::Failed, Verdict::FailedWithCode);
+            }
+            if key.spelling() == b"timeout" && value.0 == b"true" {
+                return Verdict::Failed;
+            }
+        }
+        Verdict::Succeeded
     }
 }

@@ -8,18 +8,18 @@ use crate::formats::ledger::{CallIndex, Log, TurnIndex};
 use crate::model::Usage;
 
 pub enum AgentStep {
-    /// With the parts that its scopes have unless they say otherwise.
+    /// A session begins. Its scopes have these parts unless they say otherwise.
     Session(Id, SharedScope),
     Scope(SharedScope),
     Prompt(Option<u64>),
     /// The model has written.
     Words(Option<u64>),
     Compaction,
-    /// The turn of the calls that follow.
+    /// A turn begins, and the calls that follow are its own.
     Turn(Spent),
-    /// The turn of the calls since the last one.
+    /// A turn ends, and the calls since the turn before are its own.
     EndOfTurn(Spent),
-    /// Use that is no part of the conversation.
+    /// Tokens were used outside the conversation.
     Aside(Spent),
     Call(NewCall),
     Result(Id, Answer),
@@ -59,15 +59,20 @@ impl AgentPairing {
             }
             AgentStep::EndOfTurn(Spent { id, at_ms, usage }) => {
                 let turn = log.turn(id, at_ms, usage);
-                self.calls_without_turn.drain(..).for_each(|call| log.put_in_turn(call, turn));
+                for call in self.calls_without_turn.drain(..) {
+                    log.put_in_turn(call, turn);
+                }
             }
             AgentStep::Aside(Spent { id, at_ms, usage }) => {
                 log.aside(id, at_ms, usage);
             }
-            AgentStep::Call(call) => match (log.call(&call, place), self.turn) {
-                (Some(call), Some(turn)) => log.put_in_turn(call, turn),
-                (call, _) => self.calls_without_turn.extend(call),
-            },
+            AgentStep::Call(call) => {
+                let Some(call) = log.call(&call, place) else { return };
+                match self.turn {
+                    Some(turn) => log.put_in_turn(call, turn),
+                    None => self.calls_without_turn.push(call),
+                }
+            }
             AgentStep::Result(id, answer) => log.answer(id, answer),
         }
     }

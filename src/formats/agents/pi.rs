@@ -114,10 +114,12 @@ impl LogFormat for Session {
             let scope = out.scope_of_model(model);
             out.push(AgentStep::Scope(scope));
         }
-        turn.map(AgentStep::Turn)
-            .into_iter()
-            .chain(aside.map(AgentStep::Aside))
-            .for_each(|step| out.push(step));
+        if let Some(turn) = turn {
+            out.push(AgentStep::Turn(turn));
+        }
+        if let Some(aside) = aside {
+            out.push(AgentStep::Aside(aside));
+        }
         match (entry.r#type.spelling(), message.role.spelling()) {
             (b"session", _) => {
                 let scope = out.scope(StatedScope {
@@ -171,25 +173,28 @@ impl LogFormat for Session {
 }
 
 fn failure<'a>(result: &Message<'a>, texts: impl Iterator<Item = Text<'a>>) -> Option<Failed> {
-    let stated = (result.tool_name == "exec").then(|| result.details.at("exitCode").signed());
-    let stated = stated.flatten().filter(|&code| code != 0);
-    (result.is_error || stated.is_some()).then_some(())?;
+    let stated = if result.tool_name == "exec" {
+        result.details.at("exitCode").signed().filter(|&code| code != 0)
+    } else {
+        None
+    };
+    if !result.is_error && stated.is_none() {
+        return None;
+    }
     let Some(text) = joined(texts) else {
         return Some(stated.map_or(Failed::new(None), |code| Failed::with_exit_code(code, "")));
     };
-    // A shell says last how it ended, and a cause is told from the start.
+    // A shell says in its last line how it ended. That line moves to the front, where a cause is
+    // read.
     let (output, last) = text.trim_end().rsplit_once('\n').unwrap_or(("", &text));
-    Some(
-        match (
-            last.strip_prefix("Command exited with code ").and_then(|code| code.parse().ok()),
-            stated,
-        ) {
-            (Some(code), _) => Failed::with_exit_code(code, output.trim_end()),
-            (None, Some(code)) => Failed::with_exit_code(code, &text),
-            _ if last.starts_with("Command timed out") || last == "Command aborted" => {
-                Failed::new(Some(format!("{last}\n{output}").trim_end()))
-            }
-            _ => Failed::new(Some(&text)),
-        },
-    )
+    let in_text = last.strip_prefix("Command exited with code ").and_then(|code| code.parse().ok());
+    Some(if let Some(code) = in_text {
+        Failed::with_exit_code(code, output.trim_end())
+    } else if let Some(code) = stated {
+        Failed::with_exit_code(code, &text)
+    } else if last.starts_with("Command timed out") || last == "Command aborted" {
+        Failed::new(Some(format!("{last}\n{output}").trim_end()))
+    } else {
+        Failed::new(Some(&text))
+    })
 }

@@ -39,7 +39,7 @@ pub struct Record<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Message<'a> {
     parts: Vec<Part<'a>>,
-    /// Only Claude Code's have it.
+    /// Only Claude Code's messages have this key, so it rules a record out.
     content: Raw<'a>,
 }
 
@@ -80,7 +80,9 @@ impl LogFormat for Chat {
     type Fact = AgentStep;
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
-        (record.has("parentUuid") && record.has("sessionId")).then_some(())?;
+        if !record.has("parentUuid") || !record.has("sessionId") {
+            return None;
+        }
         let has_parts = record.get("message").is_some_and(|it| {
             it.at("parts").is_given()
                 || it.0 == b"{"

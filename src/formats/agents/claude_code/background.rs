@@ -16,7 +16,8 @@ pub struct News {
 }
 
 impl News {
-    /// Both are text with tags. What they quote of the task's own output comes last.
+    /// Reads a notification or a poll's result. Both are text with tags, and end with what they
+    /// quote of the task's own output.
     pub fn read(text: &str, at_ms: Option<u64>) -> Self {
         let (head, output) = ["<output>", "<stdout>", "<stderr>", "<result>"]
             .iter()
@@ -53,7 +54,7 @@ impl News {
     }
 }
 
-/// Each notification in a message, with its task.
+/// Reads each notification in a message, with its task.
 pub fn notifications(text: &str, at_ms: Option<u64>) -> impl Iterator<Item = (Id, News)> {
     let notes = text.split("<task-notification>").skip(1);
     notes.filter_map(move |note| Some((Id::of(tagged(note, "task-id")?), News::read(note, at_ms))))
@@ -72,12 +73,12 @@ fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
 #[derive(Default)]
 pub struct Tasks(HashMap<Id, Task>);
 
-/// Its parts can be logged in any order.
+/// A task's beginning, its end and its failure can be logged in any order.
 #[derive(Default)]
 struct Task {
-    /// The call that began it, and whether it is a command rather than a subagent.
+    /// The call that began the task, and whether the task is a command rather than a subagent.
     origin: Option<(CallIndex, bool)>,
-    /// When it ended or, until it has, when it was last seen running.
+    /// When the task ended or, until it has, when it was last seen running.
     until_ms: Option<u64>,
     has_ended: bool,
     failure: Option<StoredFailure>,
@@ -102,11 +103,17 @@ impl Tasks {
         if !task.has_ended {
             (task.until_ms, task.has_ended) = (news.at_ms.max(task.until_ms), news.has_ended);
         }
-        task.failure = task.failure.or_else(|| Some(log.store_failure(news.failure?)));
+        if task.failure.is_none()
+            && let Some(failed) = news.failure
+        {
+            task.failure = Some(log.store_failure(failed));
+        }
     }
 
     pub fn finish(self, log: &mut Log) {
-        self.0.into_values().for_each(|task| task.report_end(log));
+        for task in self.0.into_values() {
+            task.report_end(log);
+        }
     }
 }
 
@@ -117,6 +124,8 @@ impl Task {
         if is_command {
             log.prolong(call, self.until_ms);
         }
-        self.failure.into_iter().for_each(|failure| log.fail(call, failure));
+        if let Some(failure) = self.failure {
+            log.fail(call, failure);
+        }
     }
 }

@@ -82,7 +82,9 @@ impl LogFormat for Transcript {
             }
             Fact::Offers { servers, at_ms, scope } => {
                 log.enter_scope(scope);
-                servers.into_iter().for_each(|server| log.offer(server, at_ms));
+                for server in servers {
+                    log.offer(server, at_ms);
+                }
             }
             Fact::Turn(line) => self.enter_turn(line, log),
             Fact::SideTurn { number, at_ms, usage, scope } => {
@@ -94,7 +96,9 @@ impl LogFormat for Transcript {
             Fact::Call { call, polls } => {
                 if let (Some(index), Some(turn)) = (log.call(&call, place), &self.turn) {
                     log.put_in_turn(index, turn.index);
-                    self.polls.extend(polls.map(|task| (call.id, task)));
+                    if let Some(task) = polls {
+                        self.polls.insert(call.id, task);
+                    }
                 }
             }
             Fact::Reply(reply) => self.reply(reply, log),
@@ -147,8 +151,8 @@ impl Transcript {
         log.enter_session(session);
         log.enter_scope(scope);
         log.speak(at_ms);
-        let (index, has_result) =
-            (log.turn(identity, at_ms, usage), continued.is_some_and(|turn| turn.has_result));
+        let index = log.turn(identity, at_ms, usage);
+        let has_result = continued.is_some_and(|turn| turn.has_result);
         self.turn = Some(OpenTurn { message, identity, index, input_tokens, has_result });
     }
 
@@ -157,7 +161,9 @@ impl Transcript {
         Reply { call, mut answer, is_from_user, begins, news }: Reply,
         log: &mut Log,
     ) {
-        self.turn.iter_mut().for_each(|turn| turn.has_result |= is_from_user);
+        if let Some(turn) = &mut self.turn {
+            turn.has_result |= is_from_user;
+        }
         if let Some((task, is_command)) = begins
             && let Some(index) = log.find_unanswered(call)
         {

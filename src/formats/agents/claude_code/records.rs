@@ -36,7 +36,7 @@ pub enum Fact {
     },
     Reply(Reply),
     Notification(Id, Box<News>),
-    /// Only a stream has the rest.
+    /// Only a stream has this fact and the two below it.
     Start(SharedScope),
     Denial(Id),
     Total {
@@ -51,7 +51,7 @@ pub enum Fact {
 pub struct TurnLine {
     pub session: Id,
     pub message: Id,
-    /// The request's id is in `message`, and no relay repeats that.
+    /// Whether `message` includes the request's id, which no relay repeats.
     pub is_unique: bool,
     pub at_ms: Option<u64>,
     pub usage: Usage,
@@ -63,7 +63,7 @@ pub struct Reply {
     pub answer: Answer,
     /// A tool that the provider runs is answered within the assistant's own message.
     pub is_from_user: bool,
-    /// A background task, and whether that is a command.
+    /// The background task that the call began, and whether it is a command rather than a subagent.
     pub begins: Option<(Id, bool)>,
     pub news: Option<Box<News>>,
 }
@@ -82,10 +82,10 @@ pub struct Record<'a> {
     message: Message<'a>,
     tool_denial_kind: Text<'a>,
     tool_use_result: ToolUseResult<'a>,
-    /// Of a queued message, as is the attachment's prompt.
+    /// A queued message is either here or in the attachment's prompt.
     content: Text<'a>,
     attachment: Attachment<'a>,
-    /// Only our own events have it.
+    /// Only our own events have this key, so it rules a record out.
     #[serde(rename = "started_at_ms")]
     started_at_ms: Raw<'a>,
     /// A stream spells some keys differently.
@@ -188,7 +188,7 @@ impl Record<'_> {
             && self.r#type != ""
     }
 
-    /// A stream's record, as a transcript would have it.
+    /// Respells a stream's record as a transcript would have it.
     pub fn transcribed(mut self) -> Self {
         (self.session_id, self.request_id) = (self.streamed_session_id, self.streamed_request_id);
         self.agent_id = self.streamed_agent_id.or(self.parent_call);
@@ -230,7 +230,9 @@ impl Record<'_> {
                 self.offer(self.attachment.added_names, out)
             }
             b"attachment" => {
-                self.attachment.prompt.texts().for_each(|text| self.notifications(text, out))
+                for text in self.attachment.prompt.texts() {
+                    self.notifications(text, out);
+                }
             }
             _ => {}
         }
@@ -274,9 +276,11 @@ impl Record<'_> {
             }
         }
         // The turn's usage is the sum of its `message` iterations alone, and most turns have just one.
-        let iterations = Some(usage.iterations)
-            .filter(|list| memmem::find_iter(list.0, b"output_tokens").nth(1).is_some());
-        let iterations: Vec<TurnUsage<'_>> = iterations.and_then(Raw::read).unwrap_or_default();
+        let has_several = memmem::find_iter(usage.iterations.0, b"output_tokens").nth(1).is_some();
+        if !has_several {
+            return;
+        }
+        let iterations: Vec<TurnUsage<'_>> = usage.iterations.read().unwrap_or_default();
         for (number, side) in iterations.iter().enumerate() {
             if side.r#type == "advisor_message" || side.r#type == "compaction" {
                 let scope = self.scope(if side.model == "" { *model } else { side.model }, out);
@@ -302,10 +306,12 @@ impl Record<'_> {
     fn reply(&self, block: &Block<'_>, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Reply {
         let (result, opening) =
             (&self.tool_use_result, block.content.texts().next().unwrap_or_default().spelling());
-        let begins = match (result.background_task_id, result.is_async) {
-            (task, _) if task != "" => Some((Id::of(task.spelling()), true)),
-            (_, true) => Some((Id::of(result.agent_id.spelling()), false)),
-            _ => background::announced_task(opening).map(|task| (task, true)),
+        let begins = if result.background_task_id != "" {
+            Some((Id::of(result.background_task_id.spelling()), true))
+        } else if result.is_async {
+            Some((Id::of(result.agent_id.spelling()), false))
+        } else {
+            background::announced_task(opening).map(|task| (task, true))
         };
         let has_news = [&b"<retrieval_status>"[..], b"<task_", b"<status>"]
             .iter()
@@ -357,12 +363,14 @@ impl From<&TurnUsage<'_>> for Usage {
 fn call(block: &Block<'_>, started_at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Fact {
     let tool = &*block.name.decode();
     let input = || block.input.read::<Input<'_>>().unwrap_or_default();
-    let subtool =
-        matches!(tool, "Bash" | "PowerShell").then(|| shell::label(&input().command.decode()));
+    let subtool = match tool {
+        "Bash" | "PowerShell" => shell::label(&input().command.decode()),
+        _ => None,
+    };
     let call = NewCall {
         id: Id::given(block.id.spelling()),
         tool: tool.into(),
-        subtool: subtool.flatten().map(Into::into),
+        subtool: subtool.map(Into::into),
         started_at_ms,
         arguments: Some(out.json_arguments(block.input)),
         spent_on: match tool {
@@ -384,8 +392,11 @@ fn failure(block: &Block<'_>) -> Option<Failed> {
             inner.map_or(text, |inner| inner.strip_suffix("</tool_use_error>").unwrap_or(inner))
         })));
     }
-    // A tool that the provider ran has no flag.
-    let part = block.content.list().first().filter(|_| block.r#type != "tool_result")?;
+    if block.r#type == "tool_result" {
+        return None;
+    }
+    // A tool that the provider ran has no flag, so its codes decide.
+    let part = block.content.list().first()?;
     match (part.error_code, part.return_code) {
         (Some(code), _) => Some(Failed::new(Some(&code.decode()))),
         (None, 0) => None,
@@ -393,7 +404,8 @@ fn failure(block: &Block<'_>) -> Option<Failed> {
     }
 }
 
-/// The other kinds are `permission-rule` and the three of `automode`, so far.
+/// Says who denied a call. The kinds that count as a policy are, so far, `permission-rule` and the
+/// three of `automode`.
 fn denier(kind: Text<'_>) -> Option<StoppedBy> {
     match kind.spelling() {
         b"" => None,

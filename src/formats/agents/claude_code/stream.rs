@@ -26,7 +26,9 @@ impl LogFormat for Stream {
     type Fact = Fact;
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
-        (record.has("session_id") && !record.has("sessionId")).then_some(())?;
+        if !record.has("session_id") || record.has("sessionId") {
+            return None;
+        }
         match record.word("type") {
             b"system" if record.has("subtype") => Some(Confidence::Certain),
             b"assistant" | b"user" if record.has("message") => Some(Confidence::Likely),

@@ -15,9 +15,9 @@ use crate::json::de::Raw;
 use crate::model::StoppedBy;
 
 pub struct Ending {
-    /// The call, should it have no record of its own.
+    /// The call as the event describes it, in case it has no record of its own.
     pub call: NewCall,
-    /// Whether it then counts as one. Other kinds only end a call that has a record.
+    /// Whether the event then counts as a call. Other kinds only end a call that has a record.
     pub is_call: bool,
     pub at_ms: Option<u64>,
     pub stated_ms: Option<u64>,
@@ -25,7 +25,7 @@ pub struct Ending {
     pub failure: Option<Failed>,
 }
 
-/// The fields of both forms, which mostly agree.
+/// The fields of both an item and an older event, which mostly agree.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Report<'a> {

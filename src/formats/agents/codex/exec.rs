@@ -24,14 +24,15 @@ pub struct Stream {
     session: Option<Id>,
     /// The turn that has ended, until another begins.
     last_turn: Option<Id>,
-    /// Those of the current turn. Only the total at its end tells it from another run's.
+    /// The items of the current turn. They wait for the total at its end, which alone tells them
+    /// from the items of another run.
     items: IndexMap<Id, (NewCall, Option<Answer>, Place), foldhash::fast::RandomState>,
 }
 
 pub enum Fact {
     Session(Id, SharedScope),
     Item(NewCall, Option<Answer>),
-    /// With the session's running total, unless it failed.
+    /// A turn that did not fail ends with the session's running total.
     EndOfTurn(Option<Usage>),
 }
 
@@ -163,7 +164,9 @@ impl Stream {
         self.last_turn = ended;
         for (item, (call, answer, place)) in self.items.drain(..) {
             let index = log.call(&NewCall { id: turn.with(item), ..call }, place);
-            index.zip(answer).into_iter().for_each(|(index, answer)| log.answer_at(index, answer));
+            if let (Some(index), Some(answer)) = (index, answer) {
+                log.answer_at(index, answer);
+            }
         }
         if let Some(total) = total {
             log.enter_session(session);
@@ -178,31 +181,29 @@ impl Item<'_> {
         Some(match self.r#type.spelling() {
             b"command_execution" => {
                 let (command, wanted) = (self.command.decode(), out.wanted());
-                // It is quoted as a shell would need it, mostly as `bash -lc SCRIPT`.
+                // The command is quoted as a shell would need it, mostly as `bash -lc SCRIPT`.
                 let words =
-                    (wanted.hints || wanted.arguments).then(|| shlex::split(&command)).flatten();
-                let words: Vec<_> = words.into_iter().flatten().map(Into::into).collect();
+                    if wanted.hints || wanted.arguments { shlex::split(&command) } else { None };
+                let words: Vec<_> = words.unwrap_or_default().into_iter().map(Into::into).collect();
                 let script = if words.len() == 3 {
                     argument::of_words(&words).into()
                 } else {
                     command.clone()
                 };
-                let subtool = wanted.hints.then(|| shell::label(&script)).flatten().map(Into::into);
+                let subtool =
+                    if wanted.hints { shell::label(&script).map(Into::into) } else { None };
                 NewCall { subtool, ..out.written_call("command_execution", &command, &script) }
             }
             b"file_change" => {
-                let changes: Vec<Raw<'_>> = out
-                    .wanted()
-                    .arguments
-                    .then(|| self.changes.read())
-                    .flatten()
-                    .unwrap_or_default();
-                let paths: Vec<_> =
-                    changes.iter().map(|change| change.at("path").text().decode()).collect();
                 let mut call = out.call(Id::NONE, "file_change", self.changes, None);
-                call.arguments
-                    .iter_mut()
-                    .for_each(|it| it.shown = argument::of_text(&paths.join(" ")));
+                if out.wanted().arguments
+                    && let Some(arguments) = &mut call.arguments
+                {
+                    let changes: Vec<Raw<'_>> = self.changes.read().unwrap_or_default();
+                    let paths: Vec<_> =
+                        changes.iter().map(|change| change.at("path").text().decode()).collect();
+                    arguments.shown = argument::of_text(&paths.join(" "));
+                }
                 call
             }
             b"web_search" => {
@@ -232,7 +233,7 @@ impl Item<'_> {
             status => (status == b"failed" || self.error.is_given())
                 .then(|| Failed::new(message().as_deref())),
         };
-        // The others' results are not printed, so two of them cannot be called the same.
+        // A result that the stream does not print cannot be called the same as another.
         let has_result = self.r#type == "command_execution" || self.result.is_given();
         let answer = out.answer(texts);
         Answer { failure, digest: answer.digest.filter(|_| has_result), ..answer }

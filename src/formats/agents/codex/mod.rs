@@ -54,6 +54,7 @@ pub struct Rollout {
     polls: HashMap<CallIndex, CallIndex>,
 }
 
+/// When and how a call ended.
 #[derive(Clone, Copy)]
 struct Verdict {
     at_ms: Option<u64>,
@@ -101,7 +102,8 @@ impl LogFormat for Rollout {
         }
         self.has_envelopes = fact.has_envelope;
         let at_ms = fact.at_ms;
-        // These say nothing of where a replay ends, and do no harm within one.
+        // Compactions, prompts and words say nothing of where a replay ends, and do no harm within
+        // one.
         let is_replayed = !matches!(fact.kind, Kind::Compaction | Kind::Prompt | Kind::Words)
             && self.replay.includes(&fact, &self.session);
         match fact.kind {
@@ -155,7 +157,9 @@ impl Rollout {
         // A call's identity survives being copied to a session of another name.
         let owner = self.turn_first_call.take().unwrap_or_else(|| Id::of(&self.session));
         let turn = log.turn(owner.with(response), at_ms, tokens.into());
-        self.turn_calls.drain(..).for_each(|call| log.put_in_turn(call, turn));
+        for call in self.turn_calls.drain(..) {
+            log.put_in_turn(call, turn);
+        }
     }
 
     fn call(
@@ -204,11 +208,17 @@ impl Rollout {
         let is_of_work = is_of_work && !(script_failed && self.scripts.has(index));
         let worker = polled.filter(|_| is_of_work).unwrap_or(index);
         let is_poll = polled.is_some() && is_of_work;
-        let failure = answer.failure.take().filter(|_| !(is_poll && worker == index));
+        // A poll that waits on itself tells of a command that will be an item, with its own
+        // failure.
+        let failure = if is_poll && worker == index { None } else { answer.failure.take() };
         self.scripts.note_failure(worker, failure.as_ref(), script_failed);
         let failure = failure.map(|failed| log.store_failure(failed));
         let verdict = self.verdicts.remove(&index);
-        let own_failure = verdict.map_or(failure.filter(|_| !is_poll), |verdict| verdict.failure);
+        let own_failure = match verdict {
+            Some(verdict) => verdict.failure,
+            None if is_poll => None,
+            None => failure,
+        };
         let at_ms = answer.at_ms;
         log.answer_stored(
             index,
@@ -225,7 +235,9 @@ impl Rollout {
             Some(running) => {
                 self.running.insert(running, worker);
                 self.scripts.goes_on(worker, running);
-                self.ended.extend(verdict.map(|_| index));
+                if verdict.is_some() {
+                    self.ended.insert(index);
+                }
                 if !self.ended.contains(&worker) {
                     log.prolong(worker, at_ms);
                 }
@@ -240,7 +252,7 @@ impl Rollout {
         let verdict = Verdict { at_ms: ending.at_ms, failure };
         match log.find_call(ending.call.id) {
             Some(index) if !log.is_answered(index) => {
-                _ = self.verdicts.entry(index).or_insert(verdict)
+                self.verdicts.entry(index).or_insert(verdict);
             }
             Some(index)
                 if !ending.call.id.may_recur() || !self.stand_ins.contains_key(&ending.call.id) =>
@@ -267,7 +279,9 @@ impl Rollout {
                             None => self.turn_calls.push(index),
                         }
                     }
-                    None => _ = self.stand_ins.insert(ending.call.id, (index, verdict)),
+                    None => {
+                        self.stand_ins.insert(ending.call.id, (index, verdict));
+                    }
                 }
             }
             _ => {}
@@ -279,6 +293,8 @@ impl Rollout {
         if self.ended.insert(index) {
             log.prolong(index, at_ms);
         }
-        failure.into_iter().for_each(|failure| log.fail(index, failure));
+        if let Some(failure) = failure {
+            log.fail(index, failure);
+        }
     }
 }

@@ -52,7 +52,8 @@ const TOOL_COMPLAINTS: &[&str] = &[
     "was cancelled",
     "was requested via",
 ];
-/// Within such a failure. The first would otherwise be taken for the user's refusal.
+/// Within one of Codex's own failures, these words show that a policy stopped the call. The first
+/// phrase would otherwise be taken for the user's refusal.
 const POLICY_WORDS: &[&str] = &[
     "rejected by user approval settings",
     "approval policy is",
@@ -62,7 +63,7 @@ const POLICY_WORDS: &[&str] = &[
     FORBIDDEN_BY_RULE,
     "rejected due to unacceptable risk",
 ];
-/// It follows the quoted command, and comes before the rule's own justification.
+/// These words follow the quoted command, and come before the rule's own justification.
 const FORBIDDEN_BY_RULE: &str = "` rejected: ";
 const HEADER_OPENINGS: [&str; 6] =
     ["Exit code: ", "Chunk ID: ", "Command: ", "Wall time", "Process ", "Script "];
@@ -71,7 +72,8 @@ pub struct Output {
     pub id: Id,
     pub answer: Answer,
     pub still_runs: Option<Running>,
-    /// It tells of a command or a script, rather than of Codex failing to run or find one.
+    /// Whether the output tells of a command or a script, rather than of Codex failing to run or
+    /// find one.
     pub is_of_work: bool,
     pub script_failed: bool,
 }
@@ -180,11 +182,14 @@ pub fn is_codex_failure(text: &str) -> bool {
         || cause::stopped_by(text).is_some()
 }
 
-/// For a failure in Codex's own words, which may wrap the reason in those of the tool.
+/// Says who stopped a call. `text` is in Codex's own words, and may have the reason anywhere in it.
 pub fn stopped_by(text: &str) -> Option<StoppedBy> {
-    match POLICY_WORDS.iter().any(|words| text.contains(words)) {
-        true => Some(StoppedBy::Policy),
-        false => text.contains("rejected by user").then_some(StoppedBy::User),
+    if POLICY_WORDS.iter().any(|words| text.contains(words)) {
+        Some(StoppedBy::Policy)
+    } else if text.contains("rejected by user") {
+        Some(StoppedBy::User)
+    } else {
+        None
     }
 }
 
@@ -203,16 +208,17 @@ fn exit_code(header: &str) -> Option<i64> {
 }
 
 fn as_json(text: &str) -> Option<JsonOutput<'_>> {
-    text.starts_with('{').then(|| Raw(text.as_bytes()).read())?
+    if text.starts_with('{') { Raw(text.as_bytes()).read() } else { None }
 }
 
-/// The lines above `Output:`, and those below. The command's own output may look like a header.
+/// Splits a text at its first `Output:` line. The command's own output may look like a header.
 fn split_header(text: &str) -> (&str, &str) {
     if !HEADER_OPENINGS.iter().any(|opening| text.starts_with(opening)) {
         return ("", text);
     }
     // An echoed command can span lines, and say anything.
-    let after_command = text.starts_with("Command: ").then(|| text.find("\nChunk ID: ")).flatten();
+    let after_command =
+        if text.starts_with("Command: ") { text.find("\nChunk ID: ") } else { None };
     let text = &text[after_command.unwrap_or(0)..];
     let only_time = || text.split_once('\n').filter(|_| text.starts_with("Wall time"));
     let (header, body) = text.split_once("\nOutput:").or_else(only_time).unwrap_or(("", text));

@@ -40,7 +40,8 @@ pub enum Kind {
         total: Tokens,
         last: Tokens,
     },
-    /// Newer versions write one for each response. That of a compaction is in no count.
+    /// Newer versions write this record for each response. A compaction's usage is in no
+    /// `TokenCount`.
     UsageRecord {
         response: Id,
         usage: Tokens,
@@ -70,7 +71,7 @@ pub struct Record<'a> {
     ordinal: Option<u64>,
     r#type: Text<'a>,
     payload: Option<Payload<'a>>,
-    /// Only our own events have it.
+    /// Only our own events have this key, so it rules a record out.
     started_at_ms: Raw<'a>,
 }
 
@@ -143,7 +144,7 @@ impl From<Tokens> for Usage {
     }
 }
 
-/// A string, unless the session is a subagent's.
+/// A session's `source` is a string, unless the session is a subagent's.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct SessionSource<'a> {

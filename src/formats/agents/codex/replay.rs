@@ -31,7 +31,7 @@ impl Replay {
         let Self::Going { own_ordinal, latest_ms } = self else { return false };
         // Ids are UUIDv7, which sort by time.
         let has_ended = match (&fact.kind, own_ordinal.zip(fact.ordinal)) {
-            // A session that was appended to this file.
+            // A later session was appended to this file.
             (Kind::Session { id, .. }, _) if **id > *session => true,
             (_, Some((own_ordinal, ordinal))) => ordinal >= own_ordinal,
             (Kind::TurnStarted { id }, _) if **id > *session => true,

@@ -15,8 +15,8 @@ fn calls(script: &str) -> impl Iterator<Item = (&str, &str)> {
                 _ => name(rest).len().max(rest.ceil_char_boundary(1)),
             };
             at += len;
-            if let Some(call) =
-                (&rest[..len] == "tools").then(|| member_call(&rest[len..])).flatten()
+            if &rest[..len] == "tools"
+                && let Some(call) = member_call(&rest[len..])
             {
                 return Some(call);
             }
@@ -34,7 +34,10 @@ fn member_call(text: &str) -> Option<(&str, &str)> {
             (tool, quoted[tool.len() + 2..].strip_prefix(']')?)
         }
     };
-    Some((tool, rest.trim_start().strip_prefix('(')?)).filter(|_| !tool.is_empty())
+    if tool.is_empty() {
+        return None;
+    }
+    Some((tool, rest.trim_start().strip_prefix('(')?))
 }
 
 /// The one tool that a script calls, with the arguments of its first call onwards.
@@ -56,7 +59,7 @@ pub fn session_id(arguments: &str) -> Option<u64> {
     name(property(arguments, "session_id")?).parse().ok()
 }
 
-/// The text from the value of the first property with this key.
+/// Finds the first property with this key, and returns the text from its value onwards.
 fn property<'a>(arguments: &'a str, key: &str) -> Option<&'a str> {
     let value = |(at, _): (usize, &str)| {
         let after = arguments[at + key.len()..].trim_start_matches(['"', '\'']);

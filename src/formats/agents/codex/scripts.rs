@@ -13,14 +13,14 @@ use super::output::Running;
 use crate::formats::ledger::facts::{Failed, NewCall};
 use crate::formats::ledger::{CallIndex, Log};
 
-/// An item of an older script is a call beside it.
+/// Only this many scripts are remembered. An item of an older one counts as a call beside it.
 const REMEMBERED: usize = 256;
 /// An item's start is worked out from its duration, so it is not exact.
 const SLACK_MS: u64 = 20;
 
 #[derive(Default)]
 pub struct Scripts {
-    /// Oldest first.
+    /// The scripts are in the order of their calls, so that one can be found by bisection.
     recent: VecDeque<Script>,
     has_had_items: bool,
 }
@@ -28,9 +28,9 @@ pub struct Scripts {
 struct Script {
     call: CallIndex,
     started_at_ms: Option<u64>,
-    /// What its text says that it calls.
+    /// The tool and the subtool that the script's text says it calls.
     names: (SmolStr, Option<SmolStr>),
-    /// It returned while it, or a command of its, was still running.
+    /// What was still running when the script returned: the script itself, or one of its commands.
     goes_on: Option<Running>,
     first_item: Option<CallIndex>,
     has_failed_item: bool,
@@ -48,8 +48,10 @@ enum Thrower {
 
 impl Scripts {
     pub fn begin(&mut self, index: CallIndex, call: &NewCall, log: &mut Log) {
-        if self.recent.len() == REMEMBERED {
-            self.recent.pop_front().into_iter().for_each(|script| script.keep_or_supersede(log));
+        if self.recent.len() == REMEMBERED
+            && let Some(oldest) = self.recent.pop_front()
+        {
+            oldest.keep_or_supersede(log);
         }
         self.recent.push_back(Script {
             call: index,
@@ -71,12 +73,18 @@ impl Scripts {
     }
 
     pub fn goes_on(&mut self, call: CallIndex, running: Running) {
-        self.find(call).into_iter().for_each(|script| script.goes_on = Some(running));
+        if let Some(script) = self.find(call) {
+            script.goes_on = Some(running);
+        }
     }
 
-    /// A failure that was not `is_thrown` was only read from what the script printed.
+    /// Only a failure that `is_thrown` is the script's own. Any other was read from what it
+    /// printed.
     pub fn note_failure(&mut self, call: CallIndex, failure: Option<&Failed>, is_thrown: bool) {
-        if let (Some(script), Some(failure), true) = (self.find(call), failure, is_thrown) {
+        if let Some(failure) = failure
+            && is_thrown
+            && let Some(script) = self.find(call)
+        {
             script.thrown = Some(match failure.text() {
                 text if text.starts_with("apply_patch verification failed") => Thrower::Patch,
                 text if output::is_codex_failure(text) => Thrower::Tool,
@@ -85,8 +93,8 @@ impl Scripts {
         }
     }
 
-    /// The script that most likely made an item. One that does not say when it began is given that
-    /// script's start.
+    /// Finds the script that most likely made an item. An item that does not say when it began is
+    /// given that script's start.
     pub fn maker_of(&self, ending: &mut Ending) -> Option<CallIndex> {
         let (call, process) = (&ending.call, ending.process.map(Running::Session));
         let start_ms = call.started_at_ms.or(ending.at_ms).map(|start| start + SLACK_MS);
@@ -123,7 +131,9 @@ impl Scripts {
     }
 
     pub fn finish(self, log: &mut Log) {
-        self.recent.into_iter().for_each(|script| script.keep_or_supersede(log));
+        for script in self.recent {
+            script.keep_or_supersede(log);
+        }
     }
 
     fn find(&mut self, call: CallIndex) -> Option<&mut Script> {
@@ -141,7 +151,7 @@ impl Script {
             Some(Thrower::Tool | Thrower::Script) => log.rename(self.call, "exec"),
             None => return log.supersede(self.call, item),
         }
-        // Its items have been charged with the time.
+        // The script's items have been charged with the time.
         log.charge_elsewhere(self.call);
     }
 }
