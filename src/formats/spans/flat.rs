@@ -76,9 +76,11 @@ impl LogFormat for Spans {
                         status(value.at("status_code").or(value.at("code")).or(value));
                     span.status.message = value.at("description").or(value.at("message")).text();
                 }
-                _ => span.attributes.extend(
-                    key.strip_prefix("attributes.").map(|key| Attribute::plain(key, value)),
-                ),
+                _ => {
+                    if let Some(key) = key.strip_prefix("attributes.") {
+                        span.attributes.push(Attribute::plain(key, value));
+                    }
+                }
             }
         }
         span.attributes.extend(fallbacks);

@@ -21,7 +21,7 @@ pub struct Trace<'a> {
     processes: Raw<'a>,
 }
 
-/// Its times are in microseconds.
+/// Jaeger's times are in microseconds.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct JaegerSpan<'a> {

@@ -17,7 +17,8 @@ use crate::model::Usage;
 #[derive(Default)]
 pub struct Observations(Export);
 
-/// An observation, or what stands round some. Exports have the first spellings.
+/// An observation, or the document round a list of them. Exports spell keys as the fields here do,
+/// and the API as their aliases.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Record<'a> {

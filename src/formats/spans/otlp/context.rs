@@ -45,7 +45,7 @@ const CACHE_WRITE_TOKENS: &[&str] = &[
     "llm.token_count.prompt_details.cache_write",
 ];
 
-/// Of a span, or of a resource, which has no trace.
+/// Reads the scope of a span, or of a resource. A span's trace stands in for a missing session.
 pub fn scope<Fact>(span: &Span<'_>, out: &Extraction<'_, Fact>) -> SharedScope {
     let session = span.scalar(SESSION).or_else(|| Some(span.trace_id.decode()));
     let field = |key: &str| span.scalar(&[key]);
@@ -59,23 +59,20 @@ pub fn scope<Fact>(span: &Span<'_>, out: &Extraction<'_, Fact>) -> SharedScope {
     out.scope_with_fields(stated, field)
 }
 
-/// None if it used no tokens.
+/// Returns `None` if the span used no tokens.
 pub fn usage(span: &Span<'_>) -> Option<Usage> {
-    let [input, output, read, written] =
-        match span.count(INPUT_TOKENS).or(span.count(OUTPUT_TOKENS)) {
-            Some(_) => [INPUT_TOKENS, OUTPUT_TOKENS, CACHE_READ_TOKENS, CACHE_WRITE_TOKENS]
-                .map(|keys| span.count(keys)),
-            // Older versions have only names of their own, and their input leaves the cache out.
-            None if span.name == "claude_code.llm_request" => {
-                let keys =
-                    ["input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens"];
-                let [fresh, output, read, written] =
-                    keys.map(|key| span.count(&[key]).unwrap_or(0));
-                return Some(Usage::of_disjoint(fresh, read, written, output));
-            }
-            None => return None,
+    if span.count(INPUT_TOKENS).or(span.count(OUTPUT_TOKENS)).is_none() {
+        if span.name != "claude_code.llm_request" {
+            return None;
         }
-        .map(|count| count.unwrap_or(0));
+        // Older versions of Claude Code have only names of their own, and their input leaves the
+        // cache out.
+        let keys = ["input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens"];
+        let [fresh, output, read, written] = keys.map(|key| span.count(&[key]).unwrap_or(0));
+        return Some(Usage::of_disjoint(fresh, read, written, output));
+    }
+    let keys = [INPUT_TOKENS, OUTPUT_TOKENS, CACHE_READ_TOKENS, CACHE_WRITE_TOKENS];
+    let [input, output, read, written] = keys.map(|keys| span.count(keys).unwrap_or(0));
     let usage = Usage::of_whole(input, read, written, output);
     (usage != Usage::default()).then_some(usage)
 }

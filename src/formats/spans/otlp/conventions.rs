@@ -45,17 +45,19 @@ const RESULT: &[&str] = &[
 pub struct ToolSpan {
     pub call: NewCall,
     pub answer: Option<Answer>,
-    /// Only the span's own: a model's usage is repeated all the way up the tree.
+    /// Only the span's own tokens count, because a model's usage is repeated all the way up the
+    /// tree.
     pub tokens: [u64; 2],
     pub parent: Option<Id>,
-    /// It stands inside the framework's span of the same call, which may name the tool otherwise.
+    /// An MCP client's span stands inside the framework's span of the same call, which may name the
+    /// tool otherwise.
     pub is_mcp_client: bool,
 }
 
 /// Claude Code keeps a call's outcome on two children of its span: the wait for approval, and the
 /// execution.
 pub struct Phase {
-    /// With the id of the parent.
+    /// The call has the id of the phase's parent span.
     pub call: NewCall,
     pub duration_ms: Option<u64>,
     pub is_wait: bool,
@@ -99,7 +101,10 @@ pub fn fact(span: &Span<'_>, out: &Extraction<'_, Fact>) -> Option<Fact> {
     };
     if is_phase {
         let failure = if is_wait { rejection(span) } else { failure(span) };
-        return (is_wait || failure.is_some()).then_some(Fact::Phase(Phase {
+        if !is_wait && failure.is_none() {
+            return None;
+        }
+        return Some(Fact::Phase(Phase {
             call: NewCall { id: parent?, ..call },
             duration_ms,
             is_wait,
@@ -131,7 +136,7 @@ pub fn fact(span: &Span<'_>, out: &Extraction<'_, Fact>) -> Option<Fact> {
     }))
 }
 
-/// `None` for a span that is no tool call.
+/// Returns `None` for a span that is no tool call.
 fn tool_name<'a>(span: &Span<'a>) -> Option<Text<'a>> {
     // Older versions of pydantic-ai and of Claude Code mark a call by its name alone.
     if span.name == "running tool" || span.name == "claude_code.tool" {
@@ -166,7 +171,9 @@ fn failure(span: &Span<'_>) -> Option<Failed> {
 
 /// The span does not tell a rule's denial from a request that nobody could approve.
 fn rejection(span: &Span<'_>) -> Option<Failed> {
-    span.text(&["decision"]).filter(|decision| *decision == "reject")?;
+    if span.text(&["decision"])? != "reject" {
+        return None;
+    }
     let source = span.text(&["source"]).unwrap_or_default().decode();
     let by = if source == "hook" { StoppedBy::Policy } else { StoppedBy::User };
     Some(
@@ -188,8 +195,8 @@ fn control_flow(span: &Span<'_>, failed: &Failed) -> Option<ControlFlow> {
         _ => None,
     };
     let may_say = memmem::find(span.events.0, b"langgraph").is_some();
-    let class =
-        may_say.then(|| span.exception()[0]).flatten().or_else(|| span.text(&["error.type"]));
+    let thrown = if may_say { span.exception()[0] } else { None };
+    let class = thrown.or_else(|| span.text(&["error.type"]));
     class
         .and_then(|class| named(&class.decode()))
         .or_else(|| named(failed.text().split(['(', ':']).next()?))
@@ -198,7 +205,9 @@ fn control_flow(span: &Span<'_>, failed: &Failed) -> Option<ControlFlow> {
 /// A framework that hands an error back to the model leaves the span's status alone.
 fn handled_failure(result: Text<'_>) -> Option<Failed> {
     let spelling = result.spelling();
-    (spelling.starts_with(b"{") && memmem::find(spelling, b"rror").is_some()).then_some(())?;
+    if !spelling.starts_with(b"{") || memmem::find(spelling, b"rror").is_none() {
+        return None;
+    }
     let json = result.decode();
     let outer: ToolMessage<'_> = Raw(json.as_bytes()).read()?;
     let has_failed = |message: &ToolMessage<'_>| {

@@ -38,7 +38,7 @@ pub enum Fact {
         times_ms: [Option<u64>; 2],
         usage: Usage,
     },
-    /// Of the next of those three.
+    /// The scope of the `Tool`, `Phase` or `Model` that comes next.
     Scope {
         scope: SharedScope,
         trace: Id,
@@ -60,7 +60,8 @@ struct Phases {
     failure: Option<Box<FailedPhase>>,
 }
 
-/// With the call as the phase describes it, in case that is in another file.
+/// A failed phase keeps the call as it describes it, in case the call's own span is in another
+/// file.
 struct FailedPhase {
     failure: StoredFailure,
     call: NewCall,
@@ -93,7 +94,8 @@ impl LogFormat for Export {
         if record.has("resourceSpans") {
             return Some(Confidence::Certain);
         }
-        // Tempo's two layouts, whose keys alone could be anyone's, and other signals before any spans.
+        // The keys of Tempo's two layouts could be anyone's, so a list of spans must be in sight.
+        // Logs or metrics are claimed too, since spans may follow them.
         let is_tempo = (record.has("batches") || record.has("trace"))
             && (record.mentions(r#""scopeSpans""#)
                 || record.mentions(r#""instrumentationLibrarySpans""#));
@@ -109,10 +111,11 @@ impl LogFormat for Export {
         let mut fact = conventions::fact(&span, out);
         if out.wanted().turns {
             let (id, parent) = span.ids(out.json);
-            parent
-                .into_iter()
-                .filter(|&parent| parent != id)
-                .for_each(|parent| out.push(Fact::Link { span: id, parent }));
+            if let Some(parent) = parent
+                && parent != id
+            {
+                out.push(Fact::Link { span: id, parent });
+            }
             let model = |usage| Fact::Model { span: id, times_ms: span.times_ms(), usage };
             fact = fact.or_else(|| context::usage(&span).map(model));
         }
@@ -125,7 +128,9 @@ impl LogFormat for Export {
                 out.push(Fact::Scope { scope: context::scope(&span, out), trace });
             }
         }
-        fact.into_iter().for_each(|fact| out.push(fact));
+        if let Some(fact) = fact {
+            out.push(fact);
+        }
     }
 
     fn extract_heading(resource: Span<'_>, out: &mut Extraction<'_, Fact>) {
@@ -151,7 +156,9 @@ impl LogFormat for Export {
             Fact::Link { span, parent } => log.nest_span(span, parent),
             Fact::Tool(ToolSpan { call, answer, tokens, parent, is_mcp_client }) => {
                 let Some(index) = log.call(&call, place) else { return };
-                answer.into_iter().for_each(|answer| log.answer_at(index, answer));
+                if let Some(answer) = answer {
+                    log.answer_at(index, answer);
+                }
                 log.charge_tokens(index, tokens);
                 if let Some(parent) = parent {
                     log.nest_call(index, parent, is_mcp_client);
@@ -162,8 +169,9 @@ impl LogFormat for Export {
             }
             Fact::Phase(Phase { call, duration_ms, is_wait, failure }) => {
                 let phases = self.phases.entry(call.id).or_default();
-                phases.waited_ms =
-                    phases.waited_ms.max(duration_ms.filter(|_| is_wait).unwrap_or(0));
+                if is_wait && let Some(duration_ms) = duration_ms {
+                    phases.waited_ms = phases.waited_ms.max(duration_ms);
+                }
                 if let Some(failed) = failure {
                     let failure = log.store_failure(failed);
                     phases.failure.get_or_insert(Box::new(FailedPhase {
@@ -180,15 +188,9 @@ impl LogFormat for Export {
 
     fn finish(self, log: &mut Log) {
         for (id, phases) in self.phases {
-            let index = log.find_call(id).or_else(|| {
-                let FailedPhase { call, duration_ms, place, scope, .. } =
-                    phases.failure.as_deref()?;
-                log.return_to_scope(*scope);
-                let index = log.call(call, *place)?;
-                log.answer_stored(index, Answer { stated_ms: *duration_ms, ..Answer::default() });
-                Some(index)
-            });
-            index.into_iter().for_each(|index| phases.apply_to_call(index, log));
+            if let Some(index) = log.find_call(id).or_else(|| phases.stand_in(log)) {
+                phases.apply_to_call(index, log);
+            }
         }
         if !self.sessions.is_empty() {
             log.rename_sessions(|trace| {
@@ -208,9 +210,20 @@ impl Export {
 }
 
 impl Phases {
+    /// Notes a call from its failed phase alone, since the file has no span of the call itself.
+    fn stand_in(&self, log: &mut Log) -> Option<CallIndex> {
+        let FailedPhase { call, duration_ms, place, scope, .. } = self.failure.as_deref()?;
+        log.return_to_scope(*scope);
+        let index = log.call(call, *place)?;
+        log.answer_stored(index, Answer { stated_ms: *duration_ms, ..Answer::default() });
+        Some(index)
+    }
+
     fn apply_to_call(&self, index: CallIndex, log: &mut Log) {
         log.deduct_wait(index, self.waited_ms);
-        self.failure.iter().for_each(|phase| log.fail(index, phase.failure));
+        if let Some(phase) = &self.failure {
+            log.fail(index, phase.failure);
+        }
     }
 }
 

@@ -19,10 +19,11 @@ pub struct Span<'a> {
     pub start_time_unix_nano: Raw<'a>,
     pub end_time_unix_nano: Raw<'a>,
     pub attributes: Vec<Attribute<'a>>,
-    /// Read only for a failure.
+    /// The events stay unparsed, since only a failure needs them.
     pub events: Raw<'a>,
     pub status: SpanStatus<'a>,
-    /// Its start and end in nanoseconds, where they were spelled otherwise.
+    /// The start and the end in nanoseconds, which readers of other envelopes set in place of the
+    /// above.
     #[serde(skip)]
     pub times_ns: Option<[Option<u64>; 2]>,
 }
@@ -77,7 +78,7 @@ impl<'a> Span<'a> {
         })
     }
 
-    /// Its own id and its parent's. Without an id, it is known by its `spelling`.
+    /// Returns the span's id and its parent's. A span without an id is known by its `spelling`.
     pub fn ids(&self, spelling: &[u8]) -> (Id, Option<Id>) {
         let trace = Id::of(self.trace_id.spelling());
         let own = trace.and(if self.span_id == "" { spelling } else { self.span_id.spelling() });
@@ -97,7 +98,7 @@ impl<'a> Span<'a> {
         })
     }
 
-    /// Its start and its duration.
+    /// Returns the span's start and its duration.
     pub fn times_ms(&self) -> [Option<u64>; 2] {
         let own = || [self.start_time_unix_nano, self.end_time_unix_nano].map(Raw::unsigned);
         // Protobuf cannot tell a time of 0 from none.
@@ -107,7 +108,7 @@ impl<'a> Span<'a> {
 }
 
 impl<'a> Attribute<'a> {
-    /// With a value that is plain JSON.
+    /// Makes an attribute from a value that is plain JSON, rather than OTLP's tagged form.
     pub fn plain(key: Text<'a>, value: Raw<'a>) -> Self {
         let value = match value.0.first() {
             Some(b'"') => AnyValue { string_value: value.text(), ..AnyValue::default() },
@@ -117,7 +118,7 @@ impl<'a> Attribute<'a> {
     }
 }
 
-/// As OTLP lists them, or as a plain object.
+/// Reads attributes that are listed as OTLP lists them, or that are a plain object.
 pub fn attributes(json: Raw<'_>) -> Vec<Attribute<'_>> {
     match json.0.first() {
         Some(b'{') => json.members().map(|(key, value)| Attribute::plain(key, value)).collect(),
@@ -125,7 +126,7 @@ pub fn attributes(json: Raw<'_>) -> Vec<Attribute<'_>> {
     }
 }
 
-/// In the order of `keys`.
+/// Yields the values of the attributes that `keys` name, in the order of `keys`.
 fn values_of<'r, 'a>(
     attributes: &'r [Attribute<'a>],
     keys: &'r [&str],
