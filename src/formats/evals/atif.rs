@@ -75,7 +75,7 @@ struct CallResult<'a> {
     extra: Extra<'a>,
 }
 
-/// The format has no flag, so each converter has its own.
+/// ATIF has no flag for a failure, so each converter has its own.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Extra<'a> {
@@ -141,16 +141,18 @@ impl LogFormat for Trajectory {
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
             Fact::Begin { depth, model, id } => {
-                // Harbor's `trajectory.cont-1.json` and its like.
+                // Harbor continues a run in files such as `trajectory.cont-1.json`.
                 let file = log.file().rsplit(['/', '\\']).next().unwrap_or_default();
                 self.pairing.is_continuation = ["trajectory.cont-", "trajectory.summarization-"]
                     .iter()
                     .any(|it| file.starts_with(it));
                 self.subagents += u64::from(depth > 0);
-                let name = match (depth, id.is_empty()) {
-                    (0, _) => SmolStr::default(),
-                    (_, true) => format_smolstr!("subagent {}", self.subagents),
-                    (_, false) => id,
+                let name = if depth == 0 {
+                    SmolStr::default()
+                } else if id.is_empty() {
+                    format_smolstr!("subagent {}", self.subagents)
+                } else {
+                    id
                 };
                 self.speakers.resize(depth, Default::default());
                 self.speakers.push([model, name]);
@@ -159,8 +161,10 @@ impl LogFormat for Trajectory {
                 if let (RunStep::Turn { model, agent, .. }, Some([usual, name])) =
                     (&mut step, self.speakers.get(depth))
                 {
-                    (*model, *agent) =
-                        (if model.is_empty() { usual } else { &*model }.clone(), name.clone());
+                    if model.is_empty() {
+                        *model = usual.clone();
+                    }
+                    *agent = name.clone();
                 }
                 self.pairing.apply(step, place, log);
             }

@@ -23,9 +23,10 @@ pub struct EvalLog {
 
 #[derive(Default)]
 struct Sample {
-    /// What its messages say, by the call's id. Events have only a link to long arguments.
+    /// The calls as the sample's messages have them, by id. Events have only a link to long
+    /// arguments.
     asked: HashMap<Id, NewCall>,
-    /// They count if it has no tool event.
+    /// The calls and results in the messages, which count only if the sample has no tool event.
     in_messages: Vec<(NewCall, Answer, Place)>,
     has_tool_events: bool,
     /// The span that has just begun round a tool, and the command of each such span.
@@ -120,7 +121,11 @@ impl LogFormat for EvalLog {
     fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
         match out.lists().last().copied() {
             Some("samples") => out.push(record.end(out)),
-            Some("events") => record.event(out).into_iter().for_each(|fact| out.push(fact)),
+            Some("events") => {
+                if let Some(fact) = record.event(out) {
+                    out.push(fact);
+                }
+            }
             Some(_) if record.role == "tool" => {
                 let answer =
                     Answer { failure: record.failure(), ..out.answer(record.content.texts()) };
@@ -150,7 +155,9 @@ impl LogFormat for EvalLog {
                 None => call,
             };
         match fact {
-            Fact::Turn(step) => _ = pairing.apply(step, place, log),
+            Fact::Turn(step) => {
+                pairing.apply(step, place, log);
+            }
             Fact::Asked(call) => {
                 // Where ids recur, the messages cannot say which call is meant.
                 sample
@@ -165,31 +172,38 @@ impl LogFormat for EvalLog {
                 let is_command = matches!(&*call.tool, "bash" | "python");
                 let index = pairing.apply(RunStep::Done(as_asked(call), answer), place, log);
                 (sample.has_tool_events, sample.in_messages) = (true, Vec::new());
-                let span = sample.tool_span.take().filter(|_| is_command);
-                sample.commands.extend(span.zip(index.map(|index| (index, None))));
-                sample.fatal.extend(index.filter(|_| is_fatal));
+                let span = sample.tool_span.take();
+                let Some(index) = index else { return };
+                if is_command && let Some(span) = span {
+                    sample.commands.insert(span, (index, None));
+                }
+                if is_fatal {
+                    sample.fatal.push(index);
+                }
             }
-            Fact::Exec { span, failure } => sample
-                .commands
-                .get_mut(&span)
-                .into_iter()
-                .zip([failure])
-                .for_each(|(it, last)| it.1 = last),
+            Fact::Exec { span, failure } => {
+                // A tool may execute several commands, and only the last one decides how it ended.
+                if let Some((_, last_failure)) = sample.commands.get_mut(&span) {
+                    *last_failure = failure;
+                }
+            }
             Fact::End { step, error } => {
                 let Sample { in_messages, has_tool_events, commands, fatal, .. } =
                     std::mem::take(sample);
-                for (call, answer, place) in in_messages.into_iter().filter(|_| !has_tool_events) {
-                    pairing.apply(RunStep::Done(call, Some(answer)), place, log);
+                if !has_tool_events {
+                    for (call, answer, place) in in_messages {
+                        pairing.apply(RunStep::Done(call, Some(answer)), place, log);
+                    }
                 }
-                let of_commands =
-                    commands.into_values().filter_map(|(index, failed)| Some((index, failed?)));
-                for (index, failed) in fatal
-                    .into_iter()
-                    .map(|index| (index, Failed::new(error.as_deref())))
-                    .chain(of_commands)
-                {
-                    let failure = log.store_failure(failed);
+                for index in fatal {
+                    let failure = log.store_failure(Failed::new(error.as_deref()));
                     log.fail(index, failure);
+                }
+                for (index, failed) in commands.into_values() {
+                    if let Some(failed) = failed {
+                        let failure = log.store_failure(failed);
+                        log.fail(index, failure);
+                    }
                 }
                 pairing.apply(step, place, log);
             }

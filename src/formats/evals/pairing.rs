@@ -16,7 +16,7 @@ use crate::json::de::Raw;
 use crate::model::{Scope, Usage, packed};
 
 pub enum RunStep {
-    /// The calls that follow are its own. An empty model or agent is unknown.
+    /// A turn begins, and the calls that follow are its own. An empty model or agent is unknown.
     Turn {
         times_ms: [Option<u64>; 2],
         usage: Usage,
@@ -31,20 +31,21 @@ pub enum RunStep {
         call: NewCall,
         at_ns: Option<u64>,
     },
-    /// It answers the latest open call with its id or, with none, the first of the latest turn.
+    /// A result answers the latest open call with its id or, with none, the first of the latest
+    /// turn.
     Result {
         call: Id,
         answer: Answer,
         at_ns: Option<u64>,
     },
-    /// Calls in the model's text.
+    /// The model wrote these calls in its text.
     Written(Vec<NewCall>, Proof),
-    /// The user's next message after those.
+    /// The user's next message after `Written` calls, which may be their result.
     Reply {
         answer: Answer,
         is_observation: bool,
     },
-    /// With what the run says of itself.
+    /// The run ends. The scope is what the run says of itself.
     End(SharedScope),
     /// A record that should have been a run.
     Unreadable,
@@ -70,7 +71,7 @@ impl RunStep {
         }
     }
 
-    /// Any other key that is asked for is looked up in the record.
+    /// Makes the step that ends a run. Any other key that is wanted is looked up in the record.
     pub fn end<Fact>(
         [session, model]: [Text<'_>; 2],
         outcome: Raw<'_>,
@@ -98,12 +99,13 @@ pub fn outcome_text(value: Raw<'_>) -> Option<Cow<'_, str>> {
 
 #[derive(Default)]
 pub struct RunPairing {
-    /// The file's first run is known by its path alone.
+    /// Whether the file's first run is known by its path alone.
     pub is_whole_file: bool,
-    /// The file goes on with a run that another has begun.
+    /// Whether the file goes on with a run that another file has begun.
     pub is_continuation: bool,
-    /// How many have ended, and how many calls and turns there have been.
+    /// How many runs of the file have ended.
     ended: u64,
+    /// How many calls and turns the file has had, which gives each an id of its own.
     serial: u64,
     is_open: bool,
     /// The model and the agent of the latest turn, and its index if it has usage.
@@ -193,12 +195,17 @@ impl RunPairing {
         log: &mut Log,
     ) -> Option<CallIndex> {
         let index = log.call(&NewCall { id: self.next_id(), ..call }, place)?;
-        self.turn.into_iter().for_each(|turn| log.put_in_turn(index, turn));
-        answer.into_iter().for_each(|answer| log.answer_at(index, answer));
+        if let Some(turn) = self.turn {
+            log.put_in_turn(index, turn);
+        }
+        if let Some(answer) = answer {
+            log.answer_at(index, answer);
+        }
         Some(index)
     }
 
-    /// One reply answers them all, and its text counts for the first.
+    /// Notes the calls that were written as text, if there is proof that they ran. One reply
+    /// answers them all, and its text counts for the first.
     fn flush_written(&mut self, reply: Option<(Answer, bool)>, log: &mut Log) {
         let is_observation = reply.as_ref().is_some_and(|&(_, is_observation)| is_observation);
         self.has_observation |= is_observation;

@@ -33,7 +33,8 @@ const TOOLS: [&str; 14] = [
 #[derive(Default)]
 pub struct Trajectory {
     pairing: RunPairing,
-    /// The top level then only repeats the best of them.
+    /// Whether the run lists its attempts, in which case its top level only repeats the best of
+    /// them.
     has_attempts: bool,
 }
 
@@ -60,7 +61,7 @@ impl LogFormat for Trajectory {
         Traits { more_extensions: &[".traj"], records_tool_tokens: false, ..Traits::RUNS };
 
     type Record<'a> = Record<'a>;
-    /// With whether it is of an attempt.
+    /// A step, and whether it stands within an attempt.
     type Fact = (RunStep, bool);
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {

@@ -29,7 +29,7 @@ pub struct Message<'a> {
     timestamp: Text<'a>,
     model: Text<'a>,
     usage: Tokens,
-    /// Of a Responses item.
+    /// This field and the four below it belong to an item of the Responses API.
     call_id: Text<'a>,
     name: Text<'a>,
     arguments: Raw<'a>,
@@ -80,7 +80,7 @@ struct MiniExtra<'a> {
     returncode: Option<i64>,
     raw_output: Text<'a>,
     exception_info: Text<'a>,
-    /// In seconds.
+    /// The time is in seconds.
     timestamp: Raw<'a>,
 }
 
@@ -90,7 +90,8 @@ struct MiniResponse {
     usage: Tokens,
 }
 
-/// Under OpenAI's names, Responses' or Anthropic's. Only the last leaves the cache out of the input.
+/// Counts of tokens, under the names of OpenAI, of Responses or of Anthropic. Only Anthropic leaves
+/// the cache out of the input.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default)]
 pub struct Tokens {
@@ -201,11 +202,9 @@ impl<'a> Message<'a> {
             push_call([id, function.name.or(name)], function.arguments.or(arguments), at_ns, out);
         };
         self.tool_calls.unquoted(|calls| {
-            calls
-                .read::<Vec<Raw<'_>>>()
-                .into_iter()
-                .flatten()
-                .for_each(|call| call.unquoted(&mut push));
+            for call in calls.read::<Vec<Raw<'_>>>().unwrap_or_default() {
+                call.unquoted(&mut push);
+            }
         });
         if self.function_call.is_given() {
             push(self.function_call);
@@ -214,8 +213,12 @@ impl<'a> Message<'a> {
             has_calls = true;
             push_call([block.id, block.name], block.input, at_ns, out);
         }
-        let written = (!has_calls).then(|| written::calls(self.texts(), origin, out)).flatten();
-        written.map(|step| out.push(step)).is_some()
+        if has_calls {
+            return false;
+        }
+        let Some(step) = written::calls(self.texts(), origin, out) else { return false };
+        out.push(step);
+        true
     }
 
     /// Returns whether mini-swe-agent's own fields have said all there is to say.
@@ -229,7 +232,8 @@ impl<'a> Message<'a> {
                 let script = action.at("command").text().decode();
                 let mut call = out.written_call("bash", &script, &script);
                 call.started_at_ms = times_ms(at_ns, None)[0];
-                // All results are stamped after the last has ended.
+                // All results are stamped when the last action has ended, so only a lone one can be
+                // timed.
                 out.push(RunStep::Call { call, at_ns: at_ns.filter(|_| actions.len() == 1) });
             }
         } else if let Some(code) = *returncode {

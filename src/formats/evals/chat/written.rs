@@ -21,7 +21,7 @@ const OBSERVATION_OPENINGS: [&str; 5] = [
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
     Run,
-    /// mini-swe-agent writes these too.
+    /// The file is only a list of messages, which mini-swe-agent writes too.
     BareList,
     Mini,
 }
@@ -32,14 +32,17 @@ pub fn is_observation(text: Text<'_>) -> bool {
     OBSERVATION_OPENINGS.iter().any(|opening| head.trim_start().starts_with(opening))
 }
 
-/// Each `<function=NAME>`, or else a fenced block. mini-swe-agent runs a turn's only shell block.
+/// Reads each `<function=NAME>` as a call or, if there is none, a fenced block.
+/// mini-swe-agent runs a turn's only shell block.
 pub fn calls<'t>(
     texts: impl Iterator<Item = Text<'t>> + Clone,
     origin: Origin,
     out: &Extraction<'_, RunStep>,
 ) -> Option<RunStep> {
     let has = |text: Text<'_>, mark: &[u8]| memmem::find(text.spelling(), mark).is_some();
-    texts.clone().any(|text| has(text, b"```") || has(text, b"function=")).then_some(())?;
+    if !texts.clone().any(|text| has(text, b"```") || has(text, b"function=")) {
+        return None;
+    }
     let text = joined(texts)?;
     let is_at_line_start = |&(at, _): &(usize, &str)| at == 0 || text[..at].ends_with('\n');
     let tags = text.match_indices("<function=").filter(is_at_line_start);
@@ -63,7 +66,7 @@ pub fn calls<'t>(
     Some(RunStep::Written(vec![out.written_call(tool, script, script)], proof))
 }
 
-/// From just after `<function=`.
+/// Reads a call from a text that begins just after `<function=`.
 fn function(text: &str, out: &Extraction<'_, RunStep>) -> Option<NewCall> {
     let (name, body) = text.split_once('>').filter(|(name, _)| !name.contains('\n'))?;
     let end = ["</function>", "\n<function="]
@@ -82,7 +85,7 @@ fn function(text: &str, out: &Extraction<'_, RunStep>) -> Option<NewCall> {
     ))
 }
 
-/// Each with its language.
+/// Yields the language and the content of each fenced block.
 fn fenced_blocks(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
     std::iter::from_fn(move || {
         let (language, rest) = text.split_once("```")?.1.split_once('\n')?;
