@@ -26,15 +26,14 @@ type Read =
 /// A [`LogFormat`], as a value that can stand in a list.
 pub struct LogKind {
     pub format: Format,
-    pub title: &'static str,
     pub traits: Traits,
     pub sniff: fn(&TopLevel<'_>) -> Option<Confidence>,
     read: Read,
 }
 
 impl LogKind {
-    pub const fn of<F: LogFormat>(format: Format, title: &'static str) -> Self {
-        Self { format, title, traits: F::TRAITS, sniff: F::sniff, read: framing::read::<F> }
+    pub const fn of<F: LogFormat>(format: Format) -> Self {
+        Self { format, traits: F::TRAITS, sniff: F::sniff, read: framing::read::<F> }
     }
 
     /// `is_named` says that the user chose the format.

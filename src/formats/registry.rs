@@ -1,67 +1,33 @@
-//! The list of formats. Flags, schemas, messages and detection all derive from it.
-
-use std::fmt;
-use std::str::FromStr;
-
-use serde::{Deserialize, Serialize};
+//! The reader of each format of logs. Detection tries them in this order.
 
 use super::extract::Confidence;
+use super::format::Format;
 use super::logs::LogKind;
 use super::{agents, evals, spans};
 use crate::error::Error;
 use crate::json::TopLevel;
 use crate::model::rules::NO_EVENTS;
 
-macro_rules! formats {
-    ($($variant:ident: $name:literal, $title:literal, $reader:ty;)*) => {
-        /// A format of events, or of an agent's log.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-        #[non_exhaustive]
-        pub enum Format {
-            /// Our own events.
-            #[serde(rename = "events")]
-            Events,
-            $(#[doc = $title] #[serde(rename = $name)] $variant,)*
-        }
-
-        impl Format {
-            /// Every format.
-            pub const ALL: &[Self] = &[Self::Events, $(Self::$variant),*];
-
-            /// The name used by `--from` and in reports.
-            pub fn name(self) -> &'static str {
-                match self {
-                    Self::Events => "events",
-                    $(Self::$variant => $name,)*
-                }
-            }
-        }
-
-        pub const LOG_KINDS: &[LogKind] = &[$(LogKind::of::<$reader>(Format::$variant, $title)),*];
-    };
-}
-
-// New formats go last: the order is part of the API.
-formats! {
-    ClaudeCode: "claude-code", "Claude Code transcripts", agents::claude_code::Transcript;
-    Codex: "codex", "Codex rollouts", agents::codex::Rollout;
-    Otlp: "otlp", "OpenTelemetry (OTLP/JSON) traces", spans::otlp::Export;
-    Atif: "atif", "ATIF trajectories", evals::atif::Trajectory;
-    Inspect: "inspect", "Inspect logs", evals::inspect::EvalLog;
-    SweAgent: "swe-agent", "SWE-agent trajectories", evals::swe_agent::Trajectory;
-    MiniSweAgent: "mini-swe-agent", "mini-swe-agent trajectories", evals::chat::Mini;
-    Spans: "spans", "flat spans", spans::flat::Spans;
-    Jaeger: "jaeger", "Jaeger traces", spans::jaeger::Traces;
-    Langfuse: "langfuse", "Langfuse observations", spans::langfuse::Observations;
-    Chat: "chat", "chat transcripts", evals::chat::Chat;
-    Pi: "pi", "pi and OpenClaw sessions", agents::pi::Session;
-    Copilot: "copilot", "Copilot CLI sessions", agents::copilot::Session;
-    Gemini: "gemini", "Gemini CLI chats", agents::gemini::Chat;
-    Qwen: "qwen", "Qwen Code chats", agents::qwen::Chat;
-    Opencode: "opencode", "opencode sessions", agents::opencode::Sessions;
-    ClaudeStream: "claude-stream", "Claude Code's headless streams", agents::claude_code::stream::Stream;
-    CodexExec: "codex-exec", "Codex's headless streams", agents::codex::exec::Stream;
-}
+pub const LOG_KINDS: &[LogKind] = &[
+    LogKind::of::<agents::claude_code::Transcript>(Format::ClaudeCode),
+    LogKind::of::<agents::codex::Rollout>(Format::Codex),
+    LogKind::of::<spans::otlp::Export>(Format::Otlp),
+    LogKind::of::<evals::atif::Trajectory>(Format::Atif),
+    LogKind::of::<evals::inspect::EvalLog>(Format::Inspect),
+    LogKind::of::<evals::swe_agent::Trajectory>(Format::SweAgent),
+    LogKind::of::<evals::chat::Mini>(Format::MiniSweAgent),
+    LogKind::of::<spans::flat::Spans>(Format::Spans),
+    LogKind::of::<spans::jaeger::Traces>(Format::Jaeger),
+    LogKind::of::<spans::langfuse::Observations>(Format::Langfuse),
+    LogKind::of::<evals::chat::Chat>(Format::Chat),
+    LogKind::of::<agents::pi::Session>(Format::Pi),
+    LogKind::of::<agents::copilot::Session>(Format::Copilot),
+    LogKind::of::<agents::gemini::Chat>(Format::Gemini),
+    LogKind::of::<agents::qwen::Chat>(Format::Qwen),
+    LogKind::of::<agents::opencode::Sessions>(Format::Opencode),
+    LogKind::of::<agents::claude_code::stream::Stream>(Format::ClaudeStream),
+    LogKind::of::<agents::codex::exec::Stream>(Format::CodexExec),
+];
 
 impl Format {
     /// Whether its calls can be expected to have tokens. Where they cannot, a total of 0 means
@@ -72,7 +38,7 @@ impl Format {
 
     /// The formats of logs in words, for a sentence that lists what can be read.
     pub fn describe_logs() -> String {
-        LOG_KINDS.iter().map(|kind| kind.title).collect::<Vec<_>>().join(", ")
+        LOG_KINDS.iter().map(|kind| kind.format.title()).collect::<Vec<_>>().join(", ")
     }
 
     pub(crate) fn log_kind(self) -> Option<&'static LogKind> {
@@ -106,19 +72,4 @@ pub fn extensions() -> Vec<&'static str> {
         .chain(&super::containers::EXTENSIONS)
         .copied()
         .collect()
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl FromStr for Format {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let found = Self::ALL.iter().find(|format| format.name() == name);
-        found.copied().ok_or_else(|| Error::invalid(format!("unknown format {name:?}")))
-    }
 }

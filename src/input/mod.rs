@@ -1,6 +1,7 @@
 //! Where bytes come from: files, folders, pipes and readers, compressed or not.
 
 mod aligned;
+mod fill;
 mod progress;
 mod stream;
 mod walk;
@@ -12,11 +13,12 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub(crate) use aligned::AlignedBuffer;
+pub(crate) use fill::fill;
 pub use progress::Progress;
 use same_file::Handle;
 #[cfg(feature = "mcp")]
 pub(crate) use stream::enlarge_pipe;
-pub(crate) use stream::{PlainFile, Stream, fill};
+pub(crate) use stream::{PlainFile, Stream};
 pub(crate) use window::{LineIndex, Window, count_line_feeds};
 
 use crate::error::{Error, Result};

@@ -8,6 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
 use super::aligned::AlignedBuffer;
+use super::fill::fill;
 use super::progress::Progress;
 use super::zstd_frames::Frames;
 use crate::error::Error;
@@ -170,20 +171,6 @@ impl Read for Stream<'_> {
 pub fn enlarge_pipe(_file: &File) {
     #[cfg(target_os = "linux")]
     let _ = rustix::pipe::fcntl_setpipe_size(_file, 1 << 20);
-}
-
-/// Reads until `buffer` is full or the reader ends or fails. The bytes before a failure count.
-pub fn fill(reader: &mut dyn Read, buffer: &mut [u8]) -> (usize, Option<io::Error>) {
-    let mut len = 0;
-    while len < buffer.len() {
-        match reader.read(&mut buffer[len..]) {
-            Ok(0) => break,
-            Ok(read) => len += read,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return (len, Some(error)),
-        }
-    }
-    (len, None)
 }
 
 fn decompress<'a>(magic: &[u8], raw: impl Read + 'a, pool: &Pool) -> BoxedReader<'a> {

@@ -7,7 +7,7 @@ use std::io::{self, BufReader, Cursor, Read};
 use zstd::Decoder;
 use zstd::zstd_safe::find_frame_compressed_size;
 
-use super::fill;
+use super::fill::fill;
 use crate::pool::{InOrder, Pool};
 
 /// From the first frame that is longer than this as stored, the rest is read as one stream.

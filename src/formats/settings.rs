@@ -1,0 +1,32 @@
+//! How to read an input, whatever its format.
+
+use std::sync::Arc;
+
+use super::format::Format;
+use crate::model::{Heading, Prepare, Wanted};
+use crate::tuning::Tuning;
+
+#[derive(Clone)]
+pub struct Settings {
+    /// The name of the input.
+    pub file: Arc<str>,
+    pub beside: Beside,
+    pub lenient: bool,
+    pub tuning: Tuning,
+    pub wanted: Wanted,
+    pub prepare: Option<Prepare>,
+}
+
+/// What other files say of all the calls in an input.
+#[derive(Clone, Default)]
+pub struct Beside {
+    pub project: Option<String>,
+    pub outcome: Option<String>,
+}
+
+impl Settings {
+    pub fn heading(&self, format: Format) -> Heading {
+        let (file, parts) = (self.file.clone(), self.wanted.parts.clone());
+        Heading { file, format: format.name(), parts }
+    }
+}
