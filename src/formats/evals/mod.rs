@@ -3,6 +3,7 @@
 pub mod atif;
 pub mod chat;
 pub mod inspect;
+mod open_calls;
 mod pairing;
 pub mod swe_agent;
 

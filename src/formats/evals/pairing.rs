@@ -5,6 +5,7 @@ use std::borrow::Cow;
 
 use smol_str::SmolStr;
 
+use super::open_calls::{OpenCall, OpenCalls};
 use crate::error::Place;
 use crate::formats::extract::Extraction;
 use crate::formats::extract::extraction::StatedScope;
@@ -111,17 +112,9 @@ pub struct RunPairing {
     /// The model and the agent of the latest turn, and its index if it has usage.
     speaker: Option<[SmolStr; 2]>,
     turn: Option<TurnIndex>,
-    /// The calls without a result, of which those from `turn_start` on are the latest turn's.
-    open: Vec<OpenCall>,
-    turn_start: usize,
+    open: OpenCalls,
     written: Option<(Vec<NewCall>, Proof, Place)>,
     has_observation: bool,
-}
-
-struct OpenCall {
-    id: Id,
-    index: CallIndex,
-    at_ns: Option<u64>,
 }
 
 impl RunPairing {
@@ -142,7 +135,7 @@ impl RunPairing {
                     ));
                     self.speaker = Some(speaker);
                 }
-                self.turn_start = self.open.len();
+                self.open.begin_turn();
                 self.turn =
                     (usage != Usage::default()).then(|| log.turn(self.next_id(), at_ms, usage));
                 if let Some(turn) = self.turn {
@@ -154,17 +147,10 @@ impl RunPairing {
             RunStep::Call { call, at_ns } => {
                 let id = call.id;
                 let index = self.call(call, None, place, log)?;
-                self.open.push(OpenCall { id, index, at_ns });
+                self.open.add(OpenCall { id, index, at_ns });
             }
             RunStep::Result { call, answer, at_ns } => {
-                let by_id = self.open.iter().rposition(|open| call != Id::NONE && open.id == call);
-                let in_order = self
-                    .open
-                    .get(self.turn_start)
-                    .filter(|open| call == Id::NONE || open.id == Id::NONE);
-                let position = by_id.or(in_order.map(|_| self.turn_start))?;
-                let open = self.open.remove(position);
-                self.turn_start -= usize::from(position < self.turn_start);
+                let open = self.open.take(call)?;
                 log.answer_at(
                     open.index,
                     Answer { stated_ms: times_ms(open.at_ns, at_ns)[1], ..answer },

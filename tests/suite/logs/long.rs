@@ -1,7 +1,11 @@
 //! Runs, records and tables that are long or odd.
 
+use serde_json::json;
+
 use super::claude_code::{result, tool_use};
-use crate::support::{Folder, lines};
+use super::read;
+use super::runs::{answers, asks};
+use crate::support::{Folder, column, lines};
 
 #[test]
 fn more_models_than_are_told_apart_give_the_same_bytes_at_any_thread_count() {
@@ -23,4 +27,14 @@ fn more_models_than_are_told_apart_give_the_same_bytes_at_any_thread_count() {
     assert_eq!(report(3)["models"], models);
     let turns = models.as_array().unwrap().iter().map(|model| model["turns"].as_u64().unwrap());
     assert_eq!((turns.len(), turns.sum::<u64>()), (10_001, 18_001));
+}
+
+#[test]
+fn results_that_match_no_call_leave_the_calls_open() {
+    let calls = (0..40_000).map(|call| asks(&format!("call-{call}"), "get"));
+    let strays = (0..40_000).map(|call| answers(&format!("other-{call}"), "fine"));
+    let messages: Vec<_> = calls.chain(strays).chain([answers("call-7", "Error: late")]).collect();
+    let (events, coverage) = read(&[&json!({ "messages": messages }).to_string()]);
+    assert_eq!(column(&events, "error"), json!(["Error: late"]));
+    assert_eq!(coverage.unanswered_calls, 39_999);
 }

@@ -6,11 +6,11 @@ use super::read;
 use crate::support::routes::assert_reads_alike;
 use crate::support::{Folder, column, lines, with};
 
-fn asks(id: &str, name: &str) -> Value {
+pub fn asks(id: &str, name: &str) -> Value {
     json!({ "role": "assistant", "tool_calls": [{ "id": id, "function": { "name": name, "arguments": r#"{"command":"git push"}"# } }] })
 }
 
-fn answers(id: &str, text: &str) -> Value {
+pub fn answers(id: &str, text: &str) -> Value {
     json!({ "role": "tool", "tool_call_id": id, "content": text })
 }
 
