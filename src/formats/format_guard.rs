@@ -2,33 +2,28 @@
 //! to a log would be lost without a word. This refuses it.
 
 use super::extract::Confidence;
+use super::framing::Guard;
 use super::registry::{LOG_KINDS, claim};
 use super::{Format, events};
 use crate::error::{Error, Result};
 use crate::json::{Cursor, TopLevel};
 
-#[derive(Clone, Copy)]
-pub enum FormatGuard {
-    Only(Format),
-    /// The user named the format, and so asked for the rest to be ignored.
-    Unchecked,
+/// `record` is a top-level object of a log whose format is `format`.
+fn check(format: Format, record: &[u8]) -> Result<()> {
+    let record = TopLevel::read(&mut Cursor::new(record));
+    let other = match other_format(&record, format) {
+        _ if record.has("agenttrace_snapshot") => "a snapshot",
+        Some(other) => other.name(),
+        None => return Ok(()),
+    };
+    let message =
+        format!("the format changes from {format} to {other}; give each format as a separate path");
+    Err(Error::invalid(message))
 }
 
-impl FormatGuard {
-    /// `record` begins with a top-level object, and may end before it does.
-    pub fn check(self, record: &[u8]) -> Result<()> {
-        let Self::Only(format) = self else { return Ok(()) };
-        let record = TopLevel::read(&mut Cursor::new(record));
-        let other = match other_format(&record, format) {
-            _ if record.has("agenttrace_snapshot") => "a snapshot",
-            Some(other) => other.name(),
-            None => return Ok(()),
-        };
-        let message = format!(
-            "the format changes from {format} to {other}; give each format as a separate path"
-        );
-        Err(Error::invalid(message))
-    }
+/// A user who has named the format has asked for all else to be ignored, and gets no guard.
+pub fn guard(format: Format, is_named: bool) -> Option<Guard> {
+    (!is_named).then_some(Guard { format, check })
 }
 
 fn other_format(record: &TopLevel<'_>, own: Format) -> Option<Format> {

@@ -9,7 +9,7 @@ pub mod evals;
 pub mod events;
 mod extract;
 mod format;
-mod format_guard;
+pub mod format_guard;
 mod framing;
 pub mod ledger;
 pub mod logs;

@@ -28,17 +28,6 @@ pub fn read<'a, T: Deserialize<'a>>(index: &mut Index<'a>, watch: Option<Watch<'
     T::deserialize(&mut Deserializer { index, watch }).ok()
 }
 
-/// As [`read`], for the value at a cursor.
-pub fn read_at<'a, T: Deserialize<'a>>(cursor: &mut super::Cursor<'a>) -> Option<T> {
-    let text = cursor.bytes.get(cursor.at..)?;
-    let mut index = Index::new(text);
-    let is_scalar = !matches!(index.peek(), b'{' | b'[');
-    let value = read(&mut index, None);
-    let len = if value.is_none() || is_scalar { index.noticed_at() } else { index.at() };
-    cursor.at += len;
-    value.filter(|_| simdutf8::basic::from_utf8(&text[..len]).is_ok())
-}
-
 /// A whole value, in its JSON spelling.
 #[derive(Clone, Copy, Default)]
 pub struct Raw<'a>(pub &'a [u8]);

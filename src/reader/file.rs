@@ -10,7 +10,9 @@ use crate::fold::Fold;
 use crate::formats::detect::{Detected, detect};
 use crate::formats::ledger::{Log, Part, Seen};
 use crate::formats::logs::TakeRuns;
-use crate::formats::{Beside, Coverage, Format, Origin, Settings, events, suggestion};
+use crate::formats::{
+    Beside, Coverage, Format, Origin, Settings, events, format_guard, suggestion,
+};
 use crate::input::{Entry, OpenReader, Stream};
 use crate::model::rules::NO_EVENTS;
 use crate::model::{Events, Sink, Subject, Zone};
@@ -120,9 +122,9 @@ impl Reader {
                 let beside =
                     settings.wanted.parts.first().map(|_| beside::read(entry, kind, roots));
                 let settings = Settings { beside: beside.unwrap_or_default(), ..settings };
-                let read = |take_runs: TakeRuns<'_>| {
-                    kind.read(stream, pool, &settings, self.format.is_some(), take_runs)
-                };
+                let guard = format_guard::guard(kind.format, self.format.is_some());
+                let read =
+                    |take_runs: TakeRuns<'_>| kind.read(stream, pool, &settings, guard, take_runs);
                 match kind.traits.is_of_runs {
                     true => self.read_runs(&entry.name, read, destination).map(Content::Done),
                     false => read(&mut |_| Ok(())).map(|log| Content::Log(Box::new(log))),

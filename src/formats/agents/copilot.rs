@@ -6,8 +6,7 @@ use serde::Deserialize;
 use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, shell};
-use crate::formats::framing::Framing;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits, shell};
 use crate::formats::ledger::facts::{
     Answer, Failed, NewCall, SharedScope, shared_scope, timestamp_ms,
 };
@@ -93,7 +92,7 @@ struct Outcome<'a> {
 }
 
 impl LogFormat for Session {
-    const FRAMING: Framing = Framing::top_level("parentId");
+    const SHAPE: &'static Shape = &Shape::marked_by(&["parentId"]);
     const TRAITS: Traits = Traits {
         places: &[
             &[

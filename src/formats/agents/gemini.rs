@@ -8,8 +8,9 @@ use serde::Deserialize;
 use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
-use crate::formats::framing::{Framing, Outline};
+use crate::formats::extract::{
+    Confidence, Extraction, List, LogFormat, Shape, Traits, text_failure,
+};
 use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, shared_scope, timestamp_ms};
 use crate::formats::ledger::id::Id;
@@ -91,10 +92,14 @@ pub(super) struct Response<'a> {
     error: Raw<'a>,
 }
 
+static RECORD: Shape = Shape {
+    lists: &[List::array("messages", &MESSAGE)],
+    ..Shape::marked_by(&["type", "projectHash"])
+};
+static MESSAGE: Shape = Shape::marked_by(&["type"]);
+
 impl LogFormat for Chat {
-    const FRAMING: Framing = Framing::top_level("type");
-    const OUTLINE: Option<Outline> =
-        Some(Outline { is_always: false, ..Outline::of(&["messages"], &[]) });
+    const SHAPE: &'static Shape = &RECORD;
     const TRAITS: Traits = Traits {
         project_file: Some(("chats", ".project_root")),
         places: &[&["$GEMINI_CLI_HOME/.gemini/tmp/*/chats", "~/.gemini/tmp/*/chats"]],

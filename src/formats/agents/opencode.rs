@@ -8,8 +8,7 @@ use crate::error::Place;
 use crate::formats::extract::content::{Content, joined};
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::text_failure::Verdict;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
-use crate::formats::framing::{Framing, Outline};
+use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{Log, Medium};
@@ -118,10 +117,14 @@ struct Cache {
     write: u64,
 }
 
+static RECORD: Shape = Shape {
+    lists: &[List::array("messages", &MESSAGE)],
+    ..Shape::marked_by(&["part", "messages"])
+};
+static MESSAGE: Shape = Shape::marked_by(&["parts"]);
+
 impl LogFormat for Sessions {
-    const FRAMING: Framing = Framing::top_level("part");
-    const OUTLINE: Option<Outline> =
-        Some(Outline { is_always: false, ..Outline::of(&["messages"], &[]) });
+    const SHAPE: &'static Shape = &RECORD;
     const TRAITS: Traits = Traits {
         places: &[&[
             "$OPENCODE_DB",

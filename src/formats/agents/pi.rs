@@ -6,8 +6,7 @@ use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::content::joined;
 use crate::formats::extract::extraction::StatedScope;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
-use crate::formats::framing::Framing;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
 use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, timestamp_ms};
 use crate::formats::ledger::id::Id;
@@ -64,7 +63,7 @@ struct Tokens {
 }
 
 impl LogFormat for Session {
-    const FRAMING: Framing = Framing::top_level("parentId");
+    const SHAPE: &'static Shape = &Shape::marked_by(&["parentId"]);
     const TRAITS: Traits = Traits {
         places: &[
             &[

@@ -7,8 +7,7 @@ use super::gemini::Part;
 use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
-use crate::formats::framing::Framing;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
 use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, timestamp_ms};
 use crate::formats::ledger::id::Id;
@@ -59,7 +58,7 @@ struct Tokens {
 }
 
 impl LogFormat for Chat {
-    const FRAMING: Framing = Framing::top_level("parentUuid");
+    const SHAPE: &'static Shape = &Shape::marked_by(&["parentUuid"]);
     const TRAITS: Traits = Traits {
         places: &[
             &[

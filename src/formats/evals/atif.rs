@@ -7,8 +7,9 @@ use smol_str::{SmolStr, format_smolstr};
 use super::pairing::{RunPairing, RunStep};
 use crate::error::Place;
 use crate::formats::extract::content::Content;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
-use crate::formats::framing::{Framing, Outline};
+use crate::formats::extract::{
+    Confidence, Extraction, List, LogFormat, Shape, Traits, text_failure,
+};
 use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, times_ms, timestamp_ns};
 use crate::formats::ledger::id::Id;
@@ -100,10 +101,17 @@ struct MetricsExtra {
     cache_creation_input_tokens: u64,
 }
 
+static TRAJECTORY: Shape = Shape {
+    lists: &[List::array("steps", &STEP), List::array("subagent_trajectories", &TRAJECTORY)],
+    ..Shape::marked_by(&["schema_version"])
+};
+static STEP: Shape = Shape {
+    unread: &["message", "reasoning_content"],
+    ..Shape::marked_by(&["step_id", "tool_calls", "observation"])
+};
+
 impl LogFormat for Trajectory {
-    const FRAMING: Framing = Framing::top_level("schema_version");
-    const OUTLINE: Option<Outline> =
-        Some(Outline::of(&["steps", "subagent_trajectories"], &["message", "reasoning_content"]));
+    const SHAPE: &'static Shape = &TRAJECTORY;
     const TRAITS: Traits = Traits { unreadable, ..Traits::RUNS };
 
     type Record<'a> = Record<'a>;
@@ -111,6 +119,11 @@ impl LogFormat for Trajectory {
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
         record.word("schema_version").starts_with(b"ATIF-v1.").then_some(Confidence::Certain)
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        matches!(record.source.spelling(), b"agent" | b"user" | b"system")
+            && record.session_id == ""
     }
 
     fn extract_heading(record: Record<'_>, out: &mut Extraction<'_, Fact>) {

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use super::pairing::{RunPairing, RunStep};
 use crate::error::Place;
 use crate::formats::extract::content::Content;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
-use crate::formats::framing::{Framing, Outline};
+use crate::formats::extract::{
+    Confidence, Extraction, List, LogFormat, Shape, Traits, text_failure,
+};
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, times_ms, timestamp_ns};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{CallIndex, Log};
@@ -86,26 +87,30 @@ struct Tokens {
     input_tokens_cache_write: u64,
 }
 
+static LOG: Shape = Shape {
+    lists: &[
+        List::array("samples", &SAMPLE),
+        List::array("events", &EVENT),
+        List::array("messages", &MESSAGE),
+    ],
+    unread: &["reductions", "results", "plan"],
+    ..Shape::marked_by(&["eval"])
+};
+static SAMPLE: Shape = Shape {
+    lists: &[List::array("events", &EVENT), List::array("messages", &MESSAGE)],
+    unread: &["input", "store", "attachments", "events_data", "error_retries", "timelines"],
+    ..Shape::marked_by(&["epoch"])
+};
+/// In older logs, the event of a tool or a subtask holds those that happened within it.
+static EVENT: Shape = Shape {
+    lists: &[List::array("events", &EVENT)],
+    unread: &["input", "call", "tools", "state", "changes"],
+    ..Shape::marked_by(&["event"])
+};
+static MESSAGE: Shape = Shape::marked_by(&["role"]);
+
 impl LogFormat for EvalLog {
-    const FRAMING: Framing = Framing::top_level("eval");
-    const OUTLINE: Option<Outline> = Some(Outline::of(
-        &["samples", "events", "messages"],
-        &[
-            "input",
-            "call",
-            "tools",
-            "state",
-            "changes",
-            "store",
-            "attachments",
-            "events_data",
-            "error_retries",
-            "reductions",
-            "results",
-            "plan",
-            "timelines",
-        ],
-    ));
+    const SHAPE: &'static Shape = &LOG;
     const TRAITS: Traits = Traits { more_extensions: &[".eval"], ..Traits::RUNS };
 
     type Record<'a> = Record<'a>;
@@ -116,6 +121,10 @@ impl LogFormat for EvalLog {
             .iter()
             .all(|key| record.has(key))
             .then_some(Confidence::Certain)
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        record.event != "" && record.timestamp != ""
     }
 
     fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {

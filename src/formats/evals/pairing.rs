@@ -48,8 +48,15 @@ pub enum RunStep {
     },
     /// The run ends. The scope is what the run says of itself.
     End(SharedScope),
-    /// A record that should have been a run.
-    Unreadable,
+    /// What should have been a run could not be read.
+    Lost {
+        records: u64,
+        bytes: u64,
+    },
+    /// A chat's run begins.
+    Begin,
+    /// The steps that follow are from that one of a chat's lists which has this rank.
+    InList(usize),
 }
 
 /// What it takes to show that a call which was written as text was ever run.
@@ -120,7 +127,7 @@ pub struct RunPairing {
 impl RunPairing {
     /// Returns the index of a call that was `Done`.
     pub fn apply(&mut self, step: RunStep, place: Place, log: &mut Log) -> Option<CallIndex> {
-        if !self.is_open && !matches!(step, RunStep::Unreadable) {
+        if !self.is_open && !matches!(step, RunStep::Lost { .. }) {
             self.is_open = true;
             log.begin_run(self.ended);
         }
@@ -161,9 +168,18 @@ impl RunPairing {
                 self.flush_written(Some((answer, is_observation)), log)
             }
             RunStep::End(scope) => self.end(&scope, log),
-            RunStep::Unreadable => log.count_skipped(1, 0),
+            RunStep::Lost { records, bytes } => log.count_skipped(records, bytes),
+            RunStep::Begin | RunStep::InList(_) => {}
         }
         None
+    }
+
+    /// Takes back every step of the run so far.
+    pub fn forget_run(&mut self, log: &mut Log) {
+        if self.is_open {
+            log.forget_run();
+            *self = Self { ended: self.ended, serial: self.serial, ..Self::default() };
+        }
     }
 
     /// A bare list of messages has nothing to end it.

@@ -4,8 +4,9 @@ use serde::Deserialize;
 
 use super::pairing::{RunPairing, RunStep};
 use crate::error::Place;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, text_failure};
-use crate::formats::framing::{Framing, Outline};
+use crate::formats::extract::{
+    Confidence, Extraction, List, LogFormat, Shape, Traits, text_failure,
+};
 use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::Answer;
 use crate::json::de::Raw;
@@ -52,11 +53,16 @@ pub fn tool_of(action: &str) -> &str {
     action.split_whitespace().next().filter(|word| TOOLS.contains(word)).unwrap_or("bash")
 }
 
+static TRAJECTORY: Shape = Shape {
+    lists: &[List::array("attempts", &TRAJECTORY), List::array("trajectory", &STEP)],
+    unread: &["history"],
+    ..Shape::marked_by(&["trajectory", "environment"])
+};
+/// Each step copies the whole history.
+static STEP: Shape = Shape { unread: &["messages", "query"], ..Shape::marked_by(&["observation"]) };
+
 impl LogFormat for Trajectory {
-    const FRAMING: Framing = Framing::top_level("trajectory");
-    /// Each step copies the whole history.
-    const OUTLINE: Option<Outline> =
-        Some(Outline::of(&["attempts", "trajectory"], &["history", "messages", "query"]));
+    const SHAPE: &'static Shape = &TRAJECTORY;
     const TRAITS: Traits =
         Traits { more_extensions: &[".traj"], records_tool_tokens: false, ..Traits::RUNS };
 

@@ -6,65 +6,40 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{LogFormat, argument, shell};
+use super::extracted::Extracted;
+use super::{argument, shell};
 use crate::error::Place;
-use crate::formats::framing::clip::Cut;
-use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, Arguments, NewCall, SharedScope, shared_scope};
 use crate::formats::ledger::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Text, compacted, decoded_len};
 use crate::model::{Scope, ScopeParts, Wanted, packed};
 
-/// Facts that wait for their turn, each with its record's place.
+/// Where the facts of one record after another are gathered.
 pub struct Facts<Fact> {
-    /// Lines count from 0, since a worker does not know at which one it began.
-    facts: Vec<(Fact, Place)>,
-    /// How many facts came before the end of each group.
-    group_ends: Vec<usize>,
+    pub extracted: Extracted<Fact>,
+    pub wanted: Wanted,
+    /// The keys of the lists that the next record stands in.
+    pub lists: Vec<&'static str>,
     /// Neighbouring records mostly share their scope.
     last_scope: SharedScope,
-    wanted: Wanted,
-    /// The keys of the [lists](crate::formats::framing::Outline::lists) that the next record stands in.
-    pub lists: Vec<&'static str>,
 }
 
 impl<Fact> Facts<Fact> {
     pub fn new(wanted: &Wanted) -> Self {
-        let (facts, group_ends, last_scope, lists) = Default::default();
-        Self { facts, group_ends, last_scope, wanted: wanted.clone(), lists }
+        let (lists, last_scope) = Default::default();
+        Self { extracted: Extracted::new(), wanted: wanted.clone(), lists, last_scope }
     }
+}
 
-    pub fn take(&mut self) -> Self {
-        let room = Vec::with_capacity(self.facts.len());
-        Self {
-            facts: std::mem::replace(&mut self.facts, room),
-            group_ends: std::mem::take(&mut self.group_ends),
-            last_scope: self.last_scope.clone(),
-            wanted: self.wanted.clone(),
-            lists: Vec::new(),
-        }
-    }
-
-    pub fn end_group(&mut self) {
-        self.group_ends.push(self.facts.len());
-    }
-
-    pub fn apply(
-        &mut self,
-        format: &mut impl LogFormat<Fact = Fact>,
-        first_line: u64,
-        log: &mut Log,
-    ) {
-        let mut group_ends = self.group_ends.drain(..).peekable();
-        for (index, (fact, place)) in self.facts.drain(..).enumerate() {
-            while group_ends.next_if_eq(&index).is_some() {
-                log.begin_group();
-            }
-            format.apply(fact, Place { line: first_line + place.line, ..place }, log);
-        }
-        group_ends.for_each(|_| log.begin_group());
-    }
+/// The middle of a string that was too long to hold, and that the copy of its record lacks.
+#[derive(Clone, Copy, Default)]
+pub struct Cut {
+    /// The position within the copy.
+    pub at: usize,
+    pub spelled_bytes: u64,
+    pub decoded_bytes: u64,
+    pub hash: u64,
 }
 
 /// The parts of a [`Scope`] as a record states them. A part that is empty is unknown.
@@ -86,24 +61,21 @@ impl<T> StatedScope<T> {
 pub struct Extraction<'a, Fact> {
     /// The record's spelling.
     pub json: &'a [u8],
-    /// The text that the record is part of, and what clipping has left out of that.
-    clipped: (&'a [u8], &'a [Cut]),
+    /// If damage has ended the object before its time, this is how long it had been.
+    pub bytes_before_damage: Option<u64>,
+    /// What clipping has left out of `json`, in order.
+    cuts: &'a [Cut],
     place: Place,
     facts: &'a mut Facts<Fact>,
 }
 
 impl<'a, Fact> Extraction<'a, Fact> {
-    pub fn new(
-        json: &'a [u8],
-        clipped: (&'a [u8], &'a [Cut]),
-        place: Place,
-        facts: &'a mut Facts<Fact>,
-    ) -> Self {
-        Self { json, clipped, place, facts }
+    pub fn new(json: &'a [u8], cuts: &'a [Cut], place: Place, facts: &'a mut Facts<Fact>) -> Self {
+        Self { json, bytes_before_damage: None, cuts, place, facts }
     }
 
     pub fn push(&mut self, fact: Fact) {
-        self.facts.facts.push((fact, self.place));
+        self.facts.extracted.facts.push((fact, self.place));
     }
 
     /// Packs a scope, and shares it with the record before if that had the same one.
@@ -165,6 +137,7 @@ impl<'a, Fact> Extraction<'a, Fact> {
         let subtool = if self.wants_subtool(tool) { shell::label(about) } else { None };
         let arguments = self.arguments(
             text.as_bytes(),
+            self.cuts,
             text.len() as u64,
             self.shown(|| argument::of_text(about)),
         );
@@ -198,32 +171,36 @@ impl<'a, Fact> Extraction<'a, Fact> {
     /// Measures arguments that are a string.
     pub fn text_arguments(&self, text: Text<'_>) -> Arguments {
         let shown = self.shown(|| argument::of_text(&text.decode()));
-        self.arguments(text.spelling(), self.text_len(text), shown)
+        self.arguments(text.spelling(), self.cuts_in(text.spelling()), self.text_len(text), shown)
     }
 
     /// Measures arguments that are any JSON value. Pretty-printing changes neither their size nor
     /// their fingerprint.
     pub fn json_arguments(&self, Raw(json): Raw<'_>) -> Arguments {
-        let clipped: u64 = self.cuts_in(json).iter().map(|cut| cut.spelled_bytes).sum();
+        let cuts = self.cuts_in(json);
+        let clipped: u64 = cuts.iter().map(|cut| cut.spelled_bytes).sum();
         let json = compacted(json);
         let shown = self.shown(|| argument::of_json(Raw(&json)));
-        self.arguments(&json, json.len() as u64 + clipped, shown)
+        self.arguments(&json, cuts, json.len() as u64 + clipped, shown)
     }
 
-    fn arguments(&self, spelling: &[u8], bytes: u64, shown: Option<Box<str>>) -> Arguments {
+    fn arguments(
+        &self,
+        spelling: &[u8],
+        cuts: &[Cut],
+        bytes: u64,
+        shown: Option<Box<str>>,
+    ) -> Arguments {
         // The first letter is left out, to match both `sleep 5` and `Start-Sleep 5`.
         static SLEEP: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("leep "));
         let sleeps = self.wanted().turns && SLEEP.find(spelling).is_some();
-        Arguments { bytes, fingerprint: xxh3_64(spelling), sleeps, shown }
+        Arguments { bytes, fingerprint: hash(spelling, cuts), sleeps, shown }
     }
 
     /// Hashes the pieces of a result. Only the search for repeats needs that, which comes with
     /// turns.
     pub fn digest<'p>(&self, pieces: impl IntoIterator<Item = &'p [u8]>) -> Option<u64> {
-        let add = |digest: u64, piece| {
-            let clipped: u64 = self.cuts_in(piece).iter().map(|cut| cut.spelled_bytes).sum();
-            (digest.rotate_left(1) ^ xxh3_64(piece)).wrapping_add(clipped)
-        };
+        let add = |digest: u64, piece| digest.rotate_left(1) ^ hash(piece, self.cuts_in(piece));
         self.wanted().turns.then(|| pieces.into_iter().fold(0, add))
     }
 
@@ -233,11 +210,14 @@ impl<'a, Fact> Extraction<'a, Fact> {
     }
 
     fn cuts_in(&self, piece: &[u8]) -> &[Cut] {
-        let (text, cuts) = self.clipped;
-        let Some(start) = piece.first().and_then(|first| text.element_offset(first)) else {
-            return &[];
-        };
-        let before = |end: usize| cuts.partition_point(|cut| cut.at < end);
-        &cuts[before(start)..before(start + piece.len())]
+        let start = piece.first().and_then(|first| self.json.element_offset(first));
+        let Some(start) = start.filter(|_| !self.cuts.is_empty()) else { return &[] };
+        let before = |end: usize| self.cuts.partition_point(|cut| cut.at < end);
+        &self.cuts[before(start)..before(start + piece.len())]
     }
+}
+
+/// Hashes a text together with what was cut from it.
+fn hash(text: &[u8], cuts: &[Cut]) -> u64 {
+    cuts.iter().fold(xxh3_64(text), |hash, cut| hash.rotate_left(1) ^ cut.hash)
 }

@@ -2,24 +2,26 @@
 
 pub mod argument;
 pub mod content;
+mod extracted;
 pub mod extraction;
+mod shape;
 pub mod shell;
 pub mod text_failure;
 
-pub use extraction::Extraction;
+pub use extracted::Extracted;
+pub use extraction::{Cut, Extraction, Facts};
 use serde::Deserialize;
+pub use shape::{List, Shape, Ties, WrittenAs};
 
 use super::Format;
-use super::framing::{Framing, Outline};
 use super::ledger::Log;
 use crate::error::Place;
 use crate::json::TopLevel;
 
 /// A format of logs. Its value is the state of reading one file.
-pub trait LogFormat: Default + 'static {
-    const FRAMING: Framing;
-    /// For a format whose records may stand in a document.
-    const OUTLINE: Option<Outline> = None;
+pub trait LogFormat: Default + Send + 'static {
+    /// The shape of its top-level objects.
+    const SHAPE: &'static Shape;
     const TRAITS: Traits = Traits::AGENT;
 
     /// The fields that it reads. Absent ones, and those of another type, take their defaults.
@@ -30,7 +32,7 @@ pub trait LogFormat: Default + 'static {
     /// What a top-level object, of which only the start may be at hand, says for the format.
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence>;
 
-    /// Whether a record is plainly of this format, which spares a second look for another.
+    /// Whether a record is plainly one of this format's own, which spares a second look at its keys.
     fn is_familiar(_: &Self::Record<'_>) -> bool {
         false
     }
@@ -38,7 +40,7 @@ pub trait LogFormat: Default + 'static {
     /// Runs on any thread and in any order, so it sees nothing but the record.
     fn extract(record: Self::Record<'_>, out: &mut Extraction<'_, Self::Fact>);
 
-    /// Likewise for the heading of a [group](Framing::heading_key), or what comes before a [list](Outline).
+    /// Likewise for a [heading](Shape): what an object says before its first list.
     fn extract_heading(_: Self::Record<'_>, _: &mut Extraction<'_, Self::Fact>) {}
 
     /// Gets the facts of a file in order, each with the place of its record.

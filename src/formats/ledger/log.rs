@@ -510,6 +510,17 @@ impl Log {
         self.dialogues.begin_run(number);
     }
 
+    /// Makes the calls and turns of the current run count for nothing.
+    pub fn forget_run(&mut self) {
+        let Counts { calls, turns, .. } = self.scoping.group_start;
+        for (_, call) in &mut self.calls.entries[calls..] {
+            (call.state, call.started_at_ms) = (State::Superseded, Short::new(None));
+        }
+        for (_, turn) in &mut self.turns.entries[turns..] {
+            turn.set_usage(Usage::default());
+        }
+    }
+
     /// Ends a run, after which no index from it may be used. A continuation of a run that another
     /// file began does not count as a run of its own.
     pub fn end_run(&mut self, is_continuation: bool) {

@@ -4,8 +4,7 @@
 use super::otlp::span::{Attribute, Span, attributes};
 use super::otlp::{Export, Fact};
 use crate::error::Place;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
-use crate::formats::framing::{Framing, Outline};
+use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
 use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::timestamp_ns;
 use crate::json::de::Raw;
@@ -24,10 +23,14 @@ pub fn is_span(record: &TopLevel<'_>) -> bool {
     has_id && has_time && record.has("name") && !is_other
 }
 
+/// A record is a span, or a document that holds spans.
+static RECORD: Shape = Shape {
+    lists: &[List::array("spans", &RECORD), List::array("data", &RECORD)],
+    ..Shape::marked_by(&["start_time", "startTime"])
+};
+
 impl LogFormat for Spans {
-    const FRAMING: Framing = Framing::top_level("start_time");
-    const OUTLINE: Option<Outline> =
-        Some(Outline { is_always: false, ..Outline::of(&["spans", "data"], &[]) });
+    const SHAPE: &'static Shape = &RECORD;
     const TRAITS: Traits = Traits::SPANS;
 
     type Record<'a> = Raw<'a>;
@@ -84,7 +87,7 @@ impl LogFormat for Spans {
             }
         }
         span.attributes.extend(fallbacks);
-        Export::extract(Span { times_ns: Some(times), ..span }, out);
+        Export::extract_span(Span { times_ns: Some(times), ..span }, out);
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {

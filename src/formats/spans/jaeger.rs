@@ -1,30 +1,32 @@
 //! What Jaeger answers a query with: traces, each with its spans and their processes.
 
+use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::otlp::span::{Attribute, Span, SpanStatus};
 use super::otlp::{Export, Fact};
 use crate::error::Place;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
-use crate::formats::framing::{Framing, Outline};
+use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
 use crate::formats::ledger::Log;
+use crate::formats::ledger::facts::SharedScope;
+use crate::formats::ledger::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 
 #[derive(Default)]
-pub struct Traces(Export);
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Trace<'a> {
-    spans: Vec<JaegerSpan<'a>>,
-    processes: Raw<'a>,
+pub struct Traces {
+    export: Export,
+    /// A trace names its processes after its spans, so the facts of those wait for its end.
+    waiting: Vec<(Fact, Place)>,
+    processes: HashMap<Id, SharedScope>,
+    /// The place of the trace that is being read, which is that of all its calls.
+    place: Option<Place>,
 }
 
-/// Jaeger's times are in microseconds.
+/// A span, or the trace round some. Times are in microseconds.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct JaegerSpan<'a> {
+pub struct Record<'a> {
     #[serde(rename = "traceID")]
     trace_id: Text<'a>,
     #[serde(rename = "spanID")]
@@ -37,6 +39,7 @@ struct JaegerSpan<'a> {
     duration: Raw<'a>,
     tags: Vec<Tag<'a>>,
     logs: Vec<SpanLog<'a>>,
+    processes: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -52,12 +55,20 @@ struct Tag<'a> {
     value: Raw<'a>,
 }
 
+/// A trace may stand by itself, too.
+static ANSWER: Shape = Shape {
+    lists: &[List::array("data", &TRACE), List::array("spans", &SPAN)],
+    ..Shape::marked_by(&["data", "spans"])
+};
+static TRACE: Shape =
+    Shape { lists: &[List::array("spans", &SPAN)], ..Shape::marked_by(&["spans"]) };
+static SPAN: Shape = Shape::marked_by(&["operationName"]);
+
 impl LogFormat for Traces {
-    const FRAMING: Framing = Framing::top_level("traceID");
-    const OUTLINE: Option<Outline> = Some(Outline::of(&["data"], &[]));
+    const SHAPE: &'static Shape = &ANSWER;
     const TRAITS: Traits = Traits::SPANS;
 
-    type Record<'a> = Trace<'a>;
+    type Record<'a> = Record<'a>;
     type Fact = Fact;
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
@@ -65,48 +76,91 @@ impl LogFormat for Traces {
         ((record.has("data") || record.has("traceID")) && has_spans).then_some(Confidence::Certain)
     }
 
-    fn extract(trace: Trace<'_>, out: &mut Extraction<'_, Fact>) {
-        for span in &trace.spans {
-            let process = trace.processes.at(&span.process_id.decode());
-            let of_process: Vec<Tag<'_>> = process.at("tags").read().unwrap_or_default();
-            let tags =
-                span.tags.iter().chain(&of_process).map(|tag| Attribute::plain(tag.key, tag.value));
+    fn is_familiar(record: &Record<'_>) -> bool {
+        record.operation_name != "" && record.span_id != ""
+    }
+
+    fn extract_heading(_: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        out.push(Fact::EndOfResource);
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        if out.lists().last() == Some(&"spans") {
+            out.push(Fact::Process(Id::of(record.process_id.spelling())));
+            return Export::extract_span(record.span(), out);
+        }
+        for (id, process) in record.processes.members() {
+            let tags: Vec<Tag<'_>> = process.at("tags").read().unwrap_or_default();
             let service = Attribute::plain(Text::plain("service.name"), process.at("serviceName"));
-            let logged = span.logs.iter().flat_map(|log| &log.fields);
-            let tag = |key: &str| {
-                span.tags
-                    .iter()
-                    .chain(logged.clone())
-                    .find(|tag| tag.key == key)
-                    .map(|tag| tag.value.text())
-                    .unwrap_or_default()
-            };
-            let has_failed = tag("error") == "true" || tag("otel.status_code") == "ERROR";
-            let message = tag("otel.status_description").or(tag("exception.message"));
-            let parent = span.references.iter().find(|it| it.at("refType").text() == "CHILD_OF");
-            let start = span.start_time.scaled(3);
-            let span = Span {
-                trace_id: span.trace_id,
-                span_id: span.span_id,
-                parent_span_id: parent.map(|it| it.at("spanID").text()).unwrap_or_default(),
-                name: span.operation_name,
-                attributes: tags.filter(|tag| tag.key != "error").chain([service]).collect(),
-                status: SpanStatus { code: Raw(if has_failed { b"2" } else { b"0" }), message },
-                times_ns: Some([
-                    start,
-                    start.zip(span.duration.scaled(3)).map(|(start, ns)| start.saturating_add(ns)),
-                ]),
-                ..Span::default()
-            };
-            Export::extract(span, out);
+            let attributes = tags.iter().map(|tag| Attribute::plain(tag.key, tag.value));
+            let attributes = attributes.chain([service]).collect();
+            out.push(Fact::Process(Id::of(id.spelling())));
+            Export::extract_resource(&Span { attributes, ..Span::default() }, out);
+        }
+        out.push(Fact::EndOfResource);
+    }
+
+    /// A trace both begins and ends with `EndOfResource`.
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        match (fact, self.waiting.last()) {
+            (Fact::EndOfResource, _) => {
+                self.end_trace(log);
+                self.place = Some(place);
+            }
+            (Fact::Resource(scope), Some((Fact::Process(id), _))) => {
+                self.processes.insert(*id, scope);
+            }
+            (fact, _) => self.waiting.push((fact, self.place.unwrap_or(place))),
         }
     }
 
-    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
-        self.0.apply(fact, place, log);
-    }
-
     fn finish(self, log: &mut Log) {
-        self.0.finish(log);
+        self.export.finish(log);
+    }
+}
+
+impl Traces {
+    fn end_trace(&mut self, log: &mut Log) {
+        let mut current = None;
+        for (fact, place) in self.waiting.drain(..) {
+            match fact {
+                Fact::Process(id) if current == Some(id) => {}
+                Fact::Process(id) => {
+                    current = Some(id);
+                    log.begin_group();
+                    if let Some(scope) = self.processes.get(&id) {
+                        log.scope_group(scope.clone());
+                    }
+                }
+                fact => self.export.apply(fact, place, log),
+            }
+        }
+        self.processes.clear();
+    }
+}
+
+impl<'a> Record<'a> {
+    fn span(&self) -> Span<'a> {
+        let logged = self.logs.iter().flat_map(|log| &log.fields);
+        let tag = |key: &str| {
+            let tag = self.tags.iter().chain(logged.clone()).find(|tag| tag.key == key);
+            tag.map(|tag| tag.value.text()).unwrap_or_default()
+        };
+        let has_failed = tag("error") == "true" || tag("otel.status_code") == "ERROR";
+        let message = tag("otel.status_description").or(tag("exception.message"));
+        let parent = self.references.iter().find(|it| it.at("refType").text() == "CHILD_OF");
+        let tags = self.tags.iter().filter(|tag| tag.key != "error");
+        let start_ns = self.start_time.scaled(3);
+        let end_ns = start_ns.zip(self.duration.scaled(3)).map(|(at, ns)| at.saturating_add(ns));
+        Span {
+            trace_id: self.trace_id,
+            span_id: self.span_id,
+            parent_span_id: parent.map(|it| it.at("spanID").text()).unwrap_or_default(),
+            name: self.operation_name,
+            attributes: tags.map(|tag| Attribute::plain(tag.key, tag.value)).collect(),
+            status: SpanStatus { code: Raw(if has_failed { b"2" } else { b"0" }), message },
+            times_ns: Some([start_ns, end_ns]),
+            ..Span::default()
+        }
     }
 }

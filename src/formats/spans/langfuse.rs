@@ -5,8 +5,7 @@ use serde::Deserialize;
 use super::otlp::{Export, Fact, ToolSpan};
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
-use crate::formats::framing::{Framing, Outline};
+use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
 use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, Failed, times_ms, timestamp_ns};
 use crate::formats::ledger::id::Id;
@@ -46,10 +45,14 @@ pub struct Record<'a> {
     trace: Raw<'a>,
 }
 
+/// An observation may be a page that holds others, or a trace that does.
+static RECORD: Shape = Shape {
+    lists: &[List::array("observations", &RECORD), List::array("data", &RECORD)],
+    ..Shape::marked_by(&["trace_id", "traceId"])
+};
+
 impl LogFormat for Observations {
-    const FRAMING: Framing = Framing::top_level("trace_id");
-    const OUTLINE: Option<Outline> =
-        Some(Outline { is_always: false, ..Outline::of(&["observations", "data"], &[]) });
+    const SHAPE: &'static Shape = &RECORD;
     const TRAITS: Traits = Traits {
         columns: &[
             "id",

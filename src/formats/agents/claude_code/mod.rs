@@ -10,8 +10,7 @@ use foldhash::HashMap;
 use records::{Fact, Record, Reply, TurnLine};
 
 use crate::error::Place;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
-use crate::formats::framing::Framing;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{Log, TurnIndex};
 use crate::json::TopLevel;
@@ -35,7 +34,7 @@ struct OpenTurn {
 }
 
 impl LogFormat for Transcript {
-    const FRAMING: Framing = Framing::top_level("parentUuid");
+    const SHAPE: &'static Shape = &Shape::marked_by(&["parentUuid"]);
     const TRAITS: Traits = Traits {
         subagents_folder: Some("subagents"),
         places: &[

@@ -6,8 +6,7 @@ use super::background::News;
 use super::records::{Fact, Record};
 use crate::error::Place;
 use crate::formats::Format;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
-use crate::formats::framing::Framing;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
 use crate::formats::ledger::facts::timestamp_ms;
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{Log, Medium};
@@ -19,7 +18,7 @@ use crate::model::Usage;
 pub struct Stream(Transcript);
 
 impl LogFormat for Stream {
-    const FRAMING: Framing = Framing::top_level("session_id");
+    const SHAPE: &'static Shape = &Shape::marked_by(&["session_id"]);
     const TRAITS: Traits = Traits { stream_of: Some(Format::ClaudeCode), ..Traits::AGENT };
 
     type Record<'a> = Record<'a>;

@@ -7,8 +7,7 @@ use crate::error::Place;
 use crate::formats::Format;
 use crate::formats::extract::content::{Content, joined};
 use crate::formats::extract::extraction::StatedScope;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits, argument, shell};
-use crate::formats::framing::Framing;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits, argument, shell};
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{Log, Medium};
@@ -73,7 +72,7 @@ struct Tokens {
 }
 
 impl LogFormat for Stream {
-    const FRAMING: Framing = Framing::top_level("item");
+    const SHAPE: &'static Shape = &Shape::marked_by(&["item"]);
     const TRAITS: Traits =
         Traits { stream_of: Some(Format::Codex), records_tool_tokens: false, ..Traits::AGENT };
 

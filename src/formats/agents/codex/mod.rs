@@ -20,8 +20,7 @@ use replay::Replay;
 use scripts::Scripts;
 
 use crate::error::Place;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
-use crate::formats::framing::Framing;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
 use crate::formats::ledger::facts::{Answer, SharedScope, shared_scope};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{CallIndex, Log, StoredFailure};
@@ -62,7 +61,7 @@ struct Verdict {
 }
 
 impl LogFormat for Rollout {
-    const FRAMING: Framing = Framing::top_level("payload");
+    const SHAPE: &'static Shape = &Shape::marked_by(&["payload"]);
     const TRAITS: Traits = Traits {
         places: &[
             &["$CODEX_HOME/sessions", "~/.codex/sessions"],

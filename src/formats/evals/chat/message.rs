@@ -133,16 +133,18 @@ fn id_of(name: Text<'_>) -> Id {
 }
 
 impl<'a> Message<'a> {
-    /// `awaits_reply` says whether calls may have been written as text before it. Returns whether
-    /// they may after it.
-    pub fn extract(
-        &self,
-        awaits_reply: bool,
-        origin: Origin,
-        out: &mut Extraction<'_, RunStep>,
-    ) -> bool {
+    pub fn has_role(&self) -> bool {
+        matches!(self.role.spelling(), b"system" | b"user" | b"assistant" | b"tool")
+    }
+
+    /// Whether it is a message, or an item of Responses.
+    pub fn is_item(&self) -> bool {
+        self.role != "" || self.call_id != "" || self.r#type == "reasoning"
+    }
+
+    pub fn extract(&self, origin: Origin, out: &mut Extraction<'_, RunStep>) {
         if self.requestor == "user" || self.is_demo || self.extract_mini(out) {
-            return awaits_reply;
+            return;
         }
         let at_ns = timestamp_ns(self.timestamp);
         let result = |call, answer| RunStep::Result { call: id_of(call), answer, at_ns };
@@ -156,7 +158,7 @@ impl<'a> Message<'a> {
                     text_failure::answer(self.output.texts(), None, out),
                 ));
             }
-            (b"assistant", _) => return self.extract_turn(at_ns, origin, out),
+            (b"assistant", _) => self.extract_turn(at_ns, origin, out),
             (b"tool" | b"function", _) => {
                 let call =
                     self.tool_call_id.or(self.tool_call_ids.first().copied().unwrap_or(self.id));
@@ -173,27 +175,16 @@ impl<'a> Message<'a> {
                         text_failure::answer(block.content.texts(), block.is_error, out),
                     ));
                 }
-                if awaits_reply {
-                    let is_observation = self.texts().next().is_some_and(written::is_observation);
-                    out.push(RunStep::Reply {
-                        answer: text_failure::answer(self.texts(), None, out),
-                        is_observation,
-                    });
-                }
-                return false;
+                // Only the pairing knows whether the turn before it wrote calls as text.
+                let is_observation = self.texts().next().is_some_and(written::is_observation);
+                let answer = text_failure::answer(self.texts(), None, out);
+                out.push(RunStep::Reply { answer, is_observation });
             }
             _ => {}
         }
-        awaits_reply
     }
 
-    /// Returns whether its calls are written as text.
-    fn extract_turn(
-        &self,
-        at_ns: Option<u64>,
-        origin: Origin,
-        out: &mut Extraction<'_, RunStep>,
-    ) -> bool {
+    fn extract_turn(&self, at_ns: Option<u64>, origin: Origin, out: &mut Extraction<'_, RunStep>) {
         out.push(RunStep::turn(times_ms(at_ns, None)[0], self.usage().into(), self.model));
         let mut has_calls = false;
         let mut push = |call: Raw<'_>| {
@@ -213,12 +204,9 @@ impl<'a> Message<'a> {
             has_calls = true;
             push_call([block.id, block.name], block.input, at_ns, out);
         }
-        if has_calls {
-            return false;
+        if !has_calls && let Some(step) = written::calls(self.texts(), origin, out) {
+            out.push(step);
         }
-        let Some(step) = written::calls(self.texts(), origin, out) else { return false };
-        out.push(step);
-        true
     }
 
     /// Returns whether mini-swe-agent's own fields have said all there is to say.

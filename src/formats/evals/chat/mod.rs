@@ -1,82 +1,90 @@
 //! Chat transcripts: runs that are lists of messages, in the shapes of OpenAI, of Responses and of
-//! Anthropic, or with their calls written as text. mini-swe-agent's logs are such a list too.
+//! Anthropic, or with their calls written as text.
 
 mod message;
+mod mini;
 mod written;
 
 use message::{Message, Tokens};
+pub use mini::Mini;
 use serde::Deserialize;
 use written::Origin;
 
 use super::pairing::{RunPairing, RunStep};
 use crate::error::Place;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
-use crate::formats::framing::{Framing, Outline};
+use crate::formats::extract::{
+    Confidence, Extraction, List, LogFormat, Shape, Ties, Traits, WrittenAs,
+};
 use crate::formats::ledger::Log;
-use crate::json::de::{Raw, TextOr};
+use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 
-/// After `response.output`, in the order in which they are tried.
-const LISTS: [&str; 4] = ["messages", "trajectory", "traj", "completion"];
+/// The keys of the lists that may hold a run's messages. Of those that a run has, the first counts.
+/// `output` stands within `response`.
+const LISTS: [&str; 5] = ["output", "messages", "trajectory", "traj", "completion"];
+
+const USUAL_LIST: usize = 1;
+
+/// A top-level object is a run, a document that holds runs, or a message of a bare list.
+static RUN: Shape = Shape {
+    lists: &[
+        List::object("response", &RESPONSE),
+        messages("messages"),
+        messages("trajectory"),
+        messages("traj"),
+        messages("completion"),
+        List::array("simulations", &RUN),
+    ],
+    unread: &["tasks", "prompt", "responses_create_params"],
+    ..Shape::marked_by(&["messages", "trajectory", "traj", "completion", "responses_create_params"])
+};
+static RESPONSE: Shape =
+    Shape { lists: &[messages("output")], ties: Ties::Tight, ..Shape::marked_by(&[]) };
+/// A run that has lost a message may pair the others wrongly, so it is skipped as a whole.
+static MESSAGE: Shape = Shape { ties: Ties::Tight, ..Shape::marked_by(&["role", "call_id"]) };
+
+const fn messages(key: &'static str) -> List {
+    List { key, of: &MESSAGE, written_as: WrittenAs::Anything }
+}
 
 #[derive(Default)]
-pub struct Chat(RunPairing);
+pub struct Chat {
+    pairing: RunPairing,
+    /// The place of the run that is being read, which is that of all its calls.
+    place: Option<Place>,
+    /// The position in [`LISTS`] of the list whose messages count so far, and of the current one.
+    best_list: Option<usize>,
+    list: usize,
+}
 
-type Messages<'a> = TextOr<'a, Message<'a>>;
-
+/// An object round a list of messages. The lists themselves have been passed.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
+struct Run<'a> {
     response: Response<'a>,
-    messages: Messages<'a>,
-    trajectory: Messages<'a>,
-    traj: Messages<'a>,
-    completion: Messages<'a>,
+    messages: Raw<'a>,
+    trajectory: Raw<'a>,
+    traj: Raw<'a>,
+    completion: Raw<'a>,
     model: Text<'a>,
     reward: Raw<'a>,
     reward_info: Raw<'a>,
     resolved: Raw<'a>,
     exit_status: Raw<'a>,
-    /// A document round runs has it.
+    /// Only a document that holds runs has this.
     simulations: Raw<'a>,
-    /// A record of a bare list of messages has one of them.
-    role: Text<'a>,
-    call_id: Text<'a>,
-    r#type: Text<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Response<'a> {
-    output: Messages<'a>,
+    output: Raw<'a>,
     model: Text<'a>,
     usage: Tokens,
 }
 
-impl Record<'_> {
-    fn list(&self) -> Option<&Messages<'_>> {
-        let lists =
-            [&self.response.output, &self.messages, &self.trajectory, &self.traj, &self.completion];
-        let is_list = |list: &&Messages<'_>| match list {
-            TextOr::Text(json) => {
-                json.spelling().starts_with(b"[{") || json.spelling().starts_with(br"[\n")
-            }
-            TextOr::List(messages) => !messages.is_empty(),
-            TextOr::Neither => false,
-        };
-        lists
-            .into_iter()
-            .find(is_list)
-            .or(lists.into_iter().find(|list| matches!(list, TextOr::List(_))))
-    }
-}
-
 impl LogFormat for Chat {
-    const FRAMING: Framing = Framing::top_level("messages");
-    const OUTLINE: Option<Outline> = Some(Outline {
-        is_always: false,
-        ..Outline::of(&["simulations"], &["tasks", "prompt", "responses_create_params"])
-    });
+    const SHAPE: &'static Shape = &RUN;
     const TRAITS: Traits = Traits {
         columns: &[
             "response",
@@ -93,11 +101,11 @@ impl LogFormat for Chat {
         ..Traits::RUNS
     };
 
-    type Record<'a> = Record<'a>;
+    type Record<'a> = Message<'a>;
     type Fact = RunStep;
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
-        let lists = || LISTS.iter().filter_map(|key| record.get(key)).map(|list| list.0);
+        let lists = || LISTS[1..].iter().filter_map(|key| record.get(key)).map(|list| list.0);
         let has_roles = [r#""role""#, r#"\"role\""#, r#""function_call""#]
             .iter()
             .any(|key| record.mentions(key));
@@ -117,87 +125,93 @@ impl LogFormat for Chat {
             .then_some(Confidence::Likely)
     }
 
-    fn is_familiar(record: &Record<'_>) -> bool {
-        record.list().is_some()
+    fn is_familiar(message: &Message<'_>) -> bool {
+        message.has_role()
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, RunStep>) {
-        let read_all = |messages: &[Message<'_>], out: &mut Extraction<'_, RunStep>| {
-            messages.iter().fold(false, |awaits_reply, message| {
-                message.extract(awaits_reply, Origin::Run, out)
-            });
-        };
-        match record.list() {
-            Some(TextOr::List(messages)) => read_all(messages, out),
-            Some(TextOr::Text(json)) => match Raw(json.decode().as_bytes()).read::<Vec<_>>() {
-                Some(messages) => read_all(&messages, out),
-                None => return out.push(RunStep::Unreadable),
-            },
-            _ if record.simulations.is_given() => return,
-            _ if record.role.or(record.call_id) != "" || record.r#type == "reasoning" => {
-                let message: Option<Message<'_>> = Raw(out.json).read();
-                message.inspect(|message| _ = message.extract(true, Origin::BareList, out));
-                return;
-            }
-            _ => return out.push(RunStep::Unreadable),
+    fn extract_heading(_: Message<'_>, out: &mut Extraction<'_, RunStep>) {
+        if out.lists().last() != Some(&"response") {
+            out.push(RunStep::Begin);
         }
-        out.push(RunStep::Total(record.response.usage.into()));
-        let outcome = record
-            .reward
-            .or(record.reward_info.at("reward"))
-            .or(record.resolved)
-            .or(record.exit_status);
-        out.push(RunStep::end(
-            [Text::default(), record.model.or(record.response.model)],
-            outcome,
-            out,
-        ));
-    }
-
-    fn apply(&mut self, step: RunStep, place: Place, log: &mut Log) {
-        self.0.apply(step, place, log);
-    }
-
-    fn finish(self, log: &mut Log) {
-        self.0.finish(log);
-    }
-}
-
-/// A log of mini-swe-agent.
-#[derive(Default)]
-pub struct Mini(RunPairing);
-
-impl LogFormat for Mini {
-    const FRAMING: Framing = Framing::top_level("messages");
-    const OUTLINE: Option<Outline> = Some(Outline::of(&["messages"], &[]));
-    const TRAITS: Traits = Traits::RUNS;
-
-    type Record<'a> = Message<'a>;
-    type Fact = RunStep;
-
-    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
-        let is_named = record.word("trajectory_format").starts_with(b"mini-swe-agent-");
-        let has_version = record.get("info").is_some_and(|info| info.at("mini_version").is_given());
-        (is_named || has_version && record.has("messages")).then_some(Confidence::Certain)
     }
 
     fn extract(message: Message<'_>, out: &mut Extraction<'_, RunStep>) {
-        let info = out.lists().is_empty().then(|| Raw(out.json).at("info"));
-        match info.filter(|info| info.is_given()) {
-            Some(info) => {
-                let model = info.at("config.model.model_name").text();
-                out.push(RunStep::end([Text::default(), model], info.at("exit_status"), out));
+        let list = out.lists().last().copied();
+        if let Some(rank) = LISTS.iter().position(|&key| Some(key) == list) {
+            // Nearly all runs have only `messages`, which is spared a fact for each message.
+            if rank == USUAL_LIST {
+                return message.extract(Origin::Run, out);
             }
-            None => _ = message.extract(true, Origin::Mini, out),
+            out.push(RunStep::InList(rank));
+            message.extract(Origin::Run, out);
+            out.push(RunStep::InList(USUAL_LIST));
+        } else if list != Some("response") {
+            let run: Run<'_> = Raw(out.json).read().unwrap_or_default();
+            run.extract(&message, out);
         }
     }
 
     fn apply(&mut self, step: RunStep, place: Place, log: &mut Log) {
-        self.0.is_whole_file = true;
-        self.0.apply(step, place, log);
+        match step {
+            RunStep::Begin => {
+                (self.place, self.best_list, self.list) = (Some(place), None, USUAL_LIST)
+            }
+            RunStep::InList(rank) => self.list = rank,
+            RunStep::Total(_) | RunStep::End(_) | RunStep::Lost { .. } => {
+                // A stray record among the messages of a bare list takes none of them along.
+                if self.place.take().is_some() && matches!(step, RunStep::Lost { .. }) {
+                    self.pairing.forget_run(log);
+                }
+                self.pairing.apply(step, place, log);
+            }
+            _ => {
+                let Some(place) = self.place else {
+                    self.pairing.apply(step, place, log);
+                    return;
+                };
+                match self.best_list {
+                    Some(best) if best < self.list => return,
+                    Some(best) if best > self.list => self.pairing.forget_run(log),
+                    _ => {}
+                }
+                self.best_list = Some(self.list);
+                self.pairing.apply(step, place, log);
+            }
+        }
     }
 
     fn finish(self, log: &mut Log) {
-        self.0.finish(log);
+        self.pairing.finish(log);
+    }
+}
+
+impl Run<'_> {
+    /// `message` is the same object, should it be no run.
+    fn extract(&self, message: &Message<'_>, out: &mut Extraction<'_, RunStep>) {
+        let lists =
+            [self.response.output, self.messages, self.trajectory, self.traj, self.completion];
+        let is_list = |list: &Raw<'_>| matches!(list.0, [b'[' | b'{', ..] | List::UNREADABLE);
+        let mut lists = lists.into_iter().filter(is_list);
+        let is_filled =
+            |list: &Raw<'_>| matches!(list.0, List::PASSED | List::UNREADABLE | [b'{', ..]);
+        let list = lists.clone().find(is_filled).or_else(|| lists.next());
+
+        if self.simulations.is_given() && list.is_none() {
+            return;
+        } else if let Some(bytes) = out.bytes_before_damage {
+            // The damage itself has been counted as a record.
+            return out.push(RunStep::Lost { records: 0, bytes });
+        }
+        match list {
+            None if message.is_item() => message.extract(Origin::BareList, out),
+            None | Some(Raw(List::UNREADABLE)) => out.push(RunStep::Lost { records: 1, bytes: 0 }),
+            Some(_) => {
+                out.push(RunStep::Total(self.response.usage.into()));
+                let reward = self.reward.or(self.reward_info.at("reward"));
+                let outcome = reward.or(self.resolved).or(self.exit_status);
+                let model = self.model.or(self.response.model);
+                out.push(RunStep::end([Text::default(), model], outcome, out));
+            }
+        }
     }
 }

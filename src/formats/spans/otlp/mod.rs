@@ -13,8 +13,7 @@ use indexmap::IndexMap;
 use span::Span;
 
 use crate::error::Place;
-use crate::formats::extract::{Confidence, Extraction, LogFormat, Traits};
-use crate::formats::framing::Framing;
+use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Ties, Traits};
 use crate::formats::ledger::facts::{Answer, NewCall, SharedScope};
 use crate::formats::ledger::id::{ById, Id};
 use crate::formats::ledger::{CallIndex, Log, StoredFailure};
@@ -44,6 +43,10 @@ pub enum Fact {
         trace: Id,
     },
     Resource(SharedScope),
+    /// What the last resource has said holds for no later span.
+    EndOfResource,
+    /// In Jaeger's traces, the facts that follow are of the process with this id.
+    Process(Id),
     Session {
         trace: Id,
         name: Box<str>,
@@ -70,17 +73,38 @@ struct FailedPhase {
     scope: ScopeId,
 }
 
+/// The second spellings, and the wrapper, are Tempo's.
+static EXPORT: Shape = Shape {
+    markers: &["resourceSpans", "batches"],
+    lists: &[
+        List::array("resourceSpans", &RESOURCE_SPANS),
+        List::array("batches", &RESOURCE_SPANS),
+        List::object("trace", &EXPORT),
+    ],
+    unread: &["resourceLogs", "resourceMetrics"],
+    ties: Ties::Batch,
+};
+static RESOURCE_SPANS: Shape = Shape {
+    markers: &["resource", "scopeSpans", "instrumentationLibrarySpans"],
+    lists: &[
+        List::array("scopeSpans", &SCOPE_SPANS),
+        List::array("instrumentationLibrarySpans", &SCOPE_SPANS),
+        List::object("resource", &RESOURCE),
+    ],
+    unread: &[],
+    ties: Ties::Batch,
+};
+static SCOPE_SPANS: Shape = Shape {
+    markers: &["scope", "instrumentationLibrary", "spans"],
+    lists: &[List::array("spans", &SPAN)],
+    unread: &["scope", "instrumentationLibrary"],
+    ties: Ties::Batch,
+};
+static RESOURCE: Shape = Shape::marked_by(&[]);
+static SPAN: Shape = Shape::marked_by(&["startTimeUnixNano"]);
+
 impl LogFormat for Export {
-    /// The second spellings are Tempo's.
-    const FRAMING: Framing = Framing {
-        path: &[
-            &["resourceSpans", "batches"],
-            &["scopeSpans", "instrumentationLibrarySpans"],
-            &["spans"],
-        ],
-        record_key: "startTimeUnixNano",
-        heading_key: Some("resource"),
-    };
+    const SHAPE: &'static Shape = &EXPORT;
     const TRAITS: Traits = Traits {
         when_empty: "no span is a tool call, and OTLP logs or metrics are not read",
         unreadable,
@@ -102,40 +126,17 @@ impl LogFormat for Export {
         (is_tempo || is_other_signal(record)).then_some(Confidence::Likely)
     }
 
-    /// Another format cannot begin inside a `spans` array.
-    fn is_familiar(_: &Span<'_>) -> bool {
-        true
+    fn is_familiar(span: &Span<'_>) -> bool {
+        span.start_time_unix_nano.is_given()
     }
 
-    fn extract(span: Span<'_>, out: &mut Extraction<'_, Fact>) {
-        let mut fact = conventions::fact(&span, out);
-        if out.wanted().turns {
-            let (id, parent) = span.ids(out.json);
-            if let Some(parent) = parent
-                && parent != id
-            {
-                out.push(Fact::Link { span: id, parent });
-            }
-            let model = |usage| Fact::Model { span: id, times_ms: span.times_ms(), usage };
-            fact = fact.or_else(|| context::usage(&span).map(model));
-        }
-        if !out.wanted().parts.is_empty() {
-            let trace = Id::of(span.trace_id.spelling());
-            if let Some(name) = span.scalar(context::SESSION) {
-                out.push(Fact::Session { trace, name: name.into() });
-            }
-            if fact.is_some() {
-                out.push(Fact::Scope { scope: context::scope(&span, out), trace });
-            }
-        }
-        if let Some(fact) = fact {
-            out.push(fact);
-        }
-    }
-
-    fn extract_heading(resource: Span<'_>, out: &mut Extraction<'_, Fact>) {
-        if !out.wanted().parts.is_empty() {
-            out.push(Fact::Resource(context::scope(&resource, out)));
+    /// A resource is read as a span that has only attributes.
+    fn extract(record: Span<'_>, out: &mut Extraction<'_, Fact>) {
+        match out.lists().last().copied() {
+            Some("spans") => Self::extract_span(record, out),
+            Some("resource") => Self::extract_resource(&record, out),
+            Some("resourceSpans" | "batches") => out.push(Fact::EndOfResource),
+            _ => {}
         }
     }
 
@@ -152,6 +153,7 @@ impl LogFormat for Export {
                 log.enter_scope(scope);
             }
             Fact::Resource(scope) => log.scope_group(scope),
+            Fact::EndOfResource | Fact::Process(_) => log.begin_group(),
             Fact::Session { trace, name } => self.name_session(trace, &name),
             Fact::Link { span, parent } => log.nest_span(span, parent),
             Fact::Tool(ToolSpan { call, answer, tokens, parent, is_mcp_client }) => {
@@ -202,6 +204,38 @@ impl LogFormat for Export {
 }
 
 impl Export {
+    pub fn extract_span(span: Span<'_>, out: &mut Extraction<'_, Fact>) {
+        let mut fact = conventions::fact(&span, out);
+        if out.wanted().turns {
+            let (id, parent) = span.ids(out.json);
+            if let Some(parent) = parent
+                && parent != id
+            {
+                out.push(Fact::Link { span: id, parent });
+            }
+            let model = |usage| Fact::Model { span: id, times_ms: span.times_ms(), usage };
+            fact = fact.or_else(|| context::usage(&span).map(model));
+        }
+        if !out.wanted().parts.is_empty() {
+            let trace = Id::of(span.trace_id.spelling());
+            if let Some(name) = span.scalar(context::SESSION) {
+                out.push(Fact::Session { trace, name: name.into() });
+            }
+            if fact.is_some() {
+                out.push(Fact::Scope { scope: context::scope(&span, out), trace });
+            }
+        }
+        if let Some(fact) = fact {
+            out.push(fact);
+        }
+    }
+
+    pub fn extract_resource(resource: &Span<'_>, out: &mut Extraction<'_, Fact>) {
+        if !out.wanted().parts.is_empty() {
+            out.push(Fact::Resource(context::scope(resource, out)));
+        }
+    }
+
     fn name_session(&mut self, trace: Id, name: &str) {
         if !name.is_empty() && !self.sessions.contains(trace) {
             self.sessions.insert(trace, self.session_names.intern(name));
