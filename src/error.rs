@@ -52,6 +52,11 @@ pub(crate) struct Place {
 
 impl Place {
     pub const START: Self = Self { line: 1, byte: 0 };
+
+    /// The true place of one whose line and byte were counted from `origin`, both from 0.
+    pub fn after(self, origin: Self) -> Self {
+        Self { line: origin.line + self.line, byte: origin.byte + self.byte }
+    }
 }
 
 impl Error {

@@ -3,23 +3,22 @@
 use std::io;
 
 use super::destination::Destination;
+use super::notes::Notes;
+use super::runs::RunParts;
 use super::{Reader, beside};
 use crate::error::{Error, ErrorKind, Result};
-use crate::filter::Filter;
 use crate::fold::Fold;
 use crate::formats::detect::{Detected, detect};
-use crate::formats::ledger::{Log, Part, Seen};
-use crate::formats::logs::TakeRuns;
+use crate::formats::ledger::Log;
+use crate::formats::logs::LogKind;
 use crate::formats::{
     Beside, Coverage, Format, Origin, Settings, events, format_guard, suggestion,
 };
 use crate::input::{Entry, OpenReader, Stream};
 use crate::model::rules::NO_EVENTS;
-use crate::model::{Events, Sink, Subject, Zone};
+use crate::model::{Events, Sink};
 use crate::pool::Pool;
 use crate::snapshot;
-
-const MAX_TOLERATED_EXAMPLES: usize = 6;
 
 pub enum Content {
     /// Whatever events it had have gone to the destination.
@@ -35,55 +34,6 @@ impl Content {
             coverage: Coverage::of_skipped(&entry.name, reason),
             ..Notes::default()
         })
-    }
-}
-
-/// What there is to say about some files, beside their events.
-#[derive(Default)]
-pub struct Notes {
-    pub coverage: Coverage,
-    pub tolerated: Vec<Error>,
-    /// Before any filter.
-    pub has_events: bool,
-    /// A bit for each of the filter's [keys](Filter::part_keys) that some call had.
-    pub keys_found: u32,
-    /// The error to give if the whole trace turns out to have none.
-    pub why_empty: Option<Error>,
-}
-
-impl Notes {
-    pub fn merge(&mut self, later: Self) {
-        self.coverage.merge(&later.coverage);
-        self.tolerated.extend(later.tolerated);
-        self.tolerated.truncate(MAX_TOLERATED_EXAMPLES);
-        self.has_events |= later.has_events;
-        self.keys_found |= later.keys_found;
-        self.why_empty = self.why_empty.take().or(later.why_empty);
-    }
-
-    pub fn record(&mut self, Events { batch, rows, .. }: &Events<'_>, filter: &Filter) {
-        self.has_events |= !rows.is_empty();
-        if !filter.keeps_time(None) {
-            let undated = rows.iter().filter(|row| batch.start_and_failure(row).is_none());
-            self.coverage.undated_calls += undated.count() as u64;
-        }
-        for (index, key) in filter.part_keys().enumerate() {
-            let has_it =
-                |row| key.value(Subject::of_call(batch, row), batch, &Zone::default()).is_some();
-            if self.keys_found >> index & 1 == 0 && rows.iter().any(has_it) {
-                self.keys_found |= 1 << index;
-            }
-        }
-        let mut keeps = filter.test(batch);
-        for turn in batch.turns.iter().filter(|turn| !turn.is_attributed && keeps(turn.subject())) {
-            let Coverage {
-                unattributed_input_tokens: input,
-                unattributed_output_tokens: output,
-                ..
-            } = &mut self.coverage;
-            *input = input.saturating_add(turn.usage.input_tokens);
-            *output = output.saturating_add(turn.usage.output_tokens);
-        }
     }
 }
 
@@ -117,19 +67,7 @@ impl Reader {
         }
         match detected {
             Detected::Binary(_) => Err(Format::unknown()),
-            Detected::Log(kind) => {
-                let roots = self.roots.as_deref();
-                let beside =
-                    settings.wanted.parts.first().map(|_| beside::read(entry, kind, roots));
-                let settings = Settings { beside: beside.unwrap_or_default(), ..settings };
-                let guard = format_guard::guard(kind.format, self.format.is_some());
-                let read =
-                    |take_runs: TakeRuns<'_>| kind.read(stream, pool, &settings, guard, take_runs);
-                match kind.traits.is_of_runs {
-                    true => self.read_runs(&entry.name, read, destination).map(Content::Done),
-                    false => read(&mut |_| Ok(())).map(|log| Content::Log(Box::new(log))),
-                }
-            }
+            Detected::Log(kind) => self.read_log(entry, kind, stream, pool, settings, destination),
             Detected::Snapshot if !self.filter.keeps_all() => {
                 let message = "a filter needs the events, and a snapshot holds only counts; filter the trace instead";
                 Err(Error::new(ErrorKind::Unsupported, message))
@@ -212,31 +150,29 @@ impl Reader {
         }
     }
 
-    /// Runs have no copies, so they need not wait for their file's turn, nor for its end.
-    fn read_runs(
+    fn read_log(
         &self,
-        name: &str,
-        read: impl FnOnce(TakeRuns<'_>) -> Result<Log>,
+        entry: &Entry,
+        kind: &LogKind,
+        input: Stream<'_>,
+        pool: &Pool,
+        mut settings: Settings,
         destination: &mut dyn Destination,
-    ) -> Result<Notes> {
-        let mut notes = Notes::default();
-        destination.begin_file(name)?;
-        let mut take_runs = |log| {
-            let mut seen = Seen::default();
-            let settled = seen.settle(log, true);
-            notes.coverage.merge(settled.coverage());
-            notes.coverage.unanswered_calls += seen.unanswered_calls();
-            (0..settled.part_sizes().len()).try_for_each(|number| {
-                let Part { batch, places } = settled.part(number)?;
-                let locate = &mut |mark| places[mark as usize];
-                let events = Events { batch: &batch, rows: &batch.rows, prepared: None, locate };
-                notes.record(&events, &self.filter);
-                destination.record(events)
-            })
-        };
-        read(&mut take_runs).and_then(&mut take_runs)?;
+    ) -> Result<Content> {
+        if !settings.wanted.parts.is_empty() {
+            settings.beside = beside::read(entry, kind, self.roots.as_deref());
+        }
+        let guard = format_guard::guard(kind.format, self.format.is_some());
+        if !kind.traits.is_of_runs {
+            let log = kind.read(input, pool, &settings, guard, &mut |_| Ok(()))?;
+            return Ok(Content::Log(Box::new(log)));
+        }
+        destination.begin_file(&entry.name)?;
+        let mut parts = RunParts::new(pool, destination, &self.filter);
+        let file = kind.read(input, pool, &settings, guard, &mut |runs| parts.add(runs))?;
+        let notes = parts.finish(file)?;
         destination.end_file();
-        Ok(notes)
+        Ok(Content::Done(notes))
     }
 
     fn read_events(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::destination::Destination;
-use super::file::Notes;
+use super::notes::Notes;
 use crate::error::Result;
 use crate::filter::Filter;
 use crate::formats::ledger::{Part, Settled};
@@ -28,8 +28,34 @@ pub struct LogParts<'a> {
 struct Ready {
     begins_file: bool,
     ends_file: bool,
+    part: ReadyPart,
+}
+
+/// A part of a log, with all the work done on it that any thread can do.
+pub struct ReadyPart {
     part: Part,
     prepared: Option<Prepared>,
+}
+
+impl ReadyPart {
+    pub fn new(log: &Settled, number: usize, prepare: &Option<Prepare>) -> Result<Self> {
+        let part = log.part(number)?;
+        let prepared = prepare.as_ref().map(|prepare| prepare(&part.batch, &part.batch.rows));
+        Ok(Self { part, prepared })
+    }
+
+    pub fn pass_on(
+        self,
+        destination: &mut dyn Destination,
+        notes: &mut Notes,
+        filter: &Filter,
+    ) -> Result<()> {
+        let Self { part: Part { batch, places }, prepared } = self;
+        let locate = &mut |mark| places[mark as usize];
+        let events = Events { batch: &batch, rows: &batch.rows, prepared, locate };
+        notes.record(&events, filter);
+        destination.record(events)
+    }
 }
 
 impl<'a> LogParts<'a> {
@@ -72,12 +98,10 @@ impl<'a> LogParts<'a> {
         let (waiting, prepare) = (std::mem::take(&mut self.waiting), self.prepare.clone());
         self.waiting_calls = 0;
         let make_ready = move |(settled, number): (Arc<Settled>, usize)| {
-            let part = settled.part(number)?;
             Ok(Ready {
                 begins_file: number == 0,
                 ends_file: number + 1 == settled.part_sizes().len(),
-                prepared: prepare.as_ref().map(|prepare| prepare(&part.batch, &part.batch.rows)),
-                part,
+                part: ReadyPart::new(&settled, number, &prepare)?,
             })
         };
         self.jobs.submit(|| waiting.into_iter().map(make_ready).collect());
@@ -87,14 +111,11 @@ impl<'a> LogParts<'a> {
         while self.jobs.in_flight() > jobs_to_leave
             && let Some(job) = self.jobs.next()
         {
-            for Ready { begins_file, ends_file, part: Part { batch, places }, prepared } in job? {
+            for Ready { begins_file, ends_file, part } in job? {
                 if begins_file {
-                    destination.begin_file(&batch.heading.file)?;
+                    destination.begin_file(&part.part.batch.heading.file)?;
                 }
-                let locate = &mut |mark| places[mark as usize];
-                let events = Events { batch: &batch, rows: &batch.rows, prepared, locate };
-                self.notes.record(&events, self.filter);
-                destination.record(events)?;
+                part.pass_on(destination, &mut self.notes, self.filter)?;
                 if ends_file {
                     destination.end_file();
                 }

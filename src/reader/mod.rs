@@ -9,7 +9,9 @@ mod last_session;
 mod lister;
 mod local;
 mod log_parts;
+mod notes;
 mod role;
+mod runs;
 mod schedule;
 mod subagents;
 

@@ -13,8 +13,9 @@ use std::sync::Arc;
 
 use super::ahead::{self, Piece};
 use super::destination::Destination;
-use super::file::{Content, Notes};
+use super::file::Content;
 use super::log_parts::LogParts;
+use super::notes::Notes;
 use super::{Reader, Reading, harbor, subagents};
 use crate::error::{Error, Result};
 use crate::formats::ledger::{Log, Seen};

@@ -184,6 +184,10 @@ impl LogFormat for Trajectory {
         }
     }
 
+    fn ends_run(fact: &Fact) -> bool {
+        matches!(fact, Fact::Step { step: RunStep::End(_), .. })
+    }
+
     fn finish(self, log: &mut Log) {
         self.pairing.finish(log);
     }

@@ -219,6 +219,10 @@ impl LogFormat for EvalLog {
         }
     }
 
+    fn ends_run(fact: &Fact) -> bool {
+        matches!(fact, Fact::End { .. })
+    }
+
     fn finish(self, log: &mut Log) {
         self.pairing.finish(log);
     }

@@ -111,9 +111,7 @@ pub struct RunPairing {
     pub is_whole_file: bool,
     /// Whether the file goes on with a run that another file has begun.
     pub is_continuation: bool,
-    /// How many runs of the file have ended.
-    ended: u64,
-    /// How many calls and turns the file has had, which gives each an id of its own.
+    /// How many calls and turns the log has had, which gives each an id of its own.
     serial: u64,
     is_open: bool,
     /// The model and the agent of the latest turn, and its index if it has usage.
@@ -129,7 +127,7 @@ impl RunPairing {
     pub fn apply(&mut self, step: RunStep, place: Place, log: &mut Log) -> Option<CallIndex> {
         if !self.is_open && !matches!(step, RunStep::Lost { .. }) {
             self.is_open = true;
-            log.begin_run(self.ended);
+            log.begin_run();
         }
         match step {
             RunStep::Turn { times_ms: [at_ms, duration_ms], usage, model, agent } => {
@@ -178,7 +176,7 @@ impl RunPairing {
     pub fn forget_run(&mut self, log: &mut Log) {
         if self.is_open {
             log.forget_run();
-            *self = Self { ended: self.ended, serial: self.serial, ..Self::default() };
+            *self = Self { serial: self.serial, ..Self::default() };
         }
     }
 
@@ -225,19 +223,19 @@ impl RunPairing {
 
     fn end(&mut self, scope: &str, log: &mut Log) {
         self.flush_written(None, log);
-        let (is_whole_file, ended) = (self.is_whole_file, self.ended + 1);
+        let (is_whole_file, number) = (self.is_whole_file, log.run_number());
         if log.wants_scopes() {
             let mut parts = packed::parts(scope);
             let session = match (parts.next().unwrap_or_default(), log.file()) {
-                ("", file) if is_whole_file && ended == 1 => file.to_string(),
-                ("", file) => format!("{file}#{ended}"),
+                ("", file) if is_whole_file && number == 1 => file.to_string(),
+                ("", file) => format!("{file}#{number}"),
                 (own, _) => own.to_owned(),
             };
             let scope = shared_scope([session.into()].into_iter().chain(parts.map(Cow::Borrowed)));
             log.scope_group(scope);
         }
         log.end_run(self.is_continuation);
-        *self = Self { is_whole_file, ended, serial: self.serial, ..Self::default() };
+        *self = Self { is_whole_file, serial: self.serial, ..Self::default() };
     }
 
     fn next_id(&mut self) -> Id {

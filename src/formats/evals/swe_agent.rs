@@ -122,6 +122,10 @@ impl LogFormat for Trajectory {
         }
     }
 
+    fn ends_run(fact: &Self::Fact) -> bool {
+        matches!(fact, (RunStep::End(_), _))
+    }
+
     fn finish(self, log: &mut Log) {
         self.pairing.finish(log);
     }

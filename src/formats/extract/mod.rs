@@ -46,6 +46,12 @@ pub trait LogFormat: Default + Send + 'static {
     /// Gets the facts of a file in order, each with the place of its record.
     fn apply(&mut self, fact: Self::Fact, place: Place, log: &mut Log);
 
+    /// In a format of runs, whether this is a run's last fact. What follows it may be applied to a
+    /// new state and a new log.
+    fn ends_run(_: &Self::Fact) -> bool {
+        false
+    }
+
     fn finish(self, _log: &mut Log) {}
 }
 

@@ -26,9 +26,6 @@ use crate::model::{
     Heading, Label, Labels, Offer, ScopeId, Scopes, SpentOn, StoppedBy, Usage, Wanted,
 };
 
-/// Ended runs are set aside once the log holds this many calls, turns and runs together.
-const MAX_HELD: usize = 512;
-
 pub struct Log {
     format: Format,
     /// Whether a call that was made directly inside one of the same tool is a copy of it.
@@ -64,8 +61,8 @@ pub struct Log {
     pub(super) runs: Vec<EndedRun>,
     /// The visits in the order of the file. The last one is still open.
     pub(super) visits: Vec<SessionVisit>,
-    /// Earlier runs of the file, which wait to be passed on.
-    finished_runs: Vec<Log>,
+    /// How many runs of the file have ended, in this log and in those before it.
+    ended_runs: u64,
 }
 
 /// How a log was written. A headless run prints a stream, and mostly keeps a transcript too, which
@@ -131,7 +128,7 @@ impl Log {
             scoping: Scoping::default(),
             runs: Vec::new(),
             visits: Vec::new(),
-            finished_runs: Vec::new(),
+            ended_runs: 0,
         }
     }
 
@@ -504,10 +501,22 @@ impl Log {
         }
     }
 
-    /// Begins a run, which is also a group. No other run of the file may have the same `number`.
-    pub fn begin_run(&mut self, number: u64) {
+    /// Makes an empty log for the runs of this file that follow its first `ended_runs`.
+    pub fn for_runs_after(&self, ended_runs: u64) -> Self {
+        let (heading, wanted) = (self.heading.clone(), self.wanted.clone());
+        let empty = Self::new(self.format, self.has_nested_copies, heading, wanted);
+        Self { ended_runs, coverage: Coverage::default(), ..empty }
+    }
+
+    /// The number of the current run in its file, from 1.
+    pub fn run_number(&self) -> u64 {
+        self.ended_runs + 1
+    }
+
+    /// Begins a run, which is also a group.
+    pub fn begin_run(&mut self) {
         self.begin_group();
-        self.dialogues.begin_run(number);
+        self.dialogues.begin_run(self.ended_runs);
     }
 
     /// Makes the calls and turns of the current run count for nothing.
@@ -521,8 +530,8 @@ impl Log {
         }
     }
 
-    /// Ends a run, after which no index from it may be used. A continuation of a run that another
-    /// file began does not count as a run of its own.
+    /// Ends a run. A continuation of a run that another file began does not count as a run of its
+    /// own.
     pub fn end_run(&mut self, is_continuation: bool) {
         let Counts { calls, turns, .. } = self.counts();
         if !is_continuation {
@@ -532,27 +541,6 @@ impl Log {
                 turns_end: turns,
             });
         }
-        if calls + turns + self.runs.len() >= MAX_HELD {
-            self.set_runs_aside();
-        }
-    }
-
-    /// Hands over the ended runs that have been set aside, a few in each log.
-    pub fn take_finished_runs(&mut self) -> impl Iterator<Item = Self> {
-        self.finished_runs.drain(..)
-    }
-
-    /// Moves the calls and turns so far to `finished_runs`. The file's heading and coverage stay.
-    fn set_runs_aside(&mut self) {
-        let empty = Self::new(
-            self.format,
-            self.has_nested_copies,
-            self.heading.clone(),
-            self.wanted.clone(),
-        );
-        let mut runs = std::mem::replace(self, empty);
-        self.coverage = std::mem::take(&mut runs.coverage);
-        self.finished_runs = std::mem::take(&mut runs.finished_runs);
-        self.finished_runs.push(runs);
+        self.ended_runs += 1;
     }
 }

@@ -47,6 +47,10 @@ impl LogFormat for Mini {
         self.0.apply(step, place, log);
     }
 
+    fn ends_run(fact: &RunStep) -> bool {
+        matches!(fact, RunStep::End(_))
+    }
+
     fn finish(self, log: &mut Log) {
         self.0.finish(log);
     }

@@ -180,6 +180,10 @@ impl LogFormat for Chat {
         }
     }
 
+    fn ends_run(fact: &RunStep) -> bool {
+        matches!(fact, RunStep::End(_))
+    }
+
     fn finish(self, log: &mut Log) {
         self.pairing.finish(log);
     }

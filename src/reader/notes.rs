@@ -1,0 +1,56 @@
+//! What there is to say about some files, beside their events.
+
+use crate::error::Error;
+use crate::filter::Filter;
+use crate::formats::Coverage;
+use crate::model::{Events, Subject, Zone};
+
+const MAX_TOLERATED_EXAMPLES: usize = 6;
+
+#[derive(Default)]
+pub struct Notes {
+    pub coverage: Coverage,
+    pub tolerated: Vec<Error>,
+    /// Before any filter.
+    pub has_events: bool,
+    /// A bit for each of the filter's [keys](Filter::part_keys) that some call had.
+    pub keys_found: u32,
+    /// The error to give if the whole trace turns out to have none.
+    pub why_empty: Option<Error>,
+}
+
+impl Notes {
+    pub fn merge(&mut self, later: Self) {
+        self.coverage.merge(&later.coverage);
+        self.tolerated.extend(later.tolerated);
+        self.tolerated.truncate(MAX_TOLERATED_EXAMPLES);
+        self.has_events |= later.has_events;
+        self.keys_found |= later.keys_found;
+        self.why_empty = self.why_empty.take().or(later.why_empty);
+    }
+
+    pub fn record(&mut self, Events { batch, rows, .. }: &Events<'_>, filter: &Filter) {
+        self.has_events |= !rows.is_empty();
+        if !filter.keeps_time(None) {
+            let undated = rows.iter().filter(|row| batch.start_and_failure(row).is_none());
+            self.coverage.undated_calls += undated.count() as u64;
+        }
+        for (index, key) in filter.part_keys().enumerate() {
+            let has_it =
+                |row| key.value(Subject::of_call(batch, row), batch, &Zone::default()).is_some();
+            if self.keys_found >> index & 1 == 0 && rows.iter().any(has_it) {
+                self.keys_found |= 1 << index;
+            }
+        }
+        let mut keeps = filter.test(batch);
+        for turn in batch.turns.iter().filter(|turn| !turn.is_attributed && keeps(turn.subject())) {
+            let Coverage {
+                unattributed_input_tokens: input,
+                unattributed_output_tokens: output,
+                ..
+            } = &mut self.coverage;
+            *input = input.saturating_add(turn.usage.input_tokens);
+            *output = output.saturating_add(turn.usage.output_tokens);
+        }
+    }
+}
