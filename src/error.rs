@@ -162,6 +162,13 @@ impl Error {
         self
     }
 
+    /// For an error whose place was counted from `origin`.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn after(mut self, origin: Place) -> Self {
+        self.0.place = self.0.place.map(|place| place.after(origin));
+        self
+    }
+
     pub(crate) fn of_no_input(mut self) -> Self {
         self.0.is_of_no_input = true;
         self

@@ -92,6 +92,21 @@ impl<T: Send + 'static> InOrder<T> {
         self.replies.push_back(result);
     }
 
+    /// Keeps `depth` of `jobs` in flight, and gives their results in order.
+    #[cfg(feature = "protobuf")]
+    pub fn results<Job: FnOnce() -> T + Send + 'static>(
+        mut self,
+        mut jobs: impl Iterator<Item = Job>,
+        depth: usize,
+    ) -> impl Iterator<Item = T> {
+        std::iter::from_fn(move || {
+            for job in jobs.by_ref().take(depth - self.in_flight()) {
+                self.submit(job);
+            }
+            self.next()
+        })
+    }
+
     /// The result of the oldest job in flight.
     pub fn next(&mut self) -> Option<T> {
         let oldest = self.replies.pop_front()?;

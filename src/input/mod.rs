@@ -12,6 +12,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+#[cfg(feature = "parquet")]
+pub(crate) use aligned::ALIGNMENT;
 pub(crate) use aligned::AlignedBuffer;
 pub(crate) use fill::fill;
 pub use progress::Progress;

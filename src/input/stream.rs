@@ -94,6 +94,16 @@ impl<'a> Stream<'a> {
         self.copy_to(&mut file).map(|()| file)
     }
 
+    /// Likewise, for a format that many threads read at once.
+    #[cfg(feature = "parquet")]
+    pub fn into_plain_file(self) -> crate::error::Result<PlainFile> {
+        let progress = self.progress.clone();
+        let file = self.into_file()?;
+        let len = file.metadata().map_err(Error::reading)?.len();
+        let file = SizedFile { file: Arc::new(file), len, at: 0 };
+        Ok(PlainFile { file, prefix: Arc::default(), prefix_len: 0, progress })
+    }
+
     /// A temporary copy, for a library that opens files by their names.
     #[cfg(feature = "sqlite")]
     pub fn into_named_file(mut self) -> crate::error::Result<tempfile::TempPath> {
@@ -262,6 +272,11 @@ impl PlainFile {
         let known = &self.prefix[at.min(self.prefix_len as u64) as usize..self.prefix_len];
         let rest = SizedFile { at: at + known.len() as u64, ..self.file.clone() };
         fill(&mut known.chain(rest), buffer)
+    }
+
+    #[cfg(feature = "parquet")]
+    pub fn reader_at(&self, at: u64) -> impl Read + Send + use<> {
+        SizedFile { at, ..self.file.clone() }
     }
 
     /// Reports a stretch of the file as read.

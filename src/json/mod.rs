@@ -5,6 +5,7 @@
 
 mod cursor;
 pub mod de;
+mod escape;
 mod index;
 mod marks;
 mod number;
@@ -13,6 +14,7 @@ mod text;
 mod top_level;
 
 pub use cursor::Cursor;
+pub use escape::write_string;
 pub use index::Index;
 pub use number::{Decimal, short_integer};
 pub use string::{decoded_len, valid_content_len};

@@ -8,9 +8,10 @@ use super::runs::RunParts;
 use super::{Reader, beside};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Fold;
+use crate::formats::containers::Opened;
 use crate::formats::detect::{Detected, detect};
 use crate::formats::ledger::Log;
-use crate::formats::logs::LogKind;
+use crate::formats::logs::{LogInput, LogKind};
 use crate::formats::{
     Beside, Coverage, Format, Origin, Settings, events, format_guard, suggestion,
 };
@@ -63,11 +64,43 @@ impl Reader {
         let mut detected = self.detect(entry, &mut stream, &settings);
         if let Detected::Binary(binary) = detected {
             let detect = |json: &mut Stream<'_>| detect(json, self.format, &settings, || None);
-            (stream, detected) = binary.open(stream, entry.path(), pool, &settings, detect)?;
+            let progress = stream.progress.clone();
+            match binary.open(stream, entry.path(), pool, &settings)? {
+                Opened::Json(json) => {
+                    stream = json;
+                    detected = detect(&mut stream);
+                }
+                #[cfg(feature = "parquet")]
+                Opened::Table(table) => {
+                    let opening = table.lines(None, &Pool::THIS_THREAD)?;
+                    detected = detect(&mut Stream::of_json(opening, &progress));
+                    let keys = detected.keys(&settings);
+                    if let Detected::Log(kind) = detected {
+                        let input = LogInput::Table(crate::formats::logs::LogTable {
+                            table,
+                            keys,
+                            progress,
+                        });
+                        return self.read_log(entry, kind, input, pool, settings, destination);
+                    }
+                    stream = Stream::of_json(table.lines(keys.as_deref(), pool)?, &progress);
+                }
+                #[cfg(feature = "sqlite")]
+                Opened::Opencode(lines) => {
+                    let kind = Format::Opencode.log_kind().expect("it is in the registry");
+                    (stream, detected) = (lines, Detected::Log(kind));
+                }
+                Opened::Unreadable(reason) => {
+                    stream = Stream::of_json(io::empty(), &progress);
+                    detected = Detected::Unreadable(reason);
+                }
+            }
         }
         match detected {
             Detected::Binary(_) => Err(Format::unknown()),
-            Detected::Log(kind) => self.read_log(entry, kind, stream, pool, settings, destination),
+            Detected::Log(kind) => {
+                self.read_log(entry, kind, LogInput::Text(stream), pool, settings, destination)
+            }
             Detected::Snapshot if !self.filter.keeps_all() => {
                 let message = "a filter needs the events, and a snapshot holds only counts; filter the trace instead";
                 Err(Error::new(ErrorKind::Unsupported, message))
@@ -154,7 +187,7 @@ impl Reader {
         &self,
         entry: &Entry,
         kind: &LogKind,
-        input: Stream<'_>,
+        input: LogInput<'_>,
         pool: &Pool,
         mut settings: Settings,
         destination: &mut dyn Destination,

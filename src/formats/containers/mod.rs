@@ -14,8 +14,10 @@ mod sqlite;
 
 use std::path::Path;
 
+#[cfg(feature = "parquet")]
+pub use self::parquet::Table;
+
 use super::Settings;
-use super::detect::Detected;
 use crate::error::Result;
 use crate::input::Stream;
 use crate::json::is_whitespace;
@@ -36,6 +38,19 @@ pub enum Binary {
     },
 }
 
+/// What a binary file holds.
+#[cfg_attr(not(any(feature = "protobuf", feature = "zip")), allow(dead_code))]
+pub enum Opened<'a> {
+    /// JSON, whose format has yet to be told.
+    Json(Stream<'a>),
+    #[cfg(feature = "parquet")]
+    Table(Table),
+    #[cfg(feature = "sqlite")]
+    Opencode(Stream<'a>),
+    /// Nothing that we read, for this reason.
+    Unreadable(&'static str),
+}
+
 impl Binary {
     pub fn of(prefix: &[u8]) -> Option<Self> {
         Some(match prefix {
@@ -51,7 +66,6 @@ impl Binary {
         })
     }
 
-    /// Gives the JSON, and what `detect` takes that for.
     #[cfg_attr(
         not(all(feature = "parquet", feature = "protobuf", feature = "sqlite", feature = "zip")),
         allow(unused)
@@ -62,32 +76,21 @@ impl Binary {
         path: Option<&Path>,
         pool: &Pool,
         settings: &Settings,
-        detect: impl Fn(&mut Stream<'_>) -> Detected,
-    ) -> Result<(Stream<'a>, Detected)> {
+    ) -> Result<Opened<'a>> {
         let progress = stream.progress.clone();
-        let mut json = match self {
+        Ok(match self {
             #[cfg(feature = "parquet")]
-            Self::Parquet => {
-                let table = parquet::Table::open(stream.into_file()?)?;
-                let detected =
-                    detect(&mut Stream::of_json(table.rows(None, &Pool::THIS_THREAD)?, &progress));
-                let columns = detected.keys(settings);
-                return Ok((
-                    Stream::of_json(table.rows(columns.as_deref(), pool)?, &progress),
-                    detected,
-                ));
-            }
+            Self::Parquet => Opened::Table(Table::open(stream.into_plain_file()?)?),
             #[cfg(feature = "zip")]
             Self::Zip => match eval::open(stream.into_file()?) {
-                Ok(samples) => Stream::of_json(samples, &progress),
+                Ok(samples) => Opened::Json(Stream::of_json(samples, &progress)),
                 Err(eval::Refusal::Damaged(error)) => return Err(error),
-                Err(eval::Refusal::Other(why)) => {
-                    return Ok((Stream::of_json(&[][..], &progress), Detected::Unreadable(why)));
-                }
+                Err(eval::Refusal::Other(why)) => Opened::Unreadable(why),
             },
             #[cfg(feature = "protobuf")]
             Self::Protobuf { has_lengths } => {
-                Stream::of_json(protobuf::lines(stream, has_lengths, pool, settings), &progress)
+                let lines = protobuf::lines(stream, has_lengths, pool, settings);
+                Opened::Json(Stream::of_json(lines, &progress))
             }
             #[cfg(feature = "sqlite")]
             Self::Sqlite => {
@@ -104,25 +107,14 @@ impl Binary {
                         sqlite::lines(&path, Some(copy))?
                     }
                 };
-                let Some(lines) = lines else {
-                    return Ok((
-                        Stream::of_json(&[][..], &progress),
-                        Detected::Unreadable("it is an SQLite database, but not opencode's"),
-                    ));
-                };
-                let kind = super::Format::Opencode.log_kind().expect("it is in the registry");
-                return Ok((Stream::of_json(lines, &progress), Detected::Log(kind)));
+                match lines {
+                    Some(lines) => Opened::Opencode(Stream::of_json(lines, &progress)),
+                    None => Opened::Unreadable("it is an SQLite database, but not opencode's"),
+                }
             }
             #[allow(unreachable_patterns)]
-            _ => {
-                return Ok((
-                    stream,
-                    Detected::Unreadable("it is a kind of binary file that this build leaves out"),
-                ));
-            }
-        };
-        let detected = detect(&mut json);
-        Ok((json, detected))
+            _ => Opened::Unreadable("it is a kind of binary file that this build leaves out"),
+        })
     }
 }
 

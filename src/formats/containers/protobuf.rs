@@ -6,15 +6,17 @@ use std::sync::Arc;
 use prost::encoding::{WireType, decode_varint};
 
 use super::damaged;
-use super::pipeline::{Job, Pipeline, close, write, write_string};
+use super::pipeline::{Pipeline, close, write};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::Settings;
 use crate::formats::spans::otlp::is_text_that_is_read;
 use crate::input::Stream;
+use crate::json::write_string;
 use crate::pool::Pool;
 
 const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 const BYTES_PER_JOB: usize = 256 << 10;
+const JOBS_PER_THREAD: usize = 2;
 /// A longer value is a prompt or the like, unless its key is one that we read.
 const SHORT_VALUE_BYTES: usize = 160;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
@@ -26,27 +28,30 @@ pub fn lines<'a>(
     pool: &Pool,
     settings: &Settings,
 ) -> impl Read + use<'a> {
-    let (mut input, mut number, keys) =
-        (BufReader::new(stream), 0_u64, settings.wanted.parts.clone());
-    Pipeline::new(pool, move || {
+    let (mut input, keys) = (BufReader::new(stream), settings.wanted.parts.clone());
+    let (mut number, mut has_ended) = (0_u64, false);
+    let jobs = std::iter::from_fn(move || {
         let (mut messages, mut bytes) = (Vec::new(), 0);
-        while bytes < BYTES_PER_JOB {
+        while bytes < BYTES_PER_JOB && !has_ended {
             number += 1;
-            let Some(message) = next_message(&mut input, has_lengths, number)? else { break };
-            bytes += message.len() + size_of::<Vec<u8>>();
-            messages.push((message, number));
+            let message = next_message(&mut input, has_lengths, number).transpose();
+            has_ended = !matches!(message, Some(Ok(_)));
+            if let Some(message) = message {
+                bytes += message.as_ref().map_or(0, Vec::len) + size_of::<Vec<u8>>();
+                messages.push((message, number));
+            }
         }
         let keys = keys.clone();
-        let job = |messages: Vec<(Vec<u8>, u64)>| {
+        (!messages.is_empty()).then_some(move || {
             let mut writer =
                 Writer { json: Vec::with_capacity(BYTES_PER_JOB), keys, has_spans: true };
-            messages
-                .iter()
-                .try_for_each(|(message, number)| writer.record(message, *number))
-                .map(|()| writer.json)
-        };
-        Ok((!messages.is_empty()).then(|| Box::new(|| job(messages)) as Job))
-    })
+            for (message, number) in messages {
+                writer.record(&message?, number)?;
+            }
+            Ok(writer.json)
+        })
+    });
+    Pipeline::new(pool.in_order().results(jobs, pool.depth(JOBS_PER_THREAD)))
 }
 
 fn corrupt(number: u64, cause: impl std::fmt::Display) -> Error {

@@ -9,9 +9,8 @@ use rusqlite::{Connection, OpenFlags, Row};
 use serde_json::json;
 use tempfile::TempPath;
 
-use super::pipeline::{Job, Pipeline, close, write};
+use super::pipeline::{Pipeline, close, write};
 use crate::error::{Error, Result};
-use crate::pool::Pool;
 
 const PIECE_BYTES: usize = 256 << 10;
 /// Ends a walk up through parents that form a circle.
@@ -61,10 +60,15 @@ pub fn lines(path: &Path, copy: Option<TempPath>) -> Result<Option<impl Read + u
         let _ = sender.send(result.map(|()| None).map_err(unreadable));
     };
     std::thread::Builder::new().spawn(query).map_err(Error::reading)?;
-    Ok(Some(Pipeline::new(&Pool::THIS_THREAD, move || {
-        let piece = pieces.recv().map_err(unreadable)??;
-        Ok(piece.map(|piece| Box::new(|| Ok(piece)) as Job))
-    })))
+    let mut has_ended = false;
+    Ok(Some(Pipeline::new(std::iter::from_fn(move || {
+        if has_ended {
+            return None;
+        }
+        let piece = pieces.recv().map_err(unreadable).flatten().transpose();
+        has_ended = !matches!(piece, Some(Ok(_)));
+        piece
+    }))))
 }
 
 /// Stops when `take` refuses a piece.

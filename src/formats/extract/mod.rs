@@ -27,7 +27,7 @@ pub trait LogFormat: Default + Send + 'static {
     /// The fields that it reads. Absent ones, and those of another type, take their defaults.
     type Record<'a>: Deserialize<'a>;
     /// What is worth keeping of a record. It should be small, and leave `apply` little to do.
-    type Fact: Send;
+    type Fact: Send + 'static;
 
     /// What a top-level object, of which only the start may be at hand, says for the format.
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence>;

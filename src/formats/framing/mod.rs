@@ -28,7 +28,6 @@ use super::extract::{Extracted, LogFormat};
 use super::settings::Settings;
 use crate::error::{Error, Place, Result};
 use crate::input::Stream;
-use crate::model::Wanted;
 use crate::pool::Pool;
 
 /// Enough to tell lines from an array, whatever precedes the first record.
@@ -96,17 +95,18 @@ pub fn read<F: LogFormat>(
     Ok(chunks.window.end())
 }
 
-/// Reads whole lines that are in memory. Its places count lines and bytes from 0.
-#[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+/// Reads whole lines that are in memory. It returns their facts and their end, with all places
+/// counted from 0.
+#[cfg(feature = "parquet")]
 pub fn read_lines<F: LogFormat>(
     lines: &[u8],
-    wanted: &Wanted,
+    wanted: &crate::model::Wanted,
     guard: Option<Guard>,
-) -> Result<Extracted<F::Fact>> {
+) -> Result<(Extracted<F::Fact>, Place)> {
     let mut walk = Walk::<F>::new(Layout::Lines, guard, wanted);
     match walk.advance_past_damage(&mut Text::new(lines, 0, true), Until::END) {
         Stop::OtherFormat(error) => return Err(error),
         _ => walk.finish(lines.len() as u64),
     }
-    Ok(walk.facts.extracted)
+    Ok((walk.facts.extracted, Place { line: walk.line, byte: lines.len() as u64 }))
 }

@@ -12,9 +12,13 @@
 //! a line in the registry.
 
 mod runs;
+#[cfg(feature = "parquet")]
+mod table;
 
 use runs::RunJobs;
 pub use runs::{Runs, TakeRuns};
+#[cfg(feature = "parquet")]
+pub use table::LogTable;
 
 use super::extract::{Confidence, Extracted, LogFormat, Traits};
 use super::format::Format;
@@ -26,7 +30,13 @@ use crate::input::Stream;
 use crate::json::TopLevel;
 use crate::pool::Pool;
 
-type Read = fn(Stream<'_>, &Pool, &Settings, Option<Guard>, &mut Log, TakeRuns<'_>) -> Result<()>;
+pub enum LogInput<'a> {
+    Text(Stream<'a>),
+    #[cfg(feature = "parquet")]
+    Table(LogTable),
+}
+
+type Read = fn(LogInput<'_>, &Pool, &Settings, Option<Guard>, &mut Log, TakeRuns<'_>) -> Result<()>;
 
 /// A [`LogFormat`], as a value that can stand in a list.
 pub struct LogKind {
@@ -44,7 +54,7 @@ impl LogKind {
     /// A format of runs gives those to `take_runs`, and its log then holds only the file's coverage.
     pub fn read(
         &self,
-        input: Stream<'_>,
+        input: LogInput<'_>,
         pool: &Pool,
         settings: &Settings,
         guard: Option<Guard>,
@@ -58,7 +68,7 @@ impl LogKind {
 }
 
 fn read<F: LogFormat>(
-    mut input: Stream<'_>,
+    input: LogInput<'_>,
     pool: &Pool,
     settings: &Settings,
     guard: Option<Guard>,
@@ -79,7 +89,13 @@ fn read<F: LogFormat>(
         }
         Ok(())
     };
-    let bytes = framing::read::<F>(&mut input, pool, settings, guard, &mut take)?;
+    let bytes = match input {
+        LogInput::Text(mut stream) => {
+            framing::read::<F>(&mut stream, pool, settings, guard, &mut take)?
+        }
+        #[cfg(feature = "parquet")]
+        LogInput::Table(table) => table.read::<F>(pool, &settings.wanted, guard, &mut take)?,
+    };
     log.count_bytes(bytes);
     match &mut runs {
         Some(runs) => runs.pass_on()?,

@@ -8,99 +8,92 @@ use parquet::errors::{ParquetError, Result};
 use parquet::schema::types::ColumnDescPtr;
 use serde_json::{Value, json};
 
-use crate::formats::containers::pipeline::{write, write_string};
+use crate::formats::containers::pipeline::write;
+use crate::json::write_string;
+
+/// About what a value's key, quotes and comma add to its JSON.
+const BYTES_PER_VALUE: usize = 24;
 
 pub struct Column {
+    leaf: ColumnDescPtr,
     /// For each entry, how many of its optional or repeated ancestors are there, and which one it
-    /// repeats. They are empty if it has none.
+    /// repeats. Both are empty if the column has no such ancestor.
     definitions: Vec<i16>,
     repetitions: Vec<i16>,
-    /// Of the entries that are not null.
-    values: Values,
-    /// The next entry, and the next value.
+    /// The values of the entries that are not null. A column has only one of the two kinds.
+    texts: Vec<ByteArray>,
+    others: Vec<Value>,
+    /// The next entry to write, and the next value.
     entry: usize,
     value: usize,
 }
 
-enum Values {
-    Texts(Vec<ByteArray>),
-    Others(Vec<Value>),
-}
-
 impl Column {
-    pub fn read(reader: &mut ColumnReader, leaf: ColumnDescPtr, rows: usize) -> Result<Self> {
-        let mut column = Self {
-            definitions: Vec::new(),
-            repetitions: Vec::new(),
-            values: Values::Others(Vec::new()),
-            entry: 0,
-            value: 0,
-        };
-        let integer = |number: i64| integer(number, &leaf);
-        column.values = match reader {
+    pub fn new(leaf: ColumnDescPtr) -> Self {
+        let (definitions, repetitions, texts, others) = Default::default();
+        Self { leaf, definitions, repetitions, texts, others, entry: 0, value: 0 }
+    }
+
+    /// Reads `rows` more rows, and returns about how many bytes of JSON they make.
+    pub fn read(&mut self, reader: &mut ColumnReader, rows: usize) -> Result<usize> {
+        let before = (self.definitions.len(), self.texts.len(), self.others.len());
+        match reader {
             ColumnReader::ByteArrayColumnReader(reader) => {
-                Values::Texts(column.values(reader, rows)?)
+                let mut texts = std::mem::take(&mut self.texts);
+                self.read_values(reader, rows, &mut texts)?;
+                self.texts = texts;
             }
             ColumnReader::BoolColumnReader(reader) => {
-                column.converted(reader, rows, Value::from)?
+                self.convert(reader, rows, |it, _| it.into())?
             }
             ColumnReader::Int32ColumnReader(reader) => {
-                column.converted(reader, rows, |it| integer(it.into()))?
+                self.convert(reader, rows, |it, leaf| integer(it.into(), leaf))?
             }
-            ColumnReader::Int64ColumnReader(reader) => column.converted(reader, rows, integer)?,
+            ColumnReader::Int64ColumnReader(reader) => self.convert(reader, rows, integer)?,
             ColumnReader::Int96ColumnReader(reader) => {
-                column.converted(reader, rows, |it| time(it.to_nanos().into(), &leaf))?
+                self.convert(reader, rows, |it, leaf| time(it.to_nanos().into(), leaf))?
             }
-            // By way of its own shortest spelling, or 0.1 would be 0.10000000149.
+            // A float goes by way of its own shortest spelling, or 0.1 would be 0.10000000149.
             ColumnReader::FloatColumnReader(reader) => {
-                column.converted(reader, rows, |it| it.to_string().parse::<f64>().ok().into())?
+                self.convert(reader, rows, |it, _| it.to_string().parse::<f64>().ok().into())?
             }
             ColumnReader::DoubleColumnReader(reader) => {
-                column.converted(reader, rows, Value::from)?
+                self.convert(reader, rows, |it, _| it.into())?
             }
             ColumnReader::FixedLenByteArrayColumnReader(reader) => {
-                column.converted(reader, rows, |it| fixed(it.data(), &leaf))?
+                self.convert(reader, rows, |it, leaf| fixed(it.data(), leaf))?
             }
-        };
-        Ok(column)
-    }
-
-    fn values<T: DataType>(
-        &mut self,
-        reader: &mut ColumnReaderImpl<T>,
-        rows: usize,
-    ) -> Result<Vec<T::T>> {
-        let mut values = Vec::new();
-        let (read, ..) = reader.read_records(
-            rows,
-            Some(&mut self.definitions),
-            Some(&mut self.repetitions),
-            &mut values,
-        )?;
-        if read == rows {
-            Ok(values)
-        } else {
-            Err(ParquetError::General("a column lacks rows".into()))
         }
+        let texts = &self.texts[before.1..];
+        let text_bytes: usize = texts.iter().map(ByteArray::len).sum();
+        let values = texts.len() + self.others.len() - before.2;
+        Ok(text_bytes + values * BYTES_PER_VALUE + self.definitions.len() - before.0)
     }
 
-    fn converted<T: DataType>(
+    fn read_values<T: DataType>(
         &mut self,
         reader: &mut ColumnReaderImpl<T>,
         rows: usize,
-        convert: impl Fn(T::T) -> Value,
-    ) -> Result<Values> {
-        Ok(Values::Others(self.values(reader, rows)?.into_iter().map(convert).collect()))
+        values: &mut Vec<T::T>,
+    ) -> Result<()> {
+        let (definitions, repetitions) = (Some(&mut self.definitions), Some(&mut self.repetitions));
+        let (read, ..) = reader.read_records(rows, definitions, repetitions, values)?;
+        if read < rows {
+            return Err(ParquetError::General("a column lacks rows".into()));
+        }
+        Ok(())
     }
 
-    /// About as many as its JSON will have.
-    pub fn bytes(&self) -> usize {
-        const PER_VALUE: usize = 24;
-        self.definitions.len()
-            + match &self.values {
-                Values::Texts(texts) => texts.iter().map(|text| text.len() + PER_VALUE).sum(),
-                Values::Others(values) => values.len() * PER_VALUE,
-            }
+    fn convert<T: DataType>(
+        &mut self,
+        reader: &mut ColumnReaderImpl<T>,
+        rows: usize,
+        convert: impl Fn(T::T, &ColumnDescPtr) -> Value,
+    ) -> Result<()> {
+        let mut values = Vec::new();
+        self.read_values(reader, rows, &mut values)?;
+        self.others.extend(values.into_iter().map(|value| convert(value, &self.leaf)));
+        Ok(())
     }
 
     pub fn definition(&self) -> Option<i16> {
@@ -116,9 +109,9 @@ impl Column {
     }
 
     pub fn write_value(&mut self, json: &mut Vec<u8>) -> Option<()> {
-        match &self.values {
-            Values::Texts(texts) => write_string(json, texts.get(self.value)?.data()),
-            Values::Others(values) => write(json, values.get(self.value)?),
+        match self.texts.get(self.value) {
+            Some(text) => write_string(json, text.data()),
+            None => write(json, self.others.get(self.value)?),
         }
         (self.entry, self.value) = (self.entry + 1, self.value + 1);
         Some(())

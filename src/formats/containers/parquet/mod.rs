@@ -1,100 +1,179 @@
-//! Parquet as JSON Lines. One thread decodes the columns, a few rows at a time, and any puts the rows
-//! together.
+//! Parquet as JSON Lines. A row group is one job, from its pages to whatever the reader makes of
+//! its lines, a few rows at a time.
+//!
+//! A job stops when it has made enough to weigh on memory. The rest of such a long group is decoded
+//! by the ordered thread, and workers put its rows together.
 
 mod column;
-mod shape;
+mod file;
+mod nesting;
+mod row_group;
 
-use std::cell::Cell;
-use std::fs::File;
 use std::io::Read;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Once};
+use std::ops::Range;
+use std::sync::Arc;
 
-use column::Column;
-use parquet::column::reader::ColumnReader;
+use file::{SharedFile, corrupt, guarded};
+use nesting::Nesting;
 use parquet::file::reader::{FileReader, SerializedFileReader};
-use shape::Shape;
+use row_group::{RowGroup, Selection};
 
-use super::damaged;
-use super::pipeline::{Job, Pipeline};
-use crate::error::{Error, Result};
-use crate::pool::Pool;
+use super::pipeline::Pipeline;
+use crate::error::Result;
+use crate::input::PlainFile;
+use crate::pool::{InOrder, Pool};
 
-const BYTES_PER_JOB: usize = 1 << 20;
-const MAX_ROWS_PER_JOB: usize = 1 << 14;
+/// The weight of its pieces at which a job leaves the rest of its group.
+const BYTES_PER_JOB: usize = 32 << 20;
 
-pub struct Table(Arc<SerializedFileReader<File>>);
-
-fn corrupt(cause: impl std::fmt::Display) -> Error {
-    damaged("the Parquet file", cause)
+pub struct Table {
+    file: Arc<SerializedFileReader<SharedFile>>,
 }
 
-/// The library asserts some of what a file states. Such a panic becomes an error, and is not printed.
-/// Every other panic still reaches the hook that the process had.
-fn guarded<T>(work: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
-    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if cfg!(panic = "abort") || !IS_GUARDED.get() {
-                usual(info);
-            }
-        }));
-    });
-    IS_GUARDED.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-    IS_GUARDED.set(false);
-    outcome.map_err(|_| corrupt("its parts disagree"))?.map_err(corrupt)
+/// Makes a piece from some lines of JSON, which it may take away, and says how many bytes of memory
+/// the piece holds.
+pub type Convert<T> = Arc<dyn Fn(&mut Vec<u8>) -> (T, usize) + Send + Sync>;
+
+/// What a job has made, and what it has left of its group.
+struct Done<T> {
+    pieces: Vec<Result<T>>,
+    rest: Option<RowGroup>,
+}
+
+/// The pieces of a table, in order.
+pub struct Pieces<T> {
+    selection: Arc<Selection>,
+    convert: Convert<T>,
+    /// Those that have no job yet.
+    groups: Range<usize>,
+    group_jobs: InOrder<Done<T>>,
+    ready: std::vec::IntoIter<Result<T>>,
+    long_group: Option<RowGroup>,
+    long_group_jobs: InOrder<Result<T>>,
+    depth: usize,
+    bytes_per_job: usize,
 }
 
 impl Table {
-    pub fn open(file: File) -> Result<Self> {
-        guarded(|| SerializedFileReader::new(file)).map(|reader| Self(Arc::new(reader)))
+    pub fn open(file: PlainFile) -> Result<Self> {
+        Ok(Self { file: Arc::new(guarded(|| SerializedFileReader::new(SharedFile(file)))?) })
     }
 
-    /// With all columns, or with those whose names are keys or begin dotted ones.
-    pub fn rows(&self, keys: Option<&[String]>, pool: &Pool) -> Result<impl Read + use<>> {
+    /// The table's lines as one text.
+    pub fn lines(&self, keys: Option<&[String]>, pool: &Pool) -> Result<impl Read + use<>> {
+        let take = |json: &mut Vec<u8>| {
+            // Text is quick to make and to use up, so far less of it is worth holding.
+            let weight = 8 * json.capacity();
+            (std::mem::take(json), weight)
+        };
+        Ok(Pipeline::new(self.pieces(keys, pool, Arc::new(take))?))
+    }
+
+    /// Reads all columns, or those whose names are `keys` or begin dotted ones.
+    pub fn pieces<T: Send + 'static>(
+        &self,
+        keys: Option<&[String]>,
+        pool: &Pool,
+        convert: Convert<T>,
+    ) -> Result<Pieces<T>> {
         let is_wanted = |name: &str| {
             let leads_to = |key: &String| {
                 key.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
             };
             keys.is_none_or(|keys| keys.iter().any(leads_to))
         };
-        let (table, schema) =
-            (self.0.clone(), self.0.metadata().file_metadata().schema_descr_ptr());
-        let (shape, leaves) = Shape::of_table(&schema, is_wanted)
+        let schema = self.file.metadata().file_metadata().schema_descr();
+        let (row, leaves) = Nesting::of_table(schema, is_wanted)
             .ok_or_else(|| corrupt("it is nested too deeply"))?;
-        let (shape, mut groups) =
-            (Arc::new(shape), 0..table.num_row_groups() * usize::from(!leaves.is_empty()));
-        let (mut readers, mut rows_left, mut rows_per_job) = (Vec::<ColumnReader>::new(), 0, 1);
-        Ok(Pipeline::new(pool, move || {
-            while rows_left == 0 {
-                let Some(group) = groups.next() else { return Ok(None) };
-                let group = guarded(|| table.get_row_group(group))?;
-                rows_left = group.metadata().num_rows().try_into().map_err(corrupt)?;
-                readers =
-                    guarded(|| leaves.iter().map(|&leaf| group.get_column_reader(leaf)).collect())?;
-            }
-            let rows = rows_left.min(rows_per_job);
-            let read = |(reader, &leaf)| Column::read(reader, schema.column(leaf), rows);
-            let mut columns: Vec<Column> =
-                guarded(|| readers.iter_mut().zip(&leaves).map(read).collect())?;
-            let bytes: usize = columns.iter().map(Column::bytes).sum();
-            rows_per_job = (rows * BYTES_PER_JOB / bytes.max(1))
-                .clamp(1, (2 * rows_per_job).min(MAX_ROWS_PER_JOB));
-            rows_left -= rows;
-            let shape = shape.clone();
-            Ok(Some(Box::new(move || {
-                let mut json = Vec::with_capacity(bytes + bytes / 4);
-                for _ in 0..rows {
-                    shape
-                        .write(&mut columns, &mut json)
-                        .ok_or_else(|| corrupt("its columns disagree"))?;
-                    json.push(b'\n');
-                }
-                Ok(json)
-            }) as Job))
-        }))
+        let depth = pool.depth(1);
+        Ok(Pieces {
+            groups: 0..if leaves.is_empty() { 0 } else { self.file.num_row_groups() },
+            selection: Arc::new(Selection { file: self.file.clone(), row, leaves }),
+            convert,
+            group_jobs: pool.in_order(),
+            ready: Vec::new().into_iter(),
+            long_group: None,
+            long_group_jobs: pool.in_order(),
+            depth,
+            // A thread that is alone gains nothing by working ahead.
+            bytes_per_job: if depth == 1 { 0 } else { BYTES_PER_JOB },
+        })
     }
+}
+
+impl<T: Send + 'static> Iterator for Pieces<T> {
+    type Item = Result<T>;
+
+    fn next(&mut self) -> Option<Result<T>> {
+        loop {
+            if let Some(piece) = self.ready.next().or_else(|| self.next_of_long_group()) {
+                return Some(piece);
+            }
+            self.submit_groups();
+            let Done { pieces, rest } = self.group_jobs.next()?;
+            (self.ready, self.long_group) = (pieces.into_iter(), rest);
+            if self.depth > 1 {
+                self.submit_groups();
+            }
+        }
+    }
+}
+
+impl<T: Send + 'static> Pieces<T> {
+    fn submit_groups(&mut self) {
+        while self.group_jobs.in_flight() < self.depth
+            && let Some(number) = self.groups.next()
+        {
+            let (selection, convert) = (self.selection.clone(), self.convert.clone());
+            let max_bytes = self.bytes_per_job;
+            self.group_jobs.submit(move || {
+                let mut pieces = Vec::new();
+                let rest = convert_group(selection, number, &convert, max_bytes, &mut pieces);
+                let rest = rest.unwrap_or_else(|error| {
+                    pieces.push(Err(error));
+                    None
+                });
+                Done { pieces, rest }
+            });
+        }
+    }
+
+    fn next_of_long_group(&mut self) -> Option<Result<T>> {
+        while self.long_group_jobs.in_flight() < 2 * self.depth - 1
+            && let Some(mut group) = self.long_group.take()
+            && let Some(rows) = group.next_rows().transpose()
+        {
+            if rows.is_ok() {
+                self.long_group = Some(group);
+            }
+            let convert = self.convert.clone();
+            self.long_group_jobs.submit(move || {
+                let mut json = Vec::new();
+                rows?.write(&mut json)?;
+                Ok(convert(&mut json).0)
+            });
+        }
+        self.long_group_jobs.next()
+    }
+}
+
+/// Returns the rest of the group, if its pieces came to weigh `max_bytes` before it ended.
+fn convert_group<T>(
+    selection: Arc<Selection>,
+    number: usize,
+    convert: &Convert<T>,
+    max_bytes: usize,
+    pieces: &mut Vec<Result<T>>,
+) -> Result<Option<RowGroup>> {
+    let mut group = RowGroup::open(selection, number)?;
+    let (mut json, mut bytes) = (Vec::new(), 0);
+    while bytes < max_bytes {
+        let Some(rows) = group.next_rows()? else { return Ok(None) };
+        json.clear();
+        rows.write(&mut json)?;
+        let (piece, piece_bytes) = convert(&mut json);
+        pieces.push(Ok(piece));
+        bytes += piece_bytes;
+    }
+    Ok(Some(group))
 }

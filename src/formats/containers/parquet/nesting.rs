@@ -10,7 +10,7 @@ use crate::formats::containers::pipeline::{close, write};
 
 const MAX_DEPTH: i16 = 64;
 
-pub struct Shape {
+pub struct Nesting {
     /// Its key and a colon.
     key: Vec<u8>,
     repetition: Repetition,
@@ -23,14 +23,14 @@ pub struct Shape {
 
 enum Kind {
     Leaf,
-    Object(Vec<Shape>),
+    Object(Vec<Nesting>),
     /// One of the groups that Parquet puts round a list, a map or an element.
-    Wrapper(Box<Shape>),
+    Wrapper(Box<Nesting>),
     /// A map's key and its value.
-    Entry(Box<[Shape; 2]>),
+    Entry(Box<[Nesting; 2]>),
 }
 
-impl Shape {
+impl Nesting {
     /// With the numbers of the leaf columns that it needs.
     pub fn of_table(
         schema: &SchemaDescriptor,
