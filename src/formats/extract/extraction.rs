@@ -1,9 +1,7 @@
 //! What a format has to hand while it extracts a record's facts.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::extracted::Extracted;
@@ -12,7 +10,7 @@ use crate::error::Place;
 use crate::formats::ledger::facts::{Answer, Arguments, NewCall, SharedScope, shared_scope};
 use crate::formats::ledger::id::Id;
 use crate::json::de::Raw;
-use crate::json::{Text, compacted, decoded_len};
+use crate::json::{Needle, Text, compacted, decoded_len};
 use crate::model::{Scope, ScopeParts, Wanted, packed};
 
 /// Where the facts of one record after another are gathered.
@@ -192,8 +190,8 @@ impl<'a, Fact> Extraction<'a, Fact> {
         shown: Option<Box<str>>,
     ) -> Arguments {
         // The first letter is left out, to match both `sleep 5` and `Start-Sleep 5`.
-        static SLEEP: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("leep "));
-        let sleeps = self.wanted().turns && SLEEP.find(spelling).is_some();
+        static SLEEP: Needle = Needle::new("leep ");
+        let sleeps = self.wanted().turns && SLEEP.is_in(spelling);
         Arguments { bytes, fingerprint: hash(spelling, cuts), sleeps, shown }
     }
 

@@ -1,13 +1,11 @@
 //! Whether a result that has no flag tells of a failure. The rules are cautious, so they give a
 //! lower bound.
 
-use memchr::memmem;
-
 use super::Extraction;
 use super::content::joined;
 use crate::formats::ledger::facts::{Answer, Failed};
-use crate::json::Text;
 use crate::json::de::Raw;
+use crate::json::{Needle, Text};
 
 /// This much of a result's start is enough for every rule but the one that reads JSON.
 const HEAD_BYTES: usize = 384;
@@ -75,7 +73,9 @@ pub fn answer<'t, Fact>(
 
 /// Judges a result by the first and the last of its texts.
 fn judge(first: Text<'_>, last: Text<'_>) -> Verdict {
-    let head = first.head(HEAD_BYTES).decode();
+    // JSON is full of escapes, and no rule asks more of its start than the first byte.
+    let is_json = matches!(first.spelling(), [b'{' | b'[', ..]);
+    let head = first.head(if is_json { 1 } else { HEAD_BYTES }).decode();
     let head = without_label(&head);
     let (whole, end) = (|| first.decode(), trim_end(last.spelling()));
     let stated = if head.starts_with("<exception>") {
@@ -89,8 +89,8 @@ fn judge(first: Text<'_>, last: Text<'_>) -> Verdict {
     if let Some(code) = stated.or_else(|| closing_code(end)) {
         return Verdict::of_exit_code(code);
     }
-    let mentions = |word: &str| memmem::find(first.spelling(), word.as_bytes()).is_some();
-    if head.starts_with('{') && (mentions(r#"error\""#) || mentions(r#"code\""#)) {
+    static KEY_ENDS: [Needle; 2] = [Needle::new(r#"error\""#), Needle::new(r#"code\""#)];
+    if head.starts_with('{') && KEY_ENDS.iter().any(|end| end.is_in(first.spelling())) {
         let whole = whole();
         let json = Raw(without_label(&whole).as_bytes());
         let code = |key| str::from_utf8(json.at(key).0).ok()?.parse::<i64>().ok();

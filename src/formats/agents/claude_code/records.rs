@@ -1,6 +1,5 @@
 //! A transcript's records, and the facts that each holds.
 
-use memchr::memmem;
 use serde::Deserialize;
 
 use super::background;
@@ -10,8 +9,8 @@ use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Extraction, shell};
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope, timestamp_ms};
 use crate::formats::ledger::id::Id;
-use crate::json::Text;
 use crate::json::de::{Raw, TextOr};
+use crate::json::{Needle, Text};
 use crate::model::{SpentOn, StoppedBy, Usage, server_of};
 
 pub enum Fact {
@@ -276,8 +275,9 @@ impl Record<'_> {
             }
         }
         // The turn's usage is the sum of its `message` iterations alone, and most turns have just one.
-        let has_several = memmem::find_iter(usage.iterations.0, b"output_tokens").nth(1).is_some();
-        if !has_several {
+        static ITERATION: Needle = Needle::new("output_tokens");
+        let list = usage.iterations.0;
+        if !ITERATION.find(list).is_some_and(|first| ITERATION.is_in(&list[first + 1..])) {
             return;
         }
         let iterations: Vec<TurnUsage<'_>> = usage.iterations.read().unwrap_or_default();

@@ -1,13 +1,11 @@
 //! Calls that a model wrote as text.
 
-use memchr::memmem;
-
 use crate::formats::evals::pairing::{Proof, RunStep};
 use crate::formats::evals::swe_agent;
 use crate::formats::extract::Extraction;
 use crate::formats::extract::content::joined;
 use crate::formats::ledger::facts::NewCall;
-use crate::json::Text;
+use crate::json::{Needle, Text};
 
 const OBSERVATION_OPENINGS: [&str; 5] = [
     "<returncode>",
@@ -39,8 +37,8 @@ pub fn calls<'t>(
     origin: Origin,
     out: &Extraction<'_, RunStep>,
 ) -> Option<RunStep> {
-    let has = |text: Text<'_>, mark: &[u8]| memmem::find(text.spelling(), mark).is_some();
-    if !texts.clone().any(|text| has(text, b"```") || has(text, b"function=")) {
+    static MARKS: [Needle; 2] = [Needle::new("```"), Needle::new("function=")];
+    if !texts.clone().any(|text| MARKS.iter().any(|mark| mark.is_in(text.spelling()))) {
         return None;
     }
     let text = joined(texts)?;

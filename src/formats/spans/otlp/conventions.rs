@@ -1,6 +1,5 @@
 //! Which spans are tool calls, and how they ended, by the conventions of each producer.
 
-use memchr::memmem;
 use serde::Deserialize;
 
 use super::Fact;
@@ -10,8 +9,8 @@ use crate::formats::extract::Extraction;
 use crate::formats::extract::content::Content;
 use crate::formats::ledger::facts::{Answer, Arguments, Failed, NewCall};
 use crate::formats::ledger::id::Id;
-use crate::json::Text;
 use crate::json::de::Raw;
+use crate::json::{Needle, Text};
 use crate::limits;
 use crate::model::{SpentOn, StoppedBy};
 
@@ -194,7 +193,8 @@ fn control_flow(span: &Span<'_>, failed: &Failed) -> Option<ControlFlow> {
         "ParentCommand" => Some(ControlFlow::Handoff),
         _ => None,
     };
-    let may_say = memmem::find(span.events.0, b"langgraph").is_some();
+    static LANGGRAPH: Needle = Needle::new("langgraph");
+    let may_say = LANGGRAPH.is_in(span.events.0);
     let thrown = if may_say { span.exception()[0] } else { None };
     let class = thrown.or_else(|| span.text(&["error.type"]));
     class
@@ -205,7 +205,8 @@ fn control_flow(span: &Span<'_>, failed: &Failed) -> Option<ControlFlow> {
 /// A framework that hands an error back to the model leaves the span's status alone.
 fn handled_failure(result: Text<'_>) -> Option<Failed> {
     let spelling = result.spelling();
-    if !spelling.starts_with(b"{") || memmem::find(spelling, b"rror").is_none() {
+    static ERROR: Needle = Needle::new("rror");
+    if !spelling.starts_with(b"{") || !ERROR.is_in(spelling) {
         return None;
     }
     let json = result.decode();
