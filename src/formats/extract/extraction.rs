@@ -7,7 +7,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::extracted::Extracted;
 use super::{argument, shell};
 use crate::error::Place;
-use crate::formats::ledger::facts::{Answer, Arguments, NewCall, SharedScope, shared_scope};
+use crate::formats::ledger::facts::{
+    Answer, Arguments, NewCall, SharedScope, shared_scope, timestamp_ms,
+};
 use crate::formats::ledger::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Needle, Text, compacted, decoded_len};
@@ -78,9 +80,14 @@ impl<'a, Fact> Extraction<'a, Fact> {
 
     /// Packs a scope, and shares it with the record before if that had the same one.
     pub fn scope(&mut self, stated: StatedScope<Text<'_>>) -> SharedScope {
+        if self.wanted().parts.is_empty() {
+            return SharedScope::default();
+        }
         let parts = stated.into_parts();
         let last = &mut self.facts.last_scope;
-        let is_same = |(part, last): (&Text<'_>, &str)| *part == last || part.decode() == last;
+        let is_same = |(part, last): (&Text<'_>, &str)| {
+            *part == last || part.has_escapes() && part.decode() == last
+        };
         if last.is_empty() || !parts.iter().zip(packed::parts(last)).all(is_same) {
             *last = shared_scope(parts.map(Text::decode));
         }
@@ -104,6 +111,11 @@ impl<'a, Fact> Extraction<'a, Fact> {
 
     pub fn wanted(&self) -> &Wanted {
         &self.facts.wanted
+    }
+
+    /// Reads a time that only the durations of turns depend on, if those are wanted.
+    pub fn time_for_turns(&self, timestamp: Text<'_>) -> Option<u64> {
+        if self.wanted().turns { timestamp_ms(timestamp) } else { None }
     }
 
     /// The keys of the lists that the record stands in, outermost first.
@@ -160,8 +172,12 @@ impl<'a, Fact> Extraction<'a, Fact> {
         Answer { text_bytes, digest: self.digest(texts.map(Text::spelling)), ..Answer::default() }
     }
 
-    /// The length of a string once decoded, with what was clipped from it.
+    /// The length of a string once decoded, with what was clipped from it. A size is a hint, so
+    /// where no hints are wanted, the length of the spelling will do.
     pub fn text_len(&self, text: Text<'_>) -> u64 {
+        if !self.wanted().hints {
+            return text.spelling().len() as u64;
+        }
         let clipped: u64 = self.cuts_in(text.spelling()).iter().map(|cut| cut.decoded_bytes).sum();
         decoded_len(text.spelling()) + clipped
     }

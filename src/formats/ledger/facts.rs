@@ -13,14 +13,25 @@ use crate::model::{SpentOn, StoppedBy, is_part, packed};
 const MESSAGE_BYTES: usize = 4 << 10;
 
 /// The parts of a scope, [packed](crate::model::packed). One that is unknown is empty.
-pub type SharedScope = Arc<str>;
+/// The default has no parts, and unlike an empty `Arc` it has no count that threads would contend for.
+#[derive(Clone, Default, PartialEq)]
+pub struct SharedScope(Option<Arc<str>>);
+
+impl std::ops::Deref for SharedScope {
+    type Target = str;
+
+    #[inline]
+    fn deref(&self) -> &str {
+        self.0.as_deref().unwrap_or_default()
+    }
+}
 
 pub fn shared_scope(parts: impl IntoIterator<Item = impl AsRef<str>>) -> SharedScope {
     let mut scope = String::with_capacity(128);
     for part in parts {
         packed::push(&mut scope, Some(part.as_ref()).filter(|part| is_part(part)).unwrap_or(""));
     }
-    scope.into()
+    SharedScope(Some(scope.into()))
 }
 
 #[derive(Clone)]

@@ -84,6 +84,8 @@ pub struct Record<'a> {
     /// A queued message is either here or in the attachment's prompt.
     content: Text<'a>,
     attachment: Attachment<'a>,
+    /// Only Qwen Code's records have this.
+    system_payload: Raw<'a>,
     /// Only our own events have this key, so it rules a record out.
     #[serde(rename = "started_at_ms")]
     started_at_ms: Raw<'a>,
@@ -174,7 +176,10 @@ impl Record<'_> {
         // Qwen Code's records differ only in their messages.
         let is_common = match self.r#type.spelling() {
             b"assistant" | b"user" => !matches!(self.message.content, TextOr::Neither),
-            kind => kind == b"progress" || kind == b"attachment",
+            b"progress" | b"attachment" | b"queue-operation" => true,
+            b"permission-mode" | b"last-prompt" | b"ai-title" => true,
+            b"system" => !self.system_payload.is_given(),
+            _ => false,
         };
         is_common && self.session_id != "" && self.started_at_ms.0.is_empty()
             || self.r#type == "file-history-snapshot"
@@ -202,7 +207,7 @@ impl Record<'_> {
             b"assistant" => self.assistant(blocks, out),
             b"user" => {
                 if blocks.iter().all(|block| block.r#type != "tool_result") {
-                    out.push(Fact::Prompt(timestamp_ms(self.timestamp)));
+                    out.push(Fact::Prompt(out.time_for_turns(self.timestamp)));
                 }
                 if let TextOr::Text(text) = self.message.content {
                     self.notifications(text, out);
@@ -364,7 +369,7 @@ fn call(block: &Block<'_>, started_at_ms: Option<u64>, out: &Extraction<'_, Fact
     let tool = &*block.name.decode();
     let input = || block.input.read::<Input<'_>>().unwrap_or_default();
     let subtool = match tool {
-        "Bash" | "PowerShell" => shell::label(&input().command.decode()),
+        "Bash" | "PowerShell" if out.wanted().hints => shell::label(&input().command.decode()),
         _ => None,
     };
     let call = NewCall {
