@@ -1,6 +1,10 @@
 //! A string that is still in its JSON spelling.
 
 use std::borrow::Cow;
+use std::string::FromUtf8Error;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x32};
 
 /// The bytes between a string's quotes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,25 +47,57 @@ impl<'a> Text<'a> {
 
     #[inline]
     pub fn has_escapes(self) -> bool {
-        self.0.contains(&b'\\')
+        memchr::memchr(b'\\', self.0).is_some()
     }
 
     /// The string itself. A lone surrogate becomes U+FFFD, and a backslash that begins no escape
     /// stays as it is.
     pub fn decode(self) -> Cow<'a, str> {
-        // Records are checked for UTF-8 before they are read, so only detection can meet such bytes.
-        let Ok(mut rest) = simdutf8::basic::from_utf8(self.0) else {
-            return String::from_utf8_lossy(self.0);
-        };
-        let mut decoded = String::new();
-        while let Some(backslash) = memchr::memchr(b'\\', rest.as_bytes()) {
-            let (character, len) = unescape(&rest.as_bytes()[backslash..]);
-            decoded.reserve(rest.len());
-            decoded.push_str(&rest[..backslash]);
-            decoded.push(character);
-            rest = &rest[backslash + len..];
+        // Records are checked for UTF-8 before they are read, so only detection can meet other bytes.
+        if !self.has_escapes() {
+            return str::from_utf8(self.0)
+                .map_or_else(|_| String::from_utf8_lossy(self.0), Cow::from);
         }
-        if decoded.is_empty() { Cow::Borrowed(rest) } else { Cow::Owned(decoded + rest) }
+        let decoded = dispatch!(Level::new(), simd => unescape_all(simd, self.0));
+        let lossy = |error: FromUtf8Error| String::from_utf8_lossy(error.as_bytes()).into_owned();
+        String::from_utf8(decoded).unwrap_or_else(lossy).into()
+    }
+}
+
+/// A copy of a fixed length is one instruction, so all of a block is written, and then what follows
+/// its first backslash is taken back.
+#[inline(always)]
+fn unescape_all<S: Simd>(simd: S, mut rest: &[u8]) -> Vec<u8> {
+    const BLOCK_BYTES: usize = 32;
+    let mut decoded = Vec::with_capacity(rest.len() + BLOCK_BYTES);
+    loop {
+        let plain_len = match rest.first_chunk::<BLOCK_BYTES>() {
+            Some(block) => {
+                let backslashes = u8x32::load_array_ref(simd, block).simd_eq(b'\\').to_bitmask();
+                let plain_len = (backslashes as u32).trailing_zeros() as usize;
+                decoded.extend_from_slice(block);
+                decoded.truncate(decoded.len() - BLOCK_BYTES + plain_len);
+                plain_len
+            }
+            None => {
+                let plain_len = rest.iter().take_while(|&&byte| byte != b'\\').count();
+                decoded.extend_from_slice(&rest[..plain_len]);
+                plain_len
+            }
+        };
+        rest = &rest[plain_len..];
+        match rest {
+            [] => return decoded,
+            [b'\\', ..] => {
+                let (character, len) = unescape(rest);
+                match character {
+                    '\0'..='\x7F' => decoded.push(character as u8),
+                    _ => decoded.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+                }
+                rest = &rest[len..];
+            }
+            _ => {}
+        }
     }
 }
 
@@ -73,6 +109,7 @@ impl PartialEq<&str> for Text<'_> {
 }
 
 /// The character that the escape at the start of `bytes` stands for, and the escape's length.
+#[inline]
 pub(super) fn unescape(bytes: &[u8]) -> (char, usize) {
     let Some(unit) = unicode_escape(bytes) else {
         let character = match bytes.get(1) {
