@@ -8,6 +8,7 @@ use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 use super::Summary;
 use crate::error::{Error, Result};
 use crate::fold::{Fold, StoredFailure};
+use crate::json::write_string;
 
 const BUFFER_BYTES: usize = 128 << 10;
 
@@ -17,11 +18,16 @@ pub fn write(summary: &mut Summary, output: impl Write) -> Result<()> {
     let mut has_failures = false;
     let Fold { tools, failures, .. } = &mut summary.0;
     let mut failures = failures.read()?;
+    let mut json = Vec::new();
     while let Some(failure) = failures.next()? {
-        write_failure(failure, tools.name(failure.slot), has_failures, output)
-            .map_err(Error::writing)?;
+        write_failure(failure, tools.name(failure.slot), has_failures, &mut json);
         has_failures = true;
+        if json.len() >= BUFFER_BYTES {
+            output.write_all(&json).map_err(Error::writing)?;
+            json.clear();
+        }
     }
+    output.write_all(&json).map_err(Error::writing)?;
     drop(failures);
     write_totals(summary, has_failures, output).map_err(Error::writing)
 }
@@ -32,37 +38,21 @@ fn write_tools(summary: &Summary, output: &mut impl Write) -> io::Result<()> {
     output.write_all(b",\n  \"errors\": [")
 }
 
-/// By hand, because there can be millions and no other thread can help by now.
-fn write_failure(
-    failure: StoredFailure<'_>,
-    tool: &str,
-    follows: bool,
-    output: &mut impl Write,
-) -> io::Result<()> {
-    output.write_all(&b",\n    {\n      \"index\": "[usize::from(!follows)..])?;
-    serde_json::to_writer(&mut *output, &failure.index)?;
-    output.write_all(b",\n      \"tool\": ")?;
-    write_string(tool.as_bytes(), output)?;
-    output.write_all(b",\n      \"error\": ")?;
+/// A failure is written by hand, because there can be millions and no other thread can help by now.
+fn write_failure(failure: StoredFailure<'_>, tool: &str, follows: bool, json: &mut Vec<u8>) {
+    if follows {
+        json.push(b',');
+    }
+    json.extend_from_slice(b"\n    {\n      \"index\": ");
+    serde_json::to_writer(&mut *json, &failure.index).expect("a number, into memory");
+    json.extend_from_slice(b",\n      \"tool\": ");
+    write_string(json, tool.as_bytes());
+    json.extend_from_slice(b",\n      \"error\": ");
     match failure.message {
-        Some(message) => write_string(message, output)?,
-        None => output.write_all(b"null")?,
+        Some(message) => write_string(json, message),
+        None => json.extend_from_slice(b"null"),
     }
-    output.write_all(b"\n    }")
-}
-
-/// Most texts need no escape, and a test that never stops early compiles to vector code.
-fn write_string(text: &[u8], output: &mut impl Write) -> io::Result<()> {
-    if text
-        .iter()
-        .fold(false, |found, &byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
-    {
-        let text = simdutf8::basic::from_utf8(text).map_err(io::Error::other)?;
-        return Ok(serde_json::to_writer(output, text)?);
-    }
-    output.write_all(b"\"")?;
-    output.write_all(text)?;
-    output.write_all(b"\"")
+    json.extend_from_slice(b"\n    }");
 }
 
 fn write_totals(summary: &Summary, has_failures: bool, output: &mut impl Write) -> io::Result<()> {
