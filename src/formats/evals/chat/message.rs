@@ -187,18 +187,23 @@ impl<'a> Message<'a> {
     fn extract_turn(&self, at_ns: Option<u64>, origin: Origin, out: &mut Extraction<'_, RunStep>) {
         out.push(RunStep::turn(times_ms(at_ns, None)[0], self.usage().into(), self.model));
         let mut has_calls = false;
-        let mut push = |call: Raw<'_>| {
-            let Some(ToolCall { id, function, name, arguments }) = call.read() else { return };
+        let mut push = |call: Option<ToolCall<'_>>| {
+            let Some(ToolCall { id, function, name, arguments }) = call else { return };
             has_calls = true;
             push_call([id, function.name.or(name)], function.arguments.or(arguments), at_ns, out);
         };
         self.tool_calls.unquoted(|calls| {
-            for call in calls.read::<Vec<Raw<'_>>>().unwrap_or_default() {
-                call.unquoted(&mut push);
+            // The list, or each call in it, may have been written as JSON within a string.
+            for call in calls.read::<Vec<TextOr<'_, ToolCall<'_>>>>().unwrap_or_default() {
+                match call {
+                    TextOr::Text(json) => push(Raw(json.decode().as_bytes()).read()),
+                    TextOr::List(mut calls) => push(calls.pop()),
+                    TextOr::Neither => push(Some(ToolCall::default())),
+                }
             }
         });
         if self.function_call.is_given() {
-            push(self.function_call);
+            push(self.function_call.read());
         }
         for block in self.blocks().iter().filter(|block| block.r#type == "tool_use") {
             has_calls = true;
