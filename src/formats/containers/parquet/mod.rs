@@ -25,6 +25,7 @@ use crate::pool::{InOrder, Pool};
 
 /// The weight of its pieces at which a job leaves the rest of its group.
 const BYTES_PER_JOB: usize = 32 << 20;
+const JOBS_PER_THREAD: usize = 2;
 
 pub struct Table {
     file: Arc<SerializedFileReader<SharedFile>>,
@@ -85,7 +86,7 @@ impl Table {
         let schema = self.file.metadata().file_metadata().schema_descr();
         let (row, leaves) = Nesting::of_table(schema, is_wanted)
             .ok_or_else(|| corrupt("it is nested too deeply"))?;
-        let depth = pool.depth(1);
+        let depth = pool.depth(JOBS_PER_THREAD);
         Ok(Pieces {
             groups: 0..if leaves.is_empty() { 0 } else { self.file.num_row_groups() },
             selection: Arc::new(Selection { file: self.file.clone(), row, leaves }),
@@ -139,7 +140,7 @@ impl<T: Send + 'static> Pieces<T> {
     }
 
     fn next_of_long_group(&mut self) -> Option<Result<T>> {
-        while self.long_group_jobs.in_flight() < 2 * self.depth - 1
+        while self.long_group_jobs.in_flight() < self.depth
             && let Some(mut group) = self.long_group.take()
             && let Some(rows) = group.next_rows().transpose()
         {
