@@ -1,12 +1,15 @@
 """Runs, tables and protobuf, written once and then reused."""
 
 import base64
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import pyarrow  # type: ignore[import-untyped,unused-ignore]
+import pyarrow.parquet  # type: ignore[import-untyped,unused-ignore]
 from google.protobuf.json_format import Parse  # type: ignore[import-untyped,unused-ignore]
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from workloads import TARGET_BYTES, cached, compact
@@ -32,6 +35,32 @@ def chat_table(lines: Path) -> Path:
     path = lines.with_suffix(".parquet")
     if not path.exists():
         duckdb.read_json(str(lines)).write_parquet(str(path), row_group_size=4096)
+    return path
+
+
+def long_run(lines: Path) -> Path:
+    """The messages of the first 120 MB of `lines`, as one run."""
+
+    def pieces() -> Iterator[bytes]:
+        with lines.open("rb") as file:
+            messages = [message for line in file.readlines(120_000_000) for message in json.loads(line)["messages"]]
+        yield compact({"messages": messages, "reward": 1}).encode()
+
+    return cached(lines.with_name("long-run.json"), pieces())
+
+
+def uneven_table(folder: Path) -> Path:
+    """20,000 short rows and then 3,000 of 200 kB, in one row group with small pages."""
+
+    def run(number: int) -> Any:
+        call = {"id": "c", "function": {"name": "read", "arguments": "{}"}}
+        result = {"role": "tool", "tool_call_id": "c", "content": f"{number:8}" * (1 if number < 20_000 else 25_000)}
+        return {"messages": [{"role": "assistant", "tool_calls": [call]}, result]}
+
+    path = folder / "uneven.parquet"
+    if not path.exists():
+        table = pyarrow.Table.from_pylist([run(number) for number in range(23_000)])
+        pyarrow.parquet.write_table(table, path, write_batch_size=16)  # type: ignore[no-untyped-call,unused-ignore]
     return path
 
 

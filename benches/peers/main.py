@@ -57,6 +57,10 @@ def real_otlp(folder: Path, extension: str) -> Path:
     return workloads.real_otlp(folder, corpus("recorded/strands.json").read_bytes(), extension)
 
 
+def chat_lines(folder: Path) -> Path:
+    return bulk_workloads.chat_lines(folder, json.loads(corpus("bulk/chat/tau-bench-airline.json").read_bytes()))
+
+
 def summarize(path: Path) -> str:
     return f"{US} summarize -q {quoted(path)}"
 
@@ -142,6 +146,10 @@ def logs(folder: Path) -> Table:
     left_out = report["coverage"]["unanswered_calls"] + report["coverage"]["duplicate_calls"]
     check(report["totals"]["total_events"] + left_out == int(output_of(peer).split()[0]), "the transcript's calls")
     yield against("1 GB of Claude Code, in one file", summarize(transcript), "simdjson", peer)
+    if "TRANSCRIPT_FLOOR" in os.environ:
+        floor = f"{shlex.quote(os.environ['TRANSCRIPT_FLOOR'])} {quoted(transcript)}"
+        check(output_of(floor).split()[:6] == output_of(peer).split()[:6], "the sketch's counts")
+        yield against("The same", summarize(transcript), "the sketch", floor)
 
     root = workloads.transcripts(folder, samples)
     with tempfile.TemporaryDirectory() as home:
@@ -151,10 +159,12 @@ def logs(folder: Path) -> Table:
         report = json.loads(output_of(f"{US} report -q --format json {quoted(root)}"))
         output_tokens = report["totals"]["total_output_tokens"] + report["coverage"]["unattributed_output_tokens"]
         check(output_tokens == json.loads(output_of(f"{ccusage} --json"))["totals"]["outputTokens"], "ccusage")
-        name = f"The same in {report['coverage']['files']:,} files"
-        yield against(name, summarize(root), "ccusage", f"{ccusage} 2>/dev/null")
+        name = f"`report` on the same in {report['coverage']['files']:,} files"
+        yield against(name, f"{US} report -q {quoted(root)}", "ccusage", f"{ccusage} 2>/dev/null")
     for extension, form in [("jsonl", "lines"), ("json", "document")]:
-        yield per_byte(f"500 MB of real OTLP, {form}", real_otlp(folder, extension), "the transcript", transcript)
+        spans = real_otlp(folder, extension)
+        scale, beside = transcript.stat().st_size / spans.stat().st_size, "simdjson on the transcript, for each byte"
+        yield against(f"500 MB of real OTLP, {form}", summarize(spans), beside, peer, scale)
     for name, path in [
         ("One transcript of 5 GB", workloads.long_transcript(folder, samples, 5)),
         ("A line of 200 MB, holding an image", workloads.image_line(folder)),
@@ -197,8 +207,7 @@ def groups(folder: Path) -> Table:
 
 def bulk(folder: Path) -> Table:
     yield ["Workload", "Time", "Peak", "Beside", "Its time", "Ratio"]
-    runs = json.loads(corpus("bulk/chat/tau-bench-airline.json").read_bytes())
-    lines = bulk_workloads.chat_lines(folder, runs)
+    lines = chat_lines(folder)
     peer = shlex.join([sys.executable, str(Path(__file__).with_name("chat_peer.py"))])
     for name, path in [("JSON Lines", lines), ("Parquet", bulk_workloads.chat_table(lines))]:
         tools = {line.split()[0] for line in output_of(f"{peer} {quoted(path)}").splitlines()}
@@ -210,6 +219,8 @@ def bulk(folder: Path) -> Table:
     for name, command in [
         ("`report`, those lines on a pipe", f"cat {quoted(lines)} | {US} report -q"),
         ("Ten times as many", f"cat {' '.join([quoted(lines)] * 10)} | {US} report -q"),
+        ("One chat run of 120 MB", f"{US} report -q {quoted(bulk_workloads.long_run(lines))}"),
+        ("Parquet with long rows after short ones", f"{US} report -q {quoted(bulk_workloads.uneven_table(folder))}"),
         ("One Inspect sample of 1 GB", f"{US} report -q {quoted(bulk_workloads.inspect_sample(folder))}"),
         ("One ATIF document of 1 GB", f"{US} report -q {quoted(bulk_workloads.atif_document(folder))}"),
     ]:
@@ -238,6 +249,10 @@ def cores(folder: Path) -> Table:
         ("lean, in 32 zstd files", workloads.zstd_files(folder)),
         ("10% failures", workloads.trace(folder, "failing.jsonl")),
         ("hinted", workloads.trace(folder, "hinted.jsonl")),
+        ("chat runs, lines", chat_lines(folder)),
+        ("chat runs, Parquet", bulk_workloads.chat_table(chat_lines(folder))),
+        ("one Inspect sample", bulk_workloads.inspect_sample(folder)),
+        ("one ATIF document", bulk_workloads.atif_document(folder)),
     ]:
         yield [name, *(f"{ordered_share(command, path):.1%}" for command in ["summarize", "report"])]
 

@@ -55,6 +55,22 @@ class Producers(unittest.TestCase):
         [mapped] = events(path, "--map=tool=call.name", "--map=started_at_ms=call.at")
         self.assertEqual((mapped["tool"], mapped["started_at_ms"]), ("b", 1_767_225_600_000))
 
+    def test_row_groups_of_any_size_at_any_thread_count(self):
+        def run(number):
+            calls = [{"id": "c", "function": {"name": f"tool_{number % 7}", "arguments": "{}"}}]
+            exchange = [{"role": "assistant", "tool_calls": calls}, {"role": "tool", "tool_call_id": "c"}]
+            return {"messages": exchange * 5, "reward": number % 2}
+
+        table, path = pyarrow.Table.from_pylist([run(number) for number in range(20_000)]), self.folder / "t"
+        reports = set()
+        # One group of them all has more facts than a job may hold.
+        for rows, threads in [(20_000, 1), (20_000, 3), (300, 3)]:
+            pyarrow.parquet.write_table(table, path, row_group_size=rows)
+            command = [os.environ["AGENTTRACE"], "report", "-q", "--format=json", "--by=session", path]
+            reports.add(subprocess.check_output([*command, f"--threads={threads}"]))
+        [report] = reports
+        self.assertEqual(json.loads(report)["totals"]["total_events"], 100_000)
+
     def test_the_protobuf_encoder(self):
         exporter, provider = InMemorySpanExporter(), TracerProvider(resource=Resource({"service.version": 2}))
         provider.add_span_processor(SimpleSpanProcessor(exporter))

@@ -76,6 +76,18 @@ class Limits(unittest.TestCase):
         record = b'{"parentUuid":null,"sessionId":"s","type":"user","message":{"content":[%s]}}\n' % result
         self.assert_refused([record] * 20, "no tool call")
 
+    def test_a_long_run(self):
+        turn = b'{"role":"assistant","tool_calls":[{"id":"c","function":{"name":"a"}}]},'
+        exchange = turn + b'{"role":"tool","tool_call_id":"c","content":"Error: %s"}' % (b"x" * 10_000)
+        self.assert_read([b'{"messages":[', *[exchange + b","] * 30_000, exchange, b"]}"], 30_001)
+
+        # Messages in one string are held whole, and so have a limit. Past it, only their run is lost.
+        short, quoted = b'{"messages":[%s]}\n' % exchange, json.dumps(exchange.decode())[1:-1].encode()
+        within = 256 * MIB // (len(quoted) + 1) - 1
+        for count, events in [(within, within + 3), (within + 2, 2)]:
+            pieces = [short, b'{"messages":"[', *[quoted + b","] * count, quoted, b']"}\n', short]
+            self.assert_read(pieces, events, cap_mib=1536)
+
     def test_bombs(self):
         claude_code = b'{"parentUuid":null,"sessionId":"s","x":'
         for compress in [gzip.compress, zstd]:

@@ -110,7 +110,8 @@ fn the_logs_give_one_summary_by_any_road() {
 #[test]
 #[ignore = "needs AGENTTRACE_CORPUS"]
 fn every_log_reads_alike_by_every_route() {
-    for folder in ["claude-code", "codex", "otlp", "recorded"] {
+    let bulk = ["bulk/atif", "bulk/chat", "bulk/inspect", "bulk/jaeger", "bulk/swe-agent"];
+    for folder in ["claude-code", "codex", "otlp", "recorded"].into_iter().chain(bulk) {
         for file in fs::read_dir(corpus(folder)).unwrap().map(|entry| entry.unwrap().path()) {
             if file.is_file() {
                 crate::support::routes::assert_reads_alike(&[&fs::read(file).unwrap()]);

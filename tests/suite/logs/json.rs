@@ -26,12 +26,41 @@ proptest! {
         prop_assert_eq!(&events[0]["error"], &expected);
     }
 
+    /// A value that is skipped needs only closed strings and balanced brackets.
     #[test]
-    fn a_record_is_damaged_exactly_when_it_is_not_json(value in traces::mutated(traces::ignored())) {
+    fn json_is_never_damage_and_an_open_string_or_bracket_always_is(value in traces::mutated(traces::ignored())) {
         let value = String::from_utf8_lossy(&value).replace('\n', " ");
         let log = log("0", &value);
-        let is_json = serde_json::from_str::<serde::de::IgnoredAny>(log.lines().nth(1).unwrap()).is_ok();
-        prop_assert_eq!(read(&[&log]).1.skipped_records, u64::from(!is_json));
+        let line = log.lines().nth(1).unwrap();
+        let is_json = serde_json::from_str::<serde::de::IgnoredAny>(line).is_ok();
+        let skipped = read(&[&log]).1.skipped_records;
+        prop_assert!(!is_json || skipped == 0);
+        prop_assert!(is_closed(line) || skipped > 0);
+    }
+}
+
+fn is_closed(line: &str) -> bool {
+    let (mut in_string, mut is_escaped, mut open) = (false, false, [0; 2]);
+    for byte in line.bytes() {
+        match byte {
+            b'"' if !is_escaped => in_string = !in_string,
+            b'{' | b'[' if !in_string => open[usize::from(byte == b'[')] += 1,
+            b'}' | b']' if !in_string => open[usize::from(byte == b']')] -= 1,
+            _ => {}
+        }
+        is_escaped = byte == b'\\' && !is_escaped;
+    }
+    !in_string && open == [0; 2]
+}
+
+#[test]
+fn a_value_that_is_read_must_be_json() {
+    let call = claude_code::tool_use(1, "m", "a", "Read", 77).to_string();
+    for (right, wrong) in
+        [(":77", ":7x7"), (":77", ":"), (r#""Read""#, r#""Read"x"#), (r#""name":"#, "name:")]
+    {
+        let (_, coverage) = read(&[&lines([&call, &call.replace(right, wrong)])]);
+        assert_eq!(coverage.skipped_records, 1, "{wrong}");
     }
 }
 
