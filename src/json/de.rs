@@ -98,7 +98,11 @@ impl<'a> Raw<'a> {
 
     /// What a dotted path leads to, through objects whose keys may have dots too.
     pub fn at(self, path: &str) -> Self {
-        for (key, value) in &mut self.members() {
+        if !self.is_object() {
+            return Self::default();
+        }
+        let mut members = self.members();
+        for (key, value) in members.by_ref() {
             let rest = if key.has_escapes() {
                 path.strip_prefix(&*key.decode())
             } else {
@@ -119,10 +123,13 @@ impl<'a> Raw<'a> {
     }
 
     /// The members of an object. Anything else has none.
-    #[inline]
+    #[inline(always)]
     pub fn members(self) -> Members<'a> {
-        let is_object = self.0.trim_ascii_start().starts_with(b"{");
-        Members { index: is_object.then(|| Index::new(self.0)), has_begun: false }
+        Members { index: Index::new(self.0), is_first: true }
+    }
+
+    fn is_object(self) -> bool {
+        self.0.trim_ascii_start().starts_with(b"{")
     }
 
     fn numeral(self) -> Option<&'a str> {
@@ -132,21 +139,19 @@ impl<'a> Raw<'a> {
 
 /// The members of an object, as far as it is whole.
 pub struct Members<'a> {
-    index: Option<Index<'a>>,
-    has_begun: bool,
+    index: Index<'a>,
+    is_first: bool,
 }
 
 impl<'a> Iterator for Members<'a> {
     type Item = (Text<'a>, Raw<'a>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        let index = self.index.as_mut()?;
-        let has_member = if self.has_begun { index.has_more(b'}')? } else { index.eat(b'{') };
-        self.has_begun = true;
-        if !has_member {
+        let is_first = std::mem::take(&mut self.is_first);
+        if !has_next(&mut self.index, b'}', is_first).ok()? {
             return None;
         }
-        Some((index.key()?, Raw(index.raw()?)))
+        Some((self.index.key()?, Raw(self.index.raw()?)))
     }
 }
 
@@ -200,6 +205,12 @@ impl<'a> Deserializer<'_, '_, 'a> {
         self.index.string().map(Text::spelling).ok_or(Malformed)
     }
 
+    /// Any value but a string reads as an empty one.
+    #[inline(never)]
+    fn any_text(&mut self) -> Result<&'a [u8]> {
+        if self.index.peek() == b'"' { self.string() } else { self.skip().map(|()| &[][..]) }
+    }
+
     #[inline]
     fn raw(&mut self) -> Result<&'a [u8]> {
         self.index.raw().ok_or(Malformed)
@@ -244,6 +255,7 @@ impl<'a> de::Deserializer<'a> for &mut Deserializer<'_, '_, 'a> {
         if is_null { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
+    #[inline]
     fn deserialize_bool<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
         visitor.visit_bool(self.raw()? == b"true")
     }
@@ -262,9 +274,9 @@ impl<'a> de::Deserializer<'a> for &mut Deserializer<'_, '_, 'a> {
     /// For [`Text`].
     #[inline(always)]
     fn deserialize_str<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        match self.index.peek() {
-            b'"' => visitor.visit_borrowed_bytes(self.string()?),
-            _ => self.skip().and_then(|()| visitor.visit_borrowed_bytes(b"")),
+        match self.index.usual_string() {
+            Some(text) => visitor.visit_borrowed_bytes(text.spelling()),
+            None => visitor.visit_borrowed_bytes(self.any_text()?),
         }
     }
 
@@ -321,20 +333,24 @@ struct Items<'d, 'i, 'w, 'a> {
 impl<'d, 'i, 'w, 'a> Items<'d, 'i, 'w, 'a> {
     #[inline(always)]
     fn open(deserializer: &'d mut Deserializer<'i, 'w, 'a>, closer: u8) -> Self {
-        // In ASCII, each opening bracket comes two before its closing one.
-        deserializer.index.eat(closer - 2);
         Self { watch: deserializer.watch.take(), deserializer, closer, count: 0 }
     }
 
     #[inline(always)]
     fn has_next(&mut self) -> Result<bool> {
-        let index = &mut *self.deserializer.index;
         self.count += 1;
-        if self.count == 1 {
-            return Ok(!index.eat(self.closer));
-        }
-        index.has_more(self.closer).ok_or(Malformed)
+        has_next(self.deserializer.index, self.closer, self.count == 1)
     }
+}
+
+/// Passes the opening bracket or the comma before an item, or else the closing bracket.
+#[inline(never)]
+fn has_next(index: &mut Index<'_>, closer: u8, is_first: bool) -> Result<bool> {
+    if is_first {
+        // In ASCII, each opening bracket comes two before its closing one.
+        return Ok(index.eat(closer - 2) && !index.eat(closer));
+    }
+    index.has_more(closer).ok_or(Malformed)
 }
 
 impl<'a> SeqAccess<'a> for Items<'_, '_, '_, 'a> {
@@ -362,11 +378,14 @@ impl<'a> MapAccess<'a> for Items<'_, '_, '_, 'a> {
 
     #[inline(always)]
     fn next_key_seed<K: DeserializeSeed<'a>>(&mut self, seed: K) -> Result<Option<K::Value>> {
-        if !self.has_next()? {
-            return Ok(None);
-        }
+        let is_first = self.count == 0;
+        self.count = 1;
         let index = &mut *self.deserializer.index;
-        let key = index.key().ok_or(Malformed)?;
+        let key = match index.usual_key_after(if is_first { b'{' } else { b',' }) {
+            Some(key) => key,
+            None if has_next(index, b'}', is_first)? => index.key().ok_or(Malformed)?,
+            None => return Ok(None),
+        };
         if let Some(watch) = &mut self.watch
             && watch(key, index.text()[index.at()..].trim_ascii_start())
         {
@@ -396,6 +415,7 @@ impl<'a> Visitor<'a> for Bytes {
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
+    #[inline(always)]
     fn deserialize<D: de::Deserializer<'de>>(
         deserializer: D,
     ) -> std::result::Result<Self, D::Error> {
@@ -404,6 +424,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for Raw<'a> {
+    #[inline(always)]
     fn deserialize<D: de::Deserializer<'de>>(
         deserializer: D,
     ) -> std::result::Result<Self, D::Error> {

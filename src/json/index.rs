@@ -52,7 +52,7 @@ pub struct Bookmark {
 }
 
 impl<'a> Index<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(text: &'a [u8]) -> Self {
         // A position has 32 bits. No reader holds a value of anywhere near that length.
         let text = &text[..text.len().min(i32::MAX as usize)];
@@ -147,7 +147,7 @@ impl<'a> Index<'a> {
     }
 
     /// Reads a key, and passes its colon.
-    #[inline(always)]
+    #[inline(never)]
     pub fn key(&mut self) -> Option<Text<'a>> {
         self.peek();
         if self.next_mark() != b':' {
@@ -156,6 +156,34 @@ impl<'a> Index<'a> {
         let key = self.string()?;
         self.pass_mark();
         Some(key)
+    }
+
+    /// Passes the `{` or the `,` before a member, and then reads as [`key`](Self::key) does. It does
+    /// so only where they are written as most programs write them, and otherwise does nothing.
+    #[inline(always)]
+    pub fn usual_key_after(&mut self, mark_byte: u8) -> Option<Text<'a>> {
+        let &[colon, next_mark, ..] = self.marks.listed() else { return None };
+        let (colon, next_mark) = (colon as usize, next_mark as usize);
+        let ([before, b'"', key @ .., b'"', b':'] | [before, b' ', b'"', key @ .., b'"', b':']) =
+            self.text.get(self.mark..colon + 1)?
+        else {
+            return None;
+        };
+        if *before != mark_byte {
+            return None;
+        }
+        (self.mark_byte, self.mark, self.at) = (*self.text.get(next_mark)?, next_mark, colon + 1);
+        self.marks.next += 2;
+        Some(Text::new(key))
+    }
+
+    /// Reads a string that is written as most programs write one, or else does nothing.
+    #[inline(always)]
+    pub fn usual_string(&self) -> Option<Text<'a>> {
+        match self.text.get(self.at..self.mark)? {
+            [b'"', spelling @ .., b'"'] | [b' ', b'"', spelling @ .., b'"'] => Some(Text::new(spelling)),
+            _ => None,
+        }
     }
 
     /// Reads the string that [`peek`](Self::peek) has found.
@@ -176,7 +204,7 @@ impl<'a> Index<'a> {
     }
 
     /// Reads any value in its JSON spelling. The `NaN` and `Infinity` that Python writes are null.
-    #[inline]
+    #[inline(never)]
     pub fn raw(&mut self) -> Option<&'a [u8]> {
         match self.peek() {
             b'{' | b'[' => {
@@ -195,14 +223,14 @@ impl<'a> Index<'a> {
     /// Passes a value without reading it.
     #[inline(always)]
     pub fn skip(&mut self) -> Option<()> {
-        match self.next_mark() {
-            b'{' | b'[' => self.skip_brackets(),
-            _ => Some(()),
-        }
+        if self.mark_byte == b',' { Some(()) } else { self.skip_brackets() }
     }
 
     #[inline(never)]
     fn skip_brackets(&mut self) -> Option<()> {
+        if !matches!(self.next_mark(), b'{' | b'[') {
+            return Some(());
+        }
         let mut open = 0;
         loop {
             if self.next_mark() < b' ' {

@@ -40,6 +40,7 @@ pub struct Marks {
 }
 
 impl Marks {
+    #[inline(always)]
     pub fn new() -> Self {
         Self {
             level: Level::new(),
