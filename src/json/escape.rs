@@ -1,12 +1,23 @@
-//! Writes a JSON string as serde_json does, but 32 bytes at a time.
+//! Writes a JSON string as serde_json does, but 64 bytes at a time.
+
+use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x32};
+use fearless_simd::{Level, dispatch, u8x64};
 
 use super::cursor::Cursor;
 
+const BLOCK_BYTES: usize = 64;
+
 /// Appends `text` with its quotes. Bytes that are not UTF-8 become U+FFFD.
 pub fn write_string(json: &mut Vec<u8>, text: &[u8]) {
+    // Most texts are short names. A test that never stops early compiles to vector code.
+    let is_plain = |byte: u8| (b' '..0x80).contains(&byte) & (byte != b'"') & (byte != b'\\');
+    if text.len() < BLOCK_BYTES && text.iter().fold(true, |all, &byte| all & is_plain(byte)) {
+        json.push(b'"');
+        json.extend_from_slice(text);
+        return json.push(b'"');
+    }
     let start = json.len();
     let is_ascii = dispatch!(Level::new(), simd => write_escaped(simd, json, text));
     if !is_ascii && simdutf8::basic::from_utf8(text).is_err() {
@@ -15,57 +26,58 @@ pub fn write_string(json: &mut Vec<u8>, text: &[u8]) {
     }
 }
 
+/// The letter that follows the backslash in each byte's escape. It is `u` where there is no short one.
+const LETTERS: [u8; 256] = {
+    let mut letters = [b'u'; 256];
+    (letters[b'"' as usize], letters[b'\\' as usize]) = (b'"', b'\\');
+    (letters[b'\n' as usize], letters[b'\r' as usize], letters[b'\t' as usize]) = (b'n', b'r', b't');
+    (letters[0x08], letters[0x0C]) = (b'b', b'f');
+    letters
+};
+
 /// Returns whether all of `text` is ASCII.
 #[inline(always)]
 fn write_escaped<S: Simd>(simd: S, json: &mut Vec<u8>, text: &[u8]) -> bool {
-    let (mut cursor, mut all_bytes) = (Cursor::new(text), u8x32::splat(simd, 0));
+    let mut all_bytes = u8x64::splat(simd, 0);
     json.push(b'"');
-    loop {
-        // A copy of a fixed length is one instruction, so all of a block is written, and then what
-        // follows its first special byte is taken back. The zeros past the end are special too.
+    for at in (0..text.len()).step_by(BLOCK_BYTES) {
         let mut spare = None;
-        let bytes: &[u8; 32] = cursor.ahead(&mut spare);
-        let block = u8x32::load_array_ref(simd, bytes);
-        json.extend_from_slice(bytes);
+        let window: &[u8; 2 * BLOCK_BYTES] = Cursor { bytes: text, at }.ahead(&mut spare);
+        let block = u8x64::from_slice(simd, &window[..BLOCK_BYTES]);
         all_bytes |= block;
-        let special =
-            (block.simd_eq(b'"') | block.simd_eq(b'\\') | block.simd_le(0x1F)).to_bitmask();
-        if special == 0 {
-            cursor.at += bytes.len();
-            continue;
+        let len = BLOCK_BYTES.min(text.len() - at);
+        let special = block.simd_eq(b'"') | block.simd_eq(b'\\') | block.simd_le(0x1F);
+        let mut special = special.to_bitmask() & u64::MAX >> (BLOCK_BYTES - len);
+        let mut written = 0;
+        while special != 0 {
+            let position = special.trailing_zeros() as usize;
+            write_plain(json, window, written..position);
+            write_escape(json, window[position]);
+            (written, special) = (position + 1, special & (special - 1));
         }
-        let plain_len = special.trailing_zeros() as usize;
-        json.truncate(json.len() - bytes.len() + plain_len);
-        let Some(&byte) = text.get(cursor.at + plain_len) else { break };
-        write_escape(json, byte);
-        cursor.at += plain_len + 1;
+        write_plain(json, window, written..len);
     }
     json.push(b'"');
     all_bytes.cast_signed().simd_lt(0).to_bitmask() == 0
 }
 
+/// A copy of a fixed length needs neither a call nor a branch, so this writes a whole block, and then
+/// takes back what was too much.
+#[inline(always)]
+fn write_plain(json: &mut Vec<u8>, window: &[u8; 2 * BLOCK_BYTES], plain: Range<usize>) {
+    let len = json.len() + plain.end - plain.start;
+    json.extend_from_slice(&window[plain.start..][..BLOCK_BYTES]);
+    json.truncate(len);
+}
+
 #[inline(always)]
 fn write_escape(json: &mut Vec<u8>, byte: u8) {
-    let letter = match byte {
-        b'"' | b'\\' => byte,
-        b'\n' => b'n',
-        b'\r' => b'r',
-        b'\t' => b't',
-        0x08 => b'b',
-        0x0C => b'f',
-        _ => {
-            let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
-            return json.extend_from_slice(&[
-                b'\\',
-                b'u',
-                b'0',
-                b'0',
-                digit(byte >> 4),
-                digit(byte & 15),
-            ]);
-        }
-    };
+    let letter = LETTERS[usize::from(byte)];
     json.extend_from_slice(&[b'\\', letter]);
+    if letter == b'u' {
+        let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
+        json.extend_from_slice(&[b'0', b'0', digit(byte >> 4), digit(byte & 15)]);
+    }
 }
 
 #[cfg(test)]
@@ -75,7 +87,7 @@ mod tests {
     #[test]
     fn every_byte_at_every_position_is_written_as_serde_json_writes_it() {
         for (byte, position) in (0..=255).flat_map(|byte| (0..70).map(move |at| (byte, at))) {
-            for len in [position + 1, 96] {
+            for len in [position + 1, 200] {
                 let mut text = vec![b'x'; len];
                 text[position] = byte;
                 let mut json = Vec::new();
