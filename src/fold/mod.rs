@@ -275,7 +275,9 @@ impl Fold {
         self.end_file();
         let missing =
             || Error::new(ErrorKind::Unsupported, "this needs a fold made with Fold::detailed");
-        self.detail.take().map(|detail| *detail).ok_or_else(missing)
+        let mut detail = *self.detail.take().ok_or_else(missing)?;
+        detail.collect_backlog();
+        Ok(detail)
     }
 }
 

@@ -30,7 +30,8 @@ pub fn write_string(json: &mut Vec<u8>, text: &[u8]) {
 const LETTERS: [u8; 256] = {
     let mut letters = [b'u'; 256];
     (letters[b'"' as usize], letters[b'\\' as usize]) = (b'"', b'\\');
-    (letters[b'\n' as usize], letters[b'\r' as usize], letters[b'\t' as usize]) = (b'n', b'r', b't');
+    (letters[b'\n' as usize], letters[b'\r' as usize], letters[b'\t' as usize]) =
+        (b'n', b'r', b't');
     (letters[0x08], letters[0x0C]) = (b'b', b'f');
     letters
 };

@@ -181,7 +181,9 @@ impl<'a> Index<'a> {
     #[inline(always)]
     pub fn usual_string(&self) -> Option<Text<'a>> {
         match self.text.get(self.at..self.mark)? {
-            [b'"', spelling @ .., b'"'] | [b' ', b'"', spelling @ .., b'"'] => Some(Text::new(spelling)),
+            [b'"', spelling @ .., b'"'] | [b' ', b'"', spelling @ .., b'"'] => {
+                Some(Text::new(spelling))
+            }
             _ => None,
         }
     }

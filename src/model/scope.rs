@@ -92,6 +92,10 @@ pub struct Scopes {
 }
 
 impl Scopes {
+    pub fn len(&self) -> usize {
+        self.scopes.len()
+    }
+
     pub fn clear(&mut self) {
         self.scopes.clear();
     }

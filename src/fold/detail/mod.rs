@@ -2,6 +2,7 @@
 //!
 //! No sum here can overflow: each is part of a total that the fold has already checked.
 
+mod backlog;
 mod causes;
 mod groups;
 mod histogram;
@@ -19,13 +20,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use backlog::Accepted;
 use causes::Causes;
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 pub use groups::{Group, Grouping, Groups};
 pub use histogram::Histogram;
 use indexmap::{Equivalent, IndexMap};
 pub use models::{BAND_LIMITS, Models, TurnTally};
-use partial::Floors;
+use partial::{Floors, Part};
 pub use partial::{Partial, Recipe};
 pub use profile::{Profile, Sums};
 use repeats::Repeats;
@@ -39,7 +42,7 @@ pub use top::{Top, keep_highest};
 use super::Tally;
 use crate::cause;
 use crate::error::{Place, Result};
-use crate::model::{Context, Events, Label, Rate};
+use crate::model::{Batch, Context, Events, Label, Rate};
 
 /// Subtools past the first this many count towards their tool only, and make no streaks.
 const MAX_SUBTOOLS: usize = 100_000;
@@ -47,10 +50,12 @@ const MAX_SUBTOOLS: usize = 100_000;
 const MAX_SERVERS: usize = 1000;
 
 pub struct Detail {
-    /// By the tool's slot.
+    /// By the tool's slot. This and `subtools` lack what the backlog holds, until it is collected.
     pub tools: Vec<Profile>,
     /// By the tool's slot and the label.
     pub subtools: IndexMap<(usize, Box<str>), (Tally, Profile), RandomState>,
+    /// The index of a subtool, by the key that a partial has for it.
+    subtool_of_key: HashMap<u128, u32>,
     /// A snapshot was merged whose table was full, so it may have dropped calls of our subtools.
     pub lacks_subtool_calls: bool,
     pub causes: Causes,
@@ -92,6 +97,7 @@ impl Detail {
         Self {
             tools: Vec::new(),
             subtools: IndexMap::default(),
+            subtool_of_key: HashMap::default(),
             lacks_subtool_calls: false,
             causes: Causes::default(),
             models: Models::default(),
@@ -123,7 +129,11 @@ impl Detail {
             [duration_ms, context_bytes, bucket_width_ms].map(|floor| floor.load(Relaxed).into());
         let floors = Arc::new(Floors { duration_ms, context_bytes, bucket_width_ms });
         let groups = self.recipe.by.clone().map(Groups::new);
-        Self { recipe: Recipe { floors, ..self.recipe.clone() }, groups, ..Self::new() }
+        Self {
+            recipe: Recipe { floors, backlog: Arc::default(), ..self.recipe.clone() },
+            groups,
+            ..Self::new()
+        }
     }
 
     /// How many rows it has in the tables that have a cap.
@@ -162,28 +172,10 @@ impl Detail {
     }
 
     /// `slots` has the slot of each of the partial's tools.
-    pub fn merge_partial(&mut self, partial: Partial, slots: &[usize], events: Events<'_>) {
+    pub fn merge_partial(&mut self, mut partial: Partial, slots: &[usize], events: Events<'_>) {
         let Events { batch, rows, locate, .. } = events;
         self.make_room_for(slots);
-        let mut owners = Vec::with_capacity(partial.parts.len());
-        let mut later_durations = &partial.durations[..];
-        for part in &partial.parts {
-            let slot = slots[part.tool as usize];
-            let durations;
-            (durations, later_durations) = later_durations.split_at(part.timed_calls);
-            self.tools[slot].durations.record_all(durations);
-            self.tools[slot].sums.merge(&part.sums);
-            let subtool =
-                batch.labels.get(part.subtool).and_then(|label| self.subtool(slot, label));
-            if let Some(index) = subtool {
-                let (tally, profile) = &mut self.subtools[index];
-                tally.merge(&part.tally);
-                profile.sums.merge(&part.sums);
-                profile.durations.record_all(durations);
-            }
-            let of_tool = (part.subtool == Label::NONE).then_some(Owner::Tool(slot));
-            owners.push(subtool.map(Owner::Subtool).or(of_tool));
-        }
+        let owners = self.merge_parts(&mut partial, slots, batch);
         self.timeline.merge(&partial.timeline);
         self.models.merge(&partial.models);
         self.context.merge(partial.context);
@@ -229,6 +221,63 @@ impl Detail {
             Streak::new(&event(row), pattern(cause), position(row))
         });
         self.raise_floors();
+    }
+
+    /// Counts each part of a partial, or leaves it to the backlog. Returns the owner of each.
+    fn merge_parts(
+        &mut self,
+        partial: &mut Partial,
+        slots: &[usize],
+        batch: &Batch,
+    ) -> Vec<Option<Owner>> {
+        let mut owners = Vec::with_capacity(partial.parts.len());
+        let mut subtools = Vec::with_capacity(partial.parts.len());
+        // The durations are found only for those parts that are counted here, which mostly come first.
+        let (mut passed_parts, mut later_durations) = (0, &partial.durations[..]);
+        for (index, part) in partial.parts.iter().enumerate() {
+            let slot = slots[part.tool as usize];
+            let subtool = self.subtool_of(part, slot, batch);
+            subtools.push(subtool);
+            if let Some(subtool) = subtool {
+                owners.push(Some(Owner::Subtool(subtool as usize)));
+                continue;
+            }
+            owners.push((part.subtool == Label::NONE).then_some(Owner::Tool(slot)));
+            let passed = &partial.part_sums[passed_parts..index];
+            let start: usize = passed.iter().map(|sums| sums.timed_calls).sum();
+            let (own, durations) = (&partial.part_sums[index], &later_durations[start..]);
+            (passed_parts, later_durations) = (index + 1, &durations[own.timed_calls..]);
+            self.tools[slot].durations.record_all(&durations[..own.timed_calls]);
+            self.tools[slot].sums.merge(&own.sums);
+        }
+        if subtools.iter().any(Option::is_some) {
+            let parts = std::mem::take(&mut partial.part_sums);
+            let durations = std::mem::take(&mut partial.durations);
+            self.recipe.backlog.add(Accepted { parts, durations, subtools });
+        }
+        owners
+    }
+
+    fn subtool_of(&mut self, part: &Part, slot: usize, batch: &Batch) -> Option<u32> {
+        if part.subtool == Label::NONE {
+            return None;
+        }
+        if let Some(&index) = self.subtool_of_key.get(&part.key) {
+            return Some(index);
+        }
+        let index = self.subtool(slot, &batch.labels[part.subtool])? as u32;
+        self.subtool_of_key.insert(part.key, index);
+        Some(index)
+    }
+
+    /// Adds the backlog's sums to their subtools, and to the tools of those.
+    pub fn collect_backlog(&mut self) {
+        for (index, (tally, profile)) in self.recipe.backlog.take_sums() {
+            let (&(slot, _), own) = self.subtools.get_index_mut(index).expect("it was accepted");
+            own.0.merge(&tally);
+            own.1.merge(&profile);
+            self.tools[slot].merge(&profile);
+        }
     }
 
     pub fn merge(&mut self, mut other: Self, slots: &[usize]) -> Result<()> {

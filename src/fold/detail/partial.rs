@@ -7,12 +7,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
+use super::backlog::{Backlog, PartSums};
 use super::groups::{Grouping, PartialGroups};
 use super::histogram::by_owner;
 use super::models::Models;
-use super::profile::Sums;
 use super::streaks::{self, Step, Steps};
 use super::timeline::Timeline;
 use super::top::{KEPT, keep_highest};
@@ -27,6 +27,7 @@ pub struct Recipe {
     pub keeps_arguments: bool,
     pub by: Option<Grouping>,
     pub floors: Arc<Floors>,
+    pub backlog: Arc<Backlog>,
 }
 
 /// What the trace so far says of the rows to come. Each only ever rises, so a stale value costs
@@ -43,6 +44,8 @@ pub struct Floors {
 pub struct Partial {
     /// One for each tool, in the order of the tools, then one for each subtool.
     pub parts: Vec<Part>,
+    /// The sums of each part.
+    pub part_sums: Vec<PartSums>,
     /// The known durations, part after part. Counting them is no more work than merging counts would be.
     pub durations: Vec<u64>,
     pub timeline: Timeline,
@@ -63,17 +66,18 @@ pub struct Partial {
 }
 
 /// The calls of one subtool, or those of one tool that have no subtool.
-#[derive(Clone)]
 pub struct Part {
     /// An index into the partial's tools.
     pub tool: u32,
     pub subtool: Label,
+    /// A hash of both names, by which the ordered thread finds a subtool without reading them.
+    pub key: u128,
+}
+
+/// What a part's next call has to know.
+#[derive(Clone, Copy)]
+struct PartState {
     is_edit: bool,
-    /// Kept for a subtool only.
-    pub tally: Tally,
-    pub sums: Sums,
-    /// How many of the partial's durations are its own.
-    pub timed_calls: usize,
     last_step: Option<Step>,
 }
 
@@ -86,13 +90,6 @@ pub struct CauseCount {
     pub first_row: usize,
 }
 
-impl Part {
-    fn new(tool: u32, subtool: Label, is_edit: bool) -> Self {
-        let (tally, sums) = Default::default();
-        Self { tool, subtool, is_edit, tally, sums, timed_calls: 0, last_step: None }
-    }
-}
-
 impl Recipe {
     /// `tools` are the rows', and `tool_of` gives the index there of each one's label.
     pub fn partial(
@@ -103,26 +100,31 @@ impl Recipe {
         tools: &[(Label, Tally)],
         tool_of: &[u32],
     ) -> Partial {
-        let part = |(index, &(tool, _))| {
-            Part::new(index as u32, Label::NONE, streaks::is_edit(&batch.labels[tool]))
+        self.backlog.work_off();
+        let part = |tool| Part { tool, subtool: Label::NONE, key: 0 };
+        let state = |&(tool, _): &(Label, Tally)| PartState {
+            is_edit: streaks::is_edit(&batch.labels[tool]),
+            last_step: None,
         };
         let mut builder = Builder {
             batch,
             ignores_streaks: self.ignores_streaks,
             partial: Partial {
-                parts: tools.iter().enumerate().map(part).collect(),
+                parts: (0..tools.len() as u32).map(part).collect(),
+                part_sums: vec![PartSums::default(); tools.len()],
                 groups: self.by.as_ref().map(|by| PartialGroups::of(by, batch, rows, turns)),
                 ..Partial::default()
             },
             durations: Vec::with_capacity(rows.len()),
             subtools: HashMap::default(),
             causes: HashMap::default(),
-            session: (ScopeId::NONE, 0),
+            states: tools.iter().map(state).collect(),
+            sessions: vec![None; batch.scopes.len()],
         };
         let Floors { duration_ms, context_bytes, bucket_width_ms } = &*self.floors;
         let (slow_ms, large_bytes) = (duration_ms.load(Relaxed), context_bytes.load(Relaxed));
         for (position, row) in rows.iter().enumerate() {
-            let part = builder.part_of(tool_of[row.tool.index()], row.subtool);
+            let part = builder.part_of(tool_of[row.tool.index()], row);
             // Two copies of the same steps, so that the compiler can simplify the common one.
             match row.extras {
                 Row::PLAIN => builder.record(part, position, row, &Extras::default()),
@@ -141,7 +143,7 @@ impl Recipe {
             partial.models.record_turn(batch, turn);
             partial.context.merge(turn.context);
         }
-        let counts = partial.parts.iter().map(|part| part.timed_calls);
+        let counts = partial.part_sums.iter().map(|part| part.timed_calls);
         partial.durations = by_owner(&builder.durations, counts);
         let calls = rows.iter().filter_map(|row| batch.start_and_failure(row));
         partial.timeline = Timeline::of(calls, bucket_width_ms.load(Relaxed));
@@ -161,37 +163,49 @@ struct Builder<'a> {
     /// Indexes into the partial's parts and its causes.
     subtools: HashMap<(u32, Label), usize>,
     causes: HashMap<CauseId, usize>,
-    /// The last row's scope, and its session as a step has it.
-    session: (ScopeId, u64),
+    /// One for each part.
+    states: Vec<PartState>,
+    /// For each scope that has come up, its session as a step has it.
+    sessions: Vec<Option<u64>>,
 }
 
 impl Builder<'_> {
     #[inline(always)]
-    fn part_of(&mut self, tool: u32, subtool: Label) -> usize {
+    fn part_of(&mut self, tool: u32, row: &Row) -> usize {
+        let subtool = row.subtool;
         if subtool == Label::NONE {
             return tool as usize;
         }
-        let parts = &mut self.partial.parts;
+        let (Partial { parts, part_sums, .. }, labels) = (&mut self.partial, &self.batch.labels);
         *self.subtools.entry((tool, subtool)).or_insert_with(|| {
-            parts.push(Part::new(tool, subtool, parts[tool as usize].is_edit));
+            let seed = xxh3_64(labels[row.tool].as_bytes());
+            parts.push(Part {
+                tool,
+                subtool,
+                key: xxh3_128_with_seed(labels[subtool].as_bytes(), seed),
+            });
+            part_sums.push(PartSums::default());
+            self.states.push(PartState { last_step: None, ..self.states[tool as usize] });
             parts.len() - 1
+        })
+    }
+
+    /// A hash of the session's name, or 0 for none.
+    #[inline(always)]
+    fn session_of(&mut self, scope: ScopeId) -> u64 {
+        let Some(known) = self.sessions.get_mut(scope.index()) else { return 0 };
+        *known.get_or_insert_with(|| {
+            let session = self.batch.scopes.parts(scope).next().filter(|name| !name.is_empty());
+            session.map_or(0, |name| xxh3_64(name.as_bytes()))
         })
     }
 
     #[inline(always)]
     fn record(&mut self, index: usize, position: usize, row: &Row, extras: &Extras<&str>) {
-        if row.scope != self.session.0 {
-            let session = self.batch.scopes.parts(row.scope).next().filter(|name| !name.is_empty());
-            self.session = (row.scope, session.map_or(0, |name| xxh3_64(name.as_bytes())));
-        }
-        let step = Step {
-            row: position as u32,
-            part: index as u32,
-            session: self.session.1,
-            stretch: None,
-        };
-        let Partial { parts, steps, has_hints, .. } = &mut self.partial;
-        let part = &mut parts[index];
+        let session = self.session_of(row.scope);
+        let step = Step { row: position as u32, part: index as u32, session, spell: None };
+        let Partial { part_sums, steps, has_hints, .. } = &mut self.partial;
+        let part = &mut part_sums[index];
         if row.subtool != Label::NONE {
             part.tally.merge(&Tally::of(row));
             part.tally.record_extras(extras);
@@ -205,13 +219,14 @@ impl Builder<'_> {
         if extras.status == Status::Error {
             self.record_failure(step, row, extras);
         } else {
-            steps.edits += u64::from(part.is_edit);
-            steps.succeed(step, &mut part.last_step);
+            let state = &mut self.states[index];
+            steps.edits += u64::from(state.is_edit);
+            steps.succeed(step, &mut state.last_step);
         }
     }
 
     fn record_failure(&mut self, step: Step, row: &Row, extras: &Extras<&str>) {
-        let Partial { parts, causes, patterns, steps, .. } = &mut self.partial;
+        let Partial { causes, patterns, steps, .. } = &mut self.partial;
         let start = patterns.len();
         let Found { id, kind, symptom } = cause::append_pattern(
             &self.batch.labels[row.tool],
@@ -238,7 +253,7 @@ impl Builder<'_> {
         cause.duration_ms = cause.duration_ms.wrapping_add(row.duration_ms);
         // A call that never ran was not an attempt: it neither ends a streak nor adds to it.
         if kind == CauseKind::Failure && !self.ignores_streaks {
-            steps.fail(step, &mut parts[step.part as usize].last_step, (index, symptom), row);
+            steps.fail(step, &mut self.states[step.part as usize].last_step, (index, symptom), row);
         }
     }
 }

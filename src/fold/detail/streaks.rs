@@ -16,7 +16,7 @@ const LAPSE_CALLS: u64 = 1 << 16;
 #[derive(Default)]
 pub struct Steps {
     steps: Vec<Step>,
-    stretches: Vec<Stretch>,
+    spells: Vec<Spell>,
     /// How many edits succeeded.
     pub edits: u64,
 }
@@ -29,12 +29,12 @@ pub struct Step {
     pub part: u32,
     /// A hash of its name, or 0 for none.
     pub session: u64,
-    pub stretch: Option<u32>,
+    pub spell: Option<u32>,
 }
 
 /// Consecutive failures, as far as a partial's rows show them.
 #[derive(Default)]
-struct Stretch {
+struct Spell {
     /// If not, it may continue a streak of earlier rows.
     follows_success: bool,
     ends_in_success: bool,
@@ -81,9 +81,9 @@ impl Steps {
     /// `last` is the latest step of the same part, and is kept up to date.
     #[inline(always)]
     pub fn succeed(&mut self, step: Step, last: &mut Option<Step>) {
-        match last.filter(|last| last.session == step.session).map(|last| last.stretch) {
+        match last.filter(|last| last.session == step.session).map(|last| last.spell) {
             Some(None) => return,
-            Some(Some(stretch)) => self.stretches[stretch as usize].ends_in_success = true,
+            Some(Some(spell)) => self.spells[spell as usize].ends_in_success = true,
             None => {}
         }
         self.steps.push(*last.insert(step));
@@ -97,29 +97,26 @@ impl Steps {
         row: &Row,
     ) {
         let attempt = Attempt { symptom, edits: self.edits };
-        let index = match last.filter(|last| last.session == step.session).map(|last| last.stretch)
-        {
-            Some(Some(open)) if !attempt.is_progress_from(self.stretches[open as usize].last) => {
-                open
-            }
+        let index = match last.filter(|last| last.session == step.session).map(|last| last.spell) {
+            Some(Some(open)) if !attempt.is_progress_from(self.spells[open as usize].last) => open,
             before => {
-                let index = self.stretches.len() as u32;
-                self.steps.push(*last.insert(Step { stretch: Some(index), ..step }));
-                self.stretches.push(Stretch {
+                let index = self.spells.len() as u32;
+                self.steps.push(*last.insert(Step { spell: Some(index), ..step }));
+                self.spells.push(Spell {
                     follows_success: before == Some(None),
                     first_cause: cause,
                     first: attempt,
-                    ..Stretch::default()
+                    ..Spell::default()
                 });
                 index
             }
         };
-        let stretch = &mut self.stretches[index as usize];
-        (stretch.last, stretch.last_row) = (attempt, step.row);
-        stretch.errors += 1;
-        stretch.duration_ms = stretch.duration_ms.wrapping_add(row.duration_ms);
-        stretch.input_tokens = stretch.input_tokens.wrapping_add(row.input_tokens);
-        stretch.output_tokens = stretch.output_tokens.wrapping_add(row.output_tokens);
+        let spell = &mut self.spells[index as usize];
+        (spell.last, spell.last_row) = (attempt, step.row);
+        spell.errors += 1;
+        spell.duration_ms = spell.duration_ms.wrapping_add(row.duration_ms);
+        spell.input_tokens = spell.input_tokens.wrapping_add(row.input_tokens);
+        spell.output_tokens = spell.output_tokens.wrapping_add(row.output_tokens);
     }
 }
 
@@ -160,36 +157,36 @@ impl Streaks {
     /// Takes the steps of `rows` rows. `begin` gives an empty streak from a row and its cause.
     pub fn record(
         &mut self,
-        Steps { steps, stretches, edits }: &Steps,
+        Steps { steps, spells, edits }: &Steps,
         rows: usize,
         owners: &[Option<Owner>],
         mut begin: impl FnMut(usize, usize) -> Streak,
     ) {
-        for &Step { row, part, session, stretch } in steps {
+        for &Step { row, part, session, spell } in steps {
             let Some(key) = owners[part as usize].map(|owner| (owner, session)) else { continue };
             let call = self.calls + u64::from(row);
             self.lapse_until(call);
-            let Some(stretch) = stretch.map(|index| &stretches[index as usize]) else {
+            let Some(spell) = spell.map(|index| &spells[index as usize]) else {
                 self.end(key);
                 continue;
             };
-            let first = stretch.first.after(self.edits);
-            let earlier = self.open.get(&key).filter(|_| !stretch.follows_success);
+            let first = spell.first.after(self.edits);
+            let earlier = self.open.get(&key).filter(|_| !spell.follows_success);
             let continues = earlier.is_some_and(|open| !first.is_progress_from(open.last));
             if earlier.is_some() && !continues {
                 self.end(key);
             }
-            if continues || stretch.errors >= MIN_STREAK || !stretch.ends_in_success {
+            if continues || spell.errors >= MIN_STREAK || !spell.ends_in_success {
                 let open = self.open.entry(key).or_insert_with(|| {
-                    let streak = begin(row as usize, stretch.first_cause);
+                    let streak = begin(row as usize, spell.first_cause);
                     Open { streak, first_call: call, last_call: call, last: first }
                 });
-                open.last = stretch.last.after(self.edits);
-                open.last_call = self.calls + u64::from(stretch.last_row);
-                open.streak.errors += stretch.errors;
-                open.streak.total_duration_ms += stretch.duration_ms;
-                open.streak.input_tokens += stretch.input_tokens;
-                open.streak.output_tokens += stretch.output_tokens;
+                open.last = spell.last.after(self.edits);
+                open.last_call = self.calls + u64::from(spell.last_row);
+                open.streak.errors += spell.errors;
+                open.streak.total_duration_ms += spell.duration_ms;
+                open.streak.input_tokens += spell.input_tokens;
+                open.streak.output_tokens += spell.output_tokens;
             }
         }
         (self.edits, self.calls) = (self.edits + edits, self.calls + rows as u64);
