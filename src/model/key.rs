@@ -146,13 +146,15 @@ pub struct Memo<'a, T> {
     /// A bit for each kind among the keys.
     kinds: u32,
     known: HashMap<(ScopeId, Label, Label, u64, bool), T>,
+    /// This stands for `known` where every key is a part of the scope. Its first is for no scope.
+    of_scope: Vec<Option<T>>,
     last_day: Range<u64>,
 }
 
 impl<'a, T: Copy> Memo<'a, T> {
     pub fn new(keys: &'a [Key], zone: &'a Zone) -> Self {
         let kinds = keys.iter().fold(0, |kinds, key| kinds | 1 << key.kind as u32);
-        Self { keys, zone, kinds, known: HashMap::default(), last_day: 0..0 }
+        Self { keys, zone, kinds, known: HashMap::default(), of_scope: Vec::new(), last_day: 0..0 }
     }
 
     /// `work_out` gets a value for each key.
@@ -168,6 +170,11 @@ impl<'a, T: Copy> Memo<'a, T> {
         let has = |kind: Kind| self.kinds >> kind as u32 & 1 == 1;
         if has(Kind::Own) {
             return work_out();
+        }
+        if self.kinds == 1 << Kind::Part as u32 {
+            self.of_scope.resize(batch.scopes.len() + 1, None);
+            let slot = if of.scope == ScopeId::NONE { 0 } else { of.scope.index() + 1 };
+            return *self.of_scope[slot].get_or_insert_with(work_out);
         }
         let only_if =
             |is_seen, label: Option<Label>| label.filter(|_| is_seen).unwrap_or(Label::NONE);

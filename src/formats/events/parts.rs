@@ -5,23 +5,38 @@ use fearless_simd::Simd;
 use crate::json::{Cursor, de};
 use crate::model::{ScopeId, Scopes, Wanted};
 
-/// Neighbouring events mostly share their scope, so it keeps the last one's to compare with.
-#[derive(Default)]
+/// Events take turns among a few values of a part, such as their models, so it keeps this many.
+const RECENT: usize = 4;
+const MAX_KNOWN_SCOPES: usize = 16;
+
+/// Neighbouring events mostly share their scope, so it keeps the last few to compare with.
 pub struct Parts {
-    texts: Vec<String>,
+    parts: Vec<Part>,
     /// A bit for each part that the current event has given.
     given: u64,
-    /// The parts that the last event gave, and its scope, until one of the texts changes.
-    last: Option<(u64, ScopeId)>,
+    /// Two bits for each part, which are its `current`.
+    chosen: u128,
+    /// The scopes that have been made of the recent values, by `given` and `chosen`.
+    known: Vec<(u64, u128, ScopeId)>,
+}
+
+#[derive(Clone, Default)]
+struct Part {
+    recent: [String; RECENT],
+    /// Indexes into `recent`.
+    current: usize,
+    newest: usize,
 }
 
 impl Parts {
     pub fn new(wanted: &Wanted) -> Self {
-        Self { texts: vec![String::new(); wanted.parts.len()], ..Self::default() }
+        let parts = vec![Part::default(); wanted.parts.len()];
+        Self { parts, given: 0, chosen: 0, known: Vec::new() }
     }
 
     pub fn reset(&mut self) {
-        (self.given, self.last) = (0, None);
+        self.given = 0;
+        self.known.clear();
     }
 
     /// Reads the value of a key that is the first `key_len` bytes of the key of `part`.
@@ -38,8 +53,9 @@ impl Parts {
             && let Some(text) = cursor.short_string(simd)
         {
             self.given |= 1 << part;
-            if text != &*self.texts[part] {
-                self.set(part, str::from_utf8(text.spelling()).ok()?);
+            let Part { recent, current, .. } = &self.parts[part];
+            if text != &*recent[current % RECENT] {
+                self.set(part, text.spelling());
             }
             return Some(());
         }
@@ -55,18 +71,22 @@ impl Parts {
     #[inline(always)]
     pub fn take(&mut self, scopes: &mut Scopes) -> ScopeId {
         let given = std::mem::take(&mut self.given);
-        match self.last {
-            Some((last_given, scope)) if last_given == given => scope,
-            _ => self.intern(given, scopes),
+        match self.known.iter().find(|known| (known.0, known.1) == (given, self.chosen)) {
+            Some(&(.., scope)) => scope,
+            None => self.intern(given, scopes),
         }
     }
 
     #[inline(never)]
     fn intern(&mut self, given: u64, scopes: &mut Scopes) -> ScopeId {
-        let texts = self.texts.iter().enumerate();
-        let scope = scopes
-            .intern(texts.map(|(part, text)| if given >> part & 1 == 1 { &**text } else { "" }));
-        self.last.insert((given, scope)).1
+        let scope = scopes.intern(self.parts.iter().enumerate().map(|(index, part)| {
+            if given >> index & 1 == 1 { &*part.recent[part.current] } else { "" }
+        }));
+        if self.known.len() == MAX_KNOWN_SCOPES {
+            self.known.clear();
+        }
+        self.known.push((given, self.chosen, scope));
+        scope
     }
 
     #[inline(never)]
@@ -79,12 +99,23 @@ impl Parts {
         }
         if let Some(part) = wanted.part(path) {
             self.given |= 1 << part;
-            self.set(part, &value.scalar().unwrap_or_default());
+            self.set(part, value.scalar().unwrap_or_default().as_bytes());
         }
     }
 
-    fn set(&mut self, part: usize, text: &str) {
-        text.clone_into(&mut self.texts[part]);
-        self.last = None;
+    /// `text` is UTF-8.
+    #[inline(never)]
+    fn set(&mut self, index: usize, text: &[u8]) {
+        let part = &mut self.parts[index];
+        part.current = match part.recent.iter().position(|recent| recent.as_bytes() == text) {
+            Some(position) => position,
+            None => {
+                part.newest = (part.newest + 1) % RECENT;
+                str::from_utf8(text).unwrap_or_default().clone_into(&mut part.recent[part.newest]);
+                self.known.clear();
+                part.newest
+            }
+        };
+        self.chosen = self.chosen & !(0b11 << (2 * index)) | (part.current as u128) << (2 * index);
     }
 }
