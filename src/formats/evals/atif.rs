@@ -228,7 +228,7 @@ impl Record<'_> {
             let call = out.call(Id::NONE, &function_name.decode(), *arguments, at_ms);
             out.push(Fact::Step {
                 depth,
-                step: RunStep::Done(call, answer.or(answers_all.then(Answer::default))),
+                step: RunStep::done(call, answer.or(answers_all.then(Answer::default))),
             });
         }
     }

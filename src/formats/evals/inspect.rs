@@ -179,7 +179,7 @@ impl LogFormat for EvalLog {
             Fact::ToolSpan(span) => sample.tool_span = Some(span),
             Fact::Tool { call, answer, is_fatal } => {
                 let is_command = matches!(&*call.tool, "bash" | "python");
-                let index = pairing.apply(RunStep::Done(as_asked(call), answer), place, log);
+                let index = pairing.apply(RunStep::done(as_asked(call), answer), place, log);
                 (sample.has_tool_events, sample.in_messages) = (true, Vec::new());
                 let span = sample.tool_span.take();
                 let Some(index) = index else { return };
@@ -201,7 +201,7 @@ impl LogFormat for EvalLog {
                     std::mem::take(sample);
                 if !has_tool_events {
                     for (call, answer, place) in in_messages {
-                        pairing.apply(RunStep::Done(call, Some(answer)), place, log);
+                        pairing.apply(RunStep::done(call, Some(answer)), place, log);
                     }
                 }
                 for index in fatal {

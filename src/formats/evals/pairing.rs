@@ -27,7 +27,7 @@ pub enum RunStep {
     /// What the whole run used.
     Total(Usage),
     /// A call together with its result, if it has one.
-    Done(NewCall, Option<Answer>),
+    Done(Box<(NewCall, Option<Answer>)>),
     Call {
         call: NewCall,
         at_ns: Option<u64>,
@@ -70,6 +70,10 @@ pub enum Proof {
 }
 
 impl RunStep {
+    pub fn done(call: NewCall, answer: Option<Answer>) -> Self {
+        Self::Done(Box::new((call, answer)))
+    }
+
     pub fn turn(at_ms: Option<u64>, usage: Usage, model: Text<'_>) -> Self {
         Self::Turn {
             times_ms: [at_ms, None],
@@ -148,7 +152,7 @@ impl RunPairing {
                 }
             }
             RunStep::Total(usage) => log.total(self.next_id(), usage),
-            RunStep::Done(call, answer) => return self.call(call, answer, place, log),
+            RunStep::Done(done) => return self.call(done.0, done.1, place, log),
             RunStep::Call { call, at_ns } => {
                 let id = call.id;
                 let index = self.call(call, None, place, log)?;

@@ -105,7 +105,7 @@ impl LogFormat for Trajectory {
             let answer = text_failure::answer([record.observation].into_iter(), None, out);
             let answer = Answer { stated_ms: record.execution_time.thousandths(), ..answer };
             out.push((
-                RunStep::Done(
+                RunStep::done(
                     out.written_call(tool_of(&action), &action, action.trim()),
                     Some(answer),
                 ),

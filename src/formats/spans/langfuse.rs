@@ -112,7 +112,7 @@ impl LogFormat for Observations {
         let id = trace.and(if record.id == "" { out.json } else { record.id.spelling() });
         let times_ms = times_ms(timestamp_ns(record.start_time), timestamp_ns(record.end_time));
         let fact = match record.r#type.spelling() {
-            b"TOOL" => Fact::Tool(record.tool(id, times_ms, out)),
+            b"TOOL" => Fact::Tool(Box::new(record.tool(id, times_ms, out))),
             b"GENERATION" => {
                 Fact::Model { span: id, times_ms, usage: record.usage_details.unquoted(usage) }
             }

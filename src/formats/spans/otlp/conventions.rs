@@ -103,12 +103,12 @@ pub fn fact(span: &Span<'_>, out: &Extraction<'_, Fact>) -> Option<Fact> {
         if !is_wait && failure.is_none() {
             return None;
         }
-        return Some(Fact::Phase(Phase {
+        return Some(Fact::Phase(Box::new(Phase {
             call: NewCall { id: parent?, ..call },
             duration_ms,
             is_wait,
             failure,
-        }));
+        })));
     }
     let failure = match failure(span).map(|failed| (control_flow(span, &failed), failed)) {
         Some((Some(ControlFlow::Pause), _)) => {
@@ -119,7 +119,7 @@ pub fn fact(span: &Span<'_>, out: &Extraction<'_, Fact>) -> Option<Fact> {
         Some((None, failed)) => Some(failed),
         None => result.and_then(handled_failure),
     };
-    Some(Fact::Tool(ToolSpan {
+    Some(Fact::Tool(Box::new(ToolSpan {
         call,
         answer: Some(Answer {
             stated_ms: duration_ms,
@@ -132,7 +132,7 @@ pub fn fact(span: &Span<'_>, out: &Extraction<'_, Fact>) -> Option<Fact> {
             .map(|keys| span.count(keys).unwrap_or(0).min(limits::NUMBER)),
         parent,
         is_mcp_client: mcp_name.is_some() || tool == "tools/call",
-    }))
+    })))
 }
 
 /// Returns `None` for a span that is no tool call.

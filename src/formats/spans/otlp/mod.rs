@@ -30,8 +30,9 @@ pub struct Export {
 }
 
 pub enum Fact {
-    Tool(ToolSpan),
-    Phase(Phase),
+    /// Most facts are small, and a box keeps these two from making them all large.
+    Tool(Box<ToolSpan>),
+    Phase(Box<Phase>),
     Model {
         span: Id,
         times_ms: [Option<u64>; 2],
@@ -156,7 +157,8 @@ impl LogFormat for Export {
             Fact::EndOfResource | Fact::Process(_) => log.begin_group(),
             Fact::Session { trace, name } => self.name_session(trace, &name),
             Fact::Link { span, parent } => log.nest_span(span, parent),
-            Fact::Tool(ToolSpan { call, answer, tokens, parent, is_mcp_client }) => {
+            Fact::Tool(span) => {
+                let ToolSpan { call, answer, tokens, parent, is_mcp_client } = *span;
                 let Some(index) = log.call(&call, place) else { return };
                 if let Some(answer) = answer {
                     log.answer_at(index, answer);
@@ -169,7 +171,8 @@ impl LogFormat for Export {
                     phases.apply_to_call(index, log);
                 }
             }
-            Fact::Phase(Phase { call, duration_ms, is_wait, failure }) => {
+            Fact::Phase(phase) => {
+                let Phase { call, duration_ms, is_wait, failure } = *phase;
                 let phases = self.phases.entry(call.id).or_default();
                 if is_wait && let Some(duration_ms) = duration_ms {
                     phases.waited_ms = phases.waited_ms.max(duration_ms);
