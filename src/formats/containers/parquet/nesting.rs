@@ -60,7 +60,9 @@ impl Nesting {
             if info.has_repetition() { info.repetition() } else { Repetition::REQUIRED };
         let steps = [repetition != Repetition::REQUIRED, repetition == Repetition::REPEATED, true];
         let levels: [i16; 3] = std::array::from_fn(|index| above[index] + i16::from(steps[index]));
-        (levels[2] < MAX_DEPTH).then_some(())?;
+        if levels[2] >= MAX_DEPTH {
+            return None;
+        }
         let is = |field: Option<&Type>, kind| {
             field.is_some_and(|it| it.get_basic_info().converted_type() == kind)
         };
@@ -121,6 +123,7 @@ impl Nesting {
     }
 
     /// A null or an empty list has one entry in each leaf below it.
+    #[inline]
     fn passes_null(&self, columns: &mut [Column]) -> Option<bool> {
         let leaves = &mut columns[self.leaves.clone()];
         let is_null = match leaves.first() {
@@ -128,7 +131,11 @@ impl Nesting {
             Some(first) => first.definition()? < self.levels[0],
             None => true,
         };
-        leaves.iter_mut().filter(|_| is_null).for_each(Column::pass_null);
+        if is_null {
+            for leaf in leaves {
+                leaf.pass_null();
+            }
+        }
         Some(is_null)
     }
 
@@ -150,9 +157,16 @@ impl Nesting {
                 json.push(b'{');
                 for member in members {
                     // A table has a column for every key that any row has, so null means absent.
+                    if member.repetition == Repetition::OPTIONAL && member.passes_null(columns)? {
+                        continue;
+                    }
                     let start = json.len();
                     json.extend_from_slice(&member.key);
-                    member.write(columns, json)?;
+                    match member.repetition {
+                        Repetition::OPTIONAL => member.write_content(columns, json)?,
+                        _ => member.write(columns, json)?,
+                    }
+                    // A float that is not a number is written as null too.
                     if &json[start + member.key.len()..] == b"null" {
                         json.truncate(start)
                     } else {
