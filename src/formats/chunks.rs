@@ -268,7 +268,7 @@ impl<'a, F: FindStretches> Chunks<'a, F> {
             let text = ChunkText {
                 offset,
                 own_len: 0,
-                buffer: AlignedBuffer::zeroed(size),
+                buffer: AlignedBuffer::new(size),
                 len: 0,
                 file: file.cloned(),
             };

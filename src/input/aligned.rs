@@ -3,33 +3,68 @@
 //! A large `Vec` begins 16 bytes into a page, while reads begin at the start of one. Some CPUs copy
 //! nearly five times more slowly when the destination is that little ahead of the source.
 
-use std::ops::{Deref, DerefMut};
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut, Range};
 
 /// A cache line. The copy is fast when source and destination stand alike within one.
 pub const ALIGNMENT: usize = 64;
 
+/// Reading many small files would otherwise spend a good part of its time on zeroing new buffers.
+const SPARES_PER_THREAD: usize = 2;
+const SPARE_BYTES: usize = (256 << 10) + ALIGNMENT;
+
+thread_local!(static SPARES: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) });
+
 /// Bytes whose first stands at a multiple of [`ALIGNMENT`] in memory.
 #[derive(Default)]
 pub struct AlignedBuffer {
-    /// `storage[start..]` is the buffer.
     storage: Vec<u8>,
-    start: usize,
+    /// The part of `storage` that is the buffer.
+    range: Range<usize>,
 }
 
 impl AlignedBuffer {
-    pub fn zeroed(len: usize) -> Self {
-        let mut storage = vec![0; len + ALIGNMENT];
+    /// Its bytes are there to be overwritten, and may be those of an earlier buffer.
+    pub fn new(len: usize) -> Self {
+        if len + ALIGNMENT > SPARE_BYTES {
+            return Self::exact(len);
+        }
+        let spare = SPARES.with_borrow_mut(Vec::pop);
+        Self::within(spare.unwrap_or_else(|| vec![0; SPARE_BYTES]), len)
+    }
+
+    /// This takes no more memory than it needs, and so suits one of many buffers.
+    pub fn exact(len: usize) -> Self {
+        Self::within(vec![0; len + ALIGNMENT], len)
+    }
+
+    fn within(storage: Vec<u8>, len: usize) -> Self {
         let start = storage.as_ptr().align_offset(ALIGNMENT).min(ALIGNMENT);
-        storage.truncate(start + len);
-        Self { storage, start }
+        Self { storage, range: start..start + len }
     }
 
     /// Makes it at least `len` bytes long. What it holds is kept.
     pub fn grow_to(&mut self, len: usize) {
-        if len > self.len() {
-            let mut larger = Self::zeroed(len);
+        if self.range.start + len <= self.storage.len() {
+            self.range.end = self.range.end.max(self.range.start + len);
+        } else {
+            let mut larger = Self::new(len);
             larger[..self.len()].copy_from_slice(self);
             *self = larger;
+        }
+    }
+}
+
+impl Drop for AlignedBuffer {
+    fn drop(&mut self) {
+        if self.storage.len() == SPARE_BYTES {
+            // A thread that is ending has no use for a spare.
+            let _ = SPARES.try_with(|spares| {
+                let mut spares = spares.borrow_mut();
+                if spares.len() < SPARES_PER_THREAD {
+                    spares.push(std::mem::take(&mut self.storage));
+                }
+            });
         }
     }
 }
@@ -38,13 +73,13 @@ impl Deref for AlignedBuffer {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.storage[self.start..]
+        &self.storage[self.range.clone()]
     }
 }
 
 impl DerefMut for AlignedBuffer {
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.storage[self.start..]
+        &mut self.storage[self.range.clone()]
     }
 }
 
@@ -60,7 +95,7 @@ mod tests {
 
     #[test]
     fn growing_keeps_the_alignment_and_the_bytes() {
-        let mut buffer = AlignedBuffer::zeroed(1);
+        let mut buffer = AlignedBuffer::new(1);
         buffer[0] = 7;
         for len in [2, 1000, 300_000] {
             buffer.grow_to(len);

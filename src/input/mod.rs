@@ -109,28 +109,26 @@ impl Entry {
     ) -> Result<Vec<(Self, Option<OpenReader<'a>>)>> {
         let mut entries = Vec::new();
         for (number, Input { name, origin }) in inputs.into_iter().enumerate() {
+            let is_found = matches!(origin, Origin::Found(_));
             let (path, metadata, reader) = match origin {
-                Origin::Found(path) if !path.is_dir() => {
-                    let len = path.metadata().map(|metadata| metadata.len());
-                    // Anything but a regular file might block its reader.
-                    entries.extend(
-                        (len.is_err() || path.is_file())
-                            .then(|| (Self::found((path, len), FOUND), None)),
-                    );
-                    continue;
-                }
-                Origin::Path(path) | Origin::Found(path) => {
-                    let metadata =
-                        path.metadata().map_err(|cause| cannot_open(cause).in_file(&name))?;
-                    if metadata.is_dir() {
+                Origin::Path(path) | Origin::Found(path) => match path.metadata() {
+                    Ok(metadata) if metadata.is_dir() => {
                         let files = walk::trace_files(&path, extensions, roots, pool);
                         entries.extend(
                             files.into_iter().map(|found| (Self::found(found, number), None)),
                         );
                         continue;
                     }
-                    (Some(path), Some(metadata), None)
-                }
+                    // Anything but a regular file might block its reader.
+                    Ok(metadata) if is_found && !metadata.is_file() => continue,
+                    metadata if is_found => {
+                        let len = metadata.map(|metadata| metadata.len());
+                        entries.push((Self::found((path, len), FOUND), None));
+                        continue;
+                    }
+                    Ok(metadata) => (Some(path), Some(metadata), None),
+                    Err(cause) => return Err(cannot_open(cause).in_file(&name)),
+                },
                 Origin::Stdin => (None, stdin_file().and_then(|file| file.metadata()).ok(), None),
                 Origin::Reader(reader) => (None, None, Some(reader)),
             };

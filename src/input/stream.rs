@@ -113,7 +113,7 @@ impl<'a> Stream<'a> {
 
     #[cfg(any(feature = "parquet", feature = "sqlite", feature = "zip"))]
     fn copy_to(&mut self, file: &mut File) -> crate::error::Result<()> {
-        let mut buffer = AlignedBuffer::zeroed(COMPRESSED_BUFFER_BYTES);
+        let mut buffer = AlignedBuffer::new(COMPRESSED_BUFFER_BYTES);
         while let len @ 1.. = self.read(&mut buffer).map_err(Error::reading)? {
             io::Write::write_all(file, &buffer[..len]).map_err(no_room)?;
         }

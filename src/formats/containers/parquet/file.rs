@@ -38,7 +38,7 @@ impl ChunkReader for SharedFile {
             return Err(ParquetError::EOF(format!("it lacks the {len} bytes at {start}")));
         }
         let skew = start as usize % ALIGNMENT;
-        let mut buffer = AlignedBuffer::zeroed(skew + len);
+        let mut buffer = AlignedBuffer::exact(skew + len);
         self.0.reader_at(start).read_exact(&mut buffer[skew..])?;
         Ok(Bytes::from_owner(buffer).slice(skew..))
     }
