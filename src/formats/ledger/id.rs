@@ -83,6 +83,10 @@ impl<T, I> Default for ById<T, I> {
 
 impl<T, I: EntryIndex> ById<T, I> {
     pub(super) fn index_of(&self, id: Id) -> Option<I> {
+        // A result mostly follows its call, and the lines of a turn follow each other.
+        if self.entries.last().is_some_and(|(last, _)| *last == id) {
+            return Some(I::new(self.entries.len() - 1));
+        }
         let found = self.table.find(id.table_hash(), |&index| self.entries[index as usize].0 == id);
         found.map(|&index| I::new(index as usize))
     }
@@ -105,13 +109,23 @@ impl<T, I: EntryIndex> ById<T, I> {
 
     /// Returns the entry's index. If `id` is there already, it keeps its value.
     pub fn insert(&mut self, id: Id, value: T) -> I {
-        self.index_of(id).unwrap_or_else(|| {
-            let Self { entries, table, .. } = self;
-            let hash = |&index: &u32| entries[index as usize].0.table_hash();
-            table.insert_unique(id.table_hash(), entries.len() as u32, hash);
-            entries.push((id, value));
-            I::new(entries.len() - 1)
-        })
+        self.index_of(id).unwrap_or_else(|| self.push(id, value))
+    }
+
+    fn push(&mut self, id: Id, value: T) -> I {
+        let Self { entries, table, .. } = self;
+        let hash = |&index: &u32| entries[index as usize].0.table_hash();
+        // The table's own way to grow reads the entries in random order, and misses the cache for
+        // each. It is still needed once some entry has been replaced, and so is not in the table.
+        if table.len() == table.capacity() && table.len() == entries.len() {
+            *table = HashTable::with_capacity(2 * entries.len().max(7));
+            for index in 0..entries.len() as u32 {
+                table.insert_unique(hash(&index), index, hash);
+            }
+        }
+        table.insert_unique(id.table_hash(), entries.len() as u32, hash);
+        entries.push((id, value));
+        I::new(entries.len() - 1)
     }
 
     /// Adds an entry even if `id` is there already. Lookups then find the new one.
@@ -122,7 +136,7 @@ impl<T, I: EntryIndex> ById<T, I> {
         {
             earlier.remove();
         }
-        self.insert(id, value)
+        self.push(id, value)
     }
 
     /// Gives up lookups by id, and their memory.

@@ -418,9 +418,12 @@ impl Log {
     /// Notes a turn of the current dialogue, and returns its index.
     pub fn turn(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> TurnIndex {
         let model_ms = self.dialogue().model_ms.take();
-        let is_new = !self.turns.contains(id);
-        let follows_compaction = is_new && std::mem::take(&mut self.dialogue().has_compacted);
-        let index = self.add_turn(id, at_ms, usage, TurnKind::InDialogue { follows_compaction });
+        let count = self.turns.entries.len();
+        let index =
+            self.add_turn(id, at_ms, usage, TurnKind::InDialogue { follows_compaction: false });
+        if self.turns.entries.len() > count && std::mem::take(&mut self.dialogue().has_compacted) {
+            self.turns[index].kind = TurnKind::InDialogue { follows_compaction: true };
+        }
         self.lengthen_turn(index, model_ms);
         index
     }
