@@ -19,11 +19,11 @@ impl News {
     /// Reads a notification or a poll's result. Both are text with tags, and end with what they
     /// quote of the task's own output.
     pub fn read(text: &str, at_ms: Option<u64>) -> Self {
-        let (head, output) = ["<output>", "<stdout>", "<stderr>", "<result>"]
-            .iter()
-            .filter_map(|tag| text.split_once(tag))
-            .min_by_key(|(head, _)| head.len())
-            .unwrap_or((text, ""));
+        let around_output = |(at, _): (usize, &str)| {
+            let tags = ["<output>", "<stdout>", "<stderr>", "<result>"];
+            tags.iter().find_map(|tag| Some((&text[..at], text[at..].strip_prefix(tag)?)))
+        };
+        let (head, output) = text.match_indices('<').find_map(around_output).unwrap_or((text, ""));
         Self::new(|tag| tagged(head, tag), output, at_ms)
     }
 
