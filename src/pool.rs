@@ -2,7 +2,7 @@
 //!
 //! ```text
 //!  caller ── submit ──► queue ──► workers ──► one reply channel a job ── next ──► caller
-//!     └─────────── while the oldest job is not done, works on the queue too ◄───────┘
+//!     └── does the oldest job if nobody has begun it, or else others meanwhile ◄────┘
 //! ```
 //!
 //! The caller counts as one of the threads, so a pool of one spawns nothing. It also bounds memory:
@@ -12,11 +12,25 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
 use crossbeam_channel::{Receiver, Sender};
 
-type Job = Box<dyn FnOnce() + Send>;
+type Work = Box<dyn FnOnce() + Send>;
+
+/// Whichever thread comes to a job first takes the work out of it.
+#[derive(Clone)]
+struct Job(Arc<Mutex<Option<Work>>>);
+
+impl Job {
+    fn do_unless_taken(&self) {
+        let work = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some(work) = work {
+            work();
+        }
+    }
+}
 
 /// Clones share the threads, which end when the last clone is dropped.
 #[derive(Clone)]
@@ -65,8 +79,8 @@ pub fn available_threads() -> usize {
 
 pub struct InOrder<T> {
     pool: Pool,
-    /// Oldest first.
-    replies: VecDeque<Receiver<T>>,
+    /// The jobs in flight, oldest first. One that was done at once has only its result.
+    replies: VecDeque<(Option<Job>, Receiver<T>)>,
 }
 
 impl<T: Send + 'static> InOrder<T> {
@@ -77,19 +91,19 @@ impl<T: Send + 'static> InOrder<T> {
     pub fn submit(&mut self, work: impl FnOnce() -> T + Send + 'static) {
         let (reply, result) = crossbeam_channel::bounded(1);
         // Nobody listens once the caller has stopped at an error.
-        let job = move || drop(reply.send(work()));
-        match &self.pool.0 {
-            None => job(),
-            Some(workers) => {
-                // Workers start with the second job, so a small input never pays for them.
-                if !self.replies.is_empty() {
-                    workers.spawn_another();
-                }
-                let submit = workers.submit.as_ref().expect("only dropping takes it");
-                submit.send(Box::new(job)).expect("the pool holds a receiver");
-            }
+        let work = move || drop(reply.send(work()));
+        let Some(workers) = &self.pool.0 else {
+            work();
+            return self.replies.push_back((None, result));
+        };
+        // Workers start with the second job, so a small input never pays for them.
+        if !self.replies.is_empty() {
+            workers.spawn_another();
         }
-        self.replies.push_back(result);
+        let job = Job(Arc::new(Mutex::new(Some(Box::new(work)))));
+        let submit = workers.submit.as_ref().expect("only dropping takes it");
+        submit.send(job.clone()).expect("the pool holds a receiver");
+        self.replies.push_back((Some(job), result));
     }
 
     /// Keeps `depth` of `jobs` in flight, and gives their results in order.
@@ -109,30 +123,38 @@ impl<T: Send + 'static> InOrder<T> {
 
     /// The result of the oldest job in flight.
     pub fn next(&mut self) -> Option<T> {
-        let oldest = self.replies.pop_front()?;
-        while oldest.is_empty()
-            && let Some(job) = self.pool.0.as_ref().and_then(|workers| workers.job_for_caller())
+        let (job, result) = self.replies.pop_front()?;
+        if let (Some(job), Some(workers)) = (job, &self.pool.0)
+            && workers.wants_help()
         {
-            job();
+            // The queue may hold long jobs of another line, which would keep this one waiting.
+            job.do_unless_taken();
+            while result.is_empty()
+                && let Ok(other) = workers.queue.try_recv()
+            {
+                other.do_unless_taken();
+            }
         }
-        Some(oldest.recv().expect("a worker panicked"))
+        Some(result.recv().expect("a worker panicked"))
     }
 }
 
 impl Workers {
-    fn job_for_caller(&self) -> Option<Job> {
-        let must_help = || self.spawned.borrow().iter().all(Option::is_none);
-        (self.caller_helps || must_help()).then(|| self.queue.try_recv().ok())?
+    fn wants_help(&self) -> bool {
+        self.caller_helps || self.spawned.borrow().iter().all(Option::is_none)
     }
 
     fn spawn_another(&self) {
         let mut spawned = self.spawned.borrow_mut();
         if spawned.len() + 1 < self.threads {
             let queue = self.queue.clone();
+            let work = move || {
+                for job in queue {
+                    job.do_unless_taken();
+                }
+            };
             // A thread that the system refuses costs speed only: the caller does its share.
-            spawned.push(
-                thread::Builder::new().spawn(move || queue.iter().for_each(|job| job())).ok(),
-            );
+            spawned.push(thread::Builder::new().spawn(work).ok());
         }
     }
 }
@@ -141,7 +163,9 @@ impl Drop for Workers {
     /// Abandons the jobs that no worker has begun, and waits for the others.
     fn drop(&mut self) {
         self.submit = None;
-        self.queue.try_iter().for_each(drop);
-        self.spawned.take().into_iter().flatten().for_each(|worker| drop(worker.join()));
+        while self.queue.try_recv().is_ok() {}
+        for worker in self.spawned.take().into_iter().flatten() {
+            let _ = worker.join();
+        }
     }
 }
