@@ -35,6 +35,23 @@ impl<'a> TopLevel<'a> {
         self.members.iter().find(|(found, _)| found == key).map(|&(_, value)| value)
     }
 
+    /// The objects in the list that `key` holds, as far as they are at hand.
+    pub fn objects_in(&self, key: &str) -> impl Iterator<Item = Self> + use<'a> {
+        let first_byte = self.get(key).and_then(|list| list.0.first());
+        let start = first_byte.and_then(|byte| self.spelling.element_offset(byte));
+        let mut cursor = Cursor::new(start.map_or(&[], |start| &self.spelling[start..]));
+        let mut separator = b'[';
+        std::iter::from_fn(move || {
+            cursor.expect(std::mem::replace(&mut separator, b','))?;
+            (cursor.next_token() == b'{').then(|| Self::read(&mut cursor))
+        })
+    }
+
+    /// Whether a member's value is a string, which may be cut off.
+    pub fn has_string(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| value.0.starts_with(b"\""))
+    }
+
     pub fn members(&self) -> impl Iterator<Item = (&str, Raw<'a>)> {
         self.members.iter().map(|(key, value)| (&**key, *value))
     }

@@ -71,12 +71,14 @@ impl LogFormat for Trajectory {
     type Fact = (RunStep, bool);
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
-        let has_steps = record.mentions(r#""action""#) && record.mentions(r#""observation""#);
+        // Other harnesses have a `trajectory` of actions and observations too, but not as strings.
+        let is_step =
+            |step: TopLevel<'_>| step.has_string("action") && step.has_string("observation");
+        let has_steps = |run: &TopLevel<'_>| run.objects_in("trajectory").any(is_step);
         let is_empty =
             record.get("trajectory").is_some_and(|it| it.0 == b"[]") && record.has("environment");
-        let has_list = record.has("trajectory")
-            || record.has("attempts") && record.mentions(r#""trajectory""#);
-        (has_list && has_steps || is_empty).then_some(Confidence::Certain)
+        (is_empty || has_steps(record) || record.objects_in("attempts").any(|it| has_steps(&it)))
+            .then_some(Confidence::Certain)
     }
 
     fn extract(record: Record<'_>, out: &mut Extraction<'_, Self::Fact>) {

@@ -1,5 +1,6 @@
 //! Evaluation and training runs.
 
+use agenttrace::Format;
 use serde_json::{Value, json};
 
 use super::read;
@@ -218,4 +219,13 @@ fn groups_count_their_runs() {
                 .all(|group| group.get("runs").is_none() && group["calls"] != 0)
         );
     }
+}
+
+#[test]
+fn steps_of_other_shapes_are_not_swe_agents() {
+    let steps = json!([{ "action": { "name": "noop" }, "observation": "calm" }]);
+    let output = json!([{ "type": "function_call", "call_id": "c", "name": "noop" }]);
+    let run = json!({ "response": { "output": output }, "trajectory": steps });
+    let (_, coverage) = read(&[&run.to_string()]);
+    assert_eq!((coverage.formats, coverage.unanswered_calls), ([Format::Chat].into(), 1));
 }
