@@ -4,8 +4,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use serde_json::Value;
-
+use crate::support::expected::wrong_rows;
 use crate::support::routes::strict;
 use crate::support::{agenttrace, document, event, run};
 
@@ -47,42 +46,11 @@ fn ignored_fields_follow_json_test_suite() {
 #[test]
 #[ignore = "needs AGENTTRACE_CORPUS"]
 fn every_log_has_its_expected_counts() {
-    let tables =
-        ["EXPECTED.tsv", "recorded/EXPECTED.tsv", "bulk/EXPECTED.tsv", "agents/EXPECTED.tsv"]
-            .map(|name| fs::read_to_string(corpus(name)).unwrap());
-    let rows = tables.iter().flat_map(|table| table.lines().skip(1));
-    assert!(rows.clone().count() > 50);
     let mut wrong = Vec::new();
-    for row in rows {
-        let (file, expected) = row.split_once('\t').unwrap();
-        // With one more event, so that a log without calls has a report too.
-        let ran = run(
-            agenttrace().args(["report", "--format", "json", "-"]).arg(corpus(file)),
-            event("").as_bytes(),
-        );
-        let Ok(report) = ran.stdout.parse::<Value>() else {
-            wrong.push(format!("{file}: {}", ran.stderr));
-            continue;
-        };
-        let (totals, coverage) = (&report["totals"], &report["coverage"]);
-        let count = |value: &Value| value.as_u64().unwrap();
-        let counts = [
-            count(&totals["total_events"]) - 1,
-            count(&totals["total_errors"]),
-            count(&coverage["unanswered_calls"]),
-            count(&totals["total_input_tokens"]) + count(&coverage["unattributed_input_tokens"]),
-            count(&totals["total_output_tokens"]) + count(&coverage["unattributed_output_tokens"]),
-            count(&report["all_calls"]["timed_calls"]) - 1,
-            count(&totals["total_duration_ms"]) - 2,
-        ];
-        let differs =
-            |(cell, count): (&str, u64)| cell.parse().is_ok_and(|cell: u64| cell != count);
-        if expected.split('\t').zip(counts).any(differs) || coverage["skipped_records"] != 0 {
-            wrong.push(format!(
-                "{row}, but found {counts:?} and {} skipped",
-                coverage["skipped_records"]
-            ));
-        }
+    for folder in ["", "recorded", "bulk", "agents"] {
+        let table = fs::read_to_string(corpus(folder).join("EXPECTED.tsv")).unwrap();
+        assert!(table.lines().count() > 1);
+        wrong.extend(wrong_rows(&table, &corpus(""), &[]));
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::expected::wrong_rows;
 use crate::support::{agenttrace, column, in_project, run};
 
 fn output(arguments: &[&str], name: &str) -> String {
@@ -23,6 +24,13 @@ fn counts(name: &str) -> [u64; 3] {
     let input_tokens =
         count("totals", "total_input_tokens") + count("coverage", "unattributed_input_tokens");
     [count("totals", "total_events"), count("totals", "total_errors"), input_tokens]
+}
+
+#[test]
+fn every_listed_log_has_its_expected_counts() {
+    let folder = in_project("tests/fixtures/faults");
+    let table = std::fs::read_to_string(folder.join("EXPECTED.tsv")).unwrap();
+    assert_eq!(wrong_rows(&table, &folder, &["traj-damaged.json"]), [""; 0]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod client;
+pub mod expected;
 pub mod reference;
 pub mod routes;
 pub mod traces;
