@@ -38,6 +38,9 @@ pub struct Coverage {
     /// Some calls had no flag, and only their text could show a failure, so there may have been more.
     #[serde(default)]
     pub failures_lower_bound: bool,
+    /// Results whose call is not in their file, or in their run.
+    #[serde(default)]
+    pub unmatched_results: u64,
     /// Input tokens of model turns without an answered call.
     pub unattributed_input_tokens: u64,
     /// Output tokens of those turns.
@@ -86,6 +89,7 @@ impl Coverage {
             (&mut self.duplicate_calls, other.duplicate_calls),
             (&mut self.unanswered_calls, other.unanswered_calls),
             (&mut self.undated_calls, other.undated_calls),
+            (&mut self.unmatched_results, other.unmatched_results),
             (&mut self.unattributed_input_tokens, other.unattributed_input_tokens),
             (&mut self.unattributed_output_tokens, other.unattributed_output_tokens),
         ] {

@@ -212,6 +212,8 @@ struct StoredCoverage {
     undated_calls: u64,
     #[serde(default)]
     failures_lower_bound: bool,
+    #[serde(default)]
+    unmatched_results: u64,
     unattributed_input_tokens: u64,
     unattributed_output_tokens: u64,
 }

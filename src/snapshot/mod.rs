@@ -9,4 +9,4 @@ mod save;
 
 pub use load::load;
 
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;

@@ -135,7 +135,7 @@ fn version_1_merges_with_the_current_one() {
         Folder::with(&[("old.snap", &version_1()), ("t", &event(r#""unknown":["duration_ms"]"#))]);
     folder.run("snapshot t -o new.snap").ok();
     let merged = folder.run("snapshot old.snap new.snap").ok();
-    assert!(merged.starts_with(r#"{"agenttrace_snapshot":2,"#));
+    assert!(merged.starts_with(r#"{"agenttrace_snapshot":3,"#));
     let report = folder.pipe(merged, "report --format json").figures();
     assert_eq!(report, folder.run("report --format json old.snap t").figures());
     let old_calls = &folder.run("summarize old.snap").json()["totals"]["total_events"];
@@ -153,8 +153,8 @@ fn a_refusal_names_its_cause() {
         .pipe(whole.replacen("fetch", "fitch", 1), "summarize")
         .fails(1, "checksum does not match");
     folder
-        .pipe(whole.replacen(":1,", ":3,", 1), "summarize")
-        .fails(1, "version 3, from a newer agenttrace");
+        .pipe(whole.replacen(":1,", ":4,", 1), "summarize")
+        .fails(1, "version 4, from a newer agenttrace");
     folder.pipe(&whole, "events").fails(1, "counts, not events");
     folder.pipe(&whole, "report --since 7d").fails(1, "a filter needs the events");
 }

@@ -54,8 +54,11 @@ fn counts(coverage: &Coverage, has_zeros: bool) -> String {
         format!("{} repeated", counted(coverage.duplicate_calls, "call")),
         format!("{} unanswered", count(coverage.unanswered_calls)),
     ];
-    let counts: Vec<_> =
+    let mut counts: Vec<_> =
         counts.into_iter().filter(|count| has_zeros || !count.starts_with('0')).collect();
+    if coverage.unmatched_results > 0 {
+        counts.push(counted(coverage.unmatched_results, "unmatched result"));
+    }
     format!(
         "read {} ({}; {}): {}",
         counted(coverage.files, "file"),

@@ -231,6 +231,11 @@ impl Record<'_> {
                 step: RunStep::done(call, answer.or(answers_all.then(Answer::default))),
             });
         }
+        for CallResult { source_call_id: id, .. } in results {
+            if *id != "" && self.tool_calls.iter().all(|call| call.tool_call_id != *id) {
+                out.push(Fact::Step { depth, step: RunStep::Unmatched });
+            }
+        }
     }
 }
 

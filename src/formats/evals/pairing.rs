@@ -39,6 +39,8 @@ pub enum RunStep {
         answer: Answer,
         at_ns: Option<u64>,
     },
+    /// A result whose call is known to be missing.
+    Unmatched,
     /// The model wrote these calls in its text.
     Written(Vec<NewCall>, Proof),
     /// The user's next message after `Written` calls, which may be their result.
@@ -159,12 +161,16 @@ impl RunPairing {
                 self.open.add(OpenCall { id, index, at_ns });
             }
             RunStep::Result { call, answer, at_ns } => {
-                let open = self.open.take(call)?;
+                let Some(open) = self.open.take(call) else {
+                    log.count_unmatched();
+                    return None;
+                };
                 log.answer_at(
                     open.index,
                     Answer { stated_ms: times_ms(open.at_ns, at_ns)[1], ..answer },
                 );
             }
+            RunStep::Unmatched => log.count_unmatched(),
             RunStep::Written(calls, proof) => self.written = Some((calls, proof, place)),
             RunStep::Reply { answer, is_observation } => {
                 self.flush_written(Some((answer, is_observation)), log)

@@ -133,6 +133,7 @@ impl Log {
     }
 
     pub fn finish(mut self, beside: &Beside) -> Result<Self> {
+        self.coverage.unmatched_results += std::mem::take(&mut self.early_answers).len() as u64;
         self.complete_scopes(beside);
         self.messages.texts.finish()?;
         self.arguments.finish()?;
@@ -157,6 +158,11 @@ impl Log {
     /// Counts a call that the reader has itself recognized as a copy.
     pub fn count_duplicate(&mut self) {
         self.coverage.duplicate_calls += 1;
+    }
+
+    /// Counts a result for which the reader has itself found no call.
+    pub fn count_unmatched(&mut self) {
+        self.coverage.unmatched_results += 1;
     }
 
     pub fn format(&self) -> Format {

@@ -167,3 +167,11 @@ fn spans_of_gemini_langfuse_and_langgraph() {
     let paused = &events("otlp-graph-interrupt.json")[0];
     assert_eq!((&paused["status"], &paused["spent_on"]), (&json!("ok"), &json!("waiting")));
 }
+
+#[test]
+fn a_result_without_its_call_and_a_call_without_a_name_are_counted() {
+    assert_eq!(report("result-without-call.jsonl")["coverage"]["unmatched_results"], 1);
+    let messages = [super::runs::asks("a", ""), super::runs::answers("b", "fine")];
+    let (_, coverage) = super::read(&[&json!({ "messages": messages }).to_string()]);
+    assert_eq!((coverage.skipped_records, coverage.unmatched_results), (1, 1));
+}

@@ -72,6 +72,7 @@ pub fn describe_coverage(coverage: &Coverage) -> String {
         (coverage.repaired_events, "repaired event"),
         (coverage.duplicate_calls, "duplicate call"),
         (coverage.unanswered_calls, "unanswered call"),
+        (coverage.unmatched_results, "unmatched result"),
         (coverage.undated_calls, "undated call"),
     ];
     for (count, noun) in exceptions.into_iter().filter(|(count, _)| *count > 0) {
