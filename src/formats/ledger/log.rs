@@ -213,7 +213,8 @@ impl Log {
             subtool: self.labels.intern_some(call.subtool.as_deref()),
             scope: self.scoping.current,
         });
-        let packed = PackedCall::new(call, kind, place);
+        let session = self.visits.last().map_or(Id::NONE, |visit| visit.session);
+        let packed = PackedCall::new(call, kind, session, place);
         let index = match self.calls.get(call.id) {
             None => self.calls.insert(call.id, packed),
             Some(earlier)

@@ -57,7 +57,7 @@ pub struct PackedCall {
     pub context_bytes: Short,
     byte: Short,
     line: u32,
-    /// A hash of the tool and its arguments.
+    /// A hash of the tool and its arguments, and perhaps of the session.
     fingerprint: u64,
     /// An index into the log's `call_kinds`.
     pub kind: u32,
@@ -69,7 +69,9 @@ pub struct PackedCall {
 }
 
 impl PackedCall {
-    pub fn new(call: &NewCall, kind: usize, place: Place) -> Self {
+    pub fn new(call: &NewCall, kind: usize, session: Id, place: Place) -> Self {
+        // Without a start, nothing but its session tells a short id from the same one elsewhere.
+        let needs_session = call.id.may_recur() && call.started_at_ms.is_none();
         Self {
             started_at_ms: Short::new(call.started_at_ms),
             duration_ms: Short::new(None),
@@ -77,7 +79,8 @@ impl PackedCall {
             byte: Short::new(place.byte),
             line: saturate(place.line),
             fingerprint: call.arguments.as_ref().map_or(0, |arguments| arguments.fingerprint)
-                ^ xxh3_64(call.tool.as_bytes()),
+                ^ xxh3_64(call.tool.as_bytes())
+                ^ if needs_session { session.table_hash() } else { 0 },
             kind: kind as u32,
             turn: TurnIndex::NONE,
             state: State::Unanswered,

@@ -144,7 +144,10 @@ impl Transcript {
         let identity = match &continued {
             _ if is_unique => message,
             Some(turn) => turn.identity,
-            None if message.may_recur() => message.and(at_ms.unwrap_or(input_tokens).to_le_bytes()),
+            None if message.may_recur() => match at_ms {
+                Some(at_ms) => message.and(at_ms.to_le_bytes()),
+                None => message.with(session).and(input_tokens.to_le_bytes()),
+            },
             None => message.and(input_tokens.to_le_bytes()),
         };
         log.enter_session(session);
