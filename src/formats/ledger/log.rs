@@ -55,11 +55,12 @@ pub struct Log {
     pub(super) span_parents: ById<Id>,
     /// Whether different calls had one id, in which case `calls` may hold copies of its own.
     pub(super) has_reused_ids: bool,
+    pub(super) has_running_totals: bool,
     /// Results that were written before their calls, if those ever come.
     early_answers: HashMap<Id, Answer<StoredFailure>>,
     pub(super) scoping: Scoping,
     pub(super) runs: Vec<EndedRun>,
-    /// The visits in the order of the file. The last one is still open.
+    /// The visits in the order of the file. The first is to no session, and the last is still open.
     pub(super) visits: Vec<SessionVisit>,
     /// How many runs of the file have ended, in this log and in those before it.
     ended_runs: u64,
@@ -124,10 +125,11 @@ impl Log {
             parents: Vec::new(),
             span_parents: ById::default(),
             has_reused_ids: false,
+            has_running_totals: false,
             early_answers: HashMap::default(),
             scoping: Scoping::default(),
             runs: Vec::new(),
-            visits: Vec::new(),
+            visits: vec![SessionVisit { session: Id::NONE, calls: 0..0, turns: 0..0 }],
             ended_runs: 0,
         }
     }
@@ -447,6 +449,7 @@ impl Log {
 
     /// Notes what the current session has used so far, its other turns included.
     pub fn running_total(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) {
+        self.has_running_totals = true;
         self.add_turn(id, at_ms, usage, TurnKind::RunningTotal);
     }
 

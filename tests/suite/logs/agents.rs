@@ -327,3 +327,14 @@ fn a_total_covers_the_turns_of_its_session_wherever_they_are() {
     .concat();
     assert_eq!(counts(&[&log]), [3, 0, 107 + 17, 50 + 50]);
 }
+
+#[test]
+fn a_turn_that_a_fork_has_copied_still_accounts_for_its_own_session() {
+    let transcript = |session: &str| -> Vec<Value> {
+        let mark = |record| {
+            with(with(with(record, "sessionId", session), "parentUuid", ""), "requestId", "r")
+        };
+        claude_messages(40).map(mark).into()
+    };
+    assert_eq!(counts(&[&transcript("fork"), &transcript("s"), &claude_stream()]), [1, 0, 17, 50]);
+}

@@ -19,7 +19,10 @@ pub struct Seen {
     answered: ById<()>,
     /// Calls that no file so far has answered.
     unanswered: HashSet<Id>,
-    turns: ById<()>,
+    /// Each turn has a short hash of the session that it counted for.
+    turns: ById<u32>,
+    /// The turns that other sessions have copied, each joined with such a session.
+    borrowed_turns: HashSet<Id>,
     nested_spans: NestedSpans,
     /// The sessions that a transcript has told of.
     transcribed: ById<()>,
@@ -38,7 +41,6 @@ impl Seen {
         log.calls.free_table();
         log.turns.free_table();
         let shares = self.mark_copied_calls(&mut log, is_last);
-        self.mark_copied_turns(&mut log, is_last);
         self.settle_sessions(&mut log, visits, &shares, is_last);
         let is_event = |call| matches!(log.calls[call].state, State::Succeeded | State::Failed);
         log.repeats.keep_repeated(MIN_REPEATS as usize, is_event);
@@ -53,7 +55,7 @@ impl Seen {
     /// A stream with ids of its own cannot be matched call by call, so all its calls are copies
     /// wherever a transcript has told of their session.
     fn mark_transcribed_calls(&mut self, log: &mut Log, visits: &[SessionVisit], is_last: bool) {
-        for visit in visits {
+        for visit in visits.iter().filter(|visit| visit.session != Id::NONE) {
             if log.medium == Medium::Transcript && !is_last {
                 self.transcribed.insert(visit.session, ());
             } else if log.medium == Medium::StreamWithOwnIds
@@ -102,17 +104,30 @@ impl Seen {
         shares
     }
 
-    fn mark_copied_turns(&mut self, log: &mut Log, is_last: bool) {
-        for (id, turn) in &mut log.turns.entries {
-            turn.is_copy |= turn.kind != TurnKind::RunningTotal && self.turns.contains(*id);
-            if !is_last {
-                self.turns.insert(*id, ());
+    /// Marks a turn that an earlier file had. Returns whether that was as another session's, and
+    /// `session` has not had it before.
+    fn mark_copied_turn(
+        &mut self,
+        log: &mut Log,
+        index: TurnIndex,
+        session: Id,
+        is_last: bool,
+    ) -> bool {
+        let (id, turn) = &mut log.turns.entries[index.get()];
+        let owner = session.table_hash() as u32;
+        match self.turns.get(*id) {
+            Some(&earlier) if turn.kind != TurnKind::RunningTotal => {
+                turn.is_copy = true;
+                return earlier != owner && self.borrowed_turns.insert(id.with(session));
             }
+            None if !is_last => drop(self.turns.insert(*id, owner)),
+            _ => {}
         }
+        false
     }
 
-    /// Drops the turns of a stream that a transcript already had, and squares each session's
-    /// running totals with its turns.
+    /// Drops the turns that an earlier file had, and squares each session's running totals with its
+    /// turns.
     fn settle_sessions(
         &mut self,
         log: &mut Log,
@@ -127,6 +142,13 @@ impl Seen {
                 .iter()
                 .flat_map(|visit| visit.turns.clone())
                 .map(|turn| TurnIndex::new(turn as usize));
+            let mut account = self.accounts.remove(&session).unwrap_or_default();
+            for index in turns.clone() {
+                // A fork's total includes the turns that it copied from its parent.
+                if self.mark_copied_turn(log, index, session, is_last) {
+                    account.add_turn(log, index);
+                }
+            }
             if log.is_stream() && self.transcribed.contains(session) {
                 // A stream's turn may have another id than in the transcript, so its calls decide.
                 for index in turns.clone() {
@@ -136,8 +158,9 @@ impl Seen {
                         || !has_new_calls && turn.kind != TurnKind::RunningTotal;
                 }
             }
-            let mut account = self.accounts.remove(&session).unwrap_or_default();
-            account.square_totals(log, turns);
+            if session != Id::NONE || log.has_running_totals {
+                account.square_totals(log, turns);
+            }
             if !is_last {
                 self.accounts.insert(session, account);
             }

@@ -17,20 +17,20 @@ impl Account {
         let (mut stated, mut holders) = (Self::default(), Vec::new());
         for index in turns {
             let turn = &log.turns[index];
-            let model = Id::of(log.scopes.get(turn.scope).model.unwrap_or_default());
             if turn.is_copy {
                 continue;
             }
             if turn.kind == TurnKind::RunningTotal {
-                stated.add(model, turn.usage());
-                holders.push((index, model));
+                stated.add_turn(log, index);
+                holders.push(index);
             } else {
-                self.add(model, turn.usage());
+                self.add_turn(log, index);
             }
         }
         // A total may name a model differently from its turns, so the sum over models is the limit.
         let mut left = stated.sum().zip(self.sum(), u64::saturating_sub);
-        for (index, model) in holders {
+        for index in holders {
+            let model = model_of(log, index);
             let of_model = std::mem::take(stated.of(model));
             let excess = of_model.zip(*self.of(model), u64::saturating_sub).zip(left, u64::min);
             let Usage { input_tokens: input, output_tokens: output, .. } = excess;
@@ -42,6 +42,10 @@ impl Account {
             log.turns[index].set_usage(excess);
             log.turns[index].kind = TurnKind::Total;
         }
+    }
+
+    pub fn add_turn(&mut self, log: &Log, index: TurnIndex) {
+        self.add(model_of(log, index), log.turns[index].usage());
     }
 
     fn of(&mut self, model: Id) -> &mut Usage {
@@ -61,4 +65,8 @@ impl Account {
     fn sum(&self) -> Usage {
         self.0.iter().fold(Usage::default(), |sum, &(_, usage)| sum.zip(usage, u64::saturating_add))
     }
+}
+
+fn model_of(log: &Log, turn: TurnIndex) -> Id {
+    Id::of(log.scopes.get(log.turns[turn].scope).model.unwrap_or_default())
 }
