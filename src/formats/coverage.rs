@@ -41,6 +41,10 @@ pub struct Coverage {
     /// Results whose call is not in their file, or in their run.
     #[serde(default)]
     pub unmatched_results: u64,
+    /// A stream's total includes earlier work. If it is a fork's, and its parent was read too, then
+    /// the parent's tokens count twice.
+    #[serde(default)]
+    pub tokens_may_count_twice: bool,
     /// Input tokens of model turns without an answered call.
     pub unattributed_input_tokens: u64,
     /// Output tokens of those turns.
@@ -77,6 +81,7 @@ impl Coverage {
     pub(crate) fn merge(&mut self, other: &Self) {
         self.formats.extend(&other.formats);
         self.failures_lower_bound |= other.failures_lower_bound;
+        self.tokens_may_count_twice |= other.tokens_may_count_twice;
         let room = SKIPPED_EXAMPLES.saturating_sub(self.skipped_examples.len());
         self.skipped_examples.extend(other.skipped_examples.iter().take(room).cloned());
         for (count, more) in [

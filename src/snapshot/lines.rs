@@ -214,6 +214,8 @@ struct StoredCoverage {
     failures_lower_bound: bool,
     #[serde(default)]
     unmatched_results: u64,
+    #[serde(default)]
+    tokens_may_count_twice: bool,
     unattributed_input_tokens: u64,
     unattributed_output_tokens: u64,
 }

@@ -7,6 +7,7 @@ use agenttrace::{Coverage, Reading, SkippedFile};
 use crate::render::printable;
 use crate::units::{bytes, count, counted};
 
+const TOKENS_TWICE: &str = "a stream's total includes earlier work; if it is a fork of another session here, that session's tokens count twice";
 pub const NO_CALL_TO_GATE: &str =
     "note: the gates saw nothing: the filter kept no call, or the trace has none";
 
@@ -75,7 +76,12 @@ fn details(Reading { coverage, tolerated, caveats, .. }: &Reading) {
     if coverage.skipped_bytes > 0 {
         say(&format!("  lost to damage: {}", counted(coverage.skipped_bytes, "byte")));
     }
-    caveats.iter().for_each(|caveat| note(caveat));
+    for caveat in caveats {
+        note(caveat);
+    }
+    if coverage.tokens_may_count_twice {
+        note(TOKENS_TWICE);
+    }
     if coverage.undated_calls > 0 {
         say(&format!(
             "note: the filter on time left out {} with no known start",

@@ -56,6 +56,8 @@ pub struct Log {
     /// Whether different calls had one id, in which case `calls` may hold copies of its own.
     pub(super) has_reused_ids: bool,
     pub(super) has_running_totals: bool,
+    /// Whether any call has handed work to a subagent.
+    pub(super) has_delegated: bool,
     /// Results that were written before their calls, if those ever come.
     early_answers: HashMap<Id, Answer<StoredFailure>>,
     pub(super) scoping: Scoping,
@@ -126,6 +128,7 @@ impl Log {
             span_parents: ById::default(),
             has_reused_ids: false,
             has_running_totals: false,
+            has_delegated: false,
             early_answers: HashMap::default(),
             scoping: Scoping::default(),
             runs: Vec::new(),
@@ -216,6 +219,7 @@ impl Log {
             scope: self.scoping.current,
         });
         let session = self.visits.last().map_or(Id::NONE, |visit| visit.session);
+        self.has_delegated |= call.spent_on == Some(SpentOn::Delegated);
         let packed = PackedCall::new(call, kind, session, place);
         let index = match self.calls.get(call.id) {
             None => self.calls.insert(call.id, packed),

@@ -338,3 +338,19 @@ fn a_turn_that_a_fork_has_copied_still_accounts_for_its_own_session() {
     };
     assert_eq!(counts(&[&transcript("fork"), &transcript("s"), &claude_stream()]), [1, 0, 17, 50]);
 }
+
+#[test]
+fn a_total_that_a_fork_may_have_inherited_is_pointed_out() {
+    let parent = lines(claude_stream());
+    let other =
+        parent.replace(r#""s""#, r#""other""#).replace("m1", "m2").replace("toolu_", "other_");
+    let fork = other.replace(r#""inputTokens":10"#, r#""inputTokens":20"#);
+    for (files, expected) in [
+        (&[&*parent, &*fork][..], true),
+        (&[&*fork, &*parent], true),
+        (&[&*fork], false),
+        (&[&*parent, &*other], false),
+    ] {
+        assert_eq!(read(files).1.tokens_may_count_twice, expected, "{files:?}");
+    }
+}

@@ -127,7 +127,10 @@ fn tokens(Report { coverage, totals, models, .. }: &Report) -> String {
                 |of: fn(&ModelReport) -> u64| models.iter().map(of).fold(0, u64::saturating_add);
             let (input, cached) =
                 (sum(|model| model.input_tokens), sum(|model| model.cache_read_tokens));
-            let all = in_and_out(input, sum(|model| model.output_tokens));
+            let mut all = in_and_out(input, sum(|model| model.output_tokens));
+            if coverage.tokens_may_count_twice {
+                all += ", some of which may count twice";
+            }
             match cached {
                 0 => all,
                 _ => format!(

@@ -27,6 +27,10 @@ pub struct Seen {
     /// The sessions that a transcript has told of.
     transcribed: ById<()>,
     accounts: HashMap<Id, Account>,
+    /// A fork's stream does not name its parent, so any other session may be that.
+    may_have_fork: bool,
+    first_session: Option<Id>,
+    has_many_sessions: bool,
 }
 
 impl Seen {
@@ -159,8 +163,13 @@ impl Seen {
                 }
             }
             if session != Id::NONE || log.has_running_totals {
-                account.square_totals(log, turns);
+                let may_have_inherited = account.square_totals(log, turns);
+                self.may_have_fork |= may_have_inherited && log.medium == Medium::Stream;
             }
+            if session != Id::NONE {
+                self.has_many_sessions |= *self.first_session.get_or_insert(session) != session;
+            }
+            log.coverage.tokens_may_count_twice |= self.may_have_fork && self.has_many_sessions;
             if !is_last {
                 self.accounts.insert(session, account);
             }

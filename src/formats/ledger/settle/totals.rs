@@ -13,7 +13,8 @@ pub struct Account(Vec<(Id, Usage)>);
 
 impl Account {
     /// Counts `turns`, which are of this session, and cuts their running totals down to the excess.
-    pub fn square_totals(&mut self, log: &mut Log, turns: impl Iterator<Item = TurnIndex>) {
+    /// Returns whether that excess looks like the history that a fork inherits.
+    pub fn square_totals(&mut self, log: &mut Log, turns: impl Iterator<Item = TurnIndex>) -> bool {
         let (mut stated, mut holders) = (Self::default(), Vec::new());
         for index in turns {
             let turn = &log.turns[index];
@@ -29,6 +30,7 @@ impl Account {
         }
         // A total may name a model differently from its turns, so the sum over models is the limit.
         let mut left = stated.sum().zip(self.sum(), u64::saturating_sub);
+        let mut may_have_inherited = false;
         for index in holders {
             let model = model_of(log, index);
             let of_model = std::mem::take(stated.of(model));
@@ -38,10 +40,15 @@ impl Account {
             let excess =
                 Usage::of_whole(input, read, excess.cache_write_tokens.min(input - read), output);
             left = left.zip(excess, u64::saturating_sub);
+            // Other models' requests are never in a stream, and a subagent's last one is missing.
+            let in_turns = self.of(model).input_tokens;
+            may_have_inherited |=
+                in_turns > 0 && (input > in_turns || input > 0 && !log.has_delegated);
             self.add(model, excess);
             log.turns[index].set_usage(excess);
             log.turns[index].kind = TurnKind::Total;
         }
+        may_have_inherited
     }
 
     pub fn add_turn(&mut self, log: &Log, index: TurnIndex) {
