@@ -13,7 +13,7 @@ use indexmap::IndexSet;
 use super::dialogues::{Dialogue, Dialogues};
 use super::facts::{Answer, Failed, NewCall};
 use super::id::{ById, Id};
-use super::index::{CallIndex, TurnIndex};
+use super::index::{CallIndex, EntryIndex, TurnIndex};
 use super::messages::{Messages, StoredFailure};
 use super::packed::{CallKind, PackedCall, PackedTurn, Short, State, TurnKind};
 use super::repeats::Repeats;
@@ -437,7 +437,10 @@ impl Log {
         if self.turns.entries.len() > count && std::mem::take(&mut self.dialogue().has_compacted) {
             self.turns[index].kind = TurnKind::InDialogue { follows_compaction: true };
         }
-        self.lengthen_turn(index, model_ms);
+        // A turn that an earlier session of this file had is a fork's copy, which took no time.
+        if self.visits.last().is_none_or(|visit| index.get() >= visit.turns.start as usize) {
+            self.lengthen_turn(index, model_ms);
+        }
         index
     }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{at, read};
-use crate::support::{column, lines, with};
+use crate::support::{Folder, column, lines, with};
 
 pub fn pi() -> Vec<Value> {
     let entry = |second, message: Value| json!({ "type": "message", "id": "e", "parentId": null, "timestamp": at(second), "message": message });
@@ -353,4 +353,20 @@ fn a_total_that_a_fork_may_have_inherited_is_pointed_out() {
     ] {
         assert_eq!(read(files).1.tokens_may_count_twice, expected, "{files:?}");
     }
+}
+
+#[test]
+fn a_turn_that_a_fork_has_copied_adds_no_time() {
+    let time = json!({ "created": 990, "completed": 1010 });
+    let session = lines(opencode_export(
+        json!({ "info": { "role": "assistant", "time": time }, "parts": opencode_parts() }),
+    ));
+    let model_ms = |log: &str| {
+        Folder::new().pipe(log, "report --format json").json()["models"][0]["duration_ms"].take()
+    };
+    assert_eq!(
+        model_ms(&(session.clone() + &session.replace("ses_1", "ses_fork"))),
+        model_ms(&session)
+    );
+    assert_eq!(model_ms(&session), 13);
 }
