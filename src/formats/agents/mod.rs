@@ -8,3 +8,4 @@ pub mod opencode;
 mod pairing;
 pub mod pi;
 pub mod qwen;
+mod tasks;

@@ -5,10 +5,10 @@ mod background;
 mod records;
 pub mod stream;
 
-use background::Tasks;
 use foldhash::HashMap;
 use records::{Fact, Record, Reply, TurnLine};
 
+use super::tasks::Tasks;
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
 use crate::formats::ledger::id::Id;

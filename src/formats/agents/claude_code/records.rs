@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::background;
-use super::background::News;
+use crate::formats::agents::tasks::News;
 use crate::formats::extract::content::Content;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Extraction, shell};
@@ -338,8 +338,9 @@ impl Record<'_> {
             },
             is_from_user: self.r#type == "user",
             begins,
-            news: has_news
-                .then(|| Box::new(News::read(&block.content.joined().unwrap_or_default(), at_ms))),
+            news: has_news.then(|| {
+                Box::new(background::news_in(&block.content.joined().unwrap_or_default(), at_ms))
+            }),
         }
     }
 

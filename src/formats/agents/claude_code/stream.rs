@@ -1,9 +1,8 @@
 //! What `claude -p --output-format stream-json` prints: a transcript's messages under other keys,
 //! and a result with the true use of tokens.
 
-use super::Transcript;
-use super::background::News;
 use super::records::{Fact, Record};
+use super::{Transcript, background};
 use crate::error::Place;
 use crate::formats::Format;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
@@ -55,7 +54,7 @@ impl LogFormat for Stream {
                 let field = |wanted: &str| {
                     fields.iter().find(|(key, _)| *key == wanted).map(|(_, value)| &**value)
                 };
-                let news = News::new(
+                let news = background::news(
                     field,
                     "",
                     timestamp_ms(json.at("timestamp").or(json.at("written_at")).text()),

@@ -1,0 +1,76 @@
+//! Commands that run in the background. Such a call returns at once, and its end comes later: in a
+//! notification, or in the result of a call that polls it.
+
+use foldhash::HashMap;
+
+use crate::formats::ledger::facts::Failed;
+use crate::formats::ledger::id::Id;
+use crate::formats::ledger::{CallIndex, Log, StoredFailure};
+
+/// What a notification, or a poll's result, says of a task.
+pub struct News {
+    pub at_ms: Option<u64>,
+    pub is_of_shell: bool,
+    pub has_ended: bool,
+    pub failure: Option<Failed>,
+}
+
+#[derive(Default)]
+pub struct Tasks(HashMap<Id, Task>);
+
+/// A task's beginning, its end and its failure can be logged in any order.
+#[derive(Default)]
+struct Task {
+    /// The call that began the task, and whether the task is a command rather than a subagent.
+    origin: Option<(CallIndex, bool)>,
+    /// When the task ended or, until it has, when it was last seen running.
+    until_ms: Option<u64>,
+    has_ended: bool,
+    failure: Option<StoredFailure>,
+}
+
+impl Tasks {
+    pub fn begin(&mut self, task: Id, call: CallIndex, is_command: bool, log: &mut Log) {
+        let known = self.0.entry(task).or_default();
+        // Older versions number the tasks of each run from 1.
+        if known.origin.is_some() {
+            std::mem::take(known).report_end(log);
+        }
+        known.origin = Some((call, is_command));
+    }
+
+    pub fn is_command(&self, task: Id) -> bool {
+        self.0.get(&task).is_some_and(|task| matches!(task.origin, Some((_, true))))
+    }
+
+    pub fn record(&mut self, task: Id, news: News, log: &mut Log) {
+        let task = self.0.entry(task).or_default();
+        if !task.has_ended {
+            (task.until_ms, task.has_ended) = (news.at_ms.max(task.until_ms), news.has_ended);
+        }
+        if task.failure.is_none()
+            && let Some(failed) = news.failure
+        {
+            task.failure = Some(log.store_failure(failed));
+        }
+    }
+
+    pub fn finish(self, log: &mut Log) {
+        for task in self.0.into_values() {
+            task.report_end(log);
+        }
+    }
+}
+
+impl Task {
+    fn report_end(self, log: &mut Log) {
+        let Some((call, is_command)) = self.origin else { return };
+        // A subagent's time is in its own transcript.
+        if is_command {
+            log.prolong(call, self.until_ms);
+        }
+        if let Some(failure) = self.failure {
+            log.fail(call, failure);
+        }
+    }
+}
