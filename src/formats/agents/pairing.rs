@@ -1,6 +1,7 @@
 //! The steps that most coding agents' logs come down to. A format that needs no more than these
 //! only has to extract them.
 
+use super::tasks::{News, Tasks};
 use crate::error::Place;
 use crate::formats::ledger::facts::{Answer, NewCall, SharedScope};
 use crate::formats::ledger::id::Id;
@@ -23,6 +24,18 @@ pub enum AgentStep {
     Aside(Spent),
     Call(NewCall),
     Result(Id, Answer),
+    /// The call has left a command running, which is known as this task from now on.
+    Task {
+        call: Id,
+        task: Id,
+    },
+    /// Something is said of a task, perhaps in the result of a call that polls it. That result is the
+    /// next step.
+    News {
+        task: Id,
+        news: Box<News>,
+        poll: Option<Id>,
+    },
 }
 
 pub struct Spent {
@@ -35,13 +48,16 @@ pub struct Spent {
 pub struct AgentPairing {
     pub turn: Option<TurnIndex>,
     calls_without_turn: Vec<CallIndex>,
+    tasks: Tasks,
+    /// The poll whose result comes next, if a task has taken over its failure.
+    poll: Option<Id>,
 }
 
 impl AgentPairing {
     pub fn apply(&mut self, step: AgentStep, place: Place, log: &mut Log) {
         match step {
             AgentStep::Session(id, scope) => {
-                *self = Self::default();
+                std::mem::take(self).finish(log);
                 log.enter_session(id);
                 log.begin_group();
                 log.scope_group(scope);
@@ -73,7 +89,30 @@ impl AgentPairing {
                     None => self.calls_without_turn.push(call),
                 }
             }
-            AgentStep::Result(id, answer) => log.answer(id, answer),
+            AgentStep::Result(id, mut answer) => {
+                if self.poll.take() == Some(id) {
+                    answer.failure = None;
+                }
+                log.answer(id, answer);
+            }
+            AgentStep::Task { call, task } => {
+                if let Some(call) = log.find_unanswered(call) {
+                    self.tasks.begin(task, call, true, log);
+                }
+            }
+            // Where the command is in no record here, the poll has to stand for it.
+            AgentStep::News { task, .. } if !self.tasks.is_command(task) => {}
+            AgentStep::News { task, news, poll } => {
+                if let Some(index) = poll.and_then(|poll| log.find_unanswered(poll)) {
+                    log.make_poll(index);
+                    self.poll = poll;
+                }
+                self.tasks.record(task, *news, log);
+            }
         }
+    }
+
+    pub fn finish(self, log: &mut Log) {
+        self.tasks.finish(log);
     }
 }

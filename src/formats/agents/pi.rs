@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::pairing::{AgentPairing, AgentStep, Spent};
+use super::tasks::News;
 use crate::error::Place;
 use crate::formats::extract::content::joined;
 use crate::formats::extract::extraction::StatedScope;
@@ -39,7 +40,19 @@ struct Message<'a> {
     tool_call_id: Text<'a>,
     tool_name: Text<'a>,
     is_error: bool,
-    details: Raw<'a>,
+    details: Details<'a>,
+}
+
+/// What OpenClaw's tools say of how they ended.
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Details<'a> {
+    status: Text<'a>,
+    error: Text<'a>,
+    exit_code: Option<i64>,
+    /// The name of a command that runs in the background, and all that it has printed.
+    session_id: Text<'a>,
+    aggregated: Text<'a>,
 }
 
 #[derive(Deserialize, Default)]
@@ -146,21 +159,18 @@ impl LogFormat for Session {
             }
             (b"message", b"toolResult") => {
                 let blocks = message.content.list().iter();
-                let texts = message
-                    .content
-                    .text()
-                    .into_iter()
-                    .chain(blocks.clone().filter_map(|block| block.text));
+                let texts = message.texts();
                 let answer = out.answer(texts.clone());
                 let digest = answer
                     .digest
                     .zip(out.digest(blocks.map(|block| block.data.0)))
                     .map(|(texts, images)| texts ^ images);
+                let call = Id::recurring(message.tool_call_id.spelling());
+                if let Some(step) = about_task(call, message, at_ms) {
+                    out.push(step);
+                }
                 let failure = failure(message, texts);
-                out.push(AgentStep::Result(
-                    Id::recurring(message.tool_call_id.spelling()),
-                    Answer { at_ms, failure, digest, ..answer },
-                ));
+                out.push(AgentStep::Result(call, Answer { at_ms, failure, digest, ..answer }));
             }
             _ => {}
         }
@@ -169,15 +179,52 @@ impl LogFormat for Session {
     fn apply(&mut self, step: AgentStep, place: Place, log: &mut Log) {
         self.0.apply(step, place, log);
     }
+
+    fn finish(self, log: &mut Log) {
+        self.0.finish(log);
+    }
+}
+
+/// OpenClaw's `exec` may leave its command running, and `process` then polls that.
+fn about_task(call: Id, result: &Message<'_>, at_ms: Option<u64>) -> Option<AgentStep> {
+    let Details { status, session_id, exit_code, aggregated, .. } = result.details;
+    if session_id == "" {
+        return None;
+    }
+    let task = Id::of(session_id.spelling());
+    if result.tool_name != "process" {
+        return (status == "running").then_some(AgentStep::Task { call, task });
+    }
+    let failure = match exit_code {
+        None | Some(0) if status != "failed" => None,
+        None | Some(0) => Some(Failed::new(joined(result.texts()).as_deref())),
+        Some(code) => Some(Failed::with_exit_code(code, &aggregated.decode())),
+    };
+    let news = News { at_ms, is_of_shell: true, has_ended: status != "running", failure };
+    Some(AgentStep::News { task, news: Box::new(news), poll: Some(call) })
+}
+
+impl<'a> Message<'a> {
+    fn texts(&self) -> impl Iterator<Item = Text<'a>> + Clone {
+        self.content
+            .text()
+            .into_iter()
+            .chain(self.content.list().iter().filter_map(|block| block.text))
+    }
 }
 
 fn failure<'a>(result: &Message<'a>, texts: impl Iterator<Item = Text<'a>>) -> Option<Failed> {
-    let stated = if result.tool_name == "exec" {
-        result.details.at("exitCode").signed().filter(|&code| code != 0)
-    } else {
-        None
-    };
-    if !result.is_error && stated.is_none() {
+    let Details { status, error, exit_code, .. } = result.details;
+    let runs_commands = result.tool_name == "exec" || result.tool_name == "process";
+    let stated = exit_code.filter(|&code| code != 0 && runs_commands);
+    if status == "error" && error != "" {
+        return Some(Failed::new(Some(&error.decode())));
+    }
+    if !result.is_error
+        && stated.is_none()
+        && status != "error"
+        && !(runs_commands && status == "failed")
+    {
         return None;
     }
     let Some(text) = joined(texts) else {

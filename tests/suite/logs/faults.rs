@@ -175,3 +175,11 @@ fn a_result_without_its_call_and_a_call_without_a_name_are_counted() {
     let (_, coverage) = super::read(&[&json!({ "messages": messages }).to_string()]);
     assert_eq!((coverage.skipped_records, coverage.unmatched_results), (1, 1));
 }
+
+#[test]
+fn a_poll_of_openclaw_ends_the_command_that_it_names() {
+    let events = events("openclaw-background.jsonl");
+    assert_eq!(column(&events, "error"), json!(["Exit code 2\nno rule", null]));
+    assert_eq!(column(&events, "duration_ms"), json!([12_000, 2000]));
+    assert_eq!(column(&events, "work_ms"), json!([null, 0]));
+}
