@@ -40,6 +40,7 @@ struct Message<'a> {
     tool_call_id: Text<'a>,
     tool_name: Text<'a>,
     is_error: bool,
+    duration_ms: Option<u64>,
     details: Details<'a>,
 }
 
@@ -170,6 +171,8 @@ impl LogFormat for Session {
                     out.push(step);
                 }
                 let failure = failure(message, texts);
+                let answer =
+                    Answer { stated_ms: message.duration_ms, was_held_back: true, ..answer };
                 out.push(AgentStep::Result(call, Answer { at_ms, failure, digest, ..answer }));
             }
             _ => {}

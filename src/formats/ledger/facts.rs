@@ -62,6 +62,9 @@ pub struct Answer<Failure = Failed> {
     pub at_ms: Option<u64>,
     /// A duration that the result itself states. The larger of this and the gap counts.
     pub stated_ms: Option<u64>,
+    /// The result waited for those of the calls that were made with it, so a stated duration counts
+    /// even if the gap is larger.
+    pub was_held_back: bool,
     pub text_bytes: u64,
     /// A hash of the result, if the log records the result and repeats are wanted.
     pub digest: Option<u64>,
@@ -77,6 +80,7 @@ impl<Failure> Default for Answer<Failure> {
         Self {
             at_ms: None,
             stated_ms: None,
+            was_held_back: false,
             text_bytes: 0,
             digest: None,
             failure: None,
@@ -88,10 +92,20 @@ impl<Failure> Default for Answer<Failure> {
 
 impl Answer {
     pub(super) fn with_failure<New>(self, convert: impl FnOnce(Failed) -> New) -> Answer<New> {
-        let Self { at_ms, stated_ms, text_bytes, digest, failure, is_guess, work_ms } = self;
+        let Self {
+            at_ms,
+            stated_ms,
+            was_held_back,
+            text_bytes,
+            digest,
+            failure,
+            is_guess,
+            work_ms,
+        } = self;
         Answer {
             at_ms,
             stated_ms,
+            was_held_back,
             text_bytes,
             digest,
             failure: failure.map(convert),

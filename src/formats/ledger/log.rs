@@ -272,7 +272,10 @@ impl Log {
         if call.state != State::Unanswered {
             return;
         }
-        call.duration_ms = Short::new(call.ms_until(answer.at_ms).max(answer.stated_ms));
+        call.duration_ms = Short::new(match answer.stated_ms {
+            Some(stated_ms) if answer.was_held_back => Some(stated_ms),
+            stated_ms => call.ms_until(answer.at_ms).max(stated_ms),
+        });
         call.context_bytes =
             Short::new(call.context_bytes.get().map(|bytes| bytes + answer.text_bytes));
         call.state = State::Succeeded;

@@ -12,6 +12,7 @@ mod json;
 mod local;
 mod long;
 mod otlp;
+mod pi;
 mod prices;
 mod runs;
 

@@ -1,0 +1,19 @@
+//! pi, beyond what it has in common with the other agents.
+
+use serde_json::{Value, json};
+
+use super::{agents, at, read};
+use crate::support::{column, lines, with};
+
+/// A session whose one turn calls `bash` as `a`, and gets this result two seconds later.
+fn with_result(result: Value) -> String {
+    let result = with(with(result, "role", "toolResult"), "toolCallId", "a");
+    let entry = json!({ "type": "message", "id": "r", "timestamp": at(3), "message": result });
+    lines(agents::pi()[..2].iter().chain([&entry]))
+}
+
+#[test]
+fn a_stated_duration_counts_in_place_of_the_gap() {
+    let (events, _) = read(&[&with_result(json!({ "durationMs": 53 }))]);
+    assert_eq!(column(&events, "duration_ms"), json!([53]));
+}
