@@ -23,6 +23,8 @@ const STOPS: [(&str, StoppedBy); 5] = [
     ("The user has specified a rule", StoppedBy::Policy),
     ("This non-interactive run cannot ask", StoppedBy::Policy),
 ];
+/// How the output of a command ends that the user has interrupted.
+const ABORTED: &str = "User aborted the command\n</shell_metadata>";
 
 #[derive(Default)]
 pub struct Sessions(AgentPairing);
@@ -289,7 +291,11 @@ impl Part<'_> {
                 let stop = STOPS.iter().find(|(words, _)| {
                     message.as_ref().is_some_and(|text| text.starts_with(words))
                 });
-                let by = stop.map(|&(_, by)| by).or(is_refused.then_some(StoppedBy::User));
+                let is_aborted =
+                    message.as_ref().is_some_and(|text| text.trim_end().ends_with(ABORTED));
+                let by = stop
+                    .map(|&(_, by)| by)
+                    .or((is_refused || is_aborted).then_some(StoppedBy::User));
                 Some(Failed::new(message.as_deref()).stopped_by(by))
             }
             Verdict::FailedWithCode(code) => {

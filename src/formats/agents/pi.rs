@@ -13,7 +13,7 @@ use crate::formats::ledger::facts::{Answer, Failed, NewCall, timestamp_ms};
 use crate::formats::ledger::id::Id;
 use crate::json::de::{Raw, TextOr};
 use crate::json::{Text, TopLevel};
-use crate::model::{SpentOn, Usage};
+use crate::model::{SpentOn, StoppedBy, Usage};
 
 #[derive(Default)]
 pub struct Session(AgentPairing);
@@ -242,8 +242,17 @@ fn failure<'a>(result: &Message<'a>, texts: impl Iterator<Item = Text<'a>>) -> O
     } else if let Some(code) = stated {
         Failed::with_exit_code(code, &text)
     } else if last.starts_with("Command timed out") || last == "Command aborted" {
-        Failed::new(Some(format!("{last}\n{output}").trim_end()))
+        Failed::new(Some(format!("{last}\n{output}").trim_end())).stopped_by(stopped_by(last))
     } else {
-        Failed::new(Some(&text))
+        Failed::new(Some(&text)).stopped_by(stopped_by(&text))
     })
+}
+
+/// pi has no flag for a call that was stopped, only these whole messages.
+fn stopped_by(message: &str) -> Option<StoppedBy> {
+    match message.trim_end() {
+        "Command aborted" | "Operation aborted" => Some(StoppedBy::User),
+        "Tool execution was blocked" => Some(StoppedBy::Policy),
+        _ => None,
+    }
 }

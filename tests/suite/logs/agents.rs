@@ -370,3 +370,18 @@ fn a_turn_that_a_fork_has_copied_adds_no_time() {
     );
     assert_eq!(model_ms(&session), 13);
 }
+
+/// A stream of opencode's with one command, which has ended in this state.
+fn opencode_command(output: &str, metadata: Value) -> String {
+    let state = json!({ "status": "completed", "output": output, "metadata": metadata });
+    json!({ "type": "x", "sessionID": "ses_1", "part": { "type": "tool", "tool": "bash", "state": state } }).to_string()
+}
+
+#[test]
+fn a_command_that_was_interrupted_in_opencode_is_a_refusal() {
+    let output = "so far\n\n<shell_metadata>\nUser aborted the command\n</shell_metadata>";
+    assert_eq!(
+        read(&[&opencode_command(output, json!({ "exit": null }))]).0[0]["stopped_by"],
+        "user"
+    );
+}

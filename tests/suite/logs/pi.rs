@@ -17,3 +17,15 @@ fn a_stated_duration_counts_in_place_of_the_gap() {
     let (events, _) = read(&[&with_result(json!({ "durationMs": 53 }))]);
     assert_eq!(column(&events, "duration_ms"), json!([53]));
 }
+
+#[test]
+fn an_abort_is_a_refusal_and_a_block_a_denial() {
+    for (text, by) in [
+        ("so far\n\nCommand aborted", json!("user")),
+        ("Tool execution was blocked", json!("policy")),
+        ("The port was blocked", json!(null)),
+    ] {
+        let (events, _) = read(&[&with_result(json!({ "isError": true, "content": text }))]);
+        assert_eq!(events[0]["stopped_by"], by, "{text}");
+    }
+}
