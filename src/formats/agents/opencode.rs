@@ -303,7 +303,13 @@ impl Part<'_> {
             }
         };
         let at_ms = state.time.end.or(self.time.completed);
-        out.push(Fact::Step(AgentStep::Result(id, Answer { at_ms, failure, ..out.answer(texts) })));
+        // A sanitized export has lost the metadata that says how a command ended.
+        let is_guess =
+            (tool == "bash" || tool == "shell") && state.metadata.at("redacted").is_given();
+        out.push(Fact::Step(AgentStep::Result(
+            id,
+            Answer { at_ms, failure, is_guess, ..out.answer(texts) },
+        )));
     }
 
     fn verdict(&self, tool: Text<'_>) -> Verdict {
@@ -316,7 +322,7 @@ impl Part<'_> {
         // A command that failed is logged as completed, so its metadata decides.
         let metadata = self.state.metadata.at("metadata").or(self.state.metadata);
         for (key, value) in metadata.members() {
-            if key.spelling() == b"exit" && value.0 != b"0" {
+            if key.spelling() == b"exit" && value.signed() != Some(0) {
                 return value.signed().map_or(Verdict::Failed, Verdict::FailedWithCode);
             }
             if key.spelling() == b"timeout" && value.0 == b"true" {

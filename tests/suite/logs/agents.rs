@@ -385,3 +385,11 @@ fn a_command_that_was_interrupted_in_opencode_is_a_refusal() {
         "user"
     );
 }
+
+#[test]
+fn the_failures_of_a_sanitized_export_are_a_lower_bound() {
+    for (metadata, expected) in [(json!({ "redacted": "x" }), true), (json!({ "exit": 0 }), false)]
+    {
+        assert_eq!(read(&[&opencode_command("x", metadata)]).1.failures_lower_bound, expected);
+    }
+}
