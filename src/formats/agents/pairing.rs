@@ -1,6 +1,8 @@
 //! The steps that most coding agents' logs come down to. A format that needs no more than these
 //! only has to extract them.
 
+use foldhash::HashMap;
+
 use super::tasks::{News, Tasks};
 use crate::error::Place;
 use crate::formats::ledger::facts::{Answer, NewCall, SharedScope};
@@ -24,6 +26,11 @@ pub enum AgentStep {
     Aside(Spent),
     Call(NewCall),
     Result(Id, Answer),
+    /// A script, which is itself a call, has made this one. The script's own result comes later.
+    Scripted {
+        script: Id,
+        made: Box<(NewCall, Answer)>,
+    },
     /// The call has left a command running, which is known as this task from now on.
     Task {
         call: Id,
@@ -48,6 +55,8 @@ pub struct Spent {
 pub struct AgentPairing {
     pub turn: Option<TurnIndex>,
     calls_without_turn: Vec<CallIndex>,
+    /// For each script without a result yet: the first call that it made, and whether any failed.
+    scripts: HashMap<Id, (CallIndex, bool)>,
     tasks: Tasks,
     /// The poll whose result comes next, if a task has taken over its failure.
     poll: Option<Id>,
@@ -93,7 +102,17 @@ impl AgentPairing {
                 if self.poll.take() == Some(id) {
                     answer.failure = None;
                 }
+                self.end_script(id, &answer, log);
                 log.answer(id, answer);
+            }
+            AgentStep::Scripted { script, made } => {
+                let (call, answer) = *made;
+                let Some(index) = log.call(&call, place) else { return };
+                if let Some(turn) = log.find_call(script).and_then(|script| log.turn_of(script)) {
+                    log.put_in_turn(index, turn);
+                }
+                self.scripts.entry(script).or_insert((index, false)).1 |= answer.failure.is_some();
+                log.answer_at(index, answer);
             }
             AgentStep::Task { call, task } => {
                 if let Some(call) = log.find_unanswered(call) {
@@ -108,6 +127,21 @@ impl AgentPairing {
                     self.poll = poll;
                 }
                 self.tasks.record(task, *news, log);
+            }
+        }
+    }
+
+    /// A script that has made calls is a call itself only if it failed for a reason of its own.
+    fn end_script(&mut self, id: Id, answer: &Answer, log: &mut Log) {
+        if !self.scripts.is_empty()
+            && let Some((first_call, has_failed_call)) = self.scripts.remove(&id)
+            && let Some(script) = log.find_unanswered(id)
+        {
+            if answer.failure.is_some() && !has_failed_call {
+                log.charge_elsewhere(script);
+            } else {
+                log.lengthen_context(script, answer.text_bytes);
+                log.supersede(script, first_call);
             }
         }
     }

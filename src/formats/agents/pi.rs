@@ -1,5 +1,7 @@
 //! Sessions of pi, and of OpenClaw, which is built on it: a header, then an entry a line.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 
 use super::pairing::{AgentPairing, AgentStep, Spent};
@@ -42,6 +44,25 @@ struct Message<'a> {
     is_error: bool,
     duration_ms: Option<u64>,
     details: Details<'a>,
+    nested_calls: NestedCalls<'a>,
+}
+
+/// The calls that a script has made in code mode.
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct NestedCalls<'a> {
+    calls: Vec<NestedCall<'a>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct NestedCall<'a> {
+    id: Text<'a>,
+    name: Text<'a>,
+    arguments: Raw<'a>,
+    status: Text<'a>,
+    duration_ms: Option<u64>,
+    error: Option<Text<'a>>,
 }
 
 /// What OpenClaw's tools say of how they ended.
@@ -170,6 +191,14 @@ impl LogFormat for Session {
                 if let Some(step) = about_task(call, message, at_ms) {
                     out.push(step);
                 }
+                let started_at_ms =
+                    at_ms.map(|end_ms| end_ms.saturating_sub(message.duration_ms.unwrap_or(0)));
+                for nested in &message.nested_calls.calls {
+                    out.push(AgentStep::Scripted {
+                        script: call,
+                        made: nested.made(started_at_ms, out),
+                    });
+                }
                 let failure = failure(message, texts);
                 let answer =
                     Answer { stated_ms: message.duration_ms, was_held_back: true, ..answer };
@@ -207,6 +236,25 @@ fn about_task(call: Id, result: &Message<'_>, at_ms: Option<u64>) -> Option<Agen
     Some(AgentStep::News { task, news: Box::new(news), poll: Some(call) })
 }
 
+impl NestedCall<'_> {
+    /// The log does not say when the call began, so it is given the start of its script.
+    fn made(
+        &self,
+        started_at_ms: Option<u64>,
+        out: &Extraction<'_, AgentStep>,
+    ) -> Box<(NewCall, Answer)> {
+        let call = out.call(
+            Id::recurring(self.id.spelling()),
+            &self.name.decode(),
+            self.arguments,
+            started_at_ms,
+        );
+        let failure =
+            (self.status != "ok").then(|| failure_of_text(self.error.map(Text::decode), None));
+        Box::new((call, Answer { stated_ms: self.duration_ms, failure, ..Answer::default() }))
+    }
+}
+
 impl<'a> Message<'a> {
     fn texts(&self) -> impl Iterator<Item = Text<'a>> + Clone {
         self.content
@@ -230,14 +278,19 @@ fn failure<'a>(result: &Message<'a>, texts: impl Iterator<Item = Text<'a>>) -> O
     {
         return None;
     }
-    let Some(text) = joined(texts) else {
-        return Some(stated.map_or(Failed::new(None), |code| Failed::with_exit_code(code, "")));
+    Some(failure_of_text(joined(texts), stated))
+}
+
+/// `stated` is the exit code, if the log has that apart from the text.
+fn failure_of_text(text: Option<Cow<'_, str>>, stated: Option<i64>) -> Failed {
+    let Some(text) = text else {
+        return stated.map_or(Failed::new(None), |code| Failed::with_exit_code(code, ""));
     };
     // A shell says in its last line how it ended. That line moves to the front, where a cause is
     // read.
     let (output, last) = text.trim_end().rsplit_once('\n').unwrap_or(("", &text));
     let in_text = last.strip_prefix("Command exited with code ").and_then(|code| code.parse().ok());
-    Some(if let Some(code) = in_text {
+    if let Some(code) = in_text {
         Failed::with_exit_code(code, output.trim_end())
     } else if let Some(code) = stated {
         Failed::with_exit_code(code, &text)
@@ -245,7 +298,7 @@ fn failure<'a>(result: &Message<'a>, texts: impl Iterator<Item = Text<'a>>) -> O
         Failed::new(Some(format!("{last}\n{output}").trim_end())).stopped_by(stopped_by(last))
     } else {
         Failed::new(Some(&text)).stopped_by(stopped_by(&text))
-    })
+    }
 }
 
 /// pi has no flag for a call that was stopped, only these whole messages.

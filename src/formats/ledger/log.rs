@@ -360,6 +360,12 @@ impl Log {
         }
     }
 
+    /// Notes that a call has added more to the model's context.
+    pub fn lengthen_context(&mut self, index: CallIndex, more_bytes: u64) {
+        let call = &mut self.calls[index];
+        call.context_bytes = Short::new(call.context_bytes.get().map(|bytes| bytes + more_bytes));
+    }
+
     /// Takes a call out, since `heir` and perhaps others have turned out to be the real calls. The
     /// heir gets its share of the context.
     pub fn supersede(&mut self, index: CallIndex, heir: CallIndex) {

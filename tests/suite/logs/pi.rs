@@ -29,3 +29,21 @@ fn an_abort_is_a_refusal_and_a_block_a_denial() {
         assert_eq!(events[0]["stopped_by"], by, "{text}");
     }
 }
+
+#[test]
+fn the_calls_of_a_script_stand_for_it_unless_it_failed_by_itself() {
+    let good = json!({ "id": "a/1", "name": "read", "status": "ok", "durationMs": 36 });
+    let bad = json!({ "id": "a/2", "name": "bash", "status": "error", "durationMs": 8, "error": "no\n\nCommand exited with code 1" });
+    for (calls, has_failed, errors) in [
+        (json!([good, bad]), false, json!([null, "Exit code 1\nno"])),
+        (json!([good, bad]), true, json!([null, "Exit code 1\nno"])),
+        (json!([good]), true, json!(["thrown", null])),
+    ] {
+        let result = json!({ "isError": has_failed, "content": "thrown", "nestedCalls": { "calls": calls } });
+        let (events, _) = read(&[&with_result(result)]);
+        assert_eq!(
+            (column(&events, "error"), column(&events, "input_tokens")),
+            (errors, json!([5, 5]))
+        );
+    }
+}
