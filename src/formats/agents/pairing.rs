@@ -7,12 +7,14 @@ use super::tasks::{News, Tasks};
 use crate::error::Place;
 use crate::formats::ledger::facts::{Answer, NewCall, SharedScope};
 use crate::formats::ledger::id::Id;
-use crate::formats::ledger::{CallIndex, Log, TurnIndex};
+use crate::formats::ledger::{CallIndex, Log, Medium, TurnIndex};
 use crate::model::Usage;
 
 pub enum AgentStep {
     /// A session begins. Its scopes have these parts unless they say otherwise.
     Session(Id, SharedScope),
+    /// The log is no plain transcript.
+    Medium(Medium),
     Scope(SharedScope),
     Prompt(Option<u64>),
     /// The model has written.
@@ -71,6 +73,7 @@ impl AgentPairing {
                 log.begin_group();
                 log.scope_group(scope);
             }
+            AgentStep::Medium(medium) => log.mark_as(medium),
             AgentStep::Scope(scope) => log.enter_scope(scope),
             AgentStep::Prompt(at_ms) => {
                 self.calls_without_turn.clear();

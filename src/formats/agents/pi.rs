@@ -1,4 +1,5 @@
-//! Sessions of pi, and of OpenClaw, which is built on it: a header, then an entry a line.
+//! Sessions of pi, and of OpenClaw, which is built on it: a header, then an entry a line. What
+//! `pi --mode json` prints has the same header and the same messages.
 
 use std::borrow::Cow;
 
@@ -10,9 +11,9 @@ use crate::error::Place;
 use crate::formats::extract::content::joined;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
-use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, timestamp_ms};
 use crate::formats::ledger::id::Id;
+use crate::formats::ledger::{Log, Medium};
 use crate::json::de::{Raw, TextOr};
 use crate::json::{Text, TopLevel};
 use crate::model::{SpentOn, StoppedBy, Usage};
@@ -42,6 +43,8 @@ struct Message<'a> {
     tool_call_id: Text<'a>,
     tool_name: Text<'a>,
     is_error: bool,
+    /// In milliseconds since 1970. For the model's message, this is when it was asked for.
+    timestamp: Option<u64>,
     duration_ms: Option<u64>,
     details: Details<'a>,
     nested_calls: NestedCalls<'a>,
@@ -120,18 +123,31 @@ impl LogFormat for Session {
                 .iter()
                 .all(|key| !record.word(key).is_empty())
                 .then_some(Confidence::Certain),
-            b"message" => (record.get("message")?.at("role").text() == "toolResult")
+            b"message" | b"message_end" => (record.get("message")?.at("role").text()
+                == "toolResult")
                 .then_some(Confidence::Likely),
             _ => None,
         }
     }
 
     fn is_familiar(entry: &Entry<'_>) -> bool {
-        entry.r#type == "message" && entry.message.role != ""
+        let kind = entry.r#type.spelling();
+        (kind.starts_with(b"message") || kind == b"turn_end") && entry.message.role != ""
+            || matches!(kind, b"message_update" | b"agent_end")
     }
 
     fn extract(entry: Entry<'_>, out: &mut Extraction<'_, AgentStep>) {
-        let (message, at_ms) = (&entry.message, timestamp_ms(entry.timestamp));
+        let (message, mut at_ms) = (&entry.message, timestamp_ms(entry.timestamp));
+        let kind = match entry.r#type.spelling() {
+            b"message_end" => {
+                out.push(AgentStep::Medium(Medium::StreamWithOwnIds));
+                at_ms = message.end_ms();
+                b"message"
+            }
+            // The other events of a stream tell of the same messages, while those are being written.
+            _ if entry.timestamp == "" && entry.r#type != "message" => return,
+            kind => kind,
+        };
         let spent = |tokens: Tokens| {
             let Tokens { input, cache_read, cache_write, output } = tokens;
             // An entry's id is short, and version 1 has none.
@@ -154,7 +170,7 @@ impl LogFormat for Session {
         if let Some(aside) = aside {
             out.push(AgentStep::Aside(aside));
         }
-        match (entry.r#type.spelling(), message.role.spelling()) {
+        match (kind, message.role.spelling()) {
             (b"session", _) => {
                 let scope = out.scope(StatedScope {
                     session: entry.id,
@@ -256,6 +272,11 @@ impl NestedCall<'_> {
 }
 
 impl<'a> Message<'a> {
+    fn end_ms(&self) -> Option<u64> {
+        let writing_ms = if self.role == "assistant" { self.duration_ms } else { None };
+        Some(self.timestamp?.saturating_add(writing_ms.unwrap_or(0)))
+    }
+
     fn texts(&self) -> impl Iterator<Item = Text<'a>> + Clone {
         self.content
             .text()

@@ -211,7 +211,7 @@ pub fn codex_exec(total: u64) -> Vec<Value> {
 }
 
 /// Calls, unanswered calls, and all input and output tokens.
-fn counts(logs: &[&[Value]]) -> [u64; 4] {
+pub fn counts(logs: &[&[Value]]) -> [u64; 4] {
     let logs: Vec<_> = logs.iter().map(|log| lines(*log)).collect();
     let (events, coverage) = read(&logs.iter().map(String::as_str).collect::<Vec<_>>());
     let events = events.as_array().unwrap();

@@ -47,3 +47,25 @@ fn the_calls_of_a_script_stand_for_it_unless_it_failed_by_itself() {
         );
     }
 }
+
+pub fn stream() -> Vec<Value> {
+    let session = agents::pi();
+    let mut stream = vec![session[0].clone(), json!({ "type": "agent_start" })];
+    for (entry, at_ms) in session[1..4].iter().zip([1000, 3000, 4000]) {
+        let message = with(entry["message"].clone(), "timestamp", at_ms);
+        stream.push(json!({ "type": "message_update", "usage": { "input": 1 } }));
+        for kind in ["message_start", "message_end", "turn_end"] {
+            stream.push(json!({ "type": kind, "message": message }));
+        }
+    }
+    stream.push(json!({ "type": "agent_end", "messages": [session[1]["message"]] }));
+    stream
+}
+
+#[test]
+fn a_stream_has_the_calls_of_its_session_and_yields_to_it() {
+    let (events, _) = read(&[&lines(stream())]);
+    assert_eq!(column(&events, "duration_ms"), json!([2000, 3000]));
+    assert_eq!(agents::counts(&[&stream()]), [2, 1, 10, 2]);
+    assert_eq!(agents::counts(&[&stream(), &agents::pi()]), agents::counts(&[&agents::pi()]));
+}
