@@ -1,5 +1,7 @@
 //! Sessions of GitHub's Copilot CLI: an event a line, with subagents in the same file.
 
+use std::collections::VecDeque;
+
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
@@ -16,6 +18,9 @@ use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 use crate::model::{Scope, SpentOn, StoppedBy, Usage, packed};
 
+/// A request's usage and its message are written together, but subagents' may come between them.
+const REMEMBERED_API_CALLS: usize = 32;
+
 #[derive(Default)]
 pub struct Session {
     pairing: AgentPairing,
@@ -26,13 +31,23 @@ pub struct Session {
     /// For each model: its counters at the last shutdown, and the sum of their rises.
     counters: HashMap<Id, [Usage; 2]>,
     shutdowns: HashSet<Id>,
+    /// The latest requests to a model, each with its turn and whether its usage has been recorded.
+    api_calls: VecDeque<(Id, Id, bool)>,
 }
 
 pub enum Fact {
     Step(AgentStep),
     /// The model of the events to come, which in older versions name none.
     Model(Box<str>),
+    /// A message of the model's or, if `is_usage`, the record of what that used.
+    Turn {
+        spent: Spent,
+        api_call: Option<Id>,
+        is_usage: bool,
+    },
     Request(Id),
+    /// What a compaction has used, which the counters leave out.
+    Compacting(Spent),
     Denial(Id, StoppedBy),
     /// The last field is the failure that the result's text tells of, which counts only if the tool
     /// is a shell.
@@ -63,7 +78,10 @@ struct Data<'a> {
     new_model: Text<'a>,
     chosen_model: Text<'a>,
     parent_tool_call_id: Text<'a>,
+    api_call_id: Text<'a>,
     output_tokens: u64,
+    usage: Option<Box<Tokens<'a>>>,
+    compaction_tokens_used: Option<Box<Tokens<'a>>>,
     tool_requests: Vec<Request<'a>>,
     tool_call_id: Text<'a>,
     tool_name: Text<'a>,
@@ -76,6 +94,32 @@ struct Data<'a> {
     error: Raw<'a>,
     shell_execution: Raw<'a>,
     model_metrics: Raw<'a>,
+}
+
+/// The input includes the cache. Older versions have the last three names for a compaction's counts.
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Tokens<'a> {
+    model: Text<'a>,
+    api_call_id: Text<'a>,
+    input_tokens: u64,
+    output_tokens: u64,
+    cache_read_tokens: u64,
+    cache_write_tokens: u64,
+    input: u64,
+    output: u64,
+    cached_input: u64,
+}
+
+impl From<&Tokens<'_>> for Usage {
+    fn from(tokens: &Tokens<'_>) -> Self {
+        Self::of_whole(
+            tokens.input_tokens.max(tokens.input),
+            tokens.cache_read_tokens.max(tokens.cached_input),
+            tokens.cache_write_tokens,
+            tokens.output_tokens.max(tokens.output),
+        )
+    }
 }
 
 #[derive(Deserialize, Default)]
@@ -146,14 +190,19 @@ impl LogFormat for Session {
                 out.push(Fact::Step(AgentStep::Session(Id::of(data.session_id.spelling()), scope)));
             }
             b"user.message" => out.push(Fact::Step(AgentStep::Prompt(at_ms()))),
+            b"session.usage_record" => {
+                let Some(tokens) = data.usage.as_deref() else { return };
+                enter(tokens.model, out);
+                out.push(Fact::Turn {
+                    spent: spent(tokens.into()),
+                    api_call: id_of(tokens.api_call_id),
+                    is_usage: true,
+                });
+            }
             b"assistant.message" => {
                 enter(data.model, out);
-                out.push(Fact::Step(AgentStep::Turn(spent(Usage::of_disjoint(
-                    0,
-                    0,
-                    0,
-                    data.output_tokens,
-                )))));
+                let spent = spent(Usage { output_tokens: data.output_tokens, ..Usage::default() });
+                out.push(Fact::Turn { spent, api_call: id_of(data.api_call_id), is_usage: false });
                 for request in &data.tool_requests {
                     out.push(Fact::Request(Id::given(request.tool_call_id.spelling())));
                 }
@@ -205,19 +254,20 @@ impl LogFormat for Session {
                 }
                 _ => {}
             },
-            b"session.compaction_complete" if data.success == Some(true) => {
-                enter(Text::default(), out);
-                out.push(Fact::Step(AgentStep::Compaction));
+            b"session.compaction_complete" => {
+                let tokens = data.compaction_tokens_used.as_deref();
+                enter(tokens.map(|tokens| tokens.model).unwrap_or_default(), out);
+                if let Some(tokens) = tokens {
+                    out.push(Fact::Compacting(spent(tokens.into())));
+                }
+                if data.success == Some(true) {
+                    out.push(Fact::Step(AgentStep::Compaction));
+                }
             }
             b"session.shutdown" => {
                 for (model, metrics) in data.model_metrics.members() {
-                    let count = |key| metrics.at("usage").at(key).unsigned().unwrap_or(0);
-                    let usage = Usage::of_whole(
-                        count("inputTokens"),
-                        count("cacheReadTokens"),
-                        count("cacheWriteTokens"),
-                        count("outputTokens"),
-                    );
+                    let usage =
+                        (&metrics.at("usage").read::<Tokens<'_>>().unwrap_or_default()).into();
                     enter(model, out);
                     out.push(Fact::Counters {
                         model: Id::of(model.spelling()),
@@ -249,6 +299,15 @@ impl LogFormat for Session {
                 log.scope_group(shared_scope(
                     Scope { model: Some(&model), ..Scope::of(packed::parts(header)) }.parts(),
                 ));
+            }
+            Fact::Turn { mut spent, api_call, is_usage } => {
+                if let Some(api_call) = api_call {
+                    spent.id = self.turn_of(api_call, spent.id, is_usage);
+                }
+                self.pairing.apply(AgentStep::Turn(spent), place, log);
+            }
+            Fact::Compacting(Spent { id, at_ms, usage }) => {
+                log.aside_beyond_totals(id, at_ms, usage)
             }
             Fact::Request(call) => {
                 if let Some(turn) = self.pairing.turn {
@@ -290,6 +349,29 @@ impl LogFormat for Session {
             }
         }
     }
+}
+
+impl Session {
+    /// Joins a message and its usage in one turn, which is known by the event that came first. Some
+    /// relays give every request one id, so a second usage begins another turn.
+    fn turn_of(&mut self, api_call: Id, event: Id, is_usage: bool) -> Id {
+        let mut latest_first = self.api_calls.iter_mut().rev();
+        if let Some((_, turn, has_usage)) = latest_first.find(|(known, ..)| *known == api_call)
+            && *has_usage != is_usage
+        {
+            *has_usage = true;
+            return *turn;
+        }
+        if self.api_calls.len() == REMEMBERED_API_CALLS {
+            self.api_calls.pop_front();
+        }
+        self.api_calls.push_back((api_call, event, is_usage));
+        event
+    }
+}
+
+fn id_of(name: Text<'_>) -> Option<Id> {
+    (name != "").then(|| Id::of(name.spelling()))
 }
 
 /// The failure that a shell's result ends with, as in `<exited with exit code 1>`.

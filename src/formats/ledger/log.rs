@@ -458,6 +458,11 @@ impl Log {
         self.add_turn(id, at_ms, usage, TurnKind::Aside)
     }
 
+    /// Likewise for a request that the session's running totals leave out.
+    pub fn aside_beyond_totals(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) {
+        self.add_turn(id, at_ms, usage, TurnKind::BeyondTotals);
+    }
+
     /// Notes what any number of requests used together.
     pub fn total(&mut self, id: Id, usage: Usage) {
         self.add_turn(id, None, usage, TurnKind::Total);

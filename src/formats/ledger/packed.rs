@@ -113,6 +113,8 @@ pub enum TurnKind {
     },
     /// A request that is no part of a dialogue that we can follow, such as an advisor's.
     Aside,
+    /// Such a request that its session's running totals leave out.
+    BeyondTotals,
     /// What any number of requests used together.
     Total,
     /// What its session has used so far, other turns included.

@@ -5,6 +5,7 @@ mod calls;
 mod carried;
 pub mod claude_code;
 mod codex;
+mod copilot;
 mod faults;
 mod folders;
 mod joined;

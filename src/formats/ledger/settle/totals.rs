@@ -18,7 +18,7 @@ impl Account {
         let (mut stated, mut holders) = (Self::default(), Vec::new());
         for index in turns {
             let turn = &log.turns[index];
-            if turn.is_copy {
+            if turn.is_copy || turn.kind == TurnKind::BeyondTotals {
                 continue;
             }
             if turn.kind == TurnKind::RunningTotal {

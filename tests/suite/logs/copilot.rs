@@ -1,0 +1,50 @@
+//! Copilot CLI, beyond what it has in common with the other agents.
+
+use serde_json::{Value, json};
+
+use super::agents::counts;
+use super::{at, read};
+use crate::support::{column, lines};
+
+/// A session whose events come a second apart.
+fn session(events: impl IntoIterator<Item = (&'static str, Value)>) -> Vec<Value> {
+    let events = [("session.start", json!({ "sessionId": "s" }))].into_iter().chain(events);
+    let event = |(second, (kind, data))| json!({ "type": kind, "data": data, "id": format!("e{second}"), "timestamp": at(second), "parentId": null });
+    (0..).zip(events).map(event).collect()
+}
+
+/// A message that asks for one call, and the call's start and end.
+fn call(id: &str, tool: &str, mut end: Value) -> [(&'static str, Value); 3] {
+    end["toolCallId"] = id.into();
+    [
+        (
+            "assistant.message",
+            json!({ "model": "m", "apiCallId": id, "toolRequests": [{ "toolCallId": id, "name": tool }] }),
+        ),
+        (
+            "tool.execution_start",
+            json!({ "toolCallId": id, "toolName": tool, "arguments": { "shellId": "slow" } }),
+        ),
+        ("tool.execution_complete", end),
+    ]
+}
+
+fn recorded_turn() -> Vec<(&'static str, Value)> {
+    let usage = json!({ "model": "m", "apiCallId": "a", "inputTokens": 100, "cacheReadTokens": 40, "outputTokens": 5 });
+    [("session.usage_record", json!({ "usage": usage }))]
+        .into_iter()
+        .chain(call("a", "view", json!({})))
+        .collect()
+}
+
+#[test]
+fn a_usage_record_is_the_turn_of_its_message_and_a_compaction_comes_on_top() {
+    let (events, _) = read(&[&lines(session(recorded_turn()))]);
+    assert_eq!(column(&events, "input_tokens"), json!([100]));
+    let compaction =
+        json!({ "success": true, "compactionTokensUsed": { "model": "m", "inputTokens": 30 } });
+    let totals =
+        json!({ "modelMetrics": { "m": { "usage": { "inputTokens": 107, "outputTokens": 5 } } } });
+    let ending = [("session.compaction_complete", compaction), ("session.shutdown", totals)];
+    assert_eq!(counts(&[&session(recorded_turn().into_iter().chain(ending))]), [1, 0, 137, 5]);
+}
