@@ -31,6 +31,11 @@ pub struct Session {
     /// For each model: its counters at the last shutdown, and the sum of their rises.
     counters: HashMap<Id, [Usage; 2]>,
     shutdowns: HashSet<Id>,
+    /// How many requests the last shutdown counted, and how many messages have come since.
+    requests_at_shutdown: u64,
+    messages_since_shutdown: u64,
+    /// Whether the counters of the shutdown that is being read began again from 0.
+    was_reset: bool,
     /// The latest requests to a model, each with its turn and whether its usage has been recorded.
     api_calls: VecDeque<(Id, Id, bool)>,
 }
@@ -52,6 +57,10 @@ pub enum Fact {
     /// The last field is the failure that the result's text tells of, which counts only if the tool
     /// is a shell.
     Result(Id, Answer, Option<Failed>),
+    /// The session ends, and says that it has made this many requests. Its counters follow.
+    Shutdown {
+        requests: u64,
+    },
     Counters {
         model: Id,
         spent: Spent,
@@ -265,6 +274,11 @@ impl LogFormat for Session {
                 }
             }
             b"session.shutdown" => {
+                let requests = data
+                    .model_metrics
+                    .members()
+                    .filter_map(|(_, it)| it.at("requests.count").unsigned());
+                out.push(Fact::Shutdown { requests: requests.fold(0, u64::saturating_add) });
                 for (model, metrics) in data.model_metrics.members() {
                     let usage =
                         (&metrics.at("usage").read::<Tokens<'_>>().unwrap_or_default()).into();
@@ -301,6 +315,7 @@ impl LogFormat for Session {
                 ));
             }
             Fact::Turn { mut spent, api_call, is_usage } => {
+                self.messages_since_shutdown += u64::from(!is_usage);
                 if let Some(api_call) = api_call {
                     spent.id = self.turn_of(api_call, spent.id, is_usage);
                 }
@@ -331,13 +346,20 @@ impl LogFormat for Session {
                     .map(|failed| failed.stopped_by(denier));
                 log.answer(call, Answer { failure, ..answer });
             }
+            // Newer versions go on counting when a session is resumed, and older ones begin again.
+            // The number of messages shows which of the two has happened.
+            Fact::Shutdown { requests } => {
+                let messages = std::mem::take(&mut self.messages_since_shutdown);
+                let before = std::mem::replace(&mut self.requests_at_shutdown, requests);
+                self.was_reset = requests.abs_diff(messages)
+                    < requests.abs_diff(before.saturating_add(messages));
+            }
             Fact::Counters { model, spent: Spent { id, at_ms, usage } } => {
                 if self.shutdowns.insert(id.with(model)) {
                     let session = self.header.as_ref().map_or(Id::NONE, |&(id, _)| id);
                     let key = session.with(model);
                     let [last, sum] = self.counters.entry(key).or_default();
-                    // The counters go on rising when a session is resumed, so a fall means a reset.
-                    let rise = if usage.input_tokens < last.input_tokens {
+                    let rise = if self.was_reset || usage.input_tokens < last.input_tokens {
                         usage
                     } else {
                         usage.zip(*last, u64::saturating_sub)
