@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
 use super::pairing::{AgentPairing, AgentStep, Spent};
+use super::tasks::News;
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits, shell};
@@ -28,6 +29,10 @@ pub struct Session {
     /// The turn of each call that was asked for and has not begun.
     requests: HashMap<Id, TurnIndex>,
     denials: HashMap<Id, StoppedBy>,
+    /// The shell that each poll without a result yet is asking about.
+    polls: HashMap<Id, Id>,
+    /// The polls that Copilot has made by itself, which are no calls of the model's.
+    own_polls: HashSet<Id>,
     /// For each model: its counters at the last shutdown, and the sum of their rises.
     counters: HashMap<Id, [Usage; 2]>,
     shutdowns: HashSet<Id>,
@@ -50,13 +55,20 @@ pub enum Fact {
         api_call: Option<Id>,
         is_usage: bool,
     },
-    Request(Id),
+    /// A call is asked for. A poll is marked if its message shows no sign of coming from a model.
+    Request {
+        call: Id,
+        may_be_own_poll: bool,
+    },
+    /// The call that begins next polls this shell.
+    Poll {
+        call: Id,
+        shell: Id,
+    },
     /// What a compaction has used, which the counters leave out.
     Compacting(Spent),
     Denial(Id, StoppedBy),
-    /// The last field is the failure that the result's text tells of, which counts only if the tool
-    /// is a shell.
-    Result(Id, Answer, Option<Failed>),
+    Result(Id, Answer, Box<ShellNote>),
     /// The session ends, and says that it has made this many requests. Its counters follow.
     Shutdown {
         requests: u64,
@@ -65,6 +77,15 @@ pub enum Fact {
         model: Id,
         spent: Spent,
     },
+}
+
+/// What a result says of a command. It counts only if the tool is a shell's.
+#[derive(Default)]
+pub struct ShellNote {
+    failure: Option<Failed>,
+    has_ended: bool,
+    /// The shell in which the command is still running.
+    running_in: Option<Id>,
 }
 
 #[derive(Deserialize, Default)]
@@ -103,6 +124,8 @@ struct Data<'a> {
     error: Raw<'a>,
     shell_execution: Raw<'a>,
     model_metrics: Raw<'a>,
+    /// Only a notification has this.
+    kind: Raw<'a>,
 }
 
 /// The input includes the cache. Older versions have the last three names for a compaction's counts.
@@ -134,6 +157,7 @@ impl From<&Tokens<'_>> for Usage {
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Request<'a> {
+    name: Text<'a>,
     tool_call_id: Text<'a>,
 }
 
@@ -213,7 +237,13 @@ impl LogFormat for Session {
                 let spent = spent(Usage { output_tokens: data.output_tokens, ..Usage::default() });
                 out.push(Fact::Turn { spent, api_call: id_of(data.api_call_id), is_usage: false });
                 for request in &data.tool_requests {
-                    out.push(Fact::Request(Id::given(request.tool_call_id.spelling())));
+                    let may_be_own_poll = is_poll(&request.name.decode())
+                        && data.api_call_id == ""
+                        && data.model == "";
+                    out.push(Fact::Request {
+                        call: Id::given(request.tool_call_id.spelling()),
+                        may_be_own_poll,
+                    });
                 }
             }
             b"tool.execution_start" => {
@@ -229,6 +259,10 @@ impl LogFormat for Session {
                     "ask_user" | "exit_plan_mode" => Some(SpentOn::Waiting),
                     _ => None,
                 };
+                if is_poll(&tool) {
+                    let shell = data.arguments.at("shellId").or(data.arguments.at("sessionId"));
+                    out.push(Fact::Poll { call: call(), shell: Id::of(shell.text().spelling()) });
+                }
                 enter(data.model, out);
                 out.push(Fact::Step(AgentStep::Call(NewCall {
                     spent_on,
@@ -245,7 +279,8 @@ impl LogFormat for Session {
                     )),
                     None | Some(0) => None,
                     Some(code) => Some(
-                        exit_note(content)
+                        shell_note(content)
+                            .failure
                             .unwrap_or_else(|| Failed::with_exit_code(code, &content.decode())),
                     ),
                 };
@@ -254,7 +289,19 @@ impl LogFormat for Session {
                     failure,
                     ..out.answer([content.or(message)].into_iter())
                 };
-                out.push(Fact::Result(call(), answer, exit_note(content)));
+                let note = shell_note(content);
+                let note = ShellNote { has_ended: note.has_ended || code.is_some(), ..note };
+                out.push(Fact::Result(call(), answer, Box::new(note)));
+            }
+            b"system.notification"
+                if data.kind.at("type").text().spelling().starts_with(b"shell_") =>
+            {
+                let code = data.kind.at("exitCode").signed().filter(|&code| code != 0);
+                let failure = code.map(|code| Failed::with_exit_code(code, ""));
+                let has_ended = data.kind.at("type").text().spelling().ends_with(b"_completed");
+                let news = Box::new(News { at_ms: at_ms(), is_of_shell: true, has_ended, failure });
+                let task = Id::of(data.kind.at("shellId").text().spelling());
+                out.push(Fact::Step(AgentStep::News { task, news, poll: None }));
             }
             b"permission.completed" => match data.result.kind.spelling() {
                 b"denied-interactively-by-user" => out.push(Fact::Denial(call(), StoppedBy::User)),
@@ -302,6 +349,7 @@ impl LogFormat for Session {
             Fact::Step(step) => {
                 match &step {
                     AgentStep::Session(id, scope) => self.header = Some((*id, scope.clone())),
+                    AgentStep::Call(call) if self.own_polls.contains(&call.id) => return,
                     AgentStep::Call(call) => self.pairing.turn = self.requests.remove(&call.id),
                     _ => {}
                 }
@@ -324,7 +372,14 @@ impl LogFormat for Session {
             Fact::Compacting(Spent { id, at_ms, usage }) => {
                 log.aside_beyond_totals(id, at_ms, usage)
             }
-            Fact::Request(call) => {
+            Fact::Poll { call, shell } => {
+                self.polls.insert(call, shell);
+            }
+            // Older versions name neither a model nor a request in any message.
+            Fact::Request { call, may_be_own_poll: true } if !self.api_calls.is_empty() => {
+                self.own_polls.insert(call);
+            }
+            Fact::Request { call, .. } => {
                 if let Some(turn) = self.pairing.turn {
                     self.requests.insert(call, turn);
                 }
@@ -332,20 +387,7 @@ impl LogFormat for Session {
             Fact::Denial(call, by) => {
                 self.denials.insert(call, by);
             }
-            Fact::Result(call, answer, in_text) => {
-                let is_shell = |_: &Failed| {
-                    log.find_call(call).is_some_and(|call| {
-                        shell::is_shell(log.tool_of(call))
-                            || log.tool_of(call).ends_with("powershell")
-                    })
-                };
-                let denier = self.denials.remove(&call);
-                let failure = answer
-                    .failure
-                    .or(in_text.filter(is_shell))
-                    .map(|failed| failed.stopped_by(denier));
-                log.answer(call, Answer { failure, ..answer });
-            }
+            Fact::Result(call, answer, note) => self.answer(call, answer, *note, place, log),
             // Newer versions go on counting when a session is resumed, and older ones begin again.
             // The number of messages shows which of the two has happened.
             Fact::Shutdown { requests } => {
@@ -371,9 +413,58 @@ impl LogFormat for Session {
             }
         }
     }
+
+    fn finish(self, log: &mut Log) {
+        self.pairing.finish(log);
+    }
 }
 
 impl Session {
+    fn answer(
+        &mut self,
+        call: Id,
+        mut answer: Answer,
+        note: ShellNote,
+        place: Place,
+        log: &mut Log,
+    ) {
+        let (polled, is_own) = (self.polls.remove(&call), self.own_polls.remove(&call));
+        let is_shell = is_own
+            || log.find_call(call).is_some_and(|call| {
+                shell::is_shell(log.tool_of(call)) || log.tool_of(call).ends_with("powershell")
+            });
+        if is_shell {
+            answer.failure = answer.failure.or(note.failure);
+        }
+        match (polled, note.running_in) {
+            // A poll that fails without an exit code has itself gone wrong.
+            (Some(task), _) if note.has_ended || answer.failure.is_none() => {
+                let failure =
+                    answer.failure.as_ref().map(|failed| Failed::new(Some(failed.text())));
+                let news = News {
+                    at_ms: answer.at_ms,
+                    is_of_shell: true,
+                    has_ended: note.has_ended,
+                    failure,
+                };
+                self.pairing.apply(
+                    AgentStep::News { task, news: Box::new(news), poll: Some(call) },
+                    place,
+                    log,
+                );
+            }
+            (None, Some(task)) if is_shell => {
+                self.pairing.apply(AgentStep::Task { call, task }, place, log)
+            }
+            _ => {}
+        }
+        if !is_own {
+            let denier = self.denials.remove(&call);
+            answer.failure = answer.failure.map(|failed| failed.stopped_by(denier));
+            self.pairing.apply(AgentStep::Result(call, answer), place, log);
+        }
+    }
+
     /// Joins a message and its usage in one turn, which is known by the event that came first. Some
     /// relays give every request one id, so a second usage begins another turn.
     fn turn_of(&mut self, api_call: Id, event: Id, is_usage: bool) -> Id {
@@ -396,18 +487,30 @@ fn id_of(name: Text<'_>) -> Option<Id> {
     (name != "").then(|| Id::of(name.spelling()))
 }
 
-/// The failure that a shell's result ends with, as in `<exited with exit code 1>`.
-fn exit_note(content: Text<'_>) -> Option<Failed> {
+fn is_poll(tool: &str) -> bool {
+    matches!(tool, "read_bash" | "read_powershell")
+}
+
+/// Reads the note that a shell's result ends with, such as `<exited with exit code 1>` or
+/// `<command with shellId: 3 is still running…>`.
+fn shell_note(content: Text<'_>) -> ShellNote {
     let spelling = content.spelling();
     let end = spelling.strip_suffix(br"\n").unwrap_or(spelling);
     if !end.ends_with(b">") || end.ends_with(b" code 0>") {
-        return None;
+        return ShellNote { has_ended: end.ends_with(b" exit code 0>"), ..ShellNote::default() };
     }
     let text = content.decode();
-    let (output, note) = text.trim_end().strip_suffix('>')?.rsplit_once('<')?;
-    let (how, code) = note.rsplit_once(" with exit code ")?;
-    if how != "exited" && !how.ends_with("completed") {
-        return None;
+    let (output, note) = text.trim_end().trim_end_matches('>').rsplit_once('<').unwrap_or_default();
+    if let Some((how, code)) = note.rsplit_once(" with exit code ")
+        && (how == "exited" || how.ends_with("completed"))
+        && let Ok(code) = code.parse()
+    {
+        let failure = Some(Failed::with_exit_code(code, output.trim()));
+        return ShellNote { failure, has_ended: true, running_in: None };
     }
-    Some(Failed::with_exit_code(code.parse().ok()?, output.trim()))
+    let shell = note.strip_prefix("command ").and_then(|note| note.split_once("Id: "));
+    let running_in = shell
+        .and_then(|(_, rest)| rest.split_whitespace().next())
+        .map(|id| Id::of(id.trim_end_matches(['.', ','])));
+    ShellNote { running_in, ..ShellNote::default() }
 }

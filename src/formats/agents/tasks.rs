@@ -27,6 +27,7 @@ struct Task {
     until_ms: Option<u64>,
     has_ended: bool,
     failure: Option<StoredFailure>,
+    has_bare_failure: bool,
 }
 
 impl Tasks {
@@ -48,9 +49,12 @@ impl Tasks {
         if !task.has_ended {
             (task.until_ms, task.has_ended) = (news.at_ms.max(task.until_ms), news.has_ended);
         }
-        if task.failure.is_none()
-            && let Some(failed) = news.failure
+        // A notification may have only the exit code, and a poll after it the output too.
+        if let Some(failed) = news.failure
+            && (task.failure.is_none() || task.has_bare_failure)
         {
+            task.has_bare_failure =
+                failed.text().starts_with("Exit code ") && !failed.text().contains('\n');
             task.failure = Some(log.store_failure(failed));
         }
     }

@@ -48,3 +48,23 @@ fn a_usage_record_is_the_turn_of_its_message_and_a_compaction_comes_on_top() {
     let ending = [("session.compaction_complete", compaction), ("session.shutdown", totals)];
     assert_eq!(counts(&[&session(recorded_turn().into_iter().chain(ending))]), [1, 0, 137, 5]);
 }
+
+#[test]
+fn a_long_command_ends_at_its_poll_or_its_notification() {
+    let says = |text: &str| json!({ "success": true, "result": { "content": text } });
+    let begins =
+        call("a", "bash", says("<command with shellId: slow is still running after 30 seconds.>"));
+    let polls = call("b", "read_bash", says("no\n<shellId: slow completed with exit code 1>"));
+    let (events, _) = read(&[&lines(session(begins.clone().into_iter().chain(polls.clone())))]);
+    assert_eq!(column(&events, "error"), json!(["Exit code 1\nno", null]));
+    assert_eq!(column(&events, "duration_ms"), json!([4000, 1000]));
+
+    let notification =
+        json!({ "kind": { "type": "shell_completed", "shellId": "slow", "exitCode": 1 } });
+    let mut own_poll = polls;
+    own_poll[0].1 = json!({ "toolRequests": own_poll[0].1["toolRequests"] });
+    let events = begins.into_iter().chain([("system.notification", notification)]).chain(own_poll);
+    let (events, coverage) = read(&[&lines(session(events))]);
+    assert_eq!(column(&events, "error"), json!(["Exit code 1\nno"]));
+    assert_eq!((&events[0]["duration_ms"], coverage.unmatched_results), (&json!(2000), 0));
+}
