@@ -274,9 +274,18 @@ impl LogFormat for Session {
                 let (content, code) =
                     (data.result.content, data.shell_execution.at("exitCode").signed());
                 let failure = match code {
-                    _ if data.success == Some(false) => Some(Failed::new(
-                        Some(&*message.or(content).decode()).filter(|text| !text.is_empty()),
-                    )),
+                    _ if data.success == Some(false) => {
+                        let by = match data.error.at("code").text().spelling() {
+                            b"rejected" => Some(StoppedBy::User),
+                            b"denied" => Some(StoppedBy::Policy),
+                            _ => None,
+                        };
+                        let text = message.or(content).decode();
+                        Some(
+                            Failed::new(Some(&*text).filter(|text| !text.is_empty()))
+                                .stopped_by(by),
+                        )
+                    }
                     None | Some(0) => None,
                     Some(code) => Some(
                         shell_note(content)

@@ -68,3 +68,13 @@ fn a_long_command_ends_at_its_poll_or_its_notification() {
     assert_eq!(column(&events, "error"), json!(["Exit code 1\nno"]));
     assert_eq!((&events[0]["duration_ms"], coverage.unmatched_results), (&json!(2000), 0));
 }
+
+#[test]
+fn the_code_of_an_error_tells_refusals_and_denials() {
+    for (code, by) in
+        [("rejected", json!("user")), ("denied", json!("policy")), ("failure", json!(null))]
+    {
+        let end = json!({ "success": false, "error": { "message": "no", "code": code } });
+        assert_eq!(read(&[&lines(session(call("a", "bash", end)))]).0[0]["stopped_by"], by);
+    }
+}
