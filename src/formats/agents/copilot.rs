@@ -1,4 +1,5 @@
-//! Sessions of GitHub's Copilot CLI: an event a line, with subagents in the same file.
+//! Sessions of GitHub's Copilot CLI: an event a line, with subagents in the same file. What
+//! `copilot --output-format json` prints has the same events, but no header and no usage.
 
 use std::collections::VecDeque;
 
@@ -14,7 +15,7 @@ use crate::formats::ledger::facts::{
     Answer, Failed, NewCall, SharedScope, shared_scope, timestamp_ms,
 };
 use crate::formats::ledger::id::Id;
-use crate::formats::ledger::{Log, TurnIndex};
+use crate::formats::ledger::{Log, Medium, TurnIndex};
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 use crate::model::{Scope, SpentOn, StoppedBy, Usage, packed};
@@ -65,6 +66,8 @@ pub enum Fact {
         call: Id,
         shell: Id,
     },
+    /// The scope is that of all the stream.
+    EndOfStream(SharedScope),
     /// What a compaction has used, which the counters leave out.
     Compacting(Spent),
     Denial(Id, StoppedBy),
@@ -95,6 +98,9 @@ pub struct Event<'a> {
     id: Text<'a>,
     timestamp: Text<'a>,
     agent_id: Text<'a>,
+    /// Only a stream has events that are ephemeral, and only its last line names the session.
+    ephemeral: bool,
+    session_id: Text<'a>,
     data: Data<'a>,
 }
 
@@ -192,12 +198,16 @@ impl LogFormat for Session {
             b"tool.execution_start" => {
                 record.get("data")?.at("toolCallId").is_given().then_some(Confidence::Likely)
             }
+            kind if kind.contains(&b'.') && record.has("ephemeral") && record.has("parentId") => {
+                Some(Confidence::Certain)
+            }
             _ => None,
         }
     }
 
     fn is_familiar(event: &Event<'_>) -> bool {
         event.r#type.spelling().contains(&b'.') && event.id != "" && event.timestamp != ""
+            || event.r#type == "result" && event.session_id != ""
     }
 
     fn extract(event: Event<'_>, out: &mut Extraction<'_, Fact>) {
@@ -221,6 +231,14 @@ impl LogFormat for Session {
                     ..Default::default()
                 });
                 out.push(Fact::Step(AgentStep::Session(Id::of(data.session_id.spelling()), scope)));
+            }
+            b"result" => {
+                let scope =
+                    out.scope(StatedScope { session: event.session_id, ..Default::default() });
+                out.push(Fact::EndOfStream(scope));
+            }
+            b"model.call_start" if event.ephemeral => {
+                out.push(Fact::Step(AgentStep::Medium(Medium::Stream)))
             }
             b"user.message" => out.push(Fact::Step(AgentStep::Prompt(at_ms()))),
             b"session.usage_record" => {
@@ -364,8 +382,14 @@ impl LogFormat for Session {
                 }
                 self.pairing.apply(step, place, log);
             }
+            Fact::EndOfStream(scope) => {
+                log.mark_as(Medium::Stream);
+                log.scope_group(scope);
+                log.begin_group();
+            }
             Fact::Model(model) => {
-                let header = self.header.as_ref().map_or("", |(_, scope)| scope);
+                // The events of a stream, which has no header, all name their model.
+                let Some((_, header)) = &self.header else { return };
                 log.begin_group();
                 log.scope_group(shared_scope(
                     Scope { model: Some(&model), ..Scope::of(packed::parts(header)) }.parts(),

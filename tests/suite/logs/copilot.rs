@@ -78,3 +78,13 @@ fn the_code_of_an_error_tells_refusals_and_denials() {
         assert_eq!(read(&[&lines(session(call("a", "bash", end)))]).0[0]["stopped_by"], by);
     }
 }
+
+#[test]
+fn a_stream_is_named_by_its_last_line_and_yields_to_its_session() {
+    let transcript = session(recorded_turn());
+    let opening = json!({ "type": "session.tools_updated", "ephemeral": true, "id": "x", "timestamp": at(0), "parentId": null });
+    let ending = json!({ "type": "result", "sessionId": "s", "exitCode": 0 });
+    let stream = lines([&opening].into_iter().chain(&transcript[2..]).chain([&ending]));
+    assert_eq!(column(&read(&[&stream]).0, "session"), json!(["s"]));
+    assert_eq!(column(&read(&[&stream, &lines(transcript)]).0, "input_tokens"), json!([100]));
+}
