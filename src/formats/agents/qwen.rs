@@ -2,8 +2,7 @@
 
 use serde::Deserialize;
 
-use super::gemini;
-use super::gemini::Part;
+use super::gemini::tools::{self, Part};
 use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
@@ -128,7 +127,7 @@ impl LogFormat for Chat {
                     usage,
                 }));
                 for it in parts.filter_map(|part| part.function_call.as_ref()) {
-                    out.push(AgentStep::Call(gemini::call(
+                    out.push(AgentStep::Call(tools::call(
                         Id::given(it.id.spelling()),
                         it.name,
                         it.args,
@@ -140,7 +139,7 @@ impl LogFormat for Chat {
             b"tool_result" => {
                 for it in parts.filter_map(|part| part.function_response.as_ref()) {
                     let answer =
-                        gemini::answer(it.name, record.tool_call_result.status, &it.response, out);
+                        tools::answer(it.name, record.tool_call_result.status, &it.response, out);
                     out.push(AgentStep::Result(
                         Id::given(it.id.spelling()),
                         Answer { at_ms: at_ms(), ..answer },
