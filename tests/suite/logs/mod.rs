@@ -8,6 +8,7 @@ mod codex;
 mod copilot;
 mod faults;
 mod folders;
+mod gemini;
 mod joined;
 mod json;
 mod local;

@@ -1,7 +1,10 @@
 //! The calls and results of Gemini CLI's tools, which Qwen Code has inherited.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 
+use crate::formats::extract::content::Content;
 use crate::formats::extract::{Extraction, text_failure};
 use crate::formats::ledger::facts::{Answer, Failed, NewCall};
 use crate::formats::ledger::id::Id;
@@ -9,8 +12,25 @@ use crate::json::Text;
 use crate::json::de::Raw;
 use crate::model::{SpentOn, StoppedBy};
 
-const SHELL: &str = "run_shell_command";
+pub const SHELL: &str = "run_shell_command";
 const TRAILER_KEYS: [&str; 4] = ["Exit Code", "Signal", "Background PIDs", "Process Group PGID"];
+/// How a shell's result opens that has no such trailer. Only streams have the last two.
+const SHELL_FAILURES: [&str; 3] = [
+    "Command was automatically cancelled",
+    "Command terminated by signal",
+    "Command exited with code",
+];
+/// These words, anywhere in the message of a call that is flagged, say who stopped it.
+const STOPS: [(&str, StoppedBy); 8] = [
+    ("User denied execution", StoppedBy::User),
+    ("User did not allow tool call", StoppedBy::User),
+    ("was canceled by the user", StoppedBy::User),
+    ("[Operation Cancelled]", StoppedBy::User),
+    ("denied by policy", StoppedBy::Policy),
+    ("Tool execution blocked", StoppedBy::Policy),
+    ("denied by permission rules", StoppedBy::Policy),
+    ("but that permission was declined", StoppedBy::Policy),
+];
 
 /// A piece of a message, in the shape of Google's API.
 #[derive(Deserialize, Default)]
@@ -59,33 +79,54 @@ pub fn answer<Fact>(
 ) -> Answer {
     let has_error = text_failure::is_something(response.error);
     let text = response.error.at("message").or(response.error).text().or(response.output);
-    let failure = if has_error || status == "error" || status == "cancelled" {
-        let message = text.decode();
-        let is_refused = ["User denied execution", "User did not allow tool call"]
-            .iter()
-            .any(|words| message.contains(words));
-        Some(
-            Failed::new(Some(&*message).filter(|message| !message.is_empty()))
-                .stopped_by(is_refused.then_some(StoppedBy::User)),
-        )
-    } else if tool == SHELL {
-        shell_failure(&text.decode())
-    } else {
-        None
-    };
+    let is_flagged = has_error || status == "error" || status == "cancelled";
+    let mut failure = failure(tool == SHELL, is_flagged, text);
+    if status == "cancelled" {
+        failure = failure.map(|failed| failed.stopped_by(Some(StoppedBy::User)));
+    }
     Answer { failure, ..out.answer([text].into_iter()) }
+}
+
+/// Judges the text of a result, which `is_flagged` if the log says that the call failed.
+pub fn failure(is_of_shell: bool, is_flagged: bool, text: Text<'_>) -> Option<Failed> {
+    if !is_of_shell && !is_flagged {
+        return None;
+    }
+    let text = text.decode();
+    let text = unwrapped(&text);
+    if is_of_shell && let Some(failed) = shell_failure(text) {
+        return Some(failed);
+    }
+    let by = STOPS.iter().find(|(words, _)| text.contains(words)).map(|&(_, by)| by);
+    let message = mcp_error(text).unwrap_or(text.into());
+    is_flagged
+        .then(|| Failed::new(Some(&*message).filter(|message| !message.is_empty())).stopped_by(by))
+}
+
+/// Takes off the tags round a result, of which the first may have attributes.
+fn unwrapped(text: &str) -> &str {
+    let text = text.trim().trim_end_matches("</untrusted_context>");
+    let tagged = text.strip_prefix("<untrusted_context").and_then(|rest| rest.split_once('>'));
+    tagged.map_or(text, |(_, inner)| inner).trim()
+}
+
+/// What an MCP server has said. The message round that quotes the arguments, which would make each
+/// failure a cause of its own.
+fn mcp_error(message: &str) -> Option<Cow<'_, str>> {
+    let (_, json) = message.strip_prefix("MCP tool ")?.split_once(" with response: ")?;
+    let parts: Vec<Raw<'_>> = Raw(json.as_bytes()).read().unwrap_or_default();
+    let response = parts.first().copied().unwrap_or_default().at("functionResponse.response");
+    let content: Content<'_> =
+        response.at("content").or(response.at("error.content")).read().unwrap_or_default();
+    content.joined().or_else(|| response.at("error.message").scalar()).or(Some(json.into()))
 }
 
 /// A command that failed is logged as a success. Only the last lines of its result say otherwise.
 fn shell_failure(text: &str) -> Option<Failed> {
-    let text = text
-        .trim()
-        .trim_start_matches("<untrusted_context>")
-        .trim_end_matches("</untrusted_context>")
-        .trim();
-    if text.starts_with("Command was cancelled")
-        || text.starts_with("Command was automatically cancelled")
-    {
+    if text.starts_with("Command was cancelled") || text.starts_with("Command cancelled") {
+        return Some(Failed::new(Some(text)).stopped_by(Some(StoppedBy::User)));
+    }
+    if SHELL_FAILURES.iter().any(|opening| text.starts_with(opening)) {
         return Some(Failed::new(Some(text)));
     }
     let (mut rest, mut values) = (text, [None; TRAILER_KEYS.len()]);

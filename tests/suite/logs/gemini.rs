@@ -1,0 +1,52 @@
+//! Gemini CLI, beyond what it has in common with the other agents.
+
+use serde_json::{Value, json};
+
+use super::{at, read};
+use crate::support::lines;
+
+fn header(session: &str, second: u64) -> Value {
+    json!({ "sessionId": session, "projectHash": "h", "startTime": at(second) })
+}
+
+/// A message of the model's, whose one call has come this far.
+fn message(tool: &str, status: &str, response: Value) -> Value {
+    let result = json!([{ "functionResponse": { "id": "a_0", "response": response } }]);
+    let call = json!({ "id": "a_0", "name": tool, "status": status, "timestamp": at(3), "result": result });
+    let tokens = json!({ "input": 10, "output": 1 });
+    json!({ "id": "m1", "type": "gemini", "timestamp": at(1), "model": "m", "tokens": tokens, "toolCalls": [call] })
+}
+
+#[test]
+fn a_failure_is_told_by_what_the_wrappers_hold() {
+    let shell = "run_shell_command";
+    let mcp = r#"MCP tool 'bad' reported tool error for function call: {"q":1} with response: [{"functionResponse":{"response":{"content":[{"text":"no such record"}]}}}]"#;
+    let timeout = "<untrusted_context source=\"x\">\nCommand was automatically cancelled\n</untrusted_context>";
+    for (tool, key, text, expected) in [
+        (shell, "output", timeout, json!(["Command was automatically cancelled", null])),
+        (
+            shell,
+            "error",
+            "Output: no\nError: (none)\nExit Code: 1\nSignal: (none)",
+            json!(["Exit code 1\nno", null]),
+        ),
+        (
+            shell,
+            "output",
+            "Command was cancelled by user",
+            json!(["Command was cancelled by user", "user"]),
+        ),
+        (shell, "output", "Output: denied by policy", json!([null, null])),
+        (
+            shell,
+            "error",
+            "Tool execution denied by policy.",
+            json!(["Tool execution denied by policy.", "policy"]),
+        ),
+        ("mcp_s_bad", "error", mcp, json!(["no such record", null])),
+    ] {
+        let (events, _) =
+            read(&[&lines([header("s", 0), message(tool, "success", json!({ key: text }))])]);
+        assert_eq!(json!([events[0]["error"], events[0]["stopped_by"]]), expected, "{text}");
+    }
+}
