@@ -50,3 +50,17 @@ fn a_failure_is_told_by_what_the_wrappers_hold() {
         assert_eq!(json!([events[0]["error"], events[0]["stopped_by"]]), expected, "{text}");
     }
 }
+
+#[test]
+fn a_scheduled_call_is_no_copy_and_the_next_message_may_answer_it() {
+    let scheduled = message("edit", "scheduled", json!(null));
+    let (events, coverage) =
+        read(&[&lines([&header("s", 0), &scheduled, &message("edit", "success", json!({}))])]);
+    assert_eq!((&events[0]["status"], coverage.duplicate_calls), (&json!("ok"), 0));
+
+    let response =
+        json!({ "id": "a_0", "response": { "error": "Tool \"edit\" was canceled by the user." } });
+    let refusal = json!({ "id": "m2", "type": "user", "timestamp": at(2), "content": [{ "functionResponse": response }] });
+    let (events, _) = read(&[&lines([header("s", 0), scheduled, refusal])]);
+    assert_eq!(json!([events[0]["stopped_by"], events[0]["duration_ms"]]), json!(["user", 1000]));
+}

@@ -5,6 +5,7 @@ pub mod tools;
 
 use std::path::Path;
 
+use foldhash::HashMap;
 use serde::Deserialize;
 use tools::{Part, Response, answer, call};
 
@@ -13,17 +14,33 @@ use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
 use crate::formats::ledger::Log;
-use crate::formats::ledger::facts::{Answer, shared_scope, timestamp_ms};
+use crate::formats::ledger::facts::{Answer, NewCall, shared_scope, timestamp_ms};
 use crate::formats::ledger::id::Id;
 use crate::json::de::{Raw, TextOr};
 use crate::json::{Text, TopLevel};
 use crate::model::{Scope, Usage};
 
 #[derive(Default)]
-pub struct Chat(AgentPairing);
+pub struct Chat {
+    pairing: AgentPairing,
+    /// The latest message that has calls, and the ids that those have here, by their own.
+    message: Option<Id>,
+    calls: HashMap<Id, Id>,
+}
 
 pub enum Fact {
     Step(AgentStep),
+    /// A call, as one of the copies of its message has it. `name` is its own id, which may recur.
+    Call {
+        call: NewCall,
+        name: Id,
+        message: Id,
+    },
+    /// A result that the user's message passes to the model. For some, that is the only record.
+    Response {
+        name: Id,
+        answer: Answer,
+    },
     /// A subagent's chat begins. Only the file's folder names its parent.
     Subagent(Box<str>),
 }
@@ -42,6 +59,7 @@ pub struct Record<'a> {
     timestamp: Text<'a>,
     model: Text<'a>,
     tokens: Tokens,
+    content: TextOr<'a, Part<'a>>,
     tool_calls: Vec<Call<'a>>,
 }
 
@@ -122,14 +140,23 @@ impl LogFormat for Chat {
                 };
                 AgentStep::Session(Id::of(&*id), shared_scope(scope.parts()))
             }
-            // A later copy of a call may have been masked, so the id alone has to tell it.
-            Fact::Step(AgentStep::Call(call)) if log.find_call(call.id).is_some() => {
-                log.count_duplicate();
-                return;
+            Fact::Call { call, name, message } => {
+                if self.message.replace(message) != Some(message) {
+                    self.calls.clear();
+                }
+                self.calls.insert(name, call.id);
+                // The message is written again at each change of status, perhaps with its arguments masked.
+                if log.find_call(call.id).is_some() {
+                    return;
+                }
+                AgentStep::Call(call)
+            }
+            Fact::Response { name, answer } => {
+                AgentStep::Result(*self.calls.get(&name).unwrap_or(&name), answer)
             }
             Fact::Step(step) => step,
         };
-        self.0.apply(step, place, log);
+        self.pairing.apply(step, place, log);
     }
 }
 
@@ -151,6 +178,13 @@ impl Record<'_> {
         let (id, at_ms) = (Id::of(self.id.spelling()), timestamp_ms(self.timestamp));
         if self.r#type == "user" {
             out.push(Fact::Step(AgentStep::Prompt(at_ms)));
+            for result in
+                self.content.list().iter().filter_map(|part| part.function_response.as_ref())
+            {
+                let answer =
+                    Answer { at_ms, ..answer(result.name, Text::default(), &result.response, out) };
+                out.push(Fact::Response { name: Id::given(result.id.spelling()), answer });
+            }
         } else if self.r#type == "gemini" {
             let Tokens { input, tool, cached, output, thoughts } = self.tokens;
             let usage = Usage::of_whole(
@@ -172,13 +206,8 @@ impl Record<'_> {
             } else {
                 name
             };
-            out.push(Fact::Step(AgentStep::Call(call(
-                call_id,
-                it.name,
-                it.args,
-                time_in(it.id).or(at_ms),
-                out,
-            ))));
+            let call = call(call_id, it.name, it.args, time_in(it.id).or(at_ms), out);
+            out.push(Fact::Call { call, name, message: id });
             if matches!(it.status.spelling(), b"success" | b"error" | b"cancelled") {
                 let mut results =
                     it.result.list().iter().filter_map(|part| part.function_response.as_ref());
