@@ -18,7 +18,7 @@ use super::log_parts::LogParts;
 use super::notes::Notes;
 use super::{Reader, Reading, harbor, subagents};
 use crate::error::{Error, Result};
-use crate::formats::ledger::{Log, Seen};
+use crate::formats::ledger::{Log, Medium, Seen};
 use crate::formats::{self, Coverage, Format, SkippedFile};
 use crate::input::{self, Entry, Input, OpenReader, Progress};
 use crate::model::rules::NO_EVENTS;
@@ -32,8 +32,8 @@ const DESCRIPTORS_PER_JOB: usize = 4;
 /// Small files share a job, up to this many and about this many stored bytes.
 const FILES_PER_JOB: usize = 64;
 const BYTES_PER_JOB: u64 = 1 << 20;
-/// Past either, the oldest stream no longer waits for its transcript.
-const MAX_HELD_STREAMS: usize = 1000;
+/// Past either, the first of the held logs no longer waits.
+const MAX_HELD_LOGS: usize = 1000;
 const MAX_HELD_BYTES: u64 = 1 << 30;
 /// More notes about single files would only repeat the point.
 const MAX_CAVEATS: usize = 5;
@@ -55,7 +55,8 @@ pub struct Schedule<'r, 'a> {
     paths: Vec<Box<Path>>,
     caveats: Vec<String>,
     invocation: Invocation,
-    streams: VecDeque<Log>,
+    /// The logs that wait for the others, in the order in which they will be settled.
+    held: VecDeque<Log>,
     /// Ids mean nothing across agents.
     seen: BTreeMap<Format, Seen>,
     log_parts: LogParts<'r>,
@@ -87,7 +88,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
             caveats: Vec::new(),
             invocation,
             entries,
-            streams: VecDeque::new(),
+            held: VecDeque::new(),
             seen: BTreeMap::new(),
             notes: Notes::default(),
             in_snapshots: Coverage::default(),
@@ -135,7 +136,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
                     .flatten()
                     .try_for_each(|piece| self.take_piece(piece))?,
                 Some(false) => self.read_in_turn()?,
-                None if !self.streams.is_empty() => self.settle_stream()?,
+                None if !self.held.is_empty() => self.settle_held()?,
                 None => return self.log_parts.flush(self.destination),
             }
             planned -= left - self.entries.len();
@@ -209,27 +210,29 @@ impl<'r, 'a> Schedule<'r, 'a> {
         Ok(())
     }
 
-    /// A stream waits for the end, since its transcript may yet come, and says more.
+    /// A stream waits for the end, since its transcript may yet come, and says more. A fork likewise
+    /// waits for its parent.
     fn hold_or_settle(&mut self, log: Log) -> Result<()> {
-        if !log.is_stream() {
+        if log.medium() == Medium::Transcript {
             return self.settle(log);
         }
-        self.streams.push_back(log);
-        let bytes = |streams: &VecDeque<Log>| streams.iter().map(Log::bytes).sum::<u64>();
-        while self.streams.len() > MAX_HELD_STREAMS || bytes(&self.streams) > MAX_HELD_BYTES {
-            self.settle_stream()?;
+        let position = self.held.partition_point(|held| held.medium() <= log.medium());
+        self.held.insert(position, log);
+        let bytes = |held: &VecDeque<Log>| held.iter().map(Log::bytes).sum::<u64>();
+        while self.held.len() > MAX_HELD_LOGS || bytes(&self.held) > MAX_HELD_BYTES {
+            self.settle_held()?;
         }
         Ok(())
     }
 
-    fn settle_stream(&mut self) -> Result<()> {
-        self.streams.pop_front().map_or(Ok(()), |log| self.settle(log))
+    fn settle_held(&mut self) -> Result<()> {
+        self.held.pop_front().map_or(Ok(()), |log| self.settle(log))
     }
 
     fn settle(&mut self, log: Log) -> Result<()> {
         let stream_of = log.format().log_kind().and_then(|kind| kind.traits.stream_of);
         let seen = self.seen.entry(stream_of.unwrap_or(log.format())).or_default();
-        let settled = seen.settle(log, self.entries.is_empty() && self.streams.is_empty());
+        let settled = seen.settle(log, self.entries.is_empty() && self.held.is_empty());
         self.notes.coverage.merge(settled.coverage());
         self.log_parts.add(settled, self.destination)
     }

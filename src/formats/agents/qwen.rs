@@ -7,9 +7,9 @@ use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
-use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, timestamp_ms};
 use crate::formats::ledger::id::Id;
+use crate::formats::ledger::{Log, Medium};
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 use crate::model::Usage;
@@ -31,6 +31,8 @@ pub struct Record<'a> {
     message: Message<'a>,
     usage_metadata: Tokens,
     tool_call_result: Ending<'a>,
+    /// A fork has this on each record that it has copied.
+    forked_from: Raw<'a>,
 }
 
 #[derive(Deserialize, Default)]
@@ -120,6 +122,9 @@ impl LogFormat for Chat {
                     0,
                     rest.unwrap_or(tokens.candidates_token_count),
                 );
+                if record.forked_from.is_given() {
+                    out.push(AgentStep::Medium(Medium::Fork { copied_to_ms: at_ms.unwrap_or(0) }));
+                }
                 enter(out);
                 out.push(AgentStep::Turn(Spent {
                     id: Id::of(record.uuid.spelling()),

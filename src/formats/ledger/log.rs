@@ -69,10 +69,14 @@ pub struct Log {
 }
 
 /// How a log was written. A headless run prints a stream, and mostly keeps a transcript too, which
-/// says more.
-#[derive(Clone, Copy, PartialEq)]
+/// says more. Of two logs that have one call, the one that comes first here should count it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Medium {
     Transcript,
+    /// A transcript that opens with a copy of another, up to this time.
+    Fork {
+        copied_to_ms: u64,
+    },
     Stream,
     /// A stream whose calls have other ids than in the transcript, so that only the session's id
     /// ties the two together.
@@ -147,7 +151,11 @@ impl Log {
 
     /// A log counts as a transcript until it is marked as something else.
     pub fn mark_as(&mut self, medium: Medium) {
-        self.medium = medium;
+        self.medium = self.medium.max(medium);
+    }
+
+    pub fn medium(&self) -> Medium {
+        self.medium
     }
 
     pub fn count_bytes(&mut self, bytes: u64) {
@@ -182,8 +190,8 @@ impl Log {
         self.coverage.bytes
     }
 
-    pub fn is_stream(&self) -> bool {
-        self.medium != Medium::Transcript
+    pub(super) fn is_stream(&self) -> bool {
+        self.medium >= Medium::Stream
     }
 
     /// Whether the log hands work to subagents, and yet has no call of theirs.

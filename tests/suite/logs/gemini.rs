@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{at, read};
-use crate::support::lines;
+use crate::support::{column, lines};
 
 fn header(session: &str, second: u64) -> Value {
     json!({ "sessionId": session, "projectHash": "h", "startTime": at(second) })
@@ -63,4 +63,12 @@ fn a_scheduled_call_is_no_copy_and_the_next_message_may_answer_it() {
     let refusal = json!({ "id": "m2", "type": "user", "timestamp": at(2), "content": [{ "functionResponse": response }] });
     let (events, _) = read(&[&lines([header("s", 0), scheduled, refusal])]);
     assert_eq!(json!([events[0]["stopped_by"], events[0]["duration_ms"]]), json!(["user", 1000]));
+}
+
+#[test]
+fn imported_calls_belong_to_their_own_session_if_that_is_read() {
+    let chat =
+        |session, second| lines([header(session, second), message("edit", "success", json!({}))]);
+    assert_eq!(column(&read(&[&chat("import", 9), &chat("own", 0)]).0, "session"), json!(["own"]));
+    assert_eq!(column(&read(&[&chat("import", 9)]).0, "session"), json!(["import"]));
 }

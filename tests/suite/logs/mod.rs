@@ -16,6 +16,7 @@ mod long;
 mod otlp;
 mod pi;
 mod prices;
+mod qwen;
 mod runs;
 
 use agenttrace::{Coverage, Format, Input, Reader};

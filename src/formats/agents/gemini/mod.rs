@@ -13,9 +13,9 @@ use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
-use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, NewCall, shared_scope, timestamp_ms};
 use crate::formats::ledger::id::Id;
+use crate::formats::ledger::{Log, Medium};
 use crate::json::de::{Raw, TextOr};
 use crate::json::{Text, TopLevel};
 use crate::model::{Scope, Usage};
@@ -23,6 +23,8 @@ use crate::model::{Scope, Usage};
 #[derive(Default)]
 pub struct Chat {
     pairing: AgentPairing,
+    /// When the session began. Any older message has been imported from another.
+    started_at_ms: Option<u64>,
     /// The latest message that has calls, and the ids that those have here, by their own.
     message: Option<Id>,
     calls: HashMap<Id, Id>,
@@ -41,6 +43,7 @@ pub enum Fact {
         name: Id,
         answer: Answer,
     },
+    Start(Option<u64>),
     /// A subagent's chat begins. Only the file's folder names its parent.
     Subagent(Box<str>),
 }
@@ -51,6 +54,7 @@ pub struct Record<'a> {
     session_id: Text<'a>,
     project_hash: Text<'a>,
     kind: Text<'a>,
+    start_time: Text<'a>,
     #[serde(rename = "$set")]
     set: Raw<'a>,
     messages: Raw<'a>,
@@ -129,7 +133,16 @@ impl LogFormat for Chat {
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        if let Fact::Step(AgentStep::Turn(Spent { at_ms: Some(at_ms), .. })) = fact
+            && Some(at_ms) < self.started_at_ms
+        {
+            log.mark_as(Medium::Fork { copied_to_ms: at_ms });
+        }
         let step = match fact {
+            Fact::Start(at_ms) => {
+                self.started_at_ms = at_ms;
+                return;
+            }
             Fact::Subagent(id) => {
                 let folder = Path::new(log.file()).parent().and_then(Path::file_name);
                 let parent = folder.and_then(|name| name.to_str()).filter(|name| *name != "chats");
@@ -165,6 +178,7 @@ impl Record<'_> {
         if self.project_hash == "" {
             return;
         }
+        out.push(Fact::Start(timestamp_ms(self.start_time)));
         let session = self.session_id;
         if self.kind == "subagent" {
             out.push(Fact::Subagent(session.decode().into()));

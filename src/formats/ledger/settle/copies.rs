@@ -60,7 +60,7 @@ impl Seen {
     /// wherever a transcript has told of their session.
     fn mark_transcribed_calls(&mut self, log: &mut Log, visits: &[SessionVisit], is_last: bool) {
         for visit in visits.iter().filter(|visit| visit.session != Id::NONE) {
-            if log.medium == Medium::Transcript && !is_last {
+            if !log.is_stream() && !is_last {
                 self.transcribed.insert(visit.session, ());
             } else if log.medium == Medium::StreamWithOwnIds
                 && self.transcribed.contains(visit.session)
