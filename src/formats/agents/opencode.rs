@@ -223,6 +223,14 @@ fn message(model: Text<'_>, time: Time, parts: &[Part<'_>], out: &mut Extraction
     }
 }
 
+/// opencode names an MCP server's tool `SERVER_TOOL`, and few of its own have an underscore.
+fn server_of(tool: &str) -> Option<&str> {
+    let is_own = matches!(tool, "apply_patch" | "plan_enter" | "plan_exit")
+        || tool.starts_with("lsp_")
+        || tool.contains("_mcp_resource");
+    if is_own { None } else { Some(tool.split_once('_')?.0) }
+}
+
 fn words(at_ms: Option<u64>, out: &mut Extraction<'_, Fact>) {
     if out.wanted().turns {
         out.push(Fact::Step(AgentStep::Words(at_ms)));
@@ -276,6 +284,9 @@ impl Part<'_> {
             spent_on,
             ..out.call(id, &name.decode(), state.input, start_ms)
         })));
+        if let Some(server) = server_of(&name.decode()).filter(|_| tool != "invalid") {
+            out.push(Fact::Step(AgentStep::Server(id, server.into())));
+        }
         if state.status != "completed" && state.status != "error" {
             return;
         }

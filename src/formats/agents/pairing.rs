@@ -27,6 +27,8 @@ pub enum AgentStep {
     /// Tokens were used outside the conversation.
     Aside(Spent),
     Call(NewCall),
+    /// The call went to this MCP server.
+    Server(Id, Box<str>),
     Result(Id, Answer),
     /// A script, which is itself a call, has made this one. The script's own result comes later.
     Scripted {
@@ -99,6 +101,11 @@ impl AgentPairing {
                 match self.turn {
                     Some(turn) => log.put_in_turn(call, turn),
                     None => self.calls_without_turn.push(call),
+                }
+            }
+            AgentStep::Server(call, server) => {
+                if let Some(call) = log.find_call(call) {
+                    log.set_server(call, &server);
                 }
             }
             AgentStep::Result(id, mut answer) => {

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::facts::SharedScope;
 use super::id::Id;
+use super::index::CallIndex;
 use super::log::Log;
 use super::packed::CallKind;
 use super::scoping::{Counts, Scoping};
@@ -61,6 +62,17 @@ impl Log {
             |own: &[&str], scopes: &mut Scopes| scopes.intern(filled(own.iter().copied(), &parts));
         self.change_scopes(self.scoping.group_start, fill);
         self.scoping.of_group = parts;
+    }
+
+    /// Gives a call the field `server`, if that is wanted, for a tool whose name does not show it.
+    pub fn set_server(&mut self, call: CallIndex, server: &str) {
+        let Some(position) = self.wanted.part("server") else { return };
+        let kind = self.call_kinds[self.calls[call].kind as usize];
+        let mut parts: Vec<String> = self.scopes.parts(kind.scope).map(str::to_owned).collect();
+        parts.resize(parts.len().max(position + 1), String::new());
+        server.clone_into(&mut parts[position]);
+        let scope = self.scopes.intern(parts.iter().map(String::as_str));
+        self.calls[call].kind = self.call_kinds.insert_full(CallKind { scope, ..kind }).0 as u32;
     }
 
     /// `name_of` gives a session's new name, if it has one.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{at, read};
-use crate::support::{column, lines};
+use crate::support::{Folder, column, lines};
 
 fn header(session: &str, second: u64) -> Value {
     json!({ "sessionId": session, "projectHash": "h", "startTime": at(second) })
@@ -71,4 +71,16 @@ fn imported_calls_belong_to_their_own_session_if_that_is_read() {
         |session, second| lines([header(session, second), message("edit", "success", json!({}))]);
     assert_eq!(column(&read(&[&chat("import", 9), &chat("own", 0)]).0, "session"), json!(["own"]));
     assert_eq!(column(&read(&[&chat("import", 9)]).0, "session"), json!(["import"]));
+}
+
+#[test]
+fn the_server_of_a_call_is_known_as_for_opencode() {
+    let mut chat = message("mcp_my_docs_find", "success", json!({}));
+    chat["toolCalls"][0]["displayName"] = "find (my_docs MCP Server)".into();
+    let opencode = lines(super::agents::opencode_stream()).replace("edit", "docs_find");
+    for (log, server) in [(lines([header("s", 0), chat]), "my_docs"), (opencode, "docs")] {
+        let report =
+            Folder::new().pipe(log, "report --by server --where server=* --format json").json();
+        assert_eq!(column(&report["groups"], "key"), json!([{ "server": server }]));
+    }
 }

@@ -82,6 +82,8 @@ struct Tokens {
 struct Call<'a> {
     id: Text<'a>,
     name: Text<'a>,
+    #[serde(rename = "displayName")]
+    display_name: Text<'a>,
     args: Raw<'a>,
     status: Text<'a>,
     timestamp: Text<'a>,
@@ -222,6 +224,9 @@ impl Record<'_> {
             };
             let call = call(call_id, it.name, it.args, time_in(it.id).or(at_ms), out);
             out.push(Fact::Call { call, name, message: id });
+            if let Some(server) = tools::server(it.name, it.display_name) {
+                out.push(Fact::Step(AgentStep::Server(call_id, server)));
+            }
             if matches!(it.status.spelling(), b"success" | b"error" | b"cancelled") {
                 let mut results =
                     it.result.list().iter().filter_map(|part| part.function_response.as_ref());

@@ -71,6 +71,15 @@ pub fn call<Fact>(
     NewCall { spent_on, ..out.call(id, &tool.decode(), args, at_ms) }
 }
 
+/// The MCP server of a tool that is shown as `TOOL (SERVER MCP Server)`, or named `mcp_SERVER_TOOL`.
+pub fn server(tool: Text<'_>, shown_as: Text<'_>) -> Option<Box<str>> {
+    if shown_as.spelling().ends_with(b" MCP Server)") {
+        let shown_as = shown_as.decode();
+        return Some(shown_as.strip_suffix(" MCP Server)")?.split_once(" (")?.1.into());
+    }
+    Some(tool.strip_prefix("mcp_")?.decode().split_once('_')?.0.into())
+}
+
 pub fn answer<Fact>(
     tool: Text<'_>,
     status: Text<'_>,
