@@ -62,6 +62,7 @@ formats! {
     Opencode: "opencode", "opencode sessions";
     ClaudeStream: "claude-stream", "Claude Code's headless streams";
     CodexExec: "codex-exec", "Codex's headless streams";
+    GeminiStream: "gemini-stream", "Gemini CLI's headless streams";
 }
 
 impl fmt::Display for Format {

@@ -27,6 +27,7 @@ pub const LOG_KINDS: &[LogKind] = &[
     LogKind::of::<agents::opencode::Sessions>(Format::Opencode),
     LogKind::of::<agents::claude_code::stream::Stream>(Format::ClaudeStream),
     LogKind::of::<agents::codex::exec::Stream>(Format::CodexExec),
+    LogKind::of::<agents::gemini::stream::Stream>(Format::GeminiStream),
 ];
 
 impl Format {

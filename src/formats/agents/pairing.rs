@@ -26,6 +26,8 @@ pub enum AgentStep {
     EndOfTurn(Spent),
     /// Tokens were used outside the conversation.
     Aside(Spent),
+    /// Any number of requests used this together.
+    Total(Spent),
     Call(NewCall),
     /// The call went to this MCP server.
     Server(Id, Box<str>),
@@ -96,6 +98,7 @@ impl AgentPairing {
             AgentStep::Aside(Spent { id, at_ms, usage }) => {
                 log.aside(id, at_ms, usage);
             }
+            AgentStep::Total(Spent { id, at_ms, usage }) => log.total(id, at_ms, usage),
             AgentStep::Call(call) => {
                 let Some(call) = log.call(&call, place) else { return };
                 match self.turn {

@@ -153,7 +153,7 @@ impl RunPairing {
                     log.lengthen_turn(turn, duration_ms);
                 }
             }
-            RunStep::Total(usage) => log.total(self.next_id(), usage),
+            RunStep::Total(usage) => log.total(self.next_id(), None, usage),
             RunStep::Done(done) => return self.call(done.0, done.1, place, log),
             RunStep::Call { call, at_ns } => {
                 let id = call.id;

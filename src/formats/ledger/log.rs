@@ -472,8 +472,8 @@ impl Log {
     }
 
     /// Notes what any number of requests used together.
-    pub fn total(&mut self, id: Id, usage: Usage) {
-        self.add_turn(id, None, usage, TurnKind::Total);
+    pub fn total(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) {
+        self.add_turn(id, at_ms, usage, TurnKind::Total);
     }
 
     /// Notes what the current session has used so far, its other turns included.

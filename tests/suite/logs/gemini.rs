@@ -84,3 +84,24 @@ fn the_server_of_a_call_is_known_as_for_opencode() {
         assert_eq!(column(&report["groups"], "key"), json!([{ "server": server }]));
     }
 }
+
+pub fn stream() -> Vec<Value> {
+    let denial = json!({ "type": "policy_violation", "message": "not here" });
+    let tokens = json!({ "total_tokens": 25, "input_tokens": 20, "output_tokens": 3, "cached": 8 });
+    vec![
+        json!({ "type": "init", "timestamp": at(0), "session_id": "s", "model": "m" }),
+        json!({ "type": "message", "timestamp": at(0), "role": "user", "content": "go" }),
+        json!({ "type": "tool_use", "timestamp": at(1), "tool_name": "edit", "tool_id": "a_0", "parameters": {} }),
+        json!({ "type": "tool_result", "timestamp": at(3), "tool_id": "a_0", "status": "error", "error": denial }),
+        json!({ "type": "result", "timestamp": at(4), "stats": { "models": { "m": tokens } } }),
+    ]
+}
+
+#[test]
+fn a_stream_has_a_lower_bound_of_failures_and_yields_to_its_chat() {
+    let (events, coverage) = read(&[&lines(stream())]);
+    assert_eq!((&events[0]["stopped_by"], coverage.failures_lower_bound), (&json!("policy"), true));
+    assert_eq!(super::agents::counts(&[&stream()]), [1, 0, 20, 5]);
+    let chat = [header("s", 0), message("edit", "success", json!({}))];
+    assert_eq!(super::agents::counts(&[&stream(), &chat]), [1, 0, 10, 1]);
+}

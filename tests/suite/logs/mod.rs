@@ -48,7 +48,7 @@ fn at(seconds: u64) -> String {
     format!("2026-01-01T00:{:02}:{:02}.000Z", seconds / 60, seconds % 60)
 }
 
-fn logs() -> [(Format, String); 10] {
+fn logs() -> [(Format, String); 11] {
     [
         (Format::ClaudeCode, lines(claude_code::sample())),
         (Format::Codex, lines(codex::sample())),
@@ -59,6 +59,7 @@ fn logs() -> [(Format, String); 10] {
         (Format::Qwen, lines(agents::qwen())),
         (Format::Opencode, lines(agents::opencode_stream())),
         (Format::ClaudeStream, lines(agents::claude_stream())),
+        (Format::GeminiStream, lines(gemini::stream())),
         (Format::CodexExec, lines(agents::codex_exec(100))),
     ]
 }

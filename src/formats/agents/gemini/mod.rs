@@ -1,6 +1,7 @@
 //! Chats of Gemini CLI: a header and then a message a line, or formerly one document. A message is
 //! written again, whole, at each change.
 
+pub mod stream;
 pub mod tools;
 
 use std::path::Path;
