@@ -1,8 +1,8 @@
 //! Qwen Code, beyond what it has in common with the other agents.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{agents, read};
+use super::{agents, at, read};
 use crate::support::{column, lines, with};
 
 #[test]
@@ -12,4 +12,45 @@ fn a_fork_that_sorts_first_leaves_its_parent_the_calls() {
     };
     let fork = lines(agents::qwen().into_iter().map(copy));
     assert_eq!(column(&read(&[&fork, &lines(agents::qwen())]).0, "session"), json!(["qwen"]));
+}
+
+/// A chat whose records come a second apart.
+fn chat(records: impl IntoIterator<Item = Value>) -> Vec<Value> {
+    let complete = |(second, record): (u64, Value)| {
+        let record = with(with(record, "uuid", format!("u{second}")), "timestamp", at(second));
+        with(with(record, "sessionId", "s"), "parentUuid", "")
+    };
+    (0..).zip(records).map(complete).collect()
+}
+
+fn asks(tool: &str, args: Value) -> Value {
+    let call = json!({ "id": "call_0123456789abcdef", "name": tool, "args": args });
+    json!({ "type": "assistant", "message": { "parts": [{ "functionCall": call }] } })
+}
+
+fn uses(record: Value, input: u64) -> Value {
+    with(
+        record,
+        "usageMetadata",
+        json!({ "promptTokenCount": input, "totalTokenCount": input + 1 }),
+    )
+}
+
+fn answers(response: Value) -> Value {
+    let result = json!({ "id": "call_0123456789abcdef", "response": response });
+    json!({ "type": "tool_result", "message": { "parts": [{ "functionResponse": result }] } })
+}
+
+#[test]
+fn a_record_without_usage_continues_the_turn_of_a_subagent() {
+    let thinks = uses(json!({ "type": "assistant", "message": { "parts": [] } }), 10);
+    let denial = with(
+        answers(json!({ "error": "no" })),
+        "toolCallResult",
+        json!({ "errorType": "execution_denied" }),
+    );
+    let records = [thinks, asks("tool_call", json!({ "name": "mcp__s__t" })), denial];
+    let (events, _) = read(&[&lines(chat(records.map(|record| with(record, "agentId", "kid"))))]);
+    let found = ["tool", "input_tokens", "stopped_by"].map(|key| &events[0][key]);
+    assert_eq!(json!(found), json!(["mcp__s__t", 10, "policy"]));
 }

@@ -63,6 +63,13 @@ pub fn call<Fact>(
     at_ms: Option<u64>,
     out: &Extraction<'_, Fact>,
 ) -> NewCall {
+    // Qwen Code reaches the tools that it has loaded late through this one.
+    let (tool, args) = match tool.spelling() {
+        b"tool_call" if args.at("name").text() != "" => {
+            (args.at("name").text(), args.at("arguments"))
+        }
+        _ => (tool, args),
+    };
     let spent_on = match tool.spelling() {
         b"ask_user" | b"ask_user_question" | b"exit_plan_mode" => Some(SpentOn::Waiting),
         b"invoke_agent" | b"agent" => Some(SpentOn::Delegated),

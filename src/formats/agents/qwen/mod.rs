@@ -12,7 +12,7 @@ use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{Log, Medium};
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
-use crate::model::Usage;
+use crate::model::{StoppedBy, Usage};
 
 #[derive(Default)]
 pub struct Chat(AgentPairing);
@@ -43,10 +43,11 @@ struct Message<'a> {
     content: Raw<'a>,
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Ending<'a> {
     status: Text<'a>,
+    error_type: Text<'a>,
 }
 
 #[derive(Deserialize, Default, Clone, Copy)]
@@ -126,11 +127,14 @@ impl LogFormat for Chat {
                     out.push(AgentStep::Medium(Medium::Fork { copied_to_ms: at_ms.unwrap_or(0) }));
                 }
                 enter(out);
-                out.push(AgentStep::Turn(Spent {
-                    id: Id::of(record.uuid.spelling()),
-                    at_ms,
-                    usage,
-                }));
+                // A subagent's calls come in a record of their own, after the one that has the usage.
+                if usage != Usage::default() || record.agent_id == "" {
+                    out.push(AgentStep::Turn(Spent {
+                        id: Id::of(record.uuid.spelling()),
+                        at_ms,
+                        usage,
+                    }));
+                }
                 for it in parts.filter_map(|part| part.function_call.as_ref()) {
                     out.push(AgentStep::Call(tools::call(
                         Id::given(it.id.spelling()),
@@ -143,8 +147,12 @@ impl LogFormat for Chat {
             }
             b"tool_result" => {
                 for it in parts.filter_map(|part| part.function_response.as_ref()) {
-                    let answer =
-                        tools::answer(it.name, record.tool_call_result.status, &it.response, out);
+                    let Ending { status, error_type } = record.tool_call_result;
+                    let mut answer = tools::answer(it.name, status, &it.response, out);
+                    if error_type == "execution_denied" {
+                        answer.failure =
+                            answer.failure.map(|failed| failed.stopped_by(Some(StoppedBy::Policy)));
+                    }
                     out.push(AgentStep::Result(
                         Id::given(it.id.spelling()),
                         Answer { at_ms: at_ms(), ..answer },
