@@ -22,6 +22,8 @@ pub struct Settings {
 pub struct Beside {
     pub project: Option<String>,
     pub outcome: Option<String>,
+    /// The model of whatever names none itself.
+    pub model: Option<String>,
 }
 
 impl Settings {

@@ -7,6 +7,7 @@ use super::harbor;
 use crate::formats::Beside;
 use crate::formats::logs::LogKind;
 use crate::input::Entry;
+use crate::json::de::Raw;
 use crate::model::is_part;
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -24,7 +25,14 @@ pub fn read(entry: &Entry, kind: &LogKind, roots: Option<&[PathBuf]>) -> Beside 
         Some(text)
     };
     let project = project_file(&log, kind).and_then(content).map(|text| text.trim().to_owned());
+    let is_of_subagent =
+        log.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"agent-"));
+    let model = kind.traits.model_in_meta.filter(|_| is_of_subagent).and_then(|path| {
+        let meta = content(log.with_extension("meta.json"))?;
+        Raw(meta.as_bytes()).at(path).scalar().map(String::from)
+    });
     Beside {
+        model,
         project: project.filter(|project| is_part(project)),
         outcome: harbor::result_file(&log).and_then(content).and_then(|json| harbor::reward(&json)),
     }

@@ -80,6 +80,8 @@ pub struct Traits {
     pub subagents_folder: Option<&'static str>,
     /// The name of a folder of logs, and of the file beside it that names their project.
     pub project_file: Option<(&'static str, &'static str)>,
+    /// Where a subagent's model is, as a dotted path into the `.meta.json` beside its log.
+    pub model_in_meta: Option<&'static str>,
     /// The format of the transcripts that its runs also write.
     pub stream_of: Option<Format>,
     /// Where the agent keeps its logs. Each place has alternatives, of which the first counts whose
@@ -101,6 +103,7 @@ impl Traits {
         has_nested_copies: false,
         subagents_folder: None,
         project_file: None,
+        model_in_meta: None,
         stream_of: None,
         places: &[],
         when_empty: "the logs hold no tool call with a result",

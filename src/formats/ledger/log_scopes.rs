@@ -83,15 +83,15 @@ impl Log {
         });
     }
 
-    pub(super) fn complete_scopes(&mut self, Beside { project, outcome }: &Beside) {
-        if project.is_none() && outcome.is_none() {
+    pub(super) fn complete_scopes(&mut self, Beside { project, outcome, model }: &Beside) {
+        if project.is_none() && outcome.is_none() && model.is_none() {
             return;
         }
         self.change_scopes(Counts::default(), |parts, scopes| {
             let own = Scope::of(parts.iter().copied());
             let (project, outcome) =
                 (project.as_deref().or(own.project), outcome.as_deref().or(own.outcome));
-            let scope = Scope { project, outcome, ..own };
+            let scope = Scope { project, outcome, model: own.model.or(model.as_deref()), ..own };
             scopes.intern(
                 scope.parts().into_iter().chain(parts.iter().copied().skip(Scope::KEYS.len())),
             )

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{agents, at, read};
-use crate::support::{column, lines, with};
+use crate::support::{Folder, column, lines, with};
 
 #[test]
 fn a_fork_that_sorts_first_leaves_its_parent_the_calls() {
@@ -53,4 +53,12 @@ fn a_record_without_usage_continues_the_turn_of_a_subagent() {
     let (events, _) = read(&[&lines(chat(records.map(|record| with(record, "agentId", "kid"))))]);
     let found = ["tool", "input_tokens", "stopped_by"].map(|key| &events[0][key]);
     assert_eq!(json!(found), json!(["mcp__s__t", 10, "policy"]));
+}
+
+#[test]
+fn the_model_of_a_subagent_is_in_the_file_beside_its_log() {
+    let log = lines(chat([asks("ls", json!({})), answers(json!({}))]));
+    let meta = json!({ "persistedCliFlags": { "model": "m" } }).to_string();
+    let folder = Folder::with(&[("agent-a.jsonl", &log), ("agent-a.meta.json", &meta)]);
+    assert_eq!(folder.run("events agent-a.jsonl").json()["model"], "m");
 }

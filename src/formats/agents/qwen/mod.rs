@@ -62,6 +62,7 @@ struct Tokens {
 impl LogFormat for Chat {
     const SHAPE: &'static Shape = &Shape::marked_by(&["parentUuid"]);
     const TRAITS: Traits = Traits {
+        model_in_meta: Some("persistedCliFlags.model"),
         places: &[
             &[
                 "$QWEN_RUNTIME_DIR/projects/*/chats",
