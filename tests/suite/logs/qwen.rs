@@ -62,3 +62,43 @@ fn the_model_of_a_subagent_is_in_the_file_beside_its_log() {
     let folder = Folder::with(&[("agent-a.jsonl", &log), ("agent-a.meta.json", &meta)]);
     assert_eq!(folder.run("events agent-a.jsonl").json()["model"], "m");
 }
+
+fn telemetry(name: &str, event: Value) -> Value {
+    let event = with(event, "event.name", format!("qwen-code.{name}"));
+    json!({ "type": "system", "subtype": "ui_telemetry", "systemPayload": { "uiEvent": event } })
+}
+
+#[test]
+fn telemetry_adds_durations_and_the_requests_that_left_no_message() {
+    let request = |input: u64| {
+        telemetry(
+            "api_response",
+            json!({ "input_token_count": input, "total_token_count": input + 1 }),
+        )
+    };
+    let lasted =
+        telemetry("tool_call", json!({ "call_id": "call_0123456789abcdef", "duration_ms": 7 }));
+    let log = chat([
+        request(10),
+        request(10),
+        request(300),
+        uses(asks("ls", json!({})), 10),
+        lasted,
+        answers(json!({})),
+    ]);
+    assert_eq!(agents::counts(&[&log]), [1, 0, 320, 3]);
+    assert_eq!(agents::counts(&[&log, &log]), [1, 0, 320, 3]);
+    assert_eq!(read(&[&lines(log)]).0[0]["duration_ms"], 7);
+}
+
+#[test]
+fn the_calls_of_a_script_stand_for_it() {
+    let made = |id: &str, success: bool| {
+        let call =
+            json!({ "call_id": id, "function_name": "ls", "success": success, "duration_ms": 5 });
+        telemetry("tool_call", with(call, "parent_call_id", "call_0123456789abcdef"))
+    };
+    let log =
+        chat([asks("exec", json!({})), made("1", false), made("2", true), answers(json!({}))]);
+    assert_eq!(column(&read(&[&lines(log)]).0, "status"), json!(["error", "ok"]));
+}

@@ -1,13 +1,17 @@
 //! Chats of Qwen Code: records like Claude Code's, round messages and tools like Gemini's.
 
+mod telemetry;
+
+use foldhash::HashMap;
 use serde::Deserialize;
+use telemetry::{Requests, UiEvent};
 
 use super::gemini::tools::{self, Part};
 use super::pairing::{AgentPairing, AgentStep, Spent};
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
-use crate::formats::ledger::facts::{Answer, timestamp_ms};
+use crate::formats::ledger::facts::{Answer, SharedScope, timestamp_ms};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{Log, Medium};
 use crate::json::de::Raw;
@@ -15,7 +19,23 @@ use crate::json::{Text, TopLevel};
 use crate::model::{StoppedBy, Usage};
 
 #[derive(Default)]
-pub struct Chat(AgentPairing);
+pub struct Chat {
+    pairing: AgentPairing,
+    session: Option<Id>,
+    requests: Requests,
+    /// What telemetry has said of the calls whose results have not come yet.
+    durations_ms: HashMap<Id, u64>,
+}
+
+pub enum Fact {
+    Step(AgentStep),
+    /// A chat has no header, so each record names its session.
+    Enter(Id, SharedScope),
+    /// Telemetry reports a request to a model.
+    Request(Spent),
+    /// Telemetry says how many milliseconds a call took.
+    Lasted(Id, u64),
+}
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -33,6 +53,13 @@ pub struct Record<'a> {
     tool_call_result: Ending<'a>,
     /// A fork has this on each record that it has copied.
     forked_from: Raw<'a>,
+    system_payload: Payload<'a>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Payload<'a> {
+    ui_event: Option<UiEvent<'a>>,
 }
 
 #[derive(Deserialize, Default)]
@@ -48,6 +75,7 @@ struct Message<'a> {
 struct Ending<'a> {
     status: Text<'a>,
     error_type: Text<'a>,
+    duration_ms: Option<u64>,
 }
 
 #[derive(Deserialize, Default, Clone, Copy)]
@@ -79,7 +107,7 @@ impl LogFormat for Chat {
     };
 
     type Record<'a> = Record<'a>;
-    type Fact = AgentStep;
+    type Fact = Fact;
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
         if !record.has("parentUuid") || !record.has("sessionId") {
@@ -98,77 +126,152 @@ impl LogFormat for Chat {
         record.session_id != "" && record.uuid != "" && !record.message.content.is_given()
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, AgentStep>) {
-        let (at_ms, parts) = (|| timestamp_ms(record.timestamp), record.message.parts.iter());
-        let enter = |out: &mut Extraction<'_, AgentStep>| {
-            let scope = out.scope(StatedScope {
-                session: record.session_id,
-                project: record.cwd,
-                model: record.model,
-                agent: record.agent_id,
-                ..Default::default()
-            });
-            out.push(AgentStep::Scope(scope));
-        };
-        match record.r#type.spelling() {
-            b"user" => out.push(AgentStep::Prompt(at_ms())),
-            b"assistant" => {
-                let (tokens, at_ms) = (record.usage_metadata, at_ms());
-                let rest = tokens
-                    .total_token_count
-                    .checked_sub(tokens.prompt_token_count)
-                    .filter(|&rest| rest > 0);
-                let usage = Usage::of_whole(
-                    tokens.prompt_token_count,
-                    tokens.cached_content_token_count,
-                    0,
-                    rest.unwrap_or(tokens.candidates_token_count),
-                );
-                if record.forked_from.is_given() {
-                    out.push(AgentStep::Medium(Medium::Fork { copied_to_ms: at_ms.unwrap_or(0) }));
-                }
-                enter(out);
-                // A subagent's calls come in a record of their own, after the one that has the usage.
-                if usage != Usage::default() || record.agent_id == "" {
-                    out.push(AgentStep::Turn(Spent {
-                        id: Id::of(record.uuid.spelling()),
-                        at_ms,
-                        usage,
-                    }));
-                }
-                for it in parts.filter_map(|part| part.function_call.as_ref()) {
-                    out.push(AgentStep::Call(tools::call(
-                        Id::given(it.id.spelling()),
-                        it.name,
-                        it.args,
-                        at_ms,
-                        out,
-                    )));
-                }
-            }
-            b"tool_result" => {
-                for it in parts.filter_map(|part| part.function_response.as_ref()) {
-                    let Ending { status, error_type } = record.tool_call_result;
-                    let mut answer = tools::answer(it.name, status, &it.response, out);
-                    if error_type == "execution_denied" {
-                        answer.failure =
-                            answer.failure.map(|failed| failed.stopped_by(Some(StoppedBy::Policy)));
-                    }
-                    out.push(AgentStep::Result(
-                        Id::given(it.id.spelling()),
-                        Answer { at_ms: at_ms(), ..answer },
-                    ));
-                }
-            }
-            b"system" if record.subtype == "chat_compression" => {
-                enter(out);
-                out.push(AgentStep::Compaction);
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        match (record.r#type.spelling(), record.subtype.spelling()) {
+            (b"user", _) => out.push(Fact::Step(AgentStep::Prompt(record.at_ms()))),
+            (b"assistant", _) => record.extract_turn(out),
+            (b"tool_result", _) => record.extract_results(out),
+            (b"system", b"ui_telemetry") => record.extract_telemetry(out),
+            (b"system", b"chat_compression") => {
+                record.enter(record.model, out);
+                out.push(Fact::Step(AgentStep::Compaction));
             }
             _ => {}
         }
     }
 
-    fn apply(&mut self, step: AgentStep, place: Place, log: &mut Log) {
-        self.0.apply(step, place, log);
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        match fact {
+            Fact::Enter(session, scope) => {
+                if self.session.replace(session) != Some(session) {
+                    std::mem::take(&mut self.requests).finish(log);
+                    log.enter_session(session);
+                }
+                log.enter_scope(scope);
+            }
+            Fact::Request(spent) => self.requests.report(spent, log),
+            Fact::Lasted(call, duration_ms) => {
+                if log.find_unanswered(call).is_some() {
+                    self.durations_ms.insert(call, duration_ms);
+                }
+            }
+            Fact::Step(mut step) => {
+                match &mut step {
+                    AgentStep::Turn(spent) => self.requests.message(spent.usage),
+                    AgentStep::Result(call, answer) => {
+                        answer.stated_ms = self.durations_ms.remove(call).or(answer.stated_ms);
+                    }
+                    _ => {}
+                }
+                self.pairing.apply(step, place, log);
+            }
+        }
+    }
+
+    fn finish(self, log: &mut Log) {
+        self.requests.finish(log);
+    }
+}
+
+impl Record<'_> {
+    fn at_ms(&self) -> Option<u64> {
+        timestamp_ms(self.timestamp)
+    }
+
+    fn spent(&self, usage: Usage) -> Spent {
+        Spent { id: Id::of(self.uuid.spelling()), at_ms: self.at_ms(), usage }
+    }
+
+    fn enter(&self, model: Text<'_>, out: &mut Extraction<'_, Fact>) {
+        let scope = out.scope(StatedScope {
+            session: self.session_id,
+            project: self.cwd,
+            model,
+            agent: self.agent_id,
+            ..Default::default()
+        });
+        out.push(Fact::Enter(Id::of(self.session_id.spelling()), scope));
+    }
+
+    fn extract_turn(&self, out: &mut Extraction<'_, Fact>) {
+        let spent = self.spent(self.usage_metadata.into());
+        let at_ms = spent.at_ms;
+        if self.forked_from.is_given() {
+            out.push(Fact::Step(AgentStep::Medium(Medium::Fork {
+                copied_to_ms: at_ms.unwrap_or(0),
+            })));
+        }
+        self.enter(self.model, out);
+        // A subagent's calls come in a record of their own, after the one that has the usage.
+        if spent.usage != Usage::default() || self.agent_id == "" {
+            out.push(Fact::Step(AgentStep::Turn(spent)));
+        }
+        for it in self.message.parts.iter().filter_map(|part| part.function_call.as_ref()) {
+            let call = tools::call(Id::given(it.id.spelling()), it.name, it.args, at_ms, out);
+            out.push(Fact::Step(AgentStep::Call(call)));
+        }
+    }
+
+    fn extract_results(&self, out: &mut Extraction<'_, Fact>) {
+        let Ending { status, error_type, duration_ms } = self.tool_call_result;
+        for it in self.message.parts.iter().filter_map(|part| part.function_response.as_ref()) {
+            let mut answer = tools::answer(it.name, status, &it.response, out);
+            if error_type == "execution_denied" {
+                answer.failure =
+                    answer.failure.map(|failed| failed.stopped_by(Some(StoppedBy::Policy)));
+            }
+            let answer = Answer {
+                at_ms: self.at_ms(),
+                stated_ms: duration_ms,
+                was_held_back: true,
+                ..answer
+            };
+            out.push(Fact::Step(AgentStep::Result(Id::given(it.id.spelling()), answer)));
+        }
+    }
+
+    fn extract_telemetry(&self, out: &mut Extraction<'_, Fact>) {
+        let Some(event) = &self.system_payload.ui_event else { return };
+        match event.name.spelling() {
+            b"qwen-code.api_response" if event.subagent_name == "" => {
+                let tokens = Tokens {
+                    prompt_token_count: event.input_token_count,
+                    cached_content_token_count: event.cached_content_token_count,
+                    candidates_token_count: event.output_token_count,
+                    total_token_count: event.total_token_count,
+                };
+                self.enter(event.model, out);
+                out.push(Fact::Request(self.spent(tokens.into())));
+            }
+            b"qwen-code.tool_call" if event.parent_call_id != "" => {
+                let (script, made) = (
+                    Id::given(event.parent_call_id.spelling()),
+                    Box::new(event.made(self.at_ms(), out)),
+                );
+                out.push(Fact::Step(AgentStep::Scripted { script, made }));
+            }
+            b"qwen-code.tool_call" => {
+                if let Some(duration_ms) = event.duration_ms {
+                    out.push(Fact::Lasted(Id::given(event.call_id.spelling()), duration_ms));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl From<Tokens> for Usage {
+    /// Whether the output includes the model's thoughts depends on the provider, but the total does.
+    fn from(tokens: Tokens) -> Self {
+        let rest = tokens
+            .total_token_count
+            .checked_sub(tokens.prompt_token_count)
+            .filter(|&rest| rest > 0);
+        Self::of_whole(
+            tokens.prompt_token_count,
+            tokens.cached_content_token_count,
+            0,
+            rest.unwrap_or(tokens.candidates_token_count),
+        )
     }
 }
