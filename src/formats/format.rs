@@ -63,6 +63,7 @@ formats! {
     ClaudeStream: "claude-stream", "Claude Code's headless streams";
     CodexExec: "codex-exec", "Codex's headless streams";
     GeminiStream: "gemini-stream", "Gemini CLI's headless streams";
+    QwenStream: "qwen-stream", "Qwen Code's headless streams";
 }
 
 impl fmt::Display for Format {

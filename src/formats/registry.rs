@@ -28,6 +28,7 @@ pub const LOG_KINDS: &[LogKind] = &[
     LogKind::of::<agents::claude_code::stream::Stream>(Format::ClaudeStream),
     LogKind::of::<agents::codex::exec::Stream>(Format::CodexExec),
     LogKind::of::<agents::gemini::stream::Stream>(Format::GeminiStream),
+    LogKind::of::<agents::qwen::stream::Stream>(Format::QwenStream),
 ];
 
 impl Format {

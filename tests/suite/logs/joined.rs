@@ -31,8 +31,9 @@ fn a_second_format_is_refused_where_it_begins() {
 
 #[test]
 fn a_named_format_is_picked_out() {
-    // Claude Code's stream has its transcript's records.
-    let logs = || logs().into_iter().filter(|(format, _)| *format != Format::ClaudeStream);
+    // These streams have the records of Claude Code's transcript.
+    let streams = [Format::ClaudeStream, Format::QwenStream];
+    let logs = || logs().into_iter().filter(|(format, _)| !streams.contains(format));
     let joined: String = logs().map(|(_, log)| log).collect();
     for (format, log) in logs() {
         let picked = read_with(&Reader::new().format(format), [joined.as_bytes()].into_iter());

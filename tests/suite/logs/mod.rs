@@ -48,7 +48,7 @@ fn at(seconds: u64) -> String {
     format!("2026-01-01T00:{:02}:{:02}.000Z", seconds / 60, seconds % 60)
 }
 
-fn logs() -> [(Format, String); 11] {
+fn logs() -> [(Format, String); 12] {
     [
         (Format::ClaudeCode, lines(claude_code::sample())),
         (Format::Codex, lines(codex::sample())),
@@ -60,6 +60,7 @@ fn logs() -> [(Format, String); 11] {
         (Format::Opencode, lines(agents::opencode_stream())),
         (Format::ClaudeStream, lines(agents::claude_stream())),
         (Format::GeminiStream, lines(gemini::stream())),
+        (Format::QwenStream, lines(qwen::stream())),
         (Format::CodexExec, lines(agents::codex_exec(100))),
     ]
 }

@@ -102,3 +102,24 @@ fn the_calls_of_a_script_stand_for_it() {
         chat([asks("exec", json!({})), made("1", false), made("2", true), answers(json!({}))]);
     assert_eq!(column(&read(&[&lines(log)]).0, "status"), json!(["error", "ok"]));
 }
+
+pub fn stream() -> Vec<Value> {
+    let call = json!({ "type": "tool_use", "id": "call_0123456789abcdef", "name": "run_shell_command", "input": {} });
+    let result = json!({ "type": "tool_result", "tool_use_id": call["id"], "is_error": true, "content": "Output: no\nExit Code: 2" });
+    let usage = |input: u64| json!({ "input_tokens": input, "cache_read_input_tokens": 4, "output_tokens": 1 });
+    let records = [
+        json!({ "type": "system", "subtype": "init", "qwen_code_version": "1" }),
+        json!({ "type": "assistant", "message": { "id": "m1", "content": [call], "usage": usage(10) } }),
+        json!({ "type": "user", "message": { "content": [result] } }),
+        json!({ "type": "result", "usage": usage(25) }),
+    ];
+    records.map(|record| with(record, "session_id", "s")).into()
+}
+
+#[test]
+fn a_stream_counts_the_cache_once_and_yields_to_its_chat() {
+    assert_eq!(read(&[&lines(stream())]).0[0]["error"], "Exit code 2\nno");
+    assert_eq!(agents::counts(&[&stream()]), [1, 0, 25, 1]);
+    let chat = chat([uses(asks("run_shell_command", json!({})), 25), answers(json!({}))]);
+    assert_eq!(agents::counts(&[&stream(), &chat]), [1, 0, 25, 1]);
+}

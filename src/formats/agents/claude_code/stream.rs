@@ -36,7 +36,8 @@ impl LogFormat for Stream {
     }
 
     fn is_familiar(record: &Record<'_>) -> bool {
-        record.is_streamed()
+        // The streams of other agents differ from this one in how they open.
+        record.is_streamed() && record.r#type != "init" && record.subtype != "init"
     }
 
     fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {

@@ -1,5 +1,6 @@
 //! Chats of Qwen Code: records like Claude Code's, round messages and tools like Gemini's.
 
+pub mod stream;
 mod telemetry;
 
 use foldhash::HashMap;

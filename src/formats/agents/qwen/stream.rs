@@ -1,0 +1,201 @@
+//! What `qwen -p --output-format stream-json` prints: the shapes of Claude Code's stream, round the
+//! tools and the counts of a chat.
+
+use serde::Deserialize;
+
+use crate::error::Place;
+use crate::formats::Format;
+use crate::formats::agents::gemini::tools;
+use crate::formats::agents::pairing::{AgentPairing, AgentStep, Spent};
+use crate::formats::extract::content::Content;
+use crate::formats::extract::extraction::StatedScope;
+use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
+use crate::formats::ledger::facts::{Answer, Failed};
+use crate::formats::ledger::id::Id;
+use crate::formats::ledger::{Log, Medium};
+use crate::json::de::{Raw, TextOr};
+use crate::json::{Text, TopLevel};
+use crate::model::{StoppedBy, Usage};
+
+#[derive(Default)]
+pub struct Stream {
+    pairing: AgentPairing,
+    session: Option<Id>,
+}
+
+pub enum Fact {
+    Step(AgentStep),
+    /// A result, with the failure that it tells of if it proves to be a shell's.
+    Result {
+        call: Id,
+        answer: Answer,
+        of_shell: Option<Box<Failed>>,
+    },
+    Denial(Id),
+    /// What the session has used so far.
+    Total(Usage),
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Record<'a> {
+    r#type: Text<'a>,
+    subtype: Text<'a>,
+    session_id: Text<'a>,
+    cwd: Text<'a>,
+    model: Text<'a>,
+    parent_tool_use_id: Text<'a>,
+    message: Message<'a>,
+    usage: Tokens,
+    permission_denials: Vec<Block<'a>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Message<'a> {
+    id: Text<'a>,
+    model: Text<'a>,
+    content: TextOr<'a, Block<'a>>,
+    usage: Tokens,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Block<'a> {
+    r#type: Text<'a>,
+    id: Text<'a>,
+    name: Text<'a>,
+    input: Raw<'a>,
+    tool_use_id: Text<'a>,
+    is_error: bool,
+    content: Content<'a>,
+}
+
+/// Unlike Claude Code's, the input includes the cache.
+#[derive(Deserialize, Default, Clone, Copy)]
+#[serde(default)]
+struct Tokens {
+    input_tokens: u64,
+    cache_read_input_tokens: u64,
+    output_tokens: u64,
+    total_tokens: u64,
+}
+
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Self {
+        let output =
+            tokens.output_tokens.max(tokens.total_tokens.saturating_sub(tokens.input_tokens));
+        Self::of_whole(tokens.input_tokens, tokens.cache_read_input_tokens, 0, output)
+    }
+}
+
+impl LogFormat for Stream {
+    const SHAPE: &'static Shape = &Shape::marked_by(&["session_id"]);
+    const TRAITS: Traits = Traits { stream_of: Some(Format::Qwen), ..Traits::AGENT };
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        (record.has("qwen_code_version") && record.has("session_id"))
+            .then_some(Confidence::Unmistakable)
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        let is_opening = record.r#type == "init" || record.subtype == "init";
+        record.session_id != "" && record.r#type != "" && !is_opening
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        let Record { session_id: session, cwd: project, model, message, .. } = &record;
+        let blocks = |kind| message.content.list().iter().filter(move |block| block.r#type == kind);
+        match record.r#type.spelling() {
+            b"system" if record.subtype == "init" => {
+                let scope = out.scope(StatedScope {
+                    session: *session,
+                    project: *project,
+                    model: *model,
+                    ..Default::default()
+                });
+                out.push(Fact::Step(AgentStep::Session(Id::of(session.spelling()), scope)));
+            }
+            b"assistant" => {
+                let scope = out.scope(StatedScope {
+                    model: message.model,
+                    agent: record.parent_tool_use_id,
+                    ..Default::default()
+                });
+                out.push(Fact::Step(AgentStep::Scope(scope)));
+                let spent = Spent {
+                    id: Id::of(message.id.spelling()),
+                    at_ms: None,
+                    usage: message.usage.into(),
+                };
+                out.push(Fact::Step(AgentStep::Turn(spent)));
+                for block in blocks("tool_use") {
+                    let call = tools::call(
+                        Id::given(block.id.spelling()),
+                        block.name,
+                        block.input,
+                        None,
+                        out,
+                    );
+                    out.push(Fact::Step(AgentStep::Call(call)));
+                }
+            }
+            b"user" => {
+                for block in blocks("tool_result") {
+                    out.push(block.result(out));
+                }
+            }
+            b"result" => {
+                for denial in &record.permission_denials {
+                    out.push(Fact::Denial(Id::given(denial.tool_use_id.spelling())));
+                }
+                let scope = out.scope_of_model(Text::default());
+                out.push(Fact::Step(AgentStep::Scope(scope)));
+                out.push(Fact::Total(record.usage.into()));
+            }
+            _ => {}
+        }
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        log.mark_as(Medium::StreamWithOwnIds);
+        match fact {
+            Fact::Step(step) => {
+                if let AgentStep::Session(id, _) = step {
+                    self.session = Some(id);
+                }
+                self.pairing.apply(step, place, log);
+            }
+            Fact::Result { call, mut answer, of_shell } => {
+                if let Some(failed) = of_shell
+                    && log.find_call(call).is_some_and(|call| log.tool_of(call) == tools::SHELL)
+                {
+                    answer.failure = Some(*failed);
+                }
+                log.answer(call, answer);
+            }
+            Fact::Denial(call) => {
+                if let Some(index) = log.find_call(call) {
+                    log.deny(index, StoppedBy::Policy);
+                }
+            }
+            Fact::Total(usage) => log.running_total(self.session.unwrap_or(Id::NONE), None, usage),
+        }
+    }
+}
+
+impl Block<'_> {
+    fn result(&self, out: &Extraction<'_, Fact>) -> Fact {
+        let text = self.content.texts().next().unwrap_or_default();
+        // The text of a success is the one for the user, so it says nothing of repeats.
+        let failure = tools::failure(false, self.is_error, text);
+        let answer = Answer { failure, digest: None, ..out.answer(self.content.texts()) };
+        let may_tell = self.is_error || text.spelling().starts_with(b"Command ");
+        let of_shell =
+            if may_tell { tools::failure(true, self.is_error, text).map(Box::new) } else { None };
+        Fact::Result { call: Id::given(self.tool_use_id.spelling()), answer, of_shell }
+    }
+}
