@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use memchr::memmem;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::pool::Pool;
@@ -99,16 +100,18 @@ pub fn has_snapshot_name(path: &Path) -> bool {
     ends_with(path, &[".snap"])
 }
 
-/// Whatever compression or rotation has added, as in `trace.jsonl.2.gz` or `trace.jsonl-20260301`.
+/// Whatever compression, rotation or archiving has added, as in `trace.jsonl.2.gz`,
+/// `trace.jsonl-20260301` or OpenClaw's `session.jsonl.reset.2026-03-01T04-00-00.000Z`.
 fn ends_with(path: &Path, extensions: &[&str]) -> bool {
     let whole = path.as_os_str().as_encoded_bytes();
     let name = PACKED_EXTENSIONS.iter().find_map(|end| strip_end(whole, end)).unwrap_or(whole);
-    let rotation = name
+    let is_of_time = |byte: &&u8| byte.is_ascii_digit() || b".-_TZ:".contains(byte);
+    let unrotated = &name[..name.len() - name.iter().rev().take_while(is_of_time).count()];
+    // An archive's name may go on with an id after its time.
+    let archived = [".reset.", ".deleted."]
         .iter()
-        .rev()
-        .take_while(|byte| byte.is_ascii_digit() || b".-_T:".contains(byte))
-        .count();
-    [whole, name, &name[..name.len() - rotation]]
+        .find_map(|word| Some(&name[..memmem::rfind(name, word.as_bytes())?]));
+    [whole, name, unrotated, archived.unwrap_or(name)]
         .iter()
         .any(|name| extensions.iter().any(|end| strip_end(name, end).is_some()))
 }

@@ -24,7 +24,7 @@ use crate::json::is_whitespace;
 use crate::pool::Pool;
 
 /// Beyond those of the formats within.
-pub const EXTENSIONS: [&str; 6] = [".db", ".parquet", ".binpb", ".pb", ".bin", ".zst"];
+pub const EXTENSIONS: [&str; 7] = [".db", ".parquet", ".binpb", ".pb", ".bin", ".zst", ".zstd"];
 
 #[derive(Clone, Copy)]
 pub enum Binary {

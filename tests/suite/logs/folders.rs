@@ -240,3 +240,21 @@ fn leniency_is_suggested_only_where_it_helps() {
         .pipe(format!("[{foreign},{}]", event("")), "summarize")
         .fails(1, "--lenient would skip");
 }
+
+#[test]
+fn the_archives_of_openclaw_are_read_but_not_its_backups_or_its_own_traces() {
+    let (one, own) = (
+        call("a", 0, 1, None).to_string(),
+        json!({ "traceSchema": "openclaw-trajectory", "type": "x", "sessionId": "s" }),
+    );
+    let folder = Folder::with(&[
+        ("d/a.jsonl.reset.2026-03-01T04-00-00.000Z.0f3a", &one),
+        ("d/a.jsonl.bak.2026-03-01T04-00-00.000Z", &one),
+        ("d/a.trajectory.jsonl", &own.to_string()),
+    ]);
+    let report = folder.run("report d --format json").json();
+    assert_eq!(
+        (&report["totals"]["total_events"], &report["coverage"]["formats"]),
+        (&json!(1), &json!(["events"]))
+    );
+}

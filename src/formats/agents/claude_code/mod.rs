@@ -56,9 +56,11 @@ impl LogFormat for Transcript {
             return Some(Confidence::Certain);
         }
         // Some files hold only bookkeeping, and a long message can push `sessionId` out of sight.
+        // OpenClaw's traces of its own workings look like bookkeeping, but name their schema.
         let is_likely = record.has("parentUuid") && record.is_cut
             || record.is_whole
                 && record.has("type")
+                && !record.has("traceSchema")
                 && (record.has("sessionId") || record.has("leafUuid"))
             || record.word("type") == b"file-history-snapshot";
         is_likely.then_some(Confidence::Likely)
