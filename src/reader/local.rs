@@ -6,7 +6,7 @@ use glob::Pattern;
 
 use crate::error::{Error, Result};
 use crate::formats::{Format, LOG_KINDS, extensions};
-use crate::input::{Entry, Input};
+use crate::input::{Entry, Input, expand_home};
 use crate::pool::Pool;
 
 /// The usual places of every known agent's logs. Finding them opens no file, and lists only the
@@ -86,16 +86,23 @@ impl LocalLogs {
     }
 }
 
-/// The folder that a place begins with, if that is set, and the names after it.
+/// The path up to a place's last variable, if all of those are set, and the names after it. A variable
+/// that holds an absolute path replaces what comes before it.
 fn resolve(place: &'static str) -> Option<(PathBuf, Vec<&'static str>)> {
-    let mut names = place.split('/');
-    let base = match names.next()?.strip_prefix('$') {
-        Some(variable) => crate::input::expand_home(Path::new(
-            &std::env::var_os(variable).filter(|it| !it.is_empty())?,
-        )),
-        None => std::env::home_dir()?,
-    };
-    Some((base, names.collect()))
+    let names: Vec<_> = place.split('/').collect();
+    let (base_names, rest) =
+        names.split_at(1 + names.iter().rposition(|name| name.starts_with(['$', '~']))?);
+    let mut base = PathBuf::new();
+    for name in base_names {
+        base.push(match name.strip_prefix('$') {
+            Some(variable) => {
+                expand_home(Path::new(&std::env::var_os(variable).filter(|it| !it.is_empty())?))
+            }
+            None if *name == "~" => std::env::home_dir()?,
+            None => name.into(),
+        });
+    }
+    Some((base, rest.to_vec()))
 }
 
 fn has_files(input: Input<'_>) -> bool {

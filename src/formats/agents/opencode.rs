@@ -129,7 +129,8 @@ impl LogFormat for Sessions {
     const SHAPE: &'static Shape = &RECORD;
     const TRAITS: Traits = Traits {
         places: &[&[
-            "$OPENCODE_DB",
+            "$XDG_DATA_HOME/opencode/$OPENCODE_DB",
+            "~/.local/share/opencode/$OPENCODE_DB",
             "$XDG_DATA_HOME/opencode/opencode*.db",
             "~/.local/share/opencode/opencode*.db",
         ]],

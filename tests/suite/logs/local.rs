@@ -171,3 +171,15 @@ fn an_agent_can_ask_about_its_own_work() {
         );
     }
 }
+
+#[test]
+fn a_relative_database_and_a_sandboxed_chat_are_found() {
+    let home = Folder::with(&[(".cache/.gemini/tmp/p/chats/a.jsonl", &lines(agents::gemini()))]);
+    drop(database(&home));
+    let moved = home.path(".local/share/opencode/mine.db");
+    std::fs::rename(home.path(DATABASE), &moved).unwrap();
+    for name in ["mine.db".as_ref(), moved.as_os_str()] {
+        let ran = run(home.command("report --local --format json").env("OPENCODE_DB", name), b"");
+        assert_eq!(ran.json()["coverage"]["formats"], json!(["gemini", "opencode"]));
+    }
+}

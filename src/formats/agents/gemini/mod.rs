@@ -101,7 +101,11 @@ impl LogFormat for Chat {
     const SHAPE: &'static Shape = &RECORD;
     const TRAITS: Traits = Traits {
         project_file: Some(("chats", ".project_root")),
-        places: &[&["$GEMINI_CLI_HOME/.gemini/tmp/*/chats", "~/.gemini/tmp/*/chats"]],
+        // The second place is where it writes from within the sandbox of macOS.
+        places: &[
+            &["$GEMINI_CLI_HOME/.gemini/tmp/*/chats", "~/.gemini/tmp/*/chats"],
+            &["$GEMINI_CLI_HOME/.cache/.gemini/tmp/*/chats", "~/.cache/.gemini/tmp/*/chats"],
+        ],
         ..Traits::AGENT
     };
 
