@@ -104,15 +104,8 @@ impl<'a> Stream<'a> {
         Ok(PlainFile { file, prefix: Arc::default(), prefix_len: 0, progress })
     }
 
-    /// A temporary copy, for a library that opens files by their names.
-    #[cfg(feature = "sqlite")]
-    pub fn into_named_file(mut self) -> crate::error::Result<tempfile::TempPath> {
-        let mut file = tempfile::NamedTempFile::new().map_err(no_room)?;
-        self.copy_to(file.as_file_mut()).map(|()| file.into_temp_path())
-    }
-
     #[cfg(any(feature = "parquet", feature = "sqlite", feature = "zip"))]
-    fn copy_to(&mut self, file: &mut File) -> crate::error::Result<()> {
+    pub fn copy_to(&mut self, file: &mut File) -> crate::error::Result<()> {
         let mut buffer = AlignedBuffer::new(COMPRESSED_BUFFER_BYTES);
         while let len @ 1.. = self.read(&mut buffer).map_err(Error::reading)? {
             io::Write::write_all(file, &buffer[..len]).map_err(no_room)?;
@@ -160,7 +153,7 @@ impl<'a> Stream<'a> {
 }
 
 #[cfg(any(feature = "parquet", feature = "sqlite", feature = "zip"))]
-fn no_room(cause: io::Error) -> Error {
+pub fn no_room(cause: io::Error) -> Error {
     Error::in_temporary_folder("a copy of the input", cause)
 }
 

@@ -86,8 +86,8 @@ impl Reader {
                     stream = Stream::of_json(table.lines(keys.as_deref(), pool)?, &progress);
                 }
                 #[cfg(feature = "sqlite")]
-                Opened::Opencode(lines) => {
-                    let kind = Format::Opencode.log_kind().expect("it is in the registry");
+                Opened::Log(format, lines) => {
+                    let kind = format.log_kind().expect("it is in the registry");
                     (stream, detected) = (lines, Detected::Log(kind));
                 }
                 Opened::Unreadable(reason) => {

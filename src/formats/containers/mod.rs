@@ -46,7 +46,7 @@ pub enum Opened<'a> {
     #[cfg(feature = "parquet")]
     Table(Table),
     #[cfg(feature = "sqlite")]
-    Opencode(Stream<'a>),
+    Log(super::Format, Stream<'a>),
     /// Nothing that we read, for this reason.
     Unreadable(&'static str),
 }
@@ -72,7 +72,7 @@ impl Binary {
     )]
     pub fn open<'a>(
         self,
-        mut stream: Stream<'a>,
+        stream: Stream<'a>,
         path: Option<&Path>,
         pool: &Pool,
         settings: &Settings,
@@ -93,25 +93,10 @@ impl Binary {
                 Opened::Json(Stream::of_json(lines, &progress))
             }
             #[cfg(feature = "sqlite")]
-            Self::Sqlite => {
-                let lines = match path.zip(stream.plain_file()) {
-                    Some((path, plain)) => {
-                        plain.count(0, plain.len() as usize);
-                        // Closing any handle of a file gives up the process's locks on it, so ours go first.
-                        drop((plain, stream));
-                        sqlite::lines(path, None)?
-                    }
-                    None => {
-                        let copy = stream.into_named_file()?;
-                        let path = copy.to_path_buf();
-                        sqlite::lines(&path, Some(copy))?
-                    }
-                };
-                match lines {
-                    Some(lines) => Opened::Opencode(Stream::of_json(lines, &progress)),
-                    None => Opened::Unreadable("it is an SQLite database, but not opencode's"),
-                }
-            }
+            Self::Sqlite => match sqlite::lines(stream, path)? {
+                Some((format, lines)) => Opened::Log(format, Stream::of_json(lines, &progress)),
+                None => Opened::Unreadable("it is an SQLite database, but not opencode's"),
+            },
             #[allow(unreachable_patterns)]
             _ => Opened::Unreadable("it is a kind of binary file that this build leaves out"),
         })

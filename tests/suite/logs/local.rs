@@ -183,3 +183,53 @@ fn a_relative_database_and_a_sandboxed_chat_are_found() {
         assert_eq!(ran.json()["coverage"]["formats"], json!(["gemini", "opencode"]));
     }
 }
+
+fn names_in(folder: &std::path::Path) -> Vec<std::ffi::OsString> {
+    let mut names: Vec<_> =
+        folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn nothing_is_left_beside_a_database() {
+    let (home, copies) = (Folder::new(), Folder::new());
+    let writer = database(&home);
+    for ending in ["", "-wal"] {
+        copies.write(
+            &format!("d/with-log.db{ending}"),
+            std::fs::read(home.path(&format!("{DATABASE}{ending}"))).unwrap(),
+        );
+    }
+    drop(writer);
+    copies.write("d/closed.db", std::fs::read(home.path(DATABASE)).unwrap());
+    let foreign = "PRAGMA journal_mode = WAL; CREATE TABLE t (x)";
+    Connection::open(copies.path("d/foreign.db")).unwrap().execute_batch(foreign).unwrap();
+
+    let before = names_in(&copies.path("d"));
+    for input in ["d/with-log.db", "d/closed.db", "d"] {
+        assert_eq!(copies.run(&format!("summarize {input}")).json()["totals"]["total_events"], 5);
+    }
+    assert_eq!(names_in(&copies.path("d")), before);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_database_on_a_pipe_never_has_a_name_while_it_has_content() {
+    use std::io::Write;
+
+    let (home, temporary) = (Folder::new(), Folder::new());
+    drop(database(&home));
+    let mut command = home.command("summarize");
+    let mut child = command
+        .env("TMPDIR", temporary.path(""))
+        .stdin(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    // The pipe holds far less than this, so the copy is well under way once all is written.
+    let bytes = [std::fs::read(home.path(DATABASE)).unwrap(), vec![0; 8 << 20]].concat();
+    child.stdin.as_mut().unwrap().write_all(&bytes).unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(names_in(&temporary.path("")).len(), 0);
+}

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rusqlite::Connection;
 use serde_json::json;
 
-use super::{PIECE_BYTES, append_data};
+use super::lines::Lines;
 use crate::formats::containers::pipeline::{close, write};
 
 /// Ends a walk up through parents that form a circle.
@@ -28,12 +28,21 @@ struct Session {
     directory: Option<String>,
 }
 
-/// Stops when `take` refuses a piece.
-pub fn write_all(
-    database: &Connection,
-    versions: [bool; 2],
-    take: impl Fn(Vec<u8>) -> bool,
-) -> rusqlite::Result<()> {
+/// Which of the two versions' tables a database has.
+fn versions(database: &Connection) -> rusqlite::Result<[bool; 2]> {
+    let has = |table| database.table_exists(None, table);
+    Ok([
+        has("part")? && has("message")? && has("session")?,
+        has("session_v2")? && has("session_message")?,
+    ])
+}
+
+pub fn is_in(database: &Connection) -> rusqlite::Result<bool> {
+    Ok(versions(database)? != [false; 2])
+}
+
+pub fn write_all(database: &Connection, lines: &mut Lines<'_>) -> rusqlite::Result<()> {
+    let versions = versions(database)?;
     let (mut order, mut sessions) = (Vec::new(), HashMap::new());
     for version in (0..2).filter(|&version| versions[version]) {
         let mut statement = database.prepare(SESSIONS[version])?;
@@ -49,43 +58,41 @@ pub fn write_all(
         |version: usize, query| versions[version].then(|| database.prepare(query)).transpose();
     let (mut messages, mut parts) =
         ([prepare(0, MESSAGES[0])?, prepare(1, MESSAGES[1])?], prepare(0, PARTS)?);
-    let mut json = Vec::new();
     for id in &order {
         let Session { version, parent, directory } = &sessions[id];
         let parents =
             std::iter::successors(parent.as_ref(), |id| sessions.get(*id)?.parent.as_ref());
         write(
-            &mut json,
+            &mut lines.json,
             &json!({ "info": { "id": id, "parentID": parents.take(MAX_NESTING).last(), "directory": directory } }),
         );
-        json.push(b'\n');
+        lines.json.push(b'\n');
         let Some(messages) = &mut messages[*version] else { continue };
         let mut rows = messages.query([id])?;
         while let Some(row) = rows.next()? {
             let id_or_type: String = row.get(1)?;
             if let Some(parts) = parts.as_mut().filter(|_| *version == 0) {
-                json.extend(br#"{"info":"#);
-                append_data(&mut json, row)?;
-                json.extend(br#","parts":["#);
+                lines.json.extend(br#"{"info":"#);
+                lines.append(row.get_ref(0)?);
+                lines.json.extend(br#","parts":["#);
                 let mut parts = parts.query([id_or_type])?;
                 while let Some(part) = parts.next()? {
-                    append_data(&mut json, part)?;
-                    json.push(b',');
+                    lines.append(part.get_ref(0)?);
+                    lines.json.push(b',');
                 }
-                close(&mut json, b"]}\n");
+                close(&mut lines.json, b"]}");
             } else {
-                append_data(&mut json, row)?;
-                json.pop_if(|last| *last == b'}');
-                json.extend((json.last() != Some(&b'{')).then_some(b','));
-                json.extend(br#""type":"#);
-                write(&mut json, &id_or_type);
-                json.extend(b"}\n");
+                lines.append(row.get_ref(0)?);
+                lines.json.pop_if(|last| *last == b'}');
+                lines.json.extend((lines.json.last() != Some(&b'{')).then_some(b','));
+                lines.json.extend(br#""type":"#);
+                write(&mut lines.json, &id_or_type);
+                lines.json.push(b'}');
             }
-            if json.len() >= PIECE_BYTES && !take(std::mem::take(&mut json)) {
+            if !lines.end_line() {
                 return Ok(());
             }
         }
     }
-    take(json);
     Ok(())
 }
