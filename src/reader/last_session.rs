@@ -45,7 +45,9 @@ impl Reader {
 /// A database's recent rows are in a file beside it.
 fn written_at(path: &Path) -> Option<SystemTime> {
     let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
-    let recent = path.extension().filter(|end| *end == "db").map(|_| path.with_extension("db-wal"));
+    let extension =
+        path.extension().and_then(|end| end.to_str()).filter(|end| matches!(*end, "db" | "sqlite"));
+    let recent = extension.map(|end| path.with_extension(format!("{end}-wal")));
     // Merely reading the database leaves an empty one.
     let recent = recent.filter(|file| file.metadata().is_ok_and(|metadata| metadata.len() > 0));
     modified(path).max(recent.as_deref().and_then(modified))

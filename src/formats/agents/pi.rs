@@ -110,6 +110,10 @@ impl LogFormat for Session {
                 "~/.pi/agent/sessions",
             ],
             &["$OPENCLAW_STATE_DIR/agents/*/sessions", "~/.openclaw/agents/*/sessions"],
+            &[
+                "$OPENCLAW_STATE_DIR/agents/*/agent/openclaw-agent.sqlite",
+                "~/.openclaw/agents/*/agent/openclaw-agent.sqlite",
+            ],
         ],
         ..Traits::AGENT
     };

@@ -24,7 +24,8 @@ use crate::json::is_whitespace;
 use crate::pool::Pool;
 
 /// Beyond those of the formats within.
-pub const EXTENSIONS: [&str; 7] = [".db", ".parquet", ".binpb", ".pb", ".bin", ".zst", ".zstd"];
+pub const EXTENSIONS: [&str; 8] =
+    [".db", ".sqlite", ".parquet", ".binpb", ".pb", ".bin", ".zst", ".zstd"];
 
 #[derive(Clone, Copy)]
 pub enum Binary {
@@ -95,7 +96,9 @@ impl Binary {
             #[cfg(feature = "sqlite")]
             Self::Sqlite => match sqlite::lines(stream, path)? {
                 Some((format, lines)) => Opened::Log(format, Stream::of_json(lines, &progress)),
-                None => Opened::Unreadable("it is an SQLite database, but not opencode's"),
+                None => {
+                    Opened::Unreadable("it is an SQLite database, but not opencode's or OpenClaw's")
+                }
             },
             #[allow(unreachable_patterns)]
             _ => Opened::Unreadable("it is a kind of binary file that this build leaves out"),

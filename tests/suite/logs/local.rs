@@ -233,3 +233,25 @@ fn a_database_on_a_pipe_never_has_a_name_while_it_has_content() {
     child.wait().unwrap();
     assert_eq!(names_in(&temporary.path("")).len(), 0);
 }
+
+#[test]
+fn the_database_of_openclaw_has_the_lines_of_its_sessions() {
+    let home = Folder::new();
+    let database =
+        Connection::open(home.write(".openclaw/agents/main/agent/openclaw-agent.sqlite", ""))
+            .unwrap();
+    let schema = "CREATE TABLE transcript_events (session_id, seq, event_json, event_zstd);
+        CREATE TABLE session_transcript_cold_archives (session_id);
+        INSERT INTO session_transcript_cold_archives VALUES ('cold');";
+    database.execute_batch(schema).unwrap();
+    for (seq, entry) in (0_u32..).zip(agents::pi()).collect::<Vec<_>>().into_iter().rev() {
+        let frame =
+            (seq % 2 == 1).then(|| zstd::encode_all(entry.to_string().as_bytes(), 1).unwrap());
+        let json = frame.is_none().then(|| entry.to_string());
+        database
+            .execute("INSERT INTO transcript_events VALUES ('pi', ?, ?, ?)", (seq, json, frame))
+            .unwrap();
+    }
+    assert_eq!(home.run("events --local").ok(), home.pipe(lines(agents::pi()), "events").ok());
+    assert_eq!(home.run("report --local --format json").json()["coverage"]["skipped_records"], 1);
+}

@@ -3,6 +3,7 @@
 
 mod lines;
 mod open;
+mod openclaw;
 mod opencode;
 
 use std::io::Read;
@@ -58,5 +59,5 @@ fn owner(database: &Connection) -> rusqlite::Result<Option<(Format, WriteAll)>> 
     if opencode::is_in(database)? {
         return Ok(Some((Format::Opencode, opencode::write_all)));
     }
-    Ok(None)
+    Ok(openclaw::is_in(database)?.then_some((Format::Pi, openclaw::write_all)))
 }
