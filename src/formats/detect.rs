@@ -8,7 +8,7 @@ use super::spans::flat;
 use super::{Format, Origin, Settings, events};
 use crate::input::Stream;
 use crate::json::de::Raw;
-use crate::json::{Cursor, TopLevel};
+use crate::json::{Cursor, TopLevel, respelled};
 use crate::model::rules::Field;
 use crate::pool::Pool;
 
@@ -142,6 +142,8 @@ fn has_path(prefix: &[u8], path: &str) -> bool {
 
 /// Fails with the best guess if no record in the prefix settles it.
 fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Detected, Detected> {
+    let plain = respelled(prefix);
+    let prefix = plain.as_deref().unwrap_or(prefix);
     let mut guess =
         Detected::Undecided(if prefix.trim_ascii().is_empty() { "it is empty" } else { NO_TRACE });
     let mut cursor = Cursor::new(prefix);

@@ -79,6 +79,12 @@ impl<'a> Index<'a> {
         self.mark >= self.text.len()
     }
 
+    /// Whether what has been read since `start` may need to be [respelled](super::respelled).
+    #[inline(always)]
+    pub fn may_have_odd_escapes(&self, start: usize) -> bool {
+        self.marks.odd_escapes_end > start
+    }
+
     /// Begins anew at `at`, which is taken to be outside any string.
     pub fn restart(&mut self, at: usize) {
         self.marks.restart(at);

@@ -37,6 +37,8 @@ pub struct Marks {
     is_escaped: u64,
     /// A control byte within a string. The string was never closed, so the marks end there.
     pub fault: Option<usize>,
+    /// No `\u` or `\/` has been scanned from this byte on.
+    pub odd_escapes_end: usize,
 }
 
 impl Marks {
@@ -52,6 +54,7 @@ impl Marks {
             in_string: 0,
             is_escaped: 0,
             fault: None,
+            odd_escapes_end: 0,
         }
     }
 
@@ -105,12 +108,15 @@ impl Marks {
     fn scan_with<S: Simd>(&mut self, simd: S, blocks: &[[u8; BLOCK_BYTES]]) {
         let (mut in_string, mut is_escaped) = (self.in_string, self.is_escaped);
         let (mut len, mut end) = (0, self.scanned_to);
+        let mut odd_escapes = 0;
         for block in blocks {
             let start = end;
             end += BLOCK_BYTES;
             let block = u8x64::load_array_ref(simd, block);
             let escaped = escaped_bytes(block.simd_eq(b'\\').to_bitmask(), &mut is_escaped);
             let quotes = block.simd_eq(b'"').to_bitmask() & !escaped;
+            // Of the letters that may follow a backslash, only `u` and `/` have an odd code.
+            odd_escapes |= escaped & (block & 1).simd_eq(1).to_bitmask();
             let controls = block.simd_le(0x1F).to_bitmask();
             if quotes | controls | !in_string == 0 {
                 continue;
@@ -138,6 +144,9 @@ impl Marks {
         }
         (self.in_string, self.is_escaped) = (in_string, is_escaped);
         (self.len, self.scanned_to) = (len, end);
+        if odd_escapes != 0 {
+            self.odd_escapes_end = self.odd_escapes_end.max(end);
+        }
     }
 
     /// Lists the set bits of `marks` after the first `len` positions, and returns the new length.

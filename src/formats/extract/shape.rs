@@ -57,13 +57,20 @@ impl Shape {
     /// an ordinary value, and so is one that is cut off too early to tell.
     #[inline]
     pub fn list(&self, key: Text<'_>, value: &[u8]) -> Option<&'static List> {
+        if !matches!(value, [b'[' | b'{', ..] | [b'"', b'[' | b'\\', ..]) {
+            return None;
+        }
+        let key = key.decode();
         let list = self.lists.iter().find(|list| key == list.key)?;
         let is_list = match value {
             [b'[', rest @ ..] if list.written_as != WrittenAs::Object => {
                 rest.trim_ascii_start().first().is_some_and(|&first| first != b']')
             }
             [b'{', ..] => list.written_as != WrittenAs::Array,
-            [b'"', b'[', b'{' | b']' | b' ' | b'\\', ..] => list.written_as == WrittenAs::Anything,
+            [b'"', b'[', b'{' | b']' | b' ' | b'\\', ..]
+            | [b'"', b'\\', b'u', b'0', b'0', b'5', b'b' | b'B', ..] => {
+                list.written_as == WrittenAs::Anything
+            }
             _ => false,
         };
         is_list.then_some(list)

@@ -2,6 +2,7 @@
 
 use super::clip::MAX_COPY_BYTES;
 use crate::formats::extract::{Cut, List};
+use crate::json::respelled;
 
 pub struct Envelope {
     /// An opening brace, and then each member with a comma after it.
@@ -38,7 +39,9 @@ impl Envelope {
         for piece in opening {
             self.json.extend_from_slice(piece.as_bytes());
         }
-        let start = self.json.len();
+        // Respelling would move the cuts, and a member that has any is no word to be compared.
+        let plain = if cuts.is_empty() { respelled(json) } else { None };
+        let (json, start) = (plain.as_deref().unwrap_or(json), self.json.len());
         self.cuts.extend(cuts.iter().map(|&cut| Cut { at: start + cut.at, ..cut }));
         self.json.extend_from_slice(json);
         self.json.push(b',');

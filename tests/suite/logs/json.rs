@@ -78,3 +78,36 @@ fn deep_values_close_with_the_right_brackets() {
         );
     }
 }
+
+/// Writes every character of every string and key as an escape.
+pub fn escaped(value: &serde_json::Value) -> String {
+    let string = |text: &str| {
+        format!(
+            "\"{}\"",
+            text.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect::<String>()
+        )
+    };
+    match value {
+        serde_json::Value::String(text) => string(text),
+        serde_json::Value::Array(items) => {
+            format!("[{}]", items.iter().map(escaped).collect::<Vec<_>>().join(","))
+        }
+        serde_json::Value::Object(members) => {
+            let members =
+                members.iter().map(|(key, value)| format!("{}:{}", string(key), escaped(value)));
+            format!("{{{}}}", members.collect::<Vec<_>>().join(","))
+        }
+        other => other.to_string(),
+    }
+}
+
+#[test]
+fn any_legal_escaping_gives_the_same_events() {
+    for (format, log) in super::all_logs() {
+        let as_go_and_php = log.replace('<', r"\u003c").replace('>', r"\u003e").replace('/', r"\/");
+        let wholly = crate::support::lines(log.lines().map(|line| escaped(&line.parse().unwrap())));
+        for other in [as_go_and_php, wholly] {
+            assert_eq!(super::read(&[&other]).0, super::read(&[&log]).0, "{format}: {other}");
+        }
+    }
+}

@@ -17,6 +17,7 @@ use crate::formats::chunks::BYTE_ORDER_MARK;
 use crate::formats::extract::{Cut, Extraction, Facts, List, LogFormat, Shape, Ties};
 use crate::formats::format::Format;
 use crate::input::count_line_feeds;
+use crate::json::de::Raw;
 use crate::json::{self, Index, de, is_whitespace};
 use crate::model::Wanted;
 
@@ -316,16 +317,34 @@ impl<F: LogFormat> Walk<F> {
         if simdutf8::basic::from_utf8(json).is_err() {
             return Err(Stop::Damage { spoiled_bytes: json.len() });
         }
+        if text.index.may_have_odd_escapes(text.at)
+            && let Some(plain) = json::respelled(json)
+            && let Some(record) = Raw(&plain).read()
+        {
+            self.take_record(record, &plain, place)?;
+        } else {
+            self.take_record(record, json, place)?;
+        }
+        text.at += json.len();
+        self.line += text.index.line_feeds - line_feeds;
+        Ok(())
+    }
+
+    #[inline]
+    fn take_record(
+        &mut self,
+        record: F::Record<'_>,
+        json: &[u8],
+        place: Place,
+    ) -> Result<(), Stop> {
         let is_at_top = self.footing.open.is_empty();
-        if !F::is_familiar(&record) || is_at_top && shape.ties == Ties::Batch {
+        if !F::is_familiar(&record) || is_at_top && F::SHAPE.ties == Ties::Batch {
             self.check_format(json, place)?;
             if self.belongs_elsewhere(json) {
                 return Err(MISPLACED);
             }
         }
         F::extract(record, &mut Extraction::new(json, &[], place, &mut self.facts));
-        text.at += json.len();
-        self.line += text.index.line_feeds - line_feeds;
         self.end_record(json, &[]);
         Ok(())
     }
