@@ -45,9 +45,11 @@ impl<'a> Raw<'a> {
         Decimal::parse(self.numeral()?)?.rounded()
     }
 
-    /// A whole number, such as an exit code.
+    /// A whole number, such as an exit code. A table with gaps in a column writes 2 as `2.0`.
     pub fn signed(self) -> Option<i64> {
-        self.numeral()?.parse().ok()
+        let numeral = self.numeral()?;
+        let (sign, digits) = numeral.strip_prefix('-').map_or((1, numeral), |digits| (-1, digits));
+        Some(sign * i64::try_from(Decimal::parse(digits)?.exact()?).ok()?)
     }
 
     /// As [`unsigned`](Self::unsigned), a thousand times over, as from seconds to milliseconds.

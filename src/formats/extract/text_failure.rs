@@ -93,7 +93,8 @@ fn judge(first: Text<'_>, last: Text<'_>) -> Verdict {
     if head.starts_with('{') && KEY_ENDS.iter().any(|end| end.is_in(first.spelling())) {
         let whole = whole();
         let json = Raw(without_label(&whole).as_bytes());
-        let code = |key| str::from_utf8(json.at(key).0).ok()?.parse::<i64>().ok();
+        // A code in a string may be anything, such as a country's.
+        let code = |key| Some(json.at(key)).filter(|code| !code.0.starts_with(b"\""))?.signed();
         if let Some(code) =
             ["returncode", "exit_code", "metadata.exit_code"].into_iter().find_map(code)
         {
@@ -111,7 +112,7 @@ fn judge(first: Text<'_>, last: Text<'_>) -> Verdict {
 
 /// Whether a value is neither absent, false nor empty.
 pub fn is_something(value: Raw<'_>) -> bool {
-    !matches!(value.0, b"" | b"null" | b"false" | b"0" | b"\"\"" | b"{}" | b"[]")
+    !matches!(value.0, b"" | b"null" | b"false" | b"0" | b"0.0" | b"\"\"" | b"{}" | b"[]")
 }
 
 fn without_label(text: &str) -> &str {

@@ -111,3 +111,35 @@ fn any_legal_escaping_gives_the_same_events() {
         }
     }
 }
+
+/// Writes every whole number with a fraction, as a data frame does.
+pub fn with_fractions(value: &serde_json::Value) -> String {
+    match value {
+        serde_json::Value::Number(number) if !number.is_f64() => format!("{number}.0"),
+        serde_json::Value::Array(items) => {
+            format!("[{}]", items.iter().map(with_fractions).collect::<Vec<_>>().join(","))
+        }
+        serde_json::Value::Object(members) => {
+            let members =
+                members.iter().map(|(key, value)| format!("{key:?}:{}", with_fractions(value)));
+            format!("{{{}}}", members.collect::<Vec<_>>().join(","))
+        }
+        other => other.to_string(),
+    }
+}
+
+#[test]
+fn whole_numbers_may_have_fractions() {
+    for (format, log) in super::all_logs() {
+        let other =
+            crate::support::lines(log.lines().map(|line| with_fractions(&line.parse().unwrap())));
+        let [events, expected] = [&other, &log].map(|log| super::read(&[log]).0);
+        for key in ["tool", "error", "started_at_ms", "duration_ms", "input_tokens"] {
+            assert_eq!(
+                crate::support::column(&events, key),
+                crate::support::column(&expected, key),
+                "{format}: {key}"
+            );
+        }
+    }
+}

@@ -86,7 +86,7 @@ impl<'a> Span<'a> {
     }
 
     pub fn has_error_status(&self) -> bool {
-        matches!(self.status.code.0, b"2" | br#""2""# | br#""STATUS_CODE_ERROR""#)
+        self.status.code.signed() == Some(2) || self.status.code.text() == "STATUS_CODE_ERROR"
     }
 
     /// The type and the message of its first exception.
