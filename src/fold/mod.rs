@@ -13,7 +13,7 @@ mod tools;
 
 pub(crate) use detail::{
     BAND_LIMITS, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, Profile, Runs, Sums,
-    Timeline, Top, TurnTally, is_edit, keep_highest,
+    Timeline, Top, TurnTally, keep_highest,
 };
 pub use detail::{Call, Cause, Grouping, Position, Repeat, Source, Streak};
 use failures::Failures;

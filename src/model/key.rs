@@ -6,6 +6,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::rules::Field;
+use super::tool_name::server_of;
 use super::{Batch, Label, Row, Scope, ScopeId, Turn, Zone};
 use crate::error::{Error, Result};
 use crate::limits;
@@ -131,11 +132,6 @@ impl Key {
         };
         Some(value).filter(|value| !value.is_empty())
     }
-}
-
-/// The MCP server of a tool that is named `mcp__SERVER__TOOL`.
-pub fn server_of(tool: &str) -> Option<&str> {
-    Some(tool.strip_prefix("mcp__")?.split_once("__")?.0).filter(|server| !server.is_empty())
 }
 
 /// Remembers something that follows from the values of some keys, within one batch. Most calls

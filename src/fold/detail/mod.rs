@@ -34,7 +34,6 @@ pub use profile::{Profile, Sums};
 use repeats::Repeats;
 pub use rows::{Call, Cause, Position, Repeat, Source, Streak};
 pub use runs::Runs;
-pub use streaks::is_edit;
 use streaks::{Owner, Streaks};
 pub use timeline::{MAX_BUCKETS, Timeline};
 pub use top::{Top, keep_highest};

@@ -13,12 +13,12 @@ use super::backlog::{Backlog, PartSums};
 use super::groups::{Grouping, PartialGroups};
 use super::histogram::by_owner;
 use super::models::Models;
-use super::streaks::{self, Step, Steps};
+use super::streaks::{Step, Steps};
 use super::timeline::Timeline;
 use super::top::{KEPT, keep_highest};
 use crate::cause::{self, CauseId, CauseKind, Found};
 use crate::fold::tally::Tally;
-use crate::model::{Batch, Context, Extras, Label, Row, Run, ScopeId, Status, Turn};
+use crate::model::{Batch, Context, Extras, Label, Row, Run, ScopeId, Status, Turn, is_edit};
 
 #[derive(Clone, Default)]
 pub struct Recipe {
@@ -103,7 +103,7 @@ impl Recipe {
         self.backlog.work_off();
         let part = |tool| Part { tool, subtool: Label::NONE, key: 0 };
         let state = |&(tool, _): &(Label, Tally)| PartState {
-            is_edit: streaks::is_edit(&batch.labels[tool]),
+            is_edit: is_edit(&batch.labels[tool]),
             last_step: None,
         };
         let mut builder = Builder {

@@ -67,16 +67,6 @@ impl Attempt {
     }
 }
 
-/// Whether a tool changes files, going by its name.
-pub fn is_edit(tool: &str) -> bool {
-    let has = |word: &[u8]| {
-        tool.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word))
-    };
-    (has(b"edit") || has(b"write") || has(b"patch") || has(b"replace"))
-        && !has(b"todo")
-        && !has(b"stdin")
-}
-
 impl Steps {
     /// `last` is the latest step of the same part, and is kept up to date.
     #[inline(always)]

@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::facts::NewCall;
 use super::index::{CallIndex, EntryIndex};
+use crate::model::is_poll;
 
 /// For each call of a log, a hash that only its repeats share. The list is empty unless turns are
 /// wanted.
@@ -56,10 +57,4 @@ impl Repeats {
     pub fn of(&self, call: CallIndex) -> Option<NonZeroU64> {
         *self.0.get(call.get())?
     }
-}
-
-/// Whether asking again is what a tool is for, going by its name.
-fn is_poll(tool: &str) -> bool {
-    matches!(tool, "TaskOutput" | "BashOutput" | "write_stdin" | "read_agent" | "read_bash")
-        || ["wait", "Wait", "poll", "sleep", "Sleep"].iter().any(|word| tool.contains(word))
 }

@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use super::{
     CAUSE_CHARS, Finder, Finding, FindingKind, LARGE_SHARE, MIN_MS, NEARLY_ALL, Named, Ranked, cut,
 };
-use crate::fold::is_edit;
-use crate::model::server_of;
+use crate::model::{is_edit, server_of};
 use crate::report::{Metrics, Ranking};
 use crate::units::{bytes, counted, duration, percent, share, short_count};
 

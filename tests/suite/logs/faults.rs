@@ -183,3 +183,9 @@ fn a_poll_of_openclaw_ends_the_command_that_it_names() {
     assert_eq!(column(&events, "duration_ms"), json!([12_000, 2000]));
     assert_eq!(column(&events, "work_ms"), json!([null, 0]));
 }
+
+#[test]
+fn part_of_a_word_makes_no_edit_and_no_poll() {
+    assert_eq!(column(&report("streak-credit.jsonl")["streaks"], "errors"), json!([4]));
+    assert_eq!(column(&report("repeat-pollution.jsonl")["repeats"], "count"), json!([4]));
+}
