@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::otlp::{Export, Fact, ToolSpan};
+use super::usage_details::usage;
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
@@ -11,7 +12,6 @@ use crate::formats::ledger::facts::{Answer, Failed, times_ms, timestamp_ns};
 use crate::formats::ledger::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
-use crate::model::Usage;
 
 #[derive(Default)]
 pub struct Observations(Export);
@@ -177,18 +177,4 @@ impl Record<'_> {
             is_mcp_client: false,
         }
     }
-}
-
-/// Langfuse adds up the keys that have a word in their names.
-fn usage(details: Raw<'_>) -> Usage {
-    let sum = |words: &[&str]| {
-        let named = details
-            .members()
-            .filter(|(key, _)| words.iter().any(|word| key.decode().contains(word)));
-        named.filter_map(|(_, count)| count.unsigned()).fold(0, u64::saturating_add)
-    };
-    let [input, read, written] =
-        [&["input"][..], &["cache_read", "cached"], &["cache_creation", "cache_write"]].map(sum);
-    let read = read.min(input);
-    Usage::of_whole(input, read, written.min(input - read), sum(&["output"]))
 }

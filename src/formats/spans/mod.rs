@@ -4,3 +4,4 @@ pub mod flat;
 pub mod jaeger;
 pub mod langfuse;
 pub mod otlp;
+mod usage_details;

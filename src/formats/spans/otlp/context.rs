@@ -4,6 +4,8 @@ use super::span::Span;
 use crate::formats::extract::Extraction;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::ledger::facts::SharedScope;
+use crate::formats::spans::usage_details;
+use crate::json::de::Raw;
 use crate::model::Usage;
 
 pub const SESSION: &[&str] = &["session.id", "gen_ai.conversation.id"];
@@ -17,6 +19,7 @@ const MODEL: &[&str] = &[
 ];
 const AGENT: &[&str] = &["gen_ai.agent.name", "agent.name", "agent_id"];
 
+pub const USAGE_DETAILS: &str = "langfuse.observation.usage_details";
 pub const INPUT_TOKENS: &[&str] = &[
     "gen_ai.usage.input_tokens",
     "gen_ai.usage.prompt_tokens",
@@ -62,6 +65,10 @@ pub fn scope<Fact>(span: &Span<'_>, out: &Extraction<'_, Fact>) -> SharedScope {
 /// Returns `None` if the span used no tokens.
 pub fn usage(span: &Span<'_>) -> Option<Usage> {
     if span.count(INPUT_TOKENS).or(span.count(OUTPUT_TOKENS)).is_none() {
+        if let Some(details) = span.text(&[USAGE_DETAILS]) {
+            let usage = usage_details::usage(Raw(details.decode().as_bytes()));
+            return (usage != Usage::default()).then_some(usage);
+        }
         if span.name != "claude_code.llm_request" {
             return None;
         }

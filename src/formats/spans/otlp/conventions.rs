@@ -224,8 +224,13 @@ fn handled_failure(result: Text<'_>) -> Option<Failed> {
 #[cfg(feature = "protobuf")]
 pub fn is_text_that_is_read(key: &[u8]) -> bool {
     let names = CONVENTIONS.iter().flat_map(|(_, _, names)| *names);
-    let others =
-        ["error", "error.type", "exception.message", "langfuse.observation.status_message"];
+    let others = [
+        "error",
+        "error.type",
+        "exception.message",
+        "langfuse.observation.status_message",
+        super::context::USAGE_DETAILS,
+    ];
     names
         .chain(ARGUMENTS)
         .chain(RESULT)
