@@ -20,7 +20,7 @@ impl Label {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Labels {
     /// Into `text`.
     ranges: Vec<Range<usize>>,

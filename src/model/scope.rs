@@ -85,7 +85,7 @@ pub type ScopeId = Label;
 
 /// Scopes, each kept once, so that a call carries only a number. After the parts of a [`Scope`]
 /// come any other fields that were [asked for](super::Wanted::parts). An unknown part is empty.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Scopes {
     scopes: Labels,
     spare: String,

@@ -98,9 +98,10 @@ impl<'a> LogParts<'a> {
         let (waiting, prepare) = (std::mem::take(&mut self.waiting), self.prepare.clone());
         self.waiting_calls = 0;
         let make_ready = move |(settled, number): (Arc<Settled>, usize)| {
+            let is_file = settled.coverage().files > 0;
             Ok(Ready {
-                begins_file: number == 0,
-                ends_file: number + 1 == settled.part_sizes().len(),
+                begins_file: is_file && number == 0,
+                ends_file: is_file && number + 1 == settled.part_sizes().len(),
                 part: ReadyPart::new(&settled, number, &prepare)?,
             })
         };

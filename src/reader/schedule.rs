@@ -57,6 +57,7 @@ pub struct Schedule<'r, 'a> {
     invocation: Invocation,
     /// The logs that wait for the others, in the order in which they will be settled.
     held: VecDeque<Log>,
+    held_bytes: u64,
     /// Ids mean nothing across agents.
     seen: BTreeMap<Format, Seen>,
     log_parts: LogParts<'r>,
@@ -89,6 +90,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
             invocation,
             entries,
             held: VecDeque::new(),
+            held_bytes: 0,
             seen: BTreeMap::new(),
             notes: Notes::default(),
             in_snapshots: Coverage::default(),
@@ -211,30 +213,51 @@ impl<'r, 'a> Schedule<'r, 'a> {
     }
 
     /// A stream waits for the end, since its transcript may yet come, and says more. A fork likewise
-    /// waits for its parent.
-    fn hold_or_settle(&mut self, log: Log) -> Result<()> {
-        if log.medium() == Medium::Transcript {
-            return self.settle(log);
+    /// waits for its parent, and the turns among spans for the rest of their trees.
+    fn hold_or_settle(&mut self, mut log: Log) -> Result<()> {
+        self.seen_of(&log).survey(&mut log);
+        if log.medium() != Medium::Transcript {
+            return self.hold(log);
         }
-        let position = self.held.partition_point(|held| held.medium() <= log.medium());
+        let is_only_log = self.entries.is_empty() && self.held.is_empty();
+        if !is_only_log && let Some(turns) = log.split_off_turns() {
+            self.hold(turns)?;
+        }
+        self.settle(log)
+    }
+
+    fn hold(&mut self, log: Log) -> Result<()> {
+        // Streams of all kinds keep their order among themselves.
+        let rank = |log: &Log| log.medium().min(Medium::Stream);
+        let position = self.held.partition_point(|held| rank(held) <= rank(&log));
+        self.held_bytes += log.bytes();
         self.held.insert(position, log);
-        let bytes = |held: &VecDeque<Log>| held.iter().map(Log::bytes).sum::<u64>();
-        while self.held.len() > MAX_HELD_LOGS || bytes(&self.held) > MAX_HELD_BYTES {
+        while self.held.len() > MAX_HELD_LOGS || self.held_bytes > MAX_HELD_BYTES {
             self.settle_held()?;
         }
         Ok(())
     }
 
     fn settle_held(&mut self) -> Result<()> {
-        self.held.pop_front().map_or(Ok(()), |log| self.settle(log))
+        let Some(log) = self.held.pop_front() else { return Ok(()) };
+        self.held_bytes -= log.bytes();
+        self.settle(log)
     }
 
     fn settle(&mut self, log: Log) -> Result<()> {
-        let stream_of = log.format().log_kind().and_then(|kind| kind.traits.stream_of);
-        let seen = self.seen.entry(stream_of.unwrap_or(log.format())).or_default();
-        let settled = seen.settle(log, self.entries.is_empty() && self.held.is_empty());
+        let (has_read_all, has_more_held) = (self.entries.is_empty(), !self.held.is_empty());
+        let seen = self.seen_of(&log);
+        if has_read_all {
+            seen.end_survey();
+        }
+        let settled = seen.settle(log, has_read_all && !has_more_held);
         self.notes.coverage.merge(settled.coverage());
         self.log_parts.add(settled, self.destination)
+    }
+
+    fn seen_of(&mut self, log: &Log) -> &mut Seen {
+        let stream_of = log.format().log_kind().and_then(|kind| kind.traits.stream_of);
+        self.seen.entry(stream_of.unwrap_or(log.format())).or_default()
     }
 
     fn finish(mut self) -> Outcome {

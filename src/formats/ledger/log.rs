@@ -73,6 +73,8 @@ pub struct Log {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Medium {
     Transcript,
+    /// The turns of a file of spans, apart from its calls.
+    TurnsOfSpans,
     /// A transcript that opens with a copy of another, up to this time.
     Fork {
         copied_to_ms: u64,
@@ -147,6 +149,21 @@ impl Log {
         self.messages.texts.finish()?;
         self.arguments.finish()?;
         Ok(self)
+    }
+
+    /// Moves the turns of a file of spans to a log of their own, which can wait for the files that
+    /// have the rest of their trees. No call depends on such a turn.
+    pub fn split_off_turns(&mut self) -> Option<Self> {
+        if !self.has_nested_copies || self.turns.is_empty() {
+            return None;
+        }
+        Some(Self {
+            medium: Medium::TurnsOfSpans,
+            coverage: Coverage::default(),
+            turns: std::mem::take(&mut self.turns),
+            scopes: self.scopes.clone(),
+            ..Self::new(self.format, true, self.heading.clone(), self.wanted.clone())
+        })
     }
 
     /// A log counts as a transcript until it is marked as something else.

@@ -298,3 +298,28 @@ fn a_key_is_an_attribute_of_the_span_or_of_its_resource() {
         .replace("service.version", "service.name")
         .as_bytes()]);
 }
+
+#[test]
+fn usage_that_is_repeated_up_a_tree_counts_once_in_any_order_of_files() {
+    let span = |id: &str, parent: &str, tokens: Option<u64>| {
+        let usage = tokens.map(
+            |tokens| json!({ "key": "gen_ai.usage.input_tokens", "value": { "intValue": tokens } }),
+        );
+        let span = json!({ "traceId": "t", "spanId": id, "parentSpanId": parent, "startTimeUnixNano": "1", "attributes": Vec::from_iter(usage) });
+        json!({ "resourceSpans": [{ "scopeSpans": [{ "spans": [span] }] }] }).to_string()
+    };
+    let folder = crate::support::Folder::with(&[
+        ("top", &span("top", "", Some(30))),
+        ("middle", &span("middle", "top", None)),
+        ("leaves", &(span("a", "middle", Some(10)) + &span("b", "middle", Some(20)))),
+    ]);
+    for files in
+        ["top middle leaves", "leaves middle top", "middle leaves top", "top leaves middle"]
+    {
+        let model = folder
+            .pipe(crate::support::event(""), &format!("report - {files} --format json"))
+            .json()["models"][0]
+            .take();
+        assert_eq!((&model["turns"], &model["input_tokens"]), (&json!(2), &json!(30)), "{files}");
+    }
+}

@@ -34,6 +34,18 @@ pub struct Seen {
 }
 
 impl Seen {
+    /// Looks at a log as soon as it has been read, before any that waits is settled.
+    pub fn survey(&mut self, log: &mut Log) {
+        if log.has_nested_copies && log.wanted.turns {
+            self.nested_spans.survey(log);
+        }
+    }
+
+    /// Notes that every log has been surveyed.
+    pub fn end_survey(&mut self) {
+        self.nested_spans.has_surveyed_all = true;
+    }
+
     /// If the log `is_last`, no memory is spent on remembering it.
     pub fn settle(&mut self, mut log: Log, is_last: bool) -> Settled {
         if log.has_nested_copies {

@@ -12,12 +12,43 @@ use crate::formats::ledger::packed::State;
 pub struct NestedSpans {
     calls: ById<()>,
     parents: ById<()>,
+    /// The parent of every span, in the files so far and in those that wait.
+    span_parents: ById<Id>,
     /// The turns that have counted, and the spans above any turn.
     turns: ById<()>,
     above_turns: ById<()>,
+    pub has_surveyed_all: bool,
 }
 
+/// No real tree is as deep, and a loop has to end somewhere.
+const MAX_DEPTH: usize = 1000;
+
 impl NestedSpans {
+    /// Takes a log's part of the tree. A Collector writes a file for each service, so the best time
+    /// to mark a log's turns is when this has been done for all logs.
+    pub fn survey(&mut self, log: &mut Log) {
+        let parents = std::mem::take(&mut log.span_parents);
+        let mut starts = Vec::new();
+        if self.span_parents.is_empty() {
+            self.span_parents = parents;
+        } else {
+            for (span, parent) in parents.entries {
+                self.span_parents.insert(span, parent);
+                if self.above_turns.contains(span) {
+                    starts.push(span);
+                }
+            }
+        }
+        for span in log.turns.entries.iter().map(|&(span, _)| span).chain(starts) {
+            for ancestor in ancestors(&self.span_parents, span) {
+                if self.above_turns.contains(ancestor) {
+                    break;
+                }
+                self.above_turns.insert(ancestor, ());
+            }
+        }
+    }
+
     /// Within a file the outer span wins. Across files the earlier does, since it is already counted.
     pub fn mark_copies(&mut self, log: &mut Log, is_last: bool) {
         let keys_of = |call: CallIndex| {
@@ -50,36 +81,23 @@ impl NestedSpans {
         for call in copies {
             log.calls[call].state = State::Copy;
         }
-        self.mark_outer_turns(log, is_last);
+        self.mark_outer_turns(log);
     }
 
-    fn mark_outer_turns(&mut self, log: &mut Log, is_last: bool) {
-        /// No real tree is as deep, and a loop has to end somewhere.
-        const MAX_DEPTH: usize = 1000;
-        let parents = std::mem::take(&mut log.span_parents);
-        let parent_of = |span: &Id| parents.get(*span).copied();
-        let ancestors = |span| std::iter::successors(parent_of(&span), parent_of).take(MAX_DEPTH);
-        let spans = parents.entries.iter().map(|&(span, _)| span);
-        let above_earlier: Vec<_> = spans.filter(|&span| self.above_turns.contains(span)).collect();
-        for span in log.turns.entries.iter().map(|&(span, _)| span).chain(above_earlier) {
-            for ancestor in ancestors(span) {
-                if self.above_turns.contains(ancestor) {
-                    break;
-                }
-                self.above_turns.insert(ancestor, ());
-            }
-        }
+    fn mark_outer_turns(&mut self, log: &mut Log) {
         for (span, turn) in &mut log.turns.entries {
+            // An outer turn has counted only if its log could not wait for this one.
             turn.is_copy = self.above_turns.contains(*span)
-                || !self.turns.entries.is_empty()
-                    && ancestors(*span).any(|outer| self.turns.contains(outer));
-        }
-        if !is_last {
-            for (span, turn) in &log.turns.entries {
-                if !turn.is_copy {
-                    self.turns.insert(*span, ());
-                }
+                || !self.turns.is_empty()
+                    && ancestors(&self.span_parents, *span).any(|outer| self.turns.contains(outer));
+            if !turn.is_copy && !self.has_surveyed_all {
+                self.turns.insert(*span, ());
             }
         }
     }
+}
+
+fn ancestors(parents: &ById<Id>, span: Id) -> impl Iterator<Item = Id> {
+    let parent_of = |span: &Id| parents.get(*span).copied();
+    std::iter::successors(parent_of(&span), parent_of).take(MAX_DEPTH)
 }
