@@ -43,8 +43,12 @@ pub fn lines<'a>(
         }
         let keys = keys.clone();
         (!messages.is_empty()).then_some(move || {
-            let mut writer =
-                Writer { json: Vec::with_capacity(BYTES_PER_JOB), keys, has_spans: true };
+            let mut writer = Writer {
+                json: Vec::with_capacity(BYTES_PER_JOB),
+                keys,
+                has_items: false,
+                has_spans: false,
+            };
             for (message, number) in messages {
                 writer.record(&message?, number)?;
             }
@@ -102,7 +106,9 @@ enum Value<'a> {
 struct Writer {
     json: Vec<u8>,
     keys: Arc<[String]>,
-    /// Logs and metrics look the same from outside.
+    /// Logs and metrics look the same from outside. So these say whether the message has had any
+    /// item, and whether one of them had the ids or the end of a span.
+    has_items: bool,
     has_spans: bool,
 }
 
@@ -168,12 +174,15 @@ impl Writer {
         let start = self.json.len();
         if message.starts_with(b"{") {
             self.json.extend(message.trim_ascii_end());
-        } else if self.export(message).is_none() {
-            self.json.truncate(start);
-            if std::mem::replace(&mut self.has_spans, true) {
+        } else {
+            (self.has_items, self.has_spans) = (false, false);
+            let is_whole = self.export(message).is_some();
+            if self.has_items && !self.has_spans {
+                self.json.truncate(start);
+                self.json.extend(br#"{"resourceLogs":[]}"#);
+            } else if !is_whole {
                 return Err(corrupt(number, "a field is malformed"));
             }
-            self.json.extend(br#"{"resourceLogs":[]}"#);
         }
         self.json.push(b'\n');
         Ok(())
@@ -194,14 +203,12 @@ impl Writer {
     }
 
     fn span(&mut self, span: &[u8]) -> Option<()> {
-        let mut id_bytes = [0; 2];
+        self.has_items = true;
         each_field(span, |number, value| {
             match (number, value) {
                 (1 | 2 | 4, Value::Bytes(id)) if id.len() <= 16 => {
-                    id_bytes
-                        .get_mut(number as usize - 1)
-                        .into_iter()
-                        .for_each(|len| *len = id.len());
+                    self.has_spans = self.has_spans
+                        || (number, id.len()) == (1, 16) && field(span, 2)?.len() == 8;
                     let digits = |byte: &u8| {
                         [byte >> 4, byte & 15].map(|it| b"0123456789abcdef"[usize::from(it)])
                     };
@@ -212,13 +219,14 @@ impl Writer {
                 }
                 (5, Value::Bytes(name)) => self.string("name", name),
                 (7, Value::Number(ns)) => self.number("startTimeUnixNano", &ns),
-                (8, Value::Number(ns)) => self.number("endTimeUnixNano", &ns),
+                (8, Value::Number(ns)) => {
+                    self.has_spans = true;
+                    self.number("endTimeUnixNano", &ns);
+                }
                 _ => {}
             }
             Some(())
         })?;
-        self.has_spans = id_bytes == [16, 8];
-        self.has_spans.then_some(())?;
         self.attributes(span, 9)?;
         self.list("events", span, 11, |writer, event| {
             (field(event, 2)? == b"exception")

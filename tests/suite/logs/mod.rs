@@ -1,6 +1,7 @@
 //! Agents' logs. The records here are made up, in the shapes that real ones have.
 
 mod agents;
+mod binary;
 mod calls;
 mod carried;
 pub mod claude_code;

@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod expected;
+pub mod protobuf;
 pub mod reference;
 pub mod routes;
 pub mod traces;
