@@ -59,7 +59,10 @@ impl Binary {
             _ if prefix.starts_with(b"SQLite format 3\0") => Self::Sqlite,
             [b'P', b'K', 3, 4, ..] => Self::Zip,
             [0..8, _, _, _, 0x28, 0xB5, 0x2F, 0xFD, ..] => Self::Protobuf { has_lengths: true },
-            [0..8, _, _, _, message @ ..] if !prefix.starts_with(&[0; 4]) && is_export(message) => {
+            [0..8, _, _, _, message @ ..]
+                if !prefix.starts_with(&[0; 4])
+                    && (is_export(message) || message.starts_with(br#"{"resource"#)) =>
+            {
                 Self::Protobuf { has_lengths: true }
             }
             message if is_export(message) => Self::Protobuf { has_lengths: false },

@@ -85,6 +85,10 @@ fn next_message(input: &mut impl Read, has_lengths: bool, number: u64) -> Result
     message.truncate(if has_lengths { 0 } else { message.len() });
     match len.filter(|_| is_whole) {
         Some(len) if read(len, &mut message)? => Ok(Some(message)),
+        // A Collector may still be writing, or have died. What is left reads as one damaged line.
+        _ if number > 1 && read(1, &mut message).is_ok_and(|has_more| !has_more) => {
+            Ok(Some(b"{".to_vec()))
+        }
         _ => Err(corrupt(number, "it does not have the length that it states")),
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::Folder;
-use crate::support::protobuf::encode;
+use crate::support::protobuf::{encode, with_length};
 
 /// An export with one call, whose span has no ids.
 fn export(tool: &str) -> Value {
@@ -17,4 +17,24 @@ fn a_span_without_ids_is_read_as_in_json() {
     let folder = Folder::new();
     let event = folder.pipe(encode(&export("a")), "events").json();
     assert_eq!(event, folder.pipe(export("a").to_string(), "events").json());
+}
+
+#[test]
+fn the_whole_messages_of_a_half_written_file_are_read() {
+    let messages = ["a", "b"].map(|tool| encode(&export(tool)));
+    for bytes in [messages.concat(), messages.map(|message| with_length(&message)).concat()] {
+        let report = Folder::new().pipe(&bytes[..bytes.len() - 3], "report --format json").json();
+        assert_eq!(
+            (&report["totals"]["total_events"], &report["coverage"]["skipped_records"]),
+            (&json!(1), &json!(1))
+        );
+        Folder::new().pipe(&bytes[..30], "report").fails(1, "OTLP message 1 is cut short");
+    }
+}
+
+#[test]
+fn json_with_lengths_is_read_inside_zstd() {
+    let framed = ["a", "b"].map(|tool| with_length(export(tool).to_string().as_bytes())).concat();
+    let summary = Folder::new().pipe(zstd::encode_all(&*framed, 1).unwrap(), "summarize").json();
+    assert_eq!(summary["totals"]["total_events"], 2);
 }
