@@ -10,6 +10,9 @@ use zip::{CompressionMethod, ZipArchive};
 use super::damaged;
 use crate::error::Error;
 
+/// What may stand between the data of one entry and the header of the next.
+const DESCRIPTOR_BYTES: [u64; 3] = [0, 16, 24];
+
 pub enum Refusal {
     Damaged(Error),
     Other(&'static str),
@@ -42,10 +45,12 @@ pub fn open(file: File) -> Result<Samples, Refusal> {
     {
         return Err(Refusal::Other("it is a ZIP archive and no Inspect log; unpack it first"));
     }
-    let mut entries = Vec::new();
+    let (mut entries, mut header_starts) = (Vec::new(), vec![0]);
     for index in 0..archive.len() {
         let entry = archive.by_index_raw(index).map_err(corrupt)?;
         let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+        let end = entry.data_start().unwrap_or(0).saturating_add(entry.compressed_size());
+        header_starts.extend(DESCRIPTOR_BYTES.map(|len| end.saturating_add(len)));
         match name.strip_prefix("samples/").filter(|rest| rest.ends_with(".json")) {
             Some(rest) if rest.contains("_epoch_") && rest.contains("/events/") => {
                 return Err(Refusal::Other(
@@ -63,6 +68,16 @@ pub fn open(file: File) -> Result<Samples, Refusal> {
             None => {}
         }
     }
+    // No checksum covers the directory, so each entry that is stored must be found in it.
+    let stored_names = header_starts.into_iter().filter_map(|start| stored_name(&file, start));
+    for name in stored_names.filter(|name| name.starts_with("samples/")) {
+        if archive.index_for_name(&name).is_none() {
+            return Err(Refusal::Damaged(damaged(
+                "the ZIP archive",
+                format!("its directory lacks {name}"),
+            )));
+        }
+    }
     drop(archive);
     let opening = br#"{"version":2,"status":"","eval":{},"samples":[null"#;
     Ok(Samples {
@@ -71,6 +86,14 @@ pub fn open(file: File) -> Result<Samples, Refusal> {
         punctuation: Cursor::new(opening),
         open: None,
     })
+}
+
+/// The name in the header of an entry, if such a header begins at `start`.
+fn stored_name(mut file: &File, start: u64) -> Option<String> {
+    let mut header = [0; 30];
+    file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(&mut header)).ok()?;
+    let [b'P', b'K', 3, 4, .., low, high, _, _] = header else { return None };
+    io::read_to_string(file.take(u16::from_le_bytes([low, high]).into())).ok()
 }
 
 impl Samples {

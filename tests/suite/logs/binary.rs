@@ -38,3 +38,19 @@ fn json_with_lengths_is_read_inside_zstd() {
     let summary = Folder::new().pipe(zstd::encode_all(&*framed, 1).unwrap(), "summarize").json();
     assert_eq!(summary["totals"]["total_events"], 2);
 }
+
+#[test]
+fn a_sample_that_the_directory_has_lost_is_an_error() {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    let options =
+        zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::STORE);
+    for name in ["header.json", "samples/1_epoch_1.json", "samples/2_epoch_1.json"] {
+        archive.start_file(name, options).unwrap();
+        serde_json::to_writer(&mut archive, &super::runs::inspect()["samples"][0]).unwrap();
+    }
+    let mut bytes = archive.finish().unwrap().into_inner();
+    assert_eq!(Folder::new().pipe(&bytes, "summarize").json()["totals"]["total_events"], 2);
+    let last_name = bytes.windows(8).rposition(|name| name == b"samples/").unwrap();
+    bytes[last_name] ^= 1;
+    Folder::new().pipe(&bytes, "summarize").fails(1, "its directory lacks samples/2_epoch_1.json");
+}
