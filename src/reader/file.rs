@@ -73,7 +73,11 @@ impl Reader {
                 #[cfg(feature = "parquet")]
                 Opened::Table(table) => {
                     let opening = table.lines(None, &Pool::THIS_THREAD)?;
-                    detected = detect(&mut Stream::of_json(opening, &progress));
+                    let mut opening = Stream::of_json(opening, &progress);
+                    detected = detect(&mut opening);
+                    if matches!(detected, Detected::Undecided(_)) {
+                        opening.check().map_err(Error::reading)?;
+                    }
                     let keys = detected.keys(&settings);
                     if let Detected::Log(kind) = detected {
                         let input = LogInput::Table(crate::formats::logs::LogTable {

@@ -44,7 +44,7 @@ class Producers(unittest.TestCase):
         lines.write_text("".join(json.dumps(run) + "\n" for run in runs))
         expected = outcomes(lines)
         self.assertEqual(len(expected), 499)
-        for codec in ["snappy", "zstd", "gzip", "lz4", "none"]:
+        for codec in ["snappy", "zstd", "gzip", "lz4", "brotli", "none"]:
             pyarrow.parquet.write_table(pyarrow.Table.from_pylist(runs), path, compression=codec, row_group_size=70)
             self.assertEqual(outcomes(path), expected)
 
@@ -54,6 +54,15 @@ class Producers(unittest.TestCase):
         self.assertEqual(events(path)[0]["started_at_ms"], 1_767_225_600_000)
         [mapped] = events(path, "--map=tool=call.name", "--map=started_at_ms=call.at")
         self.assertEqual((mapped["tool"], mapped["started_at_ms"]), ("b", 1_767_225_600_000))
+
+    def test_a_flipped_bit_under_a_checksum(self):
+        own = {"tool": ["a"], "started_at_ms": [1], "duration_ms": [0x123456], "status": ["ok"]}
+        path, plain = self.folder / "t", {"compression": "none", "write_statistics": False}
+        pyarrow.parquet.write_table(pyarrow.table(own), path, write_page_checksum=True, **plain)
+        path.write_bytes(path.read_bytes().replace(b"\x56\x34\x12", b"\x57\x34\x12"))
+        ran = subprocess.run([os.environ["AGENTTRACE"], "events", path], capture_output=True, text=True)
+        self.assertEqual((ran.returncode, ran.stdout), (1, ""))
+        self.assertIn("checksum", ran.stderr)
 
     def test_row_groups_of_any_size_at_any_thread_count(self):
         def run(number):
