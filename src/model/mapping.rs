@@ -140,7 +140,11 @@ impl Mapping {
         let number = |text: &str| {
             let number =
                 Decimal::parse_scaled(text.trim(), source.map_or(0, |source| source.scale));
-            number.and_then(Decimal::rounded).or_else(|| is_instant.then(|| instant_ms(text))?)
+            number.and_then(Decimal::rounded).or_else(|| match field {
+                _ if is_instant => instant_ms(text),
+                Field::Duration | Field::WorkMs => duration_ms(text),
+                _ => None,
+            })
         };
         match (field, found) {
             (Field::Status, found) => Value::String(match (self.status(&found), found) {
@@ -227,4 +231,9 @@ fn instant_ms(text: &str) -> Option<u64> {
     let parser = DateTimeParser::new();
     let in_utc = |_| TimeZone::UTC.to_timestamp(parser.parse_datetime(text)?);
     parser.parse_timestamp(text).or_else(in_utc).ok()?.as_millisecond().try_into().ok()
+}
+
+/// Parses an ISO 8601 duration in seconds, such as `PT1.5S`.
+fn duration_ms(text: &str) -> Option<u64> {
+    Decimal::parse_scaled(text.strip_prefix("PT")?.strip_suffix('S')?, 3)?.rounded()
 }

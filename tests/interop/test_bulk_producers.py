@@ -55,6 +55,17 @@ class Producers(unittest.TestCase):
         [mapped] = events(path, "--map=tool=call.name", "--map=started_at_ms=call.at")
         self.assertEqual((mapped["tool"], mapped["started_at_ms"]), ("b", 1_767_225_600_000))
 
+    def test_durations_and_half_floats(self):
+        path, lasted = self.folder / "t", [datetime.timedelta(seconds=2)]
+        for unit in ["s", "ms", "us", "ns"]:
+            took = pyarrow.array(lasted, pyarrow.duration(unit))
+            own = {"tool": ["a"], "tags": [[{"x": 1}]], "started_at_ms": [1], "duration_ms": took, "took": took}
+            outcome = pyarrow.array([1.0]).cast(pyarrow.float16())
+            pyarrow.parquet.write_table(pyarrow.table({**own, "status": ["ok"], "outcome": outcome}), path)
+            for flags in [[], ["--map=duration_ms=took"], [f"--map=duration_ms=took:{unit}"]]:
+                [event] = events(path, *flags)
+                self.assertEqual((event["duration_ms"], float(event["outcome"])), (2000, 1))
+
     def test_a_flipped_bit_under_a_checksum(self):
         own = {"tool": ["a"], "started_at_ms": [1], "duration_ms": [0x123456], "status": ["ok"]}
         path, plain = self.folder / "t", {"compression": "none", "write_statistics": False}

@@ -16,6 +16,9 @@ const BYTES_PER_VALUE: usize = 24;
 
 pub struct Column {
     leaf: ColumnDescPtr,
+    duration_unit_ns: Option<i64>,
+    /// Whether its texts have the JSON type, and so stand for the values that they spell.
+    is_json: bool,
     /// For each entry, how many of its optional or repeated ancestors are there, and which one it
     /// repeats. Both are empty if the column has no such ancestor.
     definitions: Vec<i16>,
@@ -29,9 +32,20 @@ pub struct Column {
 }
 
 impl Column {
-    pub fn new(leaf: ColumnDescPtr) -> Self {
+    pub fn new(leaf: ColumnDescPtr, duration_unit_ns: Option<i64>) -> Self {
+        let is_json = leaf.converted_type() == ConvertedType::JSON;
         let (definitions, repetitions, texts, others) = Default::default();
-        Self { leaf, definitions, repetitions, texts, others, entry: 0, value: 0 }
+        Self {
+            leaf,
+            duration_unit_ns,
+            is_json,
+            definitions,
+            repetitions,
+            texts,
+            others,
+            entry: 0,
+            value: 0,
+        }
     }
 
     /// Reads `rows` more rows, and returns about how many bytes of JSON they make.
@@ -49,7 +63,12 @@ impl Column {
             ColumnReader::Int32ColumnReader(reader) => {
                 self.convert(reader, rows, |it, leaf| integer(it.into(), leaf))?
             }
-            ColumnReader::Int64ColumnReader(reader) => self.convert(reader, rows, integer)?,
+            ColumnReader::Int64ColumnReader(reader) => match self.duration_unit_ns {
+                Some(unit_ns) => self.convert(reader, rows, |it, leaf| {
+                    duration(i128::from(it) * i128::from(unit_ns), leaf)
+                })?,
+                None => self.convert(reader, rows, integer)?,
+            },
             ColumnReader::Int96ColumnReader(reader) => {
                 self.convert(reader, rows, |it, leaf| time(it.to_nanos().into(), leaf))?
             }
@@ -110,6 +129,11 @@ impl Column {
 
     pub fn write_value(&mut self, json: &mut Vec<u8>) -> Option<()> {
         match self.texts.get(self.value) {
+            Some(text) if self.is_json && is_one_value(text.data()) => {
+                json.extend(
+                    text.data().iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }),
+                );
+            }
             Some(text) => write_string(json, text.data()),
             None => write(json, self.others.get(self.value)?),
         }
@@ -141,8 +165,23 @@ fn time(ns: i128, leaf: &ColumnDescPtr) -> Value {
     }
 }
 
-/// A decimal, or else an id.
+/// ISO 8601, which needs no unit, unless the column's name says that it is in milliseconds.
+fn duration(ns: i128, leaf: &ColumnDescPtr) -> Value {
+    if leaf.name().ends_with("_ms") {
+        return json!(i64::try_from((ns + 500_000).div_euclid(1_000_000)).ok());
+    }
+    json!(format!("PT{}.{:09}S", ns / 1_000_000_000, (ns % 1_000_000_000).abs()))
+}
+
+fn is_one_value(json: &[u8]) -> bool {
+    serde_json::from_slice::<serde::de::IgnoredAny>(json).is_ok()
+}
+
+/// A float of 16 bits, a decimal, or else an id.
 fn fixed(bytes: &[u8], leaf: &ColumnDescPtr) -> Value {
+    if let (Some(LogicalType::Float16), &[low, high]) = (leaf.logical_type_ref(), bytes) {
+        return json!(half::f16::from_le_bytes([low, high]).to_f64());
+    }
     match bytes.first() {
         Some(&first) if leaf.converted_type() == ConvertedType::DECIMAL && bytes.len() <= 16 => {
             decimal(

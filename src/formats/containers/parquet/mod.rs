@@ -5,6 +5,7 @@
 //! by the ordered thread, and workers put its rows together.
 
 mod column;
+mod durations;
 mod file;
 mod nesting;
 mod row_group;
@@ -86,10 +87,17 @@ impl Table {
         let schema = self.file.metadata().file_metadata().schema_descr();
         let (row, leaves) = Nesting::of_table(schema, is_wanted)
             .ok_or_else(|| corrupt("it is nested too deeply"))?;
+        let duration_units_ns =
+            guarded(|| Ok(durations::units_ns(self.file.metadata().file_metadata())))?;
         let depth = pool.depth(JOBS_PER_THREAD);
         Ok(Pieces {
             groups: 0..if leaves.is_empty() { 0 } else { self.file.num_row_groups() },
-            selection: Arc::new(Selection { file: self.file.clone(), row, leaves }),
+            selection: Arc::new(Selection {
+                file: self.file.clone(),
+                row,
+                leaves,
+                duration_units_ns,
+            }),
             convert,
             group_jobs: pool.in_order(),
             ready: Vec::new().into_iter(),

@@ -22,6 +22,8 @@ pub struct Selection {
     pub row: Nesting,
     /// The numbers of its leaf columns.
     pub leaves: Vec<usize>,
+    /// For each leaf column of the file, the nanoseconds in its unit if it holds durations.
+    pub duration_units_ns: Vec<Option<i64>>,
 }
 
 pub struct RowGroup {
@@ -57,8 +59,11 @@ impl RowGroup {
         }
         let selection = self.selection.clone();
         let schema = selection.file.metadata().file_metadata().schema_descr();
-        let mut columns: Vec<_> =
-            selection.leaves.iter().map(|&leaf| Column::new(schema.column(leaf))).collect();
+        let mut columns: Vec<_> = selection
+            .leaves
+            .iter()
+            .map(|&leaf| Column::new(schema.column(leaf), selection.duration_units_ns[leaf]))
+            .collect();
         let (mut count, mut json_bytes) = (0, 0);
         while json_bytes < BYTES_PER_BATCH && self.rows_left > 0 {
             let rows = self.rows_left.min(self.rows_per_step);
