@@ -8,7 +8,7 @@ use super::runs::RunParts;
 use super::{Reader, beside};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Fold;
-use crate::formats::containers::Opened;
+use crate::formats::containers::{Binary, Opened};
 use crate::formats::detect::{Detected, detect};
 use crate::formats::ledger::Log;
 use crate::formats::logs::{LogInput, LogKind};
@@ -63,6 +63,12 @@ impl Reader {
         let settings = self.settings(entry, destination);
         let mut detected = self.detect(entry, &mut stream, &settings);
         if let Detected::Binary(binary) = detected {
+            if self.lenient
+                && entry.folder.is_some()
+                && let Err(error) = self.try_whole(entry, binary, pool, &settings)
+            {
+                return Ok(Content::skipped(entry, error.message()));
+            }
             let detect = |json: &mut Stream<'_>| detect(json, self.format, &settings, || None);
             let progress = stream.progress.clone();
             match binary.open(stream, entry.path(), pool, &settings)? {
@@ -138,6 +144,33 @@ impl Reader {
                 notes.map(Content::Done).map_err(|error| error.with_hint(hint))
             }
         }
+    }
+
+    /// Reads all of a binary file for nothing, since damage must be known before any of its events
+    /// count.
+    fn try_whole(
+        &self,
+        entry: &Entry,
+        binary: Binary,
+        pool: &Pool,
+        settings: &Settings,
+    ) -> Result<()> {
+        let trial = self.progress.child();
+        let drain = |json: &mut dyn io::Read| {
+            io::copy(json, &mut io::sink()).map(drop).map_err(Error::reading)
+        };
+        let read = entry.open(None, &trial, pool).and_then(|stream| {
+            match binary.open(stream, entry.path(), pool, settings)? {
+                Opened::Json(mut json) => drain(&mut json),
+                #[cfg(feature = "parquet")]
+                Opened::Table(table) => drain(&mut table.lines(None, pool)?),
+                #[cfg(feature = "sqlite")]
+                Opened::Log(_, mut lines) => drain(&mut lines),
+                Opened::Unreadable(_) => Ok(()),
+            }
+        });
+        trial.retract();
+        read
     }
 
     pub(super) fn detect(

@@ -54,3 +54,28 @@ fn a_sample_that_the_directory_has_lost_is_an_error() {
     bytes[last_name] ^= 1;
     Folder::new().pipe(&bytes, "summarize").fails(1, "its directory lacks samples/2_epoch_1.json");
 }
+
+#[test]
+fn a_damaged_binary_file_in_a_folder_is_an_error_unless_lenient() {
+    let table = std::fs::read(crate::support::in_project(
+        "tests/fixtures/faults/json-type-messages.parquet",
+    ))
+    .unwrap();
+    let mut without_pages = table.clone();
+    without_pages[4..100].fill(0xFF);
+    for (name, damaged) in [
+        ("b.parquet", &without_pages[..]),
+        ("b.parquet", &table[..200]),
+        ("b.eval", b"PK\x03\x04half"),
+        ("b.db", b"SQLite format 3\0half"),
+    ] {
+        let folder = Folder::new();
+        folder.write("d/a.parquet", &table);
+        folder.write(&format!("d/{name}"), damaged);
+        folder.run("report d").fails(1, name);
+        let report = folder.run("report d --lenient --format json").json();
+        let reason = report["coverage"]["skipped_examples"][0]["reason"].as_str().unwrap();
+        assert!(reason.contains("corrupt") || reason.contains("cannot be read"), "{reason}");
+        assert_eq!(report["totals"]["total_events"], 3);
+    }
+}
