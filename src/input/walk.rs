@@ -71,6 +71,16 @@ pub fn trace_files(
         files.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
     }
     let mut found = with_lengths(files, pool);
+    for (path, len) in &mut found {
+        if path
+            .strip_prefix(folder)
+            .is_ok_and(|below| below.iter().any(|name| name == "_temporary"))
+        {
+            let reason =
+                "it is in _temporary, where Spark and Hadoop keep output that is not committed";
+            *len = Err(io::Error::new(io::ErrorKind::NotFound, reason));
+        }
+    }
     found.extend(
         failures
             .into_iter()

@@ -258,3 +258,13 @@ fn the_archives_of_openclaw_are_read_but_not_its_backups_or_its_own_traces() {
         (&json!(1), &json!(["events"]))
     );
 }
+
+#[test]
+fn output_that_spark_has_not_committed_is_left_out_and_named() {
+    let one = call("a", 0, 1, None).to_string();
+    let folder = Folder::with(&[("d/part-0.json", &one), ("d/_temporary/0/part-0.json", &one)]);
+    let ran = folder.run("summarize d");
+    assert!(ran.stderr.contains("it is in _temporary"), "{}", ran.stderr);
+    assert_eq!(ran.json()["totals"]["total_events"], 1);
+    assert_eq!(folder.run("summarize d/_temporary").json()["totals"]["total_events"], 1);
+}
