@@ -6,5 +6,6 @@ pub mod inspect;
 mod open_calls;
 mod pairing;
 pub mod swe_agent;
+mod tokens;
 
 pub use pairing::outcome_text;

@@ -5,12 +5,13 @@ mod message;
 mod mini;
 mod written;
 
-use message::{Message, Tokens};
+use message::Message;
 pub use mini::Mini;
 use serde::Deserialize;
 use written::Origin;
 
 use super::pairing::{RunPairing, RunStep};
+use super::tokens::Tokens;
 use crate::error::Place;
 use crate::formats::extract::{
     Confidence, Extraction, List, LogFormat, Shape, Ties, Traits, WrittenAs,
