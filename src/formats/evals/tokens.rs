@@ -5,17 +5,23 @@ use serde::Deserialize;
 use crate::model::Usage;
 
 /// Counts of tokens, under the names of OpenAI, of Responses or of Anthropic. Only Anthropic leaves
-/// the cache out of the input.
+/// the cache out of the input. Programs in JavaScript write the same names in camel case.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default)]
 pub struct Tokens {
+    #[serde(alias = "promptTokens")]
     prompt_tokens: u64,
+    #[serde(alias = "completionTokens")]
     completion_tokens: u64,
     prompt_tokens_details: Cached,
+    #[serde(alias = "inputTokens")]
     input_tokens: u64,
+    #[serde(alias = "outputTokens")]
     output_tokens: u64,
     input_tokens_details: Cached,
+    #[serde(alias = "cacheReadInputTokens")]
     cache_read_input_tokens: u64,
+    #[serde(alias = "cacheCreationInputTokens")]
     cache_creation_input_tokens: u64,
 }
 

@@ -12,7 +12,7 @@ use crate::formats::ledger::facts::{Answer, Failed, times_ms, timestamp_ns};
 use crate::formats::ledger::id::Id;
 use crate::json::Text;
 use crate::json::de::{Raw, TextOr};
-use crate::model::Usage;
+use crate::model::{StoppedBy, Usage};
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -29,7 +29,7 @@ pub struct Message<'a> {
     is_error: Option<bool>,
     timestamp: Text<'a>,
     model: Text<'a>,
-    usage: Tokens,
+    usage: Raw<'a>,
     /// This field and the four below it belong to an item of the Responses API.
     call_id: Text<'a>,
     name: Text<'a>,
@@ -53,6 +53,28 @@ struct Block<'a> {
     tool_use_id: Text<'a>,
     is_error: Option<bool>,
     content: Content<'a>,
+    /// Amp has these two in place of the three above.
+    #[serde(rename = "toolUseID")]
+    amp_call: Text<'a>,
+    run: Raw<'a>,
+}
+
+impl Block<'_> {
+    fn answer(&self, out: &Extraction<'_, RunStep>) -> Answer {
+        if !self.run.is_given() {
+            return text_failure::answer(self.content.texts(), self.is_error, out);
+        }
+        let (result, status) = (self.run.at("result"), self.run.at("status").text());
+        let text = self.run.at("error.message").or(result.at("output")).or(result).text();
+        let mut answer = text_failure::answer([text].into_iter(), Some(status != "done"), out);
+        if let Some(code) = result.at("exitCode").signed().filter(|&code| code != 0) {
+            answer.failure = Some(Failed::with_exit_code(code, &text.decode()));
+        }
+        let is_refused = matches!(status.spelling(), b"rejected-by-user" | b"cancelled");
+        answer.failure =
+            answer.failure.map(|failed| failed.stopped_by(is_refused.then_some(StoppedBy::User)));
+        answer
+    }
 }
 
 /// tau2 has the function's fields in the call itself.
@@ -133,10 +155,7 @@ impl<'a> Message<'a> {
             }
             (b"user", _) => {
                 for block in self.blocks().iter().filter(|block| block.r#type == "tool_result") {
-                    out.push(result(
-                        block.tool_use_id,
-                        text_failure::answer(block.content.texts(), block.is_error, out),
-                    ));
+                    out.push(result(block.tool_use_id.or(block.amp_call), block.answer(out)));
                 }
                 // Only the pairing knows whether the turn before it wrote calls as text.
                 let is_observation = self.texts().next().is_some_and(written::is_observation);
@@ -148,7 +167,8 @@ impl<'a> Message<'a> {
     }
 
     fn extract_turn(&self, at_ns: Option<u64>, origin: Origin, out: &mut Extraction<'_, RunStep>) {
-        out.push(RunStep::turn(times_ms(at_ns, None)[0], self.usage().into(), self.model));
+        let model = self.model.or(self.usage.at("model").text());
+        out.push(RunStep::turn(times_ms(at_ns, None)[0], self.usage().into(), model));
         let mut has_calls = false;
         let mut push = |call: Option<ToolCall<'_>>| {
             let Some(ToolCall { id, function, name, arguments }) = call else { return };
@@ -211,11 +231,8 @@ impl<'a> Message<'a> {
     }
 
     fn usage(&self) -> Tokens {
-        if Usage::from(self.usage) == Usage::default() {
-            self.extra.response.usage
-        } else {
-            self.usage
-        }
+        let own = self.usage.read().filter(|&own: &Tokens| Usage::from(own) != Usage::default());
+        own.unwrap_or(self.extra.response.usage)
     }
 
     fn blocks(&self) -> &[Block<'a>] {
