@@ -39,6 +39,8 @@ pub enum RunStep {
         answer: Answer,
         at_ns: Option<u64>,
     },
+    /// Unless more results follow, the last one stood for all the open calls of its turn.
+    MayHaveAnsweredAll,
     /// A result whose call is known to be missing.
     Unmatched,
     /// The model wrote these calls in its text.
@@ -126,6 +128,7 @@ pub struct RunPairing {
     open: OpenCalls,
     written: Option<(Vec<NewCall>, Proof, Place)>,
     has_observation: bool,
+    may_have_answered_all: bool,
 }
 
 impl RunPairing {
@@ -135,7 +138,15 @@ impl RunPairing {
             self.is_open = true;
             log.begin_run();
         }
+        if std::mem::take(&mut self.may_have_answered_all)
+            && !matches!(step, RunStep::Result { .. })
+        {
+            while let Some(open) = self.open.take(Id::NONE) {
+                log.answer_at(open.index, Answer::default());
+            }
+        }
         match step {
+            RunStep::MayHaveAnsweredAll => self.may_have_answered_all = true,
             RunStep::Turn { times_ms: [at_ms, duration_ms], usage, model, agent } => {
                 self.flush_written(None, log);
                 let speaker = [model, agent];
@@ -161,6 +172,7 @@ impl RunPairing {
                 self.open.add(OpenCall { id, index, at_ns });
             }
             RunStep::Result { call, answer, at_ns } => {
+                self.open_written(log);
                 let Some(open) = self.open.take(call) else {
                     log.count_unmatched();
                     return None;
@@ -193,7 +205,7 @@ impl RunPairing {
     /// A bare list of messages has nothing to end it.
     pub fn finish(mut self, log: &mut Log) {
         if self.is_open {
-            self.end("", log);
+            self.apply(RunStep::End(SharedScope::default()), Place::START, log);
         }
     }
 
@@ -212,6 +224,16 @@ impl RunPairing {
             log.answer_at(index, answer);
         }
         Some(index)
+    }
+
+    /// A tool's own message proves that the calls which were written as text have run.
+    fn open_written(&mut self, log: &mut Log) {
+        let Some((calls, _, place)) = self.written.take() else { return };
+        for call in calls {
+            if let Some(index) = self.call(call, None, place, log) {
+                self.open.add(OpenCall { id: Id::NONE, index, at_ns: None });
+            }
+        }
     }
 
     /// Notes the calls that were written as text, if there is proof that they ran. One reply

@@ -7,6 +7,7 @@ mod carried;
 pub mod claude_code;
 mod codex;
 mod copilot;
+mod dialects;
 mod faults;
 mod folders;
 mod gemini;

@@ -2,11 +2,12 @@
 
 use serde::Deserialize;
 
+use super::role::Role;
 use super::written;
 use super::written::Origin;
 use crate::formats::evals::pairing::RunStep;
 use crate::formats::evals::tokens::Tokens;
-use crate::formats::extract::content::Content;
+use crate::formats::extract::content::{Content, joined};
 use crate::formats::extract::{Extraction, text_failure};
 use crate::formats::ledger::facts::{Answer, Failed, times_ms, timestamp_ns};
 use crate::formats::ledger::id::Id;
@@ -20,6 +21,10 @@ pub struct Message<'a> {
     role: Text<'a>,
     r#type: Text<'a>,
     content: TextOr<'a, Block<'a>>,
+    /// ShareGPT has these in place of the role and the content, and older SWE-agent has `text`.
+    from: Text<'a>,
+    value: Raw<'a>,
+    text: Option<Text<'a>>,
     tool_calls: Raw<'a>,
     function_call: Raw<'a>,
     tool_call_id: Text<'a>,
@@ -118,13 +123,13 @@ fn id_of(name: Text<'_>) -> Id {
 }
 
 impl<'a> Message<'a> {
-    pub fn has_role(&self) -> bool {
-        matches!(self.role.spelling(), b"system" | b"user" | b"assistant" | b"tool")
+    pub fn role(&self) -> Option<Role> {
+        Role::of(self.role.or(self.from).spelling())
     }
 
     /// Whether it is a message, or an item of Responses.
     pub fn is_item(&self) -> bool {
-        self.role != "" || self.call_id != "" || self.r#type == "reasoning"
+        self.role != "" || self.role().is_some() || self.call_id != "" || self.r#type == "reasoning"
     }
 
     pub fn extract(&self, origin: Origin, out: &mut Extraction<'_, RunStep>) {
@@ -133,7 +138,7 @@ impl<'a> Message<'a> {
         }
         let at_ns = timestamp_ns(self.timestamp);
         let result = |call, answer| RunStep::Result { call: id_of(call), answer, at_ns };
-        match (self.role.spelling(), self.r#type.spelling()) {
+        match (self.role(), self.r#type.spelling()) {
             (_, b"function_call" | b"custom_tool_call") => {
                 push_call([self.call_id, self.name], self.arguments.or(self.input), at_ns, out);
             }
@@ -143,8 +148,17 @@ impl<'a> Message<'a> {
                     text_failure::answer(self.output.texts(), None, out),
                 ));
             }
-            (b"assistant", _) => self.extract_turn(at_ns, origin, out),
-            (b"tool" | b"function", _) => {
+            (Some(Role::Assistant), _) => self.extract_turn(at_ns, origin, out),
+            (Some(Role::Calls), _) => {
+                let json = joined(self.texts());
+                for call in written::calls_in_json(
+                    json.as_ref().map_or(self.value, |json| Raw(json.as_bytes())),
+                    out,
+                ) {
+                    out.push(RunStep::Call { call, at_ns });
+                }
+            }
+            (Some(role @ (Role::Tool | Role::Observation)), _) => {
                 let call =
                     self.tool_call_id.or(self.tool_call_ids.first().copied().unwrap_or(self.id));
                 let flag =
@@ -152,8 +166,11 @@ impl<'a> Message<'a> {
                         .or(matches!(self.error.0, b"true" | b"false")
                             .then(|| self.error.0 == b"true"));
                 out.push(result(call, text_failure::answer(self.texts(), flag, out)));
+                if role == Role::Observation {
+                    out.push(RunStep::MayHaveAnsweredAll);
+                }
             }
-            (b"user", _) => {
+            (Some(Role::User), _) => {
                 for block in self.blocks().iter().filter(|block| block.r#type == "tool_result") {
                     out.push(result(block.tool_use_id.or(block.amp_call), block.answer(out)));
                 }
@@ -240,7 +257,8 @@ impl<'a> Message<'a> {
     }
 
     fn texts(&self) -> impl Iterator<Item = Text<'a>> + Clone {
-        let whole = if let TextOr::Text(text) = self.content { Some(text) } else { None };
+        let value = Some(self.value).filter(|value| value.0.starts_with(b"\"")).map(Raw::text);
+        let whole = self.content.text().or(value).or(self.text);
         whole.into_iter().chain(self.blocks().iter().filter_map(|block| block.text))
     }
 }

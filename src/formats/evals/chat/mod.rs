@@ -3,10 +3,12 @@
 
 mod message;
 mod mini;
+mod role;
 mod written;
 
 use message::Message;
 pub use mini::Mini;
+use role::Role;
 use serde::Deserialize;
 use written::Origin;
 
@@ -22,7 +24,8 @@ use crate::json::{Text, TopLevel};
 
 /// The keys of the lists that may hold a run's messages. Of those that a run has, the first counts.
 /// `output` stands within `response`.
-const LISTS: [&str; 5] = ["output", "messages", "trajectory", "traj", "completion"];
+const LISTS: [&str; 7] =
+    ["output", "messages", "trajectory", "traj", "completion", "conversations", "conversation"];
 
 const USUAL_LIST: usize = 1;
 
@@ -34,15 +37,25 @@ static RUN: Shape = Shape {
         messages("trajectory"),
         messages("traj"),
         messages("completion"),
+        messages("conversations"),
+        messages("conversation"),
         List::array("simulations", &RUN),
     ],
     unread: &["tasks", "prompt", "responses_create_params"],
-    ..Shape::marked_by(&["messages", "trajectory", "traj", "completion", "responses_create_params"])
+    ..Shape::marked_by(&[
+        "messages",
+        "trajectory",
+        "traj",
+        "completion",
+        "conversations",
+        "responses_create_params",
+    ])
 };
 static RESPONSE: Shape =
     Shape { lists: &[messages("output")], ties: Ties::Tight, ..Shape::marked_by(&[]) };
 /// A run that has lost a message may pair the others wrongly, so it is skipped as a whole.
-static MESSAGE: Shape = Shape { ties: Ties::Tight, ..Shape::marked_by(&["role", "call_id"]) };
+static MESSAGE: Shape =
+    Shape { ties: Ties::Tight, ..Shape::marked_by(&["role", "from", "call_id"]) };
 
 const fn messages(key: &'static str) -> List {
     List { key, of: &MESSAGE, written_as: WrittenAs::Anything }
@@ -67,6 +80,8 @@ struct Run<'a> {
     trajectory: Raw<'a>,
     traj: Raw<'a>,
     completion: Raw<'a>,
+    conversations: Raw<'a>,
+    conversation: Raw<'a>,
     model: Text<'a>,
     reward: Raw<'a>,
     reward_info: Raw<'a>,
@@ -93,6 +108,8 @@ impl LogFormat for Chat {
             "trajectory",
             "traj",
             "completion",
+            "conversations",
+            "conversation",
             "model",
             "reward",
             "reward_info",
@@ -107,16 +124,20 @@ impl LogFormat for Chat {
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
         let lists = || LISTS[1..].iter().filter_map(|key| record.get(key)).map(|list| list.0);
-        let has_roles = [r#""role""#, r#"\"role\""#, r#""function_call""#]
-            .iter()
-            .any(|key| record.mentions(key));
+        let has_key = |key| {
+            record.mentions(&format!("\"{key}\"")) || record.mentions(&format!("\"{key}\\\""))
+        };
+        let has_roles =
+            has_key("role") || has_key("function_call") || has_key("from") && has_key("value");
         let is_run = lists()
             .any(|list| list.starts_with(b"[") || list.starts_with(b"\"[") || list == b"\"")
             || record
                 .get("response")
                 .is_some_and(|it| it.0 == b"{" || it.at("output").0.starts_with(b"["));
-        let is_message = (record.has("content") || record.has("tool_calls"))
-            && matches!(record.word("role"), b"system" | b"developer" | b"user" | b"assistant");
+        let role = ["role", "from"].into_iter().find_map(|key| Role::of(record.word(key)));
+        let is_message =
+            ["content", "tool_calls", "value", "text"].iter().any(|key| record.has(key))
+                && matches!(role, Some(Role::System | Role::User | Role::Assistant));
         if is_run && has_roles || record.has("simulations") && record.has("info") {
             return Some(Confidence::Certain);
         }
@@ -127,7 +148,7 @@ impl LogFormat for Chat {
     }
 
     fn is_familiar(message: &Message<'_>) -> bool {
-        message.has_role()
+        message.role().is_some()
     }
 
     fn extract_heading(_: Message<'_>, out: &mut Extraction<'_, RunStep>) {
@@ -193,8 +214,15 @@ impl LogFormat for Chat {
 impl Run<'_> {
     /// `message` is the same object, should it be no run.
     fn extract(&self, message: &Message<'_>, out: &mut Extraction<'_, RunStep>) {
-        let lists =
-            [self.response.output, self.messages, self.trajectory, self.traj, self.completion];
+        let lists = [
+            self.response.output,
+            self.messages,
+            self.trajectory,
+            self.traj,
+            self.completion,
+            self.conversations,
+            self.conversation,
+        ];
         let is_list = |list: &Raw<'_>| matches!(list.0, [b'[' | b'{', ..] | List::UNREADABLE);
         let mut lists = lists.into_iter().filter(is_list);
         let is_filled =

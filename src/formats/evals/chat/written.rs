@@ -5,6 +5,8 @@ use crate::formats::evals::swe_agent;
 use crate::formats::extract::Extraction;
 use crate::formats::extract::content::joined;
 use crate::formats::ledger::facts::NewCall;
+use crate::formats::ledger::id::Id;
+use crate::json::de::Raw;
 use crate::json::{Needle, Text};
 
 const OBSERVATION_OPENINGS: [&str; 5] = [
@@ -28,6 +30,7 @@ pub enum Origin {
 pub fn is_observation(text: Text<'_>) -> bool {
     let head = text.head(64).decode();
     OBSERVATION_OPENINGS.iter().any(|opening| head.trim_start().starts_with(opening))
+        || text.spelling().ends_with(br"\nbash-$")
 }
 
 /// Reads each `<function=NAME>` as a call or, if there is none, a fenced block.
@@ -62,6 +65,33 @@ pub fn calls<'t>(
     };
     let tool = if language.is_empty() { swe_agent::tool_of(script) } else { "bash" };
     Some(RunStep::Written(vec![out.written_call(tool, script, script)], proof))
+}
+
+/// Reads a call that is written as JSON, or a list of such calls. What has no name in it gives a call
+/// without one, so that it is counted.
+pub fn calls_in_json(json: Raw<'_>, out: &Extraction<'_, RunStep>) -> Vec<NewCall> {
+    let json = Raw(json.0.trim_ascii());
+    let items = if json.0.starts_with(b"[") { json.read() } else { None };
+    let call = |item: Raw<'_>| {
+        let function =
+            Some(item.at("function")).filter(|it| it.0.starts_with(b"{")).unwrap_or(item);
+        let arguments = function.at("arguments").or(function.at("parameters"));
+        match function.at("name").scalar() {
+            Some(name) => out.call(Id::NONE, &name, arguments, None),
+            None => {
+                let text = String::from_utf8_lossy(item.0);
+                out.written_call(name_in_python(&text).unwrap_or_default(), &text, "")
+            }
+        }
+    };
+    items.unwrap_or_else(|| vec![json]).into_iter().map(call).collect()
+}
+
+/// Some sets print a call as Python prints a dictionary, with its name first or last.
+fn name_in_python(text: &str) -> Option<&str> {
+    let rest =
+        text.strip_prefix("{'name': '").or_else(|| Some(text.rsplit_once("'name': '")?.1))?;
+    Some(rest.split_once('\'')?.0)
 }
 
 /// Reads a call from a text that begins just after `<function=`.

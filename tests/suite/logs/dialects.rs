@@ -1,0 +1,48 @@
+//! The dialects of chats.
+
+use serde_json::{Value, json};
+
+use super::read;
+use crate::support::column;
+
+/// Each call's tool and status, and how many calls were unanswered or skipped.
+fn calls(log: &Value) -> (Value, Value, u64) {
+    let (events, coverage) = read(&[&log.to_string()]);
+    assert_eq!(coverage.unmatched_results, 0, "{log}");
+    (
+        column(&events, "tool"),
+        column(&events, "status"),
+        coverage.unanswered_calls + coverage.skipped_records,
+    )
+}
+
+fn sharegpt(messages: &[(&str, &str)]) -> Value {
+    json!({ "conversations": messages.iter().map(|(from, value)| json!({ "from": from, "value": value })).collect::<Vec<_>>() })
+}
+
+#[test]
+fn calls_and_results_may_be_roles_in_any_case() {
+    let two = r#"[{"name":"a","arguments":{}},{"name":"b"}]"#;
+    for (messages, statuses) in [
+        (
+            &[("HUMAN", "go"), ("function_call", two), ("Observation", "Error: no"), ("gpt", "so")]
+                [..],
+            ["error", "ok"],
+        ),
+        (
+            &[("function_call", two), ("observation", "fine"), ("observation", "Error: no")],
+            ["ok", "error"],
+        ),
+        (
+            &[
+                ("function_call", "{'arguments': {'name': 'x'}, 'name': 'a'}"),
+                ("tool_call", r#"{"name":"b"}"#),
+                ("observation", ""),
+            ],
+            ["ok", "ok"],
+        ),
+    ] {
+        assert_eq!(calls(&sharegpt(messages)), (json!(["a", "b"]), json!(statuses), 0));
+    }
+    assert_eq!(calls(&sharegpt(&[("function_call", "no JSON")])), (json!([]), json!([]), 1));
+}
