@@ -46,3 +46,20 @@ fn calls_and_results_may_be_roles_in_any_case() {
     }
     assert_eq!(calls(&sharegpt(&[("function_call", "no JSON")])), (json!([]), json!([]), 1));
 }
+
+#[test]
+fn calls_and_results_may_be_between_tags() {
+    let results = "<tool_response>\n{\"name\":\"a\",\"content\":\"Error: no\"}\n</tool_response>\n<tool_response>\nfine\n</tool_response>";
+    for asks in [
+        "<think><tool_call>{\"name\":\"never\"}</tool_call></think><tool_call>{\"name\":\"a\"}</tool_call><tool_call>{\"name\":\"b\"}",
+        "I use <tool_call> tags.\n<tool_call>\n<function=a>\n</function>\n</tool_call><tool_call>b\n<arg_key>k</arg_key></tool_call>",
+    ] {
+        for role in ["tool", "user"] {
+            assert_eq!(
+                calls(&sharegpt(&[("gpt", asks), (role, results)])),
+                (json!(["a", "b"]), json!(["error", "ok"]), 0),
+                "{asks}"
+            );
+        }
+    }
+}

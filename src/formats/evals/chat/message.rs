@@ -3,9 +3,9 @@
 use serde::Deserialize;
 
 use super::role::Role;
-use super::written;
 use super::written::Origin;
-use crate::formats::evals::pairing::RunStep;
+use super::{tags, written};
+use crate::formats::evals::pairing::{Proof, RunStep};
 use crate::formats::evals::tokens::Tokens;
 use crate::formats::extract::content::{Content, joined};
 use crate::formats::extract::{Extraction, text_failure};
@@ -138,7 +138,18 @@ impl<'a> Message<'a> {
         }
         let at_ns = timestamp_ns(self.timestamp);
         let result = |call, answer| RunStep::Result { call: id_of(call), answer, at_ns };
-        match (self.role(), self.r#type.spelling()) {
+        let role = self.role();
+        if matches!(role, Some(Role::User | Role::Tool | Role::Observation)) {
+            let tagged = tags::answers(self.texts().next().unwrap_or_default(), out);
+            if !tagged.is_empty() {
+                let call = if tagged.len() == 1 { self.tool_call_id } else { Text::default() };
+                for answer in tagged {
+                    out.push(result(call, answer));
+                }
+                return;
+            }
+        }
+        match (role, self.r#type.spelling()) {
             (_, b"function_call" | b"custom_tool_call") => {
                 push_call([self.call_id, self.name], self.arguments.or(self.input), at_ns, out);
             }
@@ -209,7 +220,14 @@ impl<'a> Message<'a> {
             has_calls = true;
             push_call([block.id, block.name], block.input, at_ns, out);
         }
-        if !has_calls && let Some(step) = written::calls(self.texts(), origin, out) {
+        if has_calls {
+            return;
+        }
+        let tagged =
+            if origin == Origin::Mini { Vec::new() } else { tags::calls(self.texts(), out) };
+        if !tagged.is_empty() {
+            out.push(RunStep::Written(tagged, Proof::None));
+        } else if let Some(step) = written::calls(self.texts(), origin, out) {
             out.push(step);
         }
     }

@@ -4,6 +4,7 @@
 mod message;
 mod mini;
 mod role;
+mod tags;
 mod written;
 
 use message::Message;

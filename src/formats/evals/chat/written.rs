@@ -95,7 +95,7 @@ fn name_in_python(text: &str) -> Option<&str> {
 }
 
 /// Reads a call from a text that begins just after `<function=`.
-fn function(text: &str, out: &Extraction<'_, RunStep>) -> Option<NewCall> {
+pub fn function(text: &str, out: &Extraction<'_, RunStep>) -> Option<NewCall> {
     let (name, body) = text.split_once('>').filter(|(name, _)| !name.contains('\n'))?;
     let end = ["</function>", "\n<function="]
         .iter()
