@@ -43,7 +43,7 @@ pub enum WrittenAs {
     Array,
     /// The list has one record, and no brackets round that.
     Object,
-    /// It is either of those, or an array as JSON within a string.
+    /// It is either of those, or an array as JSON within a string. Each record may be in a string too.
     Anything,
 }
 

@@ -63,3 +63,13 @@ fn calls_and_results_may_be_between_tags() {
         }
     }
 }
+
+#[test]
+fn each_message_may_be_json_in_a_string() {
+    let run = super::runs::chat();
+    let mut strings: Vec<_> =
+        run["messages"].as_array().unwrap().iter().map(Value::to_string).collect();
+    assert_eq!(calls(&json!({ "messages": strings })), calls(&run));
+    strings[1].pop();
+    assert_eq!(calls(&json!({ "messages": strings })), (json!([]), json!([]), 1));
+}

@@ -125,9 +125,9 @@ impl LogFormat for Chat {
 
     fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
         let lists = || LISTS[1..].iter().filter_map(|key| record.get(key)).map(|list| list.0);
-        let has_key = |key| {
-            record.mentions(&format!("\"{key}\"")) || record.mentions(&format!("\"{key}\\\""))
-        };
+        // Within a string, a backslash follows the key.
+        let has_key =
+            |key| record.mentions(&format!("\"{key}\"")) || record.mentions(&format!("\"{key}\\"));
         let has_roles =
             has_key("role") || has_key("function_call") || has_key("from") && has_key("value");
         let is_run = lists()

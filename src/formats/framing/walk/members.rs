@@ -1,14 +1,14 @@
 //! The walk within an open object: it enters the lists, and copies the other members to the
 //! object's envelope.
 
-use super::{HELD_BYTES, MISPLACED, Mode, OpenList, OpenObject, Stop, Text, Until, Verdict, Walk};
+use super::{
+    HELD_BYTES, MISPLACED, Mode, OpenList, OpenObject, QUOTED_LIST_BYTES, Stop, Text, Until,
+    Verdict, Walk,
+};
 use crate::formats::extract::{Extraction, List, LogFormat};
 use crate::formats::framing::clip::{Clipper, Ending};
 use crate::formats::framing::search;
 use crate::json::de::Raw;
-
-/// The longest list that is read from within one JSON string. The string is held whole.
-const QUOTED_LIST_BYTES: usize = 256 << 20;
 
 impl<F: LogFormat> Walk<F> {
     pub(super) fn step_in_object(&mut self, byte: u8, text: &mut Text<'_>) -> Result<(), Stop> {

@@ -14,7 +14,7 @@ use super::envelope::Envelope;
 use super::search::Rereads;
 use crate::error::{Error, Place, Result};
 use crate::formats::chunks::BYTE_ORDER_MARK;
-use crate::formats::extract::{Cut, Extraction, Facts, List, LogFormat, Shape, Ties};
+use crate::formats::extract::{Cut, Extraction, Facts, List, LogFormat, Shape, Ties, WrittenAs};
 use crate::formats::format::Format;
 use crate::input::count_line_feeds;
 use crate::json::de::Raw;
@@ -23,6 +23,8 @@ use crate::model::Wanted;
 
 /// The longest record, or member of an open object, that is held as it is.
 pub const HELD_BYTES: usize = 8 << 20;
+/// The longest JSON that is read from within one string. The string is held whole.
+const QUOTED_LIST_BYTES: usize = 256 << 20;
 /// An object that is nested more deeply is a record, whatever lists it has.
 const MAX_OPEN: usize = 64;
 
@@ -275,18 +277,47 @@ impl<F: LogFormat> Walk<F> {
                 self.leave_list();
                 text.at += 1;
             }
-            // An element that is no object holds no record.
             _ => {
                 text.index.seek(text.at);
-                let element = text.index.raw().and_then(|_| text.index.has_more(b']'));
-                let Verdict::Whole(_) = text.verdict(element, HELD_BYTES)? else {
+                let element = text.index.raw().filter(|_| text.index.has_more(b']').is_some());
+                let Verdict::Whole(element) = text.verdict(element, QUOTED_LIST_BYTES)? else {
                     return Err(MISPLACED);
                 };
+                self.read_wrapped_records(Raw(element), self.place(text))?;
                 self.pass(text, text.index.at() - 1);
                 text.index.restart(text.at);
             }
         }
         Ok(())
+    }
+
+    /// In a list that may be written as anything, a record may be JSON within a string, and records
+    /// may be grouped in arrays. Any other element that is no object holds no record.
+    fn read_wrapped_records(&mut self, element: Raw<'_>, place: Place) -> Result<(), Stop> {
+        let list = self.footing.open.last().and_then(|object| object.list);
+        if list.is_none_or(|open| open.list.written_as != WrittenAs::Anything) {
+            return Ok(());
+        }
+        let damage = Stop::Damage { spoiled_bytes: element.0.len() };
+        if simdutf8::basic::from_utf8(element.0).is_err() {
+            return Err(damage);
+        }
+        element.unquoted(|json| {
+            let plain = json::respelled(json.0);
+            let json = Raw(plain.as_deref().unwrap_or(json.0).trim_ascii());
+            let objects = match json.0.first() {
+                Some(b'{') => vec![json],
+                _ if element.0.starts_with(b"[") => json.read().unwrap_or_default(),
+                _ => Vec::new(),
+            };
+            let objects = objects.into_iter().filter(|object| object.0.starts_with(b"{"));
+            let records: Option<Vec<_>> =
+                objects.map(|object| Some((object.read()?, object))).collect();
+            for (record, object) in records.ok_or(damage)? {
+                F::extract(record, &mut Extraction::new(object.0, &[], place, &mut self.facts));
+            }
+            Ok(())
+        })
     }
 
     /// Reads the object that begins here as one record, or else opens it.
