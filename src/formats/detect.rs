@@ -150,9 +150,11 @@ fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Dete
     let in_array = cursor.expect(b'[').is_some();
     let (mut is_first, mut may_be_ours) = (true, false);
     loop {
-        while cursor.expect(0).is_some() && cursor.at < prefix.len()
-            || cursor.expect(b',').is_some()
-        {}
+        // Each line may be an array, and an array may hold arrays.
+        while matches!(cursor.next_token(), 0 | b',' | b'[' | b']') && cursor.at < prefix.len() {
+            is_first &= cursor.peek() != b'[';
+            cursor.at += 1;
+        }
         let start = cursor.at;
         if start >= prefix.len() {
             return Err(guess);

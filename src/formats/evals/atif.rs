@@ -184,7 +184,7 @@ impl LogFormat for Trajectory {
         }
     }
 
-    fn ends_run(fact: &Fact) -> bool {
+    fn ends_run(&mut self, fact: &Fact) -> bool {
         matches!(fact, Fact::Step { step: RunStep::End(_), .. })
     }
 

@@ -219,7 +219,7 @@ impl LogFormat for EvalLog {
         }
     }
 
-    fn ends_run(fact: &Fact) -> bool {
+    fn ends_run(&mut self, fact: &Fact) -> bool {
         matches!(fact, Fact::End { .. })
     }
 

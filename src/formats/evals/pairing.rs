@@ -57,6 +57,8 @@ pub enum RunStep {
         records: u64,
         bytes: u64,
     },
+    /// An array has ended, which ends the run if it was a bare list of messages.
+    EndOfArray,
     /// A chat's run begins.
     Begin,
     /// The steps that follow are from that one of a chat's lists which has this rank.
@@ -111,6 +113,30 @@ pub fn outcome_text(value: Raw<'_>) -> Option<Cow<'_, str>> {
     let text = value.scalar()?;
     let number = text.parse::<f64>().ok().filter(|_| !value.0.starts_with(b"\""));
     Some(number.map_or(text, |number| (number + 0.0).to_string().into()))
+}
+
+/// Tells where runs end, in a format whose runs may be objects or bare lists.
+#[derive(Default)]
+pub struct RunEnds {
+    is_in_object: bool,
+    is_in_bare_list: bool,
+}
+
+impl RunEnds {
+    pub fn is_at(&mut self, step: &RunStep) -> bool {
+        match step {
+            RunStep::Begin => self.is_in_object = true,
+            RunStep::Lost { .. } if self.is_in_object => *self = Self::default(),
+            RunStep::Lost { .. } => {}
+            RunStep::End(_) => {
+                *self = Self::default();
+                return true;
+            }
+            RunStep::EndOfArray => return std::mem::take(&mut self.is_in_bare_list),
+            _ => self.is_in_bare_list |= !self.is_in_object,
+        }
+        false
+    }
 }
 
 #[derive(Default)]
@@ -189,7 +215,7 @@ impl RunPairing {
             }
             RunStep::End(scope) => self.end(&scope, log),
             RunStep::Lost { records, bytes } => log.count_skipped(records, bytes),
-            RunStep::Begin | RunStep::InList(_) => {}
+            RunStep::Begin | RunStep::InList(_) | RunStep::EndOfArray => {}
         }
         None
     }
@@ -204,6 +230,10 @@ impl RunPairing {
 
     /// A bare list of messages has nothing to end it.
     pub fn finish(mut self, log: &mut Log) {
+        self.end_bare_list(log);
+    }
+
+    pub fn end_bare_list(&mut self, log: &mut Log) {
         if self.is_open {
             self.apply(RunStep::End(SharedScope::default()), Place::START, log);
         }

@@ -124,7 +124,7 @@ impl LogFormat for Trajectory {
         }
     }
 
-    fn ends_run(fact: &Self::Fact) -> bool {
+    fn ends_run(&mut self, fact: &Self::Fact) -> bool {
         matches!(fact, (RunStep::End(_), _))
     }
 

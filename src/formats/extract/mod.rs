@@ -43,12 +43,17 @@ pub trait LogFormat: Default + Send + 'static {
     /// Likewise for a [heading](Shape): what an object says before its first list.
     fn extract_heading(_: Self::Record<'_>, _: &mut Extraction<'_, Self::Fact>) {}
 
+    /// The fact, if there is one, that an array at the top of the file has ended.
+    fn end_of_array() -> Option<Self::Fact> {
+        None
+    }
+
     /// Gets the facts of a file in order, each with the place of its record.
     fn apply(&mut self, fact: Self::Fact, place: Place, log: &mut Log);
 
     /// In a format of runs, whether this is a run's last fact. What follows it may be applied to a
-    /// new state and a new log.
-    fn ends_run(_: &Self::Fact) -> bool {
+    /// new state and a new log. It sees all facts in order, with a state that none is applied to.
+    fn ends_run(&mut self, _: &Self::Fact) -> bool {
         false
     }
 

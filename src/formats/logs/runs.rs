@@ -31,6 +31,8 @@ pub struct RunJobs<'a, F: LogFormat> {
     log: Log,
     is_long: bool,
     waiting: Vec<(F::Fact, Place)>,
+    /// A state that only tells where runs end.
+    onlooker: F,
     /// How many runs of the file have ended.
     ended: u64,
     beside: &'a Beside,
@@ -40,12 +42,21 @@ pub struct RunJobs<'a, F: LogFormat> {
 impl<'a, F: LogFormat> RunJobs<'a, F> {
     pub fn new(file: &Log, beside: &'a Beside, take: TakeRuns<'a>) -> Self {
         let (format, log) = (F::default(), file.for_runs_after(0));
-        Self { format, log, is_long: false, waiting: Vec::new(), ended: 0, beside, take }
+        Self {
+            onlooker: F::default(),
+            format,
+            log,
+            is_long: false,
+            waiting: Vec::new(),
+            ended: 0,
+            beside,
+            take,
+        }
     }
 
     #[inline]
     pub fn add(&mut self, fact: F::Fact, place: Place) -> Result<()> {
-        let ends_run = F::ends_run(&fact);
+        let ends_run = self.onlooker.ends_run(&fact);
         self.waiting.push((fact, place));
         self.ended += u64::from(ends_run);
         if ends_run && (self.is_long || self.waiting.len() >= FACTS_PER_JOB) {

@@ -73,3 +73,28 @@ fn each_message_may_be_json_in_a_string() {
     strings[1].pop();
     assert_eq!(calls(&json!({ "messages": strings })), (json!([]), json!([]), 1));
 }
+
+#[test]
+fn each_line_or_element_may_be_a_list_of_messages() {
+    let asks =
+        |tool| json!({ "role": "assistant", "tool_calls": [{ "function": { "name": tool } }] });
+    let lists = [
+        json!([asks("open")]),
+        json!([{ "metadata": {} }, asks("a"), { "role": "tool", "content": "Error: no" }]),
+    ];
+    let as_lines = crate::support::lines(&lists);
+    for log in [
+        format!("{}\n{as_lines}", json!({ "metadata": { "name": "x" } })),
+        format!("{:#}", json!(lists)),
+        as_lines,
+    ] {
+        let (events, coverage) = read(&[&log]);
+        assert_eq!(
+            json!([column(&events, "session"), column(&events, "status")]),
+            json!([["t#2"], ["error"]]),
+            "{log}"
+        );
+        assert_eq!((coverage.unanswered_calls, coverage.skipped_records), (1, 0));
+        crate::support::routes::assert_reads_alike(&[log.as_bytes()]);
+    }
+}

@@ -47,7 +47,7 @@ impl LogFormat for Mini {
         self.0.apply(step, place, log);
     }
 
-    fn ends_run(fact: &RunStep) -> bool {
+    fn ends_run(&mut self, fact: &RunStep) -> bool {
         matches!(fact, RunStep::End(_))
     }
 

@@ -13,7 +13,7 @@ use role::Role;
 use serde::Deserialize;
 use written::Origin;
 
-use super::pairing::{RunPairing, RunStep};
+use super::pairing::{RunEnds, RunPairing, RunStep};
 use super::tokens::Tokens;
 use crate::error::Place;
 use crate::formats::extract::{
@@ -70,6 +70,7 @@ pub struct Chat {
     /// The position in [`LISTS`] of the list whose messages count so far, and of the current one.
     best_list: Option<usize>,
     list: usize,
+    ends: RunEnds,
 }
 
 /// An object round a list of messages. The lists themselves have been passed.
@@ -116,6 +117,23 @@ impl LogFormat for Chat {
             "reward_info",
             "resolved",
             "exit_status",
+            // A table may also have a row for each message.
+            "role",
+            "from",
+            "content",
+            "value",
+            "text",
+            "type",
+            "tool_calls",
+            "function_call",
+            "tool_call_id",
+            "call_id",
+            "name",
+            "arguments",
+            "output",
+            "is_error",
+            "timestamp",
+            "usage",
         ],
         ..Traits::RUNS
     };
@@ -180,6 +198,7 @@ impl LogFormat for Chat {
                 (self.place, self.best_list, self.list) = (Some(place), None, USUAL_LIST)
             }
             RunStep::InList(rank) => self.list = rank,
+            RunStep::EndOfArray => self.pairing.end_bare_list(log),
             RunStep::Total(_) | RunStep::End(_) | RunStep::Lost { .. } => {
                 // A stray record among the messages of a bare list takes none of them along.
                 if self.place.take().is_some() && matches!(step, RunStep::Lost { .. }) {
@@ -203,8 +222,12 @@ impl LogFormat for Chat {
         }
     }
 
-    fn ends_run(fact: &RunStep) -> bool {
-        matches!(fact, RunStep::End(_))
+    fn end_of_array() -> Option<RunStep> {
+        Some(RunStep::EndOfArray)
+    }
+
+    fn ends_run(&mut self, step: &RunStep) -> bool {
+        self.ends.is_at(step)
     }
 
     fn finish(self, log: &mut Log) {
@@ -238,6 +261,8 @@ impl Run<'_> {
         }
         match list {
             None if message.is_item() => message.extract(Origin::BareList, out),
+            // Some sets put a record with nothing but this before a list, or at its head.
+            None if Raw(out.json).members().map(|(key, _)| key).eq([Text::plain("metadata")]) => {}
             None | Some(Raw(List::UNREADABLE)) => out.push(RunStep::Lost { records: 1, bytes: 0 }),
             Some(_) => {
                 out.push(RunStep::Total(self.response.usage.into()));

@@ -257,11 +257,19 @@ impl<F: LogFormat> Walk<F> {
     }
 
     fn step_at_top(&mut self, byte: u8, text: &mut Text<'_>) -> Result<(), Stop> {
-        let in_array = &mut self.footing.in_array;
-        let may_punctuate = *in_array || self.layout != Layout::Lines;
+        let in_array = self.footing.in_array;
+        let may_punctuate = in_array || self.layout != Layout::Lines;
         match byte {
-            b'[' if !*in_array => *in_array = true,
-            b']' if may_punctuate => *in_array = false,
+            // Of arrays within each other, only the innermost holds records.
+            b'[' if !in_array => match text.rest()[1..].trim_ascii_start().first() {
+                None if !text.is_last => return Err(Stop::RanOut),
+                next => self.footing.in_array = next != Some(&b'['),
+            },
+            b']' if may_punctuate => {
+                self.footing.in_array = false;
+                let place = self.place(text);
+                self.facts.extracted.facts.extend(F::end_of_array().map(|fact| (fact, place)));
+            }
             b',' if may_punctuate => {}
             _ => return Err(MISPLACED),
         }
