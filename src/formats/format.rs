@@ -64,6 +64,7 @@ formats! {
     CodexExec: "codex-exec", "Codex's headless streams";
     GeminiStream: "gemini-stream", "Gemini CLI's headless streams";
     QwenStream: "qwen-stream", "Qwen Code's headless streams";
+    OpenHands: "openhands", "OpenHands' events";
 }
 
 impl fmt::Display for Format {

@@ -29,6 +29,7 @@ pub const LOG_KINDS: &[LogKind] = &[
     LogKind::of::<agents::codex::exec::Stream>(Format::CodexExec),
     LogKind::of::<agents::gemini::stream::Stream>(Format::GeminiStream),
     LogKind::of::<agents::qwen::stream::Stream>(Format::QwenStream),
+    LogKind::of::<evals::openhands::Events>(Format::OpenHands),
 ];
 
 impl Format {

@@ -35,15 +35,24 @@ impl<'a> TopLevel<'a> {
         self.members.iter().find(|(found, _)| found == key).map(|&(_, value)| value)
     }
 
-    /// The objects in the list that `key` holds, as far as they are at hand.
+    /// The objects in the list that `key` holds, and in any lists within that, as far as they are at
+    /// hand.
     pub fn objects_in(&self, key: &str) -> impl Iterator<Item = Self> + use<'a> {
         let first_byte = self.get(key).and_then(|list| list.0.first());
         let start = first_byte.and_then(|byte| self.spelling.element_offset(byte));
         let mut cursor = Cursor::new(start.map_or(&[], |start| &self.spelling[start..]));
-        let mut separator = b'[';
+        let mut depth = 0;
         std::iter::from_fn(move || {
-            cursor.expect(std::mem::replace(&mut separator, b','))?;
-            (cursor.next_token() == b'{').then(|| Self::read(&mut cursor))
+            loop {
+                match cursor.next_token() {
+                    b'[' => depth += 1,
+                    b']' if depth > 1 => depth -= 1,
+                    b',' if depth > 0 => {}
+                    b'{' if depth > 0 => return Some(Self::read(&mut cursor)),
+                    _ => return None,
+                }
+                cursor.at += 1;
+            }
         })
     }
 

@@ -47,7 +47,7 @@ fn ignored_fields_follow_json_test_suite() {
 #[ignore = "needs AGENTTRACE_CORPUS"]
 fn every_log_has_its_expected_counts() {
     let mut wrong = Vec::new();
-    for folder in ["", "recorded", "bulk", "agents", "driven"] {
+    for folder in ["", "recorded", "bulk", "agents", "driven", "more"] {
         let table = fs::read_to_string(corpus(folder).join("EXPECTED.tsv")).unwrap();
         assert!(table.lines().count() > 1);
         wrong.extend(wrong_rows(&table, &corpus(""), &[]));

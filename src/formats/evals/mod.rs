@@ -4,6 +4,7 @@ pub mod atif;
 pub mod chat;
 pub mod inspect;
 mod open_calls;
+pub mod openhands;
 mod pairing;
 pub mod swe_agent;
 mod tokens;

@@ -145,6 +145,8 @@ pub struct RunPairing {
     pub is_whole_file: bool,
     /// Whether the file goes on with a run that another file has begun.
     pub is_continuation: bool,
+    /// Whether the next result may just as well be none, so that it is not counted if it has no call.
+    pub expects_strays: bool,
     /// How many calls and turns the log has had, which gives each an id of its own.
     serial: u64,
     is_open: bool,
@@ -200,7 +202,9 @@ impl RunPairing {
             RunStep::Result { call, answer, at_ns } => {
                 self.open_written(log);
                 let Some(open) = self.open.take(call) else {
-                    log.count_unmatched();
+                    if !self.expects_strays {
+                        log.count_unmatched();
+                    }
                     return None;
                 };
                 log.answer_at(

@@ -67,7 +67,7 @@ impl Shape {
                 rest.trim_ascii_start().first().is_some_and(|&first| first != b']')
             }
             [b'{', ..] => list.written_as != WrittenAs::Array,
-            [b'"', b'[', b'{' | b']' | b' ' | b'\\', ..]
+            [b'"', b'[', b'{' | b'[' | b']' | b' ' | b'\\', ..]
             | [b'"', b'\\', b'u', b'0', b'0', b'5', b'b' | b'B', ..] => {
                 list.written_as == WrittenAs::Anything
             }

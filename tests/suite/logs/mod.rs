@@ -15,6 +15,7 @@ mod joined;
 mod json;
 mod local;
 mod long;
+mod openhands;
 mod otlp;
 mod pi;
 mod prices;
@@ -82,6 +83,7 @@ fn all_logs() -> Vec<(Format, String)> {
         (Format::Jaeger, runs::jaeger()),
         (Format::Langfuse, runs::langfuse()),
         (Format::Chat, runs::chat()),
+        (Format::OpenHands, json!({ "history": openhands::events() })),
     ];
     logs().into_iter().chain(runs.map(|(format, run)| (format, lines([run])))).collect()
 }

@@ -1,0 +1,143 @@
+//! OpenHands' events: an action, and later its observation. Its SDK names each event's `kind`, and
+//! the application that came before it names the `action` or the `observation`.
+
+mod records;
+
+use foldhash::HashSet;
+use records::{Fact, Record};
+
+use super::pairing::{RunEnds, RunPairing, RunStep};
+use crate::error::Place;
+use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits, WrittenAs};
+use crate::formats::ledger::Log;
+use crate::formats::ledger::id::Id;
+use crate::json::TopLevel;
+use crate::model::Usage;
+
+#[derive(Default)]
+pub struct Events {
+    pairing: RunPairing,
+    ends: RunEnds,
+    /// The actions and observations of the run so far, since a replay may have them twice.
+    seen: HashSet<Id>,
+    /// The model's response that the latest action came from.
+    response: Option<Id>,
+    /// What the run's turns have used, and the most that it has said it used in all.
+    in_turns: Usage,
+    stated: Usage,
+}
+
+static RUN: Shape = Shape {
+    lists: &[events("history"), events("trajectory")],
+    ..Shape::marked_by(&["history", "trajectory"])
+};
+static EVENT: Shape = Shape::marked_by(&["source"]);
+
+const fn events(key: &'static str) -> List {
+    List { key, of: &EVENT, written_as: WrittenAs::Anything }
+}
+
+impl LogFormat for Events {
+    const SHAPE: &'static Shape = &RUN;
+    const TRAITS: Traits = Traits::RUNS;
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        let has_events = |key| record.objects_in(key).any(|it| is_event(&it));
+        // Some sets have the same run as a chat too, which then counts.
+        if has_events("trajectory") || has_events("history") && !record.has("messages") {
+            return Some(Confidence::Unmistakable);
+        }
+        is_event(record).then_some(Confidence::Certain)
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        record.is_event()
+    }
+
+    fn extract_heading(_: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        out.push(Fact::Step(RunStep::Begin));
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        record.extract(out);
+    }
+
+    fn end_of_array() -> Option<Fact> {
+        Some(Fact::Step(RunStep::EndOfArray))
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        if self.ends_run(&fact) {
+            self.note_total(log);
+        }
+        match fact {
+            Fact::Step(RunStep::EndOfArray) => self.pairing.end_bare_list(log),
+            Fact::Step(step) => drop(self.pairing.apply(step, place, log)),
+            Fact::Action { id: Some(id), call, .. } if self.seen.contains(&id) => {
+                if call.is_some() {
+                    log.count_duplicate();
+                }
+            }
+            Fact::Observation { id: Some(id), .. } if self.seen.contains(&id) => {}
+            Fact::Action { id, response, turn, call } => {
+                self.seen.extend(id);
+                if response.is_none() || std::mem::replace(&mut self.response, response) != response
+                {
+                    if let RunStep::Turn { usage, .. } = *turn {
+                        self.in_turns = self.in_turns.zip(usage, u64::saturating_add);
+                    }
+                    self.pairing.apply(*turn, place, log);
+                }
+                if let Some(call) = call {
+                    self.pairing.apply(*call, place, log);
+                }
+            }
+            Fact::Observation { id, result, is_optional } => {
+                self.seen.extend(id);
+                self.pairing.expects_strays = is_optional;
+                self.pairing.apply(*result, place, log);
+            }
+            Fact::UsedSoFar(usage) => {
+                self.stated = self.stated.zip(usage, u64::max);
+                self.pairing.apply(RunStep::Total(Usage::default()), place, log);
+            }
+        }
+    }
+
+    fn ends_run(&mut self, fact: &Fact) -> bool {
+        self.ends.is_at(if let Fact::Step(step) = fact { step } else { &RunStep::Unmatched })
+    }
+
+    fn finish(mut self, log: &mut Log) {
+        self.note_total(log);
+        self.pairing.finish(log);
+    }
+}
+
+impl Events {
+    /// Notes what the run has used beyond its turns, and forgets the run.
+    fn note_total(&mut self, log: &mut Log) {
+        let rest = std::mem::take(&mut self.stated)
+            .zip(std::mem::take(&mut self.in_turns), u64::saturating_sub);
+        if rest.input_tokens > 0 || rest.output_tokens > 0 {
+            let read = rest.cache_read_tokens.min(rest.input_tokens);
+            let written = rest.cache_write_tokens.min(rest.input_tokens - read);
+            let rest = Usage::of_whole(rest.input_tokens, read, written, rest.output_tokens);
+            self.pairing.apply(RunStep::Total(rest), Place::START, log);
+        }
+        (self.seen, self.response) = Default::default();
+    }
+}
+
+fn is_event(record: &TopLevel<'_>) -> bool {
+    let has_source = matches!(record.word("source"), b"agent" | b"user" | b"environment");
+    let has_message = record.has("message") || has_source;
+    has_source && record.has("id") && record.word("kind").ends_with(b"Event")
+        || record.has_string("action")
+            && !record.has_string("observation")
+            && (has_source || has_message && record.has("args"))
+        || record.has_string("observation") && record.has("content") && has_message
+}
