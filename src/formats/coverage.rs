@@ -45,6 +45,10 @@ pub struct Coverage {
     /// the parent's tokens count twice.
     #[serde(default)]
     pub tokens_may_count_twice: bool,
+    /// Runs that begin with the whole of an earlier run of their file. Each step of one attempt may have
+    /// been stored with all its history, and the calls in that history then count again.
+    #[serde(default)]
+    pub overlapping_runs: u64,
     /// Input tokens of model turns without an answered call.
     pub unattributed_input_tokens: u64,
     /// Output tokens of those turns.
@@ -94,6 +98,7 @@ impl Coverage {
             (&mut self.duplicate_calls, other.duplicate_calls),
             (&mut self.unanswered_calls, other.unanswered_calls),
             (&mut self.undated_calls, other.undated_calls),
+            (&mut self.overlapping_runs, other.overlapping_runs),
             (&mut self.unmatched_results, other.unmatched_results),
             (&mut self.unattributed_input_tokens, other.unattributed_input_tokens),
             (&mut self.unattributed_output_tokens, other.unattributed_output_tokens),

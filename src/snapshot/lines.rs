@@ -216,6 +216,8 @@ struct StoredCoverage {
     unmatched_results: u64,
     #[serde(default)]
     tokens_may_count_twice: bool,
+    #[serde(default)]
+    overlapping_runs: u64,
     unattributed_input_tokens: u64,
     unattributed_output_tokens: u64,
 }

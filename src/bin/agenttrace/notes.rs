@@ -32,6 +32,9 @@ pub fn describe(reading @ Reading { coverage, .. }: &Reading) {
         say(&counts(coverage, true));
     }
     details(reading);
+    if let Some(overlap) = crate::view::overlap(coverage) {
+        note(&overlap);
+    }
     if coverage.failures_lower_bound {
         note(
             "some results have no flag, so failures were told from their text and are a lower bound",

@@ -2,6 +2,7 @@
 
 pub mod atif;
 pub mod chat;
+mod history;
 pub mod inspect;
 mod open_calls;
 pub mod openhands;

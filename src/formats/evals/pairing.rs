@@ -5,6 +5,7 @@ use std::borrow::Cow;
 
 use smol_str::SmolStr;
 
+use super::history::History;
 use super::open_calls::{OpenCall, OpenCalls};
 use crate::error::Place;
 use crate::formats::extract::Extraction;
@@ -154,6 +155,7 @@ pub struct RunPairing {
     speaker: Option<[SmolStr; 2]>,
     turn: Option<TurnIndex>,
     open: OpenCalls,
+    history: History,
     written: Option<(Vec<NewCall>, Proof, Place)>,
     has_observation: bool,
     may_have_answered_all: bool,
@@ -172,6 +174,20 @@ impl RunPairing {
             while let Some(open) = self.open.take(Id::NONE) {
                 log.answer_at(open.index, Answer::default());
             }
+        }
+        match &step {
+            RunStep::Turn { .. } | RunStep::End(_) => self.history.pause(log),
+            RunStep::Result { answer, .. } | RunStep::Reply { answer, .. } => {
+                self.history.pause(log);
+                self.history.add_answer(answer);
+            }
+            RunStep::Call { call, .. } => self.history.add_call(call),
+            RunStep::Written(calls, _) => {
+                for call in calls {
+                    self.history.add_call(call);
+                }
+            }
+            _ => {}
         }
         match step {
             RunStep::MayHaveAnsweredAll => self.may_have_answered_all = true,

@@ -62,7 +62,7 @@ impl Id {
         self.and(other.0.map(u32::to_le_bytes).as_flattened())
     }
 
-    pub(super) fn table_hash(self) -> u64 {
+    pub fn table_hash(self) -> u64 {
         u64::from(self.0[0]) << 32 | u64::from(self.0[1])
     }
 }

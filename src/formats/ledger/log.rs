@@ -15,6 +15,7 @@ use super::facts::{Answer, Failed, NewCall};
 use super::id::{ById, Id};
 use super::index::{CallIndex, EntryIndex, TurnIndex};
 use super::messages::{Messages, StoredFailure};
+use super::overlaps::Beginnings;
 use super::packed::{CallKind, PackedCall, PackedTurn, Short, State, TurnKind};
 use super::repeats::Repeats;
 use super::scoping::{Counts, Scoping};
@@ -66,6 +67,7 @@ pub struct Log {
     pub(super) visits: Vec<SessionVisit>,
     /// How many runs of the file have ended, in this log and in those before it.
     ended_runs: u64,
+    beginnings: Beginnings,
 }
 
 /// How a log was written. A headless run prints a stream, and mostly keeps a transcript too, which
@@ -140,6 +142,7 @@ impl Log {
             runs: Vec::new(),
             visits: vec![SessionVisit { session: Id::NONE, calls: 0..0, turns: 0..0 }],
             ended_runs: 0,
+            beginnings: Beginnings::default(),
         }
     }
 
@@ -578,8 +581,19 @@ impl Log {
         self.dialogues.begin_run(self.ended_runs);
     }
 
+    /// Notes a hash of the current run so far, at a point where a run could also have ended. The last
+    /// one must be that of the whole run.
+    pub fn hash_run(&mut self, hash: u64) {
+        self.beginnings.add(hash);
+    }
+
+    pub fn take_beginnings(&mut self) -> Beginnings {
+        std::mem::take(&mut self.beginnings)
+    }
+
     /// Makes the calls and turns of the current run count for nothing.
     pub fn forget_run(&mut self) {
+        self.beginnings.forget_run();
         let Counts { calls, turns, .. } = self.scoping.group_start;
         for (_, call) in &mut self.calls.entries[calls..] {
             (call.state, call.started_at_ms) = (State::Superseded, Short::new(None));
@@ -600,6 +614,7 @@ impl Log {
                 turns_end: turns,
             });
         }
+        self.beginnings.end_run();
         self.ended_runs += 1;
     }
 }

@@ -150,6 +150,12 @@ fn tokens(Report { coverage, totals, models, .. }: &Report) -> String {
     }
 }
 
+pub fn overlap(coverage: &Coverage) -> Option<String> {
+    let runs = counted(coverage.overlapping_runs, "run");
+    (coverage.overlapping_runs > 0)
+        .then(|| format!("{runs} began with the whole of an earlier run, whose calls count again"))
+}
+
 fn runs(runs: RunsReport) -> String {
     let spread = |noun, p50, p95| format!("{} {noun} (p95 {})", short_count(p50), short_count(p95));
     let tokens = runs.p50_tokens.zip(runs.p95_tokens).map(|(p50, p95)| spread("tokens", p50, p95));
@@ -193,6 +199,7 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
         ("Time", has_figures.then(|| time(report))),
         ("Tokens", has_figures.then(|| tokens(report))),
         ("Runs", report.runs.filter(|runs| runs.count > 1).map(runs)),
+        ("Overlap", overlap(coverage)),
         ("Cost", models::cost(report)),
     ];
     lines
