@@ -11,7 +11,7 @@ use crate::formats::extract::{
 };
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, times_ms, timestamp_ns};
 use crate::formats::ledger::id::Id;
-use crate::formats::ledger::{CallIndex, Log};
+use crate::formats::ledger::{CallIndex, Log, TurnIndex};
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 use crate::model::Usage;
@@ -29,6 +29,11 @@ struct Sample {
     asked: HashMap<Id, NewCall>,
     /// The calls and results in the messages, which count only if the sample has no tool event.
     in_messages: Vec<(NewCall, Answer, Place)>,
+    /// Likewise the calls in the model's events. An agent that Inspect only bridges has no tool events,
+    /// and its messages lose whatever it has compacted.
+    of_model: Vec<ModelCall>,
+    /// The position there of the latest call with each id.
+    latest_of_model: HashMap<Id, usize>,
     has_tool_events: bool,
     /// The span that has just begun round a tool, and the command of each such span.
     tool_span: Option<Id>,
@@ -37,14 +42,35 @@ struct Sample {
     fatal: Vec<CallIndex>,
 }
 
+struct ModelCall {
+    call: NewCall,
+    answer: Option<Answer>,
+    turn: Option<TurnIndex>,
+    place: Place,
+}
+
 pub enum Fact {
+    /// A call in the output of the latest turn.
+    Made(NewCall),
+    /// A result in the input of a turn.
+    Heard(Id, Answer),
     Turn(RunStep),
     Asked(NewCall),
     Told(NewCall, Answer),
     ToolSpan(Id),
-    Tool { call: NewCall, answer: Option<Answer>, is_fatal: bool },
-    Exec { span: Id, failure: Option<Failed> },
-    End { step: RunStep, error: Option<Box<str>> },
+    Tool {
+        call: NewCall,
+        answer: Option<Answer>,
+        is_fatal: bool,
+    },
+    Exec {
+        span: Id,
+        failure: Option<Failed>,
+    },
+    End {
+        step: RunStep,
+        error: Option<Box<str>>,
+    },
 }
 
 /// A sample, a message or an event.
@@ -74,6 +100,7 @@ pub struct Record<'a> {
     action: Text<'a>,
     model: Text<'a>,
     cache: Text<'a>,
+    input: Raw<'a>,
     output: Raw<'a>,
 }
 
@@ -97,9 +124,19 @@ static LOG: Shape = Shape {
     ..Shape::marked_by(&["eval"])
 };
 static SAMPLE: Shape = Shape {
-    lists: &[List::array("events", &EVENT), List::array("messages", &MESSAGE)],
-    unread: &["input", "store", "attachments", "events_data", "error_retries", "timelines"],
+    lists: &[
+        List::array("events", &EVENT),
+        List::array("messages", &MESSAGE),
+        List::object("events_data", &POOL),
+    ],
+    unread: &["input", "store", "attachments", "error_retries", "timelines"],
     ..Shape::marked_by(&["epoch"])
+};
+/// Newer logs keep each message of the turns' inputs once, here.
+static POOL: Shape = Shape {
+    lists: &[List::array("messages", &MESSAGE)],
+    unread: &["calls"],
+    ..Shape::marked_by(&[])
 };
 /// In older logs, the event of a tool or a subtask holds those that happened within it.
 static EVENT: Shape = Shape {
@@ -131,21 +168,36 @@ impl LogFormat for EvalLog {
         match out.lists().last().copied() {
             Some("samples") => out.push(record.end(out)),
             Some("events") => {
+                // Tool events say more, so once a sample has had one, the model's are not searched.
+                let latest = out
+                    .latest_facts()
+                    .find(|fact| matches!(fact, Fact::Tool { .. } | Fact::End { .. }));
+                let may_stand_in =
+                    record.event == "model" && !matches!(latest, Some(Fact::Tool { .. }));
+                if may_stand_in {
+                    record.extract_heard(out);
+                }
                 if let Some(fact) = record.event(out) {
                     out.push(fact);
                 }
+                if may_stand_in {
+                    record.extract_made(out);
+                }
             }
+            Some("events_data") => {}
+            Some(_) if record.role == "tool" && out.lists().contains(&"events_data") => {
+                let answer = record.answer_in_message(out);
+                out.push(Fact::Heard(Id::of(record.tool_call_id.spelling()), answer));
+            }
+            Some(_) if out.lists().contains(&"events_data") => {}
             Some(_) if record.role == "tool" => {
-                let answer =
-                    Answer { failure: record.failure(), ..out.answer(record.content.texts()) };
                 let call = out.call(
                     Id::of(record.tool_call_id.spelling()),
                     &record.function.decode(),
                     Raw::default(),
                     None,
                 );
-                // Only an event would say that a command failed.
-                out.push(Fact::Told(call, Answer { is_guess: true, ..answer }));
+                out.push(Fact::Told(call, record.answer_in_message(out)));
             }
             Some(_) => {
                 for call in record.tool_calls.iter().filter_map(|call| call.read::<Record<'_>>()) {
@@ -166,6 +218,16 @@ impl LogFormat for EvalLog {
         match fact {
             Fact::Turn(step) => {
                 pairing.apply(step, place, log);
+            }
+            Fact::Made(_) | Fact::Heard(..) if sample.has_tool_events => {}
+            Fact::Made(call) => {
+                sample.latest_of_model.insert(call.id, sample.of_model.len());
+                sample.of_model.push(ModelCall { call, answer: None, turn: pairing.turn(), place });
+            }
+            Fact::Heard(id, answer) => {
+                if let Some(&position) = sample.latest_of_model.get(&id) {
+                    sample.of_model[position].answer.get_or_insert(answer);
+                }
             }
             Fact::Asked(call) => {
                 // Where ids recur, the messages cannot say which call is meant.
@@ -197,13 +259,10 @@ impl LogFormat for EvalLog {
                 }
             }
             Fact::End { step, error } => {
-                let Sample { in_messages, has_tool_events, commands, fatal, .. } =
-                    std::mem::take(sample);
-                if !has_tool_events {
-                    for (call, answer, place) in in_messages {
-                        pairing.apply(RunStep::done(call, Some(answer)), place, log);
-                    }
+                if !sample.has_tool_events {
+                    sample.stand_in_for_tool_events(pairing, log);
                 }
+                let Sample { commands, fatal, .. } = std::mem::take(sample);
                 for index in fatal {
                     let failure = log.store_failure(Failed::new(error.as_deref()));
                     log.fail(index, failure);
@@ -228,7 +287,58 @@ impl LogFormat for EvalLog {
     }
 }
 
+impl Sample {
+    fn stand_in_for_tool_events(&mut self, pairing: &mut RunPairing, log: &mut Log) {
+        for (call, answer, place) in self.in_messages.drain(..) {
+            match self.latest_of_model.get(&call.id) {
+                Some(&position) => drop(self.of_model[position].answer.get_or_insert(answer)),
+                None => self.of_model.push(ModelCall {
+                    call,
+                    answer: Some(answer),
+                    turn: pairing.turn(),
+                    place,
+                }),
+            }
+        }
+        for ModelCall { call, answer, turn, place } in self.of_model.drain(..) {
+            let index = pairing.apply(RunStep::done(call, answer), place, log);
+            if let Some((index, turn)) = index.zip(turn) {
+                log.put_in_turn(index, turn);
+            }
+        }
+    }
+}
+
 impl Record<'_> {
+    /// The results that a turn is the first to read follow the model's last message.
+    fn extract_heard(&self, out: &mut Extraction<'_, Fact>) {
+        let messages: Vec<Record<'_>> = self.input.read().unwrap_or_default();
+        let unread =
+            messages.rsplit(|message| message.role == "assistant").next().unwrap_or_default();
+        for result in unread.iter().filter(|message| message.role == "tool") {
+            out.push(Fact::Heard(
+                Id::of(result.tool_call_id.spelling()),
+                result.answer_in_message(out),
+            ));
+        }
+    }
+
+    fn extract_made(&self, out: &mut Extraction<'_, Fact>) {
+        let choices: Vec<Raw<'_>> = self.output.at("choices").read().unwrap_or_default();
+        let calls = choices
+            .first()
+            .and_then(|choice| choice.at("message.tool_calls").read::<Vec<Record<'_>>>());
+        let at_ms = times_ms(timestamp_ns(self.completed), None)[0];
+        for call in calls.unwrap_or_default() {
+            out.push(Fact::Made(call.call(at_ms, out)));
+        }
+    }
+
+    /// Only an event would say that a command failed.
+    fn answer_in_message(&self, out: &Extraction<'_, Fact>) -> Answer {
+        Answer { failure: self.failure(), is_guess: true, ..out.answer(self.content.texts()) }
+    }
+
     fn event(&self, out: &Extraction<'_, Fact>) -> Option<Fact> {
         let times_ms = || times_ms(timestamp_ns(self.timestamp), timestamp_ns(self.completed));
         Some(match self.event.spelling() {

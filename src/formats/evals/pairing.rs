@@ -211,6 +211,8 @@ impl RunPairing {
             RunStep::Total(usage) => log.total(self.next_id(), None, usage),
             RunStep::Done(done) => return self.call(done.0, done.1, place, log),
             RunStep::Call { call, at_ns } => {
+                // Code in the text of a turn that makes a real call is only talk.
+                self.written = None;
                 let id = call.id;
                 let index = self.call(call, None, place, log)?;
                 self.open.add(OpenCall { id, index, at_ns });
@@ -238,6 +240,11 @@ impl RunPairing {
             RunStep::Begin | RunStep::InList(_) | RunStep::EndOfArray => {}
         }
         None
+    }
+
+    /// The index of the latest turn, if that has usage.
+    pub fn turn(&self) -> Option<TurnIndex> {
+        self.turn
     }
 
     /// Takes back every step of the run so far.

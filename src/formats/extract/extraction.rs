@@ -78,6 +78,12 @@ impl<'a, Fact> Extraction<'a, Fact> {
         self.facts.extracted.facts.push((fact, self.place));
     }
 
+    /// Some of the facts just before this record, the latest first. There may be none at hand, so
+    /// they can only spare work whose result would not have been used.
+    pub fn latest_facts(&self) -> impl Iterator<Item = &Fact> {
+        self.facts.extracted.facts.iter().rev().take(16).map(|(fact, _)| fact)
+    }
+
     /// Packs a scope, and shares it with the record before if that had the same one.
     pub fn scope(&mut self, stated: StatedScope<Text<'_>>) -> SharedScope {
         if self.wanted().parts.is_empty() {

@@ -98,3 +98,13 @@ fn each_line_or_element_may_be_a_list_of_messages() {
         crate::support::routes::assert_reads_alike(&[log.as_bytes()]);
     }
 }
+
+#[test]
+fn code_in_the_text_before_a_real_call_is_no_call() {
+    let run = json!({ "response": { "output": [
+        { "type": "message", "role": "assistant", "content": "```python\n1 + 1\n```" },
+        { "type": "function_call", "call_id": "1", "name": "run", "arguments": "{}" },
+        { "type": "function_call_output", "call_id": "1", "output": "2" },
+    ] } });
+    assert_eq!(calls(&run), (json!(["run"]), json!(["ok"]), 0));
+}
