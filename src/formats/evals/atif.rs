@@ -5,13 +5,14 @@ use serde::Deserialize;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::pairing::{RunPairing, RunStep};
+use super::screen;
 use crate::error::Place;
 use crate::formats::extract::content::Content;
 use crate::formats::extract::{
-    Confidence, Extraction, List, LogFormat, Shape, Traits, text_failure,
+    Confidence, Extraction, List, LogFormat, Shape, Traits, argument, text_failure,
 };
 use crate::formats::ledger::Log;
-use crate::formats::ledger::facts::{Answer, times_ms, timestamp_ns};
+use crate::formats::ledger::facts::{Answer, Failed, times_ms, timestamp_ns};
 use crate::formats::ledger::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
@@ -194,6 +195,21 @@ impl LogFormat for Trajectory {
 }
 
 impl Record<'_> {
+    /// Has an entry for each call, if the step's one result is a terminal's screen.
+    fn failures_on_screen(&self) -> Vec<Option<Failed>> {
+        let [result] = &self.observation.results[..] else { return Vec::new() };
+        let Some(text) = result.content.texts().next().filter(|&text| screen::is_screen(text))
+        else {
+            return Vec::new();
+        };
+        let commands: Vec<_> = self
+            .tool_calls
+            .iter()
+            .map(|call| argument::script(call.arguments).unwrap_or_default())
+            .collect();
+        screen::failures(&text.decode(), &commands)
+    }
+
     fn extract_step(&self, depth: usize, out: &mut Extraction<'_, Fact>) {
         let Metrics { prompt_tokens, completion_tokens, cached_tokens, extra } = self.metrics;
         let usage = Usage::of_whole(
@@ -210,6 +226,7 @@ impl Record<'_> {
         let mut unnamed = results.iter().filter(|result| result.source_call_id == "").peekable();
         // One screen may show what several commands printed.
         let answers_all = unnamed.peek().is_some();
+        let mut on_screen = self.failures_on_screen().into_iter();
         for Call { tool_call_id, function_name, arguments } in &self.tool_calls {
             let own = results
                 .iter()
@@ -225,11 +242,12 @@ impl Record<'_> {
                         ..text_failure::answer(content.texts(), flag, out)
                     }
                 });
+            let mut answer = answer.or(answers_all.then(Answer::default));
+            if let (Some(answer), Some(Some(failed))) = (&mut answer, on_screen.next()) {
+                answer.failure.get_or_insert(failed);
+            }
             let call = out.call(Id::NONE, &function_name.decode(), *arguments, at_ms);
-            out.push(Fact::Step {
-                depth,
-                step: RunStep::done(call, answer.or(answers_all.then(Answer::default))),
-            });
+            out.push(Fact::Step { depth, step: RunStep::done(call, answer) });
         }
         for CallResult { source_call_id: id, .. } in results {
             if *id != "" && self.tool_calls.iter().all(|call| call.tool_call_id != *id) {

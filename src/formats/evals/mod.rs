@@ -7,6 +7,7 @@ pub mod inspect;
 mod open_calls;
 pub mod openhands;
 mod pairing;
+mod screen;
 pub mod swe_agent;
 mod tokens;
 

@@ -205,3 +205,21 @@ fn runs_that_extend_an_earlier_one_are_counted_and_the_head_says_so() {
     let log = crate::support::lines([&gives_up, &goes_on, &gives_up]);
     assert_eq!(super::read(&[&log]).1.overlapping_runs, 0);
 }
+
+#[test]
+fn each_command_on_a_screen_gets_the_error_below_it() {
+    let traceback = "Traceback (most recent call last):\n  File \"x.py\", line 1\nKeyError: 3";
+    assert_eq!(
+        column(&events("harbor-job"), "error"),
+        json!([null, "bash: mak: command not found", traceback])
+    );
+
+    let calls = ["ls\n", "mak\n"].map(
+        |keys| json!({ "function_name": "bash_command", "arguments": { "keystrokes": keys } }),
+    );
+    let screen =
+        "Current Terminal Screen:\n$ old\nfatal: old\n$ ls\na\n$ mak\nsh: mak: not found\n$";
+    let step = json!({ "source": "agent", "tool_calls": calls, "observation": { "results": [{ "content": screen }] } });
+    let run = json!({ "schema_version": "ATIF-v1.5", "steps": [step] });
+    assert_eq!(column(&super::read(&[&run.to_string()]).0, "status"), json!(["ok", "error"]));
+}
