@@ -38,6 +38,8 @@ pub struct ToolChange {
     pub tool: Option<String>,
     /// How often the tool was called.
     pub calls: Change<u64>,
+    /// How many of its calls failed.
+    pub errors: Change<u64>,
     /// The share of its calls that failed.
     pub error_rate: Change<Rate>,
     /// The error rate changed, but by no more than chance would explain at these call counts.
@@ -61,6 +63,7 @@ impl ToolChange {
         Self {
             tool,
             calls,
+            errors,
             error_rate,
             error_rate_is_noise: error_rate.base != error_rate.new
                 && !is_significant(errors, calls),

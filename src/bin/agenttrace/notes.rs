@@ -36,9 +36,7 @@ pub fn describe(reading @ Reading { coverage, .. }: &Reading) {
         note(&overlap);
     }
     if coverage.failures_lower_bound {
-        note(
-            "some results have no flag, so failures were told from their text and are a lower bound",
-        );
+        note("some results have no flag, so the failures are a lower bound");
     }
 }
 

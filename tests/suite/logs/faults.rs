@@ -223,3 +223,19 @@ fn each_command_on_a_screen_gets_the_error_below_it() {
     let run = json!({ "schema_version": "ATIF-v1.5", "steps": [step] });
     assert_eq!(column(&super::read(&[&run.to_string()]).0, "status"), json!(["ok", "error"]));
 }
+
+#[test]
+fn failures_that_no_text_shows_are_unknown() {
+    let job = in_project("tests/fixtures/faults/harbor-job");
+    let ran = |arguments: &str| run(agenttrace().args(arguments.split(' ')).current_dir(&job), b"");
+    for command in ["report build__a1", "compare build__a2 build__a1"] {
+        let text = ran(command).ok();
+        assert!(
+            text.contains("failures are unknown") && !text.contains(" 0%") && !text.contains("→0%"),
+            "{text}"
+        );
+        ran(&format!("{command} --fail-if error_rate>0.5"))
+            .fails(1, "does not record flags of failure");
+    }
+    assert_eq!(ran("report build__a2 --fail-if error_rate>0.5").status, 3);
+}

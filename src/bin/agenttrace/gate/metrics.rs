@@ -3,6 +3,7 @@
 use agenttrace::{Coverage, Metrics, ModelReport, Report};
 
 use super::fixed::{ONE, whole};
+use crate::view::has_unknown_failures;
 
 #[derive(Clone, Copy)]
 pub struct Metric(pub &'static str, pub Figure);
@@ -23,6 +24,7 @@ pub enum Figure {
 #[derive(Clone, Copy)]
 pub enum Basis {
     Calls,
+    Failures,
     Durations,
     Tokens,
     Sizes,
@@ -30,12 +32,12 @@ pub enum Basis {
 }
 
 pub const METRICS: [Metric; 31] = {
-    use Basis::{Calls, Durations, Sizes, Tokens, Turns};
+    use Basis::{Calls, Durations, Failures, Sizes, Tokens, Turns};
     use Figure::{Cost, NewCauses, OfCalls, OfInput, OfModels};
     [
         Metric("calls", OfCalls(|of| whole(of.stats.calls), Calls)),
-        Metric("errors", OfCalls(|of| whole(of.stats.errors), Calls)),
-        Metric("error_rate", OfCalls(error_rate, Calls)),
+        Metric("errors", OfCalls(|of| whole(of.stats.errors), Failures)),
+        Metric("error_rate", OfCalls(error_rate, Failures)),
         Metric("total_duration_ms", OfCalls(|of| whole(of.stats.total_duration_ms), Durations)),
         Metric("avg_duration_ms", OfCalls(|of| whole(of.stats.avg_duration_ms), Durations)),
         Metric("max_duration_ms", OfCalls(|of| whole(of.stats.max_duration_ms), Durations)),
@@ -90,6 +92,10 @@ impl Basis {
         let has_no_turns = report.coverage.has_logs() && report.models.is_none();
         let (lacks, what) = match self {
             Self::Calls => return None,
+            Self::Failures => (
+                has_unknown_failures(&report.coverage, report.totals.total_errors),
+                "flags of failure",
+            ),
             Self::Durations => (metrics.timed_calls == 0, "durations"),
             Self::Tokens if is_sparse => (has_no_tokens(metrics) || is_partial, "tokens"),
             Self::Tokens => (has_no_turns && has_no_tokens(&report.all_calls), "tokens"),

@@ -5,7 +5,7 @@ use agenttrace::{
 };
 
 use super::groups::{key_cells, key_columns, key_names};
-use super::report::describe_coverage;
+use super::report::{UNKNOWN_FAILURES, describe_coverage, has_unknown_failures};
 use super::{
     CAUSE_COLUMNS, Cell, Column, Kind, Page, Role, Row, Section, Tone, Top, cause_row, column, more,
 };
@@ -27,17 +27,30 @@ pub fn comparison(comparison: &Comparison, top: Top) -> Page {
         models(comparison.models.as_deref().unwrap_or_default(), top),
     ];
     let coverage = [("Base", describe_coverage(base)), ("New", describe_coverage(new))];
-    Page {
+    let errors = comparison.all_calls.errors;
+    let unknown = match [(base, errors.base), (new, errors.new)]
+        .map(|(side, errors)| has_unknown_failures(side, errors))
+    {
+        [false, false] => None,
+        [true, false] => Some("the base trace"),
+        [false, true] => Some("the new trace"),
+        [true, true] => Some("both traces"),
+    };
+    let opening = match unknown {
+        Some(side) => Some(("Failures", format!("not compared: in {side}, {UNKNOWN_FAILURES}"))),
+        None => headline(comparison).map(|text| ("Change", text)),
+    };
+    let mut page = Page {
         title: "agenttrace comparison",
-        lead: headline(comparison)
-            .map(|text| ("Change", text))
-            .into_iter()
-            .chain(coverage)
-            .collect(),
+        lead: opening.into_iter().chain(coverage).collect(),
         sections: sections.into_iter().flatten().collect(),
         filters: comparison.filters.clone(),
         ..Page::default()
+    };
+    if unknown.is_some() {
+        page.hide_failures();
     }
+    page
 }
 
 /// The group that changed most, if its failures or its times did.

@@ -35,7 +35,7 @@ pub fn first_screen(
         }
     };
     if let Some(top) = rows {
-        return with(usize::MAX, top);
+        return whole::finish(with(usize::MAX, top), report);
     }
     let top = |rows: usize| Top {
         tools: rows,
@@ -63,5 +63,5 @@ pub fn first_screen(
             page.sections.pop();
         }
     }
-    page
+    whole::finish(page, report)
 }

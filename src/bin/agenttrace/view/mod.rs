@@ -17,7 +17,7 @@ pub use comparison::comparison;
 pub use first_screen::first_screen;
 pub use listing::listing;
 pub use models::missing_cost;
-pub use report::{missing_tokens, overlap, report};
+pub use report::{has_unknown_failures, missing_tokens, overlap, report};
 pub use terms::terms;
 
 use crate::form::Form;
@@ -140,6 +140,21 @@ impl Top {
             (None, Form::Html) => (PAGE_ROWS, PAGE_ROWS, PAGE_ROWS, 25),
         };
         Self { tools, subtools, failing: 20, causes, calls }
+    }
+}
+
+impl Page {
+    /// Shows each share of failures as unknown.
+    fn hide_failures(&mut self) {
+        for section in &mut self.sections {
+            let Body::Table(Table { columns, rows }) = &mut section.body else { continue };
+            let Some(index) = columns.iter().position(|column| column.header == "failed") else {
+                continue;
+            };
+            for row in rows {
+                row.cells[index] = Cell::unknown();
+            }
+        }
     }
 }
 

@@ -10,6 +10,8 @@ use super::{
 };
 use crate::units::{self, bytes, counted, duration, short_count};
 
+pub const UNKNOWN_FAILURES: &str =
+    "failures are unknown: the results have no flag, and their text shows none";
 /// A smaller result is not worth a look.
 const LARGE_BYTES: u64 = 2000;
 
@@ -32,7 +34,16 @@ pub fn report(report: &Report, top: Top, timeline_buckets: usize, zone: &Zone) -
     page.lead.extend((!unused.is_empty()).then(|| {
         ("Unused", format!("MCP servers on offer and never called: {}", unused.join(", ")))
     }));
-    Page { sections: sections.into_iter().flatten().collect(), ..page }
+    page.sections = sections.into_iter().flatten().collect();
+    finish(page, report)
+}
+
+/// Takes back the figures that only look known.
+pub fn finish(mut page: Page, report: &Report) -> Page {
+    if has_unknown_failures(&report.coverage, report.totals.total_errors) {
+        page.hide_failures();
+    }
+    page
 }
 
 pub fn head(report: &Report) -> Page {
@@ -167,10 +178,15 @@ fn runs(runs: RunsReport) -> String {
     format!("{}; in the median {}", units::count(runs.count), spreads.join(", "))
 }
 
+/// Whether a count of failures says nothing: the log lacks flags, and none was found without them.
+pub fn has_unknown_failures(coverage: &Coverage, errors: u64) -> bool {
+    coverage.failures_lower_bound && errors == 0
+}
+
 fn lead(report: &Report) -> Vec<(&'static str, String)> {
     let Report { coverage, totals, .. } = report;
     let (bound, why) = match coverage.failures_lower_bound {
-        true => ("at least ", ": a lower bound, since failures are told from text"),
+        true => ("at least ", ": a lower bound, since some results have no flag"),
         false => ("", ""),
     };
     let calls = format!(
@@ -180,6 +196,10 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
     );
     let failed = format!("{bound}{} failed", units::count(totals.total_errors));
     let calls = match report.filters.is_empty() {
+        _ if totals.total_events > 0 && has_unknown_failures(coverage, totals.total_errors) => {
+            let kept = if report.filters.is_empty() { "" } else { "the filter kept " };
+            format!("{kept}{calls}; {UNKNOWN_FAILURES}")
+        }
         true => format!("{calls}; {failed} ({}){why}", units::rate(totals.overall_error_rate)),
         false if totals.total_events == 0 => {
             "the filter kept none; a name must match whole, so try one such as '*part*'".to_owned()
