@@ -27,6 +27,9 @@ pub struct GroupReport {
     /// It stands for all groups past the first 100,000, and has no values.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub overflow: bool,
+    /// Some of its calls may be missing, since they were in the overflow row of a merged snapshot.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lower_bound: bool,
 }
 
 /// A group's value for each key. It serializes as an object.
@@ -92,6 +95,7 @@ pub fn rows(
     let (includes_turns, mut rows) =
         (groups.by.includes_turns(), Vec::with_capacity(groups.len() + 1));
     let includes_runs = has_runs && groups.by.includes_runs();
+    let may_lack_calls = groups.may_lack_calls;
     groups.for_each(|values, Group { tally, profile, models, runs }| {
         // Turns and runs lack some keys, but were kept in case the groups are added up by the others.
         if tally.calls == 0 && !includes_runs && (!includes_turns || models.is_empty()) {
@@ -112,6 +116,7 @@ pub fn rows(
             }),
             runs: includes_runs.then_some(runs),
             overflow: values.is_none(),
+            lower_bound: may_lack_calls && values.is_some(),
         });
     });
     rows

@@ -62,6 +62,8 @@ pub enum Line<'a> {
     Grouping {
         keys: Vec<String>,
         zone: String,
+        #[serde(default)]
+        may_lack_calls: bool,
     },
     Group {
         /// None for the overflow row.

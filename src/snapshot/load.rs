@@ -177,8 +177,9 @@ impl Loader {
                 });
             }
             Line::Model(model) => model.add_to(&mut detail.models)?,
-            Line::Grouping { keys, zone } => {
-                detail.groups = Some(Groups::new(Grouping::new(&keys, zone.parse().ok()?).ok()?));
+            Line::Grouping { keys, zone, may_lack_calls } => {
+                let by = Grouping::new(&keys, zone.parse().ok()?).ok()?;
+                detail.groups.insert(Groups::new(by)).may_lack_calls = may_lack_calls;
             }
             Line::Group { values, tally, profile, models, runs } => {
                 let (groups, profile) = (detail.groups.as_mut()?, checked(profile.into(), &tally)?);

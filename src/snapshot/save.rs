@@ -50,7 +50,11 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     StoredModel::all_of(&detail.models).try_for_each(|model| lines.write(&Line::Model(model)))?;
     if let Some(groups) = &detail.groups {
         let keys = groups.by.keys.iter().map(|key| key.name.clone()).collect();
-        lines.write(&Line::Grouping { keys, zone: groups.by.zone.to_string() })?;
+        lines.write(&Line::Grouping {
+            keys,
+            zone: groups.by.zone.to_string(),
+            may_lack_calls: groups.may_lack_calls,
+        })?;
         for (values, Group { tally, profile, models, runs }) in groups.iter() {
             lines.write(&Line::Group {
                 values: values

@@ -110,3 +110,18 @@ fn groups_are_alike_by_every_route() {
     let calls: Vec<_> = (0..40).map(|n| (n / 7, n % 3, u64::from(n), n % 4 == 0)).collect();
     routes::assert_reads_alike(&[trace(&calls).as_bytes()]);
 }
+
+#[test]
+fn groups_that_an_overflow_row_may_hide_calls_of_are_lower_bounds() {
+    let event = |number: u32| crate::support::event(&format!(r#""session":"s{number}","ver":"1""#));
+    let folder = Folder::with(&[("t", &lines((0..100_001).map(event)))]);
+    folder.run("snapshot t --by session,ver -o t.snap").ok();
+    let first_group = |arguments: &str| {
+        folder.run(&format!("report {arguments} --format json")).json()["groups"][0].take()
+    };
+    let by_version = first_group("t.snap --by ver");
+    assert_eq!((&by_version["calls"], &by_version["lower_bound"]), (&json!(100_000), &json!(true)));
+    let text = folder.run("report t.snap t.snap --by session,ver").ok();
+    assert!(text.contains("≥2"), "{text}");
+    assert!(!folder.run("report t.snap --by session,ver").ok().contains('≥'));
+}

@@ -78,6 +78,8 @@ pub struct Groups {
     names: Labels,
     rows: Vec<Group>,
     overflow: Option<Group>,
+    /// Another table's overflow row has been merged, which may hide calls of any of our rows.
+    pub may_lack_calls: bool,
 }
 
 /// The groups of some rows, worked out on any thread.
@@ -140,7 +142,13 @@ fn pack<'a>(name: &mut String, values: impl Iterator<Item = Option<Cow<'a, str>>
 
 impl Groups {
     pub fn new(by: Grouping) -> Self {
-        Self { by, names: Labels::default(), rows: Vec::new(), overflow: None }
+        Self {
+            by,
+            names: Labels::default(),
+            rows: Vec::new(),
+            overflow: None,
+            may_lack_calls: false,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -173,6 +181,8 @@ impl Groups {
             );
             return Err(Error::new(ErrorKind::Unsupported, message));
         };
+        let is_plain_copy = self.rows.is_empty() && self.by.keys.len() == other.by.keys.len();
+        self.may_lack_calls |= other.may_lack_calls || other.overflow.is_some() && !is_plain_copy;
         for (values, group) in other.iter() {
             let values = values.map(|values| positions.iter().map(move |&index| values[index]));
             self.add(values, group);

@@ -27,7 +27,7 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
     ]);
     let has_several_runs = groups.iter().any(|group| group.runs > Some(1));
     let rows = groups.iter().take(top.tools).map(
-        |GroupReport { key, metrics, model, runs, overflow, .. }| {
+        |GroupReport { key, metrics, model, runs, overflow, lower_bound, .. }| {
             let (stats, timed_calls) = (&metrics.stats, metrics.timed_calls);
             let time = |ms| {
                 if stats.calls == 0 { Cell::default() } else { Cell::duration(ms, timed_calls) }
@@ -43,7 +43,11 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
             let mut cells = key_cells(key, *overflow);
             cells.extend([
                 count(runs.filter(|_| has_several_runs)),
-                Cell::number(stats.calls, short_count),
+                if *lower_bound {
+                    Cell::number(stats.calls, short_count).at_least()
+                } else {
+                    Cell::number(stats.calls, short_count)
+                },
                 Cell::failed(stats.errors, stats.calls),
                 time(report.ranked_by.time_ms(metrics)),
                 time(metrics.p95_duration_ms),
@@ -56,8 +60,15 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
             Row::new(cells)
         },
     );
-    let notes = more(groups.len(), top.tools, "group").map(|more| format!("…{more}."));
-    Section::table(title, &columns, rows.collect(), notes.into_iter().collect())
+    let mut notes =
+        Vec::from_iter(more(groups.len(), top.tools, "group").map(|more| format!("…{more}.")));
+    if groups.iter().any(|group| group.lower_bound) {
+        notes.push(
+            "≥ marks a row of lower bounds: a snapshot's table of groups had overflowed."
+                .to_owned(),
+        );
+    }
+    Section::table(title, &columns, rows.collect(), notes)
 }
 
 pub fn key_names(key: &GroupKey) -> String {
