@@ -31,7 +31,7 @@ pub struct Filter {
 pub(crate) type Flag = (&'static str, String);
 
 /// What a report prints between a tool and its subtool, and in place of what it has cut.
-const BEFORE_SUBTOOL: &str = ": ";
+pub(crate) const BEFORE_SUBTOOL: &str = ": ";
 const CUT: char = '…';
 /// What it prints for a missing value.
 const ABSENT: [&str; 3] = ["", "(none)", "(unknown)"];
@@ -251,6 +251,11 @@ impl Glob {
     fn matches(&self, value: &str) -> bool {
         self.text == value || self.patterns.iter().any(|pattern| pattern.matches(value))
     }
+}
+
+/// Whether `glob` matches the one name that the glob `exact` stands for.
+pub(crate) fn covers(glob: &str, exact: &str) -> bool {
+    Glob::new(glob).is_ok_and(|glob| glob.matches(exact))
 }
 
 /// A glob for one name. A character that could not be pasted back is left open.

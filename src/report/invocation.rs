@@ -1,6 +1,6 @@
 //! How a trace was read, in the words of the command line, so that a report can say what to run next.
 
-use crate::filter::Flag;
+use crate::filter::{BEFORE_SUBTOOL, Flag, covers};
 
 #[derive(Clone, Debug, Default)]
 pub struct Invocation {
@@ -17,7 +17,8 @@ impl Invocation {
     }
 
     /// The command that lists calls. Tests of one kind widen each other, so each of `flags`
-    /// replaces those of its kind.
+    /// replaces those of its kind. The exception is a whole tool of which the filter has kept only
+    /// some subtools.
     pub fn calls(&self, flags: &[Flag]) -> String {
         if self.has_snapshots {
             return self.whole_report();
@@ -25,8 +26,27 @@ impl Invocation {
         let kind = |(flag, value): &Flag| {
             (*flag, value.split('=').next().filter(|_| *flag == "--where").map(str::to_owned))
         };
+        let flags: Vec<Flag> = flags.iter().flat_map(|flag| self.narrowed(flag)).collect();
         let kept = self.filters.iter().filter(|old| flags.iter().all(|new| kind(new) != kind(old)));
-        self.command("calls", kept.chain(flags), &[])
+        self.command("calls", kept.chain(&flags), &[])
+    }
+
+    /// A flag that names a tool, cut down to the subtools of it that the filter keeps.
+    fn narrowed(&self, flag @ (name, tool): &Flag) -> Vec<Flag> {
+        let globs = self.filters.iter().filter(|(other, _)| other == name).map(|(_, glob)| glob);
+        if *name != "--tool"
+            || tool.contains(BEFORE_SUBTOOL)
+            || globs.clone().any(|glob| covers(glob, tool))
+        {
+            return vec![flag.clone()];
+        }
+        let subtools = globs
+            .filter_map(|glob| glob.split_once(BEFORE_SUBTOOL))
+            .filter(|(of, _)| covers(of, tool));
+        let flags: Vec<_> = subtools
+            .map(|(_, subtool)| (*name, [tool, BEFORE_SUBTOOL, subtool].concat()))
+            .collect();
+        if flags.is_empty() { vec![flag.clone()] } else { flags }
     }
 
     pub fn whole_report(&self) -> String {

@@ -181,3 +181,18 @@ fn a_filter_that_keeps_nothing_shows_no_figure() {
     assert!(report.contains("kept none") && !report.contains("0ms"), "{report}");
     assert!(!comparison.contains("0%"), "{comparison}");
 }
+
+#[test]
+fn a_finding_lists_no_more_calls_than_the_filter_kept() {
+    let subtools = (0..10).map(|number| format!("git {number}")).chain(["make".to_owned()]);
+    let calls = subtools.map(|subtool| with(call("Bash", 0, 9000, None), "subtool", subtool));
+    let folder = Folder::with(&[("t", &lines(calls))]);
+    let ran = crate::support::run(
+        folder.command("report t --format json").args(["--tool", "Bash: git *"]),
+        b"",
+    );
+    assert_eq!(
+        ran.json()["findings"][0]["command"],
+        "agenttrace calls t --tool 'Bash: git *' --sort duration"
+    );
+}
