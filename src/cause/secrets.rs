@@ -39,6 +39,7 @@ const CLUES: &[(Clue, &[&str])] = &[
             "secret_key",
             "private_key",
             "_secret",
+            "-secret",
             "_token",
             "-token",
             "cookie",
@@ -77,11 +78,12 @@ const CLUES: &[(Clue, &[&str])] = &[
         ],
     ),
     (Clue::Url, &["://"]),
-    (Clue::PrivateKey, &["PRIVATE KEY-----"]),
+    (Clue::PrivateKey, &["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"]),
 ];
 /// What follows `Bearer` in a sentence.
 const PROSE: &[&str] =
     &["auth", "authentication", "error", "header", "realm", "scheme", "token", "tokens"];
+const BLANKS: [char; 2] = [' ', '\t'];
 const MIN_KEY_BYTES: usize = 20;
 /// A key is judged by this much of it, which keeps the search linear.
 const JUDGED_BYTES: usize = 64;
@@ -134,14 +136,17 @@ pub fn redact(text: &mut String) {
 /// The value in `name=value`, `"name": "value"` or `--name value`.
 fn labelled(before: &str, after: &str, is_sure: bool) -> Option<Range<usize>> {
     let unquoted = after.trim_start_matches(['\\', '"', '\'']);
-    let is_flag = before.ends_with("--") && after.starts_with(' ');
-    let (rest, is_assigned) = match unquoted.trim_start_matches(' ').split_at_checked(1)? {
+    // The name may be the end of a longer flag, such as `--access-token`.
+    let is_of_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
+    let name_len = before.bytes().rev().take(JUDGED_BYTES).take_while(is_of_name).count();
+    let is_flag = before[before.len() - name_len..].starts_with("--") && after.starts_with(BLANKS);
+    let (rest, is_assigned) = match unquoted.trim_start_matches(BLANKS).split_at_checked(1)? {
         ("=", rest) => (rest.trim_start_matches('>'), true),
         (":", rest) => (rest, unquoted.len() < after.len()),
         _ if is_flag => (after, true),
         _ => return None,
     };
-    let start = after.len() - rest.trim_start_matches(' ').len();
+    let start = after.len() - rest.trim_start_matches(BLANKS).trim_start_matches(r"\t").len();
     let Range { start: from, end } = value(&after[start..]);
     let found = &after[start + from..start + end];
     // A scheme has a clue of its own, for the word after it.
@@ -174,8 +179,17 @@ fn key(before: &str, prefix: &str, after: &str) -> Option<Range<usize>> {
     // `npm_config_registry` is no key.
     let is_random = !opening.contains('_')
         || opening.bytes().any(|byte| !byte.is_ascii_lowercase() && byte != b'_');
-    let starts_word = !before.ends_with(|c: char| c.is_ascii_alphanumeric());
-    (starts_word && is_long && is_random).then(|| 0..after.bytes().take_while(is_part).count())
+    (ends_word(before) && is_long && is_random)
+        .then(|| 0..after.bytes().take_while(is_part).count())
+}
+
+/// Whether a new word begins after `text`. A colour code and a written `\n` both end with a letter.
+fn ends_word(text: &str) -> bool {
+    let is_colour =
+        |rest: &str| rest.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';').ends_with('[');
+    !text.ends_with(|c: char| c.is_ascii_alphanumeric())
+        || [r"\n", r"\r", r"\t"].iter().any(|escape| text.ends_with(escape))
+        || text.strip_suffix(['m', 'K']).is_some_and(is_colour)
 }
 
 /// From just after `://`. A long name without a password is a token.
@@ -183,15 +197,25 @@ fn url_password(after: &str) -> Option<Range<usize>> {
     // Cutting at the next URL comes first, so that no text is searched twice.
     let url = after.split("://").next()?;
     let url = url.split(|c: char| c.is_whitespace() || c == '"').next()?;
-    let credentials = &url[..url.rfind('@')?];
+    // A text that was cut may end within the password, before the `@` that would show it to be one.
+    let may_be_cut = url.len() == after.len() && !url.contains(['/', '[', ',', ')', '\'']);
+    let has_password = url.split_once(':').is_some_and(|(_, rest)| !is_port(rest));
+    let credentials =
+        &url[..url.rfind('@').or((may_be_cut && has_password).then_some(url.len()))?];
     match credentials.split_once(':') {
         Some((user, rest)) => {
-            let is_port = rest.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
-            (!user.contains('/') && !is_port).then_some(user.len() + 1..credentials.len())
+            let has_port = rest.split_once('/').is_some_and(|(port, _)| is_port(port));
+            (!user.contains('/') && !has_port).then_some(user.len() + 1..credentials.len())
         }
         None => (credentials.len() >= MIN_KEY_BYTES && !credentials.contains('/'))
             .then_some(0..credentials.len()),
     }
+}
+
+/// In a cause's pattern, a port has become a mask.
+fn is_port(text: &str) -> bool {
+    let text = text.trim_end_matches(['.', ':', ';']);
+    text.parse::<u16>().is_ok() || text == "<n>"
 }
 
 #[cfg(test)]
@@ -210,6 +234,17 @@ mod tests {
             ("DB_PASSWORD=open&sesame failed", "DB_PASSWORD=* failed"),
             (r#"{"password": "two words", "a": 1}"#, r#"{"password": "*", "a": 1}"#),
             ("mysql --password sesame -h db", "mysql --password * -h db"),
+            (
+                "x --access-token sesame --client-secret\tsesame",
+                "x --access-token * --client-secret\t*",
+            ),
+            ("password:\tsesame", "password:\t*"),
+            ("\x1b[1;31msk-@ and\\nghp_@", "\x1b[1;31msk-* and\\nghp_*"),
+            ("cannot reach postgres://app:sesa", "cannot reach postgres://app:*"),
+            (
+                "-----BEGIN PGP PRIVATE KEY BLOCK-----\nabc\n-----END PGP PRIVATE KEY BLOCK----- bad",
+                "-----BEGIN PGP PRIVATE KEY BLOCK-----*-----END PGP PRIVATE KEY BLOCK----- bad",
+            ),
             ("GET /v1?token=abc failed", "GET /v1?token=* failed"),
             ("bad key sk-ant-@ and ghp_@", "bad key sk-* and ghp_*"),
             (
@@ -226,6 +261,7 @@ mod tests {
             "Bearer token is missing",
             "unexpected token: '}'",
             "max_tokens=5 at http://host:8080/a@b",
+            "cannot reach http://host:8080",
             "npm_config_registry_address is unset",
             "task-force-reorganisation-failed",
             "Permission denied (publickey,password).",
