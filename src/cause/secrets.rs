@@ -3,6 +3,7 @@
 //!
 //! It also runs on a cause's pattern, where parts of a secret have become masks such as `<n>`.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -131,6 +132,22 @@ pub fn redact(text: &mut String) {
     if copied > 0 {
         *text = redacted + &text[copied..];
     }
+}
+
+/// The value of a field, which may hold a secret, or be one by the field's name alone.
+pub fn redacted_value<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
+    let is_named_by = |word: &str| {
+        let end = name.len().checked_sub(word.len()).and_then(|start| name.get(start..));
+        end.is_some_and(|end| end.eq_ignore_ascii_case(word))
+    };
+    if !value.is_empty()
+        && clues().any(|(clue, word)| matches!(clue, Clue::Label | Clue::Word) && is_named_by(word))
+    {
+        return REDACTED.into();
+    }
+    let mut value = value.to_owned();
+    redact(&mut value);
+    value.into()
 }
 
 /// The value in `name=value`, `"name": "value"` or `--name value`.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Metrics, Prices, Usd};
 use crate::cause;
@@ -38,6 +39,8 @@ pub struct GroupKey {
     names: Arc<[String]>,
     /// [Packed](packed), since there can be many groups.
     values: Box<str>,
+    /// A hash of the values, once secrets in them have been hidden. It keeps such groups apart.
+    hidden: u64,
 }
 
 /// The model's turns in a group. They are unknown where a report has no `models`.
@@ -64,15 +67,13 @@ impl GroupKey {
             .map(move |name| (&**name, values.next().filter(|value| !value.is_empty())))
     }
 
-    /// Only a failure's message is free text.
     pub(super) fn redact(&mut self) {
-        if self.names.iter().any(|name| name == "error") {
-            let mut values = String::new();
-            for (name, value) in self.iter() {
-                let mut value = value.unwrap_or_default().to_owned();
-                (name == "error").then(|| cause::redact(&mut value));
-                packed::push(&mut values, &value);
-            }
+        let mut values = String::with_capacity(self.values.len());
+        for (name, value) in self.iter().map(|(name, value)| (name, value.unwrap_or_default())) {
+            packed::push(&mut values, &cause::redacted_value(name, value));
+        }
+        if *self.values != values {
+            self.hidden ^= xxh3_64(self.values.as_bytes());
             self.values = values.into();
         }
     }
@@ -103,7 +104,11 @@ pub fn rows(
         }
         let TurnTally { turns, usage, .. } = models.total();
         rows.push(GroupReport {
-            key: GroupKey { names: names.clone(), values: values.unwrap_or_default().into() },
+            key: GroupKey {
+                names: names.clone(),
+                values: values.unwrap_or_default().into(),
+                hidden: 0,
+            },
             metrics: Metrics::of(&tally, &profile),
             model: includes_turns.then(|| GroupTurns {
                 turns: knows_turns.then_some(turns),

@@ -92,7 +92,11 @@ impl Order {
 impl Listing {
     pub(crate) fn new(mut calls: Vec<ListedCall>, matched: u64, shows_secrets: bool) -> Self {
         for call in &mut calls {
-            call.error.iter_mut().filter(|_| !shows_secrets).for_each(cause::redact);
+            if !shows_secrets {
+                for text in call.error.iter_mut().chain(&mut call.scope) {
+                    cause::redact(text);
+                }
+            }
             call.argument.iter_mut().for_each(|text| finish_argument(text, shows_secrets));
         }
         Self { calls, matched, filters: Vec::new() }

@@ -216,8 +216,8 @@ impl Report {
         }
     }
 
-    /// Hides bearer tokens, passwords and well-known shapes of keys in the failures' texts, as well as
-    /// it can. No cause's id changes.
+    /// Hides bearer tokens, passwords and well-known shapes of keys in the failures' texts and the
+    /// groups' values, as well as it can. No cause's id changes.
     pub fn redact(&mut self) {
         for cause in &mut self.causes {
             cause.example.iter_mut().chain([&mut cause.cause]).for_each(cause::redact);

@@ -125,3 +125,33 @@ fn groups_that_an_overflow_row_may_hide_calls_of_are_lower_bounds() {
     assert!(text.contains("≥2"), "{text}");
     assert!(!folder.run("report t.snap --by session,ver").ok().contains('≥'));
 }
+
+#[test]
+fn a_secret_in_the_value_of_any_key_is_masked() {
+    let event = |secret: &str| {
+        crate::support::event(&format!(r#""url":"https://x/?token={secret}","api_key":"{secret}""#))
+    };
+    let folder =
+        Folder::with(&[("t", &lines([event("sesame1"), event("sesame2"), event("sesame2")]))]);
+    for command in ["report t", "compare t t"] {
+        let page = (command == "report t").then_some("html");
+        for form in ["text", "markdown", "json"].into_iter().chain(page) {
+            let shown = |flag| {
+                folder.run(&format!("{command} --by url,api_key --format {form} {flag}")).ok()
+            };
+            assert!(
+                !shown("").contains("sesame") && shown("--no-redact").contains("sesame"),
+                "{command} {form}"
+            );
+        }
+    }
+    let groups = folder.run("compare t t --by url --format json").json()["groups"].take();
+    assert!(
+        groups
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|group| group["calls"]["base"] == group["calls"]["new"]),
+        "{groups}"
+    );
+}
