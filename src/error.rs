@@ -17,6 +17,8 @@ struct Details {
     place: Option<Place>,
     remedy: Option<&'static str>,
     hint: Option<String>,
+    /// What the contract of the summary has to say instead of `message`.
+    contract_message: Option<String>,
     io: Option<io::Error>,
     /// No one input is at fault, though one may have been open at the time.
     is_of_no_input: bool,
@@ -91,7 +93,7 @@ impl Error {
         self.0.remedy
     }
 
-    /// For records of no known format: their keys, and a [mapping](crate::Mapping) that may read them.
+    /// What the user might try next, such as a [mapping](crate::Mapping) that may read the records.
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
     }
@@ -110,6 +112,7 @@ impl Error {
             place: None,
             remedy: None,
             hint: None,
+            contract_message: None,
             io: None,
             is_of_no_input: false,
             is_cut_off: false,
@@ -186,9 +189,26 @@ impl Error {
         self
     }
 
-    /// Only where the records are at fault as a whole, and not their syntax or one of them.
-    pub(crate) fn with_hint(mut self, hint: Option<String>) -> Self {
-        self.0.hint = hint.filter(|_| self.kind() == ErrorKind::Invalid && self.0.remedy.is_none());
+    pub(crate) fn with_hint(mut self, hint: String) -> Self {
+        self.0.hint = Some(hint);
+        self
+    }
+
+    /// Gives the true cause of an error whose message is fixed by the contract of the summary.
+    pub(crate) fn caused_by(mut self, cause: String) -> Self {
+        self.0.contract_message = Some(std::mem::replace(&mut self.0.message, cause));
+        self
+    }
+
+    /// Puts the contract's message first again, and moves the true cause to the hint.
+    pub(crate) fn in_contract_terms(mut self) -> Self {
+        if let Some(message) = self.0.contract_message.take() {
+            let cause = std::mem::replace(&mut self.0.message, message);
+            self.0.hint = Some(match self.hint() {
+                Some(hint) => format!("{cause}; {hint}"),
+                None => cause,
+            });
+        }
         self
     }
 

@@ -16,7 +16,8 @@ pub mod logs;
 mod registry;
 mod settings;
 mod spans;
-pub mod suggestion;
+mod suggestion;
+pub mod unknown;
 
 pub use chunks::Origin;
 pub use coverage::{Coverage, SkippedFile};

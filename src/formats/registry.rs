@@ -4,9 +4,7 @@ use super::extract::Confidence;
 use super::format::Format;
 use super::logs::LogKind;
 use super::{agents, evals, spans};
-use crate::error::Error;
 use crate::json::TopLevel;
-use crate::model::rules::NO_EVENTS;
 
 pub const LOG_KINDS: &[LogKind] = &[
     LogKind::of::<agents::claude_code::Transcript>(Format::ClaudeCode),
@@ -46,14 +44,6 @@ impl Format {
 
     pub(crate) fn log_kind(self) -> Option<&'static LogKind> {
         LOG_KINDS.iter().find(|kind| kind.format == self)
-    }
-
-    /// For an input that is none of them.
-    pub(crate) fn unknown() -> Error {
-        Error::invalid(format!(
-            "{NO_EVENTS}; agenttrace reads its own events (a document, an array or JSON Lines), {} and snapshots",
-            Self::describe_logs()
-        ))
     }
 }
 

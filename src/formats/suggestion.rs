@@ -1,10 +1,10 @@
 //! Suggests a mapping for records that are of no format that we know.
 
 use crate::json::de::Raw;
-use crate::json::{Cursor, TopLevel};
 
-const MAX_KEYS: usize = 20;
-/// Each field with the keys that others give it, in lower case and without underscores.
+/// A record with a name and one of these fields looks like a call.
+const SIGNS_OF_A_CALL: [&str; 4] = ["duration_ms", "ended_at_ms", "status", "error"];
+/// Each field has the keys that others give it, in lower case and without underscores.
 const GUESSES: [(&str, &[&str]); 9] = [
     ("tool", &["tool", "toolname", "name", "function", "functionname", "action", "operation"]),
     (
@@ -20,14 +20,9 @@ const GUESSES: [(&str, &[&str]); 9] = [
     ("session", &["session", "sessionid", "runid", "conversationid", "traceid"]),
 ];
 
-/// For the first record of `prefix`, if that has keys.
-pub fn for_mapping(prefix: &[u8]) -> Option<String> {
-    let mut cursor = Cursor::new(prefix);
-    cursor.expect(b'[');
-    let record = TopLevel::read(&mut cursor);
-    let members: Vec<_> = record.members().filter(|(key, _)| key.len() <= 64).collect();
-    let keys: Vec<_> = members.iter().take(MAX_KEYS).map(|(key, _)| format!("{key:?}")).collect();
-    let mut flags = Vec::new();
+/// Returns the flags that may read a record with these members, if it looks like one call.
+pub fn mapping(members: &[(&str, Raw<'_>)]) -> Option<String> {
+    let (mut flags, mut found) = (Vec::new(), Vec::new());
     for (field, names) in GUESSES {
         let is_word =
             |key: &str| key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
@@ -36,18 +31,19 @@ pub fn for_mapping(prefix: &[u8]) -> Option<String> {
                 .iter()
                 .find(|(key, _)| is_word(key) && key.replace('_', "").eq_ignore_ascii_case(name))
         };
-        let has_duration = flags.iter().any(|flag: &String| flag.contains("duration_ms="));
         match names.iter().find_map(named) {
-            Some(_) if field == "ended_at_ms" && has_duration => {}
-            Some(&(key, value)) => flags.push(format!("--map {}", pair(field, key, value))),
-            None if matches!(field, "tool" | "status") => flags.push(format!("--map {field}=KEY")),
-            None => {}
+            Some(_) if field == "ended_at_ms" && found.contains(&"duration_ms") => {}
+            Some(&(key, value)) if field != "tool" || value.0.starts_with(b"\"") => {
+                flags.push(format!("--map {}", pair(field, key, value)));
+                found.push(field);
+            }
+            None if field == "status" => flags.push("--map status=KEY".to_owned()),
+            _ => {}
         }
     }
-    let (keys, flags) = (keys.join(", "), flags.join(" "));
-    (!keys.is_empty()).then(|| {
-        format!("the first record has the keys {keys}; if each record is a call, try {flags}")
-    })
+    let names_a_tool = members.iter().any(|(key, _)| key.to_ascii_lowercase().starts_with("tool"));
+    let has_sign = names_a_tool || SIGNS_OF_A_CALL.iter().any(|sign| found.contains(sign));
+    (found.contains(&"tool") && has_sign).then(|| flags.join(" "))
 }
 
 fn pair(field: &str, key: &str, value: Raw<'_>) -> String {

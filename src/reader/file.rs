@@ -12,9 +12,8 @@ use crate::formats::containers::{Binary, Opened};
 use crate::formats::detect::{Detected, detect};
 use crate::formats::ledger::Log;
 use crate::formats::logs::{LogInput, LogKind};
-use crate::formats::{
-    Beside, Coverage, Format, Origin, Settings, events, format_guard, suggestion,
-};
+use crate::formats::unknown::{self, UnknownInput};
+use crate::formats::{Beside, Coverage, Format, Origin, Settings, events, format_guard};
 use crate::input::{Entry, OpenReader, Stream};
 use crate::model::rules::NO_EVENTS;
 use crate::model::{Events, Sink};
@@ -107,7 +106,7 @@ impl Reader {
             }
         }
         match detected {
-            Detected::Binary(_) => Err(Format::unknown()),
+            Detected::Binary(_) => Err(unknown::nothing_read("it holds another binary file")),
             Detected::Log(kind) => {
                 self.read_log(entry, kind, LogInput::Text(stream), pool, settings, destination)
             }
@@ -134,14 +133,25 @@ impl Reader {
             detected @ (Detected::Events { .. } | Detected::Undecided(_)) => {
                 let has_events_field =
                     matches!(detected, Detected::Events { has_events_field: true });
-                let is_unknown =
-                    matches!(detected, Detected::Undecided(_)) && self.mapping.is_none();
-                let hint = is_unknown.then(|| suggestion::for_mapping(stream.prefix(0))).flatten();
+                let is_unknown = matches!(detected, Detected::Undecided(_))
+                    && self.mapping.is_none()
+                    && self.format.is_none();
+                let unknown = if is_unknown { UnknownInput::of(stream.prefix(0)) } else { None };
+                if unknown.is_some() {
+                    // The input may only look so because it could not be read.
+                    stream.check().map_err(Error::reading)?;
+                }
+                let explain = |error| match &unknown {
+                    Some(unknown) => unknown.explain(error),
+                    None => error,
+                };
                 let read = |sink: Sink<'_>| {
                     events::read(Origin::of(&mut stream), pool, &settings, has_events_field, sink)
                 };
-                let notes = self.read_events(&entry.name, read, destination);
-                notes.map(Content::Done).map_err(|error| error.with_hint(hint))
+                let mut notes =
+                    self.read_events(&entry.name, read, destination).map_err(explain)?;
+                notes.why_empty = notes.why_empty.map(explain);
+                Ok(Content::Done(notes))
             }
         }
     }
@@ -266,9 +276,11 @@ impl Reader {
         });
         notes.tolerated.extend(tolerated.examples.into_iter().map(|example| example.in_file(name)));
         notes.why_empty = (!notes.has_events).then(|| {
-            first_array
-                .map_or_else(Format::unknown, |place| Error::invalid(NO_EVENTS).at(place))
-                .in_file(name)
+            let error = Error::invalid(NO_EVENTS).in_file(name);
+            match first_array {
+                Some(place) => error.at(place),
+                None => error,
+            }
         });
         Ok(notes)
     }

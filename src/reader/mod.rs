@@ -171,14 +171,16 @@ impl Reader {
         if let Some(detail) = &mut fold.detail {
             detail.recipe.ignores_streaks = self.filter.picks_outcomes();
         }
-        let mut outcome =
-            Schedule::read(self, inputs, &mut Folding { fold, filter: &self.filter })?;
+        let is_summary = fold.detail.is_none();
+        let word = |error: Error| if is_summary { error.in_contract_terms() } else { error };
+        let destination = &mut Folding { fold, filter: &self.filter };
+        let mut outcome = Schedule::read(self, inputs, destination).map_err(word)?;
         if let Some(mapping) = &self.mapping {
             outcome.reading.caveats.extend(fold.notes_on_unused(mapping));
         }
         fold.coverage.merge(&outcome.outside_snapshots);
         fold.log_parts = fold.log_parts.saturating_add(outcome.outside_snapshots.has_logs().into());
-        fold.why_empty = outcome.why_empty;
+        fold.why_empty = outcome.why_empty.map(word);
         Ok(outcome.reading)
     }
 

@@ -19,7 +19,7 @@ use super::notes::Notes;
 use super::{Reader, Reading, harbor, subagents};
 use crate::error::{Error, Result};
 use crate::formats::ledger::{Log, Medium, Seen};
-use crate::formats::{self, Coverage, Format, SkippedFile};
+use crate::formats::{self, Coverage, Format, SkippedFile, unknown};
 use crate::input::{self, Entry, Input, OpenReader, Progress};
 use crate::model::rules::NO_EVENTS;
 use crate::pool::{InOrder, Pool};
@@ -268,20 +268,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
             self.seen.values().map(Seen::unanswered_calls).sum::<u64>();
         let mut coverage = self.in_snapshots;
         coverage.merge(&outside_snapshots);
-        let log_kind = coverage.formats.last().and_then(|format| format.log_kind());
-        let why_empty = (!has_events).then(|| match (log_kind, why_empty) {
-            (Some(kind), _) => Error::invalid(format!("{NO_EVENTS}: {}", kind.traits.when_empty)),
-            (None, Some(error)) => error,
-            (None, None) if coverage.files > 0 => Error::invalid(NO_EVENTS),
-            (None, None) => {
-                Format::unknown().reworded(|message| match coverage.skipped_examples.first() {
-                    Some(SkippedFile { file, reason }) => {
-                        format!("{message}; {file} was skipped: {reason}")
-                    }
-                    None => message.to_owned(),
-                })
-            }
-        });
+        let why_empty = (!has_events).then(|| explain_emptiness(&coverage, why_empty));
         let keys = self.reader.filter.part_keys().enumerate();
         let missing = keys.filter(|(index, _)| has_events && keys_found >> index & 1 == 0);
         let caveats = missing.map(|(_, key)| key.note_on_absence()).chain(self.caveats).collect();
@@ -290,6 +277,22 @@ impl<'r, 'a> Schedule<'r, 'a> {
             outside_snapshots,
             why_empty,
         }
+    }
+}
+
+/// Says why the inputs had no events. `of_file` is what a file of our own events had to say.
+fn explain_emptiness(coverage: &Coverage, of_file: Option<Error>) -> Error {
+    let no_events = Error::invalid(NO_EVENTS);
+    if let Some(kind) = coverage.formats.last().and_then(|format| format.log_kind()) {
+        no_events.caused_by(kind.traits.when_empty.to_owned())
+    } else if let Some(error) = of_file {
+        error
+    } else if coverage.files > 0 {
+        no_events
+    } else if let Some(SkippedFile { file, reason }) = coverage.skipped_examples.first() {
+        unknown::nothing_read(&format!("{file} was skipped: {reason}"))
+    } else {
+        unknown::nothing_read("no file was found that may be a trace")
     }
 }
 

@@ -130,7 +130,7 @@ fn a_file_cut_short_while_being_read_is_an_error() {
 fn an_output_file_is_written_whole_or_not_at_all() {
     let folder = Folder::with(&[("good", &event("")), ("bad", "[7]"), ("out.json", "before")]);
     let written = || std::fs::read_to_string(folder.path("out.json")).unwrap();
-    folder.run("report good bad -o out.json").fails(1, "must be an object");
+    folder.run("report good bad -o out.json").fails(1, "not a format");
     assert_eq!(written(), "before");
     assert_eq!(folder.run("report good -o out.json").ok(), "");
     assert_eq!(written(), folder.run("report good --format json").ok());

@@ -142,7 +142,7 @@ fn the_list_must_be_one_non_empty_array() {
     assert_eq!(outcome(&repeated), Err(r#"the key "events" is repeated"#.into()));
     for unknown in ["", " \n", "{}", r#"{"calls":[]}"#, "7"] {
         let error = strict(unknown).result.unwrap_err();
-        assert!(error.starts_with(NO_EVENTS) && error.contains("Claude Code"), "{error}");
+        assert!(error.starts_with(NO_EVENTS), "{error}");
     }
 }
 

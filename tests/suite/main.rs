@@ -21,6 +21,7 @@ mod mcp;
 mod mcp_files;
 mod output;
 mod properties;
+mod refusals;
 mod released;
 mod report;
 mod snapshots;

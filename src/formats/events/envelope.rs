@@ -8,7 +8,6 @@ use super::pull::{Context, Pull};
 use super::tokens::Separator;
 use super::{Outcome, damaged_lines};
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::formats::Format;
 use crate::model::Sink;
 use crate::model::rules::{NO_EVENTS, Values};
 
@@ -160,7 +159,6 @@ impl Envelope<'_> {
                     None => self.list.accept(Some(values), start),
                 }
             }
-            Opening::Other if self.shape == Shape::Undecided => Err(Format::unknown().at(start)),
             Opening::Other => Err(Error::invalid(NO_EVENTS).at(start)),
         }
     }

@@ -111,18 +111,18 @@ impl Traits {
         model_in_meta: None,
         stream_of: None,
         places: &[],
-        when_empty: "the logs hold no tool call with a result",
+        when_empty: "the logs hold no tool call that agenttrace recognises, or none with a result",
         unreadable: |_, _| None,
     };
     pub const SPANS: Self = Self {
         records_tool_tokens: false,
         has_nested_copies: true,
-        when_empty: "no span is a tool call",
+        when_empty: "the spans hold no tool call that agenttrace recognises",
         ..Self::AGENT
     };
     pub const RUNS: Self = Self {
         is_of_runs: true,
-        when_empty: "the runs hold no tool call with a result",
+        when_empty: "the runs hold no tool call that agenttrace recognises, or none with a result",
         ..Self::AGENT
     };
 }

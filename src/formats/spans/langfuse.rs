@@ -77,7 +77,7 @@ impl LogFormat for Observations {
             "usageDetails",
         ],
         records_tool_tokens: false,
-        when_empty: "no observation has the type TOOL; older integrations write tools as plain spans, which cannot be told from others",
+        when_empty: "the observations hold no tool call that agenttrace recognises, since none has the type TOOL; older integrations write tools as plain spans, which cannot be told from others",
         ..Traits::AGENT
     };
 

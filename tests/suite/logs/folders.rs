@@ -70,7 +70,7 @@ fn from_overrides_detection() {
     let unmarked = lines(&claude_code::sample()[1..])
         .replace("parentUuid", "parent")
         .replace("sessionId", "session");
-    folder.pipe(&unmarked, "summarize").fails(1, "Claude Code transcripts");
+    folder.pipe(&unmarked, "summarize").fails(1, "not a format that agenttrace reads");
     assert_eq!(
         folder.pipe(&unmarked, "summarize --from claude-code").json()["totals"]["total_events"],
         3

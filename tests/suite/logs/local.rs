@@ -129,7 +129,7 @@ fn an_override_replaces_its_place_and_finding_nothing_lists_them() {
     };
     assert_eq!(in_place("else[where]").json()["coverage"]["formats"], json!(["qwen"]));
     in_place("nowhere").fails(1, "archived_sessions, ");
-    home.run("report").fails(1, "events must be");
+    home.run("report").fails(1, "it is empty");
 }
 
 #[test]

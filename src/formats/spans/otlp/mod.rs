@@ -107,7 +107,7 @@ static SPAN: Shape = Shape::marked_by(&["startTimeUnixNano"]);
 impl LogFormat for Export {
     const SHAPE: &'static Shape = &EXPORT;
     const TRAITS: Traits = Traits {
-        when_empty: "no span is a tool call, and OTLP logs or metrics are not read",
+        when_empty: "the spans hold no tool call that agenttrace recognises, and OTLP logs or metrics are not read",
         unreadable,
         ..Traits::SPANS
     };
