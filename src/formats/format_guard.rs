@@ -18,7 +18,14 @@ fn check(format: Format, record: &[u8]) -> Result<()> {
     };
     let message =
         format!("the format changes from {format} to {other}; give each format as a separate path");
-    Err(Error::invalid(message))
+    let error = Error::invalid(message);
+    if format.log_kind().is_some_and(|kind| (kind.sniff)(&record).is_some()) {
+        let hint = format!(
+            "both formats claim this record; --from {format} or --from {other} says which it is"
+        );
+        return Err(error.with_hint(hint));
+    }
+    Err(error)
 }
 
 /// A user who has named the format has asked for all else to be ignored, and gets no guard.

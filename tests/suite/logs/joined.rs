@@ -82,3 +82,14 @@ fn a_snapshot_or_an_event_that_resembles_a_record_is_refused_too() {
         }
     }
 }
+
+#[test]
+fn from_is_suggested_only_where_two_formats_claim_a_record() {
+    let hint = |second: String| {
+        let joined = lines(super::agents::claude_stream()) + &second;
+        let error = read_with(&Reader::new(), [joined.as_bytes()].into_iter()).unwrap_err();
+        error.hint().map(str::to_owned)
+    };
+    assert!(hint(lines(super::qwen::stream())).unwrap().contains("--from qwen-stream"));
+    assert_eq!(hint(lines(super::codex::sample())), None);
+}
