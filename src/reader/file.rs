@@ -5,7 +5,7 @@ use std::io;
 use super::destination::Destination;
 use super::notes::Notes;
 use super::runs::RunParts;
-use super::{Reader, beside};
+use super::{Reader, beside, companions};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Fold;
 use crate::formats::containers::{Binary, Opened};
@@ -127,6 +127,9 @@ impl Reader {
                 if entry.folder.is_some() =>
             {
                 stream.check().map_err(Error::reading)?;
+                if entry.path().is_some_and(companions::is_companion) {
+                    return Ok(Content::Done(Notes::default()));
+                }
                 Ok(Content::skipped(entry, reason))
             }
             Detected::Unreadable(reason) => Err(Error::new(ErrorKind::Unsupported, reason)),

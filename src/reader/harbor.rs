@@ -12,6 +12,43 @@ const ATIF: &str = "trajectory.json";
 /// These are read in its place, since they have times and are more exact.
 const NATIVE: [&str; 2] = ["mini-swe-agent.trajectory.json", "swe-agent.trajectory.json"];
 
+/// Harbor writes these for a job, and for each of its trials.
+const OWN_FILES: [&str; 3] = ["result.json", "config.json", "lock.json"];
+/// Harbor keeps what it exchanged with the agent in folders whose names begin so.
+const OWN_FOLDERS: [&str; 3] = ["episode-", "command-", "setup"];
+
+fn is_trial(folder: &Path) -> bool {
+    folder.join("agent").is_dir() && OWN_FILES.iter().any(|name| folder.join(name).is_file())
+}
+
+fn is_job(folder: &Path) -> bool {
+    folder.read_dir().is_ok_and(|inside| inside.flatten().any(|entry| is_trial(&entry.path())))
+}
+
+/// Whether a file is Harbor's own, or a verifier's. A trial that crashed early has no `agent/`, and
+/// is known by its job.
+pub fn is_own_file(path: &Path) -> bool {
+    if OWN_FILES.iter().any(|name| path.ends_with(name)) {
+        let mut above = path.ancestors().skip(1).take(2);
+        return above.any(|folder| is_trial(folder) || is_job(folder));
+    }
+    let is_of_trial = |folder: &Path| {
+        (folder.ends_with("verifier") || folder.ends_with("artifacts"))
+            && folder.parent().is_some_and(is_trial)
+    };
+    path.ancestors().any(is_of_trial) || is_in_own_folder(path)
+}
+
+fn is_in_own_folder(path: &Path) -> bool {
+    let Some(below) = agent_folder(path).and_then(|agent| path.parent()?.strip_prefix(agent).ok())
+    else {
+        return false;
+    };
+    OWN_FOLDERS
+        .iter()
+        .any(|start| below.as_os_str().as_encoded_bytes().starts_with(start.as_bytes()))
+}
+
 fn agent_folder(path: &Path) -> Option<&Path> {
     path.ancestors().skip(1).find(|folder| folder.file_name().is_some_and(|name| name == "agent"))
 }
@@ -29,25 +66,26 @@ pub fn skip_second_logs<R>(entries: &mut VecDeque<(Entry, R)>) {
             trials.entry(folder.to_owned()).or_default()[kind] = true;
         }
     }
-    for (entry, _) in
-        entries.iter_mut().filter(|(entry, _)| !trials.is_empty() && entry.folder.is_some())
-    {
-        let is_second = entry.path().and_then(|path| {
-            let (&[has_atif, has_native], name) =
-                (trials.get(agent_folder(path)?)?, path.file_name()?.to_str()?);
-            Some(
-                has_atif
-                    && if has_native {
-                        !NATIVE.contains(&name)
-                    } else {
-                        !name.starts_with("trajectory.")
-                    },
-            )
-        });
-        if is_second == Some(true) {
-            entry.skip("another log of the same Harbor trial is read");
-        }
+    if trials.is_empty() {
+        return;
     }
+    let is_second = |path: &Path| {
+        let &[has_atif, has_native] = trials.get(agent_folder(path)?)?;
+        let name = path.file_name()?.to_str()?;
+        let is_read =
+            if has_native { NATIVE.contains(&name) } else { name.starts_with("trajectory.") };
+        Some(has_atif && !is_read)
+    };
+    entries.retain_mut(|(entry, _)| {
+        let Some(path) = entry.path().filter(|_| entry.folder.is_some()) else { return true };
+        if is_second(path) != Some(true) {
+            return true;
+        } else if is_in_own_folder(path) {
+            return false;
+        }
+        entry.skip("another log of the same Harbor trial is read");
+        true
+    });
 }
 
 pub fn result_file(log: &Path) -> Option<PathBuf> {

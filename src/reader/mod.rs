@@ -2,6 +2,7 @@
 
 mod ahead;
 mod beside;
+mod companions;
 pub(crate) mod destination;
 mod file;
 mod harbor;

@@ -77,9 +77,11 @@ impl<'r, 'a> Schedule<'r, 'a> {
         let inputs = Vec::from_iter(inputs);
         let invocation = reader.invocation(&inputs);
         let entries = Entry::list(inputs, &formats::extensions(), reader.roots.as_deref(), &pool)?;
-        entries.iter().for_each(|(entry, _)| reader.progress.expect(entry.len));
         let mut entries = VecDeque::from(entries);
         harbor::skip_second_logs(&mut entries);
+        for (entry, _) in &entries {
+            reader.progress.expect(entry.len);
+        }
         let mut schedule = Self {
             reader,
             log_parts: LogParts::new(&pool, destination.prepare(), &reader.filter),

@@ -55,3 +55,30 @@ fn a_log_without_calls_may_have_some_that_are_not_recognised() {
     let ran = Folder::new().pipe(lines(&claude_code::sample()[..1]), "calls");
     ran.fails(1, "error: the logs hold no tool call that agenttrace recognises");
 }
+
+#[test]
+fn a_harnesss_own_files_are_not_reported_as_skipped() {
+    let job = crate::support::in_project("tests/fixtures/faults/harbor-job");
+    let trajectory = std::fs::read(job.join("build__a1/agent/trajectory.json")).unwrap();
+    let folder = Folder::with(&[("d/project/s.jsonl", &lines(claude_code::sample()))]);
+    folder.write("d/job/a/agent/trajectory.json", &trajectory);
+    let own = [
+        "job/result.json",
+        "job/a/config.json",
+        "job/a/result.json",
+        "job/a/verifier/reward.json",
+        "job/a/agent/episode-0/debug.json",
+        "job/crashed/result.json",
+        "project/s.meta.json",
+        "project/sessions-index.json",
+    ];
+    let foreign = ["other/result.json", "project/t.meta.json"];
+    for path in own.iter().chain(&foreign) {
+        folder.write(&format!("d/{path}"), br#"{"some":"thing"}"#);
+    }
+    let coverage = folder.run("report d --format json").json()["coverage"].take();
+    assert_eq!(
+        (&coverage["files"], &coverage["skipped_files"]),
+        (&json!(2), &json!(foreign.len()))
+    );
+}
