@@ -11,6 +11,7 @@ mod lister;
 mod local;
 mod log_parts;
 mod notes;
+mod old_opencode;
 mod role;
 mod runs;
 mod schedule;

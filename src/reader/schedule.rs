@@ -16,7 +16,7 @@ use super::destination::Destination;
 use super::file::Content;
 use super::log_parts::LogParts;
 use super::notes::Notes;
-use super::{Reader, Reading, harbor, subagents};
+use super::{Reader, Reading, harbor, old_opencode, subagents};
 use crate::error::{Error, Result};
 use crate::formats::ledger::{Log, Medium, Seen};
 use crate::formats::{self, Coverage, Format, SkippedFile, unknown};
@@ -79,6 +79,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
         let entries = Entry::list(inputs, &formats::extensions(), reader.roots.as_deref(), &pool)?;
         let mut entries = VecDeque::from(entries);
         harbor::skip_second_logs(&mut entries);
+        old_opencode::skip_storage(&mut entries);
         for (entry, _) in &entries {
             reader.progress.expect(entry.len);
         }

@@ -82,3 +82,14 @@ fn a_harnesss_own_files_are_not_reported_as_skipped() {
         (&json!(2), &json!(foreign.len()))
     );
 }
+
+#[test]
+fn the_old_storage_of_opencode_is_named() {
+    let folder = Folder::with(&[
+        ("opencode/storage/message/ses_1/msg_1.json", r#"{"id":"msg_1","role":"user"}"#),
+        ("opencode/storage/part/msg_1/prt_1.json", r#"{"id":"prt_1","type":"tool"}"#),
+    ]);
+    for path in ["opencode", "opencode/storage/part"] {
+        folder.run(&format!("report {path}")).fails(1, "opencode's old storage/ folder");
+    }
+}
