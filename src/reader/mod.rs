@@ -177,7 +177,9 @@ impl Reader {
         let word = |error: Error| if is_summary { error.in_contract_terms() } else { error };
         let destination = &mut Folding { fold, filter: &self.filter };
         let mut outcome = Schedule::read(self, inputs, destination).map_err(word)?;
-        if let Some(mapping) = &self.mapping {
+        if let Some(mapping) = &self.mapping
+            && outcome.outside_snapshots.formats.contains(&Format::Events)
+        {
             outcome.reading.caveats.extend(fold.notes_on_unused(mapping));
         }
         fold.coverage.merge(&outcome.outside_snapshots);

@@ -38,6 +38,8 @@ const MAX_HELD_BYTES: u64 = 1 << 30;
 /// More notes about single files would only repeat the point.
 const MAX_CAVEATS: usize = 5;
 
+const UNUSED_MAPPING: &str = "--map had no effect: it is for records of your own, and every input is in a format that agenttrace knows";
+
 pub struct Outcome {
     pub reading: Reading,
     /// The part of the coverage that merged snapshots have not brought along themselves.
@@ -274,7 +276,11 @@ impl<'r, 'a> Schedule<'r, 'a> {
         let why_empty = (!has_events).then(|| explain_emptiness(&coverage, why_empty));
         let keys = self.reader.filter.part_keys().enumerate();
         let missing = keys.filter(|(index, _)| has_events && keys_found >> index & 1 == 0);
-        let caveats = missing.map(|(_, key)| key.note_on_absence()).chain(self.caveats).collect();
+        let mut caveats: Vec<_> = missing.map(|(_, key)| key.note_on_absence()).collect();
+        if self.reader.mapping.is_some() && !outside_snapshots.formats.contains(&Format::Events) {
+            caveats.push(UNUSED_MAPPING.to_owned());
+        }
+        caveats.extend(self.caveats);
         Outcome {
             reading: Reading { coverage, tolerated, caveats, invocation: self.invocation },
             outside_snapshots,

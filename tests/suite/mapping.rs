@@ -87,3 +87,12 @@ fn a_path_that_finds_nothing_gets_a_note() {
         assert_eq!((ran.status, &*ran.stderr), (0, note));
     }
 }
+
+#[test]
+fn a_mapping_of_a_known_format_gets_a_note() {
+    let log = crate::support::lines(crate::logs::claude_code::sample());
+    for command in ["summarize", "report", "calls", "events"] {
+        let ran = Folder::new().pipe(&log, &format!("{command} --map tool=nothing"));
+        assert!(ran.status == 0 && ran.stderr.contains("--map had no effect"), "{}", ran.stderr);
+    }
+}
