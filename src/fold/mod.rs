@@ -24,8 +24,8 @@ use tools::Tools;
 
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::formats::{Coverage, Format};
-use crate::model::rules::{self, Field, NO_EVENTS};
-use crate::model::{Batch, Event, Events, Heading, Key, Mapping, Wanted};
+use crate::model::rules::{self, NO_EVENTS};
+use crate::model::{Batch, Event, Events, Heading, Key, Wanted};
 
 /// Fewer than the causes that a table holds.
 const SMALL_ROWS: usize = 5000;
@@ -167,21 +167,6 @@ impl Fold {
         let groups = detail.and_then(|detail| detail.groups.as_ref());
         let absent = groups.into_iter().flat_map(Groups::absent_keys).map(Key::note_on_absence);
         shortened.into_iter().chain(copies).chain(absent).collect()
-    }
-
-    /// A mistyped path finds nothing, which only the totals can show.
-    pub(crate) fn notes_on_unused(&self, mapping: &Mapping) -> impl Iterator<Item = String> {
-        let found = [
-            (Field::Duration, self.total.timed_calls()),
-            (Field::InputTokens, self.total.input_tokens),
-            (Field::OutputTokens, self.total.output_tokens),
-        ];
-        let unused = found.into_iter().filter(|&(field, sum)| {
-            sum == 0 && self.total.calls > 0 && mapping.path(field) != field.key()
-        });
-        unused.map(|(field, _)| {
-            format!("--map found no {} at {:?}", field.key(), mapping.path(field))
-        })
     }
 
     /// Whether snapshots with groups were merged with input that lacks them. Otherwise a snapshot of

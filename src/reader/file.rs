@@ -268,6 +268,9 @@ impl Reader {
         destination.begin_file(name)?;
         let mut sink = |events: Events<'_>| {
             notes.record(&events, &self.filter);
+            if let Some(mapping) = &self.mapping {
+                notes.mapped_fields.record(&events, mapping);
+            }
             destination.record(events)
         };
         let events::Outcome { bytes, tolerated, first_array } = read(&mut sink)?;

@@ -10,6 +10,7 @@ mod last_session;
 mod lister;
 mod local;
 mod log_parts;
+mod mapped_fields;
 mod notes;
 mod old_opencode;
 mod role;
@@ -176,12 +177,7 @@ impl Reader {
         let is_summary = fold.detail.is_none();
         let word = |error: Error| if is_summary { error.in_contract_terms() } else { error };
         let destination = &mut Folding { fold, filter: &self.filter };
-        let mut outcome = Schedule::read(self, inputs, destination).map_err(word)?;
-        if let Some(mapping) = &self.mapping
-            && outcome.outside_snapshots.formats.contains(&Format::Events)
-        {
-            outcome.reading.caveats.extend(fold.notes_on_unused(mapping));
-        }
+        let outcome = Schedule::read(self, inputs, destination).map_err(word)?;
         fold.coverage.merge(&outcome.outside_snapshots);
         fold.log_parts = fold.log_parts.saturating_add(outcome.outside_snapshots.has_logs().into());
         fold.why_empty = outcome.why_empty.map(word);

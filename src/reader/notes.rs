@@ -1,5 +1,6 @@
 //! What there is to say about some files, beside their events.
 
+use super::mapped_fields::MappedFields;
 use crate::error::Error;
 use crate::filter::Filter;
 use crate::formats::Coverage;
@@ -15,6 +16,7 @@ pub struct Notes {
     pub has_events: bool,
     /// A bit for each of the filter's [keys](Filter::part_keys) that some call had.
     pub keys_found: u32,
+    pub mapped_fields: MappedFields,
     /// The error to give if the whole trace turns out to have none.
     pub why_empty: Option<Error>,
 }
@@ -26,6 +28,7 @@ impl Notes {
         self.tolerated.truncate(MAX_TOLERATED_EXAMPLES);
         self.has_events |= later.has_events;
         self.keys_found |= later.keys_found;
+        self.mapped_fields.merge(&later.mapped_fields);
         self.why_empty = self.why_empty.take().or(later.why_empty);
     }
 

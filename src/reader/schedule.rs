@@ -267,8 +267,14 @@ impl<'r, 'a> Schedule<'r, 'a> {
 
     fn finish(mut self) -> Outcome {
         self.notes.merge(self.log_parts.notes);
-        let Notes { coverage: mut outside_snapshots, tolerated, has_events, keys_found, why_empty } =
-            self.notes;
+        let Notes {
+            coverage: mut outside_snapshots,
+            tolerated,
+            has_events,
+            keys_found,
+            mapped_fields,
+            why_empty,
+        } = self.notes;
         outside_snapshots.unanswered_calls +=
             self.seen.values().map(Seen::unanswered_calls).sum::<u64>();
         let mut coverage = self.in_snapshots;
@@ -277,8 +283,12 @@ impl<'r, 'a> Schedule<'r, 'a> {
         let keys = self.reader.filter.part_keys().enumerate();
         let missing = keys.filter(|(index, _)| has_events && keys_found >> index & 1 == 0);
         let mut caveats: Vec<_> = missing.map(|(_, key)| key.note_on_absence()).collect();
-        if self.reader.mapping.is_some() && !outside_snapshots.formats.contains(&Format::Events) {
-            caveats.push(UNUSED_MAPPING.to_owned());
+        match &self.reader.mapping {
+            Some(mapping) if outside_snapshots.formats.contains(&Format::Events) => {
+                caveats.extend(mapped_fields.notes_on_unused(mapping));
+            }
+            Some(_) => caveats.push(UNUSED_MAPPING.to_owned()),
+            None => {}
         }
         caveats.extend(self.caveats);
         Outcome {

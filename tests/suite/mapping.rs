@@ -96,3 +96,15 @@ fn a_mapping_of_a_known_format_gets_a_note() {
         assert!(ran.status == 0 && ran.stderr.contains("--map had no effect"), "{}", ran.stderr);
     }
 }
+
+#[test]
+fn an_unused_path_of_a_start_or_a_message_gets_a_note_in_every_command() {
+    for command in ["summarize", "report", "calls", "events"] {
+        for (status, notes) in [("ok", 1), ("failed", 2)] {
+            let record = json!({ "name": "a", "status": status }).to_string();
+            let flags = "--map tool=name --map started_at_ms=at --map error=why";
+            let ran = Folder::new().pipe(record, &format!("{command} {flags}"));
+            assert_eq!(ran.stderr.matches("--map found no").count(), notes, "{}", ran.stderr);
+        }
+    }
+}
