@@ -78,6 +78,9 @@ struct Details<'a> {
     /// The name of a command that runs in the background, and all that it has printed.
     session_id: Text<'a>,
     aggregated: Text<'a>,
+    /// The tool that a `tool_call` reached, and what that returned.
+    tool: Raw<'a>,
+    result: Raw<'a>,
 }
 
 #[derive(Deserialize, Default)]
@@ -189,13 +192,10 @@ impl LogFormat for Session {
                 for block in
                     message.content.list().iter().filter(|block| block.r#type == "toolCall")
                 {
-                    let call = out.call(
-                        Id::recurring(block.id.spelling()),
-                        &block.name.decode(),
-                        block.arguments,
-                        at_ms,
-                    );
-                    let spent_on = (block.name == "sessions_spawn").then_some(SpentOn::Delegated);
+                    let (tool, arguments) = block.tool_and_arguments();
+                    let call =
+                        out.call(Id::recurring(block.id.spelling()), &tool, arguments, at_ms);
+                    let spent_on = (tool == "sessions_spawn").then_some(SpentOn::Delegated);
                     out.push(AgentStep::Call(NewCall { spent_on, ..call }));
                 }
             }
@@ -210,6 +210,9 @@ impl LogFormat for Session {
                 let call = Id::recurring(message.tool_call_id.spelling());
                 if let Some(step) = about_task(call, message, at_ms) {
                     out.push(step);
+                }
+                if let Some(server) = message.details.tool.at("mcp.serverName").scalar() {
+                    out.push(AgentStep::Server(call, server.into()));
                 }
                 let started_at_ms =
                     at_ms.map(|end_ms| end_ms.saturating_sub(message.duration_ms.unwrap_or(0)));
@@ -254,6 +257,19 @@ fn about_task(call: Id, result: &Message<'_>, at_ms: Option<u64>) -> Option<Agen
     };
     let news = News { at_ms, is_of_shell: true, has_ended: status != "running", failure };
     Some(AgentStep::News { task, news: Box::new(news), poll: Some(call) })
+}
+
+impl<'a> Block<'a> {
+    /// OpenClaw reaches most of its tools through `tool_call`, by an id such as `mcp:kit:kit__get`.
+    fn tool_and_arguments(&self) -> (Cow<'a, str>, Raw<'a>) {
+        if self.name == "tool_call"
+            && let Some(id) = self.arguments.at("id").scalar()
+        {
+            let tool = id.rsplit_once(':').map_or(&*id, |(_, tool)| tool);
+            return (tool.to_owned().into(), self.arguments.at("args"));
+        }
+        (self.name.decode(), self.arguments)
+    }
 }
 
 impl NestedCall<'_> {
@@ -303,7 +319,10 @@ fn failure<'a>(result: &Message<'a>, texts: impl Iterator<Item = Text<'a>>) -> O
     {
         return None;
     }
-    Some(failure_of_text(joined(texts), stated))
+    // `tool_call` wraps what its tool said in a warning that is the same for all.
+    let blocks: Vec<Block<'_>> = result.details.result.at("content").read().unwrap_or_default();
+    let text = joined(blocks.iter().filter_map(|block| block.text)).or_else(|| joined(texts));
+    Some(failure_of_text(text, stated))
 }
 
 /// `stated` is the exit code, if the log has that apart from the text.

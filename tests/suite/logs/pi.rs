@@ -69,3 +69,21 @@ fn a_stream_has_the_calls_of_its_session_and_yields_to_it() {
     assert_eq!(agents::counts(&[&stream()]), [2, 1, 10, 2]);
     assert_eq!(agents::counts(&[&stream(), &agents::pi()]), agents::counts(&[&agents::pi()]));
 }
+
+#[test]
+fn openclaws_tool_call_is_the_tool_that_it_reaches() {
+    let arguments = json!({ "id": "mcp:kit:kit__get", "args": {} });
+    let call =
+        json!({ "type": "toolCall", "id": "c", "name": "tool_call", "arguments": arguments });
+    let details = json!({
+        "tool": { "mcp": { "serverName": "kit" } },
+        "result": { "content": [{ "type": "text", "text": "no such key" }] },
+    });
+    let messages = [
+        json!({ "role": "assistant", "content": [call] }),
+        json!({ "role": "toolResult", "toolCallId": "c", "content": "A WARNING", "isError": true, "details": details }),
+    ];
+    let log = lines(messages.map(|message| json!({ "type": "message", "message": message })));
+    let event = crate::support::Folder::new().pipe(log, "events --where server=kit").json();
+    assert_eq!((&event["tool"], &event["error"]), (&json!("kit__get"), &json!("no such key")));
+}
