@@ -105,3 +105,14 @@ fn a_stream_has_a_lower_bound_of_failures_and_yields_to_its_chat() {
     let chat = [header("s", 0), message("edit", "success", json!({}))];
     assert_eq!(super::agents::counts(&[&stream(), &chat]), [1, 0, 10, 1]);
 }
+
+#[test]
+fn a_result_that_a_compaction_writes_again_is_not_unmatched() {
+    let first = message("edit", "success", json!({}));
+    let mut second = first.clone();
+    (second["id"], second["toolCalls"][0]["id"]) = (json!("m2"), json!("a_1"));
+    let response = json!({ "functionResponse": { "id": "a_0", "response": {} } });
+    let again = json!({ "id": "m3", "type": "user", "content": [response] });
+    let (events, coverage) = read(&[&lines([header("s", 0), first, second, again])]);
+    assert_eq!((column(&events, "status"), coverage.unmatched_results), (json!(["ok", "ok"]), 0));
+}

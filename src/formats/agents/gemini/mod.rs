@@ -26,8 +26,8 @@ pub struct Chat {
     pairing: AgentPairing,
     /// When the session began. Any older message has been imported from another.
     started_at_ms: Option<u64>,
-    /// The latest message that has calls, and the ids that those have here, by their own.
-    message: Option<Id>,
+    /// For each of the calls' own ids, the id here of the latest call that had it. A compaction
+    /// writes the results of earlier messages again.
     calls: HashMap<Id, Id>,
 }
 
@@ -37,7 +37,6 @@ pub enum Fact {
     Call {
         call: NewCall,
         name: Id,
-        message: Id,
     },
     /// A result that the user's message passes to the model. For some, that is the only record.
     Response {
@@ -160,10 +159,7 @@ impl LogFormat for Chat {
                 };
                 AgentStep::Session(Id::of(&*id), shared_scope(scope.parts()))
             }
-            Fact::Call { call, name, message } => {
-                if self.message.replace(message) != Some(message) {
-                    self.calls.clear();
-                }
+            Fact::Call { call, name } => {
                 self.calls.insert(name, call.id);
                 // The message is written again at each change of status, perhaps with its arguments masked.
                 if log.find_call(call.id).is_some() {
@@ -228,7 +224,7 @@ impl Record<'_> {
                 name
             };
             let call = call(call_id, it.name, it.args, time_in(it.id).or(at_ms), out);
-            out.push(Fact::Call { call, name, message: id });
+            out.push(Fact::Call { call, name });
             if let Some(server) = tools::server(it.name, it.display_name) {
                 out.push(Fact::Step(AgentStep::Server(call_id, server)));
             }
