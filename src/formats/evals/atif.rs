@@ -46,6 +46,7 @@ pub struct Record<'a> {
     session_id: Text<'a>,
     trajectory_id: Text<'a>,
     agent: Raw<'a>,
+    step_id: Raw<'a>,
     source: Text<'a>,
     timestamp: Text<'a>,
     model_name: Text<'a>,
@@ -180,6 +181,12 @@ impl LogFormat for Trajectory {
                     }
                     *agent = name.clone();
                 }
+                // Each subagent numbers its steps anew.
+                if let (RunStep::Record(Some(id)), Some([_, name])) =
+                    (&mut step, self.speakers.get(depth))
+                {
+                    *id = id.and(name.as_bytes());
+                }
                 self.pairing.apply(step, place, log);
             }
         }
@@ -210,6 +217,18 @@ impl Record<'_> {
         screen::failures(&text.decode(), &commands)
     }
 
+    /// A converter may give one number to several steps, so a copy must agree in more than that.
+    fn id(&self) -> Option<Id> {
+        let number = self.step_id.is_given().then_some(self.step_id.0)?;
+        let mut id = Id::of(number)
+            .and(self.timestamp.spelling())
+            .and(self.metrics.prompt_tokens.to_le_bytes());
+        for call in &self.tool_calls {
+            id = id.and(call.tool_call_id.spelling()).and(call.arguments.0);
+        }
+        Some(id)
+    }
+
     fn extract_step(&self, depth: usize, out: &mut Extraction<'_, Fact>) {
         let Metrics { prompt_tokens, completion_tokens, cached_tokens, extra } = self.metrics;
         let usage = Usage::of_whole(
@@ -219,6 +238,7 @@ impl Record<'_> {
             completion_tokens,
         );
         let at_ms = times_ms(timestamp_ns(self.timestamp), None)[0];
+        out.push(Fact::Step { depth, step: RunStep::Record(self.id()) });
         if self.source == "agent" || usage != Usage::default() {
             out.push(Fact::Step { depth, step: RunStep::turn(at_ms, usage, self.model_name) });
         }

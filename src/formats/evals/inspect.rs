@@ -54,7 +54,7 @@ pub enum Fact {
     Made(NewCall),
     /// A result in the input of a turn.
     Heard(Id, Answer),
-    Turn(RunStep),
+    Step(RunStep),
     Asked(NewCall),
     Told(NewCall, Answer),
     ToolSpan(Id),
@@ -174,6 +174,10 @@ impl LogFormat for EvalLog {
                     .find(|fact| matches!(fact, Fact::Tool { .. } | Fact::End { .. }));
                 let may_stand_in =
                     record.event == "model" && !matches!(latest, Some(Fact::Tool { .. }));
+                if record.event == "model" || record.event == "tool" {
+                    let id = Id::of(record.uuid.spelling()).and(record.completed.spelling());
+                    out.push(Fact::Step(RunStep::Record((record.uuid != "").then_some(id))));
+                }
                 if may_stand_in {
                     record.extract_heard(out);
                 }
@@ -216,10 +220,10 @@ impl LogFormat for EvalLog {
                 None => call,
             };
         match fact {
-            Fact::Turn(step) => {
+            Fact::Step(step) => {
                 pairing.apply(step, place, log);
             }
-            Fact::Made(_) | Fact::Heard(..) if sample.has_tool_events => {}
+            Fact::Made(_) | Fact::Heard(..) if sample.has_tool_events || pairing.is_in_copy() => {}
             Fact::Made(call) => {
                 sample.latest_of_model.insert(call.id, sample.of_model.len());
                 sample.of_model.push(ModelCall { call, answer: None, turn: pairing.turn(), place });
@@ -259,6 +263,7 @@ impl LogFormat for EvalLog {
                 }
             }
             Fact::End { step, error } => {
+                pairing.apply(RunStep::Record(None), place, log);
                 if !sample.has_tool_events {
                     sample.stand_in_for_tool_events(pairing, log);
                 }
@@ -348,7 +353,7 @@ impl Record<'_> {
                     self.output.at("usage").read::<Tokens>().filter(|_| self.cache != "read");
                 let (usage, model) =
                     (tokens.unwrap_or_default().into(), self.model.decode().into());
-                Fact::Turn(RunStep::Turn { times_ms: times_ms(), usage, model, agent: "".into() })
+                Fact::Step(RunStep::Turn { times_ms: times_ms(), usage, model, agent: "".into() })
             }
             b"span_begin" if self.r#type == "tool" => {
                 Fact::ToolSpan(Id::of(self.id.text().spelling()))

@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 
+use foldhash::HashSet;
 use smol_str::SmolStr;
 
 use super::history::History;
@@ -18,6 +19,9 @@ use crate::json::de::Raw;
 use crate::model::{Scope, Usage, packed};
 
 pub enum RunStep {
+    /// The steps that follow come from a record with this id, if it has one. Should the run have had
+    /// that record already, they are a copy.
+    Record(Option<Id>),
     /// A turn begins, and the calls that follow are its own. An empty model or agent is unknown.
     Turn {
         times_ms: [Option<u64>; 2],
@@ -159,6 +163,8 @@ pub struct RunPairing {
     written: Option<(Vec<NewCall>, Proof, Place)>,
     has_observation: bool,
     may_have_answered_all: bool,
+    records: HashSet<Id>,
+    is_in_copy: bool,
 }
 
 impl RunPairing {
@@ -190,6 +196,9 @@ impl RunPairing {
             _ => {}
         }
         match step {
+            RunStep::Record(id) => self.is_in_copy = id.is_some_and(|id| !self.records.insert(id)),
+            RunStep::Turn { .. } | RunStep::Unmatched if self.is_in_copy => {}
+            RunStep::Done(_) if self.is_in_copy => log.count_duplicate(),
             RunStep::MayHaveAnsweredAll => self.may_have_answered_all = true,
             RunStep::Turn { times_ms: [at_ms, duration_ms], usage, model, agent } => {
                 self.flush_written(None, log);
@@ -240,6 +249,10 @@ impl RunPairing {
             RunStep::Begin | RunStep::InList(_) | RunStep::EndOfArray => {}
         }
         None
+    }
+
+    pub fn is_in_copy(&self) -> bool {
+        self.is_in_copy
     }
 
     /// The index of the latest turn, if that has usage.
