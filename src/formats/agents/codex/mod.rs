@@ -35,6 +35,7 @@ pub struct Rollout {
     replay: Replay,
     /// The running total at the last count. Half of all counts only repeat it.
     last_total: Option<Tokens>,
+    last_count_at_ms: Option<u64>,
     /// What the last usage record said, which the next count says again.
     last_recorded: Option<Tokens>,
     /// The calls since the last usage, and the identity of the first, which may have been a copy.
@@ -109,7 +110,12 @@ impl LogFormat for Rollout {
             Kind::Compaction => log.compact(),
             Kind::Prompt => log.prompt(at_ms),
             Kind::Words => log.speak(at_ms),
+            // A count from before the last one has been written a second time.
+            Kind::TokenCount { total, .. }
+                if at_ms.is_some_and(|at_ms| Some(at_ms) < self.last_count_at_ms)
+                    && self.last_total.is_some_and(|latest| total.is_below(latest)) => {}
             Kind::TokenCount { total, last } => {
+                self.last_count_at_ms = at_ms;
                 let is_new = self.last_total.replace(total) != Some(total);
                 if is_new && self.last_recorded.take() != Some(last) && !is_replayed {
                     self.end_turn(total.id(), at_ms, last, log);
@@ -125,6 +131,7 @@ impl LogFormat for Rollout {
                 log.enter_session(Id::of(&id));
                 self.session = id;
                 self.replay = Replay::new(fork, at_ms);
+                self.last_count_at_ms = None;
                 self.turn_first_call = None;
                 self.turn_calls.clear();
                 self.running.clear();

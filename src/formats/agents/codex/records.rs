@@ -126,6 +126,10 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    pub fn is_below(self, other: Self) -> bool {
+        self.input_tokens < other.input_tokens
+    }
+
     /// A count has no id, so its running total stands for one.
     pub fn id(self) -> Id {
         Id::of([self.input_tokens, self.output_tokens].map(u64::to_le_bytes).as_flattened())
