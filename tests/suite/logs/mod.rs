@@ -11,6 +11,7 @@ mod dialects;
 mod faults;
 mod folders;
 mod gemini;
+mod generated;
 mod joined;
 mod json;
 mod local;
