@@ -1,83 +1,99 @@
-"""A model that makes one scripted call each turn, behind OpenAI's Responses API and Anthropic's Messages API."""
+"""A model that follows a script, behind the APIs of OpenAI, Anthropic and Google."""
 
 import json
 import threading
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-INPUT_TOKENS = 1000
-OUTPUT_TOKENS = 10
+import wire
+
+# The first message of a session, and of its subagent.
+PROMPT = "do the main task"
+SUBTASK = "do the small task"
+
+TURN_TOKENS = (10_000, 1000)
+# A request for a title or a summary is an aside.
+ASIDE_TOKENS = (7000, 7)
+RATE_LIMIT = "429"
 
 
 @dataclass
 class Step:
     tool: str
-    # Text goes to a free-form tool.
-    arguments: dict | str
+    # Text goes to a free-form tool. A function makes the arguments from the request, as JSON.
+    arguments: dict | str | Callable[[str], dict]
     # "ok", or the kind of cause that the call must get.
     outcome: str
-
-
-def responses_turn(number, step):
-    if step is None:
-        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]}
-    elif isinstance(step.arguments, str):
-        item = {"type": "custom_tool_call", "name": step.tool, "input": step.arguments}
-    else:
-        item = {"type": "function_call", "name": step.tool, "arguments": json.dumps(step.arguments)}
-    if step is not None:
-        item["call_id"] = f"call_{number}"
-    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
-    yield {"type": "response.created", "response": {"id": f"resp_{number}"}}
-    yield {"type": "response.output_item.done", "item": item}
-    yield {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}}
-
-
-def messages_turn(number, step):
-    if step is None:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "done"}
-    else:
-        block = {"type": "tool_use", "id": f"toolu_{number}", "name": step.tool, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
-    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": "scripted", "content": []}
-    yield {"type": "message_start", "message": message | {"usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}}}
-    yield {"type": "content_block_start", "index": 0, "content_block": block}
-    yield {"type": "content_block_delta", "index": 0, "delta": delta}
-    yield {"type": "content_block_stop", "index": 0}
-    stop = {"stop_reason": "tool_use" if step else "end_turn"}
-    yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": OUTPUT_TOKENS}}
-    yield {"type": "message_stop"}
+    namespace: str = ""
+    # The tool's name in our output, where that differs.
+    shown_as: str = ""
 
 
 class MockModel(ThreadingHTTPServer):
     """Also collects the traces that are exported to it as OTLP/JSON."""
 
-    def __init__(self, script):
+    def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.steps = iter(script)
-        self.turns = 0
-        self.exports = []
+        self.scripts = {PROMPT: deque(), SUBTASK: deque()}
+        self.takes_all_for_asides = False
+        self.steps, self.exports = [], []
+        self.turns = self.asides = 0
+        self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
 
+    def follow(self, script, subagent=()):
+        """Each turn of a script is a step, a list of steps that are made at once, or `RATE_LIMIT`."""
+        self.scripts[PROMPT].extend(script)
+        self.scripts[SUBTASK].extend(subagent)
+
+    def next_turn(self, request):
+        """Returns the turn's number, calls and tokens, or None for a rate limit."""
+        text = json.dumps(request)
+        with self.lock:
+            if self.takes_all_for_asides or not request.get("tools"):
+                self.asides += 1
+                return self.turns + self.asides, [], ASIDE_TOKENS
+            script = self.scripts[SUBTASK if SUBTASK in text and PROMPT not in text else PROMPT]
+            turn = script.popleft() if script else []
+            if turn == RATE_LIMIT:
+                return None
+            calls = turn if isinstance(turn, list) else [turn]
+            calls = [replace(it, arguments=it.arguments(text)) if callable(it.arguments) else it for it in calls]
+            self.steps += calls
+            self.turns += 1
+            return self.turns + self.asides, calls, TURN_TOKENS
+
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request, path = json.loads(self.body()), self.path.split("?")[0]
-        turn = {"/v1/responses": responses_turn, "/v1/messages": messages_turn}.get(path)
         if path == "/v1/traces":
             self.server.exports.append(request)
+        events = {"/v1/responses": wire.responses, "/v1/messages": wire.messages}.get(path)
+        if path == "/v1/chat/completions":
+            events = wire.chat_completions
+        elif path.lower().endswith("generatecontent"):
+            events = wire.gemini
+        if events is None:
+            return self.reply(200, "application/json", "{}")
+
+        turn = self.server.next_turn(request)
         if turn is None:
-            return self.reply("application/json", "{}")
-        # A request without tools is housekeeping, such as asking for a title.
-        is_scripted = bool(request.get("tools"))
-        self.server.turns += is_scripted
-        events = turn(self.server.turns, next(self.server.steps, None) if is_scripted else None)
-        self.reply("text/event-stream", "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events))
+            error = {"code": 429, "type": "rate_limit_error", "message": "Please retry in 0.1s."}
+            self.reply(429, "application/json", json.dumps({"error": error}))
+        elif path.endswith(":generateContent"):
+            self.reply(200, "application/json", json.dumps(next(events(*turn))))
+        elif events is wire.chat_completions and not request.get("stream"):
+            self.reply(200, "application/json", json.dumps(wire.chat_completion(*turn)))
+        else:
+            self.reply(200, "text/event-stream", "".join(server_sent(event) for event in events(*turn)))
 
     def body(self):
         if "Content-Length" in self.headers:
@@ -88,12 +104,19 @@ class Handler(BaseHTTPRequestHandler):
         self.rfile.readline()
         return b"".join(chunks)
 
-    def reply(self, content_type, text):
-        self.send_response(200)
+    def reply(self, status, content_type, text):
+        self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(text.encode())))
+        if status == 429:
+            self.send_header("Retry-After", "1")
         self.end_headers()
         self.wfile.write(text.encode())
 
     def log_message(self, *_):
         pass
+
+
+def server_sent(event):
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
