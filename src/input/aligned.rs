@@ -4,15 +4,17 @@
 //! nearly five times more slowly when the destination is that little ahead of the source.
 
 use std::cell::RefCell;
-use std::ops::{Deref, DerefMut, Range};
+use std::ops::{Deref, DerefMut, Range, RangeInclusive};
 
 /// A cache line. The copy is fast when source and destination stand alike within one.
 pub const ALIGNMENT: usize = 64;
 
 /// Reading many small files would otherwise spend a good part of its time on zeroing new buffers.
-const SPARES_PER_THREAD: usize = 2;
-const SPARE_BYTES: usize = (256 << 10) + ALIGNMENT;
+const SPARES_PER_THREAD: usize = 3;
+/// A new buffer has room for most small files. One that has outgrown the upper bound is not kept.
+const SPARE_BYTES: RangeInclusive<usize> = (256 << 10) + ALIGNMENT..=(1 << 20) + ALIGNMENT;
 
+// The spares are in order of size, and the largest are kept.
 thread_local!(static SPARES: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) });
 
 /// Bytes whose first stands at a multiple of [`ALIGNMENT`] in memory.
@@ -26,11 +28,12 @@ pub struct AlignedBuffer {
 impl AlignedBuffer {
     /// Its bytes are there to be overwritten, and may be those of an earlier buffer.
     pub fn new(len: usize) -> Self {
-        if len + ALIGNMENT > SPARE_BYTES {
-            return Self::exact(len);
-        }
-        let spare = SPARES.with_borrow_mut(Vec::pop);
-        Self::within(spare.unwrap_or_else(|| vec![0; SPARE_BYTES]), len)
+        let spare = SPARES.with_borrow_mut(|spares| {
+            let fitting = spares.iter().position(|spare| spare.len() >= len + ALIGNMENT)?;
+            Some(spares.remove(fitting))
+        });
+        let new = || vec![0; (len + ALIGNMENT).max(*SPARE_BYTES.start())];
+        Self::within(spare.unwrap_or_else(new), len)
     }
 
     /// This takes no more memory than it needs, and so suits one of many buffers.
@@ -57,12 +60,14 @@ impl AlignedBuffer {
 
 impl Drop for AlignedBuffer {
     fn drop(&mut self) {
-        if self.storage.len() == SPARE_BYTES {
+        if SPARE_BYTES.contains(&self.storage.len()) {
             // A thread that is ending has no use for a spare.
             let _ = SPARES.try_with(|spares| {
                 let mut spares = spares.borrow_mut();
-                if spares.len() < SPARES_PER_THREAD {
-                    spares.push(std::mem::take(&mut self.storage));
+                spares.push(std::mem::take(&mut self.storage));
+                spares.sort_by_key(Vec::len);
+                if spares.len() > SPARES_PER_THREAD {
+                    spares.remove(0);
                 }
             });
         }
