@@ -60,7 +60,8 @@ pub struct Record<'a> {
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Payload<'a> {
-    ui_event: Option<UiEvent<'a>>,
+    /// The box keeps every other record small.
+    ui_event: Option<Box<UiEvent<'a>>>,
 }
 
 #[derive(Deserialize, Default)]

@@ -147,7 +147,7 @@ impl LogFormat for Chat {
         let has_key =
             |key| record.mentions(&format!("\"{key}\"")) || record.mentions(&format!("\"{key}\\"));
         let has_roles =
-            has_key("role") || has_key("function_call") || has_key("from") && has_key("value");
+            || has_key("role") || has_key("function_call") || has_key("from") && has_key("value");
         let is_run = lists()
             .any(|list| list.starts_with(b"[") || list.starts_with(b"\"[") || list == b"\"")
             || record
@@ -157,7 +157,7 @@ impl LogFormat for Chat {
         let is_message =
             ["content", "tool_calls", "value", "text"].iter().any(|key| record.has(key))
                 && matches!(role, Some(Role::System | Role::User | Role::Assistant));
-        if is_run && has_roles || record.has("simulations") && record.has("info") {
+        if is_run && has_roles() || record.has("simulations") && record.has("info") {
             return Some(Confidence::Certain);
         }
         // Other logs hold such messages too. Detection empties the lists of a record that is too
