@@ -1,16 +1,18 @@
 //! Chooses the events that count.
 
+mod condition;
+mod time;
+
 use std::borrow::Cow;
 
-use glob::Pattern;
-use jiff::civil::DateTime;
-use jiff::{Span, Timestamp};
+pub(crate) use condition::{BEFORE_SUBTOOL, covers, exact_glob};
+use condition::{Condition, Glob};
+use time::parse_time;
 
 use crate::cause::{CauseId, Reason};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::model::{Batch, Key, Memo, Row, Status, Subject, Wanted, Zone};
-use crate::units::is_unprintable;
 
 /// Chooses the events that count. An event must pass every kind of test, and any one of each kind.
 /// Tests of time and scope also choose among a model's turns.
@@ -29,25 +31,6 @@ pub struct Filter {
 }
 
 pub(crate) type Flag = (&'static str, String);
-
-/// What a report prints between a tool and its subtool, and in place of what it has cut.
-pub(crate) const BEFORE_SUBTOOL: &str = ": ";
-const CUT: char = '…';
-/// What it prints for a missing value.
-const ABSENT: [&str; 3] = ["", "(none)", "(unknown)"];
-
-#[derive(Clone, Debug, Default)]
-struct Condition {
-    any_of: Vec<Glob>,
-    none_of: Vec<Glob>,
-}
-
-#[derive(Clone, Debug)]
-struct Glob {
-    /// A name that a report prints can be given back as it is, whatever it looks like.
-    text: String,
-    patterns: Vec<Pattern>,
-}
 
 impl Filter {
     /// A filter that keeps everything so far, and takes dates to be in `zone` rather than UTC.
@@ -209,80 +192,4 @@ impl Filter {
             && (self.causes.is_empty()
                 || extras.status == Status::Error && self.causes.contains(&cause()))
     }
-}
-
-impl Condition {
-    /// `subtool` goes with a value that is a tool.
-    fn holds(&self, value: Option<&str>, subtool: Option<&str>) -> bool {
-        let matches =
-            |glob: &Glob| match (value, subtool.filter(|_| glob.text.contains(BEFORE_SUBTOOL))) {
-                (Some(tool), Some(subtool))
-                    if glob.matches(&[tool, BEFORE_SUBTOOL, subtool].concat()) =>
-                {
-                    true
-                }
-                (Some(value), _) => glob.matches(value),
-                (None, _) => ABSENT.contains(&&*glob.text),
-            };
-        (self.any_of.is_empty() || self.any_of.iter().any(matches))
-            && !self.none_of.iter().any(matches)
-    }
-}
-
-impl Glob {
-    fn new(text: &str) -> Result<Self> {
-        // The library has no alternatives, so `{a,b}` becomes two patterns.
-        let glob = text.strip_suffix(CUT).map(|start| exact_glob(start) + "*");
-        let glob = glob
-            .or_else(|| Some(format!("*{}", exact_glob(text.strip_prefix(CUT)?))))
-            .unwrap_or_else(|| text.to_owned());
-        let braces = glob.match_indices('{').find(|&(at, _)| !glob[..at].ends_with('['));
-        let braces =
-            braces.and_then(|(at, _)| Some((&glob[..at], glob[at + 1..].split_once('}')?)));
-        let (before, (choices, after)) = braces.unwrap_or((&glob, ("", "")));
-        let patterns =
-            choices.split(',').map(|choice| Pattern::new(&[before, choice, after].concat()));
-        let patterns = patterns.collect::<Result<_, _>>();
-        let patterns =
-            patterns.map_err(|error| Error::invalid(format!("invalid glob: {}", error.msg)))?;
-        Ok(Self { text: text.to_owned(), patterns })
-    }
-
-    fn matches(&self, value: &str) -> bool {
-        self.text == value || self.patterns.iter().any(|pattern| pattern.matches(value))
-    }
-}
-
-/// Whether `glob` matches the one name that the glob `exact` stands for.
-pub(crate) fn covers(glob: &str, exact: &str) -> bool {
-    Glob::new(glob).is_ok_and(|glob| glob.matches(exact))
-}
-
-/// A glob for one name. A character that could not be pasted back is left open.
-pub(crate) fn exact_glob(name: &str) -> String {
-    Pattern::escape(name).replace('{', "[{]").replace(CUT, "[…]").replace(is_unprintable, "?")
-}
-
-fn parse_time(text: &str, Zone(zone): &Zone) -> Result<u64> {
-    let text = text.trim();
-    if let Ok(milliseconds) = text.parse() {
-        return Ok(milliseconds);
-    }
-    let now = Timestamp::now().to_zoned_datetime(zone.clone());
-    let in_zone = |time: DateTime| zone.to_timestamp(time);
-    let back_from_now = |span: Span| now.checked_sub(span.abs()).map(|time| time.timestamp());
-    let timestamp = match text {
-        "today" => in_zone(now.date().into()),
-        "yesterday" => now.date().yesterday().and_then(|date| in_zone(date.into())),
-        _ => (text.parse())
-            .or_else(|_| text.parse().and_then(in_zone))
-            .or_else(|_| text.parse().and_then(back_from_now)),
-    };
-    let timestamp = timestamp.map_err(|_| {
-            Error::invalid(format!(
-                "{text:?} is not a time; give a date (2026-03-01), a timestamp \
-                 (2026-03-01T14:30:00Z), milliseconds, today, yesterday, or a span back from now (7d)"
-            ))
-        })?;
-    Ok(timestamp.as_millisecond().try_into().unwrap_or(0))
 }
