@@ -6,7 +6,7 @@ mod time;
 use std::borrow::Cow;
 
 pub(crate) use condition::{BEFORE_SUBTOOL, covers, exact_glob};
-use condition::{Condition, Glob};
+use condition::{Bound, Condition, Glob};
 use time::parse_time;
 
 use crate::cause::{CauseId, Reason};
@@ -45,15 +45,30 @@ impl Filter {
     }
 
     /// Keeps the calls whose value for a key matches a glob, given as `KEY=GLOB`, or does not, given
-    /// as `KEY!=GLOB`. A call without a value matches only an empty glob.
+    /// as `KEY!=GLOB`. A call without a value matches only an empty glob. With `<`, `<=`, `>` or `>=` in
+    /// place of `=`, the value is compared: as a number, a version or a date.
     pub fn condition(mut self, condition: &str) -> Result<Self> {
-        let malformed = || Error::invalid(format!("{condition:?} is not KEY=GLOB or KEY!=GLOB"));
+        let malformed = || {
+            Error::invalid(format!(
+                "{condition:?} is not KEY=GLOB or KEY!=GLOB, nor a comparison such as KEY>=1"
+            ))
+        };
+        if let Some((key, mut bound)) = Bound::parse(condition) {
+            if bound.limit.is_empty() {
+                return Err(malformed());
+            } else if key.trim() == "started_at_ms" {
+                bound.limit = parse_time(&bound.limit, &self.zone)?.to_string();
+            }
+            self.condition_on(key)?.bounds.push(bound);
+            self.flags.push(("--where", condition.into()));
+            return Ok(self);
+        }
         let (name, glob) = condition.split_once('=').ok_or_else(malformed)?;
         let key = name.strip_suffix('!').unwrap_or(name);
         if key == "tool" && glob.contains(BEFORE_SUBTOOL) {
             self.condition_on("subtool")?;
         }
-        let Condition { any_of, none_of } = self.condition_on(key)?;
+        let Condition { any_of, none_of, .. } = self.condition_on(key)?;
         if name.ends_with('!') { none_of } else { any_of }.push(Glob::new(glob)?);
         self.flags.push(if name == "tool" {
             ("--tool", glob.into())

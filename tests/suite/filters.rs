@@ -94,3 +94,30 @@ fn a_name_that_a_report_prints_is_a_filter() {
         assert_eq!(ran.ok().lines().count(), expected, "{filter:?}");
     }
 }
+
+#[test]
+fn a_value_can_be_compared_as_a_number_a_version_or_a_time() {
+    let event = |size: &str, version: &str| {
+        crate::support::event(&format!(r#""size":{size},"v":"{version}""#))
+    };
+    let trace = crate::support::lines([
+        event("9", "2.9.0"),
+        event("10.5", "2.10.1"),
+        event(r#""large""#, ""),
+    ]);
+    for (conditions, kept) in [
+        ("size>9", 1),
+        ("size>=9", 2),
+        ("size>=9 size<10", 1),
+        ("size<=-1", 0),
+        ("v>2.9.5", 1),
+        ("v<3", 2),
+        ("duration_ms<=2", 3),
+        ("started_at_ms<1970-01-02", 3),
+    ] {
+        let flags = conditions.replace(' ', " --where ");
+        let events = Folder::new().pipe(&trace, &format!("events --where {flags}")).ok();
+        assert_eq!(events.lines().count(), kept, "{conditions}");
+    }
+    Folder::new().pipe(&trace, "events --where size>").fails(2, "nor a comparison");
+}

@@ -285,7 +285,8 @@ pub struct Filters {
     /// Only tools whose name matches GLOB, or subtools, as in 'Bash: git *' (repeatable)
     #[arg(long, value_name = "GLOB")]
     tool: Vec<String>,
-    /// Only calls whose KEY matches GLOB, or with != does not; the keys are those of --by (repeatable)
+    /// Only calls whose KEY matches GLOB, or with != does not, or is <, <=, > or >= a value; the keys are
+    /// those of --by (repeatable)
     #[arg(long, value_name = "KEY=GLOB")]
     r#where: Vec<String>,
     /// Only calls that ended this way

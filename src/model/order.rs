@@ -1,0 +1,82 @@
+//! The order of the values of keys, which are all text.
+
+use std::cmp::Ordering;
+
+/// Numbers are ordered as numbers, and come first. In other text each run of digits counts as one
+/// number, which orders versions and dates.
+pub fn compare_values(left: &str, right: &str) -> Ordering {
+    match (number(left), number(right)) {
+        // A float cannot tell neighbouring large integers apart.
+        (Some(near_left), Some(near_right)) => near_left
+            .total_cmp(&near_right)
+            .then_with(|| exact(left, near_left).cmp(&exact(right, near_right))),
+        (Some(_), None) => Ordering::Less,
+        (None, Some(_)) => Ordering::Greater,
+        (None, None) => compare_texts(left, right),
+    }
+}
+
+/// Compares a value with a bound, unless only the bound is a number. A version such as `2.1.7` can
+/// still be compared with `2.1`.
+pub fn compare_with_bound(value: &str, bound: &str) -> Option<Ordering> {
+    let begins_with_digit = |text: &str| text.starts_with(|first: char| first.is_ascii_digit());
+    match (number(value), number(bound)) {
+        (Some(_), Some(_)) => Some(compare_values(value, bound)),
+        (None, Some(_)) if !begins_with_digit(value) => None,
+        _ => Some(compare_texts(value, bound)),
+    }
+}
+
+fn number(text: &str) -> Option<f64> {
+    // Adding zero turns -0 into 0.
+    text.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| number + 0.0)
+}
+
+fn exact(text: &str, near: f64) -> i128 {
+    text.parse().unwrap_or(near as i128)
+}
+
+fn compare_texts(left: &str, right: &str) -> Ordering {
+    pieces(left).cmp(pieces(right))
+}
+
+/// Yields each byte by itself, but a run of digits as one piece that sorts by its length first.
+fn pieces(text: &str) -> impl Iterator<Item = (u8, usize, &[u8])> {
+    let pieces =
+        text.as_bytes().chunk_by(|left, right| left.is_ascii_digit() && right.is_ascii_digit());
+    pieces.map(|piece| {
+        if !piece[0].is_ascii_digit() {
+            return (piece[0], 0, piece);
+        }
+        let zeros = piece.iter().take_while(|&&digit| digit == b'0').count();
+        (b'0', piece.len() - zeros, &piece[zeros..])
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_versions_and_dates_are_in_order() {
+        let ordered = [
+            "-2",
+            "0.5",
+            "2",
+            "10",
+            "9007199254740992",
+            "9007199254740993",
+            "2.9.1",
+            "2.10.0",
+            "2026-01-31",
+            "2026-02-01",
+            "a",
+            "v9",
+            "v10",
+        ];
+        for pair in ordered.windows(2) {
+            assert_eq!(compare_values(pair[0], pair[1]), Ordering::Less, "{pair:?}");
+        }
+        assert_eq!(compare_values("1.0", "1"), Ordering::Equal);
+    }
+}
