@@ -46,7 +46,9 @@ pub use filter::Filter;
 pub use fold::{Call, Cause, Fold, Grouping, Position, Repeat, Source, Streak};
 pub use formats::{Coverage, Format, SkippedFile};
 pub use input::{Input, Progress};
-pub use model::{Context, Event, Mapping, Rate, Scope, SpentOn, Status, StoppedBy, Unknown, Zone};
+pub use model::{
+    Context, Event, Mapping, Rate, Reward, Scope, SpentOn, Status, StoppedBy, Unknown, Zone,
+};
 pub use reader::{LocalLogs, LocalPlace, Reader, Reading, Role};
 pub use report::{
     Bucket, CauseChange, CauseShift, Change, Comparison, Finding, FindingKind, GroupChange,

@@ -151,18 +151,18 @@ impl Filter {
 
     /// Whether it can drop a call and keep the turn that made it.
     pub(crate) fn picks_calls(&self) -> bool {
-        self.picks_outcomes() || self.keys.iter().any(Key::is_of_calls)
+        self.picks_outcomes() || self.keys.iter().any(Key::picks_calls)
     }
 
     /// Adds what a parser must read for it.
     pub(crate) fn add_wants(&self, wanted: Wanted) -> Wanted {
         let hints = wanted.hints || !self.keeps_all();
-        Wanted { hints, ..wanted }.with_parts(self.keys.iter().filter_map(Key::part))
+        self.keys.iter().fold(Wanted { hints, ..wanted }, |wanted, key| key.add_wants(wanted))
     }
 
     /// The keys that only some traces have.
     pub(crate) fn part_keys(&self) -> impl Iterator<Item = &Key> {
-        self.keys.iter().filter(|key| key.part().is_some())
+        self.keys.iter().filter(|key| key.may_be_field())
     }
 
     pub(crate) fn kept_rows<'r>(&self, batch: &Batch, rows: &'r [Row]) -> Cow<'r, [Row]> {
@@ -183,7 +183,9 @@ impl Filter {
                 let subtool = subject.call.and_then(|row| batch.labels.get(row.subtool));
                 self.keys.iter().zip(&self.conditions).zip(values).all(
                     |((key, condition), value)| {
-                        key.is_of_calls() && subject.call.is_none()
+                        key.picks_calls()
+                            && subject.call.is_none()
+                            && (key.is_of_calls() || value.is_none())
                             || condition
                                 .holds(value.as_deref(), subtool.filter(|_| key.name == "tool"))
                     },

@@ -177,10 +177,10 @@ impl Fold {
 
     pub(crate) fn wanted(&self) -> Wanted {
         let Some(detail) = &self.detail else { return Wanted::default() };
-        let keys = detail.recipe.by.iter().flat_map(|by| by.keys.iter().filter_map(Key::part));
         let arguments = detail.recipe.keeps_arguments;
-        Wanted { hints: true, turns: true, arguments, ..Wanted::default() }
-            .with_parts(keys.chain(["session"]))
+        let wanted = Wanted { hints: true, turns: true, arguments, ..Wanted::default() };
+        let keys = detail.recipe.by.iter().flat_map(|by| by.keys.iter());
+        keys.fold(wanted.with_parts(["session"]), |wanted, key| key.add_wants(wanted))
     }
 
     /// An empty fold like this one, for files that come later in the trace.

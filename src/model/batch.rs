@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Event, Label, Labels, Offer, Run, ScopeId, Scopes, SpentOn, Status, StoppedBy, Turn, Unknown,
+    Event, Label, Labels, Offer, Run, Scope, ScopeId, Scopes, SpentOn, Status, StoppedBy, Turn,
+    Unknown,
 };
 use crate::error::{Place, Result};
 
@@ -204,6 +205,13 @@ impl Batch {
         };
         (!extras.unknown.started_at_ms)
             .then_some((row.started_at_ms, extras.status == Status::Error))
+    }
+
+    /// Returns a part of a scope by its key, if that was wanted and is known.
+    pub fn part(&self, scope: ScopeId, key: &str) -> Option<&str> {
+        let own = Scope::KEYS.iter().position(|own| *own == key);
+        let index = own.or_else(|| self.heading.parts.iter().position(|part| part == key))?;
+        self.scopes.parts(scope).nth(index).filter(|part| !part.is_empty())
     }
 
     pub fn event(&self, row: &Row) -> Event<'_> {

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::rules::Field;
 use super::tool_name::server_of;
-use super::{Batch, Label, Row, Scope, ScopeId, Turn, Zone};
+use super::{Batch, Label, Reward, Row, ScopeId, Turn, Wanted, Zone};
 use crate::error::{Error, Result};
 use crate::limits;
 
@@ -30,6 +30,13 @@ enum Kind {
     Day,
     /// Any other field that we read for ourselves, such as `status`.
     Own,
+    /// Each kind from here on is a field of its name, or else is worked out.
+    Hour,
+    Week,
+    Month,
+    Repo,
+    Reward,
+    Path,
 }
 
 /// A call, or a turn, as far as keys see it.
@@ -71,20 +78,45 @@ impl Key {
             "format" => Kind::Format,
             "file" => Kind::File,
             "day" => Kind::Day,
+            "hour" => Kind::Hour,
+            "week" => Kind::Week,
+            "month" => Kind::Month,
+            "repo" => Kind::Repo,
+            "reward" => Kind::Reward,
+            "path" => Kind::Path,
             _ if Field::from_key(name.as_bytes()).is_some() => Kind::Own,
             _ => Kind::Part,
         };
         Ok(Self { name: name.to_owned(), kind })
     }
 
-    /// The part of the scope that a parser must read for this key.
-    pub fn part(&self) -> Option<&str> {
-        matches!(self.kind, Kind::Part | Kind::Server).then_some(&self.name)
+    /// Whether a field of this key's name gives its value.
+    pub fn may_be_field(&self) -> bool {
+        !matches!(
+            self.kind,
+            Kind::Tool | Kind::Subtool | Kind::Format | Kind::File | Kind::Day | Kind::Own
+        )
+    }
+
+    /// Adds what a parser must read for this key.
+    pub fn add_wants(&self, wanted: Wanted) -> Wanted {
+        let sources: &[&str] = match self.kind {
+            Kind::Repo => &["project"],
+            Kind::Reward => &["outcome"],
+            _ => &[],
+        };
+        let field = self.may_be_field().then_some(&*self.name);
+        wanted.with_parts(field.into_iter().chain(sources.iter().copied()))
     }
 
     /// Whether only calls have this key, and turns do not.
     pub fn is_of_calls(&self) -> bool {
         matches!(self.kind, Kind::Server | Kind::Tool | Kind::Subtool | Kind::Own)
+    }
+
+    /// Whether a test of this key can drop a call and keep the turn that made it.
+    pub fn picks_calls(&self) -> bool {
+        self.is_of_calls() || self.kind == Kind::Path
     }
 
     /// Whether this key's value can differ between two calls of one subtool that follow each other.
@@ -96,8 +128,9 @@ impl Key {
         format!("nothing in the trace has the key {:?}", self.name)
     }
 
-    pub fn is_day(&self) -> bool {
-        self.kind == Kind::Day
+    /// Whether the key's value is a stretch of time, which depends on the zone.
+    pub fn is_of_calendar(&self) -> bool {
+        matches!(self.kind, Kind::Hour | Kind::Day | Kind::Week | Kind::Month)
     }
 
     pub fn value<'b>(
@@ -106,20 +139,27 @@ impl Key {
         batch: &'b Batch,
         zone: &Zone,
     ) -> Option<Cow<'b, str>> {
-        let part = || {
-            let own = Scope::KEYS.iter().position(|key| *key == self.name);
-            let index =
-                own.or_else(|| batch.heading.parts.iter().position(|key| *key == self.name));
-            batch.scopes.parts(of.scope).nth(index?).filter(|part| !part.is_empty())
-        };
+        if self.may_be_field() {
+            let field = batch.part(of.scope, &self.name).map(Cow::Borrowed);
+            if let Some(value) = field.or_else(|| in_folders(&batch.heading.file, &self.name)) {
+                return Some(value);
+            }
+        }
+        let time_up_to =
+            |example: &str| Some(zone.date_and_time(of.at_ms?)?[..example.len()].to_owned());
         let value: Cow<'_, str> = match self.kind {
-            Kind::Part => part()?.into(),
-            Kind::Server => part().or_else(|| server_of(&batch.labels[of.call?.tool]))?.into(),
+            Kind::Part | Kind::Path => return None,
+            Kind::Server => server_of(&batch.labels[of.call?.tool])?.into(),
+            Kind::Hour => (time_up_to("2026-01-01 00:")? + "00").into(),
+            Kind::Week => zone.week(of.at_ms?)?.into(),
+            Kind::Month => time_up_to("2026-01")?.into(),
+            Kind::Repo => without_worktree(batch.part(of.scope, "project")?).into(),
+            Kind::Reward => Reward::of(batch.part(of.scope, "outcome")?)?.to_string().into(),
             Kind::Tool => batch.labels[of.call?.tool].into(),
             Kind::Subtool => batch.labels.get(of.call?.subtool)?.into(),
             Kind::Format => batch.heading.format.into(),
             Kind::File => (*batch.heading.file).into(),
-            Kind::Day => zone.date_and_time(of.at_ms?)?[.."2026-01-01".len()].to_owned().into(),
+            Kind::Day => time_up_to("2026-01-01")?.into(),
             Kind::Own => {
                 let event = serde_json::to_value(batch.event(of.call?)).ok()?;
                 let is_unknown = event["unknown"]
@@ -134,6 +174,26 @@ impl Key {
     }
 }
 
+/// Finds a key in the innermost folder that is named `KEY=VALUE`, as Hive and Spark partition a table.
+fn in_folders<'a>(file: &'a str, key: &str) -> Option<Cow<'a, str>> {
+    let mut folders = file.rsplit(std::path::is_separator).skip(1);
+    let value = folders.find_map(|folder| folder.strip_prefix(key)?.strip_prefix('='))?;
+    let is_null = value.is_empty() || value == "__HIVE_DEFAULT_PARTITION__";
+    (!is_null).then(|| percent_encoding::percent_decode_str(value).decode_utf8_lossy())
+}
+
+/// Claude Code keeps a project's worktrees within the project.
+fn without_worktree(project: &str) -> &str {
+    for folder in ["/.claude/worktrees/", r"\.claude\worktrees\"] {
+        if let Some((repo, name)) = project.rsplit_once(folder)
+            && !name.trim_end_matches(['/', '\\']).contains(['/', '\\'])
+        {
+            return repo;
+        }
+    }
+    project
+}
+
 /// Remembers something that follows from the values of some keys, within one batch. Most calls
 /// differ from an earlier one in nothing that the keys look at.
 pub struct Memo<'a, T> {
@@ -141,6 +201,7 @@ pub struct Memo<'a, T> {
     zone: &'a Zone,
     /// A bit for each kind among the keys.
     kinds: u32,
+    has_field: bool,
     known: HashMap<(ScopeId, Label, Label, u64, bool), T>,
     /// This stands for `known` where every key is a part of the scope. Its first is for no scope.
     of_scope: Vec<Option<T>>,
@@ -150,7 +211,16 @@ pub struct Memo<'a, T> {
 impl<'a, T: Copy> Memo<'a, T> {
     pub fn new(keys: &'a [Key], zone: &'a Zone) -> Self {
         let kinds = keys.iter().fold(0, |kinds, key| kinds | 1 << key.kind as u32);
-        Self { keys, zone, kinds, known: HashMap::default(), of_scope: Vec::new(), last_day: 0..0 }
+        let has_field = keys.iter().any(Key::may_be_field);
+        Self {
+            keys,
+            zone,
+            kinds,
+            has_field,
+            known: HashMap::default(),
+            of_scope: Vec::new(),
+            last_day: 0..0,
+        }
     }
 
     /// `work_out` gets a value for each key.
@@ -174,16 +244,21 @@ impl<'a, T: Copy> Memo<'a, T> {
         }
         let only_if =
             |is_seen, label: Option<Label>| label.filter(|_| is_seen).unwrap_or(Label::NONE);
-        let scope = only_if(has(Kind::Part) || has(Kind::Server), Some(of.scope));
+        let scope = only_if(self.has_field, Some(of.scope));
         let tool = only_if(has(Kind::Tool) || has(Kind::Server), of.call.map(|row| row.tool));
         let subtool = only_if(has(Kind::Subtool), of.call.map(|row| row.subtool));
-        let day = of.at_ms.filter(|_| has(Kind::Day)).and_then(|at_ms| {
+        let has_days = has(Kind::Day) || has(Kind::Week) || has(Kind::Month);
+        let stretch = of.at_ms.filter(|_| has_days || has(Kind::Hour)).and_then(|at_ms| {
+            // In some zones an hour does not begin with one of UTC, but a minute always does.
+            if has(Kind::Hour) {
+                return Some(at_ms / 60_000);
+            }
             if !self.last_day.contains(&at_ms) {
                 self.last_day = zone.day(at_ms)?;
             }
             Some(self.last_day.start)
         });
-        let signature = (scope, tool, subtool, day.unwrap_or(u64::MAX), of.call.is_some());
+        let signature = (scope, tool, subtool, stretch.unwrap_or(u64::MAX), of.call.is_some());
         *self.known.entry(signature).or_insert_with(work_out)
     }
 }

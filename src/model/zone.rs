@@ -19,6 +19,12 @@ impl Zone {
         Some(self.0.to_datetime(timestamp(ms)?).to_string()[..19].replace('T', " "))
     }
 
+    /// The ISO week, as in `2026-W09`.
+    pub(crate) fn week(&self, ms: u64) -> Option<String> {
+        let date = self.0.to_datetime(timestamp(ms)?).date().iso_week_date();
+        Some(format!("{}-W{:02}", date.year(), date.week()))
+    }
+
     /// The milliseconds of the day that has `ms`.
     pub(crate) fn day(&self, ms: u64) -> Option<Range<u64>> {
         let date = self.0.to_datetime(timestamp(ms)?).date();

@@ -87,7 +87,7 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runs: Option<RunsReport>,
     /// Every group of a [grouped](Fold::grouped) fold, ranked as the tools are, and the overflow row
-    /// last. If the first key is `day`, the days are in order.
+    /// last. If the first key is a stretch of time, such as `day`, they are in its order.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub groups: Option<Vec<GroupReport>>,
 }
@@ -174,7 +174,7 @@ impl Report {
         let knows_turns = !models.is_empty() && !detail.lacks_turns;
         let runs = RunsReport::of(&detail.runs);
         let groups = detail.groups.filter(|_| detail.recipe.by.is_some()).map(|groups| {
-            let is_by_day = groups.by.keys[0].is_day();
+            let is_by_day = groups.by.keys[0].is_of_calendar();
             let mut rows = groups::rows(groups, knows_turns, runs.is_some(), prices);
             rows.sort_by_cached_key(|GroupReport { key, metrics, overflow, .. }| {
                 let day = key

@@ -11,6 +11,7 @@ mod filters;
 mod findings;
 mod gates;
 mod groups;
+mod keys;
 mod layers;
 mod lenient;
 mod limits;

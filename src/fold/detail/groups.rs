@@ -22,8 +22,8 @@ pub struct Grouping {
 }
 
 impl Grouping {
-    /// `keys` are built-in ones such as `session`, or fields and attributes. The key `day` goes by
-    /// `zone`.
+    /// `keys` are built-in ones such as `session`, or fields and attributes. Hours, days, weeks and
+    /// months go by `zone`.
     pub fn new(keys: &[impl AsRef<str>], zone: Zone) -> Result<Self> {
         let keys: Arc<[Key]> =
             keys.iter().map(|key| Key::new(key.as_ref())).collect::<Result<_>>()?;
@@ -31,7 +31,7 @@ impl Grouping {
         if !(1..=limits::KEYS).contains(&keys.len()) || keys.iter().enumerate().any(repeats) {
             return Err(Error::invalid("group by 1 to 16 different keys"));
         }
-        let zone = if keys.iter().any(Key::is_day) { zone } else { Zone::default() };
+        let zone = if keys.iter().any(Key::is_of_calendar) { zone } else { Zone::default() };
         Ok(Self { keys, zone })
     }
 
@@ -48,16 +48,16 @@ impl Grouping {
 
     /// Where each of our keys stands among those of `finer`, if its groups add up to ours.
     fn positions_in(&self, finer: &Self) -> Option<Vec<usize>> {
-        let has_day = self.keys.iter().any(Key::is_day);
-        (!has_day || self.zone.to_string() == finer.zone.to_string()).then_some(())?;
+        let has_times = self.keys.iter().any(Key::is_of_calendar);
+        (!has_times || self.zone.to_string() == finer.zone.to_string()).then_some(())?;
         self.keys.iter().map(|key| finer.keys.iter().position(|theirs| theirs == key)).collect()
     }
 }
 
 impl std::fmt::Display for Grouping {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let name = |key: &Key| match key.is_day() {
-            true => format!("day ({})", self.zone),
+        let name = |key: &Key| match key.is_of_calendar() {
+            true => format!("{} ({})", key.name, self.zone),
             false => key.name.clone(),
         };
         f.write_str(&self.keys.iter().map(name).collect::<Vec<_>>().join(", "))

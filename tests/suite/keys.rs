@@ -1,0 +1,40 @@
+//! The keys that are worked out, rather than read from a field.
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, call, lines, with};
+
+/// Returns the values of `key` in the groups that have calls, in the order of the report.
+fn values(folder: &Folder, arguments: &str, key: &str) -> Value {
+    let report = folder.run(&format!("report {arguments} --by {key} --format json")).json();
+    let groups = report["groups"].as_array().unwrap().iter().filter(|group| group["calls"] != 0);
+    groups.map(|group| group["key"][key].clone()).collect()
+}
+
+#[test]
+fn hours_weeks_and_months_go_by_the_zone_and_are_in_order() {
+    let new_year_ms = 1_767_225_600_000;
+    let folder = Folder::with(&[(
+        "t",
+        &lines([call("a", new_year_ms, 9, None), call("a", new_year_ms - 2_400_000, 1, None)]),
+    )]);
+    assert_eq!(values(&folder, "t", "hour"), json!(["2025-12-31 23:00", "2026-01-01 00:00"]));
+    assert_eq!(values(&folder, "t", "month"), json!(["2025-12", "2026-01"]));
+    assert_eq!(values(&folder, "t", "week"), json!(["2026-W01"]));
+    assert_eq!(
+        values(&folder, "t --timezone Asia/Kolkata", "hour"),
+        json!(["2026-01-01 04:00", "2026-01-01 05:00"])
+    );
+}
+
+#[test]
+fn a_field_wins_over_a_folder_and_that_over_what_is_worked_out() {
+    let plain =
+        with(with(call("a", 0, 2, None), "outcome", "P"), "project", "/r/.claude/worktrees/w");
+    let trace = lines([plain.clone(), with(with(plain, "reward", "high"), "team", "own")]);
+    let folder = Folder::with(&[("d/team=a%20b/month=03/t.json", &trace)]);
+    assert_eq!(values(&folder, "d", "reward"), json!(["0.5", "high"]));
+    assert_eq!(values(&folder, "d", "team"), json!(["a b", "own"]));
+    assert_eq!(values(&folder, "d", "month"), json!(["03"]));
+    assert_eq!(values(&folder, "d", "repo"), json!(["/r"]));
+}
