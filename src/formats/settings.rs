@@ -18,12 +18,13 @@ pub struct Settings {
 }
 
 /// What other files say of all the calls in an input.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Beside {
     pub project: Option<String>,
     pub outcome: Option<String>,
     /// The model of whatever names none itself.
     pub model: Option<String>,
+    pub agent_type: Option<String>,
 }
 
 impl Settings {

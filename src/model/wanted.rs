@@ -16,6 +16,8 @@ pub struct Wanted {
     /// part which is not wanted is empty.
     pub parts: Arc<[String]>,
     pub mapping: Option<Arc<Mapping>>,
+    /// The keys that a coding agent has under names of its own, each with its dotted path in a record.
+    pub paths_of_keys: &'static [(&'static str, &'static str)],
 }
 
 impl Wanted {

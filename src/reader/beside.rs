@@ -27,12 +27,14 @@ pub fn read(entry: &Entry, kind: &LogKind, roots: Option<&[PathBuf]>) -> Beside 
     let project = project_file(&log, kind).and_then(content).map(|text| text.trim().to_owned());
     let is_of_subagent =
         log.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"agent-"));
-    let model = kind.traits.model_in_meta.filter(|_| is_of_subagent).and_then(|path| {
-        let meta = content(log.with_extension("meta.json"))?;
-        Raw(meta.as_bytes()).at(path).scalar().map(String::from)
-    });
+    let meta = is_of_subagent
+        .then(|| content(log.with_extension("meta.json")))
+        .flatten()
+        .unwrap_or_default();
+    let in_meta = |path| Raw(meta.as_bytes()).at(path).scalar().map(String::from);
     Beside {
-        model,
+        model: kind.traits.model_in_meta.and_then(in_meta),
+        agent_type: in_meta("agentType"),
         project: project.filter(|project| is_part(project)),
         outcome: harbor::result_file(&log).and_then(content).and_then(|json| harbor::reward(&json)),
     }

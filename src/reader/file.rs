@@ -245,6 +245,7 @@ impl Reader {
         if !settings.wanted.parts.is_empty() {
             settings.beside = beside::read(entry, kind, self.roots.as_deref());
         }
+        settings.wanted.paths_of_keys = kind.traits.paths_of_keys;
         let guard = format_guard::guard(kind.format, self.format.is_some());
         if !kind.traits.is_of_runs {
             let log = kind.read(input, pool, &settings, guard, &mut |_| Ok(()))?;

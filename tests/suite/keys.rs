@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::logs::claude_code::{result, tool_use};
 use crate::support::{Folder, call, lines, with};
 
 /// Returns the values of `key` in the groups that have calls, in the order of the report.
@@ -37,4 +38,24 @@ fn a_field_wins_over_a_folder_and_that_over_what_is_worked_out() {
     assert_eq!(values(&folder, "d", "team"), json!(["a b", "own"]));
     assert_eq!(values(&folder, "d", "month"), json!(["03"]));
     assert_eq!(values(&folder, "d", "repo"), json!(["/r"]));
+}
+
+#[test]
+fn a_transcript_has_branches_versions_types_of_agents_and_paths() {
+    let reads = |id: &str, branch: &str| {
+        let mut asks =
+            with(with(tool_use(1, id, id, "Read", 1), "gitBranch", branch), "version", "2.1.0");
+        asks["message"]["content"][0]["input"] = json!({ "file_path": format!("/{id}.rs") });
+        lines([asks, result(2, id, json!(""), false)])
+    };
+    let folder = Folder::with(&[
+        ("d/s.jsonl", &reads("a", "main")),
+        ("d/s/subagents/agent-1.jsonl", &reads("b", "fix")),
+        ("d/s/subagents/agent-1.meta.json", r#"{"agentType":"Explore"}"#),
+    ]);
+    assert_eq!(values(&folder, "d", "branch"), json!(["main", "fix"]));
+    assert_eq!(values(&folder, "d", "version"), json!(["2.1.0"]));
+    assert_eq!(values(&folder, "d", "agent_type"), json!([null, "Explore"]));
+    assert_eq!(values(&folder, "d", "path"), json!(["/a.rs", "/b.rs"]));
+    assert_eq!(values(&folder, "d --where path=*b.rs", "branch"), json!(["fix"]));
 }

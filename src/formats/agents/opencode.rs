@@ -128,6 +128,7 @@ static MESSAGE: Shape = Shape::marked_by(&["parts"]);
 impl LogFormat for Sessions {
     const SHAPE: &'static Shape = &RECORD;
     const TRAITS: Traits = Traits {
+        paths_of_keys: &[("version", "info.version")],
         places: &[&[
             "$XDG_DATA_HOME/opencode/$OPENCODE_DB",
             "~/.local/share/opencode/$OPENCODE_DB",

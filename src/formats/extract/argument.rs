@@ -32,6 +32,23 @@ const KEYS: [&str; 18] = [
 ];
 const PATCH_LINES: [&str; 3] = ["*** Add File: ", "*** Update File: ", "*** Delete File: "];
 
+const PATH_KEYS: [&str; 5] = ["file_path", "filePath", "notebook_path", "absolute_path", "path"];
+
+/// Finds the file that some arguments name. Of a patch, that is its first.
+pub fn path(arguments: &str) -> Option<Box<str>> {
+    let in_patch = |patch: &str| {
+        let mut lines = patch.strip_prefix("*** Begin Patch")?.lines();
+        lines
+            .find_map(|line| PATCH_LINES.iter().find_map(|it| line.strip_prefix(it)))
+            .map(Box::from)
+    };
+    let json = Raw(arguments.as_bytes());
+    let named = PATH_KEYS.iter().find_map(|key| json.at(key).scalar()).map(Box::from);
+    named
+        .or_else(|| in_patch(arguments))
+        .or_else(|| json.members().find_map(|(_, value)| in_patch(&value.text().decode())))
+}
+
 /// Picks the argument to show from arguments that are JSON.
 pub fn of_json(arguments: Raw<'_>) -> Option<Box<str>> {
     let rank = |key: Text<'_>| KEYS.iter().position(|known| key == *known);

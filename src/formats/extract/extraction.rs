@@ -89,6 +89,18 @@ impl<'a, Fact> Extraction<'a, Fact> {
         if self.wanted().parts.is_empty() {
             return SharedScope::default();
         }
+        let paths = self.wanted().paths_of_keys;
+        if paths.iter().any(|(key, _)| self.wanted().part(key).is_some()) {
+            let [session, project, model, agent, outcome] =
+                stated.into_parts().map(|part| Some(part.decode()));
+            return self.scope_with_fields(
+                StatedScope { session, project, model, agent, outcome },
+                |wanted| {
+                    let mut paths = paths.iter().filter(|(key, _)| *key == wanted);
+                    paths.find_map(|(_, path)| Raw(self.json).at(path).scalar())
+                },
+            );
+        }
         let parts = stated.into_parts();
         let last = &mut self.facts.last_scope;
         let is_same = |(part, last): (&Text<'_>, &str)| {
@@ -151,12 +163,16 @@ impl<'a, Fact> Extraction<'a, Fact> {
     /// Makes a call that is written out as `text`. `about` is the script or path that it concerns.
     pub fn written_call(&self, tool: &str, text: &str, about: &str) -> NewCall {
         let subtool = if self.wants_subtool(tool) { shell::label(about) } else { None };
-        let arguments = self.arguments(
+        let mut arguments = self.arguments(
             text.as_bytes(),
             self.cuts,
             text.len() as u64,
             self.shown(|| argument::of_text(about)),
         );
+        self.examine(&mut arguments, || text.into());
+        if self.wants_path() && !shell::is_shell(tool) && !about.contains(char::is_whitespace) {
+            arguments.path.get_or_insert_with(|| about.into());
+        }
         let (tool, subtool) = (tool.into(), subtool.map(Into::into));
         NewCall {
             id: Id::NONE,
@@ -191,7 +207,14 @@ impl<'a, Fact> Extraction<'a, Fact> {
     /// Measures arguments that are a string.
     pub fn text_arguments(&self, text: Text<'_>) -> Arguments {
         let shown = self.shown(|| argument::of_text(&text.decode()));
-        self.arguments(text.spelling(), self.cuts_in(text.spelling()), self.text_len(text), shown)
+        let mut arguments = self.arguments(
+            text.spelling(),
+            self.cuts_in(text.spelling()),
+            self.text_len(text),
+            shown,
+        );
+        self.examine(&mut arguments, || text.decode());
+        arguments
     }
 
     /// Measures arguments that are any JSON value. Pretty-printing changes neither their size nor
@@ -201,7 +224,20 @@ impl<'a, Fact> Extraction<'a, Fact> {
         let clipped: u64 = cuts.iter().map(|cut| cut.spelled_bytes).sum();
         let json = compacted(json);
         let shown = self.shown(|| argument::of_json(Raw(&json)));
-        self.arguments(&json, cuts, json.len() as u64 + clipped, shown)
+        let mut arguments = self.arguments(&json, cuts, json.len() as u64 + clipped, shown);
+        self.examine(&mut arguments, || String::from_utf8_lossy(&json));
+        arguments
+    }
+
+    /// Finds what only some commands want of the whole arguments, which are JSON or plain text.
+    pub fn examine<'t>(&self, arguments: &mut Arguments, whole: impl FnOnce() -> Cow<'t, str>) {
+        if self.wants_path() {
+            arguments.path = argument::path(&whole());
+        }
+    }
+
+    fn wants_path(&self) -> bool {
+        self.wanted().part("path").is_some()
     }
 
     fn arguments(
@@ -214,7 +250,13 @@ impl<'a, Fact> Extraction<'a, Fact> {
         // The first letter is left out, to match both `sleep 5` and `Start-Sleep 5`.
         static SLEEP: Needle = Needle::new("leep ");
         let sleeps = self.wanted().turns && SLEEP.is_in(spelling);
-        Arguments { bytes, fingerprint: hash(spelling, cuts), sleeps, shown }
+        Arguments {
+            bytes,
+            fingerprint: hash(spelling, cuts),
+            sleeps,
+            shown,
+            ..Arguments::default()
+        }
     }
 
     /// Hashes the pieces of a result. Only the search for repeats needs that, which comes with

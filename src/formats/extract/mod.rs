@@ -85,6 +85,9 @@ pub struct Traits {
     pub subagents_folder: Option<&'static str>,
     /// The name of a folder of logs, and of the file beside it that names their project.
     pub project_file: Option<(&'static str, &'static str)>,
+    /// The keys that it has under names of its own, each with its dotted path in a record that states
+    /// a scope.
+    pub paths_of_keys: &'static [(&'static str, &'static str)],
     /// Where a subagent's model is, as a dotted path into the `.meta.json` beside its log.
     pub model_in_meta: Option<&'static str>,
     /// The format of the transcripts that its runs also write.
@@ -108,6 +111,7 @@ impl Traits {
         has_nested_copies: false,
         subagents_folder: None,
         project_file: None,
+        paths_of_keys: &[],
         model_in_meta: None,
         stream_of: None,
         places: &[],

@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 use super::id::Id;
 use crate::cause;
 use crate::json::Text;
-use crate::model::{SpentOn, StoppedBy, is_part, packed};
+use crate::model::{Scope, SpentOn, StoppedBy, is_part, packed};
 
 /// How much of a failure's text is kept.
 const MESSAGE_BYTES: usize = 4 << 10;
@@ -34,6 +34,13 @@ pub fn shared_scope(parts: impl IntoIterator<Item = impl AsRef<str>>) -> SharedS
     SharedScope(Some(scope.into()))
 }
 
+impl SharedScope {
+    pub fn with_model(&self, model: &str) -> Self {
+        let own = Scope { model: Some(model), ..Scope::of(packed::parts(self)) };
+        shared_scope(own.parts().into_iter().chain(packed::parts(self).skip(Scope::KEYS.len())))
+    }
+}
+
 #[derive(Clone)]
 pub struct NewCall {
     pub id: Id,
@@ -55,6 +62,8 @@ pub struct Arguments {
     pub sleeps: bool,
     /// The most telling argument, which is kept only if arguments are wanted.
     pub shown: Option<Box<str>>,
+    /// The file that the call names, which is kept only if it is wanted as a key.
+    pub path: Option<Box<str>>,
 }
 
 /// A call's result. `Failure` is the message itself, until the log has stored that.

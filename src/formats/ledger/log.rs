@@ -241,10 +241,14 @@ impl Log {
             self.count_skipped(1, 0);
             return None;
         }
+        let scope = match call.arguments.as_ref().and_then(|arguments| arguments.path.as_deref()) {
+            Some(path) => self.with_field(self.scoping.current, "path", path),
+            None => self.scoping.current,
+        };
         let (kind, _) = self.call_kinds.insert_full(CallKind {
             tool: self.labels.intern(&call.tool),
             subtool: self.labels.intern_some(call.subtool.as_deref()),
-            scope: self.scoping.current,
+            scope,
         });
         let session = self.visits.last().map_or(Id::NONE, |visit| visit.session);
         self.has_delegated |= call.spent_on == Some(SpentOn::Delegated);

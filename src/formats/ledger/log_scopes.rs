@@ -66,13 +66,18 @@ impl Log {
 
     /// Gives a call the field `server`, if that is wanted, for a tool whose name does not show it.
     pub fn set_server(&mut self, call: CallIndex, server: &str) {
-        let Some(position) = self.wanted.part("server") else { return };
         let kind = self.call_kinds[self.calls[call].kind as usize];
-        let mut parts: Vec<String> = self.scopes.parts(kind.scope).map(str::to_owned).collect();
-        parts.resize(parts.len().max(position + 1), String::new());
-        server.clone_into(&mut parts[position]);
-        let scope = self.scopes.intern(parts.iter().map(String::as_str));
+        let scope = self.with_field(kind.scope, "server", server);
         self.calls[call].kind = self.call_kinds.insert_full(CallKind { scope, ..kind }).0 as u32;
+    }
+
+    /// Returns a scope that has a field too, if that is wanted and the scope lacks it.
+    pub(super) fn with_field(&mut self, scope: ScopeId, key: &str, value: &str) -> ScopeId {
+        let Some(position) = self.wanted.part(key) else { return scope };
+        let parts: Vec<String> = self.scopes.parts(scope).map(str::to_owned).collect();
+        let mut parts: Vec<&str> = parts.iter().map(String::as_str).collect();
+        fill(&mut parts, Some(position), Some(value));
+        self.scopes.intern(parts)
     }
 
     /// `name_of` gives a session's new name, if it has one.
@@ -83,18 +88,21 @@ impl Log {
         });
     }
 
-    pub(super) fn complete_scopes(&mut self, Beside { project, outcome, model }: &Beside) {
-        if project.is_none() && outcome.is_none() && model.is_none() {
+    pub(super) fn complete_scopes(&mut self, beside: &Beside) {
+        if *beside == Beside::default() {
             return;
         }
+        let (Beside { project, outcome, model, agent_type }, wanted) =
+            (beside, self.wanted.clone());
         self.change_scopes(Counts::default(), |parts, scopes| {
             let own = Scope::of(parts.iter().copied());
             let (project, outcome) =
                 (project.as_deref().or(own.project), outcome.as_deref().or(own.outcome));
             let scope = Scope { project, outcome, model: own.model.or(model.as_deref()), ..own };
-            scopes.intern(
-                scope.parts().into_iter().chain(parts.iter().copied().skip(Scope::KEYS.len())),
-            )
+            let fields = parts.iter().copied().skip(Scope::KEYS.len());
+            let mut parts: Vec<&str> = scope.parts().into_iter().chain(fields).collect();
+            fill(&mut parts, wanted.part("agent_type"), agent_type.as_deref());
+            scopes.intern(parts)
         });
     }
 
@@ -120,6 +128,15 @@ impl Log {
         }
         let current = changed(self.scoping.current);
         self.return_to_scope(current);
+    }
+}
+
+/// Gives the part at `position` a value, unless it has one.
+fn fill<'a>(parts: &mut Vec<&'a str>, position: Option<usize>, value: Option<&'a str>) {
+    let (Some(position), Some(value)) = (position, value) else { return };
+    parts.resize(parts.len().max(position + 1), "");
+    if parts[position].is_empty() {
+        parts[position] = value;
     }
 }
 

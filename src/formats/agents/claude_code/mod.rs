@@ -36,6 +36,7 @@ struct OpenTurn {
 impl LogFormat for Transcript {
     const SHAPE: &'static Shape = &Shape::marked_by(&["parentUuid"]);
     const TRAITS: Traits = Traits {
+        paths_of_keys: &[("branch", "gitBranch"), ("version", "version")],
         subagents_folder: Some("subagents"),
         places: &[
             &["$CLAUDE_CONFIG_DIR/projects", "~/.claude/projects"],

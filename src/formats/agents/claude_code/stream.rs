@@ -18,7 +18,11 @@ pub struct Stream(Transcript);
 
 impl LogFormat for Stream {
     const SHAPE: &'static Shape = &Shape::marked_by(&["session_id"]);
-    const TRAITS: Traits = Traits { stream_of: Some(Format::ClaudeCode), ..Traits::AGENT };
+    const TRAITS: Traits = Traits {
+        paths_of_keys: &[("version", "claude_code_version"), ("agent_type", "subagent_type")],
+        stream_of: Some(Format::ClaudeCode),
+        ..Traits::AGENT
+    };
 
     type Record<'a> = Record<'a>;
     type Fact = Fact;

@@ -109,16 +109,25 @@ impl<'a> Report<'a> {
                 .saturating_add(duration.nanos.saturating_add(500_000) / 1_000_000)
         });
         let words: Vec<_> = self.command.iter().map(|word| word.decode()).collect();
+        let mut arguments =
+            Arguments { shown: out.shown(|| self.argument(&words)), ..Arguments::default() };
+        out.examine(&mut arguments, || {
+            let json = self.changes.or(self.arguments).or(self.invocation.arguments);
+            if words.is_empty() {
+                String::from_utf8_lossy(json.0)
+            } else {
+                argument::of_words(&words).into()
+            }
+        });
+        arguments.path =
+            self.changes.members().next().map(|(path, _)| path.decode().into()).or(arguments.path);
         Some(Ending {
             call: NewCall {
                 id: Id::given(if self.call_id == "" { self.id } else { self.call_id }.spelling()),
                 tool,
                 subtool: shell::label_of_words(&words).map(Into::into),
                 started_at_ms: at_ms.zip(stated_ms).map(|(end, ms)| end.saturating_sub(ms)),
-                arguments: Some(Arguments {
-                    shown: out.shown(|| self.argument(&words)),
-                    ..Arguments::default()
-                }),
+                arguments: Some(arguments),
                 spent_on: None,
             },
             is_call,

@@ -21,11 +21,10 @@ use scripts::Scripts;
 
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
-use crate::formats::ledger::facts::{Answer, SharedScope, shared_scope};
+use crate::formats::ledger::facts::{Answer, SharedScope};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{CallIndex, Log, StoredFailure};
 use crate::json::TopLevel;
-use crate::model::{Scope, packed};
 
 #[derive(Default)]
 pub struct Rollout {
@@ -64,6 +63,11 @@ struct Verdict {
 impl LogFormat for Rollout {
     const SHAPE: &'static Shape = &Shape::marked_by(&["payload"]);
     const TRAITS: Traits = Traits {
+        paths_of_keys: &[
+            ("branch", "payload.git.branch"),
+            ("version", "payload.cli_version"),
+            ("agent_type", "payload.agent_role"),
+        ],
         places: &[
             &["$CODEX_HOME/sessions", "~/.codex/sessions"],
             &["$CODEX_HOME/archived_sessions", "~/.codex/archived_sessions"],
@@ -139,10 +143,7 @@ impl LogFormat for Rollout {
                 log.enter_scope(scope);
             }
             Kind::TurnStarted { .. } => log.prompt(at_ms),
-            Kind::Model(model) => {
-                let scope = Scope { model: Some(&model), ..Scope::of(packed::parts(&self.scope)) };
-                log.enter_scope(shared_scope(scope.parts()));
-            }
+            Kind::Model(model) => log.enter_scope(self.scope.with_model(&model)),
             Kind::Call(call) => self.call(call, place, log),
             Kind::Output(output) => self.output(output, log),
             Kind::Ending(ending) => self.ending(ending, place, log),

@@ -14,11 +14,11 @@ use super::pairing::{AgentPairing, AgentStep, Spent};
 use super::tasks::News;
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits, shell};
-use crate::formats::ledger::facts::{Answer, Failed, SharedScope, shared_scope};
+use crate::formats::ledger::facts::{Answer, Failed, SharedScope};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{Log, Medium, TurnIndex};
 use crate::json::TopLevel;
-use crate::model::{Scope, StoppedBy, Usage, packed};
+use crate::model::{StoppedBy, Usage};
 
 /// A request's usage and its message are written together, but subagents' may come between them.
 const REMEMBERED_API_CALLS: usize = 32;
@@ -49,6 +49,7 @@ pub struct Session {
 impl LogFormat for Session {
     const SHAPE: &'static Shape = &Shape::marked_by(&["parentId"]);
     const TRAITS: Traits = Traits {
+        paths_of_keys: &[("branch", "data.context.branch"), ("version", "data.copilotVersion")],
         places: &[
             &[
                 "$COPILOT_HOME/session-state/*/events.jsonl",
@@ -105,9 +106,7 @@ impl LogFormat for Session {
                 // The events of a stream, which has no header, all name their model.
                 let Some((_, header)) = &self.header else { return };
                 log.begin_group();
-                log.scope_group(shared_scope(
-                    Scope { model: Some(&model), ..Scope::of(packed::parts(header)) }.parts(),
-                ));
+                log.scope_group(header.with_model(&model));
             }
             Fact::Turn { mut spent, api_call, is_usage } => {
                 self.messages_since_shutdown += u64::from(!is_usage);

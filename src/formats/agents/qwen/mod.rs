@@ -92,6 +92,7 @@ struct Tokens {
 impl LogFormat for Chat {
     const SHAPE: &'static Shape = &Shape::marked_by(&["parentUuid"]);
     const TRAITS: Traits = Traits {
+        paths_of_keys: &[("branch", "gitBranch"), ("version", "version")],
         model_in_meta: Some("persistedCliFlags.model"),
         places: &[
             &[

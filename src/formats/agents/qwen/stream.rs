@@ -91,7 +91,11 @@ impl From<Tokens> for Usage {
 
 impl LogFormat for Stream {
     const SHAPE: &'static Shape = &Shape::marked_by(&["session_id"]);
-    const TRAITS: Traits = Traits { stream_of: Some(Format::Qwen), ..Traits::AGENT };
+    const TRAITS: Traits = Traits {
+        paths_of_keys: &[("version", "qwen_code_version")],
+        stream_of: Some(Format::Qwen),
+        ..Traits::AGENT
+    };
 
     type Record<'a> = Record<'a>;
     type Fact = Fact;
