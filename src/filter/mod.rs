@@ -4,6 +4,7 @@ mod condition;
 mod time;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 pub(crate) use condition::{BEFORE_SUBTOOL, covers, exact_glob};
 use condition::{Bound, Condition, Glob};
@@ -12,7 +13,7 @@ use time::parse_time;
 use crate::cause::{CauseId, Reason};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::model::{Batch, Key, Memo, Row, Status, Subject, Wanted, Zone};
+use crate::model::{Batch, Key, Memo, Row, Search, Status, Subject, Wanted, Zone};
 
 /// Chooses the events that count. An event must pass every kind of test, and any one of each kind.
 /// Tests of time and scope also choose among a model's turns.
@@ -23,6 +24,8 @@ pub struct Filter {
     conditions: Vec<Condition>,
     status: Option<Status>,
     causes: Vec<CauseId>,
+    in_arguments: Arc<Search>,
+    in_results: Arc<Search>,
     since_ms: Option<u64>,
     until_ms: Option<u64>,
     zone: Zone,
@@ -112,6 +115,21 @@ impl Filter {
         self
     }
 
+    /// Keeps the calls in whose whole arguments, decoded, a regular expression finds a match. Only logs
+    /// have arguments.
+    pub fn grep(mut self, pattern: &str) -> Result<Self> {
+        Arc::make_mut(&mut self.in_arguments).add(pattern)?;
+        self.flags.push(("--grep", pattern.to_owned()));
+        Ok(self)
+    }
+
+    /// Likewise for the calls' results. Of our own events, only the error is known.
+    pub fn grep_result(mut self, pattern: &str) -> Result<Self> {
+        Arc::make_mut(&mut self.in_results).add(pattern)?;
+        self.flags.push(("--grep-result", pattern.to_owned()));
+        Ok(self)
+    }
+
     /// Keeps the calls that began at or after a time: raw milliseconds, a date, a timestamp,
     /// `today`, `yesterday`, or a span back from now such as `7d`.
     pub fn since(mut self, time: &str) -> Result<Self> {
@@ -146,7 +164,14 @@ impl Filter {
 
     /// Whether it can drop some of a tool's calls from between others.
     pub(crate) fn picks_outcomes(&self) -> bool {
-        self.status.is_some() || !self.causes.is_empty() || self.keys.iter().any(Key::is_of_outcome)
+        self.status.is_some()
+            || !self.causes.is_empty()
+            || self.searches()
+            || self.keys.iter().any(Key::is_of_outcome)
+    }
+
+    pub(crate) fn searches(&self) -> bool {
+        !self.in_arguments.is_empty() || !self.in_results.is_empty()
     }
 
     /// Whether it can drop a call and keep the turn that made it.
@@ -157,7 +182,9 @@ impl Filter {
     /// Adds what a parser must read for it.
     pub(crate) fn add_wants(&self, wanted: Wanted) -> Wanted {
         let hints = wanted.hints || !self.keeps_all();
-        self.keys.iter().fold(Wanted { hints, ..wanted }, |wanted, key| key.add_wants(wanted))
+        let (in_arguments, in_results) = (self.in_arguments.clone(), self.in_results.clone());
+        let wanted = Wanted { hints, in_arguments, in_results, ..wanted };
+        self.keys.iter().fold(wanted, |wanted, key| key.add_wants(wanted))
     }
 
     /// The keys that only some traces have.
@@ -205,7 +232,11 @@ impl Filter {
     fn keeps_outcome(&self, batch: &Batch, row: &Row) -> bool {
         let extras = batch.extras(row);
         let cause = || Reason::of(&batch.labels[row.tool], extras.error, extras.stopped_by).id;
+        let links = batch.links(row);
+        let is_in_error = || extras.error.is_some_and(|error| self.in_results.finds(error));
         self.status.is_none_or(|status| status == extras.status)
+            && (self.in_arguments.is_empty() || links.is_found_in_arguments)
+            && (self.in_results.is_empty() || links.is_found_in_result || is_in_error())
             && (self.causes.is_empty()
                 || extras.status == Status::Error && self.causes.contains(&cause()))
     }

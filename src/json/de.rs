@@ -80,6 +80,11 @@ impl<'a> Raw<'a> {
         }
     }
 
+    /// The whole spelling without its escapes, which is no longer JSON.
+    pub fn with_strings_decoded(self) -> Cow<'a, str> {
+        Text::new(self.0).decode()
+    }
+
     /// Whether it is there, and not null.
     pub fn is_given(self) -> bool {
         !matches!(self.0, b"" | b"null")

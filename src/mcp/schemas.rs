@@ -198,7 +198,9 @@ fn filters() -> Value {
     let time = "a date, a timestamp (UTC unless it has an offset), milliseconds, or a span back from now such as 7d";
     json!({
         "tool": string("Only tools whose name matches this glob, such as mcp__*."),
-        "where": strings("Only calls that meet these conditions, each KEY=GLOB or KEY!=GLOB, such as session=abc*."),
+        "where": strings("Only calls that meet these conditions, each KEY=GLOB, KEY!=GLOB or a comparison, such as session=abc* or reward>=1."),
+        "grep": string("Only calls whose arguments match this regular expression."),
+        "grep_result": string("Likewise for their results."),
         "timezone": string("The zone of dates and days: a name such as Europe/Paris, or local. Default UTC."),
         "status": status("Only calls that ended this way."),
         "cause": string("Only failures of the cause with this id, from a report."),

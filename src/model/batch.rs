@@ -58,9 +58,19 @@ pub struct Batch {
     /// The marks of a log's rows that are among [`MIN_REPEATS`] or more alike, in order, each with a
     /// hash that only those share within the file.
     pub repeats: Vec<(u64, NonZeroU64)>,
+    /// These belong to a log's rows, by their marks.
+    pub links: Vec<Links>,
     extras: Vec<Extras<Range<usize>>>,
     /// What the ranges in `extras` point into.
     messages: String,
+}
+
+/// What a log knows of a call that is no part of an [`Event`].
+#[derive(Clone, Copy, Default)]
+pub struct Links {
+    /// Whether the [searches](super::Search) have found something.
+    pub is_found_in_arguments: bool,
+    pub is_found_in_result: bool,
 }
 
 /// The command, path or the like of each row of a log, by its mark, where those are wanted. They
@@ -205,6 +215,11 @@ impl Batch {
         };
         (!extras.unknown.started_at_ms)
             .then_some((row.started_at_ms, extras.status == Status::Error))
+    }
+
+    #[inline]
+    pub fn links(&self, row: &Row) -> Links {
+        self.links.get(row.mark as usize).copied().unwrap_or_default()
     }
 
     /// Returns a part of a scope by its key, if that was wanted and is known.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::rules::Field;
-use super::{Mapping, Scope};
+use super::{Mapping, Scope, Search};
 
 #[derive(Clone, Default)]
 pub struct Wanted {
@@ -15,6 +15,8 @@ pub struct Wanted {
     /// The key of each part of a scope: first those of [`Scope`], then any other fields. That of a
     /// part which is not wanted is empty.
     pub parts: Arc<[String]>,
+    pub in_arguments: Arc<Search>,
+    pub in_results: Arc<Search>,
     pub mapping: Option<Arc<Mapping>>,
     /// The keys that a coding agent has under names of its own, each with its dotted path in a record.
     pub paths_of_keys: &'static [(&'static str, &'static str)],

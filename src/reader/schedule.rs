@@ -39,6 +39,8 @@ const MAX_HELD_BYTES: u64 = 1 << 30;
 const MAX_CAVEATS: usize = 5;
 
 const UNUSED_MAPPING: &str = "--map had no effect: it is for records of your own, and every input is in a format that agenttrace knows";
+const NOTHING_TO_SEARCH: &str =
+    "events have no arguments to search, and of a result only its error";
 
 pub struct Outcome {
     pub reading: Reading,
@@ -289,6 +291,9 @@ impl<'r, 'a> Schedule<'r, 'a> {
             }
             Some(_) => caveats.push(UNUSED_MAPPING.to_owned()),
             None => {}
+        }
+        if self.reader.filter.searches() && coverage.formats.contains(&Format::Events) {
+            caveats.push(NOTHING_TO_SEARCH.to_owned());
         }
         caveats.extend(self.caveats);
         Outcome {

@@ -191,7 +191,13 @@ impl<'a, Fact> Extraction<'a, Fact> {
     /// Makes the answer of a call that succeeded with these texts.
     pub fn answer<'t>(&self, texts: impl Iterator<Item = Text<'t>> + Clone) -> Answer {
         let text_bytes = texts.clone().map(|text| self.text_len(text)).sum();
-        Answer { text_bytes, digest: self.digest(texts.map(Text::spelling)), ..Answer::default() }
+        let is_found = self.finds_in_result(texts.clone());
+        Answer {
+            text_bytes,
+            is_found,
+            digest: self.digest(texts.map(Text::spelling)),
+            ..Answer::default()
+        }
     }
 
     /// The length of a string once decoded, with what was clipped from it. A size is a hint, so
@@ -231,9 +237,18 @@ impl<'a, Fact> Extraction<'a, Fact> {
 
     /// Finds what only some commands want of the whole arguments, which are JSON or plain text.
     pub fn examine<'t>(&self, arguments: &mut Arguments, whole: impl FnOnce() -> Cow<'t, str>) {
-        if self.wants_path() {
-            arguments.path = argument::path(&whole());
+        let search = &self.wanted().in_arguments;
+        if self.wants_path() || !search.is_empty() {
+            let whole = whole();
+            arguments.path = if self.wants_path() { argument::path(&whole) } else { None };
+            arguments.is_found = search.finds_in_json(&whole);
         }
+    }
+
+    /// Whether the search in results finds something in these texts.
+    pub fn finds_in_result<'t>(&self, texts: impl IntoIterator<Item = Text<'t>>) -> bool {
+        let search = &self.wanted().in_results;
+        !search.is_empty() && texts.into_iter().any(|text| search.finds(&text.decode()))
     }
 
     fn wants_path(&self) -> bool {

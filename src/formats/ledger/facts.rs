@@ -64,6 +64,8 @@ pub struct Arguments {
     pub shown: Option<Box<str>>,
     /// The file that the call names, which is kept only if it is wanted as a key.
     pub path: Option<Box<str>>,
+    /// Whether the search in arguments has found something.
+    pub is_found: bool,
 }
 
 /// A call's result. `Failure` is the message itself, until the log has stored that.
@@ -82,6 +84,8 @@ pub struct Answer<Failure = Failed> {
     pub is_guess: bool,
     /// The part of the duration that the tool says it worked.
     pub work_ms: Option<u64>,
+    /// Whether the search in results has found something.
+    pub is_found: bool,
 }
 
 impl<Failure> Default for Answer<Failure> {
@@ -95,6 +99,7 @@ impl<Failure> Default for Answer<Failure> {
             failure: None,
             is_guess: false,
             work_ms: None,
+            is_found: false,
         }
     }
 }
@@ -110,6 +115,7 @@ impl Answer {
             failure,
             is_guess,
             work_ms,
+            is_found,
         } = self;
         Answer {
             at_ms,
@@ -120,6 +126,7 @@ impl Answer {
             failure: failure.map(convert),
             is_guess,
             work_ms,
+            is_found,
         }
     }
 }

@@ -6,8 +6,8 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 
 use super::dialogues::{Dialogue, Dialogues};
@@ -48,6 +48,9 @@ pub struct Log {
     pub(super) repeats: Repeats,
     pub(super) offers: Vec<Offer>,
     pub(super) failures: HashMap<CallIndex, StoredFailure>,
+    /// The calls in which the searches have found something.
+    pub(super) found_in_arguments: HashSet<CallIndex>,
+    pub(super) found_in_results: HashSet<CallIndex>,
     pub(super) work_ms: HashMap<CallIndex, u64>,
     /// Input and output tokens that are a call's own, rather than a share of a turn's.
     pub(super) own_tokens: HashMap<CallIndex, [u64; 2]>,
@@ -130,6 +133,8 @@ impl Log {
             repeats: Repeats::default(),
             offers: Vec::new(),
             failures: HashMap::default(),
+            found_in_arguments: HashSet::default(),
+            found_in_results: HashSet::default(),
             work_ms: HashMap::default(),
             own_tokens: HashMap::default(),
             parents: Vec::new(),
@@ -275,6 +280,9 @@ impl Log {
             let shown = call.arguments.as_ref().and_then(|arguments| arguments.shown.as_deref());
             self.arguments.push(shown.unwrap_or_default());
         }
+        if call.arguments.as_ref().is_some_and(|arguments| arguments.is_found) {
+            self.found_in_arguments.insert(index);
+        }
         if let Some(answer) = self.early_answers.remove(&call.id) {
             self.answer_stored(index, answer);
         }
@@ -313,6 +321,9 @@ impl Log {
         call.state = State::Succeeded;
         self.coverage.failures_lower_bound |= answer.is_guess;
         self.repeats.answer(index, answer.digest);
+        if answer.is_found {
+            self.found_in_results.insert(index);
+        }
         if let Some(work_ms) = answer.work_ms
             && call.spent_on.is_none()
         {

@@ -154,7 +154,13 @@ impl Record<'_> {
         let message = Some(self.status_message.decode()).filter(|message| !message.is_empty());
         let answer = match self.output.0.first() {
             Some(b'{' | b'[') => {
-                Answer { text_bytes: out.json_arguments(self.output).bytes, ..Answer::default() }
+                let is_found =
+                    out.wanted().in_results.finds_in_json(&String::from_utf8_lossy(self.output.0));
+                Answer {
+                    text_bytes: out.json_arguments(self.output).bytes,
+                    is_found,
+                    ..Answer::default()
+                }
             }
             _ => out.answer([self.output.text()].into_iter()),
         };

@@ -177,6 +177,12 @@ impl Filters {
         for condition in &self.r#where {
             filter = filter.condition(condition)?;
         }
+        for pattern in &self.grep {
+            filter = filter.grep(pattern)?;
+        }
+        for pattern in &self.grep_result {
+            filter = filter.grep_result(pattern)?;
+        }
         if let Some(time) = &self.since {
             filter = filter.since(time)?;
         }

@@ -289,6 +289,12 @@ pub struct Filters {
     /// those of --by (repeatable)
     #[arg(long, value_name = "KEY=GLOB")]
     r#where: Vec<String>,
+    /// Only calls whose whole arguments have a match of REGEX (repeatable)
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    grep: Vec<String>,
+    /// Only calls whose result has a match of REGEX (repeatable)
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    grep_result: Vec<String>,
     /// Only calls that ended this way
     #[arg(long, value_parser = PossibleValuesParser::new(["ok", "error"]).map(|name| if name == "ok" { Status::Ok } else { Status::Error }))]
     status: Option<Status>,

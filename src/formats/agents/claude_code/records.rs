@@ -327,6 +327,7 @@ impl Record<'_> {
                 at_ms,
                 stated_ms: None,
                 is_guess: false,
+                is_found: out.finds_in_result(block.content.texts()),
                 was_held_back: false,
                 text_bytes: block.content.text_bytes(out),
                 digest: block.content.digest(out),

@@ -23,6 +23,8 @@ pub struct Ending {
     pub stated_ms: Option<u64>,
     pub process: Option<u64>,
     pub failure: Option<Failed>,
+    /// Whether the search in results has found something.
+    pub is_found: bool,
 }
 
 /// The fields of both an item and an older event, which mostly agree.
@@ -135,6 +137,9 @@ impl<'a> Report<'a> {
             stated_ms,
             process: self.process_id.unsigned(),
             failure: self.failure(),
+            is_found: out.finds_in_result(
+                self.aggregated_output.into_iter().chain(self.result.content.texts()),
+            ),
         })
     }
 

@@ -233,6 +233,7 @@ impl Rollout {
                 at_ms,
                 stated_ms: answer.stated_ms,
                 text_bytes: answer.text_bytes,
+                is_found: answer.is_found,
                 digest: answer.digest.filter(|_| still_runs.is_none()),
                 failure: own_failure,
                 ..Answer::default()
@@ -274,6 +275,7 @@ impl Rollout {
                     Answer {
                         at_ms: ending.at_ms,
                         stated_ms: ending.stated_ms,
+                        is_found: ending.is_found,
                         failure,
                         ..Answer::default()
                     },

@@ -143,6 +143,7 @@ impl Output {
             output.is_of_work = !is_codex_failure(said);
             (!output.is_of_work).then(|| codex_failure(said))
         };
+        output.answer.is_found = out.wanted().in_results.finds_in_json(&text);
         // The header has a time and an id, which never repeat.
         let failure = output.answer.failure.as_ref().map_or("", Failed::text);
         output.answer.digest =

@@ -10,7 +10,7 @@ use crate::formats::ledger::index::{CallIndex, EntryIndex, TurnIndex};
 use crate::formats::ledger::log::{EndedRun, Log};
 use crate::formats::ledger::packed::{PackedCall, Short, State, TurnKind};
 use crate::model::{
-    Batch, Context, Event, Offer, Run, Scope, ScopeId, Status, Turn, Unknown, Usage,
+    Batch, Context, Event, Links, Offer, Run, Scope, ScopeId, Status, Turn, Unknown, Usage,
 };
 
 /// The most calls, and the most turns, in one part.
@@ -94,6 +94,10 @@ impl Settled {
                 part.batch.repeats.push((part.places.len() as u64, hash));
             }
             part.batch.arguments.push(argument);
+            part.batch.links.push(Links {
+                is_found_in_arguments: log.found_in_arguments.contains(&index),
+                is_found_in_result: log.found_in_results.contains(&index),
+            });
             part.places.push(call.place());
         }
         for index in range(self.shares.len()).map(TurnIndex::new) {

@@ -126,6 +126,7 @@ pub fn fact(span: &Span<'_>, out: &Extraction<'_, Fact>) -> Option<Fact> {
             text_bytes: result.map_or(0, |text| out.text_len(text)),
             digest: result.and_then(|text| out.digest([text.spelling()])),
             failure,
+            is_found: out.finds_in_result(result),
             ..Answer::default()
         }),
         tokens: [INPUT_TOKENS, OUTPUT_TOKENS]
