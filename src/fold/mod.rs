@@ -12,8 +12,8 @@ mod tally;
 mod tools;
 
 pub(crate) use detail::{
-    BAND_LIMITS, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, Profile, Runs, Sums,
-    Timeline, Top, TurnTally, keep_highest,
+    BAND_LIMITS, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, OWNER_OF_TURNS, Profile,
+    Runs, Sums, Timeline, Top, TurnTally, keep_highest,
 };
 pub use detail::{Call, Cause, Grouping, Position, Repeat, Source, Streak};
 use failures::Failures;
@@ -253,7 +253,13 @@ impl Fold {
     }
 
     pub(crate) fn require_events(&mut self) -> Result<()> {
-        self.why_empty.take().filter(|_| self.total.calls == 0).map_or(Ok(()), Err)
+        let is_empty = self.total.calls == 0 && !self.has_others();
+        self.why_empty.take().filter(|_| is_empty).map_or(Ok(()), Err)
+    }
+
+    /// Whether the fold holds anything beside calls.
+    pub(crate) fn has_others(&self) -> bool {
+        self.detail.as_ref().is_some_and(|detail| !detail.models.is_empty())
     }
 
     pub(crate) fn take_detail(&mut self) -> Result<Detail> {

@@ -67,6 +67,7 @@ impl Files<'_> {
                     .map_or(0, |groups| keep_leaders(groups, |group| &group.metrics)),
             ),
             ("causes", shorten(&mut report.causes)),
+            ("turn_causes", shorten(&mut report.turn_causes)),
         ]);
         let mut if_cut = self.folder()?;
         if_cut.insert("timeline".into(), json!(report.coarse_timeline(TIMELINE_BUCKETS_IF_CUT)));

@@ -53,6 +53,8 @@ pub struct Batch {
     pub runs: Vec<Run>,
     /// The names of tools and subtools.
     pub labels: Labels,
+    /// The texts of what is no call.
+    pub texts: Labels,
     pub scopes: Scopes,
     pub arguments: Arguments,
     /// The marks of a log's rows that are among [`MIN_REPEATS`] or more alike, in order, each with a

@@ -65,6 +65,13 @@ impl Turn {
     }
 }
 
+impl Batch {
+    /// Yields all that the batch has beside its calls.
+    pub fn others<'a>(&self) -> impl Iterator<Item = Subject<'a>> {
+        self.turns.iter().map(|turn| -> Subject<'a> { turn.subject() })
+    }
+}
+
 impl Key {
     pub fn new(name: &str) -> Result<Self> {
         let name = name.trim();

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::ScopeId;
+use super::{Label, ScopeId};
+use crate::error::Place;
 
 #[derive(Clone, Copy)]
 pub struct Turn {
@@ -16,6 +17,9 @@ pub struct Turn {
     pub is_total: bool,
     /// Whether the turn's tokens were split over calls.
     pub is_attributed: bool,
+    /// If the request failed, this is its message among the batch's texts.
+    pub error: Option<Label>,
+    pub place: Place,
 }
 
 /// One attempt at a task, in an evaluation or in training.

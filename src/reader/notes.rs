@@ -14,7 +14,9 @@ pub struct Notes {
     pub tolerated: Vec<Error>,
     /// Before any filter.
     pub has_events: bool,
-    /// A bit for each of the filter's [keys](Filter::part_keys) that some call had.
+    /// Whether there is a turn or a run, likewise.
+    pub has_others: bool,
+    /// A bit for each of the filter's [keys](Filter::part_keys) that anything had.
     pub keys_found: u32,
     pub mapped_fields: MappedFields,
     /// The error to give if the whole trace turns out to have none.
@@ -27,6 +29,7 @@ impl Notes {
         self.tolerated.extend(later.tolerated);
         self.tolerated.truncate(MAX_TOLERATED_EXAMPLES);
         self.has_events |= later.has_events;
+        self.has_others |= later.has_others;
         self.keys_found |= later.keys_found;
         self.mapped_fields.merge(&later.mapped_fields);
         self.why_empty = self.why_empty.take().or(later.why_empty);
@@ -34,14 +37,16 @@ impl Notes {
 
     pub fn record(&mut self, Events { batch, rows, .. }: &Events<'_>, filter: &Filter) {
         self.has_events |= !rows.is_empty();
+        self.has_others |= batch.others().next().is_some();
         if !filter.keeps_time(None) {
             let undated = rows.iter().filter(|row| batch.start_and_failure(row).is_none());
             self.coverage.undated_calls += undated.count() as u64;
         }
         for (index, key) in filter.part_keys().enumerate() {
-            let has_it =
-                |row| key.value(Subject::of_call(batch, row), batch, &Zone::default()).is_some();
-            if self.keys_found >> index & 1 == 0 && rows.iter().any(has_it) {
+            let mut subjects =
+                rows.iter().map(|row| Subject::of_call(batch, row)).chain(batch.others());
+            let has_it = |subject| key.value(subject, batch, &Zone::default()).is_some();
+            if self.keys_found >> index & 1 == 0 && subjects.any(has_it) {
                 self.keys_found |= 1 << index;
             }
         }

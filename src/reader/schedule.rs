@@ -205,6 +205,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
             Content::Snapshot(snapshot) => {
                 self.log_parts.flush(self.destination)?;
                 self.notes.has_events |= snapshot.total.calls > 0;
+                self.notes.has_others |= snapshot.has_others();
                 self.invocation.has_snapshots = true;
                 self.in_snapshots.merge(&snapshot.coverage);
                 self.destination
@@ -273,6 +274,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
             coverage: mut outside_snapshots,
             tolerated,
             has_events,
+            has_others,
             keys_found,
             mapped_fields,
             why_empty,
@@ -281,6 +283,8 @@ impl<'r, 'a> Schedule<'r, 'a> {
             self.seen.values().map(Seen::unanswered_calls).sum::<u64>();
         let mut coverage = self.in_snapshots;
         coverage.merge(&outside_snapshots);
+        // A summary is of calls alone.
+        let has_events = has_events || has_others && self.destination.wanted().turns;
         let why_empty = (!has_events).then(|| explain_emptiness(&coverage, why_empty));
         let keys = self.reader.filter.part_keys().enumerate();
         let missing = keys.filter(|(index, _)| has_events && keys_found >> index & 1 == 0);

@@ -49,6 +49,8 @@ pub struct GroupKey {
 pub struct GroupTurns {
     /// How many there were.
     pub turns: Option<u64>,
+    /// How many more requests failed.
+    pub failed_turns: Option<u64>,
     /// All that the model read in them.
     pub model_input_tokens: Option<u64>,
     /// All that it wrote.
@@ -89,6 +91,7 @@ impl Serialize for GroupKey {
 pub fn rows(
     groups: Groups,
     knows_turns: bool,
+    knows_outcomes: bool,
     has_runs: bool,
     prices: Option<&Prices>,
 ) -> Vec<GroupReport> {
@@ -102,7 +105,7 @@ pub fn rows(
         if tally.calls == 0 && !includes_runs && (!includes_turns || models.is_empty()) {
             return;
         }
-        let TurnTally { turns, usage, .. } = models.total();
+        let TurnTally { turns, failed_turns, usage, .. } = models.total();
         rows.push(GroupReport {
             key: GroupKey {
                 names: names.clone(),
@@ -112,6 +115,7 @@ pub fn rows(
             metrics: Metrics::of(&tally, &profile),
             model: includes_turns.then(|| GroupTurns {
                 turns: knows_turns.then_some(turns),
+                failed_turns: (knows_turns && knows_outcomes).then_some(failed_turns),
                 model_input_tokens: knows_turns.then_some(usage.input_tokens),
                 model_output_tokens: knows_turns.then_some(usage.output_tokens),
                 // Calls without any turn were not free.

@@ -24,7 +24,7 @@ pub use rows::{Bucket, Metrics, ModelReport, RunsReport, SubtoolReport, ToolRepo
 use serde::Serialize;
 pub use shifts::{CauseShift, GroupChange, ModelChange};
 
-use crate::cause::{self, CauseKind};
+use crate::cause;
 use crate::error::Result;
 use crate::fold::{
     Call, Cause, Detail, Fold, MAX_BUCKETS, Profile, Repeat, Source, Streak, Timeline,
@@ -57,6 +57,9 @@ pub struct Report {
     pub largest: Vec<Call>,
     /// Every cause, most frequent first, and the overflow row last.
     pub causes: Vec<Cause>,
+    /// Likewise the causes of the requests to models that failed. The JSON leaves it out if there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub turn_causes: Vec<Cause>,
     /// The longest retry streaks.
     pub streaks: Vec<Streak>,
     /// The calls that were most often made again with the same result.
@@ -163,19 +166,19 @@ impl Report {
             tool.subtools.sort_by_key(|subtool| rank(&subtool.metrics));
         }
 
-        let mut causes = detail.causes.finish();
-        causes.sort_by_key(|cause| {
-            (cause.kind == CauseKind::Overflow, Reverse((cause.count, cause.total_duration_ms)))
-        });
-        let models =
-            detail.models.split().map(|(name, bands)| ModelReport::of(name, &bands, prices));
+        let knows_outcomes = !detail.lacks_outcomes;
+        let models = detail
+            .models
+            .split()
+            .map(|(name, bands)| ModelReport::of(name, &bands, knows_outcomes, prices));
         let mut models: Vec<_> = models.collect();
         models.sort_by_key(|model| Reverse(model.input_tokens));
         let knows_turns = !models.is_empty() && !detail.lacks_turns;
         let runs = RunsReport::of(&detail.runs);
         let groups = detail.groups.filter(|_| detail.recipe.by.is_some()).map(|groups| {
             let is_by_day = groups.by.keys[0].is_of_calendar();
-            let mut rows = groups::rows(groups, knows_turns, runs.is_some(), prices);
+            let mut rows =
+                groups::rows(groups, knows_turns, knows_outcomes, runs.is_some(), prices);
             rows.sort_by_cached_key(|GroupReport { key, metrics, overflow, .. }| {
                 let day = key
                     .iter()
@@ -207,7 +210,8 @@ impl Report {
             ranked_by,
             tools,
             largest: detail.largest.finish(),
-            causes,
+            causes: detail.causes.ranked(),
+            turn_causes: detail.turn_causes.ranked(),
             streaks: detail.streaks.longest.finish(),
             repeats: detail.repeats.most.finish(),
             slowest: detail.slowest.finish(),
@@ -219,7 +223,7 @@ impl Report {
     /// Hides bearer tokens, passwords and well-known shapes of keys in the failures' texts and the
     /// groups' values, as well as it can. No cause's id changes.
     pub fn redact(&mut self) {
-        for cause in &mut self.causes {
+        for cause in self.causes.iter_mut().chain(&mut self.turn_causes) {
             cause.example.iter_mut().chain([&mut cause.cause]).for_each(cause::redact);
         }
         self.streaks.iter_mut().for_each(|streak| cause::redact(&mut streak.cause));

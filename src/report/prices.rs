@@ -63,10 +63,15 @@ impl Prices {
 
     /// None if any of the models has no price.
     pub(crate) fn cost(&self, models: &Models) -> Option<Usd> {
-        models.bands().map(|(model, band, tally)| self.cost_of(model?, band, tally)).sum()
+        models.bands().map(|(model, band, tally)| self.cost_of(model, band, tally)).sum()
     }
 
-    fn cost_of(&self, model: &str, band: u8, tally: TurnTally) -> Option<Usd> {
+    pub(crate) fn cost_of(&self, model: Option<&str>, band: u8, tally: TurnTally) -> Option<Usd> {
+        // Requests that failed without using anything are free, whichever model they went to.
+        if tally.usage == Usage::default() {
+            return Some(Usd(0));
+        }
+        let model = model?;
         let bare = model.rsplit('/').next()?;
         let by_maker = || MAKERS.iter().find_map(|maker| self.0.get(&format!("{maker}/{bare}")));
         let entry = self.0.get(model).or_else(|| self.0.get(bare)).or_else(by_maker)?;

@@ -104,8 +104,10 @@ pub struct SubtoolReport {
 pub struct ModelReport {
     /// The model's name, where the log gives it.
     pub model: Option<String>,
-    /// How many turns it took.
+    /// How many turns it answered.
     pub turns: u64,
+    /// How many more requests failed. That is unknown if the input has a snapshot that did not keep it.
+    pub failed_turns: Option<u64>,
     /// All that it read, the two kinds below included.
     pub input_tokens: u64,
     /// The input that came from the provider's cache.
@@ -123,11 +125,17 @@ pub struct ModelReport {
 
 impl ModelReport {
     /// `bands` are those of the one model.
-    pub(crate) fn of(model: Option<&str>, bands: &Models, prices: Option<&Prices>) -> Self {
-        let TurnTally { turns, usage, duration_ms } = bands.total();
+    pub(crate) fn of(
+        model: Option<&str>,
+        bands: &Models,
+        knows_failures: bool,
+        prices: Option<&Prices>,
+    ) -> Self {
+        let TurnTally { turns, failed_turns, usage, duration_ms } = bands.total();
         Self {
             model: model.map(str::to_owned),
             turns,
+            failed_turns: knows_failures.then_some(failed_turns),
             input_tokens: usage.input_tokens,
             cache_read_tokens: usage.cache_read_tokens,
             cache_write_tokens: usage.cache_write_tokens,

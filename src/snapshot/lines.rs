@@ -38,6 +38,8 @@ pub enum Line<'a> {
         #[serde(default)]
         has_all_turns: bool,
         #[serde(default)]
+        has_all_outcomes: bool,
+        #[serde(default)]
         lacks_subtool_calls: bool,
         #[serde(default)]
         offered_servers: BTreeSet<Box<str>>,
@@ -76,6 +78,7 @@ pub enum Line<'a> {
     },
     Timeline(#[serde(with = "StoredTimeline")] Timeline),
     Cause(#[serde(with = "StoredCause")] Cause),
+    TurnCause(#[serde(with = "StoredCause")] Cause),
     Streak(#[serde(with = "StoredStreak")] Streak),
     Repeat(#[serde(with = "StoredRepeat")] Repeat),
     Slowest(#[serde(with = "StoredCall")] Call),
@@ -102,6 +105,8 @@ pub struct StoredModel<'a> {
     name: Option<Cow<'a, str>>,
     band: u8,
     turns: u64,
+    #[serde(default)]
+    failed_turns: u64,
     #[serde(with = "StoredUsage")]
     usage: Usage,
     duration_ms: Option<u64>,
@@ -109,19 +114,20 @@ pub struct StoredModel<'a> {
 
 impl<'a> StoredModel<'a> {
     pub fn all_of(models: &'a Models) -> impl Iterator<Item = Self> {
-        models.bands().map(|(name, band, TurnTally { turns, usage, duration_ms })| Self {
-            name: name.map(Into::into),
-            band,
-            turns,
-            usage,
-            duration_ms,
+        models.bands().map(|(name, band, TurnTally { turns, failed_turns, usage, duration_ms })| {
+            Self { failed_turns, name: name.map(Into::into), band, turns, usage, duration_ms }
         })
     }
 
     pub fn add_to(self, models: &mut Models) -> Option<()> {
-        let Self { name, band, turns, usage, duration_ms } = self;
-        (usize::from(band) <= BAND_LIMITS.len())
-            .then(|| models.record(name.as_deref(), band, TurnTally { turns, usage, duration_ms }))
+        let Self { name, band, turns, failed_turns, usage, duration_ms } = self;
+        (usize::from(band) <= BAND_LIMITS.len()).then(|| {
+            models.record(
+                name.as_deref(),
+                band,
+                TurnTally { turns, failed_turns, usage, duration_ms },
+            )
+        })
     }
 }
 

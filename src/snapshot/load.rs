@@ -10,7 +10,8 @@ use super::lines::{Header, Line};
 use crate::cause::{MASKS_VERSION, Reason};
 use crate::error::{Error, Place, Result};
 use crate::fold::{
-    Cause, Detail, Fold, Group, Grouping, Groups, Period, Profile, Source, Sums, Tally,
+    Cause, Detail, Fold, Group, Grouping, Groups, OWNER_OF_TURNS, Period, Profile, Source, Sums,
+    Tally,
 };
 use crate::limits;
 use crate::model::Rate;
@@ -131,7 +132,8 @@ struct Loader {
 
 impl Loader {
     fn add(&mut self, line: Line<'_>) -> Option<()> {
-        let Self { fold, detail, .. } = self;
+        let Self { fold, detail, masks_differ, .. } = self;
+        let current = |cause, owner| if *masks_differ { masked_again(cause, owner) } else { cause };
         match line {
             Line::Trace {
                 coverage,
@@ -139,12 +141,14 @@ impl Loader {
                 has_hints,
                 log_parts,
                 has_all_turns,
+                has_all_outcomes,
                 lacks_subtool_calls,
                 offered_servers,
             } => {
                 detail.offer(offered_servers);
                 detail.lacks_subtool_calls = lacks_subtool_calls;
                 detail.lacks_turns = !has_all_turns && coverage.has_logs();
+                detail.lacks_outcomes = !has_all_outcomes && coverage.has_logs();
                 (fold.coverage, fold.period, fold.log_parts) =
                     (coverage, span.map_or(Period::EMPTY, Period::from), log_parts);
                 detail.has_hints = has_hints;
@@ -170,11 +174,10 @@ impl Loader {
                     ..Tally::default()
                 };
                 self.in_causes.checked_merge(&tally).ok()?;
-                detail.causes.merge_row(if self.masks_differ {
-                    masked_again(cause)
-                } else {
-                    cause
-                });
+                detail.causes.merge_row(current(cause, None));
+            }
+            Line::TurnCause(cause) => {
+                detail.turn_causes.merge_row(current(cause, Some(OWNER_OF_TURNS)))
             }
             Line::Model(model) => model.add_to(&mut detail.models)?,
             Line::Grouping { keys, zone, may_lack_calls } => {
@@ -260,11 +263,12 @@ fn checked(profile: Profile, tally: &Tally) -> Option<Profile> {
     agrees.then_some(profile)
 }
 
-/// So that a cause stored under other masks is still the same cause as one read today.
-fn masked_again(cause: Cause) -> Cause {
-    let of_example =
-        || Reason::of(cause.tool.as_deref().unwrap_or_default(), cause.example.as_deref(), None);
+/// So that a cause stored under other masks is still the same cause as one read today. A cause that is
+/// no tool's has an `owner`.
+fn masked_again(cause: Cause, owner: Option<&str>) -> Cause {
+    let owner = owner.or(cause.tool.as_deref()).unwrap_or_default();
+    let of_example = || Reason::of(owner, cause.example.as_deref(), None);
     let reason = Reason::shared(cause.kind).unwrap_or_else(of_example);
     let Cause { id, kind, tool, cause: pattern, .. } = Cause::of(&reason);
-    Cause { id, kind, tool, cause: pattern, ..cause }
+    Cause { id, kind, tool: tool.filter(|_| cause.tool.is_some()), cause: pattern, ..cause }
 }

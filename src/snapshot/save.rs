@@ -33,6 +33,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
         has_hints: detail.has_hints,
         log_parts: fold.log_parts,
         has_all_turns: !detail.lacks_turns,
+        has_all_outcomes: !detail.lacks_outcomes,
         lacks_subtool_calls: detail.lacks_subtool_calls,
         offered_servers: detail.offered_servers,
     })?;
@@ -81,6 +82,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     ]
     .into_iter()
     .chain(detail.causes.finish().into_iter().map(Line::Cause))
+    .chain(detail.turn_causes.finish().into_iter().map(Line::TurnCause))
     .chain(detail.streaks.longest.finish().into_iter().map(Line::Streak))
     .chain(detail.repeats.most.finish().into_iter().map(Line::Repeat))
     .chain(detail.slowest.finish().into_iter().map(Line::Slowest))

@@ -1,14 +1,19 @@
 //! Failures grouped by cause, in a table of bounded size.
 
+use std::cmp::Reverse;
+
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::Cause;
 use super::partial::CauseCount;
-use crate::cause::{CauseId, CauseKind, Reason};
+use super::{Cause, Position};
+use crate::cause::{self, CauseId, CauseKind, Reason};
 
 /// The first this many causes, in trace order, get rows of their own.
 const MAX_CAUSES: usize = 10_000;
+
+/// This stands in a cause's id where a call's has its tool.
+pub const OWNER_OF_TURNS: &str = "(turn)";
 
 #[derive(Default)]
 pub struct Causes {
@@ -35,6 +40,27 @@ impl Causes {
         }
     }
 
+    /// Counts the failure of something that is no call. `owner` keeps its id apart from any tool's.
+    pub fn record_other(
+        &mut self,
+        owner: &str,
+        message: &str,
+        duration_ms: u64,
+        position: Option<Position>,
+    ) {
+        let reason = Reason::of(owner, Some(message), None);
+        let (row, _) = self.row(reason.id, reason.kind, || Cause {
+            tool: None,
+            files: None,
+            example: (!message.is_empty()).then(|| cause::example(message).into_owned()),
+            excerpt: cause::excerpt(message),
+            position,
+            ..Cause::of(&reason)
+        });
+        row.count += 1;
+        row.total_duration_ms = row.total_duration_ms.saturating_add(duration_ms);
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.has_merged_overflow |= other.rows.contains_key(&Reason::overflow().id);
         other.finish().into_iter().for_each(|cause| self.merge_row(cause));
@@ -44,9 +70,18 @@ impl Causes {
         let Cause { count, total_duration_ms, files, .. } = cause;
         let empty = || Cause { count: 0, total_duration_ms: 0, files: files.and(Some(0)), ..cause };
         let (row, _) = self.row(cause.id, cause.kind, empty);
-        row.count += count;
-        row.total_duration_ms += total_duration_ms;
+        row.count = row.count.saturating_add(count);
+        row.total_duration_ms = row.total_duration_ms.saturating_add(total_duration_ms);
         row.files = row.files.map(|mine| mine.saturating_add(files.unwrap_or(0)));
+    }
+
+    /// Puts the most frequent first, and the overflow row last.
+    pub fn ranked(self) -> Vec<Cause> {
+        let mut causes = self.finish();
+        causes.sort_by_key(|cause| {
+            (cause.kind == CauseKind::Overflow, Reverse((cause.count, cause.total_duration_ms)))
+        });
+        causes
     }
 
     /// In order of first appearance.

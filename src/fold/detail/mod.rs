@@ -22,6 +22,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use backlog::Accepted;
 use causes::Causes;
+pub use causes::OWNER_OF_TURNS;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 pub use groups::{Group, Grouping, Groups};
@@ -58,12 +59,15 @@ pub struct Detail {
     /// A snapshot was merged whose table was full, so it may have dropped calls of our subtools.
     pub lacks_subtool_calls: bool,
     pub causes: Causes,
+    pub turn_causes: Causes,
     pub models: Models,
     pub context: Context,
     pub runs: Runs,
     pub offered_servers: BTreeSet<Box<str>>,
     /// A snapshot of logs was merged that is older than `models`.
     pub lacks_turns: bool,
+    /// A snapshot of logs was merged that is older than failed turns and the outcomes of runs.
+    pub lacks_outcomes: bool,
     /// Those of the recipe or, if that asks for none, those that all merged snapshots have.
     pub groups: Option<Groups>,
     pub has_dropped_groups: bool,
@@ -99,6 +103,8 @@ impl Detail {
             subtool_of_key: HashMap::default(),
             lacks_subtool_calls: false,
             causes: Causes::default(),
+            turn_causes: Causes::default(),
+            lacks_outcomes: false,
             models: Models::default(),
             context: Context::default(),
             offered_servers: BTreeSet::new(),
@@ -137,7 +143,10 @@ impl Detail {
 
     /// How many rows it has in the tables that have a cap.
     pub fn capped_rows(&self) -> usize {
-        self.subtools.len() + self.causes.len() + self.groups.as_ref().map_or(0, Groups::len)
+        self.subtools.len()
+            + self.causes.len()
+            + self.turn_causes.len()
+            + self.groups.as_ref().map_or(0, Groups::len)
     }
 
     /// A fork cannot know that a subtool will be past the cap, and so have no streaks.
@@ -185,6 +194,16 @@ impl Detail {
             (groups, _) => self.has_dropped_groups |= groups.take().is_some(),
         }
         self.has_hints |= partial.has_hints;
+        for turn in &partial.failed_turns {
+            let message = turn.error.map_or("", |error| &batch.texts[error]);
+            let position = Position::of(&batch.heading.file, turn.place);
+            self.turn_causes.record_other(
+                OWNER_OF_TURNS,
+                message,
+                turn.duration_ms.unwrap_or(0),
+                Some(position),
+            );
+        }
 
         let file = self.file.as_ref().map(|(name, _)| name).filter(|name| !name.is_empty());
         let event = |row: usize| batch.event(&rows[row]);
@@ -294,6 +313,8 @@ impl Detail {
             }
         }
         self.causes.merge(other.causes);
+        self.turn_causes.merge(other.turn_causes);
+        self.lacks_outcomes |= other.lacks_outcomes;
         self.models.merge(&other.models);
         self.context.merge(other.context);
         self.runs.merge(&other.runs);

@@ -14,15 +14,25 @@ pub const BAND_LIMITS: [u64; 5] = [128_000, 200_000, 256_000, 272_000, 512_000];
 /// The sums of some turns, which saturate.
 #[derive(Clone, Copy, Default)]
 pub struct TurnTally {
+    /// The turns that were answered.
     pub turns: u64,
+    pub failed_turns: u64,
     pub usage: Usage,
     /// The time of those turns whose time is known, if there are any.
     pub duration_ms: Option<u64>,
 }
 
 impl TurnTally {
+    /// Returns a turn's band, and its tally.
+    pub fn of(&Turn { usage, duration_ms, is_total, error, .. }: &Turn) -> (u8, Self) {
+        let band = BAND_LIMITS.partition_point(|&limit| limit < usage.input_tokens && !is_total);
+        let (turns, failed_turns) = ((!is_total && error.is_none()).into(), error.is_some().into());
+        (band as u8, Self { turns, failed_turns, usage, duration_ms })
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.turns = self.turns.saturating_add(other.turns);
+        self.failed_turns = self.failed_turns.saturating_add(other.failed_turns);
         self.usage = self.usage.zip(other.usage, u64::saturating_add);
         self.duration_ms = known_sum(self.duration_ms, other.duration_ms);
     }
@@ -39,10 +49,8 @@ pub struct Models {
 
 impl Models {
     pub fn record_turn(&mut self, batch: &Batch, turn: &Turn) {
-        let &Turn { scope, usage, duration_ms, is_total, .. } = turn;
-        let band = BAND_LIMITS.partition_point(|&limit| limit < usage.input_tokens && !is_total);
-        let tally = TurnTally { turns: (!is_total).into(), usage, duration_ms };
-        self.record(batch.scopes.get(scope).model, band as u8, tally);
+        let (band, tally) = TurnTally::of(turn);
+        self.record(batch.scopes.get(turn.scope).model, band, tally);
     }
 
     pub fn record(&mut self, model: Option<&str>, band: u8, tally: TurnTally) {

@@ -50,6 +50,7 @@ pub struct Partial {
     pub durations: Vec<u64>,
     pub timeline: Timeline,
     pub models: Models,
+    pub failed_turns: Vec<Turn>,
     pub context: Context,
     pub runs: Vec<Run>,
     pub offered_servers: Vec<Box<str>>,
@@ -142,6 +143,9 @@ impl Recipe {
         for turn in turns {
             partial.models.record_turn(batch, turn);
             partial.context.merge(turn.context);
+            if turn.error.is_some() {
+                partial.failed_turns.push(*turn);
+            }
         }
         let counts = partial.part_sums.iter().map(|part| part.timed_calls);
         partial.durations = by_owner(&builder.durations, counts);

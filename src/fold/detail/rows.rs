@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::cause::{CauseId, CauseKind, Reason};
+use crate::error::Place;
 use crate::model::{Event, Rate, SpentOn, Status, Unknown};
 
 /// Where an event, or the log's record of a call, begins.
@@ -17,6 +18,12 @@ pub struct Position {
     pub line: u64,
     /// The offset in the decompressed text, from 0.
     pub byte: u64,
+}
+
+impl Position {
+    pub(crate) fn of(file: &Arc<str>, Place { line, byte }: Place) -> Self {
+        Self { file: file.clone(), line, byte }
+    }
 }
 
 /// The failures of one tool for one reason.

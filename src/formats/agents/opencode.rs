@@ -3,7 +3,7 @@
 
 use serde::Deserialize;
 
-use super::pairing::{AgentPairing, AgentStep, Spent};
+use super::pairing::{AgentPairing, AgentStep, FailedTurn, Spent};
 use crate::error::Place;
 use crate::formats::extract::content::{Content, joined};
 use crate::formats::extract::extraction::StatedScope;
@@ -65,6 +65,7 @@ struct Info<'a> {
     #[serde(rename = "modelID")]
     model: Text<'a>,
     time: Time,
+    error: Raw<'a>,
 }
 
 #[derive(Deserialize, Default)]
@@ -77,6 +78,7 @@ struct Part<'a> {
     tool: Text<'a>,
     name: Text<'a>,
     state: State<'a>,
+    error: Raw<'a>,
     time: Time,
     tokens: Tokens,
 }
@@ -185,7 +187,10 @@ impl LogFormat for Sessions {
                 });
                 out.push(Fact::Step(AgentStep::Session(Id::of(info.id.spelling()), scope)));
             }
-            (Some(info), _) => message(info.model, info.time, &record.parts, out),
+            (Some(info), _) => {
+                message(info.model, info.time, &record.parts, out);
+                failed_turn(info.error, info.time.created, out);
+            }
             _ if record.r#type == "assistant" => {
                 message(record.model.at("id").text(), record.time, record.content.list(), out);
                 if let Some(tokens) = record.tokens {
@@ -222,6 +227,15 @@ fn message(model: Text<'_>, time: Time, parts: &[Part<'_>], out: &mut Extraction
     out.push(Fact::Step(AgentStep::Prompt(time.created)));
     for part in parts {
         part.extract(time, out);
+    }
+}
+
+/// A fork renews every id, so a failed request is known by its time and its error.
+fn failed_turn(error: Raw<'_>, at_ms: Option<u64>, out: &mut Extraction<'_, Fact>) {
+    if error.is_given() && error.at("name").text() != "MessageAbortedError" {
+        let message = error.at("data.message").or(error.at("name")).text();
+        let name = [&at_ms.unwrap_or(0).to_le_bytes(), message.spelling()].concat();
+        out.push(Fact::Step(AgentStep::FailedTurn(FailedTurn::new(&name, at_ms, message))));
     }
 }
 
@@ -263,6 +277,7 @@ impl Part<'_> {
     fn extract(&self, time: Time, out: &mut Extraction<'_, Fact>) {
         match self.r#type.spelling() {
             b"tool" => self.call(out),
+            b"retry" => failed_turn(self.error, self.time.created, out),
             b"step-finish" => end_turn(self.tokens, time, out),
             b"compaction" => out.push(Fact::Step(AgentStep::Compaction)),
             _ => {}

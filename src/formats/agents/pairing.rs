@@ -5,9 +5,10 @@ use foldhash::HashMap;
 
 use super::tasks::{News, Tasks};
 use crate::error::Place;
-use crate::formats::ledger::facts::{Answer, NewCall, SharedScope};
+use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{CallIndex, Log, Medium, TurnIndex};
+use crate::json::Text;
 use crate::model::Usage;
 
 pub enum AgentStep {
@@ -26,6 +27,7 @@ pub enum AgentStep {
     EndOfTurn(Spent),
     /// Tokens were used outside the conversation.
     Aside(Spent),
+    FailedTurn(FailedTurn),
     /// Any number of requests used this together.
     Total(Spent),
     Call(NewCall),
@@ -49,6 +51,24 @@ pub enum AgentStep {
         news: Box<News>,
         poll: Option<Id>,
     },
+}
+
+/// A request to the model that failed. If a turn has the same id, it is that turn.
+pub struct FailedTurn {
+    pub id: Id,
+    pub at_ms: Option<u64>,
+    pub failed: Failed,
+}
+
+impl FailedTurn {
+    /// `name` tells the request from all others, in any file.
+    pub fn new(name: &[u8], at_ms: Option<u64>, message: Text<'_>) -> Self {
+        Self { id: Id::of("failed").and(name), at_ms, failed: Failed::of_text(message) }
+    }
+
+    pub fn note(self, log: &mut Log) {
+        log.failed_turn(self.id, self.at_ms, self.failed);
+    }
 }
 
 pub struct Spent {
@@ -98,6 +118,7 @@ impl AgentPairing {
             AgentStep::Aside(Spent { id, at_ms, usage }) => {
                 log.aside(id, at_ms, usage);
             }
+            AgentStep::FailedTurn(turn) => turn.note(log),
             AgentStep::Total(Spent { id, at_ms, usage }) => log.total(id, at_ms, usage),
             AgentStep::Call(call) => {
                 let Some(call) = log.call(&call, place) else { return };

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
-use super::pairing::{AgentPairing, AgentStep, Spent};
+use super::pairing::{AgentPairing, AgentStep, FailedTurn, Spent};
 use super::tasks::News;
 use crate::error::Place;
 use crate::formats::extract::content::joined;
@@ -46,6 +46,8 @@ struct Message<'a> {
     /// In milliseconds since 1970. For the model's message, this is when it was asked for.
     timestamp: Option<u64>,
     duration_ms: Option<u64>,
+    stop_reason: Text<'a>,
+    error_message: Text<'a>,
     details: Details<'a>,
     nested_calls: NestedCalls<'a>,
 }
@@ -172,7 +174,12 @@ impl LogFormat for Session {
             out.push(AgentStep::Scope(scope));
         }
         if let Some(turn) = turn {
+            let (id, at_ms) = (turn.id, turn.at_ms);
             out.push(AgentStep::Turn(turn));
+            if message.stop_reason == "error" {
+                let failed = Failed::of_text(message.error_message);
+                out.push(AgentStep::FailedTurn(FailedTurn { id, at_ms, failed }));
+            }
         }
         if let Some(aside) = aside {
             out.push(AgentStep::Aside(aside));

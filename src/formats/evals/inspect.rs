@@ -184,6 +184,14 @@ impl LogFormat for EvalLog {
                 if let Some(fact) = record.event(out) {
                     out.push(fact);
                 }
+                if record.event == "model"
+                    && out.wanted().turns
+                    && let Some(failed) = record.failure()
+                {
+                    let times_ms =
+                        times_ms(timestamp_ns(record.timestamp), timestamp_ns(record.completed));
+                    out.push(Fact::Step(RunStep::FailedTurn(times_ms, failed)));
+                }
                 if may_stand_in {
                     record.extract_made(out);
                 }

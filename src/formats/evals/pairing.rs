@@ -11,7 +11,7 @@ use super::open_calls::{OpenCall, OpenCalls};
 use crate::error::Place;
 use crate::formats::extract::Extraction;
 use crate::formats::extract::extraction::StatedScope;
-use crate::formats::ledger::facts::{Answer, NewCall, SharedScope, shared_scope, times_ms};
+use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope, shared_scope, times_ms};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{CallIndex, Log, TurnIndex};
 use crate::json::Text;
@@ -29,6 +29,8 @@ pub enum RunStep {
         model: SmolStr,
         agent: SmolStr,
     },
+    /// The turn that has just begun failed, at this time and after this long.
+    FailedTurn([Option<u64>; 2], Failed),
     /// What the whole run used.
     Total(Usage),
     /// A call together with its result, if it has one.
@@ -197,7 +199,8 @@ impl RunPairing {
         }
         match step {
             RunStep::Record(id) => self.is_in_copy = id.is_some_and(|id| !self.records.insert(id)),
-            RunStep::Turn { .. } | RunStep::Unmatched if self.is_in_copy => {}
+            RunStep::Turn { .. } | RunStep::FailedTurn(..) | RunStep::Unmatched
+                if self.is_in_copy => {}
             RunStep::Done(_) if self.is_in_copy => log.count_duplicate(),
             RunStep::MayHaveAnsweredAll => self.may_have_answered_all = true,
             RunStep::Turn { times_ms: [at_ms, duration_ms], usage, model, agent } => {
@@ -217,6 +220,14 @@ impl RunPairing {
                     log.lengthen_turn(turn, duration_ms);
                 }
             }
+            RunStep::FailedTurn([at_ms, duration_ms], failed) => match self.turn {
+                Some(turn) => log.fail_turn(turn, failed),
+                None => {
+                    let turn = log.aside(self.next_id(), at_ms, Usage::default());
+                    log.lengthen_turn(turn, duration_ms);
+                    log.fail_turn(turn, failed);
+                }
+            },
             RunStep::Total(usage) => log.total(self.next_id(), None, usage),
             RunStep::Done(done) => return self.call(done.0, done.1, place, log),
             RunStep::Call { call, at_ns } => {

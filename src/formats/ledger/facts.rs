@@ -146,6 +146,11 @@ impl Failed {
         }
     }
 
+    /// An empty text is no message.
+    pub fn of_text(text: Text<'_>) -> Self {
+        Self::new(Some(&*text.head(6 * MESSAGE_BYTES).decode()).filter(|text| !text.is_empty()))
+    }
+
     /// The message is spelled as Claude Code spells it, so that causes have one form.
     pub fn with_exit_code(code: i64, output: &str) -> Self {
         let separator = if output.is_empty() { "" } else { "\n" };

@@ -12,7 +12,7 @@ pub trait EntryIndex: Copy {
 pub struct CallIndex(u32);
 
 /// Names a turn within its log. A later turn has a greater index.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TurnIndex(u32);
 
 impl TurnIndex {

@@ -12,6 +12,7 @@ use indexmap::IndexSet;
 
 use super::dialogues::{Dialogue, Dialogues};
 use super::facts::{Answer, Failed, NewCall};
+use super::failed_turns::FailedTurns;
 use super::id::{ById, Id};
 use super::index::{CallIndex, EntryIndex, TurnIndex};
 use super::messages::{Messages, StoredFailure};
@@ -38,6 +39,9 @@ pub struct Log {
     /// The calls, in the order in which they were made.
     pub(super) calls: ById<PackedCall, CallIndex>,
     pub(super) turns: ById<PackedTurn, TurnIndex>,
+    pub(super) failed_turns: FailedTurns,
+    /// The place of the record that is being applied.
+    pub(super) place: Place,
     pub(super) call_kinds: IndexSet<CallKind, RandomState>,
     pub(super) labels: Labels,
     pub(super) scopes: Scopes,
@@ -124,6 +128,8 @@ impl Log {
             wanted,
             calls: ById::default(),
             turns: ById::default(),
+            failed_turns: FailedTurns::default(),
+            place: Place::START,
             call_kinds: IndexSet::default(),
             labels: Labels::default(),
             scopes: Scopes::default(),
@@ -153,7 +159,9 @@ impl Log {
 
     pub fn finish(mut self, beside: &Beside) -> Result<Self> {
         self.coverage.unmatched_results += std::mem::take(&mut self.early_answers).len() as u64;
+        self.name_models_of_failed_turns();
         self.complete_scopes(beside);
+        self.failed_turns.messages.texts.finish()?;
         self.messages.texts.finish()?;
         self.arguments.finish()?;
         Ok(self)
@@ -169,6 +177,7 @@ impl Log {
             medium: Medium::TurnsOfSpans,
             coverage: Coverage::default(),
             turns: std::mem::take(&mut self.turns),
+            failed_turns: std::mem::take(&mut self.failed_turns),
             scopes: self.scopes.clone(),
             ..Self::new(self.format, true, self.heading.clone(), self.wanted.clone())
         })
@@ -181,6 +190,12 @@ impl Log {
 
     pub fn medium(&self) -> Medium {
         self.medium
+    }
+
+    /// Says where the record stands that the next verbs come from.
+    #[inline]
+    pub fn move_to(&mut self, place: Place) {
+        self.place = place;
     }
 
     pub fn count_bytes(&mut self, bytes: u64) {
@@ -517,6 +532,18 @@ impl Log {
         self.add_turn(id, at_ms, usage, TurnKind::RunningTotal);
     }
 
+    /// Notes a request that failed. Unless a turn has its id already, it is no part of a dialogue.
+    pub fn failed_turn(&mut self, id: Id, at_ms: Option<u64>, failed: Failed) {
+        if self.wanted.turns {
+            let turn = self.aside(id, at_ms, Usage::default());
+            self.fail_turn(turn, failed);
+        }
+    }
+
+    pub fn fail_turn(&mut self, turn: TurnIndex, failed: Failed) {
+        self.failed_turns.add(turn, failed);
+    }
+
     pub fn lengthen_turn(&mut self, turn: TurnIndex, more_ms: Option<u64>) {
         self.turns[turn].lengthen(more_ms);
     }
@@ -546,7 +573,8 @@ impl Log {
     }
 
     fn add_turn(&mut self, id: Id, at_ms: Option<u64>, usage: Usage, kind: TurnKind) -> TurnIndex {
-        let index = self.turns.insert(id, PackedTurn::new(at_ms, self.scoping.current, kind));
+        let index =
+            self.turns.insert(id, PackedTurn::new(at_ms, self.scoping.current, kind, self.place));
         let turn = &mut self.turns[index];
         turn.set_usage(turn.usage().zip(usage, u64::max));
         index
@@ -613,8 +641,9 @@ impl Log {
         for (_, call) in &mut self.calls.entries[calls..] {
             (call.state, call.started_at_ms) = (State::Superseded, Short::new(None));
         }
-        for (_, turn) in &mut self.turns.entries[turns..] {
-            turn.set_usage(Usage::default());
+        for turn in self.turns.indexes().skip(turns) {
+            self.turns[turn].set_usage(Usage::default());
+            self.failed_turns.forget(turn);
         }
     }
 

@@ -73,7 +73,8 @@ impl Log {
 
     /// Returns a scope that has a field too, if that is wanted and the scope lacks it.
     pub(super) fn with_field(&mut self, scope: ScopeId, key: &str, value: &str) -> ScopeId {
-        let Some(position) = self.wanted.part(key) else { return scope };
+        let own = Scope::KEYS.iter().position(|own| *own == key);
+        let Some(position) = own.or_else(|| self.wanted.part(key)) else { return scope };
         let parts: Vec<String> = self.scopes.parts(scope).map(str::to_owned).collect();
         let mut parts: Vec<&str> = parts.iter().map(String::as_str).collect();
         fill(&mut parts, Some(position), Some(value));
@@ -86,6 +87,29 @@ impl Log {
             let session = parts.first().map(|&session| name_of(session).unwrap_or(session));
             scopes.intern(session.into_iter().chain(parts.iter().skip(1).copied()))
         });
+    }
+
+    /// An agent's record of a failure seldom names the model. It is taken to be that of the retry, which
+    /// is the dialogue's next turn, or else that of the turn before.
+    pub(super) fn name_models_of_failed_turns(&mut self) {
+        if self.failed_turns.is_empty() || self.has_nested_copies || !self.wants_scopes() {
+            return;
+        }
+        let turns: Vec<_> = self.turns.indexes().collect();
+        for order in [turns.iter().rev().collect::<Vec<_>>(), turns.iter().collect()] {
+            let mut models = HashMap::<usize, String>::default();
+            for &turn in order {
+                let scope = self.turns[turn].scope;
+                let dialogue = self.dialogues.index(&self.scopes, scope);
+                if let Some(model) = self.scopes.get(scope).model {
+                    model.clone_into(models.entry(dialogue).or_default());
+                } else if self.failed_turns.has(turn)
+                    && let Some(model) = models.get(&dialogue)
+                {
+                    self.turns[turn].scope = self.with_field(scope, "model", model);
+                }
+            }
+        }
     }
 
     pub(super) fn complete_scopes(&mut self, beside: &Beside) {

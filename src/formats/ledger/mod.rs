@@ -5,6 +5,7 @@
 
 mod dialogues;
 pub mod facts;
+mod failed_turns;
 pub mod id;
 mod index;
 mod log;

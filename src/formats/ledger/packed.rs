@@ -130,13 +130,15 @@ pub struct PackedTurn {
     cache_read_tokens: Short,
     cache_write_tokens: u32,
     hour_write_tokens: u32,
+    byte: Short,
+    line: u32,
     pub scope: ScopeId,
     /// Whether an earlier file had the turn, in which case its tokens count there.
     pub is_copy: bool,
 }
 
 impl PackedTurn {
-    pub fn new(at_ms: Option<u64>, scope: ScopeId, kind: TurnKind) -> Self {
+    pub fn new(at_ms: Option<u64>, scope: ScopeId, kind: TurnKind, place: Place) -> Self {
         let (none, zero) = (Short::new(None), Short::new(0));
         Self {
             at_ms: Short::new(at_ms),
@@ -146,10 +148,16 @@ impl PackedTurn {
             cache_read_tokens: zero,
             cache_write_tokens: 0,
             hour_write_tokens: 0,
+            byte: Short::new(place.byte),
+            line: saturate(place.line),
             scope,
             kind,
             is_copy: false,
         }
+    }
+
+    pub fn place(&self) -> Place {
+        Place { line: self.line.into(), byte: self.byte.or_zero() }
     }
 
     pub fn lengthen(&mut self, more_ms: Option<u64>) {

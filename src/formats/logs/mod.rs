@@ -84,7 +84,10 @@ fn read<F: LogFormat>(
         for (fact, place) in extracted.facts.drain(..) {
             match &mut runs {
                 Some(runs) => runs.add(fact, place.after(origin))?,
-                None => format.apply(fact, place.after(origin), log),
+                None => {
+                    log.move_to(place.after(origin));
+                    format.apply(fact, place.after(origin), log);
+                }
             }
         }
         Ok(())

@@ -65,6 +65,7 @@ impl<'a, F: LogFormat> RunJobs<'a, F> {
         if self.waiting.len() >= MAX_WAITING_FACTS {
             self.is_long = true;
             for (fact, place) in self.waiting.drain(..) {
+                self.log.move_to(place);
                 self.format.apply(fact, place, &mut self.log);
             }
         }
@@ -80,6 +81,7 @@ impl<'a, F: LogFormat> RunJobs<'a, F> {
         let (mut format, beside) = (std::mem::take(&mut self.format), self.beside.clone());
         let pair = move || {
             for (fact, place) in facts {
+                log.move_to(place);
                 format.apply(fact, place, &mut log);
             }
             format.finish(&mut log);

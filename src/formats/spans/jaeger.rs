@@ -132,7 +132,10 @@ impl Traces {
                         log.scope_group(scope.clone());
                     }
                 }
-                fact => self.export.apply(fact, place, log),
+                fact => {
+                    log.move_to(place);
+                    self.export.apply(fact, place, log);
+                }
             }
         }
         self.processes.clear();

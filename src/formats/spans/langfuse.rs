@@ -114,7 +114,13 @@ impl LogFormat for Observations {
         let fact = match record.r#type.spelling() {
             b"TOOL" => Fact::Tool(Box::new(record.tool(id, times_ms, out))),
             b"GENERATION" => {
-                Fact::Model { span: id, times_ms, usage: record.usage_details.unquoted(usage) }
+                let failure = record.failure().filter(|_| out.wanted().turns).map(Box::new);
+                Fact::Model {
+                    span: id,
+                    times_ms,
+                    usage: record.usage_details.unquoted(usage),
+                    failure,
+                }
             }
             _ => return,
         };
@@ -141,6 +147,10 @@ impl LogFormat for Observations {
 }
 
 impl Record<'_> {
+    fn failure(&self) -> Option<Failed> {
+        self.level.filter(|level| *level == "ERROR").map(|_| Failed::of_text(self.status_message))
+    }
+
     fn tool(
         &self,
         id: Id,
@@ -151,7 +161,6 @@ impl Record<'_> {
         let name =
             ["execute_tool ", "running tool: "].iter().find_map(|it| self.name.strip_prefix(it));
         let name = name.unwrap_or(self.name).or(Text::plain("(unnamed)"));
-        let message = Some(self.status_message.decode()).filter(|message| !message.is_empty());
         let answer = match self.output.0.first() {
             Some(b'{' | b'[') => {
                 let is_found =
@@ -166,10 +175,7 @@ impl Record<'_> {
         };
         let answer = Answer {
             stated_ms,
-            failure: self
-                .level
-                .filter(|level| *level == "ERROR")
-                .map(|_| Failed::new(message.as_deref())),
+            failure: self.failure(),
             is_guess: self.level.is_none(),
             digest: answer.digest.filter(|_| self.output.is_given()),
             ..answer

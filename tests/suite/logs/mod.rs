@@ -8,6 +8,7 @@ pub mod claude_code;
 mod codex;
 mod copilot;
 mod dialects;
+pub mod failed_turns;
 mod faults;
 mod folders;
 mod gemini;

@@ -19,7 +19,9 @@ pub fn first_screen(
     fits: impl Fn(&Page) -> bool,
 ) -> Page {
     let is_grouped = report.groups.is_some() && rows.is_none();
-    let main = |top| [tools::by_time(report, top), whole::causes(report, top)];
+    let main = |top| {
+        [whole::turn_causes(report, top), tools::by_time(report, top), whole::causes(report, top)]
+    };
     let with = |findings: usize, top: Top| {
         // Whoever asks for groups wants them more than the rest.
         let sections = match is_grouped {

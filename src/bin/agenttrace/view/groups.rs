@@ -21,6 +21,7 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
         column("p95", Kind::Number, 5),
         column("carried", Kind::Number, 2),
         column("turns", Kind::Number, 4),
+        column("failed turns", Kind::Number, 0),
         column("input", Kind::Number, 1),
         column("output", Kind::Number, 3),
         column("cost", Kind::Number, 0),
@@ -53,6 +54,8 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
                 time(metrics.p95_duration_ms),
                 count(metrics.carried_tokens),
                 of_turns(|model| model.turns),
+                Cell::nonzero(model.and_then(|model| model.failed_turns).unwrap_or(0), short_count)
+                    .toned(Tone::Bad),
                 of_turns(|model| model.model_input_tokens),
                 of_turns(|model| model.model_output_tokens),
                 Cell::cost(model.and_then(|model| model.cost_usd)),

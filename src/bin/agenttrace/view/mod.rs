@@ -16,7 +16,7 @@ use agenttrace::{Bucket, Cause, CauseKind, Finding, Position, Unknown, Usd, Zone
 pub use comparison::comparison;
 pub use first_screen::first_screen;
 pub use listing::listing;
-pub use models::missing_cost;
+pub use models::{failed_turns, missing_cost};
 pub use report::{has_unknown_failures, missing_tokens, overlap, report};
 pub use terms::terms;
 
@@ -315,7 +315,12 @@ fn cause_row(cause: &Cause, has_several_files: bool) -> Row {
         at_least(Cell::number(cause.count, units::short_count)),
         at_least(Cell::nonzero(cause.total_duration_ms, units::duration)),
         Cell::nonzero(cause.files.filter(|_| has_several_files).unwrap_or(0), units::short_count),
-        Cell::text(cause.tool.as_deref().unwrap_or("(any)")).toned(tone),
+        Cell::text(cause.tool.as_deref().unwrap_or(if cause.kind == CauseKind::Failure {
+            ""
+        } else {
+            "(any)"
+        }))
+        .toned(tone),
         Cell {
             detail: cause.excerpt.clone().or_else(|| cause.example.clone()),
             ..Cell::text(text).toned(tone)

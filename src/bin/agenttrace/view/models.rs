@@ -2,8 +2,8 @@
 
 use agenttrace::{Report, Usd};
 
-use super::{Cell, Kind, Row, Section, Top, column, more};
-use crate::units::{dollars, duration, short_count};
+use super::{Cell, Kind, Row, Section, Tone, Top, column, more};
+use crate::units::{self, dollars, duration, short_count};
 
 const UNKNOWN: &str = "(unknown)";
 const MAX_NAMED: usize = 5;
@@ -12,6 +12,7 @@ pub fn models(report: &Report, top: Top) -> Option<Section> {
     let columns = [
         column("model", Kind::Name, 0),
         column("turns", Kind::Number, 0),
+        column("failed turns", Kind::Number, 0),
         column("time", Kind::Number, 1),
         column("input", Kind::Number, 0),
         column("cache read", Kind::Number, 2),
@@ -24,6 +25,7 @@ pub fn models(report: &Report, top: Top) -> Option<Section> {
         Row::new([
             Cell::text(model.model.as_deref().unwrap_or(UNKNOWN)),
             Cell::nonzero(model.turns, short_count),
+            Cell::nonzero(model.failed_turns.unwrap_or(0), short_count).toned(Tone::Bad),
             Cell::known(model.duration_ms, duration),
             Cell::number(model.input_tokens, short_count),
             Cell::nonzero(model.cache_read_tokens, short_count),
@@ -34,6 +36,27 @@ pub fn models(report: &Report, top: Top) -> Option<Section> {
     });
     let notes = more(models.len(), top.calls, "model").map(|more| format!("…{more}."));
     Section::table("Models", &columns, rows.collect(), notes.into_iter().collect())
+}
+
+/// Returns how many requests failed and how many there were, if that is known.
+pub fn failed_turns(report: &Report) -> Option<[u64; 2]> {
+    let (mut failed, mut all) = (0_u64, 0_u64);
+    for model in report.models.as_ref()? {
+        failed = failed.saturating_add(model.failed_turns?);
+        all = all.saturating_add(model.failed_turns?).saturating_add(model.turns);
+    }
+    Some([failed, all])
+}
+
+/// Says for the head how many requests failed, if any did.
+pub fn describe_failed_turns(report: &Report) -> Option<String> {
+    let [failed, all] = failed_turns(report).filter(|&[failed, _]| failed > 0)?;
+    let share = units::percent(units::share(failed, all));
+    Some(format!(
+        "{} of {} to models failed ({share})",
+        units::count(failed),
+        units::counted(all, "request")
+    ))
 }
 
 /// For the head, if there are prices.

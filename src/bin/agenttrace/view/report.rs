@@ -1,7 +1,8 @@
 //! The layout of a report.
 
 use agenttrace::{
-    Call, CauseKind, Coverage, ModelReport, Report, RunsReport, SpentOn, Status, Totals, Zone,
+    Call, Cause, CauseKind, Coverage, ModelReport, Report, RunsReport, SpentOn, Status, Totals,
+    Zone,
 };
 
 use super::{
@@ -19,6 +20,7 @@ pub fn report(report: &Report, top: Top, timeline_buckets: usize, zone: &Zone) -
     let large = report.largest.partition_point(|call| call.context_bytes >= Some(LARGE_BYTES));
     let sections = [
         groups::groups(report, top),
+        turn_causes(report, top),
         tools::by_time(report, top),
         causes(report, top),
         models::models(report, top),
@@ -200,6 +202,7 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
             let kept = if report.filters.is_empty() { "" } else { "the filter kept " };
             format!("{kept}{calls}; {UNKNOWN_FAILURES}")
         }
+        true if totals.total_events == 0 => "no tool call that agenttrace recognises".to_owned(),
         true => format!("{calls}; {failed} ({}){why}", units::rate(totals.overall_error_rate)),
         false if totals.total_events == 0 => {
             "the filter kept none; a name must match whole, so try one such as '*part*'".to_owned()
@@ -216,6 +219,7 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
     let has_figures =
         totals.total_events > 0 || report.models.as_ref().is_some_and(|it| !it.is_empty());
     let occasional = [
+        ("Turns", models::describe_failed_turns(report)),
         ("Time", has_figures.then(|| time(report))),
         ("Tokens", has_figures.then(|| tokens(report))),
         ("Runs", report.runs.filter(|runs| runs.count > 1).map(runs)),
@@ -229,20 +233,31 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
 }
 
 pub fn causes(report: &Report, top: Top) -> Option<Section> {
-    let is_shown = |&(index, cause): &(usize, &agenttrace::Cause)| {
-        index < top.causes || cause.kind == CauseKind::Overflow
-    };
+    cause_table("Failures by cause", &report.causes, report.coverage.files > 1, top)
+}
+
+pub fn turn_causes(report: &Report, top: Top) -> Option<Section> {
+    cause_table("Failed turns by cause", &report.turn_causes, false, top)
+}
+
+fn cause_table(
+    title: &str,
+    causes: &[Cause],
+    has_several_files: bool,
+    top: Top,
+) -> Option<Section> {
+    let is_shown =
+        |&(index, cause): &(usize, &Cause)| index < top.causes || cause.kind == CauseKind::Overflow;
     let shown: Vec<_> =
-        report.causes.iter().enumerate().filter(is_shown).map(|(_, cause)| cause).collect();
-    let mut notes = Vec::from_iter(
-        more(report.causes.len(), shown.len(), "cause").map(|more| format!("…{more}.")),
-    );
+        causes.iter().enumerate().filter(is_shown).map(|(_, cause)| cause).collect();
+    let mut notes =
+        Vec::from_iter(more(causes.len(), shown.len(), "cause").map(|more| format!("…{more}.")));
     if shown.iter().any(|cause| cause.lower_bound) {
         notes
             .push("≥ marks a lower bound: a snapshot's table of causes had overflowed.".to_owned());
     }
-    let rows = shown.iter().map(|cause| cause_row(cause, report.coverage.files > 1));
-    Section::table("Failures by cause", &CAUSE_COLUMNS, rows.collect(), notes)
+    let rows = shown.iter().map(|cause| cause_row(cause, has_several_files));
+    Section::table(title, &CAUSE_COLUMNS, rows.collect(), notes)
 }
 
 fn streaks(report: &Report, top: Top) -> Option<Section> {

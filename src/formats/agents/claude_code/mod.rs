@@ -89,6 +89,11 @@ impl LogFormat for Transcript {
                 }
             }
             Fact::Turn(line) => self.enter_turn(line, log),
+            Fact::FailedTurn { session, scope, turn } => {
+                log.enter_session(session);
+                log.enter_scope(scope);
+                turn.note(log);
+            }
             Fact::SideTurn { number, at_ms, usage, scope } => {
                 log.enter_scope(scope);
                 if let Some(turn) = &self.turn {

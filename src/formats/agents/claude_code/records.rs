@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::background;
+use crate::formats::agents::pairing::FailedTurn;
 use crate::formats::agents::tasks::News;
 use crate::formats::extract::content::Content;
 use crate::formats::extract::extraction::StatedScope;
@@ -22,6 +23,11 @@ pub enum Fact {
         scope: SharedScope,
     },
     Turn(TurnLine),
+    FailedTurn {
+        session: Id,
+        scope: SharedScope,
+        turn: FailedTurn,
+    },
     /// What another model, such as an advisor, used in the course of the turn.
     SideTurn {
         number: usize,
@@ -77,6 +83,9 @@ pub struct Record<'a> {
     cwd: Text<'a>,
     agent_id: Text<'a>,
     is_sidechain: bool,
+    is_api_error_message: bool,
+    /// A stream has this on a message that stands for a failed request.
+    error: Raw<'a>,
     request_id: Text<'a>,
     message: Message<'a>,
     tool_denial_kind: Text<'a>,
@@ -204,7 +213,26 @@ impl Record<'_> {
         let blocks = self.message.content.list();
         // `progress` records embed copies of subagents' calls, and are left out with the rest.
         match self.r#type.spelling() {
+            b"assistant"
+                if self.is_api_error_message
+                    || self.message.model == "<synthetic>" && self.error.is_given() =>
+            {
+                self.failed_turn(blocks.first().map(|block| block.text).unwrap_or_default(), out);
+            }
             b"assistant" => self.assistant(blocks, out),
+            b"system" if self.subtype == "api_error" || self.subtype == "api_retry" => {
+                // Older versions have only the provider's own reply, within the error.
+                let paths =
+                    ["formatted", "error.error.message", "error.message", "message", "cause.code"];
+                let said =
+                    paths.iter().fold(Raw::default(), |found, path| found.or(self.error.at(path)));
+                let status =
+                    self.error.at("status").or(Raw(out.json).at("error_status")).text().spelling();
+                let said = said.or(self.error).text().spelling();
+                let status = if said.starts_with(status) { &[] } else { status };
+                let message = [b"\"", [status, said].join(&b' ').trim_ascii(), b"\""].concat();
+                self.failed_turn(Raw(&message).text(), out);
+            }
             b"user" => {
                 if blocks.iter().all(|block| block.r#type != "tool_result") {
                     out.push(Fact::Prompt(out.time_for_turns(self.timestamp)));
@@ -240,6 +268,15 @@ impl Record<'_> {
             }
             _ => {}
         }
+    }
+
+    fn failed_turn(&self, message: Text<'_>, out: &mut Extraction<'_, Fact>) {
+        // A fork gives the records that it copies another session, but keeps their ids.
+        let name = Raw(out.json).at("uuid").or(Raw(out.json)).0;
+        let at_ms = timestamp_ms(self.timestamp.or(Raw(out.json).at("written_at").text()));
+        let (turn, scope) =
+            (FailedTurn::new(name, at_ms, message), self.scope(Text::default(), out));
+        out.push(Fact::FailedTurn { session: Id::of(self.session_id.spelling()), scope, turn });
     }
 
     /// `tools` is a list of names.

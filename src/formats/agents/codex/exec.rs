@@ -21,6 +21,7 @@ const MAX_WAITING_ITEMS: usize = 4096;
 #[derive(Default)]
 pub struct Stream {
     session: Option<Id>,
+    failed_requests: u64,
     /// The turn that has ended, until another begins.
     last_turn: Option<Id>,
     /// The items of the current turn. They wait for the total at its end, which alone tells them
@@ -30,7 +31,8 @@ pub struct Stream {
 
 pub enum Fact {
     Session(Id, SharedScope),
-    Item(NewCall, Option<Answer>),
+    Item(Box<NewCall>, Option<Answer>),
+    FailedRequest(Failed),
     /// A turn that did not fail ends with the session's running total.
     EndOfTurn(Option<Usage>),
 }
@@ -114,12 +116,13 @@ impl LogFormat for Stream {
                     output_tokens,
                 )))
             }
+            b"error" => Fact::FailedRequest(Failed::of_text(Raw(out.json).at("message").text())),
             b"turn.started" | b"turn.failed" => Fact::EndOfTurn(None),
             kind @ (b"item.started" | b"item.completed") => {
                 let Some(call) = item.call(out) else { return };
                 let has_ended = kind == b"item.completed" && item.status != "in_progress";
                 Fact::Item(
-                    NewCall { id: Id::of(item.id.spelling()), ..call },
+                    Box::new(NewCall { id: Id::of(item.id.spelling()), ..call }),
                     has_ended.then(|| item.answer(out)),
                 )
             }
@@ -133,7 +136,7 @@ impl LogFormat for Stream {
         match fact {
             Fact::Session(id, scope) => {
                 self.end_turn(None, log);
-                self.session = Some(id);
+                (self.session, self.failed_requests) = (Some(id), 0);
                 log.enter_session(id);
                 log.enter_scope(scope);
             }
@@ -144,7 +147,13 @@ impl LogFormat for Stream {
                     self.end_turn(None, log);
                 }
                 let start = self.items.get(&call.id).map_or(place, |&(.., start)| start);
-                self.items.insert(call.id, (call, answer, start));
+                self.items.insert(call.id, (*call, answer, start));
+            }
+            Fact::FailedRequest(failed) => {
+                // Nothing but its number in the thread tells one such event from the next.
+                self.failed_requests += 1;
+                let id = self.session.unwrap_or(Id::NONE).and(self.failed_requests.to_le_bytes());
+                log.failed_turn(id.and(failed.text()), None, failed);
             }
             Fact::EndOfTurn(total) => self.end_turn(total, log),
         }

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::ending::{Ending, Report};
 use super::output::{Output, Running};
 use super::script_text;
+use crate::formats::agents::pairing::FailedTurn;
 use crate::formats::extract::content::Content;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Extraction, argument, shell};
@@ -46,6 +47,7 @@ pub enum Kind {
         response: Id,
         usage: Tokens,
     },
+    FailedTurn(FailedTurn),
     Call(CallRecord),
     Output(Output),
     Ending(Ending),
@@ -230,6 +232,12 @@ impl Payload<'_> {
                 total: info.total_token_usage,
                 last: info.last_token_usage,
             }),
+            b"error" | b"stream_error" => {
+                let record = Raw(out.json);
+                let message =
+                    record.at("payload.additional_details").or(record.at("payload.message"));
+                Some(Kind::FailedTurn(FailedTurn::new(out.json, at_ms, message.text())))
+            }
             b"task_started" | b"turn_started" => {
                 Some(Kind::TurnStarted { id: self.turn_id.decode().into() })
             }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::shell_note::{ShellNote, shell_note};
+use crate::formats::agents::pairing::FailedTurn;
 use crate::formats::agents::pairing::{AgentStep, Spent};
 use crate::formats::agents::tasks::News;
 use crate::formats::extract::Extraction;
@@ -23,6 +24,10 @@ pub enum Fact {
         spent: Spent,
         api_call: Option<Id>,
         is_usage: bool,
+    },
+    FailedTurn {
+        turn: FailedTurn,
+        is_summary: bool,
     },
     /// A call is asked for. A poll is marked if its message shows no sign of coming from a model.
     Request {
@@ -168,6 +173,20 @@ pub fn extract(event: Event<'_>, out: &mut Extraction<'_, Fact>) {
             out.push(Fact::Step(AgentStep::Medium(Medium::Stream)))
         }
         b"user.message" => out.push(Fact::Step(AgentStep::Prompt(at_ms()))),
+        // Only a stream has the first, for each attempt. The second ends a request's last attempt.
+        kind @ (b"model.call_failure" | b"session.error") => {
+            let data = Raw(out.json).at("data");
+            let is_of_model = matches!(
+                data.at("errorType").text().spelling(),
+                b"" | b"query" | b"rate_limit" | b"quota"
+            );
+            if is_of_model || data.at("statusCode").is_given() {
+                let message = data.at("errorMessage").or(data.at("message")).text();
+                enter(data.at("model").text(), out);
+                let turn = FailedTurn::new(event.id.spelling(), at_ms(), message);
+                out.push(Fact::FailedTurn { turn, is_summary: kind == b"session.error" });
+            }
+        }
         b"session.usage_record" => {
             let Some(tokens) = data.usage.as_deref() else { return };
             enter(tokens.model, out);

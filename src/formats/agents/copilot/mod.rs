@@ -115,6 +115,8 @@ impl LogFormat for Session {
                 }
                 self.pairing.apply(AgentStep::Turn(spent), place, log);
             }
+            Fact::FailedTurn { is_summary: true, .. } if log.medium() == Medium::Stream => {}
+            Fact::FailedTurn { turn, .. } => turn.note(log),
             Fact::Compacting(Spent { id, at_ms, usage }) => {
                 log.aside_beyond_totals(id, at_ms, usage)
             }

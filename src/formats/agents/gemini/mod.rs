@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 use tools::{Part, Response, answer, call};
 
-use super::pairing::{AgentPairing, AgentStep, Spent};
+use super::pairing::{AgentPairing, AgentStep, FailedTurn, Spent};
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
@@ -201,6 +201,14 @@ impl Record<'_> {
                 let answer =
                     Answer { at_ms, ..answer(result.name, Text::default(), &result.response, out) };
                 out.push(Fact::Response { name: Id::given(result.id.spelling()), answer });
+            }
+        } else if let Some(text) = self.content.text().filter(|_| self.r#type == "error") {
+            if text.spelling().starts_with(b"[API Error") {
+                out.push(Fact::Step(AgentStep::FailedTurn(FailedTurn::new(
+                    self.id.spelling(),
+                    at_ms,
+                    text,
+                ))));
             }
         } else if self.r#type == "gemini" {
             let Tokens { input, tool, cached, output, thoughts } = self.tokens;

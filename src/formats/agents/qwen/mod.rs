@@ -8,7 +8,7 @@ use serde::Deserialize;
 use telemetry::{Requests, UiEvent};
 
 use super::gemini::tools::{self, Part};
-use super::pairing::{AgentPairing, AgentStep, Spent};
+use super::pairing::{AgentPairing, AgentStep, FailedTurn, Spent};
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
@@ -245,6 +245,15 @@ impl Record<'_> {
                 };
                 self.enter(event.model, out);
                 out.push(Fact::Request(self.spent(tokens.into())));
+            }
+            b"qwen-code.api_error" => {
+                self.enter(event.model, out);
+                let turn = FailedTurn::new(
+                    self.uuid.spelling(),
+                    self.at_ms(),
+                    event.error_message.or(event.error),
+                );
+                out.push(Fact::Step(AgentStep::FailedTurn(turn)));
             }
             b"qwen-code.tool_call" if event.parent_call_id != "" => {
                 let (script, made) = (

@@ -34,7 +34,8 @@ pub struct UiEvent<'a> {
     function_name: Text<'a>,
     function_args: Raw<'a>,
     success: Option<bool>,
-    error: Text<'a>,
+    pub error: Text<'a>,
+    pub error_message: Text<'a>,
     error_type: Text<'a>,
 }
 

@@ -6,6 +6,7 @@ use crate::formats::ledger::id::{ById, Id};
 use crate::formats::ledger::index::{CallIndex, EntryIndex};
 use crate::formats::ledger::log::{Log, Parent};
 use crate::formats::ledger::packed::State;
+use crate::model::Usage;
 
 /// What earlier files held. An entry is a span's id, alone or joined with its tool's name.
 #[derive(Default)]
@@ -17,6 +18,9 @@ pub struct NestedSpans {
     /// The turns that have counted, and the spans above any turn.
     turns: ById<()>,
     above_turns: ById<()>,
+    /// The spans above a failed turn that used nothing. A failure is repeated up the tree too, but it
+    /// says nothing against the usage of a span above it.
+    above_failures: ById<()>,
     pub has_surveyed_all: bool,
 }
 
@@ -34,17 +38,23 @@ impl NestedSpans {
         } else {
             for (span, parent) in parents.entries {
                 self.span_parents.insert(span, parent);
-                if self.above_turns.contains(span) {
-                    starts.push(span);
+                for (above, has_usage) in [(&self.above_turns, true), (&self.above_failures, false)]
+                {
+                    if above.contains(span) {
+                        starts.push((span, has_usage));
+                    }
                 }
             }
         }
-        for span in log.turns.entries.iter().map(|&(span, _)| span).chain(starts) {
+        let turns =
+            log.turns.entries.iter().map(|(span, turn)| (*span, turn.usage() != Usage::default()));
+        for (span, has_usage) in turns.chain(starts) {
+            let above = if has_usage { &mut self.above_turns } else { &mut self.above_failures };
             for ancestor in ancestors(&self.span_parents, span) {
-                if self.above_turns.contains(ancestor) {
+                if above.contains(ancestor) {
                     break;
                 }
-                self.above_turns.insert(ancestor, ());
+                above.insert(ancestor, ());
             }
         }
     }
@@ -87,10 +97,13 @@ impl NestedSpans {
     fn mark_outer_turns(&mut self, log: &mut Log) {
         for (span, turn) in &mut log.turns.entries {
             // An outer turn has counted only if its log could not wait for this one.
+            let has_usage = turn.usage() != Usage::default();
             turn.is_copy = self.above_turns.contains(*span)
-                || !self.turns.is_empty()
+                || !has_usage && self.above_failures.contains(*span)
+                || has_usage
+                    && !self.turns.is_empty()
                     && ancestors(&self.span_parents, *span).any(|outer| self.turns.contains(outer));
-            if !turn.is_copy && !self.has_surveyed_all {
+            if !turn.is_copy && has_usage && !self.has_surveyed_all {
                 self.turns.insert(*span, ());
             }
         }

@@ -103,7 +103,9 @@ impl Settled {
         for index in range(self.shares.len()).map(TurnIndex::new) {
             let (turn, is_attributed) = (&log.turns[index], self.shares[index.get()] > 0);
             let usage = turn.usage();
-            if !turn.is_copy && usage != Usage::default() && (log.wanted.turns || !is_attributed) {
+            let error = log.failed_turns.message(index, &mut buffer)?;
+            let is_known = usage != Usage::default() || error.is_some();
+            if !turn.is_copy && is_known && (log.wanted.turns || !is_attributed) {
                 let scope = part.batch.scopes.copy(&log.scopes, turn.scope);
                 part.batch.turns.push(Turn {
                     scope,
@@ -113,6 +115,8 @@ impl Settled {
                     context: self.context(index),
                     is_total: turn.kind == TurnKind::Total,
                     is_attributed,
+                    error: error.map(|error| part.batch.texts.intern(error)),
+                    place: turn.place(),
                 });
             }
         }

@@ -5,6 +5,7 @@ use crate::formats::extract::Extraction;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::ledger::facts::SharedScope;
 use crate::formats::spans::usage_details;
+use crate::json::Text;
 use crate::json::de::Raw;
 use crate::model::Usage;
 
@@ -60,6 +61,25 @@ pub fn scope<Fact>(span: &Span<'_>, out: &Extraction<'_, Fact>) -> SharedScope {
         outcome: field("outcome"),
     };
     out.scope_with_fields(stated, field)
+}
+
+/// Whether a span is a request to a model. One that failed has no usage to show that.
+pub fn is_request(span: &Span<'_>) -> bool {
+    let text = |key| span.text(&[key]).map(Text::spelling);
+    if let Some(operation) = text("gen_ai.operation.name") {
+        return matches!(
+            operation,
+            b"chat" | b"text_completion" | b"generate_content" | b"embeddings"
+        );
+    } else if let Some(kind) = text("openinference.span.kind") {
+        return matches!(kind, b"LLM" | b"EMBEDDING");
+    } else if let Some(operation) = text("ai.operationId") {
+        return operation.ends_with(b".doGenerate") || operation.ends_with(b".doStream");
+    } else if let Some(kind) = text("langfuse.observation.type") {
+        return kind.eq_ignore_ascii_case(b"generation");
+    }
+    span.name == "claude_code.llm_request"
+        || span.text(&["llm.request.type", "gen_ai.request.model"]).is_some()
 }
 
 /// Returns `None` if the span used no tokens.

@@ -153,7 +153,7 @@ fn tool_name<'a>(span: &Span<'a>) -> Option<Text<'a>> {
     (name != "(merged tools)").then_some(name)
 }
 
-fn failure(span: &Span<'_>) -> Option<Failed> {
+pub fn failure(span: &Span<'_>) -> Option<Failed> {
     let error_type = span.text(&["error.type"]);
     let has_failed = span.has_error_status()
         || error_type.is_some()

@@ -14,7 +14,7 @@ use span::Span;
 
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Ties, Traits};
-use crate::formats::ledger::facts::{Answer, NewCall, SharedScope};
+use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
 use crate::formats::ledger::id::{ById, Id};
 use crate::formats::ledger::{CallIndex, Log, StoredFailure};
 use crate::json::{Cursor, TopLevel};
@@ -37,6 +37,7 @@ pub enum Fact {
         span: Id,
         times_ms: [Option<u64>; 2],
         usage: Usage,
+        failure: Option<Box<Failed>>,
     },
     /// The scope of the `Tool`, `Phase` or `Model` that comes next.
     Scope {
@@ -143,10 +144,13 @@ impl LogFormat for Export {
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
-            Fact::Model { span, times_ms: [at_ms, duration_ms], usage } => {
+            Fact::Model { span, times_ms: [at_ms, duration_ms], usage, failure } => {
                 if !log.has_turn(span) {
                     let turn = log.aside(span, at_ms, usage);
                     log.lengthen_turn(turn, duration_ms);
+                    if let Some(failed) = failure {
+                        log.fail_turn(turn, *failed);
+                    }
                 }
             }
             Fact::Scope { scope, trace } => {
@@ -216,8 +220,13 @@ impl Export {
             {
                 out.push(Fact::Link { span: id, parent });
             }
-            let model = |usage| Fact::Model { span: id, times_ms: span.times_ms(), usage };
-            fact = fact.or_else(|| context::usage(&span).map(model));
+            fact = fact.or_else(|| {
+                let failure = conventions::failure(&span)
+                    .filter(|_| context::is_request(&span))
+                    .map(Box::new);
+                let usage = context::usage(&span).or(failure.is_some().then(Usage::default))?;
+                Some(Fact::Model { span: id, times_ms: span.times_ms(), usage, failure })
+            });
         }
         if !out.wanted().parts.is_empty() {
             let trace = Id::of(span.trace_id.spelling());
