@@ -62,16 +62,16 @@ impl Filter {
             } else if key.trim() == "started_at_ms" {
                 bound.limit = parse_time(&bound.limit, &self.zone)?.to_string();
             }
-            self.condition_on(key)?.bounds.push(bound);
+            self.condition_on(Key::new(key)?)?.bounds.push(bound);
             self.flags.push(("--where", condition.into()));
             return Ok(self);
         }
         let (name, glob) = condition.split_once('=').ok_or_else(malformed)?;
         let key = name.strip_suffix('!').unwrap_or(name);
         if key == "tool" && glob.contains(BEFORE_SUBTOOL) {
-            self.condition_on("subtool")?;
+            self.condition_on(Key::new("subtool")?)?;
         }
-        let Condition { any_of, none_of, .. } = self.condition_on(key)?;
+        let Condition { any_of, none_of, .. } = self.condition_on(Key::new(key)?)?;
         if name.ends_with('!') { none_of } else { any_of }.push(Glob::new(glob)?);
         self.flags.push(if name == "tool" {
             ("--tool", glob.into())
@@ -81,8 +81,21 @@ impl Filter {
         Ok(self)
     }
 
-    fn condition_on(&mut self, key: &str) -> Result<&mut Condition> {
-        let key = Key::new(key)?;
+    /// Keeps what belongs to a run whose id begins so. An id such as `PATH#12` is always taken whole.
+    pub fn run(mut self, prefix: &str) -> Result<Self> {
+        let start = prefix.trim().trim_end_matches('…');
+        if start.is_empty() {
+            return Err(Error::invalid("the start of a run's id must not be empty"));
+        }
+        let is_whole =
+            start.rsplit_once('#').is_some_and(|(_, number)| number.parse::<u64>().is_ok());
+        let glob = exact_glob(start) + if is_whole { "" } else { "*" };
+        self.condition_on(Key::of_run_name())?.any_of.push(Glob::new(&glob)?);
+        self.flags.push(("--run", prefix.to_owned()));
+        Ok(self)
+    }
+
+    fn condition_on(&mut self, key: Key) -> Result<&mut Condition> {
         let index = self.keys.iter().position(|known| *known == key).unwrap_or_else(|| {
             self.keys.push(key);
             self.conditions.push(Condition::default());

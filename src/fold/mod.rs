@@ -12,8 +12,8 @@ mod tally;
 mod tools;
 
 pub(crate) use detail::{
-    BAND_LIMITS, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, OWNER_OF_TURNS, Profile,
-    Runs, Sums, Timeline, Top, TurnTally, keep_highest,
+    BAND_LIMITS, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, OWNER_OF_RUNS,
+    OWNER_OF_TURNS, Outcomes, Pieces, Profile, Runs, Sums, Timeline, Top, TurnTally, keep_highest,
 };
 pub use detail::{Call, Cause, Grouping, Position, Repeat, Source, Streak};
 use failures::Failures;
@@ -161,12 +161,15 @@ impl Fold {
             format!("only the first {listed} of {errors} failures are listed, because a snapshot's list was shortened; the counts are exact")
         });
         let copies = (self.log_parts > 1).then(|| {
-            "snapshots of agents' logs keep no call ids, so a call that was copied into two separate snapshots counts twice".to_owned()
+            "snapshots of agents' logs keep no call ids, so a call that was copied into two separate snapshots counts twice, and so does a run that is split between them".to_owned()
         });
         let detail = self.detail.as_ref().filter(|detail| detail.recipe.by.is_some());
         let groups = detail.and_then(|detail| detail.groups.as_ref());
         let absent = groups.into_iter().flat_map(Groups::absent_keys).map(Key::note_on_absence);
-        shortened.into_iter().chain(copies).chain(absent).collect()
+        let old = self.detail.as_ref().is_some_and(|detail| detail.lacks_outcomes).then(|| {
+            "a snapshot is older than failed turns and the outcomes of runs, which are therefore unknown; of runs, it has only those of evaluations".to_owned()
+        });
+        shortened.into_iter().chain(copies).chain(old).chain(absent).collect()
     }
 
     /// Whether snapshots with groups were merged with input that lacks them. Otherwise a snapshot of
@@ -180,7 +183,7 @@ impl Fold {
         let arguments = detail.recipe.keeps_arguments;
         let wanted = Wanted { hints: true, turns: true, arguments, ..Wanted::default() };
         let keys = detail.recipe.by.iter().flat_map(|by| by.keys.iter());
-        keys.fold(wanted.with_parts(["session"]), |wanted, key| key.add_wants(wanted))
+        keys.fold(wanted.with_runs(), |wanted, key| key.add_wants(wanted))
     }
 
     /// An empty fold like this one, for files that come later in the trace.
@@ -259,7 +262,7 @@ impl Fold {
 
     /// Whether the fold holds anything beside calls.
     pub(crate) fn has_others(&self) -> bool {
-        self.detail.as_ref().is_some_and(|detail| !detail.models.is_empty())
+        self.detail.as_ref().is_some_and(|detail| !detail.models.is_empty() || detail.has_runs())
     }
 
     pub(crate) fn take_detail(&mut self) -> Result<Detail> {

@@ -23,4 +23,4 @@ pub use chunks::Origin;
 pub use coverage::{Coverage, SkippedFile};
 pub use format::Format;
 pub use registry::{LOG_KINDS, extensions};
-pub use settings::{Beside, Settings};
+pub use settings::{Beside, Settings, Trial};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::format::Format;
-use crate::model::{Heading, Prepare, Wanted};
+use crate::model::{Heading, Prepare, RunEnd, Wanted};
 use crate::tuning::Tuning;
 
 #[derive(Clone)]
@@ -25,6 +25,16 @@ pub struct Beside {
     /// The model of whatever names none itself.
     pub model: Option<String>,
     pub agent_type: Option<String>,
+    pub trial: Option<Trial>,
+}
+
+/// A run that may be spread over several files of one folder.
+#[derive(Clone, PartialEq)]
+pub struct Trial {
+    /// The folder's whole path.
+    pub id: String,
+    pub name: Option<String>,
+    pub end: Option<RunEnd>,
 }
 
 impl Settings {

@@ -10,7 +10,8 @@ use crate::reader::Reader;
 use crate::report::Order;
 
 /// The arguments of any tool, `events` aside. Of others only the name is kept, so they may be of any size.
-pub const KEYS: [&str; 22] = [
+pub const KEYS: [&str; 23] = [
+    "run",
     "grep",
     "grep_result",
     "last_session",
@@ -85,6 +86,7 @@ impl Arguments {
         if let Some(glob) = self.string("tool")? {
             filter = filter.tool(glob)?;
         }
+        filter = self.strings("run")?.into_iter().try_fold(filter, Filter::run)?;
         filter = self.strings("grep")?.into_iter().try_fold(filter, Filter::grep)?;
         filter = self.strings("grep_result")?.into_iter().try_fold(filter, Filter::grep_result)?;
         if let Some(status) = self.get("status", r#""ok" or "error""#, status)? {

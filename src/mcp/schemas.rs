@@ -199,6 +199,7 @@ fn filters() -> Value {
     json!({
         "tool": string("Only tools whose name matches this glob, such as mcp__*."),
         "where": strings("Only calls that meet these conditions, each KEY=GLOB, KEY!=GLOB or a comparison, such as session=abc* or reward>=1."),
+        "run": string("Only the run whose id begins so."),
         "grep": string("Only calls whose arguments match this regular expression."),
         "grep_result": string("Likewise for their results."),
         "timezone": string("The zone of dates and days: a name such as Europe/Paris, or local. Default UTC."),

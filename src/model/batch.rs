@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Event, Label, Labels, Offer, Run, Scope, ScopeId, Scopes, SpentOn, Status, StoppedBy, Turn,
-    Unknown,
+    Event, Label, Labels, Note, Offer, RUN_NAME, Scope, ScopeId, Scopes, SpentOn, Status,
+    StoppedBy, Turn, Unknown,
 };
 use crate::error::{Place, Result};
 
@@ -49,8 +49,8 @@ pub struct Batch {
     pub turns: Vec<Turn>,
     /// Likewise.
     pub offers: Vec<Offer>,
-    /// Likewise. No later row is of an earlier batch's runs.
-    pub runs: Vec<Run>,
+    /// Likewise. A log's notes come after all its calls and turns.
+    pub notes: Vec<Note>,
     /// The names of tools and subtools.
     pub labels: Labels,
     /// The texts of what is no call.
@@ -229,6 +229,17 @@ impl Batch {
         let own = Scope::KEYS.iter().position(|own| *own == key);
         let index = own.or_else(|| self.heading.parts.iter().position(|part| part == key))?;
         self.scopes.parts(scope).nth(index).filter(|part| !part.is_empty())
+    }
+
+    /// Whether the batch is of a log whose runs are wanted.
+    pub fn has_runs(&self) -> bool {
+        self.heading.parts.iter().any(|part| part == RUN_NAME)
+    }
+
+    /// A log that names no session is one run, and our own events without one belong to none.
+    pub fn run_name(&self, scope: ScopeId) -> Option<&str> {
+        let stated = self.part(scope, RUN_NAME).or_else(|| self.part(scope, "session"));
+        stated.or_else(|| self.has_runs().then_some(&*self.heading.file))
     }
 
     pub fn event(&self, row: &Row) -> Event<'_> {

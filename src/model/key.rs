@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::rules::Field;
 use super::tool_name::server_of;
-use super::{Batch, Label, Reward, Row, ScopeId, Turn, Wanted, Zone};
+use super::{Batch, Label, Note, RUN_NAME, Reward, Row, ScopeId, Turn, Wanted, Zone};
 use crate::error::{Error, Result};
 use crate::limits;
 
@@ -30,6 +30,8 @@ enum Kind {
     Day,
     /// Any other field that we read for ourselves, such as `status`.
     Own,
+    /// The name of the run, whatever fields there are.
+    RunName,
     /// Each kind from here on is a field of its name, or else is worked out.
     Hour,
     Week,
@@ -37,6 +39,7 @@ enum Kind {
     Repo,
     Reward,
     Path,
+    Run,
 }
 
 /// A call, or a turn, as far as keys see it.
@@ -65,10 +68,17 @@ impl Turn {
     }
 }
 
+impl Note {
+    pub fn subject(&self) -> Subject<'static> {
+        Subject::of_scope(self.scope, self.at_ms)
+    }
+}
+
 impl Batch {
     /// Yields all that the batch has beside its calls.
     pub fn others<'a>(&self) -> impl Iterator<Item = Subject<'a>> {
-        self.turns.iter().map(|turn| -> Subject<'a> { turn.subject() })
+        let turns = self.turns.iter().map(|turn| -> Subject<'a> { turn.subject() });
+        turns.chain(self.notes.iter().map(|note| -> Subject<'a> { note.subject() }))
     }
 }
 
@@ -91,22 +101,38 @@ impl Key {
             "repo" => Kind::Repo,
             "reward" => Kind::Reward,
             "path" => Kind::Path,
+            "run" => Kind::Run,
             _ if Field::from_key(name.as_bytes()).is_some() => Kind::Own,
             _ => Kind::Part,
         };
         Ok(Self { name: name.to_owned(), kind })
     }
 
+    pub fn of_run_name() -> Self {
+        Self { name: RUN_NAME.to_owned(), kind: Kind::RunName }
+    }
+
     /// Whether a field of this key's name gives its value.
     pub fn may_be_field(&self) -> bool {
         !matches!(
             self.kind,
-            Kind::Tool | Kind::Subtool | Kind::Format | Kind::File | Kind::Day | Kind::Own
+            Kind::Tool
+                | Kind::Subtool
+                | Kind::Format
+                | Kind::File
+                | Kind::Day
+                | Kind::Own
+                | Kind::RunName
         )
     }
 
     /// Adds what a parser must read for this key.
     pub fn add_wants(&self, wanted: Wanted) -> Wanted {
+        let wanted = if matches!(self.kind, Kind::Run | Kind::RunName) {
+            wanted.with_runs()
+        } else {
+            wanted
+        };
         let sources: &[&str] = match self.kind {
             Kind::Repo => &["project"],
             Kind::Reward => &["outcome"],
@@ -157,6 +183,7 @@ impl Key {
         let value: Cow<'_, str> = match self.kind {
             Kind::Part | Kind::Path => return None,
             Kind::Server => server_of(&batch.labels[of.call?.tool])?.into(),
+            Kind::Run | Kind::RunName => batch.run_name(of.scope)?.into(),
             Kind::Hour => (time_up_to("2026-01-01 00:")? + "00").into(),
             Kind::Week => zone.week(of.at_ms?)?.into(),
             Kind::Month => time_up_to("2026-01")?.into(),
@@ -208,7 +235,7 @@ pub struct Memo<'a, T> {
     zone: &'a Zone,
     /// A bit for each kind among the keys.
     kinds: u32,
-    has_field: bool,
+    looks_at_scope: bool,
     known: HashMap<(ScopeId, Label, Label, u64, bool), T>,
     /// This stands for `known` where every key is a part of the scope. Its first is for no scope.
     of_scope: Vec<Option<T>>,
@@ -218,12 +245,12 @@ pub struct Memo<'a, T> {
 impl<'a, T: Copy> Memo<'a, T> {
     pub fn new(keys: &'a [Key], zone: &'a Zone) -> Self {
         let kinds = keys.iter().fold(0, |kinds, key| kinds | 1 << key.kind as u32);
-        let has_field = keys.iter().any(Key::may_be_field);
+        let looks_at_scope = keys.iter().any(|key| key.may_be_field() || key.kind == Kind::RunName);
         Self {
             keys,
             zone,
             kinds,
-            has_field,
+            looks_at_scope,
             known: HashMap::default(),
             of_scope: Vec::new(),
             last_day: 0..0,
@@ -251,7 +278,7 @@ impl<'a, T: Copy> Memo<'a, T> {
         }
         let only_if =
             |is_seen, label: Option<Label>| label.filter(|_| is_seen).unwrap_or(Label::NONE);
-        let scope = only_if(self.has_field, Some(of.scope));
+        let scope = only_if(self.looks_at_scope, Some(of.scope));
         let tool = only_if(has(Kind::Tool) || has(Kind::Server), of.call.map(|row| row.tool));
         let subtool = only_if(has(Kind::Subtool), of.call.map(|row| row.subtool));
         let has_days = has(Kind::Day) || has(Kind::Week) || has(Kind::Month);

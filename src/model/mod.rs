@@ -5,6 +5,7 @@ mod event;
 mod key;
 mod labels;
 mod mapping;
+mod note;
 mod order;
 mod rate;
 mod reward;
@@ -21,13 +22,16 @@ pub use event::{Event, SpentOn, Status, StoppedBy, Unknown};
 pub use key::{Key, Memo, Subject};
 pub use labels::{Label, Labels};
 pub use mapping::Mapping;
+pub use note::{Note, NoteKind, RunEnd};
 pub use order::{compare_values, compare_with_bound};
 pub use rate::{Rate, known_sum, rounded_quotient};
 pub use reward::Reward;
 pub use rules::Scalar;
-pub use scope::{Scope, ScopeId, ScopeParts, Scopes, is_part, packed};
+pub use scope::{
+    NUMBERED_RUN, RUN_ID, RUN_NAME, Scope, ScopeId, ScopeParts, Scopes, is_part, packed,
+};
 pub use search::Search;
 pub use tool_name::{is_edit, is_poll, server_of};
-pub use turn::{Context, Offer, Run, Turn, Usage};
+pub use turn::{Context, Offer, Turn, Usage};
 pub use wanted::Wanted;
 pub use zone::Zone;

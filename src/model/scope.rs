@@ -26,6 +26,14 @@ pub struct Scope<'a> {
     pub outcome: Option<&'a str>,
 }
 
+/// Two more parts say which run a log's call belongs to. No key that a user gives begins with a space.
+/// A run's name is its session's, unless this part says otherwise.
+pub const RUN_NAME: &str = " run";
+/// A run is told from others by its name, unless this part says otherwise.
+pub const RUN_ID: &str = " run id";
+/// An id that begins so is a run's number in its file. Nothing of such a run comes after its end.
+pub const NUMBERED_RUN: char = '#';
+
 /// A value for each part of a scope, in the order of its fields.
 pub type ScopeParts<T> = [T; 5];
 

@@ -22,17 +22,6 @@ pub struct Turn {
     pub place: Place,
 }
 
-/// One attempt at a task, in an evaluation or in training.
-#[derive(Clone, Copy)]
-pub struct Run {
-    pub scope: ScopeId,
-    pub at_ms: Option<u64>,
-    pub calls: u64,
-    pub errors: u64,
-    /// The input and output tokens together.
-    pub tokens: Option<u64>,
-}
-
 /// An MCP server whose tools a model was told of.
 #[derive(Clone)]
 pub struct Offer {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::rules::Field;
-use super::{Mapping, Scope, Search};
+use super::{Mapping, RUN_ID, RUN_NAME, Scope, Search};
 
 #[derive(Clone, Default)]
 pub struct Wanted {
@@ -38,6 +38,17 @@ impl Wanted {
             }
         }
         Self { parts: parts.into(), ..self }
+    }
+
+    /// Adds the parts that say which run a call belongs to.
+    pub fn with_runs(self) -> Self {
+        self.with_parts(["session", RUN_NAME, RUN_ID])
+    }
+
+    /// Our own events have no such parts, and their parser is quicker with fewer.
+    pub fn without_runs(self) -> Self {
+        let parts = self.parts.iter().filter(|part| *part != RUN_NAME && *part != RUN_ID);
+        Self { parts: parts.cloned().collect(), ..self }
     }
 
     /// For events that are read by `mapping`, which may have other keys for the parts.

@@ -4,8 +4,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::harbor;
-use crate::formats::Beside;
 use crate::formats::logs::LogKind;
+use crate::formats::{Beside, Format};
 use crate::input::Entry;
 use crate::json::de::Raw;
 use crate::model::is_part;
@@ -32,11 +32,18 @@ pub fn read(entry: &Entry, kind: &LogKind, roots: Option<&[PathBuf]>) -> Beside 
         .flatten()
         .unwrap_or_default();
     let in_meta = |path| Raw(meta.as_bytes()).at(path).scalar().map(String::from);
+    let result = harbor::result_file(&log);
+    let of_trial = result
+        .and_then(|file| Some(harbor::read_result(file.parent()?, &content(file.clone())?)))
+        .unwrap_or_default();
     Beside {
-        model: kind.traits.model_in_meta.and_then(in_meta),
+        model: kind.traits.model_in_meta.and_then(in_meta).or(of_trial.model),
+        trial: of_trial
+            .trial
+            .or_else(|| harbor::continued_run(&log).filter(|_| kind.format == Format::Atif)),
         agent_type: in_meta("agentType"),
         project: project.filter(|project| is_part(project)),
-        outcome: harbor::result_file(&log).and_then(content).and_then(|json| harbor::reward(&json)),
+        outcome: of_trial.outcome,
     }
 }
 

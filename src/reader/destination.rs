@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::filter::Filter;
-use crate::fold::{Fold, Partial, Recipe};
+use crate::fold::{Fold, Partial, Pieces, Recipe};
 use crate::model::{Batch, Event, Events, Prepare, Row, Subject, Wanted};
 
 pub trait Destination {
@@ -55,12 +55,19 @@ impl Prepared {
             let offers =
                 batch.offers.iter().filter(|it| keeps(Subject::of_scope(it.scope, it.at_ms)));
             detail.offered_servers = offers.map(|offer| offer.server.clone()).collect();
-            let runs =
-                batch.runs.iter().filter(|run| keeps(Subject::of_scope(run.scope, run.at_ms)));
-            detail.runs = runs.copied().collect();
-            let by = recipe.detail.as_ref().and_then(|recipe| recipe.by.as_ref());
-            if let Some((groups, by)) = detail.groups.as_mut().zip(by) {
-                groups.record_runs(by, batch, &detail.runs);
+            if batch.has_runs() {
+                let by = recipe.detail.as_ref().and_then(|recipe| recipe.by.as_ref());
+                let mut pieces = Pieces::new(batch, by);
+                for note in &batch.notes {
+                    pieces.add_note(note, keeps(note.subject()));
+                }
+                for row in kept.iter() {
+                    pieces.add_call(row, true);
+                }
+                for turn in &turns {
+                    pieces.add_turn(turn, true);
+                }
+                detail.runs = pieces.finish();
             }
         }
         Self { kept: if let Cow::Owned(kept) = kept { Some(kept) } else { None }, partial }

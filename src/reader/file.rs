@@ -5,7 +5,7 @@ use std::io;
 use super::destination::Destination;
 use super::notes::Notes;
 use super::runs::RunParts;
-use super::{Reader, beside, companions};
+use super::{Reader, beside, companions, harbor};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Fold;
 use crate::formats::containers::{Binary, Opened};
@@ -105,6 +105,11 @@ impl Reader {
                 }
             }
         }
+        if matches!(detected, Detected::Undecided(_))
+            && let Some(log) = self.lone_trial(entry, &settings)?
+        {
+            return Ok(Content::Log(Box::new(log)));
+        }
         match detected {
             Detected::Binary(_) => Err(unknown::nothing_read("it holds another binary file")),
             Detected::Log(kind) => {
@@ -134,6 +139,7 @@ impl Reader {
             }
             Detected::Unreadable(reason) => Err(Error::new(ErrorKind::Unsupported, reason)),
             detected @ (Detected::Events { .. } | Detected::Undecided(_)) => {
+                let settings = Settings { wanted: settings.wanted.without_runs(), ..settings };
                 let has_events_field =
                     matches!(detected, Detected::Events { has_events_field: true });
                 let is_unknown = matches!(detected, Detected::Undecided(_))
@@ -157,6 +163,19 @@ impl Reader {
                 Ok(Content::Done(notes))
             }
         }
+    }
+
+    /// Makes the log of a Harbor trial that has a result and no trajectory, if runs are wanted.
+    fn lone_trial(&self, entry: &Entry, settings: &Settings) -> Result<Option<Log>> {
+        if !settings.wanted.turns || !entry.path().is_some_and(harbor::is_lone_result) {
+            return Ok(None);
+        }
+        let kind = Format::Atif.log_kind().expect("it is in the registry");
+        let beside = beside::read(entry, kind, self.roots.as_deref());
+        let mut log =
+            Log::new(kind.format, false, settings.heading(kind.format), settings.wanted.clone());
+        log.count_bytes(entry.len.unwrap_or(0));
+        beside.trial.is_some().then(|| log.finish(&beside)).transpose()
     }
 
     /// Reads all of a binary file for nothing, since damage must be known before any of its events

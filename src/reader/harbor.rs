@@ -5,15 +5,19 @@ use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
 use crate::formats::evals::outcome_text;
+use crate::formats::ledger::facts::{times_ms, timestamp_ns};
+use crate::formats::{Beside, Trial};
 use crate::input::Entry;
 use crate::json::de::Raw;
+use crate::model::RunEnd;
 
+const RESULT: &str = "result.json";
 const ATIF: &str = "trajectory.json";
 /// These are read in its place, since they have times and are more exact.
 const NATIVE: [&str; 2] = ["mini-swe-agent.trajectory.json", "swe-agent.trajectory.json"];
 
 /// Harbor writes these for a job, and for each of its trials.
-const OWN_FILES: [&str; 3] = ["result.json", "config.json", "lock.json"];
+const OWN_FILES: [&str; 3] = [RESULT, "config.json", "lock.json"];
 /// Harbor keeps what it exchanged with the agent in folders whose names begin so.
 const OWN_FOLDERS: [&str; 3] = ["episode-", "command-", "setup"];
 
@@ -88,11 +92,69 @@ pub fn skip_second_logs<R>(entries: &mut VecDeque<(Entry, R)>) {
     });
 }
 
-pub fn result_file(log: &Path) -> Option<PathBuf> {
-    Some(agent_folder(log)?.with_file_name("result.json"))
+/// Returns the `result.json` of the trial that a file belongs to, which may be that file itself.
+pub fn result_file(path: &Path) -> Option<PathBuf> {
+    if path.ends_with(RESULT) {
+        Some(path.to_owned())
+    } else {
+        Some(agent_folder(path)?.with_file_name(RESULT))
+    }
 }
 
-pub fn reward(result: &str) -> Option<String> {
-    let rewards = Raw(result.as_bytes()).at("verifier_result.rewards");
-    outcome_text(rewards.at("reward").or(rewards.members().next()?.1)).map(String::from)
+/// Whether a file is the result of a trial whose trajectory is missing, as when it crashed early.
+pub fn is_lone_result(path: &Path) -> bool {
+    let has_log = |name: &&str| path.with_file_name("agent").join(name).is_file();
+    path.ends_with(RESULT) && ![ATIF].iter().chain(&NATIVE).any(has_log)
+}
+
+/// What a `result.json` in `folder` says of its trial. A job's own result names no task.
+pub fn read_result(folder: &Path, result: &str) -> Beside {
+    let result = Raw(result.trim_start_matches('\u{feff}').as_bytes());
+    let text = |path| result.at(path).scalar().map(String::from);
+    let rewards = result.at("verifier_result.rewards");
+    let reward = rewards.at("reward").or(rewards.members().next().unwrap_or_default().1);
+    let error = text("exception_info.exception_type").map(|class| {
+        match text("exception_info.exception_message") {
+            Some(message) if !message.is_empty() => format!("{class}: {message}").into(),
+            _ => class.into(),
+        }
+    });
+    let [start_ns, end_ns] =
+        ["started_at", "finished_at"].map(|key| timestamp_ns(result.at(key).text()));
+    let end = RunEnd {
+        times_ms: times_ms(start_ns, end_ns),
+        task: text("task_name").map(Box::from),
+        error,
+        title: None,
+    };
+    let trial = Trial {
+        id: folder.to_string_lossy().into_owned(),
+        name: text("trial_name")
+            .or_else(|| Some(folder.file_name()?.to_string_lossy().into_owned())),
+        end: Some(end),
+    };
+    let is_trial = result.at("task_name").is_given()
+        || rewards.is_given()
+        || result.at("exception_info").is_given();
+    Beside {
+        outcome: outcome_text(reward).map(String::from),
+        model: text("agent_info.model_info.name"),
+        trial: is_trial.then_some(trial),
+        ..Beside::default()
+    }
+}
+
+/// Harbor continues a run in files such as `trajectory.cont-1.json`. Their folder ties them together even
+/// where there is no result.
+pub fn continued_run(log: &Path) -> Option<Trial> {
+    let name = log.file_name()?.to_str()?;
+    let is_part = name == ATIF
+        || ["trajectory.cont-", "trajectory.summarization-"]
+            .iter()
+            .any(|start| name.starts_with(start));
+    is_part.then_some(Trial {
+        id: log.parent()?.to_string_lossy().into_owned(),
+        name: None,
+        end: None,
+    })
 }

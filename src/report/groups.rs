@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Metrics, Prices, Usd};
+use super::{Metrics, Prices, RunOutcomes, Usd};
 use crate::cause;
 use crate::fold::{Group, Groups, TurnTally};
 use crate::model::packed;
@@ -25,6 +25,9 @@ pub struct GroupReport {
     /// Its runs, if the report has any and the keys are those of whole runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runs: Option<u64>,
+    /// How those runs ended.
+    #[serde(flatten)]
+    pub outcomes: Option<RunOutcomes>,
     /// It stands for all groups past the first 100,000, and has no values.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub overflow: bool,
@@ -100,7 +103,9 @@ pub fn rows(
         (groups.by.includes_turns(), Vec::with_capacity(groups.len() + 1));
     let includes_runs = has_runs && groups.by.includes_runs();
     let may_lack_calls = groups.may_lack_calls;
-    groups.for_each(|values, Group { tally, profile, models, runs }| {
+    groups.for_each(|values, group| {
+        let outcomes = RunOutcomes::of(group.outcomes(), knows_outcomes);
+        let Group { tally, profile, models, runs, .. } = group;
         // Turns and runs lack some keys, but were kept in case the groups are added up by the others.
         if tally.calls == 0 && !includes_runs && (!includes_turns || models.is_empty()) {
             return;
@@ -124,6 +129,7 @@ pub fn rows(
                 }),
             }),
             runs: includes_runs.then_some(runs),
+            outcomes: includes_runs.then_some(outcomes),
             overflow: values.is_none(),
             lower_bound: may_lack_calls && values.is_some(),
         });

@@ -8,6 +8,7 @@ mod invocation;
 mod listing;
 mod prices;
 mod rows;
+mod runs;
 mod shifts;
 
 use std::cmp::Reverse;
@@ -20,7 +21,8 @@ pub use invocation::Invocation;
 use listing::finish_argument;
 pub use listing::{ListedCall, Listing, Order, Selection};
 pub use prices::{Prices, Usd};
-pub use rows::{Bucket, Metrics, ModelReport, RunsReport, SubtoolReport, ToolReport};
+pub use rows::{Bucket, Metrics, ModelReport, SubtoolReport, ToolReport};
+pub use runs::{RunOutcomes, RunsReport};
 use serde::Serialize;
 pub use shifts::{CauseShift, GroupChange, ModelChange};
 
@@ -60,6 +62,9 @@ pub struct Report {
     /// Likewise the causes of the requests to models that failed. The JSON leaves it out if there are none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub turn_causes: Vec<Cause>,
+    /// Likewise the causes of the runs that failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub run_causes: Vec<Cause>,
     /// The longest retry streaks.
     pub streaks: Vec<Streak>,
     /// The calls that were most often made again with the same result.
@@ -86,7 +91,7 @@ pub struct Report {
     /// The MCP servers that a log lists as on offer, and that were never called.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unused_servers: Vec<String>,
-    /// The runs, if the input has any and no filter picks among their calls.
+    /// The runs of the input's logs, if there are any and no filter picks among their calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runs: Option<RunsReport>,
     /// Every group of a [grouped](Fold::grouped) fold, ranked as the tools are, and the overflow row
@@ -127,7 +132,8 @@ impl Fold {
     /// Likewise, and with `prices` it says what the models' turns cost.
     pub fn into_priced_report(mut self, prices: Option<&Prices>) -> Result<Report> {
         self.require_events()?;
-        let detail = self.take_detail()?;
+        let mut detail = self.take_detail()?;
+        detail.close_runs();
         let mut report = Report::new(&self, detail, prices);
         report.arguments_mut().for_each(|argument| finish_argument(argument, false));
         Ok(report)
@@ -174,7 +180,7 @@ impl Report {
         let mut models: Vec<_> = models.collect();
         models.sort_by_key(|model| Reverse(model.input_tokens));
         let knows_turns = !models.is_empty() && !detail.lacks_turns;
-        let runs = RunsReport::of(&detail.runs);
+        let runs = RunsReport::of(&detail.runs, knows_outcomes);
         let groups = detail.groups.filter(|_| detail.recipe.by.is_some()).map(|groups| {
             let is_by_day = groups.by.keys[0].is_of_calendar();
             let mut rows =
@@ -211,6 +217,7 @@ impl Report {
             tools,
             largest: detail.largest.finish(),
             causes: detail.causes.ranked(),
+            run_causes: detail.run_causes.ranked(),
             turn_causes: detail.turn_causes.ranked(),
             streaks: detail.streaks.longest.finish(),
             repeats: detail.repeats.most.finish(),
@@ -223,7 +230,8 @@ impl Report {
     /// Hides bearer tokens, passwords and well-known shapes of keys in the failures' texts and the
     /// groups' values, as well as it can. No cause's id changes.
     pub fn redact(&mut self) {
-        for cause in self.causes.iter_mut().chain(&mut self.turn_causes) {
+        for cause in self.causes.iter_mut().chain(&mut self.turn_causes).chain(&mut self.run_causes)
+        {
             cause.example.iter_mut().chain([&mut cause.cause]).for_each(cause::redact);
         }
         self.streaks.iter_mut().for_each(|streak| cause::redact(&mut streak.cause));

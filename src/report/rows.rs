@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Prices, Usd};
-use crate::fold::{Models, Profile, Runs, Sums, Tally, TurnTally};
+use crate::fold::{Models, Profile, Sums, Tally, TurnTally};
 use crate::model::rounded_quotient;
 use crate::summary::Stats;
 
@@ -143,45 +143,6 @@ impl ModelReport {
             duration_ms,
             cost_usd: prices.map(|prices| prices.cost(bands)),
         }
-    }
-}
-
-/// How the runs of an evaluation, or of a training set, vary.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct RunsReport {
-    /// How many there are.
-    pub count: u64,
-    /// The median of the calls in a run.
-    pub p50_calls: u64,
-    /// Their 95th percentile.
-    pub p95_calls: u64,
-    /// The median of the failures in a run.
-    pub p50_errors: u64,
-    /// Their 95th percentile.
-    pub p95_errors: u64,
-    /// The median of a run's input and output tokens together, among the runs that record any.
-    pub p50_tokens: Option<u64>,
-    /// Their 95th percentile.
-    pub p95_tokens: Option<u64>,
-}
-
-impl RunsReport {
-    pub(crate) fn of(Runs(spreads): &Runs) -> Option<Self> {
-        let [count, _, with_tokens] =
-            spreads.each_ref().map(|(values, _)| values.checked_len().filter(|&len| len > 0));
-        let [[p50_calls, p95_calls], [p50_errors, p95_errors], tokens] =
-            spreads.each_ref().map(|(values, max)| values.sorted(*max).percentiles([50, 95]));
-        let [p50_tokens, p95_tokens] = tokens.map(|tokens| with_tokens.map(|_| tokens));
-        Some(Self {
-            count: count?,
-            p50_calls,
-            p95_calls,
-            p50_errors,
-            p95_errors,
-            p50_tokens,
-            p95_tokens,
-        })
     }
 }
 

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cause::{CauseId, CauseKind};
 use crate::fold::{
-    BAND_LIMITS, Call, Cause, Histogram, Models, Period, Position, Profile, Repeat, Streak, Sums,
-    Tally, Timeline, TurnTally,
+    BAND_LIMITS, Call, Cause, Histogram, Models, Outcomes, Period, Position, Profile, Repeat,
+    Streak, Sums, Tally, Timeline, TurnTally,
 };
 use crate::formats::{Coverage, Format, SkippedFile};
 use crate::model::{Context, SpentOn, Status, Unknown, Usage};
@@ -61,6 +61,7 @@ pub enum Line<'a> {
     Context(#[serde(with = "StoredContext")] Context),
     /// The calls, the failures and the tokens of each.
     Runs([StoredSpread; 3]),
+    Outcomes(#[serde(with = "StoredOutcomes")] Outcomes),
     Grouping {
         keys: Vec<String>,
         zone: String,
@@ -75,10 +76,13 @@ pub enum Line<'a> {
         profile: StoredProfile,
         models: Vec<StoredModel<'a>>,
         runs: u64,
+        #[serde(default, with = "StoredOutcomes", skip_serializing_if = "is_default")]
+        outcomes: Outcomes,
     },
     Timeline(#[serde(with = "StoredTimeline")] Timeline),
     Cause(#[serde(with = "StoredCause")] Cause),
     TurnCause(#[serde(with = "StoredCause")] Cause),
+    RunCause(#[serde(with = "StoredCause")] Cause),
     Streak(#[serde(with = "StoredStreak")] Streak),
     Repeat(#[serde(with = "StoredRepeat")] Repeat),
     Slowest(#[serde(with = "StoredCall")] Call),
@@ -241,6 +245,20 @@ struct StoredTally {
     max_duration_ms: u64,
     input_tokens: u64,
     output_tokens: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Outcomes")]
+struct StoredOutcomes {
+    ended: u64,
+    failed: u64,
+    rewarded: u64,
+    solved: u64,
+    reward_billionths: i128,
+}
+
+fn is_default(outcomes: &Outcomes) -> bool {
+    *outcomes == Outcomes::default()
 }
 
 #[derive(Serialize, Deserialize)]

@@ -10,8 +10,8 @@ use super::lines::{Header, Line};
 use crate::cause::{MASKS_VERSION, Reason};
 use crate::error::{Error, Place, Result};
 use crate::fold::{
-    Cause, Detail, Fold, Group, Grouping, Groups, OWNER_OF_TURNS, Period, Profile, Source, Sums,
-    Tally,
+    Cause, Detail, Fold, Group, Grouping, Groups, OWNER_OF_RUNS, OWNER_OF_TURNS, Period, Profile,
+    Source, Sums, Tally,
 };
 use crate::limits;
 use crate::model::Rate;
@@ -184,14 +184,15 @@ impl Loader {
                 let by = Grouping::new(&keys, zone.parse().ok()?).ok()?;
                 detail.groups.insert(Groups::new(by)).may_lack_calls = may_lack_calls;
             }
-            Line::Group { values, tally, profile, models, runs } => {
+            Line::Group { values, tally, profile, models, runs, outcomes } => {
                 let (groups, profile) = (detail.groups.as_mut()?, checked(profile.into(), &tally)?);
                 values
                     .as_ref()
                     .is_none_or(|values| values.len() == groups.by.keys.len())
                     .then_some(())?;
                 self.in_groups.checked_merge(&tally).ok()?;
-                let mut group = Group { tally, profile, runs, ..Group::default() };
+                let mut group = Group { tally, profile, ..Group::default() };
+                outcomes.fits(runs).then(|| group.add_runs(runs, &outcomes))?;
                 models.into_iter().try_for_each(|model| model.add_to(&mut group.models))?;
                 groups
                     .add(values.as_ref().map(|values| values.iter().map(Option::as_deref)), &group);
@@ -202,7 +203,14 @@ impl Loader {
                     .iter()
                     .all(|it| it.values.checked_len().is_some_and(|len| len < 1 << 48))
                     .then_some(())?;
-                detail.runs.0 = spreads.map(|it| (it.values, it.max));
+                detail.runs.count = spreads[0].values.checked_len()?;
+                detail.runs.spreads = spreads.map(|it| (it.values, it.max));
+            }
+            Line::Outcomes(outcomes) => {
+                detail.runs.outcomes = Some(outcomes).filter(|it| it.fits(detail.runs.count))?
+            }
+            Line::RunCause(cause) => {
+                detail.run_causes.merge_row(current(cause, Some(OWNER_OF_RUNS)))
             }
             Line::Context(context) => detail.context = context,
             Line::Timeline(timeline) => detail.timeline = timeline,

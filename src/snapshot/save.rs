@@ -15,7 +15,8 @@ impl Fold {
     /// Ends a [detailed](Self::detailed) fold by storing it, for a [`Reader`](crate::Reader) to
     /// read like any other input. `output` needs no buffering.
     pub fn write_snapshot(mut self, output: impl Write) -> Result<()> {
-        let detail = self.take_detail()?;
+        let mut detail = self.take_detail()?;
+        detail.close_runs();
         save(self, detail, output)
     }
 }
@@ -56,7 +57,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
             zone: groups.by.zone.to_string(),
             may_lack_calls: groups.may_lack_calls,
         })?;
-        for (values, Group { tally, profile, models, runs }) in groups.iter() {
+        for (values, group @ Group { tally, profile, models, runs, .. }) in groups.iter() {
             lines.write(&Line::Group {
                 values: values
                     .map(|values| values.into_iter().map(|value| value.map(Into::into)).collect()),
@@ -64,6 +65,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
                 profile: profile.clone().into(),
                 models: StoredModel::all_of(models).collect(),
                 runs: *runs,
+                outcomes: group.outcomes(),
             })?;
         }
     }
@@ -75,14 +77,16 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     };
     [
         Line::Runs(
-            detail.runs.0.map(|(values, max)| StoredSpread { values: in_order(values), max }),
+            detail.runs.spreads.map(|(values, max)| StoredSpread { values: in_order(values), max }),
         ),
+        Line::Outcomes(detail.runs.outcomes),
         Line::Context(detail.context),
         Line::Timeline(detail.timeline),
     ]
     .into_iter()
     .chain(detail.causes.finish().into_iter().map(Line::Cause))
     .chain(detail.turn_causes.finish().into_iter().map(Line::TurnCause))
+    .chain(detail.run_causes.finish().into_iter().map(Line::RunCause))
     .chain(detail.streaks.longest.finish().into_iter().map(Line::Streak))
     .chain(detail.repeats.most.finish().into_iter().map(Line::Repeat))
     .chain(detail.slowest.finish().into_iter().map(Line::Slowest))

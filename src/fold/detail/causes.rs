@@ -12,7 +12,8 @@ use crate::cause::{self, CauseId, CauseKind, Reason};
 /// The first this many causes, in trace order, get rows of their own.
 const MAX_CAUSES: usize = 10_000;
 
-/// This stands in a cause's id where a call's has its tool.
+/// These stand in a cause's id where a call's has its tool.
+pub const OWNER_OF_RUNS: &str = "(run)";
 pub const OWNER_OF_TURNS: &str = "(turn)";
 
 #[derive(Default)]

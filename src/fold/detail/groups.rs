@@ -1,68 +1,18 @@
 //! Calls and turns by the values of some keys, in a table of bounded size.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
+use super::grouping::{Grouping, pack};
 use super::histogram::by_owner;
 use super::models::Models;
 use super::profile::{Profile, Sums};
+use super::runs::{Outcomes, RunSum};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Tally;
-use crate::limits;
-use crate::model::{Batch, Key, Labels, Memo, Row, Run, Subject, Turn, Zone, packed};
+use crate::model::{Batch, Key, Labels, Memo, Row, Subject, Turn, packed};
 
 /// The first this many groups, in trace order, get rows of their own.
 const MAX_GROUPS: usize = 100_000;
-
-/// The keys to group by.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Grouping {
-    pub(crate) keys: Arc<[Key]>,
-    pub(crate) zone: Zone,
-}
-
-impl Grouping {
-    /// `keys` are built-in ones such as `session`, or fields and attributes. Hours, days, weeks and
-    /// months go by `zone`.
-    pub fn new(keys: &[impl AsRef<str>], zone: Zone) -> Result<Self> {
-        let keys: Arc<[Key]> =
-            keys.iter().map(|key| Key::new(key.as_ref())).collect::<Result<_>>()?;
-        let repeats = |(index, key)| keys[..index].contains(key);
-        if !(1..=limits::KEYS).contains(&keys.len()) || keys.iter().enumerate().any(repeats) {
-            return Err(Error::invalid("group by 1 to 16 different keys"));
-        }
-        let zone = if keys.iter().any(Key::is_of_calendar) { zone } else { Zone::default() };
-        Ok(Self { keys, zone })
-    }
-
-    /// Whether a turn has a group.
-    pub(crate) fn includes_turns(&self) -> bool {
-        !self.keys.iter().any(Key::is_of_calls)
-    }
-
-    /// Whether a run has one. It can span models, agents and days.
-    pub(crate) fn includes_runs(&self) -> bool {
-        self.includes_turns()
-            && !self.keys.iter().any(|key| matches!(&*key.name, "model" | "agent" | "day"))
-    }
-
-    /// Where each of our keys stands among those of `finer`, if its groups add up to ours.
-    fn positions_in(&self, finer: &Self) -> Option<Vec<usize>> {
-        let has_times = self.keys.iter().any(Key::is_of_calendar);
-        (!has_times || self.zone.to_string() == finer.zone.to_string()).then_some(())?;
-        self.keys.iter().map(|key| finer.keys.iter().position(|theirs| theirs == key)).collect()
-    }
-}
-
-impl std::fmt::Display for Grouping {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let name = |key: &Key| match key.is_of_calendar() {
-            true => format!("{} ({})", key.name, self.zone),
-            false => key.name.clone(),
-        };
-        f.write_str(&self.keys.iter().map(name).collect::<Vec<_>>().join(", "))
-    }
-}
 
 #[derive(Default)]
 pub struct Group {
@@ -70,6 +20,21 @@ pub struct Group {
     pub profile: Profile,
     pub models: Models,
     pub runs: u64,
+    /// Most groups have none, and the box keeps those small.
+    pub outcomes: Option<Box<Outcomes>>,
+}
+
+impl Group {
+    pub fn add_runs(&mut self, count: u64, outcomes: &Outcomes) {
+        self.runs = self.runs.saturating_add(count);
+        if *outcomes != Outcomes::default() {
+            self.outcomes.get_or_insert_default().merge(outcomes);
+        }
+    }
+
+    pub fn outcomes(&self) -> Outcomes {
+        self.outcomes.as_deref().copied().unwrap_or_default()
+    }
 }
 
 pub struct Groups {
@@ -89,8 +54,6 @@ pub struct PartialGroups {
     rows: Vec<(Tally, Sums, Models)>,
     /// The known durations, group after group.
     durations: Vec<u64>,
-    /// For each run, the name of its group.
-    runs: Vec<String>,
 }
 
 impl PartialGroups {
@@ -123,21 +86,6 @@ impl PartialGroups {
         let counts = groups.rows.iter().map(|(tally, ..)| tally.timed_calls() as usize);
         Self { durations: by_owner(&durations, counts), ..groups }
     }
-
-    pub fn record_runs(&mut self, by: &Grouping, batch: &Batch, runs: &[Run]) {
-        self.runs.extend(runs.iter().map(|run| {
-            let (subject, mut name) = (Subject::of_scope(run.scope, run.at_ms), String::new());
-            pack(&mut name, by.keys.iter().map(|key| key.value(subject, batch, &by.zone)));
-            name
-        }));
-    }
-}
-
-fn pack<'a>(name: &mut String, values: impl Iterator<Item = Option<Cow<'a, str>>>) {
-    name.clear();
-    for value in values.map(Option::unwrap_or_default) {
-        packed::push(name, &value[..value.floor_char_boundary(limits::TOKEN_BYTES)]);
-    }
 }
 
 impl Groups {
@@ -166,7 +114,10 @@ impl Groups {
             group.profile.durations.record_all(durations);
             group.models.merge(models);
         }
-        partial.runs.iter().for_each(|name| self.row(name).runs += 1);
+    }
+
+    pub fn record_run(&mut self, run: &RunSum) {
+        self.row(&run.group).add_runs(1, &Outcomes::of(run));
     }
 
     /// `other` must have our keys, and may have more.
@@ -207,7 +158,7 @@ impl Groups {
         row.tally.merge(&group.tally);
         row.profile.merge(&group.profile);
         row.models.merge(&group.models);
-        row.runs = row.runs.saturating_add(group.runs);
+        row.add_runs(group.runs, &group.outcomes());
     }
 
     /// In order of first appearance, and then the overflow row, which has no values.

@@ -4,6 +4,7 @@
 
 mod backlog;
 mod causes;
+mod grouping;
 mod groups;
 mod histogram;
 mod models;
@@ -22,10 +23,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use backlog::Accepted;
 use causes::Causes;
-pub use causes::OWNER_OF_TURNS;
+pub use causes::{OWNER_OF_RUNS, OWNER_OF_TURNS};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
-pub use groups::{Group, Grouping, Groups};
+pub use grouping::Grouping;
+pub use groups::{Group, Groups};
 pub use histogram::Histogram;
 use indexmap::{Equivalent, IndexMap};
 pub use models::{BAND_LIMITS, Models, TurnTally};
@@ -34,7 +36,8 @@ pub use partial::{Partial, Recipe};
 pub use profile::{Profile, Sums};
 use repeats::Repeats;
 pub use rows::{Call, Cause, Position, Repeat, Source, Streak};
-pub use runs::Runs;
+use runs::{OpenRuns, RunSum};
+pub use runs::{Outcomes, Pieces, Runs};
 use streaks::{Owner, Streaks};
 pub use timeline::{MAX_BUCKETS, Timeline};
 pub use top::{Top, keep_highest};
@@ -62,7 +65,10 @@ pub struct Detail {
     pub turn_causes: Causes,
     pub models: Models,
     pub context: Context,
+    /// This and `run_causes` lack the open runs, until those are closed.
     pub runs: Runs,
+    pub run_causes: Causes,
+    open_runs: OpenRuns,
     pub offered_servers: BTreeSet<Box<str>>,
     /// A snapshot of logs was merged that is older than `models`.
     pub lacks_turns: bool,
@@ -109,6 +115,8 @@ impl Detail {
             context: Context::default(),
             offered_servers: BTreeSet::new(),
             runs: Runs::default(),
+            run_causes: Causes::default(),
+            open_runs: OpenRuns::default(),
             lacks_turns: false,
             groups: None,
             has_dropped_groups: false,
@@ -146,6 +154,8 @@ impl Detail {
         self.subtools.len()
             + self.causes.len()
             + self.turn_causes.len()
+            + self.run_causes.len()
+            + self.open_runs.len()
             + self.groups.as_ref().map_or(0, Groups::len)
     }
 
@@ -187,13 +197,17 @@ impl Detail {
         self.timeline.merge(&partial.timeline);
         self.models.merge(&partial.models);
         self.context.merge(partial.context);
-        partial.runs.iter().for_each(|run| self.runs.record(run));
         self.offer(partial.offered_servers);
         match (&mut self.groups, &partial.groups) {
             (Some(groups), Some(partial)) => groups.merge_partial(partial),
             (groups, _) => self.has_dropped_groups |= groups.take().is_some(),
         }
         self.has_hints |= partial.has_hints;
+        for piece in partial.runs {
+            if let Some(run) = self.open_runs.add(piece) {
+                self.record_run(run);
+            }
+        }
         for turn in &partial.failed_turns {
             let message = turn.error.map_or("", |error| &batch.texts[error]);
             let position = Position::of(&batch.heading.file, turn.place);
@@ -239,6 +253,33 @@ impl Detail {
             Streak::new(&event(row), pattern(cause), position(row))
         });
         self.raise_floors();
+    }
+
+    pub fn has_runs(&self) -> bool {
+        self.runs.count > 0 || self.open_runs.kept() > 0
+    }
+
+    /// Counts the sessions and traces, once no more of them can come.
+    pub fn close_runs(&mut self) {
+        for run in std::mem::take(&mut self.open_runs).close() {
+            self.record_run(run);
+        }
+    }
+
+    fn record_run(&mut self, run: RunSum) {
+        self.runs.record(&run);
+        if let Some(groups) = &mut self.groups {
+            groups.record_run(&run);
+        }
+        if let Some(failure) = run.failure {
+            let duration_ms = failure.duration_ms.unwrap_or(0);
+            self.run_causes.record_other(
+                OWNER_OF_RUNS,
+                &failure.message,
+                duration_ms,
+                Some(failure.position),
+            );
+        }
     }
 
     /// Counts each part of a partial, or leaves it to the backlog. Returns the owner of each.
@@ -299,6 +340,10 @@ impl Detail {
     }
 
     pub fn merge(&mut self, mut other: Self, slots: &[usize]) -> Result<()> {
+        // An open run's group has the values of its own fold's keys.
+        if other.recipe.by != self.recipe.by {
+            other.close_runs();
+        }
         self.merge_groups(&mut other)?;
         self.make_room_for(slots);
         for (profile, &slot) in other.tools.iter().zip(slots) {
@@ -318,6 +363,8 @@ impl Detail {
         self.models.merge(&other.models);
         self.context.merge(other.context);
         self.runs.merge(&other.runs);
+        self.run_causes.merge(other.run_causes);
+        self.open_runs.merge(other.open_runs);
         self.offer(other.offered_servers);
         self.lacks_turns |= other.lacks_turns;
         self.timeline.merge(&other.timeline);
@@ -333,7 +380,9 @@ impl Detail {
 
     fn merge_groups(&mut self, other: &mut Self) -> Result<()> {
         self.has_dropped_groups |= other.has_dropped_groups;
-        let is_empty = |detail: &Self| detail.tools.is_empty() && detail.models.is_empty();
+        let is_empty = |detail: &Self| {
+            detail.tools.is_empty() && detail.models.is_empty() && !detail.has_runs()
+        };
         if self.recipe.by.is_none() && is_empty(self) && other.groups.is_some() {
             self.groups = other.groups.take();
         } else if !is_empty(other) {

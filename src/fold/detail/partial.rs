@@ -10,15 +10,17 @@ use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::backlog::{Backlog, PartSums};
-use super::groups::{Grouping, PartialGroups};
+use super::grouping::Grouping;
+use super::groups::PartialGroups;
 use super::histogram::by_owner;
 use super::models::Models;
+use super::runs::Piece;
 use super::streaks::{Step, Steps};
 use super::timeline::Timeline;
 use super::top::{KEPT, keep_highest};
 use crate::cause::{self, CauseId, CauseKind, Found};
 use crate::fold::tally::Tally;
-use crate::model::{Batch, Context, Extras, Label, Row, Run, ScopeId, Status, Turn, is_edit};
+use crate::model::{Batch, Context, Extras, Label, Row, ScopeId, Status, Turn, is_edit};
 
 #[derive(Clone, Default)]
 pub struct Recipe {
@@ -52,7 +54,7 @@ pub struct Partial {
     pub models: Models,
     pub failed_turns: Vec<Turn>,
     pub context: Context,
-    pub runs: Vec<Run>,
+    pub runs: Vec<Piece>,
     pub offered_servers: Vec<Box<str>>,
     pub groups: Option<PartialGroups>,
     /// The rows that may be among the slowest and the largest, in order.

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::top::Top;
 use super::{Position, Repeat};
-use crate::model::{Batch, MIN_REPEATS, Row, known_sum};
+use crate::model::{Batch, MIN_REPEATS, NoteKind, Row, known_sum};
 
 pub struct Repeats {
     pub most: Top<Repeat>,
@@ -29,10 +29,6 @@ impl Repeats {
         rows: &[Row],
         mut position: impl FnMut(usize) -> Option<Position>,
     ) {
-        // Memory must not follow the number of runs in a file.
-        if !batch.runs.is_empty() {
-            self.end_file();
-        }
         for &(mark, hash) in &batch.repeats {
             let Ok(index) = rows.binary_search_by_key(&mark, |row| row.mark) else { continue };
             let event = batch.event(&rows[index]);
@@ -50,6 +46,10 @@ impl Repeats {
             repeat.count += 1;
             repeat.total_duration_ms = known_sum(repeat.total_duration_ms, duration_ms);
             repeat.carried_tokens = known_sum(repeat.carried_tokens, event.carried_tokens);
+        }
+        // Memory must not follow the number of runs in a file. No call of a run comes after its end.
+        if batch.notes.iter().any(|note| note.kind == NoteKind::End) {
+            self.end_file();
         }
     }
 

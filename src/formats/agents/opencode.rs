@@ -31,6 +31,7 @@ pub struct Sessions(AgentPairing);
 
 pub enum Fact {
     Step(AgentStep),
+    Title(Box<str>),
     /// A stream has no header, so each of its lines names its session.
     Streamed(Id, Option<SharedScope>),
 }
@@ -61,6 +62,7 @@ struct Info<'a> {
     parent: Text<'a>,
     directory: Text<'a>,
     location: Raw<'a>,
+    title: Raw<'a>,
     role: Text<'a>,
     #[serde(rename = "modelID")]
     model: Text<'a>,
@@ -186,6 +188,11 @@ impl LogFormat for Sessions {
                     ..Default::default()
                 });
                 out.push(Fact::Step(AgentStep::Session(Id::of(info.id.spelling()), scope)));
+                if let Some(title) =
+                    out.shown(|| Some(info.title.scalar().filter(|_| agent == "")?.into()))
+                {
+                    out.push(Fact::Title(title));
+                }
             }
             (Some(info), _) => {
                 message(info.model, info.time, &record.parts, out);
@@ -210,6 +217,7 @@ impl LogFormat for Sessions {
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
             Fact::Step(step) => self.0.apply(step, place, log),
+            Fact::Title(title) => log.note_title(&title),
             Fact::Streamed(session, scope) => {
                 log.mark_as(Medium::Stream);
                 log.enter_session(session);

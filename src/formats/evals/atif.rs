@@ -156,11 +156,6 @@ impl LogFormat for Trajectory {
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
             Fact::Begin { depth, model, id } => {
-                // Harbor continues a run in files such as `trajectory.cont-1.json`.
-                let file = log.file().rsplit(['/', '\\']).next().unwrap_or_default();
-                self.pairing.is_continuation = ["trajectory.cont-", "trajectory.summarization-"]
-                    .iter()
-                    .any(|it| file.starts_with(it));
                 self.subagents += u64::from(depth > 0);
                 let name = if depth == 0 {
                     SmolStr::default()

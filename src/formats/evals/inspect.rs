@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::pairing::{RunPairing, RunStep};
+use super::pairing::{RunPairing, RunStep, error_of};
 use crate::error::Place;
 use crate::formats::extract::content::Content;
 use crate::formats::extract::{
@@ -14,7 +14,7 @@ use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{CallIndex, Log, TurnIndex};
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
-use crate::model::Usage;
+use crate::model::{RunEnd, Usage};
 
 #[derive(Default)]
 pub struct EvalLog {
@@ -80,6 +80,8 @@ pub struct Record<'a> {
     id: Raw<'a>,
     epoch: Raw<'a>,
     uuid: Text<'a>,
+    started_at: Text<'a>,
+    total_time: Raw<'a>,
     scores: Raw<'a>,
     limit: Raw<'a>,
     error: Raw<'a>,
@@ -409,7 +411,19 @@ impl Record<'_> {
             .next()
             .map_or(score, |(_, first)| first)
             .or(Raw(ending.unwrap_or_default().1.as_bytes()));
-        let step = RunStep::end([self.uuid.or(Raw(&name).text()), Text::default()], outcome, out);
+        let at_ms = times_ms(timestamp_ns(self.started_at), None)[0];
+        let end = RunEnd {
+            times_ms: [at_ms, self.total_time.thousandths()],
+            task: self.id.scalar().map(Box::from),
+            error: error_of(self.error),
+            title: None,
+        };
+        let step = RunStep::end_with(
+            [self.uuid.or(Raw(&name).text()), Text::default()],
+            outcome,
+            end,
+            out,
+        );
         Fact::End { step, error: self.error.at("message").scalar().map(Box::from) }
     }
 }

@@ -9,14 +9,14 @@ use smol_str::SmolStr;
 use super::history::History;
 use super::open_calls::{OpenCall, OpenCalls};
 use crate::error::Place;
-use crate::formats::extract::Extraction;
 use crate::formats::extract::extraction::StatedScope;
+use crate::formats::extract::{Extraction, text_failure};
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope, shared_scope, times_ms};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{CallIndex, Log, TurnIndex};
 use crate::json::Text;
 use crate::json::de::Raw;
-use crate::model::{Scope, Usage, packed};
+use crate::model::{NUMBERED_RUN, RUN_ID, RUN_NAME, RunEnd, Scope, Usage, packed};
 
 pub enum RunStep {
     /// The steps that follow come from a record with this id, if it has one. Should the run have had
@@ -57,8 +57,8 @@ pub enum RunStep {
         answer: Answer,
         is_observation: bool,
     },
-    /// The run ends. The scope is what the run says of itself.
-    End(SharedScope),
+    /// The run ends, and says this of itself.
+    End(Box<(SharedScope, RunEnd)>),
     /// What should have been a run could not be read.
     Lost {
         records: u64,
@@ -96,14 +96,36 @@ impl RunStep {
         }
     }
 
-    /// Makes the step that ends a run. Any other key that is wanted is looked up in the record.
-    pub fn end<Fact>(
+    /// Makes the step that ends a run. Its task, its error and any key that is wanted are looked up in
+    /// the record.
+    pub fn end<Fact>(names: [Text<'_>; 2], outcome: Raw<'_>, out: &Extraction<'_, Fact>) -> Self {
+        let mut end = RunEnd::default();
+        if !out.wanted().parts.is_empty() {
+            for (key, value) in Raw(out.json).members() {
+                match key.spelling() {
+                    b"task_id" | b"instance_id" | b"task_name" | b"_ng_task_index"
+                        if end.task.is_none() =>
+                    {
+                        end.task = outcome_text(value).map(Box::from);
+                    }
+                    b"error" => end.error = error_of(value).or(end.error),
+                    b"info" if end.error.is_none() => end.error = error_of(value.at("error")),
+                    _ => {}
+                }
+            }
+        }
+        Self::end_with(names, outcome, end, out)
+    }
+
+    /// Likewise for a format that has its own names for what `end` holds.
+    pub fn end_with<Fact>(
         [session, model]: [Text<'_>; 2],
         outcome: Raw<'_>,
+        end: RunEnd,
         out: &Extraction<'_, Fact>,
     ) -> Self {
         if out.wanted().parts.is_empty() {
-            return Self::End(SharedScope::default());
+            return Self::End(Box::default());
         }
         let stated = StatedScope {
             session: Some(session.decode()),
@@ -111,8 +133,19 @@ impl RunStep {
             outcome: outcome_text(outcome),
             ..Default::default()
         };
-        Self::End(out.scope_with_fields(stated, |key| Raw(out.json).at(key).scalar()))
+        let scope = out.scope_with_fields(stated, |key| match key {
+            RUN_NAME | RUN_ID => None,
+            "task" => Raw(out.json).at(key).scalar().or(end.task.as_deref().map(Cow::Borrowed)),
+            _ => Raw(out.json).at(key).scalar(),
+        });
+        Self::End(Box::new((scope, end)))
     }
+}
+
+/// Reads a run's error, which may be a message, an object with one, or just `true`.
+pub fn error_of(error: Raw<'_>) -> Option<Box<str>> {
+    let message = || error.at("message").or(error).scalar().filter(|_| error.0 != b"true");
+    text_failure::is_something(error).then(|| message().unwrap_or_default().into())
 }
 
 /// A reward or a score, with `1.0` written `1`.
@@ -150,13 +183,12 @@ impl RunEnds {
 pub struct RunPairing {
     /// Whether the file's first run is known by its path alone.
     pub is_whole_file: bool,
-    /// Whether the file goes on with a run that another file has begun.
-    pub is_continuation: bool,
     /// Whether the next result may just as well be none, so that it is not counted if it has no call.
     pub expects_strays: bool,
     /// How many calls and turns the log has had, which gives each an id of its own.
     serial: u64,
-    is_open: bool,
+    /// Where the run began, if one is open.
+    start: Option<Place>,
     /// The model and the agent of the latest turn, and its index if it has usage.
     speaker: Option<[SmolStr; 2]>,
     turn: Option<TurnIndex>,
@@ -172,8 +204,8 @@ pub struct RunPairing {
 impl RunPairing {
     /// Returns the index of a call that was `Done`.
     pub fn apply(&mut self, step: RunStep, place: Place, log: &mut Log) -> Option<CallIndex> {
-        if !self.is_open && !matches!(step, RunStep::Lost { .. }) {
-            self.is_open = true;
+        if self.start.is_none() && !matches!(step, RunStep::Lost { .. }) {
+            self.start = Some(place);
             log.begin_run();
         }
         if std::mem::take(&mut self.may_have_answered_all)
@@ -255,7 +287,7 @@ impl RunPairing {
             RunStep::Reply { answer, is_observation } => {
                 self.flush_written(Some((answer, is_observation)), log)
             }
-            RunStep::End(scope) => self.end(&scope, log),
+            RunStep::End(end) => self.end(&end.0, &end.1, log),
             RunStep::Lost { records, bytes } => log.count_skipped(records, bytes),
             RunStep::Begin | RunStep::InList(_) | RunStep::EndOfArray => {}
         }
@@ -273,7 +305,7 @@ impl RunPairing {
 
     /// Takes back every step of the run so far.
     pub fn forget_run(&mut self, log: &mut Log) {
-        if self.is_open {
+        if self.start.is_some() {
             log.forget_run();
             *self = Self { serial: self.serial, ..Self::default() };
         }
@@ -285,8 +317,8 @@ impl RunPairing {
     }
 
     pub fn end_bare_list(&mut self, log: &mut Log) {
-        if self.is_open {
-            self.apply(RunStep::End(SharedScope::default()), Place::START, log);
+        if self.start.is_some() {
+            self.apply(RunStep::End(Box::default()), Place::START, log);
         }
     }
 
@@ -334,20 +366,28 @@ impl RunPairing {
         }
     }
 
-    fn end(&mut self, scope: &str, log: &mut Log) {
+    fn end(&mut self, scope: &str, end: &RunEnd, log: &mut Log) {
         self.flush_written(None, log);
         let (is_whole_file, number) = (self.is_whole_file, log.run_number());
         if log.wants_scopes() {
-            let mut parts = packed::parts(scope);
-            let session = match (parts.next().unwrap_or_default(), log.file()) {
-                ("", file) if is_whole_file && number == 1 => file.to_string(),
-                ("", file) => format!("{file}#{number}"),
-                (own, _) => own.to_owned(),
-            };
-            let scope = shared_scope([session.into()].into_iter().chain(parts.map(Cow::Borrowed)));
-            log.scope_group(scope);
+            let mut parts: Vec<Cow<'_, str>> = packed::parts(scope).map(Cow::Borrowed).collect();
+            let run_id = log.position_of_part(RUN_ID);
+            parts.resize(parts.len().max(run_id.unwrap_or(0) + 1), Cow::default());
+            if parts[0].is_empty() {
+                let file = log.file();
+                parts[0] = if is_whole_file && number == 1 {
+                    file.to_owned()
+                } else {
+                    format!("{file}#{number}")
+                }
+                .into();
+            }
+            if let Some(position) = run_id {
+                parts[position] = format!("{NUMBERED_RUN}{number}").into();
+            }
+            log.scope_group(shared_scope(parts));
         }
-        log.end_run(self.is_continuation);
+        log.end_run(end, self.start.unwrap_or(Place::START));
         *self = Self { is_whole_file, serial: self.serial, ..Self::default() };
     }
 

@@ -17,7 +17,7 @@ use super::id::{ById, Id};
 use super::index::{CallIndex, EntryIndex, TurnIndex};
 use super::messages::{Messages, StoredFailure};
 use super::overlaps::Beginnings;
-use super::packed::{CallKind, PackedCall, PackedTurn, Short, State, TurnKind};
+use super::packed::{CallKind, PackedCall, PackedNote, PackedTurn, Short, State, TurnKind};
 use super::repeats::Repeats;
 use super::scoping::{Counts, Scoping};
 use super::spool::Spool;
@@ -25,7 +25,8 @@ use crate::error::{Place, Result};
 use crate::formats::{Beside, Coverage, Format};
 use crate::limits;
 use crate::model::{
-    Heading, Label, Labels, Offer, ScopeId, Scopes, SpentOn, StoppedBy, Usage, Wanted,
+    Heading, Label, Labels, NoteKind, Offer, RunEnd, ScopeId, Scopes, SpentOn, StoppedBy, Usage,
+    Wanted,
 };
 
 pub struct Log {
@@ -69,7 +70,7 @@ pub struct Log {
     /// Results that were written before their calls, if those ever come.
     early_answers: HashMap<Id, Answer<StoredFailure>>,
     pub(super) scoping: Scoping,
-    pub(super) runs: Vec<EndedRun>,
+    pub(super) notes: Vec<PackedNote>,
     /// The visits in the order of the file. The first is to no session, and the last is still open.
     pub(super) visits: Vec<SessionVisit>,
     /// How many runs of the file have ended, in this log and in those before it.
@@ -100,13 +101,6 @@ pub(super) struct Parent {
     pub span: Id,
     /// The call is a copy if the span is any tool call, and not only if it is of the same tool.
     pub is_of_any_tool: bool,
-}
-
-/// A run begins where the one before it ended.
-pub(super) struct EndedRun {
-    pub scope: ScopeId,
-    pub calls_end: usize,
-    pub turns_end: usize,
 }
 
 /// Consecutive calls and turns of one session. A file may come back to a session many times.
@@ -150,7 +144,7 @@ impl Log {
             has_delegated: false,
             early_answers: HashMap::default(),
             scoping: Scoping::default(),
-            runs: Vec::new(),
+            notes: Vec::new(),
             visits: vec![SessionVisit { session: Id::NONE, calls: 0..0, turns: 0..0 }],
             ended_runs: 0,
             beginnings: Beginnings::default(),
@@ -160,6 +154,10 @@ impl Log {
     pub fn finish(mut self, beside: &Beside) -> Result<Self> {
         self.coverage.unmatched_results += std::mem::take(&mut self.early_answers).len() as u64;
         self.name_models_of_failed_turns();
+        if let Some(end) = beside.trial.as_ref().and_then(|trial| trial.end.as_ref()) {
+            self.return_to_scope(ScopeId::NONE);
+            self.note_end(end, Place::START);
+        }
         self.complete_scopes(beside);
         self.failed_turns.messages.texts.finish()?;
         self.messages.texts.finish()?;
@@ -248,7 +246,7 @@ impl Log {
         Counts {
             calls: self.calls.entries.len(),
             turns: self.turns.entries.len(),
-            runs: self.runs.len(),
+            notes: self.notes.len(),
         }
     }
 }
@@ -647,18 +645,33 @@ impl Log {
         }
     }
 
-    /// Ends a run. A continuation of a run that another file began does not count as a run of its
-    /// own.
-    pub fn end_run(&mut self, is_continuation: bool) {
-        let Counts { calls, turns, .. } = self.counts();
-        if !is_continuation {
-            self.runs.push(EndedRun {
-                scope: self.scoping.current,
-                calls_end: calls,
-                turns_end: turns,
-            });
-        }
+    /// Ends the current run, which began at `place`.
+    pub fn end_run(&mut self, end: &RunEnd, place: Place) {
+        self.note_end(end, place);
         self.beginnings.end_run();
         self.ended_runs += 1;
+    }
+
+    /// Notes how the run of the current scope ended. Its calls and turns may yet come.
+    pub fn note_end(&mut self, end: &RunEnd, place: Place) {
+        let mut note = PackedNote::new(NoteKind::End, self.scoping.current, end.times_ms, place);
+        [note.text, note.task, note.error] =
+            [&end.title, &end.task, &end.error].map(|text| self.store_text(text.as_deref()));
+        self.notes.push(note);
+    }
+
+    /// Gives the run of the current scope a title.
+    pub fn note_title(&mut self, title: &str) {
+        let mut note =
+            PackedNote::new(NoteKind::Title, self.scoping.current, [None; 2], self.place);
+        note.text = self.store_text(Some(title));
+        self.notes.push(note);
+    }
+
+    fn store_text(&mut self, text: Option<&str>) -> u32 {
+        let text = text.filter(|_| self.wanted.turns);
+        text.map_or(PackedNote::NO_TEXT, |text| {
+            self.messages.store_text(&text[..text.floor_char_boundary(limits::SCOPE_BYTES)])
+        })
     }
 }

@@ -9,7 +9,7 @@ use super::log::Log;
 use super::packed::CallKind;
 use super::scoping::{Counts, Scoping};
 use crate::formats::Beside;
-use crate::model::{Scope, ScopeId, Scopes, packed};
+use crate::model::{NUMBERED_RUN, RUN_ID, RUN_NAME, Scope, ScopeId, Scopes, packed};
 
 impl Log {
     /// Whether scopes are kept at all. If they are not, a reader need not work them out.
@@ -19,6 +19,11 @@ impl Log {
 
     pub fn current_scope(&self) -> ScopeId {
         self.scoping.current
+    }
+
+    /// Returns where a part stands among those of a scope, if it is wanted.
+    pub fn position_of_part(&self, key: &str) -> Option<usize> {
+        self.wanted.part(key)
     }
 
     /// Returns the session that the current group has stated, which is empty if it has stated none.
@@ -81,11 +86,18 @@ impl Log {
         self.scopes.intern(parts)
     }
 
-    /// `name_of` gives a session's new name, if it has one.
+    /// `name_of` gives a session's new name, if it has one. The old name stays that of the run.
     pub fn rename_sessions<'a>(&mut self, name_of: impl Fn(&str) -> Option<&'a str>) {
+        let run_name = self.wanted.part(RUN_NAME);
         self.change_scopes(Counts::default(), |parts, scopes| {
-            let session = parts.first().map(|&session| name_of(session).unwrap_or(session));
-            scopes.intern(session.into_iter().chain(parts.iter().skip(1).copied()))
+            let mut parts = parts.to_vec();
+            if let Some(&old) = parts.first()
+                && let Some(new) = name_of(old)
+            {
+                parts[0] = new;
+                fill(&mut parts, run_name, Some(old));
+            }
+            scopes.intern(parts)
         });
     }
 
@@ -116,7 +128,7 @@ impl Log {
         if *beside == Beside::default() {
             return;
         }
-        let (Beside { project, outcome, model, agent_type }, wanted) =
+        let (Beside { project, outcome, model, agent_type, trial }, wanted) =
             (beside, self.wanted.clone());
         self.change_scopes(Counts::default(), |parts, scopes| {
             let own = Scope::of(parts.iter().copied());
@@ -126,6 +138,24 @@ impl Log {
             let fields = parts.iter().copied().skip(Scope::KEYS.len());
             let mut parts: Vec<&str> = scope.parts().into_iter().chain(fields).collect();
             fill(&mut parts, wanted.part("agent_type"), agent_type.as_deref());
+            let run_id = wanted.part(RUN_ID);
+            let own_id =
+                run_id.and_then(|position| parts.get(position).copied()).unwrap_or_default();
+            // Of a file with several runs, only the first can be the trial's.
+            if let Some(trial) = trial
+                && matches!(own_id.strip_prefix(NUMBERED_RUN), None | Some("1"))
+            {
+                if let Some(own_id) = run_id.and_then(|position| parts.get_mut(position)) {
+                    *own_id = "";
+                }
+                fill(&mut parts, run_id, Some(&trial.id));
+                fill(&mut parts, wanted.part(RUN_NAME), trial.name.as_deref());
+                fill(
+                    &mut parts,
+                    wanted.part("task"),
+                    trial.end.as_ref().and_then(|end| end.task.as_deref()),
+                );
+            }
             scopes.intern(parts)
         });
     }
@@ -147,8 +177,8 @@ impl Log {
         for (_, turn) in &mut self.turns.entries[from.turns..] {
             turn.scope = changed(turn.scope);
         }
-        for run in &mut self.runs[from.runs..] {
-            run.scope = changed(run.scope);
+        for note in &mut self.notes[from.notes..] {
+            note.scope = changed(note.scope);
         }
         let current = changed(self.scoping.current);
         self.return_to_scope(current);

@@ -1,7 +1,7 @@
-//! The distinct failure messages of one log.
+//! The distinct messages of one log: those of its failures, and the texts of its notes.
 
 use super::facts::Failed;
-use super::id::ById;
+use super::id::{ById, Id};
 use super::spool::Spool;
 use crate::error::Result;
 use crate::model::StoppedBy;
@@ -25,13 +25,24 @@ impl Messages {
     }
 
     pub fn store(&mut self, failed: Failed) -> StoredFailure {
-        let message = failed.message.map(|(text, hash)| {
-            self.hashes.index_of(hash).unwrap_or_else(|| {
-                self.texts.push(&text);
-                self.hashes.insert(hash, ())
-            }) as u32
-        });
+        let message = failed.message.map(|(text, hash)| self.store_hashed(&text, hash));
         StoredFailure { message, stopped_by: failed.stopped_by }
+    }
+
+    /// Stores any other text, and returns its number.
+    pub fn store_text(&mut self, text: &str) -> u32 {
+        self.store_hashed(text, Id::of(text))
+    }
+
+    fn store_hashed(&mut self, text: &str, hash: Id) -> u32 {
+        self.hashes.index_of(hash).unwrap_or_else(|| {
+            self.texts.push(text);
+            self.hashes.insert(hash, ())
+        }) as u32
+    }
+
+    pub fn text<'b>(&self, number: u32, buffer: &'b mut Vec<u8>) -> Result<Option<&'b str>> {
+        Ok(self.texts.get(number as usize..number as usize + 1, buffer)?.next())
     }
 
     pub fn get<'b>(
@@ -39,7 +50,6 @@ impl Messages {
         failure: StoredFailure,
         buffer: &'b mut Vec<u8>,
     ) -> Result<Option<&'b str>> {
-        let Some(index) = failure.message.map(|index| index as usize) else { return Ok(None) };
-        Ok(self.texts.get(index..index + 1, buffer)?.next())
+        failure.message.map_or(Ok(None), |number| self.text(number, buffer))
     }
 }

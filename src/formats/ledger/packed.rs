@@ -6,7 +6,7 @@ use super::facts::NewCall;
 use super::id::Id;
 use super::index::TurnIndex;
 use crate::error::Place;
-use crate::model::{Label, ScopeId, SpentOn, Usage};
+use crate::model::{Label, NoteKind, ScopeId, SpentOn, Usage};
 
 /// A number in six bytes, or none. It saturates at 8,900 years of milliseconds, or 281 TB.
 #[derive(Clone, Copy)]
@@ -182,6 +182,46 @@ impl PackedTurn {
             hour_write_tokens: self.hour_write_tokens.into(),
             output_tokens: self.output_tokens.or_zero(),
         }
+    }
+}
+
+pub struct PackedNote {
+    pub kind: NoteKind,
+    pub scope: ScopeId,
+    pub at_ms: Short,
+    pub duration_ms: Short,
+    byte: Short,
+    line: u32,
+    /// These are numbers among the log's messages, or else [`Self::NO_TEXT`].
+    pub text: u32,
+    pub task: u32,
+    pub error: u32,
+}
+
+impl PackedNote {
+    pub const NO_TEXT: u32 = u32::MAX;
+
+    pub fn new(
+        kind: NoteKind,
+        scope: ScopeId,
+        [at_ms, duration_ms]: [Option<u64>; 2],
+        place: Place,
+    ) -> Self {
+        Self {
+            kind,
+            scope,
+            at_ms: Short::new(at_ms),
+            duration_ms: Short::new(duration_ms),
+            byte: Short::new(place.byte),
+            line: saturate(place.line),
+            text: Self::NO_TEXT,
+            task: Self::NO_TEXT,
+            error: Self::NO_TEXT,
+        }
+    }
+
+    pub fn place(&self) -> Place {
+        Place { line: self.line.into(), byte: self.byte.or_zero() }
     }
 }
 

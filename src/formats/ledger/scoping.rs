@@ -20,12 +20,12 @@ pub struct Scoping {
     pub projects: HashMap<Id, String>,
 }
 
-/// How many calls, turns and runs a log held at some moment.
+/// How many calls, turns and notes a log held at some moment.
 #[derive(Clone, Copy, Default)]
 pub struct Counts {
     pub calls: usize,
     pub turns: usize,
-    pub runs: usize,
+    pub notes: usize,
 }
 
 impl Default for Scoping {

@@ -152,6 +152,8 @@ impl<'a> Record<'a> {
         let has_failed = tag("error") == "true" || tag("otel.status_code") == "ERROR";
         let message = tag("otel.status_description").or(tag("exception.message"));
         let parent = self.references.iter().find(|it| it.at("refType").text() == "CHILD_OF");
+        let parent = parent
+            .or_else(|| self.references.iter().find(|it| it.at("traceID").text() == self.trace_id));
         let tags = self.tags.iter().filter(|tag| tag.key != "error");
         let start_ns = self.start_time.scaled(3);
         let end_ns = start_ns.zip(self.duration.scaled(3)).map(|(at, ns)| at.saturating_add(ns));

@@ -12,6 +12,7 @@ use crate::formats::ledger::facts::{Answer, Failed, times_ms, timestamp_ns};
 use crate::formats::ledger::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
+use crate::model::{RUN_ID, RUN_NAME, RunEnd};
 
 #[derive(Default)]
 pub struct Observations(Export);
@@ -42,6 +43,8 @@ pub struct Record<'a> {
     model: Text<'a>,
     #[serde(alias = "usageDetails")]
     usage_details: Raw<'a>,
+    #[serde(alias = "parentObservationId")]
+    parent_observation_id: Text<'a>,
     trace: Raw<'a>,
 }
 
@@ -69,6 +72,8 @@ impl LogFormat for Observations {
             "provided_model_name",
             "model",
             "usage_details",
+            "parent_observation_id",
+            "parentObservationId",
             "traceId",
             "sessionId",
             "startTime",
@@ -122,6 +127,15 @@ impl LogFormat for Observations {
                     failure,
                 }
             }
+            // A call or a turn may stand directly in its trace, and its failure is then its own.
+            [_, ..] if out.wanted().turns && record.parent_observation_id == "" => {
+                Fact::Root(Box::new(RunEnd {
+                    times_ms,
+                    title: out.shown(|| Some(record.name.decode().into())),
+                    task: None,
+                    error: record.failure().map(|failed| failed.text().into()),
+                }))
+            }
             _ => return,
         };
         if wants_scope {
@@ -131,7 +145,10 @@ impl LogFormat for Observations {
                 model: Some(model.decode()),
                 ..Default::default()
             };
-            let scope = out.scope_with_fields(stated, |key| Raw(out.json).at(key).scalar());
+            let scope = out.scope_with_fields(stated, |key| match key {
+                RUN_NAME | RUN_ID => None,
+                _ => Raw(out.json).at(key).scalar(),
+            });
             out.push(Fact::Scope { scope, trace });
         }
         out.push(fact);

@@ -177,6 +177,9 @@ impl Filters {
         for condition in &self.r#where {
             filter = filter.condition(condition)?;
         }
+        for prefix in &self.run {
+            filter = filter.run(prefix)?;
+        }
         for pattern in &self.grep {
             filter = filter.grep(pattern)?;
         }

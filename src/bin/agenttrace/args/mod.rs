@@ -289,6 +289,9 @@ pub struct Filters {
     /// those of --by (repeatable)
     #[arg(long, value_name = "KEY=GLOB")]
     r#where: Vec<String>,
+    /// Only the runs whose id begins with PREFIX (repeatable)
+    #[arg(long, value_name = "PREFIX")]
+    run: Vec<String>,
     /// Only calls whose whole arguments have a match of REGEX (repeatable)
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     grep: Vec<String>,

@@ -20,7 +20,12 @@ pub fn first_screen(
 ) -> Page {
     let is_grouped = report.groups.is_some() && rows.is_none();
     let main = |top| {
-        [whole::turn_causes(report, top), tools::by_time(report, top), whole::causes(report, top)]
+        [
+            whole::run_causes(report, top),
+            whole::turn_causes(report, top),
+            tools::by_time(report, top),
+            whole::causes(report, top),
+        ]
     };
     let with = |findings: usize, top: Top| {
         // Whoever asks for groups wants them more than the rest.

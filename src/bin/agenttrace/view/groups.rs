@@ -11,6 +11,9 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
     let title = format!("Groups by {}", key_names(&groups[0].key));
     columns.extend([
         column("runs", Kind::Number, 0),
+        column("failed runs", Kind::Number, 0),
+        column("solved", Kind::Number, 0),
+        column("reward", Kind::Number, 6),
         column("calls", Kind::Number, 0),
         column("failed", Kind::Number, 0),
         column(
@@ -28,7 +31,7 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
     ]);
     let has_several_runs = groups.iter().any(|group| group.runs > Some(1));
     let rows = groups.iter().take(top.tools).map(
-        |GroupReport { key, metrics, model, runs, overflow, lower_bound, .. }| {
+        |GroupReport { key, metrics, model, runs, outcomes, overflow, lower_bound, .. }| {
             let (stats, timed_calls) = (&metrics.stats, metrics.timed_calls);
             let time = |ms| {
                 if stats.calls == 0 { Cell::default() } else { Cell::duration(ms, timed_calls) }
@@ -41,9 +44,16 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
                 Some((Some(0), Some(0))) if stats.calls > 0 => Cell::unknown(),
                 _ => count(model.and_then(of)),
             };
+            let outcomes = outcomes.unwrap_or_default();
             let mut cells = key_cells(key, *overflow);
             cells.extend([
                 count(runs.filter(|_| has_several_runs)),
+                Cell::nonzero(outcomes.failed.unwrap_or(0), short_count).toned(Tone::Bad),
+                outcomes
+                    .solved
+                    .map(|solved| Cell::share(solved, outcomes.rewarded))
+                    .unwrap_or_default(),
+                outcomes.mean_reward.map(Cell::reward).unwrap_or_default(),
                 if *lower_bound {
                     Cell::number(stats.calls, short_count).at_least()
                 } else {

@@ -7,12 +7,13 @@ mod groups;
 mod listing;
 mod models;
 mod report;
+mod runs;
 mod terms;
 mod tools;
 
 use std::borrow::Cow;
 
-use agenttrace::{Bucket, Cause, CauseKind, Finding, Position, Unknown, Usd, Zone};
+use agenttrace::{Bucket, Cause, CauseKind, Finding, Position, Reward, Unknown, Usd, Zone};
 pub use comparison::comparison;
 pub use first_screen::first_screen;
 pub use listing::listing;
@@ -243,6 +244,10 @@ impl Cell {
     fn share(part: u64, whole: u64) -> Self {
         let share = units::share(part, whole);
         Self { value: Some(share), ..Self::text(units::percent(share)) }
+    }
+
+    fn reward(reward: Reward) -> Self {
+        Self { value: Some(reward.into()), ..Self::text(runs::reward(reward)) }
     }
 
     /// Blank without prices.

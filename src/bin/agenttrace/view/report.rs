@@ -1,13 +1,12 @@
 //! The layout of a report.
 
 use agenttrace::{
-    Call, Cause, CauseKind, Coverage, ModelReport, Report, RunsReport, SpentOn, Status, Totals,
-    Zone,
+    Call, Cause, CauseKind, Coverage, ModelReport, Report, SpentOn, Status, Totals, Zone,
 };
 
 use super::{
     Body, CAUSE_COLUMNS, Cell, Kind, Page, Row, Section, Tone, Top, cause_row, column, groups,
-    models, more, tools,
+    models, more, runs, tools,
 };
 use crate::units::{self, bytes, counted, duration, short_count};
 
@@ -20,6 +19,7 @@ pub fn report(report: &Report, top: Top, timeline_buckets: usize, zone: &Zone) -
     let large = report.largest.partition_point(|call| call.context_bytes >= Some(LARGE_BYTES));
     let sections = [
         groups::groups(report, top),
+        run_causes(report, top),
         turn_causes(report, top),
         tools::by_time(report, top),
         causes(report, top),
@@ -169,17 +169,6 @@ pub fn overlap(coverage: &Coverage) -> Option<String> {
         .then(|| format!("{runs} began with the whole of an earlier run, whose calls count again"))
 }
 
-fn runs(runs: RunsReport) -> String {
-    let spread = |noun, p50, p95| format!("{} {noun} (p95 {})", short_count(p50), short_count(p95));
-    let tokens = runs.p50_tokens.zip(runs.p95_tokens).map(|(p50, p95)| spread("tokens", p50, p95));
-    let spreads = [
-        spread("calls", runs.p50_calls, runs.p95_calls),
-        spread("failed", runs.p50_errors, runs.p95_errors),
-    ];
-    let spreads: Vec<_> = spreads.into_iter().chain(tokens).collect();
-    format!("{}; in the median {}", units::count(runs.count), spreads.join(", "))
-}
-
 /// Whether a count of failures says nothing: the log lacks flags, and none was found without them.
 pub fn has_unknown_failures(coverage: &Coverage, errors: u64) -> bool {
     coverage.failures_lower_bound && errors == 0
@@ -219,10 +208,10 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
     let has_figures =
         totals.total_events > 0 || report.models.as_ref().is_some_and(|it| !it.is_empty());
     let occasional = [
+        ("Runs", report.runs.and_then(runs::describe)),
         ("Turns", models::describe_failed_turns(report)),
         ("Time", has_figures.then(|| time(report))),
         ("Tokens", has_figures.then(|| tokens(report))),
-        ("Runs", report.runs.filter(|runs| runs.count > 1).map(runs)),
         ("Overlap", overlap(coverage)),
         ("Cost", models::cost(report)),
     ];
@@ -234,6 +223,10 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
 
 pub fn causes(report: &Report, top: Top) -> Option<Section> {
     cause_table("Failures by cause", &report.causes, report.coverage.files > 1, top)
+}
+
+pub fn run_causes(report: &Report, top: Top) -> Option<Section> {
+    cause_table("Failed runs by cause", &report.run_causes, false, top)
 }
 
 pub fn turn_causes(report: &Report, top: Top) -> Option<Section> {

@@ -1,26 +1,50 @@
-//! How runs vary.
+//! Runs: a coding agent's sessions, an evaluation's attempts, and traces.
+//!
+//! ```text
+//!  a batch ─► pieces (any thread): its calls, turns and notes, summed by run
+//!                └─► open runs (in trace order) ─► closed: at their end, or at the end of all input
+//! ```
 
-use super::Histogram;
-use crate::model::Run;
+mod open;
+mod outcomes;
+mod pieces;
+mod sum;
 
-/// The calls, the failures and the tokens of each run, with the most of each.
+pub use open::OpenRuns;
+pub use outcomes::Outcomes;
+pub use pieces::{Piece, Pieces};
+pub use sum::RunSum;
+
+use super::histogram::Histogram;
+
+/// What is kept of the runs that have been closed.
 #[derive(Default)]
-pub struct Runs(pub [(Histogram, u64); 3]);
+pub struct Runs {
+    pub count: u64,
+    /// The calls, the failures and the tokens of each run, with the most of each.
+    pub spreads: [(Histogram, u64); 3],
+    pub outcomes: Outcomes,
+}
 
 impl Runs {
-    pub fn record(&mut self, run: &Run) {
+    pub fn record(&mut self, run: &RunSum) {
+        let tokens = run.tokens.map(|[input, output]| input.saturating_add(output));
         for ((values, max), value) in
-            self.0.iter_mut().zip([Some(run.calls), Some(run.errors), run.tokens])
+            self.spreads.iter_mut().zip([Some(run.calls), Some(run.errors), tokens])
         {
             values.record_all(value.as_slice());
             *max = value.unwrap_or(0).max(*max);
         }
+        self.count += 1;
+        self.outcomes.merge(&Outcomes::of(run));
     }
 
     pub fn merge(&mut self, other: &Self) {
-        for ((values, max), theirs) in self.0.iter_mut().zip(&other.0) {
+        for ((values, max), theirs) in self.spreads.iter_mut().zip(&other.spreads) {
             values.merge(&theirs.0);
             *max = theirs.1.max(*max);
         }
+        self.count = self.count.saturating_add(other.count);
+        self.outcomes.merge(&other.outcomes);
     }
 }

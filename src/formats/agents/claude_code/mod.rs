@@ -14,13 +14,16 @@ use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{Log, TurnIndex};
 use crate::json::TopLevel;
-use crate::model::StoppedBy;
+use crate::model::{ScopeId, StoppedBy};
 
 #[derive(Default)]
 pub struct Transcript {
     /// The turn of the calls that follow.
     turn: Option<OpenTurn>,
     tasks: Tasks,
+    /// An older version's title names no session, and counts only where there is no newer one.
+    summary: Option<Box<str>>,
+    has_title: bool,
     /// The task that each call without a result yet is asking about.
     polls: HashMap<Id, Id>,
 }
@@ -82,6 +85,12 @@ impl LogFormat for Transcript {
                 log.enter_scope(scope);
                 log.compact();
             }
+            Fact::Title(title, None) => self.summary = Some(title),
+            Fact::Title(title, Some(scope)) => {
+                self.has_title = true;
+                log.enter_scope(scope);
+                log.note_title(&title);
+            }
             Fact::Offers { servers, at_ms, scope } => {
                 log.enter_scope(scope);
                 for server in servers {
@@ -131,6 +140,11 @@ impl LogFormat for Transcript {
 
     fn finish(self, log: &mut Log) {
         self.tasks.finish(log);
+        if let Some(summary) =
+            self.summary.filter(|_| !self.has_title && log.current_scope() != ScopeId::NONE)
+        {
+            log.note_title(&summary);
+        }
     }
 }
 

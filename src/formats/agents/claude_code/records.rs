@@ -17,6 +17,8 @@ use crate::model::{SpentOn, StoppedBy, Usage, server_of};
 pub enum Fact {
     Prompt(Option<u64>),
     Compaction(SharedScope),
+    /// A title without a scope is of the session that the file turns out to hold.
+    Title(Box<str>, Option<SharedScope>),
     Offers {
         servers: Vec<Box<str>>,
         at_ms: Option<u64>,
@@ -254,6 +256,15 @@ impl Record<'_> {
             b"system" if self.subtype == "compact_boundary" => {
                 let scope = self.scope(Text::default(), out);
                 out.push(Fact::Compaction(scope));
+            }
+            b"ai-title" | b"custom-title" | b"summary" if out.wanted().arguments => {
+                let title = ["aiTitle", "customTitle", "summary"]
+                    .iter()
+                    .find_map(|key| Raw(out.json).at(key).scalar());
+                if let Some(title) = title.map(Box::from) {
+                    let scope = (self.session_id != "").then(|| self.scope(Text::default(), out));
+                    out.push(Fact::Title(title, scope));
+                }
             }
             b"queue-operation" => self.notifications(self.content, out),
             b"attachment"

@@ -117,6 +117,11 @@ impl LogFormat for Chat {
             "reward_info",
             "resolved",
             "exit_status",
+            "task_id",
+            "instance_id",
+            "task_name",
+            "_ng_task_index",
+            "error",
             // A table may also have a row for each message.
             "role",
             "from",

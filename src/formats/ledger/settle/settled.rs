@@ -7,14 +7,14 @@ use super::layers::Carried;
 use crate::error::{Place, Result};
 use crate::formats::Coverage;
 use crate::formats::ledger::index::{CallIndex, EntryIndex, TurnIndex};
-use crate::formats::ledger::log::{EndedRun, Log};
-use crate::formats::ledger::packed::{PackedCall, Short, State, TurnKind};
+use crate::formats::ledger::log::Log;
+use crate::formats::ledger::packed::{PackedCall, PackedNote, Short, State, TurnKind};
 use crate::model::{
-    Batch, Context, Event, Links, Offer, Run, Scope, ScopeId, Status, Turn, Unknown, Usage,
+    Batch, Context, Event, Label, Links, Note, NoteKind, Offer, Scope, Status, Turn, Unknown, Usage,
 };
 
-/// The most calls, and the most turns, in one part.
-const PART_LEN: usize = 512;
+/// The most calls, turns and notes in one part.
+const PART_LEN: usize = 1024;
 
 pub struct Settled {
     pub(super) log: Log,
@@ -35,18 +35,42 @@ impl Settled {
         &self.log.coverage
     }
 
-    /// Returns how many calls or turns each part has, as a measure of the work in it. Even an empty
-    /// log has one part.
+    /// Returns how many calls, turns and notes each part has, as a measure of the work in it. Even an
+    /// empty log has one part.
     pub fn part_sizes(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
-        let len = self.log.calls.entries.len().max(self.shares.len()).max(1);
+        let len = self.lens().iter().sum::<usize>().max(1);
         (0..len).step_by(PART_LEN).map(move |start| PART_LEN.min(len - start))
     }
 
+    fn lens(&self) -> [usize; 3] {
+        let notes = if self.log.wanted.turns { self.log.notes.len() } else { 0 };
+        [self.log.calls.entries.len(), self.shares.len(), notes]
+    }
+
+    /// The parts hold all calls, then all turns, then all notes.
     pub fn part(&self, number: usize) -> Result<Part> {
-        let (log, mut buffer) = (&self.log, Vec::new());
-        let mut part = Part { batch: Batch::new(log.heading.clone()), places: Vec::new() };
-        let range = |len: usize| (number * PART_LEN).min(len)..((number + 1) * PART_LEN).min(len);
-        let (calls, mut texts) = (range(log.calls.entries.len()), Vec::new());
+        let mut part = Part { batch: Batch::new(self.log.heading.clone()), places: Vec::new() };
+        let mut before = 0;
+        let [calls, turns, notes] = self.lens().map(|len| {
+            let [start, end] = [number, number + 1]
+                .map(|number| (number * PART_LEN).saturating_sub(before).min(len));
+            before += len;
+            start..end
+        });
+        self.add_calls(calls, &mut part)?;
+        self.add_turns(turns, &mut part.batch)?;
+        self.add_notes(notes, &mut part.batch)?;
+        if number == 0 {
+            for offer in &self.log.offers {
+                let scope = part.batch.scopes.copy(&self.log.scopes, offer.scope);
+                part.batch.offers.push(Offer { scope, ..offer.clone() });
+            }
+        }
+        Ok(part)
+    }
+
+    fn add_calls(&self, calls: Range<usize>, part: &mut Part) -> Result<()> {
+        let (log, mut buffer, mut texts) = (&self.log, Vec::new(), Vec::new());
         let mut arguments = log.arguments.get(calls.clone(), &mut texts)?;
         for index in calls.map(CallIndex::new) {
             let argument = arguments.next();
@@ -54,6 +78,11 @@ impl Settled {
             let (status, failure) = match call.state {
                 State::Succeeded => (Status::Ok, None),
                 State::Failed => (Status::Error, Some(log.failures[&index])),
+                State::Unanswered if log.wanted.turns => {
+                    let note = self.open_call(index, &mut part.batch);
+                    part.batch.notes.push(note);
+                    continue;
+                }
                 _ => continue,
             };
             let error = match failure {
@@ -100,14 +129,19 @@ impl Settled {
             });
             part.places.push(call.place());
         }
-        for index in range(self.shares.len()).map(TurnIndex::new) {
+        Ok(())
+    }
+
+    fn add_turns(&self, turns: Range<usize>, batch: &mut Batch) -> Result<()> {
+        let (log, mut buffer) = (&self.log, Vec::new());
+        for index in turns.map(TurnIndex::new) {
             let (turn, is_attributed) = (&log.turns[index], self.shares[index.get()] > 0);
             let usage = turn.usage();
             let error = log.failed_turns.message(index, &mut buffer)?;
             let is_known = usage != Usage::default() || error.is_some();
             if !turn.is_copy && is_known && (log.wanted.turns || !is_attributed) {
-                let scope = part.batch.scopes.copy(&log.scopes, turn.scope);
-                part.batch.turns.push(Turn {
+                let scope = batch.scopes.copy(&log.scopes, turn.scope);
+                batch.turns.push(Turn {
                     scope,
                     at_ms: turn.at_ms.get(),
                     duration_ms: turn.duration_ms.get(),
@@ -115,44 +149,49 @@ impl Settled {
                     context: self.context(index),
                     is_total: turn.kind == TurnKind::Total,
                     is_attributed,
-                    error: error.map(|error| part.batch.texts.intern(error)),
+                    error: error.map(|error| batch.texts.intern(error)),
                     place: turn.place(),
                 });
             }
         }
-        if number == 0 {
-            self.add_offers_and_runs(&mut part.batch);
-        }
-        Ok(part)
+        Ok(())
     }
 
-    fn add_offers_and_runs(&self, batch: &mut Batch) {
-        let log = &self.log;
-        for offer in &log.offers {
-            let scope = batch.scopes.copy(&log.scopes, offer.scope);
-            batch.offers.push(Offer { scope, ..offer.clone() });
+    fn add_notes(&self, notes: Range<usize>, batch: &mut Batch) -> Result<()> {
+        let (log, mut buffer) = (&self.log, Vec::new());
+        for note in &log.notes[notes] {
+            let mut label = |number| match number {
+                PackedNote::NO_TEXT => Ok(Label::NONE),
+                _ => {
+                    log.messages.text(number, &mut buffer).map(|text| batch.texts.intern_some(text))
+                }
+            };
+            let (text, task, error) = (label(note.text)?, label(note.task)?, label(note.error)?);
+            batch.notes.push(Note {
+                kind: note.kind,
+                scope: batch.scopes.copy(&log.scopes, note.scope),
+                at_ms: note.at_ms.get(),
+                duration_ms: note.duration_ms.get(),
+                place: note.place(),
+                text,
+                task,
+                error,
+            });
         }
-        let (mut calls_start, mut turns_start) = (0, 0);
-        for &EndedRun { scope, calls_end, turns_end } in &log.runs {
-            let scope = batch.scopes.copy(&log.scopes, scope);
-            batch.runs.push(self.run(scope, calls_start..calls_end, turns_start..turns_end));
-            (calls_start, turns_start) = (calls_end, turns_end);
-        }
+        Ok(())
     }
 
-    fn run(&self, scope: ScopeId, calls: Range<usize>, turns: Range<usize>) -> Run {
-        let calls = || calls.clone().map(|call| &self.log.calls[CallIndex::new(call)]);
-        let count = |state| calls().filter(|call| call.state == state).count() as u64;
-        let usages = turns.map(|turn| self.log.turns[TurnIndex::new(turn)].usage());
-        let tokens = usages
-            .map(|usage| usage.input_tokens + usage.output_tokens)
-            .fold(0, u64::saturating_add);
-        Run {
-            scope,
-            at_ms: calls().find_map(|call| call.started_at_ms.get()),
-            calls: count(State::Succeeded) + count(State::Failed),
-            errors: count(State::Failed),
-            tokens: (tokens > 0).then_some(tokens),
+    fn open_call(&self, index: CallIndex, batch: &mut Batch) -> Note {
+        let (log, call) = (&self.log, &self.log.calls[index]);
+        Note {
+            kind: NoteKind::OpenCall,
+            scope: batch.scopes.copy(&log.scopes, log.call_kinds[call.kind as usize].scope),
+            at_ms: call.started_at_ms.get(),
+            duration_ms: None,
+            place: call.place(),
+            text: Label::NONE,
+            task: Label::NONE,
+            error: Label::NONE,
         }
     }
 

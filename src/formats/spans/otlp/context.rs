@@ -7,7 +7,7 @@ use crate::formats::ledger::facts::SharedScope;
 use crate::formats::spans::usage_details;
 use crate::json::Text;
 use crate::json::de::Raw;
-use crate::model::Usage;
+use crate::model::{RUN_ID, RUN_NAME, Usage};
 
 pub const SESSION: &[&str] = &["session.id", "gen_ai.conversation.id"];
 const MODEL: &[&str] = &[
@@ -51,8 +51,14 @@ const CACHE_WRITE_TOKENS: &[&str] = &[
 
 /// Reads the scope of a span, or of a resource. A span's trace stands in for a missing session.
 pub fn scope<Fact>(span: &Span<'_>, out: &Extraction<'_, Fact>) -> SharedScope {
-    let session = span.scalar(SESSION).or_else(|| Some(span.trace_id.decode()));
-    let field = |key: &str| span.scalar(&[key]);
+    let own_session = span.scalar(SESSION);
+    let has_session = own_session.is_some();
+    let session = own_session.or_else(|| Some(span.trace_id.decode()));
+    let field = |key: &str| match key {
+        RUN_NAME => has_session.then(|| span.trace_id.decode()),
+        RUN_ID => None,
+        _ => span.scalar(&[key]),
+    };
     let stated = StatedScope {
         session,
         project: field("project"),

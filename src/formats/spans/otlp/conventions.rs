@@ -169,6 +169,11 @@ pub fn failure(span: &Span<'_>) -> Option<Failed> {
     })
 }
 
+pub fn error_of_root(root: &Span<'_>) -> Option<Box<str>> {
+    let failed = failure(root).filter(|failed| control_flow(root, failed).is_none())?;
+    Some(failed.text().into())
+}
+
 /// The span does not tell a rule's denial from a request that nobody could approve.
 fn rejection(span: &Span<'_>) -> Option<Failed> {
     if span.text(&["decision"])? != "reject" {

@@ -18,7 +18,7 @@ use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
 use crate::formats::ledger::id::{ById, Id};
 use crate::formats::ledger::{CallIndex, Log, StoredFailure};
 use crate::json::{Cursor, TopLevel};
-use crate::model::{Label, Labels, ScopeId, Usage};
+use crate::model::{Label, Labels, RunEnd, ScopeId, Usage};
 
 #[derive(Default)]
 pub struct Export {
@@ -39,7 +39,9 @@ pub enum Fact {
         usage: Usage,
         failure: Option<Box<Failed>>,
     },
-    /// The scope of the `Tool`, `Phase` or `Model` that comes next.
+    /// The span has no parent, so its end is that of its trace.
+    Root(Box<RunEnd>),
+    /// The scope of the span whose facts come next.
     Scope {
         scope: SharedScope,
         trace: Id,
@@ -157,6 +159,7 @@ impl LogFormat for Export {
                 self.name_session(trace, log.session_of_group());
                 log.enter_scope(scope);
             }
+            Fact::Root(end) => log.note_end(&end, place),
             Fact::Resource(scope) => log.scope_group(scope),
             Fact::EndOfResource | Fact::Process(_) => log.begin_group(),
             Fact::Session { trace, name } => self.name_session(trace, &name),
@@ -233,8 +236,17 @@ impl Export {
             if let Some(name) = span.scalar(context::SESSION) {
                 out.push(Fact::Session { trace, name: name.into() });
             }
-            if fact.is_some() {
+            let is_root = out.wanted().turns && span.is_root();
+            if fact.is_some() || is_root {
                 out.push(Fact::Scope { scope: context::scope(&span, out), trace });
+            }
+            if is_root {
+                out.push(Fact::Root(Box::new(RunEnd {
+                    times_ms: span.times_ms(),
+                    title: out.shown(|| Some(span.name.decode().into())),
+                    task: span.scalar(&["task"]).map(Box::from),
+                    error: conventions::error_of_root(&span),
+                })));
             }
         }
         if let Some(fact) = fact {

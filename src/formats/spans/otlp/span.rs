@@ -85,6 +85,12 @@ impl<'a> Span<'a> {
         (own, (self.parent_span_id != "").then(|| trace.and(self.parent_span_id.spelling())))
     }
 
+    /// Some writers give a root a parent of zeros, or make it its own parent.
+    pub fn is_root(&self) -> bool {
+        let has_no_parent = self.parent_span_id.spelling().iter().all(|&digit| digit == b'0');
+        self.trace_id != "" && (has_no_parent || self.parent_span_id == self.span_id)
+    }
+
     pub fn has_error_status(&self) -> bool {
         self.status.code.signed() == Some(2) || self.status.code.text() == "STATUS_CODE_ERROR"
     }

@@ -1,0 +1,39 @@
+//! What a log says of a run, beside its calls and turns.
+
+use super::{Label, ScopeId};
+use crate::error::Place;
+
+/// A note's labels are among its batch's texts.
+#[derive(Clone, Copy)]
+pub struct Note {
+    pub kind: NoteKind,
+    pub scope: ScopeId,
+    pub at_ms: Option<u64>,
+    pub duration_ms: Option<u64>,
+    pub place: Place,
+    /// The run's title, if users' text is wanted.
+    pub text: Label,
+    pub task: Label,
+    /// A run that failed without a message has an empty one.
+    pub error: Label,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum NoteKind {
+    /// The note tells how the run ended. Its times are those of the whole run.
+    End,
+    Title,
+    /// A call has no result.
+    OpenCall,
+}
+
+/// How a run ended, and what else its log says of the whole of it.
+#[derive(Clone, Default, PartialEq)]
+pub struct RunEnd {
+    /// The start and the duration.
+    pub times_ms: [Option<u64>; 2],
+    pub title: Option<Box<str>>,
+    pub task: Option<Box<str>>,
+    /// A run that failed without a message has an empty one.
+    pub error: Option<Box<str>>,
+}
