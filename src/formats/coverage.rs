@@ -49,6 +49,9 @@ pub struct Coverage {
     /// been stored with all its history, and the calls in that history then count again.
     #[serde(default)]
     pub overlapping_runs: u64,
+    /// Traces whose root came so long after their other spans that those could not take its attributes.
+    #[serde(default)]
+    pub late_roots: u64,
     /// Input tokens of model turns without an answered call.
     pub unattributed_input_tokens: u64,
     /// Output tokens of those turns.
@@ -99,6 +102,7 @@ impl Coverage {
             (&mut self.unanswered_calls, other.unanswered_calls),
             (&mut self.undated_calls, other.undated_calls),
             (&mut self.overlapping_runs, other.overlapping_runs),
+            (&mut self.late_roots, other.late_roots),
             (&mut self.unmatched_results, other.unmatched_results),
             (&mut self.unattributed_input_tokens, other.unattributed_input_tokens),
             (&mut self.unattributed_output_tokens, other.unattributed_output_tokens),

@@ -128,11 +128,11 @@ impl Key {
 
     /// Adds what a parser must read for this key.
     pub fn add_wants(&self, wanted: Wanted) -> Wanted {
-        let wanted = if matches!(self.kind, Kind::Run | Kind::RunName) {
-            wanted.with_runs()
-        } else {
-            wanted
-        };
+        // A root's session, model and agent are not those of every span below it.
+        let inherits = self.may_be_field() && !matches!(&*self.name, "session" | "model" | "agent");
+        let wanted = Wanted { inherits: wanted.inherits || inherits, ..wanted };
+        let wanted =
+            if inherits || self.kind == Kind::RunName { wanted.with_runs() } else { wanted };
         let sources: &[&str] = match self.kind {
             Kind::Repo => &["project"],
             Kind::Reward => &["outcome"],

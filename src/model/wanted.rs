@@ -15,6 +15,8 @@ pub struct Wanted {
     /// The key of each part of a scope: first those of [`Scope`], then any other fields. That of a
     /// part which is not wanted is empty.
     pub parts: Arc<[String]>,
+    /// Whether a span that lacks a wanted attribute takes it from its trace's root.
+    pub inherits: bool,
     pub in_arguments: Arc<Search>,
     pub in_results: Arc<Search>,
     pub mapping: Option<Arc<Mapping>>,
@@ -38,6 +40,10 @@ impl Wanted {
             }
         }
         Self { parts: parts.into(), ..self }
+    }
+
+    pub fn needs_roots(&self) -> bool {
+        self.turns || self.inherits
     }
 
     /// Adds the parts that say which run a call belongs to.

@@ -221,7 +221,8 @@ impl<'r, 'a> Schedule<'r, 'a> {
     }
 
     /// A stream waits for the end, since its transcript may yet come, and says more. A fork likewise
-    /// waits for its parent, and the turns among spans for the rest of their trees.
+    /// waits for its parent, the turns among spans for the rest of their trees, and all spans for the
+    /// attributes of their roots.
     fn hold_or_settle(&mut self, mut log: Log) -> Result<()> {
         self.seen_of(&log).survey(&mut log);
         if log.medium() != Medium::Transcript {

@@ -230,6 +230,8 @@ struct StoredCoverage {
     tokens_may_count_twice: bool,
     #[serde(default)]
     overlapping_runs: u64,
+    #[serde(default)]
+    late_roots: u64,
     unattributed_input_tokens: u64,
     unattributed_output_tokens: u64,
 }

@@ -80,6 +80,12 @@ fn details(Reading { coverage, tolerated, caveats, .. }: &Reading) {
     for caveat in caveats {
         note(caveat);
     }
+    if coverage.late_roots > 0 {
+        note(&format!(
+            "{} came too late to give attributes to the other spans",
+            counted(coverage.late_roots, "root")
+        ));
+    }
     if coverage.tokens_may_count_twice {
         note(TOKENS_TWICE);
     }

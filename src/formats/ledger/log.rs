@@ -34,6 +34,7 @@ pub struct Log {
     /// Whether a call that was made directly inside one of the same tool is a copy of it.
     pub(super) has_nested_copies: bool,
     pub(super) medium: Medium,
+    pub(super) is_of_traces: bool,
     pub(super) coverage: Coverage,
     pub(super) heading: Heading,
     pub(super) wanted: Wanted,
@@ -83,8 +84,8 @@ pub struct Log {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Medium {
     Transcript,
-    /// The turns of a file of spans, apart from its calls.
-    TurnsOfSpans,
+    /// Some spans, of whose traces other files may have more.
+    Spans,
     /// A transcript that opens with a copy of another, up to this time.
     Fork {
         copied_to_ms: u64,
@@ -117,6 +118,7 @@ impl Log {
             format,
             has_nested_copies,
             medium: Medium::Transcript,
+            is_of_traces: false,
             coverage: Coverage::of_file(format, 0),
             heading,
             wanted,
@@ -172,7 +174,7 @@ impl Log {
             return None;
         }
         Some(Self {
-            medium: Medium::TurnsOfSpans,
+            medium: Medium::Spans,
             coverage: Coverage::default(),
             turns: std::mem::take(&mut self.turns),
             failed_turns: std::mem::take(&mut self.failed_turns),
@@ -184,6 +186,11 @@ impl Log {
     /// A log counts as a transcript until it is marked as something else.
     pub fn mark_as(&mut self, medium: Medium) {
         self.medium = self.medium.max(medium);
+    }
+
+    /// Says that the log's runs are traces, whose ends are their roots.
+    pub fn mark_as_traces(&mut self) {
+        self.is_of_traces = true;
     }
 
     pub fn medium(&self) -> Medium {

@@ -160,7 +160,11 @@ impl Log {
         });
     }
 
-    fn change_scopes(&mut self, from: Counts, change: impl Fn(&[&str], &mut Scopes) -> ScopeId) {
+    pub(super) fn change_scopes(
+        &mut self,
+        from: Counts,
+        change: impl Fn(&[&str], &mut Scopes) -> ScopeId,
+    ) {
         let mut known = HashMap::default();
         let mut changed = |scope| {
             *known.entry(scope).or_insert_with(|| {
@@ -186,7 +190,7 @@ impl Log {
 }
 
 /// Gives the part at `position` a value, unless it has one.
-fn fill<'a>(parts: &mut Vec<&'a str>, position: Option<usize>, value: Option<&'a str>) {
+pub(super) fn fill<'a>(parts: &mut Vec<&'a str>, position: Option<usize>, value: Option<&'a str>) {
     let (Some(position), Some(value)) = (position, value) else { return };
     parts.resize(parts.len().max(position + 1), "");
     if parts[position].is_empty() {

@@ -128,7 +128,7 @@ impl LogFormat for Observations {
                 }
             }
             // A call or a turn may stand directly in its trace, and its failure is then its own.
-            [_, ..] if out.wanted().turns && record.parent_observation_id == "" => {
+            [_, ..] if out.wanted().needs_roots() && record.parent_observation_id == "" => {
                 Fact::Root(Box::new(RunEnd {
                     times_ms,
                     title: out.shown(|| Some(record.name.decode().into())),

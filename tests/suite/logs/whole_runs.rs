@@ -111,3 +111,54 @@ fn a_continued_trajectory_is_one_run() {
     let folder = Folder::with(&[("d/trajectory.json", &log), ("d/trajectory.cont-1.json", &log)]);
     assert_eq!(figures(&report(&folder, "d")["runs"], "count p50_calls"), json!([1, 4]));
 }
+
+#[test]
+fn a_span_takes_an_attribute_from_its_root_in_any_file() {
+    let log = std::fs::read_to_string(fault("otlp-tenant-on-root.jsonl")).unwrap();
+    let folder = Folder::with(&[("whole", &log)]);
+    for (number, line) in log.lines().enumerate() {
+        folder.write(&format!("d/{number:04}.json"), line);
+    }
+    let groups = |input: &str| {
+        let groups = report(&folder, &format!("{input} --by tenant.id"))["groups"].take();
+        let mut groups: Vec<_> = groups
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| figures(it, "key calls runs model_input_tokens"))
+            .collect();
+        groups.sort_by_key(Value::to_string);
+        groups
+    };
+    let whole = groups("whole");
+    assert!(
+        whole.len() > 1
+            && whole.iter().all(|group| group[0]["tenant.id"].is_string() && group[3] != 0),
+        "{whole:?}"
+    );
+    assert_eq!(groups("d"), whole);
+}
+
+#[test]
+fn a_root_that_comes_after_a_thousand_waiting_files_is_counted() {
+    let span = |trace: u32, parent: Value, attributes: Value| {
+        let context = json!({ "trace_id": trace, "span_id": parent.to_string() });
+        json!({ "name": "n", "context": context, "parent_id": parent, "start_time": 1_767_225_600, "attributes": attributes }).to_string()
+    };
+    let folder = Folder::new();
+    for trace in 1..=1001 {
+        folder.write(
+            &format!("d/{trace:04}.json"),
+            span(trace, json!(9), json!({ "openinference.span.kind": "TOOL" })),
+        );
+    }
+    folder.write(
+        "d/roots.json",
+        lines([1, 1001].map(|trace| span(trace, json!(null), json!({ "tenant": "a" })))),
+    );
+    let report = report(&folder, "d --where tenant=a");
+    assert_eq!(
+        (&report["coverage"]["late_roots"], &report["totals"]["total_events"]),
+        (&json!(1), &json!(1))
+    );
+}

@@ -87,6 +87,7 @@ pub fn describe_coverage(coverage: &Coverage) -> String {
         (coverage.unanswered_calls, "unanswered call"),
         (coverage.unmatched_results, "unmatched result"),
         (coverage.undated_calls, "undated call"),
+        (coverage.late_roots, "late root"),
     ];
     for (count, noun) in exceptions.into_iter().filter(|(count, _)| *count > 0) {
         text += &format!(", {}", counted(count, noun));

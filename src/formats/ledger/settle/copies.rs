@@ -5,6 +5,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::layers::Carried;
 use super::nested_spans::NestedSpans;
+use super::roots::Roots;
 use super::settled::Settled;
 use super::totals::Account;
 use crate::formats::ledger::id::{ById, Id};
@@ -24,6 +25,7 @@ pub struct Seen {
     /// The turns that other sessions have copied, each joined with such a session.
     borrowed_turns: HashSet<Id>,
     nested_spans: NestedSpans,
+    roots: Roots,
     /// The sessions that a transcript has told of.
     transcribed: ById<()>,
     accounts: HashMap<Id, Account>,
@@ -39,6 +41,17 @@ impl Seen {
         if log.has_nested_copies && log.wanted.turns {
             self.nested_spans.survey(log);
         }
+        if log.is_of_traces && log.wanted.inherits {
+            if self.roots.survey(log) {
+                self.pass_on_roots(log);
+            } else {
+                log.mark_as(Medium::Spans);
+            }
+        }
+    }
+
+    fn pass_on_roots(&mut self, log: &mut Log) {
+        self.roots.pass_on(log, !self.nested_spans.has_surveyed_all);
     }
 
     /// Notes that every log has been surveyed.
@@ -48,6 +61,9 @@ impl Seen {
 
     /// If the log `is_last`, no memory is spent on remembering it.
     pub fn settle(&mut self, mut log: Log, is_last: bool) -> Settled {
+        if log.is_of_traces && log.medium == Medium::Spans {
+            self.pass_on_roots(&mut log);
+        }
         if log.has_nested_copies {
             self.nested_spans.mark_copies(&mut log, is_last);
         }

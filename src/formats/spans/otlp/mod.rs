@@ -199,6 +199,7 @@ impl LogFormat for Export {
     }
 
     fn finish(self, log: &mut Log) {
+        log.mark_as_traces();
         for (id, phases) in self.phases {
             if let Some(index) = log.find_call(id).or_else(|| phases.stand_in(log)) {
                 phases.apply_to_call(index, log);
@@ -236,7 +237,7 @@ impl Export {
             if let Some(name) = span.scalar(context::SESSION) {
                 out.push(Fact::Session { trace, name: name.into() });
             }
-            let is_root = out.wanted().turns && span.is_root();
+            let is_root = out.wanted().needs_roots() && span.is_root();
             if fact.is_some() || is_root {
                 out.push(Fact::Scope { scope: context::scope(&span, out), trace });
             }
