@@ -43,7 +43,7 @@ pub mod units;
 pub use cause::{CauseId, CauseKind};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::Filter;
-pub use fold::{Call, Cause, Fold, Grouping, Position, Repeat, Source, Streak};
+pub use fold::{Call, Cause, Fold, Grouping, Position, Prompt, Repeat, Source, Streak};
 pub use formats::{Coverage, Format, SkippedFile};
 pub use input::{Input, Progress};
 pub use model::{

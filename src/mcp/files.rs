@@ -67,6 +67,7 @@ impl Files<'_> {
                     .map_or(0, |groups| keep_leaders(groups, |group| &group.metrics)),
             ),
             ("causes", shorten(&mut report.causes)),
+            ("prompts", shorten(&mut report.prompts)),
             ("run_causes", shorten(&mut report.run_causes)),
             ("turn_causes", shorten(&mut report.turn_causes)),
         ]);

@@ -73,6 +73,8 @@ pub struct Links {
     /// Whether the [searches](super::Search) have found something.
     pub is_found_in_arguments: bool,
     pub is_found_in_result: bool,
+    /// The number of the latest prompt, or 0 for none.
+    pub prompt: u32,
 }
 
 /// The command, path or the like of each row of a log, by its mark, where those are wanted. They

@@ -40,6 +40,7 @@ enum Kind {
     Reward,
     Path,
     Run,
+    Prompt,
 }
 
 /// A call, or a turn, as far as keys see it.
@@ -47,6 +48,8 @@ enum Kind {
 pub struct Subject<'a> {
     pub scope: ScopeId,
     pub at_ms: Option<u64>,
+    /// The number of the latest prompt, or 0 for none.
+    pub prompt: u32,
     pub call: Option<&'a Row>,
 }
 
@@ -54,23 +57,23 @@ impl<'a> Subject<'a> {
     #[inline]
     pub fn of_call(batch: &Batch, row: &'a Row) -> Self {
         let at_ms = batch.start_and_failure(row).map(|(at_ms, _)| at_ms);
-        Self { scope: row.scope, at_ms, call: Some(row) }
+        Self { scope: row.scope, at_ms, prompt: batch.links(row).prompt, call: Some(row) }
     }
 
     pub fn of_scope(scope: ScopeId, at_ms: Option<u64>) -> Self {
-        Self { scope, at_ms, call: None }
+        Self { scope, at_ms, prompt: 0, call: None }
     }
 }
 
 impl Turn {
     pub fn subject(&self) -> Subject<'static> {
-        Subject::of_scope(self.scope, self.at_ms)
+        Subject { prompt: self.prompt, ..Subject::of_scope(self.scope, self.at_ms) }
     }
 }
 
 impl Note {
     pub fn subject(&self) -> Subject<'static> {
-        Subject::of_scope(self.scope, self.at_ms)
+        Subject { prompt: self.prompt, ..Subject::of_scope(self.scope, self.at_ms) }
     }
 }
 
@@ -102,6 +105,7 @@ impl Key {
             "reward" => Kind::Reward,
             "path" => Kind::Path,
             "run" => Kind::Run,
+            "prompt" => Kind::Prompt,
             _ if Field::from_key(name.as_bytes()).is_some() => Kind::Own,
             _ => Kind::Part,
         };
@@ -130,7 +134,11 @@ impl Key {
     pub fn add_wants(&self, wanted: Wanted) -> Wanted {
         // A root's session, model and agent are not those of every span below it.
         let inherits = self.may_be_field() && !matches!(&*self.name, "session" | "model" | "agent");
-        let wanted = Wanted { inherits: wanted.inherits || inherits, ..wanted };
+        let wanted = Wanted {
+            inherits: wanted.inherits || inherits,
+            turns: wanted.turns || self.kind == Kind::Prompt,
+            ..wanted
+        };
         let wanted =
             if inherits || self.kind == Kind::RunName { wanted.with_runs() } else { wanted };
         let sources: &[&str] = match self.kind {
@@ -184,6 +192,7 @@ impl Key {
             Kind::Part | Kind::Path => return None,
             Kind::Server => server_of(&batch.labels[of.call?.tool])?.into(),
             Kind::Run | Kind::RunName => batch.run_name(of.scope)?.into(),
+            Kind::Prompt => Some(of.prompt).filter(|&number| number > 0)?.to_string().into(),
             Kind::Hour => (time_up_to("2026-01-01 00:")? + "00").into(),
             Kind::Week => zone.week(of.at_ms?)?.into(),
             Kind::Month => time_up_to("2026-01")?.into(),
@@ -236,7 +245,7 @@ pub struct Memo<'a, T> {
     /// A bit for each kind among the keys.
     kinds: u32,
     looks_at_scope: bool,
-    known: HashMap<(ScopeId, Label, Label, u64, bool), T>,
+    known: HashMap<(ScopeId, Label, Label, u64, u32, bool), T>,
     /// This stands for `known` where every key is a part of the scope. Its first is for no scope.
     of_scope: Vec<Option<T>>,
     last_day: Range<u64>,
@@ -292,7 +301,9 @@ impl<'a, T: Copy> Memo<'a, T> {
             }
             Some(self.last_day.start)
         });
-        let signature = (scope, tool, subtool, stretch.unwrap_or(u64::MAX), of.call.is_some());
+        let prompt = if has(Kind::Prompt) { of.prompt } else { 0 };
+        let signature =
+            (scope, tool, subtool, stretch.unwrap_or(u64::MAX), prompt, of.call.is_some());
         *self.known.entry(signature).or_insert_with(work_out)
     }
 }

@@ -11,7 +11,9 @@ pub struct Note {
     pub at_ms: Option<u64>,
     pub duration_ms: Option<u64>,
     pub place: Place,
-    /// The run's title, if users' text is wanted.
+    /// The number of the latest prompt, or 0 for none.
+    pub prompt: u32,
+    /// The run's title or the prompt, if users' text is wanted.
     pub text: Label,
     pub task: Label,
     /// A run that failed without a message has an empty one.
@@ -23,6 +25,8 @@ pub enum NoteKind {
     /// The note tells how the run ended. Its times are those of the whole run.
     End,
     Title,
+    /// The user has written.
+    Prompt,
     /// A call has no result.
     OpenCall,
 }

@@ -20,6 +20,9 @@ pub struct Turn {
     /// If the request failed, this is its message among the batch's texts.
     pub error: Option<Label>,
     pub place: Place,
+    /// The number of the latest prompt, or 0 for none.
+    pub prompt: u32,
+    pub follows_compaction: bool,
 }
 
 /// An MCP server whose tools a model was told of.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::filter::Filter;
-use crate::fold::{Fold, Partial, Pieces, Recipe};
+use crate::fold::{Fold, Partial, Recipe};
 use crate::model::{Batch, Event, Events, Prepare, Row, Subject, Wanted};
 
 pub trait Destination {
@@ -55,19 +55,10 @@ impl Prepared {
             let offers =
                 batch.offers.iter().filter(|it| keeps(Subject::of_scope(it.scope, it.at_ms)));
             detail.offered_servers = offers.map(|offer| offer.server.clone()).collect();
-            if batch.has_runs() {
-                let by = recipe.detail.as_ref().and_then(|recipe| recipe.by.as_ref());
-                let mut pieces = Pieces::new(batch, by);
-                for note in &batch.notes {
-                    pieces.add_note(note, keeps(note.subject()));
-                }
-                for row in kept.iter() {
-                    pieces.add_call(row, true);
-                }
-                for turn in &turns {
-                    pieces.add_turn(turn, true);
-                }
-                detail.runs = pieces.finish();
+            if batch.has_runs()
+                && let Some(recipe) = &recipe.detail
+            {
+                recipe.add_runs(detail, batch, &kept, &turns, |note| keeps(note.subject()));
             }
         }
         Self { kept: if let Cow::Owned(kept) = kept { Some(kept) } else { None }, partial }

@@ -29,7 +29,7 @@ pub use shifts::{CauseShift, GroupChange, ModelChange};
 use crate::cause;
 use crate::error::Result;
 use crate::fold::{
-    Call, Cause, Detail, Fold, MAX_BUCKETS, Profile, Repeat, Source, Streak, Timeline,
+    Call, Cause, Detail, Fold, MAX_BUCKETS, Profile, Prompt, Repeat, Source, Streak, Timeline,
 };
 use crate::formats::Coverage;
 use crate::model::{Context, server_of};
@@ -94,6 +94,9 @@ pub struct Report {
     /// The runs of the input's logs, if there are any and no filter picks among their calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runs: Option<RunsReport>,
+    /// If that is one session, its prompts in order. The JSON leaves it out otherwise.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub prompts: Vec<Prompt>,
     /// Every group of a [grouped](Fold::grouped) fold, ranked as the tools are, and the overflow row
     /// last. If the first key is a stretch of time, such as `day`, they are in its order.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -209,6 +212,7 @@ impl Report {
             context: knows_turns.then_some(detail.context),
             unused_servers: unused_servers.into_iter().map(String::from).collect(),
             runs,
+            prompts: detail.story.finish(),
             groups,
             coverage: fold.coverage.clone(),
             totals: Totals::of(fold),
@@ -245,7 +249,8 @@ impl Report {
 
     fn arguments_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let calls = self.slowest.iter_mut().chain(&mut self.largest).map(|call| &mut call.argument);
-        calls.chain(self.repeats.iter_mut().map(|repeat| &mut repeat.argument)).flatten()
+        let repeats = self.repeats.iter_mut().map(|repeat| &mut repeat.argument);
+        calls.chain(repeats).chain(self.prompts.iter_mut().map(|prompt| &mut prompt.text)).flatten()
     }
 
     /// Keeps the first `len` of the largest and slowest calls, the streaks, the repeats and the sources.

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cause::{CauseId, CauseKind};
 use crate::fold::{
-    BAND_LIMITS, Call, Cause, Histogram, Models, Outcomes, Period, Position, Profile, Repeat,
-    Streak, Sums, Tally, Timeline, TurnTally,
+    BAND_LIMITS, Call, Cause, Histogram, Models, Outcomes, Period, Position, Profile, Prompt,
+    Repeat, Streak, Sums, Tally, Timeline, TurnTally,
 };
 use crate::formats::{Coverage, Format, SkippedFile};
 use crate::model::{Context, SpentOn, Status, Unknown, Usage};
@@ -83,6 +83,7 @@ pub enum Line<'a> {
     Cause(#[serde(with = "StoredCause")] Cause),
     TurnCause(#[serde(with = "StoredCause")] Cause),
     RunCause(#[serde(with = "StoredCause")] Cause),
+    Prompt(#[serde(with = "StoredPrompt")] Prompt),
     Streak(#[serde(with = "StoredStreak")] Streak),
     Repeat(#[serde(with = "StoredRepeat")] Repeat),
     Slowest(#[serde(with = "StoredCall")] Call),
@@ -312,6 +313,25 @@ struct StoredCause {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     excerpt: Option<String>,
     position: Option<Position>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Prompt")]
+struct StoredPrompt {
+    prompt: Option<u32>,
+    #[serde(skip)]
+    text: Option<String>,
+    started_at_ms: Option<u64>,
+    duration_ms: Option<u64>,
+    turns: u64,
+    failed_turns: u64,
+    calls: u64,
+    errors: u64,
+    open_calls: u64,
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    peak_input_tokens: Option<u64>,
+    compactions: u64,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -212,6 +212,7 @@ impl Loader {
             Line::RunCause(cause) => {
                 detail.run_causes.merge_row(current(cause, Some(OWNER_OF_RUNS)))
             }
+            Line::Prompt(prompt) => detail.story.merge_prompt(prompt),
             Line::Context(context) => detail.context = context,
             Line::Timeline(timeline) => detail.timeline = timeline,
             Line::Streak(streak) => detail.streaks.longest.record(streak),

@@ -87,6 +87,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     .chain(detail.causes.finish().into_iter().map(Line::Cause))
     .chain(detail.turn_causes.finish().into_iter().map(Line::TurnCause))
     .chain(detail.run_causes.finish().into_iter().map(Line::RunCause))
+    .chain(detail.story.finish().into_iter().map(Line::Prompt))
     .chain(detail.streaks.longest.finish().into_iter().map(Line::Streak))
     .chain(detail.repeats.most.finish().into_iter().map(Line::Repeat))
     .chain(detail.slowest.finish().into_iter().map(Line::Slowest))

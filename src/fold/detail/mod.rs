@@ -13,6 +13,7 @@ mod profile;
 mod repeats;
 mod rows;
 mod runs;
+mod story;
 mod streaks;
 mod timeline;
 mod top;
@@ -37,7 +38,9 @@ pub use profile::{Profile, Sums};
 use repeats::Repeats;
 pub use rows::{Call, Cause, Position, Repeat, Source, Streak};
 use runs::{OpenRuns, RunSum};
-pub use runs::{Outcomes, Pieces, Runs};
+pub use runs::{Outcomes, Runs};
+pub use story::Prompt;
+use story::Story;
 use streaks::{Owner, Streaks};
 pub use timeline::{MAX_BUCKETS, Timeline};
 pub use top::{Top, keep_highest};
@@ -69,6 +72,7 @@ pub struct Detail {
     pub runs: Runs,
     pub run_causes: Causes,
     open_runs: OpenRuns,
+    pub story: Story,
     pub offered_servers: BTreeSet<Box<str>>,
     /// A snapshot of logs was merged that is older than `models`.
     pub lacks_turns: bool,
@@ -117,6 +121,7 @@ impl Detail {
             runs: Runs::default(),
             run_causes: Causes::default(),
             open_runs: OpenRuns::default(),
+            story: Story::default(),
             lacks_turns: false,
             groups: None,
             has_dropped_groups: false,
@@ -137,10 +142,11 @@ impl Detail {
 
     pub fn fork(&self) -> Self {
         // Floors of its own, since what it finds says nothing about the files before it.
-        let Floors { duration_ms, context_bytes, bucket_width_ms } = &*self.recipe.floors;
+        let Floors { duration_ms, context_bytes, bucket_width_ms, .. } = &*self.recipe.floors;
         let [duration_ms, context_bytes, bucket_width_ms] =
             [duration_ms, context_bytes, bucket_width_ms].map(|floor| floor.load(Relaxed).into());
-        let floors = Arc::new(Floors { duration_ms, context_bytes, bucket_width_ms });
+        let floors =
+            Arc::new(Floors { duration_ms, context_bytes, bucket_width_ms, ..Floors::default() });
         let groups = self.recipe.by.clone().map(Groups::new);
         Self {
             recipe: Recipe { floors, backlog: Arc::default(), ..self.recipe.clone() },
@@ -208,6 +214,7 @@ impl Detail {
                 self.record_run(run);
             }
         }
+        self.continue_story(partial.story);
         for turn in &partial.failed_turns {
             let message = turn.error.map_or("", |error| &batch.texts[error]);
             let position = Position::of(&batch.heading.file, turn.place);
@@ -253,6 +260,15 @@ impl Detail {
             Streak::new(&event(row), pattern(cause), position(row))
         });
         self.raise_floors();
+    }
+
+    fn continue_story(&mut self, later: Story) {
+        if self.runs.count.saturating_add(self.open_runs.kept()) > 1 {
+            self.story = Story::default();
+            self.recipe.floors.has_several_runs.store(true, Relaxed);
+        } else {
+            self.story.merge(later);
+        }
     }
 
     pub fn has_runs(&self) -> bool {
@@ -365,6 +381,7 @@ impl Detail {
         self.runs.merge(&other.runs);
         self.run_causes.merge(other.run_causes);
         self.open_runs.merge(other.open_runs);
+        self.continue_story(other.story);
         self.offer(other.offered_servers);
         self.lacks_turns |= other.lacks_turns;
         self.timeline.merge(&other.timeline);

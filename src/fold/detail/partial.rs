@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
@@ -14,13 +14,14 @@ use super::grouping::Grouping;
 use super::groups::PartialGroups;
 use super::histogram::by_owner;
 use super::models::Models;
-use super::runs::Piece;
+use super::runs::{Piece, Pieces};
+use super::story::Story;
 use super::streaks::{Step, Steps};
 use super::timeline::Timeline;
 use super::top::{KEPT, keep_highest};
 use crate::cause::{self, CauseId, CauseKind, Found};
 use crate::fold::tally::Tally;
-use crate::model::{Batch, Context, Extras, Label, Row, ScopeId, Status, Turn, is_edit};
+use crate::model::{Batch, Context, Extras, Label, Note, Row, ScopeId, Status, Turn, is_edit};
 
 #[derive(Clone, Default)]
 pub struct Recipe {
@@ -40,6 +41,8 @@ pub struct Floors {
     pub duration_ms: AtomicU64,
     pub context_bytes: AtomicU64,
     pub bucket_width_ms: AtomicU64,
+    /// Once there are several runs, there is no story to tell.
+    pub has_several_runs: AtomicBool,
 }
 
 #[derive(Default)]
@@ -55,6 +58,7 @@ pub struct Partial {
     pub failed_turns: Vec<Turn>,
     pub context: Context,
     pub runs: Vec<Piece>,
+    pub story: Story,
     pub offered_servers: Vec<Box<str>>,
     pub groups: Option<PartialGroups>,
     /// The rows that may be among the slowest and the largest, in order.
@@ -94,6 +98,41 @@ pub struct CauseCount {
 }
 
 impl Recipe {
+    /// Adds a log's runs to its partial. `rows` and `turns` are those that the filter has kept, and `keeps`
+    /// is its test.
+    pub fn add_runs(
+        &self,
+        partial: &mut Partial,
+        batch: &Batch,
+        rows: &[Row],
+        turns: &[Turn],
+        mut keeps: impl FnMut(&Note) -> bool,
+    ) {
+        let mut pieces = Pieces::new(batch, self.by.as_ref());
+        let mut story =
+            Some(&mut partial.story).filter(|_| !self.floors.has_several_runs.load(Relaxed));
+        for note in &batch.notes {
+            let is_kept = keeps(note);
+            pieces.add_note(note, is_kept);
+            if is_kept && let Some(story) = &mut story {
+                story.add_note(batch, note);
+            }
+        }
+        for row in rows {
+            pieces.add_call(row, true);
+            if let Some(story) = &mut story {
+                story.add_call(batch, row);
+            }
+        }
+        for turn in turns {
+            pieces.add_turn(turn, true);
+            if let Some(story) = &mut story {
+                story.add_turn(batch, turn);
+            }
+        }
+        partial.runs = pieces.finish();
+    }
+
     /// `tools` are the rows', and `tool_of` gives the index there of each one's label.
     pub fn partial(
         &self,
@@ -124,7 +163,7 @@ impl Recipe {
             states: tools.iter().map(state).collect(),
             sessions: vec![None; batch.scopes.len()],
         };
-        let Floors { duration_ms, context_bytes, bucket_width_ms } = &*self.floors;
+        let Floors { duration_ms, context_bytes, bucket_width_ms, .. } = &*self.floors;
         let (slow_ms, large_bytes) = (duration_ms.load(Relaxed), context_bytes.load(Relaxed));
         for (position, row) in rows.iter().enumerate() {
             let part = builder.part_of(tool_of[row.tool.index()], row);

@@ -45,6 +45,7 @@ pub struct Record<'a> {
     r#type: Text<'a>,
     time: Time,
     model: Raw<'a>,
+    text: Text<'a>,
     content: TextOr<'a, Part<'a>>,
     tokens: Option<Tokens>,
     #[serde(rename = "sessionID")]
@@ -79,6 +80,7 @@ struct Part<'a> {
     call_id: Text<'a>,
     tool: Text<'a>,
     name: Text<'a>,
+    text: Text<'a>,
     state: State<'a>,
     error: Raw<'a>,
     time: Time,
@@ -197,11 +199,25 @@ impl LogFormat for Sessions {
             (Some(info), _) => {
                 message(info.model, info.time, &record.parts, out);
                 failed_turn(info.error, info.time.created, out);
+                let text = record
+                    .parts
+                    .iter()
+                    .find(|part| part.r#type == "text")
+                    .filter(|_| info.role == "user");
+                if let Some(prompt) = text.and_then(|part| out.prompt(info.time.created, part.text))
+                {
+                    out.push(Fact::Step(AgentStep::Asked(prompt)));
+                }
             }
             _ if record.r#type == "assistant" => {
                 message(record.model.at("id").text(), record.time, record.content.list(), out);
                 if let Some(tokens) = record.tokens {
                     end_turn(tokens, record.time, out);
+                }
+            }
+            _ if record.r#type == "user" => {
+                if let Some(prompt) = out.prompt(record.time.created, record.text) {
+                    out.push(Fact::Step(AgentStep::Asked(prompt)));
                 }
             }
             _ if record.r#type == "compaction" => {

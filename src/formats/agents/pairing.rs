@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use super::tasks::{News, Tasks};
 use crate::error::Place;
-use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
+use crate::formats::ledger::facts::{Answer, Failed, NewCall, Prompt, SharedScope};
 use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{CallIndex, Log, Medium, TurnIndex};
 use crate::json::Text;
@@ -17,7 +17,10 @@ pub enum AgentStep {
     /// The log is no plain transcript.
     Medium(Medium),
     Scope(SharedScope),
+    /// The model has been given something to reply to.
     Prompt(Option<u64>),
+    /// That was the user's own prompt.
+    Asked(Prompt),
     /// The model has written.
     Words(Option<u64>),
     Compaction,
@@ -103,6 +106,7 @@ impl AgentPairing {
                 self.calls_without_turn.clear();
                 log.prompt(at_ms);
             }
+            AgentStep::Asked(prompt) => log.note_prompt(prompt),
             AgentStep::Words(at_ms) => log.speak(at_ms),
             AgentStep::Compaction => log.compact(),
             AgentStep::Turn(Spent { id, at_ms, usage }) => {

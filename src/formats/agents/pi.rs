@@ -194,7 +194,13 @@ impl LogFormat for Session {
                 out.push(AgentStep::Session(Id::of(entry.id.spelling()), scope));
             }
             (b"compaction", _) => out.push(AgentStep::Compaction),
-            (b"message", b"user") => out.push(AgentStep::Prompt(at_ms)),
+            (b"message", b"user") => {
+                out.push(AgentStep::Prompt(at_ms));
+                if let Some(prompt) = out.prompt(at_ms, message.texts().next().unwrap_or_default())
+                {
+                    out.push(AgentStep::Asked(prompt));
+                }
+            }
             (b"message", b"assistant") => {
                 for block in
                     message.content.list().iter().filter(|block| block.r#type == "toolCall")

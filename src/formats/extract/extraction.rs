@@ -8,7 +8,7 @@ use super::extracted::Extracted;
 use super::{argument, shell};
 use crate::error::Place;
 use crate::formats::ledger::facts::{
-    Answer, Arguments, NewCall, SharedScope, shared_scope, timestamp_ms,
+    Answer, Arguments, NewCall, Prompt, SharedScope, shared_scope, timestamp_ms,
 };
 use crate::formats::ledger::id::Id;
 use crate::json::de::Raw;
@@ -134,6 +134,18 @@ impl<'a, Fact> Extraction<'a, Fact> {
     /// Reads a time that only the durations of turns depend on, if those are wanted.
     pub fn time_for_turns(&self, timestamp: Text<'_>) -> Option<u64> {
         if self.wanted().turns { timestamp_ms(timestamp) } else { None }
+    }
+
+    /// Makes a prompt, if turns are wanted. One without a time is told from others by its whole record.
+    pub fn prompt(&self, at_ms: Option<u64>, text: Text<'_>) -> Option<Prompt> {
+        const KEPT_BYTES: usize = 2 << 10;
+        self.wanted().turns.then(|| {
+            let id = match at_ms {
+                Some(at_ms) => Id::of(text.spelling()).and(at_ms.to_le_bytes()),
+                None => Id::of(self.json),
+            };
+            Prompt { id, at_ms, text: self.shown(|| Some(text.head(KEPT_BYTES).decode().into())) }
+        })
     }
 
     /// The keys of the lists that the record stands in, outermost first.

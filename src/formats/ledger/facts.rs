@@ -68,6 +68,15 @@ pub struct Arguments {
     pub is_found: bool,
 }
 
+/// What the user wrote.
+pub struct Prompt {
+    /// A hash of the prompt's time and its text, which its copies share.
+    pub id: Id,
+    pub at_ms: Option<u64>,
+    /// The start of the text is kept only if arguments are wanted.
+    pub text: Option<Box<str>>,
+}
+
 /// A call's result. `Failure` is the message itself, until the log has stored that.
 pub struct Answer<Failure = Failed> {
     pub at_ms: Option<u64>,

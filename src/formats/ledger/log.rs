@@ -11,7 +11,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 
 use super::dialogues::{Dialogue, Dialogues};
-use super::facts::{Answer, Failed, NewCall};
+use super::facts::{Answer, Failed, NewCall, Prompt};
 use super::failed_turns::FailedTurns;
 use super::id::{ById, Id};
 use super::index::{CallIndex, EntryIndex, TurnIndex};
@@ -72,6 +72,8 @@ pub struct Log {
     early_answers: HashMap<Id, Answer<StoredFailure>>,
     pub(super) scoping: Scoping,
     pub(super) notes: Vec<PackedNote>,
+    /// Each prompt's id, and what the log held before its note.
+    pub(super) prompts: Vec<(Id, Counts)>,
     /// The visits in the order of the file. The first is to no session, and the last is still open.
     pub(super) visits: Vec<SessionVisit>,
     /// How many runs of the file have ended, in this log and in those before it.
@@ -147,6 +149,7 @@ impl Log {
             early_answers: HashMap::default(),
             scoping: Scoping::default(),
             notes: Vec::new(),
+            prompts: Vec::new(),
             visits: vec![SessionVisit { session: Id::NONE, calls: 0..0, turns: 0..0 }],
             ended_runs: 0,
             beginnings: Beginnings::default(),
@@ -486,7 +489,24 @@ impl Log {
 /// Turns, and what else happens in a dialogue. A turn may be noted many times under one id, and
 /// the largest of each of its counts is kept.
 impl Log {
-    /// Notes that the user has written.
+    /// Notes a prompt of the current scope's session. A subagent's prompt comes from another model, and a
+    /// stream has too few of them to number them.
+    pub fn note_prompt(&mut self, prompt: Prompt) {
+        if self.is_stream() || self.scopes.get(self.scoping.current).agent.is_some() {
+            return;
+        }
+        let mut note = PackedNote::new(
+            NoteKind::Prompt,
+            self.scoping.current,
+            [prompt.at_ms, None],
+            self.place,
+        );
+        note.text = self.store_text(prompt.text.as_deref());
+        self.prompts.push((prompt.id, self.counts()));
+        self.notes.push(note);
+    }
+
+    /// Notes that the model has been given something to reply to, from which its time runs.
     pub fn prompt(&mut self, at_ms: Option<u64>) {
         self.dialogues.prompted_at_ms = at_ms;
     }

@@ -192,6 +192,8 @@ pub struct PackedNote {
     pub duration_ms: Short,
     byte: Short,
     line: u32,
+    /// A prompt's number is known once its log is settled.
+    pub prompt: u32,
     /// These are numbers among the log's messages, or else [`Self::NO_TEXT`].
     pub text: u32,
     pub task: u32,
@@ -214,6 +216,7 @@ impl PackedNote {
             duration_ms: Short::new(duration_ms),
             byte: Short::new(place.byte),
             line: saturate(place.line),
+            prompt: 0,
             text: Self::NO_TEXT,
             task: Self::NO_TEXT,
             error: Self::NO_TEXT,

@@ -23,6 +23,7 @@ mod pi;
 mod prices;
 mod qwen;
 mod runs;
+pub mod story;
 pub mod whole_runs;
 
 use agenttrace::{Coverage, Format, Input, Reader};

@@ -2,7 +2,7 @@
 
 use agenttrace::{Report, Zone};
 
-use super::{Page, Top, groups, models, report as whole, tools};
+use super::{Page, Top, groups, models, report as whole, story, tools};
 
 const FOOTER: &str =
     "--all shows every section and explains the columns; -o report.html makes a page.";
@@ -21,6 +21,7 @@ pub fn first_screen(
     let is_grouped = report.groups.is_some() && rows.is_none();
     let main = |top| {
         [
+            story::story(report, top.prompts, zone),
             whole::run_causes(report, top),
             whole::turn_causes(report, top),
             tools::by_time(report, top),
@@ -50,6 +51,7 @@ pub fn first_screen(
         failing: rows.min(3),
         causes: rows.div_ceil(2).max(rows.min(FEW_ROWS)),
         calls: 3,
+        prompts: rows,
     };
     let sizes = (FEW_ROWS..=MOST_ROWS).rev().map(|rows| (usize::MAX, rows));
     let sizes = sizes.chain((0..=report.findings.len()).rev().map(|findings| (findings, 1)));

@@ -8,6 +8,7 @@ mod listing;
 mod models;
 mod report;
 mod runs;
+mod story;
 mod terms;
 mod tools;
 
@@ -130,6 +131,7 @@ pub struct Top {
     pub causes: usize,
     /// For the lists of calls, streaks and files.
     pub calls: usize,
+    pub prompts: usize,
 }
 
 impl Top {
@@ -140,7 +142,7 @@ impl Top {
             (None, Form::Markdown | Form::Json) => (10, 5, 10, 10),
             (None, Form::Html) => (PAGE_ROWS, PAGE_ROWS, PAGE_ROWS, 25),
         };
-        Self { tools, subtools, failing: 20, causes, calls }
+        Self { tools, subtools, failing: 20, causes, calls, prompts: asked.unwrap_or(PAGE_ROWS) }
     }
 }
 

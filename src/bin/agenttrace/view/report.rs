@@ -6,7 +6,7 @@ use agenttrace::{
 
 use super::{
     Body, CAUSE_COLUMNS, Cell, Kind, Page, Row, Section, Tone, Top, cause_row, column, groups,
-    models, more, runs, tools,
+    models, more, runs, story, tools,
 };
 use crate::units::{self, bytes, counted, duration, short_count};
 
@@ -19,6 +19,7 @@ pub fn report(report: &Report, top: Top, timeline_buckets: usize, zone: &Zone) -
     let large = report.largest.partition_point(|call| call.context_bytes >= Some(LARGE_BYTES));
     let sections = [
         groups::groups(report, top),
+        story::story(report, top.prompts, zone),
         run_causes(report, top),
         turn_causes(report, top),
         tools::by_time(report, top),

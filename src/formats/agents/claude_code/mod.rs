@@ -81,6 +81,10 @@ impl LogFormat for Transcript {
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
             Fact::Prompt(at_ms) => log.prompt(at_ms),
+            Fact::Asked(prompt, scope) => {
+                log.enter_scope(scope);
+                log.note_prompt(prompt);
+            }
             Fact::Compaction(scope) => {
                 log.enter_scope(scope);
                 log.compact();

@@ -8,7 +8,7 @@ use crate::formats::agents::tasks::News;
 use crate::formats::extract::content::Content;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Extraction, shell};
-use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope, timestamp_ms};
+use crate::formats::ledger::facts::{Answer, Failed, NewCall, Prompt, SharedScope, timestamp_ms};
 use crate::formats::ledger::id::Id;
 use crate::json::de::{Raw, TextOr};
 use crate::json::{Needle, Text};
@@ -16,6 +16,7 @@ use crate::model::{SpentOn, StoppedBy, Usage, server_of};
 
 pub enum Fact {
     Prompt(Option<u64>),
+    Asked(Prompt, SharedScope),
     Compaction(SharedScope),
     /// A title without a scope is of the session that the file turns out to hold.
     Title(Box<str>, Option<SharedScope>),
@@ -85,6 +86,8 @@ pub struct Record<'a> {
     cwd: Text<'a>,
     agent_id: Text<'a>,
     is_sidechain: bool,
+    is_meta: bool,
+    is_compact_summary: bool,
     is_api_error_message: bool,
     /// A stream has this on a message that stands for a failed request.
     error: Raw<'a>,
@@ -237,7 +240,21 @@ impl Record<'_> {
             }
             b"user" => {
                 if blocks.iter().all(|block| block.r#type != "tool_result") {
-                    out.push(Fact::Prompt(out.time_for_turns(self.timestamp)));
+                    let at_ms = out.time_for_turns(self.timestamp);
+                    out.push(Fact::Prompt(at_ms));
+                    // An editor puts what it has open in blocks before the user's own words.
+                    let text = self.message.content.text().or(blocks
+                        .iter()
+                        .rev()
+                        .map(|block| block.text)
+                        .find(|text| *text != ""));
+                    if !self.is_meta
+                        && !self.is_compact_summary
+                        && let Some(prompt) = out.prompt(at_ms, text.unwrap_or_default())
+                    {
+                        let scope = self.scope(Text::default(), out);
+                        out.push(Fact::Asked(prompt, scope));
+                    }
                 }
                 if let TextOr::Text(text) = self.message.content {
                     self.notifications(text, out);

@@ -143,6 +143,10 @@ impl<'a> Report<'a> {
         })
     }
 
+    pub fn is_prompt(&self) -> bool {
+        self.r#type == "UserMessage"
+    }
+
     fn argument(&self, command: &[Cow<'_, str>]) -> Option<Box<str>> {
         let paths: Vec<_> = self.changes.members().map(|(path, _)| path.decode()).collect();
         argument::of_text(&argument::of_words(if command.is_empty() { &paths } else { command }))

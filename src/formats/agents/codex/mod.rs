@@ -142,6 +142,7 @@ impl LogFormat for Rollout {
                 self.scope = scope.clone();
                 log.enter_scope(scope);
             }
+            Kind::Asked(prompt) => log.note_prompt(prompt),
             Kind::FailedTurn(turn) => turn.note(log),
             Kind::TurnStarted { .. } => log.prompt(at_ms),
             Kind::Model(model) => log.enter_scope(self.scope.with_model(&model)),

@@ -9,7 +9,7 @@ use crate::formats::agents::pairing::FailedTurn;
 use crate::formats::extract::content::Content;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Extraction, argument, shell};
-use crate::formats::ledger::facts::{Answer, NewCall, SharedScope, timestamp_ms};
+use crate::formats::ledger::facts::{Answer, NewCall, Prompt, SharedScope, timestamp_ms};
 use crate::formats::ledger::id::Id;
 use crate::json::Text;
 use crate::json::de::{Raw, TextOr};
@@ -35,6 +35,8 @@ pub enum Kind {
     Model(String),
     Compaction,
     Prompt,
+    /// The user's own prompt, rather than what Codex adds to it.
+    Asked(Prompt),
     /// The model has reasoned, or written to the user.
     Words,
     TokenCount {
@@ -240,6 +242,13 @@ impl Payload<'_> {
             }
             b"task_started" | b"turn_started" => {
                 Some(Kind::TurnStarted { id: self.turn_id.decode().into() })
+            }
+            b"user_message" => {
+                out.prompt(at_ms, Raw(out.json).at("payload.message").text()).map(Kind::Asked)
+            }
+            b"item_completed" if self.item.as_ref()?.is_prompt() => {
+                let content: Content<'_> = Raw(out.json).at("payload.item.content").read()?;
+                out.prompt(at_ms, content.texts().next().unwrap_or_default()).map(Kind::Asked)
             }
             b"item_completed" => self.item.as_ref()?.ending(at_ms, out).map(Kind::Ending),
             _ if self.call_id != "" => {

@@ -73,6 +73,7 @@ pub struct Event<'a> {
 struct Data<'a> {
     session_id: Text<'a>,
     context: Raw<'a>,
+    content: Text<'a>,
     model: Text<'a>,
     selected_model: Text<'a>,
     new_model: Text<'a>,
@@ -172,7 +173,13 @@ pub fn extract(event: Event<'_>, out: &mut Extraction<'_, Fact>) {
         b"model.call_start" if event.ephemeral => {
             out.push(Fact::Step(AgentStep::Medium(Medium::Stream)))
         }
-        b"user.message" => out.push(Fact::Step(AgentStep::Prompt(at_ms()))),
+        b"user.message" => {
+            out.push(Fact::Step(AgentStep::Prompt(at_ms())));
+            if let Some(prompt) = out.prompt(at_ms(), data.content) {
+                enter(Text::default(), out);
+                out.push(Fact::Step(AgentStep::Asked(prompt)));
+            }
+        }
         // Only a stream has the first, for each attempt. The second ends a request's last attempt.
         kind @ (b"model.call_failure" | b"session.error") => {
             let data = Raw(out.json).at("data");

@@ -195,6 +195,15 @@ impl Record<'_> {
         let (id, at_ms) = (Id::of(self.id.spelling()), timestamp_ms(self.timestamp));
         if self.r#type == "user" {
             out.push(Fact::Step(AgentStep::Prompt(at_ms)));
+            let text = self
+                .content
+                .text()
+                .or_else(|| self.content.list().iter().find_map(|part| part.text));
+            // Gemini CLI opens a session with a message of its own.
+            let text = text.filter(|text| text.strip_prefix("<session_context>").is_none());
+            if let Some(prompt) = text.and_then(|text| out.prompt(at_ms, text)) {
+                out.push(Fact::Step(AgentStep::Asked(prompt)));
+            }
             for result in
                 self.content.list().iter().filter_map(|part| part.function_response.as_ref())
             {

@@ -36,6 +36,7 @@ const STOPS: [(&str, StoppedBy); 8] = [
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Part<'a> {
+    pub text: Option<Text<'a>>,
     pub function_call: Option<Function<'a>>,
     pub function_response: Option<Function<'a>>,
 }

@@ -131,7 +131,19 @@ impl LogFormat for Chat {
 
     fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
         match (record.r#type.spelling(), record.subtype.spelling()) {
-            (b"user", _) => out.push(Fact::Step(AgentStep::Prompt(record.at_ms()))),
+            (b"user", subtype) => {
+                out.push(Fact::Step(AgentStep::Prompt(record.at_ms())));
+                let text = record
+                    .message
+                    .parts
+                    .iter()
+                    .find_map(|part| part.text)
+                    .filter(|_| subtype.is_empty());
+                if let Some(prompt) = text.and_then(|text| out.prompt(record.at_ms(), text)) {
+                    record.enter(record.model, out);
+                    out.push(Fact::Step(AgentStep::Asked(prompt)));
+                }
+            }
             (b"assistant", _) => record.extract_turn(out),
             (b"tool_result", _) => record.extract_results(out),
             (b"system", b"ui_telemetry") => record.extract_telemetry(out),

@@ -5,6 +5,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::layers::Carried;
 use super::nested_spans::NestedSpans;
+use super::prompts::Prompts;
 use super::roots::Roots;
 use super::settled::Settled;
 use super::totals::Account;
@@ -26,6 +27,7 @@ pub struct Seen {
     borrowed_turns: HashSet<Id>,
     nested_spans: NestedSpans,
     roots: Roots,
+    prompts: Prompts,
     /// The sessions that a transcript has told of.
     transcribed: ById<()>,
     accounts: HashMap<Id, Account>,
@@ -77,7 +79,8 @@ impl Seen {
         let is_event = |call| matches!(log.calls[call].state, State::Succeeded | State::Failed);
         log.repeats.keep_repeated(MIN_REPEATS as usize, is_event);
         let carried = if log.wanted.hints { Carried::of(&mut log) } else { Carried::default() };
-        Settled { log, shares, carried }
+        let prompts = self.prompts.number(&mut log);
+        Settled { log, shares, carried, prompts }
     }
 
     pub fn unanswered_calls(&self) -> u64 {

@@ -3,6 +3,7 @@
 mod copies;
 mod layers;
 mod nested_spans;
+mod prompts;
 mod roots;
 mod settled;
 mod totals;

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::layers::Carried;
+use super::prompts::PromptNumbers;
 use crate::error::{Place, Result};
 use crate::formats::Coverage;
 use crate::formats::ledger::index::{CallIndex, EntryIndex, TurnIndex};
@@ -22,6 +23,7 @@ pub struct Settled {
     pub(super) shares: Vec<u32>,
     /// The carried tokens are worked out only if hints are wanted.
     pub(super) carried: Carried,
+    pub(super) prompts: PromptNumbers,
 }
 
 pub struct Part {
@@ -126,6 +128,7 @@ impl Settled {
             part.batch.links.push(Links {
                 is_found_in_arguments: log.found_in_arguments.contains(&index),
                 is_found_in_result: log.found_in_results.contains(&index),
+                prompt: self.prompt_of(index),
             });
             part.places.push(call.place());
         }
@@ -151,6 +154,9 @@ impl Settled {
                     is_attributed,
                     error: error.map(|error| batch.texts.intern(error)),
                     place: turn.place(),
+                    prompt: self.prompts.of_turns.get(index.get()).copied().unwrap_or(0),
+                    follows_compaction: turn.kind
+                        == TurnKind::InDialogue { follows_compaction: true },
                 });
             }
         }
@@ -173,6 +179,7 @@ impl Settled {
                 at_ms: note.at_ms.get(),
                 duration_ms: note.duration_ms.get(),
                 place: note.place(),
+                prompt: note.prompt,
                 text,
                 task,
                 error,
@@ -189,10 +196,15 @@ impl Settled {
             at_ms: call.started_at_ms.get(),
             duration_ms: None,
             place: call.place(),
+            prompt: self.prompt_of(index),
             text: Label::NONE,
             task: Label::NONE,
             error: Label::NONE,
         }
+    }
+
+    fn prompt_of(&self, call: CallIndex) -> u32 {
+        self.prompts.of_calls.get(call.get()).copied().unwrap_or(0)
     }
 
     fn context(&self, turn: TurnIndex) -> Context {
