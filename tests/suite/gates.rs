@@ -69,3 +69,32 @@ fn what_a_gate_did_not_see_is_said_even_when_quiet() {
         assert_eq!(folder.run(&format!("report -q {arguments}")).stderr, "");
     }
 }
+
+#[test]
+fn runs_and_turns_have_gates_where_the_input_records_them() {
+    use crate::logs::whole_runs::fault;
+    let penalized = crate::support::with(crate::logs::runs::chat(), "reward", -0.5);
+    let session = crate::support::lines(crate::logs::claude_code::sample());
+    let folder = Folder::with(&[("penalized", &penalized.to_string()), ("session", &session)]);
+    let (outage, job) = (fault("otlp-outage.jsonl"), fault("harbor-job"));
+    for (input, gate, status) in [
+        (&*outage, "run_error_rate>0.95", 3),
+        (&outage, "run_error_rate>0.9524", 0),
+        (&outage, "failed_runs>19", 3),
+        (&outage, "turn_error_rate>0.5", 3),
+        (&outage, "solve_rate<0.5", 1),
+        (&job, "solve_rate<0.7", 3),
+        (&job, "mean_reward<0.6", 0),
+        (&job, "failed_turns>0", 0),
+        ("penalized", "mean_reward<0", 3),
+        ("penalized", "mean_reward<-0.5", 0),
+        ("penalized", "failed_turns>0", 1),
+        ("session", "failed_runs>0", 1),
+    ] {
+        assert_eq!(
+            folder.run(&format!("report {input} --fail-if {gate}")).status,
+            status,
+            "{input}: {gate}"
+        );
+    }
+}

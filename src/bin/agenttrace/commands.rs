@@ -231,7 +231,9 @@ impl<'a> Reporter<'a> {
             if self.quiet && notes::has_losses(&reading.coverage) {
                 notes::add_to_head(&reading);
             }
-            if report.all_calls.stats.calls == 0 {
+            if report.all_calls.stats.calls == 0
+                && self.answer.fail_if.iter().any(gate::Gate::is_of_calls)
+            {
                 notes::say(notes::NO_CALL_TO_GATE);
             }
         }

@@ -22,7 +22,7 @@ mod otlp;
 mod pi;
 mod prices;
 mod qwen;
-mod runs;
+pub mod runs;
 pub mod story;
 pub mod whole_runs;
 

@@ -1,8 +1,8 @@
 //! What a gate can test.
 
-use agenttrace::{Coverage, Metrics, ModelReport, Report};
+use agenttrace::{Coverage, Metrics, ModelReport, Report, RunOutcomes};
 
-use super::fixed::{ONE, whole};
+use super::fixed::{ONE, quotient_up, whole};
 use crate::view::has_unknown_failures;
 
 #[derive(Clone, Copy)]
@@ -11,11 +11,15 @@ pub struct Metric(pub &'static str, pub Figure);
 #[derive(Clone, Copy)]
 pub enum Figure {
     /// Of one tool or of all calls, with the reason why a 0 may stand for unknown.
-    OfCalls(fn(&Metrics) -> u128, Basis),
+    OfCalls(fn(&Metrics) -> i128, Basis),
     /// Of what was read.
     OfInput(fn(&Coverage) -> u64),
     /// Summed over the models.
     OfModels(fn(&ModelReport) -> Option<u64>),
+    /// Of how the runs ended, with what an input must record for that.
+    OfRuns(fn(&RunOutcomes) -> Option<i128>, &'static str),
+    /// Of the requests that failed, and of all requests.
+    OfFailedTurns(fn(u64, u64) -> i128),
     Cost,
     NewCauses,
 }
@@ -31,13 +35,15 @@ pub enum Basis {
     Turns,
 }
 
-pub const METRICS: [Metric; 31] = {
+pub const METRICS: [Metric; 37] = {
     use Basis::{Calls, Durations, Failures, Sizes, Tokens, Turns};
-    use Figure::{Cost, NewCauses, OfCalls, OfInput, OfModels};
+    use Figure::{Cost, NewCauses, OfCalls, OfFailedTurns, OfInput, OfModels, OfRuns};
+    const ENDS: &str = "whether its runs failed";
+    const REWARDS: &str = "rewards";
     [
         Metric("calls", OfCalls(|of| whole(of.stats.calls), Calls)),
         Metric("errors", OfCalls(|of| whole(of.stats.errors), Failures)),
-        Metric("error_rate", OfCalls(error_rate, Failures)),
+        Metric("error_rate", OfCalls(|of| rate(of.stats.errors, of.stats.calls), Failures)),
         Metric("total_duration_ms", OfCalls(|of| whole(of.stats.total_duration_ms), Durations)),
         Metric("avg_duration_ms", OfCalls(|of| whole(of.stats.avg_duration_ms), Durations)),
         Metric("max_duration_ms", OfCalls(|of| whole(of.stats.max_duration_ms), Durations)),
@@ -71,6 +77,12 @@ pub const METRICS: [Metric; 31] = {
         Metric("cache_read_tokens", OfModels(|model| Some(model.cache_read_tokens))),
         Metric("cache_write_tokens", OfModels(|model| Some(model.cache_write_tokens))),
         Metric("model_duration_ms", OfModels(|model| model.duration_ms)),
+        Metric("failed_turns", OfFailedTurns(|failed, _| whole(failed))),
+        Metric("turn_error_rate", OfFailedTurns(rate)),
+        Metric("failed_runs", OfRuns(|of| of.failed.map(whole), ENDS)),
+        Metric("run_error_rate", OfRuns(|of| Some(rate(of.failed?, of.ended)), ENDS)),
+        Metric("solve_rate", OfRuns(|of| Some(rate(of.solved?, of.rewarded)), REWARDS)),
+        Metric("mean_reward", OfRuns(mean_reward, REWARDS)),
         Metric("cost_usd", Cost),
         Metric("new_causes", NewCauses),
         Metric("skipped_records", OfInput(|coverage| coverage.skipped_records)),
@@ -106,10 +118,16 @@ impl Basis {
     }
 }
 
-/// A rate that is shown as 0 in spite of failures has still risen from zero.
-fn error_rate(Metrics { stats, .. }: &Metrics) -> u128 {
-    match stats.error_rate.ten_thousandths() {
-        0 => whole(stats.errors).div_ceil(stats.calls.max(1).into()),
-        shown => u128::from(shown) * ONE / 10_000,
+/// Returns a rate as it is shown, to four places. One that is shown as 0 in spite of failures has still
+/// risen from zero.
+fn rate(part: u64, all: u64) -> i128 {
+    let all = i128::from(all.max(1));
+    match (i128::from(part) * 20_000 + all) / (2 * all) {
+        0 => quotient_up(whole(part), all),
+        shown => shown * ONE / 10_000,
     }
+}
+
+fn mean_reward(outcomes: &RunOutcomes) -> Option<i128> {
+    Some(i128::from(outcomes.mean_reward?.billionths()) * ONE / 1_000_000_000)
 }

@@ -7,7 +7,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use agenttrace::{Comparison, Metrics, Report};
-use fixed::{Fixed, ONE, whole};
+use fixed::{Fixed, ONE, quotient_up, whole};
 use metrics::{Figure, METRICS, Metric};
 
 use crate::render::printable;
@@ -23,7 +23,7 @@ pub struct Gate {
     /// Whether the gate trips on a low value, rather than a high one.
     is_floor: bool,
     /// The limit is a value or, if `is_relative`, a percentage of the base trace's value.
-    limit: u128,
+    limit: i128,
     is_relative: bool,
 }
 
@@ -66,11 +66,16 @@ impl Gate {
     pub fn misuse(&self, has_base: bool, has_prices: bool) -> Option<String> {
         let needs = match self.metric.1 {
             Figure::Cost if !has_prices => "--prices",
-            Figure::NewCauses if !has_base => "two runs; use it with compare",
-            _ if self.is_relative && !has_base => "two runs; use it with compare",
+            Figure::NewCauses if !has_base => "two traces; use it with compare",
+            _ if self.is_relative && !has_base => "two traces; use it with compare",
             _ => return None,
         };
         Some(format!("the gate '{self}' needs {needs}"))
+    }
+
+    /// Whether an input without calls leaves the gate nothing to look at.
+    pub fn is_of_calls(&self) -> bool {
+        !matches!(self.metric.1, Figure::OfRuns(..) | Figure::OfFailedTurns(_))
     }
 
     fn check(&self, evidence: Evidence<'_>) -> Result<Vec<String>, String> {
@@ -126,8 +131,13 @@ impl Gate {
                 "the base trace",
             )
         });
-        let past = |value: u128, limit: u128| {
-            if self.is_floor { limit.saturating_sub(value) } else { value.saturating_sub(limit) }
+        let past = |value: i128, limit: i128| {
+            let by = if self.is_floor {
+                limit.saturating_sub(value)
+            } else {
+                value.saturating_sub(limit)
+            };
+            by.max(0)
         };
         let [moved, side] = if self.is_floor { ["fell", "under"] } else { ["rose", "over"] };
         let (how, is_of_change) = match before {
@@ -135,7 +145,7 @@ impl Gate {
                 let before = before?;
                 let change = past(value, before) * 100 * ONE;
                 let by = change
-                    .checked_div(before)
+                    .checked_div(before.abs())
                     .map(|by| format!(", by {}%", Fixed(by - by % (ONE / 100))));
                 let how = format!(
                     "{moved} from {} to {}{}",
@@ -143,7 +153,7 @@ impl Gate {
                     Fixed(value),
                     by.unwrap_or_default()
                 );
-                ((change > before.saturating_mul(self.limit)).then_some(how), true)
+                ((change > before.abs().saturating_mul(self.limit)).then_some(how), true)
             }
             before => {
                 let by = past(value, self.limit);
@@ -177,7 +187,7 @@ impl Gate {
         metrics: Option<&Metrics>,
         evidence: Evidence<'_>,
         which: &str,
-    ) -> Result<u128, String> {
+    ) -> Result<i128, String> {
         let (report, name) = (evidence.new, tool.unwrap_or_default());
         let metrics = metrics
             .ok_or_else(|| format!("names the tool \"{name}\", which {which} does not have"))?;
@@ -193,8 +203,16 @@ impl Gate {
                     report.models.iter().flatten().filter_map(value).reduce(u64::saturating_add);
                 sum.map(whole).ok_or_else(|| unrecorded("that of the model's turns"))
             }
+            Figure::OfRuns(value, what) => {
+                report.runs.and_then(|runs| value(&runs.outcomes)).ok_or_else(|| unrecorded(what))
+            }
+            Figure::OfFailedTurns(value) => {
+                let [failed, all] =
+                    view::failed_turns(report).ok_or_else(|| unrecorded("the model's turns"))?;
+                Ok(value(failed, all))
+            }
             Figure::Cost => match report.cost_usd.flatten() {
-                Some(cost) => Ok((u128::from(cost.billionths()) * ONE).div_ceil(1_000_000_000)),
+                Some(cost) => Ok(quotient_up(i128::from(cost.billionths()) * ONE, 1_000_000_000)),
                 None => Err(format!(
                     "cannot be decided: {}",
                     view::missing_cost(report).unwrap_or_default()
@@ -236,7 +254,11 @@ impl FromStr for Gate {
         let limit = match change {
             Some(_) if matches!(metric.1, Figure::NewCauses) => None,
             Some(percent) => fixed::parse(percent, false),
-            None => fixed::parse(value, is_floor),
+            // Only a reward can be negative.
+            None => match value.strip_prefix('-').filter(|_| metric.0 == "mean_reward") {
+                Some(size) => fixed::parse(size, !is_floor).map(|size| -size),
+                None => fixed::parse(value, is_floor),
+            },
         };
         let limit = limit.ok_or(
             "the value must be a number such as 0.05, a rise as in >+20%, or a fall as in <-20%",
