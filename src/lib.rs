@@ -52,9 +52,9 @@ pub use model::{
 pub use reader::{LocalLogs, LocalPlace, Reader, Reading, Role};
 pub use report::{
     Bucket, CauseChange, CauseShift, Change, Comparison, Finding, FindingKind, GroupChange,
-    GroupKey, GroupReport, GroupTurns, ListedCall, Listing, Metrics, ModelChange, ModelReport,
-    Order, Prices, Ranking, Report, RunOutcomes, RunsReport, Selection, SubtoolReport, ToolChange,
-    ToolReport, Usd,
+    GroupKey, GroupOrder, GroupReport, GroupTurns, ListedCall, Listing, Metrics, ModelChange,
+    ModelReport, Order, Prices, Ranking, Report, RunOutcomes, RunsReport, Selection, SubtoolReport,
+    ToolChange, ToolReport, Usd,
 };
 pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]

@@ -7,7 +7,7 @@ use crate::filter::Filter;
 use crate::fold::{Fold, Grouping};
 use crate::model::{Mapping, Status, Zone};
 use crate::reader::Reader;
-use crate::report::Order;
+use crate::report::{GroupOrder, Order};
 
 /// The arguments of any tool, `events` aside. Of others only the name is kept, so they may be of any size.
 pub const KEYS: [&str; 23] = [
@@ -106,13 +106,21 @@ impl Arguments {
 
     /// An empty fold for a report.
     pub fn detailed_fold(&self) -> Result<Fold> {
-        let keys: Vec<_> = self.strings("by")?.iter().flat_map(|keys| keys.split(',')).collect();
+        let keys = self.keys()?;
         let fold = if keys.is_empty() {
             Fold::detailed()
         } else {
             Fold::grouped(Grouping::new(&keys, self.zone()?)?)
         };
         Ok(if self.flag("arguments")? { fold.with_arguments() } else { fold }.max_errors(0))
+    }
+
+    pub fn group_order(&self) -> Result<Option<GroupOrder>> {
+        self.string("sort")?.map(|column| GroupOrder::new(column, &self.keys()?)).transpose()
+    }
+
+    fn keys(&self) -> Result<Vec<&str>> {
+        Ok(self.strings("by")?.into_iter().flat_map(|keys| keys.split(',')).collect())
     }
 
     pub fn order(&self) -> Result<Order> {

@@ -54,7 +54,11 @@ impl Files<'_> {
 
     pub fn report(&mut self) -> Result<Reply> {
         let top = self.arguments.count("top")?.unwrap_or(DEFAULT_TOP);
+        let order = self.arguments.group_order()?;
         let mut report = self.report_of("path")?;
+        if let Some(order) = order {
+            report.sort_groups(&order);
+        }
         report.keep_top(top.try_into().unwrap_or(usize::MAX));
         report.timeline = report.coarse_timeline(TIMELINE_BUCKETS);
         let omitted = counts([

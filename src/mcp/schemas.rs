@@ -83,6 +83,7 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
                         "path": path("The trace"),
                         "top": count("How many streaks, slowest calls, largest calls and files to list. Default 5."),
                         "by": by(),
+                        "sort": string("Sorts the groups by one of their keys or figures, such as errors."),
                         "arguments": { "type": "boolean", "description": "Show the command, path, pattern or URL of the calls that are listed." },
                     }),
                     reading(),
@@ -185,7 +186,7 @@ fn reading() -> Value {
 
 fn by() -> Value {
     strings(
-        "Keys to group by: session, project, model, agent, outcome, server, tool, subtool, format, file, day, or any \
+        "Keys to group by: run, session, project, repo, model, agent, task, outcome, prompt, server, tool, subtool, path, file, day, week, or any \
          field or attribute, such as service.version.",
     )
 }

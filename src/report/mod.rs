@@ -3,6 +3,7 @@
 mod change;
 mod comparison;
 mod findings;
+mod group_order;
 mod groups;
 mod invocation;
 mod listing;
@@ -16,6 +17,7 @@ use std::cmp::Reverse;
 pub use change::{Change, ToolChange};
 pub use comparison::{CauseChange, Comparison};
 pub use findings::{Finding, FindingKind};
+pub use group_order::GroupOrder;
 pub use groups::{GroupKey, GroupReport, GroupTurns};
 pub use invocation::Invocation;
 use listing::finish_argument;

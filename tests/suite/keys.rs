@@ -59,3 +59,25 @@ fn a_transcript_has_branches_versions_types_of_agents_and_paths() {
     assert_eq!(values(&folder, "d", "path"), json!(["/a.rs", "/b.rs"]));
     assert_eq!(values(&folder, "d --where path=*b.rs", "branch"), json!(["fix"]));
 }
+
+#[test]
+fn groups_sort_by_any_figure_and_by_keys_as_numbers() {
+    let event = |size: Value, duration_ms| with(call("a", 0, duration_ms, None), "size", size);
+    let trace = lines([
+        event(json!(10), 1),
+        event(json!(null), 9),
+        event(json!(9), 2),
+        event(json!(10), 0),
+    ]);
+    let folder = Folder::with(&[("t", &trace)]);
+    assert_eq!(values(&folder, "t --sort size", "size"), json!(["9", "10", null]));
+    assert_eq!(values(&folder, "t --sort calls", "size"), json!(["10", null, "9"]));
+    folder.run("report t --by size --sort colour").fails(2, "groups sort by");
+    folder.run("report t --sort calls").fails(2, "only groups");
+
+    let job = crate::logs::whole_runs::fault("harbor-job");
+    let report = folder.run(&format!("report {job} --by task --format json")).json();
+    for figure in report["groups"][0].as_object().unwrap().keys().filter(|key| *key != "key") {
+        folder.run(&format!("report {job} --by task --sort {figure}")).ok();
+    }
+}

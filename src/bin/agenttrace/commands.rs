@@ -40,6 +40,7 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
     let output =
         output_apart("report", answer.target.output.as_deref(), &reader, source.inputs()?)?;
     let (form, screen) = (answer.target.form(args.format), output.screen());
+    let order = args.by.order("report", args.sort.as_deref())?;
     let mut fold = args.by.fold("report", &args.filters.timezone)?;
     // Arguments may be private. Reports get shared, so only a terminal shows arguments unasked.
     if args.arguments || form == Form::Text && screen.is_terminal {
@@ -49,6 +50,9 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
     let tripped =
         gate::check(&answer.fail_if, Evidence { new: &report, base: None, ignores_noise: false })?;
 
+    if let Some(order) = order {
+        report.sort_groups(&order);
+    }
     let top = view::Top::new(answer.top, form);
     let written = output.write(|output| {
         if form == Form::Json {

@@ -3,7 +3,9 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use agenttrace::{Filter, Fold, Grouping, Input, LocalLogs, Mapping, Prices, Reader, Zone};
+use agenttrace::{
+    Filter, Fold, GroupOrder, Grouping, Input, LocalLogs, Mapping, Prices, Reader, Zone,
+};
 use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
@@ -130,6 +132,11 @@ impl Target {
 }
 
 impl By {
+    pub fn order(&self, command: &str, column: Option<&str>) -> Result<Option<GroupOrder>, Stop> {
+        let order = column.map(|column| GroupOrder::new(column, &self.keys));
+        order.transpose().map_err(|error| usage_error(command, error))
+    }
+
     /// Makes an empty detailed fold, which groups by the keys if any were given.
     pub fn fold(&self, command: &str, zone: &Zone) -> Result<Fold, Stop> {
         if self.keys.is_empty() {

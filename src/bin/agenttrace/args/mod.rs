@@ -114,6 +114,9 @@ pub struct Report {
     /// Show the command, path, pattern or URL of the calls that are listed, as text on a terminal always does
     #[arg(long)]
     pub arguments: bool,
+    /// Sort the groups by one of their keys, lowest first, or by a figure's key in the JSON, highest first
+    #[arg(long, value_name = "COLUMN")]
+    pub sort: Option<String>,
     /// The form of the report [default: by the extension of --output, else text]
     #[arg(long)]
     pub format: Option<Form>,
@@ -193,7 +196,7 @@ pub struct Snapshot {
     pub max_errors: Option<u64>,
     #[command(flatten)]
     pub by: By,
-    /// The zone of the key day: a name such as Europe/Paris, or local
+    /// The zone of the keys hour, day, week and month: a name such as Europe/Paris, or local
     #[arg(long, value_name = "ZONE", default_value_t)]
     pub timezone: Zone,
     #[command(flatten)]
@@ -202,8 +205,8 @@ pub struct Snapshot {
 
 #[derive(Args)]
 pub struct By {
-    /// Group by session, project, model, agent, outcome, server, tool, subtool, format, file, day, or
-    /// any field or attribute
+    /// Group by run, session, project, repo, branch, version, model, agent, agent_type, task, outcome, reward,
+    /// prompt, server, tool, subtool, path, format, file, hour, day, week, month, or any field or attribute
     #[arg(long = "by", value_name = "KEY[,KEY]", value_delimiter = ',')]
     keys: Vec<String>,
 }
