@@ -125,7 +125,9 @@ impl Arguments {
 
     pub fn order(&self) -> Result<Order> {
         let order = |value: &Value| serde_json::from_value(value.clone()).ok();
-        Ok(self.get("sort", "time, duration, size or carried", order)?.unwrap_or_default())
+        Ok(self
+            .get("sort", "time, duration, size, carried, order or a numeric column", order)?
+            .unwrap_or_default())
     }
 
     fn zone(&self) -> Result<Zone> {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::sandbox::Sandbox;
 use crate::formats::Format;
+use crate::report::Order;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tool {
@@ -123,7 +124,7 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
                 [
                     json!({
                         "path": path("The trace"),
-                        "sort": { "type": "string", "enum": ["time", "duration", "size", "carried"], "description": "The latest or largest come first. Default time." },
+                        "sort": { "type": "string", "enum": Order::NAMES, "description": "The latest or largest come first. Default time." },
                         "top": count("How many calls to list. Default 20."),
                     }),
                     reading(),

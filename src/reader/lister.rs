@@ -45,7 +45,11 @@ impl<'a> Lister<'a> {
 
 impl Destination for Lister<'_> {
     fn wanted(&self) -> Wanted {
-        self.filter.add_wants(Wanted { arguments: true, turns: true, ..Wanted::whole_events() })
+        self.filter.add_wants(Wanted {
+            arguments: true,
+            turns: true,
+            ..Wanted::whole_events().with_runs()
+        })
     }
 
     fn prepare(&self) -> Option<Prepare> {

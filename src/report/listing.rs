@@ -18,13 +18,29 @@ const ARGUMENT_CHARS: usize = 300;
 pub enum Order {
     /// When the call began.
     #[default]
+    #[serde(alias = "started_at_ms")]
     Time,
     /// How long it took.
+    #[serde(alias = "duration_ms")]
     Duration,
     /// The bytes that it added to the context.
+    #[serde(alias = "context_bytes")]
     Size,
     /// Its carried tokens.
+    #[serde(alias = "carried_tokens")]
     Carried,
+    /// Its share of its turn's input.
+    #[serde(rename = "input_tokens")]
+    InputTokens,
+    /// Its share of its turn's output.
+    #[serde(rename = "output_tokens")]
+    OutputTokens,
+    /// The part of its duration that was the tool's own work.
+    #[serde(rename = "work_ms")]
+    Work,
+    /// Nothing: the calls stay in the order of the trace.
+    #[serde(rename = "order")]
+    Trace,
 }
 
 /// Which calls to list.
@@ -63,6 +79,8 @@ pub struct Listing {
 /// An event, with its place and its argument.
 #[derive(Clone, Debug)]
 pub struct ListedCall {
+    /// The run that it belongs to.
+    pub run: Option<String>,
     /// Where it is.
     pub position: Position,
     /// Its command, path, pattern or URL, where its log has one.
@@ -77,6 +95,22 @@ pub struct ListedCall {
 }
 
 impl Order {
+    /// Every name that an order is deserialized from.
+    pub const NAMES: &[&str] = &[
+        "time",
+        "duration",
+        "size",
+        "carried",
+        "order",
+        "started_at_ms",
+        "duration_ms",
+        "work_ms",
+        "input_tokens",
+        "output_tokens",
+        "context_bytes",
+        "carried_tokens",
+    ];
+
     pub(crate) fn rank(self, batch: &Batch, row: &Row) -> u128 {
         let extras = batch.extras(row);
         let value = match self {
@@ -84,6 +118,15 @@ impl Order {
             Self::Duration => (!extras.unknown.duration_ms).then_some(row.duration_ms),
             Self::Size => row.context_bytes(),
             Self::Carried => extras.carried_tokens,
+            Self::InputTokens => Some(row.input_tokens),
+            Self::OutputTokens => Some(row.output_tokens),
+            Self::Work if extras.unknown.duration_ms => None,
+            Self::Work => Some(extras.work_ms.unwrap_or(if extras.spent_on.is_some() {
+                0
+            } else {
+                row.duration_ms
+            })),
+            Self::Trace => None,
         };
         value.map_or(0, |value| u128::from(value) + 1)
     }
@@ -93,7 +136,7 @@ impl Listing {
     pub(crate) fn new(mut calls: Vec<ListedCall>, matched: u64, shows_secrets: bool) -> Self {
         for call in &mut calls {
             if !shows_secrets {
-                for text in call.error.iter_mut().chain(&mut call.scope) {
+                for text in call.error.iter_mut().chain(&mut call.scope).chain(&mut call.run) {
                     cause::redact(text);
                 }
             }
@@ -107,6 +150,7 @@ impl ListedCall {
     pub(crate) fn new(batch: &Batch, row: &Row, rank: u128, position: Position) -> Self {
         let event = batch.event(row);
         Self {
+            run: batch.run_name(row.scope).map(str::to_owned),
             position,
             argument: batch.arguments.of(row).map(str::to_owned),
             rank,
@@ -137,11 +181,13 @@ impl Serialize for ListedCall {
         struct Listed<'a> {
             #[serde(flatten)]
             event: Event<'a>,
+            run: Option<&'a str>,
             position: &'a Position,
             argument: Option<&'a str>,
         }
         let (position, argument) = (&self.position, self.argument.as_deref());
-        Listed { event: self.event(), position, argument }.serialize(serializer)
+        Listed { event: self.event(), run: self.run.as_deref(), position, argument }
+            .serialize(serializer)
     }
 }
 

@@ -151,3 +151,24 @@ fn a_transcript_without_its_subagents_says_so() {
         assert!(!folder.run(&format!("report {paths}")).stderr.contains("subagents"), "{paths}");
     }
 }
+
+#[test]
+fn calls_have_their_run_and_sort_by_any_numeric_column() {
+    let log = crate::support::lines(super::otlp::sample());
+    for order in agenttrace::Order::NAMES {
+        let calls = Folder::new()
+            .pipe(&log, &format!("calls --sort {order} --top all --format json"))
+            .json()["calls"]
+            .take();
+        assert_eq!(crate::support::column(&calls, "run"), json!(["t", "t"]), "{order}");
+    }
+    let log = crate::support::lines(super::claude_code::sample());
+    for (order, tools) in
+        [("order", ["Bash", "Task", "Edit"]), ("input_tokens", ["Edit", "Bash", "Task"])]
+    {
+        let calls = Folder::new().pipe(&log, &format!("calls --sort {order} --format json")).json()
+            ["calls"]
+            .take();
+        assert_eq!(crate::support::column(&calls, "tool"), json!(tools), "{order}");
+    }
+}

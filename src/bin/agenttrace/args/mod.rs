@@ -161,11 +161,11 @@ pub struct Compare {
 
 #[derive(Args)]
 pub struct Calls {
-    /// What to sort by, with the latest or the largest first
-    #[arg(long, default_value = "time", value_parser = PossibleValuesParser::new(["time", "duration", "size", "carried"]).try_map(|name| serde_json::from_value::<Order>(name.into())))]
+    /// What to sort by, with the latest or the largest first; order is that of the trace
+    #[arg(long, default_value = "time", value_parser = PossibleValuesParser::new(Order::NAMES).try_map(|name| serde_json::from_value::<Order>(name.into())))]
     pub sort: Order,
-    /// List N calls
-    #[arg(long, value_name = "N", default_value_t = Selection::default().len)]
+    /// List N calls, or all
+    #[arg(long, value_name = "N", default_value_t = Selection::default().len, value_parser = count_or_all)]
     pub top: usize,
     /// The form of the list [default: by the extension of --output, else text]
     #[arg(long)]
@@ -316,4 +316,12 @@ pub struct Filters {
     /// The zone of dates, days and the times shown: a name such as Europe/Paris, or local
     #[arg(long, value_name = "ZONE", default_value_t)]
     pub timezone: Zone,
+}
+
+fn count_or_all(text: &str) -> Result<usize, &'static str> {
+    if text == "all" {
+        Ok(usize::MAX)
+    } else {
+        text.parse().map_err(|_| "expected a number, or all")
+    }
 }

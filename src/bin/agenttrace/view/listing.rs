@@ -42,7 +42,10 @@ pub fn listing(listing: &Listing, order: Order, zone: &Zone) -> Page {
         Order::Duration => "Slowest first",
         Order::Size => "Largest first",
         Order::Carried => "Most carried tokens first",
-        _ if is_dated => "Latest first",
+        Order::InputTokens => "Most input tokens first",
+        Order::OutputTokens => "Most output tokens first",
+        Order::Work => "Most work first",
+        Order::Time if is_dated => "Latest first",
         _ => "In the order of the trace",
     };
     let title = if is_dated { format!("{title} ({zone})") } else { title.to_owned() };
