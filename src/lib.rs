@@ -51,10 +51,10 @@ pub use model::{
 };
 pub use reader::{LocalLogs, LocalPlace, Reader, Reading, Role};
 pub use report::{
-    Bucket, CauseChange, CauseShift, Change, Comparison, Finding, FindingKind, GroupChange,
+    Bucket, CauseChange, CauseShift, Change, Comparison, Datum, Finding, FindingKind, GroupChange,
     GroupKey, GroupOrder, GroupReport, GroupTurns, ListedCall, Listing, Metrics, ModelChange,
-    ModelReport, Order, Prices, Ranking, Report, RunOutcomes, RunsReport, Selection, SubtoolReport,
-    ToolChange, ToolReport, Usd,
+    ModelReport, Order, Prices, Ranking, Report, RowSelection, Rows, RunOutcomes, RunsReport,
+    Selection, SubtoolReport, Table, ToolChange, ToolReport, Unit, Usd,
 };
 pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]

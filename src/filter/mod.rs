@@ -6,8 +6,8 @@ mod time;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-pub(crate) use condition::{BEFORE_SUBTOOL, covers, exact_glob};
-use condition::{Bound, Condition, Glob};
+pub(crate) use condition::{BEFORE_SUBTOOL, Condition, covers, exact_glob};
+use condition::{Bound, Glob};
 use time::parse_time;
 
 use crate::cause::{CauseId, Reason};
@@ -161,6 +161,30 @@ impl Filter {
     fn set_flag(&mut self, flag: &'static str, value: &str) {
         self.flags.retain(|(other, _)| *other != flag);
         self.flags.push((flag, value.to_owned()));
+    }
+
+    /// Takes out the tests on a key, for a table that has a column of that name.
+    pub(crate) fn take_condition(&mut self, name: &str) -> Option<Condition> {
+        let index = self.keys.iter().position(|key| key.name == name)?;
+        self.keys.remove(index);
+        Some(self.conditions.remove(index))
+    }
+
+    pub(crate) fn take_status(&mut self) -> Option<Status> {
+        self.status.take()
+    }
+
+    /// Returns a filter with only those tests that do not [pick calls](Self::picks_calls).
+    pub(crate) fn without_tests_of_calls(&self) -> Self {
+        let tests = self.keys.iter().cloned().zip(self.conditions.iter().cloned());
+        let (keys, conditions) = tests.filter(|(key, _)| !key.picks_calls()).unzip();
+        let Self { since_ms, until_ms, zone, .. } = self.clone();
+        Self { keys, conditions, since_ms, until_ms, zone, ..Self::default() }
+    }
+
+    /// Whether the filter asks for the cause of a failure that is no call's.
+    pub(crate) fn names_cause(&self, owner: &str, message: &str) -> bool {
+        !self.causes.is_empty() && self.causes.contains(&Reason::of(owner, Some(message), None).id)
     }
 
     pub(crate) fn flags(&self) -> &[Flag] {

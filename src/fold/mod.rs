@@ -13,7 +13,8 @@ mod tools;
 
 pub(crate) use detail::{
     BAND_LIMITS, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, OWNER_OF_RUNS,
-    OWNER_OF_TURNS, Outcomes, Profile, Runs, Sums, Timeline, Top, TurnTally, keep_highest,
+    OWNER_OF_TURNS, OpenRuns, Outcomes, Particulars, Piece, Pieces, Profile, RunSum, RunText, Runs,
+    Sums, Timeline, Top, TurnTally, keep_highest,
 };
 pub use detail::{Call, Cause, Grouping, Position, Prompt, Repeat, Source, Streak};
 use failures::Failures;

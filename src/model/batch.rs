@@ -75,6 +75,8 @@ pub struct Links {
     pub is_found_in_result: bool,
     /// The number of the latest prompt, or 0 for none.
     pub prompt: u32,
+    /// The number of the call's turn, if that is passed on. It then comes after the call.
+    pub turn: Option<u32>,
 }
 
 /// The command, path or the like of each row of a log, by its mark, where those are wanted. They

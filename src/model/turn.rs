@@ -23,6 +23,10 @@ pub struct Turn {
     /// The number of the latest prompt, or 0 for none.
     pub prompt: u32,
     pub follows_compaction: bool,
+    /// How many answered calls the turn made. That is unknown for a turn outside any dialogue.
+    pub calls: Option<u32>,
+    /// The [`Links`](super::Links) of its calls have this number, which the next log may use again.
+    pub number: u32,
 }
 
 /// An MCP server whose tools a model was told of.

@@ -10,6 +10,8 @@ pub struct Wanted {
     pub hints: bool,
     /// The command, path or the like of each call in a log.
     pub arguments: bool,
+    /// The titles of runs.
+    pub titles: bool,
     /// What a log has beside its calls. Turns that no call accounts for are always passed on.
     pub turns: bool,
     /// The key of each part of a scope: first those of [`Scope`], then any other fields. That of a

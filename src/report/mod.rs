@@ -11,6 +11,7 @@ mod prices;
 mod rows;
 mod runs;
 mod shifts;
+pub(crate) mod table;
 
 use std::cmp::Reverse;
 
@@ -27,6 +28,7 @@ pub use rows::{Bucket, Metrics, ModelReport, SubtoolReport, ToolReport};
 pub use runs::{RunOutcomes, RunsReport};
 use serde::Serialize;
 pub use shifts::{CauseShift, GroupChange, ModelChange};
+pub use table::{Datum, RowSelection, Rows, Table, Unit};
 
 use crate::cause;
 use crate::error::Result;

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::{BAND_LIMITS, Models, TurnTally};
 use crate::input::{Entry, Input, Progress};
-use crate::model::Usage;
+use crate::model::{Turn, Usage};
 use crate::pool::Pool;
 
 const MAX_TABLE_BYTES: u64 = 64 << 20;
@@ -22,7 +22,7 @@ pub struct Prices(HashMap<String, Map<String, Value>>);
 
 /// US dollars, to nine places. It serializes as a number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Usd(u64);
+pub struct Usd(pub(crate) u64);
 
 impl Prices {
     /// Reads a table.
@@ -66,7 +66,12 @@ impl Prices {
         models.bands().map(|(model, band, tally)| self.cost_of(model, band, tally)).sum()
     }
 
-    pub(crate) fn cost_of(&self, model: Option<&str>, band: u8, tally: TurnTally) -> Option<Usd> {
+    pub(crate) fn cost_of_turn(&self, model: Option<&str>, turn: &Turn) -> Option<Usd> {
+        let (band, tally) = TurnTally::of(turn);
+        self.cost_of(model, band, tally)
+    }
+
+    fn cost_of(&self, model: Option<&str>, band: u8, tally: TurnTally) -> Option<Usd> {
         // Requests that failed without using anything are free, whichever model they went to.
         if tally.usage == Usage::default() {
             return Some(Usd(0));

@@ -138,3 +138,17 @@ fn an_assertion_of_the_parquet_library_is_shown_as_an_error_alone() {
     let error = "error: the Parquet file is cut short or corrupt: its parts disagree (stdin)\n";
     assert_eq!((ran.status, &*ran.stderr), (1, error));
 }
+
+#[test]
+#[ignore = "needs AGENTTRACE_CORPUS"]
+fn the_rows_of_every_folder_add_up_to_its_report() {
+    for folder in ["claude-code", "codex", "otlp", "recorded", "bulk", "agents", "driven", "more"] {
+        let inside = fs::read_dir(corpus(folder)).unwrap().map(|entry| entry.unwrap().path());
+        for path in inside.chain([corpus(folder)]) {
+            let name = path.display().to_string();
+            crate::support::tables::assert_rows_add_up(&name, || {
+                vec![agenttrace::Input::path(&path)]
+            });
+        }
+    }
+}

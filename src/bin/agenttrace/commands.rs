@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use agenttrace::mcp::Server;
 use agenttrace::{
-    Comparison, Filter, Fold, Input, Prices, Reader, Reading, Report, Role, Selection,
+    Comparison, Filter, Fold, Input, Prices, Reader, Reading, Report, Role, RowSelection,
+    Selection, Table,
 };
 use clap::CommandFactory;
 
@@ -130,6 +131,33 @@ pub fn calls(args: &args::Calls) -> Result<(), Stop> {
     })
 }
 
+pub fn rows(table: Table, args: &args::Rows) -> Result<(), Stop> {
+    let (command, target, reading) = (table.name(), &args.target, &args.trace.reading);
+    let source = args.trace.source();
+    let reader = source.prepare(reading.reader(command)?, args.filters.filter(command)?)?;
+    let output = output_apart(command, target.output.as_deref(), &reader, source.inputs()?)?;
+    let mut selection = RowSelection::default();
+    (selection.sort, selection.len) = (args.sort.clone(), args.top);
+    (selection.shows_secrets, selection.prices) = (target.no_redact, args.pricing.prices()?);
+    let inputs = source.inputs()?;
+    let (rows, read) = progress::watch(reader, reading.quiet, |reader| {
+        reader.list_rows(inputs, table, &selection)
+    })?;
+    if !reading.quiet {
+        notes::describe(&read);
+    }
+    let (form, screen) = (target.form(args.format), output.screen());
+    output.write(|output| match form {
+        Form::Json => render::json(&rows, output),
+        _ => render::page(
+            &view::rows(&rows, &args.sort, &args.filters.timezone),
+            form,
+            screen,
+            output,
+        ),
+    })
+}
+
 pub fn events(args: &args::Events) -> Result<(), Stop> {
     let reading = &args.trace.reading;
     let source = args.trace.source();
@@ -212,7 +240,7 @@ struct Reporter<'a> {
 
 impl<'a> Reporter<'a> {
     fn new(answer: &'a args::Answer, reading: &args::Reading) -> Result<Self, Stop> {
-        Ok(Self { answer, prices: answer.prices()?, quiet: reading.quiet })
+        Ok(Self { answer, prices: answer.pricing.prices()?, quiet: reading.quiet })
     }
 
     fn report(&self, reader: Reader, inputs: Vec<Input<'_>>, fold: Fold) -> Result<Report, Stop> {

@@ -14,7 +14,7 @@ mod view;
 
 use std::process::ExitCode;
 
-use agenttrace::units;
+use agenttrace::{Table, units};
 use args::Command;
 
 /// Why a command did not succeed.
@@ -73,6 +73,8 @@ fn dispatch() -> Result<(), Stop> {
         Some(Command::Report(args)) => commands::report(&args),
         Some(Command::Compare(args)) => commands::compare(&args),
         Some(Command::Calls(args)) => commands::calls(&args),
+        Some(Command::Runs(args)) => commands::rows(Table::Runs, &args),
+        Some(Command::Turns(args)) => commands::rows(Table::Turns, &args),
         Some(Command::Events(args)) => commands::events(&args),
         Some(Command::Snapshot(args)) => commands::snapshot(&args),
         Some(Command::Mcp { allow, local }) => {

@@ -24,6 +24,14 @@ impl Position {
     pub(crate) fn of(file: &Arc<str>, Place { line, byte }: Place) -> Self {
         Self { file: file.clone(), line, byte }
     }
+
+    /// Returns a number by which positions sort, given that of the file. It tells apart the first million
+    /// files, and the first 16 TiB of each.
+    pub(crate) fn order(&self, file_number: u32) -> u64 {
+        const BYTE_BITS: u32 = 44;
+        u64::from(file_number).min(u64::MAX >> BYTE_BITS) << BYTE_BITS
+            | self.byte.min((1 << BYTE_BITS) - 1)
+    }
 }
 
 /// The failures of one tool for one reason.

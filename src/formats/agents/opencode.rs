@@ -63,7 +63,7 @@ struct Info<'a> {
     parent: Text<'a>,
     directory: Text<'a>,
     location: Raw<'a>,
-    title: Raw<'a>,
+    title: Text<'a>,
     role: Text<'a>,
     #[serde(rename = "modelID")]
     model: Text<'a>,
@@ -190,9 +190,7 @@ impl LogFormat for Sessions {
                     ..Default::default()
                 });
                 out.push(Fact::Step(AgentStep::Session(Id::of(info.id.spelling()), scope)));
-                if let Some(title) =
-                    out.shown(|| Some(info.title.scalar().filter(|_| agent == "")?.into()))
-                {
+                if let Some(title) = out.title(info.title).filter(|_| agent == "") {
                     out.push(Fact::Title(title));
                 }
             }

@@ -298,6 +298,11 @@ impl<'a, Fact> Extraction<'a, Fact> {
         if self.wanted().arguments { argument() } else { None }
     }
 
+    /// Works out a run's title, if that is wanted.
+    pub fn title(&self, title: Text<'_>) -> Option<Box<str>> {
+        (self.wanted().titles && title != "").then(|| title.decode().into())
+    }
+
     fn cuts_in(&self, piece: &[u8]) -> &[Cut] {
         let start = piece.first().and_then(|first| self.json.element_offset(first));
         let Some(start) = start.filter(|_| !self.cuts.is_empty()) else { return &[] };

@@ -131,7 +131,7 @@ impl LogFormat for Observations {
             [_, ..] if out.wanted().needs_roots() && record.parent_observation_id == "" => {
                 Fact::Root(Box::new(RunEnd {
                     times_ms,
-                    title: out.shown(|| Some(record.name.decode().into())),
+                    title: out.title(record.name),
                     task: None,
                     error: record.failure().map(|failed| failed.text().into()),
                 }))

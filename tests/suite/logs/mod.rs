@@ -24,6 +24,7 @@ mod prices;
 mod qwen;
 pub mod runs;
 pub mod story;
+mod tables;
 pub mod whole_runs;
 
 use agenttrace::{Coverage, Format, Input, Reader};

@@ -5,6 +5,7 @@ pub mod expected;
 pub mod protobuf;
 pub mod reference;
 pub mod routes;
+pub mod tables;
 pub mod traces;
 
 use std::io::Write;

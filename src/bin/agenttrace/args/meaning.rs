@@ -10,8 +10,8 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use super::{
-    Answer, By, Calls, Cli, Command, Compare, Events, Filters, Local, Reading, Report, Snapshot,
-    Summarize, Target, Trace,
+    Answer, By, Calls, Cli, Command, Compare, Events, Filters, Local, Pricing, Reading, Report,
+    Rows, Snapshot, Summarize, Target, Trace,
 };
 use crate::Stop;
 use crate::form::Form;
@@ -26,13 +26,17 @@ pub fn parse() -> Result<Option<Command>, Stop> {
             Command::Summarize(Summarize { trace, .. })
             | Command::Report(Report { trace, .. })
             | Command::Calls(Calls { trace, .. })
+            | Command::Runs(Rows { trace, .. })
+            | Command::Turns(Rows { trace, .. })
             | Command::Events(Events { trace, .. })
             | Command::Snapshot(Snapshot { trace, .. }),
         ) => {
             trace.paths = paths_in_order(name, matches, &["paths", "input"])?;
             if trace.paths.is_empty() && !trace.local.local {
                 let is_idle = std::io::stdin().is_terminal();
-                if trace.local.last_session || is_idle && matches!(name, "report" | "calls") {
+                if trace.local.last_session
+                    || is_idle && matches!(name, "report" | "calls" | "runs" | "turns")
+                {
                     trace.local.local = true;
                 } else if is_idle {
                     return Err(usage_error(
@@ -103,13 +107,16 @@ impl Local {
 impl Answer {
     pub fn check_gates(&self, command: &str) -> Result<(), Stop> {
         for gate in &self.fail_if {
-            if let Some(message) = gate.misuse(command == "compare", self.prices.is_some()) {
+            if let Some(message) = gate.misuse(command == "compare", self.pricing.prices.is_some())
+            {
                 return Err(usage_error(command, message));
             }
         }
         Ok(())
     }
+}
 
+impl Pricing {
     pub fn prices(&self) -> Result<Option<Prices>, Stop> {
         Ok(self.prices.as_ref().map(|path| Prices::read(Input::path(path))).transpose()?)
     }

@@ -5,7 +5,7 @@ mod meaning;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use agenttrace::{CauseId, Format, Order, Selection, Status, Zone};
+use agenttrace::{CauseId, Format, Order, RowSelection, Selection, Status, Table, Zone};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use meaning::{parse, usage_error};
@@ -60,6 +60,21 @@ pub enum Command {
   agenttrace calls ~/.claude/projects --status error
   agenttrace calls trace.json --sort duration --top 5 --format json")]
     Calls(Calls),
+
+    /// List sessions, attempts and traces, with what each did and used
+    #[command(after_help = "Examples:
+  agenttrace runs ~/.claude/projects --sort input_tokens --top 5
+  agenttrace runs examples/runs.jsonl --where 'reward>=1' --where 'errors<1'
+  agenttrace runs ~/.claude/projects --grep 'git push'")]
+    #[command(mut_arg("sort", |sort| sort.value_parser(PossibleValuesParser::new(Table::Runs.sort_keys()))))]
+    Runs(Rows),
+
+    /// List requests to models, answered or not
+    #[command(after_help = "Examples:
+  agenttrace turns ~/.claude/projects --status error
+  agenttrace turns examples/session.jsonl --sort order --top all --format json")]
+    #[command(mut_arg("sort", |sort| sort.value_parser(PossibleValuesParser::new(Table::Turns.sort_keys()))))]
+    Turns(Rows),
 
     /// Write any input as events, one JSON object a line
     #[command(after_help = "Examples:
@@ -179,6 +194,34 @@ pub struct Calls {
 }
 
 #[derive(Args)]
+pub struct Rows {
+    /// What to sort by, with the latest or the largest first; order is that of the trace
+    #[arg(long, default_value_t = RowSelection::default().sort)]
+    pub sort: String,
+    /// List N rows, or all
+    #[arg(long, value_name = "N", default_value_t = RowSelection::default().len, value_parser = count_or_all)]
+    pub top: usize,
+    /// The form of the list [default: by the extension of --output, else text]
+    #[arg(long)]
+    pub format: Option<Form>,
+    #[command(flatten)]
+    pub pricing: Pricing,
+    #[command(flatten)]
+    pub target: Target,
+    #[command(flatten)]
+    pub trace: Trace,
+    #[command(flatten)]
+    pub filters: Filters,
+}
+
+#[derive(Args)]
+pub struct Pricing {
+    /// Price the models' turns by a table in the form of LiteLLM's model_prices_and_context_window.json
+    #[arg(long, value_name = "FILE")]
+    prices: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct Events {
     #[command(flatten)]
     pub trace: Trace,
@@ -228,9 +271,8 @@ pub struct Answer {
     /// Show N rows of each list; JSON always has every tool and cause
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
-    /// Price the models' turns by a table in the form of LiteLLM's model_prices_and_context_window.json
-    #[arg(long, value_name = "FILE")]
-    prices: Option<PathBuf>,
+    #[command(flatten)]
+    pub pricing: Pricing,
     /// Exit with status 3 if [TOOL:]METRIC>VALUE, or <VALUE; the TOOL * is each tool; on compare, VALUE may be a change, as in +20% (repeatable)
     #[arg(long, value_name = "GATE")]
     pub fail_if: Vec<Gate>,
@@ -239,7 +281,7 @@ pub struct Answer {
 #[derive(Args)]
 pub struct Trace {
     /// Files and folders that make one trace, in order; - or none is standard input, but on a terminal
-    /// report and calls take none for --local
+    /// report and the lists take none for --local
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The same as a bare PATH (repeatable)

@@ -7,6 +7,7 @@ mod groups;
 mod listing;
 mod models;
 mod report;
+mod rows;
 mod runs;
 mod story;
 mod terms;
@@ -20,6 +21,7 @@ pub use first_screen::first_screen;
 pub use listing::listing;
 pub use models::{failed_turns, missing_cost};
 pub use report::{has_unknown_failures, missing_tokens, overlap, report};
+pub use rows::rows;
 pub use terms::terms;
 
 use crate::form::Form;

@@ -2,7 +2,7 @@
 
 use super::Table;
 
-const TERMS: [(&str, &str); 9] = [
+const TERMS: [(&str, &str); 11] = [
     ("share", "its part of what the table is ranked by"),
     ("work", "time without waits and subagents, and at most 2m a call"),
     ("waiting", "time spent on the user, or on another call's command"),
@@ -11,6 +11,8 @@ const TERMS: [(&str, &str); 9] = [
     ("p95", "95% took no longer"),
     ("p99", "99% took no longer"),
     ("carried", "tokens that later turns spent on reading the calls again"),
+    ("peak", "the most that a model read in one turn"),
+    ("context", "the most that the main agent read in one turn"),
     ("size", "what the arguments and results added to the context"),
 ];
 

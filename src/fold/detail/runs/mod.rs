@@ -7,11 +7,14 @@
 
 mod open;
 mod outcomes;
+mod particulars;
 mod pieces;
 mod sum;
+mod texts;
 
 pub use open::OpenRuns;
 pub use outcomes::Outcomes;
+pub use particulars::{Particulars, RunText};
 pub use pieces::{Piece, Pieces};
 pub use sum::RunSum;
 

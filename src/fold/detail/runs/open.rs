@@ -26,8 +26,12 @@ impl OpenRuns {
         self.kept
     }
 
+    pub fn has(&self, piece: &Piece) -> bool {
+        self.lasting.contains_key(&piece.key)
+    }
+
     /// Returns the whole run if this piece has closed it, and the filter has kept it.
-    pub fn add(&mut self, Piece { key, is_numbered, sum: piece }: Piece) -> Option<RunSum> {
+    pub fn add(&mut self, Piece { key, is_numbered, sum: piece, .. }: Piece) -> Option<RunSum> {
         let run = if is_numbered {
             self.numbered.entry(key).or_default()
         } else {
@@ -46,7 +50,7 @@ impl OpenRuns {
     /// Adds the open runs of later files.
     pub fn merge(&mut self, later: Self) {
         for (key, sum) in later.lasting {
-            self.add(Piece { key, is_numbered: false, sum });
+            self.add(Piece { key, is_numbered: false, first_mark: None, sum });
         }
     }
 

@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::sum::{RunFailure, RunSum, complete};
+use super::sum::{RunFailure, RunSum};
+use super::texts::complete;
 use crate::cause;
 use crate::fold::detail::grouping::Grouping;
 use crate::fold::detail::rows::Position;
@@ -18,12 +19,20 @@ pub struct Piece {
     pub key: RunKey,
     /// Whether nothing of the run can come after its end, as in an evaluation.
     pub is_numbered: bool,
+    /// The mark of the piece's first call.
+    pub first_mark: Option<u64>,
     pub sum: RunSum,
 }
 
+/// Says what a turn of a model cost, in billionths of a dollar, if there is a price for it.
+pub type Pricer<'a> = &'a dyn Fn(Option<&str>, &Turn) -> Option<u64>;
+
 pub struct Pieces<'a> {
     batch: &'a Batch,
+    is_log: bool,
     by: Option<&'a Grouping>,
+    /// This is set if the runs are to be listed.
+    pricer: Option<Pricer<'a>>,
     pieces: Vec<Piece>,
     of_key: HashMap<RunKey, usize>,
     /// The piece of each scope that has come up. The first is for no scope.
@@ -33,7 +42,20 @@ pub struct Pieces<'a> {
 impl<'a> Pieces<'a> {
     pub fn new(batch: &'a Batch, by: Option<&'a Grouping>) -> Self {
         let of_scope = vec![None; batch.scopes.len() + 1];
-        Self { batch, by, pieces: Vec::new(), of_key: HashMap::default(), of_scope }
+        Self {
+            batch,
+            is_log: batch.has_runs(),
+            by,
+            pricer: None,
+            pieces: Vec::new(),
+            of_key: HashMap::default(),
+            of_scope,
+        }
+    }
+
+    /// Makes pieces that have their particulars too.
+    pub fn to_list(batch: &'a Batch, pricer: Pricer<'a>) -> Self {
+        Self { pricer: Some(pricer), ..Self::new(batch, None) }
     }
 
     /// Adds a note, which says something of its run even if the filter has not kept it. Notes come
@@ -44,8 +66,12 @@ impl<'a> Pieces<'a> {
             self.describe(index, note.subject(), true);
         }
         let sum = &mut self.pieces[index].sum;
-        sum.is_kept |= is_kept;
+        // A report does not read titles, so one must not make a run by itself.
+        sum.is_kept |= is_kept && note.kind != NoteKind::Title;
         sum.has_ended |= note.kind == NoteKind::End;
+        if let Some(particulars) = &mut sum.particulars {
+            particulars.add_note(batch, note);
+        }
         if let Some(message) = batch.texts.get(note.error) {
             sum.failure.get_or_insert_with(|| {
                 let position = Position::of(&batch.heading.file, note.place);
@@ -61,10 +87,18 @@ impl<'a> Pieces<'a> {
     pub fn add_call(&mut self, row: &Row, is_kept: bool) {
         let subject = Subject { call: None, ..Subject::of_call(self.batch, row) };
         let index = self.index_of(subject);
-        let sum = &mut self.pieces[index].sum;
+        let Piece { sum, first_mark, .. } = &mut self.pieces[index];
+        first_mark.get_or_insert(row.mark);
         sum.is_kept |= is_kept;
         sum.calls += 1;
         sum.errors += u64::from(self.batch.extras(row).status == Status::Error);
+        if let Some(particulars) = &mut sum.particulars {
+            particulars.add_call(self.batch, row);
+        }
+        // Our own events have no turns to take a run's tokens from.
+        if !self.is_log {
+            sum.add_tokens([row.input_tokens, row.output_tokens]);
+        }
     }
 
     pub fn add_turn(&mut self, turn: &Turn, is_kept: bool) {
@@ -72,6 +106,13 @@ impl<'a> Pieces<'a> {
         let sum = &mut self.pieces[index].sum;
         sum.is_kept |= is_kept;
         sum.add_tokens([turn.usage.input_tokens, turn.usage.output_tokens]);
+        if let (Some(particulars), Some(pricer)) = (&mut sum.particulars, self.pricer) {
+            particulars.add_turn(
+                self.batch,
+                turn,
+                pricer(self.batch.scopes.get(turn.scope).model, turn),
+            );
+        }
     }
 
     pub fn finish(self) -> Vec<Piece> {
@@ -92,7 +133,9 @@ impl<'a> Pieces<'a> {
         let index = *self.of_key.entry(key).or_insert(self.pieces.len());
         if index == self.pieces.len() {
             let is_numbered = own_id.is_some_and(|id| id.starts_with(NUMBERED_RUN));
-            self.pieces.push(Piece { key, is_numbered, sum: RunSum::default() });
+            let sum =
+                RunSum { particulars: self.pricer.map(|_| Box::default()), ..RunSum::default() };
+            self.pieces.push(Piece { key, is_numbered, first_mark: None, sum });
         }
         self.describe(index, subject, false);
         self.of_scope[slot] = Some(index);
@@ -104,6 +147,9 @@ impl<'a> Pieces<'a> {
         let (batch, sum) = (self.batch, &mut self.pieces[index].sum);
         if sum.reward.is_none() || wins {
             sum.reward = batch.part(subject.scope, "outcome").and_then(Reward::of).or(sum.reward);
+        }
+        if let Some(particulars) = &mut sum.particulars {
+            particulars.describe(batch, subject.scope, wins);
         }
         if let Some(by) = self.by {
             complete(&mut sum.group, &by.name_of(subject, batch), |_| wins);

@@ -1,8 +1,10 @@
 //! The sums of one run, or of a piece of one. Every session and trace has these until the input ends,
 //! so they are small.
 
+use super::particulars::Particulars;
+use super::texts::complete;
 use crate::fold::detail::rows::Position;
-use crate::model::{Reward, packed};
+use crate::model::Reward;
 
 #[derive(Default)]
 pub struct RunSum {
@@ -16,8 +18,10 @@ pub struct RunSum {
     /// Whether the filter has kept anything of the run.
     pub is_kept: bool,
     pub failure: Option<Box<RunFailure>>,
-    /// The run's value for each key of the grouping, [packed].
+    /// The run's value for each key of the grouping, [packed](crate::model::packed).
     pub group: Box<str>,
+    /// Only a run that is to be listed has these.
+    pub particulars: Option<Box<Particulars>>,
 }
 
 pub struct RunFailure {
@@ -46,20 +50,10 @@ impl RunSum {
         self.is_kept |= later.is_kept;
         self.failure = self.failure.take().or(later.failure);
         complete(&mut self.group, &later.group, |_| later_wins);
+        match (&mut self.particulars, later.particulars) {
+            (Some(own), Some(theirs)) => own.merge(*theirs, later_wins),
+            (own @ None, theirs) => *own = theirs,
+            (Some(_), None) => {}
+        }
     }
-}
-
-/// Gives some [packed] texts those of `later` that they lack, and those whose position `later_wins`.
-pub fn complete(texts: &mut Box<str>, later: &str, later_wins: impl Fn(usize) -> bool) {
-    if **texts == *later || later.is_empty() {
-        return;
-    }
-    let (mut completed, mut earlier) = (String::with_capacity(later.len()), packed::parts(texts));
-    for (position, new) in packed::parts(later).enumerate() {
-        let old = earlier.next().unwrap_or_default();
-        let takes_new = old.is_empty() || !new.is_empty() && later_wins(position);
-        packed::push(&mut completed, if takes_new { new } else { old });
-    }
-    drop(earlier);
-    *texts = completed.into();
 }

@@ -274,11 +274,11 @@ impl Record<'_> {
                 let scope = self.scope(Text::default(), out);
                 out.push(Fact::Compaction(scope));
             }
-            b"ai-title" | b"custom-title" | b"summary" if out.wanted().arguments => {
-                let title = ["aiTitle", "customTitle", "summary"]
-                    .iter()
-                    .find_map(|key| Raw(out.json).at(key).scalar());
-                if let Some(title) = title.map(Box::from) {
+            b"ai-title" | b"custom-title" | b"summary" if out.wanted().titles => {
+                let record = Raw(out.json);
+                let title =
+                    record.at("aiTitle").or(record.at("customTitle")).or(record.at("summary"));
+                if let Some(title) = out.title(title.text()) {
                     let scope = (self.session_id != "").then(|| self.scope(Text::default(), out));
                     out.push(Fact::Title(title, scope));
                 }

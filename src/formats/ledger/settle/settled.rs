@@ -129,6 +129,10 @@ impl Settled {
                 is_found_in_arguments: log.found_in_arguments.contains(&index),
                 is_found_in_result: log.found_in_results.contains(&index),
                 prompt: self.prompt_of(index),
+                turn: log
+                    .turn_of(index)
+                    .filter(|&turn| self.counts(turn))
+                    .map(|turn| turn.get() as u32),
             });
             part.places.push(call.place());
         }
@@ -139,10 +143,8 @@ impl Settled {
         let (log, mut buffer) = (&self.log, Vec::new());
         for index in turns.map(TurnIndex::new) {
             let (turn, is_attributed) = (&log.turns[index], self.shares[index.get()] > 0);
-            let usage = turn.usage();
-            let error = log.failed_turns.message(index, &mut buffer)?;
-            let is_known = usage != Usage::default() || error.is_some();
-            if !turn.is_copy && is_known && (log.wanted.turns || !is_attributed) {
+            if self.counts(index) && (log.wanted.turns || !is_attributed) {
+                let (usage, error) = (turn.usage(), log.failed_turns.message(index, &mut buffer)?);
                 let scope = batch.scopes.copy(&log.scopes, turn.scope);
                 batch.turns.push(Turn {
                     scope,
@@ -154,6 +156,9 @@ impl Settled {
                     is_attributed,
                     error: error.map(|error| batch.texts.intern(error)),
                     place: turn.place(),
+                    calls: matches!(turn.kind, TurnKind::InDialogue { .. })
+                        .then_some(self.shares[index.get()]),
+                    number: index.get() as u32,
                     prompt: self.prompts.of_turns.get(index.get()).copied().unwrap_or(0),
                     follows_compaction: turn.kind
                         == TurnKind::InDialogue { follows_compaction: true },
@@ -201,6 +206,12 @@ impl Settled {
             task: Label::NONE,
             error: Label::NONE,
         }
+    }
+
+    /// A turn counts in the first file that has it, and only if it used something or failed.
+    fn counts(&self, index: TurnIndex) -> bool {
+        let turn = &self.log.turns[index];
+        !turn.is_copy && (turn.usage() != Usage::default() || self.log.failed_turns.has(index))
     }
 
     fn prompt_of(&self, call: CallIndex) -> u32 {

@@ -244,7 +244,7 @@ impl Export {
             if is_root {
                 out.push(Fact::Root(Box::new(RunEnd {
                     times_ms: span.times_ms(),
-                    title: out.shown(|| Some(span.name.decode().into())),
+                    title: out.title(span.name),
                     task: span.scalar(&["task"]).map(Box::from),
                     error: conventions::error_of_root(&span),
                 })));

@@ -2,6 +2,7 @@
 
 mod searches;
 mod spellings;
+mod sums;
 mod vanishing;
 mod writers;
 

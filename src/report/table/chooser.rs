@@ -1,0 +1,70 @@
+//! Keeps the highest of the rows that pass the tests on their columns.
+
+use super::column::Column;
+use crate::error::{Error, Result};
+use crate::filter::{Condition, Filter};
+use crate::fold::Top;
+
+/// The name that stands for no column: the rows stay in the order of the trace.
+pub const TRACE_ORDER: &str = "order";
+
+pub struct Chooser<Row: 'static> {
+    tests: Vec<(&'static Column<Row>, Condition)>,
+    sort: Option<&'static Column<Row>>,
+    top: Top<(u128, Row)>,
+    /// How many rows have passed the tests.
+    pub matched: u64,
+}
+
+impl<Row> Chooser<Row> {
+    /// Takes the tests on these columns out of `filter`.
+    pub fn new(
+        columns: &'static [Column<Row>],
+        filter: &mut Filter,
+        sort: &str,
+        len: usize,
+    ) -> Result<Self> {
+        let name = match sort {
+            "time" => "started_at_ms",
+            "duration" => "duration_ms",
+            name => name,
+        };
+        let sort = columns.iter().find(|column| column.name == name && column.unit.is_numeric());
+        if sort.is_none() && name != TRACE_ORDER {
+            return Err(Error::invalid(format!(
+                "sort by one of: {}",
+                sort_keys(columns).join(", ")
+            )));
+        }
+        let tests =
+            columns.iter().filter_map(|column| Some((column, filter.take_condition(column.name)?)));
+        Ok(Self {
+            tests: tests.collect(),
+            sort,
+            top: Top::of_len(len, |&(rank, _)| rank),
+            matched: 0,
+        })
+    }
+
+    /// Of equal rows, the one with the lowest `order` comes first, whenever it is offered.
+    pub fn offer(&mut self, row: Row, order: u64) {
+        let passes = |(column, condition): &(&Column<Row>, Condition)| {
+            condition.holds((column.get)(&row).spelling().as_deref(), None)
+        };
+        if self.tests.iter().all(passes) {
+            let value = self.sort.map_or(0, |column| (column.get)(&row).rank());
+            self.top.record((u128::from(value) << 64 | u128::from(!order), row));
+            self.matched += 1;
+        }
+    }
+
+    pub fn finish(self) -> Vec<Row> {
+        self.top.finish().into_iter().map(|(_, row)| row).collect()
+    }
+}
+
+pub fn sort_keys<Row>(columns: &[Column<Row>]) -> Vec<&'static str> {
+    let numeric =
+        columns.iter().filter(|column| column.unit.is_numeric()).map(|column| column.name);
+    ["time", "duration", TRACE_ORDER].into_iter().chain(numeric).collect()
+}
