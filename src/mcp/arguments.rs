@@ -143,7 +143,7 @@ impl Arguments {
         Ok(strings?.unwrap_or_default())
     }
 
-    fn string(&self, key: &str) -> Result<Option<&str>> {
+    pub fn string(&self, key: &str) -> Result<Option<&str>> {
         self.get(key, "a string", Value::as_str)
     }
 

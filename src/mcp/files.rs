@@ -13,7 +13,7 @@ use crate::fold::Fold;
 use crate::formats::Coverage;
 use crate::input::{Input, Progress};
 use crate::reader::{LocalLogs, Reader, Reading};
-use crate::report::{Comparison, Metrics, Report, Selection};
+use crate::report::{Comparison, Metrics, Report, RowSelection, Selection, Table};
 
 const DEFAULT_TOP: u64 = 5;
 const TIMELINE_BUCKETS: usize = 24;
@@ -103,19 +103,46 @@ impl Files<'_> {
             Selection { order, len: wanted.min(MAX_ITEMS as u64) as usize, shows_secrets };
         let reader = self.reader("path", self.arguments.filter()?)?;
         let (listing, reading) = reader.list(self.inputs("path")?, selection)?;
+        let calls: Vec<_> = listing.calls.iter().map(|call| precut(json!(call))).collect();
+        let mut list = json!({ "calls": calls, "matched": listing.matched });
+        if !listing.filters.is_empty() {
+            list["filters"] = listing.filters.into();
+        }
+        self.reply_with("calls", list, listing.matched.min(wanted), reading)
+    }
+
+    pub fn list_rows(&mut self, table: Table) -> Result<Reply> {
+        let default = RowSelection::default();
+        let wanted = self.arguments.count("top")?.unwrap_or(default.len as u64);
+        let selection = RowSelection {
+            sort: self.arguments.string("sort")?.map_or(default.sort, str::to_owned),
+            len: wanted.min(MAX_ITEMS as u64) as usize,
+            shows_secrets: self.arguments.flag("no_redact")?,
+            prices: None,
+        };
+        let reader = self.reader("path", self.arguments.filter()?)?;
+        let (rows, reading) = reader.list_rows(self.inputs("path")?, table, &selection)?;
+        let mut list = json!(rows);
+        list["matched"] = rows.matched.into();
+        self.reply_with(table.name(), list, rows.matched.min(wanted), reading)
+    }
+
+    /// `list` has its rows under `key`, and they should have been this many.
+    fn reply_with(
+        &mut self,
+        key: &str,
+        list: Value,
+        wanted: u64,
+        reading: Reading,
+    ) -> Result<Reply> {
         self.name_skipped(&reading.coverage);
         self.caveats.extend(reading.caveats);
-        let calls: Vec<_> = listing.calls.iter().map(|call| precut(json!(call))).collect();
         let omitted = counts([
-            ("calls", listing.matched.min(wanted) - calls.len() as u64),
+            (key, wanted - list[key].as_array().map_or(0, Vec::len) as u64),
             ("skipped_records", reading.coverage.skipped_records),
             ("skipped_files", reading.coverage.skipped_files),
         ]);
-        let mut value = json!({ "calls": calls, "matched": listing.matched });
-        if !listing.filters.is_empty() {
-            value["filters"] = listing.filters.into();
-        }
-        Ok(Reply { value, omitted, if_cut: self.folder()? })
+        Ok(Reply { value: list, omitted, if_cut: self.folder()? })
     }
 
     fn report_of(&mut self, key: &str) -> Result<Report> {

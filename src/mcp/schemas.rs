@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::sandbox::Sandbox;
 use crate::formats::Format;
-use crate::report::Order;
+use crate::report::{Order, Table};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tool {
@@ -18,15 +18,18 @@ pub enum Tool {
     ReportTraceFile,
     CompareTraceFiles,
     ListTraceCalls,
+    ListRows(Table),
 }
 
 impl Tool {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 7] = [
         Self::SummarizeTrace,
         Self::SummarizeTraceFile,
         Self::ReportTraceFile,
         Self::CompareTraceFiles,
         Self::ListTraceCalls,
+        Self::ListRows(Table::Runs),
+        Self::ListRows(Table::Turns),
     ];
 
     pub fn name(self) -> &'static str {
@@ -36,6 +39,8 @@ impl Tool {
             Self::ReportTraceFile => "report_trace_file",
             Self::CompareTraceFiles => "compare_trace_files",
             Self::ListTraceCalls => "list_trace_calls",
+            Self::ListRows(Table::Runs) => "list_trace_runs",
+            Self::ListRows(Table::Turns) => "list_trace_turns",
         }
     }
 
@@ -134,6 +139,31 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
             ),
             outline(&[], &["calls"]),
         ),
+        Tool::ListRows(table) => {
+            let (title, description) = match table {
+                Table::Runs => (
+                    "List the runs of a trace file",
+                    "Lists sessions, attempts and traces: task, outcome, error, time, calls, turns and tokens. \
+                     `where` also tests these columns. A filter on calls lists the runs that have such a call.",
+                ),
+                Table::Turns => (
+                    "List the model turns of a trace file",
+                    "Lists requests to models, failed ones too: model, time, status, error and tokens. `where` also \
+                     tests these columns, and `status` is the turn's own.",
+                ),
+            };
+            let own = json!({
+                "path": path("The trace"),
+                "sort": { "type": "string", "enum": table.sort_keys(), "description": "The latest or largest come first. Default time." },
+                "top": count("How many rows to list. Default 20."),
+            });
+            (
+                title,
+                description,
+                object(&["path"], [own, reading(), filters(), redaction()]),
+                outline(&[], &[table.name()]),
+            )
+        }
     };
     if sandbox.is_local && tool.reads_files() {
         let key = if tool == Tool::CompareTraceFiles { "new" } else { "path" };

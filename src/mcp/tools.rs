@@ -30,6 +30,7 @@ impl Tool {
             Self::ReportTraceFile => files.report()?,
             Self::CompareTraceFiles => files.compare()?,
             Self::ListTraceCalls => files.list()?,
+            Self::ListRows(table) => files.list_rows(table)?,
         };
         if !files.caveats.is_empty() {
             reply.value["caveats"] = files.caveats.into();

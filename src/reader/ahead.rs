@@ -65,7 +65,7 @@ pub fn read(
                 Some(Content::Done(more)),
             ) => {
                 *files += 1;
-                notes.merge(more);
+                notes.merge(*more);
                 earlier.adopt(&progress);
             }
             (earlier, content) => {

@@ -22,7 +22,7 @@ use crate::snapshot;
 
 pub enum Content {
     /// Whatever events it had have gone to the destination.
-    Done(Notes),
+    Done(Box<Notes>),
     /// Its calls must wait until the copies among them are known.
     Log(Box<Log>),
     Snapshot(Box<Fold>),
@@ -30,10 +30,10 @@ pub enum Content {
 
 impl Content {
     pub fn skipped(entry: &Entry, reason: &str) -> Self {
-        Self::Done(Notes {
+        Self::Done(Box::new(Notes {
             coverage: Coverage::of_skipped(&entry.name, reason),
             ..Notes::default()
-        })
+        }))
     }
 }
 
@@ -133,7 +133,7 @@ impl Reader {
             {
                 stream.check().map_err(Error::reading)?;
                 if entry.path().is_some_and(companions::is_companion) {
-                    return Ok(Content::Done(Notes::default()));
+                    return Ok(Content::Done(Box::default()));
                 }
                 Ok(Content::skipped(entry, reason))
             }
@@ -160,7 +160,7 @@ impl Reader {
                 let mut notes =
                     self.read_events(&entry.name, read, destination).map_err(explain)?;
                 notes.why_empty = notes.why_empty.map(explain);
-                Ok(Content::Done(notes))
+                Ok(Content::Done(Box::new(notes)))
             }
         }
     }
@@ -275,7 +275,7 @@ impl Reader {
         let file = kind.read(input, pool, &settings, guard, &mut |runs| parts.add(runs))?;
         let notes = parts.finish(file)?;
         destination.end_file();
-        Ok(Content::Done(notes))
+        Ok(Content::Done(Box::new(notes)))
     }
 
     fn read_events(

@@ -195,7 +195,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
         let (files_before, folder) = (self.notes.coverage.files, entry.folder);
         let is_log = matches!(content, Content::Log(_));
         match content {
-            Content::Done(notes) => self.notes.merge(notes),
+            Content::Done(notes) => self.notes.merge(*notes),
             Content::Log(log) => {
                 if self.caveats.len() < MAX_CAVEATS {
                     self.caveats.extend(subagents::missing(&entry, &log, &self.paths));

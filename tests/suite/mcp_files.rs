@@ -176,11 +176,11 @@ fn the_tools_group_filter_list_and_name_unknown_arguments() {
     let of = |session: &str, start| with(call("a", start, 5, None), "session", session);
     let folder = Folder::with(&[("in/t", &lines([of("x", 1), of("y", 2), of("z", 3)]))]);
     let mut client = client(&folder);
-    let arguments = json!({ "path": "t", "by": ["session"], "where": ["session!=y"], "session": "x", "sort": "size", "new": null });
+    let arguments = json!({ "path": "t", "by": ["session"], "where": ["session!=y"], "session": "x", "order": "size", "new": null });
     let report = client.call("report_trace_file", arguments).unwrap();
     assert_eq!(column(&column(&report["groups"], "key"), "session"), json!(["x", "z"]));
     let caveats =
-        ["session", "sort"].map(|key| format!("the argument {key:?} is unknown, and was ignored"));
+        ["order", "session"].map(|key| format!("the argument {key:?} is unknown, and was ignored"));
     assert_eq!(report["caveats"], json!(caveats));
     let comparison = client
         .call("compare_trace_files", json!({ "base": "t", "new": "t", "by": "session" }))

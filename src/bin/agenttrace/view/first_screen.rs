@@ -19,7 +19,7 @@ pub fn first_screen(
     fits: impl Fn(&Page) -> bool,
 ) -> Page {
     let is_grouped = report.groups.is_some() && rows.is_none();
-    let main = |top| {
+    let main = |top: Top| {
         [
             story::story(report, top.prompts, zone),
             whole::run_causes(report, top),
