@@ -165,8 +165,8 @@ impl Fold {
             "snapshots of agents' logs keep no call ids, so a call that was copied into two separate snapshots counts twice, and so does a run that is split between them".to_owned()
         });
         let detail = self.detail.as_ref().filter(|detail| detail.recipe.by.is_some());
-        let groups = detail.and_then(|detail| detail.groups.as_ref());
-        let absent = groups.into_iter().flat_map(Groups::absent_keys).map(Key::note_on_absence);
+        let absent =
+            detail.into_iter().flat_map(|detail| detail.absent_keys()).map(Key::note_on_absence);
         let old = self.detail.as_ref().is_some_and(|detail| detail.lacks_outcomes).then(|| {
             "a snapshot is older than failed turns and the outcomes of runs, which are therefore unknown; of runs, it has only those of evaluations".to_owned()
         });

@@ -6,6 +6,7 @@ use super::grouping::{Grouping, pack};
 use super::histogram::by_owner;
 use super::models::Models;
 use super::profile::{Profile, Sums};
+use super::runs::OpenRuns;
 use super::runs::{Outcomes, RunSum};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Tally;
@@ -175,11 +176,15 @@ impl Groups {
     }
 
     /// The keys for which no group has a value.
-    pub fn absent_keys(&self) -> impl Iterator<Item = &Key> {
+    /// Returns the keys for which neither a group nor a run that is yet to join one has a value.
+    pub fn absent_keys(&self, open_runs: &OpenRuns) -> Vec<&Key> {
+        let names = || self.names.iter().chain(open_runs.group_names());
         let is_absent =
-            |index| self.names.iter().all(|name| packed::parts(name).nth(index) == Some(""));
+            |index| names().all(|name| packed::parts(name).nth(index).is_none_or(str::is_empty));
         let keys = self.by.keys.iter().enumerate();
-        keys.filter(move |&(index, _)| self.len() > 0 && is_absent(index)).map(|(_, key)| key)
+        keys.filter(|&(index, _)| names().next().is_some() && is_absent(index))
+            .map(|(_, key)| key)
+            .collect()
     }
 
     fn row(&mut self, name: &str) -> &mut Group {

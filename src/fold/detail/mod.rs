@@ -47,6 +47,7 @@ pub use top::{Top, keep_highest};
 use super::Tally;
 use crate::cause;
 use crate::error::{Place, Result};
+use crate::model::Key;
 use crate::model::{Batch, Context, Events, Label, Rate};
 
 /// Subtools past the first this many count towards their tool only, and make no streaks.
@@ -279,6 +280,11 @@ impl Detail {
         for run in std::mem::take(&mut self.open_runs).close() {
             self.record_run(run);
         }
+    }
+
+    /// Returns the keys of the grouping that nothing has a value for.
+    pub fn absent_keys(&self) -> Vec<&Key> {
+        self.groups.as_ref().map(|groups| groups.absent_keys(&self.open_runs)).unwrap_or_default()
     }
 
     fn record_run(&mut self, run: RunSum) {

@@ -131,18 +131,14 @@ fn a_span_takes_an_attribute_from_its_root_in_any_file() {
         groups
     };
     let whole = groups("whole");
-    assert!(
-        whole.len() > 1
-            && whole.iter().all(|group| group[0]["tenant.id"].is_string() && group[3] != 0),
-        "{whole:?}"
-    );
+    assert_eq!(json!(whole), json!([[{ "tenant.id": "globex" }, 3, 1, 9344]]));
     assert_eq!(groups("d"), whole);
 }
 
 #[test]
 fn a_root_that_comes_after_a_thousand_waiting_files_is_counted() {
     let span = |trace: u32, parent: Value, attributes: Value| {
-        let context = json!({ "trace_id": trace, "span_id": parent.to_string() });
+        let context = json!({ "trace_id": trace, "span_id": format!("below {parent}") });
         json!({ "name": "n", "context": context, "parent_id": parent, "start_time": 1_767_225_600, "attributes": attributes }).to_string()
     };
     let folder = Folder::new();
@@ -160,5 +156,16 @@ fn a_root_that_comes_after_a_thousand_waiting_files_is_counted() {
     assert_eq!(
         (&report["coverage"]["late_roots"], &report["totals"]["total_events"]),
         (&json!(1), &json!(1))
+    );
+}
+
+#[test]
+fn a_key_that_only_a_run_has_is_not_called_absent() {
+    let ran =
+        Folder::new().run(&format!("report {} --by task,nothing", fault("harbor-job/sort__b2")));
+    assert!(
+        ran.stderr.contains(r#"key "nothing""#) && !ran.stderr.contains(r#"key "task""#),
+        "{}",
+        ran.stderr
     );
 }

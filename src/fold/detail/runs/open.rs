@@ -26,6 +26,11 @@ impl OpenRuns {
         self.kept
     }
 
+    /// Yields the names of the groups that the kept runs will join.
+    pub fn group_names(&self) -> impl Iterator<Item = &str> {
+        self.lasting.values().filter(|run| run.is_kept).map(|run| &*run.group)
+    }
+
     pub fn has(&self, piece: &Piece) -> bool {
         self.lasting.contains_key(&piece.key)
     }
