@@ -18,7 +18,7 @@ for (const [name, [clientModule, stdioModule]] of Object.entries(clients)) {
     const client = new Client({ name: "interop", version: "0" });
     await client.connect(new StdioClientTransport({ command, args: ["mcp", "--allow", examples] }));
     t.after(() => client.close());
-    assert.equal((await client.listTools()).tools.length, 5);
+    assert.equal((await client.listTools()).tools.length, 7);
     const call = (name, args) => client.callTool({ name, arguments: args });
 
     // Past the 16 MiB at which rmcp's own transport gives up, and with a string cut inside an emoji.

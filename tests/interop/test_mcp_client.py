@@ -17,7 +17,7 @@ class PythonClient(unittest.IsolatedAsyncioTestCase):
         for mode, version in [("legacy", "2025-11-25"), ("auto", "2026-07-28")]:
             async with Client(server, mode=mode) as client:
                 self.assertEqual(client.protocol_version, version)
-                self.assertEqual(len((await client.list_tools()).tools), 5)
+                self.assertEqual(len((await client.list_tools()).tools), 7)
                 inline = await client.call_tool("summarize_trace", trace)
                 self.assertEqual(inline.structured_content["totals"]["wall_clock_ms"], 690)
                 from_file = await client.call_tool("summarize_trace_file", {"path": "trace.json"})
@@ -28,4 +28,8 @@ class PythonClient(unittest.IsolatedAsyncioTestCase):
                 self.assertEqual(compared.structured_content["new_causes"], [])
                 listed = await client.call_tool("list_trace_calls", {"path": "trace.json"})
                 self.assertEqual(len(listed.structured_content["calls"]), 3)
+                runs = await client.call_tool("list_trace_runs", {"path": "trace.json"})
+                self.assertEqual([run["calls"] for run in runs.structured_content["runs"]], [3])
+                turns = await client.call_tool("list_trace_turns", {"path": "trace.json"})
+                self.assertEqual(turns.structured_content["turns"], [])
                 self.assertTrue((await client.call_tool("summarize_trace", {"events": []})).is_error)

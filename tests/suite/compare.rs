@@ -158,5 +158,5 @@ fn gates_take_floors_every_tool_new_causes_and_noise() {
             .stderr
             .contains("fell from 41 to 2, by 95.12%")
     );
-    folder.run("report new --fail-if new_causes>0").fails(2, "needs two runs");
+    folder.run("report new --fail-if new_causes>0").fails(2, "needs two traces");
 }

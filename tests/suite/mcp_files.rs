@@ -180,7 +180,7 @@ fn the_tools_group_filter_list_and_name_unknown_arguments() {
     let report = client.call("report_trace_file", arguments).unwrap();
     assert_eq!(column(&column(&report["groups"], "key"), "session"), json!(["x", "z"]));
     let caveats =
-        ["order", "session"].map(|key| format!("the argument {key:?} is unknown, and was ignored"));
+        ["session", "order"].map(|key| format!("the argument {key:?} is unknown, and was ignored"));
     assert_eq!(report["caveats"], json!(caveats));
     let comparison = client
         .call("compare_trace_files", json!({ "base": "t", "new": "t", "by": "session" }))
@@ -197,6 +197,31 @@ fn the_tools_group_filter_list_and_name_unknown_arguments() {
         client.call("list_trace_calls", too_many),
         Err("where must be a list of strings".into())
     );
+}
+
+#[test]
+fn runs_and_turns_are_listed_as_the_commands_list_them() {
+    let outage = std::fs::read_to_string(crate::support::in_project(
+        "tests/fixtures/faults/otlp-outage.jsonl",
+    ))
+    .unwrap();
+    let folder = Folder::with(&[("in/t", &outage)]);
+    let mut client = client(&folder);
+    for (table, matched) in [("runs", 20), ("turns", 40)] {
+        let arguments =
+            json!({ "path": "t", "where": ["error=*imit*"], "sort": "duration_ms", "top": 2 });
+        let listed = client.call(&format!("list_trace_{table}"), arguments).unwrap();
+        let command =
+            format!("{table} in/t --where error=*imit* --sort duration_ms --top 2 --format json");
+        assert_eq!(
+            column(&listed[table], "run"),
+            column(&folder.run(&command).json()[table], "run")
+        );
+        assert_eq!(
+            (listed[table].as_array().unwrap().len(), &listed["matched"]),
+            (2, &json!(matched))
+        );
+    }
 }
 
 #[test]

@@ -219,7 +219,8 @@ fn a_jaeger_span_takes_the_tags_of_its_process_from_after_it() {
         with(with(jaeger()["data"][0]["spans"][0].clone(), "spanID", id), "processID", process)
     };
     let processes = json!({ "p": { "serviceName": "a" }, "q": { "serviceName": "b" } });
-    let spans = [span("1", "p"), span("2", "q"), span("3", "p"), span("4", "other")];
+    let spans =
+        [span("1", "p"), span("2", "q"), span("3", "p"), with(span("4", "other"), "traceID", "u")];
     let answer = json!({ "data": [{ "traceID": "t", "spans": spans, "processes": processes }] });
     let report = Folder::new().pipe(answer.to_string(), "report --by service.name --format json");
     let groups = report.json()["groups"].take();

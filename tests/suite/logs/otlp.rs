@@ -272,7 +272,7 @@ fn only_the_innermost_span_with_usage_is_a_turn() {
 }
 
 #[test]
-fn a_key_is_an_attribute_of_the_span_or_of_its_resource() {
+fn a_key_is_an_attribute_of_the_span_its_resource_or_its_root() {
     let resource =
         |version: &str| json!({ "attributes": attributes(&[("service.version", version)]) });
     let scoped = |spans: &[Value]| json!([{ "scope": { "name": "x" }, "spans": spans }]);
@@ -292,7 +292,7 @@ fn a_key_is_an_attribute_of_the_span_or_of_its_resource() {
         .pipe(&export, "report --by tool,service.version,session --format json")
         .json();
     let keys = column(&report["groups"], "key");
-    assert_eq!(column(&keys, "service.version"), json!(["1", "9", null, "2"]));
+    assert_eq!(column(&keys, "service.version"), json!(["1", "9", "1", "2"]));
     assert_eq!(column(&keys, "session"), json!(["chat", "chat", "chat", "u"]));
     crate::support::routes::assert_reads_alike(&[export
         .replace("service.version", "service.name")
