@@ -13,6 +13,7 @@ from typing import Any
 
 import agent_workloads
 import bulk_workloads
+import run_workloads
 import workloads
 from measure import ROUNDS, alone, ordered_share, output_of, race
 
@@ -205,6 +206,26 @@ def groups(folder: Path) -> Table:
         yield against(f"`--by session,model --arguments`, 1 GB in {name}", everything, "`summarize`", summarize(path))
 
 
+def runs(folder: Path) -> Table:
+    yield ["Workload", "Time", "Peak", "Beside", "Its time", "Ratio"]
+    transcripts = quoted(workloads.transcripts(folder, transcript_samples()))
+    for name, path in [("1 GB of transcripts", transcripts), ("500 MB of chat runs", quoted(chat_lines(folder)))]:
+        report = f"{US} report -q {path}"
+        yield against(f"`runs`, {name}", f"{US} runs -q {path}", "`report`", report, rounds=5)
+        yield against("`report --grep cancel` on the same", f"{report} --grep cancel", "`report`", report, rounds=5)
+    for name, command, workload in [
+        ("a million evaluation runs", "runs", run_workloads.evaluation_runs(folder)),
+        ("a million calls in one session", "report", run_workloads.sessions(folder, are_apart=False)),
+        ("those calls in a million sessions", "report", run_workloads.sessions(folder, are_apart=True)),
+        ("those calls in a million sessions", "runs", run_workloads.sessions(folder, are_apart=True)),
+        ("3 million spans in 200,000 traces", "report", run_workloads.traces(folder, calls=5)),
+        ("3 million spans in a million traces", "report", run_workloads.traces(folder, calls=1)),
+    ]:
+        check(summary_of(workload)["totals"]["total_events"] == run_workloads.MILLION, workload.name)
+        run = alone(f"{US} {command} -q {quoted(workload)}", rounds=1)
+        yield [f"`{command}`, {name}", f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB", "", "", ""]
+
+
 def bulk(folder: Path) -> Table:
     yield ["Workload", "Time", "Peak", "Beside", "Its time", "Ratio"]
     lines = chat_lines(folder)
@@ -280,7 +301,7 @@ def snapshots(folder: Path) -> Table:
 
 
 TABLES: dict[str, Callable[[Path], Table]] = {
-    table.__name__: table for table in [speed, memory, commands, logs, agents, groups, bulk, cores, snapshots]
+    table.__name__: table for table in [speed, memory, commands, logs, agents, groups, runs, bulk, cores, snapshots]
 }
 
 
@@ -293,7 +314,7 @@ def main() -> None:
         parser.error(f"no such table: {', '.join(unknown)}")
     arguments.workloads.mkdir(parents=True, exist_ok=True)
     for name in arguments.tables or TABLES:
-        if name in ["logs", "agents", "groups", "bulk", "cores"] and "AGENTTRACE_CORPUS" not in os.environ:
+        if name in ["logs", "agents", "groups", "runs", "bulk", "cores"] and "AGENTTRACE_CORPUS" not in os.environ:
             print(f"\n{name}: left out, since AGENTTRACE_CORPUS is not set")
             continue
         rows = TABLES[name](arguments.workloads)
