@@ -9,7 +9,9 @@
 //!        └─────┴──────┴──────┴─ compaction ───┴──────┴─► turns
 //! ```
 
-use crate::formats::ledger::index::{CallIndex, EntryIndex};
+use foldhash::HashMap;
+
+use crate::formats::ledger::index::{CallIndex, EntryIndex, TurnIndex};
 use crate::formats::ledger::log::Log;
 use crate::formats::ledger::packed::{Short, State, TurnKind};
 
@@ -62,7 +64,8 @@ impl Carried {
             of_calls: vec![Short::new(None); calls],
             of_turns: vec![[Short::new(0); 2]; turns],
         };
-        let mut stacks: Vec<Stack> = Vec::new();
+        // A file may have very many dialogues, so a stack is kept only until its last turn.
+        let (last_turns, mut stacks) = (last_turns(log), HashMap::<usize, Stack>::default());
         for index in log.turns.indexes() {
             let turn = &log.turns[index];
             let calls =
@@ -74,8 +77,7 @@ impl Carried {
                 continue;
             };
             let dialogue = log.dialogues.index(&log.scopes, turn.scope);
-            stacks.resize_with(stacks.len().max(dialogue + 1), Stack::default);
-            let (stack, input) = (&mut stacks[dialogue], turn.usage().input_tokens);
+            let (stack, input) = (stacks.entry(dialogue).or_default(), turn.usage().input_tokens);
             stack.has_compacted |= follows_compaction;
             if input > 0 {
                 stack.resize(input, log, &mut carried.of_calls);
@@ -86,12 +88,27 @@ impl Carried {
                 carried.of_calls[call.get()] = Short::new((stack.height > 0).then_some(0));
                 stack.unread.push(call);
             }
-        }
-        for stack in &mut stacks {
-            stack.lower_to(0, &mut carried.of_calls);
+            if last_turns[dialogue] == index {
+                stack.lower_to(0, &mut carried.of_calls);
+                stacks.remove(&dialogue);
+            }
         }
         carried
     }
+}
+
+/// Returns the last turn of each dialogue.
+fn last_turns(log: &mut Log) -> Vec<TurnIndex> {
+    let mut last_turns = Vec::new();
+    for index in log.turns.indexes() {
+        let turn = &log.turns[index];
+        if matches!(turn.kind, TurnKind::InDialogue { .. }) {
+            let dialogue = log.dialogues.index(&log.scopes, turn.scope);
+            last_turns.resize(last_turns.len().max(dialogue + 1), TurnIndex::NONE);
+            last_turns[dialogue] = index;
+        }
+    }
+    last_turns
 }
 
 impl Stack {
