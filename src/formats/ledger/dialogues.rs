@@ -1,6 +1,7 @@
 //! A *dialogue* is one conversation with a model: a session's main agent, or one subagent.
 
 use super::id::{ById, Id};
+use super::packed::Short;
 use crate::model::{ScopeId, Scopes};
 
 #[derive(Default)]
@@ -17,15 +18,13 @@ pub struct Dialogues {
 
 #[derive(Default)]
 pub struct Dialogue {
-    /// A hash that no other dialogue of the file has.
-    pub name: u64,
     /// When the dialogue last had a prompt, a result or a word from the model.
-    clock_ms: Option<u64>,
+    clock_ms: Short,
     /// The model's time that no turn has been charged with yet.
-    pub model_ms: Option<u64>,
+    model_ms: Short,
     /// Whether the context has been compacted since the last turn.
     pub has_compacted: bool,
-    pub compactions: u64,
+    pub compactions: u32,
 }
 
 impl Dialogues {
@@ -37,14 +36,27 @@ impl Dialogues {
     pub fn index(&mut self, scopes: &Scopes, id: ScopeId) -> usize {
         let slot = if id == ScopeId::NONE { 0 } else { id.index() + 1 };
         self.of_scope.resize(self.of_scope.len().max(slot + 1), None);
-        *self.of_scope[slot].get_or_insert_with(|| {
-            let scope = scopes.get(id);
-            let (session, agent) =
-                (scope.session.unwrap_or_default(), scope.agent.unwrap_or_default());
-            let id = Id::of(session).and(agent).and(self.run.to_le_bytes());
-            self.dialogues.insert(id, Dialogue { name: id.table_hash(), ..Dialogue::default() })
-                as u32
-        }) as usize
+        if let Some(index) = self.of_scope[slot] {
+            return index as usize;
+        }
+        let index = self.dialogues.insert(self.name(scopes, id), Dialogue::default());
+        self.of_scope[slot] = Some(index as u32);
+        index
+    }
+
+    /// Returns an id that no other dialogue of the file has.
+    pub fn name(&self, scopes: &Scopes, id: ScopeId) -> Id {
+        let scope = scopes.get(id);
+        let (session, agent) = (scope.session.unwrap_or_default(), scope.agent.unwrap_or_default());
+        Id::of(session).and(agent).and(self.run.to_le_bytes())
+    }
+
+    /// Returns what tells the dialogue's present context from all others: its name, and the number of its
+    /// compactions.
+    pub fn context(&mut self, scopes: &Scopes, id: ScopeId) -> [u64; 2] {
+        let index = self.index(scopes, id);
+        let (name, dialogue) = &self.dialogues.entries[index];
+        [name.table_hash(), dialogue.compactions.into()]
     }
 
     pub fn of(&mut self, scopes: &Scopes, id: ScopeId) -> &mut Dialogue {
@@ -56,14 +68,20 @@ impl Dialogues {
 impl Dialogue {
     /// Notes something that the model had to wait for.
     pub fn hear(&mut self, at_ms: Option<u64>) {
-        self.clock_ms = self.clock_ms.max(at_ms);
+        self.clock_ms = Short::new(self.clock_ms.get().max(at_ms));
     }
 
     /// Notes some output of the model, which has taken all the time since the last thing happened.
     pub fn speak(&mut self, at_ms: Option<u64>) {
-        if let Some((now_ms, since_ms)) = at_ms.zip(self.clock_ms) {
-            self.model_ms = Some(self.model_ms.unwrap_or(0) + now_ms.saturating_sub(since_ms));
+        if let Some((now_ms, since_ms)) = at_ms.zip(self.clock_ms.get()) {
+            self.model_ms =
+                Short::new(self.model_ms.or_zero().saturating_add(now_ms.saturating_sub(since_ms)));
         }
         self.hear(at_ms);
+    }
+
+    /// Returns the model's time that no turn has been charged with yet, for a turn that now is.
+    pub fn take_model_ms(&mut self) -> Option<u64> {
+        std::mem::take(&mut self.model_ms).get()
     }
 }

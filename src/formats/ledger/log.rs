@@ -296,8 +296,13 @@ impl Log {
             }
         };
         if self.wanted.turns {
-            let Dialogue { name, compactions, .. } = *self.dialogue();
-            self.repeats.call(call, [name, compactions]);
+            // Spans have no dialogue that we can follow, so none is stored for each of their traces.
+            let context = if self.has_nested_copies {
+                [self.dialogues.name(&self.scopes, self.scoping.current).table_hash(), 0]
+            } else {
+                self.dialogues.context(&self.scopes, self.scoping.current)
+            };
+            self.repeats.call(call, context);
         }
         if self.wanted.arguments {
             let shown = call.arguments.as_ref().and_then(|arguments| arguments.shown.as_deref());
@@ -352,8 +357,10 @@ impl Log {
         {
             self.work_ms.insert(index, work_ms);
         }
-        let scope = self.call_kinds[call.kind as usize].scope;
-        self.dialogues.of(&self.scopes, scope).hear(answer.at_ms);
+        if !self.has_nested_copies {
+            let scope = self.call_kinds[call.kind as usize].scope;
+            self.dialogues.of(&self.scopes, scope).hear(answer.at_ms);
+        }
         if let Some(failure) = answer.failure {
             self.fail(index, failure);
         }
@@ -522,7 +529,7 @@ impl Log {
 
     /// Notes a turn of the current dialogue, and returns its index.
     pub fn turn(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> TurnIndex {
-        let model_ms = self.dialogue().model_ms.take();
+        let model_ms = self.dialogue().take_model_ms();
         let count = self.turns.entries.len();
         let index =
             self.add_turn(id, at_ms, usage, TurnKind::InDialogue { follows_compaction: false });
@@ -581,7 +588,7 @@ impl Log {
     pub fn compact(&mut self) {
         let dialogue = self.dialogue();
         dialogue.has_compacted = true;
-        dialogue.compactions += 1;
+        dialogue.compactions = dialogue.compactions.wrapping_add(1);
     }
 
     /// Notes that the model was offered the tools of an MCP server.

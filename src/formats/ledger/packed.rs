@@ -12,6 +12,12 @@ use crate::model::{Label, NoteKind, ScopeId, SpentOn, Usage};
 #[derive(Clone, Copy)]
 pub struct Short([u16; 3]);
 
+impl Default for Short {
+    fn default() -> Self {
+        Self::new(None)
+    }
+}
+
 impl Short {
     const NONE: u64 = (1 << 48) - 1;
 
