@@ -65,6 +65,11 @@ impl Labels {
         self.table.find(hash, |label| stored(label) == text.as_bytes()).copied()
     }
 
+    /// Gives up looking for a text, and the memory of that.
+    pub fn free_table(&mut self) {
+        self.table = HashTable::new();
+    }
+
     /// In the order of their numbers.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.ranges.iter().map(|range| &self.text[range.clone()])

@@ -119,6 +119,11 @@ impl Scopes {
         self.scopes.intern_some((len > 0).then(|| &self.spare[..len]))
     }
 
+    /// Gives up the memory of the table. No scope may be added afterwards.
+    pub fn free_table(&mut self) {
+        self.scopes.free_table();
+    }
+
     pub fn copy(&mut self, from: &Self, id: ScopeId) -> ScopeId {
         self.scopes.intern_some(from.scopes.get(id))
     }

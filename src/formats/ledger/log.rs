@@ -186,6 +186,12 @@ impl Log {
         })
     }
 
+    /// Gives up what served only to read and to settle the log, so that the fold can use that memory.
+    pub(super) fn free_lookups(&mut self) {
+        (self.dialogues, self.scoping, self.parents) = Default::default();
+        self.scopes.free_table();
+    }
+
     /// A log counts as a transcript until it is marked as something else.
     pub fn mark_as(&mut self, medium: Medium) {
         self.medium = self.medium.max(medium);

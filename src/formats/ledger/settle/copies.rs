@@ -69,6 +69,9 @@ impl Seen {
         if log.has_nested_copies {
             self.nested_spans.mark_copies(&mut log, is_last);
         }
+        if is_last {
+            (self.nested_spans, self.roots) = Default::default();
+        }
         log.end_visit();
         let visits = std::mem::take(&mut log.visits);
         self.mark_transcribed_calls(&mut log, &visits, is_last);
@@ -80,6 +83,7 @@ impl Seen {
         log.repeats.keep_repeated(MIN_REPEATS as usize, is_event);
         let carried = if log.wanted.hints { Carried::of(&mut log) } else { Carried::default() };
         let prompts = self.prompts.number(&mut log);
+        log.free_lookups();
         Settled { log, shares, carried, prompts }
     }
 
