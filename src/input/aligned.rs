@@ -37,6 +37,7 @@ impl AlignedBuffer {
     }
 
     /// This takes no more memory than it needs, and so suits one of many buffers.
+    #[cfg(feature = "parquet")]
     pub fn exact(len: usize) -> Self {
         Self::within(vec![0; len + ALIGNMENT], len)
     }
