@@ -1,0 +1,242 @@
+//! The verbs that tell a log of calls and their results.
+
+use super::facts::{Answer, Failed, NewCall};
+use super::id::Id;
+use super::index::{CallIndex, TurnIndex};
+use super::log::{Log, Parent};
+use super::messages::StoredFailure;
+use super::packed::{CallKind, PackedCall, Short, State};
+use crate::error::Place;
+use crate::limits;
+use crate::model::{Label, SpentOn, StoppedBy};
+
+impl Log {
+    /// Notes a call and returns its index, unless the call is a copy or has no usable name.
+    pub fn call(&mut self, call: &NewCall, place: Place) -> Option<CallIndex> {
+        if !(1..=limits::TOKEN_BYTES).contains(&call.tool.len()) {
+            self.count_skipped(1, 0);
+            return None;
+        }
+        let scope = match call.arguments.as_ref().and_then(|arguments| arguments.path.as_deref()) {
+            Some(path) => self.with_field(self.scoping.current, "path", path),
+            None => self.scoping.current,
+        };
+        let (kind, _) = self.call_kinds.insert_full(CallKind {
+            tool: self.labels.intern(&call.tool),
+            subtool: self.labels.intern_some(call.subtool.as_deref()),
+            scope,
+        });
+        let session = self.visits.last().map_or(Id::NONE, |visit| visit.session);
+        self.has_delegated |= call.spent_on == Some(SpentOn::Delegated);
+        let packed = PackedCall::new(call, kind, session, place);
+        let index = match self.calls.get(call.id) {
+            None => self.calls.insert(call.id, packed),
+            Some(earlier)
+                if earlier.identity(call.id) == packed.identity(call.id)
+                    || earlier.state == State::Unanswered && !call.id.may_recur() =>
+            {
+                self.count_duplicate();
+                return None;
+            }
+            Some(_) => {
+                self.has_reused_ids = true;
+                self.calls.insert_again(call.id, packed)
+            }
+        };
+        if self.wanted.turns {
+            // Spans have no dialogue that we can follow, so none is stored for each of their traces.
+            let context = if self.has_nested_copies {
+                [self.dialogues.name(&self.scopes, self.scoping.current).table_hash(), 0]
+            } else {
+                self.dialogues.context(&self.scopes, self.scoping.current)
+            };
+            self.repeats.call(call, context);
+        }
+        if self.wanted.arguments {
+            let shown = call.arguments.as_ref().and_then(|arguments| arguments.shown.as_deref());
+            self.arguments.push(shown.unwrap_or_default());
+        }
+        if call.arguments.as_ref().is_some_and(|arguments| arguments.is_found) {
+            self.found_in_arguments.insert(index);
+        }
+        if let Some(answer) = self.early_answers.remove(&call.id) {
+            self.answer_stored(index, answer);
+        }
+        Some(index)
+    }
+
+    /// Answers the latest call with this id or, if there is none yet, the first to come.
+    pub fn answer(&mut self, id: Id, answer: Answer) {
+        let answer = answer.with_failure(|failed| self.store_failure(failed));
+        if let Some(index) = self.find_call(id) {
+            self.answer_stored(index, answer);
+        } else {
+            self.early_answers.entry(id).or_insert(answer);
+        }
+    }
+
+    /// Answers a call whose index is known.
+    pub fn answer_at(&mut self, index: CallIndex, answer: Answer) {
+        let answer = answer.with_failure(|failed| self.store_failure(failed));
+        self.answer_stored(index, answer);
+    }
+
+    /// Answers a call with a result whose failure is already stored. Only the first answer to a
+    /// call counts, whichever verb gives it.
+    pub fn answer_stored(&mut self, index: CallIndex, answer: Answer<StoredFailure>) {
+        let call = &mut self.calls[index];
+        if call.state != State::Unanswered {
+            return;
+        }
+        call.duration_ms = Short::new(match answer.stated_ms {
+            Some(stated_ms) if answer.was_held_back => Some(stated_ms),
+            stated_ms => call.ms_until(answer.at_ms).max(stated_ms),
+        });
+        call.context_bytes =
+            Short::new(call.context_bytes.get().map(|bytes| bytes + answer.text_bytes));
+        call.state = State::Succeeded;
+        self.coverage.failures_lower_bound |= answer.is_guess;
+        self.repeats.answer(index, answer.digest);
+        if answer.is_found {
+            self.found_in_results.insert(index);
+        }
+        if let Some(work_ms) = answer.work_ms
+            && call.spent_on.is_none()
+        {
+            self.work_ms.insert(index, work_ms);
+        }
+        if !self.has_nested_copies {
+            let scope = self.call_kinds[call.kind as usize].scope;
+            self.dialogues.of(&self.scopes, scope).hear(answer.at_ms);
+        }
+        if let Some(failure) = answer.failure {
+            self.fail(index, failure);
+        }
+    }
+
+    /// Takes a failure's message, so that a reader can hold the failure cheaply until its call is
+    /// known.
+    pub fn store_failure(&mut self, failed: Failed) -> StoredFailure {
+        self.messages.store(failed)
+    }
+
+    /// Makes a failure of a call that was answered as a success.
+    pub fn fail(&mut self, index: CallIndex, failure: StoredFailure) {
+        let call = &mut self.calls[index];
+        if call.state == State::Succeeded {
+            call.state = State::Failed;
+            self.failures.insert(index, failure);
+            if failure.stopped_by == Some(StoppedBy::User) {
+                call.spent_on = Some(SpentOn::Waiting);
+                self.work_ms.remove(&index);
+            }
+        }
+    }
+
+    /// Notes that a call was denied, which fails it if it has no result yet. A failure whose
+    /// message has already said who stopped it keeps that.
+    pub fn deny(&mut self, index: CallIndex, by: StoppedBy) {
+        self.answer_at(index, Answer { failure: Some(Failed::new(None)), ..Answer::default() });
+        if let Some(failure) = self.failures.get_mut(&index) {
+            failure.stopped_by.get_or_insert(by);
+        }
+    }
+
+    /// Lengthens an answered call whose work went on after its result.
+    pub fn prolong(&mut self, index: CallIndex, until_ms: Option<u64>) {
+        let call = &mut self.calls[index];
+        call.duration_ms = Short::new(call.ms_until(until_ms).max(call.duration_ms.get()));
+    }
+
+    /// Notes that part of an answered call's duration was a wait for approval, and so no work.
+    pub fn deduct_wait(&mut self, index: CallIndex, waited_ms: u64) {
+        if waited_ms > 0
+            && let Some(duration_ms) = self.calls[index].duration_ms.get()
+        {
+            self.work_ms.insert(index, duration_ms.saturating_sub(waited_ms));
+        }
+    }
+
+    /// Notes that a call's time went to a tool after all, rather than to a subagent or the user.
+    pub fn spend_on_tool(&mut self, index: CallIndex) {
+        self.calls[index].spent_on = None;
+    }
+
+    /// Notes that other calls are charged with all the work that was done during this one.
+    pub fn charge_elsewhere(&mut self, index: CallIndex) {
+        self.work_ms.insert(index, 0);
+    }
+
+    /// Makes a call a poll: its time was spent waiting for work that another call is charged with.
+    pub fn make_poll(&mut self, index: CallIndex) {
+        self.spend_on_tool(index);
+        self.charge_elsewhere(index);
+        self.repeats.answer(index, None);
+    }
+
+    /// Gives a call input and output tokens of its own, in place of a share of a turn's.
+    pub fn charge_tokens(&mut self, index: CallIndex, tokens: [u64; 2]) {
+        if tokens != [0; 2] {
+            self.own_tokens.insert(index, tokens);
+        }
+    }
+
+    /// Notes that a call has added more to the model's context.
+    pub fn lengthen_context(&mut self, index: CallIndex, more_bytes: u64) {
+        let call = &mut self.calls[index];
+        call.context_bytes = Short::new(call.context_bytes.get().map(|bytes| bytes + more_bytes));
+    }
+
+    /// Takes a call out, since `heir` and perhaps others have turned out to be the real calls. The
+    /// heir gets its share of the context.
+    pub fn supersede(&mut self, index: CallIndex, heir: CallIndex) {
+        self.calls[index].state = State::Superseded;
+        self.calls[heir].context_bytes = self.calls[index].context_bytes;
+    }
+
+    /// Gives a call another tool, and no subtool.
+    pub fn rename(&mut self, index: CallIndex, tool: &str) {
+        let scope = self.call_kinds[self.calls[index].kind as usize].scope;
+        let kind = CallKind { tool: self.labels.intern(tool), subtool: Label::NONE, scope };
+        self.calls[index].kind = self.call_kinds.insert_full(kind).0 as u32;
+    }
+
+    /// Notes that a call was made directly inside `span`. The call is a copy if that span is a call
+    /// of the same tool or, with `is_of_any_tool`, of any tool.
+    pub fn nest_call(&mut self, call: CallIndex, span: Id, is_of_any_tool: bool) {
+        self.parents.push(Parent { call, span, is_of_any_tool });
+    }
+
+    /// Notes the parent of any span, so that usage which is repeated up the tree counts once.
+    pub fn nest_span(&mut self, span: Id, parent: Id) {
+        self.span_parents.insert(span, parent);
+    }
+
+    /// Finds the latest call with this id.
+    pub fn find_call(&self, id: Id) -> Option<CallIndex> {
+        self.calls.index_of(id)
+    }
+
+    /// Finds the latest call with this id, provided that it has no result yet.
+    pub fn find_unanswered(&self, id: Id) -> Option<CallIndex> {
+        self.find_call(id).filter(|&index| !self.is_answered(index))
+    }
+
+    pub fn is_answered(&self, index: CallIndex) -> bool {
+        self.calls[index].state != State::Unanswered
+    }
+
+    /// Returns what the latest call with this id shares with its copies in any file.
+    pub fn identity_of(&self, id: Id) -> Option<Id> {
+        self.calls.get(id).map(|call| call.identity(id))
+    }
+
+    pub fn tool_of(&self, call: CallIndex) -> &str {
+        &self.labels[self.call_kinds[self.calls[call].kind as usize].tool]
+    }
+
+    pub fn turn_of(&self, call: CallIndex) -> Option<TurnIndex> {
+        let turn = self.calls[call].turn;
+        (turn != TurnIndex::NONE).then_some(turn)
+    }
+}
