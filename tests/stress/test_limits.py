@@ -18,13 +18,15 @@ def event(members=b"", tool=b"a"):
 
 def summarize(pieces, cap_mib):
     """The exit status, and the totals or the error."""
-    script = f'ulimit -v {cap_mib * KIB}; set -o pipefail; "$AGENTTRACE" summarize -q --threads 2 | tail -n 11'
+    script = f'ulimit -v {cap_mib * KIB}; set -o pipefail; "$AGENTTRACE" summarize -q --threads 2 | tail -n 12'
     with tempfile.TemporaryFile() as trace:
         trace.writelines(pieces)
         trace.flush()
         os.lseek(trace.fileno(), 0, os.SEEK_SET)
         done = subprocess.run(["bash", "-c", script], stdin=trace, capture_output=True, timeout=TIME_LIMIT_SECONDS)
-    return done.returncode, json.loads(b"{" + done.stdout)["totals"] if done.stdout else done.stderr.decode()
+    if not done.stdout:
+        return done.returncode, done.stderr.decode()
+    return done.returncode, json.loads(b"{" + done.stdout[done.stdout.index(b'"totals"') :])["totals"]
 
 
 def zstd(data):
