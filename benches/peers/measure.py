@@ -53,5 +53,5 @@ def race(ours: str, theirs: str, rounds: int = ROUNDS) -> Race:
 
 def ordered_share(command: str, path: Path, rounds: int = 3) -> float:
     """The share of a run's CPU time that only its ordered thread can do."""
-    bench = ["cargo", "bench", "--quiet", "--locked", "--no-default-features", "--bench", "ordered_share"]
+    bench = ["cargo", "bench", "--quiet", "--locked", "--bench", "ordered_share"]
     return statistics.median(float(subprocess.check_output([*bench, "--", command, path])) for _ in range(rounds))
