@@ -138,6 +138,9 @@ pub struct Extras<Text> {
     pub error: Option<Text>,
     pub spent_on: Option<SpentOn>,
     pub work_ms: Option<u64>,
+    pub bounded_work_ms: u64,
+    pub hook_ms: u64,
+    pub approval_ms: u64,
     pub carried_tokens: Option<u64>,
     pub stopped_by: Option<StoppedBy>,
     pub unknown: Unknown,
@@ -146,8 +149,48 @@ pub struct Extras<Text> {
 impl<Text> Extras<Text> {
     #[inline(always)]
     pub fn with_error<New>(&self, error: Option<New>) -> Extras<New> {
-        let &Self { status, spent_on, work_ms, carried_tokens, stopped_by, unknown, .. } = self;
-        Extras { status, error, spent_on, work_ms, carried_tokens, stopped_by, unknown }
+        Extras {
+            status: self.status,
+            error,
+            spent_on: self.spent_on,
+            work_ms: self.work_ms,
+            bounded_work_ms: self.bounded_work_ms,
+            hook_ms: self.hook_ms,
+            approval_ms: self.approval_ms,
+            carried_tokens: self.carried_tokens,
+            stopped_by: self.stopped_by,
+            unknown: self.unknown,
+        }
+    }
+
+    /// Returns the part of a call's duration that was the tool's own work.
+    #[inline(always)]
+    pub fn work_within(&self, duration_ms: u64) -> u64 {
+        let unstated_ms = if self.spent_on.is_some() { 0 } else { duration_ms };
+        self.work_ms.map_or(unstated_ms, |work_ms| work_ms.min(duration_ms))
+    }
+
+    /// Returns the part of that work which is no mere bound.
+    pub fn sure_work_within(&self, duration_ms: u64) -> u64 {
+        self.work_within(duration_ms).saturating_sub(self.bounded_work_ms)
+    }
+}
+
+impl<'a> Event<'a> {
+    #[inline]
+    pub(crate) fn extras(&self) -> Extras<&'a str> {
+        Extras {
+            status: self.status,
+            error: self.error,
+            spent_on: self.spent_on,
+            work_ms: self.work_ms,
+            bounded_work_ms: self.bounded_work_ms,
+            hook_ms: self.hook_ms,
+            approval_ms: self.approval_ms,
+            carried_tokens: self.carried_tokens,
+            stopped_by: self.stopped_by,
+            unknown: self.unknown,
+        }
     }
 }
 
@@ -172,9 +215,6 @@ impl Batch {
 
     /// `scope` stands for the event's own.
     pub fn push(&mut self, event: &Event<'_>, scope: ScopeId, mark: u64) {
-        let &Event {
-            status, error, spent_on, work_ms, carried_tokens, stopped_by, unknown, ..
-        } = event;
         let row = Row {
             started_at_ms: event.started_at_ms,
             duration_ms: event.duration_ms,
@@ -187,10 +227,7 @@ impl Batch {
             scope,
             extras: Row::PLAIN,
         };
-        self.push_with_extras(
-            row,
-            Extras { status, error, spent_on, work_ms, carried_tokens, stopped_by, unknown },
-        );
+        self.push_with_extras(row, event.extras());
     }
 
     /// An unknown time is stored as 0, so that sums need not look at the extras.
@@ -247,23 +284,25 @@ impl Batch {
     }
 
     pub fn event(&self, row: &Row) -> Event<'_> {
-        let Extras { status, error, spent_on, work_ms, carried_tokens, stopped_by, unknown } =
-            self.extras(row);
+        let extras = self.extras(row);
         Event {
             tool: &self.labels[row.tool],
             started_at_ms: row.started_at_ms,
             duration_ms: row.duration_ms,
-            status,
-            error,
+            status: extras.status,
+            error: extras.error,
             input_tokens: row.input_tokens,
             output_tokens: row.output_tokens,
             subtool: self.labels.get(row.subtool),
             context_bytes: row.context_bytes(),
-            spent_on,
-            work_ms,
-            carried_tokens,
-            stopped_by,
-            unknown,
+            spent_on: extras.spent_on,
+            work_ms: extras.work_ms,
+            bounded_work_ms: extras.bounded_work_ms,
+            hook_ms: extras.hook_ms,
+            approval_ms: extras.approval_ms,
+            carried_tokens: extras.carried_tokens,
+            stopped_by: extras.stopped_by,
+            unknown: extras.unknown,
             scope: self.scopes.get(row.scope),
         }
     }

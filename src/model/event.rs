@@ -4,6 +4,10 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::Scope;
 
+/// A log may not mark a wait, so no call counts for more than this in a ranking, unless its work was
+/// measured.
+pub const UNMEASURED_CAP_MS: u64 = 120_000;
+
 /// One tool call. It serializes as an event of our own format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -39,6 +43,15 @@ pub struct Event<'a> {
     /// to `spent_on`, or else to waiting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub work_ms: Option<u64>,
+    /// The part of the work that is only an upper bound, because it may hide a wait.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub bounded_work_ms: u64,
+    /// The part of the waiting that hooks are known to have taken.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub hook_ms: u64,
+    /// The part of the waiting that went to an approval, or to hooks that the log does not name.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub approval_ms: u64,
     /// What stopped a failed call, if its tool was not at fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_by: Option<StoppedBy>,
@@ -66,11 +79,18 @@ impl<'a> Event<'a> {
             carried_tokens: None,
             spent_on: None,
             work_ms: None,
+            bounded_work_ms: 0,
+            hook_ms: 0,
+            approval_ms: 0,
             stopped_by: None,
             unknown: Unknown::default(),
             scope: Scope::default(),
         }
     }
+}
+
+pub fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 /// How a call ended.

@@ -46,7 +46,7 @@ impl Mapping {
         let (name, path) = pair.split_once('=').ok_or_else(|| wrong("expected FIELD=PATH"))?;
         let (name, path) = (name.trim(), path.trim());
         let field = Field::from_key(name.as_bytes()).or((name == END).then_some(Field::Duration));
-        let is_time = matches!(field, Some(Field::StartedAt | Field::Duration | Field::WorkMs));
+        let is_time = field.is_some_and(|field| field == Field::StartedAt || field.is_duration());
         let with_unit =
             UNITS.iter().find_map(|&(unit, scale)| Some((path.strip_suffix(unit)?, scale)));
         let (path, scale) = with_unit.filter(|_| is_time).unwrap_or((path, 0));
@@ -142,7 +142,7 @@ impl Mapping {
                 Decimal::parse_scaled(text.trim(), source.map_or(0, |source| source.scale));
             number.and_then(Decimal::rounded).or_else(|| match field {
                 _ if is_instant => instant_ms(text),
-                Field::Duration | Field::WorkMs => duration_ms(text),
+                _ if field.is_duration() => duration_ms(text),
                 _ => None,
             })
         };
@@ -159,7 +159,7 @@ impl Mapping {
             }),
             (_, Scalar::Null) => Value::Absent,
             (_, Scalar::Number(text) | Scalar::String(text))
-                if field.is_integer() || matches!(field, Field::WorkMs | Field::CarriedTokens) =>
+                if field.is_integer() || field.is_duration() || field == Field::CarriedTokens =>
             {
                 number(&text).map_or(Value::Other, |number| Value::Number(number.into()))
             }

@@ -18,7 +18,7 @@ mod wanted;
 mod zone;
 
 pub use batch::{Batch, Events, Extras, Heading, Links, MIN_REPEATS, Prepare, Prepared, Row, Sink};
-pub use event::{Event, SpentOn, Status, StoppedBy, Unknown};
+pub use event::{Event, SpentOn, Status, StoppedBy, UNMEASURED_CAP_MS, Unknown, is_zero};
 pub use key::{Key, Memo, Subject};
 pub use labels::{Label, Labels};
 pub use mapping::Mapping;

@@ -23,13 +23,16 @@ pub enum Field {
     Subtool,
     SpentOn,
     WorkMs,
+    BoundedWorkMs,
+    HookMs,
+    ApprovalMs,
     CarriedTokens,
     StoppedBy,
     Unknown,
 }
 
 impl Field {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 17] = [
         Self::Tool,
         Self::StartedAt,
         Self::Duration,
@@ -41,6 +44,9 @@ impl Field {
         Self::Subtool,
         Self::SpentOn,
         Self::WorkMs,
+        Self::BoundedWorkMs,
+        Self::HookMs,
+        Self::ApprovalMs,
         Self::CarriedTokens,
         Self::StoppedBy,
         Self::Unknown,
@@ -60,6 +66,9 @@ impl Field {
             Self::ContextBytes => "context_bytes",
             Self::SpentOn => "spent_on",
             Self::WorkMs => "work_ms",
+            Self::BoundedWorkMs => "bounded_work_ms",
+            Self::HookMs => "hook_ms",
+            Self::ApprovalMs => "approval_ms",
             Self::CarriedTokens => "carried_tokens",
             Self::StoppedBy => "stopped_by",
             Self::Unknown => "unknown",
@@ -73,6 +82,14 @@ impl Field {
     /// A hint that breaks its rule is ignored, never an error.
     pub fn is_hint(self) -> bool {
         self as usize >= Self::ContextBytes as usize
+    }
+
+    /// Whether the field is a call's duration, or a part of that.
+    pub fn is_duration(self) -> bool {
+        matches!(
+            self,
+            Self::Duration | Self::WorkMs | Self::BoundedWorkMs | Self::HookMs | Self::ApprovalMs
+        )
     }
 
     pub fn is_integer(self) -> bool {
@@ -184,6 +201,9 @@ impl Rules {
             context_bytes: amount(value(Field::ContextBytes)),
             spent_on: spent_on(value(Field::SpentOn)),
             work_ms: amount(value(Field::WorkMs)),
+            bounded_work_ms: amount(value(Field::BoundedWorkMs)).unwrap_or(0),
+            hook_ms: amount(value(Field::HookMs)).unwrap_or(0),
+            approval_ms: amount(value(Field::ApprovalMs)).unwrap_or(0),
             carried_tokens: amount(value(Field::CarriedTokens)),
             stopped_by: stopped_by(value(Field::StoppedBy)),
             unknown: unknown(value(Field::Unknown)),

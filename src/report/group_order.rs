@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::model::compare_values;
 
 /// The figures of a group, by their keys in the JSON.
-const COLUMNS: [&str; 29] = [
+const COLUMNS: &[&str] = &[
     "calls",
     "errors",
     "error_rate",
@@ -25,7 +25,10 @@ const COLUMNS: [&str; 29] = [
     "p99_duration_ms",
     "work_ms",
     "capped_work_ms",
+    "ranked_work_ms",
     "waiting_ms",
+    "hook_ms",
+    "approval_ms",
     "delegated_ms",
     "context_bytes",
     "carried_tokens",

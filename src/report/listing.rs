@@ -121,11 +121,7 @@ impl Order {
             Self::InputTokens => Some(row.input_tokens),
             Self::OutputTokens => Some(row.output_tokens),
             Self::Work if extras.unknown.duration_ms => None,
-            Self::Work => Some(extras.work_ms.unwrap_or(if extras.spent_on.is_some() {
-                0
-            } else {
-                row.duration_ms
-            })),
+            Self::Work => Some(extras.work_within(row.duration_ms)),
             Self::Trace => None,
         };
         value.map_or(0, |value| u128::from(value) + 1)

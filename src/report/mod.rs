@@ -114,7 +114,8 @@ pub struct Report {
 pub enum Ranking {
     /// For a trace without hints.
     TotalDurationMs,
-    /// For one with hints. It came from a log, where one wait for approval can outweigh all work.
+    /// For one with hints. It came from a log, where one wait for approval can outweigh all work. The cap
+    /// is lifted for [work that was measured](Metrics::ranked_work_ms).
     CappedWorkMs,
     /// For one in which no call has a duration.
     Calls,
@@ -125,7 +126,7 @@ impl Ranking {
     pub fn time_ms(self, metrics: &Metrics) -> u64 {
         match self {
             Self::TotalDurationMs | Self::Calls => metrics.stats.total_duration_ms,
-            Self::CappedWorkMs => metrics.capped_work_ms,
+            Self::CappedWorkMs => metrics.ranked_work_ms,
         }
     }
 }

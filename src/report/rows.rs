@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::{Prices, Usd};
-use crate::fold::{Models, Profile, Sums, Tally, TurnTally};
-use crate::model::rounded_quotient;
+use crate::fold::{Models, Profile, Tally, TurnTally};
+use crate::model::{is_zero, rounded_quotient};
 use crate::summary::Stats;
 
 /// Everything measured about a group of calls.
@@ -26,8 +26,22 @@ pub struct Metrics {
     pub work_ms: u64,
     /// That time, with no call counted for more than two minutes.
     pub capped_work_ms: u64,
-    /// The time spent waiting, for the user or for a command that another call began.
+    /// Likewise, but with each call whose work a log has measured counted in full.
+    pub ranked_work_ms: u64,
+    /// The part of the work that is only an upper bound. The JSON leaves it out if there is none.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub bounded_work_ms: u64,
+    /// The time spent waiting: for the user, for hooks, or for other calls.
     pub waiting_ms: u64,
+    /// The part of the waiting that hooks are known to have taken.
+    pub hook_ms: u64,
+    /// The part that went to approvals, or to hooks that the log does not name. The JSON leaves it
+    /// out if there is none, and the next too.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub approval_ms: u64,
+    /// How many calls had such a wait.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub approval_calls: u64,
     /// The time handed to subagents.
     pub delegated_ms: u64,
     /// The bytes that the calls added to the model's context.
@@ -48,9 +62,13 @@ impl Metrics {
         rounded_quotient(u128::from(input_tokens) + u128::from(output_tokens), calls)
     }
 
+    /// The work that is neither a bound nor past the cap, on which a finding can rest.
+    pub(crate) fn sure_work_ms(&self) -> u64 {
+        self.ranked_work_ms.min(self.work_ms - self.bounded_work_ms)
+    }
+
     pub(crate) fn of(tally: &Tally, profile: &Profile) -> Self {
-        let Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes, carried_tokens } =
-            profile.sums;
+        let sums = &profile.sums;
         let durations = profile.durations.sorted(tally.max_duration_ms);
         let [p50_duration_ms, p95_duration_ms, p99_duration_ms] =
             durations.percentiles([50, 95, 99]);
@@ -60,12 +78,17 @@ impl Metrics {
             p50_duration_ms,
             p95_duration_ms,
             p99_duration_ms,
-            work_ms: tally.total_duration_ms - waiting_ms - delegated_ms,
-            capped_work_ms,
-            waiting_ms,
-            delegated_ms,
-            context_bytes,
-            carried_tokens,
+            work_ms: tally.total_duration_ms - sums.waiting_ms - sums.delegated_ms,
+            capped_work_ms: sums.capped_work_ms,
+            ranked_work_ms: sums.capped_work_ms + sums.measured_past_cap_ms,
+            bounded_work_ms: sums.bounded_work_ms,
+            waiting_ms: sums.waiting_ms,
+            hook_ms: sums.hook_ms,
+            approval_ms: sums.approval_ms,
+            approval_calls: sums.approval_calls,
+            delegated_ms: sums.delegated_ms,
+            context_bytes: sums.context_bytes,
+            carried_tokens: sums.carried_tokens,
             calls_by_doubling: durations.by_doubling(),
         }
     }

@@ -160,7 +160,17 @@ pub struct StoredProfile {
     #[serde(with = "StoredHistogram")]
     durations: Histogram,
     capped_work_ms: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    measured_past_cap_ms: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    bounded_work_ms: u64,
     waiting_ms: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    hook_ms: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    approval_ms: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    approval_calls: u64,
     delegated_ms: u64,
     context_bytes: u64,
     carried_tokens: Option<u64>,
@@ -183,26 +193,37 @@ pub fn in_order(mut values: Histogram) -> Histogram {
 
 impl From<Profile> for StoredProfile {
     fn from(Profile { durations, sums }: Profile) -> Self {
-        let durations = in_order(durations);
-        let Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes, carried_tokens } = sums;
-        Self { durations, capped_work_ms, waiting_ms, delegated_ms, context_bytes, carried_tokens }
+        Self {
+            durations: in_order(durations),
+            capped_work_ms: sums.capped_work_ms,
+            measured_past_cap_ms: sums.measured_past_cap_ms,
+            bounded_work_ms: sums.bounded_work_ms,
+            waiting_ms: sums.waiting_ms,
+            hook_ms: sums.hook_ms,
+            approval_ms: sums.approval_ms,
+            approval_calls: sums.approval_calls,
+            delegated_ms: sums.delegated_ms,
+            context_bytes: sums.context_bytes,
+            carried_tokens: sums.carried_tokens,
+        }
     }
 }
 
 impl From<StoredProfile> for Profile {
     fn from(stored: StoredProfile) -> Self {
-        let StoredProfile {
-            durations,
-            capped_work_ms,
-            waiting_ms,
-            delegated_ms,
-            context_bytes,
-            carried_tokens,
-        } = stored;
-        Self {
-            durations,
-            sums: Sums { capped_work_ms, waiting_ms, delegated_ms, context_bytes, carried_tokens },
-        }
+        let sums = Sums {
+            capped_work_ms: stored.capped_work_ms,
+            measured_past_cap_ms: stored.measured_past_cap_ms,
+            bounded_work_ms: stored.bounded_work_ms,
+            waiting_ms: stored.waiting_ms,
+            hook_ms: stored.hook_ms,
+            approval_ms: stored.approval_ms,
+            approval_calls: stored.approval_calls,
+            delegated_ms: stored.delegated_ms,
+            context_bytes: stored.context_bytes,
+            carried_tokens: stored.carried_tokens,
+        };
+        Self { durations: stored.durations, sums }
     }
 }
 
@@ -260,8 +281,8 @@ struct StoredOutcomes {
     reward_billionths: i128,
 }
 
-fn is_default(outcomes: &Outcomes) -> bool {
-    *outcomes == Outcomes::default()
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use crate::cause::{MASKS_VERSION, Reason};
 use crate::error::{Error, Place, Result};
 use crate::fold::{
     Cause, Detail, Fold, Group, Grouping, Groups, OWNER_OF_RUNS, OWNER_OF_TURNS, Period, Profile,
-    Source, Sums, Tally,
+    Source, Tally,
 };
 use crate::limits;
 use crate::model::Rate;
@@ -263,12 +263,10 @@ impl Loader {
 }
 
 fn checked(profile: Profile, tally: &Tally) -> Option<Profile> {
-    let Sums { capped_work_ms, waiting_ms, delegated_ms, .. } = profile.sums;
-    let split_ms = waiting_ms.checked_add(delegated_ms)?.checked_add(capped_work_ms)?;
     let agrees = profile.durations.checked_len()?
         == tally.calls.checked_sub(tally.untimed_calls)?
         && tally.errors <= tally.calls
-        && split_ms <= tally.total_duration_ms;
+        && profile.sums.fits(tally.calls, tally.total_duration_ms);
     agrees.then_some(profile)
 }
 

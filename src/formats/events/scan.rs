@@ -368,6 +368,9 @@ impl Unusual {
             Field::StoppedBy => extras.stopped_by = rules::stopped_by(&value),
             Field::CarriedTokens => extras.carried_tokens = rules::amount(&value),
             Field::WorkMs => extras.work_ms = rules::amount(&value),
+            Field::BoundedWorkMs => extras.bounded_work_ms = rules::amount(&value).unwrap_or(0),
+            Field::HookMs => extras.hook_ms = rules::amount(&value).unwrap_or(0),
+            Field::ApprovalMs => extras.approval_ms = rules::amount(&value).unwrap_or(0),
             _ => return self.rules.integer(field, &value).ok(),
         }
         Some(0)

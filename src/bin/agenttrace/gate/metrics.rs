@@ -35,12 +35,12 @@ pub enum Basis {
     Turns,
 }
 
-pub const METRICS: [Metric; 37] = {
+pub const METRICS: &[Metric] = {
     use Basis::{Calls, Durations, Failures, Sizes, Tokens, Turns};
     use Figure::{Cost, NewCauses, OfCalls, OfFailedTurns, OfInput, OfModels, OfRuns};
     const ENDS: &str = "whether its runs failed";
     const REWARDS: &str = "rewards";
-    [
+    &[
         Metric("calls", OfCalls(|of| whole(of.stats.calls), Calls)),
         Metric("errors", OfCalls(|of| whole(of.stats.errors), Failures)),
         Metric("error_rate", OfCalls(|of| rate(of.stats.errors, of.stats.calls), Failures)),
@@ -56,6 +56,11 @@ pub const METRICS: [Metric; 37] = {
         Metric("work_ms", OfCalls(|of| whole(of.work_ms), Durations)),
         Metric("capped_work_ms", OfCalls(|of| whole(of.capped_work_ms), Durations)),
         Metric("waiting_ms", OfCalls(|of| whole(of.waiting_ms), Durations)),
+        Metric("ranked_work_ms", OfCalls(|of| whole(of.ranked_work_ms), Durations)),
+        Metric("bounded_work_ms", OfCalls(|of| whole(of.bounded_work_ms), Durations)),
+        Metric("hook_ms", OfCalls(|of| whole(of.hook_ms), Durations)),
+        Metric("approval_ms", OfCalls(|of| whole(of.approval_ms), Durations)),
+        Metric("approval_calls", OfCalls(|of| whole(of.approval_calls), Durations)),
         Metric("delegated_ms", OfCalls(|of| whole(of.delegated_ms), Durations)),
         Metric("context_bytes", OfCalls(|of| whole(of.context_bytes), Sizes)),
         Metric(

@@ -240,10 +240,10 @@ impl FromStr for Gate {
         let (name, value) = test.split_once(['>', '<']).filter(|_| tool != Some("")).ok_or(
             "expected [TOOL:]METRIC>VALUE or <VALUE, in quotes so that the shell leaves the > alone",
         )?;
-        let metric =
-            METRICS.into_iter().find(|metric| metric.0 == name.trim()).ok_or_else(|| {
-                format!("the metric must be one of: {}", METRICS.map(|metric| metric.0).join(", "))
-            })?;
+        let metric = *METRICS.iter().find(|metric| metric.0 == name.trim()).ok_or_else(|| {
+            let names: Vec<_> = METRICS.iter().map(|metric| metric.0).collect();
+            format!("the metric must be one of: {}", names.join(", "))
+        })?;
         if tool.is_some() && !matches!(metric.1, Figure::OfCalls(..) | Figure::NewCauses) {
             return Err(format!("{} belongs to no tool", metric.0));
         }

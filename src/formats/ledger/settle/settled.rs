@@ -112,6 +112,9 @@ impl Settled {
                     .and_then(|tokens| tokens.get()),
                 spent_on: call.spent_on,
                 work_ms: log.work_ms.get(&index).map(|&ms| ms.min(call.duration_ms.or_zero())),
+                bounded_work_ms: 0,
+                hook_ms: 0,
+                approval_ms: 0,
                 stopped_by: failure.and_then(|failure| failure.stopped_by),
                 unknown: Unknown {
                     started_at_ms: call.started_at_ms.get().is_none(),
