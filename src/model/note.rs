@@ -13,7 +13,7 @@ pub struct Note {
     pub place: Place,
     /// The number of the latest prompt, or 0 for none.
     pub prompt: u32,
-    /// The run's title or the prompt, if users' text is wanted.
+    /// A hook's name or, if users' text is wanted, the run's title or the prompt.
     pub text: Label,
     pub task: Label,
     /// A run that failed without a message has an empty one.
@@ -27,6 +27,8 @@ pub enum NoteKind {
     Title,
     /// The user has written.
     Prompt,
+    /// A hook has run, within a call or outside any. The note's text is its name.
+    Hook,
     /// A call has no result.
     OpenCall,
 }

@@ -120,6 +120,7 @@ impl LogFormat for Session {
                 "~/.openclaw/agents/*/agent/openclaw-agent.sqlite",
             ],
         ],
+        may_ask_approval: false,
         ..Traits::AGENT
     };
 

@@ -78,6 +78,10 @@ pub struct Traits {
     pub columns: &'static [&'static str],
     /// Its logs are runs that have nothing to do with each other, so each can be passed on as it ends.
     pub is_of_runs: bool,
+    /// Its logs are a coding agent's sessions.
+    pub is_of_agent: bool,
+    /// A call's time may include a wait for the user's approval, unless its log says otherwise.
+    pub may_ask_approval: bool,
     pub records_tool_tokens: bool,
     /// Whether a call that was made directly inside one of the same tool is a copy of it.
     pub has_nested_copies: bool,
@@ -107,6 +111,8 @@ impl Traits {
         more_extensions: &[],
         columns: &[],
         is_of_runs: false,
+        is_of_agent: true,
+        may_ask_approval: true,
         records_tool_tokens: true,
         has_nested_copies: false,
         subagents_folder: None,
@@ -119,6 +125,7 @@ impl Traits {
         unreadable: |_, _| None,
     };
     pub const SPANS: Self = Self {
+        is_of_agent: false,
         records_tool_tokens: false,
         has_nested_copies: true,
         when_empty: "the spans hold no tool call that agenttrace recognises",
@@ -126,6 +133,7 @@ impl Traits {
     };
     pub const RUNS: Self = Self {
         is_of_runs: true,
+        is_of_agent: false,
         when_empty: "the runs hold no tool call that agenttrace recognises, or none with a result",
         ..Self::AGENT
     };

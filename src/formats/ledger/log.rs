@@ -21,6 +21,7 @@ use super::packed::{CallKind, PackedCall, PackedNote, PackedTurn, Short, State};
 use super::repeats::Repeats;
 use super::scoping::{Counts, Scoping};
 use super::spool::Spool;
+use super::waits::Waits;
 use crate::error::{Place, Result};
 use crate::formats::{Beside, Coverage, Format};
 use crate::limits;
@@ -56,7 +57,10 @@ pub struct Log {
     /// The calls in which the searches have found something.
     pub(super) found_in_arguments: HashSet<CallIndex>,
     pub(super) found_in_results: HashSet<CallIndex>,
-    pub(super) work_ms: HashMap<CallIndex, u64>,
+    pub(super) waits: Waits,
+    /// Whether the log is a coding agent's, whose calls may wait for something else than their tool.
+    pub(super) is_of_agent: bool,
+    pub(super) may_ask_approval: bool,
     /// Input and output tokens that are a call's own, rather than a share of a turn's.
     pub(super) own_tokens: HashMap<CallIndex, [u64; 2]>,
     pub(super) parents: Vec<Parent>,
@@ -138,7 +142,9 @@ impl Log {
             failures: HashMap::default(),
             found_in_arguments: HashSet::default(),
             found_in_results: HashSet::default(),
-            work_ms: HashMap::default(),
+            waits: Waits::default(),
+            is_of_agent: false,
+            may_ask_approval: false,
             own_tokens: HashMap::default(),
             parents: Vec::new(),
             span_parents: ById::default(),
@@ -199,6 +205,11 @@ impl Log {
     /// Says that the log's runs are traces, whose ends are their roots.
     pub fn mark_as_traces(&mut self) {
         self.is_of_traces = true;
+    }
+
+    /// Says that the log is a coding agent's.
+    pub fn mark_as_agent(&mut self) {
+        self.is_of_agent = true;
     }
 
     pub fn medium(&self) -> Medium {

@@ -103,11 +103,14 @@ impl Log {
         if let Some(work_ms) = answer.work_ms
             && call.spent_on.is_none()
         {
-            self.work_ms.insert(index, work_ms);
+            self.waits.state_work(index, work_ms);
         }
         if !self.has_nested_copies {
             let scope = self.call_kinds[call.kind as usize].scope;
             self.dialogues.of(&self.scopes, scope).hear(answer.at_ms);
+        }
+        if self.is_of_agent {
+            self.assume_wait(index, answer.stated_ms);
         }
         if let Some(failure) = answer.failure {
             self.fail(index, failure);
@@ -128,7 +131,7 @@ impl Log {
             self.failures.insert(index, failure);
             if failure.stopped_by == Some(StoppedBy::User) {
                 call.spent_on = Some(SpentOn::Waiting);
-                self.work_ms.remove(&index);
+                self.waits.forget(index);
             }
         }
     }
@@ -148,23 +151,9 @@ impl Log {
         call.duration_ms = Short::new(call.ms_until(until_ms).max(call.duration_ms.get()));
     }
 
-    /// Notes that part of an answered call's duration was a wait for approval, and so no work.
-    pub fn deduct_wait(&mut self, index: CallIndex, waited_ms: u64) {
-        if waited_ms > 0
-            && let Some(duration_ms) = self.calls[index].duration_ms.get()
-        {
-            self.work_ms.insert(index, duration_ms.saturating_sub(waited_ms));
-        }
-    }
-
     /// Notes that a call's time went to a tool after all, rather than to a subagent or the user.
     pub fn spend_on_tool(&mut self, index: CallIndex) {
         self.calls[index].spent_on = None;
-    }
-
-    /// Notes that other calls are charged with all the work that was done during this one.
-    pub fn charge_elsewhere(&mut self, index: CallIndex) {
-        self.work_ms.insert(index, 0);
     }
 
     /// Makes a call a poll: its time was spent waiting for work that another call is charged with.

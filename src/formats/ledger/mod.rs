@@ -12,6 +12,7 @@ mod log;
 mod log_calls;
 mod log_scopes;
 mod log_turns;
+mod log_waits;
 mod messages;
 mod overlaps;
 mod packed;
@@ -19,6 +20,7 @@ mod repeats;
 mod scoping;
 mod settle;
 mod spool;
+pub mod waits;
 
 pub use index::{CallIndex, TurnIndex};
 pub use log::{Log, Medium};

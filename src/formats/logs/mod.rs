@@ -62,6 +62,10 @@ impl LogKind {
     ) -> Result<Log> {
         let (heading, wanted) = (settings.heading(self.format), settings.wanted.clone());
         let mut log = Log::new(self.format, self.traits.has_nested_copies, heading, wanted);
+        if self.traits.is_of_agent {
+            log.mark_as_agent();
+            log.expect_approvals(self.traits.may_ask_approval);
+        }
         (self.read)(input, pool, settings, guard, &mut log, take_runs)?;
         log.finish(&settings.beside)
     }

@@ -83,6 +83,7 @@ impl Particulars {
                 self.add_texts([None, title, task, None, None, None], true);
             }
             NoteKind::Prompt | NoteKind::OpenCall => {}
+            NoteKind::Hook => return,
         }
         self.add_period(
             period(note.at_ms, note.duration_ms),

@@ -66,8 +66,8 @@ impl<'a> Pieces<'a> {
             self.describe(index, note.subject(), true);
         }
         let sum = &mut self.pieces[index].sum;
-        // A report does not read titles, so one must not make a run by itself.
-        sum.is_kept |= is_kept && note.kind != NoteKind::Title;
+        // A title or a hook is no work, so neither makes a run by itself.
+        sum.is_kept |= is_kept && !matches!(note.kind, NoteKind::Title | NoteKind::Hook);
         sum.has_ended |= note.kind == NoteKind::End;
         if let Some(particulars) = &mut sum.particulars {
             particulars.add_note(batch, note);

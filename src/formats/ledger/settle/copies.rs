@@ -13,7 +13,7 @@ use crate::formats::ledger::id::{ById, Id};
 use crate::formats::ledger::index::{CallIndex, EntryIndex, TurnIndex};
 use crate::formats::ledger::log::{Log, Medium, SessionVisit};
 use crate::formats::ledger::packed::{State, TurnKind};
-use crate::model::MIN_REPEATS;
+use crate::model::{MIN_REPEATS, NoteKind};
 
 /// The calls and turns of the files so far, of one agent or format.
 #[derive(Default)]
@@ -28,6 +28,8 @@ pub struct Seen {
     nested_spans: NestedSpans,
     roots: Roots,
     prompts: Prompts,
+    /// The start and the duration of each hook that ran outside a call, which its copies share.
+    hooks: HashSet<[u64; 2]>,
     /// The sessions that a transcript has told of.
     transcribed: ById<()>,
     accounts: HashMap<Id, Account>,
@@ -83,6 +85,10 @@ impl Seen {
         log.repeats.keep_repeated(MIN_REPEATS as usize, is_event);
         let carried = if log.wanted.hints { Carried::of(&mut log) } else { Carried::default() };
         let prompts = self.prompts.number(&mut log);
+        log.notes.retain(|note| {
+            note.kind != NoteKind::Hook
+                || self.hooks.insert([note.at_ms.or_zero(), note.duration_ms.or_zero()])
+        });
         log.free_lookups();
         Settled { log, shares, carried, prompts }
     }

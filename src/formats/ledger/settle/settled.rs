@@ -81,7 +81,7 @@ impl Settled {
                 State::Succeeded => (Status::Ok, None),
                 State::Failed => (Status::Error, Some(log.failures[&index])),
                 State::Unanswered if log.wanted.turns => {
-                    let note = self.open_call(index, &mut part.batch);
+                    let note = self.note_of_call(NoteKind::OpenCall, index, &mut part.batch);
                     part.batch.notes.push(note);
                     continue;
                 }
@@ -95,7 +95,7 @@ impl Settled {
             let own_tokens = log.own_tokens.get(&index).copied();
             let [input_tokens, output_tokens] =
                 own_tokens.unwrap_or_else(|| self.share_of_turn(call));
-            let event = Event {
+            let mut event = Event {
                 tool: &log.labels[kind.tool],
                 started_at_ms: call.started_at_ms.or_zero(),
                 duration_ms: call.duration_ms.or_zero(),
@@ -111,7 +111,7 @@ impl Settled {
                     .get(index.get())
                     .and_then(|tokens| tokens.get()),
                 spent_on: call.spent_on,
-                work_ms: log.work_ms.get(&index).map(|&ms| ms.min(call.duration_ms.or_zero())),
+                work_ms: None,
                 bounded_work_ms: 0,
                 hook_ms: 0,
                 approval_ms: 0,
@@ -123,6 +123,7 @@ impl Settled {
                 scope: Scope::default(),
             };
             let scope = part.batch.scopes.copy(&log.scopes, kind.scope);
+            log.waits.split(index, &mut event);
             part.batch.push(&event, scope, part.places.len() as u64);
             if let Some(hash) = log.repeats.of(index) {
                 part.batch.repeats.push((part.places.len() as u64, hash));
@@ -138,6 +139,9 @@ impl Settled {
                     .map(|turn| turn.get() as u32),
             });
             part.places.push(call.place());
+            if log.wanted.turns {
+                self.add_hooks(index, &mut part.batch)?;
+            }
         }
         Ok(())
     }
@@ -196,10 +200,20 @@ impl Settled {
         Ok(())
     }
 
-    fn open_call(&self, index: CallIndex, batch: &mut Batch) -> Note {
+    fn add_hooks(&self, call: CallIndex, batch: &mut Batch) -> Result<()> {
+        let mut buffer = Vec::new();
+        for &(name, duration_ms) in self.log.waits.hooks_of(call) {
+            let text = batch.texts.intern_some(self.log.messages.text(name, &mut buffer)?);
+            let note = self.note_of_call(NoteKind::Hook, call, batch);
+            batch.notes.push(Note { text, duration_ms: Some(duration_ms), ..note });
+        }
+        Ok(())
+    }
+
+    fn note_of_call(&self, kind: NoteKind, index: CallIndex, batch: &mut Batch) -> Note {
         let (log, call) = (&self.log, &self.log.calls[index]);
         Note {
-            kind: NoteKind::OpenCall,
+            kind,
             scope: batch.scopes.copy(&log.scopes, log.call_kinds[call.kind as usize].scope),
             at_ms: call.started_at_ms.get(),
             duration_ms: None,

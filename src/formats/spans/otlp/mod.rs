@@ -16,6 +16,7 @@ use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Ties, Traits};
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
 use crate::formats::ledger::id::{ById, Id};
+use crate::formats::ledger::waits::Wait;
 use crate::formats::ledger::{CallIndex, Log, StoredFailure};
 use crate::json::{Cursor, TopLevel};
 use crate::model::{Label, Labels, RunEnd, ScopeId, Usage};
@@ -279,7 +280,9 @@ impl Phases {
     }
 
     fn apply_to_call(&self, index: CallIndex, log: &mut Log) {
-        log.deduct_wait(index, self.waited_ms);
+        if self.waited_ms > 0 {
+            log.wait(index, Wait { ms: self.waited_ms, may_be_approval: true, is_least: false });
+        }
         if let Some(phase) = &self.failure {
             log.fail(index, phase.failure);
         }
