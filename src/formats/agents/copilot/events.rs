@@ -43,6 +43,7 @@ pub enum Fact {
     EndOfStream(SharedScope),
     /// What a compaction has used, which the counters leave out.
     Compacting(Spent),
+    Approval(Id, Option<u64>),
     Denial(Id, StoppedBy),
     Result(Id, Answer, Box<ShellNote>),
     /// The session ends, and says that it has made this many requests. Its counters follow.
@@ -279,7 +280,7 @@ pub fn extract(event: Event<'_>, out: &mut Extraction<'_, Fact>) {
             kind if kind.starts_with(b"denied-") => {
                 out.push(Fact::Denial(call(), StoppedBy::Policy))
             }
-            _ => {}
+            _ => out.push(Fact::Approval(call(), at_ms())),
         },
         b"session.compaction_complete" => {
             let tokens = data.compaction_tokens_used.as_deref();

@@ -132,6 +132,11 @@ impl LogFormat for Session {
                     self.requests.insert(call, turn);
                 }
             }
+            Fact::Approval(call, at_ms) => {
+                if let Some(call) = log.find_unanswered(call) {
+                    log.approve(call, at_ms);
+                }
+            }
             Fact::Denial(call, by) => {
                 self.denials.insert(call, by);
             }
