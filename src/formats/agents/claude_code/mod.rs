@@ -2,11 +2,15 @@
 //! the user's.
 
 mod background;
+mod clues;
+mod hooks;
 mod records;
 pub mod stream;
+mod timing;
 
 use foldhash::HashMap;
 use records::{Fact, Record, Reply, TurnLine};
+use timing::{Ending, Timing};
 
 use super::tasks::Tasks;
 use crate::error::Place;
@@ -21,6 +25,7 @@ pub struct Transcript {
     /// The turn of the calls that follow.
     turn: Option<OpenTurn>,
     tasks: Tasks,
+    timing: Timing,
     /// An older version's title names no session, and counts only where there is no newer one.
     summary: Option<Box<str>>,
     has_title: bool,
@@ -113,14 +118,23 @@ impl LogFormat for Transcript {
                     log.aside(turn.identity.and(number.to_le_bytes()), at_ms, usage);
                 }
             }
-            Fact::Call { call, polls } => {
+            Fact::Call { call, polls, command } => {
                 if let (Some(index), Some(turn)) = (log.call(&call, place), &self.turn) {
                     log.put_in_turn(index, turn.index);
+                    if let Some(command) = command {
+                        self.timing.begin_command(index, command);
+                    }
                     if let Some(task) = polls {
                         self.polls.insert(call.id, task);
                     }
                 }
             }
+            Fact::Clue(call, clue) => self.timing.record(call, clue, log),
+            Fact::Hook(timed, scope) => {
+                log.enter_scope(scope);
+                self.timing.end_hook(timed.call, timed.hook, timed.end_ms, timed.duration_ms, log);
+            }
+            Fact::BypassesPermissions(bypasses) => self.timing.bypasses_permissions = bypasses,
             Fact::Reply(reply) => self.reply(reply, log),
             Fact::Notification(task, news) => self.tasks.record(task, *news, log),
             Fact::Start(scope) => {
@@ -143,6 +157,7 @@ impl LogFormat for Transcript {
     }
 
     fn finish(self, log: &mut Log) {
+        self.timing.finish(log);
         self.tasks.finish(log);
         if let Some(summary) =
             self.summary.filter(|_| !self.has_title && log.current_scope() != ScopeId::NONE)
@@ -186,12 +201,13 @@ impl Transcript {
 
     fn reply(
         &mut self,
-        Reply { call, mut answer, is_from_user, begins, news }: Reply,
+        Reply { call, mut answer, is_from_user, is_allowed_by_setting, begins, news }: Reply,
         log: &mut Log,
     ) {
         if let Some(turn) = &mut self.turn {
             turn.has_result |= is_from_user;
         }
+        let mut timed = log.find_unanswered(call);
         if let Some((task, is_command)) = begins
             && let Some(index) = log.find_unanswered(call)
         {
@@ -203,6 +219,7 @@ impl Transcript {
             let is_known = self.tasks.is_command(task);
             if is_known {
                 log.make_poll(index);
+                timed = None;
                 self.tasks.record(task, *news, log);
             } else if news.is_of_shell {
                 // The command is in no record here, so the poll has to stand for it.
@@ -210,6 +227,15 @@ impl Transcript {
                 answer.failure = answer.failure.or(news.failure);
             }
         }
+        let ending = Ending {
+            at_ms: answer.at_ms,
+            stated_ms: answer.work_ms,
+            is_allowed_by_setting,
+            went_to_background: begins.is_some(),
+        };
         log.answer(call, answer);
+        if let Some(index) = timed {
+            self.timing.end(index, ending, log);
+        }
     }
 }

@@ -3,6 +3,8 @@
 use serde::Deserialize;
 
 use super::background;
+use super::clues::{Progress, TimedHook};
+use super::timing::{Clue, Command};
 use crate::formats::agents::pairing::FailedTurn;
 use crate::formats::agents::tasks::News;
 use crate::formats::extract::content::Content;
@@ -41,7 +43,12 @@ pub enum Fact {
     Call {
         call: NewCall,
         polls: Option<Id>,
+        command: Option<Command>,
     },
+    Clue(Id, Clue),
+    Hook(Box<TimedHook>, SharedScope),
+    /// Whether the calls to come run without asking.
+    BypassesPermissions(bool),
     Reply(Reply),
     Notification(Id, Box<News>),
     /// Only a stream has this fact and the two below it.
@@ -71,6 +78,8 @@ pub struct Reply {
     pub answer: Answer,
     /// A tool that the provider runs is answered within the assistant's own message.
     pub is_from_user: bool,
+    /// Whether a setting allowed the call, if the result says who did.
+    pub is_allowed_by_setting: Option<bool>,
     /// The background task that the call began, and whether it is a command rather than a subagent.
     pub begins: Option<(Id, bool)>,
     pub news: Option<Box<News>>,
@@ -93,6 +102,12 @@ pub struct Record<'a> {
     error: Raw<'a>,
     request_id: Text<'a>,
     message: Message<'a>,
+    version: Text<'a>,
+    permission_mode: Text<'a>,
+    permission_decision: Decision<'a>,
+    data: Progress<'a>,
+    #[serde(rename = "parentToolUseID")]
+    progressing_call: Text<'a>,
     tool_denial_kind: Text<'a>,
     tool_use_result: ToolUseResult<'a>,
     /// A queued message is either here or in the attachment's prompt.
@@ -140,6 +155,12 @@ struct TurnUsage<'a> {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Decision<'a> {
+    source: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
 #[serde(default)]
 struct CacheCreation {
     ephemeral_1h_input_tokens: u64,
@@ -181,6 +202,7 @@ struct Attachment<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Input<'a> {
     command: Text<'a>,
+    timeout: Raw<'a>,
     #[serde(alias = "bash_id")]
     task_id: Text<'a>,
 }
@@ -216,7 +238,10 @@ impl Record<'_> {
 
     pub fn extract(&self, out: &mut Extraction<'_, Fact>) {
         let blocks = self.message.content.list();
-        // `progress` records embed copies of subagents' calls, and are left out with the rest.
+        if out.wanted().hints {
+            self.extract_timing(out);
+        }
+        // `progress` records embed copies of subagents' calls, which are left out.
         match self.r#type.spelling() {
             b"assistant"
                 if self.is_api_error_message
@@ -298,6 +323,35 @@ impl Record<'_> {
         }
     }
 
+    fn extract_timing(&self, out: &mut Extraction<'_, Fact>) {
+        if self.permission_mode != "" {
+            out.push(Fact::BypassesPermissions(self.permission_mode == "bypassPermissions"));
+        }
+        let (record, mut hook) = (Raw(out.json), None);
+        match self.r#type.spelling() {
+            b"progress" => {
+                if let Some(clue) = self.data.clue(self.timestamp, self.version) {
+                    out.push(Fact::Clue(Id::given(self.progressing_call.spelling()), clue));
+                }
+            }
+            b"call-started" => {
+                let call = Id::given(record.at("toolUseId").text().spelling());
+                out.push(Fact::Clue(call, Clue::Started { at_ms: timestamp_ms(self.timestamp) }));
+            }
+            b"attachment" if self.attachment.r#type.spelling().starts_with(b"hook_") => {
+                hook = TimedHook::of_attachment(record.at("attachment"), self.timestamp);
+            }
+            b"system" if self.subtype == "stop_hook_summary" => {
+                hook = TimedHook::of_summary(record, self.timestamp)
+            }
+            _ => {}
+        }
+        if let Some(hook) = hook {
+            let scope = self.scope(Text::default(), out);
+            out.push(Fact::Hook(Box::new(hook), scope));
+        }
+    }
+
     fn failed_turn(&self, message: Text<'_>, out: &mut Extraction<'_, Fact>) {
         // A fork gives the records that it copies another session, but keeps their ids.
         let name = Raw(out.json).at("uuid").or(Raw(out.json)).0;
@@ -336,7 +390,7 @@ impl Record<'_> {
         for block in blocks {
             match block.r#type.spelling() {
                 b"tool_use" | b"server_tool_use" | b"mcp_tool_use" => {
-                    out.push(call(block, at_ms, out))
+                    out.push(call(block, at_ms, self.version, out))
                 }
                 kind if kind.ends_with(b"_tool_result") => {
                     out.push(Fact::Reply(self.reply(block, at_ms, out)))
@@ -383,6 +437,7 @@ impl Record<'_> {
         } else {
             background::announced_task(opening).map(|task| (task, true))
         };
+        let decider = self.permission_decision.source;
         let has_news = [&b"<retrieval_status>"[..], b"<task_", b"<status>"]
             .iter()
             .any(|tag| opening.starts_with(tag));
@@ -404,6 +459,8 @@ impl Record<'_> {
                     .or_else(|| result.duration_seconds.thousandths()),
             },
             is_from_user: self.r#type == "user",
+            is_allowed_by_setting: (decider != "")
+                .then_some(decider == "config" || decider == "hook"),
             begins,
             news: has_news.then(|| {
                 Box::new(background::news_in(&block.content.joined().unwrap_or_default(), at_ms))
@@ -433,13 +490,20 @@ impl From<&TurnUsage<'_>> for Usage {
     }
 }
 
-fn call(block: &Block<'_>, started_at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Fact {
+fn call(
+    block: &Block<'_>,
+    started_at_ms: Option<u64>,
+    version: Text<'_>,
+    out: &Extraction<'_, Fact>,
+) -> Fact {
     let tool = &*block.name.decode();
     let input = || block.input.read::<Input<'_>>().unwrap_or_default();
-    let subtool = match tool {
-        "Bash" | "PowerShell" if out.wanted().hints => shell::label(&input().command.decode()),
-        _ => None,
-    };
+    let script = (matches!(tool, "Bash" | "PowerShell") && out.wanted().hints).then(input);
+    let subtool = script.as_ref().and_then(|script| shell::label(&script.command.decode()));
+    let command = script.map(|script| Command {
+        timeout_ms: script.timeout.unsigned(),
+        version: Id::of(version.spelling()),
+    });
     let call = NewCall {
         id: Id::given(block.id.spelling()),
         tool: tool.into(),
@@ -454,7 +518,7 @@ fn call(block: &Block<'_>, started_at_ms: Option<u64>, out: &Extraction<'_, Fact
     };
     let polls =
         matches!(tool, "TaskOutput" | "BashOutput").then(|| Id::of(input().task_id.spelling()));
-    Fact::Call { call, polls }
+    Fact::Call { call, polls, command }
 }
 
 fn failure(block: &Block<'_>) -> Option<Failed> {
