@@ -201,7 +201,15 @@ impl Transcript {
 
     fn reply(
         &mut self,
-        Reply { call, mut answer, is_from_user, is_allowed_by_setting, begins, news }: Reply,
+        Reply {
+            call,
+            mut answer,
+            is_from_user,
+            is_tool_error,
+            is_allowed_by_setting,
+            begins,
+            news,
+        }: Reply,
         log: &mut Log,
     ) {
         if let Some(turn) = &mut self.turn {
@@ -226,6 +234,13 @@ impl Transcript {
                 log.spend_on_tool(index);
                 answer.failure = answer.failure.or(news.failure);
             }
+        }
+        // Only the user answers a plan, so any other failure of one is the user's own words.
+        if !is_tool_error
+            && timed.is_some_and(|index| log.tool_of(index) == "ExitPlanMode")
+            && let Some(failed) = &mut answer.failure
+        {
+            failed.stopped_by.get_or_insert(StoppedBy::User);
         }
         let ending = Ending {
             at_ms: answer.at_ms,

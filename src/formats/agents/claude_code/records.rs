@@ -78,6 +78,8 @@ pub struct Reply {
     pub answer: Answer,
     /// A tool that the provider runs is answered within the assistant's own message.
     pub is_from_user: bool,
+    /// Whether a failure is marked as the tool's own.
+    pub is_tool_error: bool,
     /// Whether a setting allowed the call, if the result says who did.
     pub is_allowed_by_setting: Option<bool>,
     /// The background task that the call began, and whether it is a command rather than a subagent.
@@ -451,20 +453,35 @@ impl Record<'_> {
                 was_held_back: false,
                 text_bytes: block.content.text_bytes(out),
                 digest: block.content.digest(out),
-                failure: failure(block)
-                    .map(|failed| failed.stopped_by(denier(self.tool_denial_kind))),
+                failure: failure(block).map(|failed| failed.stopped_by(self.denier())),
                 work_ms: result
                     .duration_ms
                     .unsigned()
                     .or_else(|| result.duration_seconds.thousandths()),
             },
             is_from_user: self.r#type == "user",
+            is_tool_error: opening.starts_with(b"<tool_use_error>"),
             is_allowed_by_setting: (decider != "")
                 .then_some(decider == "config" || decider == "hook"),
             begins,
             news: has_news.then(|| {
                 Box::new(background::news_in(&block.content.joined().unwrap_or_default(), at_ms))
             }),
+        }
+    }
+
+    /// Says who denied a call. A refusal in the user's own words is marked as a rule's, and only its
+    /// decision tells it apart.
+    fn denier(&self) -> Option<StoppedBy> {
+        if matches!(self.permission_decision.source.spelling(), b"user_reject" | b"user_abort") {
+            return Some(StoppedBy::User);
+        }
+        match self.tool_denial_kind.spelling() {
+            b"" => None,
+            b"user-rejected" | b"interrupted" => Some(StoppedBy::User),
+            b"cancelled" => Some(StoppedBy::Harness),
+            // So far these are `permission-rule` and the three of `automode`.
+            _ => Some(StoppedBy::Policy),
         }
     }
 
@@ -538,16 +555,5 @@ fn failure(block: &Block<'_>) -> Option<Failed> {
         (Some(code), _) => Some(Failed::new(Some(&code.decode()))),
         (None, 0) => None,
         (None, code) => Some(Failed::with_exit_code(code, "")),
-    }
-}
-
-/// Says who denied a call. The kinds that count as a policy are, so far, `permission-rule` and the
-/// three of `automode`.
-fn denier(kind: Text<'_>) -> Option<StoppedBy> {
-    match kind.spelling() {
-        b"" => None,
-        b"user-rejected" | b"interrupted" => Some(StoppedBy::User),
-        b"cancelled" => Some(StoppedBy::Harness),
-        _ => Some(StoppedBy::Policy),
     }
 }
