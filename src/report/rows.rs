@@ -141,6 +141,10 @@ pub struct ModelReport {
     pub output_tokens: u64,
     /// How long it took to reply, where the log has the times.
     pub duration_ms: Option<u64>,
+    /// The part of that which went to failed requests, and to the pauses before their retries. The JSON
+    /// leaves it out if there is none.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub retry_ms: u64,
     /// With prices, what that cost, unless they lack the model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<Option<Usd>>,
@@ -154,7 +158,7 @@ impl ModelReport {
         knows_failures: bool,
         prices: Option<&Prices>,
     ) -> Self {
-        let TurnTally { turns, failed_turns, usage, duration_ms } = bands.total();
+        let TurnTally { turns, failed_turns, usage, duration_ms, retry_ms } = bands.total();
         Self {
             model: model.map(str::to_owned),
             turns,
@@ -164,6 +168,7 @@ impl ModelReport {
             cache_write_tokens: usage.cache_write_tokens,
             output_tokens: usage.output_tokens,
             duration_ms,
+            retry_ms,
             cost_usd: prices.map(|prices| prices.cost(bands)),
         }
     }

@@ -115,22 +115,32 @@ pub struct StoredModel<'a> {
     #[serde(with = "StoredUsage")]
     usage: Usage,
     duration_ms: Option<u64>,
+    #[serde(default)]
+    retry_ms: u64,
 }
 
 impl<'a> StoredModel<'a> {
     pub fn all_of(models: &'a Models) -> impl Iterator<Item = Self> {
-        models.bands().map(|(name, band, TurnTally { turns, failed_turns, usage, duration_ms })| {
-            Self { failed_turns, name: name.map(Into::into), band, turns, usage, duration_ms }
-        })
+        models.bands().map(
+            |(name, band, TurnTally { turns, failed_turns, usage, duration_ms, retry_ms })| Self {
+                failed_turns,
+                name: name.map(Into::into),
+                band,
+                turns,
+                usage,
+                duration_ms,
+                retry_ms,
+            },
+        )
     }
 
     pub fn add_to(self, models: &mut Models) -> Option<()> {
-        let Self { name, band, turns, failed_turns, usage, duration_ms } = self;
+        let Self { name, band, turns, failed_turns, usage, duration_ms, retry_ms } = self;
         (usize::from(band) <= BAND_LIMITS.len()).then(|| {
             models.record(
                 name.as_deref(),
                 band,
-                TurnTally { turns, failed_turns, usage, duration_ms },
+                TurnTally { turns, failed_turns, usage, duration_ms, retry_ms },
             )
         })
     }

@@ -20,6 +20,8 @@ pub struct TurnTally {
     pub usage: Usage,
     /// The time of those turns whose time is known, if there are any.
     pub duration_ms: Option<u64>,
+    /// The part of that time which failed turns took.
+    pub retry_ms: u64,
 }
 
 impl TurnTally {
@@ -27,7 +29,8 @@ impl TurnTally {
     pub fn of(&Turn { usage, duration_ms, is_total, error, .. }: &Turn) -> (u8, Self) {
         let band = BAND_LIMITS.partition_point(|&limit| limit < usage.input_tokens && !is_total);
         let (turns, failed_turns) = ((!is_total && error.is_none()).into(), error.is_some().into());
-        (band as u8, Self { turns, failed_turns, usage, duration_ms })
+        let retry_ms = duration_ms.unwrap_or(0) * failed_turns;
+        (band as u8, Self { turns, failed_turns, usage, duration_ms, retry_ms })
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -35,6 +38,7 @@ impl TurnTally {
         self.failed_turns = self.failed_turns.saturating_add(other.failed_turns);
         self.usage = self.usage.zip(other.usage, u64::saturating_add);
         self.duration_ms = known_sum(self.duration_ms, other.duration_ms);
+        self.retry_ms = self.retry_ms.saturating_add(other.retry_ms);
     }
 }
 

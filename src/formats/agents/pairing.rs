@@ -61,16 +61,23 @@ pub struct FailedTurn {
     pub id: Id,
     pub at_ms: Option<u64>,
     pub failed: Failed,
+    /// How long the agent waits before it tries again.
+    pub backoff_ms: u64,
 }
 
 impl FailedTurn {
     /// `name` tells the request from all others, in any file.
     pub fn new(name: &[u8], at_ms: Option<u64>, message: Text<'_>) -> Self {
-        Self { id: Id::of("failed").and(name), at_ms, failed: Failed::of_text(message) }
+        Self {
+            id: Id::of("failed").and(name),
+            at_ms,
+            failed: Failed::of_text(message),
+            backoff_ms: 0,
+        }
     }
 
     pub fn note(self, log: &mut Log) {
-        log.failed_turn(self.id, self.at_ms, self.failed);
+        log.failed_attempt(self.id, self.at_ms, self.backoff_ms, self.failed);
     }
 }
 

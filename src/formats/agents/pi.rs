@@ -179,7 +179,7 @@ impl LogFormat for Session {
             out.push(AgentStep::Turn(turn));
             if message.stop_reason == "error" {
                 let failed = Failed::of_text(message.error_message);
-                out.push(AgentStep::FailedTurn(FailedTurn { id, at_ms, failed }));
+                out.push(AgentStep::FailedTurn(FailedTurn { id, at_ms, failed, backoff_ms: 0 }));
             }
         }
         if let Some(aside) = aside {

@@ -86,6 +86,18 @@ impl Log {
         }
     }
 
+    /// Likewise for a request of the current dialogue. It takes the time since the model last heard
+    /// something, and the pause before the next attempt, so that the next turn is charged with neither.
+    pub fn failed_attempt(&mut self, id: Id, at_ms: Option<u64>, backoff_ms: u64, failed: Failed) {
+        let is_new = !self.has_turn(id);
+        self.failed_turn(id, at_ms, failed);
+        if is_new && let Some(turn) = self.turns.index_of(id) {
+            self.speak(at_ms.map(|at_ms| at_ms.saturating_add(backoff_ms)));
+            let lost_ms = self.dialogue().take_model_ms();
+            self.lengthen_turn(turn, lost_ms);
+        }
+    }
+
     pub fn fail_turn(&mut self, turn: TurnIndex, failed: Failed) {
         self.failed_turns.add(turn, failed);
     }

@@ -358,8 +358,12 @@ impl Record<'_> {
         // A fork gives the records that it copies another session, but keeps their ids.
         let name = Raw(out.json).at("uuid").or(Raw(out.json)).0;
         let at_ms = timestamp_ms(self.timestamp.or(Raw(out.json).at("written_at").text()));
-        let (turn, scope) =
-            (FailedTurn::new(name, at_ms, message), self.scope(Text::default(), out));
+        let backoff = Raw(out.json).at("retryInMs").or(Raw(out.json).at("retry_delay_ms"));
+        let turn = FailedTurn {
+            backoff_ms: backoff.scaled(0).unwrap_or(0),
+            ..FailedTurn::new(name, at_ms, message)
+        };
+        let scope = self.scope(Text::default(), out);
         out.push(Fact::FailedTurn { session: Id::of(self.session_id.spelling()), scope, turn });
     }
 
