@@ -145,7 +145,10 @@ impl LogFormat for Rollout {
             Kind::Asked(prompt) => log.note_prompt(prompt),
             Kind::FailedTurn(turn) => turn.note(log),
             Kind::TurnStarted { .. } => log.prompt(at_ms),
-            Kind::Model(model) => log.enter_scope(self.scope.with_model(&model)),
+            Kind::Settings { model, may_ask_approval } => {
+                log.enter_scope(self.scope.with_model(&model));
+                log.expect_approvals(may_ask_approval);
+            }
             Kind::Call(call) => self.call(call, place, log),
             Kind::Output(output) => self.output(output, log),
             Kind::Ending(ending) => self.ending(ending, place, log),

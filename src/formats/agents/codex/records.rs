@@ -32,7 +32,11 @@ pub enum Kind {
     TurnStarted {
         id: String,
     },
-    Model(String),
+    /// The settings of the turns to come.
+    Settings {
+        model: String,
+        may_ask_approval: bool,
+    },
     Compaction,
     Prompt,
     /// The user's own prompt, rather than what Codex adds to it.
@@ -88,6 +92,7 @@ struct Payload<'a> {
     cwd: Text<'a>,
     source: SessionSource<'a>,
     model: Text<'a>,
+    approval_policy: Text<'a>,
     role: Text<'a>,
     forked_from_id: Text<'a>,
     subagent_history_start_ordinal: Option<u64>,
@@ -197,7 +202,10 @@ impl Record<'_> {
             (Some(payload), b"event_msg") => payload.event(at_ms, out)?,
             (Some(payload), b"session_meta") => payload.session(out),
             (Some(_), b"compacted") => Kind::Compaction,
-            (Some(payload), b"turn_context") => Kind::Model(payload.model.decode().into()),
+            (Some(payload), b"turn_context") => Kind::Settings {
+                model: payload.model.decode().into(),
+                may_ask_approval: payload.approval_policy != "never",
+            },
             (Some(payload), b"token_usage_record") => {
                 let name =
                     if payload.response_id == "" { self.timestamp } else { payload.response_id };
