@@ -74,6 +74,7 @@ const NOISE_OPENINGS: &[&str] = &[
     "Installing",
     "Running",
     "Traceback",
+    "assert ",
     "at ",
     "except ",
     "ok ",
@@ -138,7 +139,7 @@ pub fn with_line_breaks(message: &str) -> Cow<'_, str> {
         .into()
 }
 
-pub fn essence(message: &str) -> (Option<i64>, &str) {
+pub fn essence(message: &str) -> (Option<i64>, Cow<'_, str>) {
     let message = message.trim();
     let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
     let exit_code = first
@@ -148,19 +149,35 @@ pub fn essence(message: &str) -> (Option<i64>, &str) {
     let quotes_code =
         rest.starts_with("String: ") || first.starts_with("apply_patch verification failed");
     if exit_code.is_none() && (rest.is_empty() || quotes_code) {
-        return (None, clipped(first.trim_end()));
+        return (None, clipped(first.trim_end()).into());
     }
     let output = if exit_code.is_some() { rest } else { message };
     let lines = output.lines().map(|line| clipped(line.trim())).filter(|line| !line.is_empty());
     let line = most_telling(lines.clone());
     // Other tools say it within a sentence, above or below the output.
     let mut ends = lines.clone().next().into_iter().chain(lines.clone().next_back());
-    (exit_code.or_else(|| ends.find_map(|end| stated_exit_code(end).filter(|_| end != line))), line)
+    let exit_code =
+        exit_code.or_else(|| ends.find_map(|end| stated_exit_code(end).filter(|_| end != line)));
+
+    // A line such as `Validation failed:` only introduces what follows it.
+    if line.ends_with(':') && rank(line) < Rank::Diagnostic {
+        let mut later = lines;
+        later.find(|other| std::ptr::eq(*other, line));
+        let detail = most_telling(later);
+        if !detail.is_empty() {
+            return (exit_code, clipped(&format!("{line} {detail}")).to_owned().into());
+        }
+    }
+    (exit_code, line.into())
 }
 
 fn most_telling<'a>(mut lines: impl DoubleEndedIterator<Item = &'a str> + Clone) -> &'a str {
     let Some(first) = lines.clone().next() else { return "" };
     let last = lines.clone().next_back().unwrap_or(first);
+    // pytest quotes the source of a failing test, which may say anything, and marks with `E` what went wrong.
+    if let Some(explanation) = lines.clone().find(|line| line.starts_with("E  ")) {
+        return explanation;
+    }
     let mut best = (Rank::Noise, first);
     while best.0 < Rank::Error
         && let Some(line) = lines.next()
@@ -181,12 +198,11 @@ fn rank(line: &str) -> Rank {
     let is_noise = NOISE_OPENINGS
         .iter()
         .any(|opening| line.as_bytes()[0] == opening.as_bytes()[0] && line.starts_with(opening));
-    let is_source =
-        is_noise && ["except ", "raise ", "> "].iter().any(|opening| line.starts_with(opening));
-    // pytest marks the lines that explain a failure with `E`.
-    if line.starts_with("E  ") || !is_source && MARKS.errors.is_match(line) {
+    let is_source = is_noise
+        && ["assert ", "except ", "raise ", "> "].iter().any(|opening| line.starts_with(opening));
+    if !is_source && MARKS.errors.is_match(line) {
         Rank::Error
-    } else if is_source || MARKS.warnings.is_match(line) {
+    } else if is_source || MARKS.warnings.is_match(line) || !has_words(line) {
         Rank::Noise
     } else if starts_with_place(line) {
         Rank::Diagnostic
@@ -199,6 +215,21 @@ fn rank(line: &str) -> Rank {
     } else {
         Rank::Plain
     }
+}
+
+/// Whether anything would be left of a line once its paths and numbers are masked. Go's tools open
+/// their errors with lines such as `a.go:1: : # pkg/a [pkg/a.test]`.
+fn has_words(line: &str) -> bool {
+    let is_word = |word: &str| {
+        !word.contains('/') && !starts_with_file(word) && word.contains(char::is_alphabetic)
+    };
+    line.split(' ').any(is_word)
+}
+
+fn starts_with_file(word: &str) -> bool {
+    word.split_once(':').is_some_and(|(file, rest)| {
+        file.contains('.') && rest.starts_with(|c: char| c.is_ascii_digit())
+    })
 }
 
 /// As in `pkg/a.go:6:2: "os" imported and not used`.

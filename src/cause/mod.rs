@@ -21,7 +21,7 @@ use crate::model::StoppedBy;
 
 /// Raise this with any change in this module that can give a message another cause. Snapshots
 /// record it, and their examples are masked again when it differs.
-pub const MASKS_VERSION: u32 = 2;
+pub const MASKS_VERSION: u32 = 3;
 
 /// A longer message is kept as the lines that name its cause.
 const EXAMPLE_BYTES: usize = 1 << 10;
@@ -113,7 +113,7 @@ pub(crate) fn append_pattern(
         patterns.push_str(&format!("Exit code {code}: "));
     }
     let start_of_line = patterns.len();
-    mask::mask(line, patterns);
+    mask::mask(&line, patterns);
     match exit_code {
         _ if patterns.len() > start_of_line => {}
         Some(_) => patterns.truncate(start_of_line - ": ".len()),
@@ -136,7 +136,7 @@ pub(crate) fn within(message: &str, bytes: usize) -> Cow<'_, str> {
     }
     match essence(&with_line_breaks(message)) {
         (Some(code), line) => format!("Exit code {code}\n{line}").into(),
-        (None, line) => line.to_owned().into(),
+        (None, line) => line.into_owned().into(),
     }
 }
 
@@ -152,7 +152,12 @@ pub(crate) fn excerpt(message: &str) -> Option<String> {
     let mut text = with_line_breaks(searched).into_owned();
     redact(&mut text);
     let (lines, (_, cause)) = (text.trim().lines().collect::<Vec<_>>(), essence(&text));
-    let at = lines.iter().position(|line| line.contains(cause)).unwrap_or(0);
+    let at = lines
+        .iter()
+        .position(|line| {
+            line.contains(&*cause) || !line.trim().is_empty() && cause.starts_with(line.trim())
+        })
+        .unwrap_or(0);
     let kept = at.saturating_sub(LINES_BEFORE)..lines.len().min(at + LINES_AFTER + 1);
     let shorten = |index: usize| {
         let line: &str = lines[index];

@@ -55,6 +55,22 @@ fn a_long_output_is_known_by_its_most_telling_line() {
             "ended after exceeding timeout <time>",
         ),
         ("Exit code 137".to_owned(), "Exit code 137"),
+        (
+            format!(
+                "Exit code 1\n{padding}    assert \"Error: none\" not in page\n>   assert total == 3\nE   assert 2 == 3"
+            ),
+            "Exit code 1: E assert <n> == <n>",
+        ),
+        (
+            format!("{padding}Pre-commit validation failed:\n\n- the linter found unused imports"),
+            "Pre-commit validation failed: - the linter found unused imports",
+        ),
+        (
+            format!(
+                "Exit code 1\ncmd/a.go:1: : # example.org/a [example.org/a.test]\ncmd/a_test.go:9:2: undefined: parse\n{padding}"
+            ),
+            "Exit code 1: <path>: undefined: parse",
+        ),
         ("Not in file.\nString: except KeyError:".to_owned(), "Not in file."),
     ] {
         let causes = causes_of(&[&message]);
@@ -123,7 +139,7 @@ fn a_label_names_the_fault_and_not_what_surrounds_it() {
         column(&Folder::new().pipe(trace, "report --format json").json()["causes"], "cause"),
         json!([
             "Exit code 128: fatal: The current branch <name> has no upstream branch.",
-            "Hook checks failed:",
+            "Hook checks failed: [TYPES]",
             "Exit code 1: <path>: \"os\" imported and not used",
             "Exit code 2: ** (RuntimeError) no :secret_key_base",
             "E TypeError: missing <n> required positional argument",
