@@ -32,6 +32,7 @@ mod limits;
 pub mod mcp;
 mod model;
 mod pool;
+mod prices;
 mod reader;
 mod report;
 mod snapshot;
@@ -43,18 +44,23 @@ pub mod units;
 pub use cause::{CauseId, CauseKind};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::Filter;
-pub use fold::{Call, Cause, Fold, Grouping, Position, Prompt, Repeat, Source, Streak};
+pub use fold::{
+    Call, Cause, CostlyRun, Exhibit, Fold, Grouping, HookTime, Position, Prompt, Repeat, Source,
+    Streak,
+};
 pub use formats::{Coverage, Format, SkippedFile};
 pub use input::{Input, Progress};
 pub use model::{
     Context, Event, Mapping, Rate, Reward, Scope, SpentOn, Status, StoppedBy, Unknown, Zone,
 };
+pub use prices::{Cost, Prices, Usd};
 pub use reader::{LocalLogs, LocalPlace, Reader, Reading, Role};
 pub use report::{
-    Bucket, CauseChange, CauseShift, Change, Comparison, Datum, Finding, FindingKind, GroupChange,
-    GroupKey, GroupOrder, GroupReport, GroupTurns, ListedCall, Listing, Metrics, ModelChange,
-    ModelReport, Order, Prices, Ranking, Report, RowSelection, Rows, RunOutcomes, RunsReport,
-    Selection, SubtoolReport, Table, ToolChange, ToolReport, Unit, Usd,
+    Approval, Bucket, CacheBreaksReport, CacheLoss, CauseChange, CauseShift, Change, Comparison,
+    Datum, Finding, FindingKind, GroupChange, GroupKey, GroupOrder, GroupReport, GroupTurns,
+    ListedCall, Listing, Metrics, ModelChange, ModelReport, Order, Ranking, Report, RowSelection,
+    Rows, RunOutcomes, RunsReport, Selection, SubtoolReport, Table, TimeSplit, ToolChange,
+    ToolReport, Unit,
 };
 pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]

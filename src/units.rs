@@ -1,6 +1,7 @@
 //! Numbers for people. The command line shares them, and they are no part of the stable API.
 
 use crate::model::{Rate, Zone};
+use crate::prices::Cost;
 
 const SECOND: u64 = 1000;
 const MINUTE: u64 = 60 * SECOND;
@@ -58,6 +59,15 @@ pub fn dollars(billionths: u64) -> String {
     match (billionths.saturating_add(5_000_000) / 10_000_000, billionths) {
         (0, 1..) => "<$0.01".to_owned(),
         (cents, _) => format!("${}.{:02}", count(cents / 100), cents % 100),
+    }
+}
+
+/// A cost of which nothing is known has no words.
+pub fn cost(cost: Cost) -> Option<String> {
+    match (cost.is_partial, cost.at_least.billionths()) {
+        (true, 0) => None,
+        (true, least) => Some(format!("at least {}", dollars(least))),
+        (false, exact) => Some(dollars(exact)),
     }
 }
 

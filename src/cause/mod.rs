@@ -45,7 +45,7 @@ pub enum CauseKind {
 }
 
 /// Names a cause, as twelve hexadecimal digits. It is stable for as long as the masks are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct CauseId(u64);
 

@@ -12,11 +12,13 @@ mod tally;
 mod tools;
 
 pub(crate) use detail::{
-    BAND_LIMITS, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, OWNER_OF_RUNS,
-    OWNER_OF_TURNS, OpenRuns, Outcomes, Particulars, Piece, Pieces, Profile, RunSum, RunText, Runs,
-    Sums, Timeline, Top, TurnTally, keep_highest,
+    CacheBreaks, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, OWNER_OF_RUNS,
+    OWNER_OF_TURNS, OpenRuns, Outcomes, Particular, Particulars, Piece, Pieces, Profile, RunSum,
+    RunText, Runs, Sums, Timeline, Top, Topic, TurnTally, keep_highest,
 };
-pub use detail::{Call, Cause, Grouping, Position, Prompt, Repeat, Source, Streak};
+pub use detail::{
+    Call, Cause, CostlyRun, Exhibit, Grouping, HookTime, Position, Prompt, Repeat, Source, Streak,
+};
 use failures::Failures;
 pub(crate) use failures::StoredFailure;
 pub(crate) use partial::{Partial, Recipe};
@@ -27,6 +29,7 @@ use crate::error::{Error, ErrorKind, Place, Result};
 use crate::formats::{Coverage, Format};
 use crate::model::rules::{self, NO_EVENTS};
 use crate::model::{Batch, Event, Events, Heading, Key, Wanted};
+use crate::prices::Prices;
 
 /// Fewer than the causes that a table holds.
 const SMALL_ROWS: usize = 5000;
@@ -87,6 +90,15 @@ impl Fold {
     #[must_use]
     pub fn with_arguments(mut self) -> Self {
         self.detail.iter_mut().for_each(|detail| detail.recipe.keeps_arguments = true);
+        self
+    }
+
+    /// Has a [detailed](Self::detailed) fold price its turns by this table, rather than at list prices.
+    #[must_use]
+    pub fn with_prices(mut self, prices: Prices) -> Self {
+        if let Some(detail) = &mut self.detail {
+            detail.recipe.prices = prices;
+        }
         self
     }
 
@@ -168,9 +180,11 @@ impl Fold {
         let absent =
             detail.into_iter().flat_map(|detail| detail.absent_keys()).map(Key::note_on_absence);
         let old = self.detail.as_ref().is_some_and(|detail| detail.lacks_outcomes).then(|| {
-            "a snapshot is older than failed turns and the outcomes of runs, which are therefore unknown; of runs, it has only those of evaluations".to_owned()
+            "a snapshot is older than failed turns, cache breaks and the outcomes and costs of runs, which are therefore unknown; it may count waits as work, and of runs it has only those of evaluations".to_owned()
         });
-        shortened.into_iter().chain(copies).chain(old).chain(absent).collect()
+        let repriced = self.detail.as_ref().is_some_and(|detail| detail.lacks_dollars && !detail.lacks_outcomes).then(|| {
+"a snapshot was made at other prices, so the costs of its runs, prompts and carried tokens are unknown".to_owned() });
+        shortened.into_iter().chain(copies).chain(old).chain(repriced).chain(absent).collect()
     }
 
     /// Whether snapshots with groups were merged with input that lacks them. Otherwise a snapshot of
@@ -179,10 +193,15 @@ impl Fold {
         self.detail.as_ref().is_some_and(|detail| detail.has_dropped_groups)
     }
 
+    pub(crate) fn prices(&self) -> Prices {
+        self.detail.as_ref().map(|detail| detail.recipe.prices.clone()).unwrap_or_default()
+    }
+
     pub(crate) fn wanted(&self) -> Wanted {
         let Some(detail) = &self.detail else { return Wanted::default() };
         let arguments = detail.recipe.keeps_arguments;
-        let wanted = Wanted { hints: true, turns: true, arguments, ..Wanted::default() };
+        let wanted =
+            Wanted { hints: true, turns: true, arguments, titles: arguments, ..Wanted::default() };
         let keys = detail.recipe.by.iter().flat_map(|by| by.keys.iter());
         keys.fold(wanted.with_runs(), |wanted, key| key.add_wants(wanted))
     }

@@ -74,6 +74,12 @@ pub struct Period {
     pub latest_finish_ms: u64,
 }
 
+impl Default for Period {
+    fn default() -> Self {
+        Self::EMPTY
+    }
+}
+
 impl Period {
     pub const EMPTY: Self = Self { earliest_start_ms: u64::MAX, latest_finish_ms: 0 };
 
@@ -87,6 +93,14 @@ impl Period {
     pub fn merge(&mut self, other: Self) {
         self.earliest_start_ms = self.earliest_start_ms.min(other.earliest_start_ms);
         self.latest_finish_ms = self.latest_finish_ms.max(other.latest_finish_ms);
+    }
+
+    /// A period without a start is empty, and one without a duration is an instant.
+    pub fn at(at_ms: Option<u64>, duration_ms: Option<u64>) -> Self {
+        at_ms.map_or(Self::EMPTY, |at_ms| Self {
+            earliest_start_ms: at_ms,
+            latest_finish_ms: at_ms.saturating_add(duration_ms.unwrap_or(0)),
+        })
     }
 
     pub fn is_empty(self) -> bool {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Event, Label, Labels, Note, Offer, RUN_NAME, Scope, ScopeId, Scopes, SpentOn, Status,
+    CacheMix, Event, Label, Labels, Note, Offer, RUN_NAME, Scope, ScopeId, Scopes, SpentOn, Status,
     StoppedBy, Turn, Unknown,
 };
 use crate::error::{Place, Result};
@@ -77,6 +77,8 @@ pub struct Links {
     pub prompt: u32,
     /// The number of the call's turn, if that is passed on. It then comes after the call.
     pub turn: Option<u32>,
+    /// This is known where the call's carried tokens are, if turns are wanted.
+    pub carried_mix: Option<CacheMix>,
 }
 
 /// The command, path or the like of each row of a log, by its mark, where those are wanted. They

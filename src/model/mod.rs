@@ -32,6 +32,6 @@ pub use scope::{
 };
 pub use search::Search;
 pub use tool_name::{is_edit, is_poll, server_of};
-pub use turn::{Context, Offer, Turn, Usage};
+pub use turn::{CacheBreak, CacheMix, Context, Offer, Turn, Usage};
 pub use wanted::Wanted;
 pub use zone::Zone;

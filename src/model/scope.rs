@@ -71,9 +71,30 @@ pub mod packed {
         let len = part.len() as u32;
         match len {
             ..0x80 => packed.push(char::from(len as u8)),
-            _ => packed.push(char::from_u32(LONG + len).expect("it is short")),
+            _ => packed.push(length_mark(part)),
         }
         packed.push_str(part);
+    }
+
+    /// A part that is unknown is packed as an empty one.
+    pub fn all<'a>(parts: impl IntoIterator<Item = Option<&'a str>>) -> String {
+        let mut packed = String::with_capacity(128);
+        for part in parts {
+            push(&mut packed, part.unwrap_or_default());
+        }
+        packed
+    }
+
+    /// Returns the parts after the first `count`, still packed.
+    pub fn after(packed: &str, count: usize) -> &str {
+        let len = |part: &str| {
+            part.len() + if part.len() < 0x80 { 1 } else { length_mark(part).len_utf8() }
+        };
+        &packed[parts(packed).take(count).map(len).sum()..]
+    }
+
+    fn length_mark(part: &str) -> char {
+        char::from_u32(LONG + part.len() as u32).expect("it is short")
     }
 
     #[inline]

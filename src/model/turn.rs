@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Label, ScopeId};
+use super::{Label, ScopeId, rounded_quotient};
 use crate::error::Place;
 
 #[derive(Clone, Copy)]
@@ -23,10 +23,65 @@ pub struct Turn {
     /// The number of the latest prompt, or 0 for none.
     pub prompt: u32,
     pub follows_compaction: bool,
+    pub cache_break: Option<CacheBreak>,
     /// How many answered calls the turn made. That is unknown for a turn outside any dialogue.
     pub calls: Option<u32>,
     /// The [`Links`](super::Links) of its calls have this number, which the next log may use again.
     pub number: u32,
+}
+
+/// A turn that had to send again what the turn before it had left in the cache.
+#[derive(Clone, Copy)]
+pub struct CacheBreak {
+    pub lost_tokens: u64,
+    /// The reason is among the batch's texts.
+    pub reason: Label,
+}
+
+/// How the turns that carried a call paid for their input, in the mean.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct CacheMix {
+    /// The ten-thousandths of it that were read from the cache, written to it, and written for an hour.
+    pub shares: [u16; 3],
+    /// The size of those turns, which decides their tier of prices.
+    pub input_thousands: u16,
+}
+
+impl Turn {
+    /// A total does not say how large its requests were, so it has the prices of the smallest.
+    pub fn input_for_tier(&self) -> u64 {
+        if self.is_total { 0 } else { self.usage.input_tokens }
+    }
+
+    /// Returns how the tokens that a break lost were paid for. They open the input, so they are the
+    /// first to have been written to the cache.
+    pub fn lost_usage(&self, lost_tokens: u64) -> Usage {
+        let written = self.usage.cache_write_tokens.min(lost_tokens);
+        let hour_write_tokens = self.usage.hour_write_tokens.min(written);
+        Usage { hour_write_tokens, ..Usage::of_disjoint(lost_tokens - written, 0, written, 0) }
+    }
+}
+
+impl CacheMix {
+    pub const WHOLE: u16 = 10_000;
+
+    pub fn usage(self, input_tokens: u64) -> Usage {
+        let part = |share: u16| {
+            rounded_quotient(u128::from(input_tokens) * u128::from(share), Self::WHOLE.into())
+        };
+        let [cache_read_tokens, cache_write_tokens, hour_write_tokens] = self.shares.map(part);
+        Usage {
+            input_tokens,
+            cache_read_tokens,
+            cache_write_tokens,
+            hour_write_tokens,
+            output_tokens: 0,
+        }
+    }
+
+    pub fn input_tokens(self) -> u64 {
+        u64::from(self.input_thousands) * 1000
+    }
 }
 
 /// An MCP server whose tools a model was told of.
@@ -76,6 +131,13 @@ impl Usage {
             written,
             output,
         )
+    }
+
+    /// The input that was neither read from the cache nor written to it.
+    pub fn fresh_tokens(self) -> u64 {
+        self.input_tokens
+            .saturating_sub(self.cache_read_tokens)
+            .saturating_sub(self.cache_write_tokens)
     }
 
     /// Combines two usages, count by count.

@@ -120,7 +120,8 @@ impl Reader {
                 Err(Error::new(ErrorKind::Unsupported, message))
             }
             Detected::Snapshot => {
-                let snapshot = snapshot::load(stream, destination.fold()?.max_errors)?;
+                let fold = destination.fold()?;
+                let snapshot = snapshot::load(stream, fold.max_errors, &fold.prices())?;
                 Ok(Content::Snapshot(Box::new(snapshot)))
             }
             // A failed `agenttrace snapshot > part.snap` leaves an empty file, which must not pass for an empty trace.

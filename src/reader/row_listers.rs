@@ -13,17 +13,18 @@ use super::destination::Destination;
 use crate::error::Result;
 use crate::filter::Filter;
 use crate::fold::{OWNER_OF_RUNS, OWNER_OF_TURNS, OpenRuns, Piece, Pieces, Position, RunSum};
-use crate::model::{Batch, Events, Prepare, Row, Status, Turn, Wanted};
+use crate::model::{Batch, Events, Prepare, Row, Status, Wanted};
+use crate::prices::{Pricer, Prices};
+use crate::report::RowSelection;
 use crate::report::table::runs::{self, RunRow};
 use crate::report::table::turns::{self, TurnRow};
 use crate::report::table::{Body, Chooser};
-use crate::report::{Prices, RowSelection};
 
 /// A filter without the tests that a table makes on its own columns.
 struct Choice {
     filter: Filter,
     of_scopes: Filter,
-    prices: Option<Prices>,
+    prices: Prices,
 }
 
 /// Numbers the files in the order in which they come.
@@ -53,7 +54,7 @@ impl Choice {
         Self {
             filter: filter.clone(),
             of_scopes: filter.without_tests_of_calls(),
-            prices: selection.prices.clone(),
+            prices: selection.prices.clone().unwrap_or_default(),
         }
     }
 
@@ -66,11 +67,8 @@ impl Choice {
     }
 
     fn pieces(&self, batch: &Batch, rows: &[Row]) -> Vec<Piece> {
-        let pricer = |model: Option<&str>, turn: &Turn| {
-            Some(self.prices.as_ref()?.cost_of_turn(model, turn)?.billionths())
-        };
         let (mut pieces, mut counts) =
-            (Pieces::to_list(batch, &pricer), self.of_scopes.test(batch));
+            (Pieces::new(batch, None, &self.prices).listed(), self.of_scopes.test(batch));
         let picks_calls = self.filter.picks_calls();
         for note in &batch.notes {
             let has_cause = || {
@@ -102,7 +100,7 @@ impl FileNumbers {
 impl RunLister {
     /// Takes the tests on the table's columns out of `filter`.
     pub fn new(filter: &mut Filter, selection: &RowSelection) -> Result<Self> {
-        let chooser = Chooser::new(&runs::COLUMNS, filter, &selection.sort, selection.len)?;
+        let chooser = Chooser::new(runs::COLUMNS, filter, &selection.sort, selection.len)?;
         let choice = Choice::new(filter, selection).into();
         Ok(Self { choice, files: FileNumbers::default(), open: OpenRuns::default(), chooser })
     }
@@ -159,7 +157,7 @@ impl Destination for RunLister {
 impl TurnLister {
     /// Takes the tests on the table's columns out of `filter`, that of the status too.
     pub fn new(filter: &mut Filter, selection: &RowSelection) -> Result<Self> {
-        let chooser = Chooser::new(&turns::COLUMNS, filter, &selection.sort, selection.len)?;
+        let chooser = Chooser::new(turns::COLUMNS, filter, &selection.sort, selection.len)?;
         let status = filter.take_status();
         let (files, with_kept_call) = Default::default();
         Ok(Self {
@@ -192,6 +190,7 @@ impl Destination for TurnLister {
             );
         }
         let (file_number, mut counts) = (self.files.of(batch), of_scopes.test(batch));
+        let mut pricer = Pricer::new(prices, batch);
         for turn in &batch.turns {
             let is_picked = !filter.picks_calls()
                 || self.with_kept_call.remove(&turn.number)
@@ -208,7 +207,7 @@ impl Destination for TurnLister {
                 self.has_totals = true;
                 continue;
             }
-            let row = TurnRow::new(batch, turn, prices.as_ref());
+            let row = TurnRow::new(batch, turn, &mut pricer);
             let order = row.position.order(file_number);
             self.chooser.offer(row, order);
         }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Metrics, Prices, RunOutcomes, Usd};
+use super::{Metrics, RunOutcomes};
 use crate::cause;
 use crate::fold::{Group, Groups, TurnTally};
 use crate::model::packed;
+use crate::prices::{Cost, Prices, Usd};
 
 /// The calls and turns that have the same value for each key of a [`Grouping`](crate::Grouping).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -58,9 +59,19 @@ pub struct GroupTurns {
     pub model_input_tokens: Option<u64>,
     /// All that it wrote.
     pub model_output_tokens: Option<u64>,
-    /// With prices, what that cost, unless they lack one of the models.
+    /// What that cost, unless it leaves something out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<Option<Usd>>,
+    /// In that case, the least that it can have cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd_at_least: Option<Usd>,
+}
+
+impl GroupTurns {
+    /// What the turns cost, as far as that is known.
+    pub fn cost(&self) -> Option<Cost> {
+        Cost::of_keys(self.cost_usd, self.cost_usd_at_least)
+    }
 }
 
 impl GroupKey {
@@ -105,12 +116,16 @@ pub fn rows(
     let may_lack_calls = groups.may_lack_calls;
     groups.for_each(|values, group| {
         let outcomes = RunOutcomes::of(group.outcomes(), knows_outcomes);
+        let without_usage = group.outcomes().without_usage;
         let Group { tally, profile, models, runs, .. } = group;
         // Turns and runs lack some keys, but were kept in case the groups are added up by the others.
         if tally.calls == 0 && !includes_runs && (!includes_turns || models.is_empty()) {
             return;
         }
         let TurnTally { turns, failed_turns, usage, .. } = models.total();
+        // Calls without any turn were not free.
+        let lacks_usage = !knows_turns || models.is_empty() || without_usage > 0;
+        let cost = prices.map(|prices| models.cost(prices).partial_if(lacks_usage));
         rows.push(GroupReport {
             key: GroupKey {
                 names: names.clone(),
@@ -123,10 +138,8 @@ pub fn rows(
                 failed_turns: (knows_turns && knows_outcomes).then_some(failed_turns),
                 model_input_tokens: knows_turns.then_some(usage.input_tokens),
                 model_output_tokens: knows_turns.then_some(usage.output_tokens),
-                // Calls without any turn were not free.
-                cost_usd: prices.map(|prices| {
-                    prices.cost(&models).filter(|_| knows_turns && !models.is_empty())
-                }),
+                cost_usd: cost.map(Cost::exact),
+                cost_usd_at_least: cost.and_then(Cost::bound),
             }),
             runs: includes_runs.then_some(runs),
             outcomes: includes_runs.then_some(outcomes),

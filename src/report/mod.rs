@@ -7,11 +7,12 @@ mod group_order;
 mod groups;
 mod invocation;
 mod listing;
-mod prices;
+mod money;
 mod rows;
 mod runs;
 mod shifts;
 pub(crate) mod table;
+mod time;
 
 use std::cmp::Reverse;
 
@@ -23,20 +24,23 @@ pub use groups::{GroupKey, GroupReport, GroupTurns};
 pub use invocation::Invocation;
 use listing::finish_argument;
 pub use listing::{ListedCall, Listing, Order, Selection};
-pub use prices::{Prices, Usd};
+pub use money::{CacheBreaksReport, CacheLoss};
 pub use rows::{Bucket, Metrics, ModelReport, SubtoolReport, ToolReport};
 pub use runs::{RunOutcomes, RunsReport};
 use serde::Serialize;
 pub use shifts::{CauseShift, GroupChange, ModelChange};
 pub use table::{Datum, RowSelection, Rows, Table, Unit};
+pub use time::{Approval, TimeSplit};
 
 use crate::cause;
 use crate::error::Result;
 use crate::fold::{
-    Call, Cause, Detail, Fold, MAX_BUCKETS, Profile, Prompt, Repeat, Source, Streak, Timeline,
+    Call, Cause, CostlyRun, Detail, Exhibit, Fold, HookTime, MAX_BUCKETS, Profile, Prompt, Repeat,
+    Source, Streak, Timeline, Topic,
 };
-use crate::formats::Coverage;
-use crate::model::{Context, server_of};
+use crate::formats::{Coverage, Format};
+use crate::model::{Context, Usage, is_zero, server_of};
+use crate::prices::{Cost, Prices, Usd};
 use crate::summary::Totals;
 
 /// What went wrong, what was slow, and where the context went. It serializes as the JSON that
@@ -55,10 +59,19 @@ pub struct Report {
     pub totals: Totals,
     /// All calls, as if of one tool.
     pub all_calls: Metrics,
+    /// Where the time went.
+    pub time: TimeSplit,
     /// What the tools are ranked by.
     pub ranked_by: Ranking,
     /// Every tool, highest ranked first.
     pub tools: Vec<ToolReport>,
+    /// The commands and tools that waited for approvals, the most frequent first. The JSON leaves this and
+    /// the next out if there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approvals: Vec<Approval>,
+    /// The hooks whose time is known, the slowest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hooks: Vec<HookTime>,
     /// The calls that added most to the context; at most 100, as with the lists below.
     pub largest: Vec<Call>,
     /// Every cause, most frequent first, and the overflow row last.
@@ -83,21 +96,37 @@ pub struct Report {
     /// input records no turns or has a snapshot that did not keep them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub models: Option<Vec<ModelReport>>,
-    /// With prices, what all turns cost, unless that is unknown for some.
+    /// What all turns cost, unless that leaves something out. It is absent if the input records no turns,
+    /// and the prices are the built-in ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<Option<Usd>>,
+    /// If it leaves something out, the least that it can be.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd_at_least: Option<Usd>,
+    /// The date of the built-in prices, if costs are at those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub list_prices_of: Option<String>,
+    /// The runs that the cost leaves out, since their logs record no usage.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub runs_without_usage: u64,
     /// The models that the prices lack.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unpriced_models: Vec<Option<String>>,
     /// What their input was. It is known where they are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<Context>,
+    /// The breaks of the prompt cache. They are known where the turns are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_breaks: Option<CacheBreaksReport>,
     /// The MCP servers that a log lists as on offer, and that were never called.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unused_servers: Vec<String>,
     /// The runs of the input's logs, if there are any and no filter picks among their calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runs: Option<RunsReport>,
+    /// If there are several, those that cost most.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub costliest_runs: Vec<CostlyRun>,
     /// If that is one session, its prompts in order. The JSON leaves it out otherwise.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub prompts: Vec<Prompt>,
@@ -105,6 +134,11 @@ pub struct Report {
     /// last. If the first key is a stretch of time, such as `day`, they are in its order.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub groups: Option<Vec<GroupReport>>,
+    /// What the models' input cost.
+    #[serde(skip)]
+    input_cost: Cost,
+    #[serde(skip)]
+    exhibits: Vec<(Topic, Exhibit)>,
 }
 
 /// The key of [`Metrics`] by which a report ranks its tools.
@@ -137,19 +171,25 @@ impl Fold {
         self.into_priced_report(None)
     }
 
-    /// Likewise, and with `prices` it says what the models' turns cost.
+    /// Likewise at other prices than [the fold's](Self::with_prices). Runs, prompts and carried tokens are
+    /// priced as they are read, so their costs are unknown if these prices differ.
     pub fn into_priced_report(mut self, prices: Option<&Prices>) -> Result<Report> {
         self.require_events()?;
         let mut detail = self.take_detail()?;
         detail.close_runs();
-        let mut report = Report::new(&self, detail, prices);
+        let prices = prices.unwrap_or(&detail.recipe.prices).clone();
+        let is_priced_so = detail.is_priced_as(&prices);
+        let mut report = Report::new(&self, detail, &prices);
+        if !is_priced_so {
+            report.forget_dollars();
+        }
         report.arguments_mut().for_each(|argument| finish_argument(argument, false));
         Ok(report)
     }
 }
 
 impl Report {
-    fn new(fold: &Fold, detail: Detail, prices: Option<&Prices>) -> Self {
+    fn new(fold: &Fold, detail: Detail, prices: &Prices) -> Self {
         let ranked_by = match (fold.total.timed_calls(), fold.total.calls) {
             (0, 1..) => Ranking::Calls,
             _ if detail.has_hints => Ranking::CappedWorkMs,
@@ -189,17 +229,37 @@ impl Report {
         models.sort_by_key(|model| Reverse(model.input_tokens));
         let knows_turns = !models.is_empty() && !detail.lacks_turns;
         let runs = RunsReport::of(&detail.runs, knows_outcomes);
+        let runs_without_usage = detail.runs.outcomes.without_usage;
+        // Our own events have tokens that no model's price applies to.
+        let lacks_usage = !knows_turns
+            || runs_without_usage > 0
+            || fold.coverage.formats.contains(&Format::Events);
+        let shows_cost = !models.is_empty() || prices.list_date().is_none();
+        let cost = shows_cost.then(|| detail.models.cost(prices).partial_if(lacks_usage));
         let groups = detail.groups.filter(|_| detail.recipe.by.is_some()).map(|groups| {
+            let is_by_path = groups.by.keys[0].name == "path";
             let is_by_day = groups.by.keys[0].is_of_calendar();
-            let mut rows =
-                groups::rows(groups, knows_turns, knows_outcomes, runs.is_some(), prices);
+            let mut rows = groups::rows(
+                groups,
+                knows_turns,
+                knows_outcomes,
+                runs.is_some(),
+                shows_cost.then_some(prices),
+            );
+
             rows.sort_by_cached_key(|GroupReport { key, metrics, overflow, .. }| {
                 let day = key
                     .iter()
                     .next()
                     .filter(|_| is_by_day)
                     .and_then(|(_, day)| day.map(Box::<str>::from));
-                (*overflow, day, rank(metrics), Reverse(metrics.stats.calls))
+                let carried = (is_by_path
+                    && key.iter().next().is_some_and(|(_, path)| path.is_some()))
+                .then_some((
+                    metrics.carried_cost.map(|cost| cost.at_least),
+                    metrics.carried_tokens,
+                ));
+                (*overflow, day, Reverse(carried), rank(metrics), Reverse(metrics.stats.calls))
             });
             rows
         });
@@ -207,11 +267,33 @@ impl Report {
         for server in tools.iter().filter_map(|tool| server_of(&tool.tool)) {
             unused_servers.remove(server);
         }
-        let unpriced = models.iter().filter(|model| model.cost_usd == Some(None));
+        let unpriced = models.iter().filter(|model| {
+            model.cost_usd == Some(None)
+                && (!prices.has(model.model.as_deref()) || model.cost_usd_at_least == Some(Usd(0)))
+        });
+        let (all_calls, hooks) = (Metrics::of(&fold.total, &all_calls), detail.hooks.finish());
+        let without_output = |usage| Usage { output_tokens: 0, ..usage };
         Self {
             findings: Vec::new(),
             filters: Vec::new(),
-            cost_usd: prices.map(|prices| prices.cost(&detail.models).filter(|_| knows_turns)),
+            cost_usd: cost.map(Cost::exact),
+            cost_usd_at_least: cost.and_then(Cost::bound),
+            list_prices_of: prices.list_date().filter(|_| shows_cost).map(str::to_owned),
+            runs_without_usage: if shows_cost { runs_without_usage } else { 0 },
+            input_cost: detail
+                .models
+                .cost_by(|model, usage, inputs| prices.cost(model, without_output(usage), inputs)),
+            cache_breaks: (knows_turns && knows_outcomes)
+                .then(|| CacheBreaksReport::of(&detail.cache_breaks, prices)),
+            costliest_runs: if detail.runs.count > 1 {
+                detail.runs.costliest.0.finish()
+            } else {
+                Vec::new()
+            },
+            time: TimeSplit::of(&all_calls, if knows_turns { &models } else { &[] }, &hooks),
+            approvals: Approval::all_of(&tools),
+            hooks,
+            exhibits: detail.exhibits.finish(),
             unpriced_models: unpriced.map(|model| model.model.clone()).collect(),
             models: knows_turns.then_some(models),
             context: knows_turns.then_some(detail.context),
@@ -221,7 +303,7 @@ impl Report {
             groups,
             coverage: fold.coverage.clone(),
             totals: Totals::of(fold),
-            all_calls: Metrics::of(&fold.total, &all_calls),
+            all_calls,
             ranked_by,
             tools,
             largest: detail.largest.finish(),
@@ -234,6 +316,35 @@ impl Report {
             timeline: buckets(&detail.timeline),
             sources: if fold.coverage.files > 1 { detail.sources.finish() } else { Vec::new() },
         }
+    }
+
+    /// What all turns cost, as far as that is known.
+    pub fn cost(&self) -> Option<Cost> {
+        Cost::of_keys(self.cost_usd, self.cost_usd_at_least)
+    }
+
+    /// Takes back the costs that were worked out while reading, at other prices than the report's.
+    fn forget_dollars(&mut self) {
+        self.all_calls.carried_cost = None;
+        for tool in &mut self.tools {
+            tool.metrics.carried_cost = None;
+            for subtool in &mut tool.subtools {
+                subtool.metrics.carried_cost = None;
+            }
+        }
+        for group in self.groups.iter_mut().flatten() {
+            group.metrics.carried_cost = None;
+        }
+        for repeat in &mut self.repeats {
+            repeat.carried_cost = None;
+        }
+        for prompt in &mut self.prompts {
+            prompt.cost = None;
+        }
+        for (_, exhibit) in &mut self.exhibits {
+            exhibit.cost_usd = None;
+        }
+        self.costliest_runs.clear();
     }
 
     /// Hides bearer tokens, passwords and well-known shapes of keys in the failures' texts and the
@@ -255,16 +366,31 @@ impl Report {
     fn arguments_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let calls = self.slowest.iter_mut().chain(&mut self.largest).map(|call| &mut call.argument);
         let repeats = self.repeats.iter_mut().map(|repeat| &mut repeat.argument);
-        calls.chain(repeats).chain(self.prompts.iter_mut().map(|prompt| &mut prompt.text)).flatten()
+        let of_causes = self.causes.iter_mut().flat_map(|cause| &mut cause.exhibits);
+        let exhibits = self
+            .exhibits
+            .iter_mut()
+            .map(|(_, exhibit)| exhibit)
+            .chain(of_causes)
+            .map(|it| &mut it.text);
+        let titles = self.costliest_runs.iter_mut().map(|run| &mut run.title);
+        calls
+            .chain(repeats)
+            .chain(exhibits)
+            .chain(titles)
+            .chain(self.prompts.iter_mut().map(|prompt| &mut prompt.text))
+            .flatten()
     }
 
-    /// Keeps the first `len` of the largest and slowest calls, the streaks, the repeats and the sources.
+    /// Keeps the first `len` of the largest and slowest calls, the streaks, the repeats, the sources and the
+    /// costliest runs.
     pub fn keep_top(&mut self, len: usize) {
         self.largest.truncate(len);
         self.streaks.truncate(len);
         self.repeats.truncate(len);
         self.slowest.truncate(len);
         self.sources.truncate(len);
+        self.costliest_runs.truncate(len);
     }
 
     /// The timeline on the first wider grid that needs at most `max_buckets`, or two.

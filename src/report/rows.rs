@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Prices, Usd};
 use crate::fold::{Models, Profile, Tally, TurnTally};
 use crate::model::{is_zero, rounded_quotient};
+use crate::prices::{Cost, Prices, Usd, as_carried};
 use crate::summary::Stats;
 
 /// Everything measured about a group of calls.
@@ -50,6 +50,9 @@ pub struct Metrics {
     /// and left out of the JSON, where the input records no turns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub carried_tokens: Option<u64>,
+    /// What those tokens cost.
+    #[serde(flatten, serialize_with = "as_carried")]
+    pub carried_cost: Option<Cost>,
     /// How many calls took 0 ms, 1 ms, 2 to 3, 4 to 7, and so on. The JSON leaves it out.
     #[serde(skip)]
     pub calls_by_doubling: Vec<u64>,
@@ -89,6 +92,7 @@ impl Metrics {
             delegated_ms: sums.delegated_ms,
             context_bytes: sums.context_bytes,
             carried_tokens: sums.carried_tokens,
+            carried_cost: sums.carried_cost,
             calls_by_doubling: durations.by_doubling(),
         }
     }
@@ -145,20 +149,29 @@ pub struct ModelReport {
     /// leaves it out if there is none.
     #[serde(skip_serializing_if = "is_zero")]
     pub retry_ms: u64,
-    /// With prices, what that cost, unless they lack the model.
+    /// What that cost, unless the prices lack the model or its tier is unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<Option<Usd>>,
+    /// In that case, the least that it can have cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd_at_least: Option<Usd>,
 }
 
 impl ModelReport {
+    /// What its turns cost, as far as that is known.
+    pub fn cost(&self) -> Option<Cost> {
+        Cost::of_keys(self.cost_usd, self.cost_usd_at_least)
+    }
+
     /// `bands` are those of the one model.
     pub(crate) fn of(
         model: Option<&str>,
         bands: &Models,
         knows_failures: bool,
-        prices: Option<&Prices>,
+        prices: &Prices,
     ) -> Self {
-        let TurnTally { turns, failed_turns, usage, duration_ms, retry_ms } = bands.total();
+        let TurnTally { turns, failed_turns, usage, duration_ms, retry_ms, .. } = bands.total();
+        let cost = bands.cost(prices);
         Self {
             model: model.map(str::to_owned),
             turns,
@@ -169,7 +182,8 @@ impl ModelReport {
             output_tokens: usage.output_tokens,
             duration_ms,
             retry_ms,
-            cost_usd: prices.map(|prices| prices.cost(bands)),
+            cost_usd: Some(cost.exact()),
+            cost_usd_at_least: cost.bound(),
         }
     }
 }

@@ -72,7 +72,7 @@ pub struct RunOutcomes {
 
 impl RunOutcomes {
     pub(crate) fn of(outcomes: Outcomes, is_known: bool) -> Self {
-        let Outcomes { ended, failed, rewarded, solved, reward_billionths } =
+        let Outcomes { ended, failed, rewarded, solved, reward_billionths, .. } =
             if is_known { outcomes } else { Outcomes::default() };
         let mean = reward_billionths.checked_div(rewarded.into());
         Self {

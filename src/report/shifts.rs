@@ -7,9 +7,10 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::change::is_significant;
-use super::{Change, GroupKey, GroupReport, Metrics, ModelReport, Report, ToolChange, Usd};
+use super::{Change, GroupKey, GroupReport, Metrics, ModelReport, Report, ToolChange};
 use crate::cause::{CauseId, CauseKind};
 use crate::fold::{Cause, Profile, Tally};
+use crate::prices::Usd;
 
 /// A cause that both traces have, at shares of its tool's calls that differ by more than chance.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

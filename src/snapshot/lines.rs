@@ -9,13 +9,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::costs::{StoredCost, StoredExhibit, stored_cost, stored_exhibits};
 use crate::cause::{CauseId, CauseKind};
 use crate::fold::{
-    BAND_LIMITS, Call, Cause, Histogram, Models, Outcomes, Period, Position, Profile, Prompt,
-    Repeat, Streak, Sums, Tally, Timeline, TurnTally,
+    Call, Cause, CostlyRun, Exhibit, Histogram, HookTime, Models, Outcomes, Period, Position,
+    Profile, Prompt, Repeat, Streak, Sums, Tally, Timeline, Topic, TurnTally,
 };
 use crate::formats::{Coverage, Format, SkippedFile};
 use crate::model::{Context, SpentOn, Status, Unknown, Usage};
+use crate::prices::{Cost, Prices};
 
 /// The first line. Its version must be readable whatever else a later one changes.
 #[derive(Serialize, Deserialize)]
@@ -43,6 +45,9 @@ pub enum Line<'a> {
         lacks_subtool_calls: bool,
         #[serde(default)]
         offered_servers: BTreeSet<Box<str>>,
+        /// What all turns cost at the prices by which the runs, prompts and calls here were priced.
+        #[serde(default, with = "stored_cost")]
+        cost: Option<Cost>,
     },
     Tool {
         name: Cow<'a, str>,
@@ -58,6 +63,14 @@ pub enum Line<'a> {
         profile: StoredProfile,
     },
     Model(StoredModel<'a>),
+    /// Each break is stored as a turn that used the tokens which it lost.
+    CacheBreaks {
+        reason: Cow<'a, str>,
+        models: Vec<StoredModel<'a>>,
+    },
+    Hook(#[serde(with = "StoredHook")] HookTime),
+    CostlyRun(#[serde(with = "StoredRun")] CostlyRun),
+    Exhibit(Topic, #[serde(with = "StoredExhibit")] Exhibit),
     Context(#[serde(with = "StoredContext")] Context),
     /// The calls, the failures and the tokens of each.
     Runs([StoredSpread; 3]),
@@ -105,10 +118,16 @@ pub enum Line<'a> {
     },
 }
 
+const OLD_BAND_LIMITS: [u64; 5] = [128_000, 200_000, 256_000, 272_000, 512_000];
+
 #[derive(Serialize, Deserialize)]
 pub struct StoredModel<'a> {
     name: Option<Cow<'a, str>>,
-    band: u8,
+    /// Version 2 has how many of [`OLD_BAND_LIMITS`] each turn's input passed, and later ones have `inputs`.
+    #[serde(default, skip_serializing)]
+    band: usize,
+    #[serde(default)]
+    inputs: Option<[u64; 2]>,
     turns: u64,
     #[serde(default)]
     failed_turns: u64,
@@ -121,27 +140,38 @@ pub struct StoredModel<'a> {
 
 impl<'a> StoredModel<'a> {
     pub fn all_of(models: &'a Models) -> impl Iterator<Item = Self> {
-        models.bands().map(
-            |(name, band, TurnTally { turns, failed_turns, usage, duration_ms, retry_ms })| Self {
-                failed_turns,
+        models.bands().map(|(name, tally)| {
+            let TurnTally { turns, failed_turns, usage, duration_ms, retry_ms, inputs } = tally;
+            Self {
                 name: name.map(Into::into),
-                band,
+                band: 0,
+                inputs,
                 turns,
+                failed_turns,
                 usage,
                 duration_ms,
                 retry_ms,
-            },
-        )
+            }
+        })
     }
 
-    pub fn add_to(self, models: &mut Models) -> Option<()> {
-        let Self { name, band, turns, failed_turns, usage, duration_ms, retry_ms } = self;
-        (usize::from(band) <= BAND_LIMITS.len()).then(|| {
-            models.record(
-                name.as_deref(),
-                band,
-                TurnTally { turns, failed_turns, usage, duration_ms, retry_ms },
-            )
+    pub fn add_to(self, models: &mut Models, prices: &Prices) -> Option<()> {
+        let Self { turns, failed_turns, usage, duration_ms, retry_ms, .. } = self;
+        let inputs = Some(self.inputs.or_else(|| self.inputs_in_old_band())?);
+        let tally = TurnTally { turns, failed_turns, usage, duration_ms, retry_ms, inputs };
+        (retry_ms <= duration_ms.unwrap_or(0))
+            .then(|| models.record(self.name.as_deref(), tally, prices))
+    }
+
+    fn inputs_in_old_band(&self) -> Option<[u64; 2]> {
+        let least = if self.band == 0 { 0 } else { OLD_BAND_LIMITS.get(self.band - 1)? + 1 };
+        let most = OLD_BAND_LIMITS
+            .get(self.band)
+            .map_or(u64::MAX, |&limit| limit)
+            .min(self.usage.input_tokens);
+        Some(match self.turns {
+            0 => [0; 2],
+            _ => [least, most.max(least)],
         })
     }
 }
@@ -184,6 +214,8 @@ pub struct StoredProfile {
     delegated_ms: u64,
     context_bytes: u64,
     carried_tokens: Option<u64>,
+    #[serde(default, with = "stored_cost", skip_serializing_if = "is_default")]
+    carried_cost: Option<Cost>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -215,6 +247,7 @@ impl From<Profile> for StoredProfile {
             delegated_ms: sums.delegated_ms,
             context_bytes: sums.context_bytes,
             carried_tokens: sums.carried_tokens,
+            carried_cost: sums.carried_cost,
         }
     }
 }
@@ -232,6 +265,7 @@ impl From<StoredProfile> for Profile {
             delegated_ms: stored.delegated_ms,
             context_bytes: stored.context_bytes,
             carried_tokens: stored.carried_tokens,
+            carried_cost: stored.carried_cost,
         };
         Self { durations: stored.durations, sums }
     }
@@ -289,6 +323,7 @@ struct StoredOutcomes {
     rewarded: u64,
     solved: u64,
     reward_billionths: i128,
+    without_usage: u64,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -338,12 +373,18 @@ struct StoredCause {
     cause: String,
     count: u64,
     total_duration_ms: u64,
+    #[serde(default)]
+    work_ms: u64,
+    #[serde(default)]
+    runs: Option<u64>,
     files: Option<u64>,
     lower_bound: bool,
     example: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     excerpt: Option<String>,
     position: Option<Position>,
+    #[serde(default, with = "stored_exhibits")]
+    exhibits: Vec<Exhibit>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -361,8 +402,11 @@ struct StoredPrompt {
     open_calls: u64,
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
+    #[serde(with = "stored_cost")]
+    cost: Option<Cost>,
     peak_input_tokens: Option<u64>,
     compactions: u64,
+    position: Option<Position>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -386,6 +430,8 @@ struct StoredRepeat {
     count: u64,
     total_duration_ms: Option<u64>,
     carried_tokens: Option<u64>,
+    #[serde(default, with = "stored_cost")]
+    carried_cost: Option<Cost>,
     session: Option<String>,
     #[serde(skip)]
     argument: Option<String>,
@@ -399,6 +445,8 @@ struct StoredCall {
     subtool: Option<String>,
     started_at_ms: u64,
     duration_ms: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    waiting_ms: u64,
     status: Status,
     spent_on: Option<SpentOn>,
     context_bytes: Option<u64>,
@@ -408,4 +456,28 @@ struct StoredCall {
     #[serde(skip)]
     argument: Option<String>,
     position: Option<Position>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "HookTime")]
+struct StoredHook {
+    hook: String,
+    count: u64,
+    total_duration_ms: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "CostlyRun")]
+struct StoredRun {
+    run: String,
+    #[serde(skip)]
+    title: Option<String>,
+    started_at_ms: Option<u64>,
+    duration_ms: Option<u64>,
+    calls: u64,
+    errors: u64,
+    input_tokens: u64,
+    output_tokens: u64,
+    #[serde(with = "StoredCost")]
+    cost: Cost,
 }

@@ -15,22 +15,23 @@ use crate::fold::{
 };
 use crate::limits;
 use crate::model::Rate;
+use crate::prices::{Cost, Prices};
 
 /// The longest message, spelled wholly in six-byte escapes, and room for the rest of its line.
 const MAX_LINE_BYTES: u64 = 6 * limits::MESSAGE_BYTES as u64 + 1024;
 
 /// Reads one snapshot, or several that were concatenated, keeping at most `max_errors` failures.
-pub fn load(input: impl Read, max_errors: u64) -> Result<Fold> {
+pub fn load(input: impl Read, max_errors: u64, prices: &Prices) -> Result<Fold> {
     let input = BufReader::with_capacity(64 << 10, input);
     let mut lines = Lines { input, line: Vec::new(), place: Place { line: 0, byte: 0 }, end: 0 };
-    let mut fold = load_one(&mut lines, max_errors)?;
+    let mut fold = load_one(&mut lines, max_errors, prices)?;
     while lines.has_more()? {
-        fold.merge(load_one(&mut lines, max_errors)?)?;
+        fold.merge(load_one(&mut lines, max_errors, prices)?)?;
     }
     Ok(fold)
 }
 
-fn load_one(lines: &mut Lines<impl BufRead>, max_errors: u64) -> Result<Fold> {
+fn load_one(lines: &mut Lines<impl BufRead>, max_errors: u64, prices: &Prices) -> Result<Fold> {
     let mut crc = Crc::new();
     let header: Header = lines.read()?;
     if header.agenttrace_snapshot > VERSION {
@@ -45,6 +46,8 @@ fn load_one(lines: &mut Lines<impl BufRead>, max_errors: u64) -> Result<Fold> {
     let mut loader = Loader {
         fold: Fold::new().max_errors(max_errors),
         detail: Detail::new(),
+        cost: None,
+        has_work_of_causes: header.agenttrace_snapshot >= 3,
         masks_differ: header.masks != MASKS_VERSION,
         in_subtools: Tally::default(),
         in_causes: Tally::default(),
@@ -52,6 +55,7 @@ fn load_one(lines: &mut Lines<impl BufRead>, max_errors: u64) -> Result<Fold> {
         listed: 0,
         next_index: 0,
     };
+    loader.detail.recipe.prices = prices.clone();
     loop {
         crc.update(lines.content());
         match lines.read()? {
@@ -121,6 +125,10 @@ struct Loader {
     fold: Fold,
     detail: Detail,
     masks_differ: bool,
+    /// Before version 3, the time of a cause is known to be work only in a trace without hints.
+    has_work_of_causes: bool,
+    /// What the turns cost when the snapshot was made.
+    cost: Option<Cost>,
     /// What the subtools, the causes and the groups add up to.
     in_subtools: Tally,
     in_causes: Tally,
@@ -144,7 +152,9 @@ impl Loader {
                 has_all_outcomes,
                 lacks_subtool_calls,
                 offered_servers,
+                cost,
             } => {
+                self.cost = cost;
                 detail.offer(offered_servers);
                 detail.lacks_subtool_calls = lacks_subtool_calls;
                 detail.lacks_turns = !has_all_turns && coverage.has_logs();
@@ -167,7 +177,11 @@ impl Loader {
                 self.in_subtools.checked_merge(&tally).ok()?;
                 detail.subtools.insert((tool, name.into()), (tally, profile));
             }
-            Line::Cause(cause) => {
+            Line::Cause(mut cause) => {
+                if !self.has_work_of_causes && !detail.has_hints {
+                    cause.work_ms = cause.total_duration_ms;
+                }
+                (cause.work_ms <= cause.total_duration_ms).then_some(())?;
                 let tally = Tally {
                     calls: cause.count,
                     total_duration_ms: cause.total_duration_ms,
@@ -179,7 +193,16 @@ impl Loader {
             Line::TurnCause(cause) => {
                 detail.turn_causes.merge_row(current(cause, Some(OWNER_OF_TURNS)))
             }
-            Line::Model(model) => model.add_to(&mut detail.models)?,
+            Line::Model(model) => model.add_to(&mut detail.models, &detail.recipe.prices)?,
+            Line::CacheBreaks { reason, models } => {
+                let lost = detail.cache_breaks.0.entry(reason.into()).or_default();
+                for model in models {
+                    model.add_to(lost, &detail.recipe.prices)?;
+                }
+            }
+            Line::Hook(hook) => detail.hooks.record(&hook.hook, hook.count, hook.total_duration_ms),
+            Line::CostlyRun(run) => detail.runs.costliest.0.record(run),
+            Line::Exhibit(topic, exhibit) => detail.exhibits.record(topic, exhibit),
             Line::Grouping { keys, zone, may_lack_calls } => {
                 let by = Grouping::new(&keys, zone.parse().ok()?).ok()?;
                 detail.groups.insert(Groups::new(by)).may_lack_calls = may_lack_calls;
@@ -193,7 +216,9 @@ impl Loader {
                 self.in_groups.checked_merge(&tally).ok()?;
                 let mut group = Group { tally, profile, ..Group::default() };
                 outcomes.fits(runs).then(|| group.add_runs(runs, &outcomes))?;
-                models.into_iter().try_for_each(|model| model.add_to(&mut group.models))?;
+                models
+                    .into_iter()
+                    .try_for_each(|model| model.add_to(&mut group.models, &detail.recipe.prices))?;
                 groups
                     .add(values.as_ref().map(|values| values.iter().map(Option::as_deref)), &group);
             }
@@ -243,7 +268,18 @@ impl Loader {
     }
 
     fn finish(self) -> Option<Fold> {
-        let Self { mut fold, detail, in_subtools: part, in_causes, in_groups, listed, .. } = self;
+        let Self {
+            mut fold,
+            mut detail,
+            in_subtools: part,
+            in_causes,
+            in_groups,
+            listed,
+            cost,
+            ..
+        } = self;
+        detail.lacks_dollars =
+            !detail.models.is_empty() && cost != Some(detail.models.cost(&detail.recipe.prices));
         let total = fold.total;
         // A call whose start is unknown is not on the timeline.
         let agrees = detail.timeline.checked_calls()? <= total.calls

@@ -3,6 +3,7 @@
 //! Every version that was ever released must stay readable. To change what a line means, raise
 //! [`VERSION`], and keep reading the old meaning.
 
+mod costs;
 mod lines;
 mod load;
 mod save;

@@ -36,6 +36,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
         has_all_turns: !detail.lacks_turns,
         has_all_outcomes: !detail.lacks_outcomes,
         lacks_subtool_calls: detail.lacks_subtool_calls,
+        cost: (!detail.lacks_dollars).then(|| detail.models.cost(&detail.recipe.prices)),
         offered_servers: detail.offered_servers,
     })?;
     for ((name, &tally), profile) in fold.tools.iter().zip(detail.tools) {
@@ -50,6 +51,12 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
         })?;
     }
     StoredModel::all_of(&detail.models).try_for_each(|model| lines.write(&Line::Model(model)))?;
+    for (reason, models) in &detail.cache_breaks.0 {
+        lines.write(&Line::CacheBreaks {
+            reason: reason.as_str().into(),
+            models: StoredModel::all_of(models).collect(),
+        })?;
+    }
     if let Some(groups) = &detail.groups {
         let keys = groups.by.keys.iter().map(|key| key.name.clone()).collect();
         lines.write(&Line::Grouping {
@@ -87,6 +94,11 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     .chain(detail.causes.finish().into_iter().map(Line::Cause))
     .chain(detail.turn_causes.finish().into_iter().map(Line::TurnCause))
     .chain(detail.run_causes.finish().into_iter().map(Line::RunCause))
+    .chain(detail.hooks.finish().into_iter().map(Line::Hook))
+    .chain(detail.runs.costliest.0.finish().into_iter().map(Line::CostlyRun))
+    .chain(
+        detail.exhibits.finish().into_iter().map(|(topic, exhibit)| Line::Exhibit(topic, exhibit)),
+    )
     .chain(detail.story.finish().into_iter().map(Line::Prompt))
     .chain(detail.streaks.longest.finish().into_iter().map(Line::Streak))
     .chain(detail.repeats.most.finish().into_iter().map(Line::Repeat))

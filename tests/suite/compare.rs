@@ -146,7 +146,7 @@ fn gates_take_floors_every_tool_new_causes_and_noise() {
         ("rare:error_rate<0.3 --ignore-noise", 3, ""),
         ("*:error_rate>+1% --ignore-noise", 3, "fetch"),
         ("model_input_tokens>1", 1, "cannot be decided"),
-        ("cost_usd>1", 2, "needs --prices"),
+        ("cost_usd>1", 1, "cannot be decided"),
         ("calls<+1%", 2, "a fall"),
     ] {
         let ran = folder.run(&format!("compare base new --fail-if {gate}"));

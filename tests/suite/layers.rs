@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use crate::support::in_project;
 
 /// A module may use only those before it.
-const LAYERS: &str = "error limits tuning pool json model units cause input formats filter fold summary \
-                      report snapshot reader mcp";
+const LAYERS: &str = "error limits tuning pool json model cause input prices units formats filter fold summary \
+                      report stored_lines snapshot archive reader mcp";
 
 #[test]
 fn each_module_uses_only_those_below_it_and_names_them() {

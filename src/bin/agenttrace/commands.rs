@@ -188,6 +188,7 @@ pub fn snapshot(args: &args::Snapshot) -> Result<(), Stop> {
     let output = output_apart("snapshot", path, &reader, source.inputs()?)?;
     let fold =
         args.by.fold("snapshot", &args.timezone)?.max_errors(args.max_errors.unwrap_or(u64::MAX));
+    let fold = fold.with_prices(args.pricing.prices()?.unwrap_or_default());
     let (fold, _) = fold_inputs(reader, source.inputs()?, fold, reading.quiet)?;
     if fold.has_dropped_groups() {
         notes::note("the snapshot has no groups, since its inputs do not all have the same");
@@ -234,17 +235,21 @@ fn output_apart(
 
 struct Reporter<'a> {
     answer: &'a args::Answer,
-    prices: Option<Prices>,
+    prices: Prices,
     quiet: bool,
 }
 
 impl<'a> Reporter<'a> {
     fn new(answer: &'a args::Answer, reading: &args::Reading) -> Result<Self, Stop> {
-        Ok(Self { answer, prices: answer.pricing.prices()?, quiet: reading.quiet })
+        Ok(Self {
+            answer,
+            prices: answer.pricing.prices()?.unwrap_or_default(),
+            quiet: reading.quiet,
+        })
     }
 
     fn report(&self, reader: Reader, inputs: Vec<Input<'_>>, fold: Fold) -> Result<Report, Stop> {
-        let mut fold = fold.max_errors(0);
+        let mut fold = fold.max_errors(0).with_prices(self.prices.clone());
         let reading = progress::watch(reader, self.quiet, |reader| reader.fold(inputs, &mut fold))?;
         if !self.quiet {
             notes::add_to_head(&reading);
@@ -252,8 +257,10 @@ impl<'a> Reporter<'a> {
                 notes::note(&caveat);
             }
         }
-        let mut report = fold.into_priced_report(self.prices.as_ref())?;
+        let mut report = fold.into_report()?;
+        // Whoever gives prices has asked for a cost. Otherwise the head says what is missing.
         if !self.quiet
+            && self.prices.list_date().is_none()
             && let Some(missing) = view::missing_cost(&report)
         {
             notes::note(&missing);

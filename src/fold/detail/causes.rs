@@ -1,20 +1,43 @@
 //! Failures grouped by cause, in a table of bounded size.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::partial::CauseCount;
-use super::{Cause, Position};
+use super::Cause;
+use super::exhibits::Exhibit;
 use crate::cause::{self, CauseId, CauseKind, Reason};
+use crate::model::known_sum;
 
 /// The first this many causes, in trace order, get rows of their own.
 const MAX_CAUSES: usize = 10_000;
 
+pub const MAX_EXHIBITS: usize = 5;
+
 /// These stand in a cause's id where a call's has its tool.
 pub const OWNER_OF_RUNS: &str = "(run)";
 pub const OWNER_OF_TURNS: &str = "(turn)";
+
+/// The failures of one cause among a partial's rows.
+pub struct CauseCount {
+    pub id: CauseId,
+    pub kind: CauseKind,
+    pub pattern: Range<usize>,
+    pub count: u64,
+    pub duration_ms: u64,
+    pub work_ms: u64,
+    pub first_row: usize,
+    /// All its other rows in a log, and the first few in our own events.
+    pub later_rows: Vec<usize>,
+}
+
+impl CauseCount {
+    pub fn rows(&self) -> impl Iterator<Item = usize> {
+        std::iter::once(self.first_row).chain(self.later_rows.iter().copied())
+    }
+}
 
 #[derive(Default)]
 pub struct Causes {
@@ -32,34 +55,46 @@ impl Causes {
     }
 
     /// `file` numbers the file being read. `new` gives the cause's row, with no failure counted.
-    pub fn record(&mut self, cause: &CauseCount, file: Option<u64>, new: impl FnOnce() -> Cause) {
+    pub fn record(
+        &mut self,
+        cause: &CauseCount,
+        file: Option<u64>,
+        new: impl FnOnce() -> Cause,
+    ) -> &mut Cause {
         let (row, last_file) = self.row(cause.id, cause.kind, new);
         row.count += cause.count;
         row.total_duration_ms += cause.duration_ms;
+        row.work_ms += cause.work_ms;
         if file.is_some() && std::mem::replace(last_file, file) != file {
             row.files = row.files.map(|files| files + 1);
+        }
+        row
+    }
+
+    /// Counts a run that had this cause, if the cause has a row.
+    pub fn record_run(&mut self, id: CauseId) {
+        if let Some((row, _)) = self.rows.get_mut(&id) {
+            row.runs = Some(row.runs.unwrap_or(0) + 1);
         }
     }
 
     /// Counts the failure of something that is no call. `owner` keeps its id apart from any tool's.
-    pub fn record_other(
-        &mut self,
-        owner: &str,
-        message: &str,
-        duration_ms: u64,
-        position: Option<Position>,
-    ) {
+    pub fn record_other(&mut self, owner: &str, message: &str, exhibit: Exhibit) {
         let reason = Reason::of(owner, Some(message), None);
         let (row, _) = self.row(reason.id, reason.kind, || Cause {
             tool: None,
             files: None,
             example: (!message.is_empty()).then(|| cause::example(message).into_owned()),
             excerpt: cause::excerpt(message),
-            position,
+            position: exhibit.position.clone(),
             ..Cause::of(&reason)
         });
         row.count += 1;
-        row.total_duration_ms = row.total_duration_ms.saturating_add(duration_ms);
+        row.total_duration_ms =
+            row.total_duration_ms.saturating_add(exhibit.duration_ms.unwrap_or(0));
+        if row.takes_exhibit(exhibit.run.as_deref()) {
+            row.exhibits.push(exhibit);
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -67,13 +102,30 @@ impl Causes {
         other.finish().into_iter().for_each(|cause| self.merge_row(cause));
     }
 
-    pub fn merge_row(&mut self, cause: Cause) {
-        let Cause { count, total_duration_ms, files, .. } = cause;
-        let empty = || Cause { count: 0, total_duration_ms: 0, files: files.and(Some(0)), ..cause };
+    pub fn merge_row(&mut self, mut cause: Cause) {
+        let Cause { count, total_duration_ms, work_ms, runs, files, .. } = cause;
+        let exhibits = std::mem::take(&mut cause.exhibits);
+        let empty = || Cause {
+            count: 0,
+            total_duration_ms: 0,
+            work_ms: 0,
+            runs: None,
+            files: files.and(Some(0)),
+            ..cause
+        };
         let (row, _) = self.row(cause.id, cause.kind, empty);
         row.count = row.count.saturating_add(count);
         row.total_duration_ms = row.total_duration_ms.saturating_add(total_duration_ms);
+        row.work_ms = row.work_ms.saturating_add(work_ms);
         row.files = row.files.map(|mine| mine.saturating_add(files.unwrap_or(0)));
+        if row.kind != CauseKind::Overflow {
+            row.runs = known_sum(row.runs, runs);
+        }
+        for exhibit in exhibits {
+            if row.takes_exhibit(exhibit.run.as_deref()) {
+                row.exhibits.push(exhibit);
+            }
+        }
     }
 
     /// Puts the most frequent first, and the overflow row last.
@@ -112,5 +164,18 @@ impl Causes {
         }
         self.failure_rows += usize::from(takes_room);
         self.rows.entry(id).or_insert_with(|| (new(), None))
+    }
+}
+
+impl Cause {
+    pub(super) fn has_room_for_exhibit(&self) -> bool {
+        self.exhibits.len() < MAX_EXHIBITS && self.kind != CauseKind::Overflow
+    }
+
+    /// After the first two, a failure is worth showing only if it is of another run than the last.
+    pub(super) fn takes_exhibit(&self, run: Option<&str>) -> bool {
+        let is_of_new_run =
+            run.is_none() || self.exhibits.last().is_none_or(|last| last.run.as_deref() != run);
+        self.has_room_for_exhibit() && (self.exhibits.len() < 2 || is_of_new_run)
     }
 }

@@ -11,6 +11,7 @@ use super::runs::{Outcomes, RunSum};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Tally;
 use crate::model::{Batch, Key, Labels, Memo, Row, Subject, Turn, packed};
+use crate::prices::{Cost, Pricer, Prices};
 
 /// The first this many groups, in trace order, get rows of their own.
 const MAX_GROUPS: usize = 100_000;
@@ -58,7 +59,8 @@ pub struct PartialGroups {
 }
 
 impl PartialGroups {
-    pub fn of(by: &Grouping, batch: &Batch, rows: &[Row], turns: &[Turn]) -> Self {
+    pub fn of(by: &Grouping, batch: &Batch, rows: &[Row], turns: &[Turn], prices: &Prices) -> Self {
+        let mut pricer = Pricer::new(prices, batch);
         let mut groups = Self::default();
         let (mut memo, mut name) = (Memo::new(&by.keys, &by.zone), String::new());
         let mut index_of = |subject, Self { names, rows, .. }: &mut Self| {
@@ -77,12 +79,13 @@ impl PartialGroups {
             tally.merge(&Tally::of(row));
             tally.record_extras(&extras);
             sums.record(row, &extras);
+            Cost::merge_some(&mut sums.carried_cost, pricer.carried(row));
             durations
                 .extend((!extras.unknown.duration_ms).then_some((index as u32, row.duration_ms)));
         }
         for turn in turns {
             let index = index_of(turn.subject(), &mut groups);
-            groups.rows[index].2.record_turn(batch, turn);
+            groups.rows[index].2.record_turn(batch, turn, prices);
         }
         let counts = groups.rows.iter().map(|(tally, ..)| tally.timed_calls() as usize);
         Self { durations: by_owner(&durations, counts), ..groups }
@@ -118,7 +121,7 @@ impl Groups {
     }
 
     pub fn record_run(&mut self, run: &RunSum) {
-        self.row(&run.group).add_runs(1, &Outcomes::of(run));
+        self.row(run.group()).add_runs(1, &Outcomes::of(run));
     }
 
     /// `other` must have our keys, and may have more.
@@ -175,7 +178,6 @@ impl Groups {
         self.overflow.into_iter().for_each(|group| take(None, group));
     }
 
-    /// The keys for which no group has a value.
     /// Returns the keys for which neither a group nor a run that is yet to join one has a value.
     pub fn absent_keys(&self, open_runs: &OpenRuns) -> Vec<&Key> {
         let names = || self.names.iter().chain(open_runs.group_names());

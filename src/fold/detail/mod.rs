@@ -3,12 +3,16 @@
 //! No sum here can overflow: each is part of a total that the fold has already checked.
 
 mod backlog;
+mod cache_breaks;
 mod causes;
+mod exhibits;
 mod grouping;
 mod groups;
 mod histogram;
+mod hooks;
 mod models;
 mod partial;
+mod position;
 mod profile;
 mod repeats;
 mod rows;
@@ -23,21 +27,29 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use backlog::Accepted;
+pub use cache_breaks::CacheBreaks;
 use causes::Causes;
 pub use causes::{OWNER_OF_RUNS, OWNER_OF_TURNS};
+use exhibits::Exhibits;
+pub use exhibits::{Exhibit, Topic};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 pub use grouping::Grouping;
 pub use groups::{Group, Groups};
 pub use histogram::Histogram;
+pub use hooks::HookTime;
+use hooks::Hooks;
 use indexmap::{Equivalent, IndexMap};
-pub use models::{BAND_LIMITS, Models, TurnTally};
+pub use models::{Models, TurnTally};
 use partial::{Floors, Part};
 pub use partial::{Partial, Recipe};
+pub use position::Position;
 pub use profile::{Profile, Sums};
 use repeats::Repeats;
-pub use rows::{Call, Cause, Position, Repeat, Source, Streak};
-pub use runs::{OpenRuns, Outcomes, Particulars, Piece, Pieces, RunSum, RunText, Runs};
+pub use rows::{Call, Cause, Repeat, Source, Streak};
+pub use runs::{
+    CostlyRun, OpenRuns, Outcomes, Particular, Particulars, Piece, Pieces, RunSum, RunText, Runs,
+};
 pub use story::Prompt;
 use story::Story;
 use streaks::{Owner, Streaks};
@@ -49,6 +61,7 @@ use crate::cause;
 use crate::error::{Place, Result};
 use crate::model::Key;
 use crate::model::{Batch, Context, Events, Label, Rate};
+use crate::prices::{Pricer, Prices};
 
 /// Subtools past the first this many count towards their tool only, and make no streaks.
 const MAX_SUBTOOLS: usize = 100_000;
@@ -67,6 +80,11 @@ pub struct Detail {
     pub causes: Causes,
     pub turn_causes: Causes,
     pub models: Models,
+    pub cache_breaks: CacheBreaks,
+    pub hooks: Hooks,
+    pub exhibits: Exhibits,
+    /// Some runs, prompts and calls were priced by another table than the recipe's, or by none.
+    pub lacks_dollars: bool,
     pub context: Context,
     /// This and `run_causes` lack the open runs, until those are closed.
     pub runs: Runs,
@@ -116,6 +134,10 @@ impl Detail {
             turn_causes: Causes::default(),
             lacks_outcomes: false,
             models: Models::default(),
+            cache_breaks: CacheBreaks::default(),
+            hooks: Hooks::default(),
+            exhibits: Exhibits::default(),
+            lacks_dollars: false,
             context: Context::default(),
             offered_servers: BTreeSet::new(),
             runs: Runs::default(),
@@ -202,6 +224,8 @@ impl Detail {
         let owners = self.merge_parts(&mut partial, slots, batch);
         self.timeline.merge(&partial.timeline);
         self.models.merge(&partial.models);
+        self.cache_breaks.merge(&partial.cache_breaks);
+        self.hooks.merge(&partial.hooks);
         self.context.merge(partial.context);
         self.offer(partial.offered_servers);
         match (&mut self.groups, &partial.groups) {
@@ -209,21 +233,10 @@ impl Detail {
             (groups, _) => self.has_dropped_groups |= groups.take().is_some(),
         }
         self.has_hints |= partial.has_hints;
-        for piece in partial.runs {
-            if let Some(run) = self.open_runs.add(piece) {
-                self.record_run(run);
-            }
-        }
-        self.continue_story(partial.story);
+
         for turn in &partial.failed_turns {
             let message = turn.error.map_or("", |error| &batch.texts[error]);
-            let position = Position::of(&batch.heading.file, turn.place);
-            self.turn_causes.record_other(
-                OWNER_OF_TURNS,
-                message,
-                turn.duration_ms.unwrap_or(0),
-                Some(position),
-            );
+            self.turn_causes.record_other(OWNER_OF_TURNS, message, Exhibit::of_turn(batch, turn));
         }
 
         let file = self.file.as_ref().map(|(name, _)| name).filter(|name| !name.is_empty());
@@ -243,10 +256,12 @@ impl Detail {
                 self.largest.record(Call::new(&event(row), argument(row), position(row)));
             }
         }
-        self.repeats.record(batch, rows, &mut position);
+        let mut pricer = Pricer::new(&self.recipe.prices, batch);
+        self.repeats.record(batch, rows, &mut pricer, &mut position);
+        self.exhibits.record_candidates(partial.exhibits, batch, rows, &mut pricer, &mut position);
         let pattern = |cause: usize| &partial.patterns[partial.causes[cause].pattern.clone()];
         for (index, count) in partial.causes.iter().enumerate() {
-            self.causes.record(count, file.map(|_| self.file_count), || {
+            let cause = self.causes.record(count, file.map(|_| self.file_count), || {
                 let first = event(count.first_row);
                 Cause {
                     example: first.error.map(|message| cause::example(message).into_owned()),
@@ -255,10 +270,24 @@ impl Detail {
                     ..Cause::new(count.id, count.kind, first.tool, pattern(index))
                 }
             });
+            for row in count.rows() {
+                if !cause.has_room_for_exhibit() {
+                    break;
+                } else if cause.takes_exhibit(batch.run_name(rows[row].scope)) {
+                    cause.exhibits.push(Exhibit::of_call(batch, &rows[row], position(row)));
+                }
+            }
         }
         self.streaks.record(&partial.steps, rows.len(), &owners, |row, cause| {
             Streak::new(&event(row), pattern(cause), position(row))
         });
+        // A run that closes counts towards its causes, so those must have their rows by now.
+        for piece in partial.runs {
+            if let Some(run) = self.open_runs.add(piece) {
+                self.record_run(&run);
+            }
+        }
+        self.continue_story(partial.story);
         self.raise_floors();
     }
 
@@ -278,7 +307,7 @@ impl Detail {
     /// Counts the sessions and traces, once no more of them can come.
     pub fn close_runs(&mut self) {
         for run in std::mem::take(&mut self.open_runs).close() {
-            self.record_run(run);
+            self.record_run(&run);
         }
     }
 
@@ -287,20 +316,28 @@ impl Detail {
         self.groups.as_ref().map(|groups| groups.absent_keys(&self.open_runs)).unwrap_or_default()
     }
 
-    fn record_run(&mut self, run: RunSum) {
-        self.runs.record(&run);
+    fn record_run(&mut self, run: &RunSum) {
+        self.runs.record(run);
         if let Some(groups) = &mut self.groups {
-            groups.record_run(&run);
+            groups.record_run(run);
         }
-        if let Some(failure) = run.failure {
-            let duration_ms = failure.duration_ms.unwrap_or(0);
+        for &cause in run.causes() {
+            self.causes.record_run(cause);
+        }
+        if let Some(failure) = run.failure() {
+            let name = run.text(RunText::Task).map(str::to_owned);
             self.run_causes.record_other(
                 OWNER_OF_RUNS,
                 &failure.message,
-                duration_ms,
-                Some(failure.position),
+                Exhibit { name, ..failure.exhibit.clone() },
             );
         }
+    }
+
+    /// Whether the dollars of its runs, prompts and calls are those that `prices` would have given. Two
+    /// tables are taken to agree on each turn if they agree on the sum.
+    pub fn is_priced_as(&self, prices: &Prices) -> bool {
+        !self.lacks_dollars && self.models.cost(&self.recipe.prices) == self.models.cost(prices)
     }
 
     /// Counts each part of a partial, or leaves it to the backlog. Returns the owner of each.
@@ -366,6 +403,7 @@ impl Detail {
             other.close_runs();
         }
         self.merge_groups(&mut other)?;
+        self.lacks_dollars |= !other.is_priced_as(&self.recipe.prices);
         self.make_room_for(slots);
         for (profile, &slot) in other.tools.iter().zip(slots) {
             self.tools[slot].merge(profile);
@@ -381,9 +419,13 @@ impl Detail {
         self.causes.merge(other.causes);
         self.turn_causes.merge(other.turn_causes);
         self.lacks_outcomes |= other.lacks_outcomes;
+
         self.models.merge(&other.models);
+        self.cache_breaks.merge(&other.cache_breaks);
+        self.hooks.merge(&other.hooks);
+        self.exhibits.merge(other.exhibits);
         self.context.merge(other.context);
-        self.runs.merge(&other.runs);
+        self.runs.merge(other.runs);
         self.run_causes.merge(other.run_causes);
         self.open_runs.merge(other.open_runs);
         self.continue_story(other.story);

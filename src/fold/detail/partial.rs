@@ -1,7 +1,6 @@
 //! The detail of some rows, worked out on any thread. It names rows by their position, so that
 //! nothing is built for a call that turns out not to matter.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -10,9 +9,13 @@ use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::backlog::{Backlog, PartSums};
+use super::cache_breaks::CacheBreaks;
+use super::causes::{CauseCount, MAX_EXHIBITS};
+use super::exhibits::Candidates;
 use super::grouping::Grouping;
 use super::groups::PartialGroups;
 use super::histogram::by_owner;
+use super::hooks::Hooks;
 use super::models::Models;
 use super::runs::{Piece, Pieces};
 use super::story::Story;
@@ -21,7 +24,10 @@ use super::timeline::Timeline;
 use super::top::{KEPT, keep_highest};
 use crate::cause::{self, CauseId, CauseKind, Found};
 use crate::fold::tally::Tally;
-use crate::model::{Batch, Context, Extras, Label, Note, Row, ScopeId, Status, Turn, is_edit};
+use crate::model::{
+    Batch, Context, Extras, Label, Note, NoteKind, Row, ScopeId, Status, Turn, is_edit,
+};
+use crate::prices::{Cost, Pricer, Prices};
 
 #[derive(Clone, Default)]
 pub struct Recipe {
@@ -29,6 +35,7 @@ pub struct Recipe {
     pub ignores_streaks: bool,
     pub keeps_arguments: bool,
     pub by: Option<Grouping>,
+    pub prices: Prices,
     pub floors: Arc<Floors>,
     pub backlog: Arc<Backlog>,
 }
@@ -55,6 +62,9 @@ pub struct Partial {
     pub durations: Vec<u64>,
     pub timeline: Timeline,
     pub models: Models,
+    pub cache_breaks: CacheBreaks,
+    pub hooks: Hooks,
+    pub exhibits: Candidates,
     pub failed_turns: Vec<Turn>,
     pub context: Context,
     pub runs: Vec<Piece>,
@@ -88,15 +98,6 @@ struct PartState {
     last_step: Option<Step>,
 }
 
-pub struct CauseCount {
-    pub id: CauseId,
-    pub kind: CauseKind,
-    pub pattern: Range<usize>,
-    pub count: u64,
-    pub duration_ms: u64,
-    pub first_row: usize,
-}
-
 impl Recipe {
     /// Adds a log's runs to its partial. `rows` and `turns` are those that the filter has kept, and `keeps`
     /// is its test.
@@ -108,12 +109,22 @@ impl Recipe {
         turns: &[Turn],
         mut keeps: impl FnMut(&Note) -> bool,
     ) {
-        let mut pieces = Pieces::new(batch, self.by.as_ref());
+        let mut pieces =
+            Pieces::new(batch, self.by.as_ref(), &self.prices).with_titles(self.keeps_arguments);
+        let mut pricer = Pricer::new(&self.prices, batch);
         let mut story =
             Some(&mut partial.story).filter(|_| !self.floors.has_several_runs.load(Relaxed));
         for note in &batch.notes {
             let is_kept = keeps(note);
             pieces.add_note(note, is_kept);
+            if is_kept && note.kind == NoteKind::Hook {
+                partial.hooks.record(
+                    batch.texts.get(note.text).unwrap_or_default(),
+                    1,
+                    note.duration_ms.unwrap_or(0),
+                );
+                partial.exhibits.add_note(batch, note);
+            }
             if is_kept && let Some(story) = &mut story {
                 story.add_note(batch, note);
             }
@@ -127,7 +138,12 @@ impl Recipe {
         for turn in turns {
             pieces.add_turn(turn, true);
             if let Some(story) = &mut story {
-                story.add_turn(batch, turn);
+                story.add_turn(batch, turn, pricer.turn(turn));
+            }
+        }
+        for cause in &partial.causes {
+            for row in cause.rows() {
+                pieces.add_cause(&rows[row], cause.id);
             }
         }
         partial.runs = pieces.finish();
@@ -150,11 +166,15 @@ impl Recipe {
         };
         let mut builder = Builder {
             batch,
+            is_log: batch.has_runs(),
             ignores_streaks: self.ignores_streaks,
             partial: Partial {
                 parts: (0..tools.len() as u32).map(part).collect(),
                 part_sums: vec![PartSums::default(); tools.len()],
-                groups: self.by.as_ref().map(|by| PartialGroups::of(by, batch, rows, turns)),
+                groups: self
+                    .by
+                    .as_ref()
+                    .map(|by| PartialGroups::of(by, batch, rows, turns, &self.prices)),
                 ..Partial::default()
             },
             durations: Vec::with_capacity(rows.len()),
@@ -164,6 +184,7 @@ impl Recipe {
             sessions: vec![None; batch.scopes.len()],
         };
         let Floors { duration_ms, context_bytes, bucket_width_ms, .. } = &*self.floors;
+        let (is_log, mut pricer) = (batch.has_runs(), Pricer::new(&self.prices, batch));
         let (slow_ms, large_bytes) = (duration_ms.load(Relaxed), context_bytes.load(Relaxed));
         for (position, row) in rows.iter().enumerate() {
             let part = builder.part_of(tool_of[row.tool.index()], row);
@@ -177,16 +198,24 @@ impl Recipe {
             }
             if let Some(bytes) = row.context_bytes() {
                 builder.partial.has_hints = true;
+                if is_log {
+                    let sums = &mut builder.partial.part_sums[part].sums;
+                    Cost::merge_some(&mut sums.carried_cost, pricer.carried(row));
+                }
                 builder.partial.largest.extend((bytes >= large_bytes).then_some(position));
             }
         }
         let mut partial = builder.partial;
         for turn in turns {
-            partial.models.record_turn(batch, turn);
+            partial.models.record_turn(batch, turn, &self.prices);
+            partial.cache_breaks.record(batch, turn, &self.prices);
             partial.context.merge(turn.context);
             if turn.error.is_some() {
                 partial.failed_turns.push(*turn);
             }
+        }
+        if is_log {
+            partial.exhibits = Candidates::of(batch, rows, turns, &self.prices);
         }
         let counts = partial.part_sums.iter().map(|part| part.timed_calls);
         partial.durations = by_owner(&builder.durations, counts);
@@ -201,6 +230,7 @@ impl Recipe {
 
 struct Builder<'a> {
     batch: &'a Batch,
+    is_log: bool,
     ignores_streaks: bool,
     partial: Partial,
     /// Each with its part.
@@ -288,13 +318,19 @@ impl Builder<'_> {
                 pattern,
                 count: 0,
                 duration_ms: 0,
+                work_ms: 0,
                 first_row: step.row as usize,
+                later_rows: Vec::new(),
             });
         } else {
             patterns.truncate(start);
         }
         let cause = &mut causes[index];
+        if cause.count > 0 && (self.is_log || cause.count < MAX_EXHIBITS as u64) {
+            cause.later_rows.push(step.row as usize);
+        }
         cause.count += 1;
+        cause.work_ms = cause.work_ms.wrapping_add(extras.sure_work_within(row.duration_ms));
         cause.duration_ms = cause.duration_ms.wrapping_add(row.duration_ms);
         // A call that never ran was not an attempt: it neither ends a streak nor adds to it.
         if kind == CauseKind::Failure && !self.ignores_streaks {

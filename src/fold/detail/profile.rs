@@ -2,6 +2,7 @@
 
 use super::histogram::Histogram;
 use crate::model::{Extras, Row, SpentOn, UNMEASURED_CAP_MS, known_sum};
+use crate::prices::Cost;
 
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
@@ -25,6 +26,7 @@ pub struct Sums {
     pub delegated_ms: u64,
     pub context_bytes: u64,
     pub carried_tokens: Option<u64>,
+    pub carried_cost: Option<Cost>,
 }
 
 impl Profile {
@@ -72,6 +74,7 @@ impl Sums {
         add(&mut self.delegated_ms, other.delegated_ms);
         add(&mut self.context_bytes, other.context_bytes);
         self.carried_tokens = known_sum(self.carried_tokens, other.carried_tokens);
+        Cost::merge_some(&mut self.carried_cost, other.carried_cost);
     }
 
     /// Whether calls of this many, and of this much time in all, could have had these sums.

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use super::top::Top;
 use super::{Position, Repeat};
 use crate::model::{Batch, MIN_REPEATS, NoteKind, Row, known_sum};
+use crate::prices::{Cost, Pricer};
 
 pub struct Repeats {
     pub most: Top<Repeat>,
@@ -27,6 +28,7 @@ impl Repeats {
         &mut self,
         batch: &Batch,
         rows: &[Row],
+        pricer: &mut Pricer<'_>,
         mut position: impl FnMut(usize) -> Option<Position>,
     ) {
         for &(mark, hash) in &batch.repeats {
@@ -38,12 +40,14 @@ impl Repeats {
                 count: 0,
                 total_duration_ms: None,
                 carried_tokens: None,
+                carried_cost: None,
                 session: event.scope.session.map(str::to_owned),
                 argument: batch.arguments.of(&rows[index]).map(str::to_owned),
                 position: position(index),
             });
             let duration_ms = (!event.unknown.duration_ms).then_some(event.duration_ms);
             repeat.count += 1;
+            Cost::merge_some(&mut repeat.carried_cost, pricer.carried(&rows[index]));
             repeat.total_duration_ms = known_sum(repeat.total_duration_ms, duration_ms);
             repeat.carried_tokens = known_sum(repeat.carried_tokens, event.carried_tokens);
         }

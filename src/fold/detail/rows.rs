@@ -4,35 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::exhibits::Exhibit;
+use super::position::Position;
 use crate::cause::{CauseId, CauseKind, Reason};
-use crate::error::Place;
-use crate::model::{Event, Rate, SpentOn, Status, Unknown};
-
-/// Where an event, or the log's record of a call, begins.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Position {
-    /// The input's name.
-    pub file: Arc<str>,
-    /// The line, from 1.
-    pub line: u64,
-    /// The offset in the decompressed text, from 0.
-    pub byte: u64,
-}
-
-impl Position {
-    pub(crate) fn of(file: &Arc<str>, Place { line, byte }: Place) -> Self {
-        Self { file: file.clone(), line, byte }
-    }
-
-    /// Returns a number by which positions sort, given that of the file. It tells apart the first million
-    /// files, and the first 16 TiB of each.
-    pub(crate) fn order(&self, file_number: u32) -> u64 {
-        const BYTE_BITS: u32 = 44;
-        u64::from(file_number).min(u64::MAX >> BYTE_BITS) << BYTE_BITS
-            | self.byte.min((1 << BYTE_BITS) - 1)
-    }
-}
+use crate::model::{Event, Rate, SpentOn, Status, Unknown, is_zero};
+use crate::prices::{Cost, as_carried};
 
 /// The failures of one tool for one reason.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +26,12 @@ pub struct Cause {
     pub count: u64,
     /// The time that they took.
     pub total_duration_ms: u64,
+    /// The part of that in which their tool is known to have run.
+    #[serde(default)]
+    pub work_ms: u64,
+    /// How many runs have one. The JSON leaves it out where runs are not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runs: Option<u64>,
     /// How many files have one; unknown for the overflow row.
     pub files: Option<u64>,
     /// A merged part had overflowed, so there may have been more than these counts say.
@@ -62,6 +44,9 @@ pub struct Cause {
     pub excerpt: Option<String>,
     /// Where the first one is.
     pub position: Option<Position>,
+    /// A few of them, from different runs where there are such.
+    #[serde(skip)]
+    pub(crate) exhibits: Vec<Exhibit>,
 }
 
 impl Cause {
@@ -77,6 +62,9 @@ impl Cause {
             cause: pattern.to_owned(),
             count: 0,
             total_duration_ms: 0,
+            work_ms: 0,
+            runs: None,
+            exhibits: Vec::new(),
             files: Some(0),
             lower_bound: false,
             example: None,
@@ -139,6 +127,9 @@ pub struct Repeat {
     pub total_duration_ms: Option<u64>,
     /// Likewise their carried tokens.
     pub carried_tokens: Option<u64>,
+    /// What those cost.
+    #[serde(flatten, serialize_with = "as_carried")]
+    pub carried_cost: Option<Cost>,
     /// Whose they were.
     pub session: Option<String>,
     /// As [for a call](Call::argument).
@@ -160,6 +151,9 @@ pub struct Call {
     pub started_at_ms: u64,
     /// How long it took.
     pub duration_ms: u64,
+    /// The part of that which it spent waiting, if it also worked. The JSON leaves it out if there is none.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub waiting_ms: u64,
     /// Whether it failed.
     pub status: Status,
     /// Where the time went, if not into the tool's own work.
@@ -193,6 +187,11 @@ impl Call {
             subtool,
             started_at_ms,
             duration_ms,
+            waiting_ms: if spent_on.is_some() {
+                0
+            } else {
+                duration_ms - event.extras().work_within(duration_ms)
+            },
             status,
             spent_on,
             context_bytes,

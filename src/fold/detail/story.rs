@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::position::Position;
 use crate::model::{Batch, Note, NoteKind, Row, Status, Turn, known_sum};
+use crate::prices::Cost;
 
 /// A prompt, and all that followed it until the next one. Subagents' work is included.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -34,10 +36,15 @@ pub struct Prompt {
     pub input_tokens: Option<u64>,
     /// All that they wrote.
     pub output_tokens: Option<u64>,
+    /// What those cost.
+    #[serde(flatten)]
+    pub cost: Option<Cost>,
     /// The height of the context: the most that the main agent read in one turn.
     pub peak_input_tokens: Option<u64>,
     /// How often a context was replaced by a summary of it.
     pub compactions: u64,
+    /// Where it is.
+    pub position: Option<Position>,
 }
 
 #[derive(Default)]
@@ -52,12 +59,13 @@ impl Story {
             .include((!extras.unknown.started_at_ms).then_some(row.started_at_ms), row.duration_ms);
     }
 
-    pub fn add_turn(&mut self, batch: &Batch, turn: &Turn) {
+    pub fn add_turn(&mut self, batch: &Batch, turn: &Turn, cost: Cost) {
         let (prompt, usage) = (self.prompt(turn.prompt), turn.usage);
         prompt.turns += u64::from(!turn.is_total && turn.error.is_none());
         prompt.failed_turns += u64::from(turn.error.is_some());
         prompt.compactions += u64::from(turn.follows_compaction);
         prompt.include(turn.at_ms, 0);
+        Cost::merge_some(&mut prompt.cost, Some(cost));
         if usage.input_tokens > 0 || usage.output_tokens > 0 {
             prompt.input_tokens = known_sum(prompt.input_tokens, Some(usage.input_tokens));
             prompt.output_tokens = known_sum(prompt.output_tokens, Some(usage.output_tokens));
@@ -74,6 +82,11 @@ impl Story {
             prompt.text =
                 prompt.text.take().or_else(|| batch.texts.get(note.text).map(str::to_owned));
             prompt.include(note.at_ms, 0);
+            if note.kind == NoteKind::Prompt {
+                prompt
+                    .position
+                    .get_or_insert_with(|| Position::of(&batch.heading.file, note.place));
+            }
         }
     }
 
@@ -86,6 +99,8 @@ impl Story {
     pub fn merge_prompt(&mut self, other: Prompt) {
         let prompt = self.prompt(other.prompt.unwrap_or(0));
         prompt.text = prompt.text.take().or(other.text);
+        prompt.position = prompt.position.take().or(other.position);
+        Cost::merge_some(&mut prompt.cost, other.cost);
         prompt.include(other.started_at_ms, other.duration_ms.unwrap_or(0));
         for (count, more) in [
             (&mut prompt.turns, other.turns),

@@ -9,6 +9,7 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
+use smol_str::SmolStr;
 
 use super::dialogues::Dialogues;
 use super::facts::Answer;
@@ -42,6 +43,7 @@ pub struct Log {
     pub(super) calls: ById<PackedCall, CallIndex>,
     pub(super) turns: ById<PackedTurn, TurnIndex>,
     pub(super) failed_turns: FailedTurns,
+    pub(super) cache_miss_reasons: HashMap<TurnIndex, SmolStr>,
     /// The place of the record that is being applied.
     pub(super) place: Place,
     pub(super) call_kinds: IndexSet<CallKind, RandomState>,
@@ -130,6 +132,7 @@ impl Log {
             calls: ById::default(),
             turns: ById::default(),
             failed_turns: FailedTurns::default(),
+            cache_miss_reasons: HashMap::default(),
             place: Place::START,
             call_kinds: IndexSet::default(),
             labels: Labels::default(),

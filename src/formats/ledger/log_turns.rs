@@ -102,6 +102,13 @@ impl Log {
         self.failed_turns.add(turn, failed);
     }
 
+    /// Notes why the provider says that a turn missed the cache.
+    pub fn explain_cache_miss(&mut self, turn: TurnIndex, reason: &str) {
+        const MAX_BYTES: usize = 64;
+        self.cache_miss_reasons
+            .insert(turn, reason[..reason.floor_char_boundary(MAX_BYTES)].into());
+    }
+
     pub fn lengthen_turn(&mut self, turn: TurnIndex, more_ms: Option<u64>) {
         self.turns[turn].lengthen(more_ms);
     }

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 
 use crate::fold::Position;
 use crate::model::Reward;
-use crate::report::prices::Usd;
+use crate::prices::Usd;
 
 /// All that there is to know of a column. Sorting, tests, JSON and schemas all derive from this.
 pub struct Column<Row: 'static> {
@@ -71,6 +71,10 @@ impl Unit {
 impl<'a> Datum<'a> {
     pub(super) fn number(number: Option<impl Into<u64>>) -> Self {
         number.map_or(Self::Unknown, |number| Self::Number(number.into()))
+    }
+
+    pub(super) fn dollars(amount: Option<Usd>) -> Self {
+        amount.map_or(Self::Unknown, Self::Dollars)
     }
 
     pub(super) fn text(text: Option<&'a str>) -> Self {

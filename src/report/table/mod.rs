@@ -16,8 +16,8 @@ use serde::{Serialize, Serializer};
 use turns::TurnRow;
 
 use super::listing::finish_argument;
-use super::prices::Prices;
 use crate::cause;
+use crate::prices::Prices;
 
 /// What the rows of a list are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +40,7 @@ pub struct RowSelection {
     pub len: usize,
     /// Whether to leave in texts what a [report](crate::Report::redact) hides.
     pub shows_secrets: bool,
-    /// Without prices, every cost is unknown.
+    /// Without these, costs are at list prices.
     pub prices: Option<Prices>,
 }
 
@@ -79,8 +79,8 @@ impl Table {
     /// What the rows can be sorted by: a numeric column, or `order` for that of the trace.
     pub fn sort_keys(self) -> Vec<&'static str> {
         match self {
-            Self::Runs => chooser::sort_keys(&runs::COLUMNS),
-            Self::Turns => chooser::sort_keys(&turns::COLUMNS),
+            Self::Runs => chooser::sort_keys(runs::COLUMNS),
+            Self::Turns => chooser::sort_keys(turns::COLUMNS),
         }
     }
 }
@@ -108,8 +108,8 @@ impl Rows {
             Body::Turns(rows) => rows.len(),
         };
         (0..len).map(|index| match &self.body {
-            Body::Runs(rows) => self.shown(&runs::COLUMNS, &rows[index]),
-            Body::Turns(rows) => self.shown(&turns::COLUMNS, &rows[index]),
+            Body::Runs(rows) => self.shown(runs::COLUMNS, &rows[index]),
+            Body::Turns(rows) => self.shown(turns::COLUMNS, &rows[index]),
         })
     }
 

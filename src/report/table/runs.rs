@@ -1,8 +1,7 @@
 //! The columns of `runs`.
 
 use super::column::{Column, Datum, Unit, error};
-use crate::fold::{Particulars, RunSum, RunText};
-use crate::report::prices::Usd;
+use crate::fold::{Particular, Particulars, RunSum, RunText};
 
 /// A run that is to be listed.
 pub struct RunRow {
@@ -10,53 +9,82 @@ pub struct RunRow {
     about: Box<Particulars>,
 }
 
-pub static COLUMNS: [Column<RunRow>; 19] = [
-    Column { name: "run", unit: Unit::Id, get: |run| run.text(RunText::Name) },
-    Column { name: "title", unit: Unit::Words, get: |run| run.text(RunText::Title) },
-    Column { name: "task", unit: Unit::Name, get: |run| run.text(RunText::Task) },
-    Column { name: "outcome", unit: Unit::Name, get: |run| run.text(RunText::Outcome) },
+pub static COLUMNS: &[Column<RunRow>] = &[
+    Column { name: "run", unit: Unit::Id, get: |run| Datum::text(run.sum.text(RunText::Name)) },
+    Column {
+        name: "title",
+        unit: Unit::Words,
+        get: |run| Datum::text(run.sum.text(RunText::Title)),
+    },
+    Column { name: "task", unit: Unit::Name, get: |run| Datum::text(run.sum.text(RunText::Task)) },
+    Column {
+        name: "outcome",
+        unit: Unit::Name,
+        get: |run| Datum::text(run.about.text(Particular::Outcome)),
+    },
     Column {
         name: "reward",
         unit: Unit::Reward,
-        get: |run| run.sum.reward.map_or(Datum::Unknown, Datum::Reward),
+        get: |run| run.sum.reward().map_or(Datum::Unknown, Datum::Reward),
     },
     Column {
         name: "error",
         unit: Unit::Message,
-        get: |run| error(run.sum.failure.as_ref().map(|it| &*it.message)),
+        get: |run| error(run.sum.failure().map(|it| &*it.message)),
     },
-    Column { name: "project", unit: Unit::Path, get: |run| run.text(RunText::Project) },
-    Column { name: "model", unit: Unit::Name, get: |run| run.text(RunText::Model) },
+    Column {
+        name: "project",
+        unit: Unit::Path,
+        get: |run| Datum::text(run.about.text(Particular::Project)),
+    },
+    Column {
+        name: "model",
+        unit: Unit::Name,
+        get: |run| Datum::text(run.about.text(Particular::Model)),
+    },
     Column {
         name: "started_at_ms",
         unit: Unit::Time,
-        get: |run| Datum::number(run.about.started_at_ms()),
+        get: |run| Datum::number(run.sum.started_at_ms()),
     },
     Column {
         name: "duration_ms",
         unit: Unit::Duration,
-        get: |run| Datum::number(run.about.duration_ms()),
+        get: |run| Datum::number(run.sum.duration_ms()),
     },
     Column { name: "calls", unit: Unit::Count, get: |run| Datum::Number(run.sum.calls) },
     Column { name: "errors", unit: Unit::Count, get: |run| Datum::Number(run.sum.errors) },
-    Column { name: "turns", unit: Unit::Count, get: |run| run.of_turns(run.about.turns) },
+    Column {
+        name: "turns",
+        unit: Unit::Count,
+        get: |run| Datum::number(run.sum.turns().map(|it| it[0])),
+    },
     Column {
         name: "failed_turns",
         unit: Unit::Count,
-        get: |run| run.of_turns(run.about.failed_turns),
+        get: |run| Datum::number(run.sum.turns().map(|it| it[1])),
     },
     Column {
         name: "input_tokens",
         unit: Unit::Count,
-        get: |run| Datum::number(run.sum.tokens.map(|it| it[0])),
+        get: |run| Datum::number(run.sum.tokens().map(|it| it[0])),
     },
     Column {
         name: "output_tokens",
         unit: Unit::Count,
-        get: |run| Datum::number(run.sum.tokens.map(|it| it[1])),
+        get: |run| Datum::number(run.sum.tokens().map(|it| it[1])),
     },
     Column { name: "peak_input_tokens", unit: Unit::Count, get: RunRow::peak_input_tokens },
-    Column { name: "cost_usd", unit: Unit::Dollars, get: RunRow::cost },
+    Column {
+        name: "cost_usd",
+        unit: Unit::Dollars,
+        get: |run| Datum::dollars(run.sum.cost().exact()),
+    },
+    Column {
+        name: "cost_usd_at_least",
+        unit: Unit::Dollars,
+        get: |run| Datum::dollars(run.sum.cost().bound().filter(|_| run.sum.tokens().is_some())),
+    },
     Column {
         name: "position",
         unit: Unit::Position,
@@ -73,21 +101,7 @@ impl RunRow {
         self.about.order()
     }
 
-    fn text(&self, which: RunText) -> Datum<'_> {
-        Datum::text(self.about.text(which))
-    }
-
-    /// A count of turns is unknown if the log has none of either kind.
-    fn of_turns(&self, count: u32) -> Datum<'_> {
-        Datum::number((self.about.turns > 0 || self.about.failed_turns > 0).then_some(count))
-    }
-
     fn peak_input_tokens(&self) -> Datum<'_> {
         Datum::number(Some(self.about.peak_input_tokens).filter(|&tokens| tokens > 0))
-    }
-
-    fn cost(&self) -> Datum<'_> {
-        let cost = self.about.cost_billionths.filter(|_| !self.about.has_unpriced_turn);
-        cost.map_or(Datum::Unknown, |billionths| Datum::Dollars(Usd(billionths)))
     }
 }

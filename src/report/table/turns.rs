@@ -6,7 +6,7 @@ use super::column::{Column, Datum, Unit, error};
 use crate::cause;
 use crate::fold::Position;
 use crate::model::{Batch, Turn, Usage};
-use crate::report::prices::{Prices, Usd};
+use crate::prices::{Pricer, Usd};
 
 pub struct TurnRow {
     turn: Turn,
@@ -15,10 +15,11 @@ pub struct TurnRow {
     model: Option<SmolStr>,
     error: Option<Box<str>>,
     cost: Option<Usd>,
+    cache_break: Option<SmolStr>,
     pub position: Position,
 }
 
-pub static COLUMNS: [Column<TurnRow>; 15] = [
+pub static COLUMNS: &[Column<TurnRow>] = &[
     Column { name: "run", unit: Unit::Id, get: |row| Datum::text(row.run.as_deref()) },
     Column { name: "agent", unit: Unit::Name, get: |row| Datum::text(row.agent.as_deref()) },
     Column { name: "model", unit: Unit::Name, get: |row| Datum::text(row.model.as_deref()) },
@@ -59,17 +60,23 @@ pub static COLUMNS: [Column<TurnRow>; 15] = [
         unit: Unit::Count,
         get: |row| row.tokens(|usage| usage.output_tokens),
     },
+    Column { name: "cost_usd", unit: Unit::Dollars, get: |row| Datum::dollars(row.cost) },
     Column {
-        name: "cost_usd",
-        unit: Unit::Dollars,
-        get: |row| row.cost.map_or(Datum::Unknown, Datum::Dollars),
+        name: "cache_break",
+        unit: Unit::Name,
+        get: |row| Datum::text(row.cache_break.as_deref()),
+    },
+    Column {
+        name: "lost_tokens",
+        unit: Unit::Count,
+        get: |row| Datum::number(row.turn.cache_break.map(|it| it.lost_tokens)),
     },
     Column { name: "calls", unit: Unit::Count, get: |row| Datum::number(row.turn.calls) },
     Column { name: "position", unit: Unit::Position, get: |row| Datum::Position(&row.position) },
 ];
 
 impl TurnRow {
-    pub fn new(batch: &Batch, turn: &Turn, prices: Option<&Prices>) -> Self {
+    pub fn new(batch: &Batch, turn: &Turn, pricer: &mut Pricer<'_>) -> Self {
         let scope = batch.scopes.get(turn.scope);
         Self {
             turn: *turn,
@@ -77,7 +84,8 @@ impl TurnRow {
             agent: scope.agent.map(Into::into),
             model: scope.model.map(Into::into),
             error: turn.error.map(|error| cause::example(&batch.texts[error]).into()),
-            cost: prices.and_then(|prices| prices.cost_of_turn(scope.model, turn)),
+            cost: pricer.turn(turn).exact(),
+            cache_break: turn.cache_break.map(|it| batch.texts[it.reason].into()),
             position: Position::of(&batch.heading.file, turn.place),
         }
     }

@@ -113,7 +113,7 @@ fn a_repeat_has_the_same_arguments_and_result_in_one_context() {
         |flags| folder.run(&format!("report --format json {flags}")).json()["repeats"].clone();
     let expected = json!([{
         "tool": "Read", "subtool": null, "count": 3, "total_duration_ms": 10_000, "carried_tokens": 0,
-        "session": "s", "position": { "file": "t", "line": 1, "byte": 0 },
+        "carried_cost_usd": 0.0, "session": "s", "position": { "file": "t", "line": 1, "byte": 0 },
     }]);
     assert_eq!(repeats("t t"), expected);
     assert_eq!(repeats("t --arguments")[0]["argument"], "same");

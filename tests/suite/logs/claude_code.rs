@@ -193,7 +193,7 @@ fn turns_are_added_up_by_model_and_survive_a_snapshot() {
     let row = |model: Value, turns: u64, output_tokens: u64, duration_ms: u64| {
         json!({
             "model": model, "turns": turns, "failed_turns": 0, "input_tokens": 101 * turns, "cache_read_tokens": 90 * turns,
-            "cache_write_tokens": 10 * turns, "output_tokens": output_tokens, "duration_ms": duration_ms,
+            "cache_write_tokens": 10 * turns, "output_tokens": output_tokens, "duration_ms": duration_ms, "cost_usd": null, "cost_usd_at_least": 0.0,
         })
     };
     assert_eq!(

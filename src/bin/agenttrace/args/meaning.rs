@@ -107,8 +107,7 @@ impl Local {
 impl Answer {
     pub fn check_gates(&self, command: &str) -> Result<(), Stop> {
         for gate in &self.fail_if {
-            if let Some(message) = gate.misuse(command == "compare", self.pricing.prices.is_some())
-            {
+            if let Some(message) = gate.misuse(command == "compare") {
                 return Err(usage_error(command, message));
             }
         }

@@ -216,7 +216,7 @@ pub struct Rows {
 
 #[derive(Args)]
 pub struct Pricing {
-    /// Price the models' turns by a table in the form of LiteLLM's model_prices_and_context_window.json
+    /// Replace the built-in list prices by a table in the form of LiteLLM's model_prices_and_context_window.json
     #[arg(long, value_name = "FILE")]
     prices: Option<PathBuf>,
 }
@@ -242,6 +242,8 @@ pub struct Snapshot {
     /// The zone of the keys hour, day, week and month: a name such as Europe/Paris, or local
     #[arg(long, value_name = "ZONE", default_value_t)]
     pub timezone: Zone,
+    #[command(flatten)]
+    pub pricing: Pricing,
     #[command(flatten)]
     pub trace: Trace,
 }

@@ -33,3 +33,8 @@ impl fmt::Display for Fixed {
         f.write_str(digits.trim_end_matches('0').trim_end_matches('.'))
     }
 }
+
+/// An amount rounds up, so that the smallest cost is over a limit of 0.
+pub fn dollars(amount: agenttrace::Usd) -> i128 {
+    quotient_up(i128::from(amount.billionths()) * ONE, 1_000_000_000)
+}

@@ -7,7 +7,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use agenttrace::{Comparison, Metrics, Report};
-use fixed::{Fixed, ONE, quotient_up, whole};
+use fixed::{Fixed, ONE, dollars, whole};
 use metrics::{Figure, METRICS, Metric};
 
 use crate::render::printable;
@@ -63,9 +63,8 @@ struct Subject<'a> {
 
 impl Gate {
     /// Says what the command lacks, if the gate could not be decided whatever the input.
-    pub fn misuse(&self, has_base: bool, has_prices: bool) -> Option<String> {
+    pub fn misuse(&self, has_base: bool) -> Option<String> {
         let needs = match self.metric.1 {
-            Figure::Cost if !has_prices => "--prices",
             Figure::NewCauses if !has_base => "two traces; use it with compare",
             _ if self.is_relative && !has_base => "two traces; use it with compare",
             _ => return None,
@@ -122,7 +121,28 @@ impl Gate {
         evidence: Evidence<'_>,
     ) -> Result<Option<String>, String> {
         let which = if evidence.base.is_some() { "the new trace" } else { "the trace" };
-        let value = self.value(subject.tool, subject.new, evidence, which)?;
+        let unknown = match self.value(subject.tool, subject.new, evidence, which) {
+            Ok(value) => return self.judge(value, subject, evidence),
+            Err(why) => why,
+        };
+        // A cost that leaves something out can only be higher, so it may be over a limit already.
+        if matches!(self.metric.1, Figure::Cost)
+            && !self.is_floor
+            && let Some(least) = evidence.new.cost_usd_at_least
+            && let Some(how) = self.judge(dollars(least), subject, evidence)?
+        {
+            return Ok(Some(format!("{how}, at least")));
+        }
+        Err(unknown)
+    }
+
+    /// Likewise, once the new trace's figure is known.
+    fn judge(
+        &self,
+        value: i128,
+        subject: Subject<'_>,
+        evidence: Evidence<'_>,
+    ) -> Result<Option<String>, String> {
         let before = evidence.base.map(|(base, _)| {
             self.value(
                 subject.tool,
@@ -212,11 +232,11 @@ impl Gate {
                 Ok(value(failed, all))
             }
             Figure::Cost => match report.cost_usd.flatten() {
-                Some(cost) => Ok(quotient_up(i128::from(cost.billionths()) * ONE, 1_000_000_000)),
-                None => Err(format!(
-                    "cannot be decided: {}",
-                    view::missing_cost(report).unwrap_or_default()
-                )),
+                Some(cost) => Ok(dollars(cost)),
+                None => Err(match view::missing_cost(report) {
+                    Some(missing) => format!("cannot be decided: {missing}"),
+                    None => unrecorded("the model's turns"),
+                }),
             },
             Figure::NewCauses => {
                 let causes =

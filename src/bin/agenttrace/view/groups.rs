@@ -8,6 +8,7 @@ use crate::units::short_count;
 pub fn groups(report: &Report, top: Top) -> Option<Section> {
     let groups = report.groups.as_deref()?;
     let mut columns = key_columns(&groups.first()?.key);
+    let is_by_path = groups[0].key.iter().any(|(name, _)| name == "path");
     let title = format!("Groups by {}", key_names(&groups[0].key));
     columns.extend([
         column("runs", Kind::Number, 0),
@@ -23,6 +24,7 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
         ),
         column("p95", Kind::Number, 5),
         column("carried", Kind::Number, 2),
+        column("carried cost", Kind::Number, if is_by_path { 0 } else { 7 }),
         column("turns", Kind::Number, 4),
         column("failed turns", Kind::Number, 0),
         column("input", Kind::Number, 1),
@@ -60,15 +62,20 @@ pub fn groups(report: &Report, top: Top) -> Option<Section> {
                     Cell::number(stats.calls, short_count)
                 },
                 Cell::failed(stats.errors, stats.calls),
-                time(report.ranked_by.time_ms(metrics)),
+                if report.ranked_by == Ranking::CappedWorkMs {
+                    time(metrics.work_ms).at_most_if(metrics.bounded_work_ms)
+                } else {
+                    time(stats.total_duration_ms)
+                },
                 time(metrics.p95_duration_ms),
                 count(metrics.carried_tokens),
+                Cell::cost(metrics.carried_cost),
                 of_turns(|model| model.turns),
                 Cell::nonzero(model.and_then(|model| model.failed_turns).unwrap_or(0), short_count)
                     .toned(Tone::Bad),
                 of_turns(|model| model.model_input_tokens),
                 of_turns(|model| model.model_output_tokens),
-                Cell::cost(model.and_then(|model| model.cost_usd)),
+                Cell::cost(model.and_then(|model| model.cost()).filter(|_| !is_by_path)),
             ]);
             Row::new(cells)
         },
@@ -91,7 +98,11 @@ pub fn key_names(key: &GroupKey) -> String {
 /// The end of a path, or of a session named after one, is what tells it from others.
 pub fn key_columns(key: &GroupKey) -> Vec<Column> {
     let kind = |name: &str| {
-        if matches!(name, "project" | "file" | "session") { Kind::Path } else { Kind::Name }
+        if matches!(name, "project" | "file" | "path" | "session") {
+            Kind::Path
+        } else {
+            Kind::Name
+        }
     };
     key.iter()
         .map(|(name, _)| Column {

@@ -15,7 +15,7 @@ mod tools;
 
 use std::borrow::Cow;
 
-use agenttrace::{Bucket, Cause, CauseKind, Finding, Position, Reward, Unknown, Usd, Zone};
+use agenttrace::{Bucket, Cause, CauseKind, Cost, Finding, Position, Reward, Unknown, Usd, Zone};
 pub use comparison::comparison;
 pub use first_screen::first_screen;
 pub use listing::listing;
@@ -241,6 +241,11 @@ impl Cell {
         if self.text.is_empty() { self } else { Self { text: format!("≥{}", self.text), ..self } }
     }
 
+    /// Marks a time as an upper bound, if a part of it is only that.
+    fn at_most_if(self, bounded_ms: u64) -> Self {
+        if bounded_ms == 0 { self } else { Self { text: format!("≤{}", self.text), ..self } }
+    }
+
     fn unknown() -> Self {
         Self::text(UNKNOWN).toned(Tone::Faint)
     }
@@ -254,13 +259,18 @@ impl Cell {
         Self { value: Some(reward.into()), ..Self::text(runs::reward(reward)) }
     }
 
-    /// Blank without prices.
-    fn cost(cost: Option<Option<Usd>>) -> Self {
-        let known = |cost: Usd| Self {
-            value: Some(cost.into()),
-            ..Self::text(units::dollars(cost.billionths()))
+    /// Blank where no cost applies.
+    fn cost(cost: Option<Cost>) -> Self {
+        let Some(cost) = cost else { return Self::default() };
+        let amount = Self {
+            value: Some(cost.at_least.into()),
+            ..Self::text(units::dollars(cost.at_least.billionths()))
         };
-        cost.map(|cost| cost.map_or_else(Self::unknown, known)).unwrap_or_default()
+        match cost.bound() {
+            Some(least) if least == Usd::default() => Self::unknown(),
+            Some(_) => amount.at_least(),
+            None => amount,
+        }
     }
 
     fn failed(errors: u64, calls: u64) -> Self {

@@ -1,6 +1,6 @@
 //! A report's section about the models' turns.
 
-use agenttrace::{Report, Usd};
+use agenttrace::{CacheLoss, Format, Report, Usd};
 
 use super::{Cell, Kind, Row, Section, Tone, Top, column, more};
 use crate::units::{self, dollars, duration, short_count};
@@ -14,6 +14,7 @@ pub fn models(report: &Report, top: Top) -> Option<Section> {
         column("turns", Kind::Number, 0),
         column("failed turns", Kind::Number, 0),
         column("time", Kind::Number, 1),
+        column("retries", Kind::Number, 1),
         column("input", Kind::Number, 0),
         column("cache read", Kind::Number, 2),
         column("cache write", Kind::Number, 3),
@@ -26,12 +27,13 @@ pub fn models(report: &Report, top: Top) -> Option<Section> {
             Cell::text(model.model.as_deref().unwrap_or(UNKNOWN)),
             Cell::nonzero(model.turns, short_count),
             Cell::nonzero(model.failed_turns.unwrap_or(0), short_count).toned(Tone::Bad),
-            Cell::known(model.duration_ms, duration),
+            Cell::known(model.duration_ms.map(|ms| ms - model.retry_ms), duration),
+            Cell::nonzero(model.retry_ms, duration),
             Cell::number(model.input_tokens, short_count),
             Cell::nonzero(model.cache_read_tokens, short_count),
             Cell::nonzero(model.cache_write_tokens, short_count),
             Cell::number(model.output_tokens, short_count),
-            Cell::cost(model.cost_usd),
+            Cell::cost(model.cost()),
         ])
     });
     let notes = more(models.len(), top.calls, "model").map(|more| format!("…{more}."));
@@ -59,26 +61,53 @@ pub fn describe_failed_turns(report: &Report) -> Option<String> {
     ))
 }
 
-/// For the head, if there are prices.
+/// Says for the head what the turns cost.
 pub fn cost(report: &Report) -> Option<String> {
-    let priced = report.models.iter().flatten().filter_map(|model| model.cost_usd?);
-    Some(match (report.cost_usd?, missing_cost(report)) {
-        (Some(cost), _) => dollars(cost.billionths()),
-        (None, missing) if priced.clone().next().is_none() => format!("unknown: {}", missing?),
-        (None, missing) => {
-            format!("at least {}: {}", dollars(priced.sum::<Usd>().billionths()), missing?)
-        }
-    })
+    let cost = report.cost()?;
+    let mut amount = dollars(cost.at_least.billionths());
+    amount.extend(report.list_prices_of.as_ref().map(|date| format!(" at list prices of {date}")));
+    let mut text = match missing_cost(report) {
+        None => amount,
+        Some(missing) if cost.at_least == Usd::default() => format!("unknown: {missing}"),
+        Some(missing) => format!("at least {amount}: {missing}"),
+    };
+    if let Some(CacheLoss { count: count @ 1.., cost, .. }) =
+        report.cache_breaks.as_ref().map(|it| &it.total)
+    {
+        text += &format!("; {}", units::counted(*count, "cache break"));
+        text.extend(units::cost(*cost).map(|amount| format!(" cost {amount}")));
+    }
+    Some(text)
 }
 
-/// Why the cost is unknown in spite of prices.
+/// Says what the cost leaves out, if anything.
 pub fn missing_cost(report: &Report) -> Option<String> {
-    let unpriced = &report.unpriced_models;
-    let names =
-        unpriced.iter().take(MAX_NAMED).map(|name| name.as_deref().unwrap_or(UNKNOWN).to_owned());
-    let names: Vec<_> = names.chain(more(unpriced.len(), MAX_NAMED, "model")).collect();
-    report.cost_usd?.is_none().then(|| match names.is_empty() {
-        true => "the input records no model turns to price".to_owned(),
-        false => format!("there is no price for {}", names.join(", ")),
-    })
+    if report.cost()?.exact().is_some() {
+        return None;
+    }
+    let Some(models) = &report.models else {
+        return Some("the input records no model turns to price".to_owned());
+    };
+    let (unpriced, mut reasons) = (&report.unpriced_models, Vec::new());
+    if !unpriced.is_empty() {
+        let names = unpriced
+            .iter()
+            .take(MAX_NAMED)
+            .map(|name| name.as_deref().unwrap_or(UNKNOWN).to_owned());
+        let names: Vec<_> = names.chain(more(unpriced.len(), MAX_NAMED, "model")).collect();
+        reasons.push(format!("there is no price for {}", names.join(", ")));
+    }
+    if models.iter().any(|model| model.cost_usd == Some(None) && !unpriced.contains(&model.model)) {
+        reasons.push("the tier or the price of some tokens cannot be told".to_owned());
+    }
+    if report.runs_without_usage > 0 {
+        reasons.push(format!(
+            "no usage is recorded for {}",
+            units::counted(report.runs_without_usage, "run")
+        ));
+    }
+    if report.coverage.formats.contains(&Format::Events) {
+        reasons.push("events record no turns".to_owned());
+    }
+    Some(reasons.join("; "))
 }

@@ -6,7 +6,7 @@ use super::{Cell, Column, Kind, Page, Row, Section, Tone};
 use crate::units::{self, count, counted, duration, short_count};
 
 /// On a narrow screen, the columns that stand last here go first. Any other always stays.
-const DISPENSABLE: [&str; 16] = [
+const DISPENSABLE: [&str; 17] = [
     "input_tokens",
     "model",
     "duration_ms",
@@ -20,6 +20,7 @@ const DISPENSABLE: [&str; 16] = [
     "agent",
     "project",
     "cache_write_tokens",
+    "lost_tokens",
     "outcome",
     "status",
     "position",
@@ -81,6 +82,7 @@ fn column((name, unit): (&'static str, Unit), sort: &str) -> Column {
         "duration_ms" => "time",
         "peak_input_tokens" => "peak",
         "position" => "at",
+        "cost_usd_at_least" => "at least",
         _ => name.trim_end_matches("_tokens").trim_end_matches("_usd"),
     };
     let kind = match unit {
@@ -110,7 +112,7 @@ fn cell(datum: &Datum<'_>, (name, unit): (&str, Unit), id_chars: usize, zone: &Z
         }
         (&Datum::Number(number), _) => Cell::number(number, short_count),
         (&Datum::Reward(reward), _) => Cell::reward(reward),
-        (&Datum::Dollars(cost), _) => Cell::cost(Some(Some(cost))),
+        (&Datum::Dollars(cost), _) => Cell::cost(Some(cost.into())),
         (Datum::Position(position), _) => Cell::position(Some(position)),
         (Datum::Text(id), Unit::Id) if is_random(id) => Cell {
             detail: Some(id.to_string()),
@@ -122,6 +124,8 @@ fn cell(datum: &Datum<'_>, (name, unit): (&str, Unit), id_chars: usize, zone: &Z
             Cell::text(format!("failed: {start}")).toned(Tone::Bad)
         }
         (Datum::Text(text), _) => Cell::text(&**text),
+        // These are absent, rather than unknown, for most rows.
+        _ if matches!(name, "cost_usd_at_least" | "lost_tokens") => Cell::default(),
         _ if unit.is_numeric() => Cell::unknown(),
         _ => Cell::default(),
     }

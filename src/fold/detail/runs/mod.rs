@@ -5,6 +5,7 @@
 //!                └─► open runs (in trace order) ─► closed: at their end, or at the end of all input
 //! ```
 
+mod costly;
 mod open;
 mod outcomes;
 mod particulars;
@@ -12,11 +13,13 @@ mod pieces;
 mod sum;
 mod texts;
 
+use costly::Costliest;
+pub use costly::CostlyRun;
 pub use open::OpenRuns;
 pub use outcomes::Outcomes;
-pub use particulars::{Particulars, RunText};
+pub use particulars::{Particular, Particulars};
 pub use pieces::{Piece, Pieces};
-pub use sum::RunSum;
+pub use sum::{RunSum, RunText};
 
 use super::histogram::Histogram;
 
@@ -27,11 +30,12 @@ pub struct Runs {
     /// The calls, the failures and the tokens of each run, with the most of each.
     pub spreads: [(Histogram, u64); 3],
     pub outcomes: Outcomes,
+    pub costliest: Costliest,
 }
 
 impl Runs {
     pub fn record(&mut self, run: &RunSum) {
-        let tokens = run.tokens.map(|[input, output]| input.saturating_add(output));
+        let tokens = run.tokens().map(|[input, output]| input.saturating_add(output));
         for ((values, max), value) in
             self.spreads.iter_mut().zip([Some(run.calls), Some(run.errors), tokens])
         {
@@ -39,10 +43,12 @@ impl Runs {
             *max = value.unwrap_or(0).max(*max);
         }
         self.count += 1;
+        self.costliest.record(run);
         self.outcomes.merge(&Outcomes::of(run));
     }
 
-    pub fn merge(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: Self) {
+        self.costliest.0.merge(other.costliest.0);
         for ((values, max), theirs) in self.spreads.iter_mut().zip(&other.spreads) {
             values.merge(&theirs.0);
             *max = theirs.1.max(*max);

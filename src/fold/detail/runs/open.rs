@@ -28,7 +28,7 @@ impl OpenRuns {
 
     /// Yields the names of the groups that the kept runs will join.
     pub fn group_names(&self) -> impl Iterator<Item = &str> {
-        self.lasting.values().filter(|run| run.is_kept).map(|run| &*run.group)
+        self.lasting.values().filter(|run| run.is_kept).map(RunSum::group)
     }
 
     pub fn has(&self, piece: &Piece) -> bool {

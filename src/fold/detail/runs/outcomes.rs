@@ -12,16 +12,19 @@ pub struct Outcomes {
     pub rewarded: u64,
     pub solved: u64,
     pub reward_billionths: i128,
+    /// The runs that a cost leaves out, since their logs record no usage.
+    pub without_usage: u64,
 }
 
 impl Outcomes {
     pub fn of(run: &RunSum) -> Self {
         Self {
             ended: run.has_ended.into(),
-            failed: run.failure.is_some().into(),
-            rewarded: run.reward.is_some().into(),
-            solved: run.reward.is_some_and(|reward| reward.is_solved()).into(),
-            reward_billionths: run.reward.map_or(0, |reward| reward.billionths().into()),
+            failed: run.failure().is_some().into(),
+            without_usage: run.lacks_usage().into(),
+            rewarded: run.reward().is_some().into(),
+            solved: run.reward().is_some_and(|reward| reward.is_solved()).into(),
+            reward_billionths: run.reward().map_or(0, |reward| reward.billionths().into()),
         }
     }
 
@@ -29,6 +32,7 @@ impl Outcomes {
         self.ended = self.ended.saturating_add(other.ended);
         self.failed = self.failed.saturating_add(other.failed);
         self.rewarded = self.rewarded.saturating_add(other.rewarded);
+        self.without_usage = self.without_usage.saturating_add(other.without_usage);
         self.solved = self.solved.saturating_add(other.solved);
         self.reward_billionths = self.reward_billionths.saturating_add(other.reward_billionths);
     }

@@ -5,12 +5,16 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::sum::{RunFailure, RunSum};
 use super::texts::complete;
-use crate::cause;
+use crate::cause::{self, CauseId};
+use crate::fold::detail::exhibits::Exhibit;
 use crate::fold::detail::grouping::Grouping;
-use crate::fold::detail::rows::Position;
+use crate::fold::detail::position::Position;
+use crate::fold::tally::Period;
 use crate::model::{
-    Batch, NUMBERED_RUN, Note, NoteKind, RUN_ID, Reward, Row, ScopeId, Status, Subject, Turn,
+    Batch, Label, NUMBERED_RUN, Note, NoteKind, RUN_ID, Reward, Row, ScopeId, Status, Subject,
+    Turn, packed,
 };
+use crate::prices::{Cost, Pricer, Prices};
 
 /// A hash of what tells a run from all others that are open.
 pub type RunKey = [u64; 2];
@@ -24,15 +28,14 @@ pub struct Piece {
     pub sum: RunSum,
 }
 
-/// Says what a turn of a model cost, in billionths of a dollar, if there is a price for it.
-pub type Pricer<'a> = &'a dyn Fn(Option<&str>, &Turn) -> Option<u64>;
-
 pub struct Pieces<'a> {
     batch: &'a Batch,
     is_log: bool,
     by: Option<&'a Grouping>,
-    /// This is set if the runs are to be listed.
-    pricer: Option<Pricer<'a>>,
+    /// Whether the runs are to be listed, and so get their particulars.
+    are_listed: bool,
+    keeps_titles: bool,
+    pricer: Pricer<'a>,
     pieces: Vec<Piece>,
     of_key: HashMap<RunKey, usize>,
     /// The piece of each scope that has come up. The first is for no scope.
@@ -40,13 +43,15 @@ pub struct Pieces<'a> {
 }
 
 impl<'a> Pieces<'a> {
-    pub fn new(batch: &'a Batch, by: Option<&'a Grouping>) -> Self {
+    pub fn new(batch: &'a Batch, by: Option<&'a Grouping>, prices: &'a Prices) -> Self {
         let of_scope = vec![None; batch.scopes.len() + 1];
         Self {
             batch,
             is_log: batch.has_runs(),
             by,
-            pricer: None,
+            are_listed: false,
+            keeps_titles: false,
+            pricer: Pricer::new(prices, batch),
             pieces: Vec::new(),
             of_key: HashMap::default(),
             of_scope,
@@ -54,8 +59,12 @@ impl<'a> Pieces<'a> {
     }
 
     /// Makes pieces that have their particulars too.
-    pub fn to_list(batch: &'a Batch, pricer: Pricer<'a>) -> Self {
-        Self { pricer: Some(pricer), ..Self::new(batch, None) }
+    pub fn listed(self) -> Self {
+        Self { are_listed: true, keeps_titles: true, ..self }
+    }
+
+    pub fn with_titles(self, keeps_titles: bool) -> Self {
+        Self { keeps_titles, ..self }
     }
 
     /// Adds a note, which says something of its run even if the filter has not kept it. Notes come
@@ -69,16 +78,34 @@ impl<'a> Pieces<'a> {
         // A title or a hook is no work, so neither makes a run by itself.
         sum.is_kept |= is_kept && !matches!(note.kind, NoteKind::Title | NoteKind::Hook);
         sum.has_ended |= note.kind == NoteKind::End;
-        if let Some(particulars) = &mut sum.particulars {
-            particulars.add_note(batch, note);
+        if note.kind == NoteKind::Hook {
+            return;
+        }
+        sum.add_period(
+            Period::at(note.at_ms, note.duration_ms),
+            note.at_ms.and(note.duration_ms).is_some(),
+        );
+        if matches!(note.kind, NoteKind::End | NoteKind::Title)
+            && (note.text, note.task) != (Label::NONE, Label::NONE)
+        {
+            let title = batch.texts.get(note.text).filter(|_| self.keeps_titles);
+            complete(
+                &mut sum.texts,
+                &packed::all([None, title, batch.texts.get(note.task)]),
+                |_| true,
+            );
+        }
+        // A title may stand before the first record of its run.
+        if let Some(particulars) = &mut sum.particulars
+            && note.kind != NoteKind::Title
+        {
+            particulars.begin_at(Position::of(&batch.heading.file, note.place));
         }
         if let Some(message) = batch.texts.get(note.error) {
-            sum.failure.get_or_insert_with(|| {
-                let position = Position::of(&batch.heading.file, note.place);
+            sum.occasional.get_or_insert_default().failure.get_or_insert_with(|| {
                 Box::new(RunFailure {
                     message: cause::example(message).into(),
-                    duration_ms: note.duration_ms,
-                    position,
+                    exhibit: Exhibit::of_note(batch, note),
                 })
             });
         }
@@ -92,26 +119,26 @@ impl<'a> Pieces<'a> {
         sum.is_kept |= is_kept;
         sum.calls += 1;
         sum.errors += u64::from(self.batch.extras(row).status == Status::Error);
-        if let Some(particulars) = &mut sum.particulars {
-            particulars.add_call(self.batch, row);
-        }
-        // Our own events have no turns to take a run's tokens from.
+        sum.add_period(Period::at(subject.at_ms, Some(row.duration_ms)), false);
+        // Our own events have no turns to take a run's tokens from, and do not say what was cached.
         if !self.is_log {
-            sum.add_tokens([row.input_tokens, row.output_tokens]);
+            sum.add_usage([row.input_tokens, row.output_tokens], Cost::UNKNOWN);
         }
+    }
+
+    /// Notes the cause of a call that has been added.
+    pub fn add_cause(&mut self, row: &Row, id: CauseId) {
+        let index = self.index_of(Subject::of_scope(row.scope, None));
+        self.pieces[index].sum.add_cause(id);
     }
 
     pub fn add_turn(&mut self, turn: &Turn, is_kept: bool) {
         let index = self.index_of(turn.subject());
         let sum = &mut self.pieces[index].sum;
         sum.is_kept |= is_kept;
-        sum.add_tokens([turn.usage.input_tokens, turn.usage.output_tokens]);
-        if let (Some(particulars), Some(pricer)) = (&mut sum.particulars, self.pricer) {
-            particulars.add_turn(
-                self.batch,
-                turn,
-                pricer(self.batch.scopes.get(turn.scope).model, turn),
-            );
+        sum.add_turn(turn, self.pricer.turn(turn));
+        if let Some(particulars) = &mut sum.particulars {
+            particulars.add_turn(self.batch, turn);
         }
     }
 
@@ -133,8 +160,8 @@ impl<'a> Pieces<'a> {
         let index = *self.of_key.entry(key).or_insert(self.pieces.len());
         if index == self.pieces.len() {
             let is_numbered = own_id.is_some_and(|id| id.starts_with(NUMBERED_RUN));
-            let sum =
-                RunSum { particulars: self.pricer.map(|_| Box::default()), ..RunSum::default() };
+            let mut sum = RunSum::default();
+            sum.particulars = self.are_listed.then(Box::default);
             self.pieces.push(Piece { key, is_numbered, first_mark: None, sum });
         }
         self.describe(index, subject, false);
@@ -145,14 +172,20 @@ impl<'a> Pieces<'a> {
     /// Gives a run what a scope says of it. Unless the scope `wins`, that is only what the run lacks.
     fn describe(&mut self, index: usize, subject: Subject<'_>, wins: bool) {
         let (batch, sum) = (self.batch, &mut self.pieces[index].sum);
-        if sum.reward.is_none() || wins {
-            sum.reward = batch.part(subject.scope, "outcome").and_then(Reward::of).or(sum.reward);
+        if (wins || sum.reward().is_none())
+            && let Some(reward) = batch.part(subject.scope, "outcome").and_then(Reward::of)
+        {
+            sum.occasional.get_or_insert_default().reward = Some(reward);
         }
         if let Some(particulars) = &mut sum.particulars {
             particulars.describe(batch, subject.scope, wins);
         }
-        if let Some(by) = self.by {
-            complete(&mut sum.group, &by.name_of(subject, batch), |_| wins);
+        if sum.texts.is_empty() || wins || self.by.is_some() || !self.is_log {
+            // A log's task is in a note, since its field `task` may be something else.
+            let task = if self.is_log { None } else { batch.part(subject.scope, "task") };
+            let mut texts = packed::all([batch.run_name(subject.scope), None, task]);
+            texts.extend(self.by.map(|by| by.name_of(subject, batch)));
+            complete(&mut sum.texts, &texts, |_| wins);
         }
     }
 }

@@ -7,12 +7,18 @@ pub fn complete(texts: &mut Box<str>, later: &str, later_wins: impl Fn(usize) ->
     if **texts == *later || later.is_empty() {
         return;
     }
+    if texts.is_empty() {
+        *texts = later.into();
+        return;
+    }
     let (mut completed, mut earlier) = (String::with_capacity(later.len()), packed::parts(texts));
     for (position, new) in packed::parts(later).enumerate() {
         let old = earlier.next().unwrap_or_default();
         let takes_new = old.is_empty() || !new.is_empty() && later_wins(position);
         packed::push(&mut completed, if takes_new { new } else { old });
     }
-    drop(earlier);
+    for old in earlier {
+        packed::push(&mut completed, old);
+    }
     *texts = completed.into();
 }

@@ -107,6 +107,11 @@ impl LogFormat for Transcript {
                 }
             }
             Fact::Turn(line) => self.enter_turn(line, log),
+            Fact::CacheMiss(reason) => {
+                if let Some(turn) = &self.turn {
+                    log.explain_cache_miss(turn.index, &reason);
+                }
+            }
             Fact::FailedTurn { session, scope, turn } => {
                 log.enter_session(session);
                 log.enter_scope(scope);

@@ -28,6 +28,8 @@ pub enum Fact {
         scope: SharedScope,
     },
     Turn(TurnLine),
+    /// Why the turn missed the cache.
+    CacheMiss(Box<str>),
     FailedTurn {
         session: Id,
         scope: SharedScope,
@@ -140,6 +142,7 @@ struct Message<'a> {
     model: Text<'a>,
     content: TextOr<'a, Block<'a>>,
     usage: TurnUsage<'a>,
+    diagnostics: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -393,6 +396,11 @@ impl Record<'_> {
             usage: usage.into(),
             scope,
         }));
+        if self.message.diagnostics.is_given()
+            && let Some(reason) = self.message.diagnostics.at("cache_miss_reason.type").scalar()
+        {
+            out.push(Fact::CacheMiss(reason.into()));
+        }
         for block in blocks {
             match block.r#type.spelling() {
                 b"tool_use" | b"server_tool_use" | b"mcp_tool_use" => {

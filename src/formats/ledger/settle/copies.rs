@@ -3,6 +3,7 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::cache_breaks::{self, CacheBreaks};
 use super::layers::Carried;
 use super::nested_spans::NestedSpans;
 use super::prompts::Prompts;
@@ -84,13 +85,15 @@ impl Seen {
         let is_event = |call| matches!(log.calls[call].state, State::Succeeded | State::Failed);
         log.repeats.keep_repeated(MIN_REPEATS as usize, is_event);
         let carried = if log.wanted.hints { Carried::of(&mut log) } else { Carried::default() };
+        let cache_breaks =
+            if log.wanted.turns { cache_breaks::find(&mut log) } else { CacheBreaks::default() };
         let prompts = self.prompts.number(&mut log);
         log.notes.retain(|note| {
             note.kind != NoteKind::Hook
                 || self.hooks.insert([note.at_ms.or_zero(), note.duration_ms.or_zero()])
         });
         log.free_lookups();
-        Settled { log, shares, carried, prompts }
+        Settled { log, shares, carried, cache_breaks, prompts }
     }
 
     pub fn unanswered_calls(&self) -> u64 {

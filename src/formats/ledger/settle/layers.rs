@@ -14,6 +14,7 @@ use foldhash::HashMap;
 use crate::formats::ledger::index::{CallIndex, EntryIndex, TurnIndex};
 use crate::formats::ledger::log::Log;
 use crate::formats::ledger::packed::{Short, State, TurnKind};
+use crate::model::{CacheMix, Usage};
 
 /// The tokens that one log's calls and turns carried.
 #[derive(Default)]
@@ -21,6 +22,9 @@ pub struct Carried {
     /// What each call cost. The cost is unknown unless the call's turn is in a dialogue that has
     /// usage.
     pub of_calls: Vec<Short>,
+    /// For each call, the sum of what its tokens were [paid as](Stack::paid). It is empty unless turns are
+    /// wanted.
+    paid: Vec<[f32; 4]>,
     /// For each turn of a dialogue, how much of its input was the start, and how much was calls.
     pub of_turns: Vec<[Short; 2]>,
 }
@@ -37,6 +41,8 @@ struct Layer {
     height: u64,
     /// The stack's `charges` when the layer was laid.
     laid_at: u64,
+    /// Likewise its `paid`.
+    paid_before: [f64; 4],
 }
 
 #[derive(Default)]
@@ -48,6 +54,9 @@ struct Stack {
     calls: u64,
     /// How many turns have paid for the stack. A call is charged only when its layer goes.
     charges: u64,
+    /// Over those turns, the sums of the shares of their input that were read from the cache, written to
+    /// it and written for an hour, and of their input itself.
+    paid: [f64; 4],
     /// The calls whose results the next turn is the first to read.
     unread: Vec<CallIndex>,
     has_compacted: bool,
@@ -62,6 +71,7 @@ impl Carried {
         let mut by_turn = by_turn.into_iter().peekable();
         let mut carried = Self {
             of_calls: vec![Short::new(None); calls],
+            paid: vec![[0.0; 4]; if log.wanted.turns { calls } else { 0 }],
             of_turns: vec![[Short::new(0); 2]; turns],
         };
         // A file may have very many dialogues, so a stack is kept only until its last turn.
@@ -80,8 +90,10 @@ impl Carried {
             let (stack, input) = (stacks.entry(dialogue).or_default(), turn.usage().input_tokens);
             stack.has_compacted |= follows_compaction;
             if input > 0 {
-                stack.resize(input, log, &mut carried.of_calls);
-                stack.charges += u64::from(!turn.is_copy);
+                stack.resize(input, log, &mut carried);
+                if !turn.is_copy {
+                    stack.charge(turn.usage());
+                }
                 carried.of_turns[index.get()] = [stack.start, stack.calls].map(Short::new);
             }
             for call in calls {
@@ -89,11 +101,19 @@ impl Carried {
                 stack.unread.push(call);
             }
             if last_turns[dialogue] == index {
-                stack.lower_to(0, &mut carried.of_calls);
+                stack.lower_to(0, &mut carried);
                 stacks.remove(&dialogue);
             }
         }
         carried
+    }
+
+    pub fn mix_of(&self, call: CallIndex) -> Option<CacheMix> {
+        let [read, written, hour_written, input] = *self.paid.get(call.get())?;
+        let tokens = self.of_calls[call.get()].get()?.max(1) as f32;
+        let share = |paid: f32| (paid / tokens * f32::from(CacheMix::WHOLE)).round() as u16;
+        let input_thousands = (input / tokens / 1000.0).ceil() as u16;
+        Some(CacheMix { shares: [read, written, hour_written].map(share), input_thousands })
     }
 }
 
@@ -112,7 +132,17 @@ fn last_turns(log: &mut Log) -> Vec<TurnIndex> {
 }
 
 impl Stack {
-    fn resize(&mut self, input: u64, log: &Log, carried: &mut [Short]) {
+    fn charge(&mut self, usage: Usage) {
+        let input = usage.input_tokens as f64;
+        let cached = [usage.cache_read_tokens, usage.cache_write_tokens, usage.hour_write_tokens];
+        for (paid, tokens) in self.paid.iter_mut().zip(cached) {
+            *paid += tokens as f64 / input;
+        }
+        self.paid[3] += input;
+        self.charges += 1;
+    }
+
+    fn resize(&mut self, input: u64, log: &Log, carried: &mut Carried) {
         let mut unread = std::mem::take(&mut self.unread);
         let has_compacted = std::mem::take(&mut self.has_compacted);
         match self.layers.first() {
@@ -154,7 +184,12 @@ impl Stack {
 
     fn lay(&mut self, owner: Owner, height: u64) {
         if height > 0 {
-            self.layers.push(Layer { owner, height, laid_at: self.charges });
+            self.layers.push(Layer {
+                owner,
+                height,
+                laid_at: self.charges,
+                paid_before: self.paid,
+            });
             self.height += height;
             match owner {
                 Owner::Start => self.start += height,
@@ -165,7 +200,7 @@ impl Stack {
     }
 
     /// Takes off the newest layers.
-    fn lower_to(&mut self, height: u64, carried: &mut [Short]) {
+    fn lower_to(&mut self, height: u64, carried: &mut Carried) {
         while self.height > height
             && let Some(layer) = self.layers.last_mut()
         {
@@ -177,8 +212,13 @@ impl Stack {
                 Owner::Call(call) => {
                     self.calls -= cut;
                     let cost = cut.saturating_mul(self.charges - layer.laid_at);
-                    let carried = &mut carried[call.get()];
-                    *carried = Short::new(carried.or_zero().saturating_add(cost));
+                    let tokens = &mut carried.of_calls[call.get()];
+                    *tokens = Short::new(tokens.or_zero().saturating_add(cost));
+                    for (kind, paid) in
+                        carried.paid.get_mut(call.get()).into_iter().flatten().enumerate()
+                    {
+                        *paid += (cut as f64 * (self.paid[kind] - layer.paid_before[kind])) as f32;
+                    }
                 }
                 Owner::Conversation => {}
             }

@@ -1,5 +1,6 @@
 //! What can be worked out only once a log has ended: its copies, its totals and its carried tokens.
 
+mod cache_breaks;
 mod copies;
 mod layers;
 mod nested_spans;

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use super::cache_breaks::CacheBreaks;
 use super::layers::Carried;
 use super::prompts::PromptNumbers;
 use crate::error::{Place, Result};
@@ -11,7 +12,8 @@ use crate::formats::ledger::index::{CallIndex, EntryIndex, TurnIndex};
 use crate::formats::ledger::log::Log;
 use crate::formats::ledger::packed::{PackedCall, PackedNote, Short, State, TurnKind};
 use crate::model::{
-    Batch, Context, Event, Label, Links, Note, NoteKind, Offer, Scope, Status, Turn, Unknown, Usage,
+    Batch, CacheBreak, Context, Event, Label, Links, Note, NoteKind, Offer, Scope, Status, Turn,
+    Unknown, Usage,
 };
 
 /// The most calls, turns and notes in one part.
@@ -23,6 +25,7 @@ pub struct Settled {
     pub(super) shares: Vec<u32>,
     /// The carried tokens are worked out only if hints are wanted.
     pub(super) carried: Carried,
+    pub(super) cache_breaks: CacheBreaks,
     pub(super) prompts: PromptNumbers,
 }
 
@@ -132,6 +135,7 @@ impl Settled {
             part.batch.links.push(Links {
                 is_found_in_arguments: log.found_in_arguments.contains(&index),
                 is_found_in_result: log.found_in_results.contains(&index),
+                carried_mix: self.carried.mix_of(index),
                 prompt: self.prompt_of(index),
                 turn: log
                     .turn_of(index)
@@ -153,7 +157,11 @@ impl Settled {
             if self.counts(index) && (log.wanted.turns || !is_attributed) {
                 let (usage, error) = (turn.usage(), log.failed_turns.message(index, &mut buffer)?);
                 let scope = batch.scopes.copy(&log.scopes, turn.scope);
+                let cache_break = self.cache_breaks.get(&index).map(|(lost_tokens, reason)| {
+                    CacheBreak { lost_tokens: *lost_tokens, reason: batch.texts.intern(reason) }
+                });
                 batch.turns.push(Turn {
+                    cache_break,
                     scope,
                     at_ms: turn.at_ms.get(),
                     duration_ms: turn.duration_ms.get(),
