@@ -57,10 +57,10 @@ pub use prices::{Cost, Prices, Usd};
 pub use reader::{LocalLogs, LocalPlace, Reader, Reading, Role};
 pub use report::{
     Approval, Bucket, CacheBreaksReport, CacheLoss, CauseChange, CauseShift, Change, Comparison,
-    Datum, Finding, FindingKind, GroupChange, GroupKey, GroupOrder, GroupReport, GroupTurns,
-    ListedCall, Listing, Metrics, ModelChange, ModelReport, Order, Ranking, Report, RowSelection,
-    Rows, RunOutcomes, RunsReport, Selection, SubtoolReport, Table, TimeSplit, ToolChange,
-    ToolReport, Unit,
+    Datum, Figures, Finding, FindingKind, GroupChange, GroupKey, GroupOrder, GroupReport,
+    GroupTurns, ListedCall, Listing, Metrics, ModelChange, ModelReport, Order, Ranking, Report,
+    RowSelection, Rows, RunOutcomes, RunsReport, Selection, SubtoolReport, Table, TimeSplit,
+    ToolChange, ToolReport, Unit,
 };
 pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]

@@ -85,6 +85,13 @@ impl Coverage {
         self.formats.iter().any(|&format| format != Format::Events)
     }
 
+    /// What the runs of these files are called: `session`, `trace` or, for any other kind or a mix, `run`.
+    pub fn run_noun(&self) -> &'static str {
+        let mut nouns = self.formats.iter().map(|format| format.run_noun());
+        let first = nouns.next().unwrap_or("run");
+        if nouns.all(|noun| noun == first) { first } else { "run" }
+    }
+
     pub(crate) fn merge(&mut self, other: &Self) {
         self.formats.extend(&other.formats);
         self.failures_lower_bound |= other.failures_lower_bound;

@@ -42,6 +42,14 @@ impl Format {
         LOG_KINDS.iter().map(|kind| kind.format.title()).collect::<Vec<_>>().join(", ")
     }
 
+    pub(crate) fn run_noun(self) -> &'static str {
+        match self.log_kind().map(|kind| &kind.traits) {
+            Some(traits) if traits.is_of_agent => "session",
+            Some(traits) if !traits.is_of_runs => "trace",
+            _ => "run",
+        }
+    }
+
     pub(crate) fn log_kind(self) -> Option<&'static LogKind> {
         LOG_KINDS.iter().find(|kind| kind.format == self)
     }

@@ -95,6 +95,17 @@ impl GroupKey {
     }
 }
 
+/// A key is shown as `--where` takes it, as in `service=billing, version=2`.
+impl std::fmt::Display for GroupKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let pairs: Vec<_> = self
+            .iter()
+            .map(|(name, value)| format!("{name}={}", value.unwrap_or("(none)")))
+            .collect();
+        f.write_str(&pairs.join(", "))
+    }
+}
+
 impl Serialize for GroupKey {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.iter())

@@ -16,10 +16,10 @@ impl Invocation {
         self.filters.iter().map(|flag| quoted(words(flag))).collect()
     }
 
-    /// The command that lists calls. Tests of one kind widen each other, so each of `flags`
+    /// The command that lists the rows of a table. Tests of one kind widen each other, so each of `flags`
     /// replaces those of its kind. The exception is a whole tool of which the filter has kept only
     /// some subtools.
-    pub fn calls(&self, flags: &[Flag]) -> String {
+    pub fn list(&self, table: &str, flags: &[Flag]) -> String {
         if self.has_snapshots {
             return self.whole_report();
         }
@@ -28,7 +28,7 @@ impl Invocation {
         };
         let flags: Vec<Flag> = flags.iter().flat_map(|flag| self.narrowed(flag)).collect();
         let kept = self.filters.iter().filter(|old| flags.iter().all(|new| kind(new) != kind(old)));
-        self.command("calls", kept.chain(&flags), &[])
+        self.command(table, kept.chain(&flags), &[])
     }
 
     /// A flag that names a tool, cut down to the subtools of it that the filter keeps.

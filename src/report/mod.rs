@@ -18,7 +18,7 @@ use std::cmp::Reverse;
 
 pub use change::{Change, ToolChange};
 pub use comparison::{CauseChange, Comparison};
-pub use findings::{Finding, FindingKind};
+pub use findings::{Figures, Finding, FindingKind};
 pub use group_order::GroupOrder;
 pub use groups::{GroupKey, GroupReport, GroupTurns};
 pub use invocation::Invocation;
@@ -48,7 +48,7 @@ use crate::summary::Totals;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// Up to five facts, the costliest first, once a reading has [explained](crate::Reading::explain) it.
+    /// Up to five facts, the most telling first, once a reading has [explained](crate::Reading::explain) it.
     pub findings: Vec<Finding>,
     /// Likewise the filters in force, as flags. The JSON leaves it out if there are none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -321,6 +321,16 @@ impl Report {
     /// What all turns cost, as far as that is known.
     pub fn cost(&self) -> Option<Cost> {
         Cost::of_keys(self.cost_usd, self.cost_usd_at_least)
+    }
+
+    /// How many requests to models failed, and how many there were, if that is known.
+    pub fn failed_turns(&self) -> Option<[u64; 2]> {
+        let (mut failed, mut all) = (0_u64, 0_u64);
+        for model in self.models.as_ref()? {
+            failed = failed.saturating_add(model.failed_turns?);
+            all = all.saturating_add(model.failed_turns?).saturating_add(model.turns);
+        }
+        Some([failed, all])
     }
 
     /// Takes back the costs that were worked out while reading, at other prices than the report's.

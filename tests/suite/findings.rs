@@ -27,13 +27,13 @@ fn findings_are_ranked_and_their_commands_list_their_calls() {
         &std::fs::read_to_string(in_project("examples/session.jsonl")).unwrap(),
     )]);
     let findings = &folder.run("report t --format json").json()["findings"];
-    assert_eq!(column(findings, "kind"), json!(["time", "tokens", "failure", "loop"]));
+    assert_eq!(column(findings, "kind"), json!(["time", "tokens", "failure"]));
     let counts = findings
         .as_array()
         .unwrap()
         .iter()
         .map(|it| listed(&folder, it["command"].as_str().unwrap()).as_array().unwrap().len());
-    assert_eq!(counts.collect::<Vec<_>>(), [50, 83, 14, 14]);
+    assert_eq!(counts.collect::<Vec<_>>(), [50, 83, 14]);
 
     let narrowed = &folder
         .run("report t --format json --tool Bash --tool Read --since 2026-03-09T10:00")

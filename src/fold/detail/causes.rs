@@ -7,7 +7,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::Cause;
-use super::exhibits::Exhibit;
+use super::exhibit::Exhibit;
 use crate::cause::{self, CauseId, CauseKind, Reason};
 use crate::model::known_sum;
 

@@ -1,48 +1,16 @@
-//! The single calls, turns and hooks that a finding can show as its evidence.
+//! The highest calls, turns, hooks and runs on each topic, from which findings take their evidence.
 
 use serde::{Deserialize, Serialize};
 
+use super::exhibit::Exhibit;
 use super::position::Position;
+use super::runs::{RunSum, RunText};
 use super::top::{Top, keep_highest};
-use crate::error::Place;
-use crate::model::{Batch, Note, NoteKind, Row, ScopeId, Turn};
-use crate::prices::{Pricer, Prices, Usd};
+use crate::model::{Batch, Note, NoteKind, Row, Turn};
+use crate::prices::{Pricer, Prices};
 
 /// A finding picks the rows of one tool from these, so there are more than it shows.
 const KEPT: usize = 40;
-
-/// One call, turn, prompt or run behind a [`Finding`](crate::Finding). The JSON leaves out what is unknown.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Exhibit {
-    /// The run that it belongs to.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub run: Option<String>,
-    /// A call's tool, a hook's name, the reason for a break of the cache, or the number of a prompt.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
-    /// A call's subtool.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub subtool: Option<String>,
-    /// Its argument, prompt or title, if the fold was to [keep those](crate::Fold::with_arguments).
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub text: Option<String>,
-    /// When it began.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub started_at_ms: Option<u64>,
-    /// The time that the finding is about, such as a call's work or its wait.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub duration_ms: Option<u64>,
-    /// Likewise the tokens.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tokens: Option<u64>,
-    /// What those cost.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cost_usd: Option<Usd>,
-    /// Where it is.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub position: Option<Position>,
-}
 
 /// What a list of exhibits has the most of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,14 +21,16 @@ pub enum Topic {
     Hook,
     Carried,
     CacheBreak,
+    /// These are runs that had a reward and were not solved.
+    Unsolved,
 }
 
 /// A list for each topic. Only logs fill them.
 pub struct Exhibits([Top<Exhibit>; Topic::ALL.len()]);
 
 impl Topic {
-    pub const ALL: [Self; 5] =
-        [Self::Work, Self::Approval, Self::Hook, Self::Carried, Self::CacheBreak];
+    pub const ALL: [Self; 6] =
+        [Self::Work, Self::Approval, Self::Hook, Self::Carried, Self::CacheBreak, Self::Unsolved];
     const OF_CALLS: [Self; 3] = [Self::Work, Self::Approval, Self::Carried];
 
     fn amount(self, batch: &Batch, row: &Row) -> u64 {
@@ -70,42 +40,6 @@ impl Topic {
             Self::Approval => extras.approval_ms,
             _ => extras.carried_tokens.unwrap_or(0),
         }
-    }
-}
-
-impl Exhibit {
-    pub(crate) fn of_call(batch: &Batch, row: &Row, position: Option<Position>) -> Self {
-        let unknown = batch.extras(row).unknown;
-        Self {
-            run: batch.run_name(row.scope).map(str::to_owned),
-            name: Some(batch.labels[row.tool].to_owned()),
-            subtool: batch.labels.get(row.subtool).map(str::to_owned),
-            text: batch.arguments.of(row).map(str::to_owned),
-            started_at_ms: (!unknown.started_at_ms).then_some(row.started_at_ms),
-            duration_ms: (!unknown.duration_ms).then_some(row.duration_ms),
-            position,
-            ..Self::default()
-        }
-    }
-
-    pub(crate) fn of_turn(batch: &Batch, turn: &Turn) -> Self {
-        Self {
-            duration_ms: turn.duration_ms,
-            ..Self::at(batch, turn.scope, turn.at_ms, turn.place)
-        }
-    }
-
-    pub(crate) fn of_note(batch: &Batch, note: &Note) -> Self {
-        Self {
-            duration_ms: note.duration_ms,
-            ..Self::at(batch, note.scope, note.at_ms, note.place)
-        }
-    }
-
-    fn at(batch: &Batch, scope: ScopeId, started_at_ms: Option<u64>, place: Place) -> Self {
-        let (run, position) =
-            (batch.run_name(scope).map(str::to_owned), Position::of(&batch.heading.file, place));
-        Self { run, started_at_ms, position: Some(position), ..Self::default() }
     }
 }
 
@@ -160,6 +94,30 @@ impl Default for Exhibits {
 impl Exhibits {
     pub fn record(&mut self, topic: Topic, exhibit: Exhibit) {
         self.0[topic as usize].record(exhibit);
+    }
+
+    pub fn record_run(&mut self, run: &RunSum) {
+        let (tokens, duration_ms) = (run.tokens().map(|[input, _]| input), run.duration_ms());
+        let amount = tokens.or(duration_ms).unwrap_or(0);
+        if run.reward().is_some_and(|reward| !reward.is_solved())
+            && self.0[Topic::Unsolved as usize].admits(amount.into())
+        {
+            let [run_name, name] =
+                [RunText::Name, RunText::Task].map(|text| run.text(text).map(str::to_owned));
+            let (started_at_ms, cost_usd) = (run.started_at_ms(), run.cost().exact());
+            self.record(
+                Topic::Unsolved,
+                Exhibit {
+                    run: run_name,
+                    name,
+                    started_at_ms,
+                    duration_ms,
+                    tokens,
+                    cost_usd,
+                    ..Exhibit::default()
+                },
+            );
+        }
     }
 
     pub fn record_candidates(

@@ -5,6 +5,7 @@
 mod backlog;
 mod cache_breaks;
 mod causes;
+mod exhibit;
 mod exhibits;
 mod grouping;
 mod groups;
@@ -30,8 +31,9 @@ use backlog::Accepted;
 pub use cache_breaks::CacheBreaks;
 use causes::Causes;
 pub use causes::{OWNER_OF_RUNS, OWNER_OF_TURNS};
+pub use exhibit::Exhibit;
 use exhibits::Exhibits;
-pub use exhibits::{Exhibit, Topic};
+pub use exhibits::Topic;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 pub use grouping::Grouping;
@@ -273,7 +275,7 @@ impl Detail {
             for row in count.rows() {
                 if !cause.has_room_for_exhibit() {
                     break;
-                } else if cause.takes_exhibit(batch.run_name(rows[row].scope)) {
+                } else if cause.takes_exhibit(Exhibit::run_of(batch, &rows[row])) {
                     cause.exhibits.push(Exhibit::of_call(batch, &rows[row], position(row)));
                 }
             }
@@ -318,6 +320,7 @@ impl Detail {
 
     fn record_run(&mut self, run: &RunSum) {
         self.runs.record(run);
+        self.exhibits.record_run(run);
         if let Some(groups) = &mut self.groups {
             groups.record_run(run);
         }

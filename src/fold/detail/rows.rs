@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::exhibits::Exhibit;
+use super::exhibit::Exhibit;
 use super::position::Position;
 use crate::cause::{CauseId, CauseKind, Reason};
 use crate::model::{Event, Rate, SpentOn, Status, Unknown, is_zero};

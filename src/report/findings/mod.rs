@@ -1,27 +1,21 @@
 //! The few facts of a report that are most worth acting on.
 
-mod costs;
 mod failures;
-mod loops;
+mod finder;
+mod money;
+mod outcomes;
+mod time;
 
+use finder::{Finder, Found};
 use serde::Serialize;
 
-use super::{Invocation, Metrics, Report, ToolReport};
-use crate::filter::{Flag, exact_glob};
-use crate::units::{counted, share};
+use super::{Invocation, Report};
+use crate::cause::CauseId;
+use crate::fold::Exhibit;
+use crate::model::Rate;
+use crate::prices::Cost;
 
 const MAX_FINDINGS: usize = 5;
-const NAME_CHARS: usize = 40;
-const CAUSE_CHARS: usize = 90;
-
-/// Less time is no finding, whatever its share.
-const MIN_MS: u64 = 1000;
-/// Of the time or the tokens, for a command or a tool.
-const LARGE_SHARE: f64 = 0.15;
-/// Naming a tool that has this much says little, so its heaviest command is named instead.
-const NEARLY_ALL: f64 = 0.9;
-/// Of the calls or their time, for a failure or a loop.
-const NOTABLE_SHARE: f64 = 0.02;
 
 /// One fact, with its evidence.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -29,10 +23,55 @@ const NOTABLE_SHARE: f64 = 0.02;
 pub struct Finding {
     /// What it is about.
     pub kind: FindingKind,
-    /// A sentence with its figure and its share.
+    /// A sentence with its figures.
     pub text: String,
-    /// What shows the calls behind it, quoted for a POSIX shell.
+    /// What lists the rows behind it, quoted for a POSIX shell.
     pub command: String,
+    /// The figures of the sentence.
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// The first few rows behind it. The JSON leaves it out if there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<Exhibit>,
+}
+
+/// What a [`Finding`] names, and how much. The JSON leaves out what does not apply.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Figures {
+    /// The tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// The subtool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subtool: Option<String>,
+    /// The run, prompt, hook, group or reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The id of the cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<CauseId>,
+    /// How many calls, turns or runs the finding counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
+    /// How many runs they touch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs: Option<u64>,
+    /// The share that the sentence gives.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share: Option<Rate>,
+    /// The time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
+    /// The tokens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u64>,
+    /// The bytes of context.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context_bytes: Option<u64>,
+    /// The cost.
+    #[serde(flatten)]
+    pub cost: Option<Cost>,
 }
 
 /// What a [`Finding`] is about.
@@ -40,136 +79,73 @@ pub struct Finding {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FindingKind {
-    /// A cause that lost the most time, or that came most often.
+    /// A cause of failed calls.
     Failure,
-    /// A tool or a command that has many of the failures, for different causes.
+    /// A tool that fails in much of its use, for different causes.
     FailingTool,
-    /// The tool or command that took the most time.
+    /// The tool or command that worked the longest.
     Time,
-    /// Time spent waiting.
+    /// Time spent waiting for approvals.
     Waiting,
     /// The tool whose calls cost the most tokens.
     Tokens,
-    /// What was in the context before the first call.
+    /// A context that was unusually large before the first call.
     StartingContext,
     /// A call that was made again and again, with the same result or failing each time.
     Loop,
     /// MCP servers that were on offer and never called.
     UnusedServer,
+    /// How many runs were solved.
+    Outcome,
+    /// Runs that ended with an error.
+    FailedRuns,
+    /// Requests to models that failed.
+    FailedTurns,
+    /// A group that has most of the failures.
+    Group,
+    /// The run that cost most.
+    CostlyRun,
+    /// The prompt of one session that cost most.
+    CostlyPrompt,
+    /// Breaks of the prompt cache.
+    CacheBreaks,
+    /// A slow hook.
+    Hook,
 }
 
-/// With its share of the calls, the time or the tokens.
-type Ranked = (f64, Finding);
-
-struct Finder<'a> {
-    report: &'a Report,
-    invocation: &'a Invocation,
-}
-
-/// A tool, or one of its subtools.
-#[derive(Clone, Copy)]
-struct Named<'a> {
-    tool: &'a str,
-    subtool: Option<&'a str>,
-    metrics: &'a Metrics,
-}
-
-/// The costliest first. Failures, time and tokens each have a place before any has a second.
+/// What the input is about leads. The rest follow by their share of the dollars, the time or the runs.
 pub fn of(report: &Report, invocation: &Invocation) -> Vec<Finding> {
-    let finder = Finder { report, invocation };
-    let (causes, by_share) =
-        (finder.causes(), |left: &Ranked, right: &Ranked| right.0.total_cmp(&left.0));
-    let [costliest, commonest] = causes.map(|cause| finder.failure(cause?));
-    let mut failures = vec![costliest, commonest, finder.failing_tool(causes)];
-    // Where failures are spread over many causes, their tool says more than the commonest.
-    failures.sort_by_key(|found| found.as_ref().is_none_or(|(part, _)| *part < NOTABLE_SHARE));
-    let families = [failures, vec![finder.time()], vec![finder.tokens()]];
-    let others = [
+    let mut finder = Finder::new(report, invocation);
+    let mut leading = vec![finder.outcome(), finder.failed_runs()];
+    let mut others = Vec::new();
+    if finder.is_of_sessions() {
+        leading.push(finder.costly_run().or_else(|| finder.costly_prompt()));
+        others.push(finder.failed_turns());
+    } else {
+        leading.push(finder.failed_turns());
+        others.push(finder.costly_run().filter(|found| found.weight >= finder::LARGE_SHARE));
+    }
+    leading.push(finder.failing_group());
+
+    // A failure is told before the streak, the repeat or the time that it may account for.
+    others.extend(finder.failures().into_iter().map(Some));
+    others.extend([
+        finder.failing_tool(),
+        finder.streak(),
+        finder.repeat(),
+        finder.tokens(),
+        finder.work(),
+    ]);
+    others.extend([
+        finder.cache_breaks(),
         finder.starting_context(),
-        finder.waiting(),
-        finder.repeat().or_else(|| finder.streak()),
-        finder.unused_servers(),
-    ];
-    let (mut kept, mut rest) = (Vec::new(), Vec::from_iter(others.into_iter().flatten()));
-    for family in families {
-        let mut found = family.into_iter().flatten();
-        kept.extend(found.next());
-        rest.extend(found);
-    }
-    rest.sort_by(by_share);
-    kept.extend(rest);
-    kept.truncate(MAX_FINDINGS);
-    kept.sort_by(by_share);
-    kept.into_iter().map(|(_, finding)| finding).collect()
-}
+        finder.approvals(),
+        finder.hook(),
+    ]);
+    others.push(finder.unused_servers());
+    let mut others: Vec<Found> = others.into_iter().flatten().collect();
+    others.sort_by(|left, right| right.weight.total_cmp(&left.weight));
 
-impl<'a> Finder<'a> {
-    /// The tool with the most `weight`. If that has `least_share` of the `total`, its heaviest subtool
-    /// says more, unless the weight is spread over many or lies with calls that have none.
-    fn heaviest(
-        &self,
-        weight: impl Fn(&Metrics) -> u64,
-        total: u64,
-        least_share: f64,
-    ) -> Option<Named<'a>> {
-        let ToolReport { tool, metrics, subtools } =
-            self.report.tools.iter().rev().max_by_key(|tool| weight(&tool.metrics))?;
-        let unnamed = subtools
-            .iter()
-            .map(|it| weight(&it.metrics))
-            .fold(weight(metrics), u64::saturating_sub);
-        let says_more = |part: &Metrics| {
-            part.stats.calls == metrics.stats.calls
-                || share(weight(metrics), total) >= least_share
-                    && share(weight(part), total) >= LARGE_SHARE
-                    && weight(part) >= unnamed
-        };
-        let part = subtools
-            .iter()
-            .rev()
-            .max_by_key(|it| weight(&it.metrics))
-            .filter(|it| says_more(&it.metrics));
-        Some(Named {
-            tool,
-            subtool: part.map(|it| &*it.subtool),
-            metrics: part.map_or(metrics, |it| &it.metrics),
-        })
-    }
-
-    fn of_calls(&self, calls: u64) -> f64 {
-        share(calls, self.report.totals.total_events)
-    }
-
-    fn of_time(&self, ms: u64) -> f64 {
-        share(ms, self.report.totals.total_duration_ms)
-    }
-
-    fn found(&self, kind: FindingKind, part: f64, text: String, flags: &[Flag]) -> Option<Ranked> {
-        Some((part, Finding { kind, text, command: self.invocation.calls(flags) }))
-    }
-}
-
-impl Named<'_> {
-    fn whole_name(self) -> String {
-        self.subtool
-            .map_or_else(|| self.tool.to_owned(), |subtool| format!("{}: {subtool}", self.tool))
-    }
-
-    fn name(self) -> String {
-        cut(&self.whole_name(), NAME_CHARS)
-    }
-
-    fn flag(self) -> Flag {
-        ("--tool", exact_glob(&self.whole_name()))
-    }
-}
-
-fn times(number: u64) -> String {
-    if number == 1 { "once".to_owned() } else { counted(number, "time") }
-}
-
-fn cut(text: &str, chars: usize) -> String {
-    text.char_indices()
-        .nth(chars)
-        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    let all = leading.into_iter().flatten().chain(others);
+    all.take(MAX_FINDINGS).map(|found| found.finding).collect()
 }

@@ -43,6 +43,23 @@ fn an_outage_is_failed_traces_and_failed_turns() {
 }
 
 #[test]
+fn a_fleet_leads_with_its_failed_traces_and_their_group_and_runs_with_their_outcome() {
+    let spans = in_project("examples/spans.jsonl");
+    let findings =
+        report(&Folder::new(), &format!("{} --by service.version", spans.display()))["findings"]
+            .take();
+    assert_eq!(
+        [&findings[0]["kind"], &findings[1]["name"]],
+        ["failed_runs", "service.version=2.4.0"]
+    );
+
+    let findings = report(&Folder::new(), &fault("otlp-outage.jsonl"))["findings"].take();
+    assert_eq!(column(&findings, "kind"), json!(["failed_runs"]), "one problem is one finding");
+    let findings = report(&Folder::new(), &fault("harbor-job"))["findings"].take();
+    assert_eq!([&findings[0]["kind"], &findings[1]["kind"]], ["outcome", "failed_runs"]);
+}
+
+#[test]
 fn a_trial_is_a_run_even_without_a_trajectory() {
     let report = report(&Folder::new(), &format!("{} --by task", fault("harbor-job")));
     assert_eq!(

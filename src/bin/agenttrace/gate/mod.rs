@@ -228,7 +228,7 @@ impl Gate {
             }
             Figure::OfFailedTurns(value) => {
                 let [failed, all] =
-                    view::failed_turns(report).ok_or_else(|| unrecorded("the model's turns"))?;
+                    report.failed_turns().ok_or_else(|| unrecorded("the model's turns"))?;
                 Ok(value(failed, all))
             }
             Figure::Cost => match report.cost_usd.flatten() {

@@ -19,7 +19,7 @@ use agenttrace::{Bucket, Cause, CauseKind, Cost, Finding, Position, Reward, Unkn
 pub use comparison::comparison;
 pub use first_screen::first_screen;
 pub use listing::listing;
-pub use models::{failed_turns, missing_cost};
+pub use models::missing_cost;
 pub use report::{has_unknown_failures, missing_tokens, overlap, report};
 pub use rows::rows;
 pub use terms::terms;

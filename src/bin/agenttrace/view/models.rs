@@ -40,19 +40,9 @@ pub fn models(report: &Report, top: Top) -> Option<Section> {
     Section::table("Models", &columns, rows.collect(), notes.into_iter().collect())
 }
 
-/// Returns how many requests failed and how many there were, if that is known.
-pub fn failed_turns(report: &Report) -> Option<[u64; 2]> {
-    let (mut failed, mut all) = (0_u64, 0_u64);
-    for model in report.models.as_ref()? {
-        failed = failed.saturating_add(model.failed_turns?);
-        all = all.saturating_add(model.failed_turns?).saturating_add(model.turns);
-    }
-    Some([failed, all])
-}
-
 /// Says for the head how many requests failed, if any did.
 pub fn describe_failed_turns(report: &Report) -> Option<String> {
-    let [failed, all] = failed_turns(report).filter(|&[failed, _]| failed > 0)?;
+    let [failed, all] = report.failed_turns().filter(|&[failed, _]| failed > 0)?;
     let share = units::percent(units::share(failed, all));
     Some(format!(
         "{} of {} to models failed ({share})",

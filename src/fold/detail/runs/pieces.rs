@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::sum::{RunFailure, RunSum};
 use super::texts::complete;
 use crate::cause::{self, CauseId};
-use crate::fold::detail::exhibits::Exhibit;
+use crate::fold::detail::exhibit::Exhibit;
 use crate::fold::detail::grouping::Grouping;
 use crate::fold::detail::position::Position;
 use crate::fold::tally::Period;

@@ -4,7 +4,7 @@
 use super::particulars::Particulars;
 use super::texts::complete;
 use crate::cause::CauseId;
-use crate::fold::detail::exhibits::Exhibit;
+use crate::fold::detail::exhibit::Exhibit;
 use crate::fold::tally::Period;
 use crate::model::{Reward, Turn, packed};
 use crate::prices::{Cost, Usd};
