@@ -260,8 +260,10 @@ fn causes(
     has_several_files: bool,
     top: Top,
 ) -> Option<Section> {
-    let rows =
-        causes.iter().take(top.causes).map(|change| cause_row(&change.cause, has_several_files));
+    let rows = causes
+        .iter()
+        .take(top.causes)
+        .map(|change| cause_row(&change.cause, has_several_files, false));
     let notes = [
         more(causes.len(), top.causes, "cause").map(|more| format!("…{more}.")),
         causes.iter().any(|change| change.uncertain).then(|| {

@@ -2,7 +2,7 @@
 
 use agenttrace::{Report, Zone};
 
-use super::{Page, Top, groups, models, report as whole, story, tools};
+use super::{Page, Top, groups, models, report as whole, runs, story, time, tools};
 
 const FOOTER: &str =
     "--all shows every section and explains the columns; -o report.html makes a page.";
@@ -60,6 +60,8 @@ pub fn first_screen(
         .find(&fits)
         .unwrap_or_else(|| with(0, top(0)));
     let extras = [
+        time::approvals(report, top(MOST_ROWS / 2)),
+        runs::costliest(report, top(MOST_ROWS), zone),
         models::models(report, top(MOST_ROWS)),
         tools::by_context(report, top(MOST_ROWS)),
         whole::slowest(report, top(MOST_ROWS), zone),

@@ -2,6 +2,7 @@
 //! Every string here may hold text from a trace, so the renderers escape them all.
 
 mod comparison;
+mod evidence;
 mod first_screen;
 mod groups;
 mod listing;
@@ -11,6 +12,7 @@ mod rows;
 mod runs;
 mod story;
 mod terms;
+mod time;
 mod tools;
 
 use std::borrow::Cow;
@@ -32,12 +34,17 @@ const UNKNOWN: &str = "?";
 /// The most rows of one list that a page holds unless more are asked for.
 pub const PAGE_ROWS: usize = 2000;
 
+/// A report keeps this many of its slowest calls, its streaks and the like.
+const KEPT_ROWS: usize = 100;
+
 #[derive(Default)]
 pub struct Page {
     pub title: &'static str,
     /// Those in force, as flags.
     pub filters: Vec<String>,
     pub findings: Vec<Finding>,
+    /// The rows behind each finding, which only a page has room for.
+    pub evidence: Vec<Option<Section>>,
     /// What was read, and the totals.
     pub lead: Vec<(&'static str, String)>,
     pub sections: Vec<Section>,
@@ -142,7 +149,7 @@ impl Top {
             (Some(top), _) => (top, top, top, top),
             (None, Form::Text) => (16, 5, 10, 5),
             (None, Form::Markdown | Form::Json) => (10, 5, 10, 10),
-            (None, Form::Html) => (PAGE_ROWS, PAGE_ROWS, PAGE_ROWS, 25),
+            (None, Form::Html) => (PAGE_ROWS, PAGE_ROWS, PAGE_ROWS, KEPT_ROWS),
         };
         Self { tools, subtools, failing: 20, causes, calls, prompts: asked.unwrap_or(PAGE_ROWS) }
     }
@@ -311,9 +318,10 @@ impl Cell {
     }
 }
 
-const CAUSE_COLUMNS: [Column; 7] = [
+const CAUSE_COLUMNS: [Column; 8] = [
     column("id", Kind::Label, 0),
     column("count", Kind::Number, 0),
+    column("runs", Kind::Number, 0),
     column("time", Kind::Number, 1),
     column("files", Kind::Number, 3),
     column("tool", Kind::Name, 0),
@@ -321,7 +329,7 @@ const CAUSE_COLUMNS: [Column; 7] = [
     column("first at", Kind::Path, 2),
 ];
 
-fn cause_row(cause: &Cause, has_several_files: bool) -> Row {
+fn cause_row(cause: &Cause, has_several_files: bool, has_several_runs: bool) -> Row {
     let at_least = |cell: Cell| if cause.lower_bound { cell.at_least() } else { cell };
     let tone = if cause.kind == CauseKind::Failure { Tone::Plain } else { Tone::Faint };
     let text = if cause.kind == CauseKind::Failure {
@@ -332,7 +340,16 @@ fn cause_row(cause: &Cause, has_several_files: bool) -> Row {
     Row::new([
         Cell::text(cause.id.to_string()).toned(Tone::Faint),
         at_least(Cell::number(cause.count, units::short_count)),
-        at_least(Cell::nonzero(cause.total_duration_ms, units::duration)),
+        Cell::known(cause.runs.filter(|_| has_several_runs), units::short_count),
+        // A failed turn or run has no tool, and all its time was lost.
+        at_least(Cell::nonzero(
+            if cause.kind == CauseKind::Failure && cause.tool.is_none() {
+                cause.total_duration_ms
+            } else {
+                cause.work_ms
+            },
+            units::duration,
+        )),
         Cell::nonzero(cause.files.filter(|_| has_several_files).unwrap_or(0), units::short_count),
         Cell::text(cause.tool.as_deref().unwrap_or(if cause.kind == CauseKind::Failure {
             ""
@@ -352,4 +369,16 @@ fn cause_row(cause: &Cause, has_several_files: bool) -> Row {
 fn more(total: usize, shown: usize, noun: &str) -> Option<String> {
     let hidden = total.checked_sub(shown).filter(|&hidden| hidden > 0)?;
     Some(format!("and {}", units::counted(hidden as u64, &format!("more {noun}"))))
+}
+
+/// Notes what is missing from a list of which a report has kept only the top.
+fn cut_short(kept: usize, shown: usize, noun: &str) -> Vec<String> {
+    match more(kept, shown, noun) {
+        _ if kept >= KEPT_ROWS => vec![format!(
+            "These are the top {}; a report keeps no more than {KEPT_ROWS}.",
+            kept.min(shown)
+        )],
+        Some(more) => vec![format!("…{more}.")],
+        None => Vec::new(),
+    }
 }

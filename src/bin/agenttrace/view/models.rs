@@ -40,6 +40,26 @@ pub fn models(report: &Report, top: Top) -> Option<Section> {
     Section::table("Models", &columns, rows.collect(), notes.into_iter().collect())
 }
 
+pub fn cache_breaks(report: &Report, top: Top) -> Option<Section> {
+    let columns = [
+        column("reason", Kind::Name, 0),
+        column("breaks", Kind::Number, 0),
+        column("lost tokens", Kind::Number, 0),
+        column("cost", Kind::Number, 0),
+    ];
+    let reasons = &report.cache_breaks.as_ref()?.by_reason;
+    let rows = reasons.iter().take(top.causes).map(|loss| {
+        Row::new([
+            Cell::text(loss.reason.clone().unwrap_or_default()),
+            Cell::number(loss.count, short_count),
+            Cell::number(loss.lost_tokens, short_count),
+            Cell::cost(Some(loss.cost)),
+        ])
+    });
+    let notes = more(reasons.len(), top.causes, "reason").map(|more| format!("…{more}."));
+    Section::table("Cache breaks", &columns, rows.collect(), Vec::from_iter(notes))
+}
+
 /// Says for the head how many requests failed, if any did.
 pub fn describe_failed_turns(report: &Report) -> Option<String> {
     let [failed, all] = report.failed_turns().filter(|&[failed, _]| failed > 0)?;

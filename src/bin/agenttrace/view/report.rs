@@ -1,12 +1,14 @@
 //! The layout of a report.
 
+use std::cmp::Reverse;
+
 use agenttrace::{
     Call, Cause, CauseKind, Coverage, ModelReport, Report, SpentOn, Status, Totals, Zone,
 };
 
 use super::{
-    Body, CAUSE_COLUMNS, Cell, Kind, Page, Row, Section, Tone, Top, cause_row, column, groups,
-    models, more, runs, story, tools,
+    Body, CAUSE_COLUMNS, Cell, Kind, Page, Row, Section, Tone, Top, cause_row, column, cut_short,
+    evidence, groups, models, more, runs, story, time, tools,
 };
 use crate::units::{self, bytes, counted, duration, short_count};
 
@@ -23,8 +25,12 @@ pub fn report(report: &Report, top: Top, timeline_buckets: usize, zone: &Zone) -
         run_causes(report, top),
         turn_causes(report, top),
         tools::by_time(report, top),
+        time::approvals(report, top),
+        time::hooks(report, top),
         causes(report, top),
+        runs::costliest(report, top, zone),
         models::models(report, top),
+        models::cache_breaks(report, top),
         tools::by_context(report, top),
         timeline(report, timeline_buckets, zone),
         streaks(report, top),
@@ -34,6 +40,7 @@ pub fn report(report: &Report, top: Top, timeline_buckets: usize, zone: &Zone) -
         sources(report, top),
     ];
     let (mut page, unused) = (head(report), &report.unused_servers);
+    page.evidence = report.findings.iter().map(|finding| evidence::of(finding, zone)).collect();
     page.lead.extend((!unused.is_empty()).then(|| {
         ("Unused", format!("MCP servers on offer and never called: {}", unused.join(", ")))
     }));
@@ -92,42 +99,6 @@ pub fn describe_coverage(coverage: &Coverage) -> String {
     ];
     for (count, noun) in exceptions.into_iter().filter(|(count, _)| *count > 0) {
         text += &format!(", {}", counted(count, noun));
-    }
-    text
-}
-
-fn time(Report { totals, all_calls, timeline, models, .. }: &Report) -> String {
-    let untimed_calls = totals.total_events - all_calls.timed_calls;
-    let model_ms = models.iter().flatten().filter_map(|model| model.duration_ms);
-    let mut text =
-        match (model_ms.reduce(u64::saturating_add), all_calls.timed_calls, untimed_calls) {
-            (None, 0, 1..) => "not recorded".to_owned(),
-            (None, ..) => format!("{} in tools", duration(totals.total_duration_ms)),
-            (Some(model_ms), 0, 1..) => {
-                format!("{} in the model, unknown in tools", duration(model_ms))
-            }
-            // Delegated time is that of the subagents' own turns and calls.
-            (Some(model_ms), ..) => format!(
-                "{} in the model, {} in tools{}",
-                duration(model_ms),
-                duration(all_calls.work_ms),
-                if all_calls.waiting_ms > 0 {
-                    format!(", {} waiting for the user", duration(all_calls.waiting_ms))
-                } else {
-                    String::new()
-                }
-            ),
-        };
-    if !timeline.is_empty() {
-        let overlap = if totals.total_duration_ms > totals.wall_clock_ms {
-            ", some side by side"
-        } else {
-            ""
-        };
-        text += &format!("; the calls span {}{overlap}", duration(totals.wall_clock_ms));
-    }
-    if untimed_calls > 0 && all_calls.timed_calls > 0 {
-        text += &format!("; no duration is recorded for {}", counted(untimed_calls, "call"));
     }
     text
 }
@@ -196,7 +167,16 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
         true if totals.total_events == 0 => "no tool call that agenttrace recognises".to_owned(),
         true => format!("{calls}; {failed} ({}){why}", units::rate(totals.overall_error_rate)),
         false if totals.total_events == 0 => {
-            "the filter kept none; a name must match whole, so try one such as '*part*'".to_owned()
+            let names_something = report
+                .filters
+                .iter()
+                .any(|flag| flag.starts_with("--tool") || flag.starts_with("--where"));
+            "the filter kept none".to_owned()
+                + if names_something {
+                    "; a name must match whole, so try one such as '*part*'"
+                } else {
+                    ""
+                }
         }
         false if totals.total_errors == totals.total_events => {
             format!("the filter kept {calls}; {failed}")
@@ -212,7 +192,7 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
     let occasional = [
         ("Runs", report.runs.and_then(runs::describe)),
         ("Turns", models::describe_failed_turns(report)),
-        ("Time", has_figures.then(|| time(report))),
+        ("Time", has_figures.then(|| time::describe(report))),
         ("Tokens", has_figures.then(|| tokens(report))),
         ("Overlap", overlap(coverage)),
         ("Cost", models::cost(report)),
@@ -243,15 +223,20 @@ fn cause_table(
 ) -> Option<Section> {
     let is_shown =
         |&(index, cause): &(usize, &Cause)| index < top.causes || cause.kind == CauseKind::Overflow;
+    let has_several_runs = causes.iter().any(|cause| cause.runs > Some(1));
+    let mut ranked: Vec<&Cause> = causes.iter().collect();
+    if has_several_runs {
+        ranked.sort_by_key(|cause| Reverse(cause.runs));
+    }
     let shown: Vec<_> =
-        causes.iter().enumerate().filter(is_shown).map(|(_, cause)| cause).collect();
+        ranked.into_iter().enumerate().filter(is_shown).map(|(_, cause)| cause).collect();
     let mut notes =
         Vec::from_iter(more(causes.len(), shown.len(), "cause").map(|more| format!("…{more}.")));
     if shown.iter().any(|cause| cause.lower_bound) {
         notes
             .push("≥ marks a lower bound: a snapshot's table of causes had overflowed.".to_owned());
     }
-    let rows = shown.iter().map(|cause| cause_row(cause, has_several_files));
+    let rows = shown.iter().map(|cause| cause_row(cause, has_several_files, has_several_runs));
     Section::table(title, &CAUSE_COLUMNS, rows.collect(), notes)
 }
 
@@ -274,7 +259,12 @@ fn streaks(report: &Report, top: Top) -> Option<Section> {
             Cell::position(streak.position.as_ref()),
         ])
     });
-    Section::table("Retry streaks", &columns, rows.collect(), Vec::new())
+    Section::table(
+        "Retry streaks",
+        &columns,
+        rows.collect(),
+        cut_short(report.streaks.len(), top.calls, "streak"),
+    )
 }
 
 fn repeats(report: &Report, top: Top) -> Option<Section> {
@@ -282,6 +272,7 @@ fn repeats(report: &Report, top: Top) -> Option<Section> {
         column("times", Kind::Number, 0),
         column("time", Kind::Number, 1),
         column("carried", Kind::Number, 0),
+        column("cost", Kind::Number, 0),
         column("tool", Kind::Name, 0),
         column("argument", Kind::Message, 0),
         column("first at", Kind::Path, 2),
@@ -291,12 +282,18 @@ fn repeats(report: &Report, top: Top) -> Option<Section> {
             Cell::number(repeat.count, short_count),
             Cell::known(repeat.total_duration_ms, duration),
             Cell::known(repeat.carried_tokens, short_count),
+            Cell::cost(repeat.carried_cost),
             Cell::tool(&repeat.tool, repeat.subtool.as_deref()),
             Cell::text(repeat.argument.clone().unwrap_or_default()),
             Cell::position(repeat.position.as_ref()),
         ])
     });
-    Section::table("Repeated with the same result", &columns, rows.collect(), Vec::new())
+    Section::table(
+        "Repeated with the same result",
+        &columns,
+        rows.collect(),
+        cut_short(report.repeats.len(), top.calls, "repeat"),
+    )
 }
 
 fn calls(title: &str, calls: &[Call], top: Top, zone: &Zone) -> Option<Section> {
@@ -314,6 +311,9 @@ fn calls(title: &str, calls: &[Call], top: Top, zone: &Zone) -> Option<Section> 
         let note = match (call.spent_on, call.status) {
             (Some(SpentOn::Waiting), _) => Cell::text("waiting"),
             (Some(_), _) => Cell::text("delegated"),
+            (None, _) if call.waiting_ms > call.duration_ms / 10 => {
+                Cell::text(format!("waited {}", duration(call.waiting_ms)))
+            }
             (None, Status::Error) => Cell::text("failed").toned(Tone::Bad),
             (None, Status::Ok) => Cell::default(),
         };
@@ -328,14 +328,28 @@ fn calls(title: &str, calls: &[Call], top: Top, zone: &Zone) -> Option<Section> 
             Cell::position(call.position.as_ref()),
         ])
     });
-    Section::table(title, &columns, rows.collect(), Vec::new())
+    Section::table(title, &columns, rows.collect(), cut_short(calls.len(), top.calls, "call"))
 }
 
 pub fn timeline(report: &Report, max_buckets: usize, zone: &Zone) -> Option<Section> {
     let buckets = report.coarse_timeline(max_buckets);
     let [first, _, ..] = &buckets[..] else { return None };
     let title = format!("Timeline ({} a bar, {zone})", units::round_duration(first.width_ms));
-    Some(Section { title, body: Body::Timeline(buckets, zone.clone()), notes: Vec::new() })
+    let (dated, all) =
+        (buckets.iter().map(|bucket| bucket.calls).sum::<u64>(), report.totals.total_events);
+    let note = (dated < all).then(|| {
+        format!(
+            "It covers {} of the {} ({}); the others have no known start.",
+            units::count(dated),
+            counted(all, "call"),
+            units::percent(units::share(dated, all))
+        )
+    });
+    Some(Section {
+        title,
+        body: Body::Timeline(buckets, zone.clone()),
+        notes: Vec::from_iter(note),
+    })
 }
 
 fn sources(report: &Report, top: Top) -> Option<Section> {
@@ -345,14 +359,14 @@ fn sources(report: &Report, top: Top) -> Option<Section> {
         column("time", Kind::Number, 1),
         column("file", Kind::Path, 0),
     ];
-    let rows =
-        report.sources.iter().filter(|source| source.errors > 0).take(top.calls).map(|source| {
-            Row::new([
-                Cell::number(source.errors, short_count).toned(Tone::Bad),
-                Cell::number(source.calls, short_count),
-                Cell::nonzero(source.total_duration_ms, duration),
-                Cell::text(&*source.file),
-            ])
-        });
-    Section::table("Worst files", &columns, rows.collect(), Vec::new())
+    let failing = report.sources.partition_point(|source| source.errors > 0);
+    let rows = report.sources[..failing].iter().take(top.calls).map(|source| {
+        Row::new([
+            Cell::number(source.errors, short_count).toned(Tone::Bad),
+            Cell::number(source.calls, short_count),
+            Cell::nonzero(source.total_duration_ms, duration),
+            Cell::text(&*source.file),
+        ])
+    });
+    Section::table("Worst files", &columns, rows.collect(), cut_short(failing, top.calls, "file"))
 }

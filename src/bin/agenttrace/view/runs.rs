@@ -1,8 +1,10 @@
 //! What a report shows of its runs.
 
-use agenttrace::{Reward, RunOutcomes, RunsReport};
+use agenttrace::{Report, Reward, RunOutcomes, RunsReport, Zone};
 
-use crate::units::{self, count, short_count};
+use super::{Cell, Kind, Row, Section, Tone, Top, column, more};
+
+use crate::units::{self, count, duration, short_count};
 
 /// Describes the runs for the head. One run is worth a line only if its end is known.
 pub fn describe(runs: RunsReport) -> Option<String> {
@@ -30,6 +32,41 @@ pub fn describe(runs: RunsReport) -> Option<String> {
         text += &format!(", {}", spread("tokens", p50, p95));
     }
     Some(text)
+}
+
+pub fn costliest(report: &Report, top: Top, zone: &Zone) -> Option<Section> {
+    let columns = [
+        column("run", Kind::Path, 0),
+        column("cost", Kind::Number, 0),
+        column("input", Kind::Number, 0),
+        column("output", Kind::Number, 3),
+        column("calls", Kind::Number, 1),
+        column("errors", Kind::Number, 4),
+        column("time", Kind::Number, 2),
+        column("started", Kind::Label, 5),
+        column("title", Kind::Name, 0),
+    ];
+    let shown = &report.costliest_runs[..report.costliest_runs.len().min(top.calls)];
+    let rows = shown.iter().map(|run| {
+        Row::new([
+            Cell::text(&run.run),
+            Cell::cost(Some(run.cost)),
+            Cell::number(run.input_tokens, short_count),
+            Cell::number(run.output_tokens, short_count),
+            Cell::number(run.calls, short_count),
+            Cell::nonzero(run.errors, short_count).toned(Tone::Bad),
+            Cell::known(run.duration_ms, duration),
+            run.started_at_ms
+                .map(|ms| Cell::number(ms, |ms| units::time(ms, 60_000, zone)))
+                .unwrap_or_default()
+                .toned(Tone::Faint),
+            Cell::text(run.title.clone().unwrap_or_default()),
+        ])
+    });
+    let noun = report.coverage.run_noun();
+    let notes =
+        more(report.runs?.count as usize, shown.len(), noun).map(|more| format!("…{more}."));
+    Section::table(format!("Costliest {noun}s"), &columns, rows.collect(), Vec::from_iter(notes))
 }
 
 pub fn reward(reward: Reward) -> String {

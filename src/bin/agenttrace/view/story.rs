@@ -11,6 +11,7 @@ pub fn story(report: &Report, rows: usize, zone: &Zone) -> Option<Section> {
         column("#", Kind::Number, 0),
         column("started", Kind::Label, 6),
         column("time", Kind::Number, 0),
+        column("cost", Kind::Number, 0),
         column("turns", Kind::Number, 3),
         column("calls", Kind::Number, 0),
         column("errors", Kind::Number, 1),
@@ -19,6 +20,7 @@ pub fn story(report: &Report, rows: usize, zone: &Zone) -> Option<Section> {
         column("context", Kind::Number, 2),
         column("marks", Kind::Name, 0),
         column("prompt", Kind::Message, 0),
+        column("at", Kind::Path, 7),
     ];
     let shown = &report.prompts[report.prompts.len().saturating_sub(rows)..];
     let rows = shown.iter().map(|prompt| {
@@ -31,6 +33,7 @@ pub fn story(report: &Report, rows: usize, zone: &Zone) -> Option<Section> {
                 .unwrap_or_default()
                 .toned(Tone::Faint),
             Cell::known(prompt.duration_ms, duration),
+            Cell::cost(prompt.cost),
             Cell::number(prompt.turns, short_count),
             Cell::number(prompt.calls, short_count),
             Cell::nonzero(prompt.errors, short_count).toned(Tone::Bad),
@@ -39,6 +42,7 @@ pub fn story(report: &Report, rows: usize, zone: &Zone) -> Option<Section> {
             Cell::known(prompt.peak_input_tokens, short_count),
             Cell::text(marks(prompt)),
             Cell::text(words.join(" ")),
+            Cell::position(prompt.position.as_ref().filter(|_| prompt.text.is_none())),
         ])
     });
     let notes = more(report.prompts.len(), shown.len(), "prompt")

@@ -4,12 +4,15 @@ use super::Table;
 
 const TERMS: [(&str, &str); 11] = [
     ("share", "its part of what the table is ranked by"),
-    ("work", "time without waits and subagents, and at most 2m a call"),
-    ("waiting", "time spent on the user, or on another call's command"),
-    ("delegated", "time handed to subagents"),
+    (
+        "work",
+        "the time in which the tool ran, with ≤ for at most, where the log gives only a bound",
+    ),
+    ("hooks", "waiting that hooks are known to have taken"),
+    ("waiting", "time spent on approvals, unnamed hooks, the user's answers or other calls"),
     ("p50", "half of the calls took no longer"),
     ("p95", "95% took no longer"),
-    ("p99", "99% took no longer"),
+    ("retries", "failed requests and the pauses after them"),
     ("carried", "tokens that later turns spent on reading the calls again"),
     ("peak", "the most that a model read in one turn"),
     ("context", "the most that the main agent read in one turn"),

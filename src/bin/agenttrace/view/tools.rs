@@ -21,19 +21,18 @@ pub fn by_time(report: &Report, top: Top) -> Option<Section> {
         column("calls", Kind::Number, 0),
         column("failed", Kind::Number, 0),
         column("share", Kind::Share, 1),
-        column("work", Kind::Number, 0),
-        column("total", Kind::Number, 0),
-        column("waiting", Kind::Number, 5),
-        column("delegated", Kind::Number, 5),
+        column(if is_capped { "work" } else { "total" }, Kind::Number, 0),
+        column("hooks", Kind::Number, 2),
+        column("waiting", Kind::Number, 2),
         column("p50", Kind::Number, 3),
         column("p95", Kind::Number, 2),
-        column("p99", Kind::Number, 7),
         column("max", Kind::Number, 4),
         column(
             if report.all_calls.carried_tokens.is_some() { "carried" } else { "tokens" },
             Kind::Number,
             6,
         ),
+        column("carried cost", Kind::Number, 5),
         column("durations", Kind::Distribution, 0),
     ];
     let always_fails =
@@ -103,7 +102,11 @@ fn row(report: &Report, name: &str, whole: &Metrics, parts: &[&Metrics], role: R
     let timed_calls = sum(&|metrics| metrics.timed_calls);
     let time = |ms| Cell::duration(ms, timed_calls);
     let single = Some(whole).filter(|_| parts.is_empty());
-    let own = |of: fn(&Metrics) -> u64| single.map(|metrics| time(of(metrics))).unwrap_or_default();
+    // Percentiles are of whole durations, and would pass for work where calls have waited.
+    let has_waits = report.all_calls.waiting_ms > report.all_calls.work_ms / 10;
+    let own = |of: fn(&Metrics) -> u64| {
+        single.filter(|_| !has_waits).map(|metrics| time(of(metrics))).unwrap_or_default()
+    };
     let ranked_ms = sum(&|metrics| report.ranked_by.time_ms(metrics));
     let (calls, errors) =
         (sum(&|metrics| metrics.stats.calls), sum(&|metrics| metrics.stats.errors));
@@ -118,13 +121,11 @@ fn row(report: &Report, name: &str, whole: &Metrics, parts: &[&Metrics], role: R
         } else {
             Cell::share(ranked_ms, report.ranked_by.time_ms(&report.all_calls))
         },
-        if report.ranked_by == Ranking::CappedWorkMs { time(ranked_ms) } else { Cell::default() },
-        time(sum(&|metrics| metrics.stats.total_duration_ms)),
-        Cell::nonzero(sum(&|metrics| metrics.waiting_ms), duration),
-        Cell::nonzero(sum(&|metrics| metrics.delegated_ms), duration),
+        time(sum(&|metrics| metrics.work_ms)).at_most_if(sum(&|metrics| metrics.bounded_work_ms)),
+        Cell::nonzero(sum(&|metrics| metrics.hook_ms), duration),
+        Cell::nonzero(sum(&|metrics| metrics.waiting_ms - metrics.hook_ms), duration),
         own(|metrics| metrics.p50_duration_ms),
         own(|metrics| metrics.p95_duration_ms),
-        own(|metrics| metrics.p99_duration_ms),
         own(|metrics| metrics.stats.max_duration_ms),
         match report.all_calls.carried_tokens {
             Some(_) => {
@@ -137,6 +138,11 @@ fn row(report: &Report, name: &str, whole: &Metrics, parts: &[&Metrics], role: R
                 short_count,
             ),
         },
+        Cell::cost(
+            single
+                .filter(|metrics| metrics.carried_tokens > Some(0))
+                .and_then(|metrics| metrics.carried_cost),
+        ),
         Cell {
             distribution: single
                 .map(|metrics| metrics.calls_by_doubling.clone())
@@ -149,16 +155,15 @@ fn row(report: &Report, name: &str, whole: &Metrics, parts: &[&Metrics], role: R
 
 fn set_apart(all: &Metrics) -> Option<String> {
     let parts = [
-        (all.waiting_ms, "of waiting"),
-        (all.delegated_ms, "in subagents"),
-        (all.work_ms - all.capped_work_ms, "past 2m a call (perhaps approvals)"),
+        (all.delegated_ms, "that was handed to subagents"),
+        (all.work_ms - all.ranked_work_ms, "past 2m of unmeasured calls"),
     ];
     let parts: Vec<_> = parts
         .iter()
         .filter(|(ms, _)| *ms > 0)
         .map(|(ms, what)| format!("{} {what}", duration(*ms)))
         .collect();
-    (!parts.is_empty()).then(|| format!("Work leaves out {}.", parts.join(", ")))
+    (!parts.is_empty()).then(|| format!("The shares leave out {}.", parts.join(", ")))
 }
 
 fn outlier(tools: &[&ToolReport]) -> Option<String> {
