@@ -92,14 +92,34 @@ pub fn share(part: u64, whole: u64) -> f64 {
 /// A date, as precise as `precision_ms` calls for, or an offset from the trace's own epoch.
 pub fn time(ms: u64, precision_ms: u64, zone: &Zone) -> String {
     let Some(time) = zone.date_and_time(ms).filter(|_| ms >= EARLIEST_DATE_MS) else {
-        return format!("+{}", duration(ms));
+        return format!("+{}", offset(ms, precision_ms));
     };
     let len = match precision_ms {
         DAY.. if time.ends_with("00:00:00") => "2026-01-01".len(),
         MINUTE.. => "2026-01-01 00:00".len(),
         _ => time.len(),
     };
-    time[..len].to_owned()
+    match precision_ms {
+        1..SECOND => format!("{time}.{:03}", ms % SECOND),
+        _ => time[..len].to_owned(),
+    }
+}
+
+/// Two offsets that are `precision_ms` apart never read the same.
+fn offset(ms: u64, precision_ms: u64) -> String {
+    let shown_precision_ms = match ms {
+        0..SECOND => 1,
+        SECOND..MINUTE => 100,
+        MINUTE..HOUR => SECOND,
+        HOUR..DAY => MINUTE,
+        _ if ms < 100 * DAY => HOUR,
+        _ => DAY,
+    };
+    match precision_ms {
+        _ if precision_ms == 0 || precision_ms >= shown_precision_ms => duration(ms),
+        1..SECOND => format!("{}.{:03}s", count(ms / SECOND), ms % SECOND),
+        _ => format!("{}s", count(ms / SECOND)),
+    }
 }
 
 /// Whether it could move a terminal's cursor or reorder a line.

@@ -30,7 +30,7 @@ const call = (tool, duration_ms, more = {}) => ({
   ...more,
 });
 const section = (page, title) => page.locator("section", { has: page.getByRole("heading", { name: title }) });
-const names = (section) => section.locator("tbody tr:visible td:first-child").allTextContents();
+const names = (section) => section.locator("tbody tr:not(.stand-in):visible td:first-child").allTextContents();
 const sort = (section, name) => section.getByRole("button", { name, exact: true }).click();
 
 async function open(events, { flags = [], input = "trace.json", width = 1200, ...options } = {}) {
@@ -134,7 +134,7 @@ test("durations stand at their ticks, on a scale that is named", async () => {
   assert.match(await tools.locator("th.distribution").textContent(), /log scale/);
   for (const [row, tick] of ["10s", "100ms"].entries()) {
     const bar = await tools.locator("svg path:not(.grid)").nth(row).boundingBox();
-    const label = await tools.locator(".ticks").getByText(tick, { exact: true }).boundingBox();
+    const label = await tools.locator("th .ticks").getByText(tick, { exact: true }).boundingBox();
     assert.ok(Math.abs(label.x + label.width / 2 - bar.x - bar.width / 2) < bar.width, tick);
   }
 });
@@ -172,8 +172,8 @@ test("on paper, the bars stay and the ink is dark", async () => {
     assert.equal(await page.locator(bar).first().evaluate((it) => getComputedStyle(it).printColorAdjust), "exact");
   }
   assert.equal(await page.evaluate(() => getComputedStyle(document.body).color), "rgb(27, 33, 43)");
-  // A row that is folded away is counted instead.
-  assert.match(await section(page, "Tools by").locator(".more:visible").textContent(), /\d+ more/);
+  assert.equal(await section(page, "Tools by").locator("tbody tr:not(.stand-in):not(:visible), .stand-in:visible").count(), 0);
+  assert.ok((await names(section(page, "Tools by"))).includes("tool 29"));
 });
 
 test("axe-core finds nothing, light or dark, wide or narrow", async () => {
@@ -194,5 +194,88 @@ test("the words are plain", async () => {
   const text = await one.locator("body").textContent();
   assert.match(text, /3 calls of 2 tools; 1 failed.*Peak: 1 failure,/s);
   const notes = (await section(await open(session), "Tools by").locator(".note").allTextContents()).join();
-  for (const term of ["share", "delegated", "p95"]) assert.match(notes, new RegExp(`${term}: \\w`));
+  for (const term of ["share", "work"]) assert.match(notes, new RegExp(`${term}: \\w`));
+});
+
+test("a finding opens onto its calls, with their arguments only if those were asked for", async () => {
+  const record = (type, second, block) => ({
+    type,
+    parentUuid: null,
+    sessionId: "s",
+    timestamp: new Date(Date.UTC(2026, 0, 1, 0, 0, second)).toISOString(),
+    message: { id: `m${second}`, content: [block] },
+  });
+  const log = [
+    record("assistant", 0, { type: "tool_use", id: "a", name: "Edit", input: { file_path: "/private/plan.md" } }),
+    record("user", 90, { type: "tool_result", tool_use_id: "a", content: "done" }),
+  ];
+  for (const flags of [[], ["--arguments"]]) {
+    const page = await open(log, { flags });
+    const finding = page.locator("#findings li").first();
+    assert.equal(await finding.locator("tbody tr:visible").count(), 0);
+    await finding.locator("summary").click();
+    assert.match(await finding.locator("tbody tr:visible").innerText(), /Edit.*1m28s.*trace\.json/s);
+    assert.equal((await page.content()).includes("/private/plan.md"), flags.length > 0);
+  }
+});
+
+test("the timeline says what it covers, and its ranges differ however short they are", async () => {
+  const undated = times(7, () => call("a", 1, { unknown: ["started_at_ms"] }));
+  for (const start of [1100, 20_000 * DAY_MS]) {
+    const timeline = section(await open([...undated, ...times(3, (index) => call("a", 1, { started_at_ms: start + 9 * index }))]), "Timeline");
+    assert.match(await timeline.textContent(), /covers 3 of the 10 calls/);
+    const [from, to] = (await timeline.locator(".peak").textContent()).split(", ")[1].split(" to ");
+    assert.notEqual(from, to);
+  }
+});
+
+test("the rows in view add up while others are folded", async () => {
+  const subtools = times(40, (index) => times(index + 1, () => call("Bash", 100, { subtool: `git ${index}` })));
+  const tools = section(await open([...subtools.flat(), call("Bash", 1), ...times(30, (index) => call(`tool ${index}`, 1))]), "Tools by");
+  const sum = (rows) =>
+    tools.locator(`tbody tr${rows}:visible [data-label=calls]`).evaluateAll((cells) => cells.reduce((sum, it) => sum + Number(it.dataset.value), 0));
+  assert.deepEqual([await sum(".nested"), await sum(":not(.nested)")], [821, 851]);
+});
+
+test("a list that is cut says so", async () => {
+  const events = times(120, (index) => times(3, () => call(`tool ${index}`, 5, { error: "no" })));
+  for (const [flags, note] of [[[], /top 100; a report keeps no more/], [["--top", "7"], /top 7;/]]) {
+    assert.match(await section(await open(events.flat(), { flags }), "Retry streaks").textContent(), note);
+  }
+  assert.match(await section(await open(events.slice(0, 9).flat(), { flags: ["--top", "7"] }), "Retry streaks").textContent(), /2 more streaks/);
+});
+
+test("on a narrow screen, each picture of durations has its axis", async () => {
+  const tools = section(await open([call("slow", 10_000), call("quick", 100)], { width: 800 }), "Tools by");
+  const cell = tools.locator("td.distribution").first();
+  const bar = await cell.locator("svg path:not(.grid)").boundingBox();
+  const label = await cell.getByText("10s", { exact: true }).boundingBox();
+  assert.ok(Math.abs(label.x + label.width / 2 - bar.x - bar.width / 2) < bar.width);
+});
+
+test("search finds a subtool by its whole name, sees no hidden text, and says when nothing matches", async () => {
+  const events = ["git add", "git push", "make", "ls", "cat", "rm"].map((subtool) => call("Bash", 5, { subtool }));
+  const tools = section(await open(events), "Tools by");
+  await tools.getByRole("searchbox").fill("Bash: git add");
+  assert.deepEqual(await names(tools), ["Bash", "git add"]);
+  await tools.getByRole("searchbox").fill("most often");
+  assert.deepEqual([await names(tools), await tools.getByRole("status").textContent()], [[], "No row matches “most often”."]);
+});
+
+test("the reader's place is kept after folding, and the focus is never under the header", async () => {
+  const page = await open(times(300, (index) => call(`tool ${index}`, 1, { error: `no\n${"long ".repeat(9)}` })));
+  const causes = section(page, "Failures by cause");
+  await causes.locator(".more").click();
+  const summary = causes.locator("summary").nth(150);
+  await causes.locator("summary").nth(151).evaluate((it) => {
+    it.focus();
+    scrollBy(0, it.getBoundingClientRect().top - 40);
+  });
+  await page.keyboard.press("Shift+Tab");
+  const header = await causes.locator("th").first().boundingBox();
+  assert.ok((await summary.boundingBox()).y >= header.y + header.height);
+
+  await causes.locator(".more").click();
+  const { y } = await causes.locator(".more").boundingBox();
+  assert.ok(y > 0 && y < 800, `the button is at ${y}`);
 });

@@ -30,8 +30,11 @@ impl Durations {
     }
 
     pub fn axis(&self) -> Markup {
+        html! { "calls by duration, log scale" (self.labels()) }
+    }
+
+    fn labels(&self) -> Markup {
         html! {
-            "calls by duration, log scale"
             div.ticks {
                 @for (ms, at) in self.ticks() {
                     span style={ "left:" (percent(at / self.0.len() as f64)) } { (units::round_duration(ms)) }
@@ -56,6 +59,8 @@ impl Durations {
                 path.grid d=(self.ticks().map(|(_, at)| format!("M{at:.1} 0v20")).collect::<String>()) {}
                 path d=(counts.iter().enumerate().filter_map(bar).collect::<String>()) {}
             }
+            // A narrow screen has no header above the column, so there each picture has its own labels.
+            div.own-ticks aria-hidden="true" { (self.labels()) }
         }
     }
 

@@ -1,5 +1,6 @@
 //! One self-contained page. maud escapes every value, and the policy forbids any request.
 
+use agenttrace::Finding;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::charts::{self, Durations};
@@ -38,18 +39,35 @@ pub fn draw(page: &Page) -> String {
                     @if !page.findings.is_empty() {
                         section #findings {
                             h2 { "Findings" }
-                            ol { @for finding in &page.findings { li { p { (printable(&finding.text)) } code { (printable(&finding.command)) } } } }
+                            ol { @for (finding, evidence) in page.findings.iter().zip(&page.evidence) { li { (draw_finding(finding, evidence.as_ref())) } } }
                         }
                     }
                     dl { @for (label, text) in &page.lead { div { dt { (label) } dd { (printable(text)) } } } }
                     @for (number, section) in page.sections.iter().enumerate() { (draw_section(number, section)) }
                 }
-                footer.note { "A table holds at most the first " (units::count(view::PAGE_ROWS as u64)) " of each list, unless the report was made with " code { "--top" } "." }
+                footer.note {
+                    "A list that is cut short says so below it. A table of tools, causes or groups holds the first "
+                    (units::count(view::PAGE_ROWS as u64)) ", unless the report was made with " code { "--top" } "."
+                }
                 script { (PreEscaped(include_str!("page.js"))) }
             }
         }
     };
     markup.into_string() + "\n"
+}
+
+fn draw_finding(finding: &Finding, evidence: Option<&Section>) -> Markup {
+    html! {
+        details {
+            summary { (printable(&finding.text)) }
+            @if let Some(Section { title, body: Body::Table(table), .. }) = evidence {
+                p.note { (title) }
+                (draw_table(table))
+            }
+            p.note { "To list them all:" }
+            code { (printable(&finding.command)) }
+        }
+    }
 }
 
 fn draw_section(number: usize, section: &Section) -> Markup {

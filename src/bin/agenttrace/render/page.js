@@ -23,6 +23,47 @@ function byColumn(column, isDescending) {
 }
 
 /**
+ * Returns what a reader sees of a row, without its closed examples and its picture.
+ * @param {HTMLTableRowElement} row
+ * @returns {string}
+ */
+function visibleText(row) {
+  const cells = [...row.cells].filter((cell) => !cell.matches(".distribution"));
+  return cells.map((cell) => (cell.querySelector("details:not([open]) summary") ?? cell).textContent).join(" ");
+}
+
+/**
+ * Makes the row that stands for some folded rows, so that the calls in view still add up.
+ * @param {HTMLTableRowElement[]} folded
+ * @returns {HTMLTableRowElement}
+ */
+function standIn(folded) {
+  const row = document.createElement("tr");
+  row.className = folded[0].matches(".nested") ? "stand-in tail nested" : "stand-in tail";
+  for (const { cellIndex, className, dataset } of folded[0].cells) {
+    const cell = Object.assign(row.insertCell(), { className: className.split(" ")[0] });
+    cell.dataset.label = dataset.label;
+    if (cellIndex === 0) {
+      cell.textContent = `(${folded.length.toLocaleString("en")} folded)`;
+    } else if (dataset.label === "calls" || dataset.label === "count") {
+      const sum = folded.reduce((sum, other) => sum + Number(other.cells[cellIndex].dataset.value ?? 0), 0);
+      [cell.textContent, cell.dataset.value] = [sum.toLocaleString("en"), String(sum)];
+    }
+  }
+  return row;
+}
+
+/**
+ * Folds away all but the first rows, those that stand for others, and those that always fail.
+ * @param {HTMLTableRowElement[]} rows
+ * @param {number} limit
+ * @returns {HTMLTableRowElement[]}
+ */
+function beyond(rows, limit) {
+  return rows.slice(limit).filter((row) => !row.matches('.tail, :has([data-label="failed"][data-value="1"])'));
+}
+
+/**
  * @param {HTMLTableElement} table
  * @returns {void}
  */
@@ -37,32 +78,56 @@ function enliven(table) {
   const search = Object.assign(document.createElement("input"), { type: "search", placeholder: "Search" });
   search.ariaLabel = `Search ${table.previousElementSibling?.textContent}`;
   const more = Object.assign(document.createElement("button"), { className: "more", type: "button" });
+  const noMatch = Object.assign(document.createElement("p"), { className: "note", role: "status" });
+  const addsUp = body.querySelector('td:is([data-label="calls"], [data-label="count"])') !== null;
   let isWhole = false;
 
+  /** @type {(query: string) => void} */
+  const find = (query) => {
+    /** @type {(text: string) => boolean} */
+    const matches = (text) => text.toLowerCase().replace(/\s+/g, " ").includes(query);
+    for (const { row, parts } of items) {
+      const isNamed = matches(visibleText(row));
+      // A subtool is found by the name that it has everywhere else, such as "Bash: git add".
+      for (const part of parts) part.hidden = !isNamed && !matches(`${row.cells[0].textContent}: ${visibleText(part)}`);
+      row.hidden = !isNamed && parts.every((part) => part.hidden);
+    }
+    if (items.every(({ row }) => row.hidden)) noMatch.textContent = `No row matches “${search.value.trim()}”.`;
+  };
+  const fold = () => {
+    const folded = new Set(beyond(items.map(({ row }) => row), ROWS));
+    for (const { row, parts } of items) {
+      const foldedParts = folded.has(row) ? parts : beyond(parts, NESTED_ROWS);
+      for (const part of foldedParts) part.classList.add("folded");
+      if (addsUp && !folded.has(row) && foldedParts.length > 0) parts[parts.length - 1].after(standIn(foldedParts));
+    }
+    for (const row of folded) row.classList.add("folded");
+    if (addsUp && folded.size > 0) body.append(standIn([...folded]));
+  };
   const show = () => {
-    const query = search.value.trim().toLowerCase();
-    /** @type {(row: HTMLTableRowElement) => boolean} */
-    const matches = (row) => row.textContent.toLowerCase().includes(query);
-    /** @type {(row: HTMLTableRowElement, index: number, limit: number) => boolean} */
-    const isWithin = (row, index, limit) =>
-      isWhole || index < limit || row.matches('.tail, :has([data-label="failed"][data-value="1"])');
-    items.forEach(({ row, parts }, index) => {
-      const isNamed = matches(row);
-      const wanted = parts.map((part, place) => (query ? isNamed || matches(part) : isWithin(part, place, NESTED_ROWS)));
-      row.hidden = query ? !isNamed && !wanted.includes(true) : !isWithin(row, index, ROWS);
-      parts.forEach((part, place) => (part.hidden = row.hidden || !wanted[place]));
-    });
-    const hidden = body.querySelectorAll("tr[hidden]").length;
-    more.hidden = Boolean(query) || (!isWhole && hidden === 0);
-    more.textContent = isWhole ? "Show fewer" : `Show ${hidden.toLocaleString("en")} more`;
+    for (const row of body.querySelectorAll(".stand-in")) row.remove();
+    for (const row of body.rows) {
+      row.hidden = false;
+      row.classList.remove("folded");
+    }
+    noMatch.textContent = "";
+    const query = search.value.trim().toLowerCase().replace(/\s+/g, " ");
+    if (query) find(query);
+    else if (!isWhole) fold();
+    const folded = body.querySelectorAll(".folded").length;
+    more.hidden = Boolean(query) || (!isWhole && folded === 0);
+    more.textContent = isWhole ? "Show fewer" : `Show ${folded.toLocaleString("en")} more`;
   };
   search.addEventListener("input", show);
   more.addEventListener("click", () => {
+    const top = more.getBoundingClientRect().top;
     isWhole = !isWhole;
     show();
+    // The rows above the button have gone, so the page follows it.
+    if (!isWhole) window.scrollBy(0, more.getBoundingClientRect().top - top);
   });
   if (body.rows.length > NESTED_ROWS) table.before(search);
-  table.after(more);
+  table.after(noMatch, more);
   show();
 
   for (const header of table.querySelectorAll("th")) {
