@@ -50,7 +50,7 @@ fn a_turn_lasts_from_what_the_model_last_heard() {
     ];
     let report = |flags| Folder::new().pipe(lines(&log), flags);
     assert_eq!(report("report --format json").json()["models"][0]["duration_ms"], 12_000);
-    assert!(report("report").ok().contains("12.0s in the model, 46.0s in tools"));
+    assert!(report("report").ok().contains("12.0s in the model, at most 46.0s in tools"));
 }
 
 #[test]
@@ -60,7 +60,8 @@ fn calls_are_paired_and_a_turn_counts_once() {
         events[0],
         json!({
             "tool": "Bash", "started_at_ms": 1_767_225_601_000_u64, "duration_ms": 3000, "status": "error", "error": "rejected",
-            "input_tokens": 51, "output_tokens": 5, "subtool": "git push", "context_bytes": 22 + 41, "carried_tokens": 0, "session": "s",
+            "input_tokens": 51, "output_tokens": 5, "subtool": "git push", "context_bytes": 22 + 41, "carried_tokens": 0,
+            "work_ms": 3000, "bounded_work_ms": 3000, "session": "s",
         })
     );
     assert_eq!(
