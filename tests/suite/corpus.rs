@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use crate::support::expected::wrong_rows;
 use crate::support::routes::strict;
-use crate::support::{agenttrace, document, event, run};
+use crate::support::{Folder, agenttrace, document, event, run};
 
 fn corpus(path: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("AGENTTRACE_CORPUS").expect("AGENTTRACE_CORPUS is not set"))
@@ -151,4 +151,36 @@ fn the_rows_of_every_folder_add_up_to_its_report() {
             });
         }
     }
+}
+
+#[test]
+#[ignore = "needs AGENTTRACE_CORPUS"]
+fn edits_that_waited_for_approval_worked_for_seconds() {
+    let path = corpus("more/claude-approvals-1.jsonl");
+    let report =
+        Folder::new().run(&format!("report {} --tool Edit --format json", path.display())).json();
+    let ms = |key: &str| report["all_calls"][key].as_u64().unwrap();
+    assert!(
+        ms("total_duration_ms") / 1000 >= 268 && ms("work_ms") < 15_000,
+        "{}",
+        report["all_calls"]
+    );
+}
+
+/// LiteLLM has no price yet for the model that these logs name, so it gets that of its predecessor.
+#[test]
+#[ignore = "needs AGENTTRACE_CORPUS"]
+fn a_session_costs_what_claude_code_says() {
+    let session = corpus("driven/claude/fork-sorts-first/4339c2ed-dd46-4ae7-8534-fa74f6cef0e5");
+    let log = std::fs::read_to_string(session.with_extension("jsonl")).unwrap();
+    let state: serde_json::Value =
+        log.lines().rfind(|line| line.contains(r#""type":"cost-state""#)).unwrap().parse().unwrap();
+    let list = std::fs::read_to_string(crate::support::in_project("src/prices/list.json")).unwrap();
+    let folder = Folder::with(&[("prices", &list.replace("claude-opus-5-5", "claude-opus-5-6"))]);
+    let report = folder
+        .run(&format!("report {0}.jsonl {0} --prices prices --format json", session.display()))
+        .json();
+    let [ours, theirs] =
+        [&report["cost_usd"], &state["totalCostUSD"]].map(|cost| cost.as_f64().unwrap());
+    assert!((ours - theirs).abs() < 1e-9, "{ours} is not {theirs}");
 }

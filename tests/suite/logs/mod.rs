@@ -8,6 +8,7 @@ pub mod claude_code;
 mod codex;
 mod copilot;
 mod dialects;
+pub mod dollars;
 pub mod failed_turns;
 mod faults;
 mod folders;
@@ -26,6 +27,7 @@ pub mod runs;
 pub mod story;
 mod tables;
 pub mod whole_runs;
+mod work;
 
 use agenttrace::{Coverage, Format, Input, Reader};
 use proptest::prelude::*;
