@@ -45,8 +45,8 @@ pub use cause::{CauseId, CauseKind};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::Filter;
 pub use fold::{
-    Call, Cause, CostlyRun, Exhibit, Fold, Grouping, HookTime, Position, Prompt, Repeat, Source,
-    Streak,
+    Call, Cause, CostlyRun, Exhibit, Fold, Grouping, HookTime, Position, Prompt, Repeat, RunMetric,
+    Source, Streak,
 };
 pub use formats::{Coverage, Format, SkippedFile};
 pub use input::{Input, Progress};
@@ -57,10 +57,10 @@ pub use prices::{Cost, Prices, Usd};
 pub use reader::{LocalLogs, LocalPlace, Reader, Reading, Role};
 pub use report::{
     Approval, Bucket, CacheBreaksReport, CacheLoss, CauseChange, CauseShift, Change, Comparison,
-    Datum, Figures, Finding, FindingKind, GroupChange, GroupKey, GroupOrder, GroupReport,
-    GroupTurns, ListedCall, Listing, Metrics, ModelChange, ModelReport, Order, Ranking, Report,
-    RowSelection, Rows, RunOutcomes, RunsReport, Selection, SubtoolReport, Table, TimeSplit,
-    ToolChange, ToolReport, Unit,
+    Datum, Difference, Figures, Finding, FindingKind, GroupChange, GroupKey, GroupOrder,
+    GroupReport, GroupTurns, ListedCall, Listing, Metrics, ModelChange, ModelReport, Order,
+    Ranking, Real, Report, RowSelection, Rows, RunOutcomes, RunsReport, Selection, SubtoolReport,
+    Table, TaskOutcomes, TimeSplit, ToolChange, ToolReport, Unit, Verdict,
 };
 pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]

@@ -26,6 +26,16 @@ pub fn short_count(number: u64) -> String {
     if number < 10_000 { count(number) } else { scaled(number, ["", "k", "M", "G", "T", "P", "E"]) }
 }
 
+/// The mean of some counts, with a place or two where it is small.
+pub fn mean(mean: f64) -> String {
+    match mean {
+        0.0 => "0".to_owned(),
+        ..0.995 => format!("{mean:.2}"),
+        ..99.95 => format!("{mean:.1}"),
+        _ => short_count(mean.round() as u64),
+    }
+}
+
 pub fn bytes(bytes: u64) -> String {
     if bytes < 1000 {
         format!("{bytes} B")

@@ -12,12 +12,14 @@ mod tally;
 mod tools;
 
 pub(crate) use detail::{
-    CacheBreaks, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, OWNER_OF_RUNS,
-    OWNER_OF_TURNS, OpenRuns, Outcomes, Particular, Particulars, Piece, Pieces, Profile, RunSum,
-    RunText, Runs, Sums, Timeline, Top, Topic, TurnTally, keep_highest,
+    Attempts, CacheBreaks, Detail, Group, Groups, Histogram, MAX_BUCKETS, Models, Moments,
+    OWNER_OF_RUNS, OWNER_OF_TURNS, OpenRuns, Outcomes, Particular, Particulars, Piece, Pieces,
+    Profile, RunMoments, RunSum, RunText, Runs, Sums, TaskSum, Tasks, Timeline, Top, Topic,
+    TurnTally, keep_highest,
 };
 pub use detail::{
-    Call, Cause, CostlyRun, Exhibit, Grouping, HookTime, Position, Prompt, Repeat, Source, Streak,
+    Call, Cause, CostlyRun, Exhibit, Grouping, HookTime, Position, Prompt, Repeat, RunMetric,
+    Source, Streak,
 };
 use failures::Failures;
 pub(crate) use failures::StoredFailure;
@@ -90,6 +92,16 @@ impl Fold {
     #[must_use]
     pub fn with_arguments(mut self) -> Self {
         self.detail.iter_mut().for_each(|detail| detail.recipe.keeps_arguments = true);
+        self
+    }
+
+    /// Has a [detailed](Self::detailed) fold take each `session` of our own events for a run, as a
+    /// comparison of runs needs. Its memory then follows the sessions.
+    #[must_use]
+    pub fn with_runs_of_events(mut self) -> Self {
+        if let Some(detail) = &mut self.detail {
+            detail.recipe.has_runs_of_events = true;
+        }
         self
     }
 
@@ -202,6 +214,11 @@ impl Fold {
         let arguments = detail.recipe.keeps_arguments;
         let wanted =
             Wanted { hints: true, turns: true, arguments, titles: arguments, ..Wanted::default() };
+        let wanted = if detail.recipe.has_runs_of_events {
+            wanted.with_parts(["outcome", "task"])
+        } else {
+            wanted
+        };
         let keys = detail.recipe.by.iter().flat_map(|by| by.keys.iter());
         keys.fold(wanted.with_runs(), |wanted, key| key.add_wants(wanted))
     }

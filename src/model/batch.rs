@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    CacheMix, Event, Label, Labels, Note, Offer, RUN_NAME, Scope, ScopeId, Scopes, SpentOn, Status,
+    CacheMix, Event, Heading, Label, Labels, Note, Offer, RunKey, ScopeId, Scopes, SpentOn, Status,
     StoppedBy, Turn, Unknown,
 };
 use crate::error::{Place, Result};
@@ -30,15 +30,6 @@ pub struct Events<'a> {
     /// Turns a row's `mark` into the place where its event starts. Few rows are ever asked about,
     /// so places are not worked out for the rest.
     pub locate: &'a mut dyn FnMut(u64) -> Place,
-}
-
-/// What all of a batch has in common.
-#[derive(Clone, Default)]
-pub struct Heading {
-    pub file: Arc<str>,
-    pub format: &'static str,
-    /// The keys of its scopes' parts, as they were [wanted](super::Wanted::parts).
-    pub parts: Arc<[String]>,
 }
 
 #[derive(Default)]
@@ -269,20 +260,20 @@ impl Batch {
 
     /// Returns a part of a scope by its key, if that was wanted and is known.
     pub fn part(&self, scope: ScopeId, key: &str) -> Option<&str> {
-        let own = Scope::KEYS.iter().position(|own| *own == key);
-        let index = own.or_else(|| self.heading.parts.iter().position(|part| part == key))?;
-        self.scopes.parts(scope).nth(index).filter(|part| !part.is_empty())
+        self.heading.part(&self.scopes, scope, key)
     }
 
     /// Whether the batch is of a log whose runs are wanted.
     pub fn has_runs(&self) -> bool {
-        self.heading.parts.iter().any(|part| part == RUN_NAME)
+        self.heading.has_runs()
     }
 
-    /// A log that names no session is one run, and our own events without one belong to none.
     pub fn run_name(&self, scope: ScopeId) -> Option<&str> {
-        let stated = self.part(scope, RUN_NAME).or_else(|| self.part(scope, "session"));
-        stated.or_else(|| self.has_runs().then_some(&*self.heading.file))
+        self.heading.run_name(&self.scopes, scope)
+    }
+
+    pub fn run_key(&self, scope: ScopeId) -> RunKey {
+        self.heading.run_key(&self.scopes, scope)
     }
 
     pub fn event(&self, row: &Row) -> Event<'_> {

@@ -2,6 +2,7 @@
 
 mod batch;
 mod event;
+mod heading;
 mod key;
 mod labels;
 mod mapping;
@@ -17,8 +18,9 @@ mod turn;
 mod wanted;
 mod zone;
 
-pub use batch::{Batch, Events, Extras, Heading, Links, MIN_REPEATS, Prepare, Prepared, Row, Sink};
+pub use batch::{Batch, Events, Extras, Links, MIN_REPEATS, Prepare, Prepared, Row, Sink};
 pub use event::{Event, SpentOn, Status, StoppedBy, UNMEASURED_CAP_MS, Unknown, is_zero};
+pub use heading::{Heading, RunKey};
 pub use key::{Key, Memo, Subject};
 pub use labels::{Label, Labels};
 pub use mapping::Mapping;

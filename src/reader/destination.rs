@@ -55,8 +55,8 @@ impl Prepared {
             let offers =
                 batch.offers.iter().filter(|it| keeps(Subject::of_scope(it.scope, it.at_ms)));
             detail.offered_servers = offers.map(|offer| offer.server.clone()).collect();
-            if batch.has_runs()
-                && let Some(recipe) = &recipe.detail
+            if let Some(recipe) = &recipe.detail
+                && (batch.has_runs() || recipe.has_runs_of_events)
             {
                 recipe.add_runs(detail, batch, &kept, &turns, |note| keeps(note.subject()));
             }

@@ -8,9 +8,11 @@ mod groups;
 mod invocation;
 mod listing;
 mod money;
+mod outcomes;
 mod rows;
 mod runs;
 mod shifts;
+mod statistics;
 pub(crate) mod table;
 mod time;
 
@@ -25,18 +27,20 @@ pub use invocation::Invocation;
 use listing::finish_argument;
 pub use listing::{ListedCall, Listing, Order, Selection};
 pub use money::{CacheBreaksReport, CacheLoss};
+pub use outcomes::{Difference, TaskOutcomes};
 pub use rows::{Bucket, Metrics, ModelReport, SubtoolReport, ToolReport};
 pub use runs::{RunOutcomes, RunsReport};
 use serde::Serialize;
 pub use shifts::{CauseShift, GroupChange, ModelChange};
+pub use statistics::{Real, Verdict};
 pub use table::{Datum, RowSelection, Rows, Table, Unit};
 pub use time::{Approval, TimeSplit};
 
 use crate::cause;
 use crate::error::Result;
 use crate::fold::{
-    Call, Cause, CostlyRun, Detail, Exhibit, Fold, HookTime, MAX_BUCKETS, Profile, Prompt, Repeat,
-    Source, Streak, Timeline, Topic,
+    Call, Cause, CostlyRun, Detail, Exhibit, Fold, HookTime, MAX_BUCKETS, Moments, Profile, Prompt,
+    Repeat, RunMetric, RunMoments, Source, Streak, Timeline, Topic,
 };
 use crate::formats::{Coverage, Format};
 use crate::model::{Context, Usage, is_zero, server_of};
@@ -124,7 +128,10 @@ pub struct Report {
     /// The runs of the input's logs, if there are any and no filter picks among their calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runs: Option<RunsReport>,
-    /// If there are several, those that cost most.
+    /// How well their tasks were solved, if they have tasks and rewards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcomes: Option<TaskOutcomes>,
+    /// If there are several runs, those that cost most.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub costliest_runs: Vec<CostlyRun>,
     /// If that is one session, its prompts in order. The JSON leaves it out otherwise.
@@ -139,6 +146,12 @@ pub struct Report {
     input_cost: Cost,
     #[serde(skip)]
     exhibits: Vec<(Topic, Exhibit)>,
+    /// These are unknown if the input has a snapshot that did not keep them.
+    #[serde(skip)]
+    moments: Option<RunMoments>,
+    /// Each task in order of name, with how many of its attempts were solved and how many it had.
+    #[serde(skip)]
+    scores: Vec<(Box<str>, [u64; 2])>,
 }
 
 /// The key of [`Metrics`] by which a report ranks its tools.
@@ -272,6 +285,7 @@ impl Report {
                 && (!prices.has(model.model.as_deref()) || model.cost_usd_at_least == Some(Usd(0)))
         });
         let (all_calls, hooks) = (Metrics::of(&fold.total, &all_calls), detail.hooks.finish());
+        let tasks = if knows_outcomes { detail.runs.tasks.by_name() } else { Vec::new() };
         let without_output = |usage| Usage { output_tokens: 0, ..usage };
         Self {
             findings: Vec::new(),
@@ -280,6 +294,9 @@ impl Report {
             cost_usd_at_least: cost.and_then(Cost::bound),
             list_prices_of: prices.list_date().filter(|_| shows_cost).map(str::to_owned),
             runs_without_usage: if shows_cost { runs_without_usage } else { 0 },
+            outcomes: TaskOutcomes::of(&detail.runs.tasks, &tasks),
+            scores: tasks.iter().map(|(task, sum)| ((*task).into(), sum.score())).collect(),
+            moments: knows_outcomes.then_some(detail.runs.moments),
             input_cost: detail
                 .models
                 .cost_by(|model, usage, inputs| prices.cost(model, without_output(usage), inputs)),
@@ -323,6 +340,17 @@ impl Report {
         Cost::of_keys(self.cost_usd, self.cost_usd_at_least)
     }
 
+    /// The mean of a figure over the runs that have it, in the unit of its name.
+    pub fn mean_per_run(&self, metric: RunMetric) -> Option<f64> {
+        Some(self.moments_of(metric)?.mean() * unit_of(metric))
+    }
+
+    /// The mean of the runs that happen to have a price would pass for that of all.
+    fn moments_of(&self, metric: RunMetric) -> Option<Moments> {
+        let is_partial = metric == RunMetric::CostUsd && self.cost_usd.flatten().is_none();
+        Some(self.moments?.0[metric as usize]).filter(|moments| moments.count > 0 && !is_partial)
+    }
+
     /// How many requests to models failed, and how many there were, if that is known.
     pub fn failed_turns(&self) -> Option<[u64; 2]> {
         let (mut failed, mut all) = (0_u64, 0_u64);
@@ -355,6 +383,9 @@ impl Report {
             exhibit.cost_usd = None;
         }
         self.costliest_runs.clear();
+        if let Some(moments) = &mut self.moments {
+            moments.0[RunMetric::CostUsd as usize] = Moments::default();
+        }
     }
 
     /// Hides bearer tokens, passwords and well-known shapes of keys in the failures' texts and the
@@ -413,6 +444,11 @@ impl Report {
         timeline.coarsen(MAX_BUCKETS.min(max_buckets as u64));
         buckets(&timeline)
     }
+}
+
+/// Moments are of whole numbers, so those of a cost are of billionths of a dollar.
+fn unit_of(metric: RunMetric) -> f64 {
+    if metric == RunMetric::CostUsd { 1e-9 } else { 1.0 }
 }
 
 fn buckets(timeline: &Timeline) -> Vec<Bucket> {

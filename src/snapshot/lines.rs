@@ -4,7 +4,7 @@
 //! What a later version adds has a default, which is what an earlier version's lines mean.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::costs::{StoredCost, StoredExhibit, stored_cost, stored_exhibits};
 use crate::cause::{CauseId, CauseKind};
 use crate::fold::{
-    Call, Cause, CostlyRun, Exhibit, Histogram, HookTime, Models, Outcomes, Period, Position,
-    Profile, Prompt, Repeat, Streak, Sums, Tally, Timeline, Topic, TurnTally,
+    Attempts, Call, Cause, CostlyRun, Exhibit, Histogram, HookTime, Models, Outcomes, Period,
+    Position, Profile, Prompt, Repeat, Streak, Sums, Tally, Timeline, Topic, TurnTally,
 };
 use crate::formats::{Coverage, Format, SkippedFile};
 use crate::model::{Context, SpentOn, Status, Unknown, Usage};
@@ -75,6 +75,17 @@ pub enum Line<'a> {
     /// The calls, the failures and the tokens of each.
     Runs([StoredSpread; 3]),
     Outcomes(#[serde(with = "StoredOutcomes")] Outcomes),
+    /// For each figure of a run, in the order of [`RunMetric`](crate::RunMetric): the count, the sum and the sum of squares.
+    Moments([(u64, u128, u128); 9]),
+    Tasks {
+        unrewarded: u64,
+    },
+    /// Each pair is of the attempts that failed, and of those that were solved.
+    Task {
+        name: Cow<'a, str>,
+        attempts: [StoredAttempts; 2],
+        users: BTreeMap<Cow<'a, str>, [u32; 2]>,
+    },
     Grouping {
         keys: Vec<String>,
         zone: String,
@@ -480,4 +491,17 @@ struct StoredRun {
     output_tokens: u64,
     #[serde(with = "StoredCost")]
     cost: Cost,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredAttempts(#[serde(with = "AttemptsFields")] pub Attempts);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Attempts")]
+struct AttemptsFields {
+    count: u64,
+    calls: u64,
+    errors: u64,
+    with_tokens: u64,
+    tokens: u64,
 }

@@ -10,8 +10,8 @@ use super::lines::{Header, Line};
 use crate::cause::{MASKS_VERSION, Reason};
 use crate::error::{Error, Place, Result};
 use crate::fold::{
-    Cause, Detail, Fold, Group, Grouping, Groups, OWNER_OF_RUNS, OWNER_OF_TURNS, Period, Profile,
-    Source, Tally,
+    Cause, Detail, Fold, Group, Grouping, Groups, Moments, OWNER_OF_RUNS, OWNER_OF_TURNS, Period,
+    Profile, RunMoments, Source, Tally,
 };
 use crate::limits;
 use crate::model::Rate;
@@ -233,6 +233,23 @@ impl Loader {
             }
             Line::Outcomes(outcomes) => {
                 detail.runs.outcomes = Some(outcomes).filter(|it| it.fits(detail.runs.count))?
+            }
+            Line::Moments(moments) => {
+                let moments = RunMoments(moments.map(|(count, sum, squares)| Moments {
+                    count,
+                    sum,
+                    squares,
+                }));
+                detail.runs.moments = Some(moments).filter(|it| it.fits(detail.runs.count))?;
+            }
+            Line::Tasks { unrewarded } => detail.runs.tasks.unrewarded = unrewarded,
+            Line::Task { name, attempts, users } => {
+                attempts.iter().any(|it| it.0.count > 0).then_some(())?;
+                detail.runs.tasks.add(
+                    &name,
+                    attempts.map(|it| it.0),
+                    users.iter().map(|(tool, users)| (&**tool, *users)),
+                );
             }
             Line::RunCause(cause) => {
                 detail.run_causes.merge_row(current(cause, Some(OWNER_OF_RUNS)))

@@ -6,7 +6,9 @@ use flate2::Crc;
 use serde::Serialize;
 
 use super::VERSION;
-use super::lines::{Header, Line, StoredModel, StoredPeriod, StoredSpread, in_order};
+use super::lines::{
+    Header, Line, StoredAttempts, StoredModel, StoredPeriod, StoredSpread, in_order,
+};
 use crate::cause::MASKS_VERSION;
 use crate::error::{Error, Result};
 use crate::fold::{Detail, Fold, Group, Source};
@@ -76,6 +78,16 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
             })?;
         }
     }
+    lines.write(&Line::Tasks { unrewarded: detail.runs.tasks.unrewarded })?;
+    for (name, sum) in detail.runs.tasks.by_name() {
+        let users =
+            detail.runs.tasks.users(sum).map(|(tool, users)| (tool.into(), users)).collect();
+        lines.write(&Line::Task {
+            name: name.into(),
+            attempts: sum.attempts.map(StoredAttempts),
+            users,
+        })?;
+    }
     let source = |Source { file, calls, errors, total_duration_ms, .. }| Line::Source {
         file,
         calls,
@@ -87,6 +99,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
             detail.runs.spreads.map(|(values, max)| StoredSpread { values: in_order(values), max }),
         ),
         Line::Outcomes(detail.runs.outcomes),
+        Line::Moments(detail.runs.moments.0.map(|it| (it.count, it.sum, it.squares))),
         Line::Context(detail.context),
         Line::Timeline(detail.timeline),
     ]

@@ -29,7 +29,7 @@ pub struct CauseCount {
     pub duration_ms: u64,
     pub work_ms: u64,
     pub first_row: usize,
-    /// All its other rows in a log, and the first few in our own events.
+    /// All its other rows where runs are counted, and otherwise the first few.
     pub later_rows: Vec<usize>,
 }
 

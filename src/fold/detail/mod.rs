@@ -50,7 +50,8 @@ pub use profile::{Profile, Sums};
 use repeats::Repeats;
 pub use rows::{Call, Cause, Repeat, Source, Streak};
 pub use runs::{
-    CostlyRun, OpenRuns, Outcomes, Particular, Particulars, Piece, Pieces, RunSum, RunText, Runs,
+    Attempts, CostlyRun, Moments, OpenRuns, Outcomes, Particular, Particulars, Piece, Pieces,
+    RunMetric, RunMoments, RunSum, RunText, Runs, TaskSum, Tasks,
 };
 pub use story::Prompt;
 use story::Story;

@@ -36,6 +36,7 @@ pub struct Recipe {
     pub keeps_arguments: bool,
     pub by: Option<Grouping>,
     pub prices: Prices,
+    pub has_runs_of_events: bool,
     pub floors: Arc<Floors>,
     pub backlog: Arc<Backlog>,
 }
@@ -99,7 +100,7 @@ struct PartState {
 }
 
 impl Recipe {
-    /// Adds a log's runs to its partial. `rows` and `turns` are those that the filter has kept, and `keeps`
+    /// Adds a batch's runs to its partial. `rows` and `turns` are those that the filter has kept, and `keeps`
     /// is its test.
     pub fn add_runs(
         &self,
@@ -129,7 +130,9 @@ impl Recipe {
                 story.add_note(batch, note);
             }
         }
-        for row in rows {
+        let is_log = batch.has_runs();
+        let has_run = |row: &Row| is_log || batch.run_name(row.scope).is_some();
+        for row in rows.iter().filter(|row| has_run(row)) {
             pieces.add_call(row, true);
             if let Some(story) = &mut story {
                 story.add_call(batch, row);
@@ -142,7 +145,7 @@ impl Recipe {
             }
         }
         for cause in &partial.causes {
-            for row in cause.rows() {
+            for row in cause.rows().filter(|&row| has_run(&rows[row])) {
                 pieces.add_cause(&rows[row], cause.id);
             }
         }
@@ -166,7 +169,7 @@ impl Recipe {
         };
         let mut builder = Builder {
             batch,
-            is_log: batch.has_runs(),
+            counts_runs: batch.has_runs() || self.has_runs_of_events,
             ignores_streaks: self.ignores_streaks,
             partial: Partial {
                 parts: (0..tools.len() as u32).map(part).collect(),
@@ -230,7 +233,7 @@ impl Recipe {
 
 struct Builder<'a> {
     batch: &'a Batch,
-    is_log: bool,
+    counts_runs: bool,
     ignores_streaks: bool,
     partial: Partial,
     /// Each with its part.
@@ -326,7 +329,7 @@ impl Builder<'_> {
             patterns.truncate(start);
         }
         let cause = &mut causes[index];
-        if cause.count > 0 && (self.is_log || cause.count < MAX_EXHIBITS as u64) {
+        if cause.count > 0 && (self.counts_runs || cause.count < MAX_EXHIBITS as u64) {
             cause.later_rows.push(step.row as usize);
         }
         cause.count += 1;

@@ -7,6 +7,7 @@ mod first_screen;
 mod groups;
 mod listing;
 mod models;
+mod outcomes;
 mod report;
 mod rows;
 mod runs;

@@ -8,7 +8,7 @@ use agenttrace::{
 
 use super::{
     Body, CAUSE_COLUMNS, Cell, Kind, Page, Row, Section, Tone, Top, cause_row, column, cut_short,
-    evidence, groups, models, more, runs, story, time, tools,
+    evidence, groups, models, more, outcomes, runs, story, time, tools,
 };
 use crate::units::{self, bytes, counted, duration, short_count};
 
@@ -191,6 +191,8 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
         totals.total_events > 0 || report.models.as_ref().is_some_and(|it| !it.is_empty());
     let occasional = [
         ("Runs", report.runs.and_then(runs::describe)),
+        ("Tasks", report.outcomes.as_ref().and_then(outcomes::describe)),
+        ("Failed", report.outcomes.as_ref().and_then(outcomes::differences)),
         ("Turns", models::describe_failed_turns(report)),
         ("Time", has_figures.then(|| time::describe(report))),
         ("Tokens", has_figures.then(|| tokens(report))),

@@ -6,20 +6,24 @@
 //! ```
 
 mod costly;
+mod moments;
 mod open;
 mod outcomes;
 mod particulars;
 mod pieces;
 mod sum;
+mod tasks;
 mod texts;
 
 use costly::Costliest;
 pub use costly::CostlyRun;
+pub use moments::{Moments, RunMetric, RunMoments};
 pub use open::OpenRuns;
 pub use outcomes::Outcomes;
 pub use particulars::{Particular, Particulars};
 pub use pieces::{Piece, Pieces};
 pub use sum::{RunSum, RunText};
+pub use tasks::{Attempts, TaskSum, Tasks};
 
 use super::histogram::Histogram;
 
@@ -31,6 +35,8 @@ pub struct Runs {
     pub spreads: [(Histogram, u64); 3],
     pub outcomes: Outcomes,
     pub costliest: Costliest,
+    pub moments: RunMoments,
+    pub tasks: Tasks,
 }
 
 impl Runs {
@@ -44,6 +50,8 @@ impl Runs {
         }
         self.count += 1;
         self.costliest.record(run);
+        self.moments.record(run);
+        self.tasks.record(run);
         self.outcomes.merge(&Outcomes::of(run));
     }
 
@@ -53,6 +61,8 @@ impl Runs {
             values.merge(&theirs.0);
             *max = theirs.1.max(*max);
         }
+        self.moments.merge(&other.moments);
+        self.tasks.merge(&other.tasks);
         self.count = self.count.saturating_add(other.count);
         self.outcomes.merge(&other.outcomes);
     }

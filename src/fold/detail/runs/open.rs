@@ -4,8 +4,9 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::pieces::{Piece, RunKey};
+use super::pieces::Piece;
 use super::sum::RunSum;
+use crate::model::RunKey;
 
 #[derive(Default)]
 pub struct OpenRuns {

@@ -1,7 +1,6 @@
 //! Sums up what one batch has of each run, on any thread.
 
 use foldhash::HashMap;
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::sum::{RunFailure, RunSum};
 use super::texts::complete;
@@ -11,13 +10,10 @@ use crate::fold::detail::grouping::Grouping;
 use crate::fold::detail::position::Position;
 use crate::fold::tally::Period;
 use crate::model::{
-    Batch, Label, NUMBERED_RUN, Note, NoteKind, RUN_ID, Reward, Row, ScopeId, Status, Subject,
-    Turn, packed,
+    Batch, Label, NUMBERED_RUN, Note, NoteKind, RUN_ID, Reward, Row, RunKey, ScopeId, Status,
+    Subject, Turn, packed,
 };
 use crate::prices::{Cost, Pricer, Prices};
-
-/// A hash of what tells a run from all others that are open.
-pub type RunKey = [u64; 2];
 
 pub struct Piece {
     pub key: RunKey,
@@ -37,6 +33,8 @@ pub struct Pieces<'a> {
     keeps_titles: bool,
     pricer: Pricer<'a>,
     pieces: Vec<Piece>,
+    /// For each piece, whether its run may have a task. A log says which only at the run's end.
+    may_be_attempt: Vec<bool>,
     of_key: HashMap<RunKey, usize>,
     /// The piece of each scope that has come up. The first is for no scope.
     of_scope: Vec<Option<usize>>,
@@ -53,6 +51,7 @@ impl<'a> Pieces<'a> {
             keeps_titles: false,
             pricer: Pricer::new(prices, batch),
             pieces: Vec::new(),
+            may_be_attempt: Vec::new(),
             of_key: HashMap::default(),
             of_scope,
         }
@@ -118,6 +117,9 @@ impl<'a> Pieces<'a> {
         first_mark.get_or_insert(row.mark);
         sum.is_kept |= is_kept;
         sum.calls += 1;
+        if !self.are_listed && self.may_be_attempt[index] {
+            sum.add_tool(&self.batch.labels[row.tool]);
+        }
         sum.errors += u64::from(self.batch.extras(row).status == Status::Error);
         sum.add_period(Period::at(subject.at_ms, Some(row.duration_ms)), false);
         // Our own events have no turns to take a run's tokens from, and do not say what was cached.
@@ -152,16 +154,17 @@ impl<'a> Pieces<'a> {
         if let Some(index) = self.of_scope[slot] {
             return index;
         }
-        let own_id = self.batch.part(subject.scope, RUN_ID);
-        let hash = xxh3_128(
-            own_id.or_else(|| self.batch.run_name(subject.scope)).unwrap_or_default().as_bytes(),
-        );
-        let key = [hash as u64, (hash >> 64) as u64];
+        let (own_id, key) =
+            (self.batch.part(subject.scope, RUN_ID), self.batch.run_key(subject.scope));
         let index = *self.of_key.entry(key).or_insert(self.pieces.len());
         if index == self.pieces.len() {
             let is_numbered = own_id.is_some_and(|id| id.starts_with(NUMBERED_RUN));
             let mut sum = RunSum::default();
             sum.particulars = self.are_listed.then(Box::default);
+            self.may_be_attempt.push(
+                own_id.is_some()
+                    || !self.is_log && self.batch.part(subject.scope, "task").is_some(),
+            );
             self.pieces.push(Piece { key, is_numbered, first_mark: None, sum });
         }
         self.describe(index, subject, false);

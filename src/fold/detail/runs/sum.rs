@@ -1,6 +1,8 @@
 //! The sums of one run, or of a piece of one. Every session and trace has these until the input ends,
 //! so they are small, and what only some runs have is boxed.
 
+use smol_str::SmolStr;
+
 use super::particulars::Particulars;
 use super::texts::complete;
 use crate::cause::CauseId;
@@ -49,6 +51,8 @@ pub(super) struct Occasional {
     pub failure: Option<Box<RunFailure>>,
     /// The causes of its calls' failures, in order of their ids.
     pub causes: Vec<CauseId>,
+    /// The tools that an attempt at a task has used, in order.
+    pub tools: Vec<SmolStr>,
 }
 
 pub struct RunFailure {
@@ -76,6 +80,10 @@ impl RunSum {
 
     pub fn causes(&self) -> &[CauseId] {
         self.occasional.as_ref().map_or(&[], |occasional| &occasional.causes)
+    }
+
+    pub fn tools(&self) -> &[SmolStr] {
+        self.occasional.as_ref().map_or(&[], |occasional| &occasional.tools)
     }
 
     pub fn tokens(&self) -> Option<[u64; 2]> {
@@ -141,6 +149,13 @@ impl RunSum {
         }
     }
 
+    pub(super) fn add_tool(&mut self, tool: &str) {
+        let tools = &mut self.occasional.get_or_insert_default().tools;
+        if let Err(index) = tools.binary_search_by(|known| known.as_str().cmp(tool)) {
+            tools.insert(index, tool.into());
+        }
+    }
+
     /// Adds a later piece. What a run's end says of it outranks what its calls and turns say.
     pub fn merge(&mut self, later: Self) {
         let later_wins = later.has_ended && !self.has_ended;
@@ -169,6 +184,9 @@ impl RunSum {
                 own.failure = own.failure.take().or(theirs.failure);
                 for id in theirs.causes {
                     self.add_cause(id);
+                }
+                for tool in &theirs.tools {
+                    self.add_tool(tool);
                 }
             }
             (own @ None, theirs) => *own = theirs,

@@ -1,0 +1,43 @@
+//! What all of a batch has in common, and so how to read its scopes.
+
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{RUN_ID, RUN_NAME, Scope, ScopeId, Scopes};
+
+/// A hash of what tells a run from all others that are open.
+pub type RunKey = [u64; 2];
+
+#[derive(Clone, Default)]
+pub struct Heading {
+    pub file: Arc<str>,
+    pub format: &'static str,
+    /// The keys of its scopes' parts, as they were [wanted](super::Wanted::parts).
+    pub parts: Arc<[String]>,
+}
+
+impl Heading {
+    pub fn part<'a>(&'a self, scopes: &'a Scopes, scope: ScopeId, key: &str) -> Option<&'a str> {
+        let own = Scope::KEYS.iter().position(|own| *own == key);
+        let index = own.or_else(|| self.parts.iter().position(|part| part == key))?;
+        scopes.parts(scope).nth(index).filter(|part| !part.is_empty())
+    }
+
+    pub fn has_runs(&self) -> bool {
+        self.parts.iter().any(|part| part == RUN_NAME)
+    }
+
+    /// A log that names no session is one run, and our own events without one belong to none.
+    pub fn run_name<'a>(&'a self, scopes: &'a Scopes, scope: ScopeId) -> Option<&'a str> {
+        let stated =
+            self.part(scopes, scope, RUN_NAME).or_else(|| self.part(scopes, scope, "session"));
+        stated.or_else(|| self.has_runs().then_some(&*self.file))
+    }
+
+    pub fn run_key(&self, scopes: &Scopes, scope: ScopeId) -> RunKey {
+        let id = self.part(scopes, scope, RUN_ID).or_else(|| self.run_name(scopes, scope));
+        let hash = xxh3_128(id.unwrap_or_default().as_bytes());
+        [hash as u64, (hash >> 64) as u64]
+    }
+}
