@@ -58,9 +58,10 @@ pub use reader::{LocalLogs, LocalPlace, Reader, Reading, Role};
 pub use report::{
     Approval, Bucket, CacheBreaksReport, CacheLoss, CauseChange, CauseShift, Change, Comparison,
     Datum, Difference, Figures, Finding, FindingKind, GroupChange, GroupKey, GroupOrder,
-    GroupReport, GroupTurns, ListedCall, Listing, Metrics, ModelChange, ModelReport, Order,
-    Ranking, Real, Report, RowSelection, Rows, RunOutcomes, RunsReport, Selection, SubtoolReport,
-    Table, TaskOutcomes, TimeSplit, ToolChange, ToolReport, Unit, Verdict,
+    GroupReport, GroupTurns, ListedCall, Listing, MeanChange, Metrics, ModelChange, ModelReport,
+    Order, OutcomesChange, Ranking, Real, Report, RowSelection, Rows, RunOutcomes, RunsChange,
+    RunsReport, Selection, SubtoolReport, Table, TaskOutcomes, TimeSplit, ToolChange, ToolReport,
+    Unit, Verdict,
 };
 pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]

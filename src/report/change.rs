@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::Metrics;
 use crate::model::Rate;
+use crate::units::share;
 
 /// The chi-squared value, at one degree of freedom, that chance exceeds one time in twenty.
 const SIGNIFICANT: f64 = 3.841;
@@ -74,26 +75,30 @@ impl ToolChange {
         }
     }
 
-    /// Returns the largest of the tool's changes, each as a share of the larger of its two values.
-    /// A change in the error rate that is noise counts as none.
-    pub(super) fn size(&self) -> f64 {
-        let rate =
-            |rate: Rate| u64::from(rate.ten_thousandths()) * u64::from(!self.error_rate_is_noise);
-        let error_rate =
-            Change { base: rate(self.error_rate.base), new: rate(self.error_rate.new) };
-        let is_timed = self.timed_calls.base > 0 && self.timed_calls.new > 0;
-        let time = |change| if is_timed { change } else { Change { base: 0, new: 0 } };
-        [
-            self.calls,
-            error_rate,
-            time(self.p50_duration_ms),
-            time(self.p95_duration_ms),
-            self.tokens_per_call,
-        ]
-        .map(|Change { base, new }| base.abs_diff(new) as f64 / base.max(new).max(1) as f64)
-        .into_iter()
-        .fold(0.0, f64::max)
+    /// Returns how much the tool's change matters to the whole: the most by which it has moved the new
+    /// trace's failures, time or tokens, or by which its share of the calls has changed. `own` are its
+    /// metrics, and `all` those of all calls.
+    pub(super) fn effect(&self, own: Change<&Metrics>, all: Change<&Metrics>) -> f64 {
+        let moved = |amount: fn(&Metrics) -> u64, calls: fn(&Metrics) -> u64| {
+            let whole = amount(all.base).max(amount(all.new));
+            share(excess(own.map(amount), own.map(calls)).unsigned_abs(), whole)
+        };
+        let calls = |of: &Metrics| of.stats.calls;
+        let of_calls =
+            share(calls(own.base), calls(all.base)) - share(calls(own.new), calls(all.new));
+        let effects = [
+            if self.error_rate_is_noise { 0.0 } else { moved(|of| of.stats.errors, calls) },
+            moved(|of| of.work_ms, |of| of.timed_calls),
+            moved(|of| of.stats.input_tokens.saturating_add(of.stats.output_tokens), calls),
+        ];
+        effects.into_iter().fold(of_calls.abs(), f64::max)
     }
+}
+
+/// Returns how far the new `amount` is from what the base's amount for each call would give.
+pub(super) fn excess(amount: Change<u64>, calls: Change<u64>) -> i64 {
+    let expected = amount.base as f64 * calls.new as f64 / calls.base as f64;
+    if calls.base == 0 { 0 } else { (amount.new as f64 - expected).round() as i64 }
 }
 
 /// Pearson's chi-squared test, with Yates's correction to keep it cautious at small counts.

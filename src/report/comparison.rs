@@ -1,14 +1,19 @@
 //! What changed between two traces.
 
+use std::cmp::Reverse;
+
 use foldhash::HashMap;
 use serde::Serialize;
 
+use super::run_changes::{OutcomesChange, RunsChange};
+use super::verdicts::Evidence;
 use super::{
     CauseShift, Change, GroupChange, Metrics, ModelChange, Report, ToolChange, ToolReport, shifts,
 };
 use crate::cause::CauseKind;
 use crate::fold::Cause;
 use crate::formats::Coverage;
+use crate::prices::Cost;
 
 /// What changed between two traces. It serializes as the JSON that `agenttrace compare` prints.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -17,11 +22,25 @@ pub struct Comparison {
     /// The [filters](Report::filters) of the new trace's report.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub filters: Vec<String>,
+    /// What each side is, if they are the halves of one trace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split: Option<Change<String>>,
+    /// A few sentences on what clearly changed, and on what could not be compared.
+    pub summary: Vec<String>,
+    /// The mean of each figure for a run, if either trace has runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs: Option<RunsChange>,
+    /// The tasks that were gained and lost, if both traces have tasks with rewards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcomes: Option<OutcomesChange>,
+    /// What each trace cost in all, if both record turns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Change<Cost>>,
     /// What was read for each trace.
     pub coverage: Change<Coverage>,
     /// All calls, as if of one tool.
     pub all_calls: ToolChange,
-    /// The tools that both traces called, biggest relative change first.
+    /// The tools that both traces called, those whose change is most of the whole first.
     pub tools: Vec<ToolChange>,
     /// The tools that only the new trace called.
     pub new_tools: Vec<ToolReport>,
@@ -63,22 +82,46 @@ impl Comparison {
                 Some(ToolChange::new(Some(tool.clone()), base_tools.get(&**tool)?, metrics))
             })
             .collect();
-        tools.sort_by(|left, right| right.size().total_cmp(&left.size()));
+        let reports = Change { base, new };
+        let effect = |tool: &ToolChange| {
+            let name = tool.tool.as_deref().unwrap_or_default();
+            tool.effect(
+                Change { base: base_tools[name], new: new_tools[name] },
+                reports.map(|report| &report.all_calls),
+            )
+        };
+        tools.sort_by_cached_key(|tool| Reverse(effect(tool).to_bits()));
+        let (runs, outcomes) = (RunsChange::of(reports), OutcomesChange::of(reports));
+        let (all_calls, groups) =
+            (ToolChange::new(None, &base.all_calls, &new.all_calls), shifts::groups(reports));
+        let evidence = Evidence {
+            reports,
+            runs: runs.as_ref(),
+            outcomes: outcomes.as_ref(),
+            all_calls: &all_calls,
+            tools: &tools,
+            groups: groups.as_deref(),
+        };
         let missing_from = |other: &HashMap<&str, _>, report: &Report| {
             report.tools.iter().filter(|tool| !other.contains_key(&*tool.tool)).cloned().collect()
         };
         Self {
             filters: new.filters.clone(),
             coverage: Change { base: base.coverage.clone(), new: new.coverage.clone() },
-            all_calls: ToolChange::new(None, &base.all_calls, &new.all_calls),
+            split: None,
+            summary: evidence.sentences(),
+            runs,
+            outcomes,
+            cost: reports.map(Report::cost).both(),
+            all_calls,
             tools,
             new_tools: missing_from(&base_tools, new),
             gone_tools: missing_from(&new_tools, base),
             new_causes: causes_only_in(new, base),
             gone_causes: causes_only_in(base, new),
-            changed_causes: shifts::causes(Change { base, new }),
-            models: shifts::models(Change { base, new }),
-            groups: shifts::groups(Change { base, new }),
+            changed_causes: shifts::causes(reports),
+            models: shifts::models(reports),
+            groups,
         }
     }
 }

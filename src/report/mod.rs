@@ -10,11 +10,13 @@ mod listing;
 mod money;
 mod outcomes;
 mod rows;
+mod run_changes;
 mod runs;
 mod shifts;
 mod statistics;
 pub(crate) mod table;
 mod time;
+mod verdicts;
 
 use std::cmp::Reverse;
 
@@ -29,6 +31,7 @@ pub use listing::{ListedCall, Listing, Order, Selection};
 pub use money::{CacheBreaksReport, CacheLoss};
 pub use outcomes::{Difference, TaskOutcomes};
 pub use rows::{Bucket, Metrics, ModelReport, SubtoolReport, ToolReport};
+pub use run_changes::{MeanChange, OutcomesChange, RunsChange};
 pub use runs::{RunOutcomes, RunsReport};
 use serde::Serialize;
 pub use shifts::{CauseShift, GroupChange, ModelChange};
@@ -347,8 +350,17 @@ impl Report {
 
     /// The mean of the runs that happen to have a price would pass for that of all.
     fn moments_of(&self, metric: RunMetric) -> Option<Moments> {
-        let is_partial = metric == RunMetric::CostUsd && self.cost_usd.flatten().is_none();
+        let is_partial = match metric {
+            RunMetric::CostUsd => self.cost_usd.flatten().is_none(),
+            RunMetric::Errors => self.has_unknown_failures(),
+            _ => false,
+        };
         Some(self.moments?.0[metric as usize]).filter(|moments| moments.count > 0 && !is_partial)
+    }
+
+    /// Whether its count of failures says nothing: the log lacks flags, and none was found without them.
+    pub fn has_unknown_failures(&self) -> bool {
+        self.coverage.failures_lower_bound && self.totals.total_errors == 0
     }
 
     /// How many requests to models failed, and how many there were, if that is known.

@@ -6,7 +6,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::change::is_significant;
+use super::change::{excess, is_significant};
 use super::{Change, GroupKey, GroupReport, Metrics, ModelReport, Report, ToolChange};
 use crate::cause::{CauseId, CauseKind};
 use crate::fold::{Cause, Profile, Tally};
@@ -147,12 +147,6 @@ pub fn groups(reports: Change<&Report>) -> Option<Vec<GroupChange>> {
         Reverse((errors, time, group.change.calls.base.abs_diff(group.change.calls.new)))
     });
     Some(changes)
-}
-
-/// How far the new `amount` is from what the base's amount for each call would give.
-fn excess(amount: Change<u64>, calls: Change<u64>) -> i64 {
-    let expected = amount.base as f64 * calls.new as f64 / calls.base as f64;
-    if calls.base == 0 { 0 } else { (amount.new as f64 - expected).round() as i64 }
 }
 
 /// Pairs the rows that have the same key. The new trace's rows come first, in their order.

@@ -83,7 +83,7 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let output = output_apart("compare", answer.target.output.as_deref(), &reader, both)?;
     let reporter = Reporter::new(answer, reading)?;
     let report = |source: TraceSource| {
-        let fold = args.by.fold("compare", &args.filters.timezone)?;
+        let fold = args.by.fold("compare", &args.filters.timezone)?.with_runs_of_events();
         reporter.report(source.prepare(reader.clone(), filter.clone())?, source.inputs()?, fold)
     };
     let (base, new) = (report(base)?, report(new)?);
@@ -96,7 +96,11 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let written = output.write(|output| match form {
         Form::Json => render::json(&comparison, output),
         _ => render::page(
-            &view::comparison(&comparison, view::Top::new(answer.top, form)),
+            &view::comparison(
+                &comparison,
+                &gate::describe(&answer.fail_if, &tripped),
+                view::Top::new(answer.top, form),
+            ),
             form,
             screen,
             output,

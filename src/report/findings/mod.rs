@@ -6,6 +6,7 @@ mod money;
 mod outcomes;
 mod time;
 
+pub(super) use finder::{CAUSE_CHARS, NAME_CHARS, cut};
 use finder::{Finder, Found};
 use serde::Serialize;
 

@@ -13,6 +13,7 @@ use metrics::{Figure, METRICS, Metric};
 use crate::render::printable;
 use crate::{Stop, view};
 
+const TRIPPED: &str = "gate tripped: ";
 const EVERY_TOOL: &str = "*";
 
 #[derive(Clone)]
@@ -43,6 +44,21 @@ pub fn check(gates: &[Gate], evidence: Evidence<'_>) -> Result<Vec<String>, Stop
         })
     });
     lines.collect::<Result<Vec<_>, _>>().map(|lines| lines.concat())
+}
+
+/// Says how each gate came out, given the lines of those that tripped.
+pub fn describe(gates: &[Gate], tripped: &[String]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for gate in gates {
+        let opening = format!("{TRIPPED}{gate}: ");
+        let hows: Vec<_> = tripped.iter().filter_map(|line| line.strip_prefix(&opening)).collect();
+        lines.push(if hows.is_empty() {
+            format!("{gate} passed")
+        } else {
+            format!("{gate} TRIPPED: {}", hows.join("; "))
+        });
+    }
+    lines
 }
 
 /// A tripped gate counts even if nobody read the report to its end.
@@ -92,8 +108,7 @@ impl Gate {
             base: base_tools.get(&tool).copied(),
             new: new_tools.get(&tool).copied(),
         };
-        let line =
-            |whose: &str, how| format!("gate tripped: {self}: {whose}{} {how}", self.metric.0);
+        let line = |whose: &str, how| format!("{TRIPPED}{self}: {whose}{} {how}", self.metric.0);
         if self.tool.as_deref() != Some(EVERY_TOOL) {
             let how = self.check_one(subject(self.tool.as_deref()), evidence)?;
             return Ok(how.map(|how| line("", how)).into_iter().collect());

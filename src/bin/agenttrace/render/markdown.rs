@@ -12,6 +12,7 @@ pub fn draw(page: &Page) -> String {
     if !page.filters.is_empty() {
         blocks.push(format!("**Filter:** {}", escape(&page.filters.join(" "))));
     }
+    blocks.extend(page.summary.iter().map(|sentence| paragraph(sentence)));
     for (number, Finding { text, command, .. }) in (1..).zip(&page.findings) {
         let command = printable(command);
         // Only a plain command is safe between backticks in every viewer.
@@ -19,9 +20,7 @@ pub fn draw(page: &Page) -> String {
             true => format!("<code>{}</code>", escape(&command).replace("&#8203;", "<!---->")),
             false => format!("`{command}`"),
         };
-        // A name may begin as a heading or a list does.
-        let guard = if text.starts_with(char::is_alphabetic) { "" } else { "&#8203;" };
-        blocks.push(format!("{number}. {guard}{}  \n   {code}", escape(text)));
+        blocks.push(format!("{number}. {}  \n   {code}", paragraph(text)));
     }
     let lead = page.lead.iter().map(|(label, text)| format!("- **{label}:** {}", escape(text)));
     blocks.push(lead.collect::<Vec<_>>().join("\n"));
@@ -40,6 +39,12 @@ pub fn draw(page: &Page) -> String {
     }
     blocks.extend(footer(page).as_deref().map(escape));
     blocks.join("\n\n") + "\n"
+}
+
+/// A name may begin as a heading or a list does, so a zero-width space stands before it.
+fn paragraph(text: &str) -> String {
+    let guard = if text.starts_with(char::is_alphabetic) { "" } else { "&#8203;" };
+    [guard, &escape(text)].concat()
 }
 
 fn draw_table(table: &Table) -> String {

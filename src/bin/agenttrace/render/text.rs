@@ -36,6 +36,7 @@ pub fn draw(page: &Page, screen: Screen) -> String {
     if !page.filters.is_empty() {
         lines.extend(labelled("Filter", LABEL_WIDTH, &page.filters.join(" ")));
     }
+    lines.extend(page.summary.iter().flat_map(|sentence| wrap(sentence, screen.columns)));
     for (number, finding) in (1..).zip(&page.findings) {
         lines.extend(labelled(&format!("{number}."), INDENT.len(), &finding.text));
         let command = super::command::lines(&printable(&finding.command), screen.columns);
@@ -47,7 +48,7 @@ pub fn draw(page: &Page, screen: Screen) -> String {
             )),
         }
     }
-    lines.extend((!page.findings.is_empty()).then(String::new));
+    lines.extend((!page.findings.is_empty() || !page.summary.is_empty()).then(String::new));
     lines.extend(page.lead.iter().flat_map(|(label, text)| labelled(label, LABEL_WIDTH, text)));
     for section in &page.sections {
         lines.push(String::new());

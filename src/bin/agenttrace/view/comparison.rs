@@ -7,16 +7,21 @@ use agenttrace::{
 use super::groups::{key_cells, key_columns, key_names};
 use super::report::{UNKNOWN_FAILURES, describe_coverage, has_unknown_failures};
 use super::{
-    CAUSE_COLUMNS, Cell, Column, Kind, Page, Role, Row, Section, Tone, Top, cause_row, column, more,
+    CAUSE_COLUMNS, Cell, Column, Kind, Page, Role, Row, Section, Tone, Top, cause_row, column,
+    more, run_changes,
 };
-use crate::units::{self, counted, duration, short_count};
+use crate::units::{self, duration, short_count};
 
 /// A smaller change is not coloured: percentiles alone may be off by 1%.
 const NOTABLE_CHANGE: f64 = 0.05;
+const SMALL_BASE: u64 = 10;
 
-pub fn comparison(comparison: &Comparison, top: Top) -> Page {
+/// `gates` says how each gate came out.
+pub fn comparison(comparison: &Comparison, gates: &[String], top: Top) -> Page {
     let Change { base, new } = &comparison.coverage;
     let sections = [
+        run_changes::means(comparison),
+        run_changes::tasks(comparison, top),
         groups(comparison.groups.as_deref().unwrap_or_default(), top),
         changes(comparison, top),
         changed_causes(&comparison.changed_causes, top),
@@ -26,7 +31,13 @@ pub fn comparison(comparison: &Comparison, top: Top) -> Page {
         causes("Gone causes", &comparison.gone_causes, base.files > 1, top),
         models(comparison.models.as_deref().unwrap_or_default(), top),
     ];
-    let coverage = [("Base", describe_coverage(base)), ("New", describe_coverage(new))];
+    let coverage = match &comparison.split {
+        Some(sides) => [
+            ("Sides", format!("{} against {}", sides.base, sides.new)),
+            ("Read", describe_coverage(new)),
+        ],
+        None => [("Base", describe_coverage(base)), ("New", describe_coverage(new))],
+    };
     let errors = comparison.all_calls.errors;
     let unknown = match [(base, errors.base), (new, errors.new)]
         .map(|(side, errors)| has_unknown_failures(side, errors))
@@ -36,13 +47,18 @@ pub fn comparison(comparison: &Comparison, top: Top) -> Page {
         [false, true] => Some("the new trace"),
         [true, true] => Some("both traces"),
     };
-    let opening = match unknown {
-        Some(side) => Some(("Failures", format!("not compared: in {side}, {UNKNOWN_FAILURES}"))),
-        None => headline(comparison).map(|text| ("Change", text)),
-    };
+    let mut lead = Vec::from_iter(gates.iter().map(|gate| ("Gate", gate.clone())));
+    lead.extend(run_changes::cost(comparison).map(|text| ("Cost", text)));
+    lead.extend(
+        unknown.map(|side| {
+            ("Failed", format!("calls are not compared: in {side}, {UNKNOWN_FAILURES}"))
+        }),
+    );
+    lead.extend(coverage);
     let mut page = Page {
         title: "agenttrace comparison",
-        lead: opening.into_iter().chain(coverage).collect(),
+        summary: comparison.summary.clone(),
+        lead,
         sections: sections.into_iter().flatten().collect(),
         filters: comparison.filters.clone(),
         ..Page::default()
@@ -51,28 +67,6 @@ pub fn comparison(comparison: &Comparison, top: Top) -> Page {
         page.hide_failures();
     }
     page
-}
-
-/// The group that changed most, if its failures or its times did.
-fn headline(comparison: &Comparison) -> Option<String> {
-    let GroupChange { key, change, excess_errors, .. } = comparison.groups.as_ref()?.first()?;
-    let values = key.iter().map(|(name, value)| format!("{name}={}", value.unwrap_or_default()));
-    let name = values.collect::<Vec<_>>().join(", ");
-    let (base, whose) = match change.calls.base {
-        0 => (&comparison.all_calls, "for the whole base run"),
-        _ => (change, "before"),
-    };
-    if *excess_errors != 0 {
-        let [was, is] = [base.error_rate.base, change.error_rate.new].map(units::rate);
-        return Some(format!(
-            "{name}: {is} of {} failed, against {was} {whose}",
-            counted(change.calls.new, "call")
-        ));
-    }
-    let (was, is) = (base.p95_duration_ms.base, change.p95_duration_ms.new);
-    let is_timed = base.timed_calls.base > 0 && change.timed_calls.new > 0;
-    (is_timed && units::share(was.abs_diff(is), was) >= NOTABLE_CHANGE)
-        .then(|| format!("{name}: p95 is {}, against {} {whose}", duration(is), duration(was)))
 }
 
 const CHANGE_COLUMNS: [Column; 5] = [
@@ -222,7 +216,8 @@ fn change(Change { base, new }: Change<u64>, unit: fn(u64) -> String) -> Cell {
     let text = match (base, new) {
         _ if base == new => return Cell::number(new, unit).toned(Tone::Faint),
         (0, _) => format!("0→{}", unit(new)),
-        _ if size >= 9.0 => format!("{} ×{}", unit(new), short_count(new / base)),
+        // A share of a small base says more of the base than of the change.
+        _ if size >= 2.0 || base < SMALL_BASE => format!("{}→{}", unit(base), unit(new)),
         _ => format!("{} {}{:.0}%", unit(new), if new > base { '+' } else { '-' }, size * 100.0),
     };
     let tone = match new > base {

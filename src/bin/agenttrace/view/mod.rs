@@ -10,6 +10,7 @@ mod models;
 mod outcomes;
 mod report;
 mod rows;
+mod run_changes;
 mod runs;
 mod story;
 mod terms;
@@ -43,6 +44,8 @@ pub struct Page {
     pub title: &'static str,
     /// Those in force, as flags.
     pub filters: Vec<String>,
+    /// The sentences that open a comparison.
+    pub summary: Vec<String>,
     pub findings: Vec<Finding>,
     /// The rows behind each finding, which only a page has room for.
     pub evidence: Vec<Option<Section>>,
