@@ -43,6 +43,9 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
     let (form, screen) = (answer.target.form(args.format), output.screen());
     let order = args.by.order("report", args.sort.as_deref())?;
     let mut fold = args.by.fold("report", &args.filters.timezone)?;
+    if answer.has_gate_on_means() {
+        fold = fold.with_runs_of_events();
+    }
     // Arguments may be private. Reports get shared, so only a terminal shows arguments unasked.
     if args.arguments || form == Form::Text && screen.is_terminal {
         fold = fold.with_arguments();

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::Stop;
 use crate::form::Form;
+use crate::gate::Gate;
 use crate::source::{TraceSource, is_stdin};
 
 pub fn parse() -> Result<Option<Command>, Stop> {
@@ -105,6 +106,11 @@ impl Local {
 }
 
 impl Answer {
+    /// Whether some gate needs the sessions of our own events as runs.
+    pub fn has_gate_on_means(&self) -> bool {
+        self.fail_if.iter().any(Gate::is_of_means)
+    }
+
     pub fn check_gates(&self, command: &str) -> Result<(), Stop> {
         for gate in &self.fail_if {
             if let Some(message) = gate.misuse(command == "compare") {

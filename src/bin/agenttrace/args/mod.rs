@@ -158,7 +158,7 @@ pub struct Compare {
     input: Vec<PathBuf>,
     #[command(flatten)]
     local: Local,
-    /// Let no gate trip on a change in error rate that is marked as noise
+    /// Let no gate trip on a change in a rate, or in a mean for a run, that chance could explain
     #[arg(long)]
     pub ignore_noise: bool,
     /// The form of the comparison [default: by the extension of --output, else text]

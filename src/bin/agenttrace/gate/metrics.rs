@@ -1,9 +1,8 @@
 //! What a gate can test.
 
-use agenttrace::{Coverage, Metrics, ModelReport, Report, RunOutcomes};
+use agenttrace::{Coverage, Metrics, ModelReport, Report, RunMetric, RunOutcomes};
 
 use super::fixed::{ONE, quotient_up, whole};
-use crate::view::has_unknown_failures;
 
 #[derive(Clone, Copy)]
 pub struct Metric(pub &'static str, pub Figure);
@@ -20,6 +19,8 @@ pub enum Figure {
     OfRuns(fn(&RunOutcomes) -> Option<i128>, &'static str),
     /// Of the requests that failed, and of all requests.
     OfFailedTurns(fn(u64, u64) -> i128),
+    /// The mean for a run.
+    PerRun(RunMetric),
     Cost,
     NewCauses,
 }
@@ -37,7 +38,7 @@ pub enum Basis {
 
 pub const METRICS: &[Metric] = {
     use Basis::{Calls, Durations, Failures, Sizes, Tokens, Turns};
-    use Figure::{Cost, NewCauses, OfCalls, OfFailedTurns, OfInput, OfModels, OfRuns};
+    use Figure::{Cost, NewCauses, OfCalls, OfFailedTurns, OfInput, OfModels, OfRuns, PerRun};
     const ENDS: &str = "whether its runs failed";
     const REWARDS: &str = "rewards";
     &[
@@ -88,6 +89,13 @@ pub const METRICS: &[Metric] = {
         Metric("run_error_rate", OfRuns(|of| Some(rate(of.failed?, of.ended)), ENDS)),
         Metric("solve_rate", OfRuns(|of| Some(rate(of.solved?, of.rewarded)), REWARDS)),
         Metric("mean_reward", OfRuns(mean_reward, REWARDS)),
+        Metric("calls_per_run", PerRun(RunMetric::Calls)),
+        Metric("errors_per_run", PerRun(RunMetric::Errors)),
+        Metric("turns_per_run", PerRun(RunMetric::Turns)),
+        Metric("failed_turns_per_run", PerRun(RunMetric::FailedTurns)),
+        Metric("input_tokens_per_run", PerRun(RunMetric::InputTokens)),
+        Metric("cost_usd_per_run", PerRun(RunMetric::CostUsd)),
+        Metric("duration_ms_per_run", PerRun(RunMetric::DurationMs)),
         Metric("cost_usd", Cost),
         Metric("new_causes", NewCauses),
         Metric("skipped_records", OfInput(|coverage| coverage.skipped_records)),
@@ -109,10 +117,7 @@ impl Basis {
         let has_no_turns = report.coverage.has_logs() && report.models.is_none();
         let (lacks, what) = match self {
             Self::Calls => return None,
-            Self::Failures => (
-                has_unknown_failures(&report.coverage, report.totals.total_errors),
-                "flags of failure",
-            ),
+            Self::Failures => (report.has_unknown_failures(), "flags of failure"),
             Self::Durations => (metrics.timed_calls == 0, "durations"),
             Self::Tokens if is_sparse => (has_no_tokens(metrics) || is_partial, "tokens"),
             Self::Tokens => (has_no_turns && has_no_tokens(&report.all_calls), "tokens"),

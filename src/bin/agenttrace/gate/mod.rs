@@ -6,7 +6,7 @@ mod metrics;
 use std::fmt;
 use std::str::FromStr;
 
-use agenttrace::{Comparison, Metrics, Report};
+use agenttrace::{Comparison, Metrics, Report, RunMetric, Verdict};
 use fixed::{Fixed, ONE, dollars, whole};
 use metrics::{Figure, METRICS, Metric};
 
@@ -90,7 +90,11 @@ impl Gate {
 
     /// Whether an input without calls leaves the gate nothing to look at.
     pub fn is_of_calls(&self) -> bool {
-        !matches!(self.metric.1, Figure::OfRuns(..) | Figure::OfFailedTurns(_))
+        !matches!(self.metric.1, Figure::OfRuns(..) | Figure::OfFailedTurns(_) | Figure::PerRun(_))
+    }
+
+    pub fn is_of_means(&self) -> bool {
+        matches!(self.metric.1, Figure::PerRun(_))
     }
 
     fn check(&self, evidence: Evidence<'_>) -> Result<Vec<String>, String> {
@@ -208,11 +212,30 @@ impl Gate {
 
     fn is_ignored_noise(&self, tool: Option<&str>, evidence: Evidence<'_>) -> bool {
         let Some((_, comparison)) = evidence.base else { return false };
-        if !evidence.ignores_noise || self.metric.0 != "error_rate" {
-            return false;
+        let is_unclear = |metric| {
+            comparison
+                .runs
+                .as_ref()
+                .is_some_and(|runs| runs.get(metric).verdict == Verdict::Unclear)
+        };
+        match self.metric {
+            _ if !evidence.ignores_noise => false,
+            Metric(_, Figure::PerRun(metric)) => is_unclear(metric),
+            Metric("run_error_rate", _) => is_unclear(RunMetric::RunErrorRate),
+            // The test by task can see a change that the one by run cannot.
+            Metric("solve_rate", _) => {
+                is_unclear(RunMetric::SolveRate)
+                    && comparison
+                        .outcomes
+                        .as_ref()
+                        .is_none_or(|tasks| tasks.verdict == Verdict::Unclear)
+            }
+            Metric("error_rate", _) => {
+                let mut changes = comparison.tools.iter().chain([&comparison.all_calls]);
+                changes.any(|change| change.tool.as_deref() == tool && change.error_rate_is_noise)
+            }
+            _ => false,
         }
-        let mut changes = comparison.tools.iter().chain([&comparison.all_calls]);
-        changes.any(|change| change.tool.as_deref() == tool && change.error_rate_is_noise)
     }
 
     /// Returns the gate's figure in `evidence.new`. Messages call that trace `which`.
@@ -245,6 +268,11 @@ impl Gate {
                 let [failed, all] =
                     report.failed_turns().ok_or_else(|| unrecorded("the model's turns"))?;
                 Ok(value(failed, all))
+            }
+            Figure::PerRun(metric) => {
+                let mean =
+                    report.mean_per_run(metric).ok_or_else(|| unrecorded("that for its runs"))?;
+                Ok((mean * ONE as f64).round() as i128)
             }
             Figure::Cost => match report.cost_usd.flatten() {
                 Some(cost) => Ok(dollars(cost)),
