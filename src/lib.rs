@@ -43,7 +43,7 @@ pub mod units;
 
 pub use cause::{CauseId, CauseKind};
 pub use error::{Error, ErrorKind, Result};
-pub use filter::Filter;
+pub use filter::{Filter, Split};
 pub use fold::{
     Call, Cause, CostlyRun, Exhibit, Fold, Grouping, HookTime, Position, Prompt, Repeat, RunMetric,
     Source, Streak,

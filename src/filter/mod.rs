@@ -1,6 +1,7 @@
 //! Chooses the events that count.
 
 mod condition;
+mod split;
 mod time;
 
 use std::borrow::Cow;
@@ -8,6 +9,8 @@ use std::sync::Arc;
 
 pub(crate) use condition::{BEFORE_SUBTOOL, Condition, covers, exact_glob};
 use condition::{Bound, Glob};
+pub(crate) use split::Rule;
+pub use split::Split;
 use time::parse_time;
 
 use crate::cause::{CauseId, Reason};
@@ -220,7 +223,10 @@ impl Filter {
     pub(crate) fn add_wants(&self, wanted: Wanted) -> Wanted {
         let hints = wanted.hints || !self.keeps_all();
         let (in_arguments, in_results) = (self.in_arguments.clone(), self.in_results.clone());
-        let wanted = Wanted { hints, in_arguments, in_results, ..wanted };
+        self.add_wants_of_keys(Wanted { hints, in_arguments, in_results, ..wanted })
+    }
+
+    pub(crate) fn add_wants_of_keys(&self, wanted: Wanted) -> Wanted {
         self.keys.iter().fold(wanted, |wanted, key| key.add_wants(wanted))
     }
 

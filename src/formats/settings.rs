@@ -40,6 +40,6 @@ pub struct Trial {
 impl Settings {
     pub fn heading(&self, format: Format) -> Heading {
         let (file, parts) = (self.file.clone(), self.wanted.parts.clone());
-        Heading { file, format: format.name(), parts }
+        Heading { file, format: format.name(), parts, ..Heading::default() }
     }
 }

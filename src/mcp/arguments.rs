@@ -3,14 +3,16 @@
 use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
-use crate::filter::Filter;
+use crate::filter::{Filter, Split};
 use crate::fold::{Fold, Grouping};
 use crate::model::{Mapping, Status, Zone};
 use crate::reader::Reader;
 use crate::report::{GroupOrder, Order};
 
 /// The arguments of any tool, `events` aside. Of others only the name is kept, so they may be of any size.
-pub const KEYS: [&str; 23] = [
+pub const KEYS: [&str; 25] = [
+    "at",
+    "split",
     "run",
     "grep",
     "grep_result",
@@ -49,6 +51,25 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    pub fn has(&self, key: &str) -> bool {
+        self.values.get(key).is_some_and(|value| !value.is_null() && value != "")
+    }
+
+    pub fn split(&self) -> Result<Option<Split>> {
+        match (self.time("at")?, self.string("split")?) {
+            (Some(_), Some(_)) => Err(Error::invalid("give either at or split")),
+            (Some(time), None) => Split::at(&time, &self.zone()?).map(Some),
+            (None, Some(split)) => Split::by(split, &self.zone()?).map(Some),
+            (None, None) => Ok(None),
+        }
+    }
+
+    fn time(&self, key: &str) -> Result<Option<String>> {
+        self.get(key, "a time", |value| {
+            value.as_str().map(str::to_owned).or(value.as_u64().map(|ms| ms.to_string()))
+        })
+    }
+
     pub fn count(&self, key: &str) -> Result<Option<u64>> {
         self.get(key, "a non-negative integer", Value::as_u64)
     }
@@ -78,9 +99,7 @@ impl Arguments {
 
     pub fn filter(&self) -> Result<Filter> {
         let status = |value: &Value| serde_json::from_value::<Status>(value.clone()).ok();
-        let time = |value: &Value| {
-            value.as_str().map(str::to_owned).or(value.as_u64().map(|ms| ms.to_string()))
-        };
+
         let mut filter = Filter::in_zone(self.zone()?);
         filter = self.strings("where")?.into_iter().try_fold(filter, Filter::condition)?;
         if let Some(glob) = self.string("tool")? {
@@ -95,10 +114,10 @@ impl Arguments {
         if let Some(id) = self.string("cause")? {
             filter = filter.cause(id.parse()?);
         }
-        if let Some(since) = self.get("since", "a time", time)? {
+        if let Some(since) = self.time("since")? {
             filter = filter.since(&since)?;
         }
-        if let Some(until) = self.get("until", "a time", time)? {
+        if let Some(until) = self.time("until")? {
             filter = filter.until(&until)?;
         }
         Ok(filter)

@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 use super::arguments::Arguments;
 use super::fit::{MAX_ITEMS, Reply, leaders, precut};
 use super::sandbox::Sandbox;
-use crate::error::Result;
-use crate::filter::Filter;
+use crate::error::{Error, Result};
+use crate::filter::{Filter, Split};
 use crate::fold::Fold;
 use crate::formats::Coverage;
 use crate::input::{Input, Progress};
@@ -55,7 +55,7 @@ impl Files<'_> {
     pub fn report(&mut self) -> Result<Reply> {
         let top = self.arguments.count("top")?.unwrap_or(DEFAULT_TOP);
         let order = self.arguments.group_order()?;
-        let mut report = self.report_of("path")?;
+        let mut report = self.report_of("path", self.arguments.detailed_fold()?)?;
         if let Some(order) = order {
             report.sort_groups(&order);
         }
@@ -81,8 +81,16 @@ impl Files<'_> {
     }
 
     pub fn compare(&mut self) -> Result<Reply> {
-        self.inputs("new")?;
-        let mut comparison = Comparison::new(&self.report_of("base")?, &self.report_of("new")?);
+        let fold = || self.arguments.detailed_fold().map(Fold::with_runs_of_events);
+        let folds = [fold()?, fold()?];
+        let mut comparison = match self.arguments.split()? {
+            Some(split) => self.compare_halves(&split, folds)?,
+            None => {
+                self.inputs("new")?;
+                let [base, new] = folds;
+                Comparison::new(&self.report_of("base", base)?, &self.report_of("new", new)?)
+            }
+        };
         let omitted = counts([
             ("tools", shorten(&mut comparison.tools)),
             ("new_tools", shorten(&mut comparison.new_tools)),
@@ -145,12 +153,36 @@ impl Files<'_> {
         Ok(Reply { value: list, omitted, if_cut: self.folder()? })
     }
 
-    fn report_of(&mut self, key: &str) -> Result<Report> {
-        let is_verbatim = self.arguments.flag("no_redact")?;
-        let (fold, reading) =
-            self.fold(key, self.arguments.detailed_fold()?, self.arguments.filter()?)?;
+    fn compare_halves(&mut self, split: &Split, mut folds: [Fold; 2]) -> Result<Comparison> {
+        // A model may well give the one trace under any of these names.
+        let given: Vec<_> =
+            ["path", "new", "base"].into_iter().filter(|key| self.arguments.has(key)).collect();
+        let key = match given[..] {
+            [] => "path",
+            [key] => key,
+            _ => {
+                return Err(Error::invalid(
+                    "at and split compare the two sides of one trace; give it as path",
+                ));
+            }
+        };
+        let inputs = self.inputs(key)?;
+        let mut reading =
+            self.reader(key, self.arguments.filter()?)?.fold_split(inputs, split, &mut folds)?;
+        self.caveats.append(&mut reading.caveats);
+        let [base, new] = folds;
+        Ok(Comparison::new(&self.finish(base, &reading)?, &self.finish(new, &reading)?)
+            .of_split(split))
+    }
+
+    fn report_of(&mut self, key: &str, fold: Fold) -> Result<Report> {
+        let (fold, reading) = self.fold(key, fold, self.arguments.filter()?)?;
+        self.finish(fold, &reading)
+    }
+
+    fn finish(&self, fold: Fold, reading: &Reading) -> Result<Report> {
         let mut report = fold.into_report()?;
-        if !is_verbatim {
+        if !self.arguments.flag("no_redact")? {
             report.redact();
         }
         reading.explain(&mut report);
@@ -183,9 +215,7 @@ impl Files<'_> {
 
     /// None stands for the local logs.
     fn path(&self, key: &str) -> Result<Option<PathBuf>> {
-        let is_absent =
-            self.arguments.values.get(key).is_none_or(|path| path.is_null() || path == "");
-        if is_absent && self.sandbox.is_local && key != "base" {
+        if !self.arguments.has(key) && self.sandbox.is_local && key != "base" {
             return Ok(None);
         }
         self.sandbox.resolve(self.arguments.required_string(key)?).map(Some)

@@ -107,9 +107,9 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
             "Says what changed between two traces: each tool's calls, error rate, p50, p95 and tokens per call, \
              biggest change first, and the tools and causes that are new or gone.",
             object(
-                &["base", "new"],
+                &[],
                 [
-                    json!({ "base": path("The earlier trace"), "new": path("The later trace"), "by": by() }),
+                    json!({ "base": path("The earlier trace"), "new": path("The later trace"), "by": by(), "path": string("The one trace that at or split divides."), "at": string("Compare the runs that began before this time with the others."), "split": string("Compare by a key's value: KEY=OLD,NEW.") }),
                     reading(),
                     filters(),
                     redaction(),

@@ -9,12 +9,29 @@ use super::{RUN_ID, RUN_NAME, Scope, ScopeId, Scopes};
 /// A hash of what tells a run from all others that are open.
 pub type RunKey = [u64; 2];
 
+/// One side of a comparison.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Side {
+    Base,
+    New,
+}
+
+pub type RunSides = Arc<foldhash::HashMap<RunKey, Side>>;
+
+impl Side {
+    pub fn of(start_ms: u64, split_at_ms: u64) -> Self {
+        if start_ms < split_at_ms { Self::Base } else { Self::New }
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Heading {
     pub file: Arc<str>,
     pub format: &'static str,
     /// The keys of its scopes' parts, as they were [wanted](super::Wanted::parts).
     pub parts: Arc<[String]>,
+    /// The side of each of a log's runs, if a [split](super::Wanted::split_at_ms) is wanted.
+    pub sides: Option<RunSides>,
 }
 
 impl Heading {

@@ -282,7 +282,7 @@ impl<'a, T: Copy> Memo<'a, T> {
         }
         if self.kinds == 1 << Kind::Part as u32 {
             self.of_scope.resize(batch.scopes.len() + 1, None);
-            let slot = if of.scope == ScopeId::NONE { 0 } else { of.scope.index() + 1 };
+            let slot = of.scope.slot();
             return *self.of_scope[slot].get_or_insert_with(work_out);
         }
         let only_if =

@@ -18,6 +18,12 @@ impl Label {
     pub fn index(self) -> usize {
         self.0 as usize
     }
+
+    /// Returns its position in a table whose first entry is for [`Self::NONE`].
+    #[inline(always)]
+    pub fn slot(self) -> usize {
+        self.0.wrapping_add(1) as usize
+    }
 }
 
 #[derive(Clone, Default)]
@@ -73,6 +79,10 @@ impl Labels {
     /// In the order of their numbers.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.ranges.iter().map(|range| &self.text[range.clone()])
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Label> + use<> {
+        (0..self.len() as u32).map(Label)
     }
 
     pub fn intern_some(&mut self, new: Option<&str>) -> Label {

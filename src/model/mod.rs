@@ -20,7 +20,7 @@ mod zone;
 
 pub use batch::{Batch, Events, Extras, Links, MIN_REPEATS, Prepare, Prepared, Row, Sink};
 pub use event::{Event, SpentOn, Status, StoppedBy, UNMEASURED_CAP_MS, Unknown, is_zero};
-pub use heading::{Heading, RunKey};
+pub use heading::{Heading, RunKey, RunSides, Side};
 pub use key::{Key, Memo, Subject};
 pub use labels::{Label, Labels};
 pub use mapping::Mapping;

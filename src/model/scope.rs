@@ -145,6 +145,10 @@ impl Scopes {
         self.scopes.free_table();
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = ScopeId> + use<> {
+        self.scopes.all()
+    }
+
     pub fn copy(&mut self, from: &Self, id: ScopeId) -> ScopeId {
         self.scopes.intern_some(from.scopes.get(id))
     }

@@ -19,6 +19,8 @@ pub struct Wanted {
     pub parts: Arc<[String]>,
     /// Whether a span that lacks a wanted attribute takes it from its trace's root.
     pub inherits: bool,
+    /// The time before which a run must have begun to be on the base side of a comparison.
+    pub split_at_ms: Option<u64>,
     pub in_arguments: Arc<Search>,
     pub in_results: Arc<Search>,
     pub mapping: Option<Arc<Mapping>>,

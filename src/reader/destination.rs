@@ -37,7 +37,7 @@ pub struct Folding<'a> {
     pub filter: &'a Filter,
 }
 
-struct Prepared {
+pub struct Prepared {
     /// The rows that the filter kept, unless it keeps all.
     kept: Option<Vec<Row>>,
     partial: Partial,
@@ -45,13 +45,29 @@ struct Prepared {
 
 impl Prepared {
     fn new(filter: &Filter, recipe: &Recipe, batch: &Batch, rows: &[Row]) -> Self {
-        let kept = filter.kept_rows(batch, rows);
-        let mut keeps = filter.test(batch);
+        Self::of_kept(
+            recipe,
+            batch,
+            filter.kept_rows(batch, rows),
+            filter.test(batch),
+            filter.picks_calls(),
+        )
+    }
+
+    /// `keeps` is the test for all that is no call, and `picks_calls` says that some calls of a scope
+    /// may have been dropped while others were kept.
+    pub fn of_kept(
+        recipe: &Recipe,
+        batch: &Batch,
+        kept: Cow<'_, [Row]>,
+        mut keeps: impl FnMut(Subject<'_>) -> bool,
+        picks_calls: bool,
+    ) -> Self {
         let turns: Vec<_> =
             batch.turns.iter().filter(|turn| keeps(turn.subject())).copied().collect();
         let mut partial = recipe.partial(batch, &kept, &turns);
-        // These are about all the calls of a scope, some of which the filter may have dropped.
-        if let Some(detail) = partial.detail.as_mut().filter(|_| !filter.picks_calls()) {
+        // These are about all the calls of a scope.
+        if let Some(detail) = partial.detail.as_mut().filter(|_| !picks_calls) {
             let offers =
                 batch.offers.iter().filter(|it| keeps(Subject::of_scope(it.scope, it.at_ms)));
             detail.offered_servers = offers.map(|offer| offer.server.clone()).collect();
@@ -62,6 +78,15 @@ impl Prepared {
             }
         }
         Self { kept: if let Cow::Owned(kept) = kept { Some(kept) } else { None }, partial }
+    }
+
+    pub fn merge_into(
+        self,
+        fold: &mut Fold,
+        Events { batch, rows, locate, .. }: Events<'_>,
+    ) -> Result<()> {
+        let rows = self.kept.as_deref().unwrap_or(rows);
+        fold.merge_partial(self.partial, Events { batch, rows, prepared: None, locate })
     }
 }
 
@@ -80,14 +105,12 @@ impl Destination for Folding<'_> {
         Ok(())
     }
 
-    fn record(&mut self, events: Events<'_>) -> Result<()> {
-        let Events { batch, rows, prepared, locate } = events;
-        let Prepared { kept, partial } = match prepared {
+    fn record(&mut self, mut events: Events<'_>) -> Result<()> {
+        let prepared: Prepared = match events.prepared.take() {
             Some(prepared) => *prepared.downcast().expect("`prepare` made it"),
-            None => Prepared::new(self.filter, &self.fold.recipe(), batch, rows),
+            None => Prepared::new(self.filter, &self.fold.recipe(), events.batch, events.rows),
         };
-        let rows = kept.as_deref().unwrap_or(rows);
-        self.fold.merge_partial(partial, Events { batch, rows, prepared: None, locate })
+        prepared.merge_into(self.fold, events)
     }
 
     fn end_file(&mut self) {

@@ -17,6 +17,7 @@ mod role;
 mod row_listers;
 mod runs;
 mod schedule;
+mod splitter;
 mod subagents;
 
 use std::io;
@@ -30,9 +31,10 @@ pub use local::{LocalLogs, LocalPlace};
 pub use role::Role;
 use row_listers::{RunLister, TurnLister};
 use schedule::Schedule;
+use splitter::Splitter;
 
 use crate::error::{Error, Result};
-use crate::filter::Filter;
+use crate::filter::{Filter, Rule, Split};
 use crate::fold::Fold;
 use crate::formats::{Coverage, Format};
 use crate::input::{Input, Progress};
@@ -186,6 +188,37 @@ impl Reader {
         fold.coverage.merge(&outcome.outside_snapshots);
         fold.log_parts = fold.log_parts.saturating_add(outcome.outside_snapshots.has_logs().into());
         fold.why_empty = outcome.why_empty.map(word);
+        Ok(outcome.reading)
+    }
+
+    /// Reads `inputs` once, into the base fold and the new one. A side that gets nothing is an error.
+    pub fn fold_split<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = Input<'a>>,
+        split: &Split,
+        folds: &mut [Fold; 2],
+    ) -> Result<Reading> {
+        let splits_outcomes =
+            matches!(&split.rule, Rule::By(filters) if filters[0].picks_outcomes());
+        for detail in folds.iter_mut().filter_map(|fold| fold.detail.as_mut()) {
+            detail.recipe.ignores_streaks = self.filter.picks_outcomes() || splits_outcomes;
+        }
+        let mut splitter = Splitter::new(folds, &self.filter, &split.rule);
+        let mut outcome = Schedule::read(self, inputs, &mut splitter)?;
+        outcome.reading.caveats.extend(splitter.caveats());
+        if let Some(error) = outcome.why_empty {
+            return Err(error);
+        }
+        for (fold, name) in folds.iter_mut().zip(split.names()) {
+            if fold.total.calls == 0 && !fold.has_others() {
+                let why = outcome.reading.caveats.iter().map(|caveat| format!("; {caveat}"));
+                return Err(Error::invalid(format!(
+                    "nothing is on the side {name:?} of the split{}",
+                    why.collect::<String>()
+                )));
+            }
+            fold.coverage.merge(&outcome.outside_snapshots);
+        }
         Ok(outcome.reading)
     }
 

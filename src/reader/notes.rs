@@ -62,3 +62,9 @@ impl Notes {
         }
     }
 }
+
+pub fn note_on_misplaced(runs: u64) -> Option<String> {
+    let what =
+        "counted as new in spite of a start before the split, which came only late in the input";
+    (runs > 0).then(|| format!("{} {what}", crate::units::counted(runs, "run")))
+}

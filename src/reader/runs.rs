@@ -100,6 +100,7 @@ impl<'a> RunParts<'a> {
 
 fn settle(mut log: Log) -> (Settled, Done) {
     let (mut seen, beginnings) = (Seen::default(), log.take_beginnings());
+    seen.survey(&mut log);
     let settled = seen.settle(log, true);
     let mut coverage = settled.coverage().clone();
     coverage.unanswered_calls += seen.unanswered_calls();

@@ -15,7 +15,7 @@ use super::ahead::{self, Piece};
 use super::destination::Destination;
 use super::file::Content;
 use super::log_parts::LogParts;
-use super::notes::Notes;
+use super::notes::{Notes, note_on_misplaced};
 use super::{Reader, Reading, harbor, old_opencode, subagents};
 use crate::error::{Error, Result};
 use crate::formats::ledger::{Log, Medium, Seen};
@@ -222,10 +222,10 @@ impl<'r, 'a> Schedule<'r, 'a> {
 
     /// A stream waits for the end, since its transcript may yet come, and says more. A fork likewise
     /// waits for its parent, the turns among spans for the rest of their trees, and all spans for the
-    /// attributes of their roots.
+    /// attributes of their roots. In a split by time, every log waits for the rest of its runs.
     fn hold_or_settle(&mut self, mut log: Log) -> Result<()> {
         self.seen_of(&log).survey(&mut log);
-        if log.medium() != Medium::Transcript {
+        if log.needs_later_files() {
             return self.hold(log);
         }
         let is_only_log = self.entries.is_empty() && self.held.is_empty();
@@ -300,6 +300,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
         if self.reader.filter.searches() && coverage.formats.contains(&Format::Events) {
             caveats.push(NOTHING_TO_SEARCH.to_owned());
         }
+        caveats.extend(note_on_misplaced(self.seen.values().map(Seen::misplaced_runs).sum()));
         caveats.extend(self.caveats);
         Outcome {
             reading: Reading { coverage, tolerated, caveats, invocation: self.invocation },

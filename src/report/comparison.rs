@@ -11,6 +11,7 @@ use super::{
     CauseShift, Change, GroupChange, Metrics, ModelChange, Report, ToolChange, ToolReport, shifts,
 };
 use crate::cause::CauseKind;
+use crate::filter::Split;
 use crate::fold::Cause;
 use crate::formats::Coverage;
 use crate::prices::Cost;
@@ -123,6 +124,13 @@ impl Comparison {
             models: shifts::models(reports),
             groups,
         }
+    }
+
+    /// Names the sides after the split that made them.
+    #[must_use]
+    pub fn of_split(self, split: &Split) -> Self {
+        let [base, new] = split.names().map(str::to_owned);
+        Self { split: Some(Change { base, new }), ..self }
     }
 }
 

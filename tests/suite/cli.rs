@@ -50,7 +50,7 @@ fn misuse_exits_with_2() {
         ("report --since last-tuesday", "is not a time"),
         ("report --tool [", "glob"),
         ("events --cause 12", "12 hexadecimal digits"),
-        ("compare a", "<NEW>"),
+        ("compare a", "give two paths"),
         ("compare a b --format html", "markdown"),
     ] {
         folder.run(arguments).fails(2, cause);

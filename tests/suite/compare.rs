@@ -113,7 +113,7 @@ fn the_group_that_broke_comes_first_even_if_it_is_new() {
     let text = Folder::with(&[("base", &base), ("new", &new)])
         .run("compare base new --by service,version")
         .ok();
-    let expected = "Change  service=billing, version=2: 40% of 100 calls failed, against 2.0% for the whole base run";
+    let expected = "service=billing, version=2: 40% of 100 calls failed, against 2.0% for the whole base trace.";
     assert_eq!(text.lines().next(), Some(expected));
 }
 

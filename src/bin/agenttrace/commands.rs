@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use agenttrace::mcp::Server;
 use agenttrace::{
-    Comparison, Filter, Fold, Input, Prices, Reader, Reading, Report, Role, RowSelection,
-    Selection, Table,
+    Comparison, Filter, Fold, Input, Reader, Reading, Role, RowSelection, Selection, Table,
 };
 use clap::CommandFactory;
 
@@ -14,6 +13,7 @@ use crate::args::{self, Cli, usage_error};
 use crate::form::Form;
 use crate::gate::Evidence;
 use crate::output::Output;
+use crate::reporter::Reporter;
 use crate::source::TraceSource;
 use crate::{Stop, gate, notes, progress, render, view};
 
@@ -80,17 +80,42 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
 pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     let (answer, reading) = (&args.answer, &args.reading);
     answer.check_gates("compare")?;
-    let (reader, filter, [base, new]) =
-        (reading.reader("compare")?, args.filters.filter("compare")?, args.sources());
-    let both = base.inputs()?.into_iter().chain(new.inputs()?).collect();
-    let output = output_apart("compare", answer.target.output.as_deref(), &reader, both)?;
+    let (reader, filter, split) =
+        (reading.reader("compare")?, args.filters.filter("compare")?, args.split()?);
+    let output = output_apart(
+        "compare",
+        answer.target.output.as_deref(),
+        &reader,
+        args.whole_source().inputs()?,
+    )?;
     let reporter = Reporter::new(answer, reading)?;
-    let report = |source: TraceSource| {
-        let fold = args.by.fold("compare", &args.filters.timezone)?.with_runs_of_events();
-        reporter.report(source.prepare(reader.clone(), filter.clone())?, source.inputs()?, fold)
+    let fold = || args.by.fold("compare", &args.filters.timezone).map(Fold::with_runs_of_events);
+    let [base, new] = match &split {
+        Some(split) => {
+            let source = args.whole_source();
+            reporter.report_halves(
+                source.prepare(reader, filter)?,
+                source.inputs()?,
+                split,
+                [fold()?, fold()?],
+            )?
+        }
+        None => {
+            let report = |source: TraceSource| {
+                reporter.report(
+                    source.prepare(reader.clone(), filter.clone())?,
+                    source.inputs()?,
+                    fold()?,
+                )
+            };
+            let [base, new] = args.sources();
+            [report(base)?, report(new)?]
+        }
     };
-    let (base, new) = (report(base)?, report(new)?);
-    let comparison = Comparison::new(&base, &new);
+    let mut comparison = Comparison::new(&base, &new);
+    if let Some(split) = &split {
+        comparison = comparison.of_split(split);
+    }
     let evidence =
         Evidence { new: &new, base: Some((&base, &comparison)), ignores_noise: args.ignore_noise };
     let tripped = gate::check(&answer.fail_if, evidence)?;
@@ -238,57 +263,6 @@ fn output_apart(
         return Err(usage_error(command, message));
     }
     Output::new(path)
-}
-
-struct Reporter<'a> {
-    answer: &'a args::Answer,
-    prices: Prices,
-    quiet: bool,
-}
-
-impl<'a> Reporter<'a> {
-    fn new(answer: &'a args::Answer, reading: &args::Reading) -> Result<Self, Stop> {
-        Ok(Self {
-            answer,
-            prices: answer.pricing.prices()?.unwrap_or_default(),
-            quiet: reading.quiet,
-        })
-    }
-
-    fn report(&self, reader: Reader, inputs: Vec<Input<'_>>, fold: Fold) -> Result<Report, Stop> {
-        let mut fold = fold.max_errors(0).with_prices(self.prices.clone());
-        let reading = progress::watch(reader, self.quiet, |reader| reader.fold(inputs, &mut fold))?;
-        if !self.quiet {
-            notes::add_to_head(&reading);
-            for caveat in fold.caveats() {
-                notes::note(&caveat);
-            }
-        }
-        let mut report = fold.into_report()?;
-        // Whoever gives prices has asked for a cost. Otherwise the head says what is missing.
-        if !self.quiet
-            && self.prices.list_date().is_none()
-            && let Some(missing) = view::missing_cost(&report)
-        {
-            notes::note(&missing);
-        }
-        // A gate may pass only because input was lost, so even --quiet does not hide these notes.
-        if !self.answer.fail_if.is_empty() {
-            if self.quiet && notes::has_losses(&reading.coverage) {
-                notes::add_to_head(&reading);
-            }
-            if report.all_calls.stats.calls == 0
-                && self.answer.fail_if.iter().any(gate::Gate::is_of_calls)
-            {
-                notes::say(notes::NO_CALL_TO_GATE);
-            }
-        }
-        if !self.answer.target.no_redact {
-            report.redact();
-        }
-        reading.explain(&mut report);
-        Ok(report)
-    }
 }
 
 fn fold_inputs(

@@ -8,6 +8,7 @@ mod notes;
 mod output;
 mod progress;
 mod render;
+mod reporter;
 mod source;
 mod temporary;
 mod view;

@@ -34,7 +34,7 @@ impl Dialogues {
     }
 
     pub fn index(&mut self, scopes: &Scopes, id: ScopeId) -> usize {
-        let slot = if id == ScopeId::NONE { 0 } else { id.index() + 1 };
+        let slot = id.slot();
         self.of_scope.resize(self.of_scope.len().max(slot + 1), None);
         if let Some(index) = self.of_scope[slot] {
             return index as usize;

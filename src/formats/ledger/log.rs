@@ -215,6 +215,11 @@ impl Log {
         self.is_of_agent = true;
     }
 
+    /// Whether the log should wait until the later files have been read, as long as that is affordable.
+    pub fn needs_later_files(&self) -> bool {
+        self.medium != Medium::Transcript || self.wanted.split_at_ms.is_some()
+    }
+
     pub fn medium(&self) -> Medium {
         self.medium
     }

@@ -57,7 +57,7 @@ pub fn column(list: &Value, key: &str) -> Value {
 }
 
 /// Asserts that `actual` has every key and value of `expected`. Objects may have more keys, a
-/// schema more choices, and the server more tools.
+/// schema more choices or fewer required arguments, and the server more tools.
 pub fn assert_includes(actual: &Value, expected: &Value, path: &str) {
     match (actual, expected) {
         (Value::Object(actual), Value::Object(members)) => {
@@ -65,6 +65,11 @@ pub fn assert_includes(actual: &Value, expected: &Value, path: &str) {
                 let path = format!("{path}.{key}");
                 assert_includes(actual.get(key).expect(&path), value, &path);
             }
+        }
+        (Value::Array(actual), Value::Array(choices))
+            if path.ends_with(".inputSchema.required") =>
+        {
+            assert!(actual.iter().all(|key| choices.contains(key)), "{path}");
         }
         (Value::Array(actual), Value::Array(choices)) if path.ends_with(".enum") => {
             assert!(choices.iter().all(|choice| actual.contains(choice)), "{path}");

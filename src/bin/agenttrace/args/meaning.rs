@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use agenttrace::{
-    Filter, Fold, GroupOrder, Grouping, Input, LocalLogs, Mapping, Prices, Reader, Zone,
+    Filter, Fold, GroupOrder, Grouping, Input, LocalLogs, Mapping, Prices, Reader, Split, Zone,
 };
 use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
@@ -50,10 +50,23 @@ pub fn parse() -> Result<Option<Command>, Stop> {
             }
         }
         Some(Command::Compare(compare)) => {
-            compare.input = paths_in_order(name, matches, &["base", "new", "input"])?;
+            compare.input = paths_in_order(name, matches, &["paths", "input"])?;
+            if compare.at.is_some() || compare.split.is_some() {
+                if compare.input.is_empty() && !compare.local.local {
+                    if compare.local.last_session || std::io::stdin().is_terminal() {
+                        compare.local.local = true;
+                    } else {
+                        compare.input.push("-".into());
+                    }
+                }
+                return Ok(command);
+            }
             compare.local.local |= compare.local.last_session && compare.input.len() == 1;
             if compare.input.len() + usize::from(compare.local.local) != 2 {
-                return Err(usage_error(name, "give two paths, BASE and NEW, or BASE and --local"));
+                return Err(usage_error(
+                    name,
+                    "give two paths, BASE and NEW, or BASE and --local, or one trace with --at or --split",
+                ));
             }
         }
         _ => {}
@@ -87,6 +100,21 @@ impl Trace {
 }
 
 impl Compare {
+    pub fn split(&self) -> Result<Option<Split>, Stop> {
+        let zone = &self.filters.timezone;
+        let split = self
+            .at
+            .as_ref()
+            .map(|time| Split::at(time, zone))
+            .or(self.split.as_ref().map(|split| Split::by(split, zone)));
+        split.transpose().map_err(|error| usage_error("compare", error))
+    }
+
+    /// The one trace that is to be split.
+    pub fn whole_source(&self) -> TraceSource {
+        self.local.source(&self.input, self.reading.quiet)
+    }
+
     pub fn sources(&self) -> [TraceSource; 2] {
         let (base, new) = self.input.split_at(1);
         [(base, Local::default()), (new, self.local)]

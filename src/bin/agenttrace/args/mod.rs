@@ -49,9 +49,10 @@ pub enum Command {
   agenttrace report trace.json --fail-if 'error_rate>0.5'")]
     Report(Report),
 
-    /// Say what changed between two traces
+    /// Say whether a change helped: between two traces, or two parts of one
     #[command(after_help = "Examples:
   agenttrace compare base.snap trace.json
+  agenttrace compare examples/spans.jsonl --split service.version=2.3.0,2.4.0
   agenttrace compare base.snap trace.json --format markdown --fail-if 'fetch:p95_duration_ms>+20%'")]
     Compare(Compare),
 
@@ -147,15 +148,18 @@ pub struct Report {
 
 #[derive(Args)]
 pub struct Compare {
-    /// The earlier trace: a file, a folder, or - for standard input
-    #[arg(required_unless_present = "input")]
-    base: Option<PathBuf>,
-    /// The later trace
-    #[arg(required_unless_present_any = ["input", "local", "last_session"])]
-    new: Option<PathBuf>,
-    /// BASE, then NEW, as options
+    /// The earlier trace and the later one, each a file, a folder or - for standard input; with --at or --split, the paths of one trace
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The same as a bare PATH (repeatable)
     #[arg(short, long, value_name = "PATH")]
     input: Vec<PathBuf>,
+    /// Compare the runs of one trace that began before TIME with the others
+    #[arg(long, value_name = "TIME", conflicts_with = "split")]
+    at: Option<String>,
+    /// Compare what has one value for a key of --by with what has another; each may be a glob
+    #[arg(long, value_name = "KEY=OLD,NEW")]
+    split: Option<String>,
     #[command(flatten)]
     local: Local,
     /// Let no gate trip on a change in a rate, or in a mean for a run, that chance could explain
@@ -297,7 +301,7 @@ pub struct Trace {
 
 #[derive(Args, Clone, Copy, Default)]
 pub struct Local {
-    /// Read every known coding agent's logs from their usual places; in compare, they are NEW
+    /// Read every known coding agent's logs from their usual places; in compare, they are the later trace
     #[arg(long)]
     pub local: bool,
     /// Keep only the most recently written session, with its subagents; with no path, it implies --local

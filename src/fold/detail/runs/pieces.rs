@@ -10,8 +10,8 @@ use crate::fold::detail::grouping::Grouping;
 use crate::fold::detail::position::Position;
 use crate::fold::tally::Period;
 use crate::model::{
-    Batch, Label, NUMBERED_RUN, Note, NoteKind, RUN_ID, Reward, Row, RunKey, ScopeId, Status,
-    Subject, Turn, packed,
+    Batch, Label, NUMBERED_RUN, Note, NoteKind, RUN_ID, Reward, Row, RunKey, Status, Subject, Turn,
+    packed,
 };
 use crate::prices::{Cost, Pricer, Prices};
 
@@ -150,7 +150,7 @@ impl<'a> Pieces<'a> {
 
     #[inline]
     fn index_of(&mut self, subject: Subject<'_>) -> usize {
-        let slot = if subject.scope == ScopeId::NONE { 0 } else { subject.scope.index() + 1 };
+        let slot = subject.scope.slot();
         if let Some(index) = self.of_scope[slot] {
             return index;
         }

@@ -9,6 +9,7 @@ use super::nested_spans::NestedSpans;
 use super::prompts::Prompts;
 use super::roots::Roots;
 use super::settled::Settled;
+use super::sides::Sides;
 use super::totals::Account;
 use crate::formats::ledger::id::{ById, Id};
 use crate::formats::ledger::index::{CallIndex, EntryIndex, TurnIndex};
@@ -28,6 +29,7 @@ pub struct Seen {
     borrowed_turns: HashSet<Id>,
     nested_spans: NestedSpans,
     roots: Roots,
+    sides: Sides,
     prompts: Prompts,
     /// The start and the duration of each hook that ran outside a call, which its copies share.
     hooks: HashSet<[u64; 2]>,
@@ -43,6 +45,9 @@ pub struct Seen {
 impl Seen {
     /// Looks at a log as soon as it has been read, before any that waits is settled.
     pub fn survey(&mut self, log: &mut Log) {
+        if let Some(split_at_ms) = log.wanted.split_at_ms {
+            self.sides.survey(log, split_at_ms);
+        }
         if log.has_nested_copies && log.wanted.turns {
             self.nested_spans.survey(log);
         }
@@ -75,6 +80,9 @@ impl Seen {
         if is_last {
             (self.nested_spans, self.roots) = Default::default();
         }
+        if log.wanted.split_at_ms.is_some() {
+            log.heading.sides = Some(self.sides.fix(&log));
+        }
         log.end_visit();
         let visits = std::mem::take(&mut log.visits);
         self.mark_transcribed_calls(&mut log, &visits, is_last);
@@ -94,6 +102,10 @@ impl Seen {
         });
         log.free_lookups();
         Settled { log, shares, carried, cache_breaks, prompts }
+    }
+
+    pub fn misplaced_runs(&self) -> u64 {
+        self.sides.misplaced
     }
 
     pub fn unanswered_calls(&self) -> u64 {

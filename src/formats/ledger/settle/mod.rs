@@ -7,6 +7,7 @@ mod nested_spans;
 mod prompts;
 mod roots;
 mod settled;
+mod sides;
 mod totals;
 
 pub use copies::Seen;

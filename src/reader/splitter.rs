@@ -1,0 +1,239 @@
+//! The destination that gives each call, turn and run to one of two folds.
+//!
+//! A log says on which side of a time its runs began. A session of our own events is on the side of its
+//! first event, which a worker can only guess from its own rows. The ordered thread decides.
+
+use std::borrow::Cow;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use foldhash::HashMap;
+
+use super::destination::{Destination, Prepared};
+use super::notes::note_on_misplaced;
+use crate::error::Result;
+use crate::filter::{Filter, Rule};
+use crate::fold::{Fold, Recipe};
+use crate::model::{Batch, Events, Prepare, Row, RunKey, ScopeId, Side, Subject, Wanted};
+use crate::units::counted;
+
+const SIDES: [Side; 2] = [Side::Base, Side::New];
+
+pub struct Splitter<'a> {
+    folds: &'a mut [Fold; 2],
+    sorter: Arc<Sorter>,
+    undated_calls: u64,
+    /// The sessions that are on the new side, and have had an event from before the split.
+    misplaced: foldhash::HashSet<RunKey>,
+}
+
+/// What any thread needs to sort a batch.
+struct Sorter {
+    filter: Filter,
+    rule: Rule,
+    recipes: [Recipe; 2],
+    sessions: RwLock<HashMap<RunKey, Side>>,
+}
+
+struct Halves {
+    prepared: [Prepared; 2],
+    doubts: Doubts,
+}
+
+#[derive(Default)]
+struct Doubts {
+    /// The sessions that had no side yet, each with the one that it was given.
+    guesses: HashMap<RunKey, Side>,
+    misplaced: Vec<RunKey>,
+    undated_calls: u64,
+}
+
+impl<'a> Splitter<'a> {
+    pub fn new(folds: &'a mut [Fold; 2], filter: &Filter, rule: &Rule) -> Self {
+        let recipes = folds.each_ref().map(Fold::recipe);
+        let sorter = Sorter {
+            filter: filter.clone(),
+            rule: rule.clone(),
+            recipes,
+            sessions: RwLock::default(),
+        };
+        Self { folds, sorter: sorter.into(), undated_calls: 0, misplaced: Default::default() }
+    }
+
+    pub fn caveats(&self) -> Vec<String> {
+        let undated = format!(
+            "{} of runs with no known start are on neither side",
+            counted(self.undated_calls, "call")
+        );
+        (self.undated_calls > 0)
+            .then_some(undated)
+            .into_iter()
+            .chain(note_on_misplaced(self.misplaced.len() as u64))
+            .collect()
+    }
+}
+
+impl Sorter {
+    fn sort(&self, batch: &Batch, rows: &[Row]) -> Halves {
+        let (kept, mut doubts) = (self.filter.kept_rows(batch, rows), Doubts::default());
+        let mut halves = [(); 2].map(|()| Vec::with_capacity(kept.len()));
+        let prepared = match &self.rule {
+            Rule::At(split_at_ms) => {
+                let of_scopes = self.sides_of_scopes(batch, rows, *split_at_ms, &mut doubts);
+                let side_of = |subject: Subject<'_>| match of_scopes[subject.scope.slot()] {
+                    OfScope::Run(side) => side,
+                    OfScope::NoRun => subject.at_ms.map(|at_ms| Side::of(at_ms, *split_at_ms)),
+                };
+                for row in kept.iter() {
+                    match side_of(Subject::of_call(batch, row)) {
+                        Some(side) => halves[side as usize].push(*row),
+                        None => doubts.undated_calls += 1,
+                    }
+                }
+                SIDES.map(|side| {
+                    let rows = std::mem::take(&mut halves[side as usize]);
+                    self.prepare(side, batch, rows, |subject| side_of(subject) == Some(side), false)
+                })
+            }
+            Rule::By(filters) => {
+                let (mut tests, picks_calls) =
+                    (filters.each_ref().map(|filter| filter.test(batch)), filters[0].picks_calls());
+                for row in kept.iter() {
+                    let subject = Subject::of_call(batch, row);
+                    if let Some(side) = tests.iter_mut().position(|test| test(subject)) {
+                        halves[side].push(*row);
+                    }
+                }
+                SIDES.map(|side| {
+                    // A key that only calls have says nothing of turns, so both sides get those.
+                    let is_on_side = |subject: Subject<'_>| {
+                        picks_calls
+                            || tests.iter_mut().position(|test| test(subject))
+                                == Some(side as usize)
+                    };
+                    self.prepare(
+                        side,
+                        batch,
+                        std::mem::take(&mut halves[side as usize]),
+                        is_on_side,
+                        picks_calls,
+                    )
+                })
+            }
+        };
+        Halves { prepared, doubts }
+    }
+
+    fn prepare(
+        &self,
+        side: Side,
+        batch: &Batch,
+        rows: Vec<Row>,
+        mut is_on_side: impl FnMut(Subject<'_>) -> bool,
+        picks_calls: bool,
+    ) -> Prepared {
+        let mut passes = self.filter.test(batch);
+        let keeps = |subject: Subject<'_>| is_on_side(subject) && passes(subject);
+        Prepared::of_kept(
+            &self.recipes[side as usize],
+            batch,
+            Cow::Owned(rows),
+            keeps,
+            picks_calls || self.filter.picks_calls(),
+        )
+    }
+
+    fn sides_of_scopes(
+        &self,
+        batch: &Batch,
+        rows: &[Row],
+        split_at_ms: u64,
+        doubts: &mut Doubts,
+    ) -> Vec<OfScope> {
+        let mut of_scopes = vec![OfScope::NoRun; batch.scopes.len() + 1];
+        if let Some(sides) = &batch.heading.sides {
+            for scope in batch.scopes.ids().chain([ScopeId::NONE]) {
+                of_scopes[scope.slot()] = OfScope::Run(sides.get(&batch.run_key(scope)).copied());
+            }
+            return of_scopes;
+        }
+        let decided = self.sessions.read().unwrap_or_else(PoisonError::into_inner);
+        for row in rows.iter().filter(|row| row.scope != ScopeId::NONE) {
+            let own_side =
+                batch.start_and_failure(row).map(|(at_ms, _)| Side::of(at_ms, split_at_ms));
+            let known = &mut of_scopes[row.scope.slot()];
+            if !matches!(known, OfScope::Run(Some(_))) && batch.run_name(row.scope).is_some() {
+                let run = batch.run_key(row.scope);
+                let guess = || Some(*doubts.guesses.entry(run).or_insert(own_side?));
+                *known = OfScope::Run(decided.get(&run).copied().or_else(guess));
+            }
+            if own_side == Some(Side::Base) && matches!(known, OfScope::Run(Some(Side::New))) {
+                doubts.misplaced.push(batch.run_key(row.scope));
+            }
+        }
+        of_scopes
+    }
+}
+
+#[derive(Clone, Copy)]
+enum OfScope {
+    NoRun,
+    /// A run without any known time has no side.
+    Run(Option<Side>),
+}
+
+impl Destination for Splitter<'_> {
+    fn wanted(&self) -> Wanted {
+        let wanted = self.sorter.filter.add_wants(self.folds[0].wanted());
+        match &self.sorter.rule {
+            Rule::At(at_ms) => Wanted { split_at_ms: Some(*at_ms), ..wanted },
+            Rule::By(filters) => filters[0].add_wants_of_keys(wanted),
+        }
+    }
+
+    fn prepare(&self) -> Option<Prepare> {
+        let sorter = self.sorter.clone();
+        Some(Arc::new(move |batch, rows| Box::new(sorter.sort(batch, rows))))
+    }
+
+    fn begin_file(&mut self, name: &str) -> Result<()> {
+        for fold in self.folds.iter_mut() {
+            fold.begin_file(name);
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, Events { batch, rows, prepared, locate }: Events<'_>) -> Result<()> {
+        let has_guessed_right = |halves: &Halves| {
+            let decided = self.sorter.sessions.read().unwrap_or_else(PoisonError::into_inner);
+            halves
+                .doubts
+                .guesses
+                .iter()
+                .all(|(run, side)| decided.get(run).is_none_or(|known| known == side))
+                && (halves.doubts.undated_calls == 0 || batch.heading.sides.is_some())
+        };
+        let halves =
+            prepared.map(|prepared| *prepared.downcast::<Halves>().expect("`prepare` made it"));
+        let Halves { prepared, doubts } =
+            halves.filter(has_guessed_right).unwrap_or_else(|| self.sorter.sort(batch, rows));
+        if !doubts.guesses.is_empty() {
+            self.sorter
+                .sessions
+                .write()
+                .unwrap_or_else(PoisonError::into_inner)
+                .extend(doubts.guesses);
+        }
+        self.undated_calls += doubts.undated_calls;
+        self.misplaced.extend(doubts.misplaced);
+        for (half, fold) in prepared.into_iter().zip(self.folds.iter_mut()) {
+            half.merge_into(fold, Events { batch, rows, prepared: None, locate: &mut *locate })?;
+        }
+        Ok(())
+    }
+
+    fn end_file(&mut self) {
+        for fold in self.folds.iter_mut() {
+            fold.end_file();
+        }
+    }
+}
