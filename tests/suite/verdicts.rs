@@ -1,0 +1,208 @@
+//! What a comparison says of runs: its verdicts, its sentences and its gates.
+
+use agenttrace::{Comparison, Event, Fold, Report, RunMetric, Status, Verdict};
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use serde_json::{Value, json};
+
+use crate::support::{Folder, call, in_project, lines, with};
+
+/// A session of our own events, of which the first `errors` fail.
+pub fn session(name: &str, start_ms: u64, calls: u64, errors: u64) -> Vec<Value> {
+    let event = |number: u64| {
+        let error = (number < errors).then_some("connection refused");
+        with(
+            call(if error.is_some() { "fetch" } else { "read" }, start_ms + number * 10, 5, error),
+            "session",
+            name,
+        )
+    };
+    (0..calls).map(event).collect()
+}
+
+fn sessions(counts: &[(u64, u64)]) -> String {
+    let numbered = counts.iter().enumerate();
+    lines(
+        numbered.flat_map(|(number, &(calls, errors))| {
+            session(&format!("s{number}"), 0, calls, errors)
+        }),
+    )
+}
+
+#[test]
+fn a_clear_change_opens_the_text_with_its_size_its_runs_and_its_place() {
+    let (base, new) = (
+        sessions(&[(10, 0), (11, 1), (12, 0), (11, 0)]),
+        sessions(&[(11, 5), (10, 6), (12, 5), (11, 6), (11, 5)]),
+    );
+    let folder = Folder::with(&[("a", &base), ("b", &new)]);
+    let comparison = folder.run("compare a b --format json").json();
+    let runs = &comparison["runs"];
+    assert_eq!(runs["count"], json!({"base": 4, "new": 5}));
+    assert_eq!(
+        [&runs["errors"]["base"], &runs["errors"]["new"], &runs["errors"]["verdict"]],
+        [&json!(0.25), &json!(5.4), &json!("rose")]
+    );
+    assert_eq!(runs["calls"]["verdict"], "unclear");
+    // Events say nothing of turns or of how a run ended.
+    assert_eq!(
+        [&runs["turns"]["base"], &runs["solve_rate"]["new"], &runs["cost_usd"]["interval"]],
+        [&Value::Null; 3]
+    );
+    let opening = "Failed calls per run rose from 0.25 to 5.4, over 4 and 5 runs, mostly in fetch, with: connection refused.";
+    assert_eq!(comparison["summary"], json!([opening]));
+    assert!(folder.run("compare a b").ok().starts_with(&opening[..60]));
+}
+
+#[test]
+fn two_runs_a_side_are_too_few() {
+    let folder = Folder::with(&[
+        ("a", &sessions(&[(10, 0), (10, 0)])),
+        ("b", &sessions(&[(50, 0), (50, 0)])),
+    ]);
+    let comparison = folder.run("compare a b --format json").json();
+    assert_eq!(comparison["runs"]["calls"]["verdict"], "unclear");
+    assert_eq!(
+        comparison["summary"][0],
+        "With 2 and 2 runs, there are too few to tell a change from chance."
+    );
+}
+
+#[test]
+fn gates_test_means_and_can_ignore_their_noise() {
+    let [base, noisy, clear] = [[5, 20, 5], [5, 30, 10], [60, 61, 62]]
+        .map(|calls| sessions(&calls.map(|calls| (calls, 0))));
+    let folder = Folder::with(&[("a", &base), ("noisy", &noisy), ("clear", &clear)]);
+    let status = |arguments: &str| folder.run(arguments).status;
+    assert_eq!(status("report a --fail-if calls_per_run>9.9"), 3);
+    assert_eq!(status("report a --fail-if calls_per_run>10"), 0);
+    assert_eq!(status("report a --fail-if cost_usd_per_run>1"), 1);
+    assert_eq!(status("compare a noisy --fail-if calls_per_run>+20%"), 3);
+    assert_eq!(status("compare a noisy --fail-if calls_per_run>+20% --ignore-noise"), 0);
+    assert_eq!(status("compare a clear --fail-if calls_per_run>+20% --ignore-noise"), 3);
+
+    let comment = folder
+        .run("compare a clear --format markdown --fail-if calls_per_run>+20% --fail-if errors>0")
+        .stdout;
+    let places = ["Calls per run rose", "TRIPPED", "passed", "| for a run"]
+        .map(|text| comment.find(text).expect(&comment));
+    assert!(places.is_sorted(), "{comment}");
+}
+
+#[test]
+fn a_baseline_in_a_snapshot_compares_as_its_trace_does() {
+    let folder = Folder::new();
+    let runs = std::fs::read_to_string(in_project("examples/runs.jsonl")).unwrap();
+    for side in ["v1", "v2"] {
+        folder.write(
+            side,
+            lines(runs.lines().filter(|run| run.contains(&format!(r#""checkpoint":"{side}""#)))),
+        );
+    }
+    folder.run("snapshot v1 -o v1.snap").ok();
+    let [direct, stored] = ["v1", "v1.snap"]
+        .map(|base| folder.run(&format!("compare {base} v2 --format json")).json());
+    assert_eq!(direct["outcomes"]["verdict"], "rose");
+    for key in ["summary", "runs", "outcomes"] {
+        assert_eq!(direct[key], stored[key], "{key}");
+    }
+}
+
+#[test]
+fn a_comparison_says_what_an_old_snapshot_lacks() {
+    let folder = Folder::with(&[("b", &sessions(&[(3, 0), (4, 0), (5, 0)]))]);
+    folder.write("old.snap", std::fs::read(in_project("tests/fixtures/version-2.snap")).unwrap());
+    let comparison = folder.run("compare old.snap b --format json").json();
+    assert_eq!(comparison["runs"]["calls"]["base"], Value::Null);
+    assert!(
+        comparison["summary"].to_string().contains("The base trace has a snapshot from before"),
+        "{}",
+        comparison["summary"]
+    );
+}
+
+fn uniform(random: &mut TestRng) -> f64 {
+    (f64::from(random.next_u32()) + 0.5) / 2_f64.powi(32)
+}
+
+/// Real sessions' costs are about log-normal, and a `sigma` of 1.8 makes their mean five times their median.
+fn log_normal(random: &mut TestRng, sigma: f64) -> u64 {
+    let normal =
+        (-2.0 * uniform(random).ln()).sqrt() * (std::f64::consts::TAU * uniform(random)).cos();
+    (1e6 * (sigma * normal).exp()) as u64 + 1
+}
+
+fn report_of(input: String) -> Report {
+    let mut fold = Fold::detailed().with_runs_of_events();
+    let reader = agenttrace::Reader::new().threads(std::num::NonZeroUsize::MIN);
+    reader.fold([agenttrace::Input::reader("side", input.as_bytes())], &mut fold).unwrap();
+    fold.into_report().unwrap()
+}
+
+/// Counts the trials in which a figure gets a verdict. `side` makes the input of a side, given its index.
+fn clear_verdicts(
+    trials: u32,
+    metric: RunMetric,
+    mut side: impl FnMut(&mut TestRng, usize) -> String,
+) -> [u32; 2] {
+    let (mut random, mut counts) = (TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]), [0; 2]);
+    for _ in 0..trials {
+        let [base, new] = [0, 1].map(|index| report_of(side(&mut random, index)));
+        let change = *Comparison::new(&base, &new).runs.unwrap().get(metric);
+        assert!(change.interval.is_some());
+        counts[0] += u32::from(change.verdict == Verdict::Rose);
+        counts[1] += u32::from(change.verdict == Verdict::Fell);
+    }
+    counts
+}
+
+fn runs_with_tokens(count: usize, mut tokens: impl FnMut() -> u64) -> String {
+    lines((0..count).map(|number| {
+        let (mut event, session) = (Event::new("a", 0, 1, Status::Ok), number.to_string());
+        (event.input_tokens, event.scope.session) = (tokens(), Some(session.as_str()));
+        serde_json::to_string(&event).unwrap()
+    }))
+}
+
+fn traces_that_fail(count: usize, share: f64, random: &mut TestRng) -> String {
+    let root = |number: usize| {
+        let code = if uniform(random) < share { 2 } else { 1 };
+        format!(
+            r#"{{"traceId":"{:032x}","spanId":"{:016x}","name":"agent","startTimeUnixNano":"1000000","endTimeUnixNano":"2000000","status":{{"code":{code}}},"attributes":[{{"key":"gen_ai.operation.name","value":{{"stringValue":"invoke_agent"}}}}]}}"#,
+            number + 1,
+            number + 1
+        )
+    };
+    format!(
+        r#"{{"resourceSpans":[{{"scopeSpans":[{{"spans":[{}]}}]}}]}}"#,
+        (0..count).map(root).collect::<Vec<_>>().join(",")
+    )
+}
+
+#[test]
+fn chance_alone_seldom_gives_a_verdict() {
+    const TRIALS: u32 = 1000;
+    for sizes in [[3, 3], [300, 10], [10, 300], [30, 30]] {
+        let check = |what: &str, [rose, fell]: [u32; 2]| {
+            println!("{sizes:?} {what}: {} of {TRIALS}", rose + fell);
+            assert!((rose + fell) * 100 <= TRIALS * 7, "{sizes:?} {what}: {rose} and {fell}");
+        };
+        for sigma in [0.1, 1.8] {
+            let side = |random: &mut TestRng, index: usize| {
+                runs_with_tokens(sizes[index], || log_normal(random, sigma))
+            };
+            check(&format!("sigma {sigma}"), clear_verdicts(TRIALS, RunMetric::InputTokens, side));
+        }
+        let side = |random: &mut TestRng, index: usize| traces_that_fail(sizes[index], 0.3, random);
+        check("failures", clear_verdicts(TRIALS, RunMetric::RunErrorRate, side));
+    }
+}
+
+#[test]
+fn a_rise_in_failed_runs_is_found() {
+    let side =
+        |random: &mut TestRng, index: usize| traces_that_fail(300, [0.01, 0.12][index], random);
+    let [rose, fell] = clear_verdicts(100, RunMetric::RunErrorRate, side);
+    println!("found in {rose} of 100");
+    assert!(rose >= 95 && fell == 0, "{rose} and {fell}");
+}
