@@ -10,7 +10,7 @@ use crate::cause::CauseKind;
 use crate::filter::exact_glob;
 use crate::fold::{Cause, Exhibit};
 use crate::model::Rate;
-use crate::prices::{Cost, Usd};
+use crate::prices::Cost;
 use crate::report::Metrics;
 use crate::units::{count, counted, dollars, percent, share};
 
@@ -85,15 +85,15 @@ impl<'a> Finder<'a> {
         if let Some(runs) = runs {
             text += &format!(" in {} of {}", count(runs), self.runs(self.run_count()));
         }
-        if let Some(streak) =
-            self.report.streaks.iter().find(|streak| {
-                Some(&streak.tool) == cause.tool.as_ref() && streak.cause == cause.cause
-            })
-        {
+        if let Some(streak) = self.report.streaks.iter().find(|streak| {
+            Some(&streak.tool) == cause.tool.as_ref()
+                && streak.cause == cause.cause
+                && streak.errors <= cause.count
+        }) {
             text += &format!(", up to {} in a row", count(streak.errors));
         }
         text += &losing(cause.work_ms);
-        let cost = self.cost_of_retries(cause.count);
+        let cost = self.cost_of_calls(cause.count);
         if let Some(cost) = cost {
             let joint = if cause.work_ms >= MIN_MS { " and" } else { ", losing" };
             text += &format!("{joint} about {}", dollars(cost.billionths()));
@@ -131,16 +131,6 @@ impl<'a> Finder<'a> {
             Some(runs) => share(runs, self.run_count()) / 2.0,
             None => self.of_calls(failures),
         }
-    }
-
-    /// A failed call is mostly made again, so it is taken to cost what a call does in the mean.
-    fn cost_of_retries(&self, failures: u64) -> Option<Usd> {
-        const CENT: u64 = 10_000_000;
-        let [failed_turns, requests] =
-            self.report.failed_turns().filter(|_| self.report.runs.is_some())?;
-        let each = self.report.cost()?.exact()?.billionths()
-            / (requests - failed_turns).max(self.report.totals.total_events).max(1);
-        Some(Usd(each.saturating_mul(failures))).filter(|cost| cost.billionths() >= CENT)
     }
 
     /// Tells of a tool or a command that mostly fails, unless a cause of it has been told of.
@@ -199,7 +189,7 @@ impl<'a> Finder<'a> {
         }
         let weight = cause.map_or(of_calls, |cause| self.reach(cause, streak.errors).min(of_calls));
         let named = Named { tool: &streak.tool, subtool: streak.subtool.as_deref() };
-        let cost = self.cost_of_retries(streak.errors);
+        let cost = self.cost_of_calls(streak.errors);
         let lost = cost
             .map(|cost| format!(", losing about {}", dollars(cost.billionths())))
             .unwrap_or_default();

@@ -121,6 +121,16 @@ impl<'a> Finder<'a> {
         share(cost.at_least.billionths(), self.total_cost().billionths())
     }
 
+    /// Estimates what calls that did no good have cost, from what a call and its turn cost in the mean.
+    pub fn cost_of_calls(&self, calls: u64) -> Option<Usd> {
+        const CENT: u64 = 10_000_000;
+        let [failed_turns, requests] =
+            self.report.failed_turns().filter(|_| self.report.runs.is_some())?;
+        let each = self.report.cost()?.exact()?.billionths()
+            / (requests - failed_turns).max(self.report.totals.total_events).max(1);
+        Some(Usd(each.saturating_mul(calls))).filter(|cost| cost.billionths() >= CENT)
+    }
+
     /// A share of a cost that leaves something out is one of what is known.
     pub fn whole_cost(&self) -> &'static str {
         if self.report.cost_usd_at_least.is_some() { "the known cost" } else { "the cost" }

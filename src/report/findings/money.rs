@@ -149,10 +149,10 @@ impl<'a> Finder<'a> {
     }
 
     pub fn repeat(&mut self) -> Option<Found> {
-        let weigh = |repeat: &Repeat| {
-            self.of_calls(repeat.count)
-                .max(self.amount(repeat.carried_tokens.unwrap_or(0), repeat.carried_cost).0)
+        let of_cost = |repeat: &Repeat| {
+            self.amount(repeat.carried_tokens.unwrap_or(0), repeat.carried_cost).0
         };
+        let weigh = |repeat: &Repeat| self.of_calls(repeat.count).max(of_cost(repeat));
         let is_told = |repeat: &Repeat| {
             let told =
                 self.report.causes.iter().filter(|cause| self.told_causes.contains(&cause.id));
@@ -161,8 +161,16 @@ impl<'a> Finder<'a> {
         };
         let repeats = self.report.repeats.iter().rev().filter(|repeat| !is_told(repeat));
         let repeat = repeats.max_by(|left, right| weigh(left).total_cmp(&weigh(right)))?;
-        let weight = Some(weigh(repeat)).filter(|&weight| weight >= NOTABLE_SHARE)?;
-
+        if weigh(repeat) < NOTABLE_SHARE {
+            return None;
+        }
+        // Several commands may go round in one cycle.
+        let of_its_session =
+            self.report.repeats.iter().filter(|other| other.session == repeat.session);
+        let all_repeats = of_its_session.map(|other| other.count).fold(0, u64::saturating_add);
+        // A repeat touches one run, and so weighs no more than a failure that does.
+        let most = if self.run_count() > 1 { share(1, self.run_count()) / 2.0 } else { 1.0 };
+        let weight = self.of_calls(all_repeats).min(most).max(of_cost(repeat));
         let (named, carried) = (
             Named { tool: &repeat.tool, subtool: repeat.subtool.as_deref() },
             repeat.carried_tokens.unwrap_or(0),
@@ -172,8 +180,19 @@ impl<'a> Finder<'a> {
             named.name(),
             times(repeat.count)
         );
-        text += &match carried {
-            MIN_TOKENS.. => format!(", which cost {}", self.amount(carried, repeat.carried_cost).1),
+        let of_turns = self.cost_of_calls(all_repeats).filter(|&cost| {
+            cost >= MIN_COST && cost > repeat.carried_cost.unwrap_or_default().at_least
+        });
+        text += &match (of_turns, carried) {
+            (Some(cost), _) => format!(
+                "; such repeats were {} ({} of all) and cost about {}",
+                counted(all_repeats, "call"),
+                percent(self.of_calls(all_repeats)),
+                dollars(cost.billionths())
+            ),
+            (None, MIN_TOKENS..) => {
+                format!(", which cost {}", self.amount(carried, repeat.carried_cost).1)
+            }
             _ => format!(" ({} of all calls)", percent(self.of_calls(repeat.count))),
         };
         text += &match (&repeat.argument, &repeat.position) {
@@ -193,7 +212,7 @@ impl<'a> Finder<'a> {
         let figures = Figures {
             count: Some(repeat.count),
             tokens: repeat.carried_tokens,
-            cost: repeat.carried_cost,
+            cost: of_turns.map(Cost::from).or(repeat.carried_cost),
             ..named.figures()
         };
         let first = Exhibit {
@@ -283,8 +302,8 @@ impl<'a> Finder<'a> {
             return None;
         }
         let text = format!(
-            "Later turns read the {} of {} again, which cost {amount}.",
-            counted(calls, "result"),
+            "Keeping the arguments and results of {} of {} in the context cost {amount}.",
+            counted(calls, "call"),
             named.name()
         );
         let own = named.figures();
