@@ -5,7 +5,7 @@ use agenttrace::{Prompt, Report, Zone};
 use super::{Cell, Kind, Row, Section, Tone, column, more};
 use crate::units::{self, counted, duration, short_count};
 
-/// Where there are more prompts than `rows`, the latest are shown.
+/// Where there are more prompts than `rows`, the costliest and the latest are shown.
 pub fn story(report: &Report, rows: usize, zone: &Zone) -> Option<Section> {
     let columns = [
         column("#", Kind::Number, 0),
@@ -22,7 +22,15 @@ pub fn story(report: &Report, rows: usize, zone: &Zone) -> Option<Section> {
         column("prompt", Kind::Message, 0),
         column("at", Kind::Path, 7),
     ];
-    let shown = &report.prompts[report.prompts.len().saturating_sub(rows)..];
+    let (earlier, latest) = report.prompts.split_at(report.prompts.len().saturating_sub(rows));
+    let mut shown: Vec<&Prompt> = latest.iter().collect();
+    let cost = |prompt: &&Prompt| prompt.cost.map(|cost| cost.at_least);
+    if let Some(costliest) = earlier.iter().max_by_key(cost)
+        && !shown.is_empty()
+        && cost(&costliest) > shown.iter().map(cost).max().flatten()
+    {
+        shown[0] = costliest;
+    }
     let rows = shown.iter().map(|prompt| {
         let words: Vec<_> = prompt.text.as_deref().unwrap_or_default().split_whitespace().collect();
         Row::new([
@@ -45,8 +53,8 @@ pub fn story(report: &Report, rows: usize, zone: &Zone) -> Option<Section> {
             Cell::position(prompt.position.as_ref().filter(|_| prompt.text.is_none())),
         ])
     });
-    let notes = more(report.prompts.len(), shown.len(), "prompt")
-        .map(|more| format!("…{more} before these."));
+    let notes =
+        more(report.prompts.len(), shown.len(), "prompt").map(|more| format!("…and {more}."));
     Section::table("Prompts", &columns, rows.collect(), notes.into_iter().collect())
 }
 
