@@ -36,6 +36,7 @@ mod prices;
 mod reader;
 mod report;
 mod snapshot;
+mod stored_lines;
 mod summary;
 mod tuning;
 #[doc(hidden)]

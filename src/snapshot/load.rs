@@ -1,29 +1,23 @@
 //! Reads snapshots. The checksum catches damage, and the counts are checked against each other as
 //! well, since the fold's unchecked sums rest on them.
 
-use std::io::{BufRead, BufReader, Read};
-
-use flate2::Crc;
+use std::io::Read;
 
 use super::VERSION;
 use super::lines::{Header, Line};
 use crate::cause::{MASKS_VERSION, Reason};
-use crate::error::{Error, Place, Result};
+use crate::error::Result;
 use crate::fold::{
     Cause, Detail, Fold, Group, Grouping, Groups, Moments, OWNER_OF_RUNS, OWNER_OF_TURNS, Period,
     Profile, RunMoments, Source, Tally,
 };
-use crate::limits;
 use crate::model::Rate;
 use crate::prices::{Cost, Prices};
-
-/// The longest message, spelled wholly in six-byte escapes, and room for the rest of its line.
-const MAX_LINE_BYTES: u64 = 6 * limits::MESSAGE_BYTES as u64 + 1024;
+use crate::stored_lines::LineReader;
 
 /// Reads one snapshot, or several that were concatenated, keeping at most `max_errors` failures.
 pub fn load(input: impl Read, max_errors: u64, prices: &Prices) -> Result<Fold> {
-    let input = BufReader::with_capacity(64 << 10, input);
-    let mut lines = Lines { input, line: Vec::new(), place: Place { line: 0, byte: 0 }, end: 0 };
+    let mut lines = LineReader::new("snapshot", input);
     let mut fold = load_one(&mut lines, max_errors, prices)?;
     while lines.has_more()? {
         fold.merge(load_one(&mut lines, max_errors, prices)?)?;
@@ -31,18 +25,9 @@ pub fn load(input: impl Read, max_errors: u64, prices: &Prices) -> Result<Fold> 
     Ok(fold)
 }
 
-fn load_one(lines: &mut Lines<impl BufRead>, max_errors: u64, prices: &Prices) -> Result<Fold> {
-    let mut crc = Crc::new();
+fn load_one(lines: &mut LineReader<impl Read>, max_errors: u64, prices: &Prices) -> Result<Fold> {
     let header: Header = lines.read()?;
-    if header.agenttrace_snapshot > VERSION {
-        return Err(Error::new(
-            crate::error::ErrorKind::Unsupported,
-            format!(
-                "the snapshot has version {}, from a newer agenttrace; this one reads up to version {VERSION}",
-                header.agenttrace_snapshot
-            ),
-        ));
-    }
+    lines.check_version(header.agenttrace_snapshot, VERSION)?;
     let mut loader = Loader {
         fold: Fold::new().max_errors(max_errors),
         detail: Detail::new(),
@@ -57,12 +42,9 @@ fn load_one(lines: &mut Lines<impl BufRead>, max_errors: u64, prices: &Prices) -
     };
     loader.detail.recipe.prices = prices.clone();
     loop {
-        crc.update(lines.content());
         match lines.read()? {
-            Line::End { crc32 } if crc32 != crc.sum() => {
-                return Err(lines.corrupted("its checksum does not match"));
-            }
-            Line::End { .. } => {
+            Line::End { crc32 } => {
+                lines.check_sum(crc32)?;
                 return loader.finish().ok_or_else(|| lines.corrupted("its counts disagree"));
             }
             Line::Failure { index, tool, error } => {
@@ -73,50 +55,6 @@ fn load_one(lines: &mut Lines<impl BufRead>, max_errors: u64, prices: &Prices) -
             }
             line => loader.add(line).ok_or_else(|| lines.corrupted("its counts disagree"))?,
         }
-    }
-}
-
-struct Lines<R> {
-    input: R,
-    line: Vec<u8>,
-    /// Where `line` starts.
-    place: Place,
-    end: u64,
-}
-
-impl<R: BufRead> Lines<R> {
-    fn read<T: serde::de::DeserializeOwned>(&mut self) -> Result<T> {
-        self.line.clear();
-        self.place = Place { line: self.place.line + 1, byte: self.end };
-        let read = self.input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut self.line);
-        self.end += read.map_err(Error::reading)? as u64;
-        let is_last = !self.line.ends_with(b"\n") && (self.line.len() as u64) < MAX_LINE_BYTES;
-        serde_json::from_slice(&self.line).map_err(|_| match is_last {
-            true => Error::invalid("the snapshot is cut short").at(self.place),
-            false => self.corrupted("a line is not what it should be"),
-        })
-    }
-
-    fn content(&self) -> &[u8] {
-        self.line.trim_ascii_end()
-    }
-
-    /// Passes blank lines, and returns whether anything follows.
-    fn has_more(&mut self) -> Result<bool> {
-        loop {
-            match self.input.fill_buf().map_err(Error::reading)?.first() {
-                Some(byte) if byte.is_ascii_whitespace() => {
-                    self.place.line += u64::from(*byte == b'\n')
-                }
-                next => return Ok(next.is_some()),
-            }
-            self.input.consume(1);
-            self.end += 1;
-        }
-    }
-
-    fn corrupted(&self, how: &str) -> Error {
-        Error::invalid(format!("the snapshot is corrupted: {how}")).at(self.place)
     }
 }
 

@@ -1,17 +1,15 @@
 //! Writes a snapshot.
 
-use std::io::{BufWriter, Write};
-
-use flate2::Crc;
-use serde::Serialize;
+use std::io::Write;
 
 use super::VERSION;
 use super::lines::{
     Header, Line, StoredAttempts, StoredModel, StoredPeriod, StoredSpread, in_order,
 };
 use crate::cause::MASKS_VERSION;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::fold::{Detail, Fold, Group, Source};
+use crate::stored_lines::LineWriter;
 
 impl Fold {
     /// Ends a [detailed](Self::detailed) fold by storing it, for a [`Reader`](crate::Reader) to
@@ -24,11 +22,7 @@ impl Fold {
 }
 
 fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
-    let mut lines = Lines {
-        output: BufWriter::with_capacity(64 << 10, output),
-        line: Vec::new(),
-        crc: Crc::new(),
-    };
+    let mut lines = LineWriter::new(output);
     lines.write(&Header { agenttrace_snapshot: VERSION, masks: MASKS_VERSION })?;
     lines.write(&Line::Trace {
         coverage: fold.coverage,
@@ -127,23 +121,5 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
             error: failure.text(),
         })?;
     }
-    lines.write(&Line::End { crc32: lines.crc.sum() })?;
-    lines.output.flush().map_err(Error::writing)
-}
-
-struct Lines<W> {
-    output: W,
-    line: Vec<u8>,
-    crc: Crc,
-}
-
-impl<W: Write> Lines<W> {
-    fn write(&mut self, line: &impl Serialize) -> Result<()> {
-        self.line.clear();
-        serde_json::to_writer(&mut self.line, line)
-            .map_err(|error| Error::writing(error.into()))?;
-        self.crc.update(&self.line);
-        self.line.push(b'\n');
-        self.output.write_all(&self.line).map_err(Error::writing)
-    }
+    lines.finish(|crc32| Line::End { crc32 })
 }

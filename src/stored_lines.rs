@@ -1,0 +1,133 @@
+//! JSON Lines that end in a checksum, as snapshots and archives are stored.
+
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+
+use flate2::Crc;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, ErrorKind, Place, Result};
+use crate::limits;
+
+/// The longest message, spelled wholly in six-byte escapes, and room for the rest of its line.
+const MAX_LINE_BYTES: u64 = 6 * limits::MESSAGE_BYTES as u64 + 1024;
+const BUFFER_BYTES: usize = 64 << 10;
+
+pub struct LineReader<R> {
+    /// What the lines are of, for errors.
+    noun: &'static str,
+    input: BufReader<R>,
+    line: Vec<u8>,
+    /// The sum covers the lines before `line`.
+    crc: Crc,
+    /// Where `line` starts.
+    place: Place,
+    pub read_bytes: u64,
+}
+
+impl<R: Read> LineReader<R> {
+    pub fn new(noun: &'static str, input: R) -> Self {
+        let input = BufReader::with_capacity(BUFFER_BYTES, input);
+        Self {
+            noun,
+            input,
+            line: Vec::new(),
+            crc: Crc::new(),
+            place: Place { line: 0, byte: 0 },
+            read_bytes: 0,
+        }
+    }
+
+    /// Reads a line, and returns its value.
+    pub fn read<T: for<'de> Deserialize<'de>>(&mut self) -> Result<T> {
+        self.advance()?;
+        self.parse()
+    }
+
+    pub fn advance(&mut self) -> Result<()> {
+        self.crc.update(self.line.trim_ascii_end());
+        self.line.clear();
+        self.place = Place { line: self.place.line + 1, byte: self.read_bytes };
+        let read = self.input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut self.line);
+        self.read_bytes += read.map_err(Error::reading)? as u64;
+        Ok(())
+    }
+
+    /// Returns the value of the current line, which may borrow from it.
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        let is_last = !self.line.ends_with(b"\n") && (self.line.len() as u64) < MAX_LINE_BYTES;
+        serde_json::from_slice(&self.line).map_err(|_| match is_last {
+            true => Error::invalid(format!("the {} is cut short", self.noun)).at(self.place),
+            false => self.corrupted("a line is not what it should be"),
+        })
+    }
+
+    pub fn check_version(&self, version: u64, newest: u64) -> Result<()> {
+        if version <= newest {
+            return Ok(());
+        }
+        let message = format!(
+            "the {} has version {version}, from a newer agenttrace; this one reads up to version {newest}",
+            self.noun
+        );
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
+
+    /// Checks the sum that the current line states. A new sum begins after that line.
+    pub fn check_sum(&mut self, stated: u32) -> Result<()> {
+        if stated != self.crc.sum() {
+            return Err(self.corrupted("its checksum does not match"));
+        }
+        self.line.clear();
+        self.crc.reset();
+        Ok(())
+    }
+
+    /// Passes blank lines, and returns whether anything follows.
+    pub fn has_more(&mut self) -> Result<bool> {
+        loop {
+            match self.input.fill_buf().map_err(Error::reading)?.first() {
+                Some(byte) if byte.is_ascii_whitespace() => {
+                    self.place.line += u64::from(*byte == b'\n')
+                }
+                next => return Ok(next.is_some()),
+            }
+            self.input.consume(1);
+            self.read_bytes += 1;
+        }
+    }
+
+    pub fn corrupted(&self, how: &str) -> Error {
+        Error::invalid(format!("the {} is corrupted: {how}", self.noun)).at(self.place)
+    }
+}
+
+pub struct LineWriter<W: Write> {
+    output: BufWriter<W>,
+    line: Vec<u8>,
+    crc: Crc,
+}
+
+impl<W: Write> LineWriter<W> {
+    pub fn new(output: W) -> Self {
+        Self {
+            output: BufWriter::with_capacity(BUFFER_BYTES, output),
+            line: Vec::new(),
+            crc: Crc::new(),
+        }
+    }
+
+    pub fn write(&mut self, line: &impl Serialize) -> Result<()> {
+        self.line.clear();
+        serde_json::to_writer(&mut self.line, line)
+            .map_err(|error| Error::writing(error.into()))?;
+        self.crc.update(&self.line);
+        self.line.push(b'\n');
+        self.output.write_all(&self.line).map_err(Error::writing)
+    }
+
+    /// Writes the line that `end` makes of the checksum.
+    pub fn finish<T: Serialize>(mut self, end: impl FnOnce(u32) -> T) -> Result<()> {
+        self.write(&end(self.crc.sum()))?;
+        self.output.flush().map_err(Error::writing)
+    }
+}
