@@ -23,7 +23,7 @@ impl History {
 
     pub fn add_call(&mut self, call: &NewCall) {
         self.has_call = true;
-        self.add(call.id.table_hash());
+        self.add(call.id.short());
         self.add(call.arguments.as_ref().map_or(0, |arguments| arguments.fingerprint));
         self.hash = xxh3_64_with_seed(call.tool.as_bytes(), self.hash);
     }

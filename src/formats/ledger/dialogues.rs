@@ -56,7 +56,7 @@ impl Dialogues {
     pub fn context(&mut self, scopes: &Scopes, id: ScopeId) -> [u64; 2] {
         let index = self.index(scopes, id);
         let (name, dialogue) = &self.dialogues.entries[index];
-        [name.table_hash(), dialogue.compactions.into()]
+        [name.short(), dialogue.compactions.into()]
     }
 
     pub fn of(&mut self, scopes: &Scopes, id: ScopeId) -> &mut Dialogue {

@@ -1,17 +1,17 @@
 //! Ids of calls and turns, kept as hashes because memory grows with their number.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
-use std::sync::LazyLock;
 
+use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::index::EntryIndex;
 
 /// An id is 95 bits of hash and a flag. Among a billion ids, the odds of any collision are about 1
-/// in 10^11.
+/// in 10^11. Archives store ids, so what an id is made from must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Id([u32; 3]);
 
@@ -20,10 +20,7 @@ impl Id {
     pub const NONE: Self = Self([0; 3]);
 
     pub fn of(name: impl AsRef<[u8]>) -> Self {
-        // Ids come from outside and index tables, so the hash is seeded. No id outlives the
-        // process.
-        static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(()));
-        Self([*SEED as u32, (*SEED >> 32) as u32, 0]).and(name)
+        Self::NONE.and(name)
     }
 
     /// Makes the id of a name that a provider gave. Most names are random, but some providers count
@@ -54,7 +51,7 @@ impl Id {
 
     /// The id of something that is known by this id and `more` together.
     pub fn and(self, more: impl AsRef<[u8]>) -> Self {
-        let hash = xxh3_128_with_seed(more.as_ref(), self.table_hash());
+        let hash = xxh3_128_with_seed(more.as_ref(), self.short());
         Self([hash as u32, (hash >> 32) as u32, ((hash >> 64) as u32 ^ self.0[2]) & !1])
     }
 
@@ -62,22 +59,30 @@ impl Id {
         self.and(other.0.map(u32::to_le_bytes).as_flattened())
     }
 
-    pub fn table_hash(self) -> u64 {
+    /// Returns 64 of its bits.
+    pub fn short(self) -> u64 {
         u64::from(self.0[0]) << 32 | u64::from(self.0[1])
     }
 }
 
-/// An insertion-ordered map like `IndexMap`, at 12 bytes an entry less: the key is its own hash,
+/// An insertion-ordered map like `IndexMap`, at 12 bytes an entry less: no hash is stored,
 /// and an index has 32 bits.
 pub struct ById<T, I = usize> {
     pub(super) entries: Vec<(Id, T)>,
     table: HashTable<u32>,
+    /// Ids come from outside, so the table's hash is seeded.
+    hasher: RandomState,
     index: PhantomData<I>,
 }
 
 impl<T, I> Default for ById<T, I> {
     fn default() -> Self {
-        Self { entries: Vec::new(), table: HashTable::new(), index: PhantomData }
+        Self {
+            entries: Vec::new(),
+            table: HashTable::new(),
+            hasher: RandomState::default(),
+            index: PhantomData,
+        }
     }
 }
 
@@ -87,7 +92,9 @@ impl<T, I: EntryIndex> ById<T, I> {
         if self.entries.last().is_some_and(|(last, _)| *last == id) {
             return Some(I::new(self.entries.len() - 1));
         }
-        let found = self.table.find(id.table_hash(), |&index| self.entries[index as usize].0 == id);
+        let found = self
+            .table
+            .find(self.hasher.hash_one(id.short()), |&index| self.entries[index as usize].0 == id);
         found.map(|&index| I::new(index as usize))
     }
 
@@ -113,8 +120,8 @@ impl<T, I: EntryIndex> ById<T, I> {
     }
 
     fn push(&mut self, id: Id, value: T) -> I {
-        let Self { entries, table, .. } = self;
-        let hash = |&index: &u32| entries[index as usize].0.table_hash();
+        let Self { entries, table, hasher, .. } = self;
+        let hash = |&index: &u32| hasher.hash_one(entries[index as usize].0.short());
         // The table's own way to grow reads the entries in random order, and misses the cache for
         // each. It is still needed once some entry has been replaced, and so is not in the table.
         if table.len() == table.capacity() && table.len() == entries.len() {
@@ -123,7 +130,7 @@ impl<T, I: EntryIndex> ById<T, I> {
                 table.insert_unique(hash(&index), index, hash);
             }
         }
-        table.insert_unique(id.table_hash(), entries.len() as u32, hash);
+        table.insert_unique(hasher.hash_one(id.short()), entries.len() as u32, hash);
         entries.push((id, value));
         I::new(entries.len() - 1)
     }
@@ -131,8 +138,9 @@ impl<T, I: EntryIndex> ById<T, I> {
     /// Adds an entry even if `id` is there already. Lookups then find the new one.
     pub(super) fn insert_again(&mut self, id: Id, value: T) -> I {
         let entries = &self.entries;
-        if let Ok(earlier) =
-            self.table.find_entry(id.table_hash(), |&index| entries[index as usize].0 == id)
+        if let Ok(earlier) = self
+            .table
+            .find_entry(self.hasher.hash_one(id.short()), |&index| entries[index as usize].0 == id)
         {
             earlier.remove();
         }

@@ -46,7 +46,7 @@ impl Log {
         if self.wanted.turns {
             // Spans have no dialogue that we can follow, so none is stored for each of their traces.
             let context = if self.has_nested_copies {
-                [self.dialogues.name(&self.scopes, self.scoping.current).table_hash(), 0]
+                [self.dialogues.name(&self.scopes, self.scoping.current).short(), 0]
             } else {
                 self.dialogues.context(&self.scopes, self.scoping.current)
             };

@@ -86,7 +86,7 @@ impl PackedCall {
             line: saturate(place.line),
             fingerprint: call.arguments.as_ref().map_or(0, |arguments| arguments.fingerprint)
                 ^ xxh3_64(call.tool.as_bytes())
-                ^ if needs_session { session.table_hash() } else { 0 },
+                ^ if needs_session { session.short() } else { 0 },
             kind: kind as u32,
             turn: TurnIndex::NONE,
             state: State::Unanswered,

@@ -174,7 +174,7 @@ impl Seen {
         is_last: bool,
     ) -> bool {
         let (id, turn) = &mut log.turns.entries[index.get()];
-        let owner = session.table_hash() as u32;
+        let owner = session.short() as u32;
         match self.turns.get(*id) {
             Some(&earlier) if turn.kind != TurnKind::RunningTotal => {
                 turn.is_copy = true;
@@ -195,7 +195,7 @@ impl Seen {
         shares: &[u32],
         is_last: bool,
     ) {
-        visits.sort_unstable_by_key(|visit| (visit.session.table_hash(), visit.turns.start));
+        visits.sort_unstable_by_key(|visit| (visit.session.short(), visit.turns.start));
         for visits in visits.chunk_by(|left, right| left.session == right.session) {
             let session = visits[0].session;
             let turns = visits
