@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    CacheMix, Event, Heading, Label, Labels, Note, Offer, RunKey, ScopeId, Scopes, SpentOn, Status,
-    StoppedBy, Turn, Unknown,
+    CacheMix, Event, Heading, Identity, Label, Labels, Note, Offer, RunKey, ScopeId, Scopes,
+    SpentOn, Status, StoppedBy, Turn, Unknown,
 };
 use crate::error::{Place, Result};
 
@@ -61,6 +61,7 @@ pub struct Batch {
 /// What a log knows of a call that is no part of an [`Event`].
 #[derive(Clone, Copy, Default)]
 pub struct Links {
+    pub identity: Identity,
     /// Whether the [searches](super::Search) have found something.
     pub is_found_in_arguments: bool,
     pub is_found_in_result: bool,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{RUN_ID, RUN_NAME, Scope, ScopeId, Scopes};
+use super::{Provenance, RUN_ID, RUN_NAME, Scope, ScopeId, Scopes};
 
 /// A hash of what tells a run from all others that are open.
 pub type RunKey = [u64; 2];
@@ -32,6 +32,7 @@ pub struct Heading {
     pub parts: Arc<[String]>,
     /// The side of each of a log's runs, if a [split](super::Wanted::split_at_ms) is wanted.
     pub sides: Option<RunSides>,
+    pub provenance: Provenance,
 }
 
 impl Heading {

@@ -3,6 +3,7 @@
 mod batch;
 mod event;
 mod heading;
+mod identity;
 mod key;
 mod labels;
 mod mapping;
@@ -21,6 +22,7 @@ mod zone;
 pub use batch::{Batch, Events, Extras, Links, MIN_REPEATS, Prepare, Prepared, Row, Sink};
 pub use event::{Event, SpentOn, Status, StoppedBy, UNMEASURED_CAP_MS, Unknown, is_zero};
 pub use heading::{Heading, RunKey, RunSides, Side};
+pub use identity::{Identity, Provenance, Standing};
 pub use key::{Key, Memo, Subject};
 pub use labels::{Label, Labels};
 pub use mapping::Mapping;

@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
-use super::{Label, ScopeId, rounded_quotient};
+use super::{Identity, Label, ScopeId, rounded_quotient};
 use crate::error::Place;
 
 #[derive(Clone, Copy)]
 pub struct Turn {
+    pub identity: Identity,
     /// The scope names the model.
     pub scope: ScopeId,
     pub at_ms: Option<u64>,

@@ -21,6 +21,8 @@ pub struct Wanted {
     pub inherits: bool,
     /// The time before which a run must have begun to be on the base side of a comparison.
     pub split_at_ms: Option<u64>,
+    /// Whether a log gives its rows their [identities](super::Identity), and says where they come from.
+    pub identities: bool,
     pub in_arguments: Arc<Search>,
     pub in_results: Arc<Search>,
     pub mapping: Option<Arc<Mapping>>,

@@ -27,3 +27,4 @@ pub use log::{Log, Medium};
 pub use messages::StoredFailure;
 pub use overlaps::{Beginnings, Overlaps};
 pub use settle::{Part, Seen, Settled};
+pub use spool::Spool;

@@ -4,6 +4,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::cache_breaks::{self, CacheBreaks};
+use super::identities::Identities;
 use super::layers::Carried;
 use super::nested_spans::NestedSpans;
 use super::prompts::Prompts;
@@ -15,7 +16,7 @@ use crate::formats::ledger::id::{ById, Id};
 use crate::formats::ledger::index::{CallIndex, EntryIndex, TurnIndex};
 use crate::formats::ledger::log::{Log, Medium, SessionVisit};
 use crate::formats::ledger::packed::{State, TurnKind};
-use crate::model::{MIN_REPEATS, NoteKind};
+use crate::model::{MIN_REPEATS, NoteKind, Standing};
 
 /// The calls and turns of the files so far, of one agent or format.
 #[derive(Default)]
@@ -85,6 +86,7 @@ impl Seen {
         }
         log.end_visit();
         let visits = std::mem::take(&mut log.visits);
+        let standing = self.standing_of(&log, &visits);
         self.mark_transcribed_calls(&mut log, &visits, is_last);
         log.calls.free_table();
         log.turns.free_table();
@@ -100,8 +102,13 @@ impl Seen {
             note.kind != NoteKind::Hook
                 || self.hooks.insert([note.at_ms.or_zero(), note.duration_ms.or_zero()])
         });
+        let identities = if log.wanted.identities {
+            Identities::of(&mut log, standing)
+        } else {
+            Identities::default()
+        };
         log.free_lookups();
-        Settled { log, shares, carried, cache_breaks, prompts }
+        Settled { log, shares, carried, cache_breaks, prompts, identities }
     }
 
     pub fn misplaced_runs(&self) -> u64 {
@@ -110,6 +117,18 @@ impl Seen {
 
     pub fn unanswered_calls(&self) -> u64 {
         self.unanswered.len() as u64
+    }
+
+    fn standing_of(&self, log: &Log, visits: &[SessionVisit]) -> Standing {
+        match log.medium {
+            Medium::Transcript | Medium::Spans => Standing::Original,
+            Medium::Fork { .. } => Standing::Fork,
+            _ if visits.iter().any(|visit| self.transcribed.contains(visit.session)) => {
+                Standing::Stream
+            }
+            Medium::Stream => Standing::LoneStream,
+            Medium::StreamWithOwnIds => Standing::LoneStreamWithOwnIds,
+        }
     }
 
     /// A stream with ids of its own cannot be matched call by call, so all its calls are copies

@@ -2,6 +2,7 @@
 
 mod cache_breaks;
 mod copies;
+mod identities;
 mod layers;
 mod nested_spans;
 mod prompts;

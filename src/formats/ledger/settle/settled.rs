@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::cache_breaks::CacheBreaks;
+use super::identities::Identities;
 use super::layers::Carried;
 use super::prompts::PromptNumbers;
 use crate::error::{Place, Result};
@@ -12,8 +13,8 @@ use crate::formats::ledger::index::{CallIndex, EntryIndex, TurnIndex};
 use crate::formats::ledger::log::Log;
 use crate::formats::ledger::packed::{PackedCall, PackedNote, Short, State, TurnKind};
 use crate::model::{
-    Batch, CacheBreak, Context, Event, Label, Links, Note, NoteKind, Offer, Scope, Status, Turn,
-    Unknown, Usage,
+    Batch, CacheBreak, Context, Event, Identity, Label, Links, Note, NoteKind, Offer, Scope,
+    Status, Turn, Unknown, Usage,
 };
 
 /// The most calls, turns and notes in one part.
@@ -27,6 +28,7 @@ pub struct Settled {
     pub(super) carried: Carried,
     pub(super) cache_breaks: CacheBreaks,
     pub(super) prompts: PromptNumbers,
+    pub(super) identities: Identities,
 }
 
 pub struct Part {
@@ -133,6 +135,7 @@ impl Settled {
             }
             part.batch.arguments.push(argument);
             part.batch.links.push(Links {
+                identity: identity_at(&self.identities.of_calls, index.get()),
                 is_found_in_arguments: log.found_in_arguments.contains(&index),
                 is_found_in_result: log.found_in_results.contains(&index),
                 carried_mix: self.carried.mix_of(index),
@@ -161,6 +164,7 @@ impl Settled {
                     CacheBreak { lost_tokens: *lost_tokens, reason: batch.texts.intern(reason) }
                 });
                 batch.turns.push(Turn {
+                    identity: identity_at(&self.identities.of_turns, index.get()),
                     cache_break,
                     scope,
                     at_ms: turn.at_ms.get(),
@@ -185,7 +189,7 @@ impl Settled {
 
     fn add_notes(&self, notes: Range<usize>, batch: &mut Batch) -> Result<()> {
         let (log, mut buffer) = (&self.log, Vec::new());
-        for note in &log.notes[notes] {
+        for (index, note) in notes.clone().zip(&log.notes[notes]) {
             let mut label = |number| match number {
                 PackedNote::NO_TEXT => Ok(Label::NONE),
                 _ => {
@@ -194,6 +198,7 @@ impl Settled {
             };
             let (text, task, error) = (label(note.text)?, label(note.task)?, label(note.error)?);
             batch.notes.push(Note {
+                identity: identity_at(&self.identities.of_notes, index),
                 kind: note.kind,
                 scope: batch.scopes.copy(&log.scopes, note.scope),
                 at_ms: note.at_ms.get(),
@@ -221,6 +226,7 @@ impl Settled {
     fn note_of_call(&self, kind: NoteKind, index: CallIndex, batch: &mut Batch) -> Note {
         let (log, call) = (&self.log, &self.log.calls[index]);
         Note {
+            identity: identity_at(&self.identities.of_calls, index.get()),
             kind,
             scope: batch.scopes.copy(&log.scopes, log.call_kinds[call.kind as usize].scope),
             at_ms: call.started_at_ms.get(),
@@ -233,10 +239,15 @@ impl Settled {
         }
     }
 
-    /// A turn counts in the first file that has it, and only if it used something or failed.
+    /// A turn counts in the first file that has it, and only if it used something or failed. An archive
+    /// must also hear of a total that the turns now account for, since it may hold an earlier excess.
     fn counts(&self, index: TurnIndex) -> bool {
         let turn = &self.log.turns[index];
-        !turn.is_copy && (turn.usage() != Usage::default() || self.log.failed_turns.has(index))
+        let is_for_archive = self.log.wanted.identities && turn.kind == TurnKind::Total;
+        !turn.is_copy
+            && (turn.usage() != Usage::default()
+                || self.log.failed_turns.has(index)
+                || is_for_archive)
     }
 
     fn prompt_of(&self, call: CallIndex) -> u32 {
@@ -264,4 +275,8 @@ impl Settled {
         [usage.input_tokens, usage.output_tokens]
             .map(|tokens| tokens / shares + if call.is_first_of_turn { tokens % shares } else { 0 })
     }
+}
+
+fn identity_at(identities: &[Identity], index: usize) -> Identity {
+    identities.get(index).copied().unwrap_or_default()
 }
