@@ -20,6 +20,7 @@
 //! The library neither prints nor exits. Without its default features it builds neither the
 //! command line nor the MCP server.
 
+mod archive;
 mod cause;
 mod error;
 mod filter;
@@ -42,6 +43,7 @@ mod tuning;
 #[doc(hidden)]
 pub mod units;
 
+pub use archive::Archive;
 pub use cause::{CauseId, CauseKind};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::{Filter, Split};

@@ -16,6 +16,7 @@ use crate::pool::Pool;
 const SHORT_PREFIX_BYTES: usize = 64 << 10;
 const LONG_PREFIX_BYTES: usize = 4 << 20;
 
+pub const ARCHIVE_MAGIC: &[u8] = br#"{"agenttrace_archive""#;
 const NO_TRACE: &str = "it is no trace in a format that is read";
 
 /// How other programs' archives and compressed files begin.
@@ -42,6 +43,7 @@ pub enum Detected {
     },
     Log(&'static LogKind),
     Snapshot,
+    Archive,
     /// What it holds is told once it has been opened.
     Binary(Binary),
     /// Something that we know and do not read, with the reason.
@@ -73,7 +75,7 @@ impl Detected {
     }
 }
 
-/// `format` overrides what the content says, unless that is a snapshot. `reopen` gives the input
+/// `format` overrides what the content says, unless that is a snapshot or an archive. `reopen` gives the input
 /// again from its start, where that can be done.
 pub fn detect<'a>(
     stream: &mut Stream<'_>,
@@ -84,6 +86,8 @@ pub fn detect<'a>(
     let mut prefix = stream.prefix(SHORT_PREFIX_BYTES);
     if is_snapshot(prefix) {
         return Detected::Snapshot;
+    } else if prefix.starts_with(ARCHIVE_MAGIC) {
+        return Detected::Archive;
     } else if let Some(&(_, reason)) =
         OTHER_PACKINGS.iter().find(|(magic, _)| prefix.starts_with(magic))
     {

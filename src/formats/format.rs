@@ -10,7 +10,7 @@ use crate::error::Error;
 macro_rules! formats {
     ($($variant:ident: $name:literal, $title:literal;)*) => {
         /// A format of events, or of an agent's log.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[non_exhaustive]
         pub enum Format {
             /// Our own events.

@@ -169,6 +169,11 @@ impl Entry {
         self.path.as_ref().map_or_else(Handle::stdin, Handle::from_path).ok()
     }
 
+    /// Whether it was found in a folder that was given, rather than among the agents' own logs.
+    pub fn is_in_named_folder(&self) -> bool {
+        self.folder.is_some_and(|folder| folder != FOUND)
+    }
+
     /// Whether any thread can open it, and more than once.
     pub fn is_file(&self) -> bool {
         self.path.is_some() && self.len.is_some()

@@ -150,6 +150,11 @@ impl Key {
         wanted.with_parts(field.into_iter().chain(sources.iter().copied()))
     }
 
+    /// Whether the key is nothing but a field.
+    pub fn is_users_own(&self) -> bool {
+        self.kind == Kind::Part
+    }
+
     /// Whether only calls have this key, and turns do not.
     pub fn is_of_calls(&self) -> bool {
         matches!(self.kind, Kind::Server | Kind::Tool | Kind::Subtool | Kind::Own)

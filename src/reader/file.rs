@@ -115,6 +115,9 @@ impl Reader {
             Detected::Log(kind) => {
                 self.read_log(entry, kind, LogInput::Text(stream), pool, settings, destination)
             }
+            Detected::Archive => {
+                Ok(Content::Done(Box::new(self.read_archive(stream, destination)?)))
+            }
             Detected::Snapshot if !self.filter.keeps_all() => {
                 let message = "a filter needs the events, and a snapshot holds only counts; filter the trace instead";
                 Err(Error::new(ErrorKind::Unsupported, message))

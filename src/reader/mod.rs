@@ -1,6 +1,7 @@
 //! From inputs to a fold: lists the files, tells their formats, and reads them as one trace.
 
 mod ahead;
+mod archives;
 mod beside;
 mod companions;
 pub(crate) mod destination;
@@ -13,6 +14,7 @@ mod log_parts;
 mod mapped_fields;
 mod notes;
 mod old_opencode;
+mod outcome;
 mod role;
 mod row_listers;
 mod runs;

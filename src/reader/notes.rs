@@ -18,6 +18,7 @@ pub struct Notes {
     pub has_others: bool,
     /// A bit for each of the filter's [keys](Filter::part_keys) that anything had.
     pub keys_found: u32,
+    pub has_archive: bool,
     pub mapped_fields: MappedFields,
     /// The error to give if the whole trace turns out to have none.
     pub why_empty: Option<Error>,
@@ -31,6 +32,7 @@ impl Notes {
         self.has_events |= later.has_events;
         self.has_others |= later.has_others;
         self.keys_found |= later.keys_found;
+        self.has_archive |= later.has_archive;
         self.mapped_fields.merge(&later.mapped_fields);
         self.why_empty = self.why_empty.take().or(later.why_empty);
     }

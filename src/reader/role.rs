@@ -21,6 +21,8 @@ pub enum Role {
     Trace,
     /// A snapshot.
     Snapshot,
+    /// An archive.
+    Archive,
 }
 
 impl Reader {
@@ -47,6 +49,7 @@ impl Reader {
                 self.settings(&entry, &Folding { fold: &mut Fold::new(), filter: &self.filter });
             match self.detect(&entry, &mut stream, &settings) {
                 Detected::Snapshot => role = Some(Role::Snapshot),
+                Detected::Archive => role = Some(Role::Archive),
                 Detected::Undecided(_) if !is_named => {}
                 _ => return Ok(Some(Role::Trace)),
             }

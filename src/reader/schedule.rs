@@ -12,18 +12,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::ahead::{self, Piece};
+
 use super::destination::Destination;
 use super::file::Content;
 use super::log_parts::LogParts;
 use super::notes::{Notes, note_on_misplaced};
-use super::{Reader, Reading, harbor, old_opencode, subagents};
-use crate::error::{Error, Result};
+use super::outcome::Outcome;
+use super::{Reader, subagents};
+use crate::error::{Error, ErrorKind, Result};
 use crate::formats::ledger::{Log, Medium, Seen};
-use crate::formats::{self, Coverage, Format, SkippedFile, unknown};
-use crate::input::{self, Entry, Input, OpenReader, Progress};
-use crate::model::rules::NO_EVENTS;
+use crate::formats::{Coverage, Format};
+use crate::input::{self, Entry, OpenReader, Progress};
+
 use crate::pool::{InOrder, Pool};
-use crate::report::Invocation;
 
 /// Files vary in size, so each thread has a few jobs to go on with.
 const JOBS_PER_THREAD: usize = 4;
@@ -38,27 +39,21 @@ const MAX_HELD_BYTES: u64 = 1 << 30;
 /// More notes about single files would only repeat the point.
 const MAX_CAVEATS: usize = 5;
 
-const UNUSED_MAPPING: &str = "--map had no effect: it is for records of your own, and every input is in a format that agenttrace knows";
-const NOTHING_TO_SEARCH: &str =
-    "events have no arguments to search, and of a result only its error";
+const UNFORESEEN_ARCHIVE: &str = "an archive among other inputs must be named by its own path, so that what they share counts once";
 
-pub struct Outcome {
-    pub reading: Reading,
-    /// The part of the coverage that merged snapshots have not brought along themselves.
-    pub outside_snapshots: Coverage,
-    /// Set if the inputs had no events, before any filter.
-    pub why_empty: Option<Error>,
-}
+pub type Entries<'a> = VecDeque<(Entry, Option<OpenReader<'a>>)>;
 
 pub struct Schedule<'r, 'a> {
     reader: &'r Reader,
     destination: &'r mut dyn Destination,
     pool: Pool,
     /// Those not yet taken, in order.
-    entries: VecDeque<(Entry, Option<OpenReader<'a>>)>,
+    entries: Entries<'a>,
     paths: Vec<Box<Path>>,
     caveats: Vec<String>,
-    invocation: Invocation,
+    has_snapshots: bool,
+    /// Whether an archive can be read as it comes, since it is alone or goes into another.
+    takes_archives: bool,
     /// The logs that wait for the others, in the order in which they will be settled.
     held: VecDeque<Log>,
     held_bytes: u64,
@@ -74,19 +69,14 @@ pub struct Schedule<'r, 'a> {
 impl<'r, 'a> Schedule<'r, 'a> {
     pub fn read(
         reader: &'r Reader,
-        inputs: impl IntoIterator<Item = Input<'a>>,
+        entries: Entries<'a>,
+        pool: Pool,
         destination: &'r mut dyn Destination,
     ) -> Result<Outcome> {
-        let pool = Pool::new(reader.threads, reader.tuning.caller_helps);
-        let inputs = Vec::from_iter(inputs);
-        let invocation = reader.invocation(&inputs);
-        let entries = Entry::list(inputs, &formats::extensions(), reader.roots.as_deref(), &pool)?;
-        let mut entries = VecDeque::from(entries);
-        harbor::skip_second_logs(&mut entries);
-        old_opencode::skip_storage(&mut entries);
         for (entry, _) in &entries {
             reader.progress.expect(entry.len);
         }
+        let takes_archives = entries.len() == 1 || destination.wanted().identities;
         let mut schedule = Self {
             reader,
             log_parts: LogParts::new(&pool, destination.prepare(), &reader.filter),
@@ -94,7 +84,8 @@ impl<'r, 'a> Schedule<'r, 'a> {
             pool,
             paths: subagents::paths(&entries),
             caveats: Vec::new(),
-            invocation,
+            has_snapshots: false,
+            takes_archives,
             entries,
             held: VecDeque::new(),
             held_bytes: 0,
@@ -195,6 +186,11 @@ impl<'r, 'a> Schedule<'r, 'a> {
         let (files_before, folder) = (self.notes.coverage.files, entry.folder);
         let is_log = matches!(content, Content::Log(_));
         match content {
+            Content::Done(notes) if notes.has_archive && !self.takes_archives => {
+                return Err(
+                    Error::new(ErrorKind::Unsupported, UNFORESEEN_ARCHIVE).in_file(&entry.name)
+                );
+            }
             Content::Done(notes) => self.notes.merge(*notes),
             Content::Log(log) => {
                 if self.caveats.len() < MAX_CAVEATS {
@@ -206,7 +202,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
                 self.log_parts.flush(self.destination)?;
                 self.notes.has_events |= snapshot.total.calls > 0;
                 self.notes.has_others |= snapshot.has_others();
-                self.invocation.has_snapshots = true;
+                self.has_snapshots = true;
                 self.in_snapshots.merge(&snapshot.coverage);
                 self.destination
                     .fold()?
@@ -271,58 +267,14 @@ impl<'r, 'a> Schedule<'r, 'a> {
 
     fn finish(mut self) -> Outcome {
         self.notes.merge(self.log_parts.notes);
-        let Notes {
-            coverage: mut outside_snapshots,
-            tolerated,
-            has_events,
-            has_others,
-            keys_found,
-            mapped_fields,
-            why_empty,
-        } = self.notes;
-        outside_snapshots.unanswered_calls +=
+        self.notes.coverage.unanswered_calls +=
             self.seen.values().map(Seen::unanswered_calls).sum::<u64>();
-        let mut coverage = self.in_snapshots;
-        coverage.merge(&outside_snapshots);
-        // A summary is of calls alone.
-        let has_events = has_events || has_others && self.destination.wanted().turns;
-        let why_empty = (!has_events).then(|| explain_emptiness(&coverage, why_empty));
-        let keys = self.reader.filter.part_keys().enumerate();
-        let missing = keys.filter(|(index, _)| has_events && keys_found >> index & 1 == 0);
-        let mut caveats: Vec<_> = missing.map(|(_, key)| key.note_on_absence()).collect();
-        match &self.reader.mapping {
-            Some(mapping) if outside_snapshots.formats.contains(&Format::Events) => {
-                caveats.extend(mapped_fields.notes_on_unused(mapping));
-            }
-            Some(_) => caveats.push(UNUSED_MAPPING.to_owned()),
-            None => {}
-        }
-        if self.reader.filter.searches() && coverage.formats.contains(&Format::Events) {
-            caveats.push(NOTHING_TO_SEARCH.to_owned());
-        }
-        caveats.extend(note_on_misplaced(self.seen.values().map(Seen::misplaced_runs).sum()));
-        caveats.extend(self.caveats);
-        Outcome {
-            reading: Reading { coverage, tolerated, caveats, invocation: self.invocation },
-            outside_snapshots,
-            why_empty,
-        }
-    }
-}
-
-/// Says why the inputs had no events. `of_file` is what a file of our own events had to say.
-fn explain_emptiness(coverage: &Coverage, of_file: Option<Error>) -> Error {
-    let no_events = Error::invalid(NO_EVENTS);
-    if let Some(kind) = coverage.formats.last().and_then(|format| format.log_kind()) {
-        no_events.caused_by(kind.traits.when_empty.to_owned())
-    } else if let Some(error) = of_file {
-        error
-    } else if coverage.files > 0 {
-        no_events
-    } else if let Some(SkippedFile { file, reason }) = coverage.skipped_examples.first() {
-        unknown::nothing_read(&format!("{file} was skipped: {reason}"))
-    } else {
-        unknown::nothing_read("no file was found that may be a trace")
+        let misplaced = note_on_misplaced(self.seen.values().map(Seen::misplaced_runs).sum());
+        let caveats = misplaced.into_iter().chain(self.caveats).collect();
+        let mut outcome =
+            Outcome::of(self.reader, self.notes, self.in_snapshots, self.destination, caveats);
+        outcome.reading.invocation.has_snapshots = self.has_snapshots;
+        outcome
     }
 }
 

@@ -26,7 +26,7 @@ pub use findings::{Figures, Finding, FindingKind};
 pub use group_order::GroupOrder;
 pub use groups::{GroupKey, GroupReport, GroupTurns};
 pub use invocation::Invocation;
-use listing::finish_argument;
+pub(crate) use listing::finish_argument;
 pub use listing::{ListedCall, Listing, Order, Selection};
 pub use money::{CacheBreaksReport, CacheLoss};
 pub use outcomes::{Difference, TaskOutcomes};
