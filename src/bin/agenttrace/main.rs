@@ -1,5 +1,6 @@
 //! The command line. It maps a command to a function, and an outcome to an exit status.
 
+mod archiving;
 mod args;
 mod commands;
 mod form;
@@ -77,6 +78,7 @@ fn dispatch() -> Result<(), Stop> {
         Some(Command::Runs(args)) => commands::rows(Table::Runs, &args),
         Some(Command::Turns(args)) => commands::rows(Table::Turns, &args),
         Some(Command::Events(args)) => commands::events(&args),
+        Some(Command::Archive(args)) => archiving::archive(&args),
         Some(Command::Snapshot(args)) => commands::snapshot(&args),
         Some(Command::Mcp { allow, local }) => {
             Ok(agenttrace::mcp::Server::new(&allow)?.local(local).serve_stdio()?)

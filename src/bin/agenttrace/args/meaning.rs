@@ -10,8 +10,8 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use super::{
-    Answer, By, Calls, Cli, Command, Compare, Events, Filters, Local, Pricing, Reading, Report,
-    Rows, Snapshot, Summarize, Target, Trace,
+    Answer, Archive, By, Calls, Cli, Command, Compare, Events, Filters, Local, Pricing, Reading,
+    Report, Rows, Snapshot, Summarize, Target, Trace,
 };
 use crate::Stop;
 use crate::form::Form;
@@ -30,6 +30,7 @@ pub fn parse() -> Result<Option<Command>, Stop> {
             | Command::Runs(Rows { trace, .. })
             | Command::Turns(Rows { trace, .. })
             | Command::Events(Events { trace, .. })
+            | Command::Archive(Archive { trace, .. })
             | Command::Snapshot(Snapshot { trace, .. }),
         ) => {
             trace.paths = paths_in_order(name, matches, &["paths", "input"])?;

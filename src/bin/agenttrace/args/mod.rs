@@ -15,7 +15,7 @@ use crate::gate::Gate;
 
 /// Analyze traces of AI agents' tool calls, at any size
 ///
-/// Reads coding agents' logs, OpenTelemetry, evaluation runs, its own events and snapshots, from
+/// Reads coding agents' logs, OpenTelemetry, evaluation runs, its own events, archives and snapshots, from
 /// files, folders and pipes, compressed or not. With no command and JSON-RPC on standard input, it
 /// is the MCP server.
 #[derive(Parser)]
@@ -83,6 +83,11 @@ pub enum Command {
   agenttrace events trace.json --tool 'fe*' --status error")]
     Events(Events),
 
+    /// Keep every run, turn and call in one small file, which outlasts the logs
+    #[command(after_help = "Examples:
+  agenttrace archive --local -o history.jsonl.zst
+  agenttrace archive --local --no-text --label person=me -o shared.jsonl.zst")]
+    Archive(Archive),
     /// Store all that a summary or a report needs, to keep or to merge
     #[command(after_help = "Examples:
   agenttrace snapshot trace.json --max-errors 100 -o base.snap
@@ -250,6 +255,26 @@ pub struct Snapshot {
     pub pricing: Pricing,
     #[command(flatten)]
     pub trace: Trace,
+}
+
+#[derive(Args)]
+pub struct Archive {
+    /// The archive to make or to add to; .zst and .gz compress it
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// Keep only figures, the names of tools, programs and models, and hashed ids
+    #[arg(long)]
+    pub no_text: bool,
+    /// Give this key to all that is added, such as person=NAME, to group by later (repeatable)
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub label: Vec<String>,
+    /// Keep these fields or attributes of your own; the built-in keys are always kept
+    #[arg(long, value_name = "KEY[,KEY]", value_delimiter = ',')]
+    pub by: Vec<String>,
+    #[command(flatten)]
+    pub trace: Trace,
+    #[command(flatten)]
+    pub filters: Filters,
 }
 
 #[derive(Args)]
