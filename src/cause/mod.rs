@@ -11,7 +11,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use essence::{clipped, essence, with_line_breaks};
-pub(crate) use secrets::{redact, redacted_value};
+pub(crate) use secrets::{redact, redacted, redacted_value};
 use serde::{Deserialize, Serialize};
 pub(crate) use stopped::stopped_by;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};

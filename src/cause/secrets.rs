@@ -94,6 +94,13 @@ fn clues() -> impl Iterator<Item = (Clue, &'static str)> {
 }
 
 pub fn redact(text: &mut String) {
+    if let Cow::Owned(redacted) = redacted(text) {
+        *text = redacted;
+    }
+}
+
+/// Most texts have no secret, and are then not copied.
+pub fn redacted(text: &str) -> Cow<'_, str> {
     static FINDER: LazyLock<(AhoCorasick, Vec<(Clue, &str)>)> = LazyLock::new(|| {
         let finder = AhoCorasick::builder()
             .ascii_case_insensitive(true)
@@ -101,7 +108,7 @@ pub fn redact(text: &mut String) {
         (finder.expect("a few short words"), clues().collect())
     });
     let (mut redacted, mut copied) = (String::new(), 0);
-    for found in FINDER.0.find_overlapping_iter(&*text) {
+    for found in FINDER.0.find_overlapping_iter(text) {
         if found.start() < copied {
             continue;
         }
@@ -129,9 +136,7 @@ pub fn redact(text: &mut String) {
             copied = found.end() + secret.end;
         }
     }
-    if copied > 0 {
-        *text = redacted + &text[copied..];
-    }
+    if copied > 0 { (redacted + &text[copied..]).into() } else { text.into() }
 }
 
 /// The value of a field, which may hold a secret, or be one by the field's name alone.
@@ -145,9 +150,7 @@ pub fn redacted_value<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
     {
         return REDACTED.into();
     }
-    let mut value = value.to_owned();
-    redact(&mut value);
-    value.into()
+    redacted(value)
 }
 
 /// The value in `name=value`, `"name": "value"` or `--name value`.

@@ -127,6 +127,7 @@ impl Files<'_> {
             len: wanted.min(MAX_ITEMS as u64) as usize,
             shows_secrets: self.arguments.flag("no_redact")?,
             prices: None,
+            by: None,
         };
         let reader = self.reader("path", self.arguments.filter()?)?;
         let (rows, reading) = reader.list_rows(self.inputs("path")?, table, &selection)?;

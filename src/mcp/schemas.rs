@@ -40,7 +40,7 @@ impl Tool {
             Self::CompareTraceFiles => "compare_trace_files",
             Self::ListTraceCalls => "list_trace_calls",
             Self::ListRows(Table::Runs) => "list_trace_runs",
-            Self::ListRows(Table::Turns) => "list_trace_turns",
+            Self::ListRows(_) => "list_trace_turns",
         }
     }
 
@@ -146,7 +146,7 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
                     "Lists sessions, attempts and traces: task, outcome, error, time, calls, turns and tokens. \
                      `where` also tests these columns. A filter on calls lists the runs that have such a call.",
                 ),
-                Table::Turns => (
+                _ => (
                     "List the model turns of a trace file",
                     "Lists requests to models, failed ones too: model, time, status, error and tokens. `where` also \
                      tests these columns, and `status` is the turn's own.",

@@ -21,6 +21,7 @@ mod runs;
 mod schedule;
 mod splitter;
 mod subagents;
+mod tables;
 
 use std::io;
 use std::num::NonZeroUsize;
@@ -31,7 +32,7 @@ use destination::{Folding, ForEach};
 use lister::Lister;
 pub use local::{LocalLogs, LocalPlace};
 pub use role::Role;
-use row_listers::{RunLister, TurnLister};
+
 use schedule::Schedule;
 use splitter::Splitter;
 
@@ -42,11 +43,8 @@ use crate::formats::{Coverage, Format};
 use crate::input::{Input, Progress};
 use crate::model::{Event, Mapping};
 use crate::pool;
-use crate::report::{Invocation, Listing, Report, RowSelection, Rows, Selection, Table};
+use crate::report::{Invocation, Listing, Report, Selection};
 use crate::tuning::Tuning;
-
-const TOKENS_IN_NO_TURN: &str =
-    "some tokens are stated only as a total, and so are in no turn; their runs have them";
 
 /// Reads inputs, in the order given, as one trace. The result is the same at any number of threads.
 #[derive(Clone, Debug)]
@@ -234,34 +232,6 @@ impl Reader {
         let outcome = Schedule::read(self, inputs, &mut lister)?;
         let listing = Listing { filters: outcome.reading.invocation.filters(), ..lister.finish() };
         outcome.why_empty.map_or(Ok((listing, outcome.reading)), Err)
-    }
-
-    /// Lists runs or turns of `inputs`. Where the filter tests a key that is also a column, it tests the
-    /// column. With a test of calls, it lists the rows that have such a call.
-    pub fn list_rows<'a>(
-        &self,
-        inputs: impl IntoIterator<Item = Input<'a>>,
-        table: Table,
-        selection: &RowSelection,
-    ) -> Result<(Rows, Reading)> {
-        let mut reader = self.clone();
-        let (outcome, (body, matched)) = match table {
-            Table::Runs => {
-                let mut lister = RunLister::new(&mut reader.filter, selection)?;
-                (Schedule::read(&reader, inputs, &mut lister)?, lister.finish())
-            }
-            Table::Turns => {
-                let mut lister = TurnLister::new(&mut reader.filter, selection)?;
-                let mut outcome = Schedule::read(&reader, inputs, &mut lister)?;
-                if lister.has_totals {
-                    outcome.reading.caveats.push(TOKENS_IN_NO_TURN.to_owned());
-                }
-                (outcome, lister.finish())
-            }
-        };
-        let filters = outcome.reading.invocation.filters();
-        let rows = Rows { matched, filters, body, shows_secrets: selection.shows_secrets };
-        outcome.why_empty.map_or(Ok((rows, outcome.reading)), Err)
     }
 
     /// Calls `on_event` with each event of `inputs`, in order, until it fails.

@@ -1,4 +1,4 @@
-//! The destinations that list runs and turns.
+//! The destinations that list runs, turns and calls as tables.
 //!
 //! A filter's tests of time and of scope choose what counts, as they do for a report. Its tests of calls
 //! only choose which rows are listed: those that have such a call, with all their figures.
@@ -10,21 +10,38 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::destination::Destination;
-use crate::error::Result;
+use crate::error::{Place, Result};
 use crate::filter::Filter;
-use crate::fold::{OWNER_OF_RUNS, OWNER_OF_TURNS, OpenRuns, Piece, Pieces, Position, RunSum};
-use crate::model::{Batch, Events, Prepare, Row, Status, Wanted};
+use crate::fold::{
+    Grouping, OWNER_OF_RUNS, OWNER_OF_TURNS, OpenRuns, Piece, Pieces, Position, RunSum,
+};
+use crate::model::{Batch, Events, Prepare, Row, Status, Subject, Wanted};
 use crate::prices::{Pricer, Prices};
 use crate::report::RowSelection;
+use crate::report::table::calls::{self, CallRow, Owner};
 use crate::report::table::runs::{self, RunRow};
 use crate::report::table::turns::{self, TurnRow};
 use crate::report::table::{Body, Chooser};
+
+const TOKENS_IN_NO_TURN: &str =
+    "some tokens are stated only as a total, and so are in no turn; their runs have them";
+
+pub trait RowLister: Destination {
+    /// Has the rows come out of `take_passing` as soon as each is whole, unsorted.
+    fn pass_all(&mut self);
+
+    fn take_passing(&mut self) -> Body;
+
+    /// Returns the rows that are left, and how many matched in all.
+    fn finish(self: Box<Self>, caveats: &mut Vec<String>) -> (Body, u64);
+}
 
 /// A filter without the tests that a table makes on its own columns.
 struct Choice {
     filter: Filter,
     of_scopes: Filter,
     prices: Prices,
+    by: Option<Grouping>,
 }
 
 /// Numbers the files in the order in which they come.
@@ -45,7 +62,7 @@ pub struct TurnLister {
     /// The turns to come that have a call which the filter keeps.
     with_kept_call: HashSet<u32>,
     /// Whether some tokens were stated only for many turns together.
-    pub has_totals: bool,
+    has_totals: bool,
     chooser: Chooser<TurnRow>,
 }
 
@@ -55,20 +72,48 @@ impl Choice {
             filter: filter.clone(),
             of_scopes: filter.without_tests_of_calls(),
             prices: selection.prices.clone().unwrap_or_default(),
+            by: selection.by.clone(),
         }
     }
 
     fn wanted(&self) -> Wanted {
-        self.filter.add_wants(Wanted {
+        let wanted = self.filter.add_wants(Wanted {
             turns: true,
             hints: false,
             ..Wanted::whole_events().with_runs()
-        })
+        });
+        self.by
+            .iter()
+            .flat_map(|by| by.keys.iter())
+            .fold(wanted, |wanted, key| key.add_wants(wanted))
+    }
+
+    fn keys(&self, subject: Subject<'_>, batch: &Batch) -> Box<str> {
+        self.by.as_ref().map(|by| by.name_of(subject, batch).into()).unwrap_or_default()
+    }
+
+    fn calls(&self, batch: &Batch, rows: &[Row]) -> Vec<CallRow> {
+        let (mut pricer, mut owners) =
+            (Pricer::new(&self.prices, batch), vec![None; batch.scopes.len() + 1]);
+        let call = |row: &Row| {
+            let owner =
+                owners[row.scope.slot()].get_or_insert_with(|| Owner::of(batch, row)).clone();
+            CallRow::new(
+                batch,
+                row,
+                owner,
+                self.keys(Subject::of_call(batch, row), batch),
+                &mut pricer,
+            )
+        };
+        self.filter.kept_rows(batch, rows).iter().map(call).collect()
     }
 
     fn pieces(&self, batch: &Batch, rows: &[Row]) -> Vec<Piece> {
-        let (mut pieces, mut counts) =
-            (Pieces::new(batch, None, &self.prices).listed(), self.of_scopes.test(batch));
+        let (mut pieces, mut counts) = (
+            Pieces::new(batch, self.by.as_ref(), &self.prices).listed(),
+            self.of_scopes.test(batch),
+        );
         let picks_calls = self.filter.picks_calls();
         for note in &batch.notes {
             let has_cause = || {
@@ -105,19 +150,28 @@ impl RunLister {
         Ok(Self { choice, files: FileNumbers::default(), open: OpenRuns::default(), chooser })
     }
 
-    /// Returns the rows, and how many matched.
-    pub fn finish(mut self) -> (Body, u64) {
+    fn offer(&mut self, run: RunSum) {
+        let row = RunRow::new(run);
+        let order = row.order();
+        self.chooser.offer(row, order);
+    }
+}
+
+impl RowLister for RunLister {
+    fn pass_all(&mut self) {
+        self.chooser.pass_all();
+    }
+
+    fn take_passing(&mut self) -> Body {
+        Body::Runs(self.chooser.take_passing())
+    }
+
+    fn finish(mut self: Box<Self>, _: &mut Vec<String>) -> (Body, u64) {
         for run in std::mem::take(&mut self.open).close() {
             self.offer(run);
         }
         let matched = self.chooser.matched;
         (Body::Runs(self.chooser.finish()), matched)
-    }
-
-    fn offer(&mut self, run: RunSum) {
-        let row = RunRow::new(run);
-        let order = row.order();
-        self.chooser.offer(row, order);
     }
 }
 
@@ -169,9 +223,19 @@ impl TurnLister {
             chooser,
         })
     }
+}
 
-    /// Returns the rows, and how many matched.
-    pub fn finish(self) -> (Body, u64) {
+impl RowLister for TurnLister {
+    fn pass_all(&mut self) {
+        self.chooser.pass_all();
+    }
+
+    fn take_passing(&mut self) -> Body {
+        Body::Turns(self.chooser.take_passing())
+    }
+
+    fn finish(self: Box<Self>, caveats: &mut Vec<String>) -> (Body, u64) {
+        caveats.extend(self.has_totals.then(|| TOKENS_IN_NO_TURN.to_owned()));
         let matched = self.chooser.matched;
         (Body::Turns(self.chooser.finish()), matched)
     }
@@ -183,7 +247,7 @@ impl Destination for TurnLister {
     }
 
     fn record(&mut self, Events { batch, rows, .. }: Events<'_>) -> Result<()> {
-        let Choice { filter, of_scopes, prices } = &self.choice;
+        let Choice { filter, of_scopes, prices, .. } = &self.choice;
         if filter.picks_calls() {
             self.with_kept_call.extend(
                 filter.kept_rows(batch, rows).iter().filter_map(|row| batch.links(row).turn),
@@ -207,9 +271,62 @@ impl Destination for TurnLister {
                 self.has_totals = true;
                 continue;
             }
-            let row = TurnRow::new(batch, turn, &mut pricer);
+            let row =
+                TurnRow::new(batch, turn, self.choice.keys(turn.subject(), batch), &mut pricer);
             let order = row.position.order(file_number);
             self.chooser.offer(row, order);
+        }
+        Ok(())
+    }
+}
+
+pub struct CallLister {
+    choice: Arc<Choice>,
+    chooser: Chooser<CallRow>,
+}
+
+impl CallLister {
+    /// Every test of the filter is one of calls already, so none is left for the columns.
+    pub fn new(filter: &Filter, selection: &RowSelection) -> Result<Self> {
+        let chooser =
+            Chooser::new(calls::COLUMNS, &mut Filter::default(), &selection.sort, selection.len)?;
+        Ok(Self { choice: Choice::new(filter, selection).into(), chooser })
+    }
+}
+
+impl RowLister for CallLister {
+    fn pass_all(&mut self) {
+        self.chooser.pass_all();
+    }
+
+    fn take_passing(&mut self) -> Body {
+        Body::Calls(self.chooser.take_passing())
+    }
+
+    fn finish(self: Box<Self>, _: &mut Vec<String>) -> (Body, u64) {
+        let matched = self.chooser.matched;
+        (Body::Calls(self.chooser.finish()), matched)
+    }
+}
+
+impl Destination for CallLister {
+    fn wanted(&self) -> Wanted {
+        Wanted { hints: true, arguments: true, ..self.choice.wanted() }
+    }
+
+    fn prepare(&self) -> Option<Prepare> {
+        let choice = self.choice.clone();
+        Some(Arc::new(move |batch, rows| Box::new(choice.calls(batch, rows))))
+    }
+
+    fn record(&mut self, Events { batch, rows, prepared, locate }: Events<'_>) -> Result<()> {
+        let calls: Vec<CallRow> = match prepared {
+            Some(prepared) => *prepared.downcast().expect("`prepare` made it"),
+            None => self.choice.calls(batch, rows),
+        };
+        for mut call in calls {
+            Place { line: call.position.line, byte: call.position.byte } = locate(call.mark());
+            self.chooser.offer(call, self.chooser.matched);
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::fold::Position;
 use crate::model::{Batch, Event, Row, Scope, ScopeParts};
 
 /// How much of an argument is shown.
-const ARGUMENT_CHARS: usize = 300;
+pub(super) const ARGUMENT_CHARS: usize = 300;
 
 /// What a [`Listing`] is sorted by. The highest comes first, and a call for which it is unknown last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]

@@ -43,7 +43,7 @@ impl Grouping {
                 .any(|key| matches!(&*key.name, "agent" | "agent_type" | "path" | "prompt"))
     }
 
-    pub(super) fn name_of(&self, subject: Subject<'_>, batch: &Batch) -> String {
+    pub(crate) fn name_of(&self, subject: Subject<'_>, batch: &Batch) -> String {
         let mut name = String::new();
         pack(&mut name, self.keys.iter().map(|key| key.value(subject, batch, &self.zone)));
         name

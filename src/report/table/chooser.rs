@@ -1,4 +1,4 @@
-//! Keeps the highest of the rows that pass the tests on their columns.
+//! Keeps the highest of the rows that pass the tests on their columns, or lets them all through.
 
 use super::column::Column;
 use crate::error::{Error, Result};
@@ -12,6 +12,8 @@ pub struct Chooser<Row: 'static> {
     tests: Vec<(&'static Column<Row>, Condition)>,
     sort: Option<&'static Column<Row>>,
     top: Top<(u128, Row)>,
+    /// Where every row is wanted as it comes, these are the ones that have not been taken yet.
+    passing: Option<Vec<Row>>,
     /// How many rows have passed the tests.
     pub matched: u64,
 }
@@ -27,6 +29,8 @@ impl<Row> Chooser<Row> {
         let name = match sort {
             "time" => "started_at_ms",
             "duration" => "duration_ms",
+            "size" => "context_bytes",
+            "carried" => "carried_tokens",
             name => name,
         };
         let sort = columns.iter().find(|column| column.name == name && column.unit.is_numeric());
@@ -42,6 +46,7 @@ impl<Row> Chooser<Row> {
             tests: tests.collect(),
             sort,
             top: Top::of_len(len, |&(rank, _)| rank),
+            passing: None,
             matched: 0,
         })
     }
@@ -52,14 +57,26 @@ impl<Row> Chooser<Row> {
             condition.holds((column.get)(&row).spelling().as_deref(), None)
         };
         if self.tests.iter().all(passes) {
-            let value = self.sort.map_or(0, |column| (column.get)(&row).rank());
-            self.top.record((u128::from(value) << 64 | u128::from(!order), row));
             self.matched += 1;
+            let value = self.sort.map_or(0, |column| (column.get)(&row).rank());
+            match &mut self.passing {
+                Some(rows) => rows.push(row),
+                None => self.top.record((u128::from(value) << 64 | u128::from(!order), row)),
+            }
         }
     }
 
+    /// Has every row come out of [`take_passing`](Self::take_passing), in the order of the offers.
+    pub fn pass_all(&mut self) {
+        self.passing = Some(Vec::new());
+    }
+
+    pub fn take_passing(&mut self) -> Vec<Row> {
+        self.passing.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
     pub fn finish(self) -> Vec<Row> {
-        self.top.finish().into_iter().map(|(_, row)| row).collect()
+        self.passing.unwrap_or_else(|| self.top.finish().into_iter().map(|(_, row)| row).collect())
     }
 }
 

@@ -12,6 +12,7 @@ use crate::prices::Usd;
 pub struct Column<Row: 'static> {
     pub name: &'static str,
     pub unit: Unit,
+    /// A text is always borrowed from the row.
     pub get: fn(&Row) -> Datum<'_>,
 }
 

@@ -1,5 +1,6 @@
-//! Lists of runs and of turns. Each table's columns are described once, in its own file.
+//! The tables of runs, turns and calls. Each table's columns are described once, in its own file.
 
+pub(crate) mod calls;
 mod chooser;
 mod column;
 pub(crate) mod runs;
@@ -7,7 +8,8 @@ pub(crate) mod turns;
 
 use std::borrow::Cow;
 
-pub(crate) use chooser::Chooser;
+use calls::CallRow;
+pub(crate) use chooser::{Chooser, TRACE_ORDER};
 use column::Column;
 pub use column::{Datum, Unit};
 use runs::RunRow;
@@ -15,8 +17,10 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use turns::TurnRow;
 
-use super::listing::finish_argument;
+use super::listing::{ARGUMENT_CHARS, finish_argument};
 use crate::cause;
+use crate::fold::Grouping;
+use crate::model::packed;
 use crate::prices::Prices;
 
 /// What the rows of a list are.
@@ -27,6 +31,8 @@ pub enum Table {
     Runs,
     /// Requests to models, answered or not.
     Turns,
+    /// Calls of tools.
+    Calls,
 }
 
 /// Which rows to list.
@@ -42,6 +48,8 @@ pub struct RowSelection {
     pub shows_secrets: bool,
     /// Without these, costs are at list prices.
     pub prices: Option<Prices>,
+    /// Each of these keys becomes a column, unless the table has one of its name.
+    pub by: Option<Grouping>,
 }
 
 /// Some rows of a table. It serializes as the JSON that `agenttrace runs` or `turns` prints.
@@ -52,11 +60,13 @@ pub struct Rows {
     pub filters: Vec<String>,
     pub(crate) body: Body,
     pub(crate) shows_secrets: bool,
+    pub(crate) by: Option<Grouping>,
 }
 
 pub(crate) enum Body {
     Runs(Vec<RunRow>),
     Turns(Vec<TurnRow>),
+    Calls(Vec<CallRow>),
 }
 
 impl Table {
@@ -65,6 +75,7 @@ impl Table {
         match self {
             Self::Runs => "runs",
             Self::Turns => "turns",
+            Self::Calls => "calls",
         }
     }
 
@@ -73,6 +84,7 @@ impl Table {
         match self {
             Self::Runs => runs::COLUMNS.iter().map(|column| (column.name, column.unit)).collect(),
             Self::Turns => turns::COLUMNS.iter().map(|column| (column.name, column.unit)).collect(),
+            Self::Calls => calls::COLUMNS.iter().map(|column| (column.name, column.unit)).collect(),
         }
     }
 
@@ -81,14 +93,39 @@ impl Table {
         match self {
             Self::Runs => chooser::sort_keys(runs::COLUMNS),
             Self::Turns => chooser::sort_keys(turns::COLUMNS),
+            Self::Calls => chooser::sort_keys(calls::COLUMNS),
         }
     }
+}
+
+impl RowSelection {
+    /// Every row, in the order of the trace. [Iterating](crate::Reader::for_each_row) over such rows keeps none.
+    pub fn all() -> Self {
+        Self { sort: TRACE_ORDER.to_owned(), len: usize::MAX, ..Self::default() }
+    }
+
+    /// The name and the unit of each column that rows will have: those of the table, and then the keys.
+    pub fn columns(&self, table: Table) -> Vec<(&str, Unit)> {
+        columns_with_keys(table, self.by.as_ref())
+    }
+}
+
+fn columns_with_keys(table: Table, by: Option<&Grouping>) -> Vec<(&str, Unit)> {
+    let keys = new_keys(table, by).into_iter().flatten().map(|name| (name, Unit::Name));
+    table.columns().into_iter().chain(keys).collect()
+}
+
+/// Returns the name of each key, unless the table has such a column.
+fn new_keys(table: Table, by: Option<&Grouping>) -> Vec<Option<&str>> {
+    let (columns, keys) = (table.columns(), by.into_iter().flat_map(|by| by.keys.iter()));
+    keys.map(|key| Some(&*key.name).filter(|name| columns.iter().all(|(column, _)| column != name)))
+        .collect()
 }
 
 impl Default for RowSelection {
     /// The latest 20, with their secrets hidden.
     fn default() -> Self {
-        Self { sort: "time".to_owned(), len: 20, shows_secrets: false, prices: None }
+        Self { sort: "time".to_owned(), len: 20, shows_secrets: false, prices: None, by: None }
     }
 }
 
@@ -98,35 +135,72 @@ impl Rows {
         match self.body {
             Body::Runs(_) => Table::Runs,
             Body::Turns(_) => Table::Turns,
+            Body::Calls(_) => Table::Calls,
         }
     }
 
-    /// Yields each row, as a value for each of the table's [columns](Table::columns).
+    /// The name and the unit of each column: those of the table, and then any keys.
+    pub fn columns(&self) -> Vec<(&str, Unit)> {
+        columns_with_keys(self.table(), self.by.as_ref())
+    }
+
+    /// Yields each row, as a value for each of the [columns](Self::columns).
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Vec<Datum<'_>>> {
         let len = match &self.body {
             Body::Runs(rows) => rows.len(),
             Body::Turns(rows) => rows.len(),
+            Body::Calls(rows) => rows.len(),
         };
-        (0..len).map(|index| match &self.body {
-            Body::Runs(rows) => self.shown(runs::COLUMNS, &rows[index]),
-            Body::Turns(rows) => self.shown(turns::COLUMNS, &rows[index]),
+        let mut finisher = Finisher {
+            shows_secrets: self.shows_secrets,
+            keys: new_keys(self.table(), self.by.as_ref()),
+            harmless: Vec::new(),
+        };
+        (0..len).map(move |index| match &self.body {
+            Body::Runs(rows) => finisher.row(runs::COLUMNS, &rows[index], rows[index].keys()),
+            Body::Turns(rows) => finisher.row(turns::COLUMNS, &rows[index], &rows[index].keys),
+            Body::Calls(rows) => finisher.row(calls::COLUMNS, &rows[index], &rows[index].keys),
         })
     }
+}
 
-    fn shown<'a, Row>(&self, columns: &[Column<Row>], row: &'a Row) -> Vec<Datum<'a>> {
-        let show = |column: &Column<Row>| match (column.get)(row) {
-            Datum::Text(text) => {
-                let mut text = text.into_owned();
-                if column.unit == Unit::Words {
-                    finish_argument(&mut text, self.shows_secrets);
-                } else if !self.shows_secrets {
-                    cause::redact(&mut text);
+/// Cuts the texts of rows, and hides their secrets.
+struct Finisher<'a> {
+    shows_secrets: bool,
+    keys: Vec<Option<&'a str>>,
+    /// For each column, the latest text that had no secret. The next row mostly has the same.
+    harmless: Vec<&'a str>,
+}
+
+impl<'a> Finisher<'a> {
+    fn row<Row>(&mut self, columns: &[Column<Row>], row: &'a Row, keys: &'a str) -> Vec<Datum<'a>> {
+        self.harmless.resize(columns.len(), "");
+        let mut data = Vec::with_capacity(columns.len() + self.keys.len());
+        for (column, harmless) in columns.iter().zip(&mut self.harmless) {
+            data.push(match (column.get)(row) {
+                Datum::Text(Cow::Borrowed(text)) if text != *harmless => {
+                    let mut shown =
+                        if self.shows_secrets { text.into() } else { cause::redacted(text) };
+                    if column.unit == Unit::Words && shown.len() > ARGUMENT_CHARS {
+                        finish_argument(shown.to_mut(), true);
+                    }
+                    *harmless = if matches!(shown, Cow::Borrowed(_)) { text } else { "" };
+                    Datum::Text(shown)
                 }
-                Datum::Text(Cow::Owned(text))
-            }
-            other => other,
-        };
-        columns.iter().map(show).collect()
+                other => other,
+            });
+        }
+        let mut values = packed::parts(keys);
+        for key in &self.keys {
+            let value = values.next().filter(|value| !value.is_empty());
+            data.extend(key.map(|name| match value {
+                Some(value) if !self.shows_secrets => {
+                    Datum::Text(cause::redacted_value(name, value))
+                }
+                value => Datum::text(value),
+            }));
+        }
+        data
     }
 }
 
@@ -151,12 +225,12 @@ struct AsList<'a>(&'a Rows);
 
 impl Serialize for AsList<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let columns = self.0.table().columns();
+        let columns = self.0.columns();
         serializer.collect_seq(self.0.iter().map(|row| AsObject(&columns, row)))
     }
 }
 
-struct AsObject<'a>(&'a [(&'static str, Unit)], Vec<Datum<'a>>);
+struct AsObject<'a>(&'a [(&'a str, Unit)], Vec<Datum<'a>>);
 
 impl Serialize for AsObject<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -97,6 +97,10 @@ impl RunRow {
         Self { about: sum.particulars.take().unwrap_or_default(), sum }
     }
 
+    pub fn keys(&self) -> &str {
+        self.sum.group()
+    }
+
     pub fn order(&self) -> u64 {
         self.about.order()
     }

@@ -16,6 +16,7 @@ pub struct TurnRow {
     error: Option<Box<str>>,
     cost: Option<Usd>,
     cache_break: Option<SmolStr>,
+    pub keys: Box<str>,
     pub position: Position,
 }
 
@@ -76,10 +77,11 @@ pub static COLUMNS: &[Column<TurnRow>] = &[
 ];
 
 impl TurnRow {
-    pub fn new(batch: &Batch, turn: &Turn, pricer: &mut Pricer<'_>) -> Self {
+    pub fn new(batch: &Batch, turn: &Turn, keys: Box<str>, pricer: &mut Pricer<'_>) -> Self {
         let scope = batch.scopes.get(turn.scope);
         Self {
             turn: *turn,
+            keys,
             run: batch.run_name(turn.scope).map(Into::into),
             agent: scope.agent.map(Into::into),
             model: scope.model.map(Into::into),

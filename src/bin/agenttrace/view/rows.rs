@@ -31,7 +31,7 @@ const ERROR_CHARS: usize = 150;
 
 pub fn rows(rows: &Rows, sort: &str, zone: &Zone) -> Page {
     let (table, data) = (rows.table(), rows.iter().collect::<Vec<_>>());
-    let described = table.columns();
+    let described = rows.columns();
     // A terminal shows long texts below their row, and so after all other columns.
     let mut order: Vec<usize> = (0..described.len()).collect();
     order.sort_by_key(|&index| matches!(described[index].1, Unit::Words | Unit::Message));
@@ -76,7 +76,7 @@ pub fn rows(rows: &Rows, sort: &str, zone: &Zone) -> Page {
     }
 }
 
-fn column((name, unit): (&'static str, Unit), sort: &str) -> Column {
+fn column((name, unit): (&str, Unit), sort: &str) -> Column {
     let header = match name {
         "started_at_ms" => "started",
         "duration_ms" => "time",
