@@ -17,6 +17,9 @@
 //! # Ok::<(), agenttrace::Error>(())
 //! ```
 //!
+//! [`report()`] likewise gives a whole [`Report`], and [`Reader::for_each_row`] the tables of runs, turns and
+//! calls.
+//!
 //! The library neither prints nor exits. Without its default features it builds neither the
 //! command line nor the MCP server.
 
@@ -69,6 +72,12 @@ pub use report::{
 pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
 #[cfg(feature = "tuning")]
 pub use tuning::Tuning;
+
+/// Reports on one file, folder or stream, as `agenttrace report` does: with findings, at list prices, and
+/// with secrets hidden. [`Reader::report`] takes filters and groups too.
+pub fn report(input: Input<'_>) -> Result<Report> {
+    Reader::new().report([input], Fold::detailed()).map(|(report, _)| report)
+}
 
 /// Summarizes one file, folder or stream, on all cores.
 pub fn summarize(input: Input<'_>) -> Result<Summary> {

@@ -15,6 +15,7 @@ mod mapped_fields;
 mod notes;
 mod old_opencode;
 mod outcome;
+mod pass;
 mod role;
 mod row_listers;
 mod runs;
@@ -33,7 +34,6 @@ use lister::Lister;
 pub use local::{LocalLogs, LocalPlace};
 pub use role::Role;
 
-use schedule::Schedule;
 use splitter::Splitter;
 
 use crate::error::{Error, Result};
@@ -184,11 +184,27 @@ impl Reader {
         let is_summary = fold.detail.is_none();
         let word = |error: Error| if is_summary { error.in_contract_terms() } else { error };
         let destination = &mut Folding { fold, filter: &self.filter };
-        let outcome = Schedule::read(self, inputs, destination).map_err(word)?;
+        let outcome = self.read(inputs, destination).map_err(word)?;
         fold.coverage.merge(&outcome.outside_snapshots);
         fold.log_parts = fold.log_parts.saturating_add(outcome.outside_snapshots.has_logs().into());
         fold.why_empty = outcome.why_empty.map(word);
         Ok(outcome.reading)
+    }
+
+    /// Reads `inputs` into a [detailed](Fold::detailed) fold, and finishes its report: secrets are hidden,
+    /// and it has its findings.
+    pub fn report<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = Input<'a>>,
+        fold: Fold,
+    ) -> Result<(Report, Reading)> {
+        let mut fold = fold.max_errors(0);
+        let mut reading = self.fold(inputs, &mut fold)?;
+        reading.caveats.extend(fold.caveats());
+        let mut report = fold.into_report()?;
+        report.redact();
+        reading.explain(&mut report);
+        Ok((report, reading))
     }
 
     /// Reads `inputs` once, into the base fold and the new one. A side that gets nothing is an error.
@@ -204,7 +220,7 @@ impl Reader {
             detail.recipe.ignores_streaks = self.filter.picks_outcomes() || splits_outcomes;
         }
         let mut splitter = Splitter::new(folds, &self.filter, &split.rule);
-        let mut outcome = Schedule::read(self, inputs, &mut splitter)?;
+        let mut outcome = self.read(inputs, &mut splitter)?;
         outcome.reading.caveats.extend(splitter.caveats());
         if let Some(error) = outcome.why_empty {
             return Err(error);
@@ -229,7 +245,7 @@ impl Reader {
         selection: Selection,
     ) -> Result<(Listing, Reading)> {
         let mut lister = Lister::new(&self.filter, selection);
-        let outcome = Schedule::read(self, inputs, &mut lister)?;
+        let outcome = self.read(inputs, &mut lister)?;
         let listing = Listing { filters: outcome.reading.invocation.filters(), ..lister.finish() };
         outcome.why_empty.map_or(Ok((listing, outcome.reading)), Err)
     }
@@ -240,7 +256,7 @@ impl Reader {
         inputs: impl IntoIterator<Item = Input<'a>>,
         on_event: impl FnMut(&Event<'_>) -> io::Result<()>,
     ) -> Result<Reading> {
-        Schedule::read(self, inputs, &mut ForEach { on_event, filter: &self.filter })
+        self.read(inputs, &mut ForEach { on_event, filter: &self.filter })
             .map(|outcome| outcome.reading)
     }
 }
