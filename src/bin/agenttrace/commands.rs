@@ -1,21 +1,19 @@
 //! A function for each command.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use agenttrace::mcp::Server;
-use agenttrace::{
-    Comparison, Filter, Fold, Input, Reader, Reading, Role, RowSelection, Selection, Table,
-};
+use agenttrace::{Comparison, Filter, Fold, Input, Reader, Reading};
 use clap::CommandFactory;
 
 use crate::args::{self, Cli, usage_error};
-use crate::form::Form;
+use crate::form::{AnyForm, Form, TableForm};
 use crate::gate::Evidence;
-use crate::output::Output;
+use crate::output::{Output, output_apart};
 use crate::reporter::Reporter;
 use crate::source::TraceSource;
-use crate::{Stop, gate, notes, progress, render, view};
+use crate::{Stop, export, gate, notes, progress, render, view};
 
 pub fn summarize(args: &args::Summarize) -> Result<(), Stop> {
     let reading = &args.trace.reading;
@@ -40,7 +38,8 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
     let reader = source.prepare(reading.reader("report")?, args.filters.filter("report")?)?;
     let output =
         output_apart("report", answer.target.output.as_deref(), &reader, source.inputs()?)?;
-    let (form, screen) = (answer.target.form(args.format), output.screen());
+    let (any_form, screen) = (answer.target.form(args.format), output.screen());
+    let (form, is_csv) = (any_form.page(), any_form == AnyForm::Table(TableForm::Csv));
     let order = args.by.order("report", args.sort.as_deref())?;
     let mut fold = args.by.fold("report", &args.filters.timezone)?;
     if answer.has_gate_on_means() {
@@ -59,7 +58,9 @@ pub fn report(args: &args::Report) -> Result<(), Stop> {
     }
     let top = view::Top::new(answer.top, form);
     let written = output.write(|output| {
-        if form == Form::Json {
+        if is_csv {
+            return Ok(export::write_groups(&report, screen.is_terminal, output)?);
+        } else if form == Form::Json {
             report.keep_top(top.calls);
             return render::json(&report, output);
         }
@@ -120,7 +121,7 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
         Evidence { new: &new, base: Some((&base, &comparison)), ignores_noise: args.ignore_noise };
     let tripped = gate::check(&answer.fail_if, evidence)?;
 
-    let (form, screen) = (answer.target.form(args.format), output.screen());
+    let (form, screen) = (answer.target.form(args.format).page(), output.screen());
     let written = output.write(|output| match form {
         Form::Json => render::json(&comparison, output),
         _ => render::page(
@@ -135,59 +136,6 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
         ),
     });
     gate::outcome(tripped, written)
-}
-
-pub fn calls(args: &args::Calls) -> Result<(), Stop> {
-    let (target, reading) = (&args.target, &args.trace.reading);
-    let source = args.trace.source();
-    let reader = source.prepare(reading.reader("calls")?, args.filters.filter("calls")?)?;
-    let output = output_apart("calls", target.output.as_deref(), &reader, source.inputs()?)?;
-    let mut selection = Selection::default();
-    (selection.order, selection.len, selection.shows_secrets) =
-        (args.sort, args.top, target.no_redact);
-    let inputs = source.inputs()?;
-    let (listing, read) =
-        progress::watch(reader, reading.quiet, |reader| reader.list(inputs, selection))?;
-    if !reading.quiet {
-        notes::describe(&read);
-    }
-    let (form, screen) = (target.form(args.format), output.screen());
-    output.write(|output| match form {
-        Form::Json => render::json(&listing, output),
-        _ => render::page(
-            &view::listing(&listing, args.sort, &args.filters.timezone),
-            form,
-            screen,
-            output,
-        ),
-    })
-}
-
-pub fn rows(table: Table, args: &args::Rows) -> Result<(), Stop> {
-    let (command, target, reading) = (table.name(), &args.target, &args.trace.reading);
-    let source = args.trace.source();
-    let reader = source.prepare(reading.reader(command)?, args.filters.filter(command)?)?;
-    let output = output_apart(command, target.output.as_deref(), &reader, source.inputs()?)?;
-    let mut selection = RowSelection::default();
-    (selection.sort, selection.len) = (args.sort.clone(), args.top);
-    (selection.shows_secrets, selection.prices) = (target.no_redact, args.pricing.prices()?);
-    let inputs = source.inputs()?;
-    let (rows, read) = progress::watch(reader, reading.quiet, |reader| {
-        reader.list_rows(inputs, table, &selection)
-    })?;
-    if !reading.quiet {
-        notes::describe(&read);
-    }
-    let (form, screen) = (target.form(args.format), output.screen());
-    output.write(|output| match form {
-        Form::Json => render::json(&rows, output),
-        _ => render::page(
-            &view::rows(&rows, &args.sort, &args.filters.timezone),
-            form,
-            screen,
-            output,
-        ),
-    })
 }
 
 pub fn events(args: &args::Events) -> Result<(), Stop> {
@@ -242,27 +190,6 @@ pub fn serve_or_show_usage() -> Result<(), Stop> {
     }
     notes::say(&Cli::command().render_help().to_string());
     Err(usage_error("", "a command is needed; to summarize a trace, run: agenttrace summarize"))
-}
-
-/// Refuses an output that would replace an input. Only a snapshot may replace a snapshot, since the
-/// new one holds all that the old one did.
-fn output_apart(
-    command: &str,
-    path: Option<&Path>,
-    reader: &Reader,
-    inputs: Vec<Input<'_>>,
-) -> Result<Output, Stop> {
-    let Some(path) = path.filter(|path| path.as_os_str() != "-") else { return Ok(Output::Stdout) };
-    if reader
-        .role_of(path, inputs)?
-        .is_some_and(|role| (command, role) != ("snapshot", Role::Snapshot))
-    {
-        let path = path.to_string_lossy();
-        let message =
-            format!("the output {} is also an input; choose another", render::printable(&path));
-        return Err(usage_error(command, message));
-    }
-    Output::new(path)
 }
 
 fn fold_inputs(

@@ -3,8 +3,10 @@
 mod archiving;
 mod args;
 mod commands;
+mod export;
 mod form;
 mod gate;
+mod lists;
 mod notes;
 mod output;
 mod progress;
@@ -74,9 +76,9 @@ fn dispatch() -> Result<(), Stop> {
         Some(Command::Summarize(args)) => commands::summarize(&args),
         Some(Command::Report(args)) => commands::report(&args),
         Some(Command::Compare(args)) => commands::compare(&args),
-        Some(Command::Calls(args)) => commands::calls(&args),
-        Some(Command::Runs(args)) => commands::rows(Table::Runs, &args),
-        Some(Command::Turns(args)) => commands::rows(Table::Turns, &args),
+        Some(Command::Calls(args)) => lists::list(Table::Calls, &args),
+        Some(Command::Runs(args)) => lists::list(Table::Runs, &args),
+        Some(Command::Turns(args)) => lists::list(Table::Turns, &args),
         Some(Command::Events(args)) => commands::events(&args),
         Some(Command::Archive(args)) => archiving::archive(&args),
         Some(Command::Snapshot(args)) => commands::snapshot(&args),

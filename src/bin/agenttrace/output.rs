@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
+use agenttrace::{Input, Reader, Role};
 use same_file::Handle;
 
+use crate::args::usage_error;
 use crate::render::{Screen, printable};
 use crate::{Stop, temporary};
 
@@ -84,6 +86,26 @@ impl Output {
         };
         written.map_err(|stop| naming(path, stop))
     }
+}
+
+/// Refuses an output that would replace an input. Only a snapshot may replace a snapshot, since the
+/// new one holds all that the old one did.
+pub fn output_apart(
+    command: &str,
+    path: Option<&Path>,
+    reader: &Reader,
+    inputs: Vec<Input<'_>>,
+) -> Result<Output, Stop> {
+    let Some(path) = path.filter(|path| path.as_os_str() != "-") else { return Ok(Output::Stdout) };
+    if reader
+        .role_of(path, inputs)?
+        .is_some_and(|role| (command, role) != ("snapshot", Role::Snapshot))
+    {
+        let path = path.to_string_lossy();
+        let message = format!("the output {} is also an input; choose another", printable(&path));
+        return Err(usage_error(command, message));
+    }
+    Output::new(path)
 }
 
 fn appending(path: &Path) -> io::Result<File> {

@@ -91,8 +91,8 @@ impl<'a> Datum<'a> {
         }
     }
 
-    /// Spells the value for a filter's test.
-    pub(super) fn spelling(&self) -> Option<Cow<'_, str>> {
+    /// Spells the value as a filter tests it, unless it is unknown. A position is `FILE:LINE`.
+    pub fn spelling(&self) -> Option<Cow<'_, str>> {
         Some(match self {
             Self::Unknown => return None,
             Self::Number(number) => number.to_string().into(),

@@ -10,11 +10,11 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use super::{
-    Answer, Archive, By, Calls, Cli, Command, Compare, Events, Filters, Local, Pricing, Reading,
-    Report, Rows, Snapshot, Summarize, Target, Trace,
+    Answer, Archive, By, Cli, Command, Compare, Events, Filters, Local, Pricing, Reading, Report,
+    Rows, Snapshot, Summarize, Target, Trace,
 };
 use crate::Stop;
-use crate::form::Form;
+use crate::form::{AnyForm, Form};
 use crate::gate::Gate;
 use crate::source::{TraceSource, is_stdin};
 
@@ -26,7 +26,7 @@ pub fn parse() -> Result<Option<Command>, Stop> {
         Some(
             Command::Summarize(Summarize { trace, .. })
             | Command::Report(Report { trace, .. })
-            | Command::Calls(Calls { trace, .. })
+            | Command::Calls(Rows { trace, .. })
             | Command::Runs(Rows { trace, .. })
             | Command::Turns(Rows { trace, .. })
             | Command::Events(Events { trace, .. })
@@ -157,18 +157,13 @@ impl Pricing {
 }
 
 impl Target {
-    pub fn form(&self, chosen: Option<Form>) -> Form {
+    pub fn form(&self, chosen: Option<AnyForm>) -> AnyForm {
         let extension = self
             .output
             .as_deref()
             .and_then(Path::extension)
             .and_then(|extension| extension.to_str());
-        chosen.unwrap_or(match extension {
-            Some("md") => Form::Markdown,
-            Some("json") => Form::Json,
-            Some("html" | "htm") => Form::Html,
-            _ => Form::Text,
-        })
+        chosen.or(extension.and_then(AnyForm::of_extension)).unwrap_or(AnyForm::Page(Form::Text))
     }
 }
 

@@ -5,12 +5,12 @@ mod meaning;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use agenttrace::{CauseId, Format, Order, RowSelection, Selection, Status, Table, Zone};
+use agenttrace::{CauseId, Format, Order, Status, Table, Zone};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 pub use meaning::{parse, usage_error};
 
-use crate::form::Form;
+use crate::form::AnyForm;
 use crate::gate::Gate;
 
 /// Analyze traces of AI agents' tool calls, at any size
@@ -59,13 +59,16 @@ pub enum Command {
     /// List single calls, with their commands, paths and errors
     #[command(after_help = "Examples:
   agenttrace calls ~/.claude/projects --status error
+  agenttrace calls ~/.claude/projects --by project -o calls.parquet
   agenttrace calls trace.json --sort duration --top 5 --format json")]
-    Calls(Calls),
+    #[command(mut_arg("sort", |sort| sort.value_parser(PossibleValuesParser::new(Order::NAMES))))]
+    Calls(Rows),
 
     /// List sessions, attempts and traces, with what each did and used
     #[command(after_help = "Examples:
   agenttrace runs ~/.claude/projects --sort input_tokens --top 5
   agenttrace runs examples/runs.jsonl --where 'reward>=1' --where 'errors<1'
+  agenttrace runs examples/runs.jsonl --by checkpoint -o runs.csv
   agenttrace runs ~/.claude/projects --grep 'git push'")]
     #[command(mut_arg("sort", |sort| sort.value_parser(PossibleValuesParser::new(Table::Runs.sort_keys()))))]
     Runs(Rows),
@@ -138,9 +141,9 @@ pub struct Report {
     /// Sort the groups by one of their keys, lowest first, or by a figure's key in the JSON, highest first
     #[arg(long, value_name = "COLUMN")]
     pub sort: Option<String>,
-    /// The form of the report [default: by the extension of --output, else text]
-    #[arg(long)]
-    pub format: Option<Form>,
+    /// The form of the report; csv has only the groups, or else the tools [default: by the extension of --output, else text]
+    #[arg(long, value_parser = AnyForm::parser("csv"))]
+    pub format: Option<AnyForm>,
     #[command(flatten)]
     pub by: By,
     #[command(flatten)]
@@ -171,8 +174,8 @@ pub struct Compare {
     #[arg(long)]
     pub ignore_noise: bool,
     /// The form of the comparison [default: by the extension of --output, else text]
-    #[arg(long, value_parser = PossibleValuesParser::new(["text", "markdown", "json"]).try_map(|name| Form::from_str(&name, false)))]
-    pub format: Option<Form>,
+    #[arg(long, value_parser = AnyForm::parser("json"))]
+    pub format: Option<AnyForm>,
     #[command(flatten)]
     pub by: By,
     #[command(flatten)]
@@ -184,35 +187,19 @@ pub struct Compare {
 }
 
 #[derive(Args)]
-pub struct Calls {
-    /// What to sort by, with the latest or the largest first; order is that of the trace
-    #[arg(long, default_value = "time", value_parser = PossibleValuesParser::new(Order::NAMES).try_map(|name| serde_json::from_value::<Order>(name.into())))]
-    pub sort: Order,
-    /// List N calls, or all
-    #[arg(long, value_name = "N", default_value_t = Selection::default().len, value_parser = count_or_all)]
-    pub top: usize,
-    /// The form of the list [default: by the extension of --output, else text]
-    #[arg(long)]
-    pub format: Option<Form>,
-    #[command(flatten)]
-    pub target: Target,
-    #[command(flatten)]
-    pub trace: Trace,
-    #[command(flatten)]
-    pub filters: Filters,
-}
-
-#[derive(Args)]
 pub struct Rows {
-    /// What to sort by, with the latest or the largest first; order is that of the trace
-    #[arg(long, default_value_t = RowSelection::default().sort)]
-    pub sort: String,
-    /// List N rows, or all
-    #[arg(long, value_name = "N", default_value_t = RowSelection::default().len, value_parser = count_or_all)]
-    pub top: usize,
-    /// The form of the list [default: by the extension of --output, else text]
+    /// What to sort by, with the latest or the largest first; order is that of the trace [default: time, but order for a whole table]
     #[arg(long)]
-    pub format: Option<Form>,
+    pub sort: Option<String>,
+    /// List N rows, or all [default: 20, but all in csv, jsonl and parquet]
+    #[arg(long, value_name = "N", value_parser = count_or_all)]
+    pub top: Option<usize>,
+    /// The form of the list [default: by the extension of --output, else text]
+    #[arg(long, value_parser = AnyForm::parser("parquet"))]
+    pub format: Option<AnyForm>,
+    /// Add a column for each of these keys, which are those of report --by
+    #[arg(long, value_name = "KEY[,KEY]", value_delimiter = ',')]
+    pub by: Vec<String>,
     #[command(flatten)]
     pub pricing: Pricing,
     #[command(flatten)]
