@@ -184,3 +184,32 @@ fn a_session_costs_what_claude_code_says() {
         [&report["cost_usd"], &state["totalCostUSD"]].map(|cost| cost.as_f64().unwrap());
     assert!((ours - theirs).abs() < 1e-9, "{ours} is not {theirs}");
 }
+
+#[test]
+#[ignore = "needs AGENTTRACE_CORPUS"]
+fn an_archive_of_real_logs_is_small_and_gives_their_figures() {
+    for name in ["claude-code", "codex", "otlp", "agents", "bulk", "driven", "recorded", "more"] {
+        let (folder, logs) = (Folder::new(), corpus(name));
+        run(folder.command("archive -o a.zst").arg(&logs), b"").ok();
+        let of_logs = run(folder.command("report --format json").arg(&logs), b"").json();
+        let of_archive = folder.run("report a.zst --format json").json();
+        for key in [
+            "totals",
+            "all_calls",
+            "models",
+            "runs",
+            "time",
+            "context",
+            "cache_breaks",
+            "cost_usd",
+            "outcomes",
+        ] {
+            assert_eq!(of_archive[key], of_logs[key], "{name}: {key}");
+        }
+        let bytes = fs::metadata(folder.path("a.zst")).unwrap().len();
+        assert!(
+            name == "agents" || 50 * bytes <= of_logs["coverage"]["bytes"].as_u64().unwrap(),
+            "{name}"
+        );
+    }
+}

@@ -104,9 +104,18 @@ fn the_pages_show_what_happens() {
 #[test]
 fn each_command_has_examples_that_work() {
     let folder = workplace();
-    for command in
-        ["", "summarize", "report", "compare", "calls", "events", "snapshot", "mcp", "completions"]
-    {
+    for command in [
+        "",
+        "summarize",
+        "report",
+        "compare",
+        "calls",
+        "events",
+        "archive",
+        "snapshot",
+        "mcp",
+        "completions",
+    ] {
         let help = folder.run(&format!("{command} --help")).ok();
         assert!(
             assert_succeeds(&folder, help.split_once("Examples:").unwrap().1) >= 2,

@@ -1,5 +1,6 @@
 //! Traces with known counts in every format, and the properties that hold for them all.
 
+mod archives;
 mod searches;
 mod spellings;
 mod sums;
