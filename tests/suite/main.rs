@@ -8,6 +8,7 @@ mod contract;
 mod corpus;
 mod docs;
 mod encodings;
+mod exports;
 mod filters;
 mod findings;
 mod gates;
