@@ -50,13 +50,28 @@ impl Tool {
 }
 
 pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
-    let path = |what: &str| {
-        string(&format!(
-            "{what}: a file or a folder of events, {} or snapshots, of any size, compressed or not. It must be \
-             inside: {}",
+    // Every tool has the same paths, and a refusal names the folders too.
+    let path = |what: &str| match tool {
+        Tool::ReportTraceFile => string(&format!(
+            "{what}: a file or a folder of {}, events or archives, inside: {}",
             Format::describe_logs(),
             sandbox.describe()
-        ))
+        )),
+        _ => string(&format!("{what}: a file or a folder inside: {}", sandbox.describe())),
+    };
+    let shared = || {
+        let mut shared = model::object(reading())
+            .into_iter()
+            .chain(model::object(filters()))
+            .chain(model::object(redaction()))
+            .collect::<JsonObject>();
+        if tool != Tool::ReportTraceFile {
+            shared
+                .values_mut()
+                .filter_map(Value::as_object_mut)
+                .for_each(|schema| drop(schema.remove("description")));
+        }
+        Value::from(shared)
     };
     let max_errors = || count("List only the first this many failures. No count changes.");
     let (title, description, mut input, output) = match tool {
@@ -69,8 +84,7 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
         ),
         Tool::SummarizeTraceFile => (
             "Summarize a trace file",
-            "As summarize_trace, for a trace on disk. The totals are exact; long lists and messages are cut, and \
-             `omitted` then says by how much.",
+            "As summarize_trace, for a trace on disk.",
             object(
                 &["path"],
                 [json!({ "path": path("The trace"), "max_errors": max_errors() }), reading()],
@@ -79,22 +93,18 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
         ),
         Tool::ReportTraceFile => (
             "Report on a trace file",
-            "Says what went wrong and what was slow in a trace on disk: up to five findings, then tools by time with percentiles, failures \
-             grouped by cause, retry streaks, the slowest calls and a timeline. Tokens from agents' logs are an \
-             attribution, and their durations include waits for approval.",
+            "Start here. Says what went wrong, what it cost and where the time went: findings first, then tools, causes of failures, models and, with `by`, groups.",
             object(
                 &["path"],
                 [
                     json!({
                         "path": path("The trace"),
-                        "top": count("How many streaks, slowest calls, largest calls and files to list. Default 5."),
+                        "top": count("How many streaks, slowest calls and the like. Default 3."),
                         "by": by(),
                         "sort": string("Sorts the groups by one of their keys or figures, such as errors."),
                         "arguments": { "type": "boolean", "description": "Show the command, path, pattern or URL of the calls that are listed." },
                     }),
-                    reading(),
-                    filters(),
-                    redaction(),
+                    shared(),
                 ],
             ),
             outline(
@@ -104,15 +114,12 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
         ),
         Tool::CompareTraceFiles => (
             "Compare two trace files",
-            "Says what changed between two traces: each tool's calls, error rate, p50, p95 and tokens per call, \
-             biggest change first, and the tools and causes that are new or gone.",
+            "Says whether a change helped; read `summary` first. Give base and new, or path with at or split. Filters are as in report_trace_file.",
             object(
                 &[],
                 [
                     json!({ "base": path("The earlier trace"), "new": path("The later trace"), "by": by(), "path": string("The one trace that at or split divides."), "at": string("Compare the runs that began before this time with the others."), "split": string("Compare by a key's value: KEY=OLD,NEW.") }),
-                    reading(),
-                    filters(),
-                    redaction(),
+                    shared(),
                 ],
             ),
             outline(
@@ -122,8 +129,7 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
         ),
         Tool::ListTraceCalls => (
             "List the calls of a trace file",
-            "Lists single tool calls of a trace on disk: when, how long, how large, their carried tokens, session, \
-             position, error, and command, path, pattern or URL. `matched` counts all that the filters kept.",
+            "Lists single tool calls, with their commands and errors. Filters are as in report_trace_file.",
             object(
                 &["path"],
                 [
@@ -132,9 +138,7 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
                         "sort": { "type": "string", "enum": Order::NAMES, "description": "The latest or largest come first. Default time." },
                         "top": count("How many calls to list. Default 20."),
                     }),
-                    reading(),
-                    filters(),
-                    redaction(),
+                    shared(),
                 ],
             ),
             outline(&[], &["calls"]),
@@ -143,13 +147,11 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
             let (title, description) = match table {
                 Table::Runs => (
                     "List the runs of a trace file",
-                    "Lists sessions, attempts and traces: task, outcome, error, time, calls, turns and tokens. \
-                     `where` also tests these columns. A filter on calls lists the runs that have such a call.",
+                    "Lists sessions, attempts and traces, with outcome, time, tokens and cost. Filters are as in report_trace_file; `where` also tests these columns.",
                 ),
                 _ => (
                     "List the model turns of a trace file",
-                    "Lists requests to models, failed ones too: model, time, status, error and tokens. `where` also \
-                     tests these columns, and `status` is the turn's own.",
+                    "Lists requests to models, with status, tokens and cost. Filters are as in report_trace_file; `where` also tests these columns.",
                 ),
             };
             let own = json!({
@@ -157,12 +159,7 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
                 "sort": { "type": "string", "enum": table.sort_keys(), "description": "The latest or largest come first. Default time." },
                 "top": count("How many rows to list. Default 20."),
             });
-            (
-                title,
-                description,
-                object(&["path"], [own, reading(), filters(), redaction()]),
-                outline(&[], &[table.name()]),
-            )
+            (title, description, object(&["path"], [own, shared()]), outline(&[], &[table.name()]))
         }
     };
     if sandbox.is_local && tool.reads_files() {
@@ -170,12 +167,11 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
         if let Some(required) = input["required"].as_array_mut() {
             required.retain(|it| it != key);
         }
-        input["properties"][key] = path(
-            "Leave it out for the logs of every coding agent on this machine, yours included. Otherwise",
-        );
+        input["properties"][key] =
+            path("Leave it out for all local agents' logs, yours included. Otherwise");
         input["properties"]["last_session"] = json!({
             "type": "boolean",
-            "description": "Keep only the most recently written session, with its subagents. That is usually your own.",
+            "description": "Only the latest session, which is usually your own.",
         });
     }
     model::Tool::new(tool.name(), description, input)
@@ -242,41 +238,42 @@ fn filters() -> Value {
     })
 }
 
+/// The keys of a summary say what they are.
 fn summary(more: Value) -> JsonObject {
-    let rate = |description: &str| json!({ "type": "number", "minimum": 0, "maximum": 1, "description": description });
+    let count = || json!({ "type": "integer", "minimum": 0 });
+    let rate = || json!({ "type": "number", "minimum": 0, "maximum": 1 });
     let mut tool = all_required(json!({
-        "tool": string("The tool's name."),
-        "calls": count("How often it was called."),
-        "errors": count("How many calls failed."),
-        "error_rate": rate("Errors over calls, to four places."),
-        "total_duration_ms": count("The sum of the durations."),
-        "avg_duration_ms": count("The mean duration, rounded."),
-        "max_duration_ms": count("The longest duration."),
-        "input_tokens": count("The sum of the input tokens."),
-        "output_tokens": count("The sum of the output tokens."),
+        "tool": { "type": "string" },
+        "calls": count(),
+        "errors": count(),
+        "error_rate": rate(),
+        "total_duration_ms": count(),
+        "avg_duration_ms": count(),
+        "max_duration_ms": count(),
+        "input_tokens": count(),
+        "output_tokens": count(),
     }));
     let failure = all_required(json!({
-        "index": count("The call's position in the trace, from 0."),
-        "tool": string("The tool's name."),
-        "error": { "type": ["string", "null"], "description": "The call's message, if it had one." },
+        "index": count(),
+        "tool": { "type": "string" },
+        "error": { "type": ["string", "null"] },
     }));
     let mut totals = all_required(json!({
-        "total_events": count("How many calls there were."),
-        "distinct_tools": count("How many different tools were called."),
-        "total_errors": count("How many calls failed."),
-        "overall_error_rate": rate("Errors over calls, to four places."),
-        "total_duration_ms": count("The sum of all durations."),
-        "wall_clock_ms": count("The latest finish minus the earliest start."),
-        "total_input_tokens": count("The sum of all input tokens."),
-        "total_output_tokens": count("The sum of all output tokens."),
+        "total_events": count(),
+        "distinct_tools": count(),
+        "total_errors": count(),
+        "overall_error_rate": rate(),
+        "total_duration_ms": count(),
+        "wall_clock_ms": count(),
+        "total_input_tokens": count(),
+        "total_output_tokens": count(),
     }));
     for schema in [&mut tool, &mut totals] {
-        schema["properties"]["timed_calls"] =
-            count("How many calls have a known duration, if some call lacks one.");
+        schema["properties"]["timed_calls"] = count();
     }
     let properties = json!({
-        "tools": { "type": "array", "description": "In order of first appearance.", "items": tool },
-        "errors": { "type": "array", "description": "The failed calls, in trace order.", "items": failure },
+        "tools": { "type": "array", "items": tool },
+        "errors": { "type": "array", "items": failure },
         "totals": totals,
     });
     object(&["tools", "errors", "totals"], [properties, more])
@@ -292,13 +289,8 @@ fn outline(objects: &[&str], lists: &[&str]) -> JsonObject {
 
 fn notices() -> Value {
     json!({
-        "caveats": { "type": "array", "items": { "type": "string" }, "description": "What snapshots cannot answer, and files that were skipped." },
-        "omitted": {
-            "type": "object",
-            "additionalProperties": { "type": "integer" },
-            "description": "Present if anything was left out: how many items of each list, how many texts were \
-                            shortened, and how many damaged records and other files were skipped.",
-        },
+        "caveats": { "type": "array", "items": { "type": "string" } },
+        "omitted": { "type": "object", "additionalProperties": { "type": "integer" }, "description": "How much was left out." },
     })
 }
 
