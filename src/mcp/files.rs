@@ -15,8 +15,18 @@ use crate::input::{Input, Progress};
 use crate::reader::{LocalLogs, Reader, Reading};
 use crate::report::{Comparison, Metrics, Report, RowSelection, Selection, Table};
 
-const DEFAULT_TOP: u64 = 5;
-const TIMELINE_BUCKETS: usize = 24;
+const DEFAULT_TOP: u64 = 3;
+/// These figures of each group are few enough for all groups to fit.
+const BRIEF_FIGURES: [&str; 7] = [
+    "runs",
+    "calls",
+    "errors",
+    "total_duration_ms",
+    "model_input_tokens",
+    "model_output_tokens",
+    "cost_usd",
+];
+const TIMELINE_BUCKETS: usize = 12;
 const TIMELINE_BUCKETS_IF_CUT: usize = 4;
 
 pub struct Files<'a> {
@@ -61,6 +71,8 @@ impl Files<'_> {
         }
         report.keep_top(top.try_into().unwrap_or(usize::MAX));
         report.timeline = report.coarse_timeline(TIMELINE_BUCKETS);
+        // The client can list the rows behind a finding if it needs them.
+        report.findings.iter_mut().for_each(|finding| finding.evidence.clear());
         let omitted = counts([
             ("tools", keep_leaders(&mut report.tools, |tool| &tool.metrics)),
             (
@@ -77,7 +89,14 @@ impl Files<'_> {
         ]);
         let mut if_cut = self.folder()?;
         if_cut.insert("timeline".into(), json!(report.coarse_timeline(TIMELINE_BUCKETS_IF_CUT)));
-        Ok(Reply { value: json!(report), omitted, if_cut })
+        let mut value = json!(report);
+        if let Some(groups) = value.as_object_mut().and_then(|report| report.shift_remove("groups"))
+        {
+            if_cut.extend(in_brief(&groups).map(|brief| ("groups_in_brief".to_owned(), brief)));
+            value.as_object_mut().expect("it is a report").shift_insert(1, "groups".into(), groups);
+        }
+        let is_modest = !self.arguments.has("top") && report.groups.is_none();
+        Ok(Reply { value, omitted, if_cut, is_modest })
     }
 
     pub fn compare(&mut self) -> Result<Reply> {
@@ -151,7 +170,7 @@ impl Files<'_> {
             ("skipped_records", reading.coverage.skipped_records),
             ("skipped_files", reading.coverage.skipped_files),
         ]);
-        Ok(Reply { value: list, omitted, if_cut: self.folder()? })
+        Ok(Reply { value: list, omitted, if_cut: self.folder()?, is_modest: false })
     }
 
     fn compare_halves(&mut self, split: &Split, mut folds: [Fold; 2]) -> Result<Comparison> {
@@ -238,6 +257,19 @@ impl Files<'_> {
             examples.map(|skipped| format!("skipped {}: {}", skipped.file, skipped.reason)),
         );
     }
+}
+
+/// Returns the main figures of all groups as a list of rows, of which the first names the columns.
+fn in_brief(groups: &Value) -> Option<Value> {
+    let (groups, first) = (groups.as_array()?, groups.get(0)?);
+    let figures: Vec<_> =
+        BRIEF_FIGURES.into_iter().filter(|&figure| first.get(figure).is_some()).collect();
+    let names = first["key"].as_object()?.keys().map(String::as_str).chain(figures.iter().copied());
+    let row = |group: &Value| {
+        let keys = group["key"].as_object().into_iter().flat_map(Map::values);
+        keys.chain(figures.iter().map(|&figure| &group[figure])).cloned().collect::<Value>()
+    };
+    Some([names.collect::<Value>()].into_iter().chain(groups.iter().map(row)).collect())
 }
 
 /// As `shorten`, but it keeps those that lead in any way.

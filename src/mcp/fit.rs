@@ -6,6 +6,8 @@ use serde_json::{Map, Value};
 
 /// For the result as structured content and as text together, with room left for the envelope.
 const REPLY_BYTES: usize = 31_000;
+/// This is for a report for which the client has asked nothing in particular.
+const MODEST_REPLY_BYTES: usize = 20_000;
 /// More items of any one list than could ever fit.
 pub const MAX_ITEMS: usize = 500;
 /// Texts are cut to the shorter length only if lists would otherwise have to be.
@@ -15,11 +17,27 @@ const SHORT_TEXT_BYTES: usize = 300;
 const SHORTEST_TEXT_BYTES: usize = 30;
 const COMMAND_BYTES: usize = 600;
 /// Short lists that would mislead if they were cut.
-const WHOLE_LISTS: [&str; 5] = ["findings", "filters", "timeline", "formats", "caveats"];
+const WHOLE_LISTS: [&str; 10] = [
+    "summary",
+    "interval",
+    "pass_at_k",
+    "pass_all_k",
+    "by_reason",
+    "findings",
+    "filters",
+    "timeline",
+    "formats",
+    "caveats",
+];
 /// They get a few items each until the others have had their share, so asking for more of them
 /// never costs a tool or a cause.
 const MINOR_LISTS: [&str; 6] = ["largest", "slowest", "streaks", "repeats", "sources", "subtools"];
 const FEW_ITEMS: usize = 2;
+/// A reply that has groups was asked for them, so every other list of it gets only the room that is left.
+const GROUPS: &str = "groups";
+const BRIEF: &str = "groups_in_brief";
+/// A group in brief takes about a tenth of the room of a whole one.
+const BRIEF_ROWS_PER_GROUP: usize = 16;
 /// Room for the counts of what those lack, whose length depends on how many were asked for.
 const MINOR_COUNTS_BYTES: usize = 300;
 /// The lists that are rankings by each of these keys, as well as by their order.
@@ -41,6 +59,7 @@ pub struct Reply {
     /// Members that replace or join those of `value` if it has to be cut. Each `file` is then given
     /// from the `folder` among them.
     pub if_cut: Map<String, Value>,
+    pub is_modest: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -53,34 +72,40 @@ struct Limits {
 impl Reply {
     pub fn fit(mut self) -> String {
         let size = |json: &str| json.len() + Value::from(json).to_string().len();
+        let room = if self.is_modest { MODEST_REPLY_BYTES } else { REPLY_BYTES };
+        let few = if self.has_groups() { 0 } else { FEW_ITEMS };
         let whole = self
             .cut(Limits { items: MAX_ITEMS, minor_items: MAX_ITEMS, text_bytes: LONG_TEXT_BYTES })
             .to_string();
-        if size(&whole) <= REPLY_BYTES {
+        if size(&whole) <= room {
             return whole;
         }
         std::mem::take(&mut self.if_cut)
             .into_iter()
             .for_each(|(key, value)| self.value[key] = value);
         let fits_alone = |items: usize, text_bytes| {
-            let mut reply =
-                self.cut(Limits { items, minor_items: items.min(FEW_ITEMS), text_bytes });
+            let mut reply = self.cut(Limits { items, minor_items: items.min(few), text_bytes });
             if let Some(omitted) = reply.get_mut("omitted").and_then(Value::as_object_mut) {
-                omitted.retain(|key, _| !MINOR_LISTS.contains(&&**key));
+                omitted.retain(|key, _| !is_minor(key, self.has_groups()));
             }
-            size(&reply.to_string()) + MINOR_COUNTS_BYTES <= REPLY_BYTES
+            size(&reply.to_string()) + MINOR_COUNTS_BYTES <= room
         };
         let lens: Vec<usize> = (1..=MAX_ITEMS).collect();
         let text_bytes =
             if fits_alone(1, SHORT_TEXT_BYTES) { SHORT_TEXT_BYTES } else { SHORTEST_TEXT_BYTES };
         let items = lens.partition_point(|&items| fits_alone(items, text_bytes));
         let render = |minor_items| self.cut(Limits { items, minor_items, text_bytes }).to_string();
-        render(lens.partition_point(|&len| size(&render(len)) <= REPLY_BYTES))
+        render(lens.partition_point(|&len| size(&render(len)) <= room))
+    }
+
+    fn has_groups(&self) -> bool {
+        self.value.get(GROUPS).is_some()
     }
 
     fn cut(&self, limits: Limits) -> Value {
         let folder = self.value["folder"].as_str().unwrap_or_default();
-        let mut cutter = Cutter { limits, folder, omitted: self.omitted.clone() };
+        let mut cutter =
+            Cutter { has_groups: self.has_groups(), limits, folder, omitted: self.omitted.clone() };
         let mut reply = cutter.cut("", &self.value);
         if !cutter.omitted.is_empty() {
             reply["omitted"] = cutter.omitted.into();
@@ -89,11 +114,15 @@ impl Reply {
     }
 }
 
+fn is_minor(list: &str, has_groups: bool) -> bool {
+    MINOR_LISTS.contains(&list) || has_groups && list != GROUPS && list != BRIEF
+}
+
 /// Shortens the texts of an item to a length that `fit` will still see as too long.
 pub fn precut(item: Value) -> Value {
     let limits =
         Limits { items: MAX_ITEMS, minor_items: MAX_ITEMS, text_bytes: 2 * LONG_TEXT_BYTES };
-    Cutter { limits, folder: "", omitted: Map::new() }.cut("", &item)
+    Cutter { has_groups: false, limits, folder: "", omitted: Map::new() }.cut("", &item)
 }
 
 /// Which `keep` of `len` items to keep, in order. The list's own order and each of `N` rankings take
@@ -126,6 +155,7 @@ pub fn leaders<const N: usize>(
 }
 
 struct Cutter<'a> {
+    has_groups: bool,
     limits: Limits,
     folder: &'a str,
     omitted: Map<String, Value>,
@@ -148,7 +178,10 @@ impl Cutter<'_> {
             Value::Array(items) => {
                 let keep = match self.limits {
                     _ if WHOLE_LISTS.contains(&key) => items.len(),
-                    limits if MINOR_LISTS.contains(&key) => limits.minor_items,
+                    // Each row of the brief is a list too.
+                    _ if key == BRIEF && !items.first().is_some_and(Value::is_array) => items.len(),
+                    limits if key == BRIEF => limits.items * BRIEF_ROWS_PER_GROUP,
+                    limits if is_minor(key, self.has_groups) => limits.minor_items,
                     limits => limits.items,
                 };
                 self.count(key, items.len().saturating_sub(keep));

@@ -232,7 +232,7 @@ fn a_cut_reply_keeps_the_leaders_whatever_top_says() {
     let folder =
         Folder::with(&[("in/t", &lines(slow.chain([large, call("broken", 0, 1, Some("no"))])))]);
     let mut client = client(&folder);
-    let [default, long] = [json!(null), json!(30)]
+    let [default, long] = [json!(3), json!(30)]
         .map(|top| client.call("report_trace_file", json!({ "path": "t", "top": top })).unwrap());
     let tools = column(&default["tools"], "tool");
     assert!(
@@ -243,4 +243,24 @@ fn a_cut_reply_keeps_the_leaders_whatever_top_says() {
     );
     assert_eq!(default["tools"], long["tools"]);
     assert_eq!(default["slowest"][0]["position"]["file"], "t");
+}
+
+#[test]
+fn the_groups_that_were_asked_for_come_first_and_all_of_them_in_brief() {
+    let event = |number: u64| {
+        crate::support::call(&format!("tool {}", number % 50), number * 8_640_000, 5, Some("no"))
+    };
+    let folder = Folder::with(&[("t", &crate::support::lines((0..620).map(event)))]);
+    let mut client = Client::initialized(&mut folder.command("mcp --allow ."));
+    let report = client.call("report_trace_file", json!({"path": "t", "by": ["day"]})).unwrap();
+    let brief = report["groups_in_brief"].as_array().unwrap();
+    assert_eq!(brief.len(), 1 + 62);
+    assert_eq!(
+        [&brief[0][0], &brief[0][1], &brief[62][0], &brief[62][1]],
+        [&json!("day"), &json!("calls"), &json!("1970-03-03"), &json!(10)]
+    );
+    assert!(
+        report["groups"].as_array().unwrap().len() > 2 * report["tools"].as_array().unwrap().len()
+    );
+    assert!(client.request("tools/list", json!({})).to_string().len() < 18_500);
 }
