@@ -85,7 +85,10 @@ class Statistics(unittest.TestCase):
         self.assertEqual(ours["verdict"], verdict((low > 0 or high < 0) and p_value < 0.05, low))
 
     def check_tasks(self, ours, base, new):
-        shares = [[numpy.mean([run["reward"] for run in side[task]]) for side in (base, new)] for task in base.keys() & new.keys()]
+        shares = [
+            [numpy.mean([run["reward"] for run in side[task]]) for side in (base, new)]
+            for task in base.keys() & new.keys()
+        ]
         gained, lost = sum(was < now for was, now in shares), sum(was > now for was, now in shares)
         p_value = stats.binomtest(gained, gained + lost).pvalue if gained + lost else 1
         self.assertEqual([ours["tasks"], ours["gained"], ours["lost"]], [len(shares), gained, lost])
@@ -107,11 +110,18 @@ class Statistics(unittest.TestCase):
         mixed = [task for task in tasks.values() if len({run["reward"] for run in task}) == 2]
 
         def p_value(figure):
-            means = [[numpy.mean([figure(run) for run in task if run["reward"] == side]) for task in mixed] for side in (0, 1)]
+            means = [
+                [numpy.mean([figure(run) for run in task if run["reward"] == side]) for task in mixed]
+                for side in (0, 1)
+            ]
             return stats.ttest_rel(*means).pvalue
 
         # No call fails and every run steps, so two more figures are tested and show nothing.
         raw = [p_value(calls), p_value(lambda run: "check" in json.dumps(run)), 1, 1]
-        found = {difference.get("tool", difference["figure"]): difference["p_value"] for difference in ours["differences"]}
+        found = {
+            difference.get("tool", difference["figure"]): difference["p_value"] for difference in ours["differences"]
+        }
         self.assertEqual(found.keys(), {"calls", "check"})
-        numpy.testing.assert_allclose([found["calls"], found["check"]], multipletests(raw, method="holm")[1][:2], rtol=1e-6)
+        numpy.testing.assert_allclose(
+            [found["calls"], found["check"]], multipletests(raw, method="holm")[1][:2], rtol=1e-6
+        )
