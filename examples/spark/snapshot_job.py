@@ -31,6 +31,10 @@ TRACE_NAME = re.compile(
 # Keeps a command line well within the system's limit.
 MAX_BATCH_FILES = 500
 COPY_BYTES = 1 << 20
+# Harbor writes one of these beside the folder `agent` of each trial.
+TRIAL_FILES = ("/result.json", "/config.json", "/lock.json")
+# These are the files of a trial or of a session's subagents, not all of which are traces.
+OF_A_FOLDER = re.compile(r"/(agent|verifier|artifacts|subagents)/|/(result|config|lock)\.json$")
 
 
 @dataclass(frozen=True)
@@ -45,13 +49,38 @@ class Snapshotter:
 
     agenttrace: str
     options: list[str]
+    prices: bytes | None
     hadoop_xml: str
 
     def of_batch(self, batch: list[File]) -> bytes:
         with tempfile.TemporaryDirectory() as scratch:
+            if any(OF_A_FOLDER.search(file.uri) for file in batch):
+                return self.of_folders(batch, scratch)
             if all(file.uri.startswith("file:") for file in batch):
                 return result_of(self.start([file.uri.removeprefix("file:") for file in batch], scratch))
             return self.of_remote_batch(batch, scratch)
+
+    def of_folders(self, batch: list[File], scratch: str) -> bytes:
+        """What a trial's or a session's files mean depends on the files beside them, so their folders are
+        laid out again in the scratch folder: with links to local files, and with copies of others."""
+        for file in batch:
+            Path(scratch, file.uri).parent.mkdir(parents=True, exist_ok=True)
+        if all(file.uri.startswith("file:") for file in batch):
+            for file in batch:
+                Path(scratch, file.uri).symlink_to(file.uri.removeprefix("file:"))
+        else:
+            with self.start_cat(batch, scratch) as cat:
+                assert cat.stdout
+                for file in batch:
+                    with Path(scratch, file.uri).open("wb") as copy:
+                        copy_file(file, cat.stdout, copy)
+                check_ended(cat, batch)
+        return result_of(self.start([batch[0].uri.partition("/")[0]], scratch))
+
+    def start_cat(self, batch: list[File], scratch: str) -> subprocess.Popen[bytes]:
+        Path(scratch, "core-site.xml").write_text(self.hadoop_xml)
+        # What Hadoop has to say goes to the executor's log.
+        return subprocess.Popen(hadoop_cat([file.uri for file in batch]), cwd=scratch, stdout=subprocess.PIPE)
 
     def of_remote_batch(self, batch: list[File], scratch: str) -> bytes:
         """A Python worker cannot reach Spark's filesystems, but Hadoop's own `cat` can. Its output is cut at
@@ -60,9 +89,7 @@ class Snapshotter:
         for uri in uris:
             Path(scratch, uri).parent.mkdir(parents=True, exist_ok=True)
             os.mkfifo(Path(scratch, uri))
-        Path(scratch, "core-site.xml").write_text(self.hadoop_xml)
-        # What Hadoop has to say goes to the executor's log.
-        cat = subprocess.Popen(hadoop_cat(uris), cwd=scratch, stdout=subprocess.PIPE)
+        cat = self.start_cat(batch, scratch)
         fold = self.start(uris, scratch)
         try:
             assert cat.stdout
@@ -71,8 +98,7 @@ class Snapshotter:
                 for file in batch:
                     with open_pipe(Path(scratch, file.uri), fold) as pipe:
                         copy_file(file, cat.stdout, pipe)
-                if cat.stdout.read(1) or cat.wait() != 0:
-                    raise OSError(f"a file from {uris[0]} to {uris[-1]} changed, or could not be read")
+                check_ended(cat, batch)
             return result_of(fold)
         finally:
             for process in [cat, fold]:
@@ -90,7 +116,11 @@ class Snapshotter:
         threads = int(task.cpus()) if task else 1
         # A binary shipped with --files lies in the executor's working folder.
         binary = os.path.abspath(self.agenttrace) if os.sep in self.agenttrace else self.agenttrace
-        command = [binary, "snapshot", "--quiet", f"--threads={max(threads, 1)}", *self.options, "--", *paths]
+        command = [binary, "snapshot", "--quiet", f"--threads={max(threads, 1)}", *self.options]
+        if self.prices is not None:
+            Path(scratch, "prices").write_bytes(self.prices)
+            command.append("--prices=prices")
+        command += ["--", *paths]
         return subprocess.Popen(command, cwd=scratch, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
@@ -99,6 +129,11 @@ def result_of(fold: subprocess.Popen[bytes]) -> bytes:
     if fold.returncode != 0:
         raise RuntimeError(f"agenttrace exited with {fold.returncode}: {errors.decode(errors='replace')}")
     return snapshot
+
+
+def check_ended(cat: subprocess.Popen[bytes], batch: list[File]) -> None:
+    if cat.stdout and cat.stdout.read(1) or cat.wait() != 0:
+        raise OSError(f"a file from {batch[0].uri} to {batch[-1].uri} changed, or could not be read")
 
 
 def hadoop_cat(uris: list[str]) -> list[str]:
@@ -164,15 +199,32 @@ def hadoop_xml(spark: SparkContext) -> str:
     return str(text.toString())
 
 
+def run_of(uri: str, trials: set[str]) -> str:
+    """Returns what the files of one Harbor trial, or of one session and its subagents, have in common."""
+    folder = uri
+    while "/" in folder:
+        folder = folder.rpartition("/")[0]
+        if folder in trials:
+            return folder
+    return TRACE_NAME.sub("", uri.partition("/subagents/")[0])
+
+
 def batches(files: list[File], batch_bytes: int) -> Iterator[list[File]]:
+    """A run that is split between two snapshots would count twice, so a batch ends only between runs."""
+    trials = {file.uri.rpartition("/agent/")[0] for file in files if "/agent/" in file.uri}
+    trials &= {file.uri.rpartition("/")[0] for file in files if file.uri.endswith(TRIAL_FILES)}
+    runs: dict[str, list[File]] = {}
+    for file in files:
+        runs.setdefault(run_of(file.uri, trials), []).append(file)
     batch: list[File] = []
     size = 0
-    for file in files:
-        if batch and (size + file.size > batch_bytes or len(batch) == MAX_BATCH_FILES):
+    for run in runs.values():
+        run_size = sum(file.size for file in run)
+        if batch and (size + run_size > batch_bytes or len(batch) + len(run) > MAX_BATCH_FILES):
             yield batch
             batch, size = [], 0
-        batch.append(file)
-        size += file.size
+        batch += run
+        size += run_size
     yield batch
 
 
@@ -190,7 +242,9 @@ def run(spark: SparkContext, arguments: argparse.Namespace) -> bytes:
     options = [f"--max-errors={arguments.max_errors}"] + ["--lenient"] * arguments.lenient
     if arguments.by:
         options += [f"--by={','.join(arguments.by)}", f"--timezone={arguments.timezone}"]
-    snapshotter = Snapshotter(arguments.agenttrace, options, hadoop_xml(spark))
+    options += [f"--map={pair}" for pair in arguments.map] + [f"--from={arguments.format}"] * bool(arguments.format)
+    prices = arguments.prices.read_bytes() if arguments.prices else None
+    snapshotter = Snapshotter(arguments.agenttrace, options, prices, hadoop_xml(spark))
     numbered = list(enumerate(batches(files, arguments.batch_bytes)))
     level = spark.parallelize(numbered, len(numbered)).mapValues(snapshotter.of_batch)
     while level.getNumPartitions() > 1:
@@ -208,6 +262,9 @@ def main() -> None:
     parser.add_argument("--lenient", action="store_true", help="repair or skip invalid events")
     parser.add_argument("--by", action="append", metavar="KEY[,KEY]", help="keep groups by these keys")
     parser.add_argument("--timezone", default="UTC", help="the zone of the key day (default: %(default)s)")
+    parser.add_argument("--from", dest="format", metavar="FORMAT", help="read every file as this format")
+    parser.add_argument("--map", action="append", default=[], metavar="FIELD=PATH", help="read your own records")
+    parser.add_argument("--prices", type=Path, help="a table of prices on the driver, in place of the list prices")
     parser.add_argument("--batch-bytes", type=int, default=8 << 30, help="bytes for one task (default: 8 GiB)")
     parser.add_argument("--fan-in", type=int, default=100, help="snapshots in one merge (default: %(default)s)")
     arguments = parser.parse_args()
