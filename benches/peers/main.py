@@ -213,6 +213,23 @@ def runs(folder: Path) -> Table:
         report = f"{US} report -q {path}"
         yield against(f"`runs`, {name}", f"{US} runs -q {path}", "`report`", report, rounds=5)
         yield against("`report --grep cancel` on the same", f"{report} --grep cancel", "`report`", report, rounds=5)
+    sessions, chats = workloads.transcripts(folder, transcript_samples()), quoted(chat_lines(folder))
+    report, archive = f"{US} report -q {quoted(sessions)}", folder / "archive.jsonl.zst"
+    long = workloads.long_transcript(folder, transcript_samples(), 1)
+    yield against("`report`, 1 GB in one transcript", f"{US} report -q {quoted(long)}", "`summarize`", summarize(long))
+    yield against("`report`, 1 GB in many", report, "`summarize`", summarize(sessions))
+    yield against(
+        "`compare --at` on the same", f"{US} compare -q --at 2026-01-01 {quoted(sessions)}", "`report`", report
+    )
+    split = f"{US} compare -q --split outcome=0,1 {chats}"
+    yield against("`compare --split`, 500 MB of chat runs", split, "`report`", f"{US} report -q {chats}")
+    archive.unlink(missing_ok=True)
+    adding = f"{US} archive -q {quoted(sessions)} -o {quoted(archive)}"
+    yield against("`archive`, adding 1 GB that it has", adding, "`report`", report, rounds=3)
+    yield against("`report` on that archive", f"{US} report -q {quoted(archive)}", "on the logs", report, rounds=5)
+    calls = quoted(run_workloads.sessions(folder, are_apart=False))
+    export = f"{US} calls -q {calls} -o {quoted(folder / 'calls.parquet')}"
+    yield against("A million calls to Parquet", export, "`report`", f"{US} report -q {calls}", rounds=5)
     for name, command, workload in [
         ("a million evaluation runs", "runs", run_workloads.evaluation_runs(folder)),
         ("a million calls in one session", "report", run_workloads.sessions(folder, are_apart=False)),
