@@ -76,8 +76,10 @@ impl Archive {
                 adder.add_note(ids, note);
             }
         }
+        // A server that was never called names no tool, but says what its user has connected.
+        let offers = if adder.keeping == Keeping::Figures { &[] } else { &batch.offers[..] };
         for offer in
-            batch.offers.iter().filter(|offer| keeps(Subject::of_scope(offer.scope, offer.at_ms)))
+            offers.iter().filter(|offer| keeps(Subject::of_scope(offer.scope, offer.at_ms)))
         {
             let entry = Entry { kind: Kind::Offer, ..adder.template(offer.scope, None) };
             let id = numbered(hashed(&offer.server).0, entry.run);
@@ -145,10 +147,11 @@ impl<'a> Adder<'a> {
         let parts = self.parts(scope, run_id);
         let is_numbered = parts.get(RUN_ID).is_some_and(|id| id.starts_with(NUMBERED_RUN));
         let name = self.batch.run_name(scope).unwrap_or_default();
-        let run = match (parts.get(RUN_ID), self.batch.heading.provenance.lacks_text) {
-            (Some(id), _) => hashed(id).0,
-            (None, true) => u64::from_str_radix(name, 16).unwrap_or(hashed(name).0),
-            (None, false) => hashed(name).0,
+        let of_hash = |digits: &str| u64::from_str_radix(digits, 16).unwrap_or(hashed(digits).0);
+        let run = match parts.get(RUN_ID) {
+            Some(id) => of_hash(id),
+            None if self.batch.heading.provenance.lacks_text => of_hash(name),
+            None => hashed(name).0,
         };
         let index =
             self.archive.store.scopes.insert_full(StoredScope { parts, run_start_ms: None }).0

@@ -4,11 +4,11 @@ use std::io::Write;
 
 use foldhash::{HashMap, HashSet};
 
-use super::lines::{Header, Line, StoredCall, StoredFile, StoredScope, StoredTurn};
+use super::lines::{Hash, Header, Line, StoredCall, StoredFile, StoredScope, StoredTurn};
 use super::store::{Entry, Kind, Store};
 use super::{Archive, VERSION};
 use crate::error::{Error, Result};
-use crate::model::Standing;
+use crate::model::{RUN_ID, Standing};
 use crate::stored_lines::LineWriter;
 
 impl Archive {
@@ -29,18 +29,10 @@ impl Archive {
         drop_outdated(&mut entries, &self.store);
         let files = merge_files(&mut entries, &self.store);
         sort(&mut entries);
-        let mut starts_ms = HashMap::<u64, u64>::default();
-        for entry in entries.iter().filter(|entry| entry.kind != Kind::Hook) {
-            if let Some(at_ms) = entry.at_ms {
-                starts_ms
-                    .entry(entry.run)
-                    .and_modify(|start_ms| *start_ms = at_ms.min(*start_ms))
-                    .or_insert(at_ms);
-            }
-        }
+        let runs = runs_of(&entries, &files);
         for of_file in entries.chunk_by(|left, right| left.file == right.file) {
             lines.write(&Line::File(files[of_file[0].file as usize].clone()))?;
-            write_rows(of_file, &self.store, &starts_ms, &mut lines)?;
+            write_rows(of_file, &self.store, &runs, &mut lines)?;
         }
         lines.finish(|crc32| Line::End { crc32 })
     }
@@ -116,10 +108,28 @@ fn sort(entries: &mut [Entry]) {
     });
 }
 
+#[derive(Clone, Copy, Default)]
+struct Run {
+    start_ms: Option<u64>,
+    /// Whether it has rows without text, and whether it has some with.
+    has_rows: [bool; 2],
+}
+
+fn runs_of(entries: &[Entry], files: &[StoredFile]) -> HashMap<u64, Run> {
+    let mut runs = HashMap::<u64, Run>::default();
+    for entry in entries {
+        let run = runs.entry(entry.run).or_default();
+        run.start_ms =
+            run.start_ms.into_iter().chain(entry.at_ms.filter(|_| entry.kind != Kind::Hook)).min();
+        run.has_rows[usize::from(files[entry.file as usize].has_text)] = true;
+    }
+    runs
+}
+
 fn write_rows(
     entries: &[Entry],
     store: &Store,
-    starts_ms: &HashMap<u64, u64>,
+    runs: &HashMap<u64, Run>,
     lines: &mut LineWriter<impl Write>,
 ) -> Result<()> {
     let (mut scopes, mut turns, mut current_scope, mut buffer) =
@@ -128,9 +138,14 @@ fn write_rows(
         if current_scope.replace(entry.scope) != Some(entry.scope) {
             let next = scopes.len() as u32;
             let number = *scopes.entry(entry.scope).or_insert(next);
-            let scope = || StoredScope {
-                run_start_ms: starts_ms.get(&entry.run).copied(),
-                ..store.scopes[entry.scope as usize].clone()
+            let scope = || {
+                let (run, mut parts) =
+                    (runs[&entry.run], store.scopes[entry.scope as usize].parts.clone());
+                // The rows without text have the hash for the run's name, so the others need it as the run's id.
+                if run.has_rows == [true; 2] {
+                    parts.entry(RUN_ID.to_owned()).or_insert_with(|| Hash(entry.run).to_string());
+                }
+                StoredScope { parts, run_start_ms: run.start_ms }
             };
             lines.write(&Line::Scope(number, (number == next).then(scope)))?;
         }

@@ -207,6 +207,9 @@ fn a_team_merges_archives_without_text_and_groups_by_label() {
         assert_eq!(column(&report["causes"], "kind"), json!(["refusal"]));
         assert_eq!(report["cost_usd"], figures(&folder, "secret-1 secret-2")["cost_usd"]);
     }
+    // Part of a session is then in the log, and part only in the archive.
+    folder.write("part", session("secret-a", 0..1));
+    assert_eq!(figures(&folder, "all part")["runs"]["count"], 2);
     folder.run("archive secret-1 --label model=x -o other").fails(2, "is a built-in key");
     folder.run("archive secret-1 --label person -o other").fails(2, "is not KEY=VALUE");
 }

@@ -99,13 +99,8 @@ fn plant(value: &mut Value, target: &mut usize) -> bool {
 fn assert_hides_marker(stored: &[u8], what: &str) {
     for line in str::from_utf8(stored).unwrap().lines().filter(|line| line.contains(MARKER)) {
         let mut line: Value = serde_json::from_str(line).unwrap();
-        for name in [
-            "/call/tool",
-            "/call/subtool",
-            "/scope/1/parts/model",
-            "/scope/1/parts/server",
-            "/offer/server",
-        ] {
+        for name in ["/call/tool", "/call/subtool", "/scope/1/parts/model", "/scope/1/parts/server"]
+        {
             line.pointer_mut(name).map(Value::take);
         }
         assert!(!line.to_string().contains(MARKER), "{what}: {line}");
