@@ -17,8 +17,8 @@ pub struct Split {
 #[derive(Clone, Debug)]
 pub(crate) enum Rule {
     At(u64),
-    /// What both filters keep is on the base side.
-    By(Box<[Filter; 2]>),
+    /// There is a filter for each side, and one for all that has the key. What both sides keep is on the base side.
+    By(Box<[Filter; 2]>, Box<Filter>),
 }
 
 impl Split {
@@ -50,7 +50,9 @@ impl Split {
             return Err(malformed());
         }
         let filter = |name: &String| Filter::in_zone(zone.clone()).condition(name);
-        Ok(Self { rule: Rule::By(Box::new([filter(&names[0])?, filter(&names[1])?])), names })
+        let (of_sides, of_key) =
+            ([filter(&names[0])?, filter(&names[1])?], filter(&format!("{key}=*"))?);
+        Ok(Self { rule: Rule::By(of_sides.into(), of_key.into()), names })
     }
 
     /// The base side and the new one, in words.

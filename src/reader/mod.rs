@@ -215,7 +215,7 @@ impl Reader {
         folds: &mut [Fold; 2],
     ) -> Result<Reading> {
         let splits_outcomes =
-            matches!(&split.rule, Rule::By(filters) if filters[0].picks_outcomes());
+            matches!(&split.rule, Rule::By(filters, _) if filters[0].picks_outcomes());
         for detail in folds.iter_mut().filter_map(|fold| fold.detail.as_mut()) {
             detail.recipe.ignores_streaks = self.filter.picks_outcomes() || splits_outcomes;
         }
@@ -230,8 +230,7 @@ impl Reader {
                 let why = outcome.reading.caveats.iter().map(|caveat| format!("; {caveat}"));
                 return Err(Error::invalid(format!(
                     "nothing is on the side {name:?} of the split{}",
-                    why.collect::<String>()
-                )));
+                    why.collect::<String>() )).with_hint("a report by the same key, or by day, lists what the input has; an archive keeps a field of your own only if --by named it".to_owned()));
             }
             fold.coverage.merge(&outcome.outside_snapshots);
         }

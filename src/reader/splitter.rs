@@ -21,6 +21,7 @@ const SIDES: [Side; 2] = [Side::Base, Side::New];
 pub struct Splitter<'a> {
     folds: &'a mut [Fold; 2],
     sorter: Arc<Sorter>,
+    valueless_calls: u64,
     undated_calls: u64,
     /// The sessions that are on the new side, and have had an event from before the split.
     misplaced: foldhash::HashSet<RunKey>,
@@ -44,6 +45,8 @@ struct Doubts {
     /// The sessions that had no side yet, each with the one that it was given.
     guesses: HashMap<RunKey, Side>,
     misplaced: Vec<RunKey>,
+    /// These have no value at all for the key of the split.
+    valueless_calls: u64,
     undated_calls: u64,
 }
 
@@ -56,19 +59,24 @@ impl<'a> Splitter<'a> {
             recipes,
             sessions: RwLock::default(),
         };
-        Self { folds, sorter: sorter.into(), undated_calls: 0, misplaced: Default::default() }
+        Self {
+            folds,
+            sorter: sorter.into(),
+            undated_calls: 0,
+            valueless_calls: 0,
+            misplaced: Default::default(),
+        }
     }
 
     pub fn caveats(&self) -> Vec<String> {
-        let undated = format!(
-            "{} of runs with no known start are on neither side",
-            counted(self.undated_calls, "call")
-        );
-        (self.undated_calls > 0)
-            .then_some(undated)
-            .into_iter()
-            .chain(note_on_misplaced(self.misplaced.len() as u64))
-            .collect()
+        let left_out = [
+            (self.undated_calls, "of runs with no known start"),
+            (self.valueless_calls, "without the key of the split"),
+        ];
+        let left_out = left_out.into_iter().filter(|&(calls, _)| calls > 0);
+        let notes = left_out
+            .map(|(calls, why)| format!("neither side has {} {why}", counted(calls, "call")));
+        notes.chain(note_on_misplaced(self.misplaced.len() as u64)).collect()
     }
 }
 
@@ -94,13 +102,16 @@ impl Sorter {
                     self.prepare(side, batch, rows, |subject| side_of(subject) == Some(side), false)
                 })
             }
-            Rule::By(filters) => {
+            Rule::By(filters, of_key) => {
                 let (mut tests, picks_calls) =
                     (filters.each_ref().map(|filter| filter.test(batch)), filters[0].picks_calls());
+                let mut has_key = of_key.test(batch);
                 for row in kept.iter() {
                     let subject = Subject::of_call(batch, row);
                     if let Some(side) = tests.iter_mut().position(|test| test(subject)) {
                         halves[side].push(*row);
+                    } else {
+                        doubts.valueless_calls += u64::from(!has_key(subject));
                     }
                 }
                 SIDES.map(|side| {
@@ -186,7 +197,7 @@ impl Destination for Splitter<'_> {
         let wanted = self.sorter.filter.add_wants(self.folds[0].wanted());
         match &self.sorter.rule {
             Rule::At(at_ms) => Wanted { split_at_ms: Some(*at_ms), ..wanted },
-            Rule::By(filters) => filters[0].add_wants_of_keys(wanted),
+            Rule::By(filters, _) => filters[0].add_wants_of_keys(wanted),
         }
     }
 
@@ -224,6 +235,7 @@ impl Destination for Splitter<'_> {
                 .extend(doubts.guesses);
         }
         self.undated_calls += doubts.undated_calls;
+        self.valueless_calls += doubts.valueless_calls;
         self.misplaced.extend(doubts.misplaced);
         for (half, fold) in prepared.into_iter().zip(self.folds.iter_mut()) {
             half.merge_into(fold, Events { batch, rows, prepared: None, locate: &mut *locate })?;
