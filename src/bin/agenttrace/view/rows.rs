@@ -112,6 +112,10 @@ fn cell(datum: &Datum<'_>, (name, unit): (&str, Unit), id_chars: usize, zone: &Z
         }
         (&Datum::Number(number), _) => Cell::number(number, short_count),
         (&Datum::Reward(reward), _) => Cell::reward(reward),
+        // "At least nothing" would read as a price.
+        (Datum::Dollars(cost), _) if name == "cost_usd_at_least" && cost.billionths() == 0 => {
+            Cell::default()
+        }
         (&Datum::Dollars(cost), _) => Cell::cost(Some(cost.into())),
         (Datum::Position(position), _) => Cell::position(Some(position)),
         (Datum::Text(id), Unit::Id) if is_random(id) => Cell {
