@@ -7,6 +7,11 @@ use super::waits::{BRIEF_MS, LOCAL_TOOL_MS, Wait, is_local};
 use crate::model::NoteKind;
 
 impl Log {
+    /// Whether anything looks at how a duration splits into work and waiting.
+    pub fn wants_waits(&self) -> bool {
+        self.wanted.hints
+    }
+
     /// Says whether the calls that are answered from now on may have needed the user's approval.
     pub fn expect_approvals(&mut self, may_ask: bool) {
         self.may_ask_approval = may_ask;

@@ -69,7 +69,8 @@ struct Evidence {
 #[derive(Default)]
 pub struct Timing {
     /// The calls that are open, and those that took long enough to have waited.
-    calls: HashMap<CallIndex, Evidence>,
+    /// The boxes keep the table small, since a growing one is held twice.
+    calls: HashMap<CallIndex, Box<Evidence>>,
     versions_with_progress: HashSet<Id>,
     pub bypasses_permissions: bool,
     last_result_ms: Option<u64>,
@@ -130,7 +131,7 @@ impl Timing {
     pub fn end(&mut self, call: CallIndex, ending: Ending, log: &Log) {
         let [start_ms, gap_ms] = log.times_of(call);
         let earlier_result_ms = std::mem::replace(&mut self.last_result_ms, ending.at_ms);
-        if gap_ms.unwrap_or(0) <= BRIEF_MS {
+        if gap_ms.unwrap_or(0) <= BRIEF_MS || !log.wants_waits() {
             if self.calls.get(&call).is_some_and(|evidence| evidence.timed_hooks.is_empty()) {
                 self.calls.remove(&call);
             }
