@@ -23,6 +23,7 @@ struct Adder<'a> {
     batch: &'a Batch,
     keeping: Keeping,
     file: u32,
+    is_filtered: bool,
     /// For each scope of the batch and each id of a numbered run, an entry that lacks only what is a row's own.
     templates: HashMap<(ScopeId, Option<Hash>), Entry>,
 }
@@ -41,7 +42,8 @@ impl Archive {
 
     /// Adds what `filter` keeps. The other rows are counted too, so that no id depends on a filter.
     pub(crate) fn add(&mut self, Events { batch, rows, locate, .. }: Events<'_>, filter: &Filter) {
-        let (mut adder, mut keeps) = (Adder::new(self, batch), filter.test(batch));
+        let (mut adder, mut keeps) =
+            (Adder::new(self, batch, !filter.keeps_all()), filter.test(batch));
         let kept = filter.kept_rows(batch, rows);
         let mut kept = kept.iter().peekable();
         for row in rows {
@@ -106,11 +108,11 @@ fn identity_of(event: &Event<'_>) -> Identity {
         output_tokens,
         scope.session,
     ));
-    Identity { row: xxh3_64(&content.expect("it has no map")), run: 0 }
+    Identity { row: xxh3_64(&content.expect("it has no map")), ..Identity::default() }
 }
 
 impl<'a> Adder<'a> {
-    fn new(archive: &'a mut Archive, batch: &'a Batch) -> Self {
+    fn new(archive: &'a mut Archive, batch: &'a Batch, is_filtered: bool) -> Self {
         let provenance = batch.heading.provenance;
         let keeping = match (archive.has_text, provenance.is_archived) {
             _ if provenance.lacks_text => Keeping::AsItIs,
@@ -128,10 +130,10 @@ impl<'a> Adder<'a> {
             tokens_may_count_twice: provenance.tokens_may_count_twice,
         };
         let file = archive.store.files.insert_full(file).0 as u32;
-        Self { archive, batch, keeping, file, templates: HashMap::default() }
+        Self { archive, batch, keeping, file, is_filtered, templates: HashMap::default() }
     }
 
-    fn ids(&mut self, Identity { row, run }: Identity) -> Ids {
+    fn ids(&mut self, Identity { row, run, .. }: Identity) -> Ids {
         let occurrence = if self.batch.heading.provenance.is_archived {
             0
         } else {
@@ -162,6 +164,8 @@ impl<'a> Adder<'a> {
             scope: index,
             run,
             is_numbered,
+            is_provisional: false,
+            is_filtered: self.is_filtered,
             at_ms: None,
             byte: 0,
             excess_tokens: 0,
@@ -209,6 +213,7 @@ impl<'a> Adder<'a> {
         let repeat = batch.repeats.binary_search_by_key(&row.mark, |&(mark, _)| mark).ok();
         let call = StoredCall {
             id: ids.row,
+            is_provisional: links.identity.is_provisional,
             tool: event.tool.into(),
             subtool: event
                 .subtool
@@ -239,7 +244,12 @@ impl<'a> Adder<'a> {
             turn: links.turn,
             place: [place.line, place.byte],
         };
-        let entry = Entry { at_ms, byte: place.byte, ..self.template(row.scope, ids.run) };
+        let entry = Entry {
+            is_provisional: call.is_provisional,
+            at_ms,
+            byte: place.byte,
+            ..self.template(row.scope, ids.run)
+        };
         self.archive.store.offer(ids.row, entry, &Line::Call(call));
     }
 
@@ -247,6 +257,7 @@ impl<'a> Adder<'a> {
         let (texts, keeping, Turn { usage, context, .. }) = (&self.batch.texts, self.keeping, turn);
         let stored = StoredTurn {
             id: ids.row,
+            is_provisional: turn.identity.is_provisional,
             number: turn.number,
             times_ms: [turn.at_ms, turn.duration_ms],
             tokens: [
@@ -272,6 +283,7 @@ impl<'a> Adder<'a> {
             if turn.is_total { (Kind::Total, usage.input_tokens) } else { (Kind::Turn, 0) };
         let entry = Entry {
             kind,
+            is_provisional: stored.is_provisional,
             excess_tokens,
             at_ms: turn.at_ms,
             byte: turn.place.byte,
@@ -299,8 +311,11 @@ impl<'a> Adder<'a> {
             NoteKind::Hook => Kind::Hook,
             NoteKind::Title | NoteKind::Prompt => Kind::Note,
         };
+        // An open call may turn out to have only wrapped others.
+        let is_provisional = kind == Kind::OpenCall;
         let entry = Entry {
             kind,
+            is_provisional,
             at_ms: note.at_ms,
             byte: note.place.byte,
             ..self.template(note.scope, ids.run)

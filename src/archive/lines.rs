@@ -64,6 +64,9 @@ pub struct StoredScope {
 #[derive(Serialize, Deserialize)]
 pub struct StoredCall<'a> {
     pub id: Hash,
+    /// A longer state of its file replaces it, even under another id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_provisional: bool,
     #[serde(borrow)]
     pub tool: Cow<'a, str>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -107,6 +110,9 @@ pub struct StoredCall<'a> {
 #[derive(Serialize, Deserialize)]
 pub struct StoredTurn<'a> {
     pub id: Hash,
+    /// A longer state of its file replaces it, even under another id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_provisional: bool,
     pub number: u32,
     pub times_ms: [Option<u64>; 2],
     /// All input; of that, what was read from the cache, written to it, and written for an hour; and the output.

@@ -267,7 +267,7 @@ impl<'w> FileLoader<'w> {
             .extend(call.repeat.and_then(|hash| NonZeroU64::new(hash.0)).map(|hash| (mark, hash)));
         self.batch.arguments.push(self.wanted.arguments.then(|| argument.unwrap_or_default()));
         self.batch.links.push(Links {
-            identity: Identity { row: call.id.0, run: 0 },
+            identity: Identity { row: call.id.0, run: 0, is_provisional: call.is_provisional },
             is_found_in_arguments: argument
                 .is_some_and(|argument| self.wanted.in_arguments.finds(argument)),
             is_found_in_result: false,
@@ -299,7 +299,7 @@ impl<'w> FileLoader<'w> {
         if counts && (self.wanted.turns || !turn.is_attributed && turn.error.is_none()) {
             let (scope, texts) = (self.scope()?, &mut self.batch.texts);
             self.batch.turns.push(Turn {
-                identity: Identity { row: turn.id.0, run: 0 },
+                identity: Identity { row: turn.id.0, run: 0, is_provisional: turn.is_provisional },
                 scope,
                 at_ms: turn.times_ms[0],
                 duration_ms: turn.times_ms[1],
@@ -334,7 +334,7 @@ impl<'w> FileLoader<'w> {
             let text =
                 note.text.as_deref().filter(|_| self.wanted.titles || note.kind == NoteKind::Hook);
             self.batch.notes.push(Note {
-                identity: Identity { row: note.id.0, run: 0 },
+                identity: Identity { row: note.id.0, ..Identity::default() },
                 kind: note.kind,
                 scope,
                 at_ms: note.times_ms[0],

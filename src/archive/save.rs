@@ -46,7 +46,7 @@ fn drop_outdated(entries: &mut Vec<Entry>, store: &Store) {
     for entry in entries.iter() {
         let file = file_of(entry);
         transcribed.extend((file.standing < Standing::Stream).then_some(entry.run));
-        if !entry.is_numbered {
+        if !entry.is_numbered && !entry.is_filtered {
             let growth = growths.entry((entry.run, &file.name)).or_default();
             *growth = file.growth.max(*growth);
         }
@@ -58,10 +58,10 @@ fn drop_outdated(entries: &mut Vec<Entry>, store: &Store) {
                 Standing::LoneStream => entry.kind != Kind::Call,
                 standing => standing == Standing::LoneStreamWithOwnIds,
             };
-        // The file has grown and no longer calls it open, as when the call only wrapped others.
-        let is_closed = entry.kind == Kind::OpenCall
+
+        let is_replaced = entry.is_provisional
             && growths.get(&(entry.run, &*file.name)).is_some_and(|latest| *latest > file.growth);
-        !is_in_transcript && !is_closed
+        !is_in_transcript && !is_replaced
     });
 }
 

@@ -32,6 +32,10 @@ pub struct Entry {
     pub run: u64,
     /// Whether the run is an evaluation's, whose rows must stay together.
     pub is_numbered: bool,
+    /// Whether a longer state of its file replaces it, even under another id.
+    pub is_provisional: bool,
+    /// Whether a filter may have left out other rows of this state of its file.
+    pub is_filtered: bool,
     pub at_ms: Option<u64>,
     pub byte: u64,
     /// The input tokens of a total. Less is left of a total, the more of its turns were read with it.

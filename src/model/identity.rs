@@ -2,13 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-/// These are the same whenever a row is read, from whichever copy of its log. Both are 0 unless
+/// These are the same whenever a row is read, from whichever copy of its log. They are 0 unless
 /// [identities](super::Wanted::identities) are wanted.
 #[derive(Clone, Copy, Default)]
 pub struct Identity {
     pub row: u64,
     /// Only an evaluation's run has one, since its name need not be unique.
     pub run: u64,
+    /// Whether the row was made only because its file ended, and may have another id once that has grown.
+    pub is_provisional: bool,
 }
 
 /// The state of a file at the time when some rows were read from it.

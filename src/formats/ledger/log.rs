@@ -77,6 +77,8 @@ pub struct Log {
     pub(super) early_answers: HashMap<Id, Answer<StoredFailure>>,
     pub(super) scoping: Scoping,
     pub(super) notes: Vec<PackedNote>,
+    /// What the log held before its provisional rows.
+    pub(super) before_provisional: Option<Counts>,
     /// Each prompt's id, and what the log held before its note.
     pub(super) prompts: Vec<(Id, Counts)>,
     /// The visits in the order of the file. The first is to no session, and the last is still open.
@@ -157,6 +159,7 @@ impl Log {
             early_answers: HashMap::default(),
             scoping: Scoping::default(),
             notes: Vec::new(),
+            before_provisional: None,
             prompts: Vec::new(),
             visits: vec![SessionVisit { session: Id::NONE, calls: 0..0, turns: 0..0 }],
             ended_runs: 0,
@@ -208,6 +211,12 @@ impl Log {
     /// Says that the log's runs are traces, whose ends are their roots.
     pub fn mark_as_traces(&mut self) {
         self.is_of_traces = true;
+    }
+
+    /// Says that the calls and turns to come are made only because the file has ended, and that more
+    /// records could give them other ids.
+    pub fn mark_rest_as_provisional(&mut self) {
+        self.before_provisional = Some(self.counts());
     }
 
     /// Says that the log is a coding agent's.

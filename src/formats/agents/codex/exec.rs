@@ -160,6 +160,7 @@ impl LogFormat for Stream {
     }
 
     fn finish(mut self, log: &mut Log) {
+        log.mark_rest_as_provisional();
         self.end_turn(None, log);
     }
 }

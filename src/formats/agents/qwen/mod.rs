@@ -184,6 +184,7 @@ impl LogFormat for Chat {
     }
 
     fn finish(self, log: &mut Log) {
+        log.mark_rest_as_provisional();
         self.requests.finish(log);
     }
 }

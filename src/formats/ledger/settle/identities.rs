@@ -41,17 +41,24 @@ impl Identities {
         };
         let traits = &log.format().log_kind().expect("it is a log").traits;
         let family = Id::of(traits.stream_of.unwrap_or(log.format()).name());
-        let [of_calls, of_turns, of_notes] = if traits.is_of_runs {
+        let [mut of_calls, mut of_turns, of_notes] = if traits.is_of_runs {
             by_position(log, family, &tables)
         } else {
             let identify = |table: u8, row: &Facts| Identity {
                 row: family.and([table]).with(row.id).short(),
-                run: 0,
+                ..Identity::default()
             };
             [0, 1, 2].map(|table| {
                 tables[usize::from(table)].iter().map(|row| identify(table, row)).collect()
             })
         };
+        if let Some(before) = log.before_provisional {
+            for identity in
+                of_calls.iter_mut().skip(before.calls).chain(of_turns.iter_mut().skip(before.turns))
+            {
+                identity.is_provisional = true;
+            }
+        }
         Self { of_calls, of_turns, of_notes }
     }
 }
@@ -124,7 +131,11 @@ fn by_position(log: &Log, family: Id, tables: &[Vec<Facts>; 3]) -> [Vec<Identity
         let identify = |row: &Facts| {
             let (run, count) = (runs[&run_of(row)].0, counts.entry(run_of(row)).or_default());
             *count += 1;
-            Identity { row: run.and([table]).and(count.to_le_bytes()).short(), run: run.short() }
+            Identity {
+                row: run.and([table]).and(count.to_le_bytes()).short(),
+                run: run.short(),
+                is_provisional: false,
+            }
         };
         tables[usize::from(table)].iter().map(identify).collect()
     })

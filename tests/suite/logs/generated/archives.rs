@@ -140,3 +140,28 @@ fn no_text_of_any_format_reaches_an_archive_without_text() {
         assert!(shown > 1, "{format}: an archive with text should show some markers");
     }
 }
+
+#[test]
+fn a_log_may_be_archived_after_any_of_its_lines() {
+    let call =
+        |number| Call { number, tool: "get", has_failed: number == 2, text: "words".to_owned() };
+    let written =
+        formats().map(|format| (format, lines(write(format, &[1, 2, 3].map(call)).values())));
+    let telemetry =
+        std::fs::read_to_string(crate::support::in_project("tests/fuzz/seeds/logs/qwen")).unwrap();
+    for (format, log) in written
+        .chain([(Format::Qwen, telemetry)])
+        .filter(|(format, log)| can_grow(*format, log.as_bytes()))
+    {
+        let mut archive = Archive::new();
+        for (end, _) in log.match_indices('\n') {
+            // The first few lines may have nothing to keep.
+            let _ = Reader::new()
+                .format(format)
+                .archive([Input::reader("t", &log.as_bytes()[..=end])], &mut archive);
+        }
+        let mut stored = Vec::new();
+        archive.write(&mut stored).unwrap();
+        assert_eq!(figures(&stored), figures(log.as_bytes()), "{format}");
+    }
+}
