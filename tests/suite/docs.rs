@@ -19,7 +19,12 @@ fn workplace() -> Folder {
     for name in ["trace.json", "examples/trace.json", "huge.json"] {
         folder.write(name, &trace);
     }
-    for name in ["examples/session.jsonl", "examples/spans.jsonl", "examples/runs.jsonl"] {
+    for name in [
+        "examples/claude-code.jsonl",
+        "examples/session.jsonl",
+        "examples/spans.jsonl",
+        "examples/runs.jsonl",
+    ] {
         folder.write(name, example(name));
     }
     for name in [".claude/projects/a.jsonl", ".codex/sessions/a.jsonl"] {

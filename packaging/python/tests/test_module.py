@@ -15,7 +15,7 @@ import polars
 import pyarrow
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
-SESSION, RUNS = EXAMPLES / "session.jsonl", EXAMPLES / "runs.jsonl"
+SESSION, RUNS = EXAMPLES / "claude-code.jsonl", EXAMPLES / "runs.jsonl"
 
 
 class Module(unittest.TestCase):
@@ -27,9 +27,10 @@ class Module(unittest.TestCase):
         report, calls, turns = agenttrace.report(SESSION), agenttrace.calls(SESSION), agenttrace.turns(SESSION)
         totals = report["totals"]
         self.assertEqual(calls.to_pandas()["duration_ms"].sum(), totals["total_duration_ms"])
-        self.assertEqual(polars.from_arrow(calls).filter(status="error").height, totals["total_errors"])
-        self.assertAlmostEqual(duckdb.from_arrow(turns).sum("cost_usd").fetchone()[0], report["cost_usd"])
-        self.assertEqual(duckdb.from_arrow(calls).min("position.file").fetchone()[0], str(SESSION))
+        self.assertEqual(polars.from_arrow(calls).filter(status="ok").height, totals["total_events"])
+        self.assertGreater(report["cost_usd"], 1)
+        self.assertAlmostEqual(duckdb.from_arrow(turns).sum("cost_usd").fetchall()[0][0], report["cost_usd"])
+        self.assertEqual(duckdb.from_arrow(calls).min("position.file").fetchall()[0][0], str(SESSION))
 
     def test_columns_have_real_types_even_when_all_is_unknown(self):
         runs = agenttrace.runs(RUNS, by=["checkpoint"], where=["reward>=1", "task=parse"])
