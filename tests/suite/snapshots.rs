@@ -115,10 +115,13 @@ proptest! {
 fn every_released_version_opens_whole() {
     let fixture = |name| std::fs::read_to_string(in_project(&format!("tests/fixtures/{name}")));
     for (version, command, expected) in [
-        (1, "summarize", "summary"),
-        (1, "report --format json --top 100", "report"),
-        (2, "summarize", "summary"),
-        (2, "report --format json --top 100 --by session,model", "report"),
+        ("1", "summarize", "summary"),
+        ("1", "report --format json --top 100", "report"),
+        ("2", "summarize", "summary"),
+        ("2", "report --format json --top 100 --by session,model", "report"),
+        ("3", "summarize", "summary"),
+        ("3", "report --format json --top 100 --by session,model", "report"),
+        ("3-session", "report --format json --top 100", "report"),
     ] {
         let snapshot = fixture(format!("version-{version}.snap")).unwrap();
         let expected = fixture(format!("version-{version}.{expected}.json")).unwrap();
