@@ -39,6 +39,7 @@ mod pool;
 mod prices;
 mod reader;
 mod report;
+mod secrets;
 mod snapshot;
 mod stored_lines;
 mod summary;

@@ -214,7 +214,7 @@ impl<'a> Adder<'a> {
         let call = StoredCall {
             id: ids.row,
             is_provisional: links.identity.is_provisional,
-            tool: event.tool.into(),
+            tool: keeping.tool(event.tool),
             subtool: event
                 .subtool
                 .and_then(|subtool| keeping.subtool(subtool, batch.has_runs()))

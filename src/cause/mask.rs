@@ -1,6 +1,8 @@
 //! Replaces what varies between failures of one cause: URLs, paths, times, ids and numbers.
 //! HTTP statuses, exit codes and compilers' error codes stay, since they tell causes apart.
 
+use crate::secrets::REDACTED;
+
 const URL: &str = "<url>";
 const PATH: &str = "<path>";
 const NAME: &str = "<name>";
@@ -135,12 +137,7 @@ impl<'a> Masker<'a> {
         } else if token.contains("://") {
             self.push_mask(URL);
             self.last_word = "response";
-            // A query has `=` and `,` in it.
-            let url = text
-                .split(|c: char| c.is_whitespace() || "\"'`<>)".contains(c))
-                .next()
-                .unwrap_or(text);
-            return url.trim_end_matches([':', '.', ',', ';']).len().max(token.len());
+            return url_len(text).max(token.len());
         } else if is_path(token) {
             self.push_mask(PATH);
         } else {
@@ -282,6 +279,19 @@ impl<'a> Masker<'a> {
     }
 }
 
+/// A query has `=` and `,` in it, and a password may have been masked.
+fn url_len(text: &str) -> usize {
+    let ends_url = |c: char| c.is_whitespace() || "\"'`<>)".contains(c);
+    let mut len = 0;
+    loop {
+        len += text[len..].find(ends_url).unwrap_or(text.len() - len);
+        if !text[len..].starts_with(REDACTED) {
+            return text[..len].trim_end_matches([':', '.', ',', ';']).len();
+        }
+        len += REDACTED.len();
+    }
+}
+
 /// The length of the token that `text` starts with, and whether it has more than letters and digits.
 fn token_len(text: &str) -> (usize, bool) {
     let plain_len = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
@@ -373,6 +383,7 @@ mod tests {
             (r"open 'C:\My Files\a.txt' failed", "open '<path>' failed"),
             ("src/main.rs:4:12: I/O error", "<path>: I/O error"),
             ("GET https://a.example/x?y=1,2 failed", "GET <url> failed"),
+            ("no db://me:<redacted>@host/a here", "no <url> here"),
             ("timed out after 30s", "timed out after <time>"),
             ("timed out after 1,500 ms", "timed out after <time>"),
             ("timed out after 2m 0.5s", "timed out after <time>"),

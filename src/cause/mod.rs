@@ -1,9 +1,9 @@
 //! From a failure's message to its cause. It is stateless: the same message gives the same cause in
-//! any trace, in any order, on any machine.
+//! any trace, in any order, on any machine. Secrets are masked first, so a message has the same cause
+//! once it has been stored without them, and no id confirms a guess at one.
 
 mod essence;
 mod mask;
-mod secrets;
 mod stopped;
 
 use std::borrow::Cow;
@@ -11,17 +11,17 @@ use std::fmt;
 use std::str::FromStr;
 
 use essence::{clipped, essence, with_line_breaks};
-pub(crate) use secrets::{redact, redacted, redacted_value};
 use serde::{Deserialize, Serialize};
 pub(crate) use stopped::stopped_by;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::error::Error;
 use crate::model::StoppedBy;
+use crate::secrets::{Secrets, masked};
 
-/// Raise this with any change in this module that can give a message another cause. Snapshots
+/// Raise this with any change here or in `secrets` that can give a message another cause. Snapshots
 /// record it, and their examples are masked again when it differs.
-pub const MASKS_VERSION: u32 = 3;
+pub const MASKS_VERSION: u32 = 4;
 
 /// A longer message is kept as the lines that name its cause.
 const EXAMPLE_BYTES: usize = 1 << 10;
@@ -84,7 +84,7 @@ impl<'a> Reason<'a> {
 pub(crate) struct Found {
     pub id: CauseId,
     pub kind: CauseKind,
-    /// A hash of the line that names the cause, unmasked. It tells whether a failure has changed.
+    /// A hash of the line that names the cause, with its paths and numbers. It tells whether a failure has changed.
     pub symptom: u64,
 }
 
@@ -107,8 +107,24 @@ pub(crate) fn append_pattern(
         return Found { id, kind, symptom: 0 };
     }
     let start = patterns.len();
-    let message = with_line_breaks(message);
+    let symptom = append_pattern_of_failure(message, Secrets::Masked, patterns);
+    Found { id: CauseId::of(tool, &patterns[start..]), kind, symptom }
+}
+
+/// The pattern of a failure that nobody stopped. Its id is always that of the masked one.
+pub(crate) fn pattern(message: &str, secrets: Secrets) -> String {
+    let mut pattern = String::new();
+    append_pattern_of_failure(message, secrets, &mut pattern);
+    pattern
+}
+
+/// Returns the [symptom](Found::symptom).
+fn append_pattern_of_failure(message: &str, secrets: Secrets, patterns: &mut String) -> u64 {
+    let message = secrets.text(message);
+    let message = with_line_breaks(&message);
     let (exit_code, line) = essence(&message);
+    // Two lines that have been joined may be a label and its secret.
+    let line = if matches!(line, Cow::Owned(_)) { secrets.text(&line) } else { Cow::from(&*line) };
     if let Some(code) = exit_code {
         patterns.push_str(&format!("Exit code {code}: "));
     }
@@ -119,7 +135,7 @@ pub(crate) fn append_pattern(
         Some(_) => patterns.truncate(start_of_line - ": ".len()),
         None => patterns.push_str("(no message)"),
     }
-    Found { id: CauseId::of(tool, &patterns[start..]), kind, symptom: xxh3_64(line.as_bytes()) }
+    xxh3_64(line.as_bytes())
 }
 
 /// As much of a message as a report keeps. It has the same cause as the whole.
@@ -127,11 +143,20 @@ pub(crate) fn example(message: &str) -> Cow<'_, str> {
     within(message, EXAMPLE_BYTES)
 }
 
-/// A message of more than `bytes` is cut to the lines that name its cause.
+/// A message of more than `bytes` is cut to the lines that name its cause. What is left has a secret
+/// only where masking it later will still find all of that.
 pub(crate) fn within(message: &str, bytes: usize) -> Cow<'_, str> {
     if message.len() <= bytes {
         return message.into();
-    } else if stopped_by(message).is_some() {
+    }
+    let cut = cut_to_cause(message);
+    let Cow::Owned(whole) = masked(message) else { return cut };
+    let safe = cut_to_cause(&whole);
+    if masked(&cut) == safe { cut } else { safe.into_owned().into() }
+}
+
+fn cut_to_cause(message: &str) -> Cow<'_, str> {
+    if stopped_by(message).is_some() {
         return clipped(message.trim_start()).into();
     }
     match essence(&with_line_breaks(message)) {
@@ -149,8 +174,8 @@ pub(crate) fn excerpt(message: &str) -> Option<String> {
     const SEARCHED_BYTES: usize = 64 << 10;
     (message.len() > EXAMPLE_BYTES).then_some(())?;
     let searched = &message[..message.floor_char_boundary(SEARCHED_BYTES)];
-    let mut text = with_line_breaks(searched).into_owned();
-    redact(&mut text);
+    let text = masked(searched);
+    let text = with_line_breaks(&text);
     let (lines, (_, cause)) = (text.trim().lines().collect::<Vec<_>>(), essence(&text));
     let at = lines
         .iter()
@@ -176,9 +201,8 @@ pub(crate) fn excerpt(message: &str) -> Option<String> {
 
 impl CauseId {
     fn of(tool: &str, pattern: &str) -> Self {
-        Self(
-            xxh3_64_with_seed(pattern.as_bytes(), xxh3_64(tool.as_bytes())) >> (64 - 4 * ID_DIGITS),
-        )
+        let seed = xxh3_64(masked(tool).as_bytes());
+        Self(xxh3_64_with_seed(pattern.as_bytes(), seed) >> (64 - 4 * ID_DIGITS))
     }
 }
 

@@ -107,6 +107,18 @@ impl Failures {
         Ok(())
     }
 
+    /// Gives each failure the slot that `slots` has at its old one.
+    pub fn move_to_slots(&mut self, slots: &[usize]) -> Result<()> {
+        let mut moved = Self { max_len: self.max_len, ..Self::new() };
+        let mut failures = self.read()?;
+        while let Some(failure) = failures.next()? {
+            moved.record(failure.index, slots[failure.slot], failure.message)?;
+        }
+        drop(failures);
+        *self = moved;
+        Ok(())
+    }
+
     pub fn read(&mut self) -> Result<FailureReader<impl BufRead>> {
         self.spool.rewind().map_err(spool_error)?;
         let bytes = (&mut self.spool).chain(&*self.latest.0);

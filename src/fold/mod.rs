@@ -7,6 +7,7 @@
 
 mod detail;
 mod failures;
+mod masking;
 mod partial;
 mod tally;
 mod tools;
@@ -32,6 +33,7 @@ use crate::formats::{Coverage, Format};
 use crate::model::rules::{self, NO_EVENTS};
 use crate::model::{Batch, Event, Events, Heading, Key, Wanted};
 use crate::prices::Prices;
+use crate::secrets::Secrets;
 
 /// Fewer than the causes that a table holds.
 const SMALL_ROWS: usize = 5000;
@@ -53,6 +55,7 @@ pub struct Fold {
     pub(crate) detail: Option<Box<Detail>>,
     /// The error for a trace without events. A trace that only a filter has emptied has none.
     pub(crate) why_empty: Option<Error>,
+    pub(crate) secrets: Secrets,
     /// For `record`, which takes the same road as a file's events.
     single: Batch,
 }
@@ -70,6 +73,7 @@ impl Fold {
             log_parts: 0,
             detail: None,
             why_empty: Some(Error::invalid(NO_EVENTS)),
+            secrets: Secrets::default(),
             single: Batch::new(Heading { format: Format::Events.name(), ..Heading::default() }),
         }
     }
@@ -92,6 +96,14 @@ impl Fold {
     #[must_use]
     pub fn with_arguments(mut self) -> Self {
         self.detail.iter_mut().for_each(|detail| detail.recipe.keeps_arguments = true);
+        self
+    }
+
+    /// Has its report or its snapshot show the passwords, tokens and keys that are otherwise masked.
+    /// Arguments and prompts stay masked, and a [summary](Self::into_summary) is always verbatim.
+    #[must_use]
+    pub fn with_secrets(mut self, shows_secrets: bool) -> Self {
+        self.secrets = Secrets::shown_if(shows_secrets);
         self
     }
 
@@ -302,7 +314,7 @@ impl Fold {
         self.detail.as_ref().is_some_and(|detail| !detail.models.is_empty() || detail.has_runs())
     }
 
-    pub(crate) fn take_detail(&mut self) -> Result<Detail> {
+    fn take_detail(&mut self) -> Result<Detail> {
         self.end_file();
         let missing =
             || Error::new(ErrorKind::Unsupported, "this needs a fold made with Fold::detailed");

@@ -21,6 +21,7 @@ pub mod unknown;
 
 pub use chunks::Origin;
 pub use coverage::{Coverage, SkippedFile};
+pub use extract::shell::well_known_part;
 pub use format::Format;
 pub use registry::{LOG_KINDS, extensions};
 pub use settings::{Beside, Settings, Trial};

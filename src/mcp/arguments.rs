@@ -55,6 +55,10 @@ impl Arguments {
         self.values.get(key).is_some_and(|value| !value.is_null() && value != "")
     }
 
+    pub fn shows_secrets(&self) -> Result<bool> {
+        self.flag("no_redact")
+    }
+
     pub fn split(&self) -> Result<Option<Split>> {
         match (self.time("at")?, self.string("split")?) {
             (Some(_), Some(_)) => Err(Error::invalid("give either at or split")),

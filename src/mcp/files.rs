@@ -14,6 +14,8 @@ use crate::formats::Coverage;
 use crate::input::{Input, Progress};
 use crate::reader::{LocalLogs, Reader, Reading};
 use crate::report::{Comparison, Metrics, Report, RowSelection, Selection, Table};
+use crate::secrets::Secrets;
+use crate::summary::{Failure, ToolSummary};
 
 const DEFAULT_TOP: u64 = 3;
 /// These figures of each group are few enough for all groups to fit.
@@ -44,9 +46,17 @@ impl Files<'_> {
         self.name_skipped(&coverage);
         let mut summary = fold.into_summary()?;
         let totals = summary.totals();
-        let tools: Vec<_> = summary.tools().take(MAX_ITEMS).map(|tool| json!(tool)).collect();
+        let secrets = Secrets::shown_if(self.arguments.shows_secrets()?);
+        let tools = summary.tools().take(MAX_ITEMS);
+        let tools: Vec<_> = tools
+            .map(|tool| json!(ToolSummary { tool: &secrets.text(tool.tool), ..tool }))
+            .collect();
         // Each is cut as it comes, since a message can be 16 MiB.
-        let errors = summary.errors()?.map(|failure| Ok(precut(json!(failure?))));
+        let errors = summary.errors()?.map(|failure| {
+            let Failure { index, tool, error } = failure?;
+            let error = error.as_deref().map(|message| secrets.text(message));
+            Ok(precut(json!({ "index": index, "tool": secrets.text(tool), "error": error })))
+        });
         let errors: Vec<_> = errors.collect::<Result<_>>()?;
         let omitted = counts([
             ("tools", totals.distinct_tools - tools.len() as u64),
@@ -125,7 +135,7 @@ impl Files<'_> {
     pub fn list(&mut self) -> Result<Reply> {
         let default = Selection::default();
         let wanted = self.arguments.count("top")?.unwrap_or(default.len as u64);
-        let (order, shows_secrets) = (self.arguments.order()?, self.arguments.flag("no_redact")?);
+        let (order, shows_secrets) = (self.arguments.order()?, self.arguments.shows_secrets()?);
         let selection =
             Selection { order, len: wanted.min(MAX_ITEMS as u64) as usize, shows_secrets };
         let reader = self.reader("path", self.arguments.filter()?)?;
@@ -144,7 +154,7 @@ impl Files<'_> {
         let selection = RowSelection {
             sort: self.arguments.string("sort")?.map_or(default.sort, str::to_owned),
             len: wanted.min(MAX_ITEMS as u64) as usize,
-            shows_secrets: self.arguments.flag("no_redact")?,
+            shows_secrets: self.arguments.shows_secrets()?,
             prices: None,
             by: None,
         };
@@ -201,10 +211,7 @@ impl Files<'_> {
     }
 
     fn finish(&self, fold: Fold, reading: &Reading) -> Result<Report> {
-        let mut report = fold.into_report()?;
-        if !self.arguments.flag("no_redact")? {
-            report.redact();
-        }
+        let mut report = fold.with_secrets(self.arguments.shows_secrets()?).into_report()?;
         reading.explain(&mut report);
         Ok(report)
     }

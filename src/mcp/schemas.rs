@@ -87,7 +87,11 @@ pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
             "As summarize_trace, for a trace on disk.",
             object(
                 &["path"],
-                [json!({ "path": path("The trace"), "max_errors": max_errors() }), reading()],
+                [
+                    json!({ "path": path("The trace"), "max_errors": max_errors() }),
+                    reading(),
+                    redaction(),
+                ],
             ),
             summary(notices()),
         ),

@@ -8,6 +8,7 @@ use crate::filter::Filter;
 use crate::fold::{Position, Top, keep_highest};
 use crate::model::{Batch, Events, Prepare, Row, Wanted};
 use crate::report::{ListedCall, Listing, Selection};
+use crate::secrets::Secrets;
 
 pub struct Lister<'a> {
     filter: &'a Filter,
@@ -39,7 +40,11 @@ impl<'a> Lister<'a> {
     }
 
     pub fn finish(self) -> Listing {
-        Listing::new(self.calls.finish(), self.matched, self.selection.shows_secrets)
+        Listing::new(
+            self.calls.finish(),
+            self.matched,
+            Secrets::shown_if(self.selection.shows_secrets),
+        )
     }
 }
 

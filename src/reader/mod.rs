@@ -74,8 +74,7 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// Gives the report of what was read its findings and its filters. [Redact](Report::redact) it
-    /// first, since a finding quotes only the start of a cause.
+    /// Gives the report of what was read its findings and its filters.
     pub fn explain(&self, report: &mut Report) {
         report.explain(&self.invocation);
     }
@@ -191,8 +190,7 @@ impl Reader {
         Ok(outcome.reading)
     }
 
-    /// Reads `inputs` into a [detailed](Fold::detailed) fold, and finishes its report: secrets are hidden,
-    /// and it has its findings.
+    /// Reads `inputs` into a [detailed](Fold::detailed) fold, and finishes its report, with the findings.
     pub fn report<'a>(
         &self,
         inputs: impl IntoIterator<Item = Input<'a>>,
@@ -202,7 +200,6 @@ impl Reader {
         let mut reading = self.fold(inputs, &mut fold)?;
         reading.caveats.extend(fold.caveats());
         let mut report = fold.into_report()?;
-        report.redact();
         reading.explain(&mut report);
         Ok((report, reading))
     }

@@ -10,6 +10,7 @@ use crate::input::Input;
 use crate::model::{Events, Prepare, Wanted};
 use crate::report::table::{Body, TRACE_ORDER};
 use crate::report::{Datum, RowSelection, Rows, Table};
+use crate::secrets::Secrets;
 
 /// Hands on the rows of a lister after each batch.
 struct Draining<'a> {
@@ -107,7 +108,7 @@ fn rows_of(body: Body, selection: &RowSelection) -> Rows {
         matched: 0,
         filters: Vec::new(),
         body,
-        shows_secrets: selection.shows_secrets,
+        secrets: Secrets::shown_if(selection.shows_secrets),
         by: selection.by.clone(),
     }
 }

@@ -6,10 +6,10 @@ use serde::{Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Metrics, RunOutcomes};
-use crate::cause;
 use crate::fold::{Group, Groups, TurnTally};
 use crate::model::packed;
 use crate::prices::{Cost, Prices, Usd};
+use crate::secrets::Secrets;
 
 /// The calls and turns that have the same value for each key of a [`Grouping`](crate::Grouping).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -86,7 +86,7 @@ impl GroupKey {
     pub(super) fn redact(&mut self) {
         let mut values = String::with_capacity(self.values.len());
         for (name, value) in self.iter().map(|(name, value)| (name, value.unwrap_or_default())) {
-            packed::push(&mut values, &cause::redacted_value(name, value));
+            packed::push(&mut values, &Secrets::Masked.value(name, value));
         }
         if *self.values != values {
             self.hidden ^= xxh3_64(self.values.as_bytes());

@@ -7,9 +7,7 @@ use serde::{Serialize, Serializer};
 use crate::cause;
 use crate::fold::Position;
 use crate::model::{Batch, Event, Row, Scope, ScopeParts};
-
-/// How much of an argument is shown.
-pub(super) const ARGUMENT_CHARS: usize = 300;
+use crate::secrets::{Mask, Secrets};
 
 /// What a [`Listing`] is sorted by. The highest comes first, and a call for which it is unknown last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
@@ -51,7 +49,7 @@ pub struct Selection {
     pub order: Order,
     /// How many to keep, which is what memory follows.
     pub len: usize,
-    /// Whether to leave in errors and arguments what a [report](crate::Report::redact) hides.
+    /// Whether to leave in errors and arguments the secrets that are otherwise masked.
     pub shows_secrets: bool,
 }
 
@@ -129,14 +127,12 @@ impl Order {
 }
 
 impl Listing {
-    pub(crate) fn new(mut calls: Vec<ListedCall>, matched: u64, shows_secrets: bool) -> Self {
-        for call in &mut calls {
-            if !shows_secrets {
-                for text in call.error.iter_mut().chain(&mut call.scope).chain(&mut call.run) {
-                    cause::redact(text);
-                }
-            }
-            call.argument.iter_mut().for_each(|text| finish_argument(text, shows_secrets));
+    pub(crate) fn new(mut calls: Vec<ListedCall>, matched: u64, secrets: Secrets) -> Self {
+        if secrets == Secrets::Masked {
+            calls.mask();
+        }
+        for argument in calls.iter_mut().flat_map(|call| &mut call.argument) {
+            *argument = secrets.opening(argument).into_owned();
         }
         Self { calls, matched, filters: Vec::new() }
     }
@@ -187,12 +183,11 @@ impl Serialize for ListedCall {
     }
 }
 
-/// Masks an argument's secrets and only then cuts it, so that half a secret is never shown.
-pub fn finish_argument(argument: &mut String, shows_secrets: bool) {
-    if !shows_secrets {
-        cause::redact(argument);
-    }
-    if argument.chars().count() > ARGUMENT_CHARS {
-        *argument = argument.chars().take(ARGUMENT_CHARS - 1).chain(['…']).collect();
+impl Mask for ListedCall {
+    fn mask(&mut self) {
+        let Self { run, argument, tool, subtool, error, scope, position: _, rank: _, bare: _ } =
+            self;
+        [run, argument, subtool, error].into_iter().for_each(Mask::mask);
+        scope.iter_mut().chain([tool]).for_each(Mask::mask);
     }
 }

@@ -7,6 +7,7 @@ mod group_order;
 mod groups;
 mod invocation;
 mod listing;
+mod masking;
 mod money;
 mod outcomes;
 mod rows;
@@ -26,7 +27,6 @@ pub use findings::{Figures, Finding, FindingKind};
 pub use group_order::GroupOrder;
 pub use groups::{GroupKey, GroupReport, GroupTurns};
 pub use invocation::Invocation;
-pub(crate) use listing::finish_argument;
 pub use listing::{ListedCall, Listing, Order, Selection};
 pub use money::{CacheBreaksReport, CacheLoss};
 pub use outcomes::{Difference, TaskOutcomes};
@@ -39,7 +39,6 @@ pub use statistics::{Real, Verdict};
 pub use table::{Datum, RowSelection, Rows, Table, Unit};
 pub use time::{Approval, TimeSplit};
 
-use crate::cause;
 use crate::error::Result;
 use crate::fold::{
     Call, Cause, CostlyRun, Detail, Exhibit, Fold, HookTime, MAX_BUCKETS, Moments, Profile, Prompt,
@@ -48,6 +47,7 @@ use crate::fold::{
 use crate::formats::{Coverage, Format};
 use crate::model::{Context, Usage, is_zero, server_of};
 use crate::prices::{Cost, Prices, Usd};
+use crate::secrets::Secrets;
 use crate::summary::Totals;
 
 /// What went wrong, what was slow, and where the context went. It serializes as the JSON that
@@ -154,7 +154,7 @@ pub struct Report {
     moments: Option<RunMoments>,
     /// Each task in order of name, with how many of its attempts were solved and how many it had.
     #[serde(skip)]
-    scores: Vec<(Box<str>, [u64; 2])>,
+    scores: Vec<(String, [u64; 2])>,
 }
 
 /// The key of [`Metrics`] by which a report ranks its tools.
@@ -182,7 +182,8 @@ impl Ranking {
 }
 
 impl Fold {
-    /// Ends a [detailed](Self::detailed) fold with a report. A trace without events is an error.
+    /// Ends a [detailed](Self::detailed) fold with a report, whose secrets are masked unless the fold is
+    /// [with secrets](Self::with_secrets). A trace without events is an error.
     pub fn into_report(self) -> Result<Report> {
         self.into_priced_report(None)
     }
@@ -191,15 +192,23 @@ impl Fold {
     /// priced as they are read, so their costs are unknown if these prices differ.
     pub fn into_priced_report(mut self, prices: Option<&Prices>) -> Result<Report> {
         self.require_events()?;
-        let mut detail = self.take_detail()?;
-        detail.close_runs();
+        let detail = self.finish()?;
         let prices = prices.unwrap_or(&detail.recipe.prices).clone();
         let is_priced_so = detail.is_priced_as(&prices);
         let mut report = Report::new(&self, detail, &prices);
         if !is_priced_so {
             report.forget_dollars();
         }
-        report.arguments_mut().for_each(|argument| finish_argument(argument, false));
+        for argument in report.arguments_mut() {
+            *argument = Secrets::Masked.opening(argument).into_owned();
+        }
+        match self.secrets {
+            Secrets::Masked => report.mask_rows(),
+            Secrets::Shown => {
+                let causes = [&mut report.causes, &mut report.turn_causes, &mut report.run_causes];
+                causes.into_iter().flatten().for_each(|cause| cause.remake_pattern(Secrets::Shown));
+            }
+        }
         Ok(report)
     }
 }
@@ -398,18 +407,6 @@ impl Report {
         if let Some(moments) = &mut self.moments {
             moments.0[RunMetric::CostUsd as usize] = Moments::default();
         }
-    }
-
-    /// Hides bearer tokens, passwords and well-known shapes of keys in the failures' texts and the
-    /// groups' values, as well as it can. No cause's id changes.
-    pub fn redact(&mut self) {
-        for cause in self.causes.iter_mut().chain(&mut self.turn_causes).chain(&mut self.run_causes)
-        {
-            cause.example.iter_mut().chain([&mut cause.cause]).for_each(cause::redact);
-        }
-        self.streaks.iter_mut().for_each(|streak| cause::redact(&mut streak.cause));
-        self.findings.iter_mut().for_each(|finding| cause::redact(&mut finding.text));
-        self.groups.iter_mut().flatten().for_each(|group| group.key.redact());
     }
 
     pub(crate) fn explain(&mut self, invocation: &Invocation) {

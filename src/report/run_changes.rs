@@ -4,7 +4,6 @@ use serde::{Serialize, Serializer};
 
 use super::statistics::{self, LEVEL, Real, Verdict};
 use super::{Change, Report, unit_of};
-use crate::cause;
 use crate::fold::RunMetric;
 
 /// With fewer runs on a side, every verdict is unclear.
@@ -131,12 +130,8 @@ impl OutcomesChange {
                 std::cmp::Ordering::Equal => {}
             }
         }
-        let first = |tasks: &[&str]| {
-            let mut names: Vec<String> =
-                tasks.iter().take(NAMED_TASKS).map(|&task| task.to_owned()).collect();
-            names.iter_mut().for_each(cause::redact);
-            names
-        };
+        let first =
+            |tasks: &[&str]| tasks.iter().take(NAMED_TASKS).map(|&task| task.to_owned()).collect();
         let p_value = statistics::sign_test(gained.len() as u64, lost.len() as u64);
         Some(Self {
             tasks,

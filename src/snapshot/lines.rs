@@ -18,6 +18,7 @@ use crate::fold::{
 use crate::formats::{Coverage, Format, SkippedFile};
 use crate::model::{Context, SpentOn, Status, Unknown, Usage};
 use crate::prices::{Cost, Prices};
+use crate::secrets::{Mask, masked};
 
 /// The first line. Its version must be readable whatever else a later one changes.
 #[derive(Serialize, Deserialize)]
@@ -127,6 +128,49 @@ pub enum Line<'a> {
     End {
         crc32: u32,
     },
+}
+
+impl Mask for Line<'_> {
+    fn mask(&mut self) {
+        match self {
+            Self::Trace { offered_servers, .. } => {
+                *offered_servers = offered_servers.iter().map(|name| masked(name).into()).collect();
+            }
+            Self::Model(model) => model.name.mask(),
+            Self::CacheBreaks { models, .. } | Self::Group { models, .. } => {
+                models.iter_mut().for_each(|model| model.name.mask());
+            }
+            Self::Task { name, users, .. } => {
+                name.mask();
+                for (mut tool, counts) in std::mem::take(users) {
+                    tool.mask();
+                    let kept = users.entry(tool).or_default();
+                    *kept = [kept[0].max(counts[0]), kept[1].max(counts[1])];
+                }
+            }
+            Self::Hook(hook) => hook.mask(),
+            Self::CostlyRun(run) => run.mask(),
+            Self::Exhibit(_, exhibit) => exhibit.mask(),
+            Self::Cause(cause) | Self::TurnCause(cause) | Self::RunCause(cause) => cause.mask(),
+            Self::Prompt(prompt) => prompt.mask(),
+            Self::Streak(streak) => streak.mask(),
+            Self::Repeat(repeat) => repeat.mask(),
+            Self::Slowest(call) | Self::Largest(call) => call.mask(),
+            Self::Failure { error, .. } => error.mask(),
+            // The fold has masked the names of tools, subtools and groups, and the rest have no text.
+            Self::Tool { .. }
+            | Self::Subtool { .. }
+            | Self::Context(_)
+            | Self::Runs(_)
+            | Self::Outcomes(_)
+            | Self::Moments(_)
+            | Self::Tasks { .. }
+            | Self::Grouping { .. }
+            | Self::Timeline(_)
+            | Self::Source { .. }
+            | Self::End { .. } => {}
+        }
+    }
 }
 
 const OLD_BAND_LIMITS: [u64; 5] = [128_000, 200_000, 256_000, 272_000, 512_000];

@@ -1,6 +1,7 @@
 //! Reads snapshots. The checksum catches damage, and the counts are checked against each other as
 //! well, since the fold's unchecked sums rest on them.
 
+use std::collections::HashMap;
 use std::io::Read;
 
 use super::VERSION;
@@ -13,6 +14,7 @@ use crate::fold::{
 };
 use crate::model::Rate;
 use crate::prices::{Cost, Prices};
+use crate::secrets::Mask;
 use crate::stored_lines::LineReader;
 
 /// Reads one snapshot, or several that were concatenated, keeping at most `max_errors` failures.
@@ -34,6 +36,7 @@ fn load_one(lines: &mut LineReader<impl Read>, max_errors: u64, prices: &Prices)
         cost: None,
         has_work_of_causes: header.agenttrace_snapshot >= 3,
         masks_differ: header.masks != MASKS_VERSION,
+        new_patterns: HashMap::new(),
         in_subtools: Tally::default(),
         in_causes: Tally::default(),
         in_groups: Tally::default(),
@@ -63,6 +66,8 @@ struct Loader {
     fold: Fold,
     detail: Detail,
     masks_differ: bool,
+    /// If they do, the pattern that each stored one has become. An old one may have parts of a secret.
+    new_patterns: HashMap<String, String>,
     /// Before version 3, the time of a cause is known to be work only in a trace without hints.
     has_work_of_causes: bool,
     /// What the turns cost when the snapshot was made.
@@ -78,7 +83,7 @@ struct Loader {
 
 impl Loader {
     fn add(&mut self, line: Line<'_>) -> Option<()> {
-        let Self { fold, detail, masks_differ, .. } = self;
+        let Self { fold, detail, masks_differ, new_patterns, .. } = self;
         let current = |cause, owner| if *masks_differ { masked_again(cause, owner) } else { cause };
         match line {
             Line::Trace {
@@ -126,7 +131,11 @@ impl Loader {
                     ..Tally::default()
                 };
                 self.in_causes.checked_merge(&tally).ok()?;
-                detail.causes.merge_row(current(cause, None));
+                let (stored_pattern, cause) = (cause.cause.clone(), current(cause, None));
+                if *masks_differ {
+                    new_patterns.insert(stored_pattern, cause.cause.clone());
+                }
+                detail.causes.merge_row(cause);
             }
             Line::TurnCause(cause) => {
                 detail.turn_causes.merge_row(current(cause, Some(OWNER_OF_TURNS)))
@@ -195,7 +204,14 @@ impl Loader {
             Line::Prompt(prompt) => detail.story.merge_prompt(prompt),
             Line::Context(context) => detail.context = context,
             Line::Timeline(timeline) => detail.timeline = timeline,
-            Line::Streak(streak) => detail.streaks.longest.record(streak),
+            Line::Streak(mut streak) => {
+                match new_patterns.get(&streak.cause) {
+                    Some(pattern) => streak.cause.clone_from(pattern),
+                    None if *masks_differ => streak.cause.mask(),
+                    None => {}
+                }
+                detail.streaks.longest.record(streak);
+            }
             Line::Repeat(repeat) => detail.repeats.most.record(repeat),
             Line::Slowest(call) => detail.slowest.record(call),
             Line::Largest(call) => detail.largest.record(call),

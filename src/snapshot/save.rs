@@ -9,22 +9,39 @@ use super::lines::{
 use crate::cause::MASKS_VERSION;
 use crate::error::Result;
 use crate::fold::{Detail, Fold, Group, Source};
+use crate::secrets::{Mask, Secrets};
 use crate::stored_lines::LineWriter;
 
 impl Fold {
     /// Ends a [detailed](Self::detailed) fold by storing it, for a [`Reader`](crate::Reader) to
-    /// read like any other input. `output` needs no buffering.
+    /// read like any other input. `output` needs no buffering. Secrets are masked unless the fold is
+    /// [with secrets](Self::with_secrets).
     pub fn write_snapshot(mut self, output: impl Write) -> Result<()> {
-        let mut detail = self.take_detail()?;
-        detail.close_runs();
+        let detail = self.finish()?;
         save(self, detail, output)
     }
 }
 
+/// The only way by which a line reaches a snapshot.
+struct MaskingWriter<W: Write> {
+    writer: LineWriter<W>,
+    secrets: Secrets,
+}
+
+impl<W: Write> MaskingWriter<W> {
+    fn write(&mut self, mut line: Line<'_>) -> Result<()> {
+        if self.secrets == Secrets::Masked {
+            line.mask();
+        }
+        self.writer.write(&line)
+    }
+}
+
 fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
-    let mut lines = LineWriter::new(output);
-    lines.write(&Header { agenttrace_snapshot: VERSION, masks: MASKS_VERSION })?;
-    lines.write(&Line::Trace {
+    let mut writer = LineWriter::new(output);
+    writer.write(&Header { agenttrace_snapshot: VERSION, masks: MASKS_VERSION })?;
+    let mut lines = MaskingWriter { writer, secrets: fold.secrets };
+    lines.write(Line::Trace {
         coverage: fold.coverage,
         span: StoredPeriod::of(fold.period),
         has_hints: detail.has_hints,
@@ -36,32 +53,32 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
         offered_servers: detail.offered_servers,
     })?;
     for ((name, &tally), profile) in fold.tools.iter().zip(detail.tools) {
-        lines.write(&Line::Tool { name: name.into(), tally, profile: profile.into() })?;
+        lines.write(Line::Tool { name: name.into(), tally, profile: profile.into() })?;
     }
     for ((tool, name), (tally, profile)) in detail.subtools {
-        lines.write(&Line::Subtool {
+        lines.write(Line::Subtool {
             tool,
             name: (*name).into(),
             tally,
             profile: profile.into(),
         })?;
     }
-    StoredModel::all_of(&detail.models).try_for_each(|model| lines.write(&Line::Model(model)))?;
+    StoredModel::all_of(&detail.models).try_for_each(|model| lines.write(Line::Model(model)))?;
     for (reason, models) in &detail.cache_breaks.0 {
-        lines.write(&Line::CacheBreaks {
+        lines.write(Line::CacheBreaks {
             reason: reason.as_str().into(),
             models: StoredModel::all_of(models).collect(),
         })?;
     }
     if let Some(groups) = &detail.groups {
         let keys = groups.by.keys.iter().map(|key| key.name.clone()).collect();
-        lines.write(&Line::Grouping {
+        lines.write(Line::Grouping {
             keys,
             zone: groups.by.zone.to_string(),
             may_lack_calls: groups.may_lack_calls,
         })?;
         for (values, group @ Group { tally, profile, models, runs, .. }) in groups.iter() {
-            lines.write(&Line::Group {
+            lines.write(Line::Group {
                 values: values
                     .map(|values| values.into_iter().map(|value| value.map(Into::into)).collect()),
                 tally: *tally,
@@ -72,11 +89,11 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
             })?;
         }
     }
-    lines.write(&Line::Tasks { unrewarded: detail.runs.tasks.unrewarded })?;
+    lines.write(Line::Tasks { unrewarded: detail.runs.tasks.unrewarded })?;
     for (name, sum) in detail.runs.tasks.by_name() {
         let users =
             detail.runs.tasks.users(sum).map(|(tool, users)| (tool.into(), users)).collect();
-        lines.write(&Line::Task {
+        lines.write(Line::Task {
             name: name.into(),
             attempts: sum.attempts.map(StoredAttempts),
             users,
@@ -112,14 +129,14 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     .chain(detail.slowest.finish().into_iter().map(Line::Slowest))
     .chain(detail.largest.finish().into_iter().map(Line::Largest))
     .chain(detail.sources.finish().into_iter().map(source))
-    .try_for_each(|line| lines.write(&line))?;
+    .try_for_each(|line| lines.write(line))?;
     let mut failures = fold.failures.read()?;
     while let Some(failure) = failures.next()? {
-        lines.write(&Line::Failure {
+        lines.write(Line::Failure {
             index: failure.index,
             tool: failure.slot,
             error: failure.text(),
         })?;
     }
-    lines.finish(|crc32| Line::End { crc32 })
+    lines.writer.finish(|crc32| Line::End { crc32 })
 }

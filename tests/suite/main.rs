@@ -28,6 +28,7 @@ mod properties;
 mod refusals;
 mod released;
 mod report;
+mod secrets;
 mod snapshots;
 mod splits;
 mod support;

@@ -168,7 +168,8 @@ pub fn snapshot(args: &args::Snapshot) -> Result<(), Stop> {
     let output = output_apart("snapshot", path, &reader, source.inputs()?)?;
     let fold =
         args.by.fold("snapshot", &args.timezone)?.max_errors(args.max_errors.unwrap_or(u64::MAX));
-    let fold = fold.with_prices(args.pricing.prices()?.unwrap_or_default());
+    let fold =
+        fold.with_prices(args.pricing.prices()?.unwrap_or_default()).with_secrets(args.no_redact);
     let (fold, _) = fold_inputs(reader, source.inputs()?, fold, reading.quiet)?;
     if fold.has_dropped_groups() {
         notes::note("the snapshot has no groups, since its inputs do not all have the same");

@@ -49,7 +49,9 @@ impl<'a> Reporter<'a> {
     }
 
     fn prepare(&self, fold: Fold) -> Fold {
-        fold.max_errors(0).with_prices(self.prices.clone())
+        fold.max_errors(0)
+            .with_prices(self.prices.clone())
+            .with_secrets(self.answer.target.no_redact)
     }
 
     fn describe(&self, reading: &Reading) {
@@ -75,9 +77,6 @@ impl<'a> Reporter<'a> {
         }
         if report.all_calls.stats.calls == 0 && self.answer.fail_if.iter().any(Gate::is_of_calls) {
             notes::say(notes::NO_CALL_TO_GATE);
-        }
-        if !self.answer.target.no_redact {
-            report.redact();
         }
         reading.explain(&mut report);
         Ok(report)

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 
 use crate::json::Text;
 use crate::json::de::{Raw, TextOr};
+use crate::secrets::masked;
 
 /// Far more of an argument is kept than is shown, so that a secret which begins in the shown part
 /// is still whole when it is looked for.
@@ -103,8 +104,28 @@ fn text_of(value: Raw<'_>) -> Option<Cow<'_, str>> {
 pub fn of_words(words: &[Cow<'_, str>]) -> String {
     match words {
         [_, flag, script] if matches!(&**flag, "-c" | "-lc" | "-Command") => script.to_string(),
-        _ => words.join(" "),
+        _ => quoted_if_secret(words).unwrap_or_else(|| words.join(" ")),
     }
+}
+
+/// Without quotes, nothing would show where a secret with a space in it ends.
+fn quoted_if_secret(words: &[Cow<'_, str>]) -> Option<String> {
+    let needs_quotes =
+        |word: &str| word.contains(|c: char| c.is_whitespace() || "\"';&|()[]".contains(c));
+    let quoted = |word: &Cow<'_, str>| match needs_quotes(word) {
+        true => format!("\"{}\"", word.replace('\\', r"\\").replace('"', r#"\""#)),
+        false => word.to_string(),
+    };
+    words.iter().any(|word| needs_quotes(word)).then_some(())?;
+    let command = words.iter().map(quoted).collect::<Vec<_>>().join(" ");
+    matches!(masked(&command), Cow::Owned(_)).then_some(command)
+}
+
+/// Whether the arguments of a shell are keys for whatever program is running in its terminal.
+pub fn is_typed(arguments: Raw<'_>) -> bool {
+    arguments.members().any(|(key, Raw(value))| {
+        key == "keystrokes" || key == "is_input" && matches!(value, b"true" | b"\"true\"")
+    })
 }
 
 /// The script in the arguments of a shell.

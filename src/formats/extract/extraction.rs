@@ -162,7 +162,14 @@ impl<'a, Fact> Extraction<'a, Fact> {
         arguments: Raw<'_>,
         started_at_ms: Option<u64>,
     ) -> NewCall {
-        let label = |arguments: Raw<'_>| shell::label(&argument::script(arguments)?);
+        let label = |arguments: Raw<'_>| {
+            let script = argument::script(arguments)?;
+            if argument::is_typed(arguments) {
+                shell::label_of_keys(&script)
+            } else {
+                shell::label(&script)
+            }
+        };
         let subtool = if self.wants_subtool(tool) { arguments.unquoted(label) } else { None };
         let arguments = match arguments.0.first() {
             Some(b'"') => self.text_arguments(arguments.text()),

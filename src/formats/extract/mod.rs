@@ -7,6 +7,7 @@ pub mod extraction;
 mod shape;
 pub mod shell;
 pub mod text_failure;
+mod well_known;
 
 pub use extracted::Extracted;
 pub use extraction::{Cut, Extraction, Facts};

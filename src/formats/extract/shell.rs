@@ -1,6 +1,8 @@
 //! A short label for a shell command, such as `git commit`. It never holds an argument, since
 //! arguments hold secrets: wherever a word might be one, the label stops.
 
+use super::well_known::is_well_known;
+
 const MAX_WORD_BYTES: usize = 40;
 /// Commands that prepare for the work, and the shell's own grammar.
 const UNINTERESTING: &[&str] = &[
@@ -25,6 +27,7 @@ const UNINTERESTING: &[&str] = &[
     "Write-Output",
     "Start-Sleep",
 ];
+const SCRIPT_EXTENSIONS: [&str; 8] = [".sh", ".py", ".js", ".rb", ".ps1", ".bat", ".cmd", ".exe"];
 /// The shells of Windows, which agents name where others leave the shell unsaid.
 const WINDOWS_SHELLS: [&str; 3] = ["powershell", "pwsh", "cmd"];
 /// Words that stand before the real program.
@@ -63,12 +66,49 @@ pub fn is_shell(tool: &str) -> bool {
 
 /// The first two distinct programs of a script, joined by `+`.
 pub fn label(script: &str) -> Option<String> {
+    label_if(script, |words, is_cut| words.len() > 1 || is_cut || is_surely_program(words[0]))
+}
+
+/// Likewise for keys that are typed into a terminal, where any line may answer a prompt for a password.
+pub fn label_of_keys(keys: &str) -> Option<String> {
+    label_if(keys, |words, _| is_surely_program(words[0]))
+}
+
+/// The first well-known program of a label, with the second if that directly follows it.
+pub fn well_known_part(label: &str) -> Option<&str> {
+    let (first, second) = label.split_once('+').unwrap_or((label, ""));
+    let known = |command| str::split(command, ' ').next().filter(|program| is_well_known(program));
+    match (known(first), known(second)) {
+        (Some(program), Some(next)) if program == first => {
+            label.get(..first.len() + 1 + next.len())
+        }
+        (program, next) => program.or(next),
+    }
+}
+
+/// A word that stands alone may be a password, which a shell that stays open is given like a command.
+fn is_surely_program(word: &str) -> bool {
+    let word = word.trim_end_matches(')');
+    is_well_known(base_name(word))
+        || ["/", "./", "../", "~/", ".\\"].iter().any(|start| word.starts_with(start))
+        || SCRIPT_EXTENSIONS.iter().any(|extension| word.ends_with(extension))
+}
+
+/// `is_command` gets the words of each command, of which there is at least one, and whether more
+/// were cut off at a quote.
+fn label_if(script: &str, is_command: fn(&[&str], bool) -> bool) -> Option<String> {
     let script = inside_windows_shell(script).unwrap_or(script);
-    let plain = &script[..plain_len(script.as_bytes())];
+    let (plain, rest) = script.split_at(plain_len(script.as_bytes()));
     let joined = plain.contains('\\').then(|| plain.replace('\r', "").replace("\\\n", " "));
     let lines =
         joined.as_deref().unwrap_or(plain).lines().filter_map(|line| line.split('#').next());
-    let mut labels = lines.flat_map(commands).filter_map(command_label);
+    let mut commands = lines.flat_map(commands).peekable();
+    let mut labels = std::iter::from_fn(|| {
+        let command = commands.next()?;
+        let is_cut = commands.peek().is_none() && !rest.is_empty() && plain.ends_with(' ');
+        Some(command_label(command, |words| is_command(words, is_cut)))
+    })
+    .flatten();
     let first = labels.next()?;
     Some(match labels.find(|label| *label != first) {
         Some(second) => format!("{first}+{second}"),
@@ -146,9 +186,12 @@ fn commands(line: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn command_label(command: &str) -> Option<String> {
+fn command_label(command: &str, is_command: impl Fn(&[&str]) -> bool) -> Option<String> {
     let command = command.split('|').next()?.trim_start_matches([' ', '\t', '(', '{', '!']);
-    program_label(&command.split_whitespace().collect::<Vec<_>>())
+    let words: Vec<_> = command.split_whitespace().collect();
+    let label = program_label(&words)?;
+    let is_known = label.split(' ').next().is_some_and(is_well_known);
+    (is_known || is_command(&words)).then_some(label)
 }
 
 fn program_label(mut words: &[&str]) -> Option<String> {
@@ -229,11 +272,29 @@ mod tests {
             ("list=(\nhunter2\n)", None),
             (r#"pwsh -NoProfile -command "cd C:\w; git.exe status""#, Some("git status")),
             (r"cmd.exe /C npm.cmd test", Some("npm test")),
+            ("hunter2\n", None),
+            ("su admin\nhunter2\n./check", Some("su+check")),
+            ("deploy 'a b'", Some("deploy")),
+            ("deploy --all", Some("deploy")),
             ("", None),
         ] {
             assert_eq!(label(script).as_deref(), expected, "{script}");
         }
         assert_eq!(label_of_words(&["zsh", "-lc", "go test ./..."]).as_deref(), Some("go test"));
         assert_eq!(label_of_words(&["rg", "a; hunter2"]).as_deref(), Some("rg"));
+        assert_eq!(label_of_keys("hunter two\nsudo git pull\n").as_deref(), Some("git pull"));
+    }
+
+    #[test]
+    fn only_well_known_programs_are_left_of_a_label() {
+        for (label, expected) in [
+            ("git payroll+git push", Some("git")),
+            ("ls+git payroll", Some("ls+git")),
+            ("python3.12+payroll.sh", Some("python3.12")),
+            ("payroll.sh+make", Some("make")),
+            ("payroll.sh", None),
+        ] {
+            assert_eq!(well_known_part(label), expected, "{label}");
+        }
     }
 }

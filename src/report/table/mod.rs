@@ -17,11 +17,10 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use turns::TurnRow;
 
-use super::listing::{ARGUMENT_CHARS, finish_argument};
-use crate::cause;
 use crate::fold::Grouping;
 use crate::model::packed;
 use crate::prices::Prices;
+use crate::secrets::Secrets;
 
 /// What the rows of a list are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +43,7 @@ pub struct RowSelection {
     pub sort: String,
     /// How many rows to keep.
     pub len: usize,
-    /// Whether to leave in texts what a [report](crate::Report::redact) hides.
+    /// Whether to leave in texts the secrets that are otherwise masked.
     pub shows_secrets: bool,
     /// Without these, costs are at list prices.
     pub prices: Option<Prices>,
@@ -59,7 +58,7 @@ pub struct Rows {
     /// The filters in force, as flags. The JSON leaves it out if there are none.
     pub filters: Vec<String>,
     pub(crate) body: Body,
-    pub(crate) shows_secrets: bool,
+    pub(crate) secrets: Secrets,
     pub(crate) by: Option<Grouping>,
 }
 
@@ -152,7 +151,7 @@ impl Rows {
             Body::Calls(rows) => rows.len(),
         };
         let mut finisher = Finisher {
-            shows_secrets: self.shows_secrets,
+            secrets: self.secrets,
             keys: new_keys(self.table(), self.by.as_ref()),
             harmless: Vec::new(),
         };
@@ -166,7 +165,7 @@ impl Rows {
 
 /// Cuts the texts of rows, and hides their secrets.
 struct Finisher<'a> {
-    shows_secrets: bool,
+    secrets: Secrets,
     keys: Vec<Option<&'a str>>,
     /// For each column, the latest text that had no secret. The next row mostly has the same.
     harmless: Vec<&'a str>,
@@ -179,13 +178,15 @@ impl<'a> Finisher<'a> {
         for (column, harmless) in columns.iter().zip(&mut self.harmless) {
             data.push(match (column.get)(row) {
                 Datum::Text(Cow::Borrowed(text)) if text != *harmless => {
-                    let mut shown =
-                        if self.shows_secrets { text.into() } else { cause::redacted(text) };
-                    if column.unit == Unit::Words && shown.len() > ARGUMENT_CHARS {
-                        finish_argument(shown.to_mut(), true);
-                    }
+                    let shown = match column.unit {
+                        Unit::Words => self.secrets.opening(text),
+                        _ => self.secrets.text(text),
+                    };
                     *harmless = if matches!(shown, Cow::Borrowed(_)) { text } else { "" };
                     Datum::Text(shown)
+                }
+                Datum::Text(Cow::Owned(text)) => {
+                    Datum::Text(self.secrets.text(&text).into_owned().into())
                 }
                 other => other,
             });
@@ -194,10 +195,8 @@ impl<'a> Finisher<'a> {
         for key in &self.keys {
             let value = values.next().filter(|value| !value.is_empty());
             data.extend(key.map(|name| match value {
-                Some(value) if !self.shows_secrets => {
-                    Datum::Text(cause::redacted_value(name, value))
-                }
-                value => Datum::text(value),
+                Some(value) => Datum::Text(self.secrets.value(name, value)),
+                None => Datum::Unknown,
             }));
         }
         data

@@ -17,7 +17,7 @@ fn time_to_report(message: &str) -> Duration {
     let (mut event, mut fold) = (Event::new("a", 0, 1, Status::Error), Fold::detailed());
     event.error = Some(message);
     fold.record(&event).unwrap();
-    fold.into_report().unwrap().redact();
+    fold.into_report().unwrap();
     start.elapsed()
 }
 

@@ -49,7 +49,8 @@ fn a_call_shows_its_argument_masked_and_then_cut() {
         ("report t --arguments --format json", true, false),
         ("report t --format json", false, false),
         ("report t --format html", false, false),
-        ("snapshot t", false, true),
+        ("snapshot t", false, false),
+        ("snapshot t --no-redact", false, true),
         ("events t", false, true),
     ] {
         let output = folder.run(command).ok();

@@ -230,6 +230,9 @@ pub struct Snapshot {
     /// Write to FILE, whole or not at all
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Keep tokens, passwords and keys, which are otherwise hidden
+    #[arg(long)]
+    pub no_redact: bool,
     /// Keep only the first N failures, which keeps the snapshot small
     #[arg(long, value_name = "N")]
     pub max_errors: Option<u64>,
@@ -249,7 +252,7 @@ pub struct Archive {
     /// The archive to make or to add to; .zst and .gz compress it
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,
-    /// Keep only figures, the names of tools, programs and models, and hashed ids
+    /// Keep only figures, the names of tools, models and well-known programs, and hashed ids
     #[arg(long)]
     pub no_text: bool,
     /// Give this key to all that is added, such as person=NAME, to group by later (repeatable)

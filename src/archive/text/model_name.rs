@@ -1,0 +1,150 @@
+//! A model's name without the account, the project or the folder that it was called by.
+
+use crate::prices::Prices;
+
+/// One of these in a path is followed by its owner's name or number.
+const OWNERS: [&str; 7] = [
+    "accounts",
+    "organizations",
+    "projects",
+    "resourceGroups",
+    "subscriptions",
+    "users",
+    "workspaces",
+];
+/// One of these in a path is followed by an id that only its owner has.
+const PRIVATE_KINDS: [&str; 12] = [
+    "application-inference-profile",
+    "custom-model",
+    "custom-model-deployment",
+    "deployedModels",
+    "deployments",
+    "endpoint",
+    "endpoints",
+    "imported-model",
+    "onlineEndpoints",
+    "prompt-router",
+    "provisioned-model",
+    "tunedModels",
+];
+/// A name of three or more parts is a path unless it begins with one of these routers.
+const ROUTERS: [&str; 16] = [
+    "@cf",
+    "azure",
+    "azure_ai",
+    "bedrock",
+    "cloudflare",
+    "deepinfra",
+    "groq",
+    "hosted_vllm",
+    "huggingface",
+    "litellm_proxy",
+    "nvidia_nim",
+    "openai",
+    "openrouter",
+    "together_ai",
+    "vercel_ai_gateway",
+    "vertex_ai",
+];
+/// A name of two parts, such as `Qwen/Qwen3-8B`, is a path if it begins with one of these folders.
+const FOLDERS: [&str; 6] = ["checkpoints", "ckpt", "out", "output", "outputs", "runs"];
+const WEIGHTS_EXTENSIONS: [&str; 4] = [".bin", ".gguf", ".pt", ".safetensors"];
+
+/// Prices go by the last part of a path, which therefore stays wherever it has a list price.
+pub fn without_owner(model: &str) -> &str {
+    // Fireworks adds a deployment after `#`, and an address may have a query.
+    let path = model.split(['#', '?']).next().unwrap_or(model).trim_end_matches(['/', '\\']);
+    let resource = match path.find("arn:") {
+        Some(start) => Some(path[start..].splitn(6, ':').nth(5).unwrap_or("arn")),
+        None => path.split_once("://").map(|(_, address)| {
+            address.split_once('/').map_or("endpoint", |(_, resource)| resource)
+        }),
+    };
+    let parts: Vec<_> = resource.unwrap_or(path).split(['/', '\\']).collect();
+    if resource.is_none() && !is_owned(&parts) {
+        return without_tuner(path);
+    }
+    let last = parts[parts.len() - 1];
+    let kind = parts.iter().find(|part| PRIVATE_KINDS.contains(part));
+    match kind.or(parts.iter().rev().nth(1).filter(|part| OWNERS.contains(part))) {
+        Some(&kind) if !Prices::default().has(Some(last)) => kind,
+        _ => without_tuner(last),
+    }
+}
+
+fn is_owned(parts: &[&str]) -> bool {
+    let [folders @ .., name] = parts else { return false };
+    let is_local =
+        |part: &&str| part.is_empty() || part.starts_with(['.', '~']) || part.ends_with(':');
+    // Fireworks keeps its public models in an account of its own name.
+    let is_public = folders.ends_with(&["accounts", "fireworks", "models"]);
+    let has_owner =
+        folders.iter().any(|part| OWNERS.contains(part) || PRIVATE_KINDS.contains(part));
+    let is_file = WEIGHTS_EXTENSIONS.iter().any(|end| name.ends_with(end))
+        || name.starts_with("checkpoint-")
+        || folders.iter().any(|part| FOLDERS.contains(part));
+    let is_deep = folders.len() > 2 || folders.len() == 2 && !ROUTERS.contains(&folders[0]);
+    !is_public && (folders.iter().any(is_local) || has_owner || is_file || is_deep)
+}
+
+/// Cuts a tuned model's name after its base: OpenAI's `ft:BASE:ORG:SUFFIX:ID`, its older
+/// `BASE:ft-ORG-DATE`, and Azure's `BASE.ft-ID-SUFFIX`.
+fn without_tuner(model: &str) -> &str {
+    let start = model.rfind('/').map_or(0, |slash| slash + 1);
+    let name = &model[start..];
+    let len = match name.strip_prefix("ft:") {
+        Some(base) => base.find(':').map(|len| "ft:".len() + len),
+        None => name.find(":ft-").or(name.find(".ft-")).map(|len| len + ":ft".len()),
+    };
+    &model[..start + len.unwrap_or(name.len())]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_owner;
+    use crate::prices::Prices;
+
+    #[test]
+    fn the_owner_goes_and_the_price_stays() {
+        let prices = Prices::default();
+        for (model, expected) in [
+            (
+                "bedrock/arn:aws:bedrock:us-east-1:111122223333:inference-profile/us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+                "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+            ),
+            (
+                "arn:aws:bedrock:us-east-1:111122223333:application-inference-profile/abcd1234",
+                "application-inference-profile",
+            ),
+            ("arn:aws:bedrock:us-east-1:111122223333", "arn"),
+            (
+                "projects/shop/locations/us/publishers/google/models/gemini-2.5-pro",
+                "gemini-2.5-pro",
+            ),
+            ("vertex_ai/projects/shop/locations/us/endpoints/42", "endpoints"),
+            ("projects/shop", "projects"),
+            ("https://shop.openai.azure.com/openai/deployments/gpt-4o?api-version=1", "gpt-4o"),
+            ("https://shop.openai.azure.com/", "endpoint"),
+            ("/subscriptions/1/resourceGroups/shop/deployments/shop-bot", "deployments"),
+            ("accounts/shop/models/qwen3#accounts/shop/deployments/1", "qwen3"),
+            ("openai/ft:gpt-4o-2024-08-06:shop:bot:abc", "openai/ft:gpt-4o-2024-08-06"),
+            ("davinci:ft-shop-2023-01-01", "davinci:ft"),
+            ("gpt-4o.ft-0e20-shop", "gpt-4o.ft"),
+            ("hosted_vllm//home/me/shop/Qwen3-8B/", "Qwen3-8B"),
+            (r"C:\Users\me\qwen.gguf", "qwen.gguf"),
+            ("shop/checkpoint-500", "checkpoint-500"),
+        ] {
+            assert_eq!(without_owner(model), expected);
+            assert!(prices.has(Some(expected)) || !prices.has(Some(model)), "{model}");
+        }
+        for public in [
+            "claude-sonnet-4-5@20250929",
+            "Qwen/Qwen3-8B",
+            "openrouter/anthropic/claude-sonnet-4.5",
+            "fireworks_ai/accounts/fireworks/models/qwen3",
+            "llama3:8b",
+        ] {
+            assert_eq!(without_owner(public), public);
+        }
+    }
+}
