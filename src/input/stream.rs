@@ -10,7 +10,7 @@ use flate2::bufread::MultiGzDecoder;
 use super::aligned::AlignedBuffer;
 use super::fill::fill;
 use super::progress::Progress;
-use super::zstd_frames::Frames;
+use super::zstd_frames::{self, Frames};
 use crate::error::Error;
 use crate::pool::Pool;
 
@@ -195,6 +195,11 @@ impl<R: Read> Read for Decompressed<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.1.read(buffer).map_err(|cause| match cause.kind() {
             io::ErrorKind::Interrupted => cause,
+            _ if cause.to_string() == zstd_frames::window_too_large() => {
+                let action = "decompress the zstd stream, whose window passes the limit of 128 MiB";
+                let hint = "pipe it through zstd -dc --long=31".to_owned();
+                io::Error::other(Error::io(action, cause).with_hint(hint))
+            }
             kind => {
                 let which =
                     if kind == io::ErrorKind::UnexpectedEof { "cut short" } else { "corrupt" };

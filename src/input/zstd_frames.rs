@@ -5,7 +5,8 @@
 use std::io::{self, BufReader, Cursor, Read};
 
 use zstd::Decoder;
-use zstd::zstd_safe::find_frame_compressed_size;
+use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode;
+use zstd::zstd_safe::{find_frame_compressed_size, get_error_name};
 
 use super::fill::fill;
 use crate::pool::{InOrder, Pool};
@@ -119,6 +120,13 @@ impl<R: Read> Stored<R> {
         self.unsplit.truncate(have + read);
         (self.has_ended, self.failure) = (read < more, failure);
     }
+}
+
+/// The decoder's error for a frame that was written with `--long=28` or more. It has nothing but its text.
+pub fn window_too_large() -> &'static str {
+    get_error_name(
+        (ZSTD_ErrorCode::ZSTD_error_frameParameter_windowTooLarge as usize).wrapping_neg(),
+    )
 }
 
 fn decompress_ahead(mut decoder: impl Read + Send + 'static) -> Box<dyn Read + Send> {

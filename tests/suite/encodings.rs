@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use crate::support::routes::{lenient, strict};
-use crate::support::{call, lines};
+use crate::support::{Folder, call, lines};
 
 fn trace() -> String {
     lines((0..40).map(|index| call("検索", index, 3, (index % 7 == 0).then_some("naïve 😀"))))
@@ -82,4 +82,14 @@ fn zstd_frames_of_any_size_read_alike_at_any_thread_count() {
         assert!(folder.run(&format!("summarize whole --threads {threads}")).ok() == expected);
         folder.run(&format!("summarize cut --threads {threads}")).fails(1, "may be cut short");
     }
+}
+
+#[test]
+fn a_zstd_window_past_the_limit_is_named() {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    encoder.window_log(30).unwrap();
+    encoder.write_all(trace().as_bytes()).unwrap();
+    let ran = Folder::new().pipe(encoder.finish().unwrap(), "report");
+    assert!(!ran.stderr.contains("corrupt"), "{}", ran.stderr);
+    ran.fails(1, "the limit of 128 MiB");
 }
