@@ -61,7 +61,7 @@ pub use model::{
     Context, Event, Mapping, Rate, Reward, Scope, SpentOn, Status, StoppedBy, Unknown, Zone,
 };
 pub use prices::{Cost, Prices, Usd};
-pub use reader::{LocalLogs, LocalPlace, Reader, Reading, Role};
+pub use reader::{LocalLogs, LocalPlace, Reader, Reading, Role, is_archive};
 pub use report::{
     Approval, Bucket, CacheBreaksReport, CacheLoss, CauseChange, CauseShift, Change, Comparison,
     Datum, Difference, Figures, Finding, FindingKind, GroupChange, GroupKey, GroupOrder,

@@ -88,9 +88,7 @@ pub fn detect<'a>(
         return Detected::Snapshot;
     } else if prefix.starts_with(ARCHIVE_MAGIC) {
         return Detected::Archive;
-    } else if let Some(&(_, reason)) =
-        OTHER_PACKINGS.iter().find(|(magic, _)| prefix.starts_with(magic))
-    {
+    } else if let Some(reason) = other_packing(prefix) {
         return Detected::Unreadable(reason);
     } else if let Some(binary) = Binary::of(prefix) {
         return Detected::Binary(binary);
@@ -132,6 +130,11 @@ pub fn detect<'a>(
             .find_map(|kind| (kind.traits.unreadable)(prefix, is_all))
             .map_or(guess, Detected::Unreadable)
     })
+}
+
+/// Why an input that begins so cannot be decompressed, if it has a compression that is not read.
+pub fn other_packing(prefix: &[u8]) -> Option<&'static str> {
+    OTHER_PACKINGS.iter().find(|(magic, _)| prefix.starts_with(magic)).map(|&(_, reason)| reason)
 }
 
 /// Whether the first record has the key with which a dotted path begins.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::harbor;
 use crate::formats::logs::LogKind;
-use crate::formats::{Beside, Format};
+use crate::formats::{Beside, Format, LOG_KINDS};
 use crate::input::Entry;
 use crate::json::de::Raw;
 use crate::model::is_part;
@@ -25,12 +25,7 @@ pub fn read(entry: &Entry, kind: &LogKind, roots: Option<&[PathBuf]>) -> Beside 
         Some(text)
     };
     let project = project_file(&log, kind).and_then(content).map(|text| text.trim().to_owned());
-    let is_of_subagent =
-        log.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"agent-"));
-    let meta = is_of_subagent
-        .then(|| content(log.with_extension("meta.json")))
-        .flatten()
-        .unwrap_or_default();
+    let meta = meta_file(&log).and_then(content).unwrap_or_default();
     let in_meta = |path| Raw(meta.as_bytes()).at(path).scalar().map(String::from);
     let result = harbor::result_file(&log);
     let of_trial = result
@@ -45,6 +40,17 @@ pub fn read(entry: &Entry, kind: &LogKind, roots: Option<&[PathBuf]>) -> Beside 
         project: project.filter(|project| is_part(project)),
         outcome: of_trial.outcome,
     }
+}
+
+/// Every file that [`read`] may open for a log of any format, whether or not it exists.
+pub fn files(log: &Path) -> impl Iterator<Item = PathBuf> {
+    let projects = LOG_KINDS.iter().filter_map(|kind| project_file(log, kind));
+    projects.chain(meta_file(log)).chain(harbor::result_file(log))
+}
+
+fn meta_file(log: &Path) -> Option<PathBuf> {
+    let is_of_subagent = log.file_name()?.as_encoded_bytes().starts_with(b"agent-");
+    is_of_subagent.then(|| log.with_extension("meta.json"))
 }
 
 /// The file that names the project of the logs at `path`.

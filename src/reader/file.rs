@@ -5,7 +5,7 @@ use std::io;
 use super::destination::Destination;
 use super::notes::Notes;
 use super::runs::RunParts;
-use super::{Reader, beside, companions, harbor};
+use super::{Reader, beside, companions, harbor, own_tables};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Fold;
 use crate::formats::containers::{Binary, Opened};
@@ -74,6 +74,12 @@ impl Reader {
                 Opened::Json(json) => {
                     stream = json;
                     detected = detect(&mut stream);
+                }
+                #[cfg(feature = "parquet")]
+                Opened::Table(table)
+                    if entry.folder.is_some() && own_tables::has_our_columns(table.columns()) =>
+                {
+                    return Ok(Content::skipped(entry, own_tables::REASON));
                 }
                 #[cfg(feature = "parquet")]
                 Opened::Table(table) => {
@@ -215,6 +221,9 @@ impl Reader {
         stream: &mut Stream<'_>,
         settings: &Settings,
     ) -> Detected {
+        if entry.folder.is_some() && own_tables::is_in_lines(stream) {
+            return Detected::Undecided(own_tables::REASON);
+        }
         let again = self.progress.child();
         let reopen =
             || entry.is_file().then(|| entry.open(None, &again, &Pool::THIS_THREAD).ok())?;

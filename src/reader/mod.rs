@@ -15,6 +15,7 @@ mod mapped_fields;
 mod notes;
 mod old_opencode;
 mod outcome;
+mod own_tables;
 mod pass;
 mod role;
 mod row_listers;
@@ -32,7 +33,7 @@ use std::sync::Arc;
 use destination::{Folding, ForEach};
 use lister::Lister;
 pub use local::{LocalLogs, LocalPlace};
-pub use role::Role;
+pub use role::{Role, is_archive};
 
 use splitter::Splitter;
 

@@ -10,7 +10,7 @@ use clap::CommandFactory;
 use crate::args::{self, Cli, usage_error};
 use crate::form::{AnyForm, Form, TableForm};
 use crate::gate::Evidence;
-use crate::output::{Output, output_apart};
+use crate::output::{Output, Sources};
 use crate::reporter::Reporter;
 use crate::source::TraceSource;
 use crate::{Stop, export, gate, notes, progress, render, view};
@@ -34,11 +34,13 @@ pub fn summarize(args: &args::Summarize) -> Result<(), Stop> {
 pub fn report(args: &args::Report) -> Result<(), Stop> {
     let (answer, reading) = (&args.answer, &args.trace.reading);
     answer.check_gates("report")?;
+    let any_form = answer.target.form("report", args.format, args::Report::LAST_FORM)?;
     let source = args.trace.source();
     let reader = source.prepare(reading.reader("report")?, args.filters.filter("report")?)?;
-    let output =
-        output_apart("report", answer.target.output.as_deref(), &reader, source.inputs()?)?;
-    let (any_form, screen) = (answer.target.form(args.format), output.screen());
+    let sources =
+        Sources { reader: &reader, trace: &source, prices: answer.pricing.prices.as_deref() };
+    let output = Output::new("report", answer.target.output.as_deref(), &sources)?;
+    let screen = output.screen();
     let (form, is_csv) = (any_form.page(), any_form == AnyForm::Table(TableForm::Csv));
     let order = args.by.order("report", args.sort.as_deref())?;
     let mut fold = args.by.fold("report", &args.filters.timezone)?;
@@ -83,12 +85,13 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
     answer.check_gates("compare")?;
     let (reader, filter, split) =
         (reading.reader("compare")?, args.filters.filter("compare")?, args.split()?);
-    let output = output_apart(
-        "compare",
-        answer.target.output.as_deref(),
-        &reader,
-        args.whole_source().inputs()?,
-    )?;
+    let form = answer.target.form("compare", args.format, args::Compare::LAST_FORM)?.page();
+    let sources = Sources {
+        reader: &reader,
+        trace: &args.whole_source(),
+        prices: answer.pricing.prices.as_deref(),
+    };
+    let output = Output::new("compare", answer.target.output.as_deref(), &sources)?;
     let reporter = Reporter::new(answer, reading)?;
     let fold = || args.by.fold("compare", &args.filters.timezone).map(Fold::with_runs_of_events);
     let [base, new] = match &split {
@@ -121,7 +124,7 @@ pub fn compare(args: &args::Compare) -> Result<(), Stop> {
         Evidence { new: &new, base: Some((&base, &comparison)), ignores_noise: args.ignore_noise };
     let tripped = gate::check(&answer.fail_if, evidence)?;
 
-    let (form, screen) = (answer.target.form(args.format).page(), output.screen());
+    let screen = output.screen();
     let written = output.write(|output| match form {
         Form::Json => render::json(&comparison, output),
         _ => render::page(
@@ -165,7 +168,10 @@ pub fn snapshot(args: &args::Snapshot) -> Result<(), Stop> {
     let reading = &args.trace.reading;
     let (source, path) = (args.trace.source(), args.output.as_deref());
     let reader = source.prepare(reading.reader("snapshot")?, Filter::default())?;
-    let output = output_apart("snapshot", path, &reader, source.inputs()?)?;
+    path.map_or(Ok(()), |path| args::check_stored_name("snapshot", path))?;
+    let sources =
+        Sources { reader: &reader, trace: &source, prices: args.pricing.prices.as_deref() };
+    let output = Output::new("snapshot", path, &sources)?.private_like(&sources)?;
     let fold =
         args.by.fold("snapshot", &args.timezone)?.max_errors(args.max_errors.unwrap_or(u64::MAX));
     let fold =
@@ -181,7 +187,7 @@ pub fn completions(shell: clap_complete::Shell) -> Result<(), Stop> {
     // clap_complete panics if a write fails.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "agenttrace", &mut script);
-    Output::Stdout.write(|output| Ok(output.write_all(&script)?))
+    Output::STDOUT.write(|output| Ok(output.write_all(&script)?))
 }
 
 /// Client configs and `docker run -i` start the server without a command.

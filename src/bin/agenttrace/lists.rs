@@ -4,7 +4,7 @@ use agenttrace::{Grouping, Input, Order, Reader, Reading, RowSelection, Selectio
 
 use crate::args::{self, usage_error};
 use crate::form::{AnyForm, Form, TableForm};
-use crate::output::{Output, output_apart};
+use crate::output::{Output, Sources};
 use crate::{Stop, export, notes, progress, render, view};
 
 /// All that a list is made from.
@@ -18,11 +18,13 @@ struct Request<'a> {
 }
 
 pub fn list(table: Table, args: &args::Rows) -> Result<(), Stop> {
-    let (command, source, form) =
-        (table.name(), args.trace.source(), args.target.form(args.format));
+    let (command, source) = (table.name(), args.trace.source());
+    let form = args.target.form(command, args.format, args::Rows::LAST_FORM)?;
     let reader =
         source.prepare(args.trace.reading.reader(command)?, args.filters.filter(command)?)?;
-    let output = output_apart(command, args.target.output.as_deref(), &reader, source.inputs()?)?;
+    let sources =
+        Sources { reader: &reader, trace: &source, prices: args.pricing.prices.as_deref() };
+    let output = Output::new(command, args.target.output.as_deref(), &sources)?;
     let is_whole =
         matches!(form, AnyForm::Table(_)) && args.top.is_none_or(|top| top == usize::MAX);
     let mut selection = if is_whole { RowSelection::all() } else { RowSelection::default() };

@@ -13,7 +13,6 @@ mod progress;
 mod render;
 mod reporter;
 mod source;
-mod temporary;
 mod view;
 
 use std::process::ExitCode;

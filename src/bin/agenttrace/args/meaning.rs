@@ -14,8 +14,9 @@ use super::{
     Rows, Snapshot, Summarize, Target, Trace,
 };
 use crate::Stop;
-use crate::form::{AnyForm, Form};
+use crate::form::{AnyForm, Form, Named, TableForm};
 use crate::gate::Gate;
+use crate::render::printable;
 use crate::source::{TraceSource, is_stdin};
 
 pub fn parse() -> Result<Option<Command>, Stop> {
@@ -157,14 +158,38 @@ impl Pricing {
 }
 
 impl Target {
-    pub fn form(&self, chosen: Option<AnyForm>) -> AnyForm {
-        let extension = self
-            .output
-            .as_deref()
-            .and_then(Path::extension)
-            .and_then(|extension| extension.to_str());
-        chosen.or(extension.and_then(AnyForm::of_extension)).unwrap_or(AnyForm::Page(Form::Text))
+    /// `chosen` is from `--format`, and `last` names the last of the command's forms.
+    pub fn form(
+        &self,
+        command: &str,
+        chosen: Option<AnyForm>,
+        last: &str,
+    ) -> Result<AnyForm, Stop> {
+        let path = self.output.as_deref().unwrap_or(Path::new(""));
+        match (Named::of(path), chosen) {
+            (Named::Form(_) | Named::Nothing, Some(form)) => Ok(form),
+            (Named::Form(form), None) if form.is_up_to(last) => Ok(form),
+            (Named::Nothing, None) => Ok(AnyForm::Page(Form::Text)),
+            _ => Err(unwritable_name(command, path, &AnyForm::names_up_to(last))),
+        }
     }
+}
+
+/// Refuses a name for a snapshot or an archive that promises anything but JSON.
+pub fn check_stored_name(command: &str, path: &Path) -> Result<(), Stop> {
+    match Named::of(path) {
+        Named::Nothing
+        | Named::Form(AnyForm::Page(Form::Json) | AnyForm::Table(TableForm::Jsonl)) => Ok(()),
+        _ => Err(unwritable_name(command, path, "JSON Lines")),
+    }
+}
+
+fn unwritable_name(command: &str, path: &Path, forms: &str) -> Stop {
+    let message = format!(
+        "the name {} asks for a form that {command} does not write; it writes {forms}, which .gz or .zst compresses",
+        path.display()
+    );
+    usage_error(command, printable(&message))
 }
 
 impl By {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use agenttrace::{CauseId, Format, Order, Status, Table, Zone};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-pub use meaning::{parse, usage_error};
+pub use meaning::{check_stored_name, parse, usage_error};
 
 use crate::form::AnyForm;
 use crate::gate::Gate;
@@ -142,7 +142,7 @@ pub struct Report {
     #[arg(long, value_name = "COLUMN")]
     pub sort: Option<String>,
     /// The form of the report; csv has only the groups, or else the tools [default: by the extension of --output, else text]
-    #[arg(long, value_parser = AnyForm::parser("csv"))]
+    #[arg(long, value_parser = AnyForm::parser(Report::LAST_FORM))]
     pub format: Option<AnyForm>,
     #[command(flatten)]
     pub by: By,
@@ -174,7 +174,7 @@ pub struct Compare {
     #[arg(long)]
     pub ignore_noise: bool,
     /// The form of the comparison [default: by the extension of --output, else text]
-    #[arg(long, value_parser = AnyForm::parser("json"))]
+    #[arg(long, value_parser = AnyForm::parser(Compare::LAST_FORM))]
     pub format: Option<AnyForm>,
     #[command(flatten)]
     pub by: By,
@@ -195,7 +195,7 @@ pub struct Rows {
     #[arg(long, value_name = "N", value_parser = count_or_all)]
     pub top: Option<usize>,
     /// The form of the list [default: by the extension of --output, else text]
-    #[arg(long, value_parser = AnyForm::parser("parquet"))]
+    #[arg(long, value_parser = AnyForm::parser(Rows::LAST_FORM))]
     pub format: Option<AnyForm>,
     /// Add a column for each of these keys, which are those of report --by
     #[arg(long, value_name = "KEY[,KEY]", value_delimiter = ',')]
@@ -214,7 +214,7 @@ pub struct Rows {
 pub struct Pricing {
     /// Replace the built-in list prices by a table in the form of LiteLLM's model_prices_and_context_window.json
     #[arg(long, value_name = "FILE")]
-    prices: Option<PathBuf>,
+    pub prices: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -227,7 +227,7 @@ pub struct Events {
 
 #[derive(Args)]
 pub struct Snapshot {
-    /// Write to FILE, whole or not at all
+    /// Write to FILE, whole or not at all; .zst and .gz compress it
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Keep tokens, passwords and keys, which are otherwise hidden
@@ -277,7 +277,7 @@ pub struct By {
 
 #[derive(Args)]
 pub struct Target {
-    /// Write to FILE, whole or not at all
+    /// Write to FILE, whole or not at all; .zst and .gz compress it
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Show tokens, passwords and keys, which are otherwise hidden
@@ -379,6 +379,18 @@ pub struct Filters {
     /// The zone of dates, days and the times shown: a name such as Europe/Paris, or local
     #[arg(long, value_name = "ZONE", default_value_t)]
     pub timezone: Zone,
+}
+
+impl Report {
+    pub const LAST_FORM: &str = "csv";
+}
+
+impl Compare {
+    pub const LAST_FORM: &str = "json";
+}
+
+impl Rows {
+    pub const LAST_FORM: &str = "parquet";
 }
 
 fn count_or_all(text: &str) -> Result<usize, &'static str> {

@@ -61,6 +61,13 @@ impl Table {
         Ok(Self { file: Arc::new(guarded(|| SerializedFileReader::new(SharedFile(file)))?) })
     }
 
+    /// The names of the top-level columns.
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        let schema = self.file.metadata().file_metadata().schema();
+        let fields = if schema.is_group() { schema.get_fields() } else { &[] };
+        fields.iter().map(|field| field.name())
+    }
+
     /// The table's lines as one text.
     pub fn lines(&self, keys: Option<&[String]>, pool: &Pool) -> Result<impl Read + use<>> {
         let take = |json: &mut Vec<u8>| {
