@@ -1,6 +1,6 @@
 //! JSON Lines that end in a checksum, as snapshots and archives are stored.
 
-use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
 use flate2::Crc;
 use serde::{Deserialize, Serialize};
@@ -52,6 +52,15 @@ impl<R: Read> LineReader<R> {
         Ok(())
     }
 
+    /// Returns the current line, with its line end.
+    pub fn line(&self) -> &[u8] {
+        &self.line
+    }
+
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
     /// Returns the value of the current line, which may borrow from it.
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
         let is_last = !self.line.ends_with(b"\n") && (self.line.len() as u64) < MAX_LINE_BYTES;
@@ -82,6 +91,18 @@ impl<R: Read> LineReader<R> {
         Ok(())
     }
 
+    /// Checks the sum that the current line states, and that nothing follows it.
+    pub fn check_end(&mut self, stated: u32) -> Result<()> {
+        self.check_sum(stated)?;
+        if self.has_more()? {
+            return Err(self.corrupted(&format!(
+                "something follows its end; give {}s as separate inputs",
+                self.noun
+            )));
+        }
+        Ok(())
+    }
+
     /// Passes blank lines, and returns whether anything follows.
     pub fn has_more(&mut self) -> Result<bool> {
         loop {
@@ -97,19 +118,30 @@ impl<R: Read> LineReader<R> {
     }
 
     pub fn corrupted(&self, how: &str) -> Error {
-        Error::invalid(format!("the {} is corrupted: {how}", self.noun)).at(self.place)
+        corrupted(self.noun, how).at(self.place)
     }
+}
+
+pub fn corrupted(noun: &str, how: &str) -> Error {
+    Error::invalid(format!("the {noun} is corrupted: {how}"))
 }
 
 pub struct LineWriter<W: Write> {
     output: BufWriter<W>,
     line: Vec<u8>,
     crc: Crc,
+    explain: fn(io::Error) -> Error,
 }
 
 impl<W: Write> LineWriter<W> {
     pub fn new(output: W) -> Self {
+        Self::with_errors(output, Error::writing)
+    }
+
+    /// `explain` makes the error of a write that failed.
+    pub fn with_errors(output: W, explain: fn(io::Error) -> Error) -> Self {
         Self {
+            explain,
             output: BufWriter::with_capacity(BUFFER_BYTES, output),
             line: Vec::new(),
             crc: Crc::new(),
@@ -119,15 +151,25 @@ impl<W: Write> LineWriter<W> {
     pub fn write(&mut self, line: &impl Serialize) -> Result<()> {
         self.line.clear();
         serde_json::to_writer(&mut self.line, line)
-            .map_err(|error| Error::writing(error.into()))?;
+            .map_err(|error| (self.explain)(error.into()))?;
         self.crc.update(&self.line);
         self.line.push(b'\n');
-        self.output.write_all(&self.line).map_err(Error::writing)
+        self.output.write_all(&self.line).map_err(self.explain)
+    }
+
+    /// Writes lines that are JSON already, each with its line end.
+    pub fn write_lines(&mut self, lines: &[u8]) -> Result<()> {
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', lines) {
+            self.crc.update(&lines[start..end]);
+            start = end + 1;
+        }
+        self.output.write_all(lines).map_err(self.explain)
     }
 
     /// Writes the line that `end` makes of the checksum.
     pub fn finish<T: Serialize>(mut self, end: impl FnOnce(u32) -> T) -> Result<()> {
         self.write(&end(self.crc.sum()))?;
-        self.output.flush().map_err(Error::writing)
+        self.output.flush().map_err(self.explain)
     }
 }

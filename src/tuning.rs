@@ -12,6 +12,10 @@ pub struct Tuning {
     pub chunk_bytes: usize,
     /// A longer event is left to struson, which needs no more than one token in memory.
     pub window_bytes: usize,
+    /// How much of a file of sessions or spans becomes one part of the ledger, at least.
+    pub part_bytes: usize,
+    /// How much of its pieces the ledger holds in memory. Its other budgets follow from that.
+    pub ledger_bytes: usize,
     /// Whether the ordered thread takes jobs while it waits. If not, all its time is work that no
     /// other thread could do.
     pub caller_helps: bool,
@@ -23,6 +27,8 @@ impl Default for Tuning {
             scanner: Some(Level::new()),
             chunk_bytes: 256 << 10,
             window_bytes: 4 << 20,
+            part_bytes: 4 << 20,
+            ledger_bytes: 8 << 20,
             caller_helps: true,
         }
     }

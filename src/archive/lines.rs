@@ -1,4 +1,7 @@
 //! The stored form of an archive. A field that is added here needs a default.
+//!
+//! The fields of a row that settling works out are stored only in a frozen piece. In version 1 every row
+//! is frozen, and stands on a line of its own.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,9 +9,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::formats::Format;
-use crate::model::{NoteKind, SpentOn, Standing, StoppedBy};
+use crate::ledger::Medium;
+use crate::ledger::rows::TurnKind;
+use crate::model::{SpentOn, StoppedBy, Usage};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Header {
     pub agenttrace_archive: u64,
     /// An archive without text stays so, whatever is added to it.
@@ -22,135 +27,264 @@ pub struct Header {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Line<'a> {
+    /// It holds for the pieces that follow. A long file has several such lines.
     File(StoredFile),
-    /// It holds for the rows that follow. A scope has its number in the file, and its content only the first time.
-    Scope(u32, Option<StoredScope>),
     #[serde(borrow)]
-    Call(StoredCall<'a>),
-    Turn(StoredTurn<'a>),
-    Note(StoredNote<'a>),
-    Offer {
-        id: Hash,
-        server: Cow<'a, str>,
-        at_ms: Option<u64>,
-    },
+    Piece(Box<StoredPiece<'a>>),
+    /// The stamps of inputs that have nothing more to add.
+    Seen(Vec<Hash>),
     End {
         crc32: u32,
+        #[serde(default)]
+        calls: u64,
+        #[serde(default)]
+        turns: u64,
     },
 }
 
-/// It is stored as 16 hexadecimal digits, since many programs read a number as a float.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// It is stored as 16 hexadecimal digits, since many programs read a number as a float. The default
+/// stands for none.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Hash(pub u64);
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct StoredFile {
     pub name: String,
     pub format: Format,
-    pub standing: Standing,
     pub has_text: bool,
-    pub growth: [u64; 2],
     pub failures_lower_bound: bool,
-    pub tokens_may_count_twice: bool,
 }
 
-#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct StoredScope {
-    pub parts: BTreeMap<String, String>,
-    /// The start of the whole run, by which a split places it.
-    pub run_start_ms: Option<u64>,
+pub type StoredScope<'a> = BTreeMap<Cow<'a, str>, Cow<'a, str>>;
+
+/// What one part of a file says of one run.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StoredPiece<'a> {
+    /// A long piece goes on in further lines, which add to its lists and say nothing else.
+    #[serde(skip_serializing_if = "is_default")]
+    pub continues: bool,
+    /// An attempt has a run only if it shares that with other files, and it holds only in this archive.
+    #[serde(skip_serializing_if = "is_default")]
+    pub run: Hash,
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_nameless: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub medium: Medium,
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_frozen: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<StoredIdentity>,
+    /// The session that a trace's spans have named.
+    #[serde(skip_serializing_if = "is_default")]
+    pub session: Option<Cow<'a, str>>,
+    /// A row's `scope` counts these from 0.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scopes: Vec<StoredScope<'a>>,
+    #[serde(borrow, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<StoredCall<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub turns: Vec<StoredTurn<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<StoredNote<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replies: Vec<StoredReply<'a>>,
+    /// Each is a span and its parent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<[Hash; 2]>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct StoredCall<'a> {
+/// The fields are those of an [`Identity`](crate::ledger::Identity).
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StoredIdentity {
+    pub opening: Hash,
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_unique: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub steps: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub course: Hash,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub beginnings: Vec<Hash>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_be_step: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_surely_step: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub steady_fields: Hash,
+    #[serde(skip_serializing_if = "is_default")]
+    pub content: Hash,
+    #[serde(skip_serializing_if = "is_default")]
+    pub fields: Hash,
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: Hash,
+    #[serde(skip_serializing_if = "is_default")]
+    pub outcome: Hash,
+    #[serde(skip_serializing_if = "is_default")]
+    pub trial: Hash,
+}
+
+/// Defines a row. Each begins with the same fields, and leaves out those that have their default.
+macro_rules! row {
+    ($name:ident { $($(#[$attribute:meta])* $field:ident: $kind:ty,)* }) => {
+        #[derive(Default, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct $name<'a> {
+            #[serde(skip_serializing_if = "is_default")]
+            pub id: Hash,
+            /// The start and the duration.
+            #[serde(skip_serializing_if = "is_default")]
+            pub times_ms: [Option<u64>; 2],
+            /// The line and the byte.
+            pub place: [u64; 2],
+            /// Where the row stands among those of its kind under one `file` line.
+            #[serde(skip_serializing_if = "is_default")]
+            pub order: u32,
+            #[serde(skip_serializing_if = "is_default")]
+            pub scope: u32,
+            #[serde(skip_serializing_if = "is_default")]
+            pub prompt: u32,
+            $($(#[$attribute])* #[serde(skip_serializing_if = "is_default")] pub $field: $kind,)*
+        }
+
+        impl $name<'_> {
+            pub fn head(&self) -> StoredHead {
+                let Self { id, times_ms, place, order, scope, prompt, .. } = *self;
+                StoredHead { id, times_ms, place, order, scope, prompt }
+            }
+
+            pub fn of(StoredHead { id, times_ms, place, order, scope, prompt }: StoredHead) -> Self {
+                Self { id, times_ms, place, order, scope, prompt, ..Self::default() }
+            }
+        }
+    };
+}
+
+/// The fields that every row has.
+#[derive(Clone, Copy)]
+pub struct StoredHead {
     pub id: Hash,
-    /// A longer state of its file replaces it, even under another id.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_provisional: bool,
+    pub times_ms: [Option<u64>; 2],
+    pub place: [u64; 2],
+    pub order: u32,
+    pub scope: u32,
+    pub prompt: u32,
+}
+
+row!(StoredCall {
+    /// What a result, a link or a provisional row names the call by.
+    likeness: Hash,
+    /// A longer state of its log replaces it, even under another id.
+    is_provisional: bool,
+    turn_id: Hash,
+    /// In version 1, a call names its turn by that turn's `number`.
+    turn: Option<u32>,
     #[serde(borrow)]
-    pub tool: Cow<'a, str>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub subtool: Option<Cow<'a, str>>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub argument: Option<Cow<'a, str>>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub has_failed: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub error: Option<Cow<'a, str>>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub stopped_by: Option<StoppedBy>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub spent_on: Option<SpentOn>,
-    /// The start and the duration.
-    pub times_ms: [Option<u64>; 2],
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub work_ms: Option<u64>,
+    tool: Cow<'a, str>,
+    subtool: Option<Cow<'a, str>>,
+    argument: Option<Cow<'a, str>>,
+    is_open: bool,
+    has_failed: bool,
+    is_superseded: bool,
+    error: Option<Cow<'a, str>>,
+    stopped_by: Option<StoppedBy>,
+    spent_on: Option<SpentOn>,
+    work_ms: Option<u64>,
     /// The bounded part of the work, the hooks' time and the approval's.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub waits_ms: [u64; 3],
-    /// The input and the output.
-    pub tokens: [u64; 2],
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub context_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub carried_tokens: Option<u64>,
+    waits_ms: [u64; 3],
+    context_bytes: Option<u64>,
+    outer_span: Hash,
+    repeats_any_outer: bool,
+    repeat: Hash,
+    /// The input and the output. They are the call's own if it has no turn.
+    tokens: [u64; 2],
+    carried_tokens: Option<u64>,
     /// The three shares of a [`CacheMix`](crate::model::CacheMix), and its size.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub carried_mix: Option<[u16; 4]>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub repeat: Option<Hash>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub prompt: u32,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub turn: Option<u32>,
-    /// The line and the byte.
-    pub place: [u64; 2],
-}
+    carried_mix: Option<[u16; 4]>,
+});
 
-#[derive(Serialize, Deserialize)]
-pub struct StoredTurn<'a> {
-    pub id: Hash,
-    /// A longer state of its file replaces it, even under another id.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_provisional: bool,
-    pub number: u32,
-    pub times_ms: [Option<u64>; 2],
-    /// All input; of that, what was read from the cache, written to it, and written for an hour; and the output.
-    pub tokens: [u64; 5],
-    /// The input of the start, of calls, and outside any dialogue. The rest is conversation.
-    pub context: [u64; 3],
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_total: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_attributed: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub follows_compaction: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub calls: Option<u32>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub error: Option<Cow<'a, str>>,
+row!(StoredTurn {
+    likeness: Hash,
+    is_provisional: bool,
+    kind: TurnKind,
+    follows_compaction: bool,
+    tokens: Tokens,
+    /// A running total states these tokens, of which the others here were used before its log began.
+    stated_tokens: Option<Tokens>,
+    inherited_tokens: Option<Tokens>,
+    error: Option<Cow<'a, str>>,
+    miss_reason: Option<Cow<'a, str>>,
+    /// How many events share its tokens. In version 1, only a turn of a dialogue has this.
+    calls: Option<u32>,
+    /// The input of the start, of calls, and in version 1 outside any dialogue. The rest is conversation.
+    context: [u64; 3],
     /// The reason, and the lost tokens.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cache_break: Option<(Cow<'a, str>, u64)>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub prompt: u32,
-    pub place: [u64; 2],
+    cache_break: Option<(Cow<'a, str>, u64)>,
+    /// Only version 1 has these three.
+    number: u32,
+    is_total: bool,
+    is_attributed: bool,
+});
+
+row!(StoredNote {
+    kind: Option<StoredNoteKind>,
+    text: Option<Cow<'a, str>>,
+    task: Option<Cow<'a, str>>,
+    error: Option<Cow<'a, str>>,
+});
+
+row!(StoredReply {
+    is_phase: bool,
+    has_failed: bool,
+    error: Option<Cow<'a, str>>,
+    stopped_by: Option<StoppedBy>,
+    text_bytes: u64,
+    work_ms: Option<u64>,
+    approval_ms: u64,
+});
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StoredNoteKind {
+    End,
+    Title,
+    Prompt,
+    Hook,
+    Offer,
+    Compaction,
+    /// Only version 1 has a note for a call without a result.
+    OpenCall,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct StoredNote<'a> {
-    pub id: Hash,
-    pub kind: NoteKind,
-    pub times_ms: [Option<u64>; 2],
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub text: Option<Cow<'a, str>>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub task: Option<Cow<'a, str>>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub error: Option<Cow<'a, str>>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub prompt: u32,
-    pub place: [u64; 2],
+/// All input; of that, what was read from the cache, written to it, and written for an hour; and the output.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tokens(pub [u64; 5]);
+
+impl From<Usage> for Tokens {
+    fn from(it: Usage) -> Self {
+        Self([
+            it.input_tokens,
+            it.cache_read_tokens,
+            it.cache_write_tokens,
+            it.hour_write_tokens,
+            it.output_tokens,
+        ])
+    }
+}
+
+impl From<Tokens> for Usage {
+    fn from(Tokens(counts): Tokens) -> Self {
+        let [input_tokens, cache_read_tokens, cache_write_tokens, hour_write_tokens, output_tokens] =
+            counts;
+        Self {
+            input_tokens,
+            cache_read_tokens,
+            cache_write_tokens,
+            hour_write_tokens,
+            output_tokens,
+        }
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

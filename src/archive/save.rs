@@ -1,166 +1,430 @@
-//! Writes an archive, in an order that does not depend on the steps in which it was made.
+//! Turns a page of the ledger into an archive's lines, on any thread.
 
-use std::io::Write;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::lines::{Hash, Header, Line, StoredCall, StoredFile, StoredScope, StoredTurn};
-use super::store::{Entry, Kind, Store};
-use super::{Archive, VERSION};
-use crate::error::{Error, Result};
-use crate::model::{RUN_ID, Standing};
-use crate::stored_lines::LineWriter;
+use super::lines::{
+    Hash, Line, StoredCall, StoredFile, StoredHead, StoredIdentity, StoredNote, StoredNoteKind,
+    StoredPiece, StoredReply, StoredScope, StoredTurn,
+};
+use super::text::Keeping;
+use crate::cause;
+use crate::error::Result;
+use crate::filter::Filter;
+use crate::formats::Format;
+use crate::ledger::rows::{Call, Fate, Head, Note, NoteKind, Reply, State, Turn, TurnKind};
+use crate::ledger::{Identity, Page, Piece, RunKind, Source, TextAt, TextReader, mix};
+use crate::model::{RUN_NAME, StoppedBy, Subject, Usage, is_built_in, packed};
 
-impl Archive {
-    /// Stores it as JSON Lines. `output` needs no buffering, and may compress.
-    pub fn write(mut self, output: impl Write) -> Result<()> {
-        self.store.lines.finish()?;
-        let mut lines = LineWriter::new(output);
-        let fields = self
-            .store
-            .scopes
-            .iter()
-            .flat_map(|scope| scope.parts.keys())
-            .filter(|key| !super::is_built_in(key));
-        let keys = self.keys.iter().chain(fields).cloned().collect();
-        lines.write(&Header { agenttrace_archive: VERSION, has_text: self.has_text, keys })?;
+/// A line has no more rows than this, so that its length stays within what a reader takes.
+const ROWS_PER_LINE: usize = 512;
 
-        let mut entries = std::mem::take(&mut self.store.entries);
-        drop_outdated(&mut entries, &self.store);
-        let files = merge_files(&mut entries, &self.store);
-        sort(&mut entries);
-        let runs = runs_of(&entries, &files);
-        for of_file in entries.chunk_by(|left, right| left.file == right.file) {
-            lines.write(&Line::File(files[of_file[0].file as usize].clone()))?;
-            write_rows(of_file, &self.store, &runs, &mut lines)?;
-        }
-        lines.finish(|crc32| Line::End { crc32 })
-    }
+/// How the rows of one reading are stored.
+pub struct Saver {
+    pub has_text: bool,
+    /// The user's own fields that are kept, and the labels that some rows have.
+    pub keys: BTreeSet<String>,
+    /// These go to the rows that the archive has not had.
+    pub labels: BTreeMap<String, String>,
+    pub filter: Filter,
 }
 
-/// Drops the rows that others stand for under other ids.
-fn drop_outdated(entries: &mut Vec<Entry>, store: &Store) {
-    let file_of = |entry: &Entry| &store.files[entry.file as usize];
-    let (mut transcribed, mut growths) =
-        (HashSet::default(), HashMap::<(u64, &str), [u64; 2]>::default());
-    for entry in entries.iter() {
-        let file = file_of(entry);
-        transcribed.extend((file.standing < Standing::Stream).then_some(entry.run));
-        if !entry.is_numbered && !entry.is_filtered {
-            let growth = growths.entry((entry.run, &file.name)).or_default();
-            *growth = file.growth.max(*growth);
-        }
-    }
-    entries.retain(|entry| {
-        let file = file_of(entry);
-        let is_in_transcript = transcribed.contains(&entry.run)
-            && match file.standing {
-                Standing::LoneStream => entry.kind != Kind::Call,
-                standing => standing == Standing::LoneStreamWithOwnIds,
+#[derive(Default)]
+pub struct Saved {
+    /// Whole lines, or nothing if the filter has kept no row.
+    pub lines: Vec<u8>,
+    /// The calls and the turns that count.
+    pub counts: [u64; 2],
+}
+
+/// For each table of a piece, which rows are stored.
+struct Kept([Vec<bool>; 4]);
+
+impl Saver {
+    /// Without text, a file goes by `stand_in` in place of its name.
+    pub fn save(&self, page: &Page, stand_in: Hash) -> Result<Saved> {
+        let file = page.file();
+        let has_text = self.has_text && file.has_text;
+        let keeping = Keeping { has_text, are_ids_hashed: !file.has_text };
+        let mut saved = Saved::default();
+        saved.push(&Line::File(StoredFile {
+            name: if has_text { keeping.id(&file.name).into() } else { stand_in.to_string() },
+            format: file.format.parse().unwrap_or(Format::Events),
+            has_text,
+            failures_lower_bound: file.failures_lower_bound,
+        }));
+        let (bare_len, mut texts, mut repeats) =
+            (saved.lines.len(), page.texts(), HashMap::default());
+        for (index, piece) in page.pieces.iter().enumerate() {
+            let kept = self.kept(page, index)?;
+            let is_new = !piece.heads().any(|head| head.is_stored);
+            let (line, scopes) = (self.first_line(piece, keeping), HashMap::default());
+            let (texts, repeats, saved) = (&mut texts, &mut repeats, &mut saved);
+            let mut saver = PieceSaver {
+                saver: self,
+                page,
+                piece,
+                keeping,
+                is_new,
+                texts,
+                repeats,
+                scopes,
+                line,
+                rows: 0,
+                saved,
             };
+            saver.save(&kept)?;
+        }
+        saved.lines.truncate(if saved.lines.len() == bare_len { 0 } else { usize::MAX });
+        Ok(saved)
+    }
 
-        let is_replaced = entry.is_provisional
-            && growths.get(&(entry.run, &*file.name)).is_some_and(|latest| *latest > file.growth);
-        !is_in_transcript && !is_replaced
-    });
-}
-
-/// Joins the states of each file, and returns the files by name. The entries then point into those.
-fn merge_files(entries: &mut [Entry], store: &Store) -> Vec<StoredFile> {
-    let mut order: Vec<usize> = (0..store.files.len()).collect();
-    order.sort_by_key(|&index| &store.files[index]);
-    let (mut files, mut merged) = (Vec::<StoredFile>::new(), vec![0; order.len()]);
-    for index in order {
-        let state = &store.files[index];
-        let is_same = |file: &&mut StoredFile| {
-            (&file.name, file.format, file.standing, file.has_text)
-                == (&state.name, state.format, state.standing, state.has_text)
+    /// A filter chooses only what is added, so a row that the archive has stays.
+    fn kept(&self, page: &Page, index: usize) -> Result<Option<Kept>> {
+        let piece = &page.pieces[index];
+        if self.filter.keeps_all() {
+            return Ok(None);
+        }
+        let (batch, scopes) = page.batch_of(index)?;
+        let mut test = self.filter.test(&batch);
+        let mut keeps = |head: &Head| {
+            let subject = Subject {
+                prompt: head.prompt,
+                ..Subject::of_scope(scopes[head.scope as usize], head.at_ms.get())
+            };
+            head.is_stored || head.fate == Fate::Counts && test(subject)
         };
-        match files.last_mut().filter(is_same) {
-            Some(file) => {
-                file.growth = state.growth;
-                file.failures_lower_bound |= state.failures_lower_bound;
-                file.tokens_may_count_twice |= state.tokens_may_count_twice;
-            }
-            None => files.push(state.clone()),
+        let mut calls: Vec<bool> = piece
+            .calls
+            .iter()
+            .map(|call| if call.is_event() { call.head.is_stored } else { keeps(&call.head) })
+            .collect();
+        let events: Vec<_> = batch
+            .rows
+            .iter()
+            .filter(|row| piece.calls[row.mark as usize].is_event())
+            .copied()
+            .collect();
+        for row in self.filter.kept_rows(&batch, &events).iter() {
+            calls[row.mark as usize] = true;
         }
-        merged[index] = files.len() as u32 - 1;
+        let turns = piece.turns.iter().map(|turn| keeps(&turn.head)).collect();
+        let notes = piece.notes.iter().map(|note| keeps(&note.head)).collect();
+        // No filter can judge a result whose call it has not seen.
+        let replies = piece.replies.iter().map(|reply| reply.head.is_stored).collect();
+        Ok(Some(Kept([calls, turns, notes, replies])))
     }
-    for entry in entries {
-        entry.file = merged[entry.file as usize];
+
+    fn first_line<'a>(&self, piece: &'a Piece, keeping: Keeping) -> StoredPiece<'a> {
+        // All that one of our own events says beside its texts is stored, so a guess at those could be confirmed.
+        let hides_content = !self.has_text && piece.kind == RunKind::Events;
+        let identity = piece.identity.as_deref().map(|identity| StoredIdentity {
+            content: Hash(if hides_content { 0 } else { identity.content }),
+            ..identity.into()
+        });
+        StoredPiece {
+            run: Hash(piece.run),
+            is_nameless: piece.kind == RunKind::Nameless,
+            medium: piece.medium,
+            is_frozen: piece.is_frozen,
+            identity,
+            session: piece.session.as_deref().map(|session| keeping.id(session)),
+            ..StoredPiece::default()
+        }
     }
-    files
 }
 
-/// An evaluation's run is closed at its end, so its rows stay together, in one file.
-fn sort(entries: &mut [Entry]) {
-    let mut homes = HashMap::<u64, (u32, u64, usize)>::default();
-    for (index, entry) in entries.iter_mut().enumerate().filter(|(_, entry)| entry.is_numbered) {
-        entry.file = homes.entry(entry.run).or_insert((entry.file, entry.byte, index)).0;
+impl Saved {
+    fn push(&mut self, line: &Line<'_>) {
+        serde_json::to_writer(&mut self.lines, line).expect("a line has only texts for keys");
+        self.lines.push(b'\n');
     }
-    entries.sort_by_cached_key(|entry| {
-        let home = homes
-            .get(&entry.run)
-            .filter(|_| entry.is_numbered)
-            .map(|&(_, byte, index)| (byte, index));
-        let kind = if entry.kind == Kind::Total { Kind::Turn } else { entry.kind };
-        (entry.file, home, kind, entry.byte)
-    });
 }
 
-#[derive(Clone, Copy, Default)]
-struct Run {
-    start_ms: Option<u64>,
-    /// Whether it has rows without text, and whether it has some with.
-    has_rows: [bool; 2],
+struct PieceSaver<'p, 's> {
+    saver: &'p Saver,
+    page: &'p Page,
+    piece: &'p Piece,
+    keeping: Keeping,
+    /// Whether the archive has had no row of the piece.
+    is_new: bool,
+    texts: &'s mut TextReader<'p>,
+    /// The page's first call with each hash of a repeat. Its key stands for that hash, which is of text.
+    repeats: &'s mut HashMap<u64, u64>,
+    /// The stored number of each scope of the piece, with labels or without.
+    scopes: HashMap<(u32, bool), u32>,
+    line: StoredPiece<'p>,
+    /// How many rows `line` has.
+    rows: usize,
+    saved: &'s mut Saved,
 }
 
-fn runs_of(entries: &[Entry], files: &[StoredFile]) -> HashMap<u64, Run> {
-    let mut runs = HashMap::<u64, Run>::default();
-    for entry in entries {
-        let run = runs.entry(entry.run).or_default();
-        run.start_ms =
-            run.start_ms.into_iter().chain(entry.at_ms.filter(|_| entry.kind != Kind::Hook)).min();
-        run.has_rows[usize::from(files[entry.file as usize].has_text)] = true;
+impl<'p> PieceSaver<'p, '_> {
+    fn save(&mut self, kept: &Option<Kept>) -> Result<()> {
+        let piece = self.piece;
+        let is_kept =
+            |table: usize, row: usize| kept.as_ref().is_none_or(|kept| kept.0[table][row]);
+        let has_rows =
+            kept.as_ref().is_none_or(|kept| kept.0.iter().flatten().any(|&is_kept| is_kept));
+        if !has_rows && piece.source != Source::OUTPUT {
+            return Ok(());
+        }
+        for (_, call) in piece.calls.iter().enumerate().filter(|&(row, _)| is_kept(0, row)) {
+            self.add_call(call)?;
+        }
+        for (_, turn) in piece.turns.iter().enumerate().filter(|&(row, _)| is_kept(1, row)) {
+            self.add_turn(turn)?;
+        }
+        for (_, note) in piece.notes.iter().enumerate().filter(|&(row, _)| is_kept(2, row)) {
+            self.add_note(note)?;
+        }
+        for (_, reply) in piece.replies.iter().enumerate().filter(|&(row, _)| is_kept(3, row)) {
+            self.add_reply(reply)?;
+        }
+        for link in &piece.links {
+            self.make_room();
+            self.line.links.push(link.map(Hash));
+        }
+        self.end_line();
+        Ok(())
     }
-    runs
-}
 
-fn write_rows(
-    entries: &[Entry],
-    store: &Store,
-    runs: &HashMap<u64, Run>,
-    lines: &mut LineWriter<impl Write>,
-) -> Result<()> {
-    let (mut scopes, mut turns, mut current_scope, mut buffer) =
-        (HashMap::default(), HashMap::default(), None, Vec::new());
-    for entry in entries {
-        if current_scope.replace(entry.scope) != Some(entry.scope) {
-            let next = scopes.len() as u32;
-            let number = *scopes.entry(entry.scope).or_insert(next);
-            let scope = || {
-                let (run, mut parts) =
-                    (runs[&entry.run], store.scopes[entry.scope as usize].parts.clone());
-                // The rows without text have the hash for the run's name, so the others need it as the run's id.
-                if run.has_rows == [true; 2] {
-                    parts.entry(RUN_ID.to_owned()).or_insert_with(|| Hash(entry.run).to_string());
+    fn add_call(&mut self, call: &Call) -> Result<()> {
+        let (keeping, is_frozen) =
+            (self.keeping, self.piece.is_frozen || self.piece.kind == RunKind::Events);
+        let is_of_log = self.piece.kind != RunKind::Events;
+        // Only a result that is yet to come, another span or a provisional row looks for a call by its likeness.
+        let may_be_sought = call.state == State::Open
+            || self.piece.kind == RunKind::Trace
+            || self.piece.medium.is_stream();
+        let stored = StoredCall {
+            likeness: Hash(if may_be_sought { call.likeness.hash } else { 0 }),
+            is_provisional: call.likeness.is_provisional,
+            turn_id: Hash(call.turn),
+            tool: self.text(call.tool, |tool| Some(Keeping::tool(tool)))?.unwrap_or_default(),
+            subtool: self.text(call.subtool, |subtool| {
+                keeping.subtool(subtool, is_of_log).map(Into::into)
+            })?,
+            argument: self.text(call.argument, |argument| keeping.words(argument))?,
+            is_open: call.state == State::Open,
+            has_failed: call.state == State::Failed,
+            is_superseded: call.state == State::Superseded,
+            error: self
+                .text(call.error, |error| keeping.has_text.then(|| keeping.message(error)))?,
+            stopped_by: call.stopped_by.or(self.stopped_by(call.error)?),
+            spent_on: call.spent_on,
+            work_ms: call.work_ms.get(),
+            waits_ms: call.waits_ms,
+            context_bytes: call.context_bytes.get(),
+            outer_span: Hash(call.outer_span),
+            repeats_any_outer: call.repeats_any_outer,
+            repeat: Hash(match call.repeat {
+                hash @ 1.. if !keeping.has_text => {
+                    *self.repeats.entry(hash).or_insert(mix([call.head.key, self.piece.serial]))
                 }
-                StoredScope { parts, run_start_ms: run.start_ms }
-            };
-            lines.write(&Line::Scope(number, (number == next).then(scope)))?;
-        }
-        let text =
-            store.lines.get(entry.line..entry.line + 1, &mut buffer)?.next().unwrap_or_default();
-        let mut line = serde_json::from_str(text)
-            .map_err(|error| Error::in_temporary_folder("an archive's rows", error.into()))?;
-        // The turns of different runs may have had one number.
-        if let Line::Call(StoredCall { turn: Some(number), .. })
-        | Line::Turn(StoredTurn { number, .. }) = &mut line
-        {
-            let next = turns.len() as u32;
-            *number = *turns.entry((entry.run, *number)).or_insert(next);
-        }
-        lines.write(&line)?;
+                hash => hash,
+            }),
+            tokens: if is_frozen || call.has_own_tokens { call.tokens } else { [0; 2] },
+            carried_tokens: call.carried_tokens.get().filter(|_| is_frozen),
+            carried_mix: (call.carried_mix.filter(|_| is_frozen))
+                .map(|mix| [mix.shares[0], mix.shares[1], mix.shares[2], mix.input_thousands]),
+            ..StoredCall::of(self.head(&call.head))
+        };
+        self.saved.counts[0] += u64::from(call.is_event());
+        self.line.calls.push(stored);
+        Ok(())
     }
-    Ok(())
+
+    fn add_turn(&mut self, turn: &Turn) -> Result<()> {
+        let (keeping, is_frozen) = (self.keeping, self.piece.is_frozen);
+        let cache_break = match turn.cache_break.filter(|_| is_frozen) {
+            Some((reason, lost)) => Some((
+                keeping.reason(turn.break_reason(reason, self.texts)?).to_owned().into(),
+                lost,
+            )),
+            None => None,
+        };
+        let stored = StoredTurn {
+            likeness: Hash(turn.likeness.hash),
+            is_provisional: turn.likeness.is_provisional,
+            kind: turn.kind,
+            follows_compaction: turn.follows_compaction,
+            tokens: if is_frozen || turn.running_total.is_none() {
+                turn.usage
+            } else {
+                Usage::default()
+            }
+            .into(),
+            stated_tokens: turn.running_total.as_ref().map(|total| total.stated.into()),
+            inherited_tokens: turn
+                .running_total
+                .as_ref()
+                .and_then(|total| total.inherited)
+                .map(Into::into),
+            error: self.text(turn.error, |error| Some(keeping.message(error)))?,
+            miss_reason: self
+                .text(turn.miss_reason, |reason| Some(keeping.reason(reason).into()))?,
+            calls: Some(turn.calls).filter(|_| is_frozen),
+            context: if is_frozen { [turn.heights[0], turn.heights[1], 0] } else { [0; 3] },
+            cache_break,
+            ..StoredTurn::of(self.head(&turn.head))
+        };
+        let is_request = turn.kind != TurnKind::Total
+            && (turn.usage != Usage::default() || turn.error.is_some());
+        self.saved.counts[1] += u64::from(is_request && turn.head.fate == Fate::Counts);
+        self.line.turns.push(stored);
+        Ok(())
+    }
+
+    fn add_note(&mut self, note: &Note) -> Result<()> {
+        let keeping = self.keeping;
+        let kind = match note.kind {
+            // A server that was never called names no tool, but says what its user has connected.
+            NoteKind::Offer if !keeping.has_text => return Ok(()),
+            NoteKind::Offer => StoredNoteKind::Offer,
+            NoteKind::End => StoredNoteKind::End,
+            NoteKind::Title => StoredNoteKind::Title,
+            NoteKind::Prompt => StoredNoteKind::Prompt,
+            NoteKind::Hook => StoredNoteKind::Hook,
+            NoteKind::Compaction => StoredNoteKind::Compaction,
+        };
+        let unnamed = (note.kind == NoteKind::Hook).then_some("(a hook)");
+        let stored = StoredNote {
+            kind: Some(kind),
+            text: self.text(note.text, |text| keeping.words(text).or(unnamed.map(Cow::from)))?,
+            task: self.text(note.task, |task| Some(keeping.id(task)))?,
+            error: self.text(note.error, |error| Some(keeping.message(error)))?,
+            ..StoredNote::of(self.head(&note.head))
+        };
+        self.line.notes.push(stored);
+        Ok(())
+    }
+
+    fn add_reply(&mut self, reply: &Reply) -> Result<()> {
+        let (keeping, &Reply { is_phase, has_failed, text_bytes, approval_ms, .. }) =
+            (self.keeping, reply);
+        let stored = StoredReply {
+            is_phase,
+            has_failed,
+            error: self
+                .text(reply.error, |error| keeping.has_text.then(|| keeping.message(error)))?,
+            stopped_by: reply.stopped_by,
+            text_bytes,
+            work_ms: reply.work_ms.get(),
+            approval_ms,
+            ..StoredReply::of(self.head(&reply.head))
+        };
+        self.line.replies.push(stored);
+        Ok(())
+    }
+
+    /// A message that is dropped can no longer say what stopped its call.
+    fn stopped_by(&mut self, error: TextAt) -> Result<Option<StoppedBy>> {
+        let error = if self.keeping.has_text { TextAt::NONE } else { error };
+        Ok(self.texts.get(error)?.and_then(cause::stopped_by))
+    }
+
+    fn text(
+        &mut self,
+        text: TextAt,
+        keep: impl FnOnce(&str) -> Option<Cow<'_, str>>,
+    ) -> Result<Option<Cow<'p, str>>> {
+        Ok(self.texts.get(text)?.and_then(keep).map(|kept| kept.into_owned().into()))
+    }
+
+    /// Makes room for a row in the current line, and gives that line the row's scope if it is new.
+    fn head(&mut self, head: &Head) -> StoredHead {
+        self.make_room();
+        // An attempt has its labels as a whole.
+        let is_new =
+            if self.piece.kind == RunKind::Attempt { self.is_new } else { !head.is_stored };
+        let (next, has_labels) =
+            (self.scopes.len() as u32, is_new && !self.saver.labels.is_empty());
+        let scope = *self.scopes.entry((head.scope, has_labels)).or_insert(next);
+        if scope == next {
+            let stored = self.scope(&self.piece.scopes[head.scope as usize], has_labels);
+            self.line.scopes.push(stored);
+        }
+        StoredHead {
+            id: Hash(head.key),
+            times_ms: [head.at_ms.get(), head.duration_ms.get()],
+            place: [head.line, head.byte],
+            order: head.order,
+            scope,
+            prompt: if self.piece.is_frozen { head.prompt } else { 0 },
+        }
+    }
+
+    fn scope(&self, scope: &'p str, has_labels: bool) -> StoredScope<'p> {
+        let labels = self.saver.labels.iter().filter(|_| has_labels);
+        let mut stored: StoredScope<'p> =
+            labels.map(|(key, value)| (key.into(), value.into())).collect();
+        for (key, value) in self
+            .page
+            .layout()
+            .all_keys()
+            .zip(packed::parts(scope))
+            .filter(|(_, value)| !value.is_empty())
+        {
+            let is_named = self.saver.keys.contains(key);
+            // An attempt may be named after its file or its folder.
+            let hides_name = self.keeping.hashes_ids() && self.piece.kind == RunKind::Attempt;
+            let value = match key {
+                "session" | RUN_NAME if hides_name => {
+                    Some(self.name_of_attempt().to_string().into())
+                }
+                // A field that only the filter has asked for is not kept.
+                _ if is_named || is_built_in(key) => self.keeping.part(key, value, is_named),
+                _ => None,
+            };
+            stored.extend(value.map(|value| (key.into(), value)));
+        }
+        if stored.get(RUN_NAME) == stored.get("session") {
+            stored.remove(RUN_NAME);
+        }
+        stored
+    }
+
+    fn name_of_attempt(&self) -> Hash {
+        Hash(match self.piece.identity.as_deref() {
+            Some(Identity { trial: trial @ 1.., .. }) => *trial,
+            Some(it) => mix([it.opening, it.content, it.fields]),
+            None => mix([self.piece.serial, self.piece.len() as u64]),
+        })
+    }
+
+    fn make_room(&mut self) {
+        if self.rows == ROWS_PER_LINE {
+            self.end_line();
+        }
+        self.rows += 1;
+    }
+
+    fn end_line(&mut self) {
+        let next = StoredPiece { continues: true, ..StoredPiece::default() };
+        self.saved.push(&Line::Piece(Box::new(std::mem::replace(&mut self.line, next))));
+        self.rows = 0;
+    }
+}
+
+impl From<&Identity> for StoredIdentity {
+    fn from(it: &Identity) -> Self {
+        Self {
+            opening: Hash(it.opening),
+            is_unique: it.is_unique,
+            steps: it.steps,
+            course: Hash(it.course),
+            beginnings: it.beginnings.iter().copied().map(Hash).collect(),
+            may_be_step: it.may_be_step,
+            is_surely_step: it.is_surely_step,
+            steady_fields: Hash(it.steady_fields),
+            content: Hash(it.content),
+            fields: Hash(it.fields),
+            name: Hash(it.name),
+            outcome: Hash(it.outcome),
+            trial: Hash(it.trial),
+        }
+    }
 }

@@ -7,6 +7,7 @@
 
 mod detail;
 mod failures;
+mod logged_keys;
 mod masking;
 mod partial;
 mod tally;
@@ -24,6 +25,7 @@ pub use detail::{
 };
 use failures::Failures;
 pub(crate) use failures::StoredFailure;
+pub(crate) use logged_keys::LoggedKeys;
 pub(crate) use partial::{Partial, Recipe};
 pub(crate) use tally::{Period, Tally};
 use tools::Tools;
@@ -50,8 +52,7 @@ pub struct Fold {
     /// How many failures were asked for. A snapshot may have had fewer to give.
     pub(crate) max_errors: u64,
     pub(crate) coverage: Coverage,
-    /// How many sets of logs went in, each rid of its copies apart from the others.
-    pub(crate) log_parts: u64,
+    pub(crate) logged_keys: LoggedKeys,
     pub(crate) detail: Option<Box<Detail>>,
     /// The error for a trace without events. A trace that only a filter has emptied has none.
     pub(crate) why_empty: Option<Error>,
@@ -70,7 +71,7 @@ impl Fold {
             failures: Failures::new(),
             max_errors: u64::MAX,
             coverage: Coverage::default(),
-            log_parts: 0,
+            logged_keys: LoggedKeys::default(),
             detail: None,
             why_empty: Some(Error::invalid(NO_EVENTS)),
             secrets: Secrets::default(),
@@ -155,15 +156,21 @@ impl Fold {
     }
 
     /// Adds the trace that `other` has folded, as if it followed this one. Into a detailed fold,
-    /// only a detailed one can be merged.
-    pub fn merge(&mut self, mut other: Self) -> Result<()> {
+    /// only a detailed one can be merged. Snapshots that hold the same logged calls or turns are refused.
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        self.append(other)?;
+        self.logged_keys.check()
+    }
+
+    /// Merges, and leaves it to the caller to check the logged keys once all have been merged.
+    pub(crate) fn append(&mut self, mut other: Self) -> Result<()> {
         let their_detail = if self.detail.is_some() { Some(other.take_detail()?) } else { None };
         self.end_file();
         let before = self.total;
         self.total.checked_merge(&other.total)?;
         self.period.merge(other.period);
         self.coverage.merge(&other.coverage);
-        self.log_parts = self.log_parts.saturating_add(other.log_parts);
+        self.logged_keys.merge(other.logged_keys)?;
         let mut slots = Vec::with_capacity(other.tools.len());
         for (name, tally) in other.tools.iter() {
             let slot = self.tools.slot(name)?;
@@ -197,9 +204,6 @@ impl Fold {
         let shortened = (listed < errors.min(self.max_errors)).then(|| {
             format!("only the first {listed} of {errors} failures are listed, because a snapshot's list was shortened; the counts are exact")
         });
-        let copies = (self.log_parts > 1).then(|| {
-            "snapshots of agents' logs keep no call ids, so a call that was copied into two separate snapshots counts twice, and so does a run that is split between them".to_owned()
-        });
         let detail = self.detail.as_ref().filter(|detail| detail.recipe.by.is_some());
         let absent =
             detail.into_iter().flat_map(|detail| detail.absent_keys()).map(Key::note_on_absence);
@@ -208,7 +212,7 @@ impl Fold {
         });
         let repriced = self.detail.as_ref().is_some_and(|detail| detail.lacks_dollars && !detail.lacks_outcomes).then(|| {
 "a snapshot was made at other prices, so the costs of its runs, prompts and carried tokens are unknown".to_owned() });
-        shortened.into_iter().chain(copies).chain(old).chain(repriced).chain(absent).collect()
+        shortened.into_iter().chain(old).chain(repriced).chain(absent).collect()
     }
 
     /// Whether snapshots with groups were merged with input that lacks them. Otherwise a snapshot of
@@ -273,6 +277,7 @@ impl Fold {
             self.total.merge(&partial.total);
         }
         self.period.merge(partial.period);
+        self.logged_keys.record(&events.batch.keys)?;
         let mut slots = Vec::with_capacity(partial.tools.len());
         for (tool, tally) in &partial.tools {
             let slot = self.tools.slot(&events.batch.labels[*tool])?;

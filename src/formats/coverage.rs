@@ -38,20 +38,9 @@ pub struct Coverage {
     /// Some calls had no flag, and only their text could show a failure, so there may have been more.
     #[serde(default)]
     pub failures_lower_bound: bool,
-    /// Results whose call is not in their file, or in their run.
+    /// Results whose call is in no file of their run.
     #[serde(default)]
     pub unmatched_results: u64,
-    /// A stream's total includes earlier work. If it is a fork's, and its parent was read too, then
-    /// the parent's tokens count twice.
-    #[serde(default)]
-    pub tokens_may_count_twice: bool,
-    /// Runs that begin with the whole of an earlier run of their file. Each step of one attempt may have
-    /// been stored with all its history, and the calls in that history then count again.
-    #[serde(default)]
-    pub overlapping_runs: u64,
-    /// Traces whose root came so long after their other spans that those could not take its attributes.
-    #[serde(default)]
-    pub late_roots: u64,
     /// Input tokens of model turns without an answered call.
     pub unattributed_input_tokens: u64,
     /// Output tokens of those turns.
@@ -95,7 +84,6 @@ impl Coverage {
     pub(crate) fn merge(&mut self, other: &Self) {
         self.formats.extend(&other.formats);
         self.failures_lower_bound |= other.failures_lower_bound;
-        self.tokens_may_count_twice |= other.tokens_may_count_twice;
         let room = SKIPPED_EXAMPLES.saturating_sub(self.skipped_examples.len());
         self.skipped_examples.extend(other.skipped_examples.iter().take(room).cloned());
         for (count, more) in [
@@ -108,8 +96,6 @@ impl Coverage {
             (&mut self.duplicate_calls, other.duplicate_calls),
             (&mut self.unanswered_calls, other.unanswered_calls),
             (&mut self.undated_calls, other.undated_calls),
-            (&mut self.overlapping_runs, other.overlapping_runs),
-            (&mut self.late_roots, other.late_roots),
             (&mut self.unmatched_results, other.unmatched_results),
             (&mut self.unattributed_input_tokens, other.unattributed_input_tokens),
             (&mut self.unattributed_output_tokens, other.unattributed_output_tokens),

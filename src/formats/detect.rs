@@ -57,6 +57,8 @@ impl Detected {
     /// The top-level keys that will be read of each record, if that is known.
     pub fn keys(&self, settings: &Settings) -> Option<Vec<String>> {
         let own = match self {
+            // An archive must know every field, if only to name those that it leaves out.
+            _ if settings.wanted.identities => return None,
             Self::Log(kind) if !kind.traits.columns.is_empty() => kind.traits.columns.to_vec(),
             Self::Events { .. } => {
                 let mapping = settings.wanted.mapping.as_ref();

@@ -7,6 +7,7 @@ use super::registry::{LOG_KINDS, claim};
 use super::{Format, events};
 use crate::error::{Error, Result};
 use crate::json::{Cursor, TopLevel};
+use crate::ledger::RunKind;
 
 /// `record` is a top-level object of a log whose format is `format`.
 fn check(format: Format, record: &[u8]) -> Result<()> {
@@ -43,7 +44,7 @@ fn other_format(record: &TopLevel<'_>, own: Format) -> Option<Format> {
         Some((kind, confidence)) if confidence > Confidence::Likely => kind.format,
         _ if is_ours => Format::Events,
         // What is left of a record, or of a document round its lists, can look like part of a run.
-        _ => claim.filter(|(kind, _)| !kind.traits.is_of_runs)?.0.format,
+        _ => claim.filter(|(kind, _)| kind.traits.runs != RunKind::Attempt)?.0.format,
     };
     (format != own).then_some(format)
 }

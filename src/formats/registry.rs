@@ -5,6 +5,7 @@ use super::format::Format;
 use super::logs::LogKind;
 use super::{agents, evals, spans};
 use crate::json::TopLevel;
+use crate::ledger::RunKind;
 
 pub const LOG_KINDS: &[LogKind] = &[
     LogKind::of::<agents::claude_code::Transcript>(Format::ClaudeCode),
@@ -43,9 +44,9 @@ impl Format {
     }
 
     pub(crate) fn run_noun(self) -> &'static str {
-        match self.log_kind().map(|kind| &kind.traits) {
-            Some(traits) if traits.is_of_agent => "session",
-            Some(traits) if !traits.is_of_runs => "trace",
+        match self.log_kind().map(|kind| kind.traits.runs) {
+            Some(RunKind::Session) => "session",
+            Some(RunKind::Trace) => "trace",
             _ => "run",
         }
     }

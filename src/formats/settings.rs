@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::format::Format;
+use crate::ledger::{File, Source, TextStore};
 use crate::model::{Heading, Prepare, RunEnd, Wanted};
 use crate::tuning::Tuning;
 
@@ -10,6 +11,10 @@ use crate::tuning::Tuning;
 pub struct Settings {
     /// The name of the input.
     pub file: Arc<str>,
+    /// Its place among the inputs.
+    pub file_number: u32,
+    /// Where the texts of a log's rows go.
+    pub texts: Arc<TextStore>,
     pub beside: Beside,
     pub lenient: bool,
     pub tuning: Tuning,
@@ -34,12 +39,27 @@ pub struct Trial {
     /// The folder's whole path.
     pub id: String,
     pub name: Option<String>,
+    /// A hash of what its result says to tell it from other trials, wherever its folder is.
+    pub identity: u64,
     pub end: Option<RunEnd>,
 }
 
 impl Settings {
     pub fn heading(&self, format: Format) -> Heading {
         let (file, parts) = (self.file.clone(), self.wanted.parts.clone());
-        Heading { file, format: format.name(), parts, ..Heading::default() }
+        Heading { file, file_number: self.file_number, format: format.name(), parts }
+    }
+
+    pub fn ledger_file(&self, format: Format) -> File {
+        File {
+            name: self.file.clone(),
+            format: format.name(),
+            source: Source::LIVE,
+            input: self.file_number,
+            is_of_events: format == Format::Events,
+            is_stream: false,
+            has_text: true,
+            failures_lower_bound: false,
+        }
     }
 }

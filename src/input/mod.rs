@@ -90,6 +90,8 @@ const FOUND: usize = usize::MAX;
 #[derive(Clone)]
 pub(crate) struct Entry {
     pub name: String,
+    /// Its place among the inputs, from 1.
+    pub number: u32,
     /// None for standard input and for a reader.
     path: Option<PathBuf>,
     /// The length of a regular file. Anything else may block its reader indefinitely.
@@ -135,7 +137,11 @@ impl Entry {
                 Origin::Reader(reader) => (None, None, Some(reader)),
             };
             let len = metadata.filter(std::fs::Metadata::is_file).map(|metadata| metadata.len());
-            entries.push((Self { name, path, len, folder: None, failure: None }, reader));
+            entries
+                .push((Self { name, number: 0, path, len, folder: None, failure: None }, reader));
+        }
+        for ((entry, _), number) in entries.iter_mut().zip(1..) {
+            entry.number = number;
         }
         Ok(entries)
     }
@@ -143,6 +149,7 @@ impl Entry {
     fn found((path, len): walk::Found, folder: usize) -> Self {
         Self {
             name: path.to_string_lossy().into_owned(),
+            number: 0,
             path: Some(path),
             len: Some(*len.as_ref().unwrap_or(&0)),
             folder: Some(folder),
@@ -169,11 +176,6 @@ impl Entry {
         self.path.as_ref().map_or_else(Handle::stdin, Handle::from_path).ok()
     }
 
-    /// Whether it was found in a folder that was given, rather than among the agents' own logs.
-    pub fn is_in_named_folder(&self) -> bool {
-        self.folder.is_some_and(|folder| folder != FOUND)
-    }
-
     /// Whether any thread can open it, and more than once.
     pub fn is_file(&self) -> bool {
         self.path.is_some() && self.len.is_some()
@@ -182,6 +184,18 @@ impl Entry {
     /// Only ever a reason to refuse the content, not to tell its format.
     pub fn has_snapshot_name(&self) -> bool {
         self.path.as_deref().is_some_and(walk::has_snapshot_name)
+    }
+
+    /// Opens it as it is stored, without decompressing or decoding it.
+    pub fn open_raw<'a>(&self, reader: Option<OpenReader<'a>>) -> Result<OpenReader<'a>> {
+        if let Some((kind, cause)) = &self.failure {
+            return Err(Error::reading(io::Error::new(*kind, cause.clone())));
+        }
+        Ok(match (reader, &self.path) {
+            (Some(reader), _) => reader,
+            (None, Some(path)) => Box::new(File::open(path).map_err(cannot_open)?),
+            (None, None) => Box::new(stdin_file().map_err(cannot_open)?),
+        })
     }
 
     /// `reader` is the one that was listed with the entry, if any.

@@ -87,6 +87,8 @@ pub fn read_all(
     let inline = Folding { fold: &mut Fold::new(), filter: &Filter::default() };
     let settings = Settings {
         file: "".into(),
+        file_number: 0,
+        texts: Default::default(),
         beside: Default::default(),
         lenient: false,
         tuning,

@@ -5,8 +5,10 @@ use std::num::NonZeroU64;
 use std::ops::Range;
 use std::sync::Arc;
 
+use xxhash_rust::xxh3::xxh3_128;
+
 use super::{
-    CacheMix, Event, Heading, Identity, Label, Labels, Note, Offer, RunKey, ScopeId, Scopes,
+    CacheMix, Event, Heading, Label, Labels, LoggedKey, Note, Offer, RunKey, ScopeId, Scopes,
     SpentOn, Status, StoppedBy, Turn, Unknown,
 };
 use crate::error::{Place, Result};
@@ -53,22 +55,36 @@ pub struct Batch {
     pub repeats: Vec<(u64, NonZeroU64)>,
     /// These belong to a log's rows, by their marks.
     pub links: Vec<Links>,
+    /// The run of each of a log's scopes.
+    pub runs: Vec<BatchRun>,
+    /// The runs of which no later batch has anything, in the order in which they began.
+    pub ended_runs: Vec<RunKey>,
+    /// The keys of those calls and turns of a log that have ids.
+    pub keys: Vec<LoggedKey>,
     extras: Vec<Extras<Range<usize>>>,
     /// What the ranges in `extras` point into.
     messages: String,
 }
 
+/// What the ledger knows of a whole run, of which a batch may have only some rows.
+#[derive(Clone, Copy)]
+pub struct BatchRun {
+    pub key: RunKey,
+    pub start_ms: Option<u64>,
+    /// Whether it is an evaluation's, and so may have a task.
+    pub is_attempt: bool,
+}
+
 /// What a log knows of a call that is no part of an [`Event`].
 #[derive(Clone, Copy, Default)]
 pub struct Links {
-    pub identity: Identity,
     /// Whether the [searches](super::Search) have found something.
     pub is_found_in_arguments: bool,
     pub is_found_in_result: bool,
     /// The number of the latest prompt, or 0 for none.
     pub prompt: u32,
-    /// The number of the call's turn, if that is passed on. It then comes after the call.
-    pub turn: Option<u32>,
+    /// The key of the call's turn, which comes after the call.
+    pub turn: Option<u64>,
     /// This is known where the call's carried tokens are, if turns are wanted.
     pub carried_mix: Option<CacheMix>,
 }
@@ -82,9 +98,9 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn push(&mut self, argument: Option<&str>) {
-        self.texts.extend(argument);
-        self.ends.extend(argument.map(|_| self.texts.len()));
+    pub fn push(&mut self, argument: &str) {
+        self.texts.push_str(argument);
+        self.ends.push(self.texts.len());
     }
 
     pub fn of(&self, row: &Row) -> Option<&str> {
@@ -273,8 +289,12 @@ impl Batch {
         self.heading.run_name(&self.scopes, scope)
     }
 
+    /// A session of our own events is known by its name.
     pub fn run_key(&self, scope: ScopeId) -> RunKey {
-        self.heading.run_key(&self.scopes, scope)
+        self.runs.get(scope.index()).map(|run| run.key).unwrap_or_else(|| {
+            let hash = xxh3_128(self.run_name(scope).unwrap_or_default().as_bytes());
+            [hash as u64, (hash >> 64) as u64]
+        })
     }
 
     pub fn event(&self, row: &Row) -> Event<'_> {

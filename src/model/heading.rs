@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_128;
-
-use super::{Provenance, RUN_ID, RUN_NAME, Scope, ScopeId, Scopes};
+use super::{RUN_NAME, Scope, ScopeId, Scopes};
 
 /// A hash of what tells a run from all others that are open.
 pub type RunKey = [u64; 2];
@@ -16,8 +14,6 @@ pub enum Side {
     New,
 }
 
-pub type RunSides = Arc<foldhash::HashMap<RunKey, Side>>;
-
 impl Side {
     pub fn of(start_ms: u64, split_at_ms: u64) -> Self {
         if start_ms < split_at_ms { Self::Base } else { Self::New }
@@ -27,12 +23,11 @@ impl Side {
 #[derive(Clone, Default)]
 pub struct Heading {
     pub file: Arc<str>,
+    /// The file's place in the order of the trace.
+    pub file_number: u32,
     pub format: &'static str,
     /// The keys of its scopes' parts, as they were [wanted](super::Wanted::parts).
     pub parts: Arc<[String]>,
-    /// The side of each of a log's runs, if a [split](super::Wanted::split_at_ms) is wanted.
-    pub sides: Option<RunSides>,
-    pub provenance: Provenance,
 }
 
 impl Heading {
@@ -51,11 +46,5 @@ impl Heading {
         let stated =
             self.part(scopes, scope, RUN_NAME).or_else(|| self.part(scopes, scope, "session"));
         stated.or_else(|| self.has_runs().then_some(&*self.file))
-    }
-
-    pub fn run_key(&self, scopes: &Scopes, scope: ScopeId) -> RunKey {
-        let id = self.part(scopes, scope, RUN_ID).or_else(|| self.run_name(scopes, scope));
-        let hash = xxh3_128(id.unwrap_or_default().as_bytes());
-        [hash as u64, (hash >> 64) as u64]
     }
 }

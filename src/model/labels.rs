@@ -71,18 +71,16 @@ impl Labels {
         self.table.find(hash, |label| stored(label) == text.as_bytes()).copied()
     }
 
-    /// Gives up looking for a text, and the memory of that.
-    pub fn free_table(&mut self) {
-        self.table = HashTable::new();
+    /// Adds a text that no lookup will find, even if it is there already.
+    pub fn push(&mut self, new: &str) -> Label {
+        self.ranges.push(self.text.len()..self.text.len() + new.len());
+        self.text.push_str(new);
+        Label(self.ranges.len() as u32 - 1)
     }
 
     /// In the order of their numbers.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.ranges.iter().map(|range| &self.text[range.clone()])
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = Label> + use<> {
-        (0..self.len() as u32).map(Label)
     }
 
     pub fn intern_some(&mut self, new: Option<&str>) -> Label {

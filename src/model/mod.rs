@@ -3,9 +3,9 @@
 mod batch;
 mod event;
 mod heading;
-mod identity;
 mod key;
 mod labels;
+mod logged_key;
 mod mapping;
 mod note;
 mod order;
@@ -19,12 +19,14 @@ mod turn;
 mod wanted;
 mod zone;
 
-pub use batch::{Batch, Events, Extras, Links, MIN_REPEATS, Prepare, Prepared, Row, Sink};
+pub use batch::{
+    Batch, BatchRun, Events, Extras, Links, MIN_REPEATS, Prepare, Prepared, Row, Sink,
+};
 pub use event::{Event, SpentOn, Status, StoppedBy, UNMEASURED_CAP_MS, Unknown, is_zero};
-pub use heading::{Heading, RunKey, RunSides, Side};
-pub use identity::{Identity, Provenance, Standing};
+pub use heading::{Heading, RunKey, Side};
 pub use key::{Key, Memo, Subject};
 pub use labels::{Label, Labels};
+pub use logged_key::LoggedKey;
 pub use mapping::Mapping;
 pub use note::{Note, NoteKind, RunEnd};
 pub use order::{compare_values, compare_with_bound};
@@ -32,7 +34,8 @@ pub use rate::{Rate, known_sum, rounded_quotient};
 pub use reward::Reward;
 pub use rules::Scalar;
 pub use scope::{
-    NUMBERED_RUN, RUN_ID, RUN_NAME, Scope, ScopeId, ScopeParts, Scopes, is_part, packed,
+    BUILT_IN_FIELDS, OWN_FIELDS, RUN_NAME, Scope, ScopeId, ScopeParts, Scopes, is_built_in,
+    is_part, packed,
 };
 pub use search::Search;
 pub use tool_name::{is_edit, is_poll, server_of};

@@ -1,14 +1,11 @@
 //! What a log says of a run, beside its calls and turns.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Identity, Label, ScopeId};
+use super::{Label, ScopeId};
 use crate::error::Place;
 
 /// A note's labels are among its batch's texts.
 #[derive(Clone, Copy)]
 pub struct Note {
-    pub identity: Identity,
     pub kind: NoteKind,
     pub scope: ScopeId,
     pub at_ms: Option<u64>,
@@ -23,8 +20,7 @@ pub struct Note {
     pub error: Label,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, PartialEq)]
 pub enum NoteKind {
     /// The note tells how the run ended. Its times are those of the whole run.
     End,

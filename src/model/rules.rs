@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
 use crate::error::Error;
 use crate::json::Decimal;
 use crate::limits::{self, Limit};
@@ -308,11 +310,31 @@ pub struct Values {
     pub(super) fields: [Value<'static>; Field::ALL.len()],
     /// The parts of the event's scope, as [`Scopes`](super::Scopes) takes them.
     pub parts: Vec<String>,
+    /// A hash of all other fields, and the names of some that are not wanted, each after a line feed.
+    own_fields: (u64, String),
 }
 
 impl Values {
     pub fn set(&mut self, field: Field, value: Value<'static>) {
         self.fields[field as usize] = value;
+    }
+
+    pub fn add_own_field(&mut self, path: &str, value: &Scalar<'_>, is_unwanted: bool) {
+        let text = match value {
+            Scalar::Number(text) | Scalar::String(text) => text.as_bytes(),
+            Scalar::Boolean(flag) => &[u8::from(*flag)],
+            Scalar::Null | Scalar::Other => return,
+        };
+        let (hash, names) = &mut self.own_fields;
+        *hash ^= xxh3_64_with_seed(text, xxh3_64(path.as_bytes()));
+        if is_unwanted && names.len() < limits::SCOPE_BYTES / 2 {
+            names.extend(["\n", path]);
+        }
+    }
+
+    /// Returns the value of the part [`OWN_FIELDS`](super::OWN_FIELDS).
+    pub fn own_fields(&self) -> String {
+        format!("{:x}{}", self.own_fields.0, self.own_fields.1)
     }
 
     pub fn has_required_field(&self) -> bool {

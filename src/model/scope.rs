@@ -26,13 +26,21 @@ pub struct Scope<'a> {
     pub outcome: Option<&'a str>,
 }
 
-/// Two more parts say which run a log's call belongs to. No key that a user gives begins with a space.
-/// A run's name is its session's, unless this part says otherwise.
+/// A run's name is its session's, unless this part says otherwise. No key that a user gives begins with a
+/// space.
 pub const RUN_NAME: &str = " run";
-/// A run is told from others by its name, unless this part says otherwise.
-pub const RUN_ID: &str = " run id";
-/// An id that begins so is a run's number in its file. Nothing of such a run comes after its end.
-pub const NUMBERED_RUN: char = '#';
+/// Beside an archive, one of our own events has a hash of all its other fields in this part, and then the
+/// names of those that are not wanted, each on a line.
+pub const OWN_FIELDS: &str = " fields";
+
+/// The built-in keys that are fields, beside the parts of a [`Scope`].
+pub const BUILT_IN_FIELDS: [&str; 8] =
+    ["repo", "branch", "version", "agent_type", "task", "reward", "server", "path"];
+
+/// Whether a part is neither a label nor a field of the user's own.
+pub fn is_built_in(key: &str) -> bool {
+    Scope::KEYS.contains(&key) || BUILT_IN_FIELDS.contains(&key) || key == RUN_NAME
+}
 
 /// A value for each part of a scope, in the order of its fields.
 pub type ScopeParts<T> = [T; 5];
@@ -140,23 +148,19 @@ impl Scopes {
         self.scopes.intern_some((len > 0).then(|| &self.spare[..len]))
     }
 
-    /// Gives up the memory of the table. No scope may be added afterwards.
-    pub fn free_table(&mut self) {
-        self.scopes.free_table();
+    /// Adds a scope that is [packed] already, even if an equal one is there.
+    pub fn push_packed(&mut self, packed: &str) -> ScopeId {
+        self.scopes.push(packed)
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = ScopeId> + use<> {
-        self.scopes.all()
-    }
-
-    pub fn copy(&mut self, from: &Self, id: ScopeId) -> ScopeId {
-        self.scopes.intern_some(from.scopes.get(id))
+    pub fn packed(&self, id: ScopeId) -> &str {
+        self.scopes.get(id).unwrap_or_default()
     }
 
     /// Without the unknown parts at its end.
     #[inline]
     pub fn parts(&self, id: ScopeId) -> impl Iterator<Item = &str> + Clone {
-        packed::parts(self.scopes.get(id).unwrap_or_default())
+        packed::parts(self.packed(id))
     }
 
     pub fn get(&self, id: ScopeId) -> Scope<'_> {

@@ -1,13 +1,12 @@
 //! One request to a model, and its response.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Identity, Label, ScopeId, rounded_quotient};
+use super::{Label, ScopeId, rounded_quotient};
 use crate::error::Place;
 
 #[derive(Clone, Copy)]
 pub struct Turn {
-    pub identity: Identity,
     /// The scope names the model.
     pub scope: ScopeId,
     pub at_ms: Option<u64>,
@@ -27,8 +26,8 @@ pub struct Turn {
     pub cache_break: Option<CacheBreak>,
     /// How many answered calls the turn made. That is unknown for a turn outside any dialogue.
     pub calls: Option<u32>,
-    /// The [`Links`](super::Links) of its calls have this number, which the next log may use again.
-    pub number: u32,
+    /// The [`Links`](super::Links) of its calls have this key.
+    pub key: u64,
 }
 
 /// A turn that had to send again what the turn before it had left in the cache.
@@ -40,7 +39,7 @@ pub struct CacheBreak {
 }
 
 /// How the turns that carried a call paid for their input, in the mean.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct CacheMix {
     /// The ten-thousandths of it that were read from the cache, written to it, and written for an hour.
     pub shares: [u16; 3],
@@ -93,7 +92,7 @@ pub struct Offer {
     pub at_ms: Option<u64>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     /// All input tokens: fresh, read from the cache, and written to it.
     pub input_tokens: u64,

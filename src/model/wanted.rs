@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::rules::Field;
-use super::{Mapping, RUN_ID, RUN_NAME, Scope, Search};
+use super::{Mapping, RUN_NAME, Scope, Search, is_built_in};
+use crate::limits;
 
 #[derive(Clone, Default)]
 pub struct Wanted {
@@ -19,9 +20,7 @@ pub struct Wanted {
     pub parts: Arc<[String]>,
     /// Whether a span that lacks a wanted attribute takes it from its trace's root.
     pub inherits: bool,
-    /// The time before which a run must have begun to be on the base side of a comparison.
-    pub split_at_ms: Option<u64>,
-    /// Whether a log gives its rows their [identities](super::Identity), and says where they come from.
+    /// Whether an archive is read or written, so that rows without ids must be known by all that they say.
     pub identities: bool,
     pub in_arguments: Arc<Search>,
     pub in_results: Arc<Search>,
@@ -54,13 +53,22 @@ impl Wanted {
 
     /// Adds the parts that say which run a call belongs to.
     pub fn with_runs(self) -> Self {
-        self.with_parts(["session", RUN_NAME, RUN_ID])
+        self.with_parts(["session", RUN_NAME])
     }
 
-    /// Our own events have no such parts, and their parser is quicker with fewer.
-    pub fn without_runs(self) -> Self {
-        let parts = self.parts.iter().filter(|part| *part != RUN_NAME && *part != RUN_ID);
-        Self { parts: parts.cloned().collect(), ..self }
+    /// Our own events have no such part, and their parser is quicker with fewer. The others keep their places.
+    pub fn parts_without_runs(&self) -> Arc<[String]> {
+        let mut parts = self.parts.to_vec();
+        parts.pop_if(|last| last == RUN_NAME);
+        parts.iter_mut().filter(|part| *part == RUN_NAME).for_each(String::clear);
+        parts.into()
+    }
+
+    /// Whether a field of the user's own could be a key, and is not wanted.
+    pub fn lacks_field(&self, key: &str) -> bool {
+        let is_key =
+            (1..=limits::KEY_BYTES).contains(&key.len()) && !key.contains(char::is_control);
+        is_key && !is_built_in(key) && self.part(key).is_none()
     }
 
     /// For events that are read by `mapping`, which may have other keys for the parts.

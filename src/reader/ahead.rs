@@ -1,5 +1,5 @@
 //! Reads files before their turn, each on one worker, with our own events going to a fork of the
-//! fold.
+//! fold, and logs to parts that wait.
 //!
 //! Like the scanner, a worker yields the result or declines. It declines a file that is better read
 //! by all threads together, one that makes its fork too large, and one with any error. The ordered
@@ -9,14 +9,19 @@
 use super::Reader;
 use super::destination::{Destination, Folding};
 use super::file::Content;
+use super::intake::{Intake, Terms};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Fold;
 use crate::input::{Entry, Progress};
+use crate::ledger::Part;
 use crate::model::{Events, Wanted};
 use crate::pool::Pool;
 
 /// A longer file that threads can read anywhere is split among them instead.
 const MAX_PLAIN_BYTES: u64 = 8 << 20;
+
+/// A file whose parts take more memory than this gives them to the ledger as they come, in its turn.
+const MAX_PARTS_BYTES: usize = 8 << 20;
 
 /// What became of consecutive files.
 pub struct Piece {
@@ -25,8 +30,16 @@ pub struct Piece {
     pub content: Option<Content>,
     /// Has their events, if they are in our own format.
     pub fork: Option<Box<Fold>>,
+    /// A file that has any is a piece by itself.
+    pub parts: Vec<Part>,
     /// Has counted their bytes.
     pub progress: Progress,
+}
+
+impl Piece {
+    fn takes_more(&self) -> bool {
+        matches!(self.content, Some(Content::Done(_))) && self.parts.is_empty()
+    }
 }
 
 /// Without a `fold` to fork, events must go to their destination one by one, and are declined.
@@ -35,12 +48,12 @@ pub fn read(
     entries: &[Entry],
     wanted: &Wanted,
     fold: Option<&Fold>,
+    terms: &Terms,
     progress: &Progress,
 ) -> Vec<Piece> {
     let mut pieces: Vec<Piece> = Vec::new();
     for entry in entries {
-        let earlier =
-            pieces.last_mut().filter(|piece| matches!(piece.content, Some(Content::Done(_))));
+        let earlier = pieces.last_mut().filter(|piece| piece.takes_more());
         let (mut own_fork, progress) = (None, progress.child());
         let mut destination = Fork {
             reader,
@@ -49,33 +62,45 @@ pub fn read(
             fork: earlier.map_or(&mut own_fork, |piece| &mut piece.fork),
             is_used: false,
         };
+        let (mut parts, mut parts_bytes) = (Vec::new(), 0);
+        let take = &mut |part: Part| {
+            parts_bytes += part.weight();
+            parts.push(part);
+            if parts_bytes > MAX_PARTS_BYTES { Err(declined()) } else { Ok(()) }
+        };
         let content =
             entry.open(None, &progress, &Pool::THIS_THREAD).ok().and_then(|mut stream| {
                 let is_for_all = entry.len > Some(MAX_PLAIN_BYTES) && stream.is_plain_file();
                 (!is_for_all).then(|| {
-                    reader.read_file(entry, stream, &Pool::THIS_THREAD, &mut destination).ok()
+                    reader
+                        .read_file(
+                            entry,
+                            stream,
+                            &Pool::THIS_THREAD,
+                            &mut destination,
+                            &mut Intake { terms, take },
+                        )
+                        .ok()
                 })?
             });
         let is_used = destination.is_used;
-        match (pieces.last_mut(), content) {
+        match (pieces.last_mut().filter(|piece| piece.takes_more()), content) {
             (
                 Some(Piece {
                     files, content: Some(Content::Done(notes)), progress: earlier, ..
                 }),
                 Some(Content::Done(more)),
-            ) => {
+            ) if parts.is_empty() => {
                 *files += 1;
                 notes.merge(*more);
                 earlier.adopt(&progress);
             }
             (earlier, content) => {
                 // The fork has part of a file that was declined, so the earlier files go with it.
-                if let Some(earlier) = earlier
-                    .filter(|piece| is_used && matches!(piece.content, Some(Content::Done(_))))
-                {
+                if let Some(earlier) = earlier.filter(|_| is_used) {
                     earlier.content = None;
                 }
-                pieces.push(Piece { files: 1, content, fork: own_fork, progress });
+                pieces.push(Piece { files: 1, content, fork: own_fork, parts, progress });
             }
         }
     }

@@ -1,174 +1,200 @@
-//! Reading into an archive, and reading inputs among which there are archives.
-//!
-//! An archive and a log may have the same rows, and only an [`Archive`] can choose between them. So such
-//! inputs all go into one, which is then read in their place.
+//! Reading into an archive, and finding the archives among some inputs.
 
-use std::io::{Read, Seek};
+use std::collections::BTreeSet;
+use std::io::Read;
 
-use tempfile::SpooledTempFile;
+use foldhash::HashSet;
 
 use super::destination::Destination;
-use super::notes::Notes;
+use super::intake::{Intake, Terms};
 use super::outcome::Outcome;
-use super::schedule::{Entries, Schedule};
+use super::schedule::{Entries, Gathered, Schedule};
+use super::stamps::for_each_file;
 use super::{Reader, Reading};
-use crate::archive::{self, Archive, Taker};
+use crate::archive::{self, Archive};
 use crate::error::{Error, Result};
-use crate::filter::Filter;
-use crate::formats::Coverage;
+use crate::formats::Format;
 use crate::formats::detect::ARCHIVE_MAGIC;
 use crate::input::{Entry, Input, Progress};
+use crate::ledger::{File, Ledger, Purpose, RunKind, Source, mix};
 use crate::model::{Events, Wanted};
 use crate::pool::Pool;
+use crate::units::counted;
 
-/// Looking at a file costs about as much as reading a small one, so only so many of a folder's are looked at.
-const MAX_LOOKED_AT: usize = 200;
-const IN_MEMORY_BYTES: usize = 8 << 20;
+/// More names of fields would only repeat the point.
+const MAX_NAMED_FIELDS: usize = 12;
 
-struct Archiving<'a> {
-    archive: &'a mut Archive,
-    filter: &'a Filter,
-}
+/// All rows go to the ledger, so this only says what is wanted, and refuses snapshots.
+struct Archiving(Wanted);
 
-impl Destination for Archiving<'_> {
+impl Destination for Archiving {
     fn wanted(&self) -> Wanted {
-        self.archive.add_wants(self.filter.add_wants(Wanted::default()))
+        self.0.clone()
     }
 
-    fn record(&mut self, events: Events<'_>) -> Result<()> {
-        self.archive.add(events, self.filter);
-        Ok(())
-    }
-}
-
-struct Passing<'a> {
-    destination: &'a mut dyn Destination,
-    filter: &'a Filter,
-    notes: Notes,
-}
-
-impl Taker for Passing<'_> {
-    fn begin_file(&mut self, name: &str) -> Result<()> {
-        self.destination.begin_file(name)
-    }
-
-    fn record(&mut self, events: Events<'_>) -> Result<()> {
-        self.notes.record(&events, self.filter);
-        self.destination.record(events)
-    }
-
-    fn end_file(&mut self) {
-        self.destination.end_file();
+    fn record(&mut self, _: Events<'_>) -> Result<()> {
+        unreachable!("the ledger takes our own events too")
     }
 }
 
 impl Archive {
     /// Opens an archive in order to add to it. Anything else is an error.
     pub fn open(input: Input<'_>) -> Result<Self> {
-        let (reader, pool) = (Reader::new(), &Pool::THIS_THREAD);
-        let mut entries = Entry::list([input], &[], None, pool)?;
+        let mut entries = Entry::list([input], &[], None, &Pool::THIS_THREAD)?;
         let Some((entry, open_reader)) = entries.pop().filter(|(entry, _)| entry.folder.is_none())
         else {
             return Err(Error::invalid("a folder is no archive"));
         };
-        let open = || {
-            let (mut archive, mut stream) =
-                (Self::new(), entry.open(open_reader, &reader.progress, pool)?);
-            let opening = stream.prefix(1 << 16);
-            if !opening.starts_with(ARCHIVE_MAGIC) {
-                stream.check().map_err(Error::reading)?;
-                return Err(Error::invalid(
-                    "the file is no archive, and would be lost; choose another",
-                ));
-            }
-            archive.continue_from(archive::read_header(opening)?);
-            reader.read_archive(
-                stream,
-                &mut Archiving { archive: &mut archive, filter: &reader.filter },
-            )?;
-            Ok(archive)
-        };
-        open().map_err(|error| error.in_file(&entry.name))
+        entry
+            .open_raw(open_reader)
+            .and_then(Self::continuing)
+            .map_err(|error| error.in_file(&entry.name))
     }
 }
 
 impl Reader {
-    /// Adds to `archive` what the filter keeps of `inputs`, which may themselves be archives.
+    /// Adds to `archive` what the filter keeps of `inputs`, which may themselves be archives. After an
+    /// error, the archive has the rows that it had before.
     pub fn archive<'a>(
         &self,
         inputs: impl IntoIterator<Item = Input<'a>>,
         archive: &mut Archive,
     ) -> Result<Reading> {
-        archive.begin_reading();
-        let outcome = self.read(inputs, &mut Archiving { archive, filter: &self.filter })?;
-        outcome.why_empty.map_or(Ok(outcome.reading), Err)
+        let pool = &Pool::new(self.threads, self.tuning.caller_helps);
+        let mut entries = self.entries(inputs, pool)?;
+        archive.add_keys(keys_of_archives(&entries, pool).unwrap_or_default());
+        let (count, mut stamps) = (entries.len(), self.stamps(&entries, archive, pool));
+        pass_over_seen(&mut entries, &mut stamps, archive);
+        let passed_over = (entries.len() < count).then(|| {
+            format!(
+                "passed over {} that the archive has already",
+                counted((count - entries.len()) as u64, "file")
+            )
+        });
+        if entries.is_empty() && passed_over.is_some() {
+            return Ok(Reading {
+                caveats: passed_over.into_iter().collect(),
+                ..Reading::default()
+            });
+        }
+        let numbers: Vec<u32> = entries.iter().map(|(entry, _)| entry.number).collect();
+
+        let wanted = archive::add_wants(
+            self.filter.add_wants(Wanted::default()),
+            archive.keys().iter().map(String::as_str),
+        );
+        let mut ledger = Ledger::new(wanted.clone(), self.tuning.ledger_bytes);
+        ledger.keep_text(archive.has_text());
+        let terms = Terms {
+            wanted: wanted.clone(),
+            texts: ledger.texts(),
+            takes_events: true,
+            takes_archives: true,
+            is_only_input: false,
+        };
+        self.read_content(archive, &terms, &mut ledger, pool)?;
+        let destination = &mut Archiving(wanted);
+        let mut gathered = Schedule::read(self, entries, pool, destination, &mut ledger, terms)?;
+        gathered.notes.has_events = ledger.has_calls || passed_over.is_some();
+        gathered.notes.has_others = ledger.has_others;
+        gathered.notes.keys_found = u32::MAX;
+        gathered
+            .caveats
+            .extend(passed_over.into_iter().chain(note_on_fields(&ledger.unwanted_fields)));
+
+        let purpose =
+            if self.filter.keeps_all() { Purpose::Archive } else { Purpose::FilteredArchive };
+        let mut pages = self.settle(ledger, purpose, pool)?;
+        let Gathered { mut notes, mut caveats, in_snapshots, .. } = gathered;
+        let of_archives =
+            pages.files().filter(|file| ![Source::OUTPUT, Source::LIVE].contains(&file.source));
+        notes.coverage.files += of_archives.count() as u64;
+        let stamps = stamps_to_keep(numbers.into_iter().zip(stamps), pages.files());
+        let next = archive.with_pages(&mut pages, &self.filter, stamps, pool, &self.progress)?;
+        notes.add_tally(pages.tally, &mut caveats);
+        let Outcome { reading, why_empty, .. } =
+            Outcome::of(self, notes, in_snapshots, destination, caveats);
+        why_empty.map_or(Ok(()), Err)?;
+        *archive = next;
+        Ok(reading)
     }
 
-    pub(super) fn read_archive(
+    /// Gives the ledger what the archive has so far.
+    fn read_content(
         &self,
-        input: impl Read,
-        destination: &mut dyn Destination,
-    ) -> Result<Notes> {
-        let wanted = destination.wanted();
-        let mut passing = Passing {
-            destination,
-            filter: &self.filter,
-            notes: Notes { has_archive: true, ..Notes::default() },
-        };
-        let coverage = archive::load(input, &wanted, &mut passing)?;
-        passing.notes.coverage.merge(&coverage);
-        Ok(passing.notes)
-    }
-
-    /// Reads `entries` into an archive, and that into `destination`.
-    pub(super) fn read_through_archive(
-        &self,
-        entries: Entries<'_>,
-        pool: Pool,
-        destination: &mut dyn Destination,
-    ) -> Result<Outcome> {
-        let wanted = destination.wanted();
-        archive::check_wanted(&wanted)?;
-        let mut archive = wanted
-            .parts
-            .iter()
-            .filter(|key| key.starts_with(|first| first != ' '))
-            .try_fold(Archive::new(), |archive, key| archive.with_key(key))?;
-        let unfiltered = self.clone().filter(Filter::default());
-        let archiving = &mut Archiving { archive: &mut archive, filter: &unfiltered.filter };
-        let of_inputs = Schedule::read(&unfiltered, entries, pool, archiving)?.reading;
-
-        let mut merged = SpooledTempFile::new(IN_MEMORY_BYTES);
-        archive.write(&mut merged)?;
-        merged.rewind().map_err(|cause| Error::in_temporary_folder("an archive's rows", cause))?;
-        let mut notes = self.read_archive(merged, destination)?;
-        let Coverage {
-            files,
-            unanswered_calls,
-            undated_calls,
-            unattributed_input_tokens,
-            unattributed_output_tokens,
-            ..
-        } = notes.coverage;
-        notes.coverage = Coverage {
-            files,
-            unanswered_calls,
-            undated_calls,
-            unattributed_input_tokens,
-            unattributed_output_tokens,
-            ..of_inputs.coverage
-        };
-        notes.tolerated = of_inputs.tolerated;
-        Ok(Outcome::of(self, notes, Coverage::default(), destination, of_inputs.caveats))
+        archive: &mut Archive,
+        terms: &Terms,
+        ledger: &mut Ledger,
+        pool: &Pool,
+    ) -> Result<()> {
+        let Some(content) = archive.content()? else { return Ok(()) };
+        // A search is for the logs that are added.
+        let wanted = Wanted { in_results: Default::default(), ..terms.wanted.clone() };
+        let settings = self.bare_settings(&Entry::at("".as_ref(), 0), wanted, terms.texts.clone());
+        let mut intake = Intake { terms, take: &mut |part| ledger.add(part) };
+        intake
+            .take_jobs(pool, |take| {
+                archive::load(content, Source::OUTPUT, &settings, take).map(drop)
+            })
+            .map(drop)
     }
 }
 
-/// Whether a file that was named is an archive, or one of the first few that were found.
-pub fn has_archive(entries: &Entries<'_>) -> bool {
-    let files = || entries.iter().map(|(entry, _)| entry).filter(|entry| entry.is_file());
-    let found = files().filter(|entry| entry.is_in_named_folder()).take(MAX_LOOKED_AT);
-    files().filter(|entry| entry.folder.is_none()).chain(found).any(|entry| {
-        let stream = entry.open(None, &Progress::default(), &Pool::THIS_THREAD);
-        stream.is_ok_and(|mut stream| stream.prefix(ARCHIVE_MAGIC.len()).starts_with(ARCHIVE_MAGIC))
+/// Rows without ids are numbered across all files of a reading, so the files that have such are passed
+/// over only all together.
+fn pass_over_seen(entries: &mut Entries<'_>, stamps: &mut Vec<Option<u64>>, archive: &Archive) {
+    let is_new = |stamp: &Option<u64>| stamp.is_none_or(|stamp| !archive.has_seen(stamp));
+    let mut are_new = stamps.iter().map(is_new);
+    entries.retain(|_| are_new.next().unwrap_or(true));
+    stamps.retain(is_new);
+    if !stamps.is_empty() && !is_new(&joint_stamp(stamps.iter().copied())) {
+        entries.clear();
+    }
+}
+
+/// `read` has the number and the stamp of each entry that was read.
+fn stamps_to_keep<'f>(
+    read: impl Iterator<Item = (u32, Option<u64>)>,
+    files: impl Iterator<Item = &'f File>,
+) -> Vec<u64> {
+    let has_ids = |file: &&File| {
+        let kind = file.format.parse().ok().and_then(Format::log_kind);
+        file.source != Source::LIVE || kind.is_some_and(|kind| kind.traits.runs != RunKind::Attempt)
+    };
+    let with_ids: HashSet<u32> = files.filter(has_ids).map(|file| file.input).collect();
+    let (alone, together): (Vec<_>, Vec<_>) =
+        read.partition(|(number, _)| with_ids.contains(number));
+    let joint =
+        joint_stamp(together.iter().map(|&(_, stamp)| stamp)).filter(|_| !together.is_empty());
+    alone.into_iter().filter_map(|(_, stamp)| stamp).chain(joint).collect()
+}
+
+/// Returns the stamp of some files together, in any order.
+fn joint_stamp(mut stamps: impl Iterator<Item = Option<u64>>) -> Option<u64> {
+    stamps.try_fold(0, |sum: u64, stamp| Some(sum.wrapping_add(mix([stamp?]))))
+}
+
+fn note_on_fields(fields: &BTreeSet<String>) -> Option<String> {
+    let named: Vec<&str> = fields.iter().take(MAX_NAMED_FIELDS).map(String::as_str).collect();
+    let more = if fields.len() > named.len() { " and more" } else { "" };
+    (!named.is_empty()).then(|| {
+        format!(
+            "the archive does not keep these fields: {}{more}; to keep one, name it with --by",
+            named.join(", ")
+        )
     })
+}
+
+/// Returns the user's own keys in the archives among some files, or `None` if there is no archive. What is
+/// wrong with a file is said when it is read.
+pub fn keys_of_archives(entries: &Entries<'_>, pool: &Pool) -> Option<BTreeSet<String>> {
+    let keys = for_each_file(entries, pool, ARCHIVE_MAGIC.len(), |entry, opening| {
+        entry.open_raw(None).ok()?.read_exact(opening).ok()?;
+        // Most files are plain JSON, and their first bytes spare them a stream.
+        (!opening.starts_with(b"{\"") || opening == ARCHIVE_MAGIC).then_some(())?;
+        let mut stream = entry.open(None, &Progress::default(), &Pool::THIS_THREAD).ok()?;
+        stream.prefix(ARCHIVE_MAGIC.len()).starts_with(ARCHIVE_MAGIC).then_some(())?;
+        Some(archive::read_header(stream).map(|header| header.keys).unwrap_or_default())
+    });
+    keys.into_iter().flatten().reduce(|all, keys| &all | &keys)
 }

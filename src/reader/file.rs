@@ -1,10 +1,11 @@
 //! Reads one file, on whichever thread has been given it.
 
 use std::io;
+use std::sync::Arc;
 
 use super::destination::Destination;
+use super::intake::Intake;
 use super::notes::Notes;
-use super::runs::RunParts;
 use super::{Reader, beside, companions, harbor, own_tables};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fold::Fold;
@@ -15,16 +16,18 @@ use crate::formats::logs::{LogInput, LogKind};
 use crate::formats::unknown::{self, UnknownInput};
 use crate::formats::{Beside, Coverage, Format, Origin, Settings, events, format_guard};
 use crate::input::{Entry, OpenReader, Stream};
+use crate::ledger::{EventParts, Layout, RunKind, Source, TextStore, TextWriter};
 use crate::model::rules::NO_EVENTS;
-use crate::model::{Events, Sink};
+use crate::model::{Events, OWN_FIELDS, Sink, Wanted};
 use crate::pool::Pool;
-use crate::snapshot;
+use crate::tuning::Tuning;
+use crate::{archive, snapshot};
+
+const UNFORESEEN_ARCHIVE: &str = "an archive among other inputs must be a file, and not on a pipe, so that what they share counts once";
 
 pub enum Content {
-    /// Whatever events it had have gone to the destination.
+    /// Whatever rows it had have gone to the destination or to the ledger.
     Done(Box<Notes>),
-    /// Its calls must wait until the copies among them are known.
-    Log(Box<Log>),
     Snapshot(Box<Fold>),
 }
 
@@ -39,16 +42,30 @@ impl Content {
 
 impl Reader {
     pub(super) fn settings(&self, entry: &Entry, destination: &dyn Destination) -> Settings {
-        let Self { lenient, tuning, .. } = *self;
-        let (mut wanted, prepare) = (destination.wanted(), destination.prepare());
-        self.mapping.iter().for_each(|mapping| wanted = wanted.mapped(mapping.clone()));
         Settings {
-            beside: Beside::default(),
-            file: entry.name.as_str().into(),
+            prepare: destination.prepare(),
+            ..self.bare_settings(entry, destination.wanted(), Arc::default())
+        }
+    }
+
+    pub(super) fn bare_settings(
+        &self,
+        entry: &Entry,
+        mut wanted: Wanted,
+        texts: Arc<TextStore>,
+    ) -> Settings {
+        let Self { lenient, tuning, .. } = *self;
+        self.mapping.iter().for_each(|mapping| wanted = wanted.mapped(mapping.clone()));
+        let (file, beside) = (entry.name.as_str().into(), Beside::default());
+        Settings {
+            file,
+            file_number: entry.number,
+            texts,
+            beside,
             lenient,
             tuning,
             wanted,
-            prepare,
+            prepare: None,
         }
     }
 
@@ -58,8 +75,10 @@ impl Reader {
         mut stream: Stream<'_>,
         pool: &Pool,
         destination: &mut dyn Destination,
+        intake: &mut Intake<'_>,
     ) -> Result<Content> {
-        let settings = self.settings(entry, destination);
+        let settings =
+            self.bare_settings(entry, intake.terms.wanted.clone(), intake.terms.texts.clone());
         let mut detected = self.detect(entry, &mut stream, &settings);
         if let Detected::Binary(binary) = detected {
             if self.lenient
@@ -96,7 +115,7 @@ impl Reader {
                             keys,
                             progress,
                         });
-                        return self.read_log(entry, kind, input, pool, settings, destination);
+                        return self.read_log(entry, kind, input, pool, settings, intake);
                     }
                     stream = Stream::of_json(table.lines(keys.as_deref(), pool)?, &progress);
                 }
@@ -112,17 +131,27 @@ impl Reader {
             }
         }
         if matches!(detected, Detected::Undecided(_))
-            && let Some(log) = self.lone_trial(entry, &settings)?
+            && let Some(log) = self.lone_trial(entry, &settings)
         {
-            return Ok(Content::Log(Box::new(log)));
+            let notes = intake.take_jobs(pool, |take| take(Box::new(|| log.finish())))?;
+            return Ok(Content::Done(Box::new(notes)));
         }
         match detected {
             Detected::Binary(_) => Err(unknown::nothing_read("it holds another binary file")),
             Detected::Log(kind) => {
-                self.read_log(entry, kind, LogInput::Text(stream), pool, settings, destination)
+                self.read_log(entry, kind, LogInput::Text(stream), pool, settings, intake)
+            }
+            Detected::Archive if !intake.terms.takes_archives => {
+                Err(Error::new(ErrorKind::Unsupported, UNFORESEEN_ARCHIVE))
             }
             Detected::Archive => {
-                Ok(Content::Done(Box::new(self.read_archive(stream, destination)?)))
+                let mut bytes = 0;
+                let mut notes = intake.take_jobs(pool, |take| {
+                    archive::load(stream, Source(entry.number), &settings, take)
+                        .map(|len| bytes = len)
+                })?;
+                (notes.has_archive, notes.coverage.bytes) = (true, bytes);
+                Ok(Content::Done(Box::new(notes)))
             }
             Detected::Snapshot if !self.filter.keeps_all() => {
                 let message = "a filter needs the events, and a snapshot holds only counts; filter the trace instead";
@@ -130,7 +159,8 @@ impl Reader {
             }
             Detected::Snapshot => {
                 let fold = destination.fold()?;
-                let snapshot = snapshot::load(stream, fold.max_errors, &fold.prices())?;
+                let snapshot =
+                    snapshot::load(stream, &settings.file, fold.max_errors, &fold.prices())?;
                 Ok(Content::Snapshot(Box::new(snapshot)))
             }
             // A failed `agenttrace snapshot > part.snap` leaves an empty file, which must not pass for an empty trace.
@@ -149,7 +179,7 @@ impl Reader {
             }
             Detected::Unreadable(reason) => Err(Error::new(ErrorKind::Unsupported, reason)),
             detected @ (Detected::Events { .. } | Detected::Undecided(_)) => {
-                let settings = Settings { wanted: settings.wanted.without_runs(), ..settings };
+                let settings = self.settings_for_events(entry, settings, destination, intake);
                 let has_events_field =
                     matches!(detected, Detected::Events { has_events_field: true });
                 let is_unknown = matches!(detected, Detected::Undecided(_))
@@ -168,7 +198,7 @@ impl Reader {
                     events::read(Origin::of(&mut stream), pool, &settings, has_events_field, sink)
                 };
                 let mut notes =
-                    self.read_events(&entry.name, read, destination).map_err(explain)?;
+                    self.read_events(&settings, read, destination, intake).map_err(explain)?;
                 notes.why_empty = notes.why_empty.map(explain);
                 Ok(Content::Done(Box::new(notes)))
             }
@@ -176,16 +206,14 @@ impl Reader {
     }
 
     /// Makes the log of a Harbor trial that has a result and no trajectory, if runs are wanted.
-    fn lone_trial(&self, entry: &Entry, settings: &Settings) -> Result<Option<Log>> {
-        if !settings.wanted.turns || !entry.path().is_some_and(harbor::is_lone_result) {
-            return Ok(None);
-        }
+    fn lone_trial(&self, entry: &Entry, settings: &Settings) -> Option<Log> {
+        (settings.wanted.turns && entry.path().is_some_and(harbor::is_lone_result)).then_some(())?;
         let kind = Format::Atif.log_kind().expect("it is in the registry");
-        let beside = beside::read(entry, kind, self.roots.as_deref());
-        let mut log =
-            Log::new(kind.format, false, settings.heading(kind.format), settings.wanted.clone());
+        let beside = Some(beside::read(entry, kind, self.roots.as_deref()))
+            .filter(|it| it.trial.is_some())?;
+        let mut log = kind.new_log(&Settings { beside, ..settings.clone() });
         log.count_bytes(entry.len.unwrap_or(0));
-        beside.trial.is_some().then(|| log.finish(&beside)).transpose()
+        Some(log)
     }
 
     /// Reads all of a binary file for nothing, since damage must be known before any of its events
@@ -272,42 +300,72 @@ impl Reader {
         input: LogInput<'_>,
         pool: &Pool,
         mut settings: Settings,
-        destination: &mut dyn Destination,
+        intake: &mut Intake<'_>,
     ) -> Result<Content> {
-        if !settings.wanted.parts.is_empty() {
+        // A trial's result says which attempts are one, so every command needs it.
+        if !settings.wanted.parts.is_empty() || kind.traits.runs == RunKind::Attempt {
             settings.beside = beside::read(entry, kind, self.roots.as_deref());
         }
         settings.wanted.paths_of_keys = kind.traits.paths_of_keys;
         let guard = format_guard::guard(kind.format, self.format.is_some());
-        if !kind.traits.is_of_runs {
-            let log = kind.read(input, pool, &settings, guard, &mut |_| Ok(()))?;
-            return Ok(Content::Log(Box::new(log)));
-        }
-        destination.begin_file(&entry.name)?;
-        let mut parts = RunParts::new(pool, destination, &self.filter);
-        let file = kind.read(input, pool, &settings, guard, &mut |runs| parts.add(runs))?;
-        let notes = parts.finish(file)?;
-        destination.end_file();
+        let notes =
+            intake.take_jobs(pool, |take| kind.read(input, pool, &settings, guard, take))?;
         Ok(Content::Done(Box::new(notes)))
+    }
+
+    fn settings_for_events(
+        &self,
+        entry: &Entry,
+        of_ledger: Settings,
+        destination: &dyn Destination,
+        intake: &Intake<'_>,
+    ) -> Settings {
+        let mut settings =
+            if intake.terms.takes_events { of_ledger } else { self.settings(entry, destination) };
+        settings.wanted.parts = settings.wanted.parts_without_runs();
+        // Only struson looks at the fields that are not wanted.
+        if settings.wanted.identities {
+            let mut parts = settings.wanted.parts.to_vec();
+            parts.resize(intake.terms.wanted.parts.len(), String::new());
+            settings.wanted.parts = parts.into_iter().chain([OWN_FIELDS.to_owned()]).collect();
+            settings.tuning = Tuning { scanner: None, ..settings.tuning };
+        }
+        settings
     }
 
     fn read_events(
         &self,
-        name: &str,
+        settings: &Settings,
         read: impl FnOnce(Sink<'_>) -> Result<events::Outcome>,
         destination: &mut dyn Destination,
+        Intake { terms, take }: &mut Intake<'_>,
     ) -> Result<Notes> {
-        let mut notes = Notes::default();
-        destination.begin_file(name)?;
+        let (name, mut notes) = (&*settings.file, Notes::default());
+        let mut parts = terms.takes_events.then(|| {
+            let (file, texts) =
+                (settings.ledger_file(Format::Events), TextWriter::new(terms.texts.clone()));
+            EventParts::new(file, Layout::new(&terms.wanted), terms.wanted.identities, texts)
+        });
+        if parts.is_none() {
+            destination.begin_file(name)?;
+        }
         let mut sink = |events: Events<'_>| {
-            notes.record(&events, &self.filter);
             if let Some(mapping) = &self.mapping {
                 notes.mapped_fields.record(&events, mapping);
             }
-            destination.record(events)
+            match &mut parts {
+                Some(parts) => parts.record(events, &mut **take),
+                None => {
+                    notes.record(&events, &self.filter);
+                    destination.record(events)
+                }
+            }
         };
         let events::Outcome { bytes, tolerated, first_array } = read(&mut sink)?;
-        destination.end_file();
+        match parts {
+            Some(mut parts) => take(parts.end_part()?)?,
+            None => destination.end_file(),
+        }
         notes.coverage.merge(&Coverage {
             skipped_records: tolerated.skipped,
             repaired_events: tolerated.repaired,

@@ -9,6 +9,7 @@ use crate::formats::ledger::facts::{times_ms, timestamp_ns};
 use crate::formats::{Beside, Trial};
 use crate::input::Entry;
 use crate::json::de::Raw;
+use crate::ledger::{mix, name_hash};
 use crate::model::RunEnd;
 
 const RESULT: &str = "result.json";
@@ -127,7 +128,9 @@ pub fn read_result(folder: &Path, result: &str) -> Beside {
         error,
         title: None,
     };
+    let names = ["id", "trial_name", "started_at"].map(|key| text(key).map_or(0, name_hash));
     let trial = Trial {
+        identity: if names[..2] == [0; 2] { name_hash(result.0) } else { mix(names) },
         id: folder.to_string_lossy().into_owned(),
         name: text("trial_name")
             .or_else(|| Some(folder.file_name()?.to_string_lossy().into_owned())),
@@ -155,6 +158,7 @@ pub fn continued_run(log: &Path) -> Option<Trial> {
     is_part.then_some(Trial {
         id: log.parent()?.to_string_lossy().into_owned(),
         name: None,
+        identity: 0,
         end: None,
     })
 }

@@ -7,21 +7,22 @@ mod companions;
 pub(crate) mod destination;
 mod file;
 mod harbor;
+mod intake;
 mod last_session;
 mod lister;
 mod local;
-mod log_parts;
 mod mapped_fields;
 mod notes;
 mod old_opencode;
 mod outcome;
 mod own_tables;
+mod pages;
 mod pass;
 mod role;
 mod row_listers;
-mod runs;
 mod schedule;
 mod splitter;
+mod stamps;
 mod subagents;
 mod tables;
 
@@ -172,7 +173,8 @@ impl Reader {
         Invocation { inputs: words, filters: self.filter.flags().to_vec(), has_snapshots: false }
     }
 
-    /// Reads `inputs` into `fold`. Copies of a logged call are dropped within one such read.
+    /// Reads `inputs` into `fold`. Within one such read, copies of a logged row count once, and a
+    /// run is joined from all its files.
     pub fn fold<'a>(
         &self,
         inputs: impl IntoIterator<Item = Input<'a>>,
@@ -186,7 +188,7 @@ impl Reader {
         let destination = &mut Folding { fold, filter: &self.filter };
         let outcome = self.read(inputs, destination).map_err(word)?;
         fold.coverage.merge(&outcome.outside_snapshots);
-        fold.log_parts = fold.log_parts.saturating_add(outcome.outside_snapshots.has_logs().into());
+        fold.logged_keys.check()?;
         fold.why_empty = outcome.why_empty.map(word);
         Ok(outcome.reading)
     }

@@ -4,7 +4,9 @@ use super::mapped_fields::MappedFields;
 use crate::error::Error;
 use crate::filter::Filter;
 use crate::formats::Coverage;
+use crate::ledger::Tally;
 use crate::model::{Events, Subject, Zone};
+use crate::units::counted;
 
 const MAX_TOLERATED_EXAMPLES: usize = 6;
 
@@ -19,6 +21,8 @@ pub struct Notes {
     /// A bit for each of the filter's [keys](Filter::part_keys) that anything had.
     pub keys_found: u32,
     pub has_archive: bool,
+    /// Whether a log hands work to subagents, and yet has no call of theirs.
+    pub lacks_subagents: bool,
     pub mapped_fields: MappedFields,
     /// The error to give if the whole trace turns out to have none.
     pub why_empty: Option<Error>,
@@ -35,6 +39,20 @@ impl Notes {
         self.has_archive |= later.has_archive;
         self.mapped_fields.merge(&later.mapped_fields);
         self.why_empty = self.why_empty.take().or(later.why_empty);
+    }
+
+    /// Adds what settling has found.
+    pub fn add_tally(&mut self, tally: Tally, caveats: &mut Vec<String>) {
+        self.coverage.duplicate_calls += tally.duplicate_calls;
+        self.coverage.unanswered_calls += tally.unanswered_calls;
+        self.coverage.unmatched_results += tally.unmatched_results;
+        caveats.extend((tally.inherited_tokens > 0).then(|| {
+            format!(
+                "left out of a stream's total: {} that it seems to have inherited from another session, and the output \
+                 that only the total states; its transcript has the exact figures",
+                counted(tally.inherited_tokens, "input token")
+            )
+        }));
     }
 
     pub fn record(&mut self, Events { batch, rows, .. }: &Events<'_>, filter: &Filter) {
@@ -63,10 +81,4 @@ impl Notes {
             *output = output.saturating_add(turn.usage.output_tokens);
         }
     }
-}
-
-pub fn note_on_misplaced(runs: u64) -> Option<String> {
-    let what =
-        "counted as new in spite of a start before the split, which came only late in the input";
-    (runs > 0).then(|| format!("{} {what}", crate::units::counted(runs, "run")))
 }

@@ -39,6 +39,7 @@ impl Outcome {
             keys_found,
             mapped_fields,
             why_empty,
+            lacks_subagents: _,
         } = notes;
         let mut coverage = in_snapshots;
         coverage.merge(&outside_snapshots);

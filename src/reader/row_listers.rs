@@ -3,11 +3,10 @@
 //! A filter's tests of time and of scope choose what counts, as they do for a report. Its tests of calls
 //! only choose which rows are listed: those that have such a call, with all their figures.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use foldhash::fast::RandomState;
-use indexmap::IndexSet;
 
 use super::destination::Destination;
 use crate::error::{Place, Result};
@@ -44,23 +43,20 @@ struct Choice {
     by: Option<Grouping>,
 }
 
-/// Numbers the files in the order in which they come.
-#[derive(Default)]
-struct FileNumbers(IndexSet<Arc<str>, RandomState>);
-
 pub struct RunLister {
     choice: Arc<Choice>,
-    files: FileNumbers,
     open: OpenRuns,
+    /// Where every row is wanted as it comes, these runs have ended, and wait for one that began before them.
+    ended: Option<BTreeMap<(u64, u64), RunRow>>,
+    offers: u64,
     chooser: Chooser<RunRow>,
 }
 
 pub struct TurnLister {
     choice: Choice,
     status: Option<Status>,
-    files: FileNumbers,
     /// The turns to come that have a call which the filter keeps.
-    with_kept_call: HashSet<u32>,
+    with_kept_call: HashSet<u64>,
     /// Whether some tokens were stated only for many turns together.
     has_totals: bool,
     chooser: Chooser<TurnRow>,
@@ -136,29 +132,43 @@ impl Choice {
     }
 }
 
-impl FileNumbers {
-    fn of(&mut self, batch: &Batch) -> u32 {
-        self.0.insert_full(batch.heading.file.clone()).0 as u32
-    }
-}
-
 impl RunLister {
     /// Takes the tests on the table's columns out of `filter`.
     pub fn new(filter: &mut Filter, selection: &RowSelection) -> Result<Self> {
         let chooser = Chooser::new(runs::COLUMNS, filter, &selection.sort, selection.len)?;
         let choice = Choice::new(filter, selection).into();
-        Ok(Self { choice, files: FileNumbers::default(), open: OpenRuns::default(), chooser })
+        Ok(Self { choice, open: OpenRuns::default(), ended: None, offers: 0, chooser })
     }
 
     fn offer(&mut self, run: RunSum) {
         let row = RunRow::new(run);
         let order = row.order();
-        self.chooser.offer(row, order);
+        match &mut self.ended {
+            Some(ended) => {
+                self.offers += 1;
+                ended.insert((order, self.offers), row);
+            }
+            None => self.chooser.offer(row, order),
+        }
+    }
+
+    /// Passes on the runs that have ended, and that began before all that are still open.
+    fn release(&mut self) {
+        let Some(ended) = &mut self.ended else { return };
+        let open = self.open.iter().filter_map(|run| run.particulars.as_ref());
+        let first_open = open.map(|particulars| particulars.order()).min();
+        while let Some(first) =
+            ended.first_entry().filter(|first| first_open.is_none_or(|open| first.key().0 < open))
+        {
+            let ((order, _), row) = first.remove_entry();
+            self.chooser.offer(row, order);
+        }
     }
 }
 
 impl RowLister for RunLister {
     fn pass_all(&mut self) {
+        self.ended = Some(BTreeMap::new());
         self.chooser.pass_all();
     }
 
@@ -170,6 +180,7 @@ impl RowLister for RunLister {
         for run in std::mem::take(&mut self.open).close() {
             self.offer(run);
         }
+        self.release();
         let matched = self.chooser.matched;
         (Body::Runs(self.chooser.finish()), matched)
     }
@@ -190,7 +201,7 @@ impl Destination for RunLister {
             Some(prepared) => *prepared.downcast().expect("`prepare` made it"),
             None => self.choice.pieces(batch, rows),
         };
-        let (file_number, is_log) = (self.files.of(batch), batch.has_runs());
+        let (file_number, is_log) = (batch.heading.file_number, batch.has_runs());
         for mut piece in pieces {
             // The place of one of our own events takes work to find, and only a run's first is needed.
             let first_mark = piece.first_mark.filter(|_| is_log || !self.open.has(&piece));
@@ -200,9 +211,15 @@ impl Destination for RunLister {
                     particulars.begin_at(Position::of(&batch.heading.file, locate(mark)));
                 }
             }
-            if let Some(run) = self.open.add(piece) {
+            self.open.add(piece);
+        }
+        for key in &batch.ended_runs {
+            if let Some(run) = self.open.end(key) {
                 self.offer(run);
             }
+        }
+        if !batch.ended_runs.is_empty() {
+            self.release();
         }
         Ok(())
     }
@@ -213,12 +230,10 @@ impl TurnLister {
     pub fn new(filter: &mut Filter, selection: &RowSelection) -> Result<Self> {
         let chooser = Chooser::new(turns::COLUMNS, filter, &selection.sort, selection.len)?;
         let status = filter.take_status();
-        let (files, with_kept_call) = Default::default();
         Ok(Self {
             choice: Choice::new(filter, selection),
             status,
-            files,
-            with_kept_call,
+            with_kept_call: HashSet::default(),
             has_totals: false,
             chooser,
         })
@@ -253,11 +268,11 @@ impl Destination for TurnLister {
                 filter.kept_rows(batch, rows).iter().filter_map(|row| batch.links(row).turn),
             );
         }
-        let (file_number, mut counts) = (self.files.of(batch), of_scopes.test(batch));
+        let (file_number, mut counts) = (batch.heading.file_number, of_scopes.test(batch));
         let mut pricer = Pricer::new(prices, batch);
         for turn in &batch.turns {
             let is_picked = !filter.picks_calls()
-                || self.with_kept_call.remove(&turn.number)
+                || self.with_kept_call.remove(&turn.key)
                 || turn
                     .error
                     .is_some_and(|error| filter.names_cause(OWNER_OF_TURNS, &batch.texts[error]));

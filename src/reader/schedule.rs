@@ -3,27 +3,28 @@
 //! ```text
 //!  workers, a few files each ─┬─ our events ─► a fork of the fold ───────────────┐
 //!                             ├─ a snapshot ─► its fold ─────────────────────────┤
-//!                             ├─ a log ──────► (copies, in order) ─► its parts ──┼─► in order
+//!                             ├─ a log ──────► its parts, for the ledger ────────┼─► in order
 //!                             └─ declined ───► read in its turn, by all threads ─┘
 //! ```
+//!
+//! The ledger's rows reach the destination only when all input has been read. So that the order of the
+//! inputs holds, whatever follows a log waits too.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::ahead::{self, Piece};
-
 use super::destination::Destination;
 use super::file::Content;
-use super::log_parts::LogParts;
-use super::notes::{Notes, note_on_misplaced};
-use super::outcome::Outcome;
+use super::intake::{Intake, Terms};
+use super::notes::Notes;
+use super::pages::WaitingSnapshot;
 use super::{Reader, subagents};
-use crate::error::{Error, ErrorKind, Result};
-use crate::formats::ledger::{Log, Medium, Seen};
-use crate::formats::{Coverage, Format};
+use crate::error::Result;
+use crate::formats::Coverage;
 use crate::input::{self, Entry, OpenReader, Progress};
-
+use crate::ledger::Ledger;
 use crate::pool::{InOrder, Pool};
 
 /// Files vary in size, so each thread has a few jobs to go on with.
@@ -33,35 +34,31 @@ const DESCRIPTORS_PER_JOB: usize = 4;
 /// Small files share a job, up to this many and about this many stored bytes.
 const FILES_PER_JOB: usize = 64;
 const BYTES_PER_JOB: u64 = 1 << 20;
-/// Past either, the first of the held logs no longer waits.
-const MAX_HELD_LOGS: usize = 1000;
-const MAX_HELD_BYTES: u64 = 1 << 30;
 /// More notes about single files would only repeat the point.
 const MAX_CAVEATS: usize = 5;
 
-const UNFORESEEN_ARCHIVE: &str = "an archive among other inputs must be named by its own path, so that what they share counts once";
-
 pub type Entries<'a> = VecDeque<(Entry, Option<OpenReader<'a>>)>;
+
+/// What a pass has left to settle and to say.
+#[derive(Default)]
+pub struct Gathered {
+    pub notes: Notes,
+    pub caveats: Vec<String>,
+    pub has_snapshots: bool,
+    pub in_snapshots: Coverage,
+    pub waiting_snapshots: Vec<WaitingSnapshot>,
+}
 
 pub struct Schedule<'r, 'a> {
     reader: &'r Reader,
     destination: &'r mut dyn Destination,
-    pool: Pool,
+    ledger: &'r mut Ledger,
+    terms: Terms,
+    pool: &'r Pool,
     /// Those not yet taken, in order.
     entries: Entries<'a>,
     paths: Vec<Box<Path>>,
-    caveats: Vec<String>,
-    has_snapshots: bool,
-    /// Whether an archive can be read as it comes, since it is alone or goes into another.
-    takes_archives: bool,
-    /// The logs that wait for the others, in the order in which they will be settled.
-    held: VecDeque<Log>,
-    held_bytes: u64,
-    /// Ids mean nothing across agents.
-    seen: BTreeMap<Format, Seen>,
-    log_parts: LogParts<'r>,
-    notes: Notes,
-    in_snapshots: Coverage,
+    gathered: Gathered,
     /// The last in which a trace was found.
     folder_with_traces: Option<usize>,
 }
@@ -70,35 +67,31 @@ impl<'r, 'a> Schedule<'r, 'a> {
     pub fn read(
         reader: &'r Reader,
         entries: Entries<'a>,
-        pool: Pool,
+        pool: &'r Pool,
         destination: &'r mut dyn Destination,
-    ) -> Result<Outcome> {
+        ledger: &'r mut Ledger,
+        terms: Terms,
+    ) -> Result<Gathered> {
         for (entry, _) in &entries {
             reader.progress.expect(entry.len);
         }
-        let takes_archives = entries.len() == 1 || destination.wanted().identities;
+        let (paths, gathered) = (subagents::paths(&entries), Gathered::default());
         let mut schedule = Self {
             reader,
-            log_parts: LogParts::new(&pool, destination.prepare(), &reader.filter),
             destination,
+            ledger,
+            terms,
             pool,
-            paths: subagents::paths(&entries),
-            caveats: Vec::new(),
-            has_snapshots: false,
-            takes_archives,
             entries,
-            held: VecDeque::new(),
-            held_bytes: 0,
-            seen: BTreeMap::new(),
-            notes: Notes::default(),
-            in_snapshots: Coverage::default(),
+            paths,
+            gathered,
             folder_with_traces: None,
         };
         let ahead = reader.progress.child();
         let result = schedule.take_all(&ahead);
         // After an error, workers may be deep in files that nobody will ask for.
         ahead.cancel();
-        result.map(|()| schedule.finish())
+        result.map(|()| schedule.gathered)
     }
 
     fn take_all(&mut self, ahead: &Progress) -> Result<()> {
@@ -121,10 +114,10 @@ impl<'r, 'a> Schedule<'r, 'a> {
                 has_job.push_back(!group.is_empty());
                 if !group.is_empty() {
                     let fold = self.destination.fold().ok().map(|fold| fold.fork());
-                    let wanted = self.destination.wanted();
+                    let (wanted, terms) = (self.destination.wanted(), self.terms.clone());
                     let (reader, progress) = (shared.clone(), ahead.clone());
                     jobs.submit(move || {
-                        ahead::read(&reader, &group, &wanted, fold.as_ref(), &progress)
+                        ahead::read(&reader, &group, &wanted, fold.as_ref(), &terms, &progress)
                     });
                 }
             }
@@ -136,38 +129,43 @@ impl<'r, 'a> Schedule<'r, 'a> {
                     .flatten()
                     .try_for_each(|piece| self.take_piece(piece))?,
                 Some(false) => self.read_in_turn()?,
-                None if !self.held.is_empty() => self.settle_held()?,
-                None => return self.log_parts.flush(self.destination),
+                None => return Ok(()),
             }
             planned -= left - self.entries.len();
         }
     }
 
-    fn take_piece(&mut self, Piece { files, content, fork, progress }: Piece) -> Result<()> {
+    fn take_piece(&mut self, Piece { files, content, fork, parts, progress }: Piece) -> Result<()> {
         let mut content = content.filter(|_| !self.is_at_snapshot_among_traces());
         if let (Some(Content::Done(_)), Some(fork)) = (&content, fork) {
-            self.log_parts.flush(self.destination)?;
             let fold = self.destination.fold()?;
-            if fold.merges_exactly(&fork) { fold.merge(*fork)? } else { content = None }
+            if !self.terms.takes_events && fold.merges_exactly(&fork) {
+                fold.append(*fork)?
+            } else {
+                content = None
+            }
         }
         let Some(content) = content else {
             progress.retract();
             return (0..files).try_for_each(|_| self.read_in_turn());
         };
+        parts.into_iter().try_for_each(|part| self.ledger.add(part))?;
         let (entry, _) = self.entries.drain(..files).next().expect("a piece has a file");
         self.take(entry, content)
     }
 
     fn read_in_turn(&mut self) -> Result<()> {
-        self.log_parts.flush(self.destination)?;
         let is_skipped = self.is_at_snapshot_among_traces();
         let (entry, open_reader) = self.entries.pop_front().expect("it was planned");
         if is_skipped {
             let skipped = Content::skipped(&entry, "it is a snapshot, and its folder has traces");
             return self.take(entry, skipped);
         }
-        let read = || match self.reader.open_or_skip(&entry, open_reader, &self.pool)? {
-            Ok(stream) => self.reader.read_file(&entry, stream, &self.pool, self.destination),
+        let intake = &mut Intake { terms: &self.terms, take: &mut |part| self.ledger.add(part) };
+        let read = || match self.reader.open_or_skip(&entry, open_reader, self.pool)? {
+            Ok(stream) => {
+                self.reader.read_file(&entry, stream, self.pool, self.destination, intake)
+            }
             Err(skipped) => Ok(skipped),
         };
         let content = read().map_err(|error| error.in_file(&entry.name))?;
@@ -183,98 +181,38 @@ impl<'r, 'a> Schedule<'r, 'a> {
     }
 
     fn take(&mut self, entry: Entry, content: Content) -> Result<()> {
-        let (files_before, folder) = (self.notes.coverage.files, entry.folder);
-        let is_log = matches!(content, Content::Log(_));
+        let gathered = &mut self.gathered;
         match content {
-            Content::Done(notes) if notes.has_archive && !self.takes_archives => {
-                return Err(
-                    Error::new(ErrorKind::Unsupported, UNFORESEEN_ARCHIVE).in_file(&entry.name)
-                );
-            }
-            Content::Done(notes) => self.notes.merge(*notes),
-            Content::Log(log) => {
-                if self.caveats.len() < MAX_CAVEATS {
-                    self.caveats.extend(subagents::missing(&entry, &log, &self.paths));
+            Content::Done(notes) => {
+                if notes.coverage.files > 0 || notes.has_archive {
+                    self.folder_with_traces = entry.folder;
                 }
-                self.hold_or_settle(*log)?;
+                if gathered.caveats.len() < MAX_CAVEATS {
+                    gathered.caveats.extend(subagents::missing(&entry, &notes, &self.paths));
+                }
+                gathered.notes.merge(*notes);
             }
-            Content::Snapshot(snapshot) => {
-                self.log_parts.flush(self.destination)?;
-                self.notes.has_events |= snapshot.total.calls > 0;
-                self.notes.has_others |= snapshot.has_others();
-                self.has_snapshots = true;
-                self.in_snapshots.merge(&snapshot.coverage);
-                self.destination
-                    .fold()?
-                    .merge(*snapshot)
-                    .map_err(|error| error.in_file(&entry.name))?;
+            Content::Snapshot(fold) => {
+                gathered.notes.has_events |= fold.total.calls > 0;
+                gathered.notes.has_others |= fold.has_others();
+                gathered.has_snapshots = true;
+                gathered.in_snapshots.merge(&fold.coverage);
+                if self.ledger.is_empty() {
+                    self.destination
+                        .fold()?
+                        .append(*fold)
+                        .map_err(|error| error.in_file(&entry.name))?;
+                } else {
+                    gathered.waiting_snapshots.push(WaitingSnapshot {
+                        number: entry.number,
+                        name: entry.name,
+                        fold,
+                    });
+                }
             }
         }
-        if is_log || self.notes.coverage.files > files_before {
-            self.folder_with_traces = folder;
-        }
+        self.terms.takes_events |= !self.ledger.is_empty();
         Ok(())
-    }
-
-    /// A stream waits for the end, since its transcript may yet come, and says more. A fork likewise
-    /// waits for its parent, the turns among spans for the rest of their trees, and all spans for the
-    /// attributes of their roots. In a split by time, every log waits for the rest of its runs.
-    fn hold_or_settle(&mut self, mut log: Log) -> Result<()> {
-        self.seen_of(&log).survey(&mut log);
-        if log.needs_later_files() {
-            return self.hold(log);
-        }
-        let is_only_log = self.entries.is_empty() && self.held.is_empty();
-        if !is_only_log && let Some(turns) = log.split_off_turns() {
-            self.hold(turns)?;
-        }
-        self.settle(log)
-    }
-
-    fn hold(&mut self, log: Log) -> Result<()> {
-        // Streams of all kinds keep their order among themselves.
-        let rank = |log: &Log| log.medium().min(Medium::Stream);
-        let position = self.held.partition_point(|held| rank(held) <= rank(&log));
-        self.held_bytes += log.bytes();
-        self.held.insert(position, log);
-        while self.held.len() > MAX_HELD_LOGS || self.held_bytes > MAX_HELD_BYTES {
-            self.settle_held()?;
-        }
-        Ok(())
-    }
-
-    fn settle_held(&mut self) -> Result<()> {
-        let Some(log) = self.held.pop_front() else { return Ok(()) };
-        self.held_bytes -= log.bytes();
-        self.settle(log)
-    }
-
-    fn settle(&mut self, log: Log) -> Result<()> {
-        let (has_read_all, has_more_held) = (self.entries.is_empty(), !self.held.is_empty());
-        let seen = self.seen_of(&log);
-        if has_read_all {
-            seen.end_survey();
-        }
-        let settled = seen.settle(log, has_read_all && !has_more_held);
-        self.notes.coverage.merge(settled.coverage());
-        self.log_parts.add(settled, self.destination)
-    }
-
-    fn seen_of(&mut self, log: &Log) -> &mut Seen {
-        let stream_of = log.format().log_kind().and_then(|kind| kind.traits.stream_of);
-        self.seen.entry(stream_of.unwrap_or(log.format())).or_default()
-    }
-
-    fn finish(mut self) -> Outcome {
-        self.notes.merge(self.log_parts.notes);
-        self.notes.coverage.unanswered_calls +=
-            self.seen.values().map(Seen::unanswered_calls).sum::<u64>();
-        let misplaced = note_on_misplaced(self.seen.values().map(Seen::misplaced_runs).sum());
-        let caveats = misplaced.into_iter().chain(self.caveats).collect();
-        let mut outcome =
-            Outcome::of(self.reader, self.notes, self.in_snapshots, self.destination, caveats);
-        outcome.reading.invocation.has_snapshots = self.has_snapshots;
-        outcome
     }
 }
 

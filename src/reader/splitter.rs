@@ -1,6 +1,6 @@
 //! The destination that gives each call, turn and run to one of two folds.
 //!
-//! A log says on which side of a time its runs began. A session of our own events is on the side of its
+//! The ledger says when a log's runs began. A session of our own events is on the side of its
 //! first event, which a worker can only guess from its own rows. The ordered thread decides.
 
 use std::borrow::Cow;
@@ -9,7 +9,6 @@ use std::sync::{Arc, PoisonError, RwLock};
 use foldhash::HashMap;
 
 use super::destination::{Destination, Prepared};
-use super::notes::note_on_misplaced;
 use crate::error::Result;
 use crate::filter::{Filter, Rule};
 use crate::fold::{Fold, Recipe};
@@ -76,7 +75,9 @@ impl<'a> Splitter<'a> {
         let left_out = left_out.into_iter().filter(|&(calls, _)| calls > 0);
         let notes = left_out
             .map(|(calls, why)| format!("neither side has {} {why}", counted(calls, "call")));
-        notes.chain(note_on_misplaced(self.misplaced.len() as u64)).collect()
+        let what = "counted as new in spite of a start before the split, which came only late in the input";
+        let misplaced = counted(self.misplaced.len() as u64, "run");
+        notes.chain((!self.misplaced.is_empty()).then(|| format!("{misplaced} {what}"))).collect()
     }
 }
 
@@ -161,9 +162,10 @@ impl Sorter {
         doubts: &mut Doubts,
     ) -> Vec<OfScope> {
         let mut of_scopes = vec![OfScope::NoRun; batch.scopes.len() + 1];
-        if let Some(sides) = &batch.heading.sides {
-            for scope in batch.scopes.ids().chain([ScopeId::NONE]) {
-                of_scopes[scope.slot()] = OfScope::Run(sides.get(&batch.run_key(scope)).copied());
+        if batch.has_runs() {
+            for (of_scope, run) in of_scopes[1..].iter_mut().zip(&batch.runs) {
+                *of_scope =
+                    OfScope::Run(run.start_ms.map(|start_ms| Side::of(start_ms, split_at_ms)));
             }
             return of_scopes;
         }
@@ -196,7 +198,7 @@ impl Destination for Splitter<'_> {
     fn wanted(&self) -> Wanted {
         let wanted = self.sorter.filter.add_wants(self.folds[0].wanted());
         match &self.sorter.rule {
-            Rule::At(at_ms) => Wanted { split_at_ms: Some(*at_ms), ..wanted },
+            Rule::At(_) => wanted,
             Rule::By(filters, _) => filters[0].add_wants_of_keys(wanted),
         }
     }
@@ -221,7 +223,7 @@ impl Destination for Splitter<'_> {
                 .guesses
                 .iter()
                 .all(|(run, side)| decided.get(run).is_none_or(|known| known == side))
-                && (halves.doubts.undated_calls == 0 || batch.heading.sides.is_some())
+                && (halves.doubts.undated_calls == 0 || batch.has_runs())
         };
         let halves =
             prepared.map(|prepared| *prepared.downcast::<Halves>().expect("`prepare` made it"));

@@ -3,13 +3,15 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
-use crate::formats::ledger::Log;
+use super::notes::Notes;
 use crate::input::Entry;
 
 /// A note for a log that was named without its subagents'. `all` are the paths of all inputs.
-pub fn missing(entry: &Entry, log: &Log, all: &[Box<Path>]) -> Option<String> {
-    let path = entry.path().filter(|_| entry.folder.is_none())?;
-    let folder = path.with_extension("").join(log.format().log_kind()?.traits.subagents_folder?);
+pub fn missing(entry: &Entry, of_log: &Notes, all: &[Box<Path>]) -> Option<String> {
+    let path = entry.path().filter(|_| entry.folder.is_none() && !of_log.has_archive)?;
+    let folder = path
+        .with_extension("")
+        .join(of_log.coverage.formats.first()?.log_kind()?.traits.subagents_folder?);
     let name = &entry.name;
     if folder.is_dir() {
         let is_read = all.iter().any(|path| path.starts_with(&folder));
@@ -17,7 +19,7 @@ pub fn missing(entry: &Entry, log: &Log, all: &[Box<Path>]) -> Option<String> {
             format!("the subagents of {name} were not read; name {} too", folder.display())
         })
     } else {
-        (all.len() == 1 && log.lacks_subagents()).then(|| {
+        (all.len() == 1 && of_log.lacks_subagents).then(|| {
             format!(
                 "{name} hands work to subagents, whose logs are not beside it and were not read"
             )

@@ -55,7 +55,7 @@ impl Reader {
 
     /// Calls `on_row` with the same rows, as a value for each of the selection's
     /// [columns](RowSelection::columns), until it fails. [All rows](RowSelection::all) come as soon as each is
-    /// whole, and are not kept. A session or a trace is whole only when all inputs have been read.
+    /// whole, and are not kept. The rows of logs are whole only when all inputs have been read.
     ///
     /// ```
     /// use agenttrace::{Datum, Input, Reader, RowSelection, Table};

@@ -37,7 +37,6 @@ pub enum Line<'a> {
         coverage: Coverage,
         span: Option<StoredPeriod>,
         has_hints: bool,
-        log_parts: u64,
         #[serde(default)]
         has_all_turns: bool,
         #[serde(default)]
@@ -63,6 +62,9 @@ pub enum Line<'a> {
         tally: Tally,
         profile: StoredProfile,
     },
+    /// The keys of logged calls and turns, in ascending order. Each is stored as its distance from the one
+    /// before it in the line.
+    Keys(Vec<u64>),
     Model(StoredModel<'a>),
     /// Each break is stored as a turn that used the tokens which it lost.
     CacheBreaks {
@@ -168,6 +170,7 @@ impl Mask for Line<'_> {
             | Self::Grouping { .. }
             | Self::Timeline(_)
             | Self::Source { .. }
+            | Self::Keys(_)
             | Self::End { .. } => {}
         }
     }
@@ -347,12 +350,6 @@ struct StoredCoverage {
     failures_lower_bound: bool,
     #[serde(default)]
     unmatched_results: u64,
-    #[serde(default)]
-    tokens_may_count_twice: bool,
-    #[serde(default)]
-    overlapping_runs: u64,
-    #[serde(default)]
-    late_roots: u64,
     unattributed_input_tokens: u64,
     unattributed_output_tokens: u64,
 }

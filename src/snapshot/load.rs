@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::io::Read;
+use std::sync::Arc;
 
 use super::VERSION;
 use super::lines::{Header, Line};
@@ -12,17 +13,20 @@ use crate::fold::{
     Cause, Detail, Fold, Group, Grouping, Groups, Moments, OWNER_OF_RUNS, OWNER_OF_TURNS, Period,
     Profile, RunMoments, Source, Tally,
 };
-use crate::model::Rate;
+use crate::model::{LoggedKey, Rate};
 use crate::prices::{Cost, Prices};
 use crate::secrets::Mask;
 use crate::stored_lines::LineReader;
 
 /// Reads one snapshot, or several that were concatenated, keeping at most `max_errors` failures.
-pub fn load(input: impl Read, max_errors: u64, prices: &Prices) -> Result<Fold> {
+pub fn load(input: impl Read, name: &Arc<str>, max_errors: u64, prices: &Prices) -> Result<Fold> {
     let mut lines = LineReader::new("snapshot", input);
     let mut fold = load_one(&mut lines, max_errors, prices)?;
+    fold.logged_keys.name_snapshot(name);
     while lines.has_more()? {
-        fold.merge(load_one(&mut lines, max_errors, prices)?)?;
+        let mut later = load_one(&mut lines, max_errors, prices)?;
+        later.logged_keys.name_snapshot(&format!("a later snapshot in {name}").into());
+        fold.append(later)?;
     }
     Ok(fold)
 }
@@ -55,6 +59,16 @@ fn load_one(lines: &mut LineReader<impl Read>, max_errors: u64, prices: &Prices)
                     .check_failure(index, tool)
                     .ok_or_else(|| lines.corrupted("a failure is out of place"))?;
                 loader.fold.failures.record(index, tool, error.as_deref().map(str::as_bytes))?;
+            }
+            Line::Keys(distances) => {
+                let key = |key: &mut u64, distance| {
+                    *key = key.wrapping_add(distance);
+                    Some(LoggedKey(*key))
+                };
+                loader
+                    .fold
+                    .logged_keys
+                    .record(&distances.into_iter().scan(0, key).collect::<Vec<_>>())?;
             }
             line => loader.add(line).ok_or_else(|| lines.corrupted("its counts disagree"))?,
         }
@@ -90,7 +104,6 @@ impl Loader {
                 coverage,
                 span,
                 has_hints,
-                log_parts,
                 has_all_turns,
                 has_all_outcomes,
                 lacks_subtool_calls,
@@ -102,8 +115,7 @@ impl Loader {
                 detail.lacks_subtool_calls = lacks_subtool_calls;
                 detail.lacks_turns = !has_all_turns && coverage.has_logs();
                 detail.lacks_outcomes = !has_all_outcomes && coverage.has_logs();
-                (fold.coverage, fold.period, fold.log_parts) =
-                    (coverage, span.map_or(Period::EMPTY, Period::from), log_parts);
+                (fold.coverage, fold.period) = (coverage, span.map_or(Period::EMPTY, Period::from));
                 detail.has_hints = has_hints;
             }
             Line::Tool { name, tally, profile } => {
@@ -225,7 +237,7 @@ impl Loader {
                     total_duration_ms,
                 });
             }
-            Line::Failure { .. } | Line::End { .. } => return None,
+            Line::Keys(_) | Line::Failure { .. } | Line::End { .. } => return None,
         }
         Some(())
     }

@@ -10,4 +10,4 @@ mod save;
 
 pub use load::load;
 
-const VERSION: u64 = 3;
+const VERSION: u64 = 4;

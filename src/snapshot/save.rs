@@ -8,7 +8,8 @@ use super::lines::{
 };
 use crate::cause::MASKS_VERSION;
 use crate::error::Result;
-use crate::fold::{Detail, Fold, Group, Source};
+use crate::fold::{Detail, Fold, Group, LoggedKeys, Source};
+use crate::model::LoggedKey;
 use crate::secrets::{Mask, Secrets};
 use crate::stored_lines::LineWriter;
 
@@ -45,7 +46,6 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
         coverage: fold.coverage,
         span: StoredPeriod::of(fold.period),
         has_hints: detail.has_hints,
-        log_parts: fold.log_parts,
         has_all_turns: !detail.lacks_turns,
         has_all_outcomes: !detail.lacks_outcomes,
         lacks_subtool_calls: detail.lacks_subtool_calls,
@@ -130,6 +130,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     .chain(detail.largest.finish().into_iter().map(Line::Largest))
     .chain(detail.sources.finish().into_iter().map(source))
     .try_for_each(|line| lines.write(line))?;
+    write_keys(&mut fold.logged_keys, &mut lines)?;
     let mut failures = fold.failures.read()?;
     while let Some(failure) = failures.next()? {
         lines.write(Line::Failure {
@@ -139,4 +140,18 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
         })?;
     }
     lines.writer.finish(|crc32| Line::End { crc32 })
+}
+
+fn write_keys(keys: &mut LoggedKeys, lines: &mut MaskingWriter<impl Write>) -> Result<()> {
+    const KEYS_PER_LINE: usize = 4096;
+    let (mut distances, mut before) = (Vec::new(), 0);
+    keys.for_each(|LoggedKey(key)| {
+        if distances.len() == KEYS_PER_LINE {
+            lines.write(Line::Keys(std::mem::take(&mut distances)))?;
+            before = 0;
+        }
+        distances.push(key - std::mem::replace(&mut before, key));
+        Ok(())
+    })?;
+    if distances.is_empty() { Ok(()) } else { lines.write(Line::Keys(distances)) }
 }

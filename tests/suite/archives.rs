@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, call, column, in_project, lines, with};
+use crate::support::{Folder, call, column, in_project, lines, run, with};
 
 const SESSION: &str = "examples/session.jsonl";
 
@@ -223,7 +223,7 @@ fn an_output_that_would_lose_anything_is_refused_and_left_alone() {
         (whole.clone(), "--no-text", "the archive has text"),
         (whole[..whole.len() - 30].to_owned(), "", "the archive is cut short"),
         (whole.replace("git status", "git statue"), "", "its checksum does not match"),
-        (whole.replacen(":1,", ":99,", 1), "", "from a newer agenttrace"),
+        (whole.replacen(":2,", ":99,", 1), "", "from a newer agenttrace"),
         (whole.repeat(2), "", "something follows its end"),
         (session("a", 0..3), "", "the file is no archive"),
     ] {
@@ -231,7 +231,7 @@ fn an_output_that_would_lose_anything_is_refused_and_left_alone() {
         folder.run(&format!("archive log -o out {flags}")).fails(1, cause);
         assert_eq!(fs::read_to_string(folder.path("out")).unwrap(), content);
     }
-    folder.pipe(&whole, "report - log").fails(1, "must be named by its own path");
+    folder.pipe(&whole, "report - log").fails(1, "must be a file, and not on a pipe");
     assert_eq!(folder.pipe(&whole, "summarize").json()["totals"]["total_events"], 3);
 }
 
@@ -252,6 +252,38 @@ fn a_write_that_is_cut_off_leaves_the_old_archive_whole() {
             .unwrap();
         assert!(!ran.status.success());
         assert_eq!(fs::read(folder.path("history")).unwrap(), before);
+    }
+}
+
+#[test]
+fn every_kind_of_archive_of_version_1_opens_whole_and_takes_its_logs_again() {
+    let fixtures = in_project("tests/fixtures/archive-version-1");
+    let folder = Folder::new();
+    let in_the_project = |arguments: &str| {
+        let ran = run(folder.command(arguments).current_dir(in_project("")), b"");
+        assert_eq!(ran.status, 0, "{arguments}: {}", ran.stderr);
+        ran
+    };
+    for row in fs::read_to_string(fixtures.join("ARCHIVES.tsv")).unwrap().lines().skip(1) {
+        let [name, flags, inputs] = Vec::from_iter(row.split('\t'))[..] else { panic!("{row}") };
+        let stored = fs::read(fixtures.join(format!("{name}.jsonl.zst"))).unwrap();
+        let archive = folder.write(&format!("{name}.zst"), stored).display().to_string();
+        let released = fs::read(fixtures.join(format!("{name}.report.json"))).unwrap();
+        let released: Value = serde_json::from_slice(&released).unwrap();
+        let report =
+            |inputs: &str| in_the_project(&format!("report {inputs} --format json")).json();
+        let opened = report(&archive);
+        for (key, expected) in released.as_object().unwrap() {
+            assert_eq!(&opened[key], expected, "{name}: {key}");
+        }
+
+        in_the_project(&format!("archive {inputs} {flags} -o {archive}"));
+        let anew = folder.path(&format!("{name}.new")).display().to_string();
+        in_the_project(&format!("archive {inputs} {flags} -o {anew}"));
+        let (added_to, anew) = (report(&archive), report(&anew));
+        for key in ["totals", "models", "runs", "cost_usd"] {
+            assert_eq!(added_to[key], anew[key], "{name}, added to: {key}");
+        }
     }
 }
 

@@ -207,9 +207,8 @@ fn an_archive_of_real_logs_is_small_and_gives_their_figures() {
             assert_eq!(of_archive[key], of_logs[key], "{name}: {key}");
         }
         let bytes = fs::metadata(folder.path("a.zst")).unwrap().len();
-        assert!(
-            name == "agents" || 50 * bytes <= of_logs["coverage"]["bytes"].as_u64().unwrap(),
-            "{name}"
-        );
+        // An archive of spans also has their links, which a later file may need.
+        let ratio = if matches!(name, "agents" | "otlp") { 35 } else { 50 };
+        assert!(ratio * bytes <= of_logs["coverage"]["bytes"].as_u64().unwrap(), "{name}");
     }
 }

@@ -46,11 +46,16 @@ pub fn archive(args: &args::Archive) -> Result<(), Stop> {
     let read =
         progress::watch(reader, reading.quiet, |reader| reader.archive(inputs, &mut archive))?;
     let [calls, turns] = archive.counts();
-    output.write(|output| Ok(archive.write(output)?))?;
+    if archive.has_changed() {
+        output.write(|output| Ok(archive.write(output)?))?;
+    }
     if !reading.quiet {
         notes::describe(&read);
-        let (calls, new, turns) =
-            (counted(calls, "call"), count(calls - calls_before), counted(turns, "turn"));
+        let (calls, new, turns) = (
+            counted(calls, "call"),
+            count(calls.saturating_sub(calls_before)),
+            counted(turns, "turn"),
+        );
         notes::say(&printable(&format!("{} has {calls} ({new} new) and {turns}", path.display())));
     }
     Ok(())

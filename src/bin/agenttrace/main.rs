@@ -20,6 +20,10 @@ use std::process::ExitCode;
 use agenttrace::{Table, units};
 use args::Command;
 
+/// Rows are made on one thread and freed on another, for which the system's allocator takes a lock.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Why a command did not succeed.
 enum Stop {
     /// Exit status 1.

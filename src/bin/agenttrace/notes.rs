@@ -7,7 +7,6 @@ use agenttrace::{Coverage, Reading, SkippedFile};
 use crate::render::printable;
 use crate::units::{bytes, count, counted};
 
-const TOKENS_TWICE: &str = "a stream's total includes earlier work; if it is a fork of another session here, that session's tokens count twice";
 pub const NO_CALL_TO_GATE: &str =
     "note: the gates saw nothing: the filter kept no call, or the trace has none";
 
@@ -32,9 +31,6 @@ pub fn describe(reading @ Reading { coverage, .. }: &Reading) {
         say(&counts(coverage, true));
     }
     details(reading);
-    if let Some(overlap) = crate::view::overlap(coverage) {
-        note(&overlap);
-    }
     if coverage.failures_lower_bound {
         note("some results have no flag, so the failures are a lower bound");
     }
@@ -79,15 +75,6 @@ fn details(Reading { coverage, tolerated, caveats, .. }: &Reading) {
     }
     for caveat in caveats {
         note(caveat);
-    }
-    if coverage.late_roots > 0 {
-        note(&format!(
-            "{} came too late to give attributes to the other spans",
-            counted(coverage.late_roots, "root")
-        ));
-    }
-    if coverage.tokens_may_count_twice {
-        note(TOKENS_TWICE);
     }
     if coverage.undated_calls > 0 {
         say(&format!(

@@ -286,7 +286,10 @@ impl Detail {
         });
         // A run that closes counts towards its causes, so those must have their rows by now.
         for piece in partial.runs {
-            if let Some(run) = self.open_runs.add(piece) {
+            self.open_runs.add(piece);
+        }
+        for key in &batch.ended_runs {
+            if let Some(run) = self.open_runs.end(key) {
                 self.record_run(&run);
             }
         }
@@ -307,7 +310,7 @@ impl Detail {
         self.runs.count > 0 || self.open_runs.kept() > 0
     }
 
-    /// Counts the sessions and traces, once no more of them can come.
+    /// Counts the sessions of our own events, once no more of them can come.
     pub fn close_runs(&mut self) {
         for run in std::mem::take(&mut self.open_runs).close() {
             self.record_run(&run);

@@ -241,6 +241,10 @@ impl LogFormat for Sessions {
             }
         }
     }
+
+    fn may_cut_before(&self, fact: &Fact, log: &Log) -> bool {
+        matches!(fact, Fact::Step(step) if step.begins_new_session(log))
+    }
 }
 
 fn message(model: Text<'_>, time: Time, parts: &[Part<'_>], out: &mut Extraction<'_, Fact>) {

@@ -56,6 +56,13 @@ pub enum AgentStep {
     },
 }
 
+impl AgentStep {
+    /// Whether the step begins a session that the log has not had.
+    pub fn begins_new_session(&self, log: &Log) -> bool {
+        matches!(self, Self::Session(id, _) if !log.has_had_session(*id))
+    }
+}
+
 /// A request to the model that failed. If a turn has the same id, it is that turn.
 pub struct FailedTurn {
     pub id: Id,

@@ -249,6 +249,10 @@ impl LogFormat for Session {
         self.0.apply(step, place, log);
     }
 
+    fn may_cut_before(&self, step: &AgentStep, log: &Log) -> bool {
+        step.begins_new_session(log)
+    }
+
     fn finish(self, log: &mut Log) {
         self.0.finish(log);
     }

@@ -144,7 +144,9 @@ impl LogFormat for Trajectory {
                     Raw::default(),
                     out,
                 );
-                out.push(Fact::Step { depth: 0, step });
+                // Some converters give every trajectory one short id.
+                let id = Some(Id::given(record.session_id.spelling())).filter(|id| !id.may_recur());
+                out.push(Fact::Step { depth: 0, step: step.with_unique_id(id) });
             }
             [ref outer @ .., "steps"] if !record.is_copied_context => {
                 record.extract_step(outer.len(), out)
@@ -181,6 +183,8 @@ impl LogFormat for Trajectory {
                     (&mut step, self.speakers.get(depth))
                 {
                     *id = id.and(name.as_bytes());
+                    // A run's continuations may share its session's id.
+                    self.pairing.first_record.get_or_insert(*id);
                 }
                 self.pairing.apply(step, place, log);
             }

@@ -1,39 +1,92 @@
-//! A hash of all that has happened in a run, by which a run is recognized at the start of another.
+//! Hashes of all that has happened in an attempt, by which it is known again, and is recognized at the
+//! start of another.
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
-use crate::formats::ledger::Log;
+use super::statement::Statement;
 use crate::formats::ledger::facts::{Answer, NewCall};
+use crate::formats::ledger::id::Id;
+use crate::ledger::{Identity, mix, name_hash};
+use crate::model::Usage;
 
 #[derive(Default)]
 pub struct History {
-    hash: u64,
-    /// Runs that begin alike but have had no call yet have nothing that could count twice.
-    has_call: bool,
+    steps: u64,
+    /// The course has only what every command reads, so that all agree on which attempts count.
+    course: u64,
+    beginnings: Vec<u64>,
+    /// The content has what else the steps say.
+    content: u64,
+    /// The course up to the first call, or to the first turn that used tokens.
+    opening: Option<u64>,
+    /// Whether the first call had an id that a provider drew at random.
+    has_random_id: Option<bool>,
+    ends_with_turn: bool,
 }
 
 impl History {
-    /// Notes that a message begins or that the run ends, either of which could be the end of a run.
-    pub fn pause(&mut self, log: &mut Log) {
-        if self.has_call {
-            log.hash_run(self.hash);
+    pub fn add_turn(&mut self, at_ms: Option<u64>, usage: Usage) {
+        let tokens = mix([usage.input_tokens, usage.output_tokens]);
+        self.add(tokens, at_ms.unwrap_or(0));
+        if usage != Usage::default() {
+            self.opening.get_or_insert(self.course);
         }
-        self.add(0);
+        self.ends_with_turn = true;
     }
 
-    pub fn add_call(&mut self, call: &NewCall) {
-        self.has_call = true;
-        self.add(call.id.short());
-        self.add(call.arguments.as_ref().map_or(0, |arguments| arguments.fingerprint));
-        self.hash = xxh3_64_with_seed(call.tool.as_bytes(), self.hash);
+    /// Where a turn and its calls are `written_together`, an attempt that ends with a turn has made
+    /// no call in it, and so is not the beginning of this one.
+    pub fn add_call(&mut self, call: &NewCall, written_together: bool) {
+        let (is_within_record, beginnings) =
+            (written_together && self.ends_with_turn, self.beginnings.len());
+        let arguments = call.arguments.as_ref().map_or(0, |arguments| arguments.fingerprint);
+        self.add(
+            mix([call.id.short(), arguments, name_hash(&*call.tool)]),
+            call.started_at_ms.unwrap_or(0),
+        );
+        if is_within_record {
+            self.beginnings.truncate(beginnings);
+        }
+        self.opening.get_or_insert(self.course);
+        self.has_random_id.get_or_insert(call.id != Id::NONE && !call.id.may_recur());
     }
 
     /// Notes a result, or any other message to the model.
     pub fn add_answer(&mut self, answer: &Answer) {
-        self.add(answer.text_bytes);
+        let size = answer.text_bytes << 2 | u64::from(answer.failure.is_some()) << 1 | 1;
+        self.add(size, answer.digest.unwrap_or(0) ^ answer.stated_ms.unwrap_or(0));
     }
 
-    fn add(&mut self, number: u64) {
-        self.hash = xxh3_64_with_seed(&number.to_le_bytes(), self.hash);
+    /// Attempts that begin alike but have had no call and no tokens yet have nothing that could count twice.
+    fn add(&mut self, of_course: u64, of_content: u64) {
+        if self.opening.is_some() {
+            self.beginnings.push(self.course);
+        }
+        self.ends_with_turn = false;
+        self.steps += 1;
+        self.course = mix([self.course, of_course]);
+        self.content = self.content.rotate_left(7) ^ of_content;
+    }
+
+    /// `unique` is an id that the producer gives to this run only. `may_be_step` says that the format
+    /// may have a row for each step.
+    pub fn finish(self, said: &Statement, unique: Option<Id>, may_be_step: bool) -> Identity {
+        let (opening, has_random_id) =
+            (self.opening.unwrap_or(self.course), self.has_random_id == Some(true));
+        let identity = Identity { steps: self.steps, outcome: said.outcome, ..Identity::default() };
+        if let Some(id) = unique {
+            return Identity { opening: id.short(), is_unique: true, ..identity };
+        }
+        Identity {
+            opening: mix([opening, said.subject]),
+            course: self.course,
+            beginnings: self.beginnings,
+            may_be_step,
+            is_surely_step: may_be_step && (has_random_id || said.has_counter),
+            // Two rows with one random id have one origin, whatever else they say.
+            steady_fields: if has_random_id && may_be_step { 0 } else { said.steady_fields },
+            content: mix([self.course, self.content]),
+            fields: said.fields,
+            name: said.name,
+            ..identity
+        }
     }
 }

@@ -424,6 +424,11 @@ impl Record<'_> {
             end,
             out,
         );
+        // A retry takes over the samples that were finished, with their UUIDs. Older logs have only times.
+        let by_time =
+            (self.started_at != "").then(|| Id::of(&name).and(self.started_at.spelling()));
+        let step = step
+            .with_unique_id((self.uuid != "").then(|| Id::of(self.uuid.spelling())).or(by_time));
         Fact::End { step, error: self.error.at("message").scalar().map(Box::from) }
     }
 }

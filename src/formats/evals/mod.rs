@@ -8,6 +8,7 @@ mod open_calls;
 pub mod openhands;
 mod pairing;
 mod screen;
+mod statement;
 pub mod swe_agent;
 mod tokens;
 

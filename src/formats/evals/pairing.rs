@@ -8,6 +8,7 @@ use smol_str::SmolStr;
 
 use super::history::History;
 use super::open_calls::{OpenCall, OpenCalls};
+use super::statement::Statement;
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Extraction, text_failure};
@@ -16,7 +17,7 @@ use crate::formats::ledger::id::Id;
 use crate::formats::ledger::{CallIndex, Log, TurnIndex};
 use crate::json::Text;
 use crate::json::de::Raw;
-use crate::model::{NUMBERED_RUN, RUN_ID, RUN_NAME, RunEnd, Scope, Usage, packed};
+use crate::model::{RUN_NAME, RunEnd, Scope, Usage, packed};
 
 pub enum RunStep {
     /// The steps that follow come from a record with this id, if it has one. Should the run have had
@@ -58,7 +59,7 @@ pub enum RunStep {
         is_observation: bool,
     },
     /// The run ends, and says this of itself.
-    End(Box<(SharedScope, RunEnd)>),
+    End(Box<Ending>),
     /// What should have been a run could not be read.
     Lost {
         records: u64,
@@ -70,6 +71,13 @@ pub enum RunStep {
     Begin,
     /// The steps that follow are from that one of a chat's lists which has this rank.
     InList(usize),
+}
+
+#[derive(Default)]
+pub struct Ending {
+    scope: SharedScope,
+    end: RunEnd,
+    said: Statement,
 }
 
 /// What it takes to show that a call which was written as text was ever run.
@@ -100,18 +108,16 @@ impl RunStep {
     /// the record.
     pub fn end<Fact>(names: [Text<'_>; 2], outcome: Raw<'_>, out: &Extraction<'_, Fact>) -> Self {
         let mut end = RunEnd::default();
-        if !out.wanted().parts.is_empty() {
-            for (key, value) in Raw(out.json).members() {
-                match key.spelling() {
-                    b"task_id" | b"instance_id" | b"task_name" | b"_ng_task_index"
-                        if end.task.is_none() =>
-                    {
-                        end.task = outcome_text(value).map(Box::from);
-                    }
-                    b"error" => end.error = error_of(value).or(end.error),
-                    b"info" if end.error.is_none() => end.error = error_of(value.at("error")),
-                    _ => {}
+        for (key, value) in Raw(out.json).members() {
+            match key.spelling() {
+                b"task_id" | b"instance_id" | b"task_name" | b"_ng_task_index"
+                    if end.task.is_none() =>
+                {
+                    end.task = outcome_text(value).map(Box::from);
                 }
+                b"error" => end.error = error_of(value).or(end.error),
+                b"info" if end.error.is_none() => end.error = error_of(value.at("error")),
+                _ => {}
             }
         }
         Self::end_with(names, outcome, end, out)
@@ -124,21 +130,31 @@ impl RunStep {
         end: RunEnd,
         out: &Extraction<'_, Fact>,
     ) -> Self {
+        let outcome = outcome_text(outcome);
+        let said = Statement::of(model, outcome.as_deref(), &end, out);
         if out.wanted().parts.is_empty() {
-            return Self::End(Box::default());
+            return Self::End(Box::new(Ending { said, ..Ending::default() }));
         }
         let stated = StatedScope {
             session: Some(session.decode()),
             model: Some(model.decode()),
-            outcome: outcome_text(outcome),
+            outcome,
             ..Default::default()
         };
         let scope = out.scope_with_fields(stated, |key| match key {
-            RUN_NAME | RUN_ID => None,
+            RUN_NAME => None,
             "task" => Raw(out.json).at(key).scalar().or(end.task.as_deref().map(Cow::Borrowed)),
             _ => Raw(out.json).at(key).scalar(),
         });
-        Self::End(Box::new((scope, end)))
+        Self::End(Box::new(Ending { scope, end, said }))
+    }
+
+    /// Gives the step that ends a run an id that its producer gives to that run only, if it has one.
+    pub fn with_unique_id(mut self, id: Option<Id>) -> Self {
+        if let Self::End(ending) = &mut self {
+            ending.said.unique = id;
+        }
+        self
     }
 }
 
@@ -183,6 +199,12 @@ impl RunEnds {
 pub struct RunPairing {
     /// Whether the file's first run is known by its path alone.
     pub is_whole_file: bool,
+    /// Whether the format may have a row for each step of a run, with the whole history so far.
+    pub may_have_steps: bool,
+    /// The id of the run's first record, if that is part of what makes the run's id unique.
+    pub first_record: Option<Id>,
+    /// Whether that first record is unique by itself.
+    pub has_unique_records: bool,
     /// Whether the next result may just as well be none, so that it is not counted if it has no call.
     pub expects_strays: bool,
     /// How many calls and turns the log has had, which gives each an id of its own.
@@ -206,7 +228,7 @@ impl RunPairing {
     pub fn apply(&mut self, step: RunStep, place: Place, log: &mut Log) -> Option<CallIndex> {
         if self.start.is_none() && !matches!(step, RunStep::Lost { .. }) {
             self.start = Some(place);
-            log.begin_run();
+            log.begin_attempt();
         }
         if std::mem::take(&mut self.may_have_answered_all)
             && !matches!(step, RunStep::Result { .. })
@@ -215,20 +237,7 @@ impl RunPairing {
                 log.answer_at(open.index, Answer::default());
             }
         }
-        match &step {
-            RunStep::Turn { .. } | RunStep::End(_) => self.history.pause(log),
-            RunStep::Result { answer, .. } | RunStep::Reply { answer, .. } => {
-                self.history.pause(log);
-                self.history.add_answer(answer);
-            }
-            RunStep::Call { call, .. } => self.history.add_call(call),
-            RunStep::Written(calls, _) => {
-                for call in calls {
-                    self.history.add_call(call);
-                }
-            }
-            _ => {}
-        }
+        self.add_to_history(&step);
         match step {
             RunStep::Record(id) => self.is_in_copy = id.is_some_and(|id| !self.records.insert(id)),
             RunStep::Turn { .. } | RunStep::FailedTurn(..) | RunStep::Unmatched
@@ -287,7 +296,7 @@ impl RunPairing {
             RunStep::Reply { answer, is_observation } => {
                 self.flush_written(Some((answer, is_observation)), log)
             }
-            RunStep::End(end) => self.end(&end.0, &end.1, log),
+            RunStep::End(end) => self.end(&end, log),
             RunStep::Lost { records, bytes } => log.count_skipped(records, bytes),
             RunStep::Begin | RunStep::InList(_) | RunStep::EndOfArray => {}
         }
@@ -304,11 +313,9 @@ impl RunPairing {
     }
 
     /// Takes back every step of the run so far.
-    pub fn forget_run(&mut self, log: &mut Log) {
-        if self.start.is_some() {
-            log.forget_run();
-            *self = Self { serial: self.serial, ..Self::default() };
-        }
+    pub fn forget_run(&mut self) {
+        let Self { is_whole_file, may_have_steps, serial, .. } = *self;
+        *self = Self { is_whole_file, may_have_steps, serial, ..Self::default() };
     }
 
     /// A bare list of messages has nothing to end it.
@@ -319,6 +326,25 @@ impl RunPairing {
     pub fn end_bare_list(&mut self, log: &mut Log) {
         if self.start.is_some() {
             self.apply(RunStep::End(Box::default()), Place::START, log);
+        }
+    }
+
+    fn add_to_history(&mut self, step: &RunStep) {
+        let (history, written_together) = (&mut self.history, self.may_have_steps);
+        match step {
+            RunStep::Turn { times_ms, usage, .. } => history.add_turn(times_ms[0], *usage),
+            RunStep::Result { answer, .. } | RunStep::Reply { answer, .. } => {
+                history.add_answer(answer)
+            }
+            RunStep::Call { call, .. } => history.add_call(call, written_together),
+            RunStep::Written(calls, _) => {
+                calls.iter().for_each(|call| history.add_call(call, written_together))
+            }
+            RunStep::Done(done) => {
+                history.add_call(&done.0, written_together);
+                done.1.iter().for_each(|answer| history.add_answer(answer));
+            }
+            _ => {}
         }
     }
 
@@ -366,29 +392,31 @@ impl RunPairing {
         }
     }
 
-    fn end(&mut self, scope: &str, end: &RunEnd, log: &mut Log) {
+    fn end(&mut self, Ending { scope, end, said }: &Ending, log: &mut Log) {
         self.flush_written(None, log);
-        let (is_whole_file, number) = (self.is_whole_file, log.run_number());
         if log.wants_scopes() {
             let mut parts: Vec<Cow<'_, str>> = packed::parts(scope).map(Cow::Borrowed).collect();
-            let run_id = log.position_of_part(RUN_ID);
-            parts.resize(parts.len().max(run_id.unwrap_or(0) + 1), Cow::default());
+            parts.resize(parts.len().max(1), Cow::default());
             if parts[0].is_empty() {
-                let file = log.file();
-                parts[0] = if is_whole_file && number == 1 {
-                    file.to_owned()
-                } else {
-                    format!("{file}#{number}")
+                parts[0] = match log.attempt_number() {
+                    1 if self.is_whole_file => log.file().to_owned(),
+                    number => format!("{}#{number}", log.file()),
                 }
                 .into();
             }
-            if let Some(position) = run_id {
-                parts[position] = format!("{NUMBERED_RUN}{number}").into();
-            }
             log.scope_group(shared_scope(parts));
         }
-        log.end_run(end, self.start.unwrap_or(Place::START));
-        *self = Self { is_whole_file, serial: self.serial, ..Self::default() };
+        let unique = match (said.unique, self.first_record) {
+            (Some(id), first) => Some(first.map_or(id, |first| id.with(first))),
+            (None, Some(first)) if self.has_unique_records => {
+                Some(first.and(said.subject.to_le_bytes()))
+            }
+            _ => None,
+        };
+        let identity = std::mem::take(&mut self.history).finish(said, unique, self.may_have_steps);
+        log.note_unwanted_fields(&said.unwanted_fields);
+        log.end_attempt(end, self.start.unwrap_or(Place::START), identity);
+        self.forget_run();
     }
 
     fn next_id(&mut self) -> Id {

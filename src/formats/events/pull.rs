@@ -15,6 +15,7 @@ use super::syntax;
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::json::valid_content_len;
 use crate::limits::{self, Limit};
+use crate::model::OWN_FIELDS;
 use crate::model::rules::{Field, Value, Values};
 use crate::model::{Scalar, Unknown};
 
@@ -183,6 +184,9 @@ impl<'s, 'a> Pull<'s, 'a> {
         let is_through =
             wanted.part_through(path).is_some() || mapping.is_some_and(|it| it.leads_through(path));
         let is_through = is_through && (field.is_none() || mapping.is_some());
+        // Beside an archive, two events that differ in any field are different events.
+        let is_own = field.is_none() && wanted.identities;
+        let is_through = is_through || is_own;
         if field.is_none() && !is_through {
             return self.skip_value();
         }
@@ -208,6 +212,13 @@ impl<'s, 'a> Pull<'s, 'a> {
             _ => self.skip_value().map(|()| None)?,
         }
         .unwrap_or(Scalar::Other);
+        if is_own {
+            values.add_own_field(path, &found, wanted.lacks_field(path));
+            values.parts.resize(wanted.parts.len(), String::new());
+            if let Some(part) = wanted.part(OWN_FIELDS) {
+                values.parts[part] = values.own_fields();
+            }
+        }
         if let Some(part) = wanted.part(path) {
             values.parts.resize(wanted.parts.len(), String::new());
             values.parts[part] = match &found {

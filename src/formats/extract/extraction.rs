@@ -13,6 +13,7 @@ use crate::formats::ledger::facts::{
 use crate::formats::ledger::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Needle, Text, compacted, decoded_len};
+use crate::ledger::name_hash;
 use crate::model::{Scope, ScopeParts, Wanted, packed};
 
 /// Where the facts of one record after another are gathered.
@@ -268,6 +269,22 @@ impl<'a, Fact> Extraction<'a, Fact> {
     pub fn finds_in_result<'t>(&self, texts: impl IntoIterator<Item = Text<'t>>) -> bool {
         let search = &self.wanted().in_results;
         !search.is_empty() && texts.into_iter().any(|text| search.finds(&text.decode()))
+    }
+
+    /// Returns the run that a log puts the rows of this session in.
+    pub fn run_of_session(&self, session: Text<'_>) -> u64 {
+        match self.wanted().parts.is_empty() {
+            true => Id::of(session.spelling()).short(),
+            false => name_hash(session.decode().as_bytes()),
+        }
+    }
+
+    /// Returns those of a record's own fields that an archive will not keep, each on a line. It returns
+    /// `None` if there are none, or if no archive is involved.
+    pub fn unwanted_fields<'t>(&self, keys: impl Iterator<Item = Text<'t>>) -> Option<String> {
+        self.wanted().identities.then_some(())?;
+        let unwanted = keys.map(Text::decode).filter(|key| self.wanted().lacks_field(key));
+        Some(unwanted.collect::<Vec<_>>().join("\n")).filter(|names| !names.is_empty())
     }
 
     fn wants_path(&self) -> bool {

@@ -18,6 +18,7 @@ use super::Format;
 use super::ledger::Log;
 use crate::error::Place;
 use crate::json::TopLevel;
+use crate::ledger::RunKind;
 
 /// A format of logs. Its value is the state of reading one file.
 pub trait LogFormat: Default + Send + 'static {
@@ -58,6 +59,16 @@ pub trait LogFormat: Default + Send + 'static {
         false
     }
 
+    /// In any other format, whether the log may end before this fact, which then begins a new one.
+    fn may_cut_before(&self, _: &Self::Fact, _: &Log) -> bool {
+        false
+    }
+
+    /// Ends a log at such a cut.
+    fn cut(&mut self, log: &mut Log) {
+        std::mem::take(self).finish(log);
+    }
+
     fn finish(self, _log: &mut Log) {}
 }
 
@@ -77,15 +88,11 @@ pub struct Traits {
     /// The top-level keys that it reads, which are the columns needed of a table.
     #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     pub columns: &'static [&'static str],
-    /// Its logs are runs that have nothing to do with each other, so each can be passed on as it ends.
-    pub is_of_runs: bool,
-    /// Its logs are a coding agent's sessions.
-    pub is_of_agent: bool,
+    /// Whether its runs are sessions, traces or attempts.
+    pub runs: RunKind,
     /// A call's time may include a wait for the user's approval, unless its log says otherwise.
     pub may_ask_approval: bool,
     pub records_tool_tokens: bool,
-    /// Whether a call that was made directly inside one of the same tool is a copy of it.
-    pub has_nested_copies: bool,
     /// Where the logs of a session's subagents are, in the folder that is named after its file.
     pub subagents_folder: Option<&'static str>,
     /// The name of a folder of logs, and of the file beside it that names their project.
@@ -111,11 +118,9 @@ impl Traits {
     pub const AGENT: Self = Self {
         more_extensions: &[],
         columns: &[],
-        is_of_runs: false,
-        is_of_agent: true,
+        runs: RunKind::Session,
         may_ask_approval: true,
         records_tool_tokens: true,
-        has_nested_copies: false,
         subagents_folder: None,
         project_file: None,
         paths_of_keys: &[],
@@ -126,15 +131,13 @@ impl Traits {
         unreadable: |_, _| None,
     };
     pub const SPANS: Self = Self {
-        is_of_agent: false,
+        runs: RunKind::Trace,
         records_tool_tokens: false,
-        has_nested_copies: true,
         when_empty: "the spans hold no tool call that agenttrace recognises",
         ..Self::AGENT
     };
     pub const RUNS: Self = Self {
-        is_of_runs: true,
-        is_of_agent: false,
+        runs: RunKind::Attempt,
         when_empty: "the runs hold no tool call that agenttrace recognises, or none with a result",
         ..Self::AGENT
     };

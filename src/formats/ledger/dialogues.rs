@@ -22,8 +22,8 @@ pub struct Dialogue {
     clock_ms: Short,
     /// The model's time that no turn has been charged with yet.
     model_ms: Short,
-    /// Whether the context has been compacted since the last turn.
-    pub has_compacted: bool,
+    /// The scope in which the context has been compacted since the last turn, if it has.
+    pub compacted_in: Option<ScopeId>,
     pub compactions: u32,
 }
 
@@ -57,6 +57,11 @@ impl Dialogues {
         let index = self.index(scopes, id);
         let (name, dialogue) = &self.dialogues.entries[index];
         [name.short(), dialogue.compactions.into()]
+    }
+
+    /// Yields the compactions that no turn has followed, each with the last time before it.
+    pub fn last_compactions(&self) -> impl Iterator<Item = (ScopeId, u64)> {
+        self.dialogues.entries.iter().filter_map(|(_, it)| it.compacted_in.zip(it.clock_ms.get()))
     }
 
     pub fn of(&mut self, scopes: &Scopes, id: ScopeId) -> &mut Dialogue {

@@ -9,6 +9,7 @@ use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::index::EntryIndex;
+use crate::model::Usage;
 
 /// An id is 95 bits of hash and a flag. Among a billion ids, the odds of any collision are about 1
 /// in 10^11. Archives store ids, so what an id is made from must not change.
@@ -42,6 +43,11 @@ impl Id {
     pub fn recurring(name: &[u8]) -> Self {
         let Self([first, second, last]) = Self::of(name);
         Self([first, second, last | 1])
+    }
+
+    /// Makes the id of a request that is known only by the tokens that it used.
+    pub fn of_counts(usage: Usage) -> Self {
+        Self::of([usage.input_tokens, usage.output_tokens].map(u64::to_le_bytes).as_flattened())
     }
 
     /// Whether different things are likely to have this id.
@@ -106,10 +112,6 @@ impl<T, I: EntryIndex> ById<T, I> {
         self.index_of(id).map(|index| &self[index])
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
-    }
-
     pub fn contains(&self, id: Id) -> bool {
         self.index_of(id).is_some()
     }
@@ -145,11 +147,6 @@ impl<T, I: EntryIndex> ById<T, I> {
             earlier.remove();
         }
         self.push(id, value)
-    }
-
-    /// Gives up lookups by id, and their memory.
-    pub(super) fn free_table(&mut self) {
-        self.table = HashTable::new();
     }
 }
 

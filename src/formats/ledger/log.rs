@@ -1,49 +1,68 @@
-//! The calls and model turns of one file. A result or a turn's usage can come at any distance from
-//! its call, so nothing is an event before the file ends.
+//! The calls and model turns of one file, or of one part of a long one. A result or a turn's usage can
+//! come at any distance from its call, so nothing leaves a log before it ends.
 //!
 //! A call or a turn belongs to the session and the scope that were entered last, so a reader enters
 //! those first. Everything else about a call may be said at any later time, through its index.
 
-use std::ops::Range;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
-use indexmap::IndexSet;
-use smol_str::SmolStr;
+use indexmap::{IndexMap, IndexSet};
 
 use super::dialogues::Dialogues;
 use super::facts::Answer;
-use super::failed_turns::FailedTurns;
 use super::id::{ById, Id};
 use super::index::{CallIndex, TurnIndex};
 use super::messages::{Messages, StoredFailure};
-use super::overlaps::Beginnings;
-use super::packed::{CallKind, PackedCall, PackedNote, PackedTurn, Short, State};
+use super::packed::{CallKind, PackedCall, PackedNote, PackedTurn};
 use super::repeats::Repeats;
 use super::scoping::{Counts, Scoping};
-use super::spool::Spool;
 use super::waits::Waits;
-use crate::error::{Place, Result};
-use crate::formats::{Beside, Coverage, Format};
-use crate::limits;
-use crate::model::{
-    Heading, Labels, NoteKind, Offer, RunEnd, ScopeId, Scopes, SpentOn, Usage, Wanted,
+use crate::error::Place;
+use crate::formats::{Beside, Coverage, Format, Settings};
+use crate::ledger::rows::{Likeness, Link, Reply};
+use crate::ledger::{
+    File, Identity, Medium, RunKind, TextAt, TextStore, TextWriter, add_field_names,
 };
+use crate::model::{Labels, Scopes, Usage, Wanted};
+
+/// The tables of keys.
+pub(super) const CALLS: usize = 0;
+pub(super) const TURNS: usize = 1;
+pub(super) const NOTES: usize = 2;
+
+/// What all logs of one file have in common.
+pub(super) struct Origin {
+    pub file: File,
+    /// The format of the transcripts that share ids with this one.
+    pub family: Format,
+    /// Ids mean nothing across agents, so each key is made from its id and one of these.
+    pub tables: [Id; 3],
+    pub kind: RunKind,
+    pub may_ask_approval: bool,
+    pub beside: Beside,
+    pub texts: Arc<TextStore>,
+}
 
 pub struct Log {
-    format: Format,
-    /// Whether a call that was made directly inside one of the same tool is a copy of it.
-    pub(super) has_nested_copies: bool,
+    pub(super) origin: Arc<Origin>,
     pub(super) medium: Medium,
-    pub(super) is_of_traces: bool,
     pub(super) coverage: Coverage,
-    pub(super) heading: Heading,
     pub(super) wanted: Wanted,
     /// The calls, in the order in which they were made.
     pub(super) calls: ById<PackedCall, CallIndex>,
+    /// How many of them have had no result yet.
+    pub(super) open_calls: usize,
     pub(super) turns: ById<PackedTurn, TurnIndex>,
-    pub(super) failed_turns: FailedTurns,
-    pub(super) cache_miss_reasons: HashMap<TurnIndex, SmolStr>,
+    pub(super) failed_turns: HashMap<TurnIndex, TextAt>,
+    pub(super) cache_miss_reasons: HashMap<TurnIndex, TextAt>,
+    /// What each running total had inherited, where its log says so.
+    pub(super) inherited: HashMap<TurnIndex, Usage>,
+    /// Both lists may end early. A call without a likeness here has that of its id.
+    pub(super) call_likenesses: Vec<Option<Likeness>>,
+    pub(super) turn_likenesses: Vec<Likeness>,
     /// The place of the record that is being applied.
     pub(super) place: Place,
     pub(super) call_kinds: IndexSet<CallKind, RandomState>,
@@ -51,182 +70,123 @@ pub struct Log {
     pub(super) scopes: Scopes,
     pub(super) dialogues: Dialogues,
     pub(super) messages: Messages,
-    /// The argument to show for each call. The spool stays empty unless arguments are wanted.
-    pub(super) arguments: Spool,
+    /// The argument to show for each call. The list stays empty unless arguments are wanted.
+    pub(super) arguments: Vec<TextAt>,
     pub(super) repeats: Repeats,
-    pub(super) offers: Vec<Offer>,
     pub(super) failures: HashMap<CallIndex, StoredFailure>,
     /// The calls in which the searches have found something.
     pub(super) found_in_arguments: HashSet<CallIndex>,
     pub(super) found_in_results: HashSet<CallIndex>,
     pub(super) waits: Waits,
-    /// Whether the log is a coding agent's, whose calls may wait for something else than their tool.
-    pub(super) is_of_agent: bool,
     pub(super) may_ask_approval: bool,
     /// Input and output tokens that are a call's own, rather than a share of a turn's.
     pub(super) own_tokens: HashMap<CallIndex, [u64; 2]>,
-    pub(super) parents: Vec<Parent>,
-    /// The parent of every span. The map stays empty unless turns are wanted.
-    pub(super) span_parents: ById<Id>,
+    /// The span that a call was made in, and whether any call's span would make it a copy.
+    pub(super) outer_spans: HashMap<CallIndex, (Id, bool)>,
+    /// The parent of every span, each with its run. The list stays empty unless turns are wanted.
+    pub(super) links: Vec<(u64, Link)>,
+    /// The session that each trace has named first.
+    pub(super) sessions_of_traces: IndexMap<u64, String, RandomState>,
     /// Whether different calls had one id, in which case `calls` may hold copies of its own.
     pub(super) has_reused_ids: bool,
-    pub(super) has_running_totals: bool,
-    /// Whether any call has handed work to a subagent.
-    pub(super) has_delegated: bool,
-    /// Results that were written before their calls, if those ever come.
-    pub(super) early_answers: HashMap<Id, Answer<StoredFailure>>,
+    /// Results that were written before their calls, if those ever come, each with its run.
+    pub(super) early_answers: IndexMap<Id, (u64, Place, Answer<StoredFailure>), RandomState>,
+    /// The phases of calls that are in another log, each with its run.
+    pub(super) phases: Vec<(u64, Reply)>,
     pub(super) scoping: Scoping,
     pub(super) notes: Vec<PackedNote>,
-    /// What the log held before its provisional rows.
-    pub(super) before_provisional: Option<Counts>,
-    /// Each prompt's id, and what the log held before its note.
-    pub(super) prompts: Vec<(Id, Counts)>,
-    /// The visits in the order of the file. The first is to no session, and the last is still open.
-    pub(super) visits: Vec<SessionVisit>,
-    /// How many runs of the file have ended, in this log and in those before it.
-    ended_runs: u64,
-    beginnings: Beginnings,
+    /// Each session or trace that was entered, with what the log held before. A file may come back to
+    /// one many times.
+    pub(super) visits: Vec<(u64, Counts)>,
+    pub(super) visited: HashSet<u64>,
+    pub(super) attempts: Vec<Attempt>,
+    /// How many attempts of the file have ended, in this log and in those before it.
+    pub(super) ended_attempts: u64,
+    pub(super) unwanted_fields: BTreeSet<String>,
 }
 
-/// How a log was written. A headless run prints a stream, and mostly keeps a transcript too, which
-/// says more. Of two logs that have one call, the one that comes first here should count it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Medium {
-    Transcript,
-    /// Some spans, of whose traces other files may have more.
-    Spans,
-    /// A transcript that opens with a copy of another, up to this time.
-    Fork {
-        copied_to_ms: u64,
-    },
-    Stream,
-    /// A stream whose calls have other ids than in the transcript, so that only the session's id
-    /// ties the two together.
-    StreamWithOwnIds,
+pub(super) struct Attempt {
+    /// What the log held before the attempt, and after it.
+    pub rows: [Counts; 2],
+    /// This is 0 unless the attempt is part of a trial.
+    pub run: u64,
+    pub identity: Identity,
 }
 
-/// The span that a call was made in.
-pub(super) struct Parent {
-    pub call: CallIndex,
-    pub span: Id,
-    /// The call is a copy if the span is any tool call, and not only if it is of the same tool.
-    pub is_of_any_tool: bool,
-}
-
-/// Consecutive calls and turns of one session. A file may come back to a session many times.
-pub(super) struct SessionVisit {
-    pub session: Id,
-    pub calls: Range<u32>,
-    pub turns: Range<u32>,
-}
-
-/// The file as a whole.
 impl Log {
-    pub fn new(format: Format, has_nested_copies: bool, heading: Heading, wanted: Wanted) -> Self {
+    /// Makes the first log of a file.
+    pub fn new(
+        settings: &Settings,
+        format: Format,
+        family: Format,
+        kind: RunKind,
+        may_ask_approval: bool,
+    ) -> Self {
+        let (file, beside, texts) =
+            (settings.ledger_file(format), settings.beside.clone(), settings.texts.clone());
+        let tables = [CALLS, TURNS, NOTES].map(|table| Id::of(family.name()).and([table as u8]));
+        let origin = Origin { file, family, tables, kind, may_ask_approval, beside, texts };
         Self {
-            format,
-            has_nested_copies,
-            medium: Medium::Transcript,
-            is_of_traces: false,
             coverage: Coverage::of_file(format, 0),
-            heading,
+            ..Self::empty(origin.into(), settings.wanted.clone())
+        }
+    }
+
+    /// Makes an empty log for what follows this one in its file, after `ended_attempts` attempts in all.
+    pub fn next(&self, ended_attempts: u64) -> Self {
+        let mut next = Self::empty(self.origin.clone(), self.wanted.clone());
+        next.scoping.of_group = self.scoping.of_group.clone();
+        let medium = if self.medium.is_stream() { self.medium } else { Medium::Transcript };
+        Self { medium, ended_attempts, ..next }
+    }
+
+    fn empty(origin: Arc<Origin>, wanted: Wanted) -> Self {
+        Self {
+            messages: Messages::new(TextWriter::new(origin.texts.clone())),
+            may_ask_approval: origin.may_ask_approval,
+            origin,
+            medium: Medium::Transcript,
+            coverage: Coverage::default(),
             wanted,
             calls: ById::default(),
+            open_calls: 0,
             turns: ById::default(),
-            failed_turns: FailedTurns::default(),
+            failed_turns: HashMap::default(),
             cache_miss_reasons: HashMap::default(),
+            inherited: HashMap::default(),
+            call_likenesses: Vec::new(),
+            turn_likenesses: Vec::new(),
             place: Place::START,
             call_kinds: IndexSet::default(),
             labels: Labels::default(),
             scopes: Scopes::default(),
             dialogues: Dialogues::default(),
-            messages: Messages::new(),
-            arguments: Spool::new(),
+            arguments: Vec::new(),
             repeats: Repeats::default(),
-            offers: Vec::new(),
             failures: HashMap::default(),
             found_in_arguments: HashSet::default(),
             found_in_results: HashSet::default(),
             waits: Waits::default(),
-            is_of_agent: false,
-            may_ask_approval: false,
             own_tokens: HashMap::default(),
-            parents: Vec::new(),
-            span_parents: ById::default(),
+            outer_spans: HashMap::default(),
+            links: Vec::new(),
+            sessions_of_traces: IndexMap::default(),
             has_reused_ids: false,
-            has_running_totals: false,
-            has_delegated: false,
-            early_answers: HashMap::default(),
+            early_answers: IndexMap::default(),
+            phases: Vec::new(),
             scoping: Scoping::default(),
             notes: Vec::new(),
-            before_provisional: None,
-            prompts: Vec::new(),
-            visits: vec![SessionVisit { session: Id::NONE, calls: 0..0, turns: 0..0 }],
-            ended_runs: 0,
-            beginnings: Beginnings::default(),
+            visits: Vec::new(),
+            visited: HashSet::default(),
+            attempts: Vec::new(),
+            ended_attempts: 0,
+            unwanted_fields: BTreeSet::new(),
         }
-    }
-
-    pub fn finish(mut self, beside: &Beside) -> Result<Self> {
-        self.coverage.unmatched_results += std::mem::take(&mut self.early_answers).len() as u64;
-        self.name_models_of_failed_turns();
-        if let Some(end) = beside.trial.as_ref().and_then(|trial| trial.end.as_ref()) {
-            self.return_to_scope(ScopeId::NONE);
-            self.note_end(end, Place::START);
-        }
-        self.complete_scopes(beside);
-        self.failed_turns.messages.texts.finish()?;
-        self.messages.texts.finish()?;
-        self.arguments.finish()?;
-        Ok(self)
-    }
-
-    /// Moves the turns of a file of spans to a log of their own, which can wait for the files that
-    /// have the rest of their trees. No call depends on such a turn.
-    pub fn split_off_turns(&mut self) -> Option<Self> {
-        if !self.has_nested_copies || self.turns.is_empty() {
-            return None;
-        }
-        Some(Self {
-            medium: Medium::Spans,
-            coverage: Coverage::default(),
-            turns: std::mem::take(&mut self.turns),
-            failed_turns: std::mem::take(&mut self.failed_turns),
-            scopes: self.scopes.clone(),
-            ..Self::new(self.format, true, self.heading.clone(), self.wanted.clone())
-        })
-    }
-
-    /// Gives up what served only to read and to settle the log, so that the fold can use that memory.
-    pub(super) fn free_lookups(&mut self) {
-        (self.dialogues, self.scoping, self.parents) = Default::default();
-        self.scopes.free_table();
     }
 
     /// A log counts as a transcript until it is marked as something else.
     pub fn mark_as(&mut self, medium: Medium) {
         self.medium = self.medium.max(medium);
-    }
-
-    /// Says that the log's runs are traces, whose ends are their roots.
-    pub fn mark_as_traces(&mut self) {
-        self.is_of_traces = true;
-    }
-
-    /// Says that the calls and turns to come are made only because the file has ended, and that more
-    /// records could give them other ids.
-    pub fn mark_rest_as_provisional(&mut self) {
-        self.before_provisional = Some(self.counts());
-    }
-
-    /// Says that the log is a coding agent's.
-    pub fn mark_as_agent(&mut self) {
-        self.is_of_agent = true;
-    }
-
-    /// Whether the log should wait until the later files have been read, as long as that is affordable.
-    pub fn needs_later_files(&self) -> bool {
-        self.medium != Medium::Transcript || self.wanted.split_at_ms.is_some()
     }
 
     pub fn medium(&self) -> Medium {
@@ -259,30 +219,21 @@ impl Log {
         self.coverage.unmatched_results += 1;
     }
 
-    pub fn format(&self) -> Format {
-        self.format
+    /// Notes fields of the user's own that an archive will not keep. Each is on a line of its own.
+    pub fn note_unwanted_fields(&mut self, names: &str) {
+        add_field_names(&mut self.unwanted_fields, names.lines());
     }
 
     pub fn file(&self) -> &str {
-        &self.heading.file
+        &self.origin.file.name
     }
 
-    pub fn bytes(&self) -> u64 {
-        self.coverage.bytes
+    pub fn has_open_calls(&self) -> bool {
+        self.open_calls > 0
     }
 
-    pub(super) fn is_stream(&self) -> bool {
-        self.medium >= Medium::Stream
-    }
-
-    /// Whether the log hands work to subagents, and yet has no call of theirs.
-    pub fn lacks_subagents(&self) -> bool {
-        let is_delegated = |call: &PackedCall| {
-            call.spent_on == Some(SpentOn::Delegated) && call.state == State::Succeeded
-        };
-        self.calls.entries.iter().any(|(_, call)| is_delegated(call))
-            && self.wants_scopes()
-            && self.call_kinds.iter().all(|kind| self.scopes.get(kind.scope).agent.is_none())
+    pub(super) fn is_of_spans(&self) -> bool {
+        self.origin.kind == RunKind::Trace
     }
 
     pub(super) fn counts(&self) -> Counts {
@@ -291,98 +242,5 @@ impl Log {
             turns: self.turns.entries.len(),
             notes: self.notes.len(),
         }
-    }
-}
-
-/// Sessions and runs.
-impl Log {
-    /// Puts the calls and turns to come in this session. Unlike a scope, a session is noted whether
-    /// or not it is wanted, because copies and totals depend on it.
-    pub fn enter_session(&mut self, session: Id) {
-        if self.visits.last().is_none_or(|last| last.session != session) {
-            self.end_visit();
-            let Counts { calls, turns, .. } = self.counts();
-            let (calls, turns) = (calls as u32, turns as u32);
-            self.visits.push(SessionVisit { session, calls: calls..calls, turns: turns..turns });
-        }
-    }
-
-    pub(super) fn end_visit(&mut self) {
-        let Counts { calls, turns, .. } = self.counts();
-        if let Some(visit) = self.visits.last_mut() {
-            visit.calls.end = calls as u32;
-            visit.turns.end = turns as u32;
-        }
-    }
-
-    /// Makes an empty log for the runs of this file that follow its first `ended_runs`.
-    pub fn for_runs_after(&self, ended_runs: u64) -> Self {
-        let (heading, wanted) = (self.heading.clone(), self.wanted.clone());
-        let empty = Self::new(self.format, self.has_nested_copies, heading, wanted);
-        Self { ended_runs, coverage: Coverage::default(), ..empty }
-    }
-
-    /// The number of the current run in its file, from 1.
-    pub fn run_number(&self) -> u64 {
-        self.ended_runs + 1
-    }
-
-    /// Begins a run, which is also a group.
-    pub fn begin_run(&mut self) {
-        self.begin_group();
-        self.dialogues.begin_run(self.ended_runs);
-    }
-
-    /// Notes a hash of the current run so far, at a point where a run could also have ended. The last
-    /// one must be that of the whole run.
-    pub fn hash_run(&mut self, hash: u64) {
-        self.beginnings.add(hash);
-    }
-
-    pub fn take_beginnings(&mut self) -> Beginnings {
-        std::mem::take(&mut self.beginnings)
-    }
-
-    /// Makes the calls and turns of the current run count for nothing.
-    pub fn forget_run(&mut self) {
-        self.beginnings.forget_run();
-        let Counts { calls, turns, .. } = self.scoping.group_start;
-        for (_, call) in &mut self.calls.entries[calls..] {
-            (call.state, call.started_at_ms) = (State::Superseded, Short::new(None));
-        }
-        for turn in self.turns.indexes().skip(turns) {
-            self.turns[turn].set_usage(Usage::default());
-            self.failed_turns.forget(turn);
-        }
-    }
-
-    /// Ends the current run, which began at `place`.
-    pub fn end_run(&mut self, end: &RunEnd, place: Place) {
-        self.note_end(end, place);
-        self.beginnings.end_run();
-        self.ended_runs += 1;
-    }
-
-    /// Notes how the run of the current scope ended. Its calls and turns may yet come.
-    pub fn note_end(&mut self, end: &RunEnd, place: Place) {
-        let mut note = PackedNote::new(NoteKind::End, self.scoping.current, end.times_ms, place);
-        [note.text, note.task, note.error] =
-            [&end.title, &end.task, &end.error].map(|text| self.store_text(text.as_deref()));
-        self.notes.push(note);
-    }
-
-    /// Gives the run of the current scope a title.
-    pub fn note_title(&mut self, title: &str) {
-        let mut note =
-            PackedNote::new(NoteKind::Title, self.scoping.current, [None; 2], self.place);
-        note.text = self.store_text(Some(title));
-        self.notes.push(note);
-    }
-
-    pub(super) fn store_text(&mut self, text: Option<&str>) -> u32 {
-        let text = text.filter(|_| self.wanted.turns);
-        text.map_or(PackedNote::NO_TEXT, |text| {
-            self.messages.store_text(&text[..text.floor_char_boundary(limits::SCOPE_BYTES)])
-        })
     }
 }

@@ -2,11 +2,13 @@
 
 use super::facts::{Answer, Failed, NewCall};
 use super::id::Id;
-use super::index::{CallIndex, TurnIndex};
-use super::log::{Log, Parent};
+use super::index::{CallIndex, EntryIndex, TurnIndex};
+use super::log::{CALLS, Log};
 use super::messages::StoredFailure;
-use super::packed::{CallKind, PackedCall, Short, State};
+use super::packed::{CallKind, PackedCall, Short};
 use crate::error::Place;
+use crate::ledger::RunKind;
+use crate::ledger::rows::{Head, Likeness, Reply, State};
 use crate::limits;
 use crate::model::{Label, SpentOn, StoppedBy};
 
@@ -26,14 +28,12 @@ impl Log {
             subtool: self.labels.intern_some(call.subtool.as_deref()),
             scope,
         });
-        let session = self.visits.last().map_or(Id::NONE, |visit| visit.session);
-        self.has_delegated |= call.spent_on == Some(SpentOn::Delegated);
-        let packed = PackedCall::new(call, kind, session, place);
+        let packed = PackedCall::new(call, kind, self.session_of_calls(), place);
         let index = match self.calls.get(call.id) {
             None => self.calls.insert(call.id, packed),
             Some(earlier)
                 if earlier.identity(call.id) == packed.identity(call.id)
-                    || earlier.state == State::Unanswered && !call.id.may_recur() =>
+                    || earlier.state == State::Open && !call.id.may_recur() =>
             {
                 self.count_duplicate();
                 return None;
@@ -43,9 +43,10 @@ impl Log {
                 self.calls.insert_again(call.id, packed)
             }
         };
+        self.open_calls += 1;
         if self.wanted.turns {
             // Spans have no dialogue that we can follow, so none is stored for each of their traces.
-            let context = if self.has_nested_copies {
+            let context = if self.is_of_spans() {
                 [self.dialogues.name(&self.scopes, self.scoping.current).short(), 0]
             } else {
                 self.dialogues.context(&self.scopes, self.scoping.current)
@@ -54,12 +55,14 @@ impl Log {
         }
         if self.wanted.arguments {
             let shown = call.arguments.as_ref().and_then(|arguments| arguments.shown.as_deref());
-            self.arguments.push(shown.unwrap_or_default());
+            self.arguments.push(self.messages.texts.push_some(shown));
         }
         if call.arguments.as_ref().is_some_and(|arguments| arguments.is_found) {
             self.found_in_arguments.insert(index);
         }
-        if let Some(answer) = self.early_answers.remove(&call.id) {
+        if !self.early_answers.is_empty()
+            && let Some((.., answer)) = self.early_answers.swap_remove(&call.id)
+        {
             self.answer_stored(index, answer);
         }
         Some(index)
@@ -67,12 +70,57 @@ impl Log {
 
     /// Answers the latest call with this id or, if there is none yet, the first to come.
     pub fn answer(&mut self, id: Id, answer: Answer) {
+        let is_in_scope = self.has_runs_in_scopes() && self.find_call(id).is_none();
+        let run =
+            if is_in_scope { self.run_of_scope(self.scoping.current) } else { self.visited_run() };
+        self.answer_in(run, id, answer);
+    }
+
+    /// Likewise for a result that names its run itself, in which its call may be in another file.
+    pub fn answer_in(&mut self, run: u64, id: Id, answer: Answer) {
         let answer = answer.with_failure(|failed| self.store_failure(failed));
         if let Some(index) = self.find_call(id) {
             self.answer_stored(index, answer);
         } else {
-            self.early_answers.entry(id).or_insert(answer);
+            self.early_answers.entry(id).or_insert((run, self.place, answer));
         }
+    }
+
+    /// Notes what the phases of a call have said, whose own span is in another log of the `trace`.
+    pub fn note_phases(
+        &mut self,
+        trace: u64,
+        call: Id,
+        approval_ms: u64,
+        failure: Option<StoredFailure>,
+    ) {
+        let reply = Reply {
+            head: Head { key: call.short(), ..Head::default() },
+            is_phase: true,
+            has_failed: failure.is_some(),
+            error: failure.map(|failure| failure.message).unwrap_or_default(),
+            stopped_by: failure.and_then(|failure| failure.stopped_by),
+            approval_ms,
+            ..Reply::default()
+        };
+        self.phases.push((trace, reply));
+    }
+
+    /// Gives a call another name than its id, by which the ledger can match a provisional row with the
+    /// one that a longer log has in its place.
+    pub fn liken_call(&mut self, call: CallIndex, name: Id, is_provisional: bool) {
+        self.call_likenesses.resize(self.call_likenesses.len().max(call.get() + 1), None);
+        self.call_likenesses[call.get()] = Some(Likeness { hash: name.short(), is_provisional });
+    }
+
+    /// Returns the name that makes a call's likeness the key which it would have had under `id`.
+    pub fn key_under(&self, call: CallIndex, id: Id) -> Id {
+        self.origin.tables[CALLS].with(self.calls[call].identity(id))
+    }
+
+    /// A span's id includes its trace, so its call needs no session to tell it from others.
+    fn session_of_calls(&self) -> u64 {
+        if self.is_of_spans() { 0 } else { self.visited_run() }
     }
 
     /// Answers a call whose index is known.
@@ -85,7 +133,7 @@ impl Log {
     /// call counts, whichever verb gives it.
     pub fn answer_stored(&mut self, index: CallIndex, answer: Answer<StoredFailure>) {
         let call = &mut self.calls[index];
-        if call.state != State::Unanswered {
+        if call.state != State::Open {
             return;
         }
         call.duration_ms = Short::new(match answer.stated_ms {
@@ -95,6 +143,7 @@ impl Log {
         call.context_bytes =
             Short::new(call.context_bytes.get().map(|bytes| bytes + answer.text_bytes));
         call.state = State::Succeeded;
+        self.open_calls -= 1;
         self.coverage.failures_lower_bound |= answer.is_guess;
         self.repeats.answer(index, answer.digest);
         if answer.is_found {
@@ -105,11 +154,11 @@ impl Log {
         {
             self.waits.state_work(index, work_ms);
         }
-        if !self.has_nested_copies {
+        if self.origin.kind != RunKind::Trace {
             let scope = self.call_kinds[call.kind as usize].scope;
             self.dialogues.of(&self.scopes, scope).hear(answer.at_ms);
         }
-        if self.is_of_agent {
+        if self.origin.kind == RunKind::Session {
             self.assume_wait(index, answer.stated_ms);
         }
         if let Some(failure) = answer.failure {
@@ -179,6 +228,7 @@ impl Log {
     /// Takes a call out, since `heir` and perhaps others have turned out to be the real calls. The
     /// heir gets its share of the context.
     pub fn supersede(&mut self, index: CallIndex, heir: CallIndex) {
+        self.open_calls -= usize::from(!self.is_answered(index));
         self.calls[index].state = State::Superseded;
         self.calls[heir].context_bytes = self.calls[index].context_bytes;
     }
@@ -193,12 +243,12 @@ impl Log {
     /// Notes that a call was made directly inside `span`. The call is a copy if that span is a call
     /// of the same tool or, with `is_of_any_tool`, of any tool.
     pub fn nest_call(&mut self, call: CallIndex, span: Id, is_of_any_tool: bool) {
-        self.parents.push(Parent { call, span, is_of_any_tool });
+        self.outer_spans.insert(call, (span, is_of_any_tool));
     }
 
     /// Notes the parent of any span, so that usage which is repeated up the tree counts once.
     pub fn nest_span(&mut self, span: Id, parent: Id) {
-        self.span_parents.insert(span, parent);
+        self.links.push((self.visited_run(), [span.short(), parent.short()]));
     }
 
     /// Finds the latest call with this id.
@@ -212,7 +262,7 @@ impl Log {
     }
 
     pub fn is_answered(&self, index: CallIndex) -> bool {
-        self.calls[index].state != State::Unanswered
+        self.calls[index].state != State::Open
     }
 
     /// Returns what the latest call with this id shares with its copies in any file.

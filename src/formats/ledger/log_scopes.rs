@@ -9,7 +9,7 @@ use super::log::Log;
 use super::packed::CallKind;
 use super::scoping::{Counts, Scoping};
 use crate::formats::Beside;
-use crate::model::{NUMBERED_RUN, RUN_ID, RUN_NAME, Scope, ScopeId, Scopes, packed};
+use crate::model::{Scope, ScopeId, Scopes, packed};
 
 impl Log {
     /// Whether scopes are kept at all. If they are not, a reader need not work them out.
@@ -19,11 +19,6 @@ impl Log {
 
     pub fn current_scope(&self) -> ScopeId {
         self.scoping.current
-    }
-
-    /// Returns where a part stands among those of a scope, if it is wanted.
-    pub fn position_of_part(&self, key: &str) -> Option<usize> {
-        self.wanted.part(key)
     }
 
     /// Returns the session that the current group has stated, which is empty if it has stated none.
@@ -86,25 +81,17 @@ impl Log {
         self.scopes.intern(parts)
     }
 
-    /// `name_of` gives a session's new name, if it has one. The old name stays that of the run.
-    pub fn rename_sessions<'a>(&mut self, name_of: impl Fn(&str) -> Option<&'a str>) {
-        let run_name = self.wanted.part(RUN_NAME);
-        self.change_scopes(Counts::default(), |parts, scopes| {
-            let mut parts = parts.to_vec();
-            if let Some(&old) = parts.first()
-                && let Some(new) = name_of(old)
-            {
-                parts[0] = new;
-                fill(&mut parts, run_name, Some(old));
-            }
-            scopes.intern(parts)
-        });
+    /// Whether the group has stated its parts or has no rows, so that a log may end here and lose none.
+    pub fn is_group_scoped(&self) -> bool {
+        !self.wants_scopes()
+            || !self.scoping.of_group.is_empty()
+            || self.scoping.group_start == self.counts()
     }
 
     /// An agent's record of a failure seldom names the model. It is taken to be that of the retry, which
     /// is the dialogue's next turn, or else that of the turn before.
     pub(super) fn name_models_of_failed_turns(&mut self) {
-        if self.failed_turns.is_empty() || self.has_nested_copies || !self.wants_scopes() {
+        if self.failed_turns.is_empty() || self.is_of_spans() || !self.wants_scopes() {
             return;
         }
         let turns: Vec<_> = self.turns.indexes().collect();
@@ -115,7 +102,7 @@ impl Log {
                 let dialogue = self.dialogues.index(&self.scopes, scope);
                 if let Some(model) = self.scopes.get(scope).model {
                     model.clone_into(models.entry(dialogue).or_default());
-                } else if self.failed_turns.has(turn)
+                } else if self.failed_turns.contains_key(&turn)
                     && let Some(model) = models.get(&dialogue)
                 {
                     self.turns[turn].scope = self.with_field(scope, "model", model);
@@ -124,12 +111,12 @@ impl Log {
         }
     }
 
-    pub(super) fn complete_scopes(&mut self, beside: &Beside) {
-        if *beside == Beside::default() {
+    pub(super) fn complete_scopes(&mut self) {
+        let (origin, wanted) = (self.origin.clone(), self.wanted.clone());
+        if origin.beside == Beside::default() || !self.wants_scopes() {
             return;
         }
-        let (Beside { project, outcome, model, agent_type, trial }, wanted) =
-            (beside, self.wanted.clone());
+        let Beside { project, outcome, model, agent_type, .. } = &origin.beside;
         self.change_scopes(Counts::default(), |parts, scopes| {
             let own = Scope::of(parts.iter().copied());
             let (project, outcome) =
@@ -138,24 +125,6 @@ impl Log {
             let fields = parts.iter().copied().skip(Scope::KEYS.len());
             let mut parts: Vec<&str> = scope.parts().into_iter().chain(fields).collect();
             fill(&mut parts, wanted.part("agent_type"), agent_type.as_deref());
-            let run_id = wanted.part(RUN_ID);
-            let own_id =
-                run_id.and_then(|position| parts.get(position).copied()).unwrap_or_default();
-            // Of a file with several runs, only the first can be the trial's.
-            if let Some(trial) = trial
-                && matches!(own_id.strip_prefix(NUMBERED_RUN), None | Some("1"))
-            {
-                if let Some(own_id) = run_id.and_then(|position| parts.get_mut(position)) {
-                    *own_id = "";
-                }
-                fill(&mut parts, run_id, Some(&trial.id));
-                fill(&mut parts, wanted.part(RUN_NAME), trial.name.as_deref());
-                fill(
-                    &mut parts,
-                    wanted.part("task"),
-                    trial.end.as_ref().and_then(|end| end.task.as_deref()),
-                );
-            }
             scopes.intern(parts)
         });
     }

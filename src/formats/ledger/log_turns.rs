@@ -7,13 +7,15 @@ use super::id::Id;
 use super::index::{CallIndex, EntryIndex, TurnIndex};
 use super::log::Log;
 use super::packed::{PackedNote, PackedTurn, TurnKind};
-use crate::model::{NoteKind, Offer, Usage};
+use crate::ledger::name_hash;
+use crate::ledger::rows::{Likeness, NoteKind};
+use crate::model::Usage;
 
 impl Log {
     /// Notes a prompt of the current scope's session. A subagent's prompt comes from another model, and a
     /// stream has too few of them to number them.
     pub fn note_prompt(&mut self, prompt: Prompt) {
-        if self.is_stream() || self.scopes.get(self.scoping.current).agent.is_some() {
+        if self.medium.is_stream() || self.scopes.get(self.scoping.current).agent.is_some() {
             return;
         }
         let mut note = PackedNote::new(
@@ -23,7 +25,7 @@ impl Log {
             self.place,
         );
         note.text = self.store_text(prompt.text.as_deref());
-        self.prompts.push((prompt.id, self.counts()));
+        note.hash = prompt.id.short();
         self.notes.push(note);
     }
 
@@ -47,11 +49,11 @@ impl Log {
         let count = self.turns.entries.len();
         let index =
             self.add_turn(id, at_ms, usage, TurnKind::InDialogue { follows_compaction: false });
-        if self.turns.entries.len() > count && std::mem::take(&mut self.dialogue().has_compacted) {
+        if self.turns.entries.len() > count && self.dialogue().compacted_in.take().is_some() {
             self.turns[index].kind = TurnKind::InDialogue { follows_compaction: true };
         }
         // A turn that an earlier session of this file had is a fork's copy, which took no time.
-        if self.visits.last().is_none_or(|visit| index.get() >= visit.turns.start as usize) {
+        if self.visits.last().is_none_or(|(_, before)| index.get() >= before.turns) {
             self.lengthen_turn(index, model_ms);
         }
         index
@@ -73,9 +75,38 @@ impl Log {
     }
 
     /// Notes what the current session has used so far, its other turns included.
-    pub fn running_total(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) {
-        self.has_running_totals = true;
-        self.add_turn(id, at_ms, usage, TurnKind::RunningTotal);
+    pub fn running_total(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> TurnIndex {
+        let next = self.turns.entries.len();
+        let total = self.add_turn(id, at_ms, usage, TurnKind::RunningTotal);
+        // A first total that the session's own turns account for has inherited nothing.
+        if total.get() == next {
+            let first = self.visits.last().map_or(0, |(_, before)| before.turns);
+            let turns = self.turns.entries[first..next].iter().map(|(_, turn)| turn);
+            let alike = turns.filter(|turn| {
+                turn.scope == self.scoping.current && turn.kind != TurnKind::RunningTotal
+            });
+            let inputs = alike.map(|turn| turn.usage().input_tokens);
+            if inputs.fold(0, u64::saturating_add) >= usage.input_tokens {
+                self.inherit(total, Usage::default());
+            }
+        }
+        total
+    }
+
+    /// Notes how much of a running total was used before the latest request of the user. The least
+    /// of that was used before the log began.
+    pub fn inherit(&mut self, total: TurnIndex, usage: Usage) {
+        let least = self.inherited.entry(total).or_insert(usage);
+        *least = least.zip(usage, u64::min);
+    }
+
+    /// Gives a turn another name than its id, by which the ledger can match a provisional row with the
+    /// one that stands for it. Only the log's latest turn takes one, and only once.
+    pub fn liken_turn(&mut self, turn: TurnIndex, name: impl FnOnce() -> Id, is_provisional: bool) {
+        if turn.get() >= self.turn_likenesses.len() {
+            self.turn_likenesses.resize(turn.get(), Likeness::default());
+            self.turn_likenesses.push(Likeness { hash: name().short(), is_provisional });
+        }
     }
 
     /// Notes a request that failed. Unless a turn has its id already, it is no part of a dialogue.
@@ -99,14 +130,14 @@ impl Log {
     }
 
     pub fn fail_turn(&mut self, turn: TurnIndex, failed: Failed) {
-        self.failed_turns.add(turn, failed);
+        self.failed_turns.insert(turn, self.messages.store(failed).message);
     }
 
     /// Notes why the provider says that a turn missed the cache.
     pub fn explain_cache_miss(&mut self, turn: TurnIndex, reason: &str) {
         const MAX_BYTES: usize = 64;
-        self.cache_miss_reasons
-            .insert(turn, reason[..reason.floor_char_boundary(MAX_BYTES)].into());
+        let reason = self.messages.store_text(&reason[..reason.floor_char_boundary(MAX_BYTES)]);
+        self.cache_miss_reasons.insert(turn, reason);
     }
 
     pub fn lengthen_turn(&mut self, turn: TurnIndex, more_ms: Option<u64>) {
@@ -119,14 +150,30 @@ impl Log {
 
     /// Notes that the current dialogue's context has been replaced by a summary of it.
     pub fn compact(&mut self) {
+        let scope = self.scoping.current;
         let dialogue = self.dialogue();
-        dialogue.has_compacted = true;
+        dialogue.compacted_in = Some(scope);
         dialogue.compactions = dialogue.compactions.wrapping_add(1);
     }
 
+    /// Leaves a note of each compaction that no turn has followed, for a turn in another file.
+    pub(super) fn note_last_compactions(&mut self) {
+        for (scope, at_ms) in self.dialogues.last_compactions() {
+            self.notes.push(PackedNote::new(
+                NoteKind::Compaction,
+                scope,
+                [Some(at_ms), None],
+                self.place,
+            ));
+        }
+    }
+
     /// Notes that the model was offered the tools of an MCP server.
-    pub fn offer(&mut self, server: Box<str>, at_ms: Option<u64>) {
-        self.offers.push(Offer { server, scope: self.scoping.current, at_ms });
+    pub fn offer(&mut self, server: &str, at_ms: Option<u64>) {
+        let mut note =
+            PackedNote::new(NoteKind::Offer, self.scoping.current, [at_ms, None], self.place);
+        (note.text, note.hash) = (self.store_text(Some(server)), name_hash(server));
+        self.notes.push(note);
     }
 
     pub fn has_turn(&self, id: Id) -> bool {

@@ -3,8 +3,8 @@
 use super::index::CallIndex;
 use super::log::Log;
 use super::packed::{PackedCall, PackedNote};
-use super::waits::{BRIEF_MS, LOCAL_TOOL_MS, Wait, is_local};
-use crate::model::NoteKind;
+use super::waits::{LOCAL_TOOL_MS, Wait, is_local};
+use crate::ledger::rows::{BRIEF_MS, NoteKind};
 
 impl Log {
     /// Whether anything looks at how a duration splits into work and waiting.

@@ -1,30 +1,28 @@
 //! Pairs the calls of a log with their results and their turns.
 //!
-//! A reader tells a [`Log`] what happened, in the order of the file. The ledger knows nothing of
-//! any format, and no reader sees how a log is stored.
+//! A reader tells a [`Log`] what happened, in the order of the file, and the log then becomes a part of
+//! the [ledger](crate::ledger). A log knows nothing of any format, and no reader sees how it is stored.
 
 mod dialogues;
 pub mod facts;
-mod failed_turns;
 pub mod id;
 mod index;
 mod log;
 mod log_calls;
+mod log_pieces;
+mod log_runs;
 mod log_scopes;
 mod log_turns;
 mod log_waits;
 mod messages;
-mod overlaps;
 mod packed;
 mod repeats;
 mod scoping;
-mod settle;
-mod spool;
 pub mod waits;
 
 pub use index::{CallIndex, TurnIndex};
-pub use log::{Log, Medium};
+pub use log::Log;
+pub use log_pieces::LogPart;
 pub use messages::StoredFailure;
-pub use overlaps::{Beginnings, Overlaps};
-pub use settle::{Part, Seen, Settled};
-pub use spool::Spool;
+
+pub use crate::ledger::Medium;

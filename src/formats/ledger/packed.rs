@@ -6,7 +6,9 @@ use super::facts::NewCall;
 use super::id::Id;
 use super::index::TurnIndex;
 use crate::error::Place;
-use crate::model::{Label, NoteKind, ScopeId, SpentOn, Usage};
+use crate::ledger::TextAt;
+use crate::ledger::rows::{NoteKind, State};
+use crate::model::{Label, ScopeId, SpentOn, Usage};
 
 /// A number in six bytes, or none. It saturates at 8,900 years of milliseconds, or 281 TB.
 #[derive(Clone, Copy)]
@@ -44,17 +46,6 @@ pub struct CallKind {
     pub scope: ScopeId,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum State {
-    Unanswered,
-    Succeeded,
-    Failed,
-    /// Another call stands for this one.
-    Copy,
-    /// The call only wrapped other calls, and is neither an event nor a duplicate.
-    Superseded,
-}
-
 #[repr(Rust, packed(4))]
 pub struct PackedCall {
     pub started_at_ms: Short,
@@ -70,12 +61,10 @@ pub struct PackedCall {
     pub turn: TurnIndex,
     pub state: State,
     pub spent_on: Option<SpentOn>,
-    /// The first call of a turn takes the tokens that do not divide evenly.
-    pub is_first_of_turn: bool,
 }
 
 impl PackedCall {
-    pub fn new(call: &NewCall, kind: usize, session: Id, place: Place) -> Self {
+    pub fn new(call: &NewCall, kind: usize, session: u64, place: Place) -> Self {
         // Without a start, nothing but its session tells a short id from the same one elsewhere.
         let needs_session = call.id.may_recur() && call.started_at_ms.is_none();
         Self {
@@ -86,12 +75,11 @@ impl PackedCall {
             line: saturate(place.line),
             fingerprint: call.arguments.as_ref().map_or(0, |arguments| arguments.fingerprint)
                 ^ xxh3_64(call.tool.as_bytes())
-                ^ if needs_session { session.short() } else { 0 },
+                ^ if needs_session { session } else { 0 },
             kind: kind as u32,
             turn: TurnIndex::NONE,
-            state: State::Unanswered,
+            state: State::Open,
             spent_on: call.spent_on,
-            is_first_of_turn: false,
         }
     }
 
@@ -139,8 +127,6 @@ pub struct PackedTurn {
     byte: Short,
     line: u32,
     pub scope: ScopeId,
-    /// Whether an earlier file had the turn, in which case its tokens count there.
-    pub is_copy: bool,
 }
 
 impl PackedTurn {
@@ -158,7 +144,6 @@ impl PackedTurn {
             line: saturate(place.line),
             scope,
             kind,
-            is_copy: false,
         }
     }
 
@@ -198,17 +183,14 @@ pub struct PackedNote {
     pub duration_ms: Short,
     byte: Short,
     line: u32,
-    /// A prompt's number is known once its log is settled.
-    pub prompt: u32,
-    /// These are numbers among the log's messages, or else [`Self::NO_TEXT`].
-    pub text: u32,
-    pub task: u32,
-    pub error: u32,
+    /// A hash of a prompt or of a server's name, which tells the note from others of its time.
+    pub hash: u64,
+    pub text: TextAt,
+    pub task: TextAt,
+    pub error: TextAt,
 }
 
 impl PackedNote {
-    pub const NO_TEXT: u32 = u32::MAX;
-
     pub fn new(
         kind: NoteKind,
         scope: ScopeId,
@@ -222,10 +204,10 @@ impl PackedNote {
             duration_ms: Short::new(duration_ms),
             byte: Short::new(place.byte),
             line: saturate(place.line),
-            prompt: 0,
-            text: Self::NO_TEXT,
-            task: Self::NO_TEXT,
-            error: Self::NO_TEXT,
+            hash: 0,
+            text: TextAt::NONE,
+            task: TextAt::NONE,
+            error: TextAt::NONE,
         }
     }
 

@@ -38,23 +38,8 @@ impl Repeats {
         }
     }
 
-    /// Keeps only the hashes that at least `times` calls share, among the calls that `counts`
-    /// accepts.
-    pub fn keep_repeated(&mut self, times: usize, counts: impl Fn(CallIndex) -> bool) {
-        let counted = self.0.iter().enumerate().filter(|&(call, _)| counts(CallIndex::new(call)));
-        let mut hashes: Vec<_> = counted.filter_map(|(_, &hash)| hash).collect();
-        hashes.sort_unstable();
-        let repeated: Vec<_> = hashes
-            .chunk_by(|a, b| a == b)
-            .filter(|equal| equal.len() >= times)
-            .map(|equal| equal[0])
-            .collect();
-        for hash in &mut self.0 {
-            *hash = hash.filter(|hash| repeated.binary_search(hash).is_ok());
-        }
-    }
-
-    pub fn of(&self, call: CallIndex) -> Option<NonZeroU64> {
-        *self.0.get(call.get())?
+    /// Returns 0 for a call that has no hash.
+    pub fn of(&self, call: CallIndex) -> u64 {
+        self.0.get(call.get()).copied().flatten().map_or(0, NonZeroU64::get)
     }
 }

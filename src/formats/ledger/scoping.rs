@@ -21,7 +21,7 @@ pub struct Scoping {
 }
 
 /// How many calls, turns and notes a log held at some moment.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Counts {
     pub calls: usize,
     pub turns: usize,

@@ -4,10 +4,11 @@ use foldhash::HashMap;
 
 use super::index::CallIndex;
 use super::packed::Short;
-use crate::model::{Event, SpentOn, UNMEASURED_CAP_MS};
+use crate::ledger::TextAt;
+pub use crate::ledger::rows::BRIEF_MS;
+use crate::ledger::rows::Call;
+use crate::model::{Extras, SpentOn, UNMEASURED_CAP_MS};
 
-/// A call that ends this soon cannot have waited for a person, and a wait this short is no approval.
-pub const BRIEF_MS: u64 = 1000;
 /// A tool that only reads or writes a local file or list works for no longer than this.
 pub const LOCAL_TOOL_MS: u64 = 2000;
 
@@ -27,8 +28,8 @@ pub(super) struct Waits {
     work_ms: HashMap<CallIndex, Short>,
     /// Each wait is packed, since some formats have one for every call.
     waits: HashMap<CallIndex, (Short, [bool; 2])>,
-    /// The hooks within a call: the number of each one's name among the log's messages, and its time.
-    hooks: HashMap<CallIndex, Vec<(u32, u64)>>,
+    /// The hooks within a call: each one's name and its time.
+    hooks: HashMap<CallIndex, Vec<(TextAt, u64)>>,
 }
 
 impl Waits {
@@ -40,7 +41,7 @@ impl Waits {
         self.waits.insert(call, (Short::new(wait.ms), [wait.may_be_approval, wait.is_least]));
     }
 
-    pub fn add_hook(&mut self, call: CallIndex, name: u32, duration_ms: u64) {
+    pub fn add_hook(&mut self, call: CallIndex, name: TextAt, duration_ms: u64) {
         self.hooks.entry(call).or_default().push((name, duration_ms));
     }
 
@@ -53,30 +54,33 @@ impl Waits {
         self.waits.remove(&call);
     }
 
-    pub fn hooks_of(&self, call: CallIndex) -> &[(u32, u64)] {
+    pub fn hooks_of(&self, call: CallIndex) -> &[(TextAt, u64)] {
         self.hooks.get(&call).map_or(&[], Vec::as_slice)
     }
 
-    /// Gives an event the parts of its duration.
-    pub fn split(&self, call: CallIndex, event: &mut Event<'_>) {
-        let (duration_ms, wait) = (event.duration_ms, self.waits.get(&call));
+    /// Gives a call's row the parts of its duration.
+    pub fn split(&self, call: CallIndex, row: &mut Call) {
+        let (duration_ms, wait) = (row.head.duration_ms.or_zero(), self.waits.get(&call));
         let stated_ms = self.work_ms.get(&call).map(|work_ms| work_ms.or_zero().min(duration_ms));
-        event.work_ms = stated_ms.or(wait.map(|(ms, _)| duration_ms.saturating_sub(ms.or_zero())));
+        let mut known_ms =
+            stated_ms.or(wait.map(|(ms, _)| duration_ms.saturating_sub(ms.or_zero())));
         // Nothing suggests a wait, so a long call is all work, and a ranking must not cap it.
-        if event.work_ms.is_none() && event.spent_on.is_none() && duration_ms > UNMEASURED_CAP_MS {
-            event.work_ms = Some(duration_ms);
+        if known_ms.is_none() && row.spent_on.is_none() && duration_ms > UNMEASURED_CAP_MS {
+            known_ms = Some(duration_ms);
         }
-        if event.spent_on == Some(SpentOn::Delegated) {
+        row.work_ms = known_ms.into();
+        if row.spent_on == Some(SpentOn::Delegated) {
             return;
         }
-        let work_ms = event.extras().work_within(duration_ms);
+        let extras =
+            Extras::<()> { spent_on: row.spent_on, work_ms: known_ms, ..Extras::default() };
+        let work_ms = extras.work_within(duration_ms);
         let hook_ms = self.hooks_of(call).iter().map(|&(_, ms)| ms).fold(0, u64::saturating_add);
-        event.hook_ms = hook_ms.min(duration_ms - work_ms);
-        if let Some(&(_, [may_be_approval, is_least])) = wait {
-            let rest_ms = duration_ms - work_ms - event.hook_ms;
-            event.approval_ms = if may_be_approval && rest_ms >= BRIEF_MS { rest_ms } else { 0 };
-            event.bounded_work_ms = if is_least { work_ms } else { 0 };
-        }
+        let hook_ms = hook_ms.min(duration_ms - work_ms);
+        let [may_be_approval, is_least] = wait.map_or([false; 2], |&(_, flags)| flags);
+        let rest_ms = duration_ms - work_ms - hook_ms;
+        let approval_ms = if may_be_approval && rest_ms >= BRIEF_MS { rest_ms } else { 0 };
+        row.waits_ms = [if is_least { work_ms } else { 0 }, hook_ms, approval_ms];
     }
 }
 

@@ -1,22 +1,26 @@
 //! Reads one log, of any format but our own.
 //!
 //! ```text
-//!  framing ─► extract ──────────► apply ────────────► settle ───────────► batches
-//!  records    facts: any thread   a log: one file,    copies: all files,  calls and turns:
-//!                                 in order            in order            any thread
+//!  framing ─► extract ──────────► apply ────────────► finish ──────────► the ledger
+//!  records    facts: any thread   a log: in order     a part: any thread
 //! ```
 //!
-//! Evaluations' runs have no copies, so workers apply and settle them too, a few at a time.
+//! A long file becomes several logs, wherever its format allows a cut. Evaluations' runs have nothing to
+//! do with each other, so workers apply them too, a few at a time.
 //!
 //! To add a format, implement [`LogFormat`] in a file of its own, name it in `format.rs`, and give it
 //! a line in the registry.
 
+mod cuts;
+mod jobs;
 mod runs;
 #[cfg(feature = "parquet")]
 mod table;
 
+use cuts::Cuts;
+use jobs::Jobs;
+pub use jobs::{LogJob, TakeJobs};
 use runs::RunJobs;
-pub use runs::{Runs, TakeRuns};
 #[cfg(feature = "parquet")]
 pub use table::LogTable;
 
@@ -28,6 +32,7 @@ use super::settings::Settings;
 use crate::error::{Place, Result};
 use crate::input::Stream;
 use crate::json::TopLevel;
+use crate::ledger::RunKind;
 use crate::pool::Pool;
 
 pub enum LogInput<'a> {
@@ -36,7 +41,7 @@ pub enum LogInput<'a> {
     Table(LogTable),
 }
 
-type Read = fn(LogInput<'_>, &Pool, &Settings, Option<Guard>, &mut Log, TakeRuns<'_>) -> Result<()>;
+type Read = fn(LogInput<'_>, &Pool, &Settings, Option<Guard>, Log, TakeJobs<'_>) -> Result<()>;
 
 /// A [`LogFormat`], as a value that can stand in a list.
 pub struct LogKind {
@@ -51,23 +56,26 @@ impl LogKind {
         Self { format, traits: F::TRAITS, sniff: F::sniff, read: read::<F> }
     }
 
-    /// A format of runs gives those to `take_runs`, and its log then holds only the file's coverage.
+    /// Gives `take` a job for each part of the file, in order.
     pub fn read(
         &self,
         input: LogInput<'_>,
         pool: &Pool,
         settings: &Settings,
         guard: Option<Guard>,
-        take_runs: TakeRuns<'_>,
-    ) -> Result<Log> {
-        let (heading, wanted) = (settings.heading(self.format), settings.wanted.clone());
-        let mut log = Log::new(self.format, self.traits.has_nested_copies, heading, wanted);
-        if self.traits.is_of_agent {
-            log.mark_as_agent();
-            log.expect_approvals(self.traits.may_ask_approval);
-        }
-        (self.read)(input, pool, settings, guard, &mut log, take_runs)?;
-        log.finish(&settings.beside)
+        take: TakeJobs<'_>,
+    ) -> Result<()> {
+        (self.read)(input, pool, settings, guard, self.new_log(settings), take)
+    }
+
+    pub fn new_log(&self, settings: &Settings) -> Log {
+        let may_ask_approval = self.traits.runs == RunKind::Session && self.traits.may_ask_approval;
+        Log::new(settings, self.format, self.family(), self.traits.runs, may_ask_approval)
+    }
+
+    /// Returns the format of the transcripts that share ids with this one, which is mostly itself.
+    pub fn family(&self) -> Format {
+        self.traits.stream_of.unwrap_or(self.format)
     }
 }
 
@@ -76,25 +84,33 @@ fn read<F: LogFormat>(
     pool: &Pool,
     settings: &Settings,
     guard: Option<Guard>,
-    log: &mut Log,
-    take_runs: TakeRuns<'_>,
+    log: Log,
+    take: TakeJobs<'_>,
 ) -> Result<()> {
-    let mut format = F::default();
-    let mut runs =
-        F::TRAITS.is_of_runs.then(|| RunJobs::<F>::new(log, &settings.beside, take_runs));
+    if matches!(F::TRAITS.runs, RunKind::Attempt) {
+        read_into(input, pool, settings, guard, RunJobs::<F>::new(log, take))
+    } else {
+        read_into(
+            input,
+            pool,
+            settings,
+            guard,
+            Cuts::<F>::new(log, settings.tuning.part_bytes, take),
+        )
+    }
+}
+
+fn read_into<F: LogFormat>(
+    input: LogInput<'_>,
+    pool: &Pool,
+    settings: &Settings,
+    guard: Option<Guard>,
+    mut jobs: impl Jobs<F>,
+) -> Result<()> {
     let mut take = |extracted: &mut Extracted<F::Fact>, origin: Place| {
-        log.count_skipped(extracted.skipped_records, extracted.skipped_bytes);
+        jobs.log().count_skipped(extracted.skipped_records, extracted.skipped_bytes);
         (extracted.skipped_records, extracted.skipped_bytes) = (0, 0);
-        for (fact, place) in extracted.facts.drain(..) {
-            match &mut runs {
-                Some(runs) => runs.add(fact, place.after(origin))?,
-                None => {
-                    log.move_to(place.after(origin));
-                    format.apply(fact, place.after(origin), log);
-                }
-            }
-        }
-        Ok(())
+        jobs.add(&mut extracted.facts, origin)
     };
     let bytes = match input {
         LogInput::Text(mut stream) => {
@@ -103,10 +119,6 @@ fn read<F: LogFormat>(
         #[cfg(feature = "parquet")]
         LogInput::Table(table) => table.read::<F>(pool, &settings.wanted, guard, &mut take)?,
     };
-    log.count_bytes(bytes);
-    match &mut runs {
-        Some(runs) => runs.pass_on()?,
-        None => format.finish(log),
-    }
-    Ok(())
+    jobs.log().count_bytes(bytes);
+    jobs.finish()
 }

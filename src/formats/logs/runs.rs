@@ -4,26 +4,16 @@
 //! Where a job ends depends on the facts alone, and so no result depends on the threads or the
 //! chunks.
 
+use super::jobs::{Jobs, TakeJobs};
 use crate::error::{Place, Result};
 use crate::formats::extract::LogFormat;
 use crate::formats::ledger::Log;
-use crate::formats::settings::Beside;
 
 /// A job ends with the first run that gives it this many facts.
 const FACTS_PER_JOB: usize = 2048;
 /// Facts hold failures' texts, so no more than this many wait. A run that has more is paired as it
 /// is read.
 const MAX_WAITING_FACTS: usize = 8192;
-
-/// Some whole runs of a log that is still being read.
-pub enum Runs {
-    /// A job that pairs them, and gives a small log.
-    Unpaired(Box<dyn FnOnce() -> Result<Log> + Send>),
-    /// A log of any size.
-    Paired(Box<Log>),
-}
-
-pub type TakeRuns<'a> = &'a mut dyn FnMut(Runs) -> Result<()>;
 
 pub struct RunJobs<'a, F: LogFormat> {
     /// The reader's state and the log for the next job. They are new unless `is_long`.
@@ -35,62 +25,67 @@ pub struct RunJobs<'a, F: LogFormat> {
     onlooker: F,
     /// How many runs of the file have ended.
     ended: u64,
-    beside: &'a Beside,
-    take: TakeRuns<'a>,
+    take: TakeJobs<'a>,
 }
 
 impl<'a, F: LogFormat> RunJobs<'a, F> {
-    pub fn new(file: &Log, beside: &'a Beside, take: TakeRuns<'a>) -> Self {
-        let (format, log) = (F::default(), file.for_runs_after(0));
-        Self {
-            onlooker: F::default(),
-            format,
-            log,
-            is_long: false,
-            waiting: Vec::new(),
-            ended: 0,
-            beside,
-            take,
+    pub fn new(log: Log, take: TakeJobs<'a>) -> Self {
+        let (format, onlooker) = Default::default();
+        Self { format, log, is_long: false, waiting: Vec::new(), onlooker, ended: 0, take }
+    }
+
+    fn pair_waiting(&mut self) {
+        self.is_long = true;
+        for (fact, place) in self.waiting.drain(..) {
+            self.log.move_to(place);
+            self.format.apply(fact, place, &mut self.log);
         }
     }
 
-    #[inline]
-    pub fn add(&mut self, fact: F::Fact, place: Place) -> Result<()> {
-        let ends_run = self.onlooker.ends_run(&fact);
-        self.waiting.push((fact, place));
-        self.ended += u64::from(ends_run);
-        if ends_run && (self.is_long || self.waiting.len() >= FACTS_PER_JOB) {
-            return self.pass_on();
-        }
-        if self.waiting.len() >= MAX_WAITING_FACTS {
-            self.is_long = true;
-            for (fact, place) in self.waiting.drain(..) {
-                self.log.move_to(place);
-                self.format.apply(fact, place, &mut self.log);
-            }
-        }
-        Ok(())
-    }
-
-    /// Passes on all that has been added since the last job.
-    pub fn pass_on(&mut self) -> Result<()> {
+    fn pass_on(&mut self) -> Result<()> {
         let room = Vec::with_capacity(self.waiting.len() + self.waiting.len() / 8);
         let facts = std::mem::replace(&mut self.waiting, room);
-        let next_log = self.log.for_runs_after(self.ended);
+        let next_log = self.log.next(self.ended);
         let mut log = std::mem::replace(&mut self.log, next_log);
-        let (mut format, beside) = (std::mem::take(&mut self.format), self.beside.clone());
-        let pair = move || {
+        let mut format = std::mem::take(&mut self.format);
+        self.is_long = false;
+        (self.take)(Box::new(move || {
             for (fact, place) in facts {
                 log.move_to(place);
                 format.apply(fact, place, &mut log);
             }
             format.finish(&mut log);
-            log.finish(&beside)
-        };
-        if std::mem::take(&mut self.is_long) {
-            (self.take)(Runs::Paired(Box::new(pair()?)))
-        } else {
-            (self.take)(Runs::Unpaired(Box::new(pair)))
+            log.finish()
+        }))
+    }
+}
+
+impl<F: LogFormat> Jobs<F> for RunJobs<'_, F> {
+    fn log(&mut self) -> &mut Log {
+        &mut self.log
+    }
+
+    /// Facts are large, so they are moved together, up to each one at which something must be done.
+    fn add(&mut self, facts: &mut Vec<(F::Fact, Place)>, origin: Place) -> Result<()> {
+        let mut looked_at = 0;
+        while let Some((fact, place)) = facts.get_mut(looked_at) {
+            *place = place.after(origin);
+            looked_at += 1;
+            let (ends_run, len) = (self.onlooker.ends_run(fact), self.waiting.len() + looked_at);
+            self.ended += u64::from(ends_run);
+            let ends_job = ends_run && (self.is_long || len >= FACTS_PER_JOB);
+            if ends_job || len >= MAX_WAITING_FACTS {
+                let mut rest = facts.split_off(std::mem::take(&mut looked_at));
+                self.waiting.append(facts);
+                facts.append(&mut rest);
+                if ends_job { self.pass_on()? } else { self.pair_waiting() }
+            }
         }
+        self.waiting.append(facts);
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<()> {
+        self.pass_on()
     }
 }

@@ -94,6 +94,10 @@ impl LogFormat for Spans {
         self.0.apply(fact, place, log);
     }
 
+    fn may_cut_before(&self, fact: &Fact, _: &Log) -> bool {
+        matches!(fact, Fact::Trace(_))
+    }
+
     fn finish(self, log: &mut Log) {
         self.0.finish(log);
     }

@@ -114,6 +114,10 @@ impl LogFormat for Traces {
         }
     }
 
+    fn may_cut_before(&self, _: &Fact, _: &Log) -> bool {
+        self.waiting.is_empty()
+    }
+
     fn finish(self, log: &mut Log) {
         self.export.finish(log);
     }

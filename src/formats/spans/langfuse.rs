@@ -12,7 +12,8 @@ use crate::formats::ledger::facts::{Answer, Failed, times_ms, timestamp_ns};
 use crate::formats::ledger::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
-use crate::model::{RUN_ID, RUN_NAME, RunEnd};
+use crate::ledger::name_hash;
+use crate::model::{RUN_NAME, RunEnd};
 
 #[derive(Default)]
 pub struct Observations(Export);
@@ -111,8 +112,17 @@ impl LogFormat for Observations {
         let [trace_name, session] =
             [record.trace_id.or(of_page[0]).or(record.id), record.session_id.or(of_page[1])];
         let (trace, wants_scope) = (Id::of(trace_name.spelling()), !out.wanted().parts.is_empty());
+        out.push(Fact::Trace(name_hash(trace_name.decode().as_bytes())));
+        let metadata =
+            if out.wanted().identities { Raw(out.json).at("metadata") } else { Raw::default() };
+        let own = metadata.members().filter(|(_, value)| value.scalar().is_some());
+        let own = own.map(|(key, _)| format!("metadata.{}", key.decode()));
+        let names: Vec<_> = own.filter(|key| out.wanted().lacks_field(key)).collect();
+        if !names.is_empty() {
+            out.push(Fact::UnwantedFields(names.join("\n")));
+        }
         if wants_scope && session != "" {
-            out.push(Fact::Session { trace, name: session.decode().into() });
+            out.push(Fact::Session(session.decode().into()));
         }
         let id = trace.and(if record.id == "" { out.json } else { record.id.spelling() });
         let times_ms = times_ms(timestamp_ns(record.start_time), timestamp_ns(record.end_time));
@@ -146,16 +156,20 @@ impl LogFormat for Observations {
                 ..Default::default()
             };
             let scope = out.scope_with_fields(stated, |key| match key {
-                RUN_NAME | RUN_ID => None,
+                RUN_NAME => None,
                 _ => Raw(out.json).at(key).scalar(),
             });
-            out.push(Fact::Scope { scope, trace });
+            out.push(Fact::Scope(scope));
         }
         out.push(fact);
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         self.0.apply(fact, place, log);
+    }
+
+    fn may_cut_before(&self, fact: &Fact, _: &Log) -> bool {
+        matches!(fact, Fact::Trace(_))
     }
 
     fn finish(self, log: &mut Log) {

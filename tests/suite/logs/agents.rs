@@ -340,19 +340,20 @@ fn a_turn_that_a_fork_has_copied_still_accounts_for_its_own_session() {
 }
 
 #[test]
-fn a_total_that_a_fork_may_have_inherited_is_pointed_out() {
+fn a_total_that_a_fork_has_inherited_counts_once() {
     let parent = lines(claude_stream());
     let other =
         parent.replace(r#""s""#, r#""other""#).replace("m1", "m2").replace("toolu_", "other_");
     let fork = other.replace(r#""inputTokens":10"#, r#""inputTokens":20"#);
-    for (files, expected) in [
-        (&[&*parent, &*fork][..], true),
-        (&[&*fork, &*parent], true),
-        (&[&*fork], false),
-        (&[&*parent, &*other], false),
-    ] {
-        assert_eq!(read(files).1.tokens_may_count_twice, expected, "{files:?}");
-    }
+    let input_tokens = |files: &[&str]| {
+        let (events, coverage) = read(files);
+        let of_calls = events.as_array().unwrap().iter().map(|event| &event["input_tokens"]);
+        of_calls.filter_map(Value::as_u64).sum::<u64>() + coverage.unattributed_input_tokens
+    };
+    assert_eq!([&parent, &other, &fork].map(|log| input_tokens(&[log])), [17, 17, 27]);
+    assert_eq!(input_tokens(&[&parent, &other]), 34);
+    assert_eq!(input_tokens(&[&parent, &fork]), 27);
+    assert_eq!(input_tokens(&[&fork, &parent]), 27);
 }
 
 #[test]

@@ -59,7 +59,10 @@ fn a_copied_call_is_part_of_the_start_and_a_subagent_has_its_own_stack() {
     let first = [turn(0, 1000, &[100]), turn(1, 1100, &[])].concat();
     let subagent =
         turn(7, 50, &[5]).into_iter().map(|record| with(record, "agentId", "helper")).collect();
-    let resumed = [first.clone(), subagent, turn(2, 1130, &[])].concat();
+    let later =
+        turn(2, 1130, &[]).into_iter().map(|record| with(record, "timestamp", super::at(9)));
+    let resumed = [first.clone(), subagent, later.collect()].concat();
+    let resumed = resumed.into_iter().map(|record| with(record, "sessionId", "next")).collect();
     let context = json!({ "start_tokens": 3150, "conversation_tokens": 30, "call_tokens": 100, "other_tokens": 0 });
     assert_eq!(report(&[first, resumed])["context"], context);
 }

@@ -87,11 +87,11 @@ fn a_resumed_session_adds_only_what_is_new() {
     let resumed = [sample(), vec![result(20, "d", json!("text"), false)]].concat();
     let (events, coverage) = read(&[&lines(sample()), &lines(resumed)]);
     assert_eq!(column(&events, "tool"), json!(["Bash", "Task", "Edit", "Read"]));
-    // The turn's tokens were counted, as unattributed, in the first file.
-    assert_eq!(events[3]["input_tokens"], 0);
+    // The first file's turn had no answered call, until the second file gave it one.
+    assert_eq!(events[3]["input_tokens"], 101);
     assert_eq!(
         (coverage.unanswered_calls, coverage.duplicate_calls, coverage.unattributed_input_tokens),
-        (0, 4, 101)
+        (0, 4, 0)
     );
 }
 

@@ -191,19 +191,15 @@ fn part_of_a_word_makes_no_edit_and_no_poll() {
 }
 
 #[test]
-fn runs_that_extend_an_earlier_one_are_counted_and_the_head_says_so() {
-    assert_eq!(report("cumulative-steps.jsonl")["coverage"]["overlapping_runs"], 3);
-    assert!(
-        output(&["report"], "cumulative-steps.jsonl")
-            .contains("3 runs began with the whole of an earlier run")
-    );
+fn rows_that_each_repeat_the_history_are_one_run() {
+    assert_eq!(report("cumulative-steps.jsonl")["runs"]["count"], 1);
     // Attempts at one task may begin alike, and then part.
     let (asks, answers) = (super::runs::asks("c", "a"), super::runs::answers("c", "fine"));
     let gives_up =
         json!({ "messages": [asks, answers, { "role": "assistant", "content": "done" }] });
     let goes_on = json!({ "messages": [asks, answers, asks, answers] });
     let log = crate::support::lines([&gives_up, &goes_on, &gives_up]);
-    assert_eq!(super::read(&[&log]).1.overlapping_runs, 0);
+    assert_eq!(super::read(&[&log]).0.as_array().unwrap().len(), 4);
 }
 
 #[test]

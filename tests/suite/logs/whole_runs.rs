@@ -153,7 +153,7 @@ fn a_span_takes_an_attribute_from_its_root_in_any_file() {
 }
 
 #[test]
-fn a_root_that_comes_after_a_thousand_waiting_files_is_counted() {
+fn a_root_reaches_its_spans_from_any_number_of_files_away() {
     let span = |trace: u32, parent: Value, attributes: Value| {
         let context = json!({ "trace_id": trace, "span_id": format!("below {parent}") });
         json!({ "name": "n", "context": context, "parent_id": parent, "start_time": 1_767_225_600, "attributes": attributes }).to_string()
@@ -170,10 +170,7 @@ fn a_root_that_comes_after_a_thousand_waiting_files_is_counted() {
         lines([1, 1001].map(|trace| span(trace, json!(null), json!({ "tenant": "a" })))),
     );
     let report = report(&folder, "d --where tenant=a");
-    assert_eq!(
-        (&report["coverage"]["late_roots"], &report["totals"]["total_events"]),
-        (&json!(1), &json!(1))
-    );
+    assert_eq!(report["totals"]["total_events"], 2);
 }
 
 #[test]

@@ -24,7 +24,7 @@ pub use comparison::comparison;
 pub use first_screen::first_screen;
 pub use listing::listing;
 pub use models::missing_cost;
-pub use report::{missing_tokens, overlap, report};
+pub use report::{missing_tokens, report};
 pub use rows::rows;
 pub use terms::terms;
 

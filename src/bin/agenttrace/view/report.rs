@@ -95,7 +95,6 @@ pub fn describe_coverage(coverage: &Coverage) -> String {
         (coverage.unanswered_calls, "unanswered call"),
         (coverage.unmatched_results, "unmatched result"),
         (coverage.undated_calls, "undated call"),
-        (coverage.late_roots, "late root"),
     ];
     for (count, noun) in exceptions.into_iter().filter(|(count, _)| *count > 0) {
         text += &format!(", {}", counted(count, noun));
@@ -113,10 +112,7 @@ fn tokens(Report { coverage, totals, models, .. }: &Report) -> String {
                 |of: fn(&ModelReport) -> u64| models.iter().map(of).fold(0, u64::saturating_add);
             let (input, cached) =
                 (sum(|model| model.input_tokens), sum(|model| model.cache_read_tokens));
-            let mut all = in_and_out(input, sum(|model| model.output_tokens));
-            if coverage.tokens_may_count_twice {
-                all += ", some of which may count twice";
-            }
+            let all = in_and_out(input, sum(|model| model.output_tokens));
             match cached {
                 0 => all,
                 _ => format!(
@@ -134,12 +130,6 @@ fn tokens(Report { coverage, totals, models, .. }: &Report) -> String {
         }
         (None, None) => of_tools,
     }
-}
-
-pub fn overlap(coverage: &Coverage) -> Option<String> {
-    let runs = counted(coverage.overlapping_runs, "run");
-    (coverage.overlapping_runs > 0)
-        .then(|| format!("{runs} began with the whole of an earlier run, whose calls count again"))
 }
 
 /// Whether a count of failures says nothing: the log lacks flags, and none was found without them.
@@ -196,7 +186,6 @@ fn lead(report: &Report) -> Vec<(&'static str, String)> {
         ("Turns", models::describe_failed_turns(report)),
         ("Time", has_figures.then(|| time::describe(report))),
         ("Tokens", has_figures.then(|| tokens(report))),
-        ("Overlap", overlap(coverage)),
         ("Cost", models::cost(report)),
     ];
     lines

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //!  a batch ─► pieces (any thread): its calls, turns and notes, summed by run
-//!                └─► open runs (in trace order) ─► closed: at their end, or at the end of all input
+//!                └─► open runs (in trace order) ─► closed: when a batch ends them, or else with all input
 //! ```
 
 mod costly;

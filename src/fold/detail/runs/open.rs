@@ -1,67 +1,74 @@
 //! The runs of which more may come.
 
 use foldhash::HashMap;
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
 
 use super::pieces::Piece;
 use super::sum::RunSum;
 use crate::model::RunKey;
 
+/// A log's run is open from its first batch to the one that ends it. A session of our own events can go on
+/// in any later file, and so is open until the input ends.
 #[derive(Default)]
 pub struct OpenRuns {
-    /// A session or a trace can go on in any later file. These are in order of first appearance.
-    lasting: IndexMap<RunKey, RunSum, RandomState>,
-    /// These are the few numbered runs whose ends are in the next batches.
-    numbered: HashMap<RunKey, RunSum>,
-    /// How many of both the filter has kept.
+    /// Each has its number in the order of first appearance.
+    runs: HashMap<RunKey, (u64, RunSum)>,
+    opened: u64,
+    /// How many of them the filter has kept.
     kept: u64,
 }
 
 impl OpenRuns {
     pub fn len(&self) -> usize {
-        self.lasting.len()
+        self.runs.len()
     }
 
     pub fn kept(&self) -> u64 {
         self.kept
     }
 
+    /// Yields the runs in no order.
+    pub fn iter(&self) -> impl Iterator<Item = &RunSum> {
+        self.runs.values().map(|(_, run)| run)
+    }
+
     /// Yields the names of the groups that the kept runs will join.
     pub fn group_names(&self) -> impl Iterator<Item = &str> {
-        self.lasting.values().filter(|run| run.is_kept).map(RunSum::group)
+        self.iter().filter(|run| run.is_kept).map(RunSum::group)
     }
 
     pub fn has(&self, piece: &Piece) -> bool {
-        self.lasting.contains_key(&piece.key)
+        self.runs.contains_key(&piece.key)
     }
 
-    /// Returns the whole run if this piece has closed it, and the filter has kept it.
-    pub fn add(&mut self, Piece { key, is_numbered, sum: piece, .. }: Piece) -> Option<RunSum> {
-        let run = if is_numbered {
-            self.numbered.entry(key).or_default()
-        } else {
-            self.lasting.entry(key).or_default()
-        };
+    pub fn add(&mut self, Piece { key, sum: piece, .. }: Piece) {
+        self.opened += 1;
+        let (_, run) = self.runs.entry(key).or_insert_with(|| (self.opened, RunSum::default()));
         self.kept += u64::from(piece.is_kept && !run.is_kept);
         run.merge(piece);
-        if !(is_numbered && run.has_ended) {
-            return None;
-        }
-        let run = self.numbered.remove(&key).filter(|run| run.is_kept)?;
+    }
+
+    /// Returns the whole run, if the filter has kept it.
+    pub fn end(&mut self, key: &RunKey) -> Option<RunSum> {
+        let (_, run) = self.runs.remove(key).filter(|(_, run)| run.is_kept)?;
         self.kept -= 1;
         Some(run)
     }
 
     /// Adds the open runs of later files.
     pub fn merge(&mut self, later: Self) {
-        for (key, sum) in later.lasting {
-            self.add(Piece { key, is_numbered: false, first_mark: None, sum });
+        for (key, sum) in later.in_order() {
+            self.add(Piece { key, first_mark: None, sum });
         }
     }
 
     /// Yields the runs that the filter has kept.
     pub fn close(self) -> impl Iterator<Item = RunSum> {
-        self.lasting.into_values().filter(|run| run.is_kept)
+        self.in_order().map(|(_, run)| run).filter(|run| run.is_kept)
+    }
+
+    fn in_order(mut self) -> impl Iterator<Item = (RunKey, RunSum)> {
+        let mut keys: Vec<_> = self.runs.iter().map(|(key, (number, _))| (*number, *key)).collect();
+        keys.sort_unstable();
+        keys.into_iter().filter_map(move |(_, key)| Some((key, self.runs.remove(&key)?.1)))
     }
 }

@@ -10,15 +10,12 @@ use crate::fold::detail::grouping::Grouping;
 use crate::fold::detail::position::Position;
 use crate::fold::tally::Period;
 use crate::model::{
-    Batch, Label, NUMBERED_RUN, Note, NoteKind, RUN_ID, Reward, Row, RunKey, Status, Subject, Turn,
-    packed,
+    Batch, Label, Note, NoteKind, Reward, Row, RunKey, Status, Subject, Turn, packed,
 };
 use crate::prices::{Cost, Pricer, Prices};
 
 pub struct Piece {
     pub key: RunKey,
-    /// Whether nothing of the run can come after its end, as in an evaluation.
-    pub is_numbered: bool,
     /// The mark of the piece's first call.
     pub first_mark: Option<u64>,
     pub sum: RunSum,
@@ -66,8 +63,7 @@ impl<'a> Pieces<'a> {
         Self { keeps_titles, ..self }
     }
 
-    /// Adds a note, which says something of its run even if the filter has not kept it. Notes come
-    /// first, so that runs close in the order of their ends.
+    /// Adds a note, which says something of its run even if the filter has not kept it.
     pub fn add_note(&mut self, note: &Note, is_kept: bool) {
         let (batch, index) = (self.batch, self.index_of(note.subject()));
         if note.kind == NoteKind::End && !self.pieces[index].sum.has_ended {
@@ -154,18 +150,16 @@ impl<'a> Pieces<'a> {
         if let Some(index) = self.of_scope[slot] {
             return index;
         }
-        let (own_id, key) =
-            (self.batch.part(subject.scope, RUN_ID), self.batch.run_key(subject.scope));
+        let key = self.batch.run_key(subject.scope);
         let index = *self.of_key.entry(key).or_insert(self.pieces.len());
         if index == self.pieces.len() {
-            let is_numbered = own_id.is_some_and(|id| id.starts_with(NUMBERED_RUN));
             let mut sum = RunSum::default();
             sum.particulars = self.are_listed.then(Box::default);
             self.may_be_attempt.push(
-                own_id.is_some()
+                self.batch.runs.get(subject.scope.index()).is_some_and(|run| run.is_attempt)
                     || !self.is_log && self.batch.part(subject.scope, "task").is_some(),
             );
-            self.pieces.push(Piece { key, is_numbered, first_mark: None, sum });
+            self.pieces.push(Piece { key, first_mark: None, sum });
         }
         self.describe(index, subject, false);
         self.of_scope[slot] = Some(index);

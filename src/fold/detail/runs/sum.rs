@@ -1,5 +1,5 @@
-//! The sums of one run, or of a piece of one. Every session and trace has these until the input ends,
-//! so they are small, and what only some runs have is boxed.
+//! The sums of one run, or of a piece of one. Every session of our own events has these until the input
+//! ends, so they are small, and what only some runs have is boxed.
 
 use smol_str::SmolStr;
 

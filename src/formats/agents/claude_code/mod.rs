@@ -85,7 +85,10 @@ impl LogFormat for Transcript {
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
-            Fact::Prompt(at_ms) => log.prompt(at_ms),
+            Fact::Prompt(session, at_ms) => {
+                log.enter_session(session);
+                log.prompt(at_ms);
+            }
             Fact::Asked(prompt, scope) => {
                 log.enter_scope(scope);
                 log.note_prompt(prompt);
@@ -103,7 +106,7 @@ impl LogFormat for Transcript {
             Fact::Offers { servers, at_ms, scope } => {
                 log.enter_scope(scope);
                 for server in servers {
-                    log.offer(server, at_ms);
+                    log.offer(&server, at_ms);
                 }
             }
             Fact::Turn(line) => self.enter_turn(line, log),
@@ -152,13 +155,32 @@ impl LogFormat for Transcript {
                     log.deny(index, StoppedBy::Policy);
                 }
             }
-            Fact::Total { session, model, usage, scope } => {
+            Fact::Total { session, model, usage, own_usage, scope } => {
                 let at_ms = self.turn.as_ref().and_then(|turn| log.time_of_turn(turn.index));
                 log.enter_session(session);
                 log.enter_scope(scope);
-                log.running_total(session.with(model), at_ms, usage);
+                let total = log.running_total(session.with(model), at_ms, usage);
+                if let Some(own_usage) = own_usage {
+                    log.inherit(total, usage.zip(own_usage, u64::saturating_sub));
+                }
             }
         }
+    }
+
+    fn may_cut_before(&self, fact: &Fact, log: &Log) -> bool {
+        match fact {
+            Fact::Prompt(session, _) | Fact::Turn(TurnLine { session, .. }) => {
+                !log.has_had_session(*session)
+            }
+            _ => false,
+        }
+    }
+
+    /// A record states its mode of permissions before anything else.
+    fn cut(&mut self, log: &mut Log) {
+        let bypasses_permissions = self.timing.bypasses_permissions;
+        std::mem::take(self).finish(log);
+        self.timing.bypasses_permissions = bypasses_permissions;
     }
 
     fn finish(self, log: &mut Log) {
@@ -177,7 +199,7 @@ impl Transcript {
     /// grows once it has had a result, which tells the next turn from it.
     fn enter_turn(
         &mut self,
-        TurnLine { session, message, is_unique, at_ms, usage, scope }: TurnLine,
+        TurnLine { session, message, is_unique, bare_message, is_of_subagent, at_ms, usage, scope }: TurnLine,
         log: &mut Log,
     ) {
         let input_tokens = usage.input_tokens;
@@ -200,6 +222,11 @@ impl Transcript {
         log.enter_scope(scope);
         log.speak(at_ms);
         let index = log.turn(identity, at_ms, usage);
+        // A side question replays its parent's messages under requests of its own.
+        if let Some((message, at_ms)) = bare_message.zip(at_ms) {
+            let name = || message.and([at_ms, input_tokens].map(u64::to_le_bytes).as_flattened());
+            log.liken_turn(index, name, is_of_subagent);
+        }
         let has_result = continued.is_some_and(|turn| turn.has_result);
         self.turn = Some(OpenTurn { message, identity, index, input_tokens, has_result });
     }
@@ -207,6 +234,7 @@ impl Transcript {
     fn reply(
         &mut self,
         Reply {
+            run,
             call,
             mut answer,
             is_from_user,
@@ -253,7 +281,7 @@ impl Transcript {
             is_allowed_by_setting,
             went_to_background: begins.is_some(),
         };
-        log.answer(call, answer);
+        log.answer_in(run, call, answer);
         if let Some(index) = timed {
             self.timing.end(index, ending, log);
         }

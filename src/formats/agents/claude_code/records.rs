@@ -17,7 +17,8 @@ use crate::json::{Needle, Text};
 use crate::model::{SpentOn, StoppedBy, Usage, server_of};
 
 pub enum Fact {
-    Prompt(Option<u64>),
+    /// The model of this session has been given something to reply to.
+    Prompt(Id, Option<u64>),
     Asked(Prompt, SharedScope),
     Compaction(SharedScope),
     /// A title without a scope is of the session that the file turns out to hold.
@@ -60,6 +61,8 @@ pub enum Fact {
         session: Id,
         model: Id,
         usage: Usage,
+        /// What was used since the result before, if the stream says so.
+        own_usage: Option<Usage>,
         scope: SharedScope,
     },
 }
@@ -70,12 +73,16 @@ pub struct TurnLine {
     pub message: Id,
     /// Whether `message` includes the request's id, which no relay repeats.
     pub is_unique: bool,
+    /// The message's id without the request's, unless that may recur.
+    pub bare_message: Option<Id>,
+    pub is_of_subagent: bool,
     pub at_ms: Option<u64>,
     pub usage: Usage,
     pub scope: SharedScope,
 }
 
 pub struct Reply {
+    pub run: u64,
     pub call: Id,
     pub answer: Answer,
     /// A tool that the provider runs is answered within the assistant's own message.
@@ -271,7 +278,7 @@ impl Record<'_> {
             b"user" => {
                 if blocks.iter().all(|block| block.r#type != "tool_result") {
                     let at_ms = out.time_for_turns(self.timestamp);
-                    out.push(Fact::Prompt(at_ms));
+                    out.push(Fact::Prompt(Id::of(self.session_id.spelling()), at_ms));
                     // An editor puts what it has open in blocks before the user's own words.
                     let text = self.message.content.text().or(blocks
                         .iter()
@@ -385,6 +392,7 @@ impl Record<'_> {
             (&self.message, timestamp_ms(self.timestamp));
         let is_unique = self.request_id != "";
         let message = Id::given(if *id == "" { out.json } else { id.spelling() });
+        let bare_message = (is_unique && !message.may_recur()).then_some(message);
         let message = if is_unique { message.and(self.request_id.spelling()) } else { message };
         let scope = self.scope(*model, out);
         let session = Id::of(self.session_id.spelling());
@@ -392,6 +400,8 @@ impl Record<'_> {
             session,
             message,
             is_unique,
+            bare_message,
+            is_of_subagent: self.is_sidechain || self.agent_id != "",
             at_ms,
             usage: usage.into(),
             scope,
@@ -456,6 +466,7 @@ impl Record<'_> {
             .iter()
             .any(|tag| opening.starts_with(tag));
         Reply {
+            run: out.run_of_session(self.session_id),
             call: Id::given(block.tool_use_id.spelling()),
             answer: Answer {
                 at_ms,

@@ -75,14 +75,12 @@ impl LogFormat for Stream {
                 {
                     out.push(Fact::Denial(Id::given(denial.at("tool_use_id").text().spelling())));
                 }
+                let since_last_result = json.at("model_usage_since_last_result");
                 for (model, counts) in json.at("modelUsage").members() {
-                    let count = |key| counts.at(key).unsigned().unwrap_or(0);
-                    let usage = Usage::of_disjoint(
-                        count("inputTokens"),
-                        count("cacheReadInputTokens"),
-                        count("cacheCreationInputTokens"),
-                        count("outputTokens"),
-                    );
+                    let own_counts = since_last_result.members().find(|(name, _)| *name == model);
+                    let own_usage = since_last_result
+                        .is_given()
+                        .then(|| usage_of(own_counts.unwrap_or_default().1));
                     // Messages name a model without the size of its context, as in `[1m]`.
                     let name =
                         model.head(memchr::memchr(b'[', model.spelling()).unwrap_or(usize::MAX));
@@ -91,7 +89,8 @@ impl LogFormat for Stream {
                     out.push(Fact::Total {
                         session,
                         model: Id::of(model.spelling()),
-                        usage,
+                        usage: usage_of(counts),
+                        own_usage,
                         scope,
                     });
                 }
@@ -105,7 +104,21 @@ impl LogFormat for Stream {
         self.0.apply(fact, place, log);
     }
 
+    fn may_cut_before(&self, fact: &Fact, _: &Log) -> bool {
+        matches!(fact, Fact::Start(_))
+    }
+
     fn finish(self, log: &mut Log) {
         self.0.finish(log);
     }
+}
+
+fn usage_of(counts: Raw<'_>) -> Usage {
+    let count = |key| counts.at(key).unsigned().unwrap_or(0);
+    Usage::of_disjoint(
+        count("inputTokens"),
+        count("cacheReadInputTokens"),
+        count("cacheCreationInputTokens"),
+        count("outputTokens"),
+    )
 }

@@ -159,8 +159,11 @@ impl LogFormat for Stream {
         }
     }
 
+    fn may_cut_before(&self, fact: &Fact, log: &Log) -> bool {
+        matches!(fact, Fact::Session(id, _) if !log.has_had_session(*id))
+    }
+
     fn finish(mut self, log: &mut Log) {
-        log.mark_rest_as_provisional();
         self.end_turn(None, log);
     }
 }
@@ -169,11 +172,13 @@ impl Stream {
     fn end_turn(&mut self, total: Option<Usage>, log: &mut Log) {
         let session = self.session.unwrap_or(Id::NONE);
         let ended = total.map(|total| session.and(total.input_tokens.to_le_bytes()));
-        let turn = ended.or(self.last_turn).unwrap_or(session);
-        self.last_turn = ended;
+        let unended = std::mem::replace(&mut self.last_turn, ended).unwrap_or(session);
         for (item, (call, answer, place)) in self.items.drain(..) {
-            let index = log.call(&NewCall { id: turn.with(item), ..call }, place);
-            if let (Some(index), Some(answer)) = (index, answer) {
+            let call = NewCall { id: ended.unwrap_or(unended).with(item), ..call };
+            let Some(index) = log.call(&call, place) else { continue };
+            // A log that stops within the turn gives the item another id.
+            log.liken_call(index, log.key_under(index, unended.with(item)), ended.is_none());
+            if let Some(answer) = answer {
                 log.answer_at(index, answer);
             }
         }

@@ -155,6 +155,12 @@ impl LogFormat for Rollout {
         }
     }
 
+    fn may_cut_before(&self, fact: &Fact, log: &Log) -> bool {
+        let is_new = |id: &str| !log.has_had_session(Id::of(id));
+        matches!(self.replay, Replay::Over)
+            && matches!(&fact.kind, Kind::Session { id, .. } if is_new(id))
+    }
+
     fn finish(self, log: &mut Log) {
         // The session ended between a call's end and its output.
         for (index, Verdict { at_ms, failure }) in self.verdicts {

@@ -59,10 +59,12 @@ pub enum Kind {
     Ending(Ending),
 }
 
-/// What the header of a forked session says about the history that it opens with.
-pub struct Fork {
-    /// The ordinal of the fork's first own record, if the header states it.
-    pub own_ordinal: Option<u64>,
+/// What the header of a session says about a history that it may open with.
+pub enum Fork {
+    /// The fork's first own record has this ordinal, if the header states it.
+    Declared { own_ordinal: Option<u64> },
+    /// A subagent need not say whether it was given its parent's history.
+    Spawned,
 }
 
 pub struct CallRecord {
@@ -226,7 +228,9 @@ impl Payload<'_> {
             if parent == "" { (self.id, Text::default()) } else { (parent, self.id) };
         Kind::Session {
             id: self.id.decode().into(),
-            fork: is_fork.then_some(Fork { own_ordinal }),
+            fork: is_fork
+                .then_some(Fork::Declared { own_ordinal })
+                .or((parent != "").then_some(Fork::Spawned)),
             scope: out.scope(StatedScope {
                 session,
                 project: self.cwd,

@@ -1,4 +1,4 @@
-//! A fork opens with its parent's history, under new timestamps. None of that is its own work.
+//! A fork opens with its parent's history, mostly under new timestamps. None of that is its own work.
 
 use super::records::{Fact, Fork, Kind};
 
@@ -9,6 +9,8 @@ const PAUSE_MS: u64 = 1000;
 pub enum Replay {
     #[default]
     Over,
+    /// Nothing has shown yet whether a subagent opens with a replay.
+    Possible { header_ms: Option<u64> },
     Going {
         /// Where the fork's own records begin, if its header says so.
         own_ordinal: Option<u64>,
@@ -21,13 +23,29 @@ impl Replay {
     /// Begins a session whose header was written at `at_ms`.
     pub fn new(fork: Option<Fork>, at_ms: Option<u64>) -> Self {
         match fork {
-            Some(Fork { own_ordinal }) => Self::Going { own_ordinal, latest_ms: at_ms },
+            Some(Fork::Spawned) => Self::Possible { header_ms: at_ms },
+            Some(Fork::Declared { own_ordinal }) => Self::Going { own_ordinal, latest_ms: at_ms },
             None => Self::Over,
         }
     }
 
     /// Whether the next fact of `session` is a replayed one.
     pub fn includes(&mut self, fact: &Fact, session: &str) -> bool {
+        if let Self::Possible { header_ms } = *self {
+            // What is older than the session itself, by its time or by its id, is its parent's.
+            if fact.at_ms.is_some() && fact.at_ms < header_ms {
+                return true;
+            }
+            match &fact.kind {
+                Kind::TurnStarted { id } if id.len() == session.len() && **id < *session => {
+                    *self = Self::Going { own_ordinal: None, latest_ms: header_ms };
+                }
+                Kind::TurnStarted { .. } | Kind::Call(_) | Kind::TokenCount { .. } => {
+                    *self = Self::Over
+                }
+                _ => {}
+            }
+        }
         let Self::Going { own_ordinal, latest_ms } = self else { return false };
         // Ids are UUIDv7, which sort by time.
         let has_ended = match (&fact.kind, own_ordinal.zip(fact.ordinal)) {

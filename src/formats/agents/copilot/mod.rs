@@ -167,6 +167,10 @@ impl LogFormat for Session {
         }
     }
 
+    fn may_cut_before(&self, fact: &Fact, log: &Log) -> bool {
+        matches!(fact, Fact::Step(step) if step.begins_new_session(log))
+    }
+
     fn finish(self, log: &mut Log) {
         self.pairing.finish(log);
     }

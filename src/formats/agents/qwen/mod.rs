@@ -171,20 +171,27 @@ impl LogFormat for Chat {
                 }
             }
             Fact::Step(mut step) => {
+                let mut usage_of_turn = None;
                 match &mut step {
-                    AgentStep::Turn(spent) => self.requests.message(spent.usage),
+                    AgentStep::Turn(spent) => usage_of_turn = Some(spent.usage),
                     AgentStep::Result(call, answer) => {
                         answer.stated_ms = self.durations_ms.remove(call).or(answer.stated_ms);
                     }
                     _ => {}
                 }
                 self.pairing.apply(step, place, log);
+                if let Some((usage, turn)) = usage_of_turn.zip(self.pairing.turn) {
+                    self.requests.message(turn, usage, log);
+                }
             }
         }
     }
 
+    fn may_cut_before(&self, fact: &Fact, log: &Log) -> bool {
+        matches!(fact, Fact::Enter(session, _) if !log.has_had_session(*session))
+    }
+
     fn finish(self, log: &mut Log) {
-        log.mark_rest_as_provisional();
         self.requests.finish(log);
     }
 }

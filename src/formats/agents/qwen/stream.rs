@@ -186,7 +186,9 @@ impl LogFormat for Stream {
                     log.deny(index, StoppedBy::Policy);
                 }
             }
-            Fact::Total(usage) => log.running_total(self.session.unwrap_or(Id::NONE), None, usage),
+            Fact::Total(usage) => {
+                log.running_total(self.session.unwrap_or(Id::NONE), None, usage);
+            }
         }
     }
 }

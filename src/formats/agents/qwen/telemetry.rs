@@ -9,9 +9,9 @@ use serde::Deserialize;
 use crate::formats::agents::gemini::tools;
 use crate::formats::agents::pairing::Spent;
 use crate::formats::extract::Extraction;
-use crate::formats::ledger::Log;
 use crate::formats::ledger::facts::{Answer, NewCall};
 use crate::formats::ledger::id::Id;
+use crate::formats::ledger::{Log, TurnIndex};
 use crate::json::Text;
 use crate::json::de::Raw;
 use crate::model::{ScopeId, StoppedBy, Usage};
@@ -77,20 +77,21 @@ impl Requests {
             && let Some(earlier) = self.without_message.insert(counts, (spent, scope))
             && earlier.0.id != id
         {
-            note_aside(earlier, log);
+            note_aside(earlier, false, log);
         }
     }
 
-    pub fn message(&mut self, usage: Usage) {
+    pub fn message(&mut self, turn: TurnIndex, usage: Usage, log: &mut Log) {
+        log.liken_turn(turn, || Id::of_counts(usage), false);
         if self.without_message.swap_remove(&counts(usage)).is_none() {
             self.unreported.insert(counts(usage));
         }
     }
 
-    /// Notes the requests that have had no message.
+    /// Notes the requests that have had no message. That may yet come, in a longer log or another file.
     pub fn finish(self, log: &mut Log) {
         for request in self.without_message.into_values() {
-            note_aside(request, log);
+            note_aside(request, true, log);
         }
     }
 }
@@ -99,9 +100,16 @@ fn counts(usage: Usage) -> [u64; 2] {
     [usage.input_tokens, usage.output_tokens]
 }
 
-fn note_aside((Spent { id, at_ms, usage }, scope): (Spent, ScopeId), log: &mut Log) {
+fn note_aside(
+    (Spent { id, at_ms, usage }, scope): (Spent, ScopeId),
+    is_provisional: bool,
+    log: &mut Log,
+) {
     let current = log.current_scope();
     log.return_to_scope(scope);
-    log.aside(id, at_ms, usage);
+    let turn = log.aside(id, at_ms, usage);
+    if is_provisional {
+        log.liken_turn(turn, || Id::of_counts(usage), true);
+    }
     log.return_to_scope(current);
 }

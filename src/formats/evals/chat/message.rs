@@ -119,7 +119,7 @@ struct MiniResponse {
 }
 
 fn id_of(name: Text<'_>) -> Id {
-    if name == "" { Id::NONE } else { Id::of(name.spelling()) }
+    if name == "" { Id::NONE } else { Id::given(name.spelling()) }
 }
 
 impl<'a> Message<'a> {

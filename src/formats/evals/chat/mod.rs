@@ -20,6 +20,7 @@ use crate::formats::extract::{
     Confidence, Extraction, List, LogFormat, Shape, Ties, Traits, WrittenAs,
 };
 use crate::formats::ledger::Log;
+use crate::formats::ledger::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 
@@ -84,6 +85,7 @@ struct Run<'a> {
     completion: Raw<'a>,
     conversations: Raw<'a>,
     conversation: Raw<'a>,
+    id: Text<'a>,
     model: Text<'a>,
     reward: Raw<'a>,
     reward_info: Raw<'a>,
@@ -122,6 +124,10 @@ impl LogFormat for Chat {
             "task_name",
             "_ng_task_index",
             "error",
+            "id",
+            "episode",
+            "step",
+            "trial",
             // A table may also have a row for each message.
             "role",
             "from",
@@ -198,6 +204,7 @@ impl LogFormat for Chat {
     }
 
     fn apply(&mut self, step: RunStep, place: Place, log: &mut Log) {
+        self.pairing.may_have_steps = true;
         match step {
             RunStep::Begin => {
                 (self.place, self.best_list, self.list) = (Some(place), None, USUAL_LIST)
@@ -207,7 +214,7 @@ impl LogFormat for Chat {
             RunStep::Total(_) | RunStep::End(_) | RunStep::Lost { .. } => {
                 // A stray record among the messages of a bare list takes none of them along.
                 if self.place.take().is_some() && matches!(step, RunStep::Lost { .. }) {
-                    self.pairing.forget_run(log);
+                    self.pairing.forget_run();
                 }
                 self.pairing.apply(step, place, log);
             }
@@ -218,7 +225,7 @@ impl LogFormat for Chat {
                 };
                 match self.best_list {
                     Some(best) if best < self.list => return,
-                    Some(best) if best > self.list => self.pairing.forget_run(log),
+                    Some(best) if best > self.list => self.pairing.forget_run(),
                     _ => {}
                 }
                 self.best_list = Some(self.list);
@@ -274,7 +281,11 @@ impl Run<'_> {
                 let reward = self.reward.or(self.reward_info.at("reward"));
                 let outcome = reward.or(self.resolved).or(self.exit_status);
                 let model = self.model.or(self.response.model);
-                out.push(RunStep::end([Text::default(), model], outcome, out));
+                // tau2 draws a UUID for each simulation, and any other chat's id may be its task's.
+                let is_simulation = out.lists().last() == Some(&"simulations");
+                let id = Some(Id::given(self.id.spelling()))
+                    .filter(|id| is_simulation && !id.may_recur());
+                out.push(RunStep::end([Text::default(), model], outcome, out).with_unique_id(id));
             }
         }
     }

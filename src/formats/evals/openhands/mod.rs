@@ -82,7 +82,10 @@ impl LogFormat for Events {
                 }
             }
             Fact::Observation { id: Some(id), .. } if self.seen.contains(&id) => {}
-            Fact::Action { id, response, turn, call } => {
+            Fact::Action { id, is_unique, response, turn, call } => {
+                if self.pairing.first_record.is_none() {
+                    (self.pairing.first_record, self.pairing.has_unique_records) = (id, is_unique);
+                }
                 self.seen.extend(id);
                 if response.is_none() || std::mem::replace(&mut self.response, response) != response
                 {

@@ -36,6 +36,8 @@ pub enum Fact {
     /// An action's own id, the model's response that it came from, and the steps that it makes.
     Action {
         id: Option<Id>,
+        /// Whether the id is a UUID or has the event's time in it, so that no other run has it.
+        is_unique: bool,
         response: Option<Id>,
         turn: Box<RunStep>,
         call: Option<Box<RunStep>>,
@@ -161,7 +163,13 @@ impl Record<'_> {
             })
         });
         let turn = Box::new(RunStep::turn(self.at_ms(), response.usage.into(), response.model));
-        Some(Fact::Action { id, response: id_of_name(response.id), turn, call })
+        Some(Fact::Action {
+            id,
+            is_unique: self.timestamp != "",
+            response: id_of_name(response.id),
+            turn,
+            call,
+        })
     }
 
     fn answer(&self, out: &Extraction<'_, Fact>) -> Answer {
@@ -196,6 +204,7 @@ impl Record<'_> {
                 let turn = Box::new(RunStep::turn(self.at_ms(), Usage::default(), Text::default()));
                 return Some(Fact::Action {
                     id,
+                    is_unique: !Id::given(self.id.text().spelling()).may_recur(),
                     response: id_of_name(self.llm_response_id),
                     turn,
                     call: Some(self.call(call)),

@@ -7,7 +7,7 @@ use crate::formats::ledger::facts::SharedScope;
 use crate::formats::spans::usage_details;
 use crate::json::Text;
 use crate::json::de::Raw;
-use crate::model::{RUN_ID, RUN_NAME, Usage};
+use crate::model::{RUN_NAME, Usage};
 
 pub const SESSION: &[&str] = &["session.id", "gen_ai.conversation.id"];
 const MODEL: &[&str] = &[
@@ -56,7 +56,6 @@ pub fn scope<Fact>(span: &Span<'_>, out: &Extraction<'_, Fact>) -> SharedScope {
     let session = own_session.or_else(|| Some(span.trace_id.decode()));
     let field = |key: &str| match key {
         RUN_NAME => has_session.then(|| span.trace_id.decode()),
-        RUN_ID => None,
         _ => span.scalar(&[key]),
     };
     let stated = StatedScope {
@@ -67,6 +66,29 @@ pub fn scope<Fact>(span: &Span<'_>, out: &Extraction<'_, Fact>) -> SharedScope {
         outcome: field("outcome"),
     };
     out.scope_with_fields(stated, field)
+}
+
+/// Whether an attribute is one that instrumentation writes, rather than one of the user's own.
+pub fn is_of_convention(key: Text<'_>) -> bool {
+    const NAMESPACES: [&str; 16] = [
+        "ai.",
+        "error.",
+        "exception.",
+        "gen_ai.",
+        "input.",
+        "langfuse.observation.",
+        "llm.",
+        "mcp.",
+        "openinference.",
+        "otel.",
+        "output.",
+        "session.id",
+        "telemetry.",
+        "tool.",
+        "traceloop.entity.",
+        "traceloop.span.",
+    ];
+    NAMESPACES.iter().any(|namespace| key.spelling().starts_with(namespace.as_bytes()))
 }
 
 /// Whether a span is a request to a model. One that failed has no usage to show that.

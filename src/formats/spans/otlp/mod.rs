@@ -15,19 +15,17 @@ use span::Span;
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Ties, Traits};
 use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
-use crate::formats::ledger::id::{ById, Id};
+use crate::formats::ledger::id::Id;
 use crate::formats::ledger::waits::Wait;
 use crate::formats::ledger::{CallIndex, Log, StoredFailure};
 use crate::json::{Cursor, TopLevel};
-use crate::model::{Label, Labels, RunEnd, ScopeId, Usage};
+use crate::ledger::name_hash;
+use crate::model::{RunEnd, ScopeId, Usage};
 
 #[derive(Default)]
 pub struct Export {
     /// What spans have said of the calls that they are phases of, which mostly come later.
     phases: IndexMap<Id, Phases, RandomState>,
-    /// A trace stands for its session, until some span of it names one.
-    sessions: ById<Label>,
-    session_names: Labels,
 }
 
 pub enum Fact {
@@ -42,20 +40,17 @@ pub enum Fact {
     },
     /// The span has no parent, so its end is that of its trace.
     Root(Box<RunEnd>),
-    /// The scope of the span whose facts come next.
-    Scope {
-        scope: SharedScope,
-        trace: Id,
-    },
+    /// The facts that follow are of a span of the trace whose id has this hash.
+    Trace(u64),
+    Scope(SharedScope),
+    /// The span or the resource has these attributes, each on a line, which an archive will not keep.
+    UnwantedFields(String),
     Resource(SharedScope),
     /// What the last resource has said holds for no later span.
     EndOfResource,
     /// In Jaeger's traces, the facts that follow are of the process with this id.
     Process(Id),
-    Session {
-        trace: Id,
-        name: Box<str>,
-    },
+    Session(Box<str>),
     Link {
         span: Id,
         parent: Id,
@@ -64,6 +59,7 @@ pub enum Fact {
 
 #[derive(Default)]
 struct Phases {
+    trace: u64,
     waited_ms: u64,
     failure: Option<Box<FailedPhase>>,
 }
@@ -156,14 +152,19 @@ impl LogFormat for Export {
                     }
                 }
             }
-            Fact::Scope { scope, trace } => {
-                self.name_session(trace, log.session_of_group());
+            Fact::Trace(trace) => log.enter_trace(trace),
+            Fact::Scope(scope) => {
+                if !log.session_of_group().is_empty() {
+                    let name = log.session_of_group().to_owned();
+                    log.name_session_of_trace(&name);
+                }
                 log.enter_scope(scope);
             }
+            Fact::UnwantedFields(names) => log.note_unwanted_fields(&names),
             Fact::Root(end) => log.note_end(&end, place),
             Fact::Resource(scope) => log.scope_group(scope),
             Fact::EndOfResource | Fact::Process(_) => log.begin_group(),
-            Fact::Session { trace, name } => self.name_session(trace, &name),
+            Fact::Session(name) => log.name_session_of_trace(&name),
             Fact::Link { span, parent } => log.nest_span(span, parent),
             Fact::Tool(span) => {
                 let ToolSpan { call, answer, tokens, parent, is_mcp_client } = *span;
@@ -182,6 +183,7 @@ impl LogFormat for Export {
             Fact::Phase(phase) => {
                 let Phase { call, duration_ms, is_wait, failure } = *phase;
                 let phases = self.phases.entry(call.id).or_default();
+                phases.trace = log.visited_run();
                 if is_wait && let Some(duration_ms) = duration_ms {
                     phases.waited_ms = phases.waited_ms.max(duration_ms);
                 }
@@ -199,18 +201,21 @@ impl LogFormat for Export {
         }
     }
 
+    /// A resource may state its attributes after its spans.
+    fn may_cut_before(&self, fact: &Fact, log: &Log) -> bool {
+        matches!(fact, Fact::Trace(_)) && log.is_group_scoped()
+    }
+
     fn finish(self, log: &mut Log) {
-        log.mark_as_traces();
         for (id, phases) in self.phases {
-            if let Some(index) = log.find_call(id).or_else(|| phases.stand_in(log)) {
+            let call = log.find_call(id);
+            if call.is_none() {
+                let failure = phases.failure.as_ref().map(|phase| phase.failure);
+                log.note_phases(phases.trace, id, phases.waited_ms, failure);
+            }
+            if let Some(index) = call.or_else(|| phases.stand_in(log)) {
                 phases.apply_to_call(index, log);
             }
-        }
-        if !self.sessions.is_empty() {
-            log.rename_sessions(|trace| {
-                let name = self.sessions.get(Id::of(trace))?;
-                Some(&self.session_names[*name])
-            });
         }
     }
 }
@@ -218,6 +223,14 @@ impl LogFormat for Export {
 impl Export {
     pub fn extract_span(span: Span<'_>, out: &mut Extraction<'_, Fact>) {
         let mut fact = conventions::fact(&span, out);
+        if fact.is_none() && !out.wanted().turns && out.wanted().parts.is_empty() {
+            return;
+        }
+        let session = if span.trace_id == "" { span.scalar(context::SESSION) } else { None };
+        out.push(Fact::Trace(name_hash(
+            session.unwrap_or_else(|| span.trace_id.decode()).as_bytes(),
+        )));
+        Self::extract_unwanted_fields(&span, out);
         if out.wanted().turns {
             let (id, parent) = span.ids(out.json);
             if let Some(parent) = parent
@@ -234,13 +247,12 @@ impl Export {
             });
         }
         if !out.wanted().parts.is_empty() {
-            let trace = Id::of(span.trace_id.spelling());
             if let Some(name) = span.scalar(context::SESSION) {
-                out.push(Fact::Session { trace, name: name.into() });
+                out.push(Fact::Session(name.into()));
             }
             let is_root = out.wanted().needs_roots() && span.is_root();
             if fact.is_some() || is_root {
-                out.push(Fact::Scope { scope: context::scope(&span, out), trace });
+                out.push(Fact::Scope(context::scope(&span, out)));
             }
             if is_root {
                 out.push(Fact::Root(Box::new(RunEnd {
@@ -260,11 +272,15 @@ impl Export {
         if !out.wanted().parts.is_empty() {
             out.push(Fact::Resource(context::scope(resource, out)));
         }
+        Self::extract_unwanted_fields(resource, out);
     }
 
-    fn name_session(&mut self, trace: Id, name: &str) {
-        if !name.is_empty() && !self.sessions.contains(trace) {
-            self.sessions.insert(trace, self.session_names.intern(name));
+    fn extract_unwanted_fields(span: &Span<'_>, out: &mut Extraction<'_, Fact>) {
+        let keys = span.attributes.iter().map(|attribute| attribute.key);
+        if let Some(names) =
+            out.unwanted_fields(keys.filter(|key| !context::is_of_convention(*key)))
+        {
+            out.push(Fact::UnwantedFields(names));
         }
     }
 }
@@ -273,8 +289,10 @@ impl Phases {
     /// Notes a call from its failed phase alone, since the file has no span of the call itself.
     fn stand_in(&self, log: &mut Log) -> Option<CallIndex> {
         let FailedPhase { call, duration_ms, place, scope, .. } = self.failure.as_deref()?;
+        log.enter_trace(self.trace);
         log.return_to_scope(*scope);
         let index = log.call(call, *place)?;
+        log.liken_call(index, call.id, true);
         log.answer_stored(index, Answer { stated_ms: *duration_ms, ..Answer::default() });
         Some(index)
     }

@@ -30,20 +30,6 @@ fn figures(input: &[u8]) -> Value {
         .into()
 }
 
-/// An attempt without times is known only by all that it did, so one that has grown is another.
-fn can_grow(format: Format, log: &[u8]) -> bool {
-    let is_evaluation = [
-        Format::Atif,
-        Format::Inspect,
-        Format::SweAgent,
-        Format::MiniSweAgent,
-        Format::Chat,
-        Format::OpenHands,
-    ]
-    .contains(&format);
-    !is_evaluation || figures(log)[7].as_array().is_some_and(|timeline| !timeline.is_empty())
-}
-
 proptest! {
     #![proptest_config(seeded(12))]
 
@@ -56,7 +42,7 @@ proptest! {
             prop_assert_eq!(figures(&once), figures(&whole), "{}", format);
 
             // The whole log comes at some step, and shorter states of it before and after.
-            let mut steps: Vec<_> = lens.iter().map(|&len| if can_grow(format, &whole) { log(len) } else { whole.clone() }).collect();
+            let mut steps: Vec<_> = lens.iter().map(|&len| log(len)).collect();
             steps.insert(lens[0] % (steps.len() + 1), whole.clone());
             let mut in_steps = None;
             for step in &steps {
@@ -99,9 +85,12 @@ fn plant(value: &mut Value, target: &mut usize) -> bool {
 fn assert_hides_marker(stored: &[u8], what: &str) {
     for line in str::from_utf8(stored).unwrap().lines().filter(|line| line.contains(MARKER)) {
         let mut line: Value = serde_json::from_str(line).unwrap();
-        for name in ["/call/tool", "/call/subtool", "/scope/1/parts/model", "/scope/1/parts/server"]
+        for (list, key) in
+            [("calls", "tool"), ("calls", "subtool"), ("scopes", "model"), ("scopes", "server")]
         {
-            line.pointer_mut(name).map(Value::take);
+            for row in line["piece"][list].as_array_mut().into_iter().flatten() {
+                row[key].take();
+            }
         }
         assert!(!line.to_string().contains(MARKER), "{what}: {line}");
     }
@@ -149,10 +138,7 @@ fn a_log_may_be_archived_after_any_of_its_lines() {
         formats().map(|format| (format, lines(write(format, &[1, 2, 3].map(call)).values())));
     let telemetry =
         std::fs::read_to_string(crate::support::in_project("tests/fuzz/seeds/logs/qwen")).unwrap();
-    for (format, log) in written
-        .chain([(Format::Qwen, telemetry)])
-        .filter(|(format, log)| can_grow(*format, log.as_bytes()))
-    {
+    for (format, log) in written.chain([(Format::Qwen, telemetry)]) {
         let mut archive = Archive::new();
         for (end, _) in log.match_indices('\n') {
             // The first few lines may have nothing to keep.

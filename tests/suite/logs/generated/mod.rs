@@ -1,6 +1,7 @@
 //! Traces with known counts in every format, and the properties that hold for them all.
 
 mod archives;
+mod identity;
 mod searches;
 mod spellings;
 mod sums;

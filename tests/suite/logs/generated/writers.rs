@@ -118,6 +118,30 @@ pub fn write(format: Format, calls: &[Call]) -> Trace {
     }
 }
 
+/// Returns a prompt that comes just before the call, if the format is a transcript.
+pub fn prompt(format: Format, call: &Call) -> Option<Value> {
+    let (id, text) = (format!("prompt{:020}", call.number), format!("Do step {}.", call.number));
+    let at = format!("{}.500Z", at(call.number - 1).trim_end_matches(".000Z"));
+    let record = match format {
+        Format::ClaudeCode => {
+            json!({ "parentUuid": null, "uuid": id, "sessionId": "s", "type": "user", "message": { "content": text } })
+        }
+        Format::Codex => {
+            json!({ "type": "event_msg", "payload": { "type": "user_message", "message": text } })
+        }
+        Format::Pi => {
+            json!({ "type": "message", "id": id, "parentId": null, "message": { "role": "user", "content": [{ "type": "text", "text": text }] } })
+        }
+        Format::Copilot => copilot_event("user.message", call.number, json!({ "content": text })),
+        Format::Gemini => json!({ "id": id, "type": "user", "content": [{ "text": text }] }),
+        Format::Qwen => {
+            json!({ "uuid": id, "parentUuid": null, "sessionId": "s", "type": "user", "message": { "parts": [{ "text": text }] } })
+        }
+        _ => return None,
+    };
+    Some(with(record, "timestamp", at))
+}
+
 fn openai_usage() -> Value {
     json!({ "prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS })
 }

@@ -1,0 +1,249 @@
+//! A *piece* is what one part of one file says of one run.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::identity::Identity;
+use super::rows::{Call, Head, Link, Note, NoteKind, Reply, Row, Turn};
+use crate::model::{Scope, packed};
+use crate::records;
+
+/// Where rows came from. Archives are numbered in the order of the inputs.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Source(pub u32);
+
+impl Source {
+    /// The archive that is being added to.
+    pub const OUTPUT: Self = Self(0);
+    /// All inputs that are no archive.
+    pub const LIVE: Self = Self(u32::MAX);
+}
+
+/// The file that some pieces were read from, now or before they were archived.
+#[derive(Clone, PartialEq)]
+pub struct File {
+    pub name: Arc<str>,
+    pub format: &'static str,
+    pub source: Source,
+    /// The place among the inputs of the file, or of its archive.
+    pub input: u32,
+    pub is_of_events: bool,
+    /// Whether it is a headless stream. That is known only once it has been read.
+    pub is_stream: bool,
+    pub has_text: bool,
+    pub failures_lower_bound: bool,
+}
+
+/// How a log was written. A headless run prints a stream, and mostly keeps a transcript too, which
+/// says more. Of two logs that have one row, the one that comes first here should count it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Medium {
+    #[default]
+    Transcript,
+    /// A transcript that opens with a copy of another, up to this time.
+    Fork {
+        copied_to_ms: u64,
+    },
+    Stream,
+    /// A stream whose calls have other ids than in the transcript, so that only the session's id
+    /// ties the two together.
+    StreamWithOwnIds,
+}
+
+impl Medium {
+    pub fn is_stream(self) -> bool {
+        self >= Self::Stream
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunKind {
+    #[default]
+    Session,
+    /// A session whose log has not named it, so that it goes by the key of its first row.
+    Nameless,
+    Trace,
+    /// An evaluation's run, or one file of it. It is known as a whole, by its [`Identity`].
+    Attempt,
+    /// Our own events, which belong to no run here.
+    Events,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Piece {
+    /// A session or a trace is the [`name_hash`] of its name. Attempts share a run only where one trial
+    /// has several files, and otherwise have 0 until the ledger numbers them.
+    #[serde(with = "records::hash")]
+    pub run: u64,
+    pub kind: RunKind,
+    /// Ids mean nothing across agents, so only pieces of one family are merged.
+    pub family: u32,
+    pub medium: Medium,
+    pub source: Source,
+    /// Without text, the names of sessions, agents and tasks are their hashes.
+    pub has_text: bool,
+    /// Whether the rows have been settled, and lack some of what that took. They keep their figures
+    /// for as long as all pieces of the run are frozen.
+    pub is_frozen: bool,
+    /// Whether the piece is known to have no key twice, so that it needs no merge by itself.
+    pub has_distinct_keys: bool,
+    /// An archive of version 1 has none. It is also `None` for events that no archive is read beside.
+    pub identity: Option<Box<Identity>>,
+    /// The session that some span of the trace has named.
+    pub session: Option<String>,
+    /// Each has the wanted parts, [packed].
+    pub scopes: Vec<String>,
+    pub calls: Vec<Call>,
+    pub turns: Vec<Turn>,
+    pub notes: Vec<Note>,
+    pub replies: Vec<Reply>,
+    pub links: Vec<Link>,
+    /// When the whole run began. Settling gives this and the next.
+    pub run_start_ms: Option<u64>,
+    /// Whether no later page has anything of the run.
+    pub ends_run: bool,
+    /// The number of the piece's part, and its own within that, in 32 bits each.
+    #[serde(skip)]
+    pub serial: u64,
+}
+
+/// Names a row among some pieces.
+#[derive(Clone, Copy, PartialEq)]
+pub struct At {
+    pub piece: u32,
+    pub row: u32,
+}
+
+/// A kind of row, of which a piece has a list.
+pub trait Table: Row + Sized {
+    fn of(piece: &Piece) -> &[Self];
+    fn of_mut(piece: &mut Piece) -> &mut [Self];
+}
+
+macro_rules! tables {
+    ($($row:ty: $list:ident),*) => {$(
+        impl Table for $row {
+            fn of(piece: &Piece) -> &[Self] {
+                &piece.$list
+            }
+
+            fn of_mut(piece: &mut Piece) -> &mut [Self] {
+                &mut piece.$list
+            }
+        }
+    )*};
+}
+
+tables!(Call: calls, Turn: turns, Note: notes, Reply: replies);
+
+impl At {
+    #[inline]
+    pub fn get<R: Table>(self, pieces: &[Piece]) -> &R {
+        &R::of(&pieces[self.piece as usize])[self.row as usize]
+    }
+
+    #[inline]
+    pub fn get_mut<R: Table>(self, pieces: &mut [Piece]) -> &mut R {
+        &mut R::of_mut(&mut pieces[self.piece as usize])[self.row as usize]
+    }
+
+    /// Yields every row of a table, piece after piece.
+    pub fn all<R: Table>(pieces: &[Piece]) -> impl Iterator<Item = Self> {
+        pieces.iter().zip(0..).flat_map(|(rows, piece)| {
+            (0..R::of(rows).len() as u32).map(move |row| Self { piece, row })
+        })
+    }
+}
+
+impl Piece {
+    pub fn part(&self) -> usize {
+        part_of(self.serial)
+    }
+
+    pub fn len(&self) -> usize {
+        self.calls.len() + self.turns.len() + self.notes.len() + self.replies.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0 && self.links.is_empty() && self.session.is_none()
+    }
+
+    pub fn heads(&self) -> impl Iterator<Item = &Head> {
+        let calls = self.calls.iter().map(Row::head);
+        let (turns, notes) = (self.turns.iter().map(Row::head), self.notes.iter().map(Row::head));
+        calls.chain(turns).chain(notes).chain(self.replies.iter().map(Row::head))
+    }
+
+    pub fn heads_mut(&mut self) -> impl Iterator<Item = &mut Head> {
+        let calls = self.calls.iter_mut().map(Row::head_mut);
+        let turns = self.turns.iter_mut().map(Row::head_mut);
+        let notes = self.notes.iter_mut().map(Row::head_mut);
+        calls.chain(turns).chain(notes).chain(self.replies.iter_mut().map(Row::head_mut))
+    }
+
+    /// Yields the rows whose times are those of the run. A hook may run before its session has begun.
+    pub fn timed_heads(&self) -> impl Iterator<Item = &Head> {
+        let is_work = |note: &&Note| matches!(note.kind, NoteKind::End | NoteKind::Prompt);
+        let notes = self.notes.iter().filter(is_work).map(Row::head);
+        self.calls.iter().map(Row::head).chain(self.turns.iter().map(Row::head)).chain(notes)
+    }
+
+    /// Returns the earliest and the latest of those times.
+    pub fn extent_ms(&self) -> Option<[u64; 2]> {
+        let times = self.timed_heads().filter_map(|head| head.at_ms.get());
+        times
+            .map(|at_ms| [at_ms; 2])
+            .reduce(|[first, last], [at_ms, _]| [first.min(at_ms), last.max(at_ms)])
+    }
+
+    /// Gives a session or a trace that has no name the key of its first row, which stays as its log grows.
+    pub fn name_by_first_row(&mut self) {
+        if self.run == 0 && matches!(self.kind, RunKind::Session | RunKind::Trace) {
+            let first = self.heads().min_by_key(|head| head.byte).map_or(0, |head| head.key);
+            (self.run, self.kind) = (mix([first]), RunKind::Nameless);
+        }
+    }
+
+    pub fn scope(&self, head: &Head) -> Scope<'_> {
+        Scope::of(packed::parts(&self.scopes[head.scope as usize]))
+    }
+
+    /// Returns the index of a scope, which is added if it is new.
+    pub fn scope_index(&mut self, scope: String) -> u32 {
+        // A row mostly has the scope of the row before it.
+        let index = self.scopes.iter().rposition(|known| *known == scope).unwrap_or_else(|| {
+            self.scopes.push(scope);
+            self.scopes.len() - 1
+        });
+        index as u32
+    }
+
+    /// Hashes a name from one of the piece's scopes, to what it is with or without text.
+    pub fn hash_of(&self, name: &str) -> u64 {
+        let hashed = (!self.has_text).then(|| u64::from_str_radix(name, 16).ok());
+        hashed.flatten().unwrap_or_else(|| name_hash(name))
+    }
+}
+
+/// Returns the number of the part that has the piece with this serial.
+pub fn part_of(serial: u64) -> usize {
+    (serial >> 32) as usize
+}
+
+pub fn name_hash(name: impl AsRef<[u8]>) -> u64 {
+    xxh3_64(name.as_ref())
+}
+
+/// Hashes some numbers together.
+pub fn mix<const N: usize>(numbers: [u64; N]) -> u64 {
+    xxh3_64(numbers.map(u64::to_le_bytes).as_flattened())
+}
+
+/// Returns the key of an attempt's row, given its table and its number there. No key is 0.
+pub fn attempt_key(table: usize, number: usize) -> u64 {
+    (number as u64) << 2 | (table as u64 + 1)
+}

@@ -1,0 +1,285 @@
+//! The one merge. Of two rows with one key the more complete stays, and takes over what only the other
+//! knew. Neither the order of the pieces nor merging a piece twice changes a figure.
+
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+
+use foldhash::{HashMap, HashMapExt, HashSet};
+
+use super::Tally;
+use super::run::{Run, Speakers};
+use crate::ledger::layout::{Layout, part_at, with_part};
+use crate::ledger::piece::{At, Piece, RunKind, Source, Table};
+use crate::ledger::rows::{Call, Fate, Likeness, Note, NoteKind, RunningTotal, State, Turn};
+use crate::ledger::shelf::Shelf;
+use crate::model::Usage;
+
+trait Merge: Table + Clone {
+    /// Whether a copy in another dialogue is a replay, which fills that dialogue's context too.
+    const IS_IN_DIALOGUE: bool = true;
+
+    fn likeness(&self) -> Likeness;
+
+    /// Of two copies, the one that says more has the greater first number or, after all else, the
+    /// greater second.
+    fn completeness(&self) -> (u8, [u64; 3]);
+
+    /// Takes over what only a lesser copy knows.
+    fn absorb(&mut self, _lesser: &Self) {}
+}
+
+impl Merge for Call {
+    fn likeness(&self) -> Likeness {
+        self.likeness
+    }
+
+    /// A call that goes on in the background gets longer, and may yet fail.
+    fn completeness(&self) -> (u8, [u64; 3]) {
+        let later =
+            [self.state as u64, self.head.duration_ms.or_zero(), self.context_bytes.or_zero()];
+        (u8::from(self.state != State::Open), later)
+    }
+
+    fn absorb(&mut self, lesser: &Self) {
+        self.is_found_in_arguments |= lesser.is_found_in_arguments;
+        self.is_found_in_result |= lesser.is_found_in_result;
+        if self.turn == 0 && !lesser.likeness.is_provisional {
+            self.turn = lesser.turn;
+        }
+    }
+}
+
+impl Merge for Turn {
+    fn likeness(&self) -> Likeness {
+        self.likeness
+    }
+
+    fn completeness(&self) -> (u8, [u64; 3]) {
+        let usage = self.running_total.as_ref().map_or(self.usage, |total| total.stated);
+        // A turn that was cut in two began with the part that has the earlier time.
+        let earliness = !self.head.at_ms.or_zero();
+        (self.running_total.is_some().into(), [usage.input_tokens, earliness, usage.output_tokens])
+    }
+
+    fn absorb(&mut self, lesser: &Self) {
+        self.follows_compaction |= lesser.follows_compaction;
+        self.head.duration_ms = self.head.duration_ms.max(lesser.head.duration_ms);
+        if !self.error.is_some() {
+            self.error = lesser.error;
+        }
+        match (&mut self.running_total, &lesser.running_total) {
+            (Some(own), Some(theirs)) => {
+                // The log that began first has inherited the least, and may be one that does not say.
+                let inherited = match (own.inherited, theirs.inherited) {
+                    (Some(own), Some(theirs)) => Some(own.zip(theirs, u64::min)),
+                    (own, theirs) => own.or(theirs).filter(|it| *it == Usage::default()),
+                };
+                **own = RunningTotal { stated: own.stated.zip(theirs.stated, u64::max), inherited };
+            }
+            (None, None) => self.usage = self.usage.zip(lesser.usage, u64::max),
+            _ => {}
+        }
+    }
+}
+
+impl Merge for Note {
+    const IS_IN_DIALOGUE: bool = false;
+
+    fn likeness(&self) -> Likeness {
+        Likeness::default()
+    }
+
+    fn completeness(&self) -> (u8, [u64; 3]) {
+        (self.error.is_some().into(), [0; 3])
+    }
+}
+
+/// `copies` are the keys of the rows that count in other runs.
+pub fn merge(run: &mut Run<'_>, copies: &HashSet<u64>, tally: &mut Tally) {
+    let is_whole = |piece: &Piece| piece.kind == RunKind::Attempt || piece.has_distinct_keys;
+    if run.pieces.len() > 1 || !is_whole(&run.pieces[0]) {
+        link_frozen_calls(run.pieces);
+        rekey_frozen_prompts(run.pieces);
+        let mut merger = Merger::new(run.pieces, run.shelf);
+        tally.duplicate_calls += merger.merge_table::<Call>(&mut run.calls);
+        merger.merge_table::<Turn>(&mut run.turns);
+        merger.merge_table::<Note>(&mut run.notes);
+        give_first_project(run.pieces);
+    }
+    if !copies.is_empty() {
+        for piece in run.pieces.iter_mut() {
+            mark_copies(piece, copies, tally);
+        }
+    }
+    run.forget_merged();
+}
+
+struct Merger<'m> {
+    pieces: &'m mut [Piece],
+    shelf: &'m Shelf,
+    /// For each piece, its last time and its number of rows. Both rise as a log grows.
+    growths: Vec<(Option<u64>, usize)>,
+    /// How many rows of logs have given way to other rows of logs.
+    duplicates: u64,
+}
+
+impl<'m> Merger<'m> {
+    fn new(pieces: &'m mut [Piece], shelf: &'m Shelf) -> Self {
+        let growth = |piece: &Piece| (piece.extent_ms().map(|[_, last_ms]| last_ms), piece.len());
+        Self { growths: pieces.iter().map(growth).collect(), pieces, shelf, duplicates: 0 }
+    }
+
+    /// Leaves one row of each key in `order`, where the first of them stood. Returns the duplicates.
+    fn merge_table<R: Merge>(&mut self, order: &mut Vec<At>) -> u64 {
+        let speakers = Speakers::of(self.pieces);
+        let dialogue = |&at: &At| {
+            if R::IS_IN_DIALOGUE { speakers.at::<R>(at, self.pieces).dialogue } else { 0 }
+        };
+        let mut rows: Vec<(At, u64)> = order.iter().map(|at| (*at, dialogue(at))).collect();
+
+        let (mut kept, mut position_of) = (0, HashMap::with_capacity(rows.len()));
+        for index in 0..rows.len() {
+            let (at, dialogue) = rows[index];
+            match position_of.entry((at.get::<R>(self.pieces).head().key, dialogue)) {
+                Entry::Occupied(position) => {
+                    let first: &mut (At, u64) = &mut rows[*position.get()];
+                    first.0 = self.join::<R>([*first, (at, dialogue)], Fate::Merged).0;
+                }
+                Entry::Vacant(position) => {
+                    rows[*position.insert(kept)] = (at, dialogue);
+                    kept += 1;
+                }
+            }
+        }
+        rows.truncate(kept);
+
+        if rows.iter().any(|&(_, dialogue)| dialogue != rows[0].1) {
+            let mut best = HashMap::with_capacity(rows.len());
+            for &row in &rows {
+                let key = row.0.get::<R>(self.pieces).head().key;
+                best.entry(key)
+                    .and_modify(|best| *best = self.join::<R>([*best, row], Fate::Copy))
+                    .or_insert(row);
+            }
+        }
+        self.replace_provisional::<R>(&rows);
+        *order = rows.into_iter().map(|(at, _)| at).collect();
+        std::mem::take(&mut self.duplicates)
+    }
+
+    fn replace_provisional<R: Merge>(&mut self, rows: &[(At, u64)]) {
+        let likeness = |&(at, _): &(At, u64), pieces: &[Piece]| at.get::<R>(pieces).likeness();
+        if !rows.iter().any(|row| likeness(row, self.pieces).is_provisional) {
+            return;
+        }
+        let mut sure = HashMap::default();
+        for row in rows {
+            if let Likeness { hash: hash @ 1.., is_provisional: false } = likeness(row, self.pieces)
+            {
+                sure.insert(hash, *row);
+            }
+        }
+        for &(at, dialogue) in rows {
+            if let Likeness { hash, is_provisional: true } = at.get::<R>(self.pieces).likeness()
+                && at.get::<R>(self.pieces).head().fate == Fate::Counts
+                && let Some(&(better, its_dialogue)) = sure.get(&hash)
+                && (better.piece != at.piece || its_dialogue != dialogue)
+            {
+                let fate = if its_dialogue == dialogue { Fate::Merged } else { Fate::Copy };
+                self.give_way::<R>(at, better, fate);
+            }
+        }
+    }
+
+    /// Gives the lesser of two copies its `fate`, and returns the other. Each comes with its dialogue.
+    fn join<R: Merge>(&mut self, mut copies: [(At, u64); 2], fate: Fate) -> (At, u64) {
+        copies.sort_by_key(|&(at, dialogue)| {
+            let (piece, row) = (&self.pieces[at.piece as usize], at.get::<R>(self.pieces));
+            let (is_complete, later) = row.completeness();
+            let standing =
+                (!row.likeness().is_provisional, !piece.medium.is_stream(), dialogue == 0);
+            // A log knows more than an archive of it, which has cut its texts.
+            let has_text = piece.has_text && self.shelf.keeps_text;
+            let state = (!piece.is_frozen, has_text, self.growths[at.piece as usize], piece.source);
+            (is_complete, standing, later, state, Reverse((piece.serial, at.row)))
+        });
+        let [(lesser, _), better] = copies;
+        self.give_way::<R>(lesser, better.0, fate);
+        better
+    }
+
+    fn give_way<R: Merge>(&mut self, lesser: At, better: At, fate: Fate) {
+        lesser.get_mut::<R>(self.pieces).head_mut().fate = fate;
+        let lesser_row = lesser.get::<R>(self.pieces).clone();
+        let [theirs, own] = [lesser, better].map(|at| &self.pieces[at.piece as usize]);
+        self.duplicates += u64::from(theirs.source == Source::LIVE && own.source == Source::LIVE);
+        if theirs.source != own.source && self.shelf.layout.has_own_keys() {
+            let scope = &own.scopes[better.get::<R>(self.pieces).head().scope as usize];
+            let of_copy = &theirs.scopes[lesser_row.head().scope as usize];
+            let scope = self.shelf.layout.inherit(scope, of_copy, theirs.source < own.source);
+            let index = self.pieces[better.piece as usize].scope_index(scope);
+            better.get_mut::<R>(self.pieces).head_mut().scope = index;
+        }
+        let row = better.get_mut::<R>(self.pieces);
+        row.head_mut().is_stored |= lesser_row.head().is_stored;
+        row.absorb(&lesser_row);
+    }
+}
+
+/// A log that had not named its session yet is an earlier state of the one that has its rows.
+fn mark_copies(piece: &mut Piece, copies: &HashSet<u64>, tally: &mut Tally) {
+    let is_copy = |key, fate| fate == Fate::Counts && copies.contains(&key);
+    if piece.source == Source::LIVE {
+        let calls = piece.calls.iter().filter(|call| call.state != State::Superseded);
+        tally.duplicate_calls +=
+            calls.filter(|call| is_copy(call.head.key, call.head.fate)).count() as u64;
+    }
+    for head in piece.heads_mut().filter(|head| is_copy(head.key, head.fate)) {
+        head.fate = Fate::Copy;
+    }
+    if piece.kind == RunKind::Nameless {
+        for note in &mut piece.notes {
+            note.head.fate = Fate::Merged;
+        }
+    }
+}
+
+/// An archive of version 1 ties calls to their turn by a number, which has become the turn's likeness.
+fn link_frozen_calls(pieces: &mut [Piece]) {
+    let turns = pieces.iter().filter(|piece| piece.is_frozen).flat_map(|piece| &piece.turns);
+    let keys: HashMap<u64, u64> = turns.map(|turn| (turn.likeness.hash, turn.head.key)).collect();
+    let calls =
+        pieces.iter_mut().filter(|piece| piece.is_frozen).flat_map(|piece| &mut piece.calls);
+    for call in calls.filter(|call| call.turn != 0) {
+        call.turn = keys.get(&call.turn).copied().unwrap_or(call.turn);
+    }
+}
+
+/// An archive of version 1 knows a prompt by its time alone, so its key is not that of the log's.
+fn rekey_frozen_prompts(pieces: &mut [Piece]) {
+    let is_prompt = |note: &Note| note.kind == NoteKind::Prompt;
+    let of_logs = pieces.iter().filter(|piece| !piece.is_frozen).flat_map(|piece| &piece.notes);
+    let keys: HashMap<u64, u64> = of_logs
+        .filter(|note| is_prompt(note))
+        .map(|note| (note.head.at_ms.or_zero(), note.head.key))
+        .collect();
+    let frozen =
+        pieces.iter_mut().filter(|piece| piece.is_frozen).flat_map(|piece| &mut piece.notes);
+    for note in frozen.filter(|note| is_prompt(note)) {
+        note.head.key = keys.get(&note.head.at_ms.or_zero()).copied().unwrap_or(note.head.key);
+    }
+}
+
+/// A session's project is the folder in which it began, and a later file may begin in another.
+fn give_first_project(pieces: &mut [Piece]) {
+    let sessions = pieces.iter_mut().filter(|piece| piece.kind == RunKind::Session);
+    let has_project = |scope: &&mut String| {
+        part_at(scope, Layout::AGENT).is_empty() && !part_at(scope, Layout::PROJECT).is_empty()
+    };
+    let mut scopes = sessions.flat_map(|piece| &mut piece.scopes).filter(has_project);
+    let Some(first) = scopes.next() else { return };
+    let project = part_at(first, Layout::PROJECT);
+    for scope in scopes.filter(|scope| part_at(scope, Layout::PROJECT) != project) {
+        *scope = with_part(scope, Layout::PROJECT, project);
+    }
+}

@@ -1,0 +1,102 @@
+//! The pieces of one run, and the order of their rows.
+
+use crate::ledger::piece::{At, Piece, Table, name_hash};
+use crate::ledger::rows::{Call, Fate, Note, Turn};
+use crate::ledger::shelf::Shelf;
+use crate::model::{Scope, packed};
+
+pub struct Run<'r> {
+    /// Transcripts come before streams. Each kind is in the order of its first times, or else of the input.
+    pub pieces: &'r mut [Piece],
+    pub shelf: &'r Shelf,
+    /// The rows of all pieces, in the order in which one log would have had them.
+    pub calls: Vec<At>,
+    pub turns: Vec<At>,
+    pub notes: Vec<At>,
+}
+
+/// Whose turn or call a row is. A *dialogue* is one conversation with a model: that of a session's main
+/// agent, or of one subagent.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Speaker {
+    /// It is 0 for the main agent.
+    pub dialogue: u64,
+    /// It is 0 for a model that is not known.
+    pub model: u64,
+}
+
+/// The speaker of each scope of each piece.
+pub struct Speakers {
+    starts: Vec<usize>,
+    speakers: Vec<Speaker>,
+}
+
+impl Speakers {
+    pub fn of(pieces: &[Piece]) -> Self {
+        let (mut starts, mut speakers) = (Vec::with_capacity(pieces.len()), Vec::new());
+        for piece in pieces {
+            starts.push(speakers.len());
+            speakers.extend(piece.scopes.iter().map(|scope| {
+                let Scope { agent, model, .. } = Scope::of(packed::parts(scope));
+                let dialogue = agent.map_or(0, |agent| piece.hash_of(agent));
+                Speaker { dialogue, model: model.map_or(0, name_hash) }
+            }));
+        }
+        Self { starts, speakers }
+    }
+
+    pub fn at<R: Table>(&self, at: At, pieces: &[Piece]) -> Speaker {
+        self.speakers[self.starts[at.piece as usize] + at.get::<R>(pieces).head().scope as usize]
+    }
+}
+
+impl<'r> Run<'r> {
+    pub fn new(pieces: &'r mut [Piece], shelf: &'r Shelf) -> Self {
+        if pieces.len() > 1 {
+            pieces.sort_by_cached_key(|piece| {
+                let first_ms = piece.extent_ms().map(|[first_ms, _]| first_ms);
+                (piece.medium.is_stream(), first_ms, piece.serial)
+            });
+        }
+        let (calls, turns) = (in_order::<Call>(pieces), in_order::<Turn>(pieces));
+        let notes = in_order::<Note>(pieces);
+        Self { pieces, shelf, calls, turns, notes }
+    }
+
+    pub fn piece(&self, at: At) -> &Piece {
+        &self.pieces[at.piece as usize]
+    }
+
+    pub fn call(&self, at: At) -> &Call {
+        at.get(self.pieces)
+    }
+
+    pub fn turn(&self, at: At) -> &Turn {
+        at.get(self.pieces)
+    }
+
+    /// Takes the rows that others have absorbed out of the order.
+    pub fn forget_merged(&mut self) {
+        let Self { pieces, calls, turns, notes, .. } = self;
+        calls.retain(|at| at.get::<Call>(pieces).head.fate != Fate::Merged);
+        turns.retain(|at| at.get::<Turn>(pieces).head.fate != Fate::Merged);
+        notes.retain(|at| at.get::<Note>(pieces).head.fate != Fate::Merged);
+    }
+}
+
+/// Interleaves the pieces by time. A row counts as no earlier than the rows before it in its own piece,
+/// so the order of a file holds even where its clock does not.
+fn in_order<R: Table>(pieces: &[Piece]) -> Vec<At> {
+    if pieces.iter().filter(|piece| !R::of(piece).is_empty()).count() < 2 {
+        return At::all::<R>(pieces).collect();
+    }
+    let mut latest_ms = None;
+    let with_time = |at: At| {
+        let at_ms = at.get::<R>(pieces).head().at_ms.get();
+        latest_ms = if at.row == 0 { at_ms } else { at_ms.max(latest_ms) };
+        (latest_ms, at)
+    };
+    let mut rows: Vec<_> = At::all::<R>(pieces).map(with_time).collect();
+    rows.sort_by_key(|&(latest_ms, _)| latest_ms);
+    rows.into_iter().map(|(_, at)| at).collect()
+}

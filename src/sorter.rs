@@ -1,0 +1,215 @@
+//! Sorts any number of records in bounded memory.
+//!
+//! ```text
+//!  push ─► memory ── past the budget ──► a sorted stretch of one temporary file
+//!            └──────────── finish ─────► the records in order, merged from all stretches
+//! ```
+//!
+//! Records with equal keys keep the order in which they were pushed, so the budget changes no result.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::records::{self, HEAD_BYTES, Records, SortKey, parse_head, spill_error};
+
+const BUFFER_BYTES: usize = 32 << 10;
+
+/// Records in memory, each with its key and its place among their bytes.
+#[derive(Default)]
+pub struct Held {
+    records: Records,
+    index: Vec<(SortKey, usize)>,
+}
+
+impl Held {
+    fn weight(&self) -> usize {
+        size_of_val(&*self.index) + self.records.as_bytes().len()
+    }
+
+    /// Returns the whole record that begins at `start`.
+    fn record_at(&self, start: usize) -> &[u8] {
+        let rest = &self.records.as_bytes()[start..];
+        let len = records::iter(rest).next().map_or(0, |(_, bytes)| bytes.len());
+        &rest[..HEAD_BYTES + len]
+    }
+}
+
+pub struct Sorter {
+    budget_bytes: usize,
+    held: Held,
+    /// The file has no name, so it goes with the process, however that ends.
+    file: Option<File>,
+    stretches: Vec<Range<u64>>,
+}
+
+impl Sorter {
+    pub fn new(budget_bytes: usize) -> Self {
+        Self { budget_bytes, held: Held::default(), file: None, stretches: Vec::new() }
+    }
+
+    pub fn push(&mut self, key: SortKey, bytes: &[u8]) -> Result<()> {
+        if self.held.weight() > self.budget_bytes {
+            self.spill().map_err(spill_error)?;
+        }
+        self.held.index.push((key, self.held.records.as_bytes().len()));
+        self.held.records.push(key, bytes);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Sorted> {
+        if self.file.is_none() {
+            self.held.index.sort_unstable();
+            return Ok(Sorted::Held { held: self.held, next: 0 });
+        }
+        self.spill().map_err(spill_error)?;
+        let file = Arc::new(self.file.expect("it has just been written to"));
+        let mut merge = Merge { readers: Vec::new(), heads: BinaryHeap::new(), buffer: Vec::new() };
+        for (number, unread) in self.stretches.into_iter().enumerate() {
+            let stretch = Stretch { file: file.clone(), unread };
+            merge.readers.push(BufReader::with_capacity(BUFFER_BYTES, stretch));
+            merge.read_head(number).map_err(spill_error)?;
+        }
+        Ok(Sorted::Spilled(merge))
+    }
+
+    fn spill(&mut self) -> io::Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile()?),
+        };
+        let start = file.stream_position()?;
+        let mut output = BufWriter::with_capacity(4 * BUFFER_BYTES, &mut *file);
+        self.held.index.sort_unstable();
+        for &(_, start) in &self.held.index {
+            output.write_all(self.held.record_at(start))?;
+        }
+        output.flush()?;
+        drop(output);
+        self.stretches.push(start..file.stream_position()?);
+        self.held.index.clear();
+        self.held.records.clear();
+        Ok(())
+    }
+}
+
+pub enum Sorted {
+    Held { held: Held, next: usize },
+    Spilled(Merge),
+}
+
+impl Sorted {
+    /// Returns the key of the next record.
+    #[inline]
+    pub fn peek(&self) -> Option<SortKey> {
+        match self {
+            Self::Held { held, next } => held.index.get(*next).map(|(key, _)| *key),
+            Self::Spilled(merge) => merge.heads.peek().map(|Reverse(head)| head.key),
+        }
+    }
+
+    /// Moves the next record to `group`, with all others whose keys begin with the same `words`.
+    /// Returns whether there was one.
+    pub fn take_group(&mut self, words: usize, group: &mut Records) -> Result<bool> {
+        let Some(first) = self.peek() else { return Ok(false) };
+        while self.peek().is_some_and(|key| key[..words] == first[..words]) {
+            match self {
+                Self::Held { held, next } => {
+                    group.extend(held.record_at(held.index[*next].1));
+                    *next += 1;
+                }
+                Self::Spilled(merge) => merge.take(group).map_err(spill_error)?,
+            }
+        }
+        // The last group may be a very large one, which should not be held twice.
+        if self.peek().is_none() {
+            *self = Self::Held { held: Held::default(), next: 0 };
+        }
+        Ok(true)
+    }
+}
+
+pub struct Merge {
+    readers: Vec<BufReader<Stretch>>,
+    /// The next record of each stretch that has one. Its bytes are still unread.
+    heads: BinaryHeap<Reverse<Head>>,
+    buffer: Vec<u8>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Head {
+    key: SortKey,
+    stretch: usize,
+    len: usize,
+}
+
+impl Merge {
+    fn take(&mut self, group: &mut Records) -> io::Result<()> {
+        let Some(Reverse(Head { key, stretch, len })) = self.heads.pop() else { return Ok(()) };
+        self.buffer.resize(len, 0);
+        self.readers[stretch].read_exact(&mut self.buffer)?;
+        group.push(key, &self.buffer);
+        self.read_head(stretch)
+    }
+
+    fn read_head(&mut self, stretch: usize) -> io::Result<()> {
+        let reader = &mut self.readers[stretch];
+        if reader.buffer().is_empty() && reader.get_ref().unread.is_empty() {
+            return Ok(());
+        }
+        let mut head = [0; HEAD_BYTES];
+        reader.read_exact(&mut head)?;
+        let (key, len) = parse_head(&head);
+        self.heads.push(Reverse(Head { key, stretch, len }));
+        Ok(())
+    }
+}
+
+/// All stretches share one file and are read on one thread, so each read seeks first.
+struct Stretch {
+    file: Arc<File>,
+    unread: Range<u64>,
+}
+
+impl Read for Stretch {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut file = &*self.file;
+        file.seek(SeekFrom::Start(self.unread.start))?;
+        let len = file.take(self.unread.end - self.unread.start).read(buffer)?;
+        self.unread.start += len as u64;
+        Ok(len)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_budget_gives_the_order_of_a_stable_sort() {
+        let pushed: Vec<_> =
+            (0..500_u64).map(|value| ([value * 37 % 11, value % 3, 0], value)).collect();
+        let mut expected = pushed.clone();
+        expected.sort_by_key(|&(key, _)| key);
+        for budget_bytes in [0, 300, usize::MAX] {
+            let mut sorter = Sorter::new(budget_bytes);
+            for (key, value) in &pushed {
+                sorter.push(*key, &value.to_le_bytes()).unwrap();
+            }
+            let (mut sorted, mut all, mut groups) =
+                (sorter.finish().unwrap(), Records::default(), 0);
+            while sorted.take_group(1, &mut all).unwrap() {
+                groups += 1;
+            }
+            let found: Vec<_> = all
+                .iter()
+                .map(|(key, bytes)| (key, u64::from_le_bytes(bytes.try_into().unwrap())))
+                .collect();
+            assert_eq!((found, groups), (expected.clone(), 11), "{budget_bytes}");
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! However a log is cut into files, named, ordered, repeated, archived while it grows and then deleted,
+//! its figures are those of reading it whole, once.
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use agenttrace::{Archive, Fold, Format, Input, Reader, RowSelection, Table, Tuning};
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::TestRunner;
+use serde_json::{Value, json};
+
+use super::writers::{prompt, write};
+use super::{Call, INPUT_TOKENS, Trace, calls, formats};
+use crate::support::{Folder, lines, seeded};
+
+/// A log, as the records of each of its steps.
+struct Log {
+    format: Format,
+    /// The header, and the way from records to a file.
+    empty: Trace,
+    steps: Vec<Vec<Value>>,
+}
+
+impl Log {
+    fn new(format: Format, calls: &[Call]) -> Self {
+        let empty = write(format, &[]);
+        let step = |call: &Call| {
+            let written = write(format, std::slice::from_ref(call)).records;
+            let own = written.into_iter().skip(empty.records.len()).map(|(_, record)| record);
+            let prompt = prompt(format, call).filter(|_| call.number % 2 == 1);
+            let mut records: Vec<Value> = prompt.into_iter().chain(own).collect();
+            for record in &mut records {
+                grow_context(record, call.number);
+            }
+            records
+        };
+        Self { format, steps: calls.iter().map(step).collect(), empty }
+    }
+
+    fn is_of_evaluation(&self) -> bool {
+        use Format::{Atif, Chat, Inspect, MiniSweAgent, OpenHands, SweAgent};
+        matches!(self.format, Atif | Chat | Inspect | MiniSweAgent | OpenHands | SweAgent)
+    }
+
+    /// Returns the records of each file. An evaluation's run is one value, and a file of any other log
+    /// begins between two steps, unless each record says whose it is.
+    fn cut(&self, cuts: &[Index]) -> Vec<Vec<Value>> {
+        use Format::{ClaudeCode, CodexExec, Jaeger, Langfuse, Otlp, QwenStream, Spans};
+        let units: Vec<Vec<Value>> = match self.format {
+            _ if self.is_of_evaluation() => vec![self.steps.concat()],
+            // These have no times, so nothing but the order of the files could order their parts.
+            CodexExec | QwenStream => vec![self.steps.concat()],
+            ClaudeCode | Jaeger | Langfuse | Otlp | Spans => {
+                self.steps.concat().into_iter().map(|record| vec![record]).collect()
+            }
+            _ => self.steps.clone(),
+        };
+        let mut bounds: Vec<usize> = cuts.iter().map(|cut| cut.index(units.len())).collect();
+        bounds.extend([0, units.len()]);
+        bounds.sort_unstable();
+        bounds.dedup();
+        bounds.windows(2).map(|bounds| units[bounds[0]..bounds[1]].concat()).collect()
+    }
+
+    fn file(&self, records: &[Value]) -> String {
+        let header = self.empty.records.iter().map(|(_, record)| record);
+        lines((self.empty.wrap)(header.chain(records).cloned().collect()))
+    }
+}
+
+/// Makes each turn's input larger than the last, so that it matters which turn is taken for the first.
+fn grow_context(value: &mut Value, number: u64) {
+    for (key, member) in value.as_object_mut().into_iter().flatten() {
+        let is_input = ["input", "input_tokens", "prompt_tokens", "promptTokenCount"];
+        if key == "total_token_usage" {
+            member["input_tokens"] = (INPUT_TOKENS * number * (number + 1) / 2).into();
+        } else if is_input.contains(&&**key) && *member == INPUT_TOKENS {
+            *member = (INPUT_TOKENS * number).into();
+        } else {
+            grow_context(member, number);
+        }
+    }
+}
+
+/// What happens to one file.
+#[derive(Clone, Debug)]
+struct Fate {
+    name: u8,
+    /// The name of a second file with the same content.
+    copy: Option<u8>,
+    /// How far the file had got each time that it was archived before it was complete.
+    states: Vec<Index>,
+    is_archived_whole: bool,
+    /// It is deleted only if it was archived whole.
+    is_deleted: bool,
+}
+
+fn fates() -> impl Strategy<Value = [Fate; 4]> {
+    let states = prop::collection::vec(any::<Index>(), 0..3);
+    let fate = (any::<u8>(), any::<Option<u8>>(), states, any::<[bool; 2]>()).prop_map(
+        |(name, copy, states, [is_archived_whole, is_deleted])| Fate {
+            name,
+            copy,
+            states,
+            is_archived_whole,
+            is_deleted,
+        },
+    );
+    prop::array::uniform4(fate)
+}
+
+/// Small parts and a small ledger take the ways that only large inputs take otherwise.
+fn readers() -> impl Strategy<Value = Reader> {
+    (any::<bool>(), any::<bool>(), 1..3_usize).prop_map(|(cuts, spills, threads)| {
+        let default = Tuning::default();
+        let tuning = Tuning {
+            part_bytes: if cuts { 1 } else { default.part_bytes },
+            ledger_bytes: if spills { 0 } else { default.ledger_bytes },
+            ..default
+        };
+        Reader::new().tuning(tuning).threads(NonZeroUsize::new(threads).unwrap())
+    })
+}
+
+/// Everything that a report and the tables say, but for where each row was found.
+/// The time before a file's first turn is not known, so durations count only if the log `is_uncut`.
+fn figures(reader: &Reader, paths: &[PathBuf], is_uncut: bool) -> Value {
+    // A run without a name is named after its file.
+    let is_dropped = |key: &str| {
+        matches!(key, "file" | "line" | "byte" | "source" | "run")
+            || !is_uncut && matches!(key, "duration_ms" | "model_ms")
+    };
+    let inputs = || paths.iter().map(Input::path);
+    let (report, _) = reader.report(inputs(), Fold::detailed()).unwrap();
+    let report = json!(report);
+    let keys = ["totals", "all_calls", "tools", "models", "runs", "context", "time", "timeline"];
+    let mut figures: serde_json::Map<_, _> = (keys.iter().chain(&["cost_usd", "prompts"]))
+        .map(|&key| (key.to_owned(), report[key].clone()))
+        .collect();
+    let mut selection = RowSelection::default();
+    selection.len = usize::MAX;
+    for table in [Table::Runs, Table::Turns] {
+        let listed = reader.list_rows(inputs(), table, &selection);
+        let mut rows = listed.map_or(json!([]), |(rows, _)| json!(rows)[table.name()].take());
+        drop_keys(&mut rows, &is_dropped);
+        rows.as_array_mut().unwrap().sort_by_cached_key(Value::to_string);
+        figures.insert(format!("table of {}", table.name()), rows);
+    }
+    // Tools that tie are listed as they appear, which follows the order of the files.
+    figures["tools"].as_array_mut().unwrap().sort_by_cached_key(Value::to_string);
+    let mut figures = Value::Object(figures);
+    drop_keys(&mut figures, &is_dropped);
+    figures
+}
+
+fn drop_keys(value: &mut Value, is_dropped: &impl Fn(&str) -> bool) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_keys(item, is_dropped)),
+        Value::Object(members) => {
+            members.retain(|key, _| !is_dropped(key));
+            members.values_mut().for_each(|member| drop_keys(member, is_dropped));
+        }
+        _ => {}
+    }
+}
+
+fn assert_same(found: &Value, expected: &Value, what: &str) -> Result<(), TestCaseError> {
+    for (key, expected) in expected.as_object().unwrap() {
+        prop_assert_eq!(found[key].to_string(), expected.to_string(), "{}: {}", what, key);
+    }
+    Ok(())
+}
+
+fn add(reader: &Reader, paths: &[PathBuf], archive: &PathBuf) -> agenttrace::Result<()> {
+    let mut opened =
+        if archive.exists() { Archive::open(Input::path(archive))? } else { Archive::new() };
+    reader.archive(paths.iter().map(Input::path), &mut opened)?;
+    opened.write(fs::File::create(archive).unwrap())
+}
+
+#[test]
+fn the_figures_are_those_of_one_whole_reading() {
+    let failures = formats().filter_map(|format| {
+        let cases = (calls(), prop::collection::vec(any::<Index>(), 0..4), fates(), readers());
+        let outcome = TestRunner::new(seeded(24)).run(&cases, |(calls, cuts, fates, reader)| {
+            check(format, &calls, &cuts, &fates, &reader)
+        });
+        outcome.err().map(|failure| failure.to_string())
+    });
+    let failures: Vec<String> = failures.collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+fn check(
+    format: Format,
+    calls: &[Call],
+    cuts: &[Index],
+    fates: &[Fate],
+    reader: &Reader,
+) -> Result<(), TestCaseError> {
+    let (log, folder) = (Log::new(format, calls), Folder::new());
+    let whole = folder.write("whole", log.file(&log.steps.concat()));
+    let files = log.cut(cuts);
+    let figures = |reader: &Reader, paths: &[PathBuf]| figures(reader, paths, files.len() == 1);
+    let expected = figures(&Reader::new(), &[whole]);
+    prop_assert_eq!(&expected["totals"]["total_events"], calls.len());
+
+    let (archive, mut all, mut kept) = (folder.path("archive"), Vec::new(), Vec::new());
+    for (number, (records, fate)) in files.iter().zip(fates).enumerate() {
+        // Equal runs without ids all count.
+        let names = fate.copy.filter(|_| !log.is_of_evaluation()).into_iter().chain([fate.name]);
+        let write = |len: usize| -> Vec<PathBuf> {
+            let content = log.file(&records[..len]);
+            let path = |(copy, name)| folder.write(&format!("{name}-{number}-{copy}"), &content);
+            names.clone().enumerate().map(path).collect()
+        };
+        for state in &fate.states {
+            // A log's first few records may have nothing to keep.
+            let _ = add(reader, &write(state.index(records.len()) + 1), &archive);
+        }
+        let paths = write(records.len());
+        let is_archived = fate.is_archived_whole && add(reader, &paths, &archive).is_ok();
+        kept.extend(paths.iter().filter(|_| !is_archived || !fate.is_deleted).cloned());
+        all.extend(paths);
+    }
+    all.sort();
+    assert_same(&figures(reader, &all), &expected, &format!("{format} in files"))?;
+
+    kept.sort();
+    let mut beside = kept.clone();
+    beside.extend(archive.exists().then(|| archive.clone()));
+    beside.sort_by_key(|path| path.as_os_str().len());
+    assert_same(&figures(reader, &beside), &expected, &format!("{format} beside an archive"))?;
+
+    if !kept.is_empty() {
+        add(reader, &kept, &archive).or_else(|_| add(reader, &all, &archive)).unwrap();
+    }
+    assert_same(&figures(reader, &[archive]), &expected, &format!("{format} in an archive"))?;
+    Ok(())
+}
