@@ -1,6 +1,7 @@
 //! Agents' logs. The records here are made up, in the shapes that real ones have.
 
 mod agents;
+mod archiving_again;
 mod binary;
 mod calls;
 mod carried;
@@ -23,6 +24,7 @@ mod otlp;
 mod pi;
 mod prices;
 mod qwen;
+mod replays;
 pub mod runs;
 pub mod story;
 mod tables;
