@@ -10,7 +10,7 @@ use super::lines::{
     StoredScope, StoredTurn, Tokens,
 };
 use crate::error::Result;
-use crate::formats::ledger::LogPart;
+use crate::formats::pairing::LogPart;
 use crate::formats::{Coverage, Format, Settings};
 use crate::ledger::rows::{
     BreakReason, Call, Head, Likeness, Note, NoteKind, Reply, RunningTotal, State, Turn,

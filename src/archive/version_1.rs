@@ -11,8 +11,8 @@ use super::lines::{
 };
 use super::restore::{NO_ROW_OF_A_LOG, Restorer};
 use crate::error::Result;
-use crate::formats::ledger::id::Id;
 use crate::formats::logs::TakeJobs;
+use crate::formats::pairing::id::Id;
 use crate::formats::{Format, Settings};
 use crate::ledger::rows::{Head, Note, NoteKind, TurnKind};
 use crate::ledger::{Identity, Medium, Piece, RunKind, Source, attempt_key, mix, name_hash};

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
 use crate::formats::evals::outcome_text;
-use crate::formats::ledger::facts::{times_ms, timestamp_ns};
+use crate::formats::pairing::facts::{times_ms, timestamp_ns};
 use crate::formats::{Beside, Trial};
 use crate::input::Entry;
 use crate::json::de::Raw;

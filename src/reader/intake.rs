@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::notes::Notes;
 use crate::error::Result;
-use crate::formats::ledger::LogPart;
 use crate::formats::logs::{LogJob, TakeJobs};
+use crate::formats::pairing::LogPart;
 use crate::ledger::{Part, TextStore};
 use crate::model::Wanted;
 use crate::pool::{InOrder, Pool};

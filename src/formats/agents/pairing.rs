@@ -5,9 +5,9 @@ use foldhash::HashMap;
 
 use super::tasks::{News, Tasks};
 use crate::error::Place;
-use crate::formats::ledger::facts::{Answer, Failed, NewCall, Prompt, SharedScope};
-use crate::formats::ledger::id::Id;
-use crate::formats::ledger::{CallIndex, Log, Medium, TurnIndex};
+use crate::formats::pairing::facts::{Answer, Failed, NewCall, Prompt, SharedScope};
+use crate::formats::pairing::id::Id;
+use crate::formats::pairing::{CallIndex, Log, Medium, TurnIndex};
 use crate::json::Text;
 use crate::model::Usage;
 

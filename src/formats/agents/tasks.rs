@@ -3,9 +3,9 @@
 
 use foldhash::HashMap;
 
-use crate::formats::ledger::facts::Failed;
-use crate::formats::ledger::id::Id;
-use crate::formats::ledger::{CallIndex, Log, StoredFailure};
+use crate::formats::pairing::facts::Failed;
+use crate::formats::pairing::id::Id;
+use crate::formats::pairing::{CallIndex, Log, StoredFailure};
 
 /// What a notification, or a poll's result, says of a task.
 pub struct News {

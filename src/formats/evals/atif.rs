@@ -11,9 +11,9 @@ use crate::formats::extract::content::Content;
 use crate::formats::extract::{
     Confidence, Extraction, List, LogFormat, Shape, Traits, argument, text_failure,
 };
-use crate::formats::ledger::Log;
-use crate::formats::ledger::facts::{Answer, Failed, times_ms, timestamp_ns};
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::Log;
+use crate::formats::pairing::facts::{Answer, Failed, times_ms, timestamp_ns};
+use crate::formats::pairing::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 use crate::model::Usage;

@@ -2,8 +2,8 @@
 //! start of another.
 
 use super::statement::Statement;
-use crate::formats::ledger::facts::{Answer, NewCall};
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::facts::{Answer, NewCall};
+use crate::formats::pairing::id::Id;
 use crate::ledger::{Identity, mix, name_hash};
 use crate::model::Usage;
 

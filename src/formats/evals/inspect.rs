@@ -9,9 +9,9 @@ use crate::formats::extract::content::Content;
 use crate::formats::extract::{
     Confidence, Extraction, List, LogFormat, Shape, Traits, text_failure,
 };
-use crate::formats::ledger::facts::{Answer, Failed, NewCall, times_ms, timestamp_ns};
-use crate::formats::ledger::id::Id;
-use crate::formats::ledger::{CallIndex, Log, TurnIndex};
+use crate::formats::pairing::facts::{Answer, Failed, NewCall, times_ms, timestamp_ns};
+use crate::formats::pairing::id::Id;
+use crate::formats::pairing::{CallIndex, Log, TurnIndex};
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 use crate::model::{RunEnd, Usage};

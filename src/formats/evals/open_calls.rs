@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
-use crate::formats::ledger::CallIndex;
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::CallIndex;
+use crate::formats::pairing::id::Id;
 
 #[derive(Clone, Copy)]
 pub struct OpenCall {

@@ -12,9 +12,11 @@ use super::statement::Statement;
 use crate::error::Place;
 use crate::formats::extract::extraction::StatedScope;
 use crate::formats::extract::{Extraction, text_failure};
-use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope, shared_scope, times_ms};
-use crate::formats::ledger::id::Id;
-use crate::formats::ledger::{CallIndex, Log, TurnIndex};
+use crate::formats::pairing::facts::{
+    Answer, Failed, NewCall, SharedScope, shared_scope, times_ms,
+};
+use crate::formats::pairing::id::Id;
+use crate::formats::pairing::{CallIndex, Log, TurnIndex};
 use crate::json::Text;
 use crate::json::de::Raw;
 use crate::model::{RUN_NAME, RunEnd, Scope, Usage, packed};

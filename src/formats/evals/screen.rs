@@ -1,7 +1,7 @@
 //! A terminal's screen, which is all that Terminus gets back for the commands of a step. No exit code
 //! is on it, so each of its lines is looked at.
 
-use crate::formats::ledger::facts::Failed;
+use crate::formats::pairing::facts::Failed;
 use crate::json::{Needle, Text};
 
 const HEADINGS: [&str; 2] = ["New Terminal Output:", "Current Terminal Screen:"];

@@ -1,7 +1,7 @@
 //! What the record round an attempt says beside its steps, as hashes that tell it from other attempts.
 
 use crate::formats::extract::Extraction;
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::id::Id;
 use crate::json::Text;
 use crate::json::de::Raw;
 use crate::ledger::{mix, name_hash};

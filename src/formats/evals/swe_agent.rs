@@ -7,8 +7,8 @@ use crate::error::Place;
 use crate::formats::extract::{
     Confidence, Extraction, List, LogFormat, Shape, Traits, text_failure,
 };
-use crate::formats::ledger::Log;
-use crate::formats::ledger::facts::Answer;
+use crate::formats::pairing::Log;
+use crate::formats::pairing::facts::Answer;
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 use crate::model::Usage;

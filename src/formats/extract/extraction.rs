@@ -7,10 +7,10 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::extracted::Extracted;
 use super::{argument, shell};
 use crate::error::Place;
-use crate::formats::ledger::facts::{
+use crate::formats::pairing::facts::{
     Answer, Arguments, NewCall, Prompt, SharedScope, shared_scope, timestamp_ms,
 };
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Needle, Text, compacted, decoded_len};
 use crate::ledger::name_hash;

@@ -15,7 +15,7 @@ use serde::Deserialize;
 pub use shape::{List, Shape, Ties, WrittenAs};
 
 use super::Format;
-use super::ledger::Log;
+use super::pairing::Log;
 use crate::error::Place;
 use crate::json::TopLevel;
 use crate::ledger::RunKind;

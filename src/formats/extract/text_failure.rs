@@ -3,7 +3,7 @@
 
 use super::Extraction;
 use super::content::joined;
-use crate::formats::ledger::facts::{Answer, Failed};
+use crate::formats::pairing::facts::{Answer, Failed};
 use crate::json::de::Raw;
 use crate::json::{Needle, Text};
 

@@ -4,7 +4,7 @@
 use super::jobs::{Jobs, TakeJobs};
 use crate::error::{Place, Result};
 use crate::formats::extract::LogFormat;
-use crate::formats::ledger::Log;
+use crate::formats::pairing::Log;
 
 /// A call that has no result yet puts off a cut until the part is this many times as long. Its log
 /// knows more of its waits than the ledger could.

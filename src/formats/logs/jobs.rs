@@ -2,7 +2,7 @@
 
 use crate::error::{Place, Result};
 use crate::formats::extract::LogFormat;
-use crate::formats::ledger::{Log, LogPart};
+use crate::formats::pairing::{Log, LogPart};
 
 /// Any thread can do it.
 pub type LogJob = Box<dyn FnOnce() -> Result<LogPart> + Send>;

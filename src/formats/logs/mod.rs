@@ -27,7 +27,7 @@ pub use table::LogTable;
 use super::extract::{Confidence, Extracted, LogFormat, Traits};
 use super::format::Format;
 use super::framing::{self, Guard};
-use super::ledger::Log;
+use super::pairing::Log;
 use super::settings::Settings;
 use crate::error::{Place, Result};
 use crate::input::Stream;

@@ -7,7 +7,7 @@
 use super::jobs::{Jobs, TakeJobs};
 use crate::error::{Place, Result};
 use crate::formats::extract::LogFormat;
-use crate::formats::ledger::Log;
+use crate::formats::pairing::Log;
 
 /// A job ends with the first run that gives it this many facts.
 const FACTS_PER_JOB: usize = 2048;

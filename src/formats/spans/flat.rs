@@ -5,8 +5,8 @@ use super::otlp::span::{Attribute, Span, attributes};
 use super::otlp::{Export, Fact};
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
-use crate::formats::ledger::Log;
-use crate::formats::ledger::facts::timestamp_ns;
+use crate::formats::pairing::Log;
+use crate::formats::pairing::facts::timestamp_ns;
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 

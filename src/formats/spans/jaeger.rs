@@ -7,9 +7,9 @@ use super::otlp::span::{Attribute, Span, SpanStatus};
 use super::otlp::{Export, Fact};
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
-use crate::formats::ledger::Log;
-use crate::formats::ledger::facts::SharedScope;
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::Log;
+use crate::formats::pairing::facts::SharedScope;
+use crate::formats::pairing::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 

@@ -1,8 +1,8 @@
 //! What Claude Code says of its background tasks, which is text with tags.
 
 use crate::formats::agents::tasks::News;
-use crate::formats::ledger::facts::Failed;
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::facts::Failed;
+use crate::formats::pairing::id::Id;
 
 /// Reads a notification or a poll's result. Both are text with tags, and end with what they
 /// quote of the task's own output.

@@ -4,8 +4,8 @@ use serde::Deserialize;
 
 use super::hooks::Hook;
 use super::timing::Clue;
-use crate::formats::ledger::facts::timestamp_ms;
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::facts::timestamp_ms;
+use crate::formats::pairing::id::Id;
 use crate::json::Text;
 use crate::json::de::Raw;
 

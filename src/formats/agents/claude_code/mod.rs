@@ -15,8 +15,8 @@ use timing::{Ending, Timing};
 use super::tasks::Tasks;
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
-use crate::formats::ledger::id::Id;
-use crate::formats::ledger::{Log, TurnIndex};
+use crate::formats::pairing::id::Id;
+use crate::formats::pairing::{Log, TurnIndex};
 use crate::json::TopLevel;
 use crate::model::{ScopeId, StoppedBy};
 

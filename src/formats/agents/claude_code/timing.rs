@@ -10,9 +10,9 @@
 use foldhash::{HashMap, HashSet};
 
 use super::hooks::Hook;
-use crate::formats::ledger::id::Id;
-use crate::formats::ledger::waits::{BRIEF_MS, LOCAL_TOOL_MS, Wait, is_local};
-use crate::formats::ledger::{CallIndex, Log};
+use crate::formats::pairing::id::Id;
+use crate::formats::pairing::waits::{BRIEF_MS, LOCAL_TOOL_MS, Wait, is_local};
+use crate::formats::pairing::{CallIndex, Log};
 
 /// Progress is first written at two seconds, so a command without any has ended before the third.
 const BEFORE_PROGRESS_MS: u64 = 3000;

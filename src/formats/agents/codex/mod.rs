@@ -21,9 +21,9 @@ use scripts::Scripts;
 
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
-use crate::formats::ledger::facts::{Answer, SharedScope};
-use crate::formats::ledger::id::Id;
-use crate::formats::ledger::{CallIndex, Log, StoredFailure};
+use crate::formats::pairing::facts::{Answer, SharedScope};
+use crate::formats::pairing::id::Id;
+use crate::formats::pairing::{CallIndex, Log, StoredFailure};
 use crate::json::TopLevel;
 
 #[derive(Default)]

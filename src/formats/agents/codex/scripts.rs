@@ -10,8 +10,8 @@ use smol_str::SmolStr;
 use super::ending::Ending;
 use super::output;
 use super::output::Running;
-use crate::formats::ledger::facts::{Failed, NewCall};
-use crate::formats::ledger::{CallIndex, Log};
+use crate::formats::pairing::facts::{Failed, NewCall};
+use crate::formats::pairing::{CallIndex, Log};
 
 /// Only this many scripts are remembered. An item of an older one counts as a call beside it.
 const REMEMBERED: usize = 256;

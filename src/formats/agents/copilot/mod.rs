@@ -14,9 +14,9 @@ use super::pairing::{AgentPairing, AgentStep, Spent};
 use super::tasks::News;
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits, shell};
-use crate::formats::ledger::facts::{Answer, Failed, SharedScope};
-use crate::formats::ledger::id::Id;
-use crate::formats::ledger::{Log, Medium, TurnIndex};
+use crate::formats::pairing::facts::{Answer, Failed, SharedScope};
+use crate::formats::pairing::id::Id;
+use crate::formats::pairing::{Log, Medium, TurnIndex};
 use crate::json::TopLevel;
 use crate::model::{StoppedBy, Usage};
 

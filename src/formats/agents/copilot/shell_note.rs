@@ -1,7 +1,7 @@
 //! The note in angle brackets with which Copilot ends the result of a shell.
 
-use crate::formats::ledger::facts::Failed;
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::facts::Failed;
+use crate::formats::pairing::id::Id;
 use crate::json::Text;
 
 /// What a result says of a command. It counts only if the tool is a shell's.

@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use crate::formats::extract::content::Content;
 use crate::formats::extract::{Extraction, text_failure};
-use crate::formats::ledger::facts::{Answer, Failed, NewCall};
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::facts::{Answer, Failed, NewCall};
+use crate::formats::pairing::id::Id;
 use crate::json::Text;
 use crate::json::de::Raw;
 use crate::model::{SpentOn, StoppedBy};

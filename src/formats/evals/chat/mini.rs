@@ -5,7 +5,7 @@ use super::written::Origin;
 use crate::error::Place;
 use crate::formats::evals::pairing::{RunPairing, RunStep};
 use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
-use crate::formats::ledger::Log;
+use crate::formats::pairing::Log;
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 

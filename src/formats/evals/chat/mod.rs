@@ -19,8 +19,8 @@ use crate::error::Place;
 use crate::formats::extract::{
     Confidence, Extraction, List, LogFormat, Shape, Ties, Traits, WrittenAs,
 };
-use crate::formats::ledger::Log;
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::Log;
+use crate::formats::pairing::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Text, TopLevel};
 

@@ -4,7 +4,7 @@ use super::written;
 use crate::formats::evals::pairing::RunStep;
 use crate::formats::extract::content::joined;
 use crate::formats::extract::{Extraction, text_failure};
-use crate::formats::ledger::facts::{Answer, NewCall};
+use crate::formats::pairing::facts::{Answer, NewCall};
 use crate::json::de::Raw;
 use crate::json::{Needle, Text, write_string};
 

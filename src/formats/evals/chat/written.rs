@@ -4,8 +4,8 @@ use crate::formats::evals::pairing::{Proof, RunStep};
 use crate::formats::evals::swe_agent;
 use crate::formats::extract::Extraction;
 use crate::formats::extract::content::joined;
-use crate::formats::ledger::facts::NewCall;
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::facts::NewCall;
+use crate::formats::pairing::id::Id;
 use crate::json::de::Raw;
 use crate::json::{Needle, Text};
 

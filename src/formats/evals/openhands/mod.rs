@@ -9,8 +9,8 @@ use records::{Fact, Record};
 use super::pairing::{RunEnds, RunPairing, RunStep};
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits, WrittenAs};
-use crate::formats::ledger::Log;
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::Log;
+use crate::formats::pairing::id::Id;
 use crate::json::TopLevel;
 use crate::model::Usage;
 

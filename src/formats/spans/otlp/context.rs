@@ -3,7 +3,7 @@
 use super::span::Span;
 use crate::formats::extract::Extraction;
 use crate::formats::extract::extraction::StatedScope;
-use crate::formats::ledger::facts::SharedScope;
+use crate::formats::pairing::facts::SharedScope;
 use crate::formats::spans::usage_details;
 use crate::json::Text;
 use crate::json::de::Raw;

@@ -14,10 +14,10 @@ use span::Span;
 
 use crate::error::Place;
 use crate::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Ties, Traits};
-use crate::formats::ledger::facts::{Answer, Failed, NewCall, SharedScope};
-use crate::formats::ledger::id::Id;
-use crate::formats::ledger::waits::Wait;
-use crate::formats::ledger::{CallIndex, Log, StoredFailure};
+use crate::formats::pairing::facts::{Answer, Failed, NewCall, SharedScope};
+use crate::formats::pairing::id::Id;
+use crate::formats::pairing::waits::Wait;
+use crate::formats::pairing::{CallIndex, Log, StoredFailure};
 use crate::json::{Cursor, TopLevel};
 use crate::ledger::name_hash;
 use crate::model::{RunEnd, ScopeId, Usage};

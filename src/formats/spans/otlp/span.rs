@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
-use crate::formats::ledger::facts::times_ms;
-use crate::formats::ledger::id::Id;
+use crate::formats::pairing::facts::times_ms;
+use crate::formats::pairing::id::Id;
 use crate::json::Text;
 use crate::json::de::Raw;
 
