@@ -213,6 +213,8 @@ row!(StoredTurn {
     /// A running total states these tokens, of which the others here were used before its log began.
     stated_tokens: Option<Tokens>,
     inherited_tokens: Option<Tokens>,
+    /// When that log began.
+    stated_since_ms: Option<u64>,
     error: Option<Cow<'a, str>>,
     miss_reason: Option<Cow<'a, str>>,
     /// How many events share its tokens. In version 1, only a turn of a dialogue has this.

@@ -155,6 +155,7 @@ impl Restorer {
             Box::new(RunningTotal {
                 stated: stated.into(),
                 inherited: turn.inherited_tokens.map(Into::into),
+                since_ms: turn.stated_since_ms,
             })
         });
         Some(Turn {

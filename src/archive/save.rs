@@ -263,6 +263,7 @@ impl<'p> PieceSaver<'p, '_> {
                 .as_ref()
                 .and_then(|total| total.inherited)
                 .map(Into::into),
+            stated_since_ms: turn.running_total.as_ref().and_then(|total| total.since_ms),
             error: self.text(turn.error, |error| Some(keeping.message(error)))?,
             miss_reason: self
                 .text(turn.miss_reason, |reason| Some(keeping.reason(reason).into()))?,

@@ -180,6 +180,8 @@ pub struct RunningTotal {
     pub stated: Usage,
     /// The part of that which was used before the log began, if the log says so.
     pub inherited: Option<Usage>,
+    /// When the log began. An archive drops a stream's other rows once the transcript has them.
+    pub since_ms: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

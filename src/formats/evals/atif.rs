@@ -27,6 +27,8 @@ pub struct Trajectory {
 }
 
 pub enum Fact {
+    /// The step with this id has a time, tokens or calls, and so can tell its run from others.
+    Telling(Id),
     /// A trajectory begins, within this many others.
     Begin {
         depth: usize,
@@ -144,8 +146,10 @@ impl LogFormat for Trajectory {
                     Raw::default(),
                     out,
                 );
-                // Some converters give every trajectory one short id.
-                let id = Some(Id::given(record.session_id.spelling())).filter(|id| !id.may_recur());
+                // Some converters give every trajectory one id, which is short or only words.
+                let name = record.session_id.spelling();
+                let has_digit = name.iter().any(u8::is_ascii_digit);
+                let id = Some(Id::given(name)).filter(|id| has_digit && !id.may_recur());
                 out.push(Fact::Step { depth: 0, step: step.with_unique_id(id) });
             }
             [ref outer @ .., "steps"] if !record.is_copied_context => {
@@ -169,6 +173,10 @@ impl LogFormat for Trajectory {
                 self.speakers.resize(depth, Default::default());
                 self.speakers.push([model, name]);
             }
+            // A run's continuations may share its session's id.
+            Fact::Telling(step) => {
+                self.pairing.first_record = self.pairing.first_record.or(Some(step))
+            }
             Fact::Step { depth, mut step } => {
                 if let (RunStep::Turn { model, agent, .. }, Some([usual, name])) =
                     (&mut step, self.speakers.get(depth))
@@ -183,8 +191,6 @@ impl LogFormat for Trajectory {
                     (&mut step, self.speakers.get(depth))
                 {
                     *id = id.and(name.as_bytes());
-                    // A run's continuations may share its session's id.
-                    self.pairing.first_record.get_or_insert(*id);
                 }
                 self.pairing.apply(step, place, log);
             }
@@ -237,7 +243,13 @@ impl Record<'_> {
             completion_tokens,
         );
         let at_ms = times_ms(timestamp_ns(self.timestamp), None)[0];
-        out.push(Fact::Step { depth, step: RunStep::Record(self.id()) });
+        let id = self.id();
+        out.push(Fact::Step { depth, step: RunStep::Record(id) });
+        let is_telling =
+            at_ms.is_some() || usage != Usage::default() || !self.tool_calls.is_empty();
+        if let Some(id) = id.filter(|_| is_telling && depth == 0) {
+            out.push(Fact::Telling(id));
+        }
         if self.source == "agent" || usage != Usage::default() {
             out.push(Fact::Step { depth, step: RunStep::turn(at_ms, usage, self.model_name) });
         }

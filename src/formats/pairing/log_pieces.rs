@@ -301,6 +301,7 @@ impl<'l> Cutter<'l> {
             Box::new(RunningTotal {
                 stated: turn.usage(),
                 inherited: log.inherited.get(&index).copied(),
+                since_ms: None,
             })
         });
         let error = log
@@ -451,6 +452,12 @@ fn finish_piece(piece: &mut Piece) {
         let mut keys: Vec<u64> = piece.notes.iter().map(|note| note.head.key).collect();
         keys.sort_unstable();
         piece.has_distinct_keys &= keys.windows(2).all(|pair| pair[0] != pair[1]);
+    }
+    if piece.medium.is_stream() {
+        let since_ms = piece.extent_ms().map(|[first_ms, _]| first_ms);
+        for total in piece.turns.iter_mut().filter_map(|turn| turn.running_total.as_mut()) {
+            total.since_ms = since_ms;
+        }
     }
     piece.name_by_first_row();
 }

@@ -74,7 +74,11 @@ impl Merge for Turn {
                     (Some(own), Some(theirs)) => Some(own.zip(theirs, u64::min)),
                     (own, theirs) => own.or(theirs).filter(|it| *it == Usage::default()),
                 };
-                **own = RunningTotal { stated: own.stated.zip(theirs.stated, u64::max), inherited };
+                **own = RunningTotal {
+                    stated: own.stated.zip(theirs.stated, u64::max),
+                    inherited,
+                    since_ms: own.since_ms.into_iter().chain(theirs.since_ms).min(),
+                };
             }
             (None, None) => self.usage = self.usage.zip(lesser.usage, u64::max),
             _ => {}

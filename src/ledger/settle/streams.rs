@@ -6,7 +6,7 @@
 use foldhash::HashSet;
 
 use super::Tally;
-use super::run::{Run, Speakers};
+use super::run::{Run, Speaker, Speakers};
 use crate::ledger::piece::{At, Medium, Source};
 use crate::ledger::rows::{Fate, Turn, TurnKind};
 use crate::ledger::totals::{Account, StreamTotals};
@@ -63,12 +63,20 @@ pub fn square_totals(run: &mut Run<'_>, of_streams: &StreamTotals, tally: &mut T
     let in_turns = account_of_turns(run, &speakers, has_inherited);
     // A total may name a model differently from its turns, so the sum over models is the limit.
     let mut left = stated.sum().zip(in_turns.sum(), u64::saturating_sub);
+    let is_of_main = |model| {
+        let of_main = |&at: &At| {
+            let is_turn = run.turn(at).kind == TurnKind::InDialogue;
+            is_turn && speakers.at::<Turn>(at, run.pieces) == Speaker { dialogue: 0, model }
+        };
+        run.turns.iter().any(of_main)
+    };
     let excess_of = |at| {
         let model = speakers.at::<Turn>(at, run.pieces).model;
         let excess = std::mem::take(stated.of(model)).zip(in_turns.get(model), u64::saturating_sub);
         let usage = excess.zip(left, u64::min);
         left = left.zip(usage, u64::saturating_sub);
-        Excess { at, model, usage, input_of_turns: in_turns.get(model).input_tokens }
+        let input_of_turns = in_turns.get(model).input_tokens;
+        Excess { at, model, usage, input_of_turns, is_of_main: is_of_main(model) }
     };
     let mut excesses: Vec<Excess> = holders.into_iter().map(excess_of).collect();
     take_off_parent(run, &mut excesses, of_streams, tally);
@@ -86,6 +94,8 @@ struct Excess {
     model: u64,
     usage: Usage,
     input_of_turns: u64,
+    /// Whether the main agent has used the model. Only such a one shows what a fork has inherited.
+    is_of_main: bool,
 }
 
 /// Where a stream does not say what it has inherited, an excess that equals another stream's total shows
@@ -104,7 +114,7 @@ fn take_off_parent(
         let (piece, total) = (run.piece(excess.at), run.turn(excess.at).running_total.as_ref());
         let is_in_doubt = piece.medium == Medium::Stream
             && total.is_some_and(|total| total.inherited.is_none())
-            && excess.input_of_turns > 0
+            && excess.is_of_main
             && (is_large(excess) || !has_delegated);
         is_in_doubt.then(|| of_streams.nearest(excess.usage.input_tokens, piece.run))?
     };
@@ -124,8 +134,8 @@ fn take_off_parent(
 /// Adds up the turns that the totals include. A fork's total includes those that it has copied from its
 /// parent, but once what was inherited is taken off, it includes nothing from before its stream.
 fn account_of_turns(run: &Run<'_>, speakers: &Speakers, has_inherited: bool) -> Account {
-    let streams = run.pieces.iter().filter(|piece| piece.medium.is_stream());
-    let start_ms = streams.filter_map(|piece| Some(piece.extent_ms()?[0])).min();
+    let start_ms =
+        run.turns.iter().filter_map(|&at| run.turn(at).running_total.as_ref()?.since_ms).min();
     let (mut account, mut keys) = (Account::default(), HashSet::default());
     for &at in &run.turns {
         let turn = run.turn(at);

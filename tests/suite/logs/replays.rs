@@ -90,6 +90,49 @@ fn the_stream_of_a_fork_adds_what_it_states_as_its_own() {
 }
 
 #[test]
+fn a_fork_with_a_transcript_and_a_stream_has_its_own_turns_once() {
+    let counts = |input: u64| json!({ "m": { "inputTokens": input, "outputTokens": input / 101 } });
+    let end = json!({ "type": "result", "modelUsage": counts(404), "model_usage_since_last_result": counts(202) });
+    let own = (3..5).flat_map(|number| step("fork", number)).map(|mut record| {
+        let members = record.as_object_mut().unwrap();
+        members.retain(|key, _| ["type", "message", "timestamp"].contains(&&**key));
+        record
+    });
+    let stream =
+        [json!({ "type": "system", "subtype": "init" })].into_iter().chain(own).chain([end]);
+    let stream = lines(stream.map(|record| with(record, "session_id", "fork")));
+    let (parent, fork) = (transcript("parent", 1..3), transcript("fork", 1..5));
+    assert_counts(&[("parent", &parent), ("fork", &fork), ("stream", &stream)], [2, 4, 4, 404]);
+}
+
+#[test]
+fn what_a_subagent_has_used_is_not_taken_for_another_streams() {
+    let mut stream = claude_stream();
+    stream[3]["modelUsage"]["small"]["cacheReadInputTokens"] = 500.into();
+    let message =
+        json!({ "id": "m9", "model": "small", "usage": { "input_tokens": 3 }, "content": [] });
+    stream.insert(2, json!({ "type": "assistant", "message": message, "parent_tool_use_id": "toolu_0123456789abcdef", "session_id": "s" }));
+    let other = lines(claude_stream())
+        .replace(r#""s""#, r#""other""#)
+        .replace("m1", "m2")
+        .replace("toolu_", "other_");
+    assert_counts(&[("a", &lines(stream)), ("b", &other)], [2, 2, 3, 510 + 17]);
+}
+
+#[test]
+fn a_trajectory_is_known_by_its_session_only_if_that_can_be_its_own() {
+    let log = |session: &str, task: &str| {
+        let mut trajectory = with(super::runs::atif(), "session_id", session);
+        trajectory["steps"][1]["step_id"] = 2.into();
+        with(trajectory, "task_id", task).to_string()
+    };
+    let unique = log("0b9d6c3e-52f1-4a87-b3c4-7e1f0a9d2c6b", "a");
+    assert_counts(&[("a", &unique), ("b", &unique)], [1, 2, 2, 20]);
+    let [first, second] = ["a", "b"].map(|task| log("THE_ID_OF_EVERY_SESSION", task));
+    assert_counts(&[("a", &first), ("b", &second)], [2, 4, 4, 40]);
+}
+
+#[test]
 fn a_sample_that_a_retry_has_taken_over_is_one_run() {
     let log = |uuids: &[&str]| {
         let sample = |uuid: &&str| with(inspect()["samples"][0].take(), "uuid", *uuid);
