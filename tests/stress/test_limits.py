@@ -84,11 +84,12 @@ class Limits(unittest.TestCase):
         self.assert_read([b'{"messages":[', *[exchange + b","] * 30_000, exchange, b"]}"], 30_001)
 
         # Messages in one string are held whole, and so have a limit. Past it, only their run is lost.
-        short, quoted = b'{"messages":[%s]}\n' % exchange, json.dumps(exchange.decode())[1:-1].encode()
+        short, quoted = b'{"task_id":1,"messages":[%s]}\n' % exchange, json.dumps(exchange.decode())[1:-1].encode()
         within = 256 * MIB // (len(quoted) + 1) - 1
         for count, events in [(within, within + 3), (within + 2, 2)]:
             pieces = [short, b'{"messages":"[', *[quoted + b","] * count, quoted, b']"}\n', short]
-            self.assert_read(pieces, events, cap_mib=1536)
+            # The cap is on addresses, of which the allocator reserves 1 GiB at once. About 700 MB are used.
+            self.assert_read(pieces, events, cap_mib=2048)
 
     def test_bombs(self):
         claude_code = b'{"parentUuid":null,"sessionId":"s","x":'
