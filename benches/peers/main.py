@@ -225,7 +225,9 @@ def runs(folder: Path) -> Table:
     yield against("`compare --split`, 500 MB of chat runs", split, "`report`", f"{US} report -q {chats}")
     archive.unlink(missing_ok=True)
     adding = f"{US} archive -q {quoted(sessions)} -o {quoted(archive)}"
-    yield against("`archive`, adding 1 GB that it has", adding, "`report`", report, rounds=3)
+    anew = f"rm -f {quoted(archive)}; {adding}"
+    yield against("`archive`, 1 GB of transcripts", anew, "`report`", report, rounds=3)
+    yield against("`archive`, adding 1 GB that it has", adding, "`report`", report, rounds=5)
     yield against("`report` on that archive", f"{US} report -q {quoted(archive)}", "on the logs", report, rounds=5)
     calls = quoted(run_workloads.sessions(folder, are_apart=False))
     export = f"{US} calls -q {calls} -o {quoted(folder / 'calls.parquet')}"
@@ -236,11 +238,32 @@ def runs(folder: Path) -> Table:
         ("those calls in a million sessions", "report", run_workloads.sessions(folder, are_apart=True)),
         ("those calls in a million sessions", "runs", run_workloads.sessions(folder, are_apart=True)),
         ("3 million spans in 200,000 traces", "report", run_workloads.traces(folder, calls=5)),
-        ("3 million spans in a million traces", "report", run_workloads.traces(folder, calls=1)),
     ]:
         check(summary_of(workload)["totals"]["total_events"] == run_workloads.MILLION, workload.name)
         run = alone(f"{US} {command} -q {quoted(workload)}", rounds=1)
         yield [f"`{command}`, {name}", f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB", "", "", ""]
+
+
+def ledger(folder: Path) -> Table:
+    yield ["Work", "Time", "Peak", "Peak at five times the size"]
+    archive, added = quoted(folder / "traces.jsonl.zst"), quoted(run_workloads.traces(folder, 5, total_calls=30))
+    commands = {
+        "`report`": "report -q {spans}",
+        "`runs --sort duration_ms`": "runs -q --sort duration_ms {spans}",
+        "`archive`": f"archive -q {{spans}} -o {archive}",
+        "Adding a file of 30 calls to that archive": f"archive -q {added} -o {archive}",
+    }
+    cells: dict[str, list[str]] = {name: [] for name in commands}
+    for count in [run_workloads.MILLION, 5 * run_workloads.MILLION]:
+        spans = quoted(run_workloads.traces(folder, 1, total_calls=count))
+        output_of(f"rm -f {archive}")
+        for name, command in commands.items():
+            run = alone(f"{US} {command.format(spans=spans)}", rounds=1)
+            cells[name] = [*(cells[name] or [f"{run.seconds:.1f} s"]), f"{run.peak_mb:.0f} MB"]
+        # The added file has 6 traces that the archive knows, and gives each 4 more calls.
+        check(summary_of(folder / "traces.jsonl.zst")["totals"]["total_events"] == count + 24, "the archive's calls")
+    for name, row in cells.items():
+        yield [name, *row]
 
 
 def bulk(folder: Path) -> Table:
@@ -318,7 +341,8 @@ def snapshots(folder: Path) -> Table:
 
 
 TABLES: dict[str, Callable[[Path], Table]] = {
-    table.__name__: table for table in [speed, memory, commands, logs, agents, groups, runs, bulk, cores, snapshots]
+    table.__name__: table
+    for table in [speed, memory, commands, logs, agents, groups, runs, ledger, bulk, cores, snapshots]
 }
 
 

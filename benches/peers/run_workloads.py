@@ -35,8 +35,8 @@ def sessions(folder: Path, are_apart: bool) -> Path:
     return numbered(folder / f"million-{'sessions' if are_apart else 'calls'}.jsonl", records, MILLION)
 
 
-def traces(folder: Path, calls: int) -> Path:
-    """Three million spans, of which a million are calls. A trace has a root, `calls` calls, and turns."""
+def traces(folder: Path, calls: int, total_calls: int = MILLION) -> Path:
+    """Spans of which a third are calls. A trace has a root, `calls` calls, and turns."""
 
     def span(number: int, attributes: dict[str, str]) -> Any:
         return {
@@ -54,4 +54,4 @@ def traces(folder: Path, calls: int) -> Path:
     kinds = [{"gen_ai.operation.name": "invoke_agent"}, *[call] * calls, *[turn] * (2 * calls - 1)]
     spans = [span(number, attributes) for number, attributes in enumerate(kinds, 1)]
     batch = {"resourceSpans": [{"scopeSpans": [{"spans": spans[::-1]}]}]}
-    return numbered(folder / f"traces-{calls}.jsonl", [batch], MILLION // calls)
+    return numbered(folder / f"traces-{calls}-{total_calls}.jsonl", [batch], total_calls // calls)
