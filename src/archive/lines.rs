@@ -108,8 +108,6 @@ pub struct StoredIdentity {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub beginnings: Vec<Hash>,
     #[serde(skip_serializing_if = "is_default")]
-    pub may_be_step: bool,
-    #[serde(skip_serializing_if = "is_default")]
     pub is_surely_step: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub steady_fields: Hash,

@@ -256,7 +256,6 @@ impl From<StoredIdentity> for Identity {
             steps: it.steps,
             course: it.course.0,
             beginnings: it.beginnings.into_iter().map(|hash| hash.0).collect(),
-            may_be_step: it.may_be_step,
             is_surely_step: it.is_surely_step,
             steady_fields: it.steady_fields.0,
             content: it.content.0,

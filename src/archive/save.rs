@@ -418,7 +418,6 @@ impl From<&Identity> for StoredIdentity {
             steps: it.steps,
             course: Hash(it.course),
             beginnings: it.beginnings.iter().copied().map(Hash).collect(),
-            may_be_step: it.may_be_step,
             is_surely_step: it.is_surely_step,
             steady_fields: Hash(it.steady_fields),
             content: Hash(it.content),

@@ -20,9 +20,8 @@ pub struct Identity {
     pub course: u64,
     #[serde(with = "records::hashes")]
     pub beginnings: Vec<u64>,
-    /// Whether a log of this kind may have a row for each step, with the whole history so far.
-    pub may_be_step: bool,
-    /// Whether the row says so itself, by a counter of steps or a call's random id.
+    /// Whether the row says that it is a step with the whole history so far, by a counter of steps or a
+    /// call's random id.
     pub is_surely_step: bool,
     /// The record's fields, without those that change from one step to the next.
     #[serde(with = "records::hash")]

@@ -188,8 +188,8 @@ fn heirs_of_beginnings(rivals: &[Rival]) -> Heirs {
         let find = |point, fits: &dyn Fn(&Rival) -> bool| {
             goes_on.get(&point)?.iter().copied().find(|&heir| fits(&rivals[heir]))
         };
-        // An attempt that has its outcome is over, unless each step of it is stored with one.
-        if it.may_be_step || it.outcome == 0 {
+        // An attempt that has its outcome is over, unless its row says that it is only a step.
+        if it.is_surely_step || it.outcome == 0 {
             heirs[index] = find(by_fields(it.course), &|heir| {
                 it.is_surely_step || heir.file != rival.file || heir.serial > rival.serial
             });

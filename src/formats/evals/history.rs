@@ -79,7 +79,6 @@ impl History {
             opening: mix([opening, said.subject]),
             course: self.course,
             beginnings: self.beginnings,
-            may_be_step,
             is_surely_step: may_be_step && (has_random_id || said.has_counter),
             // Two rows with one random id have one origin, whatever else they say.
             steady_fields: if has_random_id && may_be_step { 0 } else { said.steady_fields },

@@ -193,6 +193,11 @@ fn part_of_a_word_makes_no_edit_and_no_poll() {
 #[test]
 fn rows_that_each_repeat_the_history_are_one_run() {
     assert_eq!(report("cumulative-steps.jsonl")["runs"]["count"], 1);
+    // An attempt that has its reward is over, though another may do all that it did and more.
+    let step = [super::runs::asks("c", "a"), super::runs::answers("c", "fine")];
+    let scored = |messages: &[_]| json!({ "reward": 0, "messages": messages });
+    let log = crate::support::lines([scored(&step), scored(&[step.clone(), step].concat())]);
+    assert_eq!(super::read(&[&log]).0.as_array().unwrap().len(), 3);
     // Attempts at one task may begin alike, and then part.
     let (asks, answers) = (super::runs::asks("c", "a"), super::runs::answers("c", "fine"));
     let gives_up =
