@@ -188,12 +188,13 @@ fn heirs_of_beginnings(rivals: &[Rival]) -> Heirs {
         let find = |point, fits: &dyn Fn(&Rival) -> bool| {
             goes_on.get(&point)?.iter().copied().find(|&heir| fits(&rivals[heir]))
         };
-        // An attempt that has its outcome is over, unless its row says that it is only a step.
-        if it.is_surely_step || it.outcome == 0 {
-            heirs[index] = find(by_fields(it.course), &|heir| {
-                it.is_surely_step || heir.file != rival.file || heir.serial > rival.serial
-            });
-        }
+        // An attempt that has its outcome is over, unless its row says that it is only a step, or
+        // it was archived under the id of a longer one.
+        heirs[index] = find(by_fields(it.course), &|heir| {
+            let is_later = heir.file != rival.file || heir.serial > rival.serial;
+            let is_same_id = it.name != 0 && heir.legacy.source != rival.legacy.source;
+            it.is_surely_step || is_same_id || it.outcome == 0 && is_later
+        });
         // Any field may have changed since an unfinished attempt was archived, but not its id.
         if it.outcome == 0 && it.name != 0 && heirs[index].is_none() {
             heirs[index] =
