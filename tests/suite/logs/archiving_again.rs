@@ -30,6 +30,8 @@ fn a_run_is_stored_once_though_it_goes_on_gets_its_reward_or_moves() {
     let scored = |id| with(chat(id, 2), "reward", 1);
     let whole = lines([scored("a"), scored("b")]);
     assert_eq!(after(&[lines([chat("a", 2), chat("b", 1)]), whole.clone()]), [2, 4]);
+    let scored_early = with(chat("b", 1), "reward", 1);
+    assert_eq!(after(&[lines([scored("a"), scored_early]), whole.clone()]), [2, 4]);
     assert_eq!(after(&[whole, lines([scored("b")])]), [2, 4]);
 }
 
