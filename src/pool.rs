@@ -107,7 +107,6 @@ impl<T: Send + 'static> InOrder<T> {
     }
 
     /// Keeps `depth` of `jobs` in flight, and gives their results in order.
-    #[cfg(feature = "protobuf")]
     pub fn results<Job: FnOnce() -> T + Send + 'static>(
         mut self,
         mut jobs: impl Iterator<Item = Job>,

@@ -3,10 +3,11 @@
 
 use foldhash::HashMap;
 
+use super::hashes::{mix, name_hash};
 use super::identity::Identity;
 use super::layout::Layout;
 use super::part::{Part, add_field_names};
-use super::piece::{File, Piece, RunKind, mix, name_hash};
+use super::piece::{File, Piece, RunKind};
 use super::rows::{Call, Head, State};
 use super::texts::{TextAt, TextWriter};
 use crate::error::{Place, Result};

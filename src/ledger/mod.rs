@@ -16,6 +16,7 @@
 mod book;
 mod claims;
 mod events;
+mod hashes;
 mod identity;
 mod layout;
 mod outline;
@@ -35,11 +36,12 @@ mod verdict;
 
 pub use book::Ledger;
 pub use events::EventParts;
+pub use hashes::{mix, name_hash};
 pub use identity::Identity;
 pub use layout::Layout;
 pub use page::{Page, Slice};
 pub use pages::Pages;
 pub use part::{Part, add_field_names};
-pub use piece::{File, Medium, Piece, RunKind, Source, attempt_key, mix, name_hash};
+pub use piece::{File, Medium, Piece, RunKind, Source, attempt_key};
 pub use settle::{Purpose, Tally};
 pub use texts::{TextAt, TextReader, TextStore, TextWriter};

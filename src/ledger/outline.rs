@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::hashes::{mix, name_hash};
 use super::identity::Identity;
 use super::layout::{Layout, part_at};
-use super::piece::{Piece, mix, name_hash};
+use super::piece::Piece;
 use super::rows::{Call, State};
 use crate::model::{Reward, Usage};
 

@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::hashes::mix;
 use super::layout::Layout;
-use super::piece::{At, File, Piece, RunKind, Table, mix};
+use super::piece::{At, File, Piece, RunKind, Table};
 use super::rows::{BreakReason, Call, Fate, Head, Note, NoteKind, State, Turn, TurnKind};
 use super::shelf::Shelf;
 use super::texts::{TextAt, TextReader};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
+use super::hashes::{mix, name_hash};
 use super::identity::Identity;
 use super::rows::{Call, Head, Link, Note, NoteKind, Reply, Row, Turn};
 use crate::model::{Scope, packed};
@@ -60,7 +60,6 @@ impl Medium {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 pub enum RunKind {
     #[default]
     Session,
@@ -232,15 +231,6 @@ impl Piece {
 /// Returns the number of the part that has the piece with this serial.
 pub fn part_of(serial: u64) -> usize {
     (serial >> 32) as usize
-}
-
-pub fn name_hash(name: impl AsRef<[u8]>) -> u64 {
-    xxh3_64(name.as_ref())
-}
-
-/// Hashes some numbers together.
-pub fn mix<const N: usize>(numbers: [u64; N]) -> u64 {
-    xxh3_64(numbers.map(u64::to_le_bytes).as_flattened())
 }
 
 /// Returns the key of an attempt's row, given its table and its number there. No key is 0.

@@ -11,10 +11,11 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::hashes::mix;
 use super::identity::Identity;
 use super::layout::Layout;
 use super::outline::Outline;
-use super::piece::{Piece, RunKind, Source, mix, part_of};
+use super::piece::{Piece, RunKind, Source, part_of};
 use super::sieve::Sieve;
 use super::verdict::{Legacy, Verdict};
 use crate::error::Result;

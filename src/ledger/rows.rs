@@ -4,8 +4,8 @@
 //! yet. Archives store keys, so what a key is made from must not change.
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
+use super::hashes::mix;
 use super::texts::TextAt;
 use crate::error::Place;
 use crate::model::{CacheMix, SpentOn, StoppedBy, Usage};
@@ -76,7 +76,6 @@ pub enum Fate {
 
 /// The states are ordered by how late in a call's life they are known.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 pub enum State {
     Open,
     #[default]
@@ -194,7 +193,6 @@ pub enum BreakReason {
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 pub enum NoteKind {
     /// The note tells how the run ended. Its times are those of the whole run.
     End,
@@ -262,7 +260,7 @@ impl Note {
     /// Makes the key of a note that means something only within its run. `hash` is of an offer's server.
     pub fn key(kind: NoteKind, times_ms: [Option<u64>; 2], hash: u64) -> u64 {
         let [at_ms, duration_ms] = times_ms.map(|ms| Maybe::from(ms).0);
-        xxh3_64([kind as u64, at_ms, duration_ms, hash].map(u64::to_le_bytes).as_flattened())
+        mix([kind as u64, at_ms, duration_ms, hash])
     }
 
     /// Whether a batch has the note among its notes.

@@ -1,7 +1,8 @@
 //! The running totals of all streams. An older stream does not say how much of its total was inherited,
 //! nor does it name the session that it was forked from, so its parent is sought among these.
 
-use super::piece::{Piece, name_hash};
+use super::hashes::name_hash;
+use super::piece::Piece;
 use crate::model::Usage;
 
 /// Usage by the hash of a model, which is 0 if that is not known.

@@ -74,19 +74,16 @@ pub fn for_each_file<T: Send + 'static>(
     look: impl Fn(&Entry, &mut [u8]) -> Option<T> + Copy + Send + 'static,
 ) -> Vec<Option<T>> {
     const FILES_PER_JOB: usize = 64;
-    let (mut jobs, mut results) = (pool.in_order::<Vec<_>>(), Vec::with_capacity(entries.len()));
-    let per_job = (entries.len() / pool.depth(4)).clamp(1, FILES_PER_JOB);
-    for start in (0..entries.len()).step_by(per_job) {
+    const JOBS_PER_THREAD: usize = 4;
+    let depth = pool.depth(JOBS_PER_THREAD);
+    let per_job = (entries.len() / depth).clamp(1, FILES_PER_JOB);
+    let jobs = (0..entries.len()).step_by(per_job).map(|start| {
         let group: Vec<Entry> =
             entries.range(start..).take(per_job).map(|(entry, _)| entry.clone()).collect();
-        jobs.submit(move || {
+        move || -> Vec<_> {
             let mut buffer = vec![0; buffer_bytes];
             group.iter().map(|entry| entry.is_file().then(|| look(entry, &mut buffer))?).collect()
-        });
-        if jobs.in_flight() >= pool.depth(4) {
-            results.extend(jobs.next().into_iter().flatten());
         }
-    }
-    results.extend(std::iter::from_fn(|| jobs.next()).flatten());
-    results
+    });
+    pool.in_order().results(jobs, depth).flatten().collect()
 }

@@ -1,6 +1,7 @@
 //! The pieces of one run, and the order of their rows.
 
-use crate::ledger::piece::{At, Piece, Table, name_hash};
+use crate::ledger::hashes::name_hash;
+use crate::ledger::piece::{At, Piece, Table};
 use crate::ledger::rows::{Call, Fate, Note, Turn};
 use crate::ledger::shelf::Shelf;
 use crate::model::{Scope, packed};

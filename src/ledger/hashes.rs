@@ -1,0 +1,12 @@
+//! The hashes that keys are made from. Archives store keys, so these must not change.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+pub fn name_hash(name: impl AsRef<[u8]>) -> u64 {
+    xxh3_64(name.as_ref())
+}
+
+/// Hashes some numbers together.
+pub fn mix<const N: usize>(numbers: [u64; N]) -> u64 {
+    xxh3_64(numbers.map(u64::to_le_bytes).as_flattened())
+}
