@@ -8,8 +8,8 @@ use tempfile::SpooledTempFile;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::LoggedKey;
-use crate::records::Records;
-use crate::sorter::{Sorted, Sorter};
+use crate::spill::records::Records;
+use crate::spill::{Sorted, Sorter};
 
 const IN_MEMORY_BYTES: usize = 4 << 20;
 const SORTING_BYTES: usize = 16 << 20;

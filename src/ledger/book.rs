@@ -10,8 +10,6 @@ use super::part::{Part, ROW_BYTES, add_field_names};
 use super::piece::{File, Piece, Source};
 use super::settle::{Purpose, Settler, Tally};
 use super::shelf::{Shelf, Stretch, run_of};
-use super::sieve::Sieve;
-use super::spool::Spool;
 use super::texts::TextStore;
 use super::totals::{StreamTotal, StreamTotals};
 use super::verdict::Verdict;
@@ -19,8 +17,8 @@ use super::{claims, rivals};
 use crate::error::Result;
 use crate::model::Wanted;
 use crate::pool::Pool;
-use crate::records::{HEAD_BYTES, Records, decode};
-use crate::sorter::{Sorted, Sorter};
+use crate::spill::records::{HEAD_BYTES, Records, decode};
+use crate::spill::{Sieve, Sorted, Sorter, Spool};
 
 pub struct Ledger {
     budget_bytes: usize,

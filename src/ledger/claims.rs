@@ -8,11 +8,10 @@ use foldhash::HashMap;
 
 use super::piece::{Medium, Piece, RunKind};
 use super::rows::{NoteKind, State};
-use super::sieve::Sieve;
 use super::verdict::Verdict;
 use crate::error::Result;
-use crate::records::Records;
-use crate::sorter::Sorter;
+use crate::spill::records::Records;
+use crate::spill::{Sieve, Sorter};
 
 /// Adds a claim for each row that could be copied: its key, its run, and how good a copy it is.
 /// An extent is a run, and the first and the last time of one of its pieces.

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::records;
+use crate::spill::records;
 
 /// A hash that is 0 stands for something that is not known.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -28,8 +28,6 @@ mod rivals;
 pub mod rows;
 mod settle;
 mod shelf;
-mod sieve;
-mod spool;
 mod texts;
 mod totals;
 mod verdict;

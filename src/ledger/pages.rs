@@ -10,8 +10,8 @@ use super::settle::{Settler, Tally, place_key};
 use super::shelf::{Shelf, Stretch};
 use crate::error::Result;
 use crate::pool::{InOrder, Pool};
-use crate::records::{Records, decode};
-use crate::sorter::Sorted;
+use crate::spill::Sorted;
+use crate::spill::records::{Records, decode};
 
 /// Small parts share a job until it has about this many bytes.
 pub const JOB_BYTES: usize = 128 << 10;

@@ -9,7 +9,7 @@ use super::piece::{File, Medium, Piece, RunKind};
 use super::rivals::Rival;
 use super::rows::{Note, NoteKind};
 use super::totals::StreamTotal;
-use crate::records::{HEAD_BYTES, Records};
+use crate::spill::records::{HEAD_BYTES, Records};
 
 /// An encoded row takes about this much.
 pub const ROW_BYTES: usize = 64;

@@ -8,7 +8,7 @@ use super::hashes::{mix, name_hash};
 use super::identity::Identity;
 use super::rows::{Call, Head, Link, Note, NoteKind, Reply, Row, Turn};
 use crate::model::{Scope, packed};
-use crate::records;
+use crate::spill::records;
 
 /// Where rows came from. Archives are numbered in the order of the inputs.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

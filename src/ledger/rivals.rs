@@ -16,10 +16,10 @@ use super::identity::Identity;
 use super::layout::Layout;
 use super::outline::Outline;
 use super::piece::{Piece, RunKind, Source, part_of};
-use super::sieve::Sieve;
 use super::verdict::{Legacy, Verdict};
 use crate::error::Result;
-use crate::records::{Records, decode};
+use crate::spill::Sieve;
+use crate::spill::records::{Records, decode};
 
 #[derive(Serialize, Deserialize)]
 pub struct Rival {

@@ -9,7 +9,7 @@ use super::hashes::mix;
 use super::texts::TextAt;
 use crate::error::Place;
 use crate::model::{CacheMix, SpentOn, StoppedBy, Usage};
-use crate::records;
+use crate::spill::records;
 
 /// A call that ends this soon cannot have waited for a person, and a wait this short is no approval.
 pub const BRIEF_MS: u64 = 1000;

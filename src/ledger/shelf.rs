@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::layout::Layout;
 use super::piece::{File, Piece};
-use super::spool::Spool;
 use super::texts::TextStore;
 use crate::error::Result;
 use crate::model::Wanted;
-use crate::records::{self, HEAD_BYTES, decode};
+use crate::spill::Spool;
+use crate::spill::records::{self, HEAD_BYTES, decode};
 
 /// Consecutive pieces of one part, about as many as one job should take.
 #[derive(Clone)]

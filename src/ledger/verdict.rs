@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::piece::Source;
-use super::sieve::Sieve;
 use crate::error::Result;
+use crate::spill::Sieve;
 
 #[derive(Serialize, Deserialize)]
 pub enum Verdict {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use crate::support::in_project;
 
 /// A module may use only those before it.
-const LAYERS: &str = "error limits tuning pool records sorter json model secrets cause input prices units ledger formats filter fold summary \
+const LAYERS: &str = "error limits tuning pool spill json model secrets cause input prices units ledger formats filter fold summary \
                       report stored_lines snapshot archive reader mcp";
 
 #[test]

@@ -31,7 +31,7 @@ use super::shelf::{Shelf, Stretch};
 use super::totals::StreamTotals;
 use super::verdict::Verdict;
 use crate::error::Result;
-use crate::records::{Records, SortKey, decode};
+use crate::spill::records::{Records, SortKey, decode};
 
 /// A piece without calls that lies more than this many parts from the calls of its run is moved to them.
 /// The fold keeps a run open from its first page to its last, and some Collectors write every root to

@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use serde::Serialize;
 
+use super::records::{self, Records, SortKey};
+use super::sorter::{Sorted, Sorter};
 use super::spool::Spool;
 use crate::error::Result;
-use crate::records::{self, Records, SortKey};
-use crate::sorter::{Sorted, Sorter};
 
 const BLOCK_BYTES: usize = 64 << 10;
 /// The table has this many slots for each record, so about that share of lone records is sorted too.

@@ -6,8 +6,8 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use super::records::spill_error;
 use crate::error::Result;
-use crate::records::spill_error;
 
 /// Once there is a file, no more than this waits to be written to it.
 const BUFFER_BYTES: usize = 256 << 10;

@@ -14,8 +14,8 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::records::{self, HEAD_BYTES, Records, SortKey, parse_head, spill_error};
 use crate::error::Result;
-use crate::records::{self, HEAD_BYTES, Records, SortKey, parse_head, spill_error};
 
 const BUFFER_BYTES: usize = 32 << 10;
 
