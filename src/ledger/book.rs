@@ -142,7 +142,8 @@ impl Ledger {
     }
 
     fn shelve(&mut self, pieces: &Records, first_serial: u64) -> Result<()> {
-        let (mut start, mut weight) = (self.shelf.spool.append(pieces.as_bytes())?, usize::MAX);
+        let (mut start, mut weight) =
+            (self.shelf.spool.append(pieces.as_bytes())?.start, usize::MAX);
         for (([run, ..], bytes), serial) in pieces.iter().zip(first_serial..) {
             self.enter(run, serial, Some((start, bytes.len())), bytes.len(), &mut weight)?;
             start += (HEAD_BYTES + bytes.len()) as u64;

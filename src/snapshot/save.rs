@@ -130,7 +130,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     .chain(detail.largest.finish().into_iter().map(Line::Largest))
     .chain(detail.sources.finish().into_iter().map(source))
     .try_for_each(|line| lines.write(line))?;
-    write_keys(&mut fold.logged_keys, &mut lines)?;
+    write_keys(&fold.logged_keys, &mut lines)?;
     let mut failures = fold.failures.read()?;
     while let Some(failure) = failures.next()? {
         lines.write(Line::Failure {
@@ -142,7 +142,7 @@ fn save(mut fold: Fold, detail: Detail, output: impl Write) -> Result<()> {
     lines.writer.finish(|crc32| Line::End { crc32 })
 }
 
-fn write_keys(keys: &mut LoggedKeys, lines: &mut MaskingWriter<impl Write>) -> Result<()> {
+fn write_keys(keys: &LoggedKeys, lines: &mut MaskingWriter<impl Write>) -> Result<()> {
     const KEYS_PER_LINE: usize = 4096;
     let (mut distances, mut before) = (Vec::new(), 0);
     keys.for_each(|LoggedKey(key)| {

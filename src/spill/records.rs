@@ -6,7 +6,8 @@ use postcard::ser_flavors::Flavor;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, Result};
+use super::spool::spill_error;
+use crate::error::Result;
 
 pub type SortKey = [u64; 3];
 
@@ -90,10 +91,6 @@ pub fn parse_head(head: &[u8; HEAD_BYTES]) -> (SortKey, usize) {
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     postcard::from_bytes(bytes).map_err(|cause| spill_error(io::Error::other(cause)))
-}
-
-pub fn spill_error(cause: io::Error) -> Error {
-    Error::in_temporary_folder("the rows that wait for the end of the input", cause)
 }
 
 /// Encodes a hash as its eight bytes. As a number it would take ten, and far longer.

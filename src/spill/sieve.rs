@@ -78,8 +78,7 @@ impl Sieve {
         self.len += 1;
         let block = self.last_block.as_bytes();
         if block.len() > BLOCK_BYTES.min(self.budget_bytes) {
-            let start = self.spool.append(block)?;
-            self.blocks.push(start..start + block.len() as u64);
+            self.blocks.push(self.spool.append(block)?);
             self.last_block.clear();
         }
         Ok(())

@@ -1,20 +1,20 @@
 //! Sorts any number of records in bounded memory.
 //!
 //! ```text
-//!  push ─► memory ── past the budget ──► a sorted stretch of one temporary file
-//!            └──────────── finish ─────► the records in order, merged from all stretches
+//!  push ─► memory ── past the budget ──► a sorted section of a spool
+//!            └──────────── finish ─────► the records in order, merged from all sections
 //! ```
 //!
 //! Records with equal keys keep the order in which they were pushed, so the budget changes no result.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::records::{self, HEAD_BYTES, Records, SortKey, parse_head, spill_error};
+use super::records::{self, HEAD_BYTES, Records, SortKey, parse_head};
+use super::spool::{Section, Spool, spill_error};
 use crate::error::Result;
 
 const BUFFER_BYTES: usize = 32 << 10;
@@ -42,19 +42,19 @@ impl Held {
 pub struct Sorter {
     budget_bytes: usize,
     held: Held,
-    /// The file has no name, so it goes with the process, however that ends.
-    file: Option<File>,
-    stretches: Vec<Range<u64>>,
+    spool: Spool,
+    sections: Vec<Range<u64>>,
 }
 
 impl Sorter {
     pub fn new(budget_bytes: usize) -> Self {
-        Self { budget_bytes, held: Held::default(), file: None, stretches: Vec::new() }
+        let spool = Spool::new(budget_bytes.min(4 * BUFFER_BYTES));
+        Self { budget_bytes, held: Held::default(), spool, sections: Vec::new() }
     }
 
     pub fn push(&mut self, key: SortKey, bytes: &[u8]) -> Result<()> {
         if self.held.weight() > self.budget_bytes {
-            self.spill().map_err(spill_error)?;
+            self.spill()?;
         }
         self.held.index.push((key, self.held.records.as_bytes().len()));
         self.held.records.push(key, bytes);
@@ -62,35 +62,28 @@ impl Sorter {
     }
 
     pub fn finish(mut self) -> Result<Sorted> {
-        if self.file.is_none() {
+        if self.sections.is_empty() {
             self.held.index.sort_unstable();
             return Ok(Sorted::Held { held: self.held, next: 0 });
         }
-        self.spill().map_err(spill_error)?;
-        let file = Arc::new(self.file.expect("it has just been written to"));
+        self.spill()?;
+        let spool = Arc::new(self.spool);
         let mut merge = Merge { readers: Vec::new(), heads: BinaryHeap::new(), buffer: Vec::new() };
-        for (number, unread) in self.stretches.into_iter().enumerate() {
-            let stretch = Stretch { file: file.clone(), unread };
-            merge.readers.push(BufReader::with_capacity(BUFFER_BYTES, stretch));
+        for (number, range) in self.sections.into_iter().enumerate() {
+            let section = Section::new(spool.clone(), range);
+            merge.readers.push(BufReader::with_capacity(BUFFER_BYTES, section));
             merge.read_head(number).map_err(spill_error)?;
         }
         Ok(Sorted::Spilled(merge))
     }
 
-    fn spill(&mut self) -> io::Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
-        };
-        let start = file.stream_position()?;
-        let mut output = BufWriter::with_capacity(4 * BUFFER_BYTES, &mut *file);
+    fn spill(&mut self) -> Result<()> {
+        let start = self.spool.end();
         self.held.index.sort_unstable();
         for &(_, start) in &self.held.index {
-            output.write_all(self.held.record_at(start))?;
+            self.spool.append(self.held.record_at(start))?;
         }
-        output.flush()?;
-        drop(output);
-        self.stretches.push(start..file.stream_position()?);
+        self.sections.push(start..self.spool.end());
         self.held.index.clear();
         self.held.records.clear();
         Ok(())
@@ -134,8 +127,8 @@ impl Sorted {
 }
 
 pub struct Merge {
-    readers: Vec<BufReader<Stretch>>,
-    /// The next record of each stretch that has one. Its bytes are still unread.
+    readers: Vec<BufReader<Section<Arc<Spool>>>>,
+    /// The next record of each section that has one. Its bytes are still unread.
     heads: BinaryHeap<Reverse<Head>>,
     buffer: Vec<u8>,
 }
@@ -143,45 +136,29 @@ pub struct Merge {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Head {
     key: SortKey,
-    stretch: usize,
+    section: usize,
     len: usize,
 }
 
 impl Merge {
     fn take(&mut self, group: &mut Records) -> io::Result<()> {
-        let Some(Reverse(Head { key, stretch, len })) = self.heads.pop() else { return Ok(()) };
+        let Some(Reverse(Head { key, section, len })) = self.heads.pop() else { return Ok(()) };
         self.buffer.resize(len, 0);
-        self.readers[stretch].read_exact(&mut self.buffer)?;
+        self.readers[section].read_exact(&mut self.buffer)?;
         group.push(key, &self.buffer);
-        self.read_head(stretch)
+        self.read_head(section)
     }
 
-    fn read_head(&mut self, stretch: usize) -> io::Result<()> {
-        let reader = &mut self.readers[stretch];
-        if reader.buffer().is_empty() && reader.get_ref().unread.is_empty() {
+    fn read_head(&mut self, section: usize) -> io::Result<()> {
+        let reader = &mut self.readers[section];
+        if reader.fill_buf()?.is_empty() {
             return Ok(());
         }
         let mut head = [0; HEAD_BYTES];
         reader.read_exact(&mut head)?;
         let (key, len) = parse_head(&head);
-        self.heads.push(Reverse(Head { key, stretch, len }));
+        self.heads.push(Reverse(Head { key, section, len }));
         Ok(())
-    }
-}
-
-/// All stretches share one file and are read on one thread, so each read seeks first.
-struct Stretch {
-    file: Arc<File>,
-    unread: Range<u64>,
-}
-
-impl Read for Stretch {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut file = &*self.file;
-        file.seek(SeekFrom::Start(self.unread.start))?;
-        let len = file.take(self.unread.end - self.unread.start).read(buffer)?;
-        self.unread.start += len as u64;
-        Ok(len)
     }
 }
 
