@@ -7,23 +7,33 @@ use super::variables;
 use super::words::{Words, unquoted};
 
 /// A subcommand comes within this many words of its program.
-const WORDS_BEFORE_SUBCOMMAND: usize = 6;
-/// No further than this is a command searched for a sign that it reads a password.
-const READER_BYTES: usize = 256;
+const WORDS_BEFORE_SUBCOMMAND: usize = 8;
+const VERSION_BYTES: usize = 8;
+/// No further than this from a clue is the command before or after it looked at.
+const NEAR_BYTES: usize = 256;
 /// A command that has one of these reads a secret from its standard input.
-const READER_SIGNS: [&str; 8] = [
-    "sudo -S",
-    "sudo -kS",
-    "-stdin",
-    "--with-token",
-    "--passphrase-fd 0",
-    "chpasswd",
-    "secret set ",
-    " su ",
-];
+const READER_SIGNS: [&str; 6] =
+    ["-stdin", "--with-token", "--passphrase-fd 0", "chpasswd", "secret set ", " su "];
 /// After one of these, a program's name is that of a package, a host, a container or a folder.
 const NAMING_WORDS: [&str; 9] =
     ["install", "--name", "--network", "--link", "--hostname", "ssh", "scp", "find", "mkdir"];
+/// These run no program that is named later in their command.
+const NAMING_COMMANDS: [&str; 14] = [
+    "cargo build ",
+    "cargo check ",
+    "cargo clippy ",
+    "cargo test ",
+    "chown ",
+    "cp ",
+    "docker logs ",
+    "go test ",
+    "grep ",
+    "journalctl ",
+    "kubectl logs ",
+    "ls ",
+    "pytest ",
+    "systemctl ",
+];
 /// These are `find`'s, after a folder that has the name of a program.
 const TESTS_OF_FIND: [&str; 6] = ["-path", "-perm", "-print", "-print0", "-printf", "-prune"];
 
@@ -42,6 +52,10 @@ pub enum Grammar {
 pub fn arguments_start(text: &str, name: Range<usize>) -> Option<usize> {
     let (before, after) = (&text[..name.start], &text[name.end..]);
     let after = [".exe", ".cmd"].iter().find_map(|end| after.strip_prefix(end)).unwrap_or(after);
+    // A version may follow the name, as in `mysql5.7`.
+    let version =
+        after.bytes().take(VERSION_BYTES).take_while(|byte| b"0123456789.".contains(byte));
+    let after = if after.starts_with('.') { after } else { &after[version.count()..] };
     let is_word = after.starts_with([' ', '\t', '"', '\'', '\\', ','])
         && super::shapes::ends_word(before)
         && !before.ends_with(['.', '-', '_', '@']);
@@ -49,7 +63,14 @@ pub fn arguments_start(text: &str, name: Range<usize>) -> Option<usize> {
     let is_named_by = |word: &&str| {
         previous.strip_suffix(word).is_some_and(|rest| rest.is_empty() || rest.ends_with(' '))
     };
-    (is_word && !NAMING_WORDS.iter().any(is_named_by)).then_some(text.len() - after.len())
+    let is_operand = || {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || " -_/.=".contains(c);
+        let near = last_of(before);
+        let command = near[near.trim_end_matches(is_plain).len()..].trim_start();
+        NAMING_COMMANDS.iter().any(|naming| command.starts_with(naming))
+    };
+    (is_word && !NAMING_WORDS.iter().any(is_named_by) && !is_operand())
+        .then_some(text.len() - after.len())
 }
 
 impl Grammar {
@@ -191,7 +212,7 @@ fn piped(text: &str, words: &mut Words<'_>) -> Vec<Range<usize>> {
         |word: &Range<usize>| !matches!(&text[word.clone()], "-n" | "-e" | "-ne" | "%s" | r"%s\n");
     let printed: Vec<_> = words.filter(is_printed).collect();
     let Some(reader) = text[words.read_to()..].strip_prefix('|') else { return Vec::new() };
-    let reader = &reader[..reader.floor_char_boundary(READER_BYTES)];
+    let reader = &reader[..reader.floor_char_boundary(NEAR_BYTES)];
     let reader = reader.split([';', '|', '&']).next().unwrap_or_default();
     // The pipe may end its line.
     let reader = reader.trim_start_matches([' ', '\\', '\n']).replace("\\\n", " ");
@@ -201,13 +222,26 @@ fn piped(text: &str, words: &mut Words<'_>) -> Vec<Range<usize>> {
 
 /// Whether the command that ends at `<<<` reads a secret.
 pub fn is_given_secret(before: &str) -> bool {
-    let before = &before[before.ceil_char_boundary(before.len().saturating_sub(READER_BYTES))..];
-    before.rsplit([';', '|', '&', '\n']).next().is_some_and(reads_secret)
+    last_of(before).rsplit([';', '|', '&', '\n']).next().is_some_and(reads_secret)
+}
+
+fn last_of(text: &str) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(NEAR_BYTES))..]
 }
 
 fn reads_secret(command: &str) -> bool {
-    READER_SIGNS.iter().any(|sign| command.contains(sign))
-        && (!command.contains("-stdin") || command.contains("pass") || command.contains("token"))
+    let mut after_sudo = command.split(' ').skip_while(|word| !word.ends_with("sudo"));
+    let reads_input = |word: &str| {
+        word == "--stdin"
+            || word
+                .strip_prefix('-')
+                .is_some_and(|flags| flags.contains('S') && !flags.contains('-'))
+    };
+    after_sudo.any(reads_input)
+        || READER_SIGNS.iter().any(|sign| command.contains(sign))
+            && (!command.contains("-stdin")
+                || command.contains("pass")
+                || command.contains("token"))
 }
 
 /// The name may follow a flag or two, as in `set -x NAME VALUE`.
@@ -215,6 +249,9 @@ fn of_setting(text: &str, words: &mut Words<'_>) -> Option<Range<usize>> {
     let name = words.take(3).find(|word| !text[word.clone()].starts_with('-'))?;
     let (name, value) = (&text[name], words.next()?);
     // In a sentence, such as "set API_KEY to your key", more words follow.
-    let is_last = words.next().is_none_or(|word| is_redirection(&text[word]));
+    let is_last = words
+        .next()
+        .map(|word| &text[word])
+        .is_none_or(|word| word.starts_with('-') || is_redirection(word));
     (is_last && variables::is_setting_of_secret(name, &text[value.clone()])).then_some(value)
 }

@@ -9,6 +9,7 @@
 //! An output holds a [`Secrets`], which is `Masked` unless its user asks otherwise. A text is masked
 //! before it is cut, since a part of a secret may no longer look like one.
 
+mod assignments;
 mod commands;
 mod programs;
 mod search;
@@ -52,7 +53,7 @@ impl Secrets {
 
     /// The value of a field, which may hold a secret, or be one by the field's name alone.
     pub fn value<'a>(self, name: &str, value: &'a str) -> Cow<'a, str> {
-        let is_secret = || shapes::is_label(name) || variables::is_secret_variable(name);
+        let is_secret = || shapes::is_label(name) || variables::is_secret_field(name, value);
         if self == Self::Masked && !value.is_empty() && is_secret() {
             return REDACTED.into();
         }

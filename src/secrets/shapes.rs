@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::assignments::{Assignment, Name, assignment};
 use super::words::value_at;
 
 #[derive(Clone, Copy)]
@@ -10,6 +11,10 @@ pub enum Shape {
     Label,
     /// A name that is also an ordinary word, as in `unexpected token: x`.
     Word,
+    /// The HTTP header whose value is a scheme and then a secret.
+    Authorization,
+    /// The HTTP header whose value is a list of secrets.
+    Cookie,
     /// What a secret directly follows: an HTTP scheme with its space, or the address of webhooks.
     Scheme,
     /// How a provider's keys begin.
@@ -38,11 +43,12 @@ pub const CLUES: &[(Shape, &[&str])] = &[
             "-secret",
             "_token",
             "-token",
-            "cookie",
         ],
     ),
-    (Shape::Word, &["token", "secret", "pwd", "signature", "credential", "authorization"]),
-    (Shape::Scheme, &["bearer ", "authorization: basic ", "authorization: token "]),
+    (Shape::Word, &["token", "secret", "pwd", "signature", "credential"]),
+    (Shape::Authorization, &["authorization"]),
+    (Shape::Cookie, &["cookie"]),
+    (Shape::Scheme, &["bearer "]),
     (
         Shape::Prefix,
         &[
@@ -81,9 +87,24 @@ pub const CLUES: &[(Shape, &[&str])] = &[
 /// What follows `Bearer` in a sentence.
 const PROSE: &[&str] =
     &["auth", "authentication", "error", "header", "realm", "scheme", "token", "tokens"];
+/// The schemes of HTTP's `Authorization`, beside `Bearer`, which gives a secret away wherever it stands.
+const SCHEMES: &[&str] = &[
+    "api-key",
+    "apikey",
+    "basic",
+    "bot",
+    "dpop",
+    "key",
+    "negotiate",
+    "ntlm",
+    "oauth",
+    "sharedkey",
+    "splunk",
+    "ssws",
+    "token",
+];
 /// A flag that begins with one of these takes no value, as in `--no-password`.
 const SWITCHES: [&str; 3] = ["ask", "no", "with"];
-const BLANKS: [char; 2] = [' ', '\t'];
 const MIN_KEY_BYTES: usize = 20;
 /// A value is judged by this much of it, which keeps the search linear.
 const JUDGED_BYTES: usize = 64;
@@ -95,12 +116,11 @@ impl Shape {
         let secret = match self {
             Self::Label => labelled(before, after, true),
             Self::Word => labelled(before, after, false),
-            Self::Scheme => {
-                let opening = &after[..after.floor_char_boundary(JUDGED_BYTES)];
-                let next_word =
-                    opening[value_at(opening, 0)].trim_end_matches('.').split('=').next();
-                (!PROSE.contains(&next_word?)).then(|| value_at(after, 0))
+            Self::Authorization => credentials(after).or_else(|| labelled(before, after, false)),
+            Self::Cookie => {
+                labelled(before, after, true).map(|first| with_more_cookies(after, first))
             }
+            Self::Scheme => after_scheme(after, 0),
             Self::Prefix if text[clue.clone()] == *word => key(before, word, after),
             Self::Prefix => None,
             Self::Url => url_password(after),
@@ -109,7 +129,9 @@ impl Shape {
                     .then(|| 0..after.find("-----END").unwrap_or(after.len()))
             }
             Self::Sql => {
-                after.trim_start_matches('\\').starts_with('\'').then(|| value_at(after, 0))
+                // A sentence may quote something else after the word "password".
+                let quotes: &[char] = if word.ends_with("by ") { &['\'', '"'] } else { &['\''] };
+                after.trim_start_matches('\\').starts_with(quotes).then(|| value_at(after, 0))
             }
         };
         secret.map(|secret| clue.end + secret.start..clue.end + secret.end)
@@ -123,38 +145,57 @@ pub fn is_label(name: &str) -> bool {
         end.is_some_and(|end| end.eq_ignore_ascii_case(word))
     };
     CLUES.iter().any(|(shape, words)| {
-        matches!(shape, Shape::Label | Shape::Word) && words.iter().any(ends_name)
+        matches!(shape, Shape::Label | Shape::Word | Shape::Authorization | Shape::Cookie)
+            && words.iter().any(ends_name)
     })
 }
 
 /// The value in `name=value`, `"name": "value"`, `--name value` or `"--name", "value"`.
 fn labelled(before: &str, after: &str, is_sure: bool) -> Option<Range<usize>> {
-    let unquoted = after.trim_start_matches(['\\', '"', '\'', ']']);
-    let is_quoted = unquoted.len() < after.len();
     // The name may be the end of a longer flag, such as `--access-token`.
     let is_of_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
     let name_len = before.bytes().rev().take(JUDGED_BYTES).take_while(is_of_name).count();
     let start_of_name = &before[before.len() - name_len..];
     let is_flag = (start_of_name.starts_with("--") || start_of_name == "-" && is_sure)
         && !SWITCHES.contains(&start_of_name.trim_matches('-'));
-    let (rest, is_assigned) = match unquoted.trim_start_matches(BLANKS).split_at_checked(1)? {
-        ("=", rest) => (rest.trim_start_matches('>'), true),
-        (":", rest) => (rest, is_quoted),
-        (",", rest) if is_flag && is_quoted => (rest.trim_start(), true),
-        _ if is_flag && after.starts_with(BLANKS) => {
-            (after.trim_start_matches(BLANKS).trim_start_matches("\\\n"), true)
-        }
-        _ => return None,
-    };
-    let start = after.len() - rest.trim_start_matches(BLANKS).trim_start_matches(r"\t").len();
-    let opening = &after[start..after.floor_char_boundary(start + JUDGED_BYTES)];
-    let found = &opening[value_at(opening, 0)];
-    // A scheme has a clue of its own, for the word after it. MySQL says `using password: YES`.
+    let Assignment { value_start, may_be_prose } =
+        assignment(if is_flag { Name::Flag } else { Name::Other }, after)?;
+    let found = opening_of_value(after, value_start);
+    // `Bearer` is a clue of its own, for the word after it. MySQL says `using password: YES`.
     let is_other =
         ["bearer", "basic", "token"].iter().any(|scheme| found.eq_ignore_ascii_case(scheme))
             || before.ends_with("using ") && ["YES", "NO"].contains(&found);
-    let is_secret = is_sure || is_assigned && !found.starts_with('/') || found.len() >= 12;
-    (is_secret && !is_other).then(|| value_at(after, start))
+    let is_secret = is_sure || !may_be_prose && !found.starts_with('/') || found.len() >= 12;
+    (is_secret && !is_other).then(|| value_at(after, value_start))
+}
+
+/// The secret in `Authorization: Basic secret`, from just after the header's name.
+fn credentials(after: &str) -> Option<Range<usize>> {
+    let value = &after[assignment(Name::Other, after)?.value_start..];
+    let value = value.trim_start_matches(['\\', '"', '\'']);
+    let (scheme, _) = value[..value.floor_char_boundary(JUDGED_BYTES)].split_once(' ')?;
+    SCHEMES.iter().find(|known| known.eq_ignore_ascii_case(scheme))?;
+    after_scheme(after, after.len() - value.len() + scheme.len() + 1)
+}
+
+fn after_scheme(text: &str, start: usize) -> Option<Range<usize>> {
+    let next_word = opening_of_value(text, start).trim_end_matches('.').split('=').next()?;
+    (!PROSE.contains(&next_word)).then(|| value_at(text, start))
+}
+
+/// Takes in each `; name=value` that follows the first cookie.
+fn with_more_cookies(text: &str, mut cookies: Range<usize>) -> Range<usize> {
+    while text[cookies.end..].starts_with("; ")
+        && opening_of_value(text, cookies.end + 2).contains('=')
+    {
+        cookies.end = value_at(text, cookies.end + 2).end;
+    }
+    cookies
+}
+
+fn opening_of_value(text: &str, start: usize) -> &str {
+    let opening = &text[start..text.floor_char_boundary(start + JUDGED_BYTES)];
+    &opening[value_at(opening, 0)]
 }
 
 fn key(before: &str, prefix: &str, after: &str) -> Option<Range<usize>> {

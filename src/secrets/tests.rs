@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{REDACTED, masked};
+use super::{REDACTED, Secrets, masked};
 
 #[test]
 fn secrets_go_and_what_explains_the_failure_stays() {
@@ -150,8 +150,52 @@ fn a_secret_is_masked_whole_however_it_is_quoted() {
         ("ALTER ROLE me WITH PASSWORD '§';", "a b"),
         (r#"{"password":"§","a":1}"#, r#"a\"b"#),
         ("DB_PASS=§ make", "it's'so"),
+        (r#"CREATE USER me IDENTIFIED BY "§";"#, "a b"),
     ] {
         assert_masks(template, secret);
+    }
+}
+
+#[test]
+fn a_flag_is_found_after_any_of_the_shells_syntax() {
+    for word in [
+        "out-$(date +%s).json",
+        "--result-file=db-`date +%F`.sql",
+        r#""$(jq -n --arg a "b c" .)""#,
+        "\"$(cat <<EOF\n{\"a\": \"b; c\"}\nEOF\n)\"",
+        "$(a $(b; c) | d)",
+        "'\n{\"a\": 1}'",
+        "\"\nSELECT 1;\n\"",
+        "--execute='\nSELECT 1;\n'",
+    ] {
+        assert_masks(&format!("curl -d {word} -u me:§ url"), "sesame");
+        assert_masks(&format!("mysql5.7 {word} -p§"), "sesame");
+    }
+}
+
+#[test]
+fn headers_and_what_is_piped_to_a_prompt_are_masked() {
+    for (template, secret) in [
+        ("curl -H 'Authorization: ApiKey §' url", "sesame"),
+        ("curl -H 'Authorization:Basic §' url", "sesame"),
+        (r#"{"Authorization": "Bot §"}"#, "sesame"),
+        ("curl -H 'Cookie: §' url; ls", "theme=dark; session=sesame"),
+        ("curl -H 'Ocp-Apim-Subscription-Key: §' url", "sesame"),
+        ("echo § | sudo -u app -k -S ls", "sesame"),
+        ("echo § | sudo --stdin ls", "sesame"),
+        ("aws configure set aws_secret_access_key § --profile shop", "sesame"),
+    ] {
+        assert_masks(template, secret);
+    }
+}
+
+#[test]
+fn a_field_is_masked_by_its_name_unless_people_would_group_by_it() {
+    for name in ["db_pass", "smtpPass", "dbpw", "env.DB_PASS", "STRIPE_KEY", "http.authorization"] {
+        assert_eq!(Secrets::Masked.value(name, "sesame"), REDACTED, "{name}");
+    }
+    for (name, value) in [("tenant_key", "shop"), ("pass", "second"), ("tests_pass", "true")] {
+        assert_eq!(Secrets::Masked.value(name, value), value);
     }
 }
 
@@ -173,6 +217,12 @@ fn a_variable_is_masked_if_its_name_says_what_it_holds() {
         "API_KEY_2",
         "PASSWORD_ADMIN",
         "AWS_CREDENTIALS",
+        "SMTPPASS",
+        "DBPW",
+        "DB_PASS_PRODUCTION",
+        "db_password_admin",
+        "API_KEYS",
+        "password",
     ] {
         for template in [
             "NAME=§ make",
@@ -181,11 +231,18 @@ fn a_variable_is_masked_if_its_name_says_what_it_holds() {
             "$env:NAME = \"§\"",
             r#"{"NAME": "§", "a": 1}"#,
             "os.environ['NAME'] = '§'",
+            "NAME := \"§\"",
+            "NAME\t?=\t§",
+            "const NAME: &str = \"§\";",
+            "NAME: Optional[str] = '§'",
+            r#"{"name":"NAME","value":"§"}"#,
+            "- name: NAME\n  value: §",
         ] {
             assert_masks(&template.replace("NAME", name), "sesame");
         }
     }
     assert_masks("environment:\n  DB_PASS: §\n", "sesame");
+    assert_masks("define('DB_PASSWORD', '§');", "sesame");
     assert_masks("ENV DB_PASS §\nRUN make", "sesame");
 }
 
@@ -200,6 +257,12 @@ fn the_same_flags_of_other_programs_and_names_that_only_look_alike_stay() {
         "docker run --name mysql -p3306:3306 -e DB=mongo -p 27017:27017 mysql",
         "docker compose -p shop up",
         "docker login registry.example && docker run -p 80 shop",
+        "cargo build -p mongo -p shop",
+        "cd a && journalctl -u mongo -p err",
+        "pytest tests/mongo -p no:cacheprovider",
+        "echo hello | sudo -u app tee a",
+        "if db_pass == other or db_key::new()",
+        "authorization: denied for me",
         "mysql -u root -p shop",
         "mysql -P3306 --port=3306 -h db",
         "mongosh -u me -p --host db",
@@ -242,6 +305,9 @@ fn repeating_a_clue_costs_time_in_proportion() {
         "key",
         "<<<",
         "set $(",
+        "curl \"$(",
+        "cookie: a=b; ",
+        "authorization: basic ",
         "--password --no-",
     ] {
         let time_for = |bytes: usize| {

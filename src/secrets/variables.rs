@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use super::assignments::{Assignment, Name, assignment};
 use super::words::value_at;
 
 /// Every name of a secret has one of these in it.
@@ -13,50 +14,58 @@ pub const CLUES: &[&str] =
 const JUDGED_BYTES: usize = 64;
 const MIN_RANDOM_BYTES: usize = 16;
 /// Wherever one of these stands in a name of capitals, it says what the variable holds.
-const SURE_PARTS: &[&str] = &["password", "passwd", "passphrase", "secret", "token", "apikey"];
-/// These say so only at the end of a name.
-const LAST_PARTS: &[&str] = &[
-    "auth",
-    "cred",
-    "credential",
-    "credentials",
-    "creds",
-    "key",
-    "pass",
-    "pat",
-    "psk",
-    "pw",
-    "pwd",
-    "salt",
-];
-/// Two parts that are commonly written as one.
-const JOINED_PARTS: &[&str] = &[
-    "accesskey",
-    "adminpass",
-    "appkey",
-    "authkey",
-    "authtoken",
-    "bindpw",
-    "dbpass",
-    "keypass",
-    "masterkey",
-    "mysqlpass",
+const SURE_PARTS: &[&str] = &[
+    "apikey",
     "passcode",
     "passkey",
-    "pgpass",
-    "privatekey",
-    "privkey",
+    "passphrase",
+    "passwd",
+    "password",
+    "passwords",
     "requirepass",
-    "rootpass",
-    "rootpw",
-    "secretkey",
-    "sshpass",
-    "storepass",
-    "userpass",
+    "secret",
+    "secrets",
+    "token",
+];
+/// These are short for a password, but only at the end of a name.
+const PASSWORD_PARTS: &[&str] = &["creds", "pass", "psk", "pw", "pwd"];
+/// These too say so only at the end of a name, and often name something else there.
+const LAST_PARTS: &[&str] = &["auth", "cred", "credential", "credentials", "key", "pat", "salt"];
+/// One of these and a part that counts are commonly written as one, as in `SMTPPASS`.
+const JOINED_KINDS: &[&str] = &[
+    "access", "admin", "app", "auth", "bind", "db", "ftp", "key", "ldap", "mail", "master",
+    "mongo", "mysql", "pg", "priv", "private", "proxy", "redis", "root", "secret", "smtp", "sql",
+    "ssh", "store", "sudo", "user", "vnc", "wifi",
 ];
 /// These may follow the part that counts, as in `SECRET_KEY_BASE`.
 const QUALIFIERS: &[&str] = &[
-    "b64", "base", "base64", "dev", "hex", "live", "new", "old", "prod", "staging", "test", "value",
+    "admin",
+    "b64",
+    "base",
+    "base64",
+    "current",
+    "dev",
+    "development",
+    "hex",
+    "live",
+    "local",
+    "new",
+    "old",
+    "primary",
+    "prod",
+    "production",
+    "qa",
+    "readonly",
+    "ro",
+    "root",
+    "rw",
+    "sandbox",
+    "secondary",
+    "stage",
+    "staging",
+    "test",
+    "uat",
+    "value",
 ];
 /// After a part that counts, these say that the variable only describes a secret.
 const DESCRIBING_PARTS: &[&str] = &[
@@ -142,7 +151,8 @@ const HARMLESS_KINDS: &[&str] = &[
 /// A name that begins with one of these is a switch.
 const SWITCH_PARTS: &[&str] =
     &["ask", "disable", "enable", "has", "is", "no", "require", "skip", "use", "with"];
-const PLAIN_VALUES: &[&str] = &["false", "no", "none", "null", "off", "on", "true", "yes"];
+const PLAIN_VALUES: &[&str] =
+    &["failed", "false", "no", "none", "null", "off", "on", "passed", "true", "yes"];
 
 /// Returns the place of the secret, if the clue at `clue` lies in a name that is given one.
 pub fn value_of_name_at(text: &str, clue: Range<usize>) -> Option<Range<usize>> {
@@ -150,35 +160,30 @@ pub fn value_of_name_at(text: &str, clue: Range<usize>) -> Option<Range<usize>> 
     let end = clue.end + text[clue.end..].bytes().take(JUDGED_BYTES).take_while(is_of_name).count();
     let start = clue.start
         - text[..clue.start].bytes().rev().take(JUDGED_BYTES).take_while(is_of_name).count();
-    let (name, after) = (&text[start..end], &text[end..]);
-    let after = &after[..after.floor_char_boundary(JUDGED_BYTES)];
+    let (before, name, after) = (&text[..start], &text[start..end], &text[end..]);
     // The letter of a written-out line break is no part of the name.
-    let name = if text[..start].ends_with('\\') { &name[1..] } else { name };
-    let closed = after.trim_start_matches(['\\', '"', '\'', ']']);
-    let is_quoted = closed.len() < after.len();
-    let is_setting_or_header =
-        name.contains('_') || name.starts_with("X-") || name.starts_with("x-");
-    let rest = match closed.trim_start_matches(' ').split_at_checked(1)? {
-        ("=", rest) if !rest.starts_with('=') => rest.trim_start_matches('>'),
-        // Tests report `PASS: name`, and prose has colons of its own.
-        (":", rest) if is_quoted || is_setting_or_header && !rest.starts_with(':') => rest,
-        (",", rest) if is_quoted && name.starts_with("--") => rest.trim_start(),
-        _ if name.starts_with("--") && after.starts_with(' ') => {
-            after.trim_start_matches(' ').trim_start_matches("\\\n")
-        }
-        _ => return None,
+    let name = if before.ends_with('\\') { &name[1..] } else { name };
+    let is_argument =
+        is_in_capitals(name) && before.trim_end_matches(['\\', '"', '\'']).ends_with('(');
+    let kind = match name.starts_with("--") {
+        true => Name::Flag,
+        false if is_argument => Name::Argument,
+        false => Name::Other,
     };
+    let Assignment { value_start, may_be_prose } = assignment(kind, after)?;
+    let value = &after[value_start..after.floor_char_boundary(value_start + JUDGED_BYTES)];
+    let is_header =
+        name.starts_with("x-") || name.contains('-') && name.starts_with(char::is_uppercase);
+    // Tests report `PASS: name`, and prose has colons of its own.
+    let is_prose = may_be_prose && !is_header && !name.contains('_');
+    let is_other_operator = value.starts_with([':', '=']) && !after[..value_start].ends_with(' ');
     // In a shell, `NAME= command` gives an empty value.
-    if after.starts_with("= ") {
-        return None;
-    }
-    let rest = rest.trim_start_matches(' ');
-    let is_next_flag =
-        name.starts_with("--") && rest.trim_start_matches(['"', '\'']).starts_with('-');
-    let value_start = end + after.len() - rest.len();
+    let is_empty = after.starts_with("= ")
+        || kind == Name::Flag && value.trim_start_matches(['"', '\'']).starts_with('-');
     let opening =
-        rest.trim_start_matches(['\\', '"', '\'']).split([' ', '\n', '"', '\'', ',']).next()?;
-    (!is_next_flag && holds_secret(name, opening)).then(|| value_at(text, value_start))
+        value.trim_start_matches(['\\', '"', '\'']).split([' ', '\n', '"', '\'', ',']).next()?;
+    (!is_prose && !is_other_operator && !is_empty && holds_secret(name, opening))
+        .then(|| value_at(text, end + value_start))
 }
 
 /// Whether two words of a command are the name of a secret and its value.
@@ -190,9 +195,18 @@ pub fn is_setting_of_secret(name: &str, value: &str) -> bool {
         && holds_secret(name, &value[..value.floor_char_boundary(JUDGED_BYTES)])
 }
 
-/// Whether a variable of the environment holds a secret, going by its name.
-pub fn is_secret_variable(name: &str) -> bool {
-    is_in_capitals(name) && name.len() <= JUDGED_BYTES && names_secret(name)
+/// Whether the value of a field is a secret. People group by fields such as `tenant_key` and `pass`, so
+/// a name that is not in capitals, as those of the environment are, must speak of a password.
+pub fn is_secret_field(path: &str, value: &str) -> bool {
+    let name = path.rsplit('.').next().unwrap_or(path);
+    let is_of_password =
+        |parts: &[&str]| matches!(parts, [_, .., last] if is_in(PASSWORD_PARTS, last));
+    path.len() <= JUDGED_BYTES
+        && if is_in_capitals(name) {
+            names_secret(name)
+        } else {
+            is_of_password(&parts_of(path)) && names_secret(path) && !is_plain(value)
+        }
 }
 
 fn holds_secret(name: &str, value: &str) -> bool {
@@ -207,34 +221,35 @@ fn holds_secret(name: &str, value: &str) -> bool {
 }
 
 fn names_secret(name: &str) -> bool {
-    let is_in = |list: &[&str], part: &str| list.iter().any(|word| word.eq_ignore_ascii_case(part));
-    let mut parts = parts_of(name);
-    while parts.len() > 1 && parts.last().is_some_and(|last| is_in(QUALIFIERS, last)) {
-        parts.pop();
-    }
+    let parts = parts_of(name);
     let Some((last, earlier)) = parts.split_last() else { return false };
     if earlier.first().is_some_and(|first| is_in(SWITCH_PARTS, first)) {
         return false;
-    } else if is_in(SURE_PARTS, last) || is_in(JOINED_PARTS, last) {
+    } else if is_in(SURE_PARTS, last) {
         return true;
-    } else if is_in(LAST_PARTS, last) {
+    } else if is_in(PASSWORD_PARTS, last) || is_in(LAST_PARTS, last) {
         return match earlier.last() {
             Some(kind) => !is_in(HARMLESS_KINDS, kind),
-            None => is_in(&["pass", "pw", "psk", "creds"], last),
+            // The shell's `PWD` is a folder.
+            None => is_in(PASSWORD_PARTS, last) && !is_in(&["pwd"], last),
         };
     }
-    let has_api_key = |pair: &[&str]| is_in(&["api"], pair[0]) && is_in(&["key"], pair[1]);
+    let is_api_key = |pair: &[&str]| is_in(&["api"], pair[0]) && is_in(&["key", "keys"], pair[1]);
     is_in_capitals(name)
-        && (earlier.iter().any(|part| is_in(SURE_PARTS, part))
-            || earlier.windows(2).any(has_api_key))
+        && (earlier.iter().any(|part| is_in(SURE_PARTS, part)) || parts.windows(2).any(is_api_key))
         && !parts.iter().any(|part| is_in(DESCRIBING_PARTS, part))
+}
+
+fn is_in(list: &[&str], part: &str) -> bool {
+    list.iter().any(|word| word.eq_ignore_ascii_case(part))
 }
 
 fn is_in_capitals(name: &str) -> bool {
     !name.bytes().any(|byte| byte.is_ascii_lowercase())
 }
 
-/// Splits at punctuation and where a capital follows a small letter, and drops a number at the end.
+/// Splits at punctuation and where a capital follows a small letter, and parts what was joined. A number
+/// and qualifiers at the end are dropped.
 fn parts_of(name: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit() && !name.ends_with("64"));
@@ -248,7 +263,22 @@ fn parts_of(name: &str) -> Vec<&str> {
         }
         parts.push(&piece[start..]);
     }
+    while parts.len() > 1 && parts.last().is_some_and(|last| is_in(QUALIFIERS, last)) {
+        parts.pop();
+    }
+    if let Some((kind, secret)) = parts.last().and_then(|last| unjoined(last)) {
+        parts.pop();
+        parts.extend([kind, secret]);
+    }
     parts
+}
+
+fn unjoined(part: &str) -> Option<(&str, &str)> {
+    let mut halves = (1..part.len()).filter_map(|at| part.split_at_checked(at));
+    halves.find(|(kind, secret)| {
+        (is_in(PASSWORD_PARTS, secret) || is_in(&["key", "token"], secret))
+            && is_in(JOINED_KINDS, kind)
+    })
 }
 
 /// Whether a value is a switch, a small count, a path, or the start of a list or an object.

@@ -11,6 +11,8 @@ const MAX_QUOTE_ESCAPES: usize = 3;
 const NESTED_QUOTES: [&[u8]; 2] = [br"'\''", br#"'"'"'"#];
 /// No further than this is the end of such a quote looked for, which keeps the search linear.
 const NESTED_QUOTE_BYTES: usize = 256;
+/// Likewise for the end of a command's substitution.
+const SUBSTITUTION_BYTES: usize = 2048;
 
 /// A quotation mark, with the number of backslashes before it.
 #[derive(Clone, Copy)]
@@ -34,8 +36,8 @@ impl Quote {
 
     /// Returns where the closing quote begins, or else where the first line ends.
     fn find_closer(self, text: &[u8], from: usize, spans_lines: bool) -> Result<usize, usize> {
-        let (mut escapes, mut line_end) = (0, None);
-        for (at, &byte) in text.iter().enumerate().skip(from) {
+        let (mut at, mut escapes, mut line_end) = (from, 0, None);
+        while let Some(&byte) = text.get(at) {
             // Backslashes that escape each other do not escape the mark.
             if byte == self.mark && escapes % (2 * self.len()) == self.escapes {
                 return Ok(at - self.escapes);
@@ -45,6 +47,9 @@ impl Quote {
                 line_end.get_or_insert(at);
             }
             escapes = if byte == b'\\' { escapes + 1 } else { 0 };
+            // A substitution within double quotes has quotes of its own.
+            let may_substitute = byte == b'$' && self.mark == b'"';
+            at += may_substitute.then(|| substitution_len(&text[at..])).flatten().unwrap_or(1);
         }
         Err(line_end.unwrap_or(text.len()))
     }
@@ -146,7 +151,9 @@ pub fn unquoted(text: &str, word: Range<usize>) -> Range<usize> {
 fn end_of_word(text: &[u8], start: usize, quotes_span_lines: bool) -> usize {
     let (mut at, mut open_brackets) = (start, 0_usize);
     loop {
-        if let Some(len) = nested_quotation_len(&text[at..]) {
+        if let Some(len) =
+            nested_quotation_len(&text[at..]).or_else(|| substitution_len(&text[at..]))
+        {
             at += len;
             continue;
         } else if let Some(quote) = Quote::at(text, at) {
@@ -176,8 +183,6 @@ fn end_of_word(text: &[u8], start: usize, quotes_span_lines: bool) -> usize {
                 open_brackets -= 1;
                 1
             }
-            // Only a command's substitution has spaces in it.
-            [b' ' | b'|', ..] if open_brackets > 0 && is_substitution(&text[start..at]) => 1,
             [b' ' | b'\t' | b';' | b'|' | b'&' | b')' | b']', ..]
             | [b',', b' ' | b'\n' | b'"', ..]
             | [b'`']
@@ -193,16 +198,32 @@ fn nested_quotation_len(text: &[u8]) -> Option<usize> {
     Some(inside.windows(quote.len()).position(|bytes| bytes == *quote)? + 2 * quote.len())
 }
 
-/// Whether a word opens with `$(`, perhaps after a short flag.
-fn is_substitution(word: &[u8]) -> bool {
-    word.windows(2).take(3).any(|pair| pair == b"$(")
+/// Returns the length of the `$(…)`, or of the command in backticks, that `text` begins with.
+fn substitution_len(text: &[u8]) -> Option<usize> {
+    let mut inside = text.iter().take(SUBSTITUTION_BYTES).skip(2);
+    let end = match text {
+        [b'$', b'(', ..] => {
+            let mut depth = 1;
+            inside.position(|&byte| {
+                depth += i32::from(byte == b'(') - i32::from(byte == b')');
+                depth == 0
+            })
+        }
+        [b'`', b'a'..=b'z', ..] => {
+            inside.take_while(|&&byte| byte != b'\n').position(|&byte| byte == b'`')
+        }
+        _ => None,
+    };
+    Some(2 + end? + 1)
 }
 
 /// Whether a quote ends the string that the command stands in, going by what is on its two sides.
 fn closes_outer_quote(word: &[u8], after: &[u8]) -> bool {
     let expects_value = matches!(word, [] | [b'-', _] | [.., b'=' | b':']);
     match after {
-        [] | [b'\n' | b'\r', ..] => true,
+        [] => true,
+        // A script or a document often begins on the line after its quote.
+        [b'\n' | b'\r', ..] => !matches!(word, [] | [b'-', b'-', .., b'=']),
         [b',', b' ' | b'"' | b'\'' | b'\\' | b'\n', ..] => true,
         [b' ', ..] => !word.is_empty(),
         [next, ..] => !expects_value && b"\t,;:.)]}|&>".contains(next),
