@@ -241,6 +241,14 @@ fn a_new_archive_or_snapshot_is_as_private_as_its_inputs() {
         assert_eq!([mode_from("022", "t job"), mode_from("027", "t job")], [0o644, 0o640]);
         set_mode(&folder, "job", 0o700);
         assert_eq!(mode_from("022", log), 0o600);
+        if cfg!(target_os = "linux") {
+            assert_eq!(mode_from("022", &format!("< {log}")), 0o600);
+        }
+        folder.write("linked", "");
+        std::os::unix::fs::symlink(folder.path("linked"), folder.path("job/link")).unwrap();
+        folder.run(&format!("{command} {log} -o job/link")).ok();
+        assert_eq!(mode_of(&folder, "linked"), 0o600);
+        fs::remove_file(folder.path("job/link")).unwrap();
         set_mode(&folder, "job", 0o755);
         set_mode(&folder, "job/a/result.json", 0o600);
         assert_eq!(mode_from("022", log), 0o600);

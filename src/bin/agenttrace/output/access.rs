@@ -74,7 +74,10 @@ mod unix {
                     std::path::absolute(file).ok()
                 }
             };
-            let files = files.iter().filter(|file| file.is_file()).filter_map(resolved);
+            // On Linux, this is a link to the file that the shell has opened.
+            let stdin = reads_stdin.then(|| PathBuf::from("/dev/stdin"));
+            let files =
+                files.iter().chain(&stdin).filter(|file| file.is_file()).filter_map(resolved);
             let folders: HashSet<_> =
                 files.filter_map(|file| Some(file.parent()?.to_owned())).collect();
             for folder in folders.iter().filter_map(|folder| folder.canonicalize().ok()) {

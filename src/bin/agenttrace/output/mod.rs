@@ -66,7 +66,8 @@ impl Output {
     /// Lets nobody read the file who cannot read all of `sources`.
     pub fn private_like(mut self, sources: &Sources<'_>) -> Result<Self, Stop> {
         if let Place::Whole(path) = &self.place {
-            self.access = Access::of(&sources.files()?, sources.reads_stdin(), folder_of(path));
+            let target = target_of(path);
+            self.access = Access::of(&sources.files()?, sources.reads_stdin(), folder_of(&target));
         }
         Ok(self)
     }
@@ -140,7 +141,7 @@ fn write_whole(
     write: impl FnOnce(&mut dyn Write) -> Result<(), Stop>,
 ) -> Result<(), Stop> {
     let existing = path.metadata().ok();
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let path = target_of(path);
     let mut temporary = Temporary::create_in(folder_of(&path))?;
     access.grant(&temporary.file, existing.as_ref())?;
     write(&mut temporary.file)?;
@@ -175,6 +176,11 @@ fn buffered(
     let mut output = BufWriter::new(output);
     write(&mut output)?;
     Ok(output.flush()?)
+}
+
+/// A link stays, and the file that it names is replaced.
+fn target_of(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 fn folder_of(path: &Path) -> &Path {
