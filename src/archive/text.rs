@@ -89,7 +89,9 @@ impl Keeping {
             "server" => Some(Secrets::Masked.text(value)),
             "session" | RUN_NAME | "agent" | "task" => Some(self.id(value)),
             _ if self.has_text => Some(Secrets::Masked.value(key, value)),
-            "model" => Some(Secrets::Masked.text(model_name::without_owner(value))),
+            "model" => {
+                Some(Secrets::Masked.text(&model_name::without_owner(value)).into_owned().into())
+            }
             "outcome" | "reward" => Reward::of(value).map(|reward| reward.to_string().into()),
             "project" | "repo" | "path" => None,
             _ => is_named.then(|| Secrets::Masked.value(key, value)),

@@ -1,5 +1,7 @@
 //! A model's name without the account, the project or the folder that it was called by.
 
+use percent_encoding::percent_decode_str;
+
 use crate::prices::Prices;
 
 /// One of these in a path is followed by its owner's name or number.
@@ -27,31 +29,81 @@ const PRIVATE_KINDS: [&str; 12] = [
     "provisioned-model",
     "tunedModels",
 ];
-/// A name of three or more parts is a path unless it begins with one of these routers.
-const ROUTERS: [&str; 16] = [
+/// These are the providers, routers and makers that may stand before a public model's name. Any other
+/// part there may be an account, a host or a folder.
+const PUBLIC_PARTS: &[&str] = &[
     "@cf",
+    "ai21",
+    "allenai",
+    "amazon",
+    "anthropic",
     "azure",
     "azure_ai",
     "bedrock",
+    "bedrock_converse",
+    "cerebras",
     "cloudflare",
+    "cohere",
+    "converse",
+    "dashscope",
+    "databricks",
     "deepinfra",
+    "deepseek",
+    "deepseek-ai",
+    "fireworks_ai",
+    "gemini",
+    "github",
+    "github-copilot",
+    "github_copilot",
+    "google",
     "groq",
     "hosted_vllm",
     "huggingface",
+    "ibm-granite",
+    "invoke",
     "litellm_proxy",
+    "lm_studio",
+    "meta",
+    "meta-llama",
+    "microsoft",
+    "minimax",
+    "minimaxai",
+    "mistral",
+    "mistralai",
+    "mockllm",
+    "models",
+    "moonshot",
+    "moonshotai",
+    "nousresearch",
+    "nvidia",
     "nvidia_nim",
+    "ollama",
+    "ollama_chat",
     "openai",
     "openrouter",
+    "perplexity",
+    "qwen",
+    "responses",
+    "sambanova",
+    "together",
     "together_ai",
     "vercel_ai_gateway",
+    "vertex",
     "vertex_ai",
+    "vllm",
+    "x-ai",
+    "xai",
+    "z-ai",
+    "zai",
+    "zai-org",
 ];
-/// A name of two parts, such as `Qwen/Qwen3-8B`, is a path if it begins with one of these folders.
-const FOLDERS: [&str; 6] = ["checkpoints", "ckpt", "out", "output", "outputs", "runs"];
-const WEIGHTS_EXTENSIONS: [&str; 4] = [".bin", ".gguf", ".pt", ".safetensors"];
-
 /// Prices go by the last part of a path, which therefore stays wherever it has a list price.
-pub fn without_owner(model: &str) -> &str {
+pub fn without_owner(model: &str) -> String {
+    // A router may want an ARN or a path as one part of its address.
+    public_part(&percent_decode_str(model).decode_utf8_lossy()).to_owned()
+}
+
+fn public_part(model: &str) -> &str {
     // Fireworks adds a deployment after `#`, and an address may have a query.
     let path = model.split(['#', '?']).next().unwrap_or(model).trim_end_matches(['/', '\\']);
     let resource = match path.find("arn:") {
@@ -61,7 +113,7 @@ pub fn without_owner(model: &str) -> &str {
         }),
     };
     let parts: Vec<_> = resource.unwrap_or(path).split(['/', '\\']).collect();
-    if resource.is_none() && !is_owned(&parts) {
+    if resource.is_none() && is_public(&parts[..parts.len() - 1]) {
         return without_tuner(path);
     }
     let last = parts[parts.len() - 1];
@@ -72,19 +124,10 @@ pub fn without_owner(model: &str) -> &str {
     }
 }
 
-fn is_owned(parts: &[&str]) -> bool {
-    let [folders @ .., name] = parts else { return false };
-    let is_local =
-        |part: &&str| part.is_empty() || part.starts_with(['.', '~']) || part.ends_with(':');
+fn is_public(folders: &[&str]) -> bool {
     // Fireworks keeps its public models in an account of its own name.
-    let is_public = folders.ends_with(&["accounts", "fireworks", "models"]);
-    let has_owner =
-        folders.iter().any(|part| OWNERS.contains(part) || PRIVATE_KINDS.contains(part));
-    let is_file = WEIGHTS_EXTENSIONS.iter().any(|end| name.ends_with(end))
-        || name.starts_with("checkpoint-")
-        || folders.iter().any(|part| FOLDERS.contains(part));
-    let is_deep = folders.len() > 2 || folders.len() == 2 && !ROUTERS.contains(&folders[0]);
-    !is_public && (folders.iter().any(is_local) || has_owner || is_file || is_deep)
+    let folders = folders.strip_suffix(&["accounts", "fireworks", "models"]).unwrap_or(folders);
+    folders.iter().all(|folder| PUBLIC_PARTS.iter().any(|part| part.eq_ignore_ascii_case(folder)))
 }
 
 /// Cuts a tuned model's name after its base: OpenAI's `ft:BASE:ORG:SUFFIX:ID`, its older
@@ -133,6 +176,14 @@ mod tests {
             ("hosted_vllm//home/me/shop/Qwen3-8B/", "Qwen3-8B"),
             (r"C:\Users\me\qwen.gguf", "qwen.gguf"),
             ("shop/checkpoint-500", "checkpoint-500"),
+            ("shop/house-model", "house-model"),
+            ("together_ai/shop/Llama-3-8B", "Llama-3-8B"),
+            ("shop.openai.azure.com/gpt-4o", "gpt-4o"),
+            ("projects%2Fshop%2Flocations%2Fus%2Fendpoints%2F42", "endpoints"),
+            (
+                "bedrock/arn%3Aaws%3Abedrock%3Aus-east-1%3A111122223333%3Acustom-model%2Fab",
+                "custom-model",
+            ),
         ] {
             assert_eq!(without_owner(model), expected);
             assert!(prices.has(Some(expected)) || !prices.has(Some(model)), "{model}");
