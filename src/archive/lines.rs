@@ -102,6 +102,8 @@ pub struct StoredIdentity {
     #[serde(skip_serializing_if = "is_default")]
     pub is_unique: bool,
     #[serde(skip_serializing_if = "is_default")]
+    pub prelude: Hash,
+    #[serde(skip_serializing_if = "is_default")]
     pub steps: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub course: Hash,

@@ -253,6 +253,7 @@ impl From<StoredIdentity> for Identity {
         Self {
             opening: it.opening.0,
             is_unique: it.is_unique,
+            prelude: it.prelude.0,
             steps: it.steps,
             course: it.course.0,
             beginnings: it.beginnings.into_iter().map(|hash| hash.0).collect(),

@@ -415,6 +415,7 @@ impl From<&Identity> for StoredIdentity {
         Self {
             opening: Hash(it.opening),
             is_unique: it.is_unique,
+            prelude: Hash(it.prelude),
             steps: it.steps,
             course: Hash(it.course),
             beginnings: it.beginnings.iter().copied().map(Hash).collect(),

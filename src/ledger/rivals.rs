@@ -24,6 +24,8 @@ use crate::spill::records::{Records, decode};
 #[derive(Serialize, Deserialize)]
 pub struct Rival {
     known_by: KnownBy,
+    /// Under its prelude, an attempt may stand for others, but none stands for it.
+    is_past_opening: bool,
     is_frozen: bool,
     has_text: bool,
     legacy: Legacy,
@@ -55,23 +57,40 @@ impl Rival {
         layout: &Layout,
         has_archives: bool,
     ) -> impl Iterator<Item = (u64, Self)> {
-        let by_identity =
-            piece.identity.as_deref().map(|it| (it.opening, KnownBy::Identity(it.clone())));
+        let identity = piece.identity.as_deref();
+        let under = |opening, it: &Identity| (opening, KnownBy::Identity(it.clone()));
+        let by_identity = identity.map(|it| under(it.opening, it));
+        let by_prelude = identity.filter(|it| it.prelude != 0).map(|it| under(it.prelude, it));
         let by_outline = (has_archives && piece.kind == RunKind::Attempt).then(|| {
             let outline = Outline::of(piece, layout);
             (outline.opening, KnownBy::Outline { outline, has_identity: piece.identity.is_some() })
         });
-        by_identity.into_iter().chain(by_outline).map(move |(opening, known_by)| {
-            let is_given = has_archives && layout.has_own_keys();
-            let stored = piece.heads().filter(|_| piece.source == Source::OUTPUT);
-            let legacy = Legacy {
-                source: piece.source,
-                scope: piece.scopes.first().filter(|_| is_given).cloned().unwrap_or_default(),
-                stored_keys: stored.map(|head| head.key).collect(),
-            };
-            let (is_frozen, has_text) = (piece.is_frozen, piece.has_text);
-            (opening, Self { known_by, is_frozen, has_text, legacy, serial: 0, run: 0, file: 0 })
-        })
+        [by_identity, by_prelude, by_outline].into_iter().flatten().map(
+            move |(opening, known_by)| {
+                let is_given = has_archives && layout.has_own_keys();
+                let stored = piece.heads().filter(|_| piece.source == Source::OUTPUT);
+                let legacy = Legacy {
+                    source: piece.source,
+                    scope: piece.scopes.first().filter(|_| is_given).cloned().unwrap_or_default(),
+                    stored_keys: stored.map(|head| head.key).collect(),
+                };
+                let (is_frozen, has_text) = (piece.is_frozen, piece.has_text);
+                let is_past_opening = identity.is_some_and(|it| it.prelude == opening);
+                (
+                    opening,
+                    Self {
+                        known_by,
+                        is_past_opening,
+                        is_frozen,
+                        has_text,
+                        legacy,
+                        serial: 0,
+                        run: 0,
+                        file: 0,
+                    },
+                )
+            },
+        )
     }
 
     fn identity(&self) -> Option<&Identity> {
@@ -103,7 +122,7 @@ impl Rival {
             KnownBy::Identity(Identity { content, fields, name, outcome, .. }) => {
                 let (unscored, named) = (mix([content, fields]), mix([content, name, 0]));
                 match outcome {
-                    0 if name == 0 => (vec![unscored, ANY], vec![unscored]),
+                    // Whatever scores an attempt may add other fields too.
                     0 => (vec![unscored, ANY], vec![unscored, named]),
                     _ => {
                         let scored = mix([unscored, outcome]);
@@ -172,7 +191,7 @@ fn heirs_by_id(rivals: &[Rival]) -> Heirs {
         } else {
             index
         });
-        (best != index).then_some(best)
+        (best != index && !rival.is_past_opening).then_some(best)
     };
     rivals.iter().enumerate().map(heir).collect()
 }

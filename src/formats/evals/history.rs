@@ -15,11 +15,19 @@ pub struct History {
     beginnings: Vec<u64>,
     /// The content has what else the steps say.
     content: u64,
-    /// The course up to the first call, or to the first turn that used tokens.
-    opening: Option<u64>,
+    /// The course and the content up to the first call, or to the first turn that used tokens.
+    opening: Option<[u64; 2]>,
     /// Whether the first call had an id that a provider drew at random.
     has_random_id: Option<bool>,
     ends_with_turn: bool,
+}
+
+/// The ids that a producer gives to one attempt only.
+#[derive(Clone, Copy)]
+pub struct UniqueIds {
+    pub of_attempt: Option<Id>,
+    /// That of a record which came before the one that has the other id.
+    pub of_prelude: Option<Id>,
 }
 
 impl History {
@@ -27,7 +35,7 @@ impl History {
         let tokens = mix([usage.input_tokens, usage.output_tokens]);
         self.add(tokens, at_ms.unwrap_or(0));
         if usage != Usage::default() {
-            self.opening.get_or_insert(self.course);
+            self.opening.get_or_insert([self.course, self.content]);
         }
         self.ends_with_turn = true;
     }
@@ -45,7 +53,7 @@ impl History {
         if is_within_record {
             self.beginnings.truncate(beginnings);
         }
-        self.opening.get_or_insert(self.course);
+        self.opening.get_or_insert([self.course, self.content]);
         self.has_random_id.get_or_insert(call.id != Id::NONE && !call.id.may_recur());
     }
 
@@ -53,6 +61,11 @@ impl History {
     pub fn add_answer(&mut self, answer: &Answer) {
         let size = answer.text_bytes << 2 | u64::from(answer.failure.is_some()) << 1 | 1;
         self.add(size, answer.digest.unwrap_or(0) ^ answer.stated_ms.unwrap_or(0));
+    }
+
+    /// A later total is a later state, though it adds nothing to the course.
+    pub fn add_total(&mut self) {
+        self.steps += 1;
     }
 
     /// Attempts that begin alike but have had no call and no tokens yet have nothing that could count twice.
@@ -66,25 +79,30 @@ impl History {
         self.content = self.content.rotate_left(7) ^ of_content;
     }
 
-    /// `unique` is an id that the producer gives to this run only. `may_be_step` says that the format
-    /// may have a row for each step.
-    pub fn finish(self, said: &Statement, unique: Option<Id>, may_be_step: bool) -> Identity {
-        let (opening, has_random_id) =
-            (self.opening.unwrap_or(self.course), self.has_random_id == Some(true));
+    /// `may_be_step` says that the format may have a row for each step.
+    pub fn finish(self, said: &Statement, unique: UniqueIds, may_be_step: bool) -> Identity {
+        let [opening, first_content] = self.opening.unwrap_or([self.course, self.content]);
+        let has_random_id = self.has_random_id == Some(true);
         let identity = Identity { steps: self.steps, outcome: said.outcome, ..Identity::default() };
-        if let Some(id) = unique {
-            return Identity { opening: id.short(), is_unique: true, ..identity };
+        if let Some(id) = unique.of_attempt.or(unique.of_prelude) {
+            let prelude = unique.of_prelude.filter(|prelude| *prelude != id).map_or(0, Id::short);
+            return Identity { opening: id.short(), is_unique: true, prelude, ..identity };
         }
+        // A field may name a file or a project. An archive has no content by itself, so whoever lacks the
+        // attempt's texts cannot confirm a guess from a hash that is salted with that.
+        let salted =
+            |hash, salt| if said.may_be_stored && hash != 0 { mix([salt, hash]) } else { hash };
+        // Two rows with one random id have one origin, whatever else they say.
+        let steady_fields = if has_random_id && may_be_step { 0 } else { said.steady_fields };
         Identity {
             opening: mix([opening, said.subject]),
             course: self.course,
             beginnings: self.beginnings,
             is_surely_step: may_be_step && (has_random_id || said.has_counter),
-            // Two rows with one random id have one origin, whatever else they say.
-            steady_fields: if has_random_id && may_be_step { 0 } else { said.steady_fields },
+            steady_fields: salted(steady_fields, first_content),
             content: mix([self.course, self.content]),
-            fields: said.fields,
-            name: said.name,
+            fields: salted(said.fields, self.content),
+            name: salted(said.name, first_content),
             ..identity
         }
     }

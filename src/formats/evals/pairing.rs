@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use foldhash::HashSet;
 use smol_str::SmolStr;
 
-use super::history::History;
+use super::history::{History, UniqueIds};
 use super::open_calls::{OpenCall, OpenCalls};
 use super::statement::Statement;
 use crate::error::Place;
@@ -207,6 +207,8 @@ pub struct RunPairing {
     pub first_record: Option<Id>,
     /// Whether that first record is unique by itself.
     pub has_unique_records: bool,
+    /// A unique id of a record that came before that, by which the run is known until it has one.
+    pub prelude: Option<Id>,
     /// Whether the next result may just as well be none, so that it is not counted if it has no call.
     pub expects_strays: bool,
     /// How many calls and turns the log has had, which gives each an id of its own.
@@ -329,6 +331,7 @@ impl RunPairing {
         if self.start.is_some() {
             self.apply(RunStep::End(Box::default()), Place::START, log);
         }
+        self.prelude = None;
     }
 
     fn add_to_history(&mut self, step: &RunStep) {
@@ -338,6 +341,7 @@ impl RunPairing {
             RunStep::Result { answer, .. } | RunStep::Reply { answer, .. } => {
                 history.add_answer(answer)
             }
+            RunStep::Total(_) => history.add_total(),
             RunStep::Call { call, .. } => history.add_call(call, written_together),
             RunStep::Written(calls, _) => {
                 calls.iter().for_each(|call| history.add_call(call, written_together))
@@ -408,13 +412,14 @@ impl RunPairing {
             }
             log.scope_group(shared_scope(parts));
         }
-        let unique = match (said.unique, self.first_record) {
+        let of_subject = |record: Id| record.and(said.subject.to_le_bytes());
+        let of_attempt = match (said.unique, self.first_record) {
             (Some(id), first) => Some(first.map_or(id, |first| id.with(first))),
-            (None, Some(first)) if self.has_unique_records => {
-                Some(first.and(said.subject.to_le_bytes()))
-            }
-            _ => None,
+            (None, first) => first.filter(|_| self.has_unique_records).map(of_subject),
         };
+        let has_plain_record = self.first_record.is_some() && of_attempt.is_none();
+        let of_prelude = self.prelude.filter(|_| !has_plain_record).map(of_subject);
+        let unique = UniqueIds { of_attempt, of_prelude };
         let identity = std::mem::take(&mut self.history).finish(said, unique, self.may_have_steps);
         log.note_unwanted_fields(&said.unwanted_fields);
         log.end_attempt(end, self.start.unwrap_or(Place::START), identity);

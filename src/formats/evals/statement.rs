@@ -8,8 +8,8 @@ use crate::ledger::{mix, name_hash};
 use crate::model::RunEnd;
 
 /// A harness fills in the fields with one of these words in their names once an attempt is over.
-const OF_OUTCOME: [&str; 8] =
-    ["error", "exit", "passed", "resolved", "reward", "score", "scores", "success"];
+const OF_OUTCOME: [&str; 9] =
+    ["error", "exit", "passed", "resolved", "reward", "score", "scores", "submission", "success"];
 /// These change as an attempt goes on.
 const OF_PROGRESS: [&str; 11] = [
     "advantage",
@@ -70,6 +70,8 @@ pub struct Statement {
     pub outcome: u64,
     /// Whether the record has a number that counts the rows of one attempt.
     pub has_counter: bool,
+    /// Whether an archive is read or written.
+    pub may_be_stored: bool,
     /// An id that the producer gives to this run only.
     pub unique: Option<Id>,
     /// The user's own fields that an archive will not keep, each on a line.
@@ -84,10 +86,12 @@ impl Statement {
         out: &Extraction<'_, Fact>,
     ) -> Self {
         let hash = |text: Option<&str>| text.map_or(0, name_hash);
-        let ending = [outcome, end.error.as_deref()].map(hash);
+        // mini-swe-agent saves an empty status after each step but the last.
+        let ending = [outcome.filter(|it| !it.is_empty()), end.error.as_deref()].map(hash);
         let mut said = Self {
             subject: mix([hash(end.task.as_deref()), name_hash(model.spelling())]),
             outcome: if ending == [0; 2] { 0 } else { mix(ending) },
+            may_be_stored: out.wanted().identities,
             ..Self::default()
         };
         let mut of_attempt = 0;
@@ -108,7 +112,7 @@ impl Statement {
         if said.has_counter {
             said.steady_fields = of_attempt;
         }
-        if out.wanted().identities {
+        if said.may_be_stored {
             said.add_fields(Raw(out.json), "", out);
         }
         said

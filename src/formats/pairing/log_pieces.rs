@@ -171,6 +171,10 @@ impl<'l> Cutter<'l> {
         }
         self.add_loose_ends();
         self.pieces.iter_mut().for_each(finish_piece);
+        // Nothing would tie mere notes to their session once a longer log has named that.
+        let is_adrift =
+            |piece: &Piece| piece.kind == RunKind::Nameless && piece.len() == piece.notes.len();
+        self.pieces.retain(|piece| log.is_of_spans() || !is_adrift(piece));
         self.pieces.sort_by_cached_key(|piece| piece.heads().map(|head| head.byte).min());
     }
 

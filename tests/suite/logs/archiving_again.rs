@@ -36,6 +36,45 @@ fn a_run_is_stored_once_though_it_goes_on_gets_its_reward_or_moves() {
 }
 
 #[test]
+fn a_run_is_stored_once_though_its_ending_adds_fields() {
+    let unscored = json!({ "messages": [asks("c", "get"), answers("c", "fine")] });
+    let scored = with(with(unscored.clone(), "reward", 1), "extracted_answer", "7");
+    assert_eq!(after(&[lines([unscored]), lines([scored])]), [1, 1]);
+    // mini-swe-agent saves its run after each step, with an empty status until the last.
+    let mini = |calls, status: &str| {
+        let info = json!({ "exit_status": status, "submission": status });
+        let messages = chat("", calls)["messages"].take();
+        lines([
+            json!({ "info": info, "messages": messages, "trajectory_format": "mini-swe-agent-1.1" }),
+        ])
+    };
+    assert_eq!(after(&[mini(1, ""), mini(2, ""), mini(2, "Submitted")]), [1, 2]);
+}
+
+#[test]
+fn a_log_of_openhands_is_stored_once_from_before_its_first_action() {
+    let event = |number: u64, kind: &str| json!({ "id": format!("{number}-0123456789abcdef"), "timestamp": at(number), "source": "agent", "kind": kind, "tool_name": "get", "tool_call_id": "c" });
+    let stats = |number| {
+        let used = json!({ "accumulated_token_usage": { "prompt_tokens": 100 * number } });
+        with(
+            event(number, "ConversationStateUpdateEvent"),
+            "value",
+            json!({ "usage_to_metrics": { "agent": used } }),
+        )
+    };
+    let log = [stats(1), stats(2), event(3, "ActionEvent"), event(4, "ObservationEvent"), stats(5)];
+    let folder = Folder::new();
+    for len in [2, 1, 4, 5] {
+        folder.write(&format!("states/{len}.jsonl"), lines(&log[..len]));
+        folder.run(&format!("archive states/{len}.jsonl -o history")).ok();
+        assert_eq!(counts(&folder, "history")[0], 1, "{len}");
+    }
+    for input in ["history", "states"] {
+        assert_eq!(counts(&folder, input), counts(&folder, "states/5.jsonl"), "{input}");
+    }
+}
+
+#[test]
 fn rows_that_differ_in_anything_are_all_kept() {
     assert_eq!(after(&[lines([chat("a", 1)]), lines([chat("b", 1)])]), [2, 2]);
     let failure = |message| lines([call("a", 0, 1, Some(message))]);
@@ -54,7 +93,13 @@ fn a_stream_that_names_its_session_last_is_one_run() {
         record(2, "tool.execution_complete", json!({ "toolCallId": id, "success": true })),
     ]);
     let end = json!({ "type": "result", "timestamp": at(3), "sessionId": "s", "exitCode": 0 });
-    assert_eq!(after(&[running.clone(), running + &lines([end])]), [1, 1]);
+    assert_eq!(after(&[running.clone(), running.clone() + &lines([&end])]), [1, 1]);
+    let folder = Folder::with(&[("other", &transcript("other", 1..2))]);
+    for state in [lines(running.lines().take(2)), running + &lines([end])] {
+        folder.write("log", state);
+        folder.run("archive log other -o history").ok();
+    }
+    assert_eq!(counts(&folder, "history")[0], 2);
 }
 
 #[test]
@@ -152,6 +197,25 @@ fn an_archive_without_text_is_the_same_whatever_files_and_projects_are_called() 
         lines(stored.lines().filter(is_row))
     };
     assert_eq!(stored("apple"), stored("lemon"));
+}
+
+#[test]
+fn a_guess_at_the_fields_of_a_run_cannot_be_confirmed_without_its_texts() {
+    let identity = |prompt: &str| {
+        let messages =
+            json!([{ "role": "user", "content": prompt }, asks("c", "get"), answers("c", "fine")]);
+        let folder = Folder::with(&[(
+            "runs",
+            &lines([json!({ "id": "a.py", "project": "shop", "messages": messages })]),
+        )]);
+        let stored = folder.run("archive runs --no-text -o -").ok();
+        let mut lines = stored.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        lines.find_map(|line| line.pointer("/piece/identity").cloned()).unwrap()
+    };
+    let (real, guessed) = (identity("Fix it."), identity("Any it."));
+    for hash in ["name", "steady_fields", "fields"] {
+        assert_ne!(real[hash], guessed[hash], "{hash}");
+    }
 }
 
 #[test]

@@ -76,6 +76,11 @@ impl LogFormat for Events {
         match fact {
             Fact::Step(RunStep::EndOfArray) => self.pairing.end_bare_list(log),
             Fact::Step(step) => drop(self.pairing.apply(step, place, log)),
+            Fact::OtherEvent(id) => {
+                if self.pairing.first_record.is_none() {
+                    self.pairing.prelude.get_or_insert(id);
+                }
+            }
             Fact::Action { id: Some(id), call, .. } if self.seen.contains(&id) => {
                 if call.is_some() {
                     log.count_duplicate();

@@ -33,10 +33,11 @@ const STILL_RUNNING: i64 = -1;
 
 pub enum Fact {
     Step(RunStep),
+    /// The id of an event that is no action of the agent, if no other run can have it.
+    OtherEvent(Id),
     /// An action's own id, the model's response that it came from, and the steps that it makes.
     Action {
         id: Option<Id>,
-        /// Whether the id is a UUID or has the event's time in it, so that no other run has it.
         is_unique: bool,
         response: Option<Id>,
         turn: Box<RunStep>,
@@ -110,7 +111,10 @@ impl Record<'_> {
     pub fn extract(&self, out: &mut Extraction<'_, Fact>) {
         if self.is_event() {
             let fact = if self.kind == "" { self.of_application(out) } else { self.of_sdk(out) };
-            for fact in self.used_so_far().map(Fact::UsedSoFar).into_iter().chain(fact) {
+            let is_other = !matches!(fact, Some(Fact::Action { .. })) && self.has_unique_id();
+            let other = is_other.then(|| self.own_id()).flatten().map(Fact::OtherEvent);
+            for fact in [other, self.used_so_far().map(Fact::UsedSoFar), fact].into_iter().flatten()
+            {
                 out.push(fact);
             }
         } else if out.lists().is_empty() {
@@ -124,11 +128,27 @@ impl Record<'_> {
             || self.kind != "" && self.source != ""
     }
 
+    fn own_id(&self) -> Option<Id> {
+        if self.kind != "" {
+            return id_of_name(self.id.text());
+        }
+        // Events that were joined from several sessions may share an id, but not their time too.
+        id_of(self.id).map(|id| id.and(self.timestamp.spelling()))
+    }
+
+    /// Whether the id is a UUID or has the event's time in it, so that no other run has it.
+    fn has_unique_id(&self) -> bool {
+        if self.kind == "" {
+            self.timestamp != ""
+        } else {
+            !Id::given(self.id.text().spelling()).may_recur()
+        }
+    }
+
     fn of_application(&self, out: &Extraction<'_, Fact>) -> Option<Fact> {
         let is_call = |word: Text<'_>| !NO_CALLS.iter().any(|other| word == *other);
         let (action, observation) = (self.action.text(), self.observation.text());
-        // Events that were joined from several sessions may share an id, but not their time too.
-        let id = id_of(self.id).map(|id| id.and(self.timestamp.spelling()));
+        let id = self.own_id();
         if action == "" {
             let is_optional = !is_call(observation)
                 || self.source == "user"
@@ -165,7 +185,7 @@ impl Record<'_> {
         let turn = Box::new(RunStep::turn(self.at_ms(), response.usage.into(), response.model));
         Some(Fact::Action {
             id,
-            is_unique: self.timestamp != "",
+            is_unique: self.has_unique_id(),
             response: id_of_name(response.id),
             turn,
             call,
@@ -190,7 +210,7 @@ impl Record<'_> {
     }
 
     fn of_sdk(&self, out: &Extraction<'_, Fact>) -> Option<Fact> {
-        let (id, call) = (id_of_name(self.id.text()), id_of_name(self.tool_call_id));
+        let (id, call) = (self.own_id(), id_of_name(self.tool_call_id));
         let answer = match self.kind.spelling() {
             _ if self.tool_name == "finish" => return None,
             b"ActionEvent" => {
@@ -204,7 +224,7 @@ impl Record<'_> {
                 let turn = Box::new(RunStep::turn(self.at_ms(), Usage::default(), Text::default()));
                 return Some(Fact::Action {
                     id,
-                    is_unique: !Id::given(self.id.text().spelling()).may_recur(),
+                    is_unique: self.has_unique_id(),
                     response: id_of_name(self.llm_response_id),
                     turn,
                     call: Some(self.call(call)),
