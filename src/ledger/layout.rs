@@ -15,6 +15,7 @@ pub struct Layout {
 impl Layout {
     pub const SESSION: usize = 0;
     pub const PROJECT: usize = 1;
+    pub const MODEL: usize = 2;
     pub const AGENT: usize = 3;
     pub const OUTCOME: usize = 4;
 

@@ -9,8 +9,8 @@ use foldhash::HashMap;
 
 use super::hashes::mix;
 use super::layout::Layout;
-use super::piece::{At, File, Piece, RunKind, Table};
-use super::rows::{BreakReason, Call, Fate, Head, Note, NoteKind, State, Turn, TurnKind};
+use super::piece::{At, File, Medium, Piece, RunKind, Table};
+use super::rows::{BreakReason, Call, Fate, Head, Likeness, Note, NoteKind, State, Turn, TurnKind};
 use super::shelf::Shelf;
 use super::texts::{TextAt, TextReader};
 use crate::error::{Place, Result};
@@ -164,6 +164,9 @@ impl<'p> Builder<'p> {
         let (page, call) = (self.page, at.get::<Call>(&self.page.pieces));
         if call.is_answered() {
             self.note_key(at, &call.head);
+            if page.pieces[at.piece as usize].medium == Medium::StreamWithOwnIds {
+                self.note_likeness(at, call.likeness);
+            }
             return self.push_call(at);
         }
         if call.state == State::Open && page.shelf.wanted.turns {
@@ -228,6 +231,7 @@ impl<'p> Builder<'p> {
         let has_used = *usage != Usage::default();
         if has_used || turn.error.is_some() {
             self.note_key(at, head);
+            self.note_likeness(at, turn.likeness);
         }
         let is_wanted = match page.shelf.wanted.turns {
             true => has_used || turn.error.is_some(),
@@ -322,6 +326,15 @@ impl<'p> Builder<'p> {
                 }
                 keys.push(LoggedKey::of_row(head.key));
             }
+        }
+    }
+
+    /// Lists what a session's row shares with a copy that has another key.
+    fn note_likeness(&mut self, at: At, Likeness { hash, is_provisional }: Likeness) {
+        let piece = &self.page.pieces[at.piece as usize];
+        if hash != 0 && piece.kind == RunKind::Session {
+            let key = if is_provisional { LoggedKey::of_row } else { LoggedKey::of_heir };
+            self.slice.batch.keys.push(key(mix([piece.run, hash])));
         }
     }
 

@@ -9,9 +9,16 @@ impl LoggedKey {
     const OF_ROW: u64 = 0;
     const OF_TRANSCRIPT: u64 = 1;
     const OF_STREAM: u64 = 2;
+    const OF_HEIR: u64 = 3;
 
     pub fn of_row(key: u64) -> Self {
         Self(key & !Self::KIND | Self::OF_ROW)
+    }
+
+    /// A provisional row has the key [of a row](Self::of_row) by its likeness. This is the key of one
+    /// that it would give way to. Two of those may be different rows.
+    pub fn of_heir(likeness: u64) -> Self {
+        Self(likeness & !Self::KIND | Self::OF_HEIR)
     }
 
     /// A session's stream has the rows of its transcript, though perhaps under other keys.

@@ -53,6 +53,13 @@ impl Notes {
                 counted(tally.inherited_tokens, "input token")
             )
         }));
+        caveats.extend((tally.nameless_logs > 0).then(|| {
+            format!(
+                "counted as a run by itself, since it names no session: {}; if a file is the rest of another, \
+                 join the two first, as with cat",
+                counted(tally.nameless_logs, "log")
+            )
+        }));
     }
 
     pub fn record(&mut self, Events { batch, rows, .. }: &Events<'_>, filter: &Filter) {

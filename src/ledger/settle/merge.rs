@@ -6,9 +6,8 @@ use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 
-use super::Tally;
 use super::run::{Run, Speakers};
-use crate::ledger::layout::{Layout, part_at, with_part};
+use super::{Tally, carry_over};
 use crate::ledger::piece::{At, Piece, RunKind, Source, Table};
 use crate::ledger::rows::{Call, Fate, Likeness, Note, NoteKind, RunningTotal, State, Turn};
 use crate::ledger::shelf::Shelf;
@@ -108,7 +107,12 @@ pub fn merge(run: &mut Run<'_>, copies: &HashSet<u64>, tally: &mut Tally) {
         tally.duplicate_calls += merger.merge_table::<Call>(&mut run.calls);
         merger.merge_table::<Turn>(&mut run.turns);
         merger.merge_table::<Note>(&mut run.notes);
-        give_first_project(run.pieces);
+        let heirs = merger.heirs;
+        for call in run.pieces.iter_mut().flat_map(|piece| &mut piece.calls) {
+            call.turn = heirs.get(&call.turn).copied().unwrap_or(call.turn);
+        }
+        carry_over::project(run.pieces);
+        carry_over::models(run);
     }
     if !copies.is_empty() {
         for piece in run.pieces.iter_mut() {
@@ -125,12 +129,20 @@ struct Merger<'m> {
     growths: Vec<(Option<u64>, usize)>,
     /// How many rows of logs have given way to other rows of logs.
     duplicates: u64,
+    /// For the key of each provisional row that is gone, that of the row which has replaced it.
+    heirs: HashMap<u64, u64>,
 }
 
 impl<'m> Merger<'m> {
     fn new(pieces: &'m mut [Piece], shelf: &'m Shelf) -> Self {
         let growth = |piece: &Piece| (piece.extent_ms().map(|[_, last_ms]| last_ms), piece.len());
-        Self { growths: pieces.iter().map(growth).collect(), pieces, shelf, duplicates: 0 }
+        Self {
+            growths: pieces.iter().map(growth).collect(),
+            pieces,
+            shelf,
+            duplicates: 0,
+            heirs: HashMap::default(),
+        }
     }
 
     /// Leaves one row of each key in `order`, where the first of them stood. Returns the duplicates.
@@ -191,6 +203,8 @@ impl<'m> Merger<'m> {
             {
                 let fate = if its_dialogue == dialogue { Fate::Merged } else { Fate::Copy };
                 self.give_way::<R>(at, better, fate);
+                let [key, heir] = [at, better].map(|at| at.get::<R>(self.pieces).head().key);
+                self.heirs.extend((fate == Fate::Merged).then_some((key, heir)));
             }
         }
     }
@@ -271,19 +285,5 @@ fn rekey_frozen_prompts(pieces: &mut [Piece]) {
         pieces.iter_mut().filter(|piece| piece.is_frozen).flat_map(|piece| &mut piece.notes);
     for note in frozen.filter(|note| is_prompt(note)) {
         note.head.key = keys.get(&note.head.at_ms.or_zero()).copied().unwrap_or(note.head.key);
-    }
-}
-
-/// A session's project is the folder in which it began, and a later file may begin in another.
-fn give_first_project(pieces: &mut [Piece]) {
-    let sessions = pieces.iter_mut().filter(|piece| piece.kind == RunKind::Session);
-    let has_project = |scope: &&mut String| {
-        part_at(scope, Layout::AGENT).is_empty() && !part_at(scope, Layout::PROJECT).is_empty()
-    };
-    let mut scopes = sessions.flat_map(|piece| &mut piece.scopes).filter(has_project);
-    let Some(first) = scopes.next() else { return };
-    let project = part_at(first, Layout::PROJECT);
-    for scope in scopes.filter(|scope| part_at(scope, Layout::PROJECT) != project) {
-        *scope = with_part(scope, Layout::PROJECT, project);
     }
 }

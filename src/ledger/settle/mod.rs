@@ -11,6 +11,7 @@
 //! | [`layers`], [`cache_breaks`] | What each turn's input was made of |
 
 mod cache_breaks;
+mod carry_over;
 mod layers;
 mod merge;
 mod prompts;
@@ -63,6 +64,8 @@ pub struct Tally {
     pub unmatched_results: u64,
     /// The input tokens of streams' totals that are taken to be another session's.
     pub inherited_tokens: u64,
+    /// The logs that name no session, and so cannot be joined with the others that were read.
+    pub nameless_logs: u64,
 }
 
 impl Tally {
@@ -70,6 +73,7 @@ impl Tally {
         self.duplicate_calls += other.duplicate_calls;
         self.unanswered_calls += other.unanswered_calls;
         self.unmatched_results += other.unmatched_results;
+        self.nameless_logs += other.nameless_logs;
         self.inherited_tokens = self.inherited_tokens.saturating_add(other.inherited_tokens);
     }
 }
@@ -189,6 +193,11 @@ impl Settler {
             let open = piece.calls.iter().filter(|call| call.state == State::Open);
             tally.unanswered_calls +=
                 open.filter(|call| call.head.fate == Fate::Counts).count() as u64;
+            let is_apart = piece.kind == RunKind::Nameless
+                && piece.source == Source::LIVE
+                && self.shelf.files.len() > 1;
+            tally.nameless_logs +=
+                u64::from(is_apart && piece.heads().any(|head| head.fate == Fate::Counts));
             piece.run_start_ms = run_start_ms;
             piece.is_frozen |= has_input && self.purpose == Purpose::FilteredArchive;
         }

@@ -8,6 +8,7 @@ mod carried;
 pub mod claude_code;
 mod codex;
 mod copilot;
+mod cut_files;
 mod dialects;
 pub mod dollars;
 pub mod failed_turns;

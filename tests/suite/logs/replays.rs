@@ -20,7 +20,7 @@ pub fn counts(folder: &Folder, inputs: &str) -> [u64; 4] {
 
 /// Asserts the [`counts`] of some files in either order, and when they are archived one by one.
 #[track_caller]
-fn assert_counts(files: &[(&str, &str)], expected: [u64; 4]) {
+pub fn assert_counts(files: &[(&str, &str)], expected: [u64; 4]) {
     let folder = Folder::with(files);
     let mut names: Vec<&str> = files.iter().map(|&(name, _)| name).collect();
     for archive in ["forward", "backward"] {
@@ -55,15 +55,19 @@ fn a_side_question_adds_only_its_own_request() {
     assert_counts(&[("main", &transcript("s", 1..3)), ("aside", &lines(aside))], [1, 3, 3, 303]);
 }
 
+pub fn of_codex(second: u64, kind: &str, payload: Value) -> Value {
+    json!({ "timestamp": at(second), "type": kind, "payload": payload })
+}
+
+pub fn count_of_codex(second: u64, last: u64, total: u64) -> Value {
+    let [last, total] = [last, total].map(|it| json!({ "input_tokens": it, "output_tokens": 1 }));
+    let info = json!({ "last_token_usage": last, "total_token_usage": total });
+    of_codex(second, "event_msg", json!({ "type": "token_count", "info": info }))
+}
+
 #[test]
 fn a_spawned_subagent_of_codex_adds_only_its_own_request() {
-    let record = |second, kind: &str, payload| json!({ "timestamp": at(second), "type": kind, "payload": payload });
-    let used = |second, last: u64, total: u64| {
-        let [last, total] =
-            [last, total].map(|it| json!({ "input_tokens": it, "output_tokens": 1 }));
-        let info = json!({ "last_token_usage": last, "total_token_usage": total });
-        record(second, "event_msg", json!({ "type": "token_count", "info": info }))
-    };
+    let (record, used) = (of_codex, count_of_codex);
     let history = [used(1, 100, 100), used(2, 200, 300)];
     let parent = record(0, "session_meta", json!({ "id": "parent" }));
     let source = json!({ "subagent": { "thread_spawn": { "parent_thread_id": "parent" } } });
@@ -188,6 +192,22 @@ fn snapshots_that_hold_one_call_are_refused_and_others_merge() {
         "resumed first.snap",
         "joined.snap first.snap",
     ] {
+        folder.run(&format!("report {inputs}")).fails(1, "agenttrace archive");
+    }
+}
+
+#[test]
+fn a_snapshot_of_an_unfinished_stream_is_refused_beside_the_whole() {
+    let start = json!({ "type": "thread.started", "thread_id": "t" });
+    let item = json!({ "id": "item_1", "type": "command_execution", "command": "ls" });
+    let early = lines([start, json!({ "type": "item.completed", "item": item })]);
+    let end =
+        |tokens| lines([json!({ "type": "turn.completed", "usage": { "input_tokens": tokens } })]);
+    let folder = Folder::with(&[("early", &early), ("whole", &(early.clone() + &end(10)))]);
+    for name in ["early", "whole"] {
+        folder.run(&format!("snapshot {name} -o {name}.snap")).ok();
+    }
+    for inputs in ["early.snap whole.snap", "whole early.snap"] {
         folder.run(&format!("report {inputs}")).fails(1, "agenttrace archive");
     }
 }

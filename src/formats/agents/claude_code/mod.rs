@@ -29,6 +29,7 @@ pub struct Transcript {
     /// An older version's title names no session, and counts only where there is no newer one.
     summary: Option<Box<str>>,
     has_title: bool,
+    has_prompt: bool,
     /// The task that each call without a result yet is asking about.
     polls: HashMap<Id, Id>,
 }
@@ -39,6 +40,9 @@ struct OpenTurn {
     index: TurnIndex,
     input_tokens: u64,
     has_result: bool,
+    /// Where the identity rests on a time: a name that does not, and whether the turn may have begun,
+    /// at an earlier time, in another file.
+    likeness: Option<(Id, bool)>,
 }
 
 impl LogFormat for Transcript {
@@ -90,6 +94,7 @@ impl LogFormat for Transcript {
                 log.prompt(at_ms);
             }
             Fact::Asked(prompt, scope) => {
+                self.has_prompt = true;
                 log.enter_scope(scope);
                 log.note_prompt(prompt);
             }
@@ -123,7 +128,10 @@ impl LogFormat for Transcript {
             Fact::SideTurn { number, at_ms, usage, scope } => {
                 log.enter_scope(scope);
                 if let Some(turn) = &self.turn {
-                    log.aside(turn.identity.and(number.to_le_bytes()), at_ms, usage);
+                    let aside = log.aside(turn.identity.and(number.to_le_bytes()), at_ms, usage);
+                    if let Some((name, is_provisional)) = turn.likeness {
+                        log.liken_turn(aside, || name.and(number.to_le_bytes()), is_provisional);
+                    }
                 }
             }
             Fact::Call { call, polls, command } => {
@@ -202,7 +210,8 @@ impl Transcript {
         TurnLine { session, message, is_unique, bare_message, is_of_subagent, at_ms, usage, scope }: TurnLine,
         log: &mut Log,
     ) {
-        let input_tokens = usage.input_tokens;
+        let (input_tokens, opens_log) =
+            (usage.input_tokens, self.turn.is_none() && !self.has_prompt);
         let continued = self.turn.take().filter(|turn| {
             let has_grown = turn.has_result
                 && turn.input_tokens.min(input_tokens) > 0
@@ -227,8 +236,16 @@ impl Transcript {
             let name = || message.and([at_ms, input_tokens].map(u64::to_le_bytes).as_flattened());
             log.liken_turn(index, name, is_of_subagent);
         }
+        let likeness = match &continued {
+            Some(turn) => turn.likeness,
+            None => (!is_unique && message.may_recur() && input_tokens > 0)
+                .then(|| (message.and(input_tokens.to_le_bytes()), opens_log && !is_of_subagent)),
+        };
+        if let Some((name, is_provisional)) = likeness {
+            log.liken_turn(index, || name, is_provisional);
+        }
         let has_result = continued.is_some_and(|turn| turn.has_result);
-        self.turn = Some(OpenTurn { message, identity, index, input_tokens, has_result });
+        self.turn = Some(OpenTurn { message, identity, index, input_tokens, has_result, likeness });
     }
 
     fn reply(

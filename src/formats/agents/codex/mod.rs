@@ -35,6 +35,8 @@ pub struct Rollout {
     /// The running total at the last count. Half of all counts only repeat it.
     last_total: Option<Tokens>,
     last_count_at_ms: Option<u64>,
+    /// Whether the log has stated a model or had a turn. If not, it may be the rest of another file.
+    is_under_way: bool,
     /// What the last usage record said, which the next count says again.
     last_recorded: Option<Tokens>,
     /// The calls since the last usage, and the identity of the first, which may have been a copy.
@@ -146,6 +148,7 @@ impl LogFormat for Rollout {
             Kind::FailedTurn(turn) => turn.note(log),
             Kind::TurnStarted { .. } => log.prompt(at_ms),
             Kind::Settings { model, may_ask_approval } => {
+                self.is_under_way = true;
                 log.enter_scope(self.scope.with_model(&model));
                 log.expect_approvals(may_ask_approval);
             }
@@ -175,6 +178,9 @@ impl Rollout {
         // A call's identity survives being copied to a session of another name.
         let owner = self.turn_first_call.take().unwrap_or_else(|| Id::of(&self.session));
         let turn = log.turn(owner.with(response), at_ms, tokens.into());
+        // The turn's first call, or an earlier count of the same tokens, may be in that other file.
+        let is_provisional = !std::mem::replace(&mut self.is_under_way, true);
+        log.liken_turn(turn, || response.and(&self.session), is_provisional);
         for call in self.turn_calls.drain(..) {
             log.put_in_turn(call, turn);
         }

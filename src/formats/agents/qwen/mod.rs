@@ -32,6 +32,8 @@ pub enum Fact {
     Step(AgentStep),
     /// A chat has no header, so each record names its session.
     Enter(Id, SharedScope),
+    /// A result names its session too, which matters only where a file begins with one.
+    Resume(Id, SharedScope),
     /// Telemetry reports a request to a model.
     Request(Spent),
     /// Telemetry says how many milliseconds a call took.
@@ -157,7 +159,8 @@ impl LogFormat for Chat {
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
         match fact {
-            Fact::Enter(session, scope) => {
+            Fact::Resume(session, _) if self.session == Some(session) => {}
+            Fact::Enter(session, scope) | Fact::Resume(session, scope) => {
                 if self.session.replace(session) != Some(session) {
                     std::mem::take(&mut self.requests).finish(log);
                     log.enter_session(session);
@@ -206,6 +209,15 @@ impl Record<'_> {
     }
 
     fn enter(&self, model: Text<'_>, out: &mut Extraction<'_, Fact>) {
+        self.name_session(Fact::Enter, model, out);
+    }
+
+    fn name_session(
+        &self,
+        fact: fn(Id, SharedScope) -> Fact,
+        model: Text<'_>,
+        out: &mut Extraction<'_, Fact>,
+    ) {
         let scope = out.scope(StatedScope {
             session: self.session_id,
             project: self.cwd,
@@ -213,7 +225,7 @@ impl Record<'_> {
             agent: self.agent_id,
             ..Default::default()
         });
-        out.push(Fact::Enter(Id::of(self.session_id.spelling()), scope));
+        out.push(fact(Id::of(self.session_id.spelling()), scope));
     }
 
     fn extract_turn(&self, out: &mut Extraction<'_, Fact>) {
@@ -237,6 +249,7 @@ impl Record<'_> {
 
     fn extract_results(&self, out: &mut Extraction<'_, Fact>) {
         let Ending { status, error_type, duration_ms } = self.tool_call_result;
+        self.name_session(Fact::Resume, self.model, out);
         for it in self.message.parts.iter().filter_map(|part| part.function_response.as_ref()) {
             let mut answer = tools::answer(it.name, status, &it.response, out);
             if error_type == "execution_denied" {
