@@ -28,7 +28,7 @@ impl Default for Tuning {
             chunk_bytes: 256 << 10,
             window_bytes: 4 << 20,
             part_bytes: 4 << 20,
-            ledger_bytes: 8 << 20,
+            ledger_bytes: 1 << 20,
             caller_helps: true,
         }
     }

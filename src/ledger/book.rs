@@ -127,7 +127,7 @@ impl Ledger {
         let settler = Arc::new(Settler::new(Arc::new(shelf), purpose, totals));
 
         let (mut runs, mut jobs) = (self.runs.sift()?, pool.in_order());
-        let (mut by_place, mut tally) = (Sorter::new(2 * self.budget_bytes), Tally::default());
+        let (mut by_place, mut tally) = (Sorter::new(4 * self.budget_bytes), Tally::default());
         loop {
             while jobs.in_flight() < pool.depth(JOBS_PER_THREAD) && runs.peek().is_some() {
                 let (records, settler) = (next_job(&mut runs)?, settler.clone());

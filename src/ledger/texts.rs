@@ -11,7 +11,7 @@ use tempfile::SpooledTempFile;
 
 use crate::error::{Error, Result};
 
-const IN_MEMORY_BYTES: usize = 8 << 20;
+const IN_MEMORY_BYTES: usize = 2 << 20;
 /// A writer's blocks double from the first of these sizes to the second, so a small log wastes little.
 const BLOCK_BYTES: [usize; 2] = [256, 32 << 10];
 const WINDOW_BYTES: usize = 8 << 10;

@@ -65,7 +65,7 @@ impl Sieve {
             table[index] |= once | (table[index] & once) << 1;
             Ok(())
         })?;
-        let mut sorter = Sorter::new(2 * self.budget_bytes);
+        let mut sorter = Sorter::new(4 * self.budget_bytes);
         self.for_each(|key, bytes| {
             let (index, once) = locate(key);
             if table[index] & once << 1 == 0 { Ok(()) } else { sorter.push(key, bytes) }

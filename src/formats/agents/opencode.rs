@@ -243,7 +243,11 @@ impl LogFormat for Sessions {
     }
 
     fn may_cut_before(&self, fact: &Fact, log: &Log) -> bool {
-        matches!(fact, Fact::Step(step) if step.begins_new_session(log))
+        match fact {
+            Fact::Step(step) => step.begins_new_session(log),
+            Fact::Streamed(session, _) => !log.has_had_session(*session),
+            Fact::Title(_) => false,
+        }
     }
 }
 
