@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::formats::logs::TakeJobs;
 use crate::formats::pairing::id::Id;
 use crate::formats::{Format, Settings};
-use crate::ledger::rows::{Head, Note, NoteKind, TurnKind};
+use crate::ledger::rows::{CALLS, Head, NOTES, Note, NoteKind, TurnKind};
 use crate::ledger::{Identity, Medium, Piece, RunKind, Source, attempt_key, mix, name_hash};
 use crate::model::{Label, Labels, RUN_NAME};
 use crate::stored_lines::LineReader;
@@ -219,7 +219,7 @@ impl<'s> FileLoader<'s> {
         }
         let piece = self.piece_for(&mut call.head)?;
         match piece.kind {
-            RunKind::Attempt => call.head.key = attempt_key(0, piece.calls.len()),
+            RunKind::Attempt => call.head.key = attempt_key(CALLS, piece.calls.len()),
             RunKind::Events => {
                 call.head.key = 0;
                 piece.identity = Some(Identity::of_event(piece, &call, 0).into());
@@ -252,7 +252,7 @@ impl<'s> FileLoader<'s> {
         let mut note = self.restorer.note(stored)?;
         let piece = self.piece_for(&mut note.head)?;
         note.head.key = match note.kind {
-            _ if piece.kind == RunKind::Attempt => attempt_key(2, piece.notes.len()),
+            _ if piece.kind == RunKind::Attempt => attempt_key(NOTES, piece.notes.len()),
             NoteKind::Hook | NoteKind::Prompt => note.head.key,
             NoteKind::Offer => {
                 Note::key(note.kind, stored.times_ms, name_hash(stored.text.as_deref()?))

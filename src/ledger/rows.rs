@@ -14,6 +14,11 @@ use crate::spill::records;
 /// A call that ends this soon cannot have waited for a person, and a wait this short is no approval.
 pub const BRIEF_MS: u64 = 1000;
 
+/// The number of each table goes into the keys of its rows.
+pub const CALLS: usize = 0;
+pub const TURNS: usize = 1;
+pub const NOTES: usize = 2;
+
 /// An `Option<u64>` in eight bytes. No number that is read can be the largest.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Maybe(u64);

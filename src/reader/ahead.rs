@@ -23,20 +23,20 @@ const MAX_PLAIN_BYTES: u64 = 8 << 20;
 /// A file whose parts take more memory than this gives them to the ledger as they come, in its turn.
 const MAX_PARTS_BYTES: usize = 8 << 20;
 
-/// What became of consecutive files.
-pub struct Piece {
+/// What a worker has brought back from consecutive files.
+pub struct Haul {
     pub files: usize,
     /// None if they were declined.
     pub content: Option<Content>,
     /// Has their events, if they are in our own format.
     pub fork: Option<Box<Fold>>,
-    /// A file that has any is a piece by itself.
+    /// A file that has any is a haul by itself.
     pub parts: Vec<Part>,
     /// Has counted their bytes.
     pub progress: Progress,
 }
 
-impl Piece {
+impl Haul {
     fn takes_more(&self) -> bool {
         matches!(self.content, Some(Content::Done(_))) && self.parts.is_empty()
     }
@@ -50,16 +50,16 @@ pub fn read(
     fold: Option<&Fold>,
     terms: &Terms,
     progress: &Progress,
-) -> Vec<Piece> {
-    let mut pieces: Vec<Piece> = Vec::new();
+) -> Vec<Haul> {
+    let mut hauls: Vec<Haul> = Vec::new();
     for entry in entries {
-        let earlier = pieces.last_mut().filter(|piece| piece.takes_more());
+        let earlier = hauls.last_mut().filter(|haul| haul.takes_more());
         let (mut own_fork, progress) = (None, progress.child());
         let mut destination = Fork {
             reader,
             wanted,
             fold,
-            fork: earlier.map_or(&mut own_fork, |piece| &mut piece.fork),
+            fork: earlier.map_or(&mut own_fork, |haul| &mut haul.fork),
             is_used: false,
         };
         let (mut parts, mut parts_bytes) = (Vec::new(), 0);
@@ -84,9 +84,9 @@ pub fn read(
                 })?
             });
         let is_used = destination.is_used;
-        match (pieces.last_mut().filter(|piece| piece.takes_more()), content) {
+        match (hauls.last_mut().filter(|haul| haul.takes_more()), content) {
             (
-                Some(Piece {
+                Some(Haul {
                     files, content: Some(Content::Done(notes)), progress: earlier, ..
                 }),
                 Some(Content::Done(more)),
@@ -100,11 +100,11 @@ pub fn read(
                 if let Some(earlier) = earlier.filter(|_| is_used) {
                     earlier.content = None;
                 }
-                pieces.push(Piece { files: 1, content, fork: own_fork, parts, progress });
+                hauls.push(Haul { files: 1, content, fork: own_fork, parts, progress });
             }
         }
     }
-    pieces
+    hauls
 }
 
 struct Fork<'a> {

@@ -14,7 +14,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::ahead::{self, Piece};
+use super::ahead::{self, Haul};
 use super::destination::Destination;
 use super::file::Content;
 use super::intake::{Intake, Terms};
@@ -102,7 +102,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
         let goes_ahead =
             |entry: &Entry| depth > 1 && entry.is_file() && entry.len <= Some(total_bytes / 2);
         let shared = Arc::new(self.reader.clone());
-        let mut jobs: InOrder<Vec<Piece>> = self.pool.in_order();
+        let mut jobs: InOrder<Vec<Haul>> = self.pool.in_order();
         // The entries from the first up to this one have been planned: in a job, or for their turn.
         let mut planned = 0;
         let mut has_job = VecDeque::new();
@@ -123,11 +123,9 @@ impl<'r, 'a> Schedule<'r, 'a> {
             }
             let left = self.entries.len();
             match has_job.pop_front() {
-                Some(true) => jobs
-                    .next()
-                    .into_iter()
-                    .flatten()
-                    .try_for_each(|piece| self.take_piece(piece))?,
+                Some(true) => {
+                    jobs.next().into_iter().flatten().try_for_each(|haul| self.take_haul(haul))?
+                }
                 Some(false) => self.read_in_turn()?,
                 None => return Ok(()),
             }
@@ -135,7 +133,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
         }
     }
 
-    fn take_piece(&mut self, Piece { files, content, fork, parts, progress }: Piece) -> Result<()> {
+    fn take_haul(&mut self, Haul { files, content, fork, parts, progress }: Haul) -> Result<()> {
         let mut content = content.filter(|_| !self.is_at_snapshot_among_traces());
         if let (Some(Content::Done(_)), Some(fork)) = (&content, fork) {
             let fold = self.destination.fold()?;
@@ -150,7 +148,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
             return (0..files).try_for_each(|_| self.read_in_turn());
         };
         parts.into_iter().try_for_each(|part| self.ledger.add(part))?;
-        let (entry, _) = self.entries.drain(..files).next().expect("a piece has a file");
+        let (entry, _) = self.entries.drain(..files).next().expect("a haul has a file");
         self.take(entry, content)
     }
 

@@ -22,16 +22,11 @@ use super::scoping::{Counts, Scoping};
 use super::waits::Waits;
 use crate::error::Place;
 use crate::formats::{Beside, Coverage, Format, Settings};
-use crate::ledger::rows::{Likeness, Link, Reply};
+use crate::ledger::rows::{CALLS, Likeness, Link, NOTES, Reply, TURNS};
 use crate::ledger::{
     File, Identity, Medium, RunKind, TextAt, TextStore, TextWriter, add_field_names,
 };
 use crate::model::{Labels, Scopes, Usage, Wanted};
-
-/// The tables of keys.
-pub(super) const CALLS: usize = 0;
-pub(super) const TURNS: usize = 1;
-pub(super) const NOTES: usize = 2;
 
 /// What all logs of one file have in common.
 pub(super) struct Origin {

@@ -3,12 +3,12 @@
 use super::facts::{Answer, Failed, NewCall};
 use super::id::Id;
 use super::index::{CallIndex, EntryIndex, TurnIndex};
-use super::log::{CALLS, Log};
+use super::log::Log;
 use super::messages::StoredFailure;
 use super::packed::{CallKind, PackedCall, Short};
 use crate::error::Place;
 use crate::ledger::RunKind;
-use crate::ledger::rows::{Head, Likeness, Reply, State};
+use crate::ledger::rows::{CALLS, Head, Likeness, Reply, State};
 use crate::limits;
 use crate::model::{Label, SpentOn, StoppedBy};
 

@@ -1,20 +1,16 @@
-//! Turns a log that has ended into pieces, one for each of its runs, and gives each row its key.
+//! Turns a log that has ended into pieces, one for each of its runs.
 
 use foldhash::HashMap;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::id::Id;
 use super::index::{CallIndex, EntryIndex, TurnIndex};
-use super::log::{Attempt, CALLS, Log, NOTES, TURNS};
-use super::packed::{PackedNote, TurnKind};
+use super::log::{Attempt, Log};
+use super::log_rows::{Names, Rows};
 use super::scoping::Counts;
-use crate::error::{Place, Result};
+use crate::error::Result;
 use crate::formats::Coverage;
-use crate::ledger::rows::{
-    self, Call, Head, Likeness, Note, NoteKind, Reply, RunningTotal, State, Turn,
-};
-use crate::ledger::{File, Layout, Part, Piece, RunKind, TextAt, attempt_key, mix, name_hash};
-use crate::model::{Label, ScopeId, SpentOn, Usage};
+use crate::ledger::rows::{CALLS, NOTES, NoteKind, State, TURNS};
+use crate::ledger::{File, Layout, Part, Piece, RunKind, attempt_key, name_hash};
+use crate::model::{ScopeId, SpentOn, Usage};
 
 /// A part of the ledger, and what else its log has to say.
 pub struct LogPart {
@@ -30,13 +26,11 @@ impl Log {
         self.note_last_compactions();
         self.add_lone_trial();
         self.complete_scopes();
-        let names =
-            self.labels.iter().map(|name| (self.messages.texts.push(name), name_hash(name) as u32));
-        let (names, no_message) = (names.collect(), self.messages.texts.push(""));
+        let names = self.store_names();
         self.messages.texts.finish()?;
 
         let attempts = std::mem::take(&mut self.attempts);
-        let mut cutter = Cutter::new(&self, names, no_message);
+        let mut cutter = Cutter::new(&self, names);
         match self.origin.kind {
             RunKind::Attempt => {
                 attempts.into_iter().for_each(|attempt| cutter.add_attempt(attempt))
@@ -68,9 +62,7 @@ impl Log {
 
 struct Cutter<'l> {
     log: &'l Log,
-    /// The address and the hash of each of the log's labels.
-    names: Vec<(TextAt, u32)>,
-    no_message: TextAt,
+    rows: Rows<'l>,
     /// The key of each turn.
     turn_keys: Vec<u64>,
     pieces: Vec<Piece>,
@@ -82,11 +74,10 @@ struct Cutter<'l> {
 }
 
 impl<'l> Cutter<'l> {
-    fn new(log: &'l Log, names: Vec<(TextAt, u32)>, no_message: TextAt) -> Self {
+    fn new(log: &'l Log, names: Names) -> Self {
         Self {
             log,
-            names,
-            no_message,
+            rows: Rows { log, names },
             turn_keys: Vec::new(),
             pieces: Vec::new(),
             piece_of_run: HashMap::default(),
@@ -131,18 +122,14 @@ impl<'l> Cutter<'l> {
             }
         }
         for index in start.notes..end.notes {
-            self.add_note(
-                piece,
-                &self.log.notes[index],
-                index,
-                attempt_key(NOTES, index - start.notes),
-            );
+            self.add_note(piece, index, attempt_key(NOTES, index - start.notes));
         }
     }
 
     fn add_runs(&mut self) {
         let log = self.log;
-        self.turn_keys = log.turns.entries.iter().map(|&(id, _)| self.key(TURNS, id)).collect();
+        self.turn_keys =
+            log.turns.entries.iter().map(|&(id, _)| self.rows.key(TURNS, id)).collect();
         let scopes =
             log.calls.entries.iter().map(|(_, call)| log.call_kinds[call.kind as usize].scope);
         let pieces = self.make_room(scopes, |counts| counts.calls, |piece| &mut piece.calls);
@@ -156,7 +143,7 @@ impl<'l> Cutter<'l> {
                 continue;
             }
             let turn = self.turn_keys.get(call.turn.get()).copied().unwrap_or(0);
-            self.add_call(piece, index, self.key(CALLS, identity), turn);
+            self.add_call(piece, index, self.rows.key(CALLS, identity), turn);
         }
         let scopes = log.turns.entries.iter().map(|(_, turn)| turn.scope);
         let pieces = self.make_room(scopes, |counts| counts.turns, |piece| &mut piece.turns);
@@ -167,7 +154,7 @@ impl<'l> Cutter<'l> {
             log.notes.iter().enumerate().zip(visited_runs(log, |it| it.notes))
         {
             let piece = self.piece_of(note.scope, visited);
-            self.add_note(piece, note, index, self.key_of_note(note));
+            self.add_note(piece, index, self.rows.key_of_note(note));
         }
         self.add_loose_ends();
         self.pieces.iter_mut().for_each(finish_piece);
@@ -202,28 +189,7 @@ impl<'l> Cutter<'l> {
     /// Adds what can mean something only together with other logs.
     fn add_loose_ends(&mut self) {
         let log = self.log;
-        let results = log.early_answers.iter().map(|(id, (run, Place { line, byte }, answer))| {
-            let (at_ms, duration_ms) = (answer.at_ms.into(), answer.stated_ms.into());
-            let reply = Reply {
-                head: Head {
-                    key: id.short(),
-                    at_ms,
-                    duration_ms,
-                    line: *line,
-                    byte: *byte,
-                    ..Head::default()
-                },
-                has_failed: answer.failure.is_some(),
-                error: answer.failure.map(|failure| failure.message).unwrap_or_default(),
-                stopped_by: answer.failure.and_then(|failure| failure.stopped_by),
-                text_bytes: answer.text_bytes,
-                work_ms: answer.work_ms.into(),
-                is_found: answer.is_found,
-                ..Reply::default()
-            };
-            (*run, reply)
-        });
-        for (run, mut reply) in results.chain(log.phases.iter().copied()) {
+        for (run, mut reply) in self.rows.replies() {
             let piece = self.piece_of_run(run);
             reply.head.scope = self.scope_in(piece, ScopeId::NONE);
             self.pieces[piece].replies.push(reply);
@@ -239,153 +205,21 @@ impl<'l> Cutter<'l> {
     }
 
     fn add_call(&mut self, piece: usize, index: CallIndex, key: u64, turn: u64) {
-        let log = self.log;
-        let (id, call) = &log.calls.entries[index.get()];
-        let (kind, failure) = (log.call_kinds[call.kind as usize], log.failures.get(&index));
-        let failure = failure.filter(|_| call.state == State::Failed);
-        let head = Head { key, ..self.head(piece, kind.scope, index.get(), call.place()) };
-        let name = |label: Label| self.names.get(label.index()).copied().unwrap_or_default();
-        let (own_tokens, outer_span) = (log.own_tokens.get(&index), log.outer_spans.get(&index));
-        let likeness = match log.call_likenesses.get(index.get()).copied().flatten() {
-            Some(likeness) => likeness,
-            None if log.origin.kind == RunKind::Attempt => Likeness::default(),
-            None => Likeness { hash: id.short(), is_provisional: false },
-        };
-        let mut row = Call {
-            head: Head {
-                at_ms: call.started_at_ms.get().into(),
-                duration_ms: call.duration_ms.get().into(),
-                ..head
-            },
-            likeness,
-            turn,
-            state: call.state,
-            tool: name(kind.tool).0,
-            tool_hash: name(kind.tool).1,
-            subtool: name(kind.subtool).0,
-            argument: log.arguments.get(index.get()).copied().unwrap_or_default(),
-            error: failure.map(|failure| failure.message).unwrap_or_default(),
-            stopped_by: failure.and_then(|failure| failure.stopped_by),
-            spent_on: call.spent_on,
-            context_bytes: call.context_bytes.get().into(),
-            outer_span: outer_span.map_or(0, |(span, _)| span.short()),
-            repeats_any_outer: outer_span.is_some_and(|&(_, is_of_any_tool)| is_of_any_tool),
-            repeat: log.repeats.of(index),
-            is_found_in_arguments: log.found_in_arguments.contains(&index),
-            is_found_in_result: log.found_in_results.contains(&index),
-            tokens: own_tokens.copied().unwrap_or_default(),
-            has_own_tokens: own_tokens.is_some(),
-            ..Call::default()
-        };
-        if row.is_answered() {
-            log.waits.split(index, &mut row);
-            let hooks = log.waits.hooks_of(index).iter().filter(|_| log.wanted.turns);
-            for (&(text, duration_ms), number) in hooks.zip(0..) {
-                let key = numbered(numbered(key, u64::MAX), number);
-                let head =
-                    Head { key, duration_ms: Some(duration_ms).into(), order: 0, ..row.head };
-                let (task, error) = Default::default();
-                self.pieces[piece].notes.push(Note {
-                    head,
-                    kind: NoteKind::Hook,
-                    text,
-                    task,
-                    error,
-                });
-            }
-        }
-        self.pieces[piece].calls.push(row);
+        let kind = self.log.call_kinds[self.log.calls[index].kind as usize];
+        let scope = self.scope_in(piece, kind.scope);
+        let call = self.rows.call(index, key, turn, scope);
+        self.pieces[piece].notes.extend(self.rows.hooks_within(index, &call));
+        self.pieces[piece].calls.push(call);
     }
 
     fn add_turn(&mut self, piece: usize, index: TurnIndex, key: u64) {
-        let log = self.log;
-        let (id, turn) = &log.turns.entries[index.get()];
-        let head = self.head(piece, turn.scope, index.get(), turn.place());
-        let running_total = (turn.kind == TurnKind::RunningTotal).then(|| {
-            Box::new(RunningTotal {
-                stated: turn.usage(),
-                inherited: log.inherited.get(&index).copied(),
-                since_ms: None,
-            })
-        });
-        let error = log
-            .failed_turns
-            .get(&index)
-            .map(|&text| if text.is_some() { text } else { self.no_message });
-        self.pieces[piece].turns.push(Turn {
-            head: Head {
-                key,
-                at_ms: turn.at_ms.get().into(),
-                duration_ms: turn.duration_ms.get().into(),
-                ..head
-            },
-            likeness: match log.is_of_spans() {
-                true => Likeness { hash: id.short(), is_provisional: false },
-                false => log.turn_likenesses.get(index.get()).copied().unwrap_or_default(),
-            },
-            kind: match turn.kind {
-                TurnKind::InDialogue { .. } => rows::TurnKind::InDialogue,
-                TurnKind::Aside => rows::TurnKind::Aside,
-                TurnKind::BeyondTotals => rows::TurnKind::BeyondTotals,
-                TurnKind::Total | TurnKind::RunningTotal => rows::TurnKind::Total,
-            },
-            follows_compaction: turn.kind == TurnKind::InDialogue { follows_compaction: true },
-            usage: if running_total.is_some() { Default::default() } else { turn.usage() },
-            running_total,
-            error: error.unwrap_or_default(),
-            miss_reason: log.cache_miss_reasons.get(&index).copied().unwrap_or_default(),
-            ..Turn::default()
-        });
+        let scope = self.scope_in(piece, self.log.turns[index].scope);
+        self.pieces[piece].turns.push(self.rows.turn(index, key, scope));
     }
 
-    fn add_note(&mut self, piece: usize, note: &PackedNote, index: usize, key: u64) {
-        let &PackedNote { kind, text, task, error, .. } = note;
-        // The hooks within calls come before all other notes.
-        let head = self.head(piece, note.scope, index + 1, note.place());
-        let head = Head {
-            key,
-            at_ms: note.at_ms.get().into(),
-            duration_ms: note.duration_ms.get().into(),
-            ..head
-        };
-        self.pieces[piece].notes.push(Note { head, kind, text, task, error });
-    }
-
-    fn head(
-        &mut self,
-        piece: usize,
-        scope: ScopeId,
-        order: usize,
-        Place { line, byte }: Place,
-    ) -> Head {
-        Head {
-            line,
-            byte,
-            scope: self.scope_in(piece, scope),
-            order: order as u32,
-            ..Head::default()
-        }
-    }
-
-    fn key(&self, table: usize, id: Id) -> u64 {
-        self.log.origin.tables[table].with(id).short()
-    }
-
-    fn key_of_note(&self, note: &PackedNote) -> u64 {
-        let times_ms = [note.at_ms.get(), note.duration_ms.get()];
-        match note.kind {
-            // A fork copies its parent's hooks into another run.
-            NoteKind::Hook => {
-                let [at_ms, duration_ms] = times_ms.map(|ms| ms.unwrap_or(0).to_le_bytes());
-                numbered(self.key(NOTES, Id::of("hook").and(at_ms).and(duration_ms)), u64::MAX)
-            }
-            // The session's name keeps anyone who lacks it from confirming a guess at the prompt.
-            NoteKind::Prompt => {
-                let session = self.log.scopes.get(note.scope).session.unwrap_or_default();
-                mix([note.hash, Id::of(session).short()])
-            }
-            kind => Note::key(kind, times_ms, note.hash),
-        }
+    fn add_note(&mut self, piece: usize, index: usize, key: u64) {
+        let scope = self.scope_in(piece, self.log.notes[index].scope);
+        self.pieces[piece].notes.push(self.rows.note(index, key, scope));
     }
 
     fn piece_of(&mut self, scope: ScopeId, visited: u64) -> usize {
@@ -464,9 +298,4 @@ fn finish_piece(piece: &mut Piece) {
         }
     }
     piece.name_by_first_row();
-}
-
-/// Returns the key of the row that is the `number`-th, from 0, to have `key`.
-fn numbered(key: u64, number: u64) -> u64 {
-    if number == 0 { key } else { xxh3_64_with_seed(&number.to_le_bytes(), key) }
 }

@@ -10,6 +10,7 @@ mod index;
 mod log;
 mod log_calls;
 mod log_pieces;
+mod log_rows;
 mod log_runs;
 mod log_scopes;
 mod log_turns;

@@ -1,0 +1,201 @@
+//! Makes the ledger's row, and its key, for each call, turn and note of a log that has ended.
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::id::Id;
+use super::index::{CallIndex, EntryIndex, TurnIndex};
+use super::log::Log;
+use super::packed::{PackedNote, TurnKind};
+use crate::error::Place;
+use crate::ledger::rows::{
+    self, Call, Head, Likeness, NOTES, Note, NoteKind, Reply, RunningTotal, State, Turn,
+};
+use crate::ledger::{RunKind, TextAt, mix, name_hash};
+use crate::model::Label;
+
+/// The texts that many rows share.
+pub struct Names {
+    /// The address and the hash of each of the log's labels.
+    labels: Vec<(TextAt, u32)>,
+    no_message: TextAt,
+}
+
+impl Log {
+    pub(super) fn store_names(&mut self) -> Names {
+        let texts = &mut self.messages.texts;
+        let labels =
+            self.labels.iter().map(|name| (texts.push(name), name_hash(name) as u32)).collect();
+        Names { labels, no_message: texts.push("") }
+    }
+}
+
+/// Each row is given the index of its scope among those of its piece.
+pub struct Rows<'l> {
+    pub log: &'l Log,
+    pub names: Names,
+}
+
+impl<'l> Rows<'l> {
+    pub fn call(&self, index: CallIndex, key: u64, turn: u64, scope: u32) -> Call {
+        let log = self.log;
+        let (id, call) = &log.calls.entries[index.get()];
+        let (kind, failure) = (log.call_kinds[call.kind as usize], log.failures.get(&index));
+        let failure = failure.filter(|_| call.state == State::Failed);
+        let head = head(key, scope, index.get(), call.place());
+        let name = |label: Label| self.names.labels.get(label.index()).copied().unwrap_or_default();
+        let (own_tokens, outer_span) = (log.own_tokens.get(&index), log.outer_spans.get(&index));
+        let likeness = match log.call_likenesses.get(index.get()).copied().flatten() {
+            Some(likeness) => likeness,
+            None if log.origin.kind == RunKind::Attempt => Likeness::default(),
+            None => Likeness { hash: id.short(), is_provisional: false },
+        };
+        let mut row = Call {
+            head: Head {
+                at_ms: call.started_at_ms.get().into(),
+                duration_ms: call.duration_ms.get().into(),
+                ..head
+            },
+            likeness,
+            turn,
+            state: call.state,
+            tool: name(kind.tool).0,
+            tool_hash: name(kind.tool).1,
+            subtool: name(kind.subtool).0,
+            argument: log.arguments.get(index.get()).copied().unwrap_or_default(),
+            error: failure.map(|failure| failure.message).unwrap_or_default(),
+            stopped_by: failure.and_then(|failure| failure.stopped_by),
+            spent_on: call.spent_on,
+            context_bytes: call.context_bytes.get().into(),
+            outer_span: outer_span.map_or(0, |(span, _)| span.short()),
+            repeats_any_outer: outer_span.is_some_and(|&(_, is_of_any_tool)| is_of_any_tool),
+            repeat: log.repeats.of(index),
+            is_found_in_arguments: log.found_in_arguments.contains(&index),
+            is_found_in_result: log.found_in_results.contains(&index),
+            tokens: own_tokens.copied().unwrap_or_default(),
+            has_own_tokens: own_tokens.is_some(),
+            ..Call::default()
+        };
+        if row.is_answered() {
+            log.waits.split(index, &mut row);
+        }
+        row
+    }
+
+    pub fn hooks_within(&self, index: CallIndex, call: &Call) -> impl Iterator<Item = Note> {
+        let are_wanted = self.log.wanted.turns && call.is_answered();
+        let hooks = if are_wanted { self.log.waits.hooks_of(index) } else { &[] };
+        hooks.iter().zip(0..).map(|(&(text, duration_ms), number)| {
+            let key = numbered(numbered(call.head.key, u64::MAX), number);
+            let head = Head { key, duration_ms: Some(duration_ms).into(), order: 0, ..call.head };
+            Note { head, kind: NoteKind::Hook, text, task: TextAt::NONE, error: TextAt::NONE }
+        })
+    }
+
+    pub fn turn(&self, index: TurnIndex, key: u64, scope: u32) -> Turn {
+        let log = self.log;
+        let (id, turn) = &log.turns.entries[index.get()];
+        let head = head(key, scope, index.get(), turn.place());
+        let running_total = (turn.kind == TurnKind::RunningTotal).then(|| {
+            Box::new(RunningTotal {
+                stated: turn.usage(),
+                inherited: log.inherited.get(&index).copied(),
+                since_ms: None,
+            })
+        });
+        let error = log
+            .failed_turns
+            .get(&index)
+            .map(|&text| if text.is_some() { text } else { self.names.no_message });
+        Turn {
+            head: Head {
+                at_ms: turn.at_ms.get().into(),
+                duration_ms: turn.duration_ms.get().into(),
+                ..head
+            },
+            likeness: match log.is_of_spans() {
+                true => Likeness { hash: id.short(), is_provisional: false },
+                false => log.turn_likenesses.get(index.get()).copied().unwrap_or_default(),
+            },
+            kind: match turn.kind {
+                TurnKind::InDialogue { .. } => rows::TurnKind::InDialogue,
+                TurnKind::Aside => rows::TurnKind::Aside,
+                TurnKind::BeyondTotals => rows::TurnKind::BeyondTotals,
+                TurnKind::Total | TurnKind::RunningTotal => rows::TurnKind::Total,
+            },
+            follows_compaction: turn.kind == TurnKind::InDialogue { follows_compaction: true },
+            usage: if running_total.is_some() { Default::default() } else { turn.usage() },
+            running_total,
+            error: error.unwrap_or_default(),
+            miss_reason: log.cache_miss_reasons.get(&index).copied().unwrap_or_default(),
+            ..Turn::default()
+        }
+    }
+
+    pub fn note(&self, index: usize, key: u64, scope: u32) -> Note {
+        let note @ &PackedNote { kind, text, task, error, .. } = &self.log.notes[index];
+        let head = Head {
+            at_ms: note.at_ms.get().into(),
+            duration_ms: note.duration_ms.get().into(),
+            // The hooks within calls come before all other notes.
+            ..head(key, scope, index + 1, note.place())
+        };
+        Note { head, kind, text, task, error }
+    }
+
+    /// Yields what the log says of calls that it does not have, each with its run.
+    pub fn replies(&self) -> impl Iterator<Item = (u64, Reply)> + use<'l> {
+        let log = self.log;
+        let results = log.early_answers.iter().map(|(id, (run, Place { line, byte }, answer))| {
+            let (at_ms, duration_ms) = (answer.at_ms.into(), answer.stated_ms.into());
+            let reply = Reply {
+                head: Head {
+                    key: id.short(),
+                    at_ms,
+                    duration_ms,
+                    line: *line,
+                    byte: *byte,
+                    ..Head::default()
+                },
+                has_failed: answer.failure.is_some(),
+                error: answer.failure.map(|failure| failure.message).unwrap_or_default(),
+                stopped_by: answer.failure.and_then(|failure| failure.stopped_by),
+                text_bytes: answer.text_bytes,
+                work_ms: answer.work_ms.into(),
+                is_found: answer.is_found,
+                ..Reply::default()
+            };
+            (*run, reply)
+        });
+        results.chain(log.phases.iter().copied())
+    }
+
+    pub fn key(&self, table: usize, id: Id) -> u64 {
+        self.log.origin.tables[table].with(id).short()
+    }
+
+    pub fn key_of_note(&self, note: &PackedNote) -> u64 {
+        let times_ms = [note.at_ms.get(), note.duration_ms.get()];
+        match note.kind {
+            // A fork copies its parent's hooks into another run.
+            NoteKind::Hook => {
+                let [at_ms, duration_ms] = times_ms.map(|ms| ms.unwrap_or(0).to_le_bytes());
+                numbered(self.key(NOTES, Id::of("hook").and(at_ms).and(duration_ms)), u64::MAX)
+            }
+            // The session's name keeps anyone who lacks it from confirming a guess at the prompt.
+            NoteKind::Prompt => {
+                let session = self.log.scopes.get(note.scope).session.unwrap_or_default();
+                mix([note.hash, Id::of(session).short()])
+            }
+            kind => Note::key(kind, times_ms, note.hash),
+        }
+    }
+}
+
+fn head(key: u64, scope: u32, order: usize, Place { line, byte }: Place) -> Head {
+    Head { key, line, byte, scope, order: order as u32, ..Head::default() }
+}
+
+/// Returns the key of the row that is the `number`-th, from 0, to have `key`.
+fn numbered(key: u64, number: u64) -> u64 {
+    if number == 0 { key } else { xxh3_64_with_seed(&number.to_le_bytes(), key) }
+}
