@@ -128,10 +128,14 @@ fn keep_only_repeated(pieces: &mut [Piece]) {
 }
 
 fn in_order<R: Table>(pieces: &[Piece]) -> Vec<At> {
-    let counts = |at: &At| at.get::<R>(pieces).head().fate == Fate::Counts;
-    let mut rows: Vec<At> = At::all::<R>(pieces).filter(counts).collect();
-    rows.sort_by_key(|at| at.get::<R>(pieces).head().order);
-    rows
+    // Rows are large and far apart, so each is looked at only once.
+    let with_order = |at: At| {
+        let head = at.get::<R>(pieces).head();
+        (head.fate == Fate::Counts).then_some((head.order, at))
+    };
+    let mut rows: Vec<(u32, At)> = At::all::<R>(pieces).filter_map(with_order).collect();
+    rows.sort_by_key(|&(order, _)| order);
+    rows.into_iter().map(|(_, at)| at).collect()
 }
 
 struct Builder<'p> {

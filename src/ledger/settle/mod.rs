@@ -26,6 +26,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use run::Run;
 
+use super::part::ROW_BYTES;
 use super::piece::{Piece, RunKind, Source, part_of};
 use super::rows::{Fate, Head, State};
 use super::shelf::{Shelf, Stretch};
@@ -264,6 +265,7 @@ impl Settler {
         let left = || pieces.iter().filter(|piece| !piece.is_empty());
         let last = left().map(key_of).max();
         let run_in_archive = left().nth(1).map_or(0, |piece| piece.serial);
+        settled.reserve(left().map(|piece| (piece.len() + 2) * ROW_BYTES).sum());
         for piece in pieces {
             let (key, own_key) =
                 (key_of(piece), place_key(&self.shelf, piece.part(), piece.serial));
