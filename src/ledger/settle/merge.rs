@@ -188,11 +188,16 @@ impl<'m> Merger<'m> {
         if !rows.iter().any(|row| likeness(row, self.pieces).is_provisional) {
             return;
         }
+        // A stream's turns give way to its transcript, so none can stand for a row of that.
+        let is_of_stream = |at: At, pieces: &[Piece]| pieces[at.piece as usize].medium.is_stream();
         let mut sure = HashMap::default();
         for row in rows {
             if let Likeness { hash: hash @ 1.., is_provisional: false } = likeness(row, self.pieces)
             {
-                sure.insert(hash, *row);
+                let known = sure.entry(hash).or_insert(*row);
+                if is_of_stream(row.0, self.pieces) <= is_of_stream(known.0, self.pieces) {
+                    *known = *row;
+                }
             }
         }
         for &(at, dialogue) in rows {
@@ -200,6 +205,7 @@ impl<'m> Merger<'m> {
                 && at.get::<R>(self.pieces).head().fate == Fate::Counts
                 && let Some(&(better, its_dialogue)) = sure.get(&hash)
                 && (better.piece != at.piece || its_dialogue != dialogue)
+                && is_of_stream(better, self.pieces) <= is_of_stream(at, self.pieces)
             {
                 let fate = if its_dialogue == dialogue { Fate::Merged } else { Fate::Copy };
                 self.give_way::<R>(at, better, fate);
@@ -215,10 +221,17 @@ impl<'m> Merger<'m> {
             let (piece, row) = (&self.pieces[at.piece as usize], at.get::<R>(self.pieces));
             let (is_complete, later) = row.completeness();
             let standing =
-                (!row.likeness().is_provisional, !piece.medium.is_stream(), dialogue == 0);
+                (!piece.medium.is_stream(), !row.likeness().is_provisional, dialogue == 0);
             // A log knows more than an archive of it, which has cut its texts.
             let has_text = piece.has_text && self.shelf.keeps_text;
-            let state = (!piece.is_frozen, has_text, self.growths[at.piece as usize], piece.source);
+            let has_model = piece.scope(row.head()).model.is_some();
+            let state = (
+                !piece.is_frozen,
+                has_text,
+                has_model,
+                self.growths[at.piece as usize],
+                piece.source,
+            );
             (is_complete, standing, later, state, Reverse((piece.serial, at.row)))
         });
         let [(lesser, _), better] = copies;

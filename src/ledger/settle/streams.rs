@@ -20,6 +20,11 @@ pub fn give_way(run: &mut Run<'_>, tally: &mut Tally) {
     }
     let has_live_transcript =
         run.pieces[..transcripts].iter().any(|piece| piece.source == Source::LIVE);
+    // A stream's turn may have another id than in the transcript, so its calls decide. Where there
+    // are several copies of the stream, those may count in another than the turn does.
+    let calls = run.pieces[transcripts..].iter().flat_map(|stream| &stream.calls);
+    let with_events: HashSet<u64> =
+        calls.filter(|call| call.is_event()).map(|call| call.turn).collect();
     for stream in &mut run.pieces[transcripts..] {
         if stream.medium == Medium::StreamWithOwnIds {
             // Such a stream cannot be matched call by call.
@@ -29,9 +34,6 @@ pub fn give_way(run: &mut Run<'_>, tally: &mut Tally) {
             stream.heads_mut().for_each(|head| head.fate = Fate::Merged);
             continue;
         }
-        // A stream's turn may have another id than in the transcript, so its calls decide.
-        let events = stream.calls.iter().filter(|call| call.is_event());
-        let with_events: HashSet<u64> = events.map(|call| call.turn).collect();
         for turn in &mut stream.turns {
             if turn.kind != TurnKind::Total && !with_events.contains(&turn.head.key) {
                 turn.head.fate = Fate::Merged;
