@@ -65,32 +65,27 @@ impl Rival {
             let outline = Outline::of(piece, layout);
             (outline.opening, KnownBy::Outline { outline, has_identity: piece.identity.is_some() })
         });
-        [by_identity, by_prelude, by_outline].into_iter().flatten().map(
-            move |(opening, known_by)| {
-                let is_given = has_archives && layout.has_own_keys();
-                let stored = piece.heads().filter(|_| piece.source == Source::OUTPUT);
-                let legacy = Legacy {
-                    source: piece.source,
-                    scope: piece.scopes.first().filter(|_| is_given).cloned().unwrap_or_default(),
-                    stored_keys: stored.map(|head| head.key).collect(),
-                };
-                let (is_frozen, has_text) = (piece.is_frozen, piece.has_text);
-                let is_past_opening = identity.is_some_and(|it| it.prelude == opening);
-                (
-                    opening,
-                    Self {
-                        known_by,
-                        is_past_opening,
-                        is_frozen,
-                        has_text,
-                        legacy,
-                        serial: 0,
-                        run: 0,
-                        file: 0,
-                    },
-                )
-            },
-        )
+        let rival = move |(opening, known_by)| {
+            let is_given = has_archives && layout.has_own_keys();
+            let stored = piece.heads().filter(|_| piece.source == Source::OUTPUT);
+            let legacy = Legacy {
+                source: piece.source,
+                scope: piece.scopes.first().filter(|_| is_given).cloned().unwrap_or_default(),
+                stored_keys: stored.map(|head| head.key).collect(),
+            };
+            let rival = Self {
+                known_by,
+                is_past_opening: identity.is_some_and(|it| it.prelude == opening),
+                is_frozen: piece.is_frozen,
+                has_text: piece.has_text,
+                legacy,
+                serial: 0,
+                run: 0,
+                file: 0,
+            };
+            (opening, rival)
+        };
+        [by_identity, by_prelude, by_outline].into_iter().flatten().map(rival)
     }
 
     fn identity(&self) -> Option<&Identity> {

@@ -202,11 +202,8 @@ pub fn is_secret_field(path: &str, value: &str) -> bool {
     let is_of_password =
         |parts: &[&str]| matches!(parts, [_, .., last] if is_in(PASSWORD_PARTS, last));
     path.len() <= JUDGED_BYTES
-        && if is_in_capitals(name) {
-            names_secret(name)
-        } else {
-            is_of_password(&parts_of(path)) && names_secret(path) && !is_plain(value)
-        }
+        && names_secret(path)
+        && (is_in_capitals(name) || is_of_password(&parts_of(path)) && !is_plain(value))
 }
 
 fn holds_secret(name: &str, value: &str) -> bool {

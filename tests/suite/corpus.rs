@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use crate::support::expected::wrong_rows;
 use crate::support::routes::strict;
-use crate::support::{Folder, agenttrace, document, event, run};
+use crate::support::{Folder, agenttrace, column, document, event, run};
 
 fn corpus(path: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("AGENTTRACE_CORPUS").expect("AGENTTRACE_CORPUS is not set"))
@@ -183,6 +183,15 @@ fn a_session_costs_what_claude_code_says() {
     let [ours, theirs] =
         [&report["cost_usd"], &state["totalCostUSD"]].map(|cost| cost.as_f64().unwrap());
     assert!((ours - theirs).abs() < 1e-9, "{ours} is not {theirs}");
+}
+
+#[test]
+#[ignore = "needs AGENTTRACE_CORPUS"]
+fn an_archive_keeps_the_first_copy_of_a_prompt_that_a_rewind_has_written_again() {
+    let (folder, log) = (Folder::new(), corpus("agents/gemini/rewind.jsonl"));
+    run(folder.command("archive -o history").arg(&log), b"").ok();
+    let report = folder.run("report history --format json").json();
+    assert_eq!(column(&report["prompts"], "turns"), serde_json::json!([1, 1, 5]));
 }
 
 #[test]

@@ -88,8 +88,8 @@ impl History {
             let prelude = unique.of_prelude.filter(|prelude| *prelude != id).map_or(0, Id::short);
             return Identity { opening: id.short(), is_unique: true, prelude, ..identity };
         }
-        // A field may name a file or a project. An archive has no content by itself, so whoever lacks the
-        // attempt's texts cannot confirm a guess from a hash that is salted with that.
+        // A field may name a file or a project. The salt is a hash of the attempt's texts that no
+        // archive stores, so whoever lacks those texts cannot confirm a guess at the field.
         let salted =
             |hash, salt| if said.may_be_stored && hash != 0 { mix([salt, hash]) } else { hash };
         // Two rows with one random id have one origin, whatever else they say.

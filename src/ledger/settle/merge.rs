@@ -224,14 +224,9 @@ impl<'m> Merger<'m> {
                 (!piece.medium.is_stream(), !row.likeness().is_provisional, dialogue == 0);
             // A log knows more than an archive of it, which has cut its texts.
             let has_text = piece.has_text && self.shelf.keeps_text;
-            let has_model = piece.scope(row.head()).model.is_some();
-            let state = (
-                !piece.is_frozen,
-                has_text,
-                has_model,
-                self.growths[at.piece as usize],
-                piece.source,
-            );
+            let has_model = R::IS_IN_DIALOGUE && piece.scope(row.head()).model.is_some();
+            let growth = self.growths[at.piece as usize];
+            let state = (!piece.is_frozen, has_text, has_model, growth, piece.source);
             (is_complete, standing, later, state, Reverse((piece.serial, at.row)))
         });
         let [(lesser, _), better] = copies;

@@ -3,6 +3,7 @@
 //! | Step | What it decides |
 //! |---|---|
 //! | [`merge`] | Which copy of each row stays, and the order of the rows |
+//! | [`carry_over`] | The project and the model of a session's later pieces |
 //! | [`replies`] | Which call a result in another file answers |
 //! | [`spans`] | Which spans repeat others, and what they take from their root |
 //! | [`streams`] | What a stream adds to its transcript, and a running total to the turns |
