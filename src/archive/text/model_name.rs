@@ -97,6 +97,7 @@ const PUBLIC_PARTS: &[&str] = &[
     "zai",
     "zai-org",
 ];
+
 /// Prices go by the last part of a path, which therefore stays wherever it has a list price.
 pub fn without_owner(model: &str) -> String {
     // A router may want an ARN or a path as one part of its address.

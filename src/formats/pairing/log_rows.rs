@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::id::Id;
 use super::index::{CallIndex, EntryIndex, TurnIndex};
 use super::log::Log;
-use super::packed::{PackedNote, TurnKind};
+use super::packed::{PackedNote, Short, TurnKind};
 use crate::error::Place;
 use crate::ledger::rows::{
     self, Call, Head, Likeness, NOTES, Note, NoteKind, Reply, RunningTotal, State, Turn,
@@ -41,7 +41,6 @@ impl<'l> Rows<'l> {
         let (id, call) = &log.calls.entries[index.get()];
         let (kind, failure) = (log.call_kinds[call.kind as usize], log.failures.get(&index));
         let failure = failure.filter(|_| call.state == State::Failed);
-        let head = head(key, scope, index.get(), call.place());
         let name = |label: Label| self.names.labels.get(label.index()).copied().unwrap_or_default();
         let (own_tokens, outer_span) = (log.own_tokens.get(&index), log.outer_spans.get(&index));
         let likeness = match log.call_likenesses.get(index.get()).copied().flatten() {
@@ -50,11 +49,13 @@ impl<'l> Rows<'l> {
             None => Likeness { hash: id.short(), is_provisional: false },
         };
         let mut row = Call {
-            head: Head {
-                at_ms: call.started_at_ms.get().into(),
-                duration_ms: call.duration_ms.get().into(),
-                ..head
-            },
+            head: head(
+                key,
+                scope,
+                index.get(),
+                [call.started_at_ms, call.duration_ms],
+                call.place(),
+            ),
             likeness,
             turn,
             state: call.state,
@@ -94,7 +95,6 @@ impl<'l> Rows<'l> {
     pub fn turn(&self, index: TurnIndex, key: u64, scope: u32) -> Turn {
         let log = self.log;
         let (id, turn) = &log.turns.entries[index.get()];
-        let head = head(key, scope, index.get(), turn.place());
         let running_total = (turn.kind == TurnKind::RunningTotal).then(|| {
             Box::new(RunningTotal {
                 stated: turn.usage(),
@@ -107,11 +107,7 @@ impl<'l> Rows<'l> {
             .get(&index)
             .map(|&text| if text.is_some() { text } else { self.names.no_message });
         Turn {
-            head: Head {
-                at_ms: turn.at_ms.get().into(),
-                duration_ms: turn.duration_ms.get().into(),
-                ..head
-            },
+            head: head(key, scope, index.get(), [turn.at_ms, turn.duration_ms], turn.place()),
             likeness: match log.is_of_spans() {
                 true => Likeness { hash: id.short(), is_provisional: false },
                 false => log.turn_likenesses.get(index.get()).copied().unwrap_or_default(),
@@ -133,12 +129,8 @@ impl<'l> Rows<'l> {
 
     pub fn note(&self, index: usize, key: u64, scope: u32) -> Note {
         let note @ &PackedNote { kind, text, task, error, .. } = &self.log.notes[index];
-        let head = Head {
-            at_ms: note.at_ms.get().into(),
-            duration_ms: note.duration_ms.get().into(),
-            // The hooks within calls come before all other notes.
-            ..head(key, scope, index + 1, note.place())
-        };
+        // The hooks within calls come before all other notes.
+        let head = head(key, scope, index + 1, [note.at_ms, note.duration_ms], note.place());
         Note { head, kind, text, task, error }
     }
 
@@ -191,8 +183,9 @@ impl<'l> Rows<'l> {
     }
 }
 
-fn head(key: u64, scope: u32, order: usize, Place { line, byte }: Place) -> Head {
-    Head { key, line, byte, scope, order: order as u32, ..Head::default() }
+fn head(key: u64, scope: u32, order: usize, times_ms: [Short; 2], place: Place) -> Head {
+    let ([at_ms, duration_ms], Place { line, byte }) = (times_ms.map(|ms| ms.get().into()), place);
+    Head { key, at_ms, duration_ms, line, byte, scope, order: order as u32, ..Head::default() }
 }
 
 /// Returns the key of the row that is the `number`-th, from 0, to have `key`.
