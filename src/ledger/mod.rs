@@ -36,7 +36,7 @@ mod verdict;
 
 pub use book::Ledger;
 pub use events::EventParts;
-pub use hashes::{hashed_name, mix, name_hash};
+pub use hashes::{hashed_name, mix, name_hash, numbered};
 pub use identity::Identity;
 pub use layout::Layout;
 pub use page::{Page, Slice};

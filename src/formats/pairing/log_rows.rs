@@ -1,7 +1,5 @@
 //! Makes the ledger's row, and its key, for each call, turn and note of a log that has ended.
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
 use super::facts::Answer;
 use super::id::Id;
 use super::index::{CallIndex, EntryIndex, TurnIndex};
@@ -9,6 +7,7 @@ use super::log::Log;
 use super::messages::StoredFailure;
 use super::packed::{PackedNote, Short, TurnKind};
 use crate::error::Place;
+use crate::ledger::numbered;
 use crate::ledger::rows::{
     self, Call, Head, Likeness, NOTES, Note, NoteKind, Reply, RunningTotal, State, Tie, Turn,
 };
@@ -189,9 +188,4 @@ pub fn reply(call: Id, Place { line, byte }: Place, answer: &Answer<StoredFailur
 fn head(key: u64, scope: u32, order: usize, times_ms: [Short; 2], place: Place) -> Head {
     let ([at_ms, duration_ms], Place { line, byte }) = (times_ms.map(|ms| ms.get().into()), place);
     Head { key, at_ms, duration_ms, line, byte, scope, order: order as u32, ..Head::default() }
-}
-
-/// Returns the key of the row that is the `number`-th, from 0, to have `key`.
-fn numbered(key: u64, number: u64) -> u64 {
-    if number == 0 { key } else { xxh3_64_with_seed(&number.to_le_bytes(), key) }
 }
