@@ -29,6 +29,7 @@ mod replays;
 pub mod runs;
 pub mod story;
 mod tables;
+mod version_1;
 pub mod whole_runs;
 mod work;
 

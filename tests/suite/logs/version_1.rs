@@ -1,0 +1,91 @@
+//! Adding to an archive of version 1. The release that wrote that version has made each fixture.
+
+use std::fs;
+
+use super::replays::counts;
+use crate::support::{Folder, in_project, lines};
+
+#[test]
+fn a_run_that_version_1_has_unfinished_is_completed() {
+    let folder = Folder::new();
+    // It has the first two calls of the first run of the example, and no reward.
+    let stored = in_project("tests/fixtures/archive-version-1/unfinished.jsonl.zst");
+    folder.write("history.zst", fs::read(stored).unwrap());
+    folder.write("runs", fs::read(in_project("examples/runs.jsonl")).unwrap());
+    assert_eq!(counts(&folder, "history.zst")[..2], [1, 2]);
+    folder.run("archive runs -o history.zst").ok();
+    assert_eq!(counts(&folder, "history.zst"), counts(&folder, "runs"));
+}
+
+#[test]
+fn a_conversation_that_version_1_has_counts_once_with_any_part_of_it() {
+    let stored =
+        |name| fs::read(in_project("tests/fixtures/archive-version-1").join(name)).unwrap();
+    let log = String::from_utf8(stored("conversation.jsonl")).unwrap();
+    let folder = Folder::with(&[("whole", &log), ("early", &lines(log.lines().take(3)))]);
+    for (number, event) in log.lines().enumerate() {
+        folder.write(&format!("0123456789abcdef/events/{number}.json"), event);
+    }
+    folder.write("late", lines(log.lines().skip(3)));
+    for input in ["whole", "early", "late", "early late", "0123456789abcdef"] {
+        folder.write("history.zst", stored("conversation.jsonl.zst"));
+        folder.run(&format!("archive {input} -o history.zst")).ok();
+        for inputs in ["history.zst", "history.zst whole"] {
+            assert_eq!(counts(&folder, inputs), [1, 2, 2, 35], "{input}: {inputs}");
+        }
+    }
+}
+
+#[test]
+fn a_conversation_whose_calls_version_1_has_filtered_out_keeps_its_tokens_once() {
+    let fixtures = in_project("tests/fixtures/archive-version-1");
+    let folder = Folder::new();
+    for name in ["conversation.jsonl", "conversation-failures.jsonl.zst"] {
+        folder.write(name, fs::read(fixtures.join(name)).unwrap());
+    }
+    assert_eq!(
+        counts(&folder, "conversation.jsonl conversation-failures.jsonl.zst"),
+        [1, 2, 2, 35]
+    );
+}
+
+#[test]
+fn a_timed_run_that_version_1_has_whole_loses_nothing_to_an_earlier_state() {
+    let fixtures = in_project("tests/fixtures/archive-version-1");
+    let log = fs::read_to_string(fixtures.join("conversation.jsonl")).unwrap();
+    let early = format!(r#"{{"history":[{}]}}"#, Vec::from_iter(log.lines().take(3)).join(","));
+    let folder = Folder::with(&[("early", &early)]);
+    folder.write("history.zst", fs::read(fixtures.join("conversation.jsonl.zst")).unwrap());
+    folder.run("archive early -o history.zst").ok();
+    assert_eq!(counts(&folder, "history.zst"), [1, 2, 2, 35]);
+}
+
+#[test]
+fn the_parts_of_a_stream_that_version_1_has_count_once_when_they_are_added_again() {
+    let (folder, fixtures) = (Folder::new(), in_project("tests/fixtures/archive-version-1"));
+    for name in ["exec-first.jsonl", "exec-rest.jsonl", "exec-total.jsonl", "exec-parts.jsonl.zst"]
+    {
+        folder.write(name, fs::read(fixtures.join(name)).unwrap());
+    }
+    folder
+        .run("archive exec-first.jsonl exec-rest.jsonl exec-total.jsonl -o exec-parts.jsonl.zst")
+        .ok();
+    assert_eq!(counts(&folder, "exec-parts.jsonl.zst"), [1, 3, 0, 100]);
+}
+
+#[test]
+fn spans_that_are_not_in_the_order_of_their_starts_count_once_beside_version_1() {
+    let folder = Folder::new();
+    for (name, fixture) in
+        [("history.zst", "nested-spans.jsonl.zst"), ("spans", "nested-spans.jsonl")]
+    {
+        folder.write(
+            name,
+            fs::read(in_project("tests/fixtures/archive-version-1").join(fixture)).unwrap(),
+        );
+    }
+    assert_eq!(counts(&folder, "spans")[1], 1);
+    assert_eq!(counts(&folder, "history.zst spans")[1], 1);
+    folder.run("archive spans -o history.zst").ok();
+    assert_eq!(counts(&folder, "history.zst")[1], 1);
+}
