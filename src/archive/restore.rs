@@ -137,7 +137,7 @@ impl Restorer {
             likeness: Likeness { hash: call.likeness.0, is_provisional: call.is_provisional },
             turn: call.turn_id.0,
             state,
-            tool,
+            tool: if call.tool.is_empty() { TextAt::NONE } else { tool },
             tool_hash,
             subtool: subtool.map_or(TextAt::NONE, |subtool| self.name(subtool).0),
             argument: self.texts.push_some(argument.filter(|_| self.wanted.arguments)),

@@ -15,7 +15,7 @@ use crate::formats::logs::TakeJobs;
 use crate::formats::pairing::id::Id;
 use crate::formats::{Format, Settings};
 use crate::ledger::rows::{CALLS, Head, NOTES, Note, NoteKind, TurnKind};
-use crate::ledger::{Identity, Medium, Piece, RunKind, Source, attempt_key, mix, name_hash};
+use crate::ledger::{Identity, Medium, Piece, RunKind, Seam, Source, attempt_key, mix, name_hash};
 use crate::model::{Label, Labels, RUN_NAME};
 use crate::stored_lines::LineReader;
 
@@ -121,6 +121,8 @@ struct FileLoader<'s> {
     /// The other fields are of the part that is being made.
     restorer: Restorer,
     pieces_of_runs: HashMap<u64, usize>,
+    /// The key of each prompt, by its run, its number and its time.
+    prompts: HashMap<(u64, u32, Option<u64>), u64>,
     rows: u32,
 }
 
@@ -149,6 +151,7 @@ impl<'s> FileLoader<'s> {
             current: None,
             restorer: Restorer::new(&file, source, settings),
             pieces_of_runs: HashMap::default(),
+            prompts: HashMap::default(),
             rows: 0,
             file,
         }
@@ -168,7 +171,7 @@ impl<'s> FileLoader<'s> {
     fn pass_on(&mut self, take: TakeJobs<'_>) -> Result<()> {
         let next = Restorer::new(&self.file, self.source, self.settings);
         let mut restorer = std::mem::replace(&mut self.restorer, next);
-        (self.pieces_of_runs, self.rows) = Default::default();
+        (self.pieces_of_runs, self.prompts, self.rows) = Default::default();
         restorer.pieces.iter_mut().for_each(Piece::name_by_first_row);
         take(Box::new(|| restorer.finish()))
     }
@@ -237,17 +240,21 @@ impl<'s> FileLoader<'s> {
             Some(_) => TurnKind::InDialogue,
             None => TurnKind::Aside,
         };
+        // The total of a stream is known by its counts. Without its header, it has nothing else.
+        let has_counts =
+            stored.is_provisional || stored.is_total && self.medium == Medium::StreamWithOwnIds;
+        // In a rest, the keys of Codex's turns lack the session.
+        let needs_header = has_counts || self.file.format == Format::Codex;
         let piece = self.piece_for(&mut turn.head)?;
-        // The total of a stream without its header is known by its counts alone.
-        turn.likeness.is_provisional |=
-            stored.is_total && piece.run == 0 && piece.medium == Medium::StreamWithOwnIds;
+        turn.likeness.is_provisional |= needs_header && piece.is_rest();
         match piece.kind {
             RunKind::Attempt => turn.head.key = name,
             RunKind::Trace => {}
-            _ if turn.likeness.is_provisional => {
-                turn.likeness.hash = Id::of_counts(turn.usage).short()
+            _ if has_counts => {
+                turn.likeness.hash = Id::of_counts(turn.usage).short();
+                piece.seam.iter_mut().for_each(|seam| seam.last = turn.likeness.hash);
             }
-            _ => turn.likeness.hash = name,
+            _ => piece.links.push([name, turn.head.key]),
         }
         piece.turns.push(turn);
         Some(())
@@ -255,6 +262,9 @@ impl<'s> FileLoader<'s> {
 
     fn add_note(&mut self, stored: &StoredNote<'_>) -> Option<()> {
         let mut note = self.restorer.note(stored)?;
+        if note.kind == NoteKind::Prompt {
+            note.head.key = self.key_of_prompt(stored)?;
+        }
         let piece = self.piece_for(&mut note.head)?;
         note.head.key = match note.kind {
             _ if piece.kind == RunKind::Attempt => attempt_key(NOTES, piece.notes.len()),
@@ -266,6 +276,15 @@ impl<'s> FileLoader<'s> {
         };
         piece.notes.push(note);
         Some(())
+    }
+
+    /// A rest knows a prompt by its time. A prompt that a log has twice has been given two keys, but one number.
+    fn key_of_prompt(&mut self, stored: &StoredNote<'_>) -> Option<u64> {
+        let ((_, run), [at_ms, _]) = (self.scopes[self.current?], stored.times_ms);
+        Some(match at_ms {
+            Some(_) if run.hash == 0 => Note::key(NoteKind::Prompt, [at_ms, None], 0),
+            _ => *self.prompts.entry((run.hash, stored.prompt, at_ms)).or_insert(stored.id.0),
+        })
     }
 
     fn name_of_turn(&self, number: u32) -> u64 {
@@ -286,10 +305,14 @@ impl<'s> FileLoader<'s> {
                 RunKind::Trace if run.hash == 0 => name_hash(""),
                 _ => run.hash,
             };
+            let seam = match restorer.kind {
+                RunKind::Session if hash == 0 => Some(Seam { is_rest: true, ..Seam::default() }),
+                _ => (self.file.format == Format::OpenHands && !run.is_trial).then(Seam::default),
+            };
             restorer.pieces.push(Piece {
                 medium: self.medium,
                 is_frozen: true,
-                seam: (self.file.format == Format::OpenHands && !run.is_trial).then(Box::default),
+                seam: seam.map(Box::new),
                 ..restorer.piece(hash)
             });
         }

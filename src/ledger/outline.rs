@@ -80,7 +80,10 @@ impl Outline {
                 });
         }
         let first = first_ms.or(outline.courses.first().copied()).unwrap_or(outline.content);
-        Self { opening: name_hash("outline") ^ mix([piece.family.into(), first]), ..outline }
+        // The rest of an early Codex rollout is a list of bare items, which version 1 has as a chat.
+        let is_rest = piece.is_rest() && piece.bounds().is_none();
+        let family = if is_rest { name_hash("chat") as u32 } else { piece.family };
+        Self { opening: name_hash("outline") ^ mix([family.into(), first]), ..outline }
     }
 
     /// Returns the keys under which an outline that says as much or less may look for this one.

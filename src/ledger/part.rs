@@ -123,9 +123,7 @@ impl Part {
         if has_claims && matches!(piece.kind, RunKind::Session | RunKind::Nameless) {
             claims::stake(piece, &mut self.claims, &mut self.extents);
         }
-        // An archive of version 1 has a file of a conversation as an attempt, even one that has no row to go by.
-        let is_idle = piece.bounds().is_some() && piece.calls.is_empty() && piece.turns.is_empty();
-        if matches!(piece.kind, RunKind::Attempt | RunKind::Events) || is_idle {
+        if matches!(piece.kind, RunKind::Attempt | RunKind::Events) || may_be_old_attempt(piece) {
             for (opening, rival) in Rival::all_of(piece, &self.layout, self.has_archives) {
                 self.rivals.push_value([opening, index, piece.run], &rival);
             }
@@ -135,6 +133,18 @@ impl Part {
         if piece.medium == Medium::Stream {
             self.stream_totals.extend(StreamTotal::of(piece));
         }
+    }
+}
+
+/// Whether an archive of version 1 may have a piece of a session as an attempt that has no time to go by. So it
+/// has an idle file of a conversation, and the rest of an early Codex rollout, which it has read as a chat.
+fn may_be_old_attempt(piece: &Piece) -> bool {
+    match piece.bounds() {
+        Some(_) => piece.calls.is_empty() && piece.turns.is_empty(),
+        None if piece.is_rest() && !piece.is_frozen => {
+            !piece.calls.is_empty() && piece.extent_ms().is_none()
+        }
+        None => false,
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hashes::{mix, name_hash};
 use super::identity::Identity;
-use super::rows::{Call, Head, Link, Note, NoteKind, Reply, Row, Turn};
+use super::rows::{Call, Head, Link, Note, NoteKind, Reply, Row, Turn, TurnKind};
 use super::seam::{Bounds, Seam};
 use crate::model::{Scope, packed};
 use crate::spill::records;
@@ -203,6 +203,12 @@ impl Piece {
         times
             .map(|at_ms| [at_ms; 2])
             .reduce(|[first, last], [at_ms, _]| [first.min(at_ms), last.max(at_ms)])
+    }
+
+    /// Returns the input tokens of the last total that it has.
+    pub fn stated_input(&self) -> Option<u64> {
+        let totals = self.turns.iter().filter(|turn| turn.kind == TurnKind::Total);
+        totals.map(|total| total.stated_usage().input_tokens).max()
     }
 
     /// Gives a session or a trace that has no name the key of its first row, which stays as its log grows.

@@ -65,6 +65,10 @@ pub struct Head {
 }
 
 impl Head {
+    pub fn end_ms(&self) -> Option<u64> {
+        Some(self.at_ms.get()? + self.duration_ms.or_zero())
+    }
+
     pub fn place(&self) -> Place {
         Place { line: self.line, byte: self.byte }
     }
@@ -168,6 +172,20 @@ impl Call {
     /// Returns a hash of its start and its tool, which any archive has.
     pub fn moment(&self) -> u64 {
         mix([self.head.at_ms.or_zero(), self.tool_hash.into()])
+    }
+
+    /// Likewise of its tool and its bytes, for a call without a time.
+    pub fn size(&self) -> u64 {
+        mix([self.context_bytes.or_zero(), self.tool_hash.into(), self.state as u64])
+    }
+
+    /// A *hollow* call is open and has no tool. It only holds a place for a copy that says more.
+    pub fn is_hollow(&self) -> bool {
+        !self.tool.is_some()
+    }
+
+    pub fn hollow_out(&mut self) {
+        (self.state, self.tool) = (State::Open, TextAt::NONE);
     }
 
     pub fn has_turn(&self) -> bool {
@@ -311,7 +329,8 @@ impl Reply {
     }
 }
 
-/// A span and its parent, each named as in a [`Likeness`].
+/// A span and its parent, each named as in a [`Likeness`]. In a session from an archive of version 1, it is
+/// the number that calls name a turn by, and that turn's key.
 pub type Link = [u64; 2];
 
 /// The rows that have a key of their own, and so are merged.

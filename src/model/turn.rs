@@ -92,7 +92,7 @@ pub struct Offer {
     pub at_ms: Option<u64>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Usage {
     /// All input tokens: fresh, read from the cache, and written to it.
     pub input_tokens: u64,

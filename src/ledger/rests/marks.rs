@@ -1,8 +1,8 @@
 //! A *mark* is something that two logs of one session may have in common.
 
 use crate::ledger::hashes::mix;
-use crate::ledger::piece::{Piece, RunKind};
-use crate::ledger::rows::{Call, ReplyKind, State, Tie, Turn};
+use crate::ledger::piece::{Medium, Piece, RunKind};
+use crate::ledger::rows::{Call, Note, NoteKind, ReplyKind, State, Tie, Turn, TurnKind};
 use crate::ledger::seam::Bounds;
 
 /// Weak evidence holds only across a gap this short.
@@ -78,32 +78,66 @@ pub fn sought_by(piece: &Piece) -> Vec<Mark> {
     let is_sought = |&(evidence, _): &Mark| {
         matches!(evidence, Evidence::Chain | Evidence::Row) || !piece.has_header()
     };
-    marks.chain(rows.map(|key| (Evidence::Row, key))).filter(is_sought).collect()
+    let of_twins = twins_by_time(piece, true).chain(twins_by_size(piece, true).take(1));
+    marks.chain(rows.map(|key| (Evidence::Row, key))).chain(of_twins).filter(is_sought).collect()
+}
+
+/// An archive of version 1 may have another key for a row, but has its time. A frozen piece seeks that only
+/// in one that is not frozen, and the other way round.
+fn twins_by_time(piece: &Piece, is_seeker: bool) -> impl Iterator<Item = Mark> {
+    // The first turn of a rest may only repeat the usage of an earlier one, so it seeks two rows of a kind.
+    let most = if is_seeker { 2 } else { usize::MAX };
+    let calls = piece.calls.iter().map(|call| (&call.head, call.moment())).take(most);
+    let turns = piece.turns.iter().map(|turn| (&turn.head, turn.moment())).take(most);
+    let prompts = piece.notes.iter().filter(|note| note.kind == NoteKind::Prompt).take(most);
+    let rows =
+        calls.chain(turns).chain(prompts.map(|note| (&note.head, note.head.at_ms.or_zero())));
+    let is_sought_by_frozen = piece.is_frozen == is_seeker;
+    rows.filter(|(head, _)| head.at_ms.get().is_some())
+        .map(move |(_, moment)| (Evidence::Row, mix([moment, is_sought_by_frozen.into()])))
+}
+
+/// Likewise it has only the size of a stream's item, which is sought among the items that have their numbers.
+fn twins_by_size(piece: &Piece, is_seeker: bool) -> impl Iterator<Item = Mark> {
+    let is_stream = piece.medium == Medium::StreamWithOwnIds;
+    piece.calls.iter().filter(move |call| is_stream && call.is_answered()).map(move |call| {
+        let is_sought_by_item = (call.tie == Tie::IsItem) == is_seeker;
+        (Evidence::Item, mix([call.size(), is_sought_by_item.into()]))
+    })
 }
 
 /// The keys of an attempt mean nothing elsewhere, so it goes by its first and its last call, or else by its
-/// first tokens.
+/// first tokens and its first step.
 fn moments_of(attempt: &Piece) -> impl Iterator<Item = u64> {
     let calls = || attempt.calls.iter().filter(|call| call.is_answered());
     let ends = [calls().next(), calls().next_back()];
     let timed = ends.into_iter().flatten().filter(|call| call.head.at_ms.get().is_some());
     let turn = attempt.turns.iter().find(|turn| turn.usage.input_tokens > 0);
-    timed.map(Call::moment).chain(turn.filter(|_| ends[0].is_none()).map(Turn::moment))
+    let without_calls = turn.map(Turn::moment).into_iter().chain(first_step(attempt));
+    timed.map(Call::moment).chain(without_calls.filter(move |_| ends[0].is_none()))
+}
+
+/// Returns a hash of the file and the place at which a conversation's work begins.
+fn first_step(piece: &Piece) -> Option<u64> {
+    let Note { head, .. } = piece.notes.iter().find(|note| note.kind == NoteKind::End)?;
+    Some(mix([piece.hash_of(piece.scope(head).session?), head.byte]))
 }
 
 pub fn offered_by(piece: &Piece) -> impl Iterator<Item = Mark> {
     let open = piece.calls.iter().filter(|call| call.state == State::Open);
     let calls = piece.calls.iter().map(|call| call.head.key);
     let moments = piece.calls.iter().map(Call::moment).chain(piece.turns.iter().map(Turn::moment));
-    let moments = piece.bounds().map(|_| moments).into_iter().flatten();
+    let moments = piece.bounds().map(|_| moments.chain(first_step(piece))).into_iter().flatten();
     let rows = calls.chain(moments).chain(turns_of(piece).flat_map(marks_of_turn));
     // Only a file's last stream has a seam, but a rest may be a copy of the end of any.
-    let totals = piece.turns.iter().filter(|turn| turn.running_total.is_some());
+    let totals = piece.turns.iter().filter(|turn| turn.kind == TurnKind::Total);
     ends_of(piece, End::Last)
         .chain(totals.map(|total| (Evidence::Chain, total.likeness.hash)))
         .chain(open.map(|call| (Evidence::Result, call.likeness.hash)))
         .chain(rows.map(|key| (Evidence::Row, key)))
         .chain(items_of(piece))
+        .chain(twins_by_time(piece, false))
+        .chain(twins_by_size(piece, false))
 }
 
 fn items_of(piece: &Piece) -> impl Iterator<Item = Mark> {

@@ -35,7 +35,7 @@ struct Nameless {
     has_rows: bool,
     /// A call without a time counts as one at 0.
     first_call_ms: Option<u64>,
-    /// It is that of the earliest piece. An archive of version 1 has none.
+    /// It is that of the earliest piece.
     seam: Option<Seam>,
     /// The named log that it is most surely part of.
     named: Option<(Bond, Named)>,

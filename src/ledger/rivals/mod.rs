@@ -65,7 +65,7 @@ impl Rival {
         let by_prelude = identity.filter(|it| it.prelude != 0).map(|it| under(it.prelude, it));
         let by_outline = (has_archives && piece.kind != RunKind::Events).then(|| {
             let outline = Outline::of(piece, layout);
-            let has_identity = identity.is_some() || piece.bounds().is_some();
+            let has_identity = identity.is_some() || piece.kind != RunKind::Attempt;
             (outline.opening, KnownBy::Outline { outline, has_identity })
         });
         let rival = move |(opening, known_by)| {

@@ -43,7 +43,7 @@ impl Merge for Call {
     fn completeness(&self) -> (u8, [u64; 3]) {
         let later =
             [self.state as u64, self.head.duration_ms.or_zero(), self.context_bytes.or_zero()];
-        (u8::from(self.state != State::Open), later)
+        (u8::from(!self.is_hollow()) + u8::from(self.state != State::Open), later)
     }
 
     fn absorb(&mut self, lesser: &Self) {
@@ -117,7 +117,6 @@ impl Merge for Note {
 pub fn merge(run: &mut Run<'_>, copies: &HashSet<u64>, tally: &mut Tally) {
     let is_whole = |piece: &Piece| piece.kind == RunKind::Attempt || piece.has_distinct_keys;
     if run.pieces.len() > 1 || !is_whole(&run.pieces[0]) {
-        link_frozen_calls(run.pieces);
         rekey_prompts(run.pieces);
         let mut merger = Merger::new(run.pieces, run.shelf);
         tally.duplicate_calls += merger.merge_table::<Call>(&mut run.calls);
@@ -322,17 +321,6 @@ fn mark_copies(piece: &mut Piece, copies: &HashSet<u64>, tally: &mut Tally) {
     }
     for head in piece.heads_mut().filter(|head| is_copy(head.key, head.fate)) {
         head.fate = Fate::Copy;
-    }
-}
-
-/// An archive of version 1 ties calls to their turn by a number, which has become the turn's likeness.
-fn link_frozen_calls(pieces: &mut [Piece]) {
-    let turns = pieces.iter().filter(|piece| piece.is_frozen).flat_map(|piece| &piece.turns);
-    let keys: HashMap<u64, u64> = turns.map(|turn| (turn.likeness.hash, turn.head.key)).collect();
-    let calls =
-        pieces.iter_mut().filter(|piece| piece.is_frozen).flat_map(|piece| &mut piece.calls);
-    for call in calls.filter(|call| call.turn != 0) {
-        call.turn = keys.get(&call.turn).copied().unwrap_or(call.turn);
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! | Step | What it decides |
 //! |---|---|
+//! | [`twins`] | What a frozen row's log still says of it |
 //! | [`carry_over`] | What a session's earlier files say of its later ones |
 //! | [`overlaps`] | Which rows of a rest are in another file too, under other keys |
 //! | [`merge`] | Which copy of each row stays, and the order of the rows |
@@ -25,6 +26,7 @@ mod shares;
 mod spans;
 mod streams;
 mod ties;
+mod twins;
 
 use std::sync::Arc;
 
@@ -184,6 +186,7 @@ impl Settler {
         if pieces[0].kind == RunKind::Events {
             return;
         }
+        twins::liken(pieces, &self.shelf);
         // Each file of a trial numbers its rows anew.
         let are_merged = |left: &Piece, right: &Piece| {
             left.family == right.family && left.kind != RunKind::Attempt

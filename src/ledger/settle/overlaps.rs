@@ -2,53 +2,46 @@
 //! what the merge needs in order to know it.
 
 use foldhash::HashMap;
-use indexmap::IndexSet;
 
 use super::run::Run;
-use crate::ledger::piece::{At, Piece};
-use crate::ledger::rows::{Call, Likeness, Tie, Turn};
+use crate::ledger::piece::Piece;
+use crate::ledger::rows::{Call, Likeness, Tie, Turn, TurnKind};
 
 pub fn find(run: &mut Run<'_>) {
-    if !run.is_cut_session() {
-        return;
-    }
-    rekey_by_times(run.pieces);
-    if run.pieces.iter().any(Piece::is_rest) {
+    if run.is_cut_session() && run.pieces.iter().any(Piece::is_rest) {
         liken_turns(run);
         rekey_items(run.pieces);
     }
 }
 
-/// A provisional turn without a likeness takes that of a turn with its usage. That other has its time too, or
-/// is the second record of it, and then opens the next file.
+/// A turn without a likeness takes that of a turn with its usage. That other has its time too, or is the second
+/// record of it, and then opens the next file. Failing that, the turn is known by its moment.
 fn liken_turns(run: &mut Run<'_>) {
-    let is_unlikened = |turn: &Turn| turn.likeness.is_provisional && turn.likeness.hash == 0;
+    let is_likened = |turn: &&Turn| ![0, turn.moment()].contains(&turn.likeness.hash);
+    let likened = run.turns.iter().map(|&at| run.turn(at)).filter(is_likened);
+    let by_moment: HashMap<_, _> = likened.map(|it| (it.moment(), it.likeness.hash)).collect();
     for position in 0..run.turns.len() {
         let (at, own) = (run.turns[position], run.turn(run.turns[position]));
-        if !is_unlikened(own) {
+        if is_likened(&own) || own.kind == TurnKind::Total || own.head.at_ms.get().is_none() {
             continue;
         }
-        let is_same = |&&other: &&At| {
-            let turn = run.turn(other);
-            let ends_file = at.row as usize + 1 == run.piece(at).turns.len();
-            let is_next =
-                ends_file && other.row == 0 && run.turns.get(position + 1) == Some(&other);
-            let is_near =
-                turn.head.at_ms == own.head.at_ms || is_next && turn.likeness.is_provisional;
-            other.piece != at.piece && turn.usage == own.usage && is_near && !is_unlikened(turn)
-        };
-        if let Some(&other) = run.turns.iter().find(is_same) {
-            at.get_mut::<Turn>(run.pieces).likeness.hash = run.turn(other).likeness.hash;
-        }
+        let ends_file = at.row as usize + 1 == run.piece(at).turns.len();
+        let next = run.turns.get(position + 1).filter(|next| ends_file && next.row == 0);
+        let second_record = next.map(|&next| run.turn(next)).filter(is_likened).filter(|next| {
+            next.usage == own.usage && next.likeness.is_provisional && own.likeness.is_provisional
+        });
+        let of_other = by_moment.get(&own.moment()).or(second_record.map(|it| &it.likeness.hash));
+        let hash = of_other.copied().unwrap_or(own.moment());
+        at.get_mut::<Turn>(run.pieces).likeness.hash = hash;
     }
 }
 
 /// A stream numbers its items anew in each run of its session. So alike items are the same only if there is
 /// no sign of a second run, or if their files end with the same total.
 fn rekey_items(pieces: &mut [Piece]) {
-    let totals = || pieces.iter().filter_map(total);
+    let totals = || pieces.iter().filter_map(Piece::stated_input);
     let is_resumed = |piece: &Piece| {
-        total(piece).is_some() && piece.seam.as_ref().is_some_and(|seam| seam.last == 0)
+        piece.stated_input().is_some() && piece.seam.as_ref().is_some_and(|seam| seam.last == 0)
     };
     let is_one_run = totals().min() == totals().max() && !pieces.iter().any(is_resumed);
     let name = |total: Option<u64>, call: &Call| match call.tie {
@@ -58,7 +51,7 @@ fn rekey_items(pieces: &mut [Piece]) {
     };
     let mut best = HashMap::<[u64; 2], ([bool; 2], u64, Likeness)>::default();
     for piece in pieces.iter() {
-        let total = total(piece);
+        let total = piece.stated_input();
         for (name, call) in piece.calls.iter().filter_map(|it| Some((name(total, it)?, it))) {
             let rank = [piece.has_header() || piece.seam.is_none(), !call.likeness.is_provisional];
             if best.get(&name).is_none_or(|(known, ..)| *known <= rank) {
@@ -66,59 +59,13 @@ fn rekey_items(pieces: &mut [Piece]) {
             }
         }
     }
-    let mut new_keys = HashMap::default();
-    for rest in pieces.iter_mut().filter(|piece| piece.is_rest()) {
-        let total = total(rest);
-        for call in &mut rest.calls {
+    for piece in pieces {
+        let (total, is_rest) = (piece.stated_input(), piece.is_rest());
+        for call in piece.calls.iter_mut().filter(|it| is_rest || it.likeness.is_provisional) {
             if let Some(name) = name(total, call) {
                 let (_, key, likeness) = best[&name];
-                new_keys.insert(call.head.key, (key, likeness));
                 (call.head.key, call.likeness) = (key, likeness);
             }
         }
     }
-    // An archive of version 1 has the items of a rest under their keys alone.
-    let calls = pieces.iter_mut().flat_map(|piece| &mut piece.calls);
-    for call in calls.filter(|call| call.tie != Tie::IsItem) {
-        if let Some(&new) = new_keys.get(&call.head.key) {
-            (call.head.key, call.likeness) = new;
-        }
-    }
-}
-
-/// An archive of version 1 has a conversation without the ids of its events, so there its rows go by their times.
-fn rekey_by_times(pieces: &mut [Piece]) {
-    let lacks_ids = |piece: &Piece| piece.bounds().is_some_and(|bounds| bounds.last_event == 0);
-    if !pieces.iter().any(lacks_ids) {
-        return;
-    }
-    let mut keys = HashMap::<u64, IndexSet<u64>>::default();
-    for piece in pieces.iter().filter(|piece| !lacks_ids(piece)) {
-        let calls = piece.calls.iter().map(|call| (call.moment(), call.head.key));
-        let turns = piece.turns.iter().map(|turn| (turn.moment(), turn.head.key));
-        for (moment, key) in calls.chain(turns) {
-            keys.entry(moment).or_default().insert(key);
-        }
-    }
-    for piece in pieces.iter_mut().filter(|piece| lacks_ids(piece)) {
-        let (mut taken, mut new_keys) = (HashMap::<u64, usize>::default(), HashMap::default());
-        let mut key_at = |moment| {
-            let index = *taken.entry(moment).and_modify(|index| *index += 1).or_default();
-            keys.get(&moment)?.get_index(index).copied()
-        };
-        for turn in piece.turns.iter_mut().filter(|turn| turn.running_total.is_none()) {
-            let key = key_at(turn.moment()).unwrap_or(turn.head.key);
-            new_keys.insert(std::mem::replace(&mut turn.head.key, key), key);
-        }
-        for call in &mut piece.calls {
-            call.head.key = key_at(call.moment()).unwrap_or(call.head.key);
-            call.turn = new_keys.get(&call.turn).copied().unwrap_or(call.turn);
-        }
-    }
-}
-
-/// Returns the input tokens that a stream has ended with.
-fn total(stream: &Piece) -> Option<u64> {
-    let totals = stream.turns.iter().filter_map(|turn| turn.running_total.as_ref());
-    totals.map(|total| total.stated.input_tokens).max()
 }

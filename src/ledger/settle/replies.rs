@@ -17,7 +17,7 @@ pub fn pair(run: &mut Run<'_>, tally: &mut Tally) {
     }
     replies.sort_by_key(kind);
     let (mut calls, mut stand_ins) = (HashMap::<u64, Vec<At>>::default(), HashSet::default());
-    for &at in &run.calls {
+    for &at in run.calls.iter().filter(|&&at| !run.call(at).is_hollow()) {
         let Likeness { hash, is_provisional } = run.call(at).likeness;
         if is_provisional {
             stand_ins.insert(hash);
@@ -63,6 +63,10 @@ pub fn beginners_of_tasks(run: &Run<'_>) -> HashMap<u64, Vec<At>> {
 }
 
 pub fn answer(call: &mut Call, reply: &Reply) {
+    // A frozen call has had its result, but has not kept the task that this began.
+    if reply.begins != 0 && !matches!(call.tie, Tie::Polls | Tie::BeganAndEnded) {
+        (call.tie, call.tied_to) = (Tie::Begins, reply.begins);
+    }
     match reply.kind {
         ReplyKind::Result if call.state != State::Open => return,
         ReplyKind::Result => add_result(call, reply),
@@ -88,9 +92,6 @@ fn add_result(call: &mut Call, reply: &Reply) {
     call.head.duration_ms = gap_ms.max(reply.head.duration_ms.get()).into();
     call.context_bytes = call.context_bytes.get().map(|bytes| bytes + reply.text_bytes).into();
     call.is_found_in_result = reply.is_found;
-    if reply.begins != 0 && call.tie != Tie::Polls {
-        (call.tie, call.tied_to) = (Tie::Begins, reply.begins);
-    }
     let duration_ms = call.head.duration_ms.or_zero();
     match reply.work_ms.get().or(reply.head.duration_ms.get()) {
         _ if call.spent_on.is_some() => {}

@@ -133,11 +133,10 @@ fn pass_on_polls(run: &mut Run<'_>) {
         if beginner.spent_on.is_some() || beginner.head.at_ms > head.at_ms {
             continue;
         }
-        let end_ms = head.at_ms.get().map(|at_ms| at_ms + head.duration_ms.or_zero());
         let news = Reply {
             has_failed: state == State::Failed,
             error,
-            ..Reply::new(ReplyKind::News, end_ms)
+            ..Reply::new(ReplyKind::News, head.end_ms())
         };
         replies::answer(beginner, &news);
         let poll: &mut Call = at.get_mut(run.pieces);
