@@ -112,13 +112,14 @@ impl Part {
         let index = self.len;
         self.len += 1;
         self.file.is_stream |= piece.medium.is_stream();
-        self.file.has_rows |= !piece.is_empty();
+        self.file.has_rows |= piece.says_anything();
         let may_be_conversation = piece.kind == RunKind::Attempt && piece.seam.is_some();
         self.nameless
             .extend((piece.kind == RunKind::Nameless || may_be_conversation).then_some(index));
         self.has_calls |= piece.calls.iter().any(|call| call.is_answered());
-        self.has_others |=
-            piece.len() > piece.notes.len() || piece.notes.iter().any(Note::is_shown);
+        self.has_others |= piece.len() > piece.notes.len()
+            || piece.notes.iter().any(Note::is_shown)
+            || piece.seam.is_some();
         // The key of a span includes its trace.
         if has_claims && matches!(piece.kind, RunKind::Session | RunKind::Nameless) {
             claims::stake(piece, &mut self.claims, &mut self.extents);

@@ -40,7 +40,7 @@ pub struct File {
 
 /// How a log was written. A headless run prints a stream, and mostly keeps a transcript too, which
 /// says more. Of two logs that have one row, the one that comes first here should count it.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Medium {
     #[default]
@@ -177,6 +177,10 @@ impl Piece {
         self.len() == 0 && self.links.is_empty() && self.session.is_none()
     }
 
+    pub fn says_anything(&self) -> bool {
+        !self.is_empty() || self.seam.is_some()
+    }
+
     pub fn heads(&self) -> impl Iterator<Item = &Head> {
         let calls = self.calls.iter().map(Row::head);
         let (turns, notes) = (self.turns.iter().map(Row::head), self.notes.iter().map(Row::head));
@@ -216,7 +220,12 @@ impl Piece {
         if self.run == 0 && matches!(self.kind, RunKind::Session | RunKind::Trace) {
             let first = self.heads().min_by_key(|head| head.byte).map(|head| head.key);
             let without_rows = || self.seam.as_ref().map_or(0, |it| mix([it.previous, it.last]));
-            (self.run, self.kind) = (mix([first.unwrap_or_else(without_rows)]), RunKind::Nameless);
+            let key = first.unwrap_or_else(without_rows);
+            // A fork replays its parent's counts of tokens, but at another time.
+            let count =
+                self.turns.first().filter(|it| it.head.key == key && it.likeness.is_provisional);
+            self.run = count.map_or(mix([key]), |count| mix([key, count.head.at_ms.or_zero()]));
+            self.kind = RunKind::Nameless;
         }
     }
 

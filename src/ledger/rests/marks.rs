@@ -3,7 +3,7 @@
 use crate::ledger::hashes::mix;
 use crate::ledger::piece::{Medium, Piece, RunKind};
 use crate::ledger::rows::{Call, Note, NoteKind, ReplyKind, State, Tie, Turn, TurnKind};
-use crate::ledger::seam::Bounds;
+use crate::ledger::seam::{Bounds, Replay};
 
 /// Weak evidence holds only across a gap this short.
 const MAX_GAP_MS: u64 = 3_600_000;
@@ -11,6 +11,8 @@ const MAX_GAP_MS: u64 = 3_600_000;
 /// Why two logs are taken to be of one session. The surest reason comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Evidence {
+    /// One begins at the moment and the total at which a fork's replay was cut. Its rows are the parent's too.
+    Replay,
     /// One goes on from the other's last record.
     Chain,
     /// One has the result of a call that the other has left open, though a short id may recur.
@@ -44,7 +46,7 @@ impl Evidence {
     /// and of the one that seeks it.
     pub fn holds(self, earlier: Option<[u64; 2]>, later: Option<[u64; 2]>) -> bool {
         match self {
-            Self::Chain | Self::Row | Self::Item => true,
+            Self::Replay | Self::Chain | Self::Row | Self::Item => true,
             Self::Result | Self::OnlyCandidate => may_follow(earlier, later),
             Self::Tokens => !overlap(earlier, later),
             Self::Number => !overlap(earlier, later) && may_follow(earlier, later),
@@ -73,7 +75,9 @@ pub fn sought_by(piece: &Piece) -> Vec<Mark> {
     let has_numbers = piece.bounds().is_some_and(|bounds| bounds.numbers.is_some());
     let results = results.filter(move |_| !has_numbers).map(|it| (Evidence::Result, it.head.key));
     let item = items_of(piece).next().filter(|_| piece.turns.is_empty());
-    let marks = ends_of(piece, End::First).chain(repeated).chain(results).chain(item);
+    let start = piece.seam.as_ref().zip(extent_of(piece));
+    let replay = start.map(|(seam, [first_ms, _])| moment_of_replay(seam.previous, first_ms));
+    let marks = ends_of(piece, End::First).chain(repeated).chain(results).chain(item).chain(replay);
     // A file that is known by its folder looks only for copies of itself.
     let is_sought = |&(evidence, _): &Mark| {
         matches!(evidence, Evidence::Chain | Evidence::Row) || !piece.has_header()
@@ -136,8 +140,20 @@ pub fn offered_by(piece: &Piece) -> impl Iterator<Item = Mark> {
         .chain(open.map(|call| (Evidence::Result, call.likeness.hash)))
         .chain(rows.map(|key| (Evidence::Row, key)))
         .chain(items_of(piece))
+        .chain(cut_replay(piece).into_iter().flatten())
         .chain(twins_by_time(piece, false))
         .chain(twins_by_size(piece, false))
+}
+
+/// A replay that goes on does so before a pause has passed.
+fn cut_replay(fork: &Piece) -> Option<[Mark; 2]> {
+    let seam = fork.seam.as_ref()?;
+    let Replay { to_ms, .. } = seam.replay.filter(|replay| replay.goes_on)?;
+    Some([to_ms, to_ms + Replay::PAUSE_MS].map(|at_ms| moment_of_replay(seam.last, at_ms)))
+}
+
+fn moment_of_replay(total: u64, at_ms: u64) -> Mark {
+    (Evidence::Replay, mix([total, at_ms / Replay::PAUSE_MS]))
 }
 
 fn items_of(piece: &Piece) -> impl Iterator<Item = Mark> {
@@ -182,11 +198,13 @@ fn marks_of_turn(Turn { head, likeness, .. }: &Turn) -> [u64; 2] {
 /// Returns the first and the last time of a log.
 pub fn extent_of(piece: &Piece) -> Option<[u64; 2]> {
     let of_reply = || Some([piece.replies.first()?.head.at_ms.get()?; 2]);
+    let of_replay = || Some([piece.seam.as_ref()?.replay?.to_ms; 2]);
     piece
         .bounds()
         .and_then(|bounds| bounds.times_ms)
         .or_else(|| piece.extent_ms())
         .or_else(of_reply)
+        .or_else(of_replay)
 }
 
 /// Whether a log is seen to begin before an earlier one has ended.

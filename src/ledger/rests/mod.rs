@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 use marks::{Evidence, Mark, extent_of, gap_ms, offered_by, sought_by};
 
 use super::piece::{Piece, RunKind};
-use super::seam::{Seam, joint_extent};
+use super::seam::{Replay, Seam, joint_extent};
 use super::shelf::{Record, Shelf, Stretch};
 use super::verdict::{Header, Verdict};
 use crate::error::Result;
@@ -44,6 +44,7 @@ struct Nameless {
 #[derive(Clone)]
 struct Named {
     run: u64,
+    dialogue: u64,
     header: Header,
 }
 
@@ -58,6 +59,8 @@ struct Search {
     seekers: HashMap<(u32, Mark), Vec<usize>>,
     between_nameless: HashMap<[usize; 2], Bond>,
     candidates: HashMap<Agent, Vec<Candidate>>,
+    /// For the run and the dialogue of each fork, a time shortly before its replay.
+    forks_ms: HashMap<[u64; 2], u64>,
 }
 
 /// Enters each nameless piece among `runs`, under the run that it is found to be part of. Returns too how
@@ -78,6 +81,7 @@ pub fn decide(
         shelf.take(stretch, |_| true, &mut pieces)?;
         pieces.drain(..).for_each(|piece| search.look_at(&piece));
     }
+    search.forget_later_forks();
     if !is_for_archive {
         search.fall_back_on_only_candidates();
     }
@@ -137,6 +141,11 @@ impl Search {
             RunKind::Nameless => {}
             _ => return,
         }
+        if let Some(replay) = piece.seam.as_ref().and_then(|seam| seam.replay) {
+            let before_ms = replay.to_ms.saturating_sub(Replay::PAUSE_MS);
+            let known = self.forks_ms.entry([piece.run, piece.own_dialogue()]).or_insert(before_ms);
+            *known = before_ms.min(*known);
+        }
         let (own_index, extent_ms) = (self.nameless.get_index_of(&piece.run), extent_of(piece));
         for mark @ (evidence, _) in offered_by(piece) {
             let seekers = self.seekers.get(&(piece.family, mark));
@@ -160,6 +169,21 @@ impl Search {
         }
     }
 
+    /// Returns when the session that a nameless run is bound to was forked, or 0. A fork repeats its parent's
+    /// totals, so only this shows that an earlier rest is not its own.
+    fn forked_ms(&self, index: usize) -> u64 {
+        let named = self.nameless[index].named.as_ref();
+        named.and_then(|(_, it)| self.forks_ms.get(&[it.run, it.dialogue])).copied().unwrap_or(0)
+    }
+
+    fn forget_later_forks(&mut self) {
+        for index in 0..self.nameless.len() {
+            if self.nameless[index].ended_ms() < self.forked_ms(index) {
+                self.nameless[index].named = None;
+            }
+        }
+    }
+
     /// Joins the logs, the surest first, but never so that one would be of two sessions. Returns for each
     /// nameless run the one that leads its group. If the group has a session, that is the leader's.
     /// Returns too how many logs with rows were joined by a guess.
@@ -178,10 +202,19 @@ impl Search {
         // A fork has a folder of its own, and in it copies of its parent's events.
         let mut has_folder =
             Vec::from_iter(self.nameless.values().map(Nameless::is_known_by_folder));
+        let mut first_end_ms = Vec::from_iter(self.nameless.values().map(Nameless::ended_ms));
         let mut guesses = 0;
         for ((evidence, _), one, other) in bonds {
             let leader = leader_of(one, &mut leaders);
             let other = other.map(|other| leader_of(other, &mut leaders));
+            let joint_end_ms = first_end_ms[leader].min(first_end_ms[other.unwrap_or(leader)]);
+            let with_name = match other {
+                Some(other) => [leader, other].into_iter().find(|&index| is_named[index]),
+                None => Some(one),
+            };
+            if with_name.is_some_and(|index| joint_end_ms < self.forked_ms(index)) {
+                continue;
+            }
             match other {
                 Some(other) if other == leader || has_folder[leader] && has_folder[other] => {
                     continue;
@@ -195,6 +228,7 @@ impl Search {
             }
             guesses += u64::from(evidence.is_guess() && has_rows[leader]);
             let joint_leader = leader_of(one, &mut leaders);
+            first_end_ms[joint_leader] = joint_end_ms;
             for flags in [&mut has_rows, &mut has_folder] {
                 flags[joint_leader] |= flags[leader] || other.is_some_and(|other| flags[other]);
             }
@@ -204,6 +238,10 @@ impl Search {
 }
 
 impl Nameless {
+    fn ended_ms(&self) -> u64 {
+        self.extent_ms.map_or(u64::MAX, |[_, last_ms]| last_ms)
+    }
+
     fn is_rest(&self) -> bool {
         self.seam.is_none_or(|seam| seam.is_rest)
     }
@@ -220,7 +258,7 @@ impl Nameless {
 impl Named {
     fn of(piece: &Piece) -> Self {
         let header = Header { scope: piece.own_scope().to_owned(), has_text: piece.has_text };
-        Self { run: piece.run, header }
+        Self { run: piece.run, dialogue: piece.own_dialogue(), header }
     }
 }
 

@@ -147,11 +147,14 @@ fn replays(pieces: &mut [Piece]) {
         let known = replays.entry(dialogue).or_insert(replay);
         *known = std::cmp::max_by_key(*known, replay, |it| (!it.goes_on, it.to_ms));
     }
-    for rest in pieces.iter_mut().filter(|piece| piece.is_rest()) {
-        let Some(replay) = replays.get_mut(&rest.own_dialogue()) else { continue };
-        if replay.goes_on {
+    // An archive's copy of a rest has lost its replayed rows, so it does not show where the replay ends.
+    for rest in pieces.iter().filter(|piece| piece.is_rest()) {
+        if let Some(replay) = replays.get_mut(&rest.own_dialogue()).filter(|it| it.goes_on) {
             follow_replay(rest, replay);
         }
+    }
+    for rest in pieces.iter_mut().filter(|piece| piece.is_rest()) {
+        let Some(replay) = replays.get(&rest.own_dialogue()) else { continue };
         let is_replayed = |at_ms: Option<u64>| at_ms.is_some_and(|at_ms| at_ms <= replay.to_ms);
         for head in rest.heads_mut().filter(|head| is_replayed(head.at_ms.get())) {
             head.fate = Fate::Merged;
@@ -175,7 +178,6 @@ fn follow_replay(rest: &Piece, replay: &mut Replay) {
     let mut latest_ms = replay.to_ms;
     for (byte, at_ms) in rows {
         if at_ms >= latest_ms + Replay::PAUSE_MS {
-            replay.goes_on = false;
             break;
         }
         latest_ms = latest_ms.max(at_ms);

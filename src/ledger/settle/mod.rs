@@ -132,9 +132,10 @@ impl Settler {
     pub fn settle_alone(&self, piece: &mut Piece, tally: &mut Tally) -> bool {
         self.settle(std::slice::from_mut(piece), &HashSet::default(), tally);
         self.trim(piece);
+        drop_needless_seams(std::slice::from_mut(piece));
         self.name_run(piece, 0);
         piece.ends_run = piece.kind != RunKind::Events;
-        !piece.is_empty()
+        piece.says_anything()
     }
 
     fn obey(
@@ -279,6 +280,7 @@ impl Settler {
 
     fn pass_on(&self, pieces: &mut [Piece], settled: &mut Records) {
         pieces.iter_mut().for_each(|piece| self.trim(piece));
+        drop_needless_seams(pieces);
         let part_with_calls =
             pieces.iter().filter(|piece| !piece.calls.is_empty()).map(Piece::part).min();
         let key_of = |piece: &Piece| {
@@ -289,17 +291,17 @@ impl Settler {
             let host = part_with_calls.filter(|part| may_move && is_far(part));
             place_key(&self.shelf, host.unwrap_or(piece.part()), piece.serial)
         };
-        let left = || pieces.iter().filter(|piece| !piece.is_empty());
+        let left = || pieces.iter().filter(|piece| piece.says_anything());
         let last = left().map(key_of).max();
         let run_in_archive = left().nth(1).map_or(0, |piece| piece.serial);
         settled.reserve(left().map(|piece| (piece.len() + 2) * ROW_BYTES).sum());
         for piece in pieces {
             let (key, own_key) =
                 (key_of(piece), place_key(&self.shelf, piece.part(), piece.serial));
-            if piece.is_empty() || key != own_key {
+            if !piece.says_anything() || key != own_key {
                 settled.push(own_key, &[]);
             }
-            if !piece.is_empty() {
+            if piece.says_anything() {
                 self.name_run(piece, run_in_archive);
                 piece.ends_run = Some(key) == last && piece.kind != RunKind::Events;
                 settled.push_value(key, piece);
@@ -314,6 +316,26 @@ fn drop_mere_notes(run: &mut Run<'_>) {
     if run.pieces[0].kind == RunKind::Nameless && run.calls.is_empty() && run.turns.is_empty() {
         run.pieces.iter_mut().for_each(|piece| piece.notes.clear());
         run.notes.clear();
+    }
+}
+
+/// An archive keeps a file without rows for its header or its chain, which a later file may need. One that
+/// begins as another does adds nothing, and would otherwise be kept once for each time that its log has grown.
+fn drop_needless_seams(pieces: &mut [Piece]) {
+    let beginning = |piece: &Piece| {
+        let seam = piece.seam.as_deref().filter(|seam| seam.bounds.is_none())?;
+        let is_of_use = !seam.is_rest || seam.is_chained();
+        is_of_use.then(|| (seam.is_rest, seam.previous, piece.medium, piece.own_dialogue()))
+    };
+    if !pieces.iter().any(|piece| piece.is_empty() && piece.seam.is_some()) {
+        return;
+    }
+    let with_rows = pieces.iter().filter(|piece| !piece.is_empty());
+    let mut known: HashSet<_> = with_rows.filter_map(beginning).collect();
+    for piece in pieces.iter_mut().rev().filter(|piece| piece.is_empty()) {
+        if !beginning(piece).is_some_and(|beginning| known.insert(beginning)) {
+            piece.seam = None;
+        }
     }
 }
 

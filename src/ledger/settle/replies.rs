@@ -38,9 +38,13 @@ pub fn pair(run: &mut Run<'_>, tally: &mut Tally) {
             // No log of a conversation tells of waits, so a cut has hidden none.
             let may_have_waited = run.piece(at).bounds().is_none();
             let call: &mut Call = call.get_mut(run.pieces);
+            let may_be_of_another = may_be_of_another(&reply, call);
             answer(call, &reply);
             if !may_have_waited {
                 call.waits_ms = [0; 3];
+            }
+            if may_be_of_another && unmatched.insert((reply.head.key, reply.head.at_ms.get())) {
+                continue;
             }
         } else if unmatched.insert((reply.head.key, reply.head.at_ms.get())) {
             tally.unmatched_results +=
@@ -49,6 +53,14 @@ pub fn pair(run: &mut Run<'_>, tally: &mut Tally) {
         }
         at.get_mut::<Reply>(run.pieces).head.fate = Fate::Merged;
     }
+}
+
+/// A short id may recur. So a result from outside the time of an answered call is kept for one that may yet come.
+fn may_be_of_another(reply: &Reply, call: &Call) -> bool {
+    let time_of_call = call.head.at_ms.get()..=call.head.end_ms();
+    reply.kind == ReplyKind::Result
+        && call.state != State::Open
+        && !time_of_call.contains(&reply.head.at_ms.get())
 }
 
 /// Returns the calls that have begun each task, in their order.

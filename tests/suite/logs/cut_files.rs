@@ -212,6 +212,54 @@ fn the_rest_of_a_forks_replay_is_not_its_own_work() {
 }
 
 #[test]
+fn the_rest_of_a_parent_is_not_taken_for_its_forks_replay() {
+    let expected = [2, 3, 3, 3500];
+    for (in_parent, in_fork) in [(1, 2), (1, 4), (3, 4), (5, 7), (8, 9)] {
+        let [parent, its_rest] = parts("codex-fork/a.jsonl", in_parent);
+        let [fork, replay] = parts("codex-fork/b.jsonl", in_fork);
+        let files = [("a", &*parent), ("b", &its_rest), ("c", &fork), ("d", &replay)];
+        let folder = Folder::with(&files);
+        folder.run("archive a b c d -o history").ok();
+        for inputs in ["a b c d", "history", "history d b"] {
+            assert_eq!(counts(&folder, inputs), expected, "{in_parent}, {in_fork}: {inputs}");
+        }
+    }
+}
+
+#[test]
+fn a_replay_is_known_again_after_an_archive_has_dropped_it() {
+    let [fork, rest] = parts("codex-fork/b.jsonl", 2);
+    // The replay takes a moment, and so goes on past the time of its header.
+    let rest = rest.replace("10:01:40.000", "10:01:40.005");
+    let folder = Folder::with(&[("fork", &fork), ("rest", &rest)]);
+    folder.run("archive fork rest -o history").ok();
+    assert_eq!(counts(&folder, "history rest"), [1, 1, 1, 500]);
+}
+
+#[test]
+fn a_header_is_archived_by_itself_and_only_once() {
+    let [header, rest] = parts("codex-wait.jsonl", 1);
+    let (second, third) = (lines(rest.lines().take(4)), lines(rest.lines().skip(4)));
+    assert_counts(&[("a", &header), ("b", &second), ("c", &third)], [1, 2, 0, 0]);
+
+    let folder = Folder::new();
+    for state in [header.clone(), header.clone() + "\n", header + &rest] {
+        folder.write("log", state);
+        folder.run("archive log -o history").ok();
+        let stored = std::fs::read_to_string(folder.path("history")).unwrap();
+        assert_eq!(stored.matches(r#"{"piece":"#).count(), 1, "{stored}");
+    }
+}
+
+#[test]
+fn an_archive_keeps_a_result_whose_id_other_calls_have_too() {
+    for line in [1, 3, 5] {
+        let [first, rest] = parts("claude-reused-ids.jsonl", line);
+        assert_counts(&[("first", &first), ("rest", &rest)], [1, 4, 4, 4000]);
+    }
+}
+
+#[test]
 fn a_call_that_gemini_writes_again_with_masked_arguments_is_one() {
     let log = std::fs::read_to_string(in_project("tests/fuzz/seeds/logs/gemini")).unwrap();
     let (first, rest) = log.split_at(log.find(r#"{"$set""#).unwrap());

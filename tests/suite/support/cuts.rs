@@ -18,7 +18,7 @@ pub fn harmful_cuts(log: &str) -> Vec<(usize, &'static str)> {
             ("in two files", figures(&[rest, first])),
             ("beside the whole", figures(&[rest, whole, first])),
         ];
-        // The command refuses a first part that has nothing to keep, so nobody deletes it.
+        // The command refuses a first part that has no row and no header, so nobody deletes it.
         if let Some(archive) = added(None, first) {
             let archive = added(Some(&archive), rest).unwrap_or(archive);
             readings.push(("archived apart", figures(&[&archive])));
