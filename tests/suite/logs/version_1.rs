@@ -89,3 +89,53 @@ fn spans_that_are_not_in_the_order_of_their_starts_count_once_beside_version_1()
     folder.run("archive spans -o history.zst").ok();
     assert_eq!(counts(&folder, "history.zst")[1], 1);
 }
+
+/// Each row of `CUTS.tsv` has the name of an archive and the logs, joined, that it is of. The files that were
+/// archived are named after their ranges of lines, and so are those of each way to add to it.
+#[test]
+fn a_log_counts_once_however_it_was_cut_for_version_1_and_is_cut_now() {
+    let fixtures = in_project("tests/fixtures/archive-version-1/cut");
+    let mut wrong = Vec::new();
+    for row in fs::read_to_string(fixtures.join("CUTS.tsv")).unwrap().lines().skip(1) {
+        let [name, logs, _, added] = Vec::from_iter(row.split('\t'))[..] else { panic!("{row}") };
+        let read = |log| fs::read_to_string(in_project("tests").join(log)).unwrap();
+        let log: String = logs.split(' ').map(read).collect();
+        let folder = Folder::with(&[("whole", &log)]);
+        let expected = figures(&folder, "whole");
+        for files in added.split(", ") {
+            for file in files.split(' ') {
+                let (start, end) = file.split_once('-').unwrap();
+                let part = log.lines().take(end.parse().unwrap()).skip(start.parse().unwrap());
+                folder.write(file, lines(part));
+            }
+            folder.write("history.zst", fs::read(fixtures.join(format!("{name}.zst"))).unwrap());
+            let beside = figures(&folder, &format!("history.zst {files}"));
+            folder.run(&format!("archive {files} -o history.zst")).ok();
+            let found = [beside, figures(&folder, "history.zst")];
+            if found != [expected; 2] {
+                wrong.push(format!("{name} with {files}: {found:?} is not {expected:?}"));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+/// Returns the [`counts`], the failures and the prompts.
+fn figures(folder: &Folder, inputs: &str) -> ([u64; 4], u64, usize) {
+    let report = folder.run(&format!("report {inputs} --format json")).json();
+    let prompts = report["prompts"].as_array().map_or(0, Vec::len);
+    (counts(folder, inputs), report["totals"]["total_errors"].as_u64().unwrap(), prompts)
+}
+
+#[test]
+fn a_rest_that_version_1_has_loses_nothing_to_another_session_of_its_time() {
+    let log = fs::read_to_string(in_project("tests/fixtures/faults/codex-fork/a.jsonl")).unwrap();
+    let other = lines(log.lines().take(3))
+        .replace(r#""c1""#, r#""other""#)
+        .replace("10:00:02", "10:00:01")
+        .replace("10:00:03", "10:00:09");
+    let folder = Folder::with(&[("other", &other)]);
+    let stored = in_project("tests/fixtures/archive-version-1/cut/rest.zst");
+    folder.write("history.zst", fs::read(stored).unwrap());
+    assert_eq!(counts(&folder, "history.zst other")[1..], [3, 2, 3000]);
+}
