@@ -101,7 +101,8 @@ fn twins_by_time(piece: &Piece, is_seeker: bool) -> impl Iterator<Item = Mark> {
         .map(move |(_, moment)| (Evidence::Row, mix([moment, is_sought_by_frozen.into()])))
 }
 
-/// Likewise it has only the size of a stream's item, which is sought among the items that have their numbers.
+/// An archive of version 1 has the size of a stream's item, but not its number. An item with a number seeks
+/// that size only in one without, and the other way round.
 fn twins_by_size(piece: &Piece, is_seeker: bool) -> impl Iterator<Item = Mark> {
     let is_stream = piece.medium == Medium::StreamWithOwnIds;
     piece.calls.iter().filter(move |call| is_stream && call.is_answered()).map(move |call| {
@@ -145,7 +146,7 @@ pub fn offered_by(piece: &Piece) -> impl Iterator<Item = Mark> {
         .chain(twins_by_size(piece, false))
 }
 
-/// A replay that goes on does so before a pause has passed.
+/// Returns the marks of the second in which a fork's replay was cut, and of the next.
 fn cut_replay(fork: &Piece) -> Option<[Mark; 2]> {
     let seam = fork.seam.as_ref()?;
     let Replay { to_ms, .. } = seam.replay.filter(|replay| replay.goes_on)?;

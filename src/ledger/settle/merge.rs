@@ -292,10 +292,13 @@ impl<'m> Merger<'m> {
         let lesser_row = lesser.get::<R>(self.pieces).clone();
         let [theirs, own] = [lesser, better].map(|at| &self.pieces[at.piece as usize]);
         self.duplicates += u64::from(theirs.source == Source::LIVE && own.source == Source::LIVE);
-        if theirs.source != own.source && self.shelf.layout.has_own_keys() {
-            let scope = &own.scopes[better.get::<R>(self.pieces).head().scope as usize];
-            let of_copy = &theirs.scopes[lesser_row.head().scope as usize];
-            let scope = self.shelf.layout.inherit(scope, of_copy, theirs.source < own.source);
+        if self.shelf.layout.has_own_keys() {
+            let heads = [lesser_row.head(), better.get::<R>(self.pieces).head()];
+            // A row of a log may have taken its labels from a stored copy already.
+            let is_older = (!heads[0].is_stored, theirs.source) < (!heads[1].is_stored, own.source);
+            let (of_copy, scope) =
+                (&theirs.scopes[heads[0].scope as usize], &own.scopes[heads[1].scope as usize]);
+            let scope = self.shelf.layout.inherit(scope, of_copy, is_older);
             let index = self.pieces[better.piece as usize].scope_index(scope);
             better.get_mut::<R>(self.pieces).head_mut().scope = index;
         }

@@ -143,6 +143,31 @@ fn a_row_keeps_its_first_label() {
 }
 
 #[test]
+fn a_row_keeps_its_first_label_among_several_copies() {
+    let [early, whole] = [1..3, 1..4].map(|steps| transcript("s", steps));
+    let folder = Folder::with(&[("b", &early)]);
+    folder.run("archive b --status ok --label setup=old -o history").ok();
+    for (name, log) in [("a", early.clone() + "\n"), ("b", early + "\n\n"), ("c", whole)] {
+        folder.write(name, log);
+    }
+    folder.run("archive a b c --label setup=new -o history").ok();
+    assert_eq!(counts(&folder, "history --where setup=old")[1], 2);
+}
+
+#[test]
+fn a_filtered_archive_of_a_longer_log_takes_no_call_from_an_earlier_one() {
+    let log =
+        fs::read_to_string(in_project("tests/fixtures/faults/codex-script-names.jsonl")).unwrap();
+    for (len, tool, calls) in [(5, "shell_command", 2), (9, "shell_command", 4)] {
+        let folder = Folder::with(&[("early", &lines(log.lines().take(len))), ("whole", &log)]);
+        folder.run("archive early -o history").ok();
+        folder.run(&format!("archive whole --tool {tool} -o filtered")).ok();
+        folder.run("archive filtered -o history").ok();
+        assert_eq!(counts(&folder, "history")[1], calls, "{len}, {tool}");
+    }
+}
+
+#[test]
 fn own_fields_are_kept_or_named() {
     let folder =
         Folder::with(&[("runs", &lines([chat("a", 1)])), ("events", &event(r#""ticket":1"#))]);

@@ -1,5 +1,5 @@
-//! A frozen piece has been settled without its neighbours, and a part of a log has not seen what
-//! came before or after it. Where one piece *covers* the time of another, it knows better.
+//! A piece *covers* another if it begins no later and ends no earlier in the same log. The covered piece was
+//! read without its neighbours, so where the two differ, the covering one is right.
 
 use foldhash::HashSet;
 
@@ -17,11 +17,11 @@ struct Reach {
     total: Option<u64>,
 }
 
-/// What the frozen pieces have together, or the others.
+/// What the frozen pieces of a run have together, or what its other pieces have.
 struct Side {
     reaches: Vec<Reach>,
     keys: HashSet<u64>,
-    /// The keys of the calls that have their results, in any of the pieces.
+    /// The keys of the calls whose result is in any piece of this side.
     answered: HashSet<u64>,
     usages: HashSet<Usage>,
 }
@@ -31,55 +31,76 @@ pub fn give_way(pieces: &mut [Piece]) {
     for piece in pieces.iter_mut().filter(|piece| piece.is_frozen) {
         let own = Reach::of(piece);
         if let Some(log) = logs.covering(&own).filter(|_| own.first_ms.is_some()) {
-            leave_to_log(piece, &logs, log.last_ms);
+            leave_to_logs(piece, &logs, |_| true);
+            drop_strays(piece, &logs, log.last_ms);
+        } else if logs.reaches.iter().any(|log| log.lasts_until(&own)) {
+            // Only a call's place in its log shows which script has made it.
+            leave_to_logs(piece, &logs, |call| call.tie == Tie::MadeBy);
         }
     }
     let mut frozen = Side::of(pieces, true);
-    // Logs that reach both its ends can settle their rows by themselves.
+    // Where logs reach both ends of a frozen piece, they can settle their rows by themselves.
     frozen.reaches.retain(|reach| {
         !logs.reaches.iter().any(|log| log.begins_by(reach))
             || !logs.reaches.iter().any(|log| log.lasts_until(reach))
     });
+    let only_frozen = frozen.answered.difference(&logs.keys).count();
     for piece in pieces.iter_mut().filter(|piece| !piece.is_frozen) {
         if let Some(longer) = frozen.covering(&Reach::of(piece)) {
-            drop_loose_ends(piece, &frozen, longer.total.is_some());
+            drop_unfinished_calls(piece, &frozen, only_frozen);
+            drop_unfinished_turns(piece, &frozen, longer.total.is_some());
         }
     }
 }
 
-/// The log says how each of its calls ended. The other rows of a rest are only what its cut has made, unless
-/// they are from the log's last moment, in the middle of which it may have been cut itself.
-fn leave_to_log(frozen: &mut Piece, logs: &Side, last_ms: Option<u64>) {
-    for call in frozen.calls.iter_mut().filter(|call| logs.answered.contains(&call.head.key)) {
-        call.hollow_out();
+/// Lets the logs say how some calls have ended, as far as they have their results.
+fn leave_to_logs(frozen: &mut Piece, logs: &Side, is_meant: impl Fn(&Call) -> bool) {
+    let is_answered = |call: &Call| logs.answered.contains(&call.head.key);
+    frozen.calls.iter_mut().filter(|it| is_meant(it) && is_answered(it)).for_each(Call::hollow_out);
+}
+
+/// A cut can make a rest show rows that its whole log does not have. Rows from the log's last millisecond
+/// stay, since that log may have been copied just before they were written.
+fn drop_strays(frozen: &mut Piece, logs: &Side, last_ms: Option<u64>) {
+    let has_twin = |head: &Head| logs.keys.contains(&head.key);
+    // A rest that has no row in common with the logs may only have been guessed to be of their session.
+    if !frozen.is_rest() || !frozen.heads().any(has_twin) {
+        return;
     }
-    // A rest that has no row in common with the log may only have been guessed to be of its session.
-    if frozen.is_rest() && frozen.heads().any(|head| logs.keys.contains(&head.key)) {
-        let may_be_missing = |head: &Head| head.at_ms.get() >= last_ms;
-        frozen
-            .calls
-            .retain(|call| logs.keys.contains(&call.head.key) || may_be_missing(&call.head));
-        frozen.turns.retain(|turn| {
-            let says_more = turn.kind != TurnKind::Total && !logs.usages.contains(&turn.usage);
-            logs.keys.contains(&turn.head.key) || says_more && may_be_missing(&turn.head)
-        });
+    frozen.calls.retain(|call| has_twin(&call.head) || call.head.at_ms.get() >= last_ms);
+    frozen.turns.retain(|turn| {
+        let says_more = turn.kind != TurnKind::Total && !logs.usages.contains(&turn.usage);
+        has_twin(&turn.head) || says_more && turn.head.at_ms.get() >= last_ms
+    });
+}
+
+/// A log that ends early has open calls, polls, running scripts and provisional calls, which a longer one has under other
+/// keys or not at all. `only_frozen` is the number of frozen calls that no log has.
+fn drop_unfinished_calls(log: &mut Piece, frozen: &Side, only_frozen: usize) {
+    log.calls.retain(|call| call.tie != Tie::Polls || !frozen.answered.contains(&call.head.key));
+    let is_missing = |call: &Call| call.tie != Tie::Polls && !frozen.keys.contains(&call.head.key);
+    let is_finished = |call: &Call| match call.tie {
+        // An item may as well be of the session's next run.
+        Tie::IsItem => call.is_answered(),
+        Tie::Begins if call.is_script => false,
+        _ => call.is_answered() && !call.likeness.is_provisional,
+    };
+    // A filter may have left calls out of the frozen pieces. Nothing then shows what became of the others.
+    let missing = || log.calls.iter().filter(|call| is_missing(call));
+    let may_be_filtered = frozen.answered.is_empty()
+        || missing().any(|call| is_finished(call) && call.tie != Tie::IsItem)
+        || missing().filter(|call| call.is_answered() && !is_finished(call)).count() > only_frozen;
+    if !may_be_filtered {
+        log.calls.retain(|call| !is_missing(call) || is_finished(call));
     }
 }
 
-/// The frozen rows have what became of a log's open calls, scripts, polls, provisional rows and running totals.
-fn drop_loose_ends(log: &mut Piece, frozen: &Side, has_later_total: bool) {
-    let is_frozen = |key| frozen.keys.contains(&key);
-    log.calls.retain(|call| match call.tie {
-        Tie::Polls => !frozen.answered.contains(&call.head.key),
-        _ if is_frozen(call.head.key) => true,
-        // An item may as well be of the session's next run.
-        Tie::IsItem => call.is_answered(),
-        _ => call.is_answered() && !call.is_script && !call.likeness.is_provisional,
-    });
+/// Such a log also has totals that have risen since, and provisional turns.
+fn drop_unfinished_turns(log: &mut Piece, frozen: &Side, has_later_total: bool) {
     log.turns.retain(|turn| match turn.running_total {
         Some(_) => !has_later_total,
         None if turn.likeness.is_provisional => {
-            is_frozen(turn.head.key) || !frozen.usages.contains(&turn.usage)
+            frozen.keys.contains(&turn.head.key) || !frozen.usages.contains(&turn.usage)
         }
         None => true,
     });

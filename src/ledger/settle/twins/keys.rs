@@ -80,7 +80,7 @@ pub fn match_by_moments(pieces: &mut [Piece], shelf: &Shelf) {
 }
 
 impl Twins {
-    /// The reader of another agent has given rows the wrong outcomes and tokens, and has made up turns.
+    /// A misread piece has wrong outcomes and tokens, and a misread rest may have turns that never were.
     fn disown_misread(&self, piece: &mut Piece) {
         let has_twin = |head: &Head| self.keys.contains(&head.key);
         piece
@@ -115,7 +115,7 @@ impl Twins {
     }
 }
 
-/// Returns one for each call and then each turn. Outside a conversation, rows with different keys can share a
+/// Returns a moment for each call and then each turn. Outside a conversation, rows with different keys can share a
 /// time, so there a moment includes the name of the file and the place in it.
 fn moments(piece: &Piece, shelf: &Shelf, may_be_misread: bool) -> Vec<u64> {
     let (calls, turns) = (piece.calls.iter(), piece.turns.iter());

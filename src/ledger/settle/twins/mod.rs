@@ -9,7 +9,7 @@ mod keys;
 use foldhash::HashMap;
 
 use crate::ledger::piece::{At, Piece, RunKind, Table};
-use crate::ledger::rows::{Call, Tie, Turn};
+use crate::ledger::rows::{Call, Turn};
 use crate::ledger::shelf::Shelf;
 
 pub fn liken(pieces: &mut [Piece], shelf: &Shelf) {
@@ -24,7 +24,7 @@ pub fn liken(pieces: &mut [Piece], shelf: &Shelf) {
     if is_mixed {
         keys::unnumber(pieces);
     }
-    // A conversation of version 1 keeps its keys once it has thawed, and an item its lack of a number.
+    // Rows of version 1 that are no longer frozen may still have other keys, or lack an item's number.
     if pieces.len() > 1 {
         keys::match_by_moments(pieces, shelf);
     }
@@ -54,10 +54,6 @@ fn take_ties(pieces: &mut [Piece]) {
     with_twins(pieces, |turn: &mut Turn, twin| turn.likeness = twin.likeness);
     with_twins(pieces, |call: &mut Call, twin| {
         (call.likeness, call.tie, call.tied_to) = (twin.likeness, twin.tie, twin.tied_to);
-        // Only the twin's place shows which script has made it, so the twin must be the one to stay.
-        if twin.tie == Tie::MadeBy && twin.is_answered() {
-            call.hollow_out();
-        }
     });
 }
 
