@@ -1,7 +1,7 @@
 //! Where no mark shows the session of a rest, it is taken to be the only one that can be meant.
 
 use super::marks::{Evidence, extent_of, gap_ms, overlap};
-use super::{Named, Nameless, Search};
+use super::{Named, Nameless, Search, dialogue_of};
 use crate::ledger::piece::{Medium, Piece, part_of};
 use crate::ledger::rows::{Tie, TurnKind};
 use crate::ledger::seam::{Bounds, Seam, joint_extent};
@@ -13,7 +13,6 @@ const UNCHAINED_GAP_MS: u64 = 60_000;
 
 /// A named log that ends its file, or several that are of one dialogue.
 pub struct Candidate {
-    dialogue: [u64; 2],
     parts: Vec<usize>,
     reach: Reach,
     /// Whether it is a stream that has stated its total, after which nothing comes.
@@ -34,8 +33,7 @@ impl Search {
         let Some(seam) = &piece.seam else { return };
         let candidates =
             self.candidates.entry((piece.family, piece.medium.is_stream())).or_default();
-        let (dialogue, reach) =
-            ([piece.run, piece.own_dialogue()], Reach::of(seam, extent_of(piece)));
+        let (dialogue, reach) = (dialogue_of(piece), Reach::of(seam, extent_of(piece)));
         let has_ended = match piece.medium {
             // Its seam has a total only if no further run has begun since.
             Medium::StreamWithOwnIds if piece.calls.iter().any(|it| it.tie == Tie::IsItem) => {
@@ -45,13 +43,13 @@ impl Search {
                 medium.is_stream() && piece.turns.iter().any(|turn| turn.kind == TurnKind::Total)
             }
         };
-        if let Some(known) = candidates.iter_mut().find(|known| known.dialogue == dialogue) {
+        if let Some(known) = candidates.iter_mut().find(|known| known.named.dialogue == dialogue) {
             known.reach = known.reach.with(reach);
             known.has_ended &= has_ended;
             known.parts.push(piece.part());
         } else if candidates.len() <= MAX_CANDIDATES {
             let (parts, named) = (vec![piece.part()], Named::of(piece));
-            candidates.push(Candidate { dialogue, parts, reach, has_ended, named });
+            candidates.push(Candidate { parts, reach, has_ended, named });
         }
     }
 

@@ -43,9 +43,14 @@ struct Nameless {
 
 #[derive(Clone)]
 struct Named {
-    run: u64,
-    dialogue: u64,
+    dialogue: Dialogue,
     header: Header,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Dialogue {
+    run: u64,
+    agent: u64,
 }
 
 /// A family, and whether its log is a stream.
@@ -59,8 +64,8 @@ struct Search {
     seekers: HashMap<(u32, Mark), Vec<usize>>,
     between_nameless: HashMap<[usize; 2], Bond>,
     candidates: HashMap<Agent, Vec<Candidate>>,
-    /// For the run and the dialogue of each fork, a time shortly before its replay.
-    forks_ms: HashMap<[u64; 2], u64>,
+    /// For each fork, a time shortly before its replay.
+    forks_ms: HashMap<Dialogue, u64>,
 }
 
 /// Enters each nameless piece among `runs`, under the run that it is found to be part of. Returns too how
@@ -90,7 +95,7 @@ pub fn decide(
     for ((&own_run, log), leader) in search.nameless.iter().zip(leaders) {
         let (&of_leader, leader) = search.nameless.get_index(leader).expect("it is one of them");
         let named = leader.named.as_ref().map(|(_, named)| named);
-        let run = named.map_or(of_leader, |named| named.run);
+        let run = named.map_or(of_leader, |named| named.dialogue.run);
         joined.extend((run != own_run).then_some((own_run, run)));
         for &(serial, record) in &log.pieces {
             runs.push_value([run, serial, 0], &record)?;
@@ -143,7 +148,7 @@ impl Search {
         }
         if let Some(replay) = piece.seam.as_ref().and_then(|seam| seam.replay) {
             let before_ms = replay.to_ms.saturating_sub(Replay::PAUSE_MS);
-            let known = self.forks_ms.entry([piece.run, piece.own_dialogue()]).or_insert(before_ms);
+            let known = self.forks_ms.entry(dialogue_of(piece)).or_insert(before_ms);
             *known = before_ms.min(*known);
         }
         let (own_index, extent_ms) = (self.nameless.get_index_of(&piece.run), extent_of(piece));
@@ -161,7 +166,7 @@ impl Search {
                 } else if log
                     .named
                     .as_ref()
-                    .is_none_or(|(known, named)| (bond, piece.run) < (*known, named.run))
+                    .is_none_or(|(known, named)| (bond, piece.run) < (*known, named.dialogue.run))
                 {
                     log.named = Some((bond, Named::of(piece)));
                 }
@@ -173,7 +178,7 @@ impl Search {
     /// totals, so only this shows that an earlier rest is not its own.
     fn forked_ms(&self, index: usize) -> u64 {
         let named = self.nameless[index].named.as_ref();
-        named.and_then(|(_, it)| self.forks_ms.get(&[it.run, it.dialogue])).copied().unwrap_or(0)
+        named.and_then(|(_, it)| self.forks_ms.get(&it.dialogue)).copied().unwrap_or(0)
     }
 
     fn forget_later_forks(&mut self) {
@@ -258,8 +263,12 @@ impl Nameless {
 impl Named {
     fn of(piece: &Piece) -> Self {
         let header = Header { scope: piece.own_scope().to_owned(), has_text: piece.has_text };
-        Self { run: piece.run, dialogue: piece.own_dialogue(), header }
+        Self { dialogue: dialogue_of(piece), header }
     }
+}
+
+fn dialogue_of(piece: &Piece) -> Dialogue {
+    Dialogue { run: piece.run, agent: piece.own_dialogue() }
 }
 
 fn leader_of(mut index: usize, leaders: &mut [usize]) -> usize {

@@ -20,14 +20,15 @@ pub fn liken(pieces: &mut [Piece], shelf: &Shelf) {
     if frozen > 0 {
         link_calls_to_turns(pieces);
     }
+    if pieces.len() == 1 {
+        return;
+    }
     let is_mixed = (1..pieces.len()).contains(&frozen);
     if is_mixed {
         keys::unnumber(pieces);
     }
     // Rows of version 1 that are no longer frozen may still have other keys, or lack an item's number.
-    if pieces.len() > 1 {
-        keys::match_by_moments(pieces, shelf);
-    }
+    keys::match_by_moments(pieces, shelf);
     if is_mixed {
         take_ties(pieces);
     }
