@@ -119,7 +119,7 @@ fn the_group_that_broke_comes_first_even_if_it_is_new() {
 
 #[test]
 fn models_are_compared() {
-    let fixtures = crate::support::in_project("tests/fixtures/released");
+    let fixtures = crate::support::in_project("tests/fixtures");
     let mut command = Folder::new().command("compare claude-code.jsonl codex.jsonl --format json");
     let models = crate::support::run(command.current_dir(fixtures), b"").json()["models"].clone();
     let turns = column(&models, "turns");

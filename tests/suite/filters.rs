@@ -56,7 +56,7 @@ fn where_tests_any_key() {
 
 #[test]
 fn tests_of_time_and_scope_apply_to_turns() {
-    let log = std::fs::read(in_project("tests/fixtures/released/claude-code.jsonl")).unwrap();
+    let log = std::fs::read(in_project("tests/fixtures/claude-code.jsonl")).unwrap();
     let report =
         |flags: &str| Folder::new().pipe(&log, &format!("report --format json {flags}")).json();
     let all = report("");

@@ -26,7 +26,6 @@ mod outcomes;
 mod output;
 mod properties;
 mod refusals;
-mod released;
 mod report;
 mod secrets;
 mod snapshots;

@@ -57,8 +57,7 @@ pub fn column(list: &Value, key: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
 }
 
-/// Asserts that `actual` has every key and value of `expected`. Objects may have more keys, a
-/// schema more choices or fewer required arguments, and the server more tools.
+/// Asserts that `actual` has every key and value of `expected`. Objects may have more keys.
 pub fn assert_includes(actual: &Value, expected: &Value, path: &str) {
     match (actual, expected) {
         (Value::Object(actual), Value::Object(members)) => {
@@ -67,18 +66,7 @@ pub fn assert_includes(actual: &Value, expected: &Value, path: &str) {
                 assert_includes(actual.get(key).expect(&path), value, &path);
             }
         }
-        (Value::Array(actual), Value::Array(choices))
-            if path.ends_with(".inputSchema.required") =>
-        {
-            assert!(actual.iter().all(|key| choices.contains(key)), "{path}");
-        }
-        (Value::Array(actual), Value::Array(choices)) if path.ends_with(".enum") => {
-            assert!(choices.iter().all(|choice| actual.contains(choice)), "{path}");
-        }
-        (Value::Array(actual), Value::Array(items))
-            if actual.len() == items.len()
-                || path.ends_with(".result.tools") && actual.len() > items.len() =>
-        {
+        (Value::Array(actual), Value::Array(items)) if actual.len() == items.len() => {
             for (index, (actual, item)) in actual.iter().zip(items).enumerate() {
                 assert_includes(actual, item, &format!("{path}[{index}]"));
             }
