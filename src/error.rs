@@ -1,6 +1,13 @@
 //! The one error type: a kind, a cause in words, and a place.
 
+use std::cell::Cell;
 use std::{fmt, io};
+
+thread_local! {
+    /// Whether a panic on this thread will be caught and become an [`Error`], so that a program's hook
+    /// need not print it.
+    pub static PANIC_IS_EXPECTED: Cell<bool> = const { Cell::new(false) };
+}
 
 /// The result of anything that reads or folds a trace.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

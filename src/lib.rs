@@ -51,6 +51,8 @@ pub mod units;
 
 pub use archive::Archive;
 pub use cause::{CauseId, CauseKind};
+#[doc(hidden)]
+pub use error::PANIC_IS_EXPECTED;
 pub use error::{Error, ErrorKind, Result};
 pub use filter::{Filter, Split};
 pub use fold::{

@@ -1,14 +1,16 @@
 //! Chooses the events that count.
 
 mod condition;
+mod glob;
 mod split;
 mod time;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-pub(crate) use condition::{BEFORE_SUBTOOL, Condition, covers, exact_glob};
-use condition::{Bound, Glob};
+use condition::Bound;
+pub(crate) use condition::{BEFORE_SUBTOOL, Condition};
+pub(crate) use glob::{Glob, covers, exact_glob};
 pub(crate) use split::Rule;
 pub use split::Split;
 use time::parse_time;

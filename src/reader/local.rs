@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use glob::Pattern;
-
 use crate::error::{Error, Result};
+use crate::filter::Glob;
 use crate::formats::{Format, LOG_KINDS, extensions};
 use crate::input::{Entry, Input, expand_home};
 use crate::pool::Pool;
@@ -111,7 +110,7 @@ fn has_files(input: Input<'_>) -> bool {
 }
 
 fn below(folder: &Path, name: &str) -> Vec<PathBuf> {
-    let Some(pattern) = Pattern::new(name).ok().filter(|_| name.contains('*')) else {
+    let Some(pattern) = Glob::new(name).ok().filter(|glob| !glob.is_plain()) else {
         return vec![folder.join(name)];
     };
     let entries = folder.read_dir().into_iter().flatten().flatten();

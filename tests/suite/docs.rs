@@ -64,12 +64,14 @@ fn assert_succeeds(folder: &Folder, lines: &str) -> usize {
 
 fn assert_prints(folder: &Folder, line: &str, expected: &str) {
     let pattern = expected.lines().map(|line| match line {
-        "…" => "*".to_owned(),
-        _ => glob::Pattern::escape(line) + "\n",
+        "…" => ".*".to_owned(),
+        _ => regex::escape(line) + "\n",
     });
     let printed = shell(folder, line).stdout;
     assert!(
-        glob::Pattern::new(&pattern.collect::<String>()).unwrap().matches(&printed),
+        regex::Regex::new(&format!("(?s)^{}$", pattern.collect::<String>()))
+            .unwrap()
+            .is_match(&printed),
         "{line}\n{printed}"
     );
 }

@@ -77,6 +77,7 @@ fn a_name_that_a_report_prints_is_a_filter() {
         of("Bash", "git [a]dd"),
         of("Other", "mix"),
         call("a: b", 0, 1, None),
+        call("é{\\\n", 0, 1, None),
     ]);
     for (filter, expected) in [
         (["--tool", "Bash: mix"], 1),
@@ -84,8 +85,12 @@ fn a_name_that_a_report_prints_is_a_filter() {
         (["--tool", "Bash: git [a…"], 1),
         (["--tool", "a: b"], 1),
         (["--tool", "*mix"], 0),
-        (["--where", "tool!=Bash: mix"], 3),
-        (["--where", "subtool=(none)"], 1),
+        (["--where", "tool!=Bash: mix"], 4),
+        (["--where", "subtool=(none)"], 2),
+        (["--tool", "?[{]\\?"], 1),
+        (["--tool", "[è-ê]*"], 1),
+        (["--tool", "é{\\\n"], 1),
+        (["--tool", "{Ba,Ot}{sh,her}"], 3),
     ] {
         let ran = crate::support::run(
             crate::support::agenttrace().arg("events").args(filter),

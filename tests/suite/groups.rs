@@ -42,8 +42,8 @@ fn a_group_has_its_key_in_order_and_a_tools_metrics() {
 
 #[test]
 fn the_turns_of_groups_add_up_to_the_models() {
-    let logs = ["claude-code.jsonl", "codex.jsonl"]
-        .map(|name| in_project("tests/fixtures").join(name));
+    let logs =
+        ["claude-code.jsonl", "codex.jsonl"].map(|name| in_project("tests/fixtures").join(name));
     let mut command = Folder::new().command("report --by format,model --format json");
     let report = crate::support::run(command.current_dir(in_project("")).args(logs), b"").json();
     let sum = |list: &str, key| {

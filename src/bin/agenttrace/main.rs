@@ -51,6 +51,12 @@ impl From<agenttrace::Error> for Stop {
 }
 
 fn main() -> ExitCode {
+    let usual_hook = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |info| {
+        if cfg!(panic = "abort") || !agenttrace::PANIC_IS_EXPECTED.get() {
+            usual_hook(info);
+        }
+    }));
     match dispatch() {
         Ok(()) | Err(Stop::PipeClosed) => ExitCode::SUCCESS,
         Err(Stop::Failed(message)) => {

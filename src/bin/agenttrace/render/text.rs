@@ -1,6 +1,5 @@
 //! Text that fits a terminal.
 
-use comfy_table::{Attribute, CellAlignment, Color};
 use unicode_truncate::UnicodeTruncateStr;
 use unicode_width::UnicodeWidthStr;
 
@@ -15,6 +14,7 @@ const BRIEF_LINES: usize = 3;
 const BOLD: u8 = 1;
 const FAINT: u8 = 2;
 const RED: u8 = 31;
+const GREEN: u8 = 32;
 const CYAN: u8 = 36;
 
 pub fn draw(page: &Page, screen: Screen) -> String {
@@ -88,38 +88,32 @@ fn draw_table(table: &Table, screen: Screen) -> Vec<String> {
         .collect();
     let widths = fit(table, &texts, screen.columns);
 
-    let mut drawn = comfy_table::Table::new();
-    drawn.load_style(comfy_table::presets::NOTHING).force_no_tty();
-    if screen.has_colour {
-        drawn.enforce_styling().style_text_only();
-    }
-    let aligned = |index: usize, text: &str, width: usize| match table.columns[index].kind {
-        Kind::Number => comfy_table::Cell::new(text).set_alignment(CellAlignment::Right),
-        Kind::Path => comfy_table::Cell::new(cut_start(text, width)),
-        _ => comfy_table::Cell::new(cut_end(text, width)),
+    let line = |texts: &[String], tone: &dyn Fn(usize) -> Tone| {
+        let cells = widths.iter().map(|&(index, width)| {
+            draw_cell(&texts[index], table.columns[index].kind, tone(index), width, screen)
+        });
+        cells.collect::<Vec<_>>().join(&" ".repeat(GAP)).trim_end().to_owned()
     };
-    drawn.add_row(widths.iter().map(|&(index, width)| {
-        aligned(index, &printable(&table.columns[index].header), width)
-            .add_attribute(Attribute::Dim)
-    }));
+    let headers: Vec<_> = table.columns.iter().map(|it| printable(&it.header).into()).collect();
+    let mut lines = vec![line(&headers, &|_| Tone::Faint)];
     for (row, texts) in table.rows.iter().zip(&texts) {
-        drawn.add_row(widths.iter().map(|&(index, width)| {
-            let cell = aligned(index, &texts[index], width);
-            match row.cells[index].tone {
-                Tone::Plain if table.columns[index].kind == Kind::Share => cell.fg(Color::DarkCyan),
-                Tone::Plain => cell,
-                Tone::Faint => cell.add_attribute(Attribute::Dim),
-                Tone::Bad => cell.fg(Color::DarkRed),
-                Tone::Good => cell.fg(Color::DarkGreen),
-            }
-        }));
+        lines.push(line(texts, &|index| row.cells[index].tone));
+        lines.extend(lines_below(table, row, screen));
     }
-    for (index, column) in drawn.column_iter_mut().enumerate() {
-        column.set_padding((if index == 0 { 0 } else { GAP as u16 }, 0));
-    }
-    let below = table.rows.iter().map(|row| lines_below(table, row, screen));
-    let rows = drawn.lines().zip([Vec::new()].into_iter().chain(below));
-    rows.flat_map(|(line, below)| [line.trim_end().to_owned()].into_iter().chain(below)).collect()
+    lines
+}
+
+fn draw_cell(text: &str, kind: Kind, tone: Tone, width: usize, screen: Screen) -> String {
+    let text = if kind == Kind::Path { cut_start(text, width) } else { cut_end(text, width) };
+    let padding = " ".repeat(width.saturating_sub(text.width()));
+    let text = match tone {
+        Tone::Plain if kind == Kind::Share => style(&text, CYAN, screen),
+        Tone::Plain => text,
+        Tone::Faint => style(&text, FAINT, screen),
+        Tone::Bad => style(&text, RED, screen),
+        Tone::Good => style(&text, GREEN, screen),
+    };
+    if kind == Kind::Number { padding + &text } else { text + &padding }
 }
 
 fn lines_below(table: &Table, row: &Row, screen: Screen) -> Vec<String> {

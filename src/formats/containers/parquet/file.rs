@@ -1,15 +1,13 @@
 //! What stands between the Parquet library and the rest of the program.
 
-use std::cell::Cell;
 use std::io::{BufReader, Read};
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
 
 use bytes::Bytes;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, PANIC_IS_EXPECTED, Result};
 use crate::formats::containers::damaged;
 use crate::input::{ALIGNMENT, AlignedBuffer, PlainFile};
 
@@ -48,21 +46,10 @@ pub fn corrupt(cause: impl std::fmt::Display) -> Error {
     damaged("the Parquet file", cause)
 }
 
-/// The library asserts some of what a file states. Such a panic becomes an error, and is not printed.
-/// Every other panic still reaches the hook that the process had.
+/// The library asserts some of what a file states, and such a panic becomes an error.
 pub fn guarded<T>(work: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
-    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if cfg!(panic = "abort") || !IS_GUARDED.get() {
-                usual(info);
-            }
-        }));
-    });
-    IS_GUARDED.set(true);
+    PANIC_IS_EXPECTED.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-    IS_GUARDED.set(false);
+    PANIC_IS_EXPECTED.set(false);
     outcome.map_err(|_| corrupt("its parts disagree"))?.map_err(corrupt)
 }
