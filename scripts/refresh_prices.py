@@ -1,4 +1,4 @@
-"""Refreshes src/prices/list.json from LiteLLM's package, without installing it.
+"""Refreshes src/table/prices/list.json from LiteLLM's package, without installing it.
 
     python3 scripts/refresh_prices.py [VERSION ...]
 
@@ -18,7 +18,7 @@ from typing import Any
 
 Table = dict[str, dict[str, Any]]
 
-LIST = Path(__file__).resolve().parents[1] / "src/prices/list.json"
+LIST = Path(__file__).resolve().parents[1] / "src/table/prices/list.json"
 ABOUT = "sample_spec"
 SOURCE = "LiteLLM's model_prices_and_context_window.json, under the MIT licence"
 MAKERS = {"anthropic", "openai", "gemini", "vertex_ai-language-models"}

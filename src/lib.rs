@@ -23,50 +23,25 @@
 //! The library neither prints nor exits. Without its default features it builds neither the
 //! command line nor the MCP server.
 
-mod archive;
-mod cause;
+mod app;
 mod error;
-mod filter;
-mod fold;
-mod formats;
-mod input;
-mod json;
-mod ledger;
 mod limits;
-#[cfg(feature = "mcp")]
-pub mod mcp;
-mod model;
-mod pool;
-mod prices;
-mod reader;
-mod report;
-mod secrets;
-mod snapshot;
-mod spill;
-mod stored_lines;
-mod summary;
-mod tuning;
-#[doc(hidden)]
-pub mod units;
+mod query;
+mod read;
+mod scan;
+mod table;
 
-pub use archive::Archive;
-pub use cause::{CauseId, CauseKind};
+#[cfg(feature = "cli")]
 #[doc(hidden)]
-pub use error::PANIC_IS_EXPECTED;
+pub use app::cli;
+#[cfg(feature = "mcp")]
+pub use app::mcp;
 pub use error::{Error, ErrorKind, Result};
-pub use filter::{Filter, Split};
-pub use fold::{
+pub use query::fold::{
     Call, Cause, CostlyRun, Exhibit, Fold, Grouping, HookTime, Position, Prompt, Repeat, RunMetric,
     Source, Streak,
 };
-pub use formats::{Coverage, Format, SkippedFile};
-pub use input::{Input, Progress};
-pub use model::{
-    Context, Event, Mapping, Rate, Reward, Scope, SpentOn, Status, StoppedBy, Unknown, Zone,
-};
-pub use prices::{Cost, Prices, Usd};
-pub use reader::{LocalLogs, LocalPlace, Reader, Reading, Role, is_archive};
-pub use report::{
+pub use query::report::{
     Approval, Bucket, CacheBreaksReport, CacheLoss, CauseChange, CauseShift, Change, Comparison,
     Datum, Difference, Figures, Finding, FindingKind, GroupChange, GroupKey, GroupOrder,
     GroupReport, GroupTurns, ListedCall, Listing, MeanChange, Metrics, ModelChange, ModelReport,
@@ -74,9 +49,19 @@ pub use report::{
     RunsReport, Selection, SubtoolReport, Table, TaskOutcomes, TimeSplit, ToolChange, ToolReport,
     Unit, Verdict,
 };
-pub use summary::{Failure, Stats, Summary, ToolSummary, Totals};
+pub use query::summary::{Failure, Stats, Summary, ToolSummary, Totals};
+pub use read::archive::Archive;
+pub use read::files::{LocalLogs, LocalPlace, Reader, Reading, Role, is_archive};
+pub use scan::input::{Input, Progress};
 #[cfg(feature = "tuning")]
-pub use tuning::Tuning;
+pub use scan::tuning::Tuning;
+pub use table::cause::{CauseId, CauseKind};
+pub use table::filter::{Filter, Split};
+pub use table::prices::{Cost, Prices, Usd};
+pub use table::{
+    Context, Event, Mapping, Rate, Reward, Scope, SpentOn, Status, StoppedBy, Unknown, Zone,
+};
+pub use table::{Coverage, Format, SkippedFile};
 
 /// Reports on one file, folder or stream, as `agenttrace report` does: with findings, at list prices, and
 /// with secrets hidden. [`Reader::report`] takes filters and groups too.

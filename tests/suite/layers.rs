@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use crate::support::in_project;
 
 /// A module may use only those before it.
-const LAYERS: &str = "error limits tuning pool spill json model secrets cause input prices units ledger formats filter fold summary \
-                      report stored_lines snapshot archive reader mcp";
+const LAYERS: &str = "error limits scan table query read app";
 
 #[test]
 fn each_module_uses_only_those_below_it_and_names_them() {
@@ -16,7 +15,7 @@ fn each_module_uses_only_those_below_it_and_names_them() {
     for file in walkdir::WalkDir::new(&source).into_iter().map(Result::unwrap) {
         let module = file.path().strip_prefix(&source).unwrap().iter().next().unwrap_or_default();
         let module = module.to_str().unwrap().trim_end_matches(".rs");
-        if !file.file_type().is_file() || ["bin", "lib"].contains(&module) {
+        if !file.file_type().is_file() || ["main", "lib"].contains(&module) {
             continue;
         }
         let level = layers.iter().position(|layer| *layer == module).expect(module);
@@ -35,24 +34,19 @@ fn each_module_uses_only_those_below_it_and_names_them() {
 
 #[test]
 fn no_modules_in_a_folder_import_each_other() {
-    let mut circles = Vec::new();
-    for (root, folder) in [("lib.rs", "src"), ("main.rs", "src/bin/agenttrace")] {
-        let folder = in_project(folder);
-        let mut modules = Modules::default();
-        let files = walkdir::WalkDir::new(&folder).into_iter();
-        for file in files.filter_entry(|file| file.file_name() != "bin").map(Result::unwrap) {
-            let path = file.path().strip_prefix(&folder).unwrap();
-            if path.extension().is_some_and(|extension| extension == "rs") {
-                let mut module = vec!["crate"];
-                let parts = path.iter().map(|part| part.to_str().unwrap());
-                let parts = parts.filter(|part| ![root, "mod.rs"].contains(part));
-                module.extend(parts.map(|part| part.trim_end_matches(".rs")));
-                modules.add(&module.join("::"), &std::fs::read_to_string(file.path()).unwrap());
-            }
+    let (folder, mut modules) = (in_project("src"), Modules::default());
+    for file in walkdir::WalkDir::new(&folder).into_iter().map(Result::unwrap) {
+        let path = file.path().strip_prefix(&folder).unwrap();
+        if path.extension().is_some_and(|extension| extension == "rs") {
+            let mut module = vec!["crate"];
+            let parts = path.iter().map(|part| part.to_str().unwrap());
+            let parts = parts.filter(|part| !["lib.rs", "mod.rs"].contains(part));
+            module.extend(parts.map(|part| part.trim_end_matches(".rs")));
+            modules.add(&module.join("::"), &std::fs::read_to_string(file.path()).unwrap());
         }
-        assert!(modules.sibling_imports().len() > 10, "{root}: too few imports were understood");
-        circles.extend(modules.circles());
     }
+    assert!(modules.sibling_imports().len() > 10, "too few imports were understood");
+    let circles = modules.circles();
     assert!(circles.is_empty(), "these modules import each other:\n{}", circles.join("\n"));
 }
 

@@ -1,0 +1,58 @@
+//! Tables in the forms that dataframes and spreadsheets read.
+
+mod csv;
+mod groups;
+#[cfg(feature = "parquet")]
+mod parquet;
+
+use std::io::{self, Write};
+
+use crate::{Datum, Unit};
+pub use groups::write_groups;
+use serde::Serializer;
+
+use crate::app::cli::form::TableForm;
+
+/// Takes a table's rows, and writes them as soon as its form allows.
+pub trait TableWriter {
+    fn write_row(&mut self, row: &[Datum<'_>]) -> io::Result<()>;
+
+    fn finish(self: Box<Self>) -> io::Result<()>;
+}
+
+pub fn writer<'a>(
+    form: TableForm,
+    columns: &'a [(&str, Unit)],
+    is_terminal: bool,
+    output: &'a mut dyn Write,
+) -> io::Result<Box<dyn TableWriter + 'a>> {
+    Ok(match form {
+        TableForm::Jsonl => Box::new(JsonLines { columns, output }),
+        TableForm::Csv => {
+            Box::new(csv::Csv::new(columns.iter().map(|&(name, _)| name), is_terminal, output)?)
+        }
+        #[cfg(feature = "parquet")]
+        TableForm::Parquet => Box::new(parquet::Parquet::new(columns, output)?),
+        #[cfg(not(feature = "parquet"))]
+        TableForm::Parquet => return Err(io::Error::other("this build lacks the feature parquet")),
+    })
+}
+
+struct JsonLines<'a> {
+    columns: &'a [(&'a str, Unit)],
+    output: &'a mut dyn Write,
+}
+
+impl TableWriter for JsonLines<'_> {
+    fn write_row(&mut self, row: &[Datum<'_>]) -> io::Result<()> {
+        let mut line = Vec::with_capacity(1 << 10);
+        serde_json::Serializer::new(&mut line)
+            .collect_map(self.columns.iter().map(|(name, _)| name).zip(row))?;
+        line.push(b'\n');
+        self.output.write_all(&line)
+    }
+
+    fn finish(self: Box<Self>) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! Answers a call of each tool. Every result is JSON text.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::arguments::Arguments;
+use super::files::Files;
+use super::sandbox::Sandbox;
+use super::schemas::{self, Tool};
+use crate::error::{Error, Result};
+use crate::scan::input::Progress;
+use crate::table::rules::NO_EVENTS;
+
+const MAX_ERROR_BYTES: usize = 4 << 10;
+
+impl Tool {
+    pub fn call(
+        self,
+        mut arguments: Arguments,
+        sandbox: &Sandbox,
+        progress: &Progress,
+    ) -> Result<String> {
+        if self == Self::SummarizeTrace {
+            return summarize_inline(arguments);
+        }
+        let caveats = self.drop_unknown(&mut arguments, sandbox);
+        let mut files = Files { arguments: &arguments, sandbox, progress, caveats };
+        let mut reply = match self {
+            Self::SummarizeTrace | Self::SummarizeTraceFile => files.summarize()?,
+            Self::ReportTraceFile => files.report()?,
+            Self::CompareTraceFiles => files.compare()?,
+            Self::ListTraceCalls => files.list()?,
+            Self::ListRows(table) => files.list_rows(table)?,
+        };
+        if !files.caveats.is_empty() {
+            reply.value["caveats"] = files.caveats.into();
+        }
+        Ok(reply.fit())
+    }
+
+    /// Removes the arguments that are not in the tool's schema, and returns a caveat for each.
+    fn drop_unknown(self, arguments: &mut Arguments, sandbox: &Sandbox) -> Vec<String> {
+        let schema = schemas::describe(self, sandbox).input_schema;
+        let Arguments { values, unknown_keys, events, .. } = arguments;
+        values.retain(|key, value| {
+            let is_known = schema["properties"].get(key).is_some();
+            if !is_known && !value.is_null() {
+                unknown_keys.push(key.clone());
+            }
+            is_known
+        });
+        let keys = unknown_keys.iter().map(String::as_str).chain(events.as_ref().map(|_| "events"));
+        keys.map(|key| format!("the argument {key:?} is unknown, and was ignored")).collect()
+    }
+
+    pub fn explain(self, error: &Error) -> String {
+        // The message is cut because it may quote an argument of any length.
+        let mut message = error.to_string();
+        message.truncate(message.floor_char_boundary(MAX_ERROR_BYTES));
+        if self.reads_files()
+            && let Some(remedy) = error.lenient_remedy()
+        {
+            format!("{message}\nWith lenient set to true, it would {remedy}.")
+        } else if let Some(hint) = error.hint() {
+            format!("{message}\n{hint}")
+        } else {
+            message
+        }
+    }
+}
+
+pub fn summarize_inline(arguments: Arguments) -> Result<String> {
+    let max_errors = arguments.count("max_errors");
+    if let Some(fault) = arguments.fault {
+        return Err(fault);
+    }
+    let fold = arguments.events.unwrap_or_else(|| Err(Error::invalid(NO_EVENTS)))?;
+    let mut summary = fold.max_errors(max_errors?.unwrap_or(u64::MAX)).into_summary()?;
+    let mut json = br#"{"tools":"#.to_vec();
+    append_list(&mut json, summary.tools().map(Ok))?;
+    json.extend(br#","errors":"#);
+    append_list(&mut json, summary.errors()?)?;
+    json.extend(format!(r#","totals":{}}}"#, json!(summary.totals())).bytes());
+    Ok(String::from_utf8(json).expect("serde_json writes UTF-8"))
+}
+
+fn append_list(
+    json: &mut Vec<u8>,
+    items: impl Iterator<Item = Result<impl Serialize>>,
+) -> Result<()> {
+    json.push(b'[');
+    for (index, item) in items.enumerate() {
+        if index > 0 {
+            json.push(b',');
+        }
+        serde_json::to_writer(&mut *json, &item?).map_err(|error| Error::writing(error.into()))?;
+    }
+    json.push(b']');
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! The highest calls, turns, hooks and runs on each topic, from which findings take their evidence.
+
+use serde::{Deserialize, Serialize};
+
+use super::exhibit::Exhibit;
+use super::position::Position;
+use super::runs::{RunSum, RunText};
+use super::top::{Top, keep_highest};
+use crate::table::prices::{Pricer, Prices};
+use crate::table::{Batch, Note, NoteKind, Row, Turn};
+
+/// A finding picks the rows of one tool from these, so there are more than it shows.
+const KEPT: usize = 40;
+
+/// What a list of exhibits has the most of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    Work,
+    Approval,
+    Hook,
+    Carried,
+    CacheBreak,
+    /// These are runs that had a reward and were not solved.
+    Unsolved,
+}
+
+/// A list for each topic. Only logs fill them.
+pub struct Exhibits([Top<Exhibit>; Topic::ALL.len()]);
+
+impl Topic {
+    pub const ALL: [Self; 6] =
+        [Self::Work, Self::Approval, Self::Hook, Self::Carried, Self::CacheBreak, Self::Unsolved];
+    const OF_CALLS: [Self; 3] = [Self::Work, Self::Approval, Self::Carried];
+
+    fn amount(self, batch: &Batch, row: &Row) -> u64 {
+        let extras = batch.extras(row);
+        match self {
+            Self::Work => extras.sure_work_within(row.duration_ms),
+            Self::Approval => extras.approval_ms,
+            _ => extras.carried_tokens.unwrap_or(0),
+        }
+    }
+}
+
+/// What one batch may add to the exhibits, worked out on any thread.
+#[derive(Default)]
+pub struct Candidates {
+    /// Each call is named by its position among the rows, and comes with its amount.
+    calls: Vec<(Topic, usize, u64)>,
+    others: Vec<(Topic, Exhibit)>,
+}
+
+impl Candidates {
+    pub fn of(batch: &Batch, rows: &[Row], turns: &[Turn], prices: &Prices) -> Self {
+        let mut candidates = Self::default();
+        for topic in Topic::OF_CALLS {
+            let amounts: Vec<u64> = rows.iter().map(|row| topic.amount(batch, row)).collect();
+            let mut highest = (0..rows.len()).filter(|&row| amounts[row] > 0).collect();
+            keep_highest(&mut highest, KEPT, |row| amounts[row]);
+            candidates.calls.extend(highest.into_iter().map(|row| (topic, row, amounts[row])));
+        }
+        for turn in turns {
+            let Some(found) = turn.cache_break else { continue };
+            let (model, lost) =
+                (batch.part(turn.scope, "model"), turn.lost_usage(found.lost_tokens));
+            let exhibit = Exhibit {
+                name: Some(batch.texts[found.reason].to_owned()),
+                tokens: Some(found.lost_tokens),
+                cost_usd: prices.cost_of_missing(model, lost, [turn.usage.input_tokens; 2]).exact(),
+                duration_ms: None,
+                ..Exhibit::of_turn(batch, turn)
+            };
+            candidates.others.push((Topic::CacheBreak, exhibit));
+        }
+        candidates
+    }
+
+    pub fn add_note(&mut self, batch: &Batch, note: &Note) {
+        if note.kind == NoteKind::Hook {
+            let name = batch.texts.get(note.text).map(str::to_owned);
+            self.others.push((Topic::Hook, Exhibit { name, ..Exhibit::of_note(batch, note) }));
+        }
+    }
+}
+
+impl Default for Exhibits {
+    fn default() -> Self {
+        let amount = |exhibit: &Exhibit| exhibit.tokens.or(exhibit.duration_ms).unwrap_or(0).into();
+        Self(Topic::ALL.map(|_| Top::of_len(KEPT, amount)))
+    }
+}
+
+impl Exhibits {
+    pub fn record(&mut self, topic: Topic, exhibit: Exhibit) {
+        self.0[topic as usize].record(exhibit);
+    }
+
+    pub fn record_run(&mut self, run: &RunSum) {
+        let (tokens, duration_ms) = (run.tokens().map(|[input, _]| input), run.duration_ms());
+        let amount = tokens.or(duration_ms).unwrap_or(0);
+        if run.reward().is_some_and(|reward| !reward.is_solved())
+            && self.0[Topic::Unsolved as usize].admits(amount.into())
+        {
+            let [run_name, name] =
+                [RunText::Name, RunText::Task].map(|text| run.text(text).map(str::to_owned));
+            let (started_at_ms, cost_usd) = (run.started_at_ms(), run.cost().exact());
+            self.record(
+                Topic::Unsolved,
+                Exhibit {
+                    run: run_name,
+                    name,
+                    started_at_ms,
+                    duration_ms,
+                    tokens,
+                    cost_usd,
+                    ..Exhibit::default()
+                },
+            );
+        }
+    }
+
+    pub fn record_candidates(
+        &mut self,
+        candidates: Candidates,
+        batch: &Batch,
+        rows: &[Row],
+        pricer: &mut Pricer<'_>,
+        mut position: impl FnMut(usize) -> Option<Position>,
+    ) {
+        for (topic, row, amount) in candidates.calls {
+            if self.0[topic as usize].admits(amount.into()) {
+                let mut exhibit = Exhibit::of_call(batch, &rows[row], position(row));
+                if topic == Topic::Carried {
+                    exhibit.cost_usd = pricer.carried(&rows[row]).and_then(|cost| cost.exact());
+                    (exhibit.tokens, exhibit.duration_ms) = (Some(amount), None);
+                } else {
+                    exhibit.duration_ms = Some(amount);
+                }
+                self.record(topic, exhibit);
+            }
+        }
+        for (topic, exhibit) in candidates.others {
+            self.record(topic, exhibit);
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (own, theirs) in self.0.iter_mut().zip(other.0) {
+            own.merge(theirs);
+        }
+    }
+
+    /// Within a topic, the highest comes first.
+    pub fn finish(self) -> Vec<(Topic, Exhibit)> {
+        let mut all = Vec::new();
+        for (topic, top) in Topic::ALL.into_iter().zip(self.0) {
+            all.extend(top.finish().into_iter().map(|exhibit| (topic, exhibit)));
+        }
+        all
+    }
+}

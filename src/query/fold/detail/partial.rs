@@ -1,0 +1,343 @@
+//! The detail of some rows, worked out on any thread. It names rows by their position, so that
+//! nothing is built for a call that turns out not to matter.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use foldhash::HashMap;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
+
+use super::backlog::{Backlog, PartSums};
+use super::cache_breaks::CacheBreaks;
+use super::causes::{CauseCount, MAX_EXHIBITS};
+use super::exhibits::Candidates;
+use super::grouping::Grouping;
+use super::groups::PartialGroups;
+use super::histogram::by_owner;
+use super::hooks::Hooks;
+use super::models::Models;
+use super::runs::{Piece, Pieces};
+use super::story::Story;
+use super::streaks::{Step, Steps};
+use super::timeline::Timeline;
+use super::top::{KEPT, keep_highest};
+use crate::query::fold::tally::Tally;
+use crate::table::cause::{self, CauseId, CauseKind, Found};
+use crate::table::prices::{Cost, Pricer, Prices};
+use crate::table::{
+    Batch, Context, Extras, Label, Note, NoteKind, Row, ScopeId, Status, Turn, is_edit,
+};
+
+#[derive(Clone, Default)]
+pub struct Recipe {
+    /// A filter hides some outcomes, so failures that look consecutive may not have been.
+    pub ignores_streaks: bool,
+    pub keeps_arguments: bool,
+    pub by: Option<Grouping>,
+    pub prices: Prices,
+    pub has_runs_of_events: bool,
+    pub floors: Arc<Floors>,
+    pub backlog: Arc<Backlog>,
+}
+
+/// What the trace so far says of the rows to come. Each only ever rises, so a stale value costs
+/// time and changes no result.
+#[derive(Default)]
+pub struct Floors {
+    /// No shorter call can be among the slowest.
+    pub duration_ms: AtomicU64,
+    pub context_bytes: AtomicU64,
+    pub bucket_width_ms: AtomicU64,
+    /// Once there are several runs, there is no story to tell.
+    pub has_several_runs: AtomicBool,
+}
+
+#[derive(Default)]
+pub struct Partial {
+    /// One for each tool, in the order of the tools, then one for each subtool.
+    pub parts: Vec<Part>,
+    /// The sums of each part.
+    pub part_sums: Vec<PartSums>,
+    /// The known durations, part after part. Counting them is no more work than merging counts would be.
+    pub durations: Vec<u64>,
+    pub timeline: Timeline,
+    pub models: Models,
+    pub cache_breaks: CacheBreaks,
+    pub hooks: Hooks,
+    pub exhibits: Candidates,
+    pub failed_turns: Vec<Turn>,
+    pub context: Context,
+    pub runs: Vec<Piece>,
+    pub story: Story,
+    pub offered_servers: Vec<Box<str>>,
+    pub groups: Option<PartialGroups>,
+    /// The rows that may be among the slowest and the largest, in order.
+    pub slowest: Vec<usize>,
+    pub largest: Vec<usize>,
+    /// In order of first appearance.
+    pub causes: Vec<CauseCount>,
+    /// What the causes' ranges point into.
+    pub patterns: String,
+    pub steps: Steps,
+    pub has_hints: bool,
+}
+
+/// The calls of one subtool, or those of one tool that have no subtool.
+pub struct Part {
+    /// An index into the partial's tools.
+    pub tool: u32,
+    pub subtool: Label,
+    /// A hash of both names, by which the ordered thread finds a subtool without reading them.
+    pub key: u128,
+}
+
+/// What a part's next call has to know.
+#[derive(Clone, Copy)]
+struct PartState {
+    is_edit: bool,
+    last_step: Option<Step>,
+}
+
+impl Recipe {
+    /// Adds a batch's runs to its partial. `rows` and `turns` are those that the filter has kept, and `keeps`
+    /// is its test.
+    pub fn add_runs(
+        &self,
+        partial: &mut Partial,
+        batch: &Batch,
+        rows: &[Row],
+        turns: &[Turn],
+        mut keeps: impl FnMut(&Note) -> bool,
+    ) {
+        let mut pieces =
+            Pieces::new(batch, self.by.as_ref(), &self.prices).with_titles(self.keeps_arguments);
+        let mut pricer = Pricer::new(&self.prices, batch);
+        let mut story =
+            Some(&mut partial.story).filter(|_| !self.floors.has_several_runs.load(Relaxed));
+        for note in &batch.notes {
+            let is_kept = keeps(note);
+            pieces.add_note(note, is_kept);
+            if is_kept && note.kind == NoteKind::Hook {
+                partial.hooks.record(
+                    batch.texts.get(note.text).unwrap_or_default(),
+                    1,
+                    note.duration_ms.unwrap_or(0),
+                );
+                partial.exhibits.add_note(batch, note);
+            }
+            if is_kept && let Some(story) = &mut story {
+                story.add_note(batch, note);
+            }
+        }
+        let is_log = batch.has_runs();
+        let has_run = |row: &Row| is_log || batch.run_name(row.scope).is_some();
+        for row in rows.iter().filter(|row| has_run(row)) {
+            pieces.add_call(row, true);
+            if let Some(story) = &mut story {
+                story.add_call(batch, row);
+            }
+        }
+        for turn in turns {
+            pieces.add_turn(turn, true);
+            if let Some(story) = &mut story {
+                story.add_turn(batch, turn, pricer.turn(turn));
+            }
+        }
+        for cause in &partial.causes {
+            for row in cause.rows().filter(|&row| has_run(&rows[row])) {
+                pieces.add_cause(&rows[row], cause.id);
+            }
+        }
+        partial.runs = pieces.finish();
+    }
+
+    /// `tools` are the rows', and `tool_of` gives the index there of each one's label.
+    pub fn partial(
+        &self,
+        batch: &Batch,
+        rows: &[Row],
+        turns: &[Turn],
+        tools: &[(Label, Tally)],
+        tool_of: &[u32],
+    ) -> Partial {
+        self.backlog.work_off();
+        let part = |tool| Part { tool, subtool: Label::NONE, key: 0 };
+        let state = |&(tool, _): &(Label, Tally)| PartState {
+            is_edit: is_edit(&batch.labels[tool]),
+            last_step: None,
+        };
+        let mut builder = Builder {
+            batch,
+            counts_runs: batch.has_runs() || self.has_runs_of_events,
+            ignores_streaks: self.ignores_streaks,
+            partial: Partial {
+                parts: (0..tools.len() as u32).map(part).collect(),
+                part_sums: vec![PartSums::default(); tools.len()],
+                groups: self
+                    .by
+                    .as_ref()
+                    .map(|by| PartialGroups::of(by, batch, rows, turns, &self.prices)),
+                ..Partial::default()
+            },
+            durations: Vec::with_capacity(rows.len()),
+            subtools: HashMap::default(),
+            causes: HashMap::default(),
+            states: tools.iter().map(state).collect(),
+            sessions: vec![None; batch.scopes.len()],
+        };
+        let Floors { duration_ms, context_bytes, bucket_width_ms, .. } = &*self.floors;
+        let (is_log, mut pricer) = (batch.has_runs(), Pricer::new(&self.prices, batch));
+        let (slow_ms, large_bytes) = (duration_ms.load(Relaxed), context_bytes.load(Relaxed));
+        for (position, row) in rows.iter().enumerate() {
+            let part = builder.part_of(tool_of[row.tool.index()], row);
+            // Two copies of the same steps, so that the compiler can simplify the common one.
+            match row.extras {
+                Row::PLAIN => builder.record(part, position, row, &Extras::default()),
+                _ => builder.record(part, position, row, &batch.extras(row)),
+            }
+            if row.duration_ms >= slow_ms && !batch.extras(row).unknown.duration_ms {
+                builder.partial.slowest.push(position);
+            }
+            if let Some(bytes) = row.context_bytes() {
+                builder.partial.has_hints = true;
+                if is_log {
+                    let sums = &mut builder.partial.part_sums[part].sums;
+                    Cost::merge_some(&mut sums.carried_cost, pricer.carried(row));
+                }
+                builder.partial.largest.extend((bytes >= large_bytes).then_some(position));
+            }
+        }
+        let mut partial = builder.partial;
+        for turn in turns {
+            partial.models.record_turn(batch, turn, &self.prices);
+            partial.cache_breaks.record(batch, turn, &self.prices);
+            partial.context.merge(turn.context);
+            if turn.error.is_some() {
+                partial.failed_turns.push(*turn);
+            }
+        }
+        if is_log {
+            partial.exhibits = Candidates::of(batch, rows, turns, &self.prices);
+        }
+        let counts = partial.part_sums.iter().map(|part| part.timed_calls);
+        partial.durations = by_owner(&builder.durations, counts);
+        let calls = rows.iter().filter_map(|row| batch.start_and_failure(row));
+        partial.timeline = Timeline::of(calls, bucket_width_ms.load(Relaxed));
+        partial.has_hints |= partial.parts.len() > tools.len();
+        keep_highest(&mut partial.slowest, KEPT, |row| rows[row].duration_ms);
+        keep_highest(&mut partial.largest, KEPT, |row| rows[row].context_bytes);
+        partial
+    }
+}
+
+struct Builder<'a> {
+    batch: &'a Batch,
+    counts_runs: bool,
+    ignores_streaks: bool,
+    partial: Partial,
+    /// Each with its part.
+    durations: Vec<(u32, u64)>,
+    /// Indexes into the partial's parts and its causes.
+    subtools: HashMap<(u32, Label), usize>,
+    causes: HashMap<CauseId, usize>,
+    /// One for each part.
+    states: Vec<PartState>,
+    /// For each scope that has come up, its session as a step has it.
+    sessions: Vec<Option<u64>>,
+}
+
+impl Builder<'_> {
+    #[inline(always)]
+    fn part_of(&mut self, tool: u32, row: &Row) -> usize {
+        let subtool = row.subtool;
+        if subtool == Label::NONE {
+            return tool as usize;
+        }
+        let (Partial { parts, part_sums, .. }, labels) = (&mut self.partial, &self.batch.labels);
+        *self.subtools.entry((tool, subtool)).or_insert_with(|| {
+            let seed = xxh3_64(labels[row.tool].as_bytes());
+            parts.push(Part {
+                tool,
+                subtool,
+                key: xxh3_128_with_seed(labels[subtool].as_bytes(), seed),
+            });
+            part_sums.push(PartSums::default());
+            self.states.push(PartState { last_step: None, ..self.states[tool as usize] });
+            parts.len() - 1
+        })
+    }
+
+    /// A hash of the session's name, or 0 for none.
+    #[inline(always)]
+    fn session_of(&mut self, scope: ScopeId) -> u64 {
+        let Some(known) = self.sessions.get_mut(scope.index()) else { return 0 };
+        *known.get_or_insert_with(|| {
+            let session = self.batch.scopes.parts(scope).next().filter(|name| !name.is_empty());
+            session.map_or(0, |name| xxh3_64(name.as_bytes()))
+        })
+    }
+
+    #[inline(always)]
+    fn record(&mut self, index: usize, position: usize, row: &Row, extras: &Extras<&str>) {
+        let session = self.session_of(row.scope);
+        let step = Step { row: position as u32, part: index as u32, session, spell: None };
+        let Partial { part_sums, steps, has_hints, .. } = &mut self.partial;
+        let part = &mut part_sums[index];
+        if row.subtool != Label::NONE {
+            part.tally.merge(&Tally::of(row));
+            part.tally.record_extras(extras);
+        }
+        part.sums.record(row, extras);
+        if !extras.unknown.duration_ms {
+            self.durations.push((index as u32, row.duration_ms));
+            part.timed_calls += 1;
+        }
+        *has_hints |= extras.spent_on.is_some() || extras.work_ms.is_some();
+        if extras.status == Status::Error {
+            self.record_failure(step, row, extras);
+        } else {
+            let state = &mut self.states[index];
+            steps.edits += u64::from(state.is_edit);
+            steps.succeed(step, &mut state.last_step);
+        }
+    }
+
+    fn record_failure(&mut self, step: Step, row: &Row, extras: &Extras<&str>) {
+        let Partial { causes, patterns, steps, .. } = &mut self.partial;
+        let start = patterns.len();
+        let Found { id, kind, symptom } = cause::append_pattern(
+            &self.batch.labels[row.tool],
+            extras.error,
+            extras.stopped_by,
+            patterns,
+        );
+        let index = *self.causes.entry(id).or_insert(causes.len());
+        if index == causes.len() {
+            let pattern = start..patterns.len();
+            causes.push(CauseCount {
+                id,
+                kind,
+                pattern,
+                count: 0,
+                duration_ms: 0,
+                work_ms: 0,
+                first_row: step.row as usize,
+                later_rows: Vec::new(),
+            });
+        } else {
+            patterns.truncate(start);
+        }
+        let cause = &mut causes[index];
+        if cause.count > 0 && (self.counts_runs || cause.count < MAX_EXHIBITS as u64) {
+            cause.later_rows.push(step.row as usize);
+        }
+        cause.count += 1;
+        cause.work_ms = cause.work_ms.wrapping_add(extras.sure_work_within(row.duration_ms));
+        cause.duration_ms = cause.duration_ms.wrapping_add(row.duration_ms);
+        // A call that never ran was not an attempt: it neither ends a streak nor adds to it.
+        if kind == CauseKind::Failure && !self.ignores_streaks {
+            steps.fail(step, &mut self.states[step.part as usize].last_step, (index, symptom), row);
+        }
+    }
+}

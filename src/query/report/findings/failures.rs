@@ -1,0 +1,231 @@
+//! Findings on the calls that failed.
+
+use super::finder::{
+    CAUSE_CHARS, Finder, Found, LARGE_SHARE, MIN_MS, NAME_CHARS, NEARLY_ALL, NOTABLE_SHARE, Named,
+    cut, times,
+};
+use super::outcomes::losing;
+use super::{Figures, FindingKind};
+use crate::query::fold::{Cause, Exhibit};
+use crate::query::report::Metrics;
+use crate::table::Rate;
+use crate::table::cause::CauseKind;
+use crate::table::filter::exact_glob;
+use crate::table::prices::Cost;
+use crate::table::units::{count, counted, dollars, percent, share};
+
+const MIN_FAILURES: u64 = 3;
+/// A tool that fails in this share of its calls is broken, whatever the causes.
+const BROKEN_SHARE: f64 = 0.5;
+
+impl<'a> Finder<'a> {
+    /// Tells of the cause that touches the most runs or else comes most often, and of the one that lost
+    /// the most time.
+    pub fn failures(&mut self) -> Vec<Found> {
+        let is_candidate = |cause: &&Cause| {
+            // A shell's bare exit code names nothing to change, and often only means "no match".
+            let is_bare = cause
+                .cause
+                .strip_prefix("Exit code ")
+                .is_some_and(|code| code.parse::<i64>().is_ok());
+            !matches!(cause.kind, CauseKind::Overflow | CauseKind::Cancellation)
+                && !self.told_causes.contains(&cause.id)
+                && (!is_bare || self.of_calls(cause.count) >= LARGE_SHARE)
+        };
+        let causes: Vec<&Cause> = self.report.causes.iter().rev().filter(is_candidate).collect();
+        let widest = causes
+            .iter()
+            .filter(|cause| self.is_frequent(cause))
+            .max_by_key(|cause| (cause.runs, cause.count));
+        let is_costly = |cause: &&&Cause| {
+            cause.work_ms >= MIN_MS && self.of_time(cause.work_ms) >= NOTABLE_SHARE
+        };
+        let costliest = causes.iter().filter(is_costly).max_by_key(|cause| cause.work_ms);
+
+        let mut found = Vec::new();
+        for cause in widest.into_iter().chain(costliest) {
+            if !self.told_causes.contains(&cause.id) {
+                self.told_causes.push(cause.id);
+                found.push(self.failure(cause));
+            }
+        }
+        found
+    }
+
+    fn is_frequent(&self, cause: &Cause) -> bool {
+        let is_unhealthy = self.of_calls(self.report.totals.total_errors) >= NOTABLE_SHARE / 2.0;
+        // A person who says no now and then has found no fault.
+        if cause.kind == CauseKind::Refusal {
+            return cause.count >= MIN_FAILURES && self.of_calls(cause.count) >= LARGE_SHARE;
+        }
+        is_unhealthy && cause.count >= MIN_FAILURES
+            || self.of_calls(cause.count) >= 2.5 * NOTABLE_SHARE
+    }
+
+    fn failure(&self, cause: &Cause) -> Found {
+        let of_tool = self.report.tools.iter().find(|tool| Some(&tool.tool) == cause.tool.as_ref());
+        let calls = of_tool.map_or(&self.report.all_calls, |tool| &tool.metrics).stats.calls;
+        let (at_least, part) =
+            (if cause.lower_bound { "at least " } else { "" }, percent(share(cause.count, calls)));
+        let mut text = match (&cause.tool, cause.kind) {
+            (Some(tool), _) => format!(
+                "{} failed {at_least}{} ({part} of its calls)",
+                cut(tool, NAME_CHARS),
+                times(cause.count)
+            ),
+            (None, CauseKind::Refusal) => {
+                format!("The user refused {} ({part} of all calls)", counted(cause.count, "call"))
+            }
+            (None, _) => format!(
+                "A rule or a hook denied {} ({part} of all calls)",
+                counted(cause.count, "call")
+            ),
+        };
+        let runs = cause.runs.filter(|_| self.run_count() > 1);
+        if let Some(runs) = runs {
+            text += &format!(" in {} of {}", count(runs), self.runs(self.run_count()));
+        }
+        if let Some(streak) = self.report.streaks.iter().find(|streak| {
+            Some(&streak.tool) == cause.tool.as_ref()
+                && streak.cause == cause.cause
+                && streak.errors <= cause.count
+        }) {
+            text += &format!(", up to {} in a row", count(streak.errors));
+        }
+        text += &losing(cause.work_ms);
+        let cost = self.cost_of_calls(cause.count);
+        if let Some(cost) = cost {
+            let joint = if cause.work_ms >= MIN_MS { " and" } else { ", losing" };
+            text += &format!("{joint} about {}", dollars(cost.billionths()));
+        }
+        text += &if cause.tool.is_some() {
+            format!(", with: {}", cut(&cause.cause, CAUSE_CHARS))
+        } else {
+            ".".to_owned()
+        };
+
+        let weight = self.reach(cause, cause.count).max(self.of_time(cause.work_ms));
+        let figures = Figures {
+            tool: cause.tool.clone(),
+            cause: Some(cause.id),
+            count: Some(cause.count),
+            runs,
+            share: Some(Rate::new(cause.count, calls)),
+            duration_ms: Some(cause.work_ms).filter(|&ms| ms > 0),
+            cost: cost.map(Cost::from),
+            ..Figures::default()
+        };
+        let command = self.invocation.list("calls", &[("--cause", cause.id.to_string())]);
+        let first = cause
+            .exhibits
+            .is_empty()
+            .then(|| Exhibit { position: cause.position.clone(), ..Exhibit::default() });
+        Found::new(FindingKind::Failure, weight, text, command, figures)
+            .shown_by(cause.exhibits.iter().cloned().chain(first))
+    }
+
+    /// Weighs failures by the runs that a cause of theirs touches or, without several runs, by their number.
+    fn reach(&self, cause: &Cause, failures: u64) -> f64 {
+        match cause.runs.filter(|_| self.run_count() > 1) {
+            // A run that has a failure is not lost with it, so it counts for half.
+            Some(runs) => share(runs, self.run_count()) / 2.0,
+            None => self.of_calls(failures),
+        }
+    }
+
+    /// Tells of a tool or a command that mostly fails, unless a cause of it has been told of.
+    pub fn failing_tool(&self) -> Option<Found> {
+        let broken = |of: &Metrics| {
+            if share(of.stats.errors, of.stats.calls) >= BROKEN_SHARE { of.stats.errors } else { 0 }
+        };
+        let (named, metrics) =
+            self.heaviest(broken, self.report.totals.total_errors, NEARLY_ALL)?;
+        let (errors, calls) = (broken(metrics), metrics.stats.calls);
+        let causes =
+            || self.report.causes.iter().filter(|cause| cause.tool.as_deref() == Some(named.tool));
+        let told: u64 = causes()
+            .filter(|cause| self.told_causes.contains(&cause.id))
+            .map(|cause| cause.count)
+            .sum();
+        let first = causes().next()?;
+        if errors < MIN_FAILURES
+            || 2 * told > errors
+            || causes().map(|cause| cause.count).sum::<u64>() < errors
+        {
+            return None;
+        }
+        let how_many = if errors == calls { "all".to_owned() } else { count(errors) };
+        let text = format!(
+            "{} failed in {how_many} of its {}, for causes such as: {}",
+            named.name(),
+            counted(calls, "call"),
+            cut(&first.cause, CAUSE_CHARS)
+        );
+        let figures = Figures {
+            count: Some(errors),
+            share: Some(metrics.stats.error_rate),
+            ..named.figures()
+        };
+        let command = self.invocation.list("calls", &[named.flag(), ("--status", "error".into())]);
+        let evidence = causes().flat_map(|cause| cause.exhibits.first().cloned());
+        Some(
+            Found::new(FindingKind::FailingTool, self.reach(first, errors), text, command, figures)
+                .shown_by(evidence),
+        )
+    }
+
+    /// Tells of the longest streak, unless its cause has been told of.
+    pub fn streak(&self) -> Option<Found> {
+        let streak = self.report.streaks.first()?;
+        let is_its = |cause: &&Cause| {
+            cause.tool.as_ref() == Some(&streak.tool) && cause.cause == streak.cause
+        };
+        let cause = self.report.causes.iter().find(is_its);
+        let of_calls = self.of_calls(streak.errors);
+        if cause.is_some_and(|cause| self.told_causes.contains(&cause.id))
+            || of_calls < NOTABLE_SHARE
+        {
+            return None;
+        }
+        let weight = cause.map_or(of_calls, |cause| self.reach(cause, streak.errors).min(of_calls));
+        let named = Named { tool: &streak.tool, subtool: streak.subtool.as_deref() };
+        let cost = self.cost_of_calls(streak.errors);
+        let lost = cost
+            .map(|cost| format!(", losing about {}", dollars(cost.billionths())))
+            .unwrap_or_default();
+        let text = format!(
+            "{} failed {} in a row ({} of all calls){lost}, first with: {}",
+            named.name(),
+            times(streak.errors),
+            percent(of_calls),
+            cut(&streak.cause, CAUSE_CHARS)
+        );
+        let mut flags = vec![named.flag(), ("--status", "error".into())];
+        if let Some(first) = streak.position.as_ref().filter(|_| self.report.coverage.files > 1) {
+            flags.push(("--where", format!("file={}", exact_glob(&first.file))));
+        }
+        let share = Some(Rate::new(streak.errors, self.report.totals.total_events));
+        let figures = Figures {
+            count: Some(streak.errors),
+            share,
+            cost: cost.map(Cost::from),
+            ..named.figures()
+        };
+        let first = Exhibit {
+            name: Some(streak.tool.clone()),
+            subtool: streak.subtool.clone(),
+            position: streak.position.clone(),
+            ..Exhibit::default()
+        };
+        Some(
+            Found::new(
+                FindingKind::Loop,
+                weight,
+                text,
+                self.invocation.list("calls", &flags),
+                figures,
+            )
+            .shown_by([first]),
+        )
+    }
+}

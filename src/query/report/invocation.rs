@@ -1,0 +1,86 @@
+//! How a trace was read, in the words of the command line, so that a report can say what to run next.
+
+use crate::table::filter::{BEFORE_SUBTOOL, Flag, covers};
+
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    /// The inputs, and the options that say how to read them.
+    pub inputs: Vec<String>,
+    pub filters: Vec<Flag>,
+    /// A snapshot has no single calls to list.
+    pub has_snapshots: bool,
+}
+
+impl Invocation {
+    pub fn filters(&self) -> Vec<String> {
+        self.filters.iter().map(|flag| quoted(words(flag))).collect()
+    }
+
+    /// The command that lists the rows of a table. Tests of one kind widen each other, so each of `flags`
+    /// replaces those of its kind. The exception is a whole tool of which the filter has kept only
+    /// some subtools.
+    pub fn list(&self, table: &str, flags: &[Flag]) -> String {
+        if self.has_snapshots {
+            return self.whole_report();
+        }
+        let kind = |(flag, value): &Flag| {
+            (*flag, value.split('=').next().filter(|_| *flag == "--where").map(str::to_owned))
+        };
+        let flags: Vec<Flag> = flags.iter().flat_map(|flag| self.narrowed(flag)).collect();
+        let kept = self.filters.iter().filter(|old| flags.iter().all(|new| kind(new) != kind(old)));
+        self.command(table, kept.chain(&flags), &[])
+    }
+
+    /// A flag that names a tool, cut down to the subtools of it that the filter keeps.
+    fn narrowed(&self, flag @ (name, tool): &Flag) -> Vec<Flag> {
+        let globs = self.filters.iter().filter(|(other, _)| other == name).map(|(_, glob)| glob);
+        if *name != "--tool"
+            || tool.contains(BEFORE_SUBTOOL)
+            || globs.clone().any(|glob| covers(glob, tool))
+        {
+            return vec![flag.clone()];
+        }
+        let subtools = globs
+            .filter_map(|glob| glob.split_once(BEFORE_SUBTOOL))
+            .filter(|(of, _)| covers(of, tool));
+        let flags: Vec<_> = subtools
+            .map(|(_, subtool)| (*name, [tool, BEFORE_SUBTOOL, subtool].concat()))
+            .collect();
+        if flags.is_empty() { vec![flag.clone()] } else { flags }
+    }
+
+    pub fn whole_report(&self) -> String {
+        self.command("report", self.filters.iter(), &["--all"])
+    }
+
+    fn command<'a>(
+        &self,
+        name: &str,
+        flags: impl Iterator<Item = &'a Flag>,
+        more: &[&str],
+    ) -> String {
+        let arguments = self
+            .inputs
+            .iter()
+            .cloned()
+            .chain(flags.flat_map(words))
+            .chain(more.iter().map(|&word| word.into()));
+        format!("agenttrace {name} {}", quoted(arguments))
+    }
+}
+
+fn words((flag, value): &Flag) -> Vec<String> {
+    if value.starts_with('-') {
+        vec![format!("{flag}={value}")]
+    } else {
+        vec![(*flag).into(), value.clone()]
+    }
+}
+
+/// For a POSIX shell.
+fn quoted(words: impl IntoIterator<Item = String>) -> String {
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    quoter
+        .join(words.into_iter().collect::<Vec<_>>().iter().map(String::as_str))
+        .expect("every character is allowed")
+}

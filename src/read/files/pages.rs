@@ -1,0 +1,137 @@
+//! Has workers turn the ledger's pages into prepared events, and passes those on in order.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::destination::Destination;
+use super::notes::Notes;
+use crate::error::{Error, Result};
+use crate::query::fold::Fold;
+use crate::read::ledger::{Page, Pages, Slice};
+use crate::scan::input::Progress;
+use crate::scan::pool::{InOrder, Pool};
+use crate::table::filter::Filter;
+use crate::table::{Events, Prepare, Prepared};
+
+/// The slices of small pages share a job, until that has about this many rows.
+const ROWS_PER_JOB: usize = 512;
+const JOBS_PER_THREAD: usize = 2;
+
+/// A snapshot that came after a log, and waits for the rows of that.
+pub struct WaitingSnapshot {
+    pub number: u32,
+    pub name: String,
+    pub fold: Box<Fold>,
+}
+
+pub struct PageReader<'a> {
+    destination: &'a mut dyn Destination,
+    filter: &'a Filter,
+    prepare: Option<Prepare>,
+    jobs: InOrder<Result<Vec<Ready>>>,
+    depth: usize,
+    /// For the next job: each page, and the number of a slice.
+    waiting: Vec<(Arc<Page>, usize)>,
+    waiting_rows: usize,
+    /// The rank of the file that the destination is in.
+    file: Option<u32>,
+    snapshots: VecDeque<WaitingSnapshot>,
+    notes: Notes,
+}
+
+/// A slice with all the work done on it that any thread can do.
+struct Ready {
+    /// The name and the rank of its page's host.
+    file: (Arc<str>, u32),
+    slice: Slice,
+    prepared: Option<Prepared>,
+}
+
+impl<'a> PageReader<'a> {
+    pub fn new(
+        destination: &'a mut dyn Destination,
+        filter: &'a Filter,
+        snapshots: Vec<WaitingSnapshot>,
+        pool: &Pool,
+    ) -> Self {
+        Self {
+            prepare: destination.prepare(),
+            destination,
+            filter,
+            jobs: pool.in_order(),
+            depth: pool.depth(JOBS_PER_THREAD),
+            waiting: Vec::new(),
+            waiting_rows: 0,
+            file: None,
+            snapshots: snapshots.into(),
+            notes: Notes::default(),
+        }
+    }
+
+    pub fn read(mut self, pages: &mut Pages, progress: &Progress) -> Result<Notes> {
+        while let Some(page) = pages.next()? {
+            let (sizes, page) = (page.slice_sizes(), Arc::new(page));
+            for (number, size) in sizes.enumerate() {
+                self.waiting.push((page.clone(), number));
+                self.waiting_rows += size;
+                if self.waiting_rows >= ROWS_PER_JOB {
+                    progress.check_cancelled().map_err(Error::reading)?;
+                    self.submit();
+                    self.pass_on(self.depth - 1)?;
+                }
+            }
+        }
+        if !self.waiting.is_empty() {
+            self.submit();
+        }
+        self.pass_on(0)?;
+        self.end_file(u32::MAX)?;
+        Ok(self.notes)
+    }
+
+    fn submit(&mut self) {
+        let (waiting, prepare) = (std::mem::take(&mut self.waiting), self.prepare.clone());
+        self.waiting_rows = 0;
+        let make_ready = move |(page, number): (Arc<Page>, usize)| {
+            let (slice, (file, rank)) = (page.slice(number)?, page.host());
+            let prepared = prepare.as_ref().map(|prepare| prepare(&slice.batch, &slice.batch.rows));
+            Ok(Ready { file: (file.name.clone(), *rank), slice, prepared })
+        };
+        self.jobs.submit(|| waiting.into_iter().map(make_ready).collect());
+    }
+
+    fn pass_on(&mut self, jobs_to_leave: usize) -> Result<()> {
+        while self.jobs.in_flight() > jobs_to_leave
+            && let Some(job) = self.jobs.next()
+        {
+            for Ready { file: (name, rank), slice: Slice { batch, places }, prepared } in job? {
+                if self.file != Some(rank) {
+                    self.end_file(rank)?;
+                    self.file = Some(rank);
+                    self.destination.begin_file(&name)?;
+                }
+                let locate = &mut |mark| places[mark as usize];
+                let events = Events { batch: &batch, rows: &batch.rows, prepared, locate };
+                self.notes.record(&events, self.filter);
+                self.destination.record(events)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the current file, and merges the snapshots that come before the file with `next_rank`.
+    fn end_file(&mut self, next_rank: u32) -> Result<()> {
+        if self.file.take().is_some() {
+            self.destination.end_file();
+        }
+        while let Some(snapshot) =
+            self.snapshots.pop_front_if(|snapshot| snapshot.number < next_rank)
+        {
+            self.destination
+                .fold()?
+                .append(*snapshot.fold)
+                .map_err(|error| error.in_file(&snapshot.name))?;
+        }
+        Ok(())
+    }
+}

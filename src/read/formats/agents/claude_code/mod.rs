@@ -1,0 +1,312 @@
+//! Claude Code transcripts: `tool_use` blocks in the assistant's records, `tool_result` blocks in
+//! the user's.
+
+mod background;
+mod clues;
+mod hooks;
+mod records;
+pub mod stream;
+mod timing;
+
+use foldhash::HashMap;
+use records::{Fact, Record, Reply, TurnLine};
+use timing::{Ending, Timing};
+
+use super::tasks::Tasks;
+use crate::error::Place;
+use crate::read::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
+use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::{Log, TurnIndex};
+use crate::read::ledger::rows::Tie;
+use crate::scan::json::TopLevel;
+use crate::table::{ScopeId, StoppedBy};
+
+#[derive(Default)]
+pub struct Transcript {
+    /// The turn of the calls that follow.
+    turn: Option<OpenTurn>,
+    tasks: Tasks,
+    timing: Timing,
+    /// An older version's title names no session, and counts only where there is no newer one.
+    summary: Option<Box<str>>,
+    has_title: bool,
+    has_prompt: bool,
+    /// The task that each call without a result yet is asking about.
+    polls: HashMap<Id, Id>,
+}
+
+struct OpenTurn {
+    message: Id,
+    identity: Id,
+    index: TurnIndex,
+    input_tokens: u64,
+    has_result: bool,
+    /// Where the identity rests on a time: a name that does not, and whether the turn may have begun,
+    /// at an earlier time, in another file.
+    likeness: Option<(Id, bool)>,
+}
+
+impl LogFormat for Transcript {
+    const SHAPE: &'static Shape = &Shape::marked_by(&["parentUuid"]);
+    const TRAITS: Traits = Traits {
+        paths_of_keys: &[("branch", "gitBranch"), ("version", "version")],
+        subagents_folder: Some("subagents"),
+        places: &[
+            &["$CLAUDE_CONFIG_DIR/projects", "~/.claude/projects"],
+            &[
+                "$CLAUDE_CONFIG_DIR/projects",
+                "$XDG_CONFIG_HOME/claude/projects",
+                "~/.config/claude/projects",
+            ],
+        ],
+        ..Traits::AGENT
+    };
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        if record.has("parentUuid") && record.has("sessionId") {
+            return Some(Confidence::Certain);
+        }
+        // Some files hold only bookkeeping, and a long message can push `sessionId` out of sight.
+        // OpenClaw's traces of its own workings look like bookkeeping, but name their schema.
+        let is_likely = record.has("parentUuid") && record.is_cut
+            || record.is_whole
+                && record.has("type")
+                && !record.has("traceSchema")
+                && (record.has("sessionId") || record.has("leafUuid"))
+            || record.word("type") == b"file-history-snapshot";
+        is_likely.then_some(Confidence::Likely)
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        record.is_familiar()
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        record.extract(out);
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        match fact {
+            Fact::Prompt(session, at_ms) => {
+                log.enter_session(session);
+                log.prompt(at_ms);
+            }
+            Fact::Asked(prompt, scope) => {
+                self.has_prompt = true;
+                log.enter_scope(scope);
+                log.note_prompt(prompt);
+            }
+            Fact::Compaction(scope) => {
+                log.enter_scope(scope);
+                log.compact();
+            }
+            Fact::Title(title, None) => self.summary = Some(title),
+            Fact::Title(title, Some(scope)) => {
+                self.has_title = true;
+                log.enter_scope(scope);
+                log.note_title(&title);
+            }
+            Fact::Offers { servers, at_ms, scope } => {
+                log.enter_scope(scope);
+                for server in servers {
+                    log.offer(&server, at_ms);
+                }
+            }
+            Fact::Turn(line) => self.enter_turn(line, log),
+            Fact::CacheMiss(reason) => {
+                if let Some(turn) = &self.turn {
+                    log.explain_cache_miss(turn.index, &reason);
+                }
+            }
+            Fact::FailedTurn { session, scope, turn } => {
+                log.enter_session(session);
+                log.enter_scope(scope);
+                turn.note(log);
+            }
+            Fact::SideTurn { number, at_ms, usage, scope } => {
+                log.enter_scope(scope);
+                if let Some(turn) = &self.turn {
+                    let aside = log.aside(turn.identity.and(number.to_le_bytes()), at_ms, usage);
+                    if let Some((name, is_provisional)) = turn.likeness {
+                        log.liken_turn(aside, || name.and(number.to_le_bytes()), is_provisional);
+                    }
+                }
+            }
+            Fact::Call { call, polls, command } => {
+                if let (Some(index), Some(turn)) = (log.call(&call, place), &self.turn) {
+                    log.put_in_turn(index, turn.index);
+                    if let Some(command) = command {
+                        self.timing.begin_command(index, command);
+                    }
+                    if let Some(task) = polls {
+                        self.polls.insert(call.id, task);
+                        log.tie(index, Tie::Polls, task);
+                    }
+                }
+            }
+            Fact::Clue(call, clue) => self.timing.record(call, clue, log),
+            Fact::Hook(timed, scope) => {
+                log.enter_scope(scope);
+                self.timing.end_hook(timed.call, timed.hook, timed.end_ms, timed.duration_ms, log);
+            }
+            Fact::BypassesPermissions(bypasses) => self.timing.bypasses_permissions = bypasses,
+            Fact::Reply(reply) => self.reply(reply, log),
+            Fact::Notification { run, task, news } => self.tasks.record(run, task, *news, log),
+            Fact::Start(scope) => log.note_header(scope),
+            Fact::Denial(call) => {
+                // A headless run has nobody to ask, so a denial is a policy's.
+                if let Some(index) = log.find_call(call) {
+                    log.deny(index, StoppedBy::Policy);
+                }
+            }
+            Fact::Total { session, model, usage, own_usage, scope } => {
+                let at_ms = self.turn.as_ref().and_then(|turn| log.time_of_turn(turn.index));
+                log.enter_session(session);
+                log.enter_scope(scope);
+                let total = log.running_total(session.with(model), at_ms, usage);
+                if let Some(own_usage) = own_usage {
+                    log.inherit(total, usage.zip(own_usage, u64::saturating_sub));
+                }
+            }
+        }
+    }
+
+    fn may_cut_before(&self, fact: &Fact, log: &Log) -> bool {
+        match fact {
+            Fact::Prompt(session, _) | Fact::Turn(TurnLine { session, .. }) => {
+                !log.has_had_session(*session)
+            }
+            _ => false,
+        }
+    }
+
+    /// A record states its mode of permissions before anything else.
+    fn cut(&mut self, log: &mut Log) {
+        let bypasses_permissions = self.timing.bypasses_permissions;
+        std::mem::take(self).finish(log);
+        self.timing.bypasses_permissions = bypasses_permissions;
+    }
+
+    fn finish(self, log: &mut Log) {
+        self.timing.finish(log);
+        self.tasks.finish(log);
+        if let Some(summary) =
+            self.summary.filter(|_| !self.has_title && log.current_scope() != ScopeId::NONE)
+        {
+            log.note_title(&summary);
+        }
+    }
+}
+
+impl Transcript {
+    /// Some relays give every response one id. A turn's input is the same on all its lines, and
+    /// grows once it has had a result, which tells the next turn from it.
+    fn enter_turn(
+        &mut self,
+        TurnLine { session, message, is_unique, bare_message, is_of_subagent, at_ms, usage, scope }: TurnLine,
+        log: &mut Log,
+    ) {
+        let (input_tokens, opens_log) =
+            (usage.input_tokens, self.turn.is_none() && !self.has_prompt);
+        let continued = self.turn.take().filter(|turn| {
+            let has_grown = turn.has_result
+                && turn.input_tokens.min(input_tokens) > 0
+                && turn.input_tokens != input_tokens;
+            turn.message == message && !has_grown
+        });
+        let identity = match &continued {
+            _ if is_unique => message,
+            Some(turn) => turn.identity,
+            None if message.may_recur() => match at_ms {
+                Some(at_ms) => message.and(at_ms.to_le_bytes()),
+                None => message.with(session).and(input_tokens.to_le_bytes()),
+            },
+            None => message.and(input_tokens.to_le_bytes()),
+        };
+        log.enter_session(session);
+        log.enter_scope(scope);
+        log.speak(at_ms);
+        let index = log.turn(identity, at_ms, usage);
+        // A side question replays its parent's messages under requests of its own.
+        if let Some((message, at_ms)) = bare_message.zip(at_ms) {
+            let name = || message.and([at_ms, input_tokens].map(u64::to_le_bytes).as_flattened());
+            log.liken_turn(index, name, is_of_subagent);
+        }
+        let likeness = match &continued {
+            Some(turn) => turn.likeness,
+            None => (!is_unique && message.may_recur() && input_tokens > 0)
+                .then(|| (message.and(input_tokens.to_le_bytes()), opens_log && !is_of_subagent)),
+        };
+        if let Some((name, is_provisional)) = likeness {
+            log.liken_turn(index, || name, is_provisional);
+        }
+        let has_result = continued.is_some_and(|turn| turn.has_result);
+        self.turn = Some(OpenTurn { message, identity, index, input_tokens, has_result, likeness });
+    }
+
+    fn reply(
+        &mut self,
+        Reply {
+            run,
+            call,
+            mut answer,
+            is_from_user,
+            is_tool_error,
+            is_allowed_by_setting,
+            begins,
+            news,
+        }: Reply,
+        log: &mut Log,
+    ) {
+        if let Some(turn) = &mut self.turn {
+            turn.has_result |= is_from_user;
+        }
+        let (mut timed, polled) = (log.find_unanswered(call), self.polls.remove(&call));
+        if let Some(index) = timed.filter(|_| polled.is_some()) {
+            log.untie(index);
+        }
+        match (timed, begins, news, polled) {
+            (Some(index), Some((task, is_command)), ..) => {
+                self.tasks.begin(task, index, is_command, log)
+            }
+            (None, Some((task, _)), ..) => log.note_task_of_unknown(call, task),
+            (Some(index), None, Some(news), Some(task)) if self.tasks.is_command(task) => {
+                log.make_poll(index);
+                timed = None;
+                self.tasks.record(run, task, *news, log);
+            }
+            // The command is in no record here, so the poll has to stand for it.
+            (Some(index), None, Some(news), Some(task)) if !self.tasks.has(task) => {
+                log.tie(index, Tie::Polls, task);
+                if news.is_of_shell {
+                    log.spend_on_tool(index);
+                    answer.failure = answer.failure.or(news.failure);
+                }
+            }
+            (None, None, Some(news), _) if news.is_of_shell => {
+                answer.failure = answer.failure.or(news.failure)
+            }
+            _ => {}
+        }
+        // Only the user answers a plan, so any other failure of one is the user's own words.
+        if !is_tool_error
+            && timed.is_some_and(|index| log.tool_of(index) == "ExitPlanMode")
+            && let Some(failed) = &mut answer.failure
+        {
+            failed.stopped_by.get_or_insert(StoppedBy::User);
+        }
+        let ending = Ending {
+            at_ms: answer.at_ms,
+            stated_ms: answer.work_ms,
+            is_allowed_by_setting,
+            went_to_background: begins.is_some(),
+        };
+        log.answer_in(run, call, answer);
+        if let Some(index) = timed {
+            self.timing.end(index, ending, log);
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! The events that report a call's end: `item_completed`, and the older `…_end` events.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use smol_str::{SmolStr, format_smolstr};
+
+use super::output;
+use crate::read::formats::extract::content::Content;
+use crate::read::formats::extract::{Extraction, argument, shell};
+use crate::read::formats::pairing::facts::{Arguments, Failed, NewCall};
+use crate::read::formats::pairing::id::Id;
+use crate::scan::json::Text;
+use crate::scan::json::de::Raw;
+use crate::table::StoppedBy;
+
+pub struct Ending {
+    /// The call as the event describes it, in case it has no record of its own.
+    pub call: NewCall,
+    /// Whether the event then counts as a call. Other kinds only end a call that has a record.
+    pub is_call: bool,
+    pub at_ms: Option<u64>,
+    pub stated_ms: Option<u64>,
+    pub process: Option<u64>,
+    pub failure: Option<Failed>,
+    /// Whether the search in results has found something.
+    pub is_found: bool,
+}
+
+/// The fields of both an item and an older event, which mostly agree.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Report<'a> {
+    r#type: Text<'a>,
+    id: Text<'a>,
+    call_id: Text<'a>,
+    status: Text<'a>,
+    success: Option<bool>,
+    duration: Option<Duration>,
+    source: Text<'a>,
+    process_id: Raw<'a>,
+    command: Vec<Text<'a>>,
+    changes: Raw<'a>,
+    arguments: Raw<'a>,
+    exit_code: i64,
+    aggregated_output: Option<Text<'a>>,
+    stderr: Option<Text<'a>>,
+    server: Text<'a>,
+    tool: Text<'a>,
+    invocation: Invocation<'a>,
+    result: McpResult<'a>,
+    error: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Duration {
+    secs: u64,
+    nanos: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Invocation<'a> {
+    server: Text<'a>,
+    tool: Text<'a>,
+    arguments: Raw<'a>,
+}
+
+/// An item has the result itself, and an event has it under `Ok`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct McpResult<'a> {
+    is_error: bool,
+    content: Content<'a>,
+    #[serde(rename = "Ok")]
+    ok: Raw<'a>,
+    #[serde(rename = "Err")]
+    err: Option<Text<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Described<'a> {
+    message: Option<Text<'a>>,
+}
+
+impl<'a> Report<'a> {
+    pub fn ending<Fact>(&self, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> Option<Ending> {
+        let mcp_name = |server: Text<'_>, tool: Text<'_>| {
+            format_smolstr!("mcp__{}__{}", server.decode(), tool.decode())
+        };
+        let (tool, is_call): (SmolStr, _) = match self.r#type.spelling() {
+            // The user's own command is no call, and what is typed to a command has a call already.
+            _ if matches!(self.source.spelling(), b"user_shell" | b"unified_exec_interaction") => {
+                return None;
+            }
+            _ if matches!(self.status.spelling(), b"in_progress" | b"inProgress") => return None,
+            b"CommandExecution" | b"exec_command_end" => ("exec_command".into(), true),
+            b"FileChange" | b"patch_apply_end" => ("apply_patch".into(), true),
+            b"McpToolCall" => (mcp_name(self.server, self.tool), true),
+            b"mcp_tool_call_end" => (mcp_name(self.invocation.server, self.invocation.tool), true),
+            b"DynamicToolCall" | b"dynamic_tool_call_response" => (self.tool.decode().into(), true),
+            b"CollabAgentToolCall" => (SmolStr::default(), false),
+            _ => return None,
+        };
+        let stated_ms = self.duration.as_ref().map(|duration| {
+            duration
+                .secs
+                .saturating_mul(1000)
+                .saturating_add(duration.nanos.saturating_add(500_000) / 1_000_000)
+        });
+        let words: Vec<_> = self.command.iter().map(|word| word.decode()).collect();
+        let mut arguments =
+            Arguments { shown: out.shown(|| self.argument(&words)), ..Arguments::default() };
+        out.examine(&mut arguments, || {
+            let json = self.changes.or(self.arguments).or(self.invocation.arguments);
+            if words.is_empty() {
+                String::from_utf8_lossy(json.0)
+            } else {
+                argument::of_words(&words).into()
+            }
+        });
+        arguments.path =
+            self.changes.members().next().map(|(path, _)| path.decode().into()).or(arguments.path);
+        Some(Ending {
+            call: NewCall {
+                id: Id::given(if self.call_id == "" { self.id } else { self.call_id }.spelling()),
+                tool,
+                subtool: shell::label_of_words(&words).map(Into::into),
+                started_at_ms: at_ms.zip(stated_ms).map(|(end, ms)| end.saturating_sub(ms)),
+                arguments: Some(arguments),
+                spent_on: None,
+            },
+            is_call,
+            at_ms,
+            stated_ms,
+            process: self.process_id.unsigned(),
+            failure: self.failure(),
+            is_found: out.finds_in_result(
+                self.aggregated_output.into_iter().chain(self.result.content.texts()),
+            ),
+        })
+    }
+
+    pub fn is_prompt(&self) -> bool {
+        self.r#type == "UserMessage"
+    }
+
+    fn argument(&self, command: &[Cow<'_, str>]) -> Option<Box<str>> {
+        let paths: Vec<_> = self.changes.members().map(|(path, _)| path.decode()).collect();
+        argument::of_text(&argument::of_words(if command.is_empty() { &paths } else { command }))
+            .or_else(|| {
+                [self.arguments, self.invocation.arguments].into_iter().find_map(argument::of_json)
+            })
+    }
+
+    fn failure(&self) -> Option<Failed> {
+        let wrapped = self.result.ok.read::<McpResult<'a>>();
+        let result = wrapped.as_ref().unwrap_or(&self.result);
+        let error = self.error.read::<Described<'a>>().and_then(|error| error.message);
+        let error =
+            error.or(self.error.read().filter(|text: &Text<'a>| *text != "")).or(self.result.err);
+        let is_declined = self.status == "declined";
+        let has_failed = self.status == "failed"
+            || self.success == Some(false)
+            || result.is_error
+            || error.is_some();
+        (has_failed || is_declined || self.exit_code != 0).then(|| {
+            let said = error
+                .or(self.aggregated_output)
+                .or(self.stderr)
+                .map(Text::decode)
+                .or_else(|| result.content.joined());
+            if is_declined {
+                let failed = Failed::new(said.as_deref());
+                let by = output::stopped_by(failed.text()).or(Some(StoppedBy::User));
+                failed.stopped_by(by)
+            } else if self.exit_code != 0 {
+                Failed::with_exit_code(self.exit_code, &said.unwrap_or_default())
+            } else {
+                Failed::new(said.as_deref())
+            }
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! The telemetry that Qwen Code mixes into its chats. Only that has the durations of calls, the calls
+//! that scripts make, and the requests that leave no message, such as a compaction's.
+
+use foldhash::HashSet;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use crate::read::formats::agents::gemini::tools;
+use crate::read::formats::agents::pairing::Spent;
+use crate::read::formats::extract::Extraction;
+use crate::read::formats::pairing::facts::{Answer, NewCall};
+use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::{Log, TurnIndex};
+use crate::scan::json::Text;
+use crate::scan::json::de::Raw;
+use crate::table::{ScopeId, StoppedBy, Usage};
+
+#[derive(Deserialize, Default)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct UiEvent<'a> {
+    #[serde(rename = "event.name")]
+    pub name: Text<'a>,
+    pub model: Text<'a>,
+    /// A subagent's requests are in its own log too.
+    pub subagent_name: Text<'a>,
+    pub input_token_count: u64,
+    pub cached_content_token_count: u64,
+    pub output_token_count: u64,
+    pub total_token_count: u64,
+    pub call_id: Text<'a>,
+    pub parent_call_id: Text<'a>,
+    pub duration_ms: Option<u64>,
+    function_name: Text<'a>,
+    function_args: Raw<'a>,
+    success: Option<bool>,
+    pub error: Text<'a>,
+    pub error_message: Text<'a>,
+    error_type: Text<'a>,
+}
+
+impl UiEvent<'_> {
+    /// The call that a script has made, which ended at `at_ms`.
+    pub fn made<Fact>(&self, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> (NewCall, Answer) {
+        let started_at_ms =
+            at_ms.map(|end_ms| end_ms.saturating_sub(self.duration_ms.unwrap_or(0)));
+        let call = tools::call(
+            Id::recurring(self.call_id.spelling()),
+            self.function_name,
+            self.function_args,
+            started_at_ms,
+            out,
+        );
+        let by = (self.error_type == "execution_denied").then_some(StoppedBy::Policy);
+        let failure = tools::failure(
+            self.function_name == tools::SHELL,
+            self.success == Some(false),
+            self.error,
+        );
+        let failure = failure.map(|failed| failed.stopped_by(by));
+        (call, Answer { stated_ms: self.duration_ms, failure, ..Answer::default() })
+    }
+}
+
+/// Matches the requests that telemetry reports with the model's messages. They share no id, so their
+/// counts of tokens stand for one.
+#[derive(Default)]
+pub struct Requests {
+    without_message: IndexMap<[u64; 2], (Spent, ScopeId), RandomState>,
+    unreported: HashSet<[u64; 2]>,
+}
+
+impl Requests {
+    pub fn report(&mut self, spent: Spent, log: &mut Log) {
+        let (counts, id, scope) = (counts(spent.usage), spent.id, log.current_scope());
+        if !self.unreported.remove(&counts)
+            && let Some(earlier) = self.without_message.insert(counts, (spent, scope))
+            && earlier.0.id != id
+        {
+            note_aside(earlier, false, log);
+        }
+    }
+
+    pub fn message(&mut self, turn: TurnIndex, usage: Usage, log: &mut Log) {
+        log.liken_turn(turn, || Id::of_counts(usage), false);
+        if self.without_message.swap_remove(&counts(usage)).is_none() {
+            self.unreported.insert(counts(usage));
+        }
+    }
+
+    /// Notes the requests that have had no message. That may yet come, in a longer log or another file.
+    pub fn finish(self, log: &mut Log) {
+        for request in self.without_message.into_values() {
+            note_aside(request, true, log);
+        }
+    }
+}
+
+fn counts(usage: Usage) -> [u64; 2] {
+    [usage.input_tokens, usage.output_tokens]
+}
+
+fn note_aside(
+    (Spent { id, at_ms, usage }, scope): (Spent, ScopeId),
+    is_provisional: bool,
+    log: &mut Log,
+) {
+    let current = log.current_scope();
+    log.return_to_scope(scope);
+    let turn = log.aside(id, at_ms, usage);
+    if is_provisional {
+        log.liken_turn(turn, || Id::of_counts(usage), true);
+    }
+    log.return_to_scope(current);
+}

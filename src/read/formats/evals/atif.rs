@@ -1,0 +1,295 @@
+//! ATIF 1.x, the trajectories of Harbor's agents: each step has its calls and their results.
+
+use memchr::memmem;
+use serde::Deserialize;
+use smol_str::{SmolStr, format_smolstr};
+
+use super::pairing::{RunPairing, RunStep};
+use super::screen;
+use crate::error::Place;
+use crate::read::formats::extract::content::Content;
+use crate::read::formats::extract::{
+    Confidence, Extraction, List, LogFormat, Shape, Traits, argument, text_failure,
+};
+use crate::read::formats::pairing::Log;
+use crate::read::formats::pairing::facts::{Answer, Failed, times_ms, timestamp_ns};
+use crate::read::formats::pairing::id::Id;
+use crate::scan::json::de::Raw;
+use crate::scan::json::{Text, TopLevel};
+use crate::table::Usage;
+
+#[derive(Default)]
+pub struct Trajectory {
+    pairing: RunPairing,
+    /// The model and the name of the main agent, and of each subagent that is open below it.
+    speakers: Vec<[SmolStr; 2]>,
+    subagents: u64,
+}
+
+pub enum Fact {
+    /// The step with this id has a time, tokens or calls, and so can tell its run from others.
+    Telling(Id),
+    /// A trajectory begins, within this many others.
+    Begin {
+        depth: usize,
+        model: SmolStr,
+        id: SmolStr,
+    },
+    Step {
+        depth: usize,
+        step: RunStep,
+    },
+}
+
+/// A trajectory, or a step.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Record<'a> {
+    session_id: Text<'a>,
+    trajectory_id: Text<'a>,
+    agent: Raw<'a>,
+    step_id: Raw<'a>,
+    source: Text<'a>,
+    timestamp: Text<'a>,
+    model_name: Text<'a>,
+    is_copied_context: bool,
+    tool_calls: Vec<Call<'a>>,
+    observation: Observation<'a>,
+    metrics: Metrics,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Call<'a> {
+    tool_call_id: Text<'a>,
+    function_name: Text<'a>,
+    arguments: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Observation<'a> {
+    results: Vec<CallResult<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct CallResult<'a> {
+    source_call_id: Text<'a>,
+    content: Content<'a>,
+    extra: Extra<'a>,
+}
+
+/// ATIF has no flag for a failure, so each converter has its own.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Extra<'a> {
+    tool_result_is_error: Option<bool>,
+    is_error: Option<bool>,
+    error: Raw<'a>,
+    duration_ms: Raw<'a>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct Metrics {
+    prompt_tokens: u64,
+    completion_tokens: u64,
+    cached_tokens: u64,
+    extra: MetricsExtra,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct MetricsExtra {
+    cache_creation_input_tokens: u64,
+}
+
+static TRAJECTORY: Shape = Shape {
+    lists: &[List::array("steps", &STEP), List::array("subagent_trajectories", &TRAJECTORY)],
+    ..Shape::marked_by(&["schema_version"])
+};
+static STEP: Shape = Shape {
+    unread: &["message", "reasoning_content"],
+    ..Shape::marked_by(&["step_id", "tool_calls", "observation"])
+};
+
+impl LogFormat for Trajectory {
+    const SHAPE: &'static Shape = &TRAJECTORY;
+    const TRAITS: Traits = Traits { unreadable, ..Traits::RUNS };
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        record.word("schema_version").starts_with(b"ATIF-v1.").then_some(Confidence::Certain)
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        matches!(record.source.spelling(), b"agent" | b"user" | b"system")
+            && record.session_id == ""
+    }
+
+    fn extract_heading(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        let (model, id) = (
+            record.agent.at("model_name").text().decode().into(),
+            record.trajectory_id.decode().into(),
+        );
+        out.push(Fact::Begin { depth: out.lists().len(), model, id });
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        match *out.lists() {
+            [] => {
+                let step = RunStep::end(
+                    [record.session_id, record.agent.at("model_name").text()],
+                    Raw::default(),
+                    out,
+                );
+                // Some converters give every trajectory one id, which is short or only words.
+                let name = record.session_id.spelling();
+                let has_digit = name.iter().any(u8::is_ascii_digit);
+                let id = Some(Id::given(name)).filter(|id| has_digit && !id.may_recur());
+                out.push(Fact::Step { depth: 0, step: step.with_unique_id(id) });
+            }
+            [ref outer @ .., "steps"] if !record.is_copied_context => {
+                record.extract_step(outer.len(), out)
+            }
+            _ => {}
+        }
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        match fact {
+            Fact::Begin { depth, model, id } => {
+                self.subagents += u64::from(depth > 0);
+                let name = if depth == 0 {
+                    SmolStr::default()
+                } else if id.is_empty() {
+                    format_smolstr!("subagent {}", self.subagents)
+                } else {
+                    id
+                };
+                self.speakers.resize(depth, Default::default());
+                self.speakers.push([model, name]);
+            }
+            // A run's continuations may share its session's id.
+            Fact::Telling(step) => {
+                self.pairing.first_record = self.pairing.first_record.or(Some(step))
+            }
+            Fact::Step { depth, mut step } => {
+                if let (RunStep::Turn { model, agent, .. }, Some([usual, name])) =
+                    (&mut step, self.speakers.get(depth))
+                {
+                    if model.is_empty() {
+                        *model = usual.clone();
+                    }
+                    *agent = name.clone();
+                }
+                // Each subagent numbers its steps anew.
+                if let (RunStep::Record(Some(id)), Some([_, name])) =
+                    (&mut step, self.speakers.get(depth))
+                {
+                    *id = id.and(name.as_bytes());
+                }
+                self.pairing.apply(step, place, log);
+            }
+        }
+    }
+
+    fn ends_run(&mut self, fact: &Fact) -> bool {
+        matches!(fact, Fact::Step { step: RunStep::End(_), .. })
+    }
+
+    fn finish(self, log: &mut Log) {
+        self.pairing.finish(log);
+    }
+}
+
+impl Record<'_> {
+    /// Has an entry for each call, if the step's one result is a terminal's screen.
+    fn failures_on_screen(&self) -> Vec<Option<Failed>> {
+        let [result] = &self.observation.results[..] else { return Vec::new() };
+        let Some(text) = result.content.texts().next().filter(|&text| screen::is_screen(text))
+        else {
+            return Vec::new();
+        };
+        let commands: Vec<_> = self
+            .tool_calls
+            .iter()
+            .map(|call| argument::script(call.arguments).unwrap_or_default())
+            .collect();
+        screen::failures(&text.decode(), &commands)
+    }
+
+    /// A converter may give one number to several steps, so a copy must agree in more than that.
+    fn id(&self) -> Option<Id> {
+        let number = self.step_id.is_given().then_some(self.step_id.0)?;
+        let mut id = Id::of(number)
+            .and(self.timestamp.spelling())
+            .and(self.metrics.prompt_tokens.to_le_bytes());
+        for call in &self.tool_calls {
+            id = id.and(call.tool_call_id.spelling()).and(call.arguments.0);
+        }
+        Some(id)
+    }
+
+    fn extract_step(&self, depth: usize, out: &mut Extraction<'_, Fact>) {
+        let Metrics { prompt_tokens, completion_tokens, cached_tokens, extra } = self.metrics;
+        let usage = Usage::of_whole(
+            prompt_tokens,
+            cached_tokens,
+            extra.cache_creation_input_tokens,
+            completion_tokens,
+        );
+        let at_ms = times_ms(timestamp_ns(self.timestamp), None)[0];
+        let id = self.id();
+        out.push(Fact::Step { depth, step: RunStep::Record(id) });
+        let is_telling =
+            at_ms.is_some() || usage != Usage::default() || !self.tool_calls.is_empty();
+        if let Some(id) = id.filter(|_| is_telling && depth == 0) {
+            out.push(Fact::Telling(id));
+        }
+        if self.source == "agent" || usage != Usage::default() {
+            out.push(Fact::Step { depth, step: RunStep::turn(at_ms, usage, self.model_name) });
+        }
+        let results = &self.observation.results;
+        let mut unnamed = results.iter().filter(|result| result.source_call_id == "").peekable();
+        // One screen may show what several commands printed.
+        let answers_all = unnamed.peek().is_some();
+        let mut on_screen = self.failures_on_screen().into_iter();
+        for Call { tool_call_id, function_name, arguments } in &self.tool_calls {
+            let own = results
+                .iter()
+                .find(|result| result.source_call_id == *tool_call_id && *tool_call_id != "");
+            let answer =
+                own.or_else(|| unnamed.next()).map(|CallResult { content, extra, .. }| {
+                    let flag = extra
+                        .tool_result_is_error
+                        .or(extra.is_error)
+                        .or(text_failure::is_something(extra.error).then_some(true));
+                    Answer {
+                        stated_ms: extra.duration_ms.unsigned(),
+                        ..text_failure::answer(content.texts(), flag, out)
+                    }
+                });
+            let mut answer = answer.or(answers_all.then(Answer::default));
+            if let (Some(answer), Some(Some(failed))) = (&mut answer, on_screen.next()) {
+                answer.failure.get_or_insert(failed);
+            }
+            let call = out.call(Id::NONE, &function_name.decode(), *arguments, at_ms);
+            out.push(Fact::Step { depth, step: RunStep::done(call, answer) });
+        }
+        for CallResult { source_call_id: id, .. } in results {
+            if *id != "" && self.tool_calls.iter().all(|call| call.tool_call_id != *id) {
+                out.push(Fact::Step { depth, step: RunStep::Unmatched });
+            }
+        }
+    }
+}
+
+fn unreadable(prefix: &[u8], _: bool) -> Option<&'static str> {
+    let opening = &prefix[..prefix.len().min(1 << 10)];
+    memmem::find(opening, b"\"ATIF-v2.")
+        .map(|_| "this is ATIF version 2, a draft that is not read; version 1 is")
+}

@@ -1,0 +1,292 @@
+//! One message or item of a chat, and the steps that it holds.
+
+use serde::Deserialize;
+
+use super::role::Role;
+use super::written::Origin;
+use super::{tags, written};
+use crate::read::formats::evals::pairing::{Proof, RunStep};
+use crate::read::formats::evals::tokens::Tokens;
+use crate::read::formats::extract::content::{Content, joined};
+use crate::read::formats::extract::{Extraction, text_failure};
+use crate::read::formats::pairing::facts::{Answer, Failed, times_ms, timestamp_ns};
+use crate::read::formats::pairing::id::Id;
+use crate::scan::json::Text;
+use crate::scan::json::de::{Raw, TextOr};
+use crate::table::{StoppedBy, Usage};
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Message<'a> {
+    role: Text<'a>,
+    r#type: Text<'a>,
+    content: TextOr<'a, Block<'a>>,
+    /// ShareGPT has these in place of the role and the content, and older SWE-agent has `text`.
+    from: Text<'a>,
+    value: Raw<'a>,
+    text: Option<Text<'a>>,
+    tool_calls: Raw<'a>,
+    function_call: Raw<'a>,
+    tool_call_id: Text<'a>,
+    tool_call_ids: Vec<Text<'a>>,
+    id: Text<'a>,
+    error: Raw<'a>,
+    is_error: Option<bool>,
+    timestamp: Text<'a>,
+    model: Text<'a>,
+    usage: Raw<'a>,
+    /// This field and the four below it belong to an item of the Responses API.
+    call_id: Text<'a>,
+    name: Text<'a>,
+    arguments: Raw<'a>,
+    input: Raw<'a>,
+    output: Content<'a>,
+    /// tau2's simulated user makes calls too, and SWE-agent's demonstrations never ran.
+    requestor: Text<'a>,
+    is_demo: bool,
+    extra: MiniExtra<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Block<'a> {
+    r#type: Text<'a>,
+    text: Option<Text<'a>>,
+    id: Text<'a>,
+    name: Text<'a>,
+    input: Raw<'a>,
+    tool_use_id: Text<'a>,
+    is_error: Option<bool>,
+    content: Content<'a>,
+    /// Amp has these two in place of the three above.
+    #[serde(rename = "toolUseID")]
+    amp_call: Text<'a>,
+    run: Raw<'a>,
+}
+
+impl Block<'_> {
+    fn answer(&self, out: &Extraction<'_, RunStep>) -> Answer {
+        if !self.run.is_given() {
+            return text_failure::answer(self.content.texts(), self.is_error, out);
+        }
+        let (result, status) = (self.run.at("result"), self.run.at("status").text());
+        let text = self.run.at("error.message").or(result.at("output")).or(result).text();
+        let mut answer = text_failure::answer([text].into_iter(), Some(status != "done"), out);
+        if let Some(code) = result.at("exitCode").signed().filter(|&code| code != 0) {
+            answer.failure = Some(Failed::with_exit_code(code, &text.decode()));
+        }
+        let is_refused = matches!(status.spelling(), b"rejected-by-user" | b"cancelled");
+        answer.failure =
+            answer.failure.map(|failed| failed.stopped_by(is_refused.then_some(StoppedBy::User)));
+        answer
+    }
+}
+
+/// tau2 has the function's fields in the call itself.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct ToolCall<'a> {
+    id: Text<'a>,
+    function: Function<'a>,
+    name: Text<'a>,
+    arguments: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Function<'a> {
+    name: Text<'a>,
+    arguments: Raw<'a>,
+}
+
+/// What mini-swe-agent adds, from version 2 on.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct MiniExtra<'a> {
+    actions: Option<Vec<Raw<'a>>>,
+    response: MiniResponse,
+    returncode: Option<i64>,
+    raw_output: Text<'a>,
+    exception_info: Text<'a>,
+    /// The time is in seconds.
+    timestamp: Raw<'a>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct MiniResponse {
+    usage: Tokens,
+}
+
+fn id_of(name: Text<'_>) -> Id {
+    if name == "" { Id::NONE } else { Id::given(name.spelling()) }
+}
+
+impl<'a> Message<'a> {
+    pub fn role(&self) -> Option<Role> {
+        Role::of(self.role.or(self.from).spelling())
+    }
+
+    /// Whether it is a message, or an item of Responses.
+    pub fn is_item(&self) -> bool {
+        self.role != "" || self.role().is_some() || self.call_id != "" || self.r#type == "reasoning"
+    }
+
+    pub fn extract(&self, origin: Origin, out: &mut Extraction<'_, RunStep>) {
+        if self.requestor == "user" || self.is_demo || self.extract_mini(out) {
+            return;
+        }
+        let at_ns = timestamp_ns(self.timestamp);
+        let result = |call, answer| RunStep::Result { call: id_of(call), answer, at_ns };
+        let role = self.role();
+        if matches!(role, Some(Role::User | Role::Tool | Role::Observation)) {
+            let tagged = tags::answers(self.texts().next().unwrap_or_default(), out);
+            if !tagged.is_empty() {
+                let call = if tagged.len() == 1 { self.tool_call_id } else { Text::default() };
+                for answer in tagged {
+                    out.push(result(call, answer));
+                }
+                return;
+            }
+        }
+        match (role, self.r#type.spelling()) {
+            (_, b"function_call" | b"custom_tool_call") => {
+                push_call([self.call_id, self.name], self.arguments.or(self.input), at_ns, out);
+            }
+            (_, b"function_call_output" | b"custom_tool_call_output") => {
+                out.push(result(
+                    self.call_id,
+                    text_failure::answer(self.output.texts(), None, out),
+                ));
+            }
+            (Some(Role::Assistant), _) => self.extract_turn(at_ns, origin, out),
+            (Some(Role::Calls), _) => {
+                let json = joined(self.texts());
+                for call in written::calls_in_json(
+                    json.as_ref().map_or(self.value, |json| Raw(json.as_bytes())),
+                    out,
+                ) {
+                    out.push(RunStep::Call { call, at_ns });
+                }
+            }
+            (Some(role @ (Role::Tool | Role::Observation)), _) => {
+                let call =
+                    self.tool_call_id.or(self.tool_call_ids.first().copied().unwrap_or(self.id));
+                let flag =
+                    self.is_error
+                        .or(matches!(self.error.0, b"true" | b"false")
+                            .then(|| self.error.0 == b"true"));
+                out.push(result(call, text_failure::answer(self.texts(), flag, out)));
+                if role == Role::Observation {
+                    out.push(RunStep::MayHaveAnsweredAll);
+                }
+            }
+            (Some(Role::User), _) => {
+                for block in self.blocks().iter().filter(|block| block.r#type == "tool_result") {
+                    out.push(result(block.tool_use_id.or(block.amp_call), block.answer(out)));
+                }
+                // Only the pairing knows whether the turn before it wrote calls as text.
+                let is_observation = self.texts().next().is_some_and(written::is_observation);
+                let answer = text_failure::answer(self.texts(), None, out);
+                out.push(RunStep::Reply { answer, is_observation });
+            }
+            _ => {}
+        }
+    }
+
+    fn extract_turn(&self, at_ns: Option<u64>, origin: Origin, out: &mut Extraction<'_, RunStep>) {
+        let model = self.model.or(self.usage.at("model").text());
+        out.push(RunStep::turn(times_ms(at_ns, None)[0], self.usage().into(), model));
+        let mut has_calls = false;
+        let mut push = |call: Option<ToolCall<'_>>| {
+            let Some(ToolCall { id, function, name, arguments }) = call else { return };
+            has_calls = true;
+            push_call([id, function.name.or(name)], function.arguments.or(arguments), at_ns, out);
+        };
+        self.tool_calls.unquoted(|calls| {
+            // The list, or each call in it, may have been written as JSON within a string.
+            for call in calls.read::<Vec<TextOr<'_, ToolCall<'_>>>>().unwrap_or_default() {
+                match call {
+                    TextOr::Text(json) => push(Raw(json.decode().as_bytes()).read()),
+                    TextOr::List(mut calls) => push(calls.pop()),
+                    TextOr::Neither => push(Some(ToolCall::default())),
+                }
+            }
+        });
+        if self.function_call.is_given() {
+            push(self.function_call.read());
+        }
+        for block in self.blocks().iter().filter(|block| block.r#type == "tool_use") {
+            has_calls = true;
+            push_call([block.id, block.name], block.input, at_ns, out);
+        }
+        if has_calls {
+            return;
+        }
+        let tagged =
+            if origin == Origin::Mini { Vec::new() } else { tags::calls(self.texts(), out) };
+        if !tagged.is_empty() {
+            out.push(RunStep::Written(tagged, Proof::None));
+        } else if let Some(step) = written::calls(self.texts(), origin, out) {
+            out.push(step);
+        }
+    }
+
+    /// Returns whether mini-swe-agent's own fields have said all there is to say.
+    fn extract_mini(&self, out: &mut Extraction<'_, RunStep>) -> bool {
+        let MiniExtra { actions, response, returncode, raw_output, exception_info, timestamp } =
+            &self.extra;
+        let at_ns = timestamp.scaled(9);
+        if let Some(actions) = actions {
+            out.push(RunStep::turn(times_ms(at_ns, None)[0], self.usage().into(), Text::default()));
+            for &action in actions {
+                let script = action.at("command").text().decode();
+                let mut call = out.written_call("bash", &script, &script);
+                call.started_at_ms = times_ms(at_ns, None)[0];
+                // All results are stamped when the last action has ended, so only a lone one can be
+                // timed.
+                out.push(RunStep::Call { call, at_ns: at_ns.filter(|_| actions.len() == 1) });
+            }
+        } else if let Some(code) = *returncode {
+            let failure = (code != 0)
+                .then(|| Failed::with_exit_code(code, &exception_info.or(*raw_output).decode()));
+            let answer = Answer { failure, ..out.answer([*raw_output].into_iter()) };
+            out.push(RunStep::Result { call: Id::NONE, answer, at_ns });
+        } else if self.role == "user" && Usage::from(response.usage) != Usage::default() {
+            // The reply that broke the format is gone, and the complaint about it has its usage.
+            out.push(RunStep::turn(
+                times_ms(at_ns, None)[0],
+                response.usage.into(),
+                Text::default(),
+            ));
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn usage(&self) -> Tokens {
+        let own = self.usage.read().filter(|&own: &Tokens| Usage::from(own) != Usage::default());
+        own.unwrap_or(self.extra.response.usage)
+    }
+
+    fn blocks(&self) -> &[Block<'a>] {
+        if let TextOr::List(blocks) = &self.content { blocks } else { &[] }
+    }
+
+    fn texts(&self) -> impl Iterator<Item = Text<'a>> + Clone {
+        let value = Some(self.value).filter(|value| value.0.starts_with(b"\"")).map(Raw::text);
+        let whole = self.content.text().or(value).or(self.text);
+        whole.into_iter().chain(self.blocks().iter().filter_map(|block| block.text))
+    }
+}
+
+fn push_call(
+    [id, name]: [Text<'_>; 2],
+    arguments: Raw<'_>,
+    at_ns: Option<u64>,
+    out: &mut Extraction<'_, RunStep>,
+) {
+    let call = out.call(id_of(id), &name.decode(), arguments, times_ms(at_ns, None)[0]);
+    out.push(RunStep::Call { call, at_ns });
+}

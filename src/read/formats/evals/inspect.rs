@@ -1,0 +1,449 @@
+//! Inspect's logs: each sample is a run, told by its events.
+
+use foldhash::HashMap;
+use serde::Deserialize;
+
+use super::pairing::{RunPairing, RunStep, error_of};
+use crate::error::Place;
+use crate::read::formats::extract::content::Content;
+use crate::read::formats::extract::{
+    Confidence, Extraction, List, LogFormat, Shape, Traits, text_failure,
+};
+use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, times_ms, timestamp_ns};
+use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::{CallIndex, Log, TurnIndex};
+use crate::scan::json::de::Raw;
+use crate::scan::json::{Text, TopLevel};
+use crate::table::{RunEnd, Usage};
+
+#[derive(Default)]
+pub struct EvalLog {
+    pairing: RunPairing,
+    sample: Sample,
+}
+
+#[derive(Default)]
+struct Sample {
+    /// The calls as the sample's messages have them, by id. Events have only a link to long
+    /// arguments.
+    asked: HashMap<Id, NewCall>,
+    /// The calls and results in the messages, which count only if the sample has no tool event.
+    in_messages: Vec<(NewCall, Answer, Place)>,
+    /// Likewise the calls in the model's events. An agent that Inspect only bridges has no tool events,
+    /// and its messages lose whatever it has compacted.
+    of_model: Vec<ModelCall>,
+    /// The position there of the latest call with each id.
+    latest_of_model: HashMap<Id, usize>,
+    has_tool_events: bool,
+    /// The span that has just begun round a tool, and the command of each such span.
+    tool_span: Option<Id>,
+    commands: HashMap<Id, (CallIndex, Option<Failed>)>,
+    /// The calls that ended the sample, whose error is theirs.
+    fatal: Vec<CallIndex>,
+}
+
+struct ModelCall {
+    call: NewCall,
+    answer: Option<Answer>,
+    turn: Option<TurnIndex>,
+    place: Place,
+}
+
+pub enum Fact {
+    /// A call in the output of the latest turn.
+    Made(NewCall),
+    /// A result in the input of a turn.
+    Heard(Id, Answer),
+    Step(RunStep),
+    Asked(NewCall),
+    Told(NewCall, Answer),
+    ToolSpan(Id),
+    Tool {
+        call: NewCall,
+        answer: Option<Answer>,
+        is_fatal: bool,
+    },
+    Exec {
+        span: Id,
+        failure: Option<Failed>,
+    },
+    End {
+        step: RunStep,
+        error: Option<Box<str>>,
+    },
+}
+
+/// A sample, a message or an event.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Record<'a> {
+    id: Raw<'a>,
+    epoch: Raw<'a>,
+    uuid: Text<'a>,
+    started_at: Text<'a>,
+    total_time: Raw<'a>,
+    scores: Raw<'a>,
+    limit: Raw<'a>,
+    error: Raw<'a>,
+    role: Text<'a>,
+    content: Content<'a>,
+    tool_calls: Vec<Raw<'a>>,
+    tool_call_id: Text<'a>,
+    event: Text<'a>,
+    r#type: Text<'a>,
+    span_id: Text<'a>,
+    timestamp: Text<'a>,
+    completed: Text<'a>,
+    function: Text<'a>,
+    arguments: Raw<'a>,
+    result: Raw<'a>,
+    pending: bool,
+    failed: bool,
+    action: Text<'a>,
+    model: Text<'a>,
+    cache: Text<'a>,
+    input: Raw<'a>,
+    output: Raw<'a>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct Tokens {
+    input_tokens: u64,
+    output_tokens: u64,
+    total_tokens: u64,
+    input_tokens_cache_read: u64,
+    input_tokens_cache_write: u64,
+}
+
+static LOG: Shape = Shape {
+    lists: &[
+        List::array("samples", &SAMPLE),
+        List::array("events", &EVENT),
+        List::array("messages", &MESSAGE),
+    ],
+    unread: &["reductions", "results", "plan"],
+    ..Shape::marked_by(&["eval"])
+};
+static SAMPLE: Shape = Shape {
+    lists: &[
+        List::array("events", &EVENT),
+        List::array("messages", &MESSAGE),
+        List::object("events_data", &POOL),
+    ],
+    unread: &["input", "store", "attachments", "error_retries", "timelines"],
+    ..Shape::marked_by(&["epoch"])
+};
+/// Newer logs keep each message of the turns' inputs once, here.
+static POOL: Shape = Shape {
+    lists: &[List::array("messages", &MESSAGE)],
+    unread: &["calls"],
+    ..Shape::marked_by(&[])
+};
+/// In older logs, the event of a tool or a subtask holds those that happened within it.
+static EVENT: Shape = Shape {
+    lists: &[List::array("events", &EVENT)],
+    unread: &["input", "call", "tools", "state", "changes"],
+    ..Shape::marked_by(&["event"])
+};
+static MESSAGE: Shape = Shape::marked_by(&["role"]);
+
+impl LogFormat for EvalLog {
+    const SHAPE: &'static Shape = &LOG;
+    const TRAITS: Traits = Traits { more_extensions: &[".eval"], ..Traits::RUNS };
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        ["version", "status", "eval"]
+            .iter()
+            .all(|key| record.has(key))
+            .then_some(Confidence::Certain)
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        record.event != "" && record.timestamp != ""
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        match out.lists().last().copied() {
+            Some("samples") => out.push(record.end(out)),
+            Some("events") => {
+                // Tool events say more, so once a sample has had one, the model's are not searched.
+                let latest = out
+                    .latest_facts()
+                    .find(|fact| matches!(fact, Fact::Tool { .. } | Fact::End { .. }));
+                let may_stand_in =
+                    record.event == "model" && !matches!(latest, Some(Fact::Tool { .. }));
+                if record.event == "model" || record.event == "tool" {
+                    let id = Id::of(record.uuid.spelling()).and(record.completed.spelling());
+                    out.push(Fact::Step(RunStep::Record((record.uuid != "").then_some(id))));
+                }
+                if may_stand_in {
+                    record.extract_heard(out);
+                }
+                if let Some(fact) = record.event(out) {
+                    out.push(fact);
+                }
+                if record.event == "model"
+                    && out.wanted().turns
+                    && let Some(failed) = record.failure()
+                {
+                    let times_ms =
+                        times_ms(timestamp_ns(record.timestamp), timestamp_ns(record.completed));
+                    out.push(Fact::Step(RunStep::FailedTurn(times_ms, failed)));
+                }
+                if may_stand_in {
+                    record.extract_made(out);
+                }
+            }
+            Some("events_data") => {}
+            Some(_) if record.role == "tool" && out.lists().contains(&"events_data") => {
+                let answer = record.answer_in_message(out);
+                out.push(Fact::Heard(Id::of(record.tool_call_id.spelling()), answer));
+            }
+            Some(_) if out.lists().contains(&"events_data") => {}
+            Some(_) if record.role == "tool" => {
+                let call = out.call(
+                    Id::of(record.tool_call_id.spelling()),
+                    &record.function.decode(),
+                    Raw::default(),
+                    None,
+                );
+                out.push(Fact::Told(call, record.answer_in_message(out)));
+            }
+            Some(_) => {
+                for call in record.tool_calls.iter().filter_map(|call| call.read::<Record<'_>>()) {
+                    out.push(Fact::Asked(call.call(None, out)));
+                }
+            }
+            None => {}
+        }
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        let Self { pairing, sample } = self;
+        let as_asked =
+            |call: NewCall| match sample.asked.get(&call.id).filter(|it| it.tool == call.tool) {
+                Some(asked) => NewCall { started_at_ms: call.started_at_ms, ..asked.clone() },
+                None => call,
+            };
+        match fact {
+            Fact::Step(step) => {
+                pairing.apply(step, place, log);
+            }
+            Fact::Made(_) | Fact::Heard(..) if sample.has_tool_events || pairing.is_in_copy() => {}
+            Fact::Made(call) => {
+                sample.latest_of_model.insert(call.id, sample.of_model.len());
+                sample.of_model.push(ModelCall { call, answer: None, turn: pairing.turn(), place });
+            }
+            Fact::Heard(id, answer) => {
+                if let Some(&position) = sample.latest_of_model.get(&id) {
+                    sample.of_model[position].answer.get_or_insert(answer);
+                }
+            }
+            Fact::Asked(call) => {
+                // Where ids recur, the messages cannot say which call is meant.
+                sample
+                    .asked
+                    .entry(call.id)
+                    .and_modify(|earlier| earlier.tool = "".into())
+                    .or_insert(call);
+            }
+            Fact::Told(call, answer) => sample.in_messages.push((as_asked(call), answer, place)),
+            Fact::ToolSpan(span) => sample.tool_span = Some(span),
+            Fact::Tool { call, answer, is_fatal } => {
+                let is_command = matches!(&*call.tool, "bash" | "python");
+                let index = pairing.apply(RunStep::done(as_asked(call), answer), place, log);
+                (sample.has_tool_events, sample.in_messages) = (true, Vec::new());
+                let span = sample.tool_span.take();
+                let Some(index) = index else { return };
+                if is_command && let Some(span) = span {
+                    sample.commands.insert(span, (index, None));
+                }
+                if is_fatal {
+                    sample.fatal.push(index);
+                }
+            }
+            Fact::Exec { span, failure } => {
+                // A tool may execute several commands, and only the last one decides how it ended.
+                if let Some((_, last_failure)) = sample.commands.get_mut(&span) {
+                    *last_failure = failure;
+                }
+            }
+            Fact::End { step, error } => {
+                pairing.apply(RunStep::Record(None), place, log);
+                if !sample.has_tool_events {
+                    sample.stand_in_for_tool_events(pairing, log);
+                }
+                let Sample { commands, fatal, .. } = std::mem::take(sample);
+                for index in fatal {
+                    let failure = log.store_failure(Failed::new(error.as_deref()));
+                    log.fail(index, failure);
+                }
+                for (index, failed) in commands.into_values() {
+                    if let Some(failed) = failed {
+                        let failure = log.store_failure(failed);
+                        log.fail(index, failure);
+                    }
+                }
+                pairing.apply(step, place, log);
+            }
+        }
+    }
+
+    fn ends_run(&mut self, fact: &Fact) -> bool {
+        matches!(fact, Fact::End { .. })
+    }
+
+    fn finish(self, log: &mut Log) {
+        self.pairing.finish(log);
+    }
+}
+
+impl Sample {
+    fn stand_in_for_tool_events(&mut self, pairing: &mut RunPairing, log: &mut Log) {
+        for (call, answer, place) in self.in_messages.drain(..) {
+            match self.latest_of_model.get(&call.id) {
+                Some(&position) => drop(self.of_model[position].answer.get_or_insert(answer)),
+                None => self.of_model.push(ModelCall {
+                    call,
+                    answer: Some(answer),
+                    turn: pairing.turn(),
+                    place,
+                }),
+            }
+        }
+        for ModelCall { call, answer, turn, place } in self.of_model.drain(..) {
+            let index = pairing.apply(RunStep::done(call, answer), place, log);
+            if let Some((index, turn)) = index.zip(turn) {
+                log.put_in_turn(index, turn);
+            }
+        }
+    }
+}
+
+impl Record<'_> {
+    /// The results that a turn is the first to read follow the model's last message.
+    fn extract_heard(&self, out: &mut Extraction<'_, Fact>) {
+        let messages: Vec<Record<'_>> = self.input.read().unwrap_or_default();
+        let unread =
+            messages.rsplit(|message| message.role == "assistant").next().unwrap_or_default();
+        for result in unread.iter().filter(|message| message.role == "tool") {
+            out.push(Fact::Heard(
+                Id::of(result.tool_call_id.spelling()),
+                result.answer_in_message(out),
+            ));
+        }
+    }
+
+    fn extract_made(&self, out: &mut Extraction<'_, Fact>) {
+        let choices: Vec<Raw<'_>> = self.output.at("choices").read().unwrap_or_default();
+        let calls = choices
+            .first()
+            .and_then(|choice| choice.at("message.tool_calls").read::<Vec<Record<'_>>>());
+        let at_ms = times_ms(timestamp_ns(self.completed), None)[0];
+        for call in calls.unwrap_or_default() {
+            out.push(Fact::Made(call.call(at_ms, out)));
+        }
+    }
+
+    /// Only an event would say that a command failed.
+    fn answer_in_message(&self, out: &Extraction<'_, Fact>) -> Answer {
+        Answer { failure: self.failure(), is_guess: true, ..out.answer(self.content.texts()) }
+    }
+
+    fn event(&self, out: &Extraction<'_, Fact>) -> Option<Fact> {
+        let times_ms = || times_ms(timestamp_ns(self.timestamp), timestamp_ns(self.completed));
+        Some(match self.event.spelling() {
+            b"model" => {
+                // A reply from Inspect's own cache used nothing.
+                let tokens =
+                    self.output.at("usage").read::<Tokens>().filter(|_| self.cache != "read");
+                let (usage, model) =
+                    (tokens.unwrap_or_default().into(), self.model.decode().into());
+                Fact::Step(RunStep::Turn { times_ms: times_ms(), usage, model, agent: "".into() })
+            }
+            b"span_begin" if self.r#type == "tool" => {
+                Fact::ToolSpan(Id::of(self.id.text().spelling()))
+            }
+            b"tool" => {
+                let [at_ms, stated_ms] = times_ms();
+                let result: Content<'_> = self.result.read().unwrap_or_default();
+                let answer =
+                    Answer { stated_ms, failure: self.failure(), ..out.answer(result.texts()) };
+                Fact::Tool {
+                    call: self.call(at_ms, out),
+                    answer: (!self.pending).then_some(answer),
+                    is_fatal: self.failed,
+                }
+            }
+            b"sandbox" if self.action == "exec" => {
+                let code = self.result.read::<i64>().filter(|&code| code != 0);
+                let failure =
+                    code.map(|code| Failed::with_exit_code(code, &self.output.text().decode()));
+                Fact::Exec { span: Id::of(self.span_id.spelling()), failure }
+            }
+            _ => return None,
+        })
+    }
+
+    fn call(&self, at_ms: Option<u64>, out: &Extraction<'_, Fact>) -> NewCall {
+        out.call(Id::of(self.id.text().spelling()), &self.function.decode(), self.arguments, at_ms)
+    }
+
+    fn failure(&self) -> Option<Failed> {
+        let message = || self.error.at("message").or(self.error).scalar();
+        text_failure::is_something(self.error).then(|| Failed::new(message().as_deref()))
+    }
+
+    fn end(&self, out: &Extraction<'_, Fact>) -> Fact {
+        let name =
+            [b"\"", self.id.text().spelling(), b"_epoch_", self.epoch.text().spelling(), b"\""]
+                .concat();
+        let score = self.scores.members().next().unwrap_or_default().1.at("value");
+        let ending = [(self.error, r#""error""#), (self.limit, r#""limit""#)]
+            .into_iter()
+            .find(|(it, _)| it.is_given());
+        let outcome = score
+            .members()
+            .next()
+            .map_or(score, |(_, first)| first)
+            .or(Raw(ending.unwrap_or_default().1.as_bytes()));
+        let at_ms = times_ms(timestamp_ns(self.started_at), None)[0];
+        let end = RunEnd {
+            times_ms: [at_ms, self.total_time.thousandths()],
+            task: self.id.scalar().map(Box::from),
+            error: error_of(self.error),
+            title: None,
+        };
+        let step = RunStep::end_with(
+            [self.uuid.or(Raw(&name).text()), Text::default()],
+            outcome,
+            end,
+            out,
+        );
+        // A retry takes over the samples that were finished, with their UUIDs. Older logs have only times.
+        let by_time =
+            (self.started_at != "").then(|| Id::of(&name).and(self.started_at.spelling()));
+        let step = step
+            .with_unique_id((self.uuid != "").then(|| Id::of(self.uuid.spelling())).or(by_time));
+        Fact::End { step, error: self.error.at("message").scalar().map(Box::from) }
+    }
+}
+
+impl From<Tokens> for Usage {
+    /// Some providers once counted the cache within the input.
+    fn from(tokens: Tokens) -> Self {
+        let is_whole =
+            tokens.input_tokens.saturating_add(tokens.output_tokens) == tokens.total_tokens;
+        let of = if is_whole { Self::of_whole } else { Self::of_disjoint };
+        of(
+            tokens.input_tokens,
+            tokens.input_tokens_cache_read,
+            tokens.input_tokens_cache_write,
+            tokens.output_tokens,
+        )
+    }
+}

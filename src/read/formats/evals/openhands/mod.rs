@@ -1,0 +1,229 @@
+//! OpenHands' events: an action, and later its observation. Its SDK names each event's `kind`, and
+//! the application that came before it names the `action` or the `observation`.
+
+mod conversation;
+mod records;
+
+use conversation::Ongoing;
+use foldhash::HashSet;
+use records::{Event, Fact, Record};
+
+use super::pairing::{RunEnds, RunPairing, RunStep};
+use crate::error::Place;
+use crate::read::formats::extract::{
+    Confidence, Extraction, List, LogFormat, Shape, Traits, WrittenAs,
+};
+use crate::read::formats::pairing::Log;
+use crate::read::formats::pairing::id::Id;
+use crate::scan::json::TopLevel;
+use crate::table::{ScopeId, Usage};
+
+#[derive(Default)]
+pub struct Events {
+    pairing: RunPairing,
+    ends: RunEnds,
+    /// The actions and observations of the run so far, since a replay may have them twice.
+    seen: HashSet<Id>,
+    /// The model's response that the latest action came from.
+    response: Option<Id>,
+    /// What the run's turns have used, and the most that it has said it used in all.
+    in_turns: Usage,
+    stated: Usage,
+    /// The scope of the latest turn that had usage. A total is taken to be of its model.
+    scope_of_usage: Option<ScopeId>,
+    /// Whether the run so far is of bare events.
+    is_bare: bool,
+    conversation: Option<Ongoing>,
+}
+
+static RUN: Shape = Shape {
+    lists: &[events("history"), events("trajectory")],
+    ..Shape::marked_by(&["history", "trajectory"])
+};
+static EVENT: Shape = Shape::marked_by(&["source"]);
+
+const fn events(key: &'static str) -> List {
+    List { key, of: &EVENT, written_as: WrittenAs::Anything }
+}
+
+impl LogFormat for Events {
+    const SHAPE: &'static Shape = &RUN;
+    const TRAITS: Traits = Traits::RUNS;
+
+    type Record<'a> = Record<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        let has_events = |key| record.objects_in(key).any(|it| is_event(&it));
+        // Some sets have the same run as a chat too, which then counts.
+        if has_events("trajectory") || has_events("history") && !record.has("messages") {
+            return Some(Confidence::Unmistakable);
+        }
+        is_event(record).then_some(Confidence::Certain)
+    }
+
+    fn is_familiar(record: &Record<'_>) -> bool {
+        record.is_event()
+    }
+
+    fn extract_heading(_: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        out.push(Fact::Step(RunStep::Begin));
+    }
+
+    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        record.extract(out);
+    }
+
+    fn end_of_array() -> Option<Fact> {
+        Some(Fact::Step(RunStep::EndOfArray))
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        let ends_run = self.ends_run(&fact);
+        match fact {
+            Fact::Step(RunStep::EndOfArray) => self.end_bare_list(true, log),
+            Fact::Step(step) => {
+                if matches!(step, RunStep::Begin) && self.conversation.is_some() {
+                    self.end_bare_list(false, log);
+                }
+                if ends_run {
+                    self.note_total(log);
+                }
+                self.pairing.apply(step, place, log);
+            }
+            Fact::Bare(event) => self.add_bare(event, place, log),
+            Fact::OtherEvent(id) => {
+                if self.pairing.first_record.is_none() {
+                    self.pairing.prelude.get_or_insert(id);
+                }
+            }
+            Fact::Action { id: Some(id), call, .. } if self.seen.contains(&id) => {
+                if call.is_some() {
+                    log.count_duplicate();
+                }
+            }
+            Fact::Observation { id: Some(id), .. } if self.seen.contains(&id) => {}
+            Fact::Action { id, is_unique, response, turn, call } => {
+                if self.pairing.first_record.is_none() {
+                    (self.pairing.first_record, self.pairing.has_unique_records) = (id, is_unique);
+                }
+                self.seen.extend(id);
+                self.add_step(place);
+                self.name_action(call.as_deref(), response);
+                if response.is_none() || std::mem::replace(&mut self.response, response) != response
+                {
+                    self.add_turn(*turn, response, place, log);
+                }
+                if let Some(call) = call {
+                    self.pairing.apply(*call, place, log);
+                }
+            }
+            Fact::Observation { id, result, is_optional } => {
+                self.seen.extend(id);
+                if !is_optional {
+                    self.add_step(place);
+                }
+                self.pairing.expects_strays = is_optional;
+                self.pairing.apply(*result, place, log);
+            }
+            Fact::UsedSoFar(total) => {
+                self.add_step(place);
+                self.stated = self.stated.zip(total.usage, u64::max);
+                match &mut self.conversation {
+                    Some(conversation) => conversation.add_total(&total),
+                    None => drop(self.pairing.apply(RunStep::Total(Usage::default()), place, log)),
+                }
+            }
+        }
+    }
+
+    fn ends_run(&mut self, fact: &Fact) -> bool {
+        self.ends.is_at(if let Fact::Step(step) = fact { step } else { &RunStep::Unmatched })
+    }
+
+    fn finish(mut self, log: &mut Log) {
+        self.end_bare_list(false, log);
+    }
+}
+
+impl Events {
+    fn add_bare(&mut self, event: Event, place: Place, log: &mut Log) {
+        if self.conversation.as_ref().is_some_and(|it| it.is_over_at(&event)) {
+            self.end_bare_list(false, log);
+        }
+        if !std::mem::replace(&mut self.is_bare, true) && !log.is_of_trial() {
+            self.conversation = event.id.map(|id| Ongoing::begin(id, event.parent));
+        }
+        if let Some(conversation) = &mut self.conversation {
+            self.pairing.event = Some(conversation.add_event(event));
+            self.pairing.apply(RunStep::Begin, place, log);
+        }
+    }
+
+    fn add_step(&mut self, place: Place) {
+        if let Some(conversation) = &mut self.conversation {
+            conversation.add_step(place);
+        }
+    }
+
+    fn name_action(&mut self, call: Option<&RunStep>, response: Option<Id>) {
+        let Some((conversation, event)) = self.conversation.as_mut().zip(self.pairing.event) else {
+            return;
+        };
+        let fingerprint = match call {
+            Some(RunStep::Call { call, .. }) => call.arguments.as_ref().map(|it| it.fingerprint),
+            _ => None,
+        };
+        let content = response.unwrap_or(Id::NONE).and(fingerprint.unwrap_or(0).to_le_bytes());
+        self.pairing.event = Some(conversation.name_action(event, content));
+    }
+
+    fn add_turn(&mut self, turn: RunStep, response: Option<Id>, place: Place, log: &mut Log) {
+        let RunStep::Turn { usage, .. } = turn else { return };
+        self.in_turns = self.in_turns.zip(usage, u64::saturating_add);
+        self.pairing.apply(turn, place, log);
+        let Some(turn) = self.pairing.turn() else { return };
+        self.scope_of_usage = Some(log.current_scope());
+        if let Some((conversation, response)) = self.conversation.as_mut().zip(response) {
+            log.liken_turn(turn, || response.with(Id::of_counts(usage)), conversation.add_turn());
+        }
+    }
+
+    fn end_bare_list(&mut self, is_array: bool, log: &mut Log) {
+        self.note_total(log);
+        match self.conversation.take() {
+            Some(conversation) => self.pairing.end_conversation(conversation.end(is_array), log),
+            None => self.pairing.end_bare_list(log),
+        }
+    }
+
+    /// Notes what the run has used beyond its turns, and forgets its events. A conversation's turns may be
+    /// in other files, so its total is noted whole, and the ledger takes those off.
+    fn note_total(&mut self, log: &mut Log) {
+        let (stated, in_turns) =
+            (std::mem::take(&mut self.stated), std::mem::take(&mut self.in_turns));
+        self.pairing.event = self.conversation.as_ref().map(Ongoing::id_of_total);
+        let taken_off = if self.conversation.is_some() { Usage::default() } else { in_turns };
+        let rest = stated.zip(taken_off, u64::saturating_sub);
+        if let Some(scope) = self.scope_of_usage.take() {
+            log.return_to_scope(scope);
+        }
+        if rest.input_tokens > 0 || rest.output_tokens > 0 {
+            let read = rest.cache_read_tokens.min(rest.input_tokens);
+            let written = rest.cache_write_tokens.min(rest.input_tokens - read);
+            let rest = Usage::of_whole(rest.input_tokens, read, written, rest.output_tokens);
+            self.pairing.apply(RunStep::Total(rest), Place::START, log);
+        }
+        (self.seen, self.response, self.is_bare) = Default::default();
+    }
+}
+
+fn is_event(record: &TopLevel<'_>) -> bool {
+    let has_source = matches!(record.word("source"), b"agent" | b"user" | b"environment");
+    let has_message = record.has("message") || has_source;
+    has_source && record.has("id") && record.word("kind").ends_with(b"Event")
+        || record.has_string("action")
+            && !record.has_string("observation")
+            && (has_source || has_message && record.has("args"))
+        || record.has_string("observation") && record.has("content") && has_message
+}

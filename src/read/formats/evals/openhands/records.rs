@@ -1,0 +1,373 @@
+//! OpenHands' events and runs, and the facts that each holds.
+
+use serde::Deserialize;
+
+use crate::read::formats::evals::pairing::RunStep;
+use crate::read::formats::evals::tokens::Tokens;
+use crate::read::formats::extract::content::{Content, joined};
+use crate::read::formats::extract::{Extraction, text_failure};
+use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, times_ms, timestamp_ns};
+use crate::read::formats::pairing::id::Id;
+use crate::scan::json::Text;
+use crate::scan::json::de::Raw;
+use crate::table::{SpentOn, StoppedBy, Usage};
+
+/// These actions and observations are talk or bookkeeping, rather than calls and results.
+const NO_CALLS: [&str; 13] = [
+    "message",
+    "null",
+    "change_agent_state",
+    "agent_state_changed",
+    "recall",
+    "finish",
+    "reject",
+    "system",
+    "initialize",
+    "start",
+    "condensation",
+    "condensation_request",
+    "condense",
+];
+/// The exit code of a command that is still running.
+const STILL_RUNNING: i64 = -1;
+/// The SDK gives this parent to an event that begins a further tree.
+const NO_PARENT: &str = "__root__";
+
+pub enum Fact {
+    Step(RunStep),
+    /// An event that no run's record encloses. Its other facts follow.
+    Bare(Event),
+    /// The id of an event that is no action of the agent, if no other run can have it.
+    OtherEvent(Id),
+    /// An action's own id, the model's response that it came from, and the steps that it makes.
+    Action {
+        id: Option<Id>,
+        is_unique: bool,
+        response: Option<Id>,
+        turn: Box<RunStep>,
+        call: Option<Box<RunStep>>,
+    },
+    /// An observation that `is_optional` is no result unless some call waits for it.
+    Observation {
+        id: Option<Id>,
+        result: Box<RunStep>,
+        is_optional: bool,
+    },
+    UsedSoFar(Total),
+}
+
+pub struct Event {
+    /// Its id, if no other run can have that.
+    pub id: Option<Id>,
+    /// Newer versions of the SDK name the event before it.
+    pub parent: Option<Id>,
+    /// The application numbers the events of a conversation from 0.
+    pub number: Option<u64>,
+    pub at_ms: Option<u64>,
+    /// Whether it is one that a conversation has only at its start.
+    pub is_start: bool,
+}
+
+pub struct Total {
+    pub usage: Usage,
+    /// The input and output tokens of the purpose that has used the most, and what that had used before its
+    /// last request.
+    pub of_agent: u64,
+    pub before_last_request: Option<u64>,
+}
+
+/// An event, or the run round some.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Record<'a> {
+    id: Raw<'a>,
+    timestamp: Text<'a>,
+    source: Text<'a>,
+    /// The application has a word in each of these two, and the SDK an object.
+    action: Raw<'a>,
+    observation: Raw<'a>,
+    args: Raw<'a>,
+    cause: Raw<'a>,
+    content: Text<'a>,
+    extras: Raw<'a>,
+    tool_call_metadata: Metadata<'a>,
+    llm_metrics: Raw<'a>,
+    /// The fields from here to `value` are the SDK's.
+    kind: Text<'a>,
+    parent_id: Text<'a>,
+    tool_name: Text<'a>,
+    tool_call_id: Text<'a>,
+    tool_call: Raw<'a>,
+    llm_response_id: Text<'a>,
+    error: Raw<'a>,
+    rejection_reason: Text<'a>,
+    value: Raw<'a>,
+    /// The rest are a run's.
+    history: Raw<'a>,
+    trajectory: Raw<'a>,
+    metrics: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Metadata<'a> {
+    function_name: Text<'a>,
+    model_response: Response<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Response<'a> {
+    id: Text<'a>,
+    model: Text<'a>,
+    usage: Tokens,
+}
+
+/// The id of an event of the application, which is a number.
+fn id_of(number: Raw<'_>) -> Option<Id> {
+    Some(Id::of(number.unsigned()?.to_le_bytes()))
+}
+
+fn id_of_name(name: Text<'_>) -> Option<Id> {
+    (name != "").then(|| Id::of(name.spelling()))
+}
+
+impl Record<'_> {
+    pub fn extract(&self, out: &mut Extraction<'_, Fact>) {
+        if self.is_event() {
+            if out.lists().is_empty() {
+                out.push(Fact::Bare(self.event()));
+            }
+            let fact = if self.kind == "" { self.of_application(out) } else { self.of_sdk(out) };
+            let is_other = !matches!(fact, Some(Fact::Action { .. })) && self.has_unique_id();
+            let other = is_other.then(|| self.own_id()).flatten().map(Fact::OtherEvent);
+            for fact in [other, self.used_so_far().map(Fact::UsedSoFar), fact].into_iter().flatten()
+            {
+                out.push(fact);
+            }
+        } else if out.lists().is_empty() {
+            self.extract_run(out);
+        }
+    }
+
+    pub fn is_event(&self) -> bool {
+        self.action.is_given()
+            || self.observation.is_given()
+            || self.kind != "" && self.source != ""
+    }
+
+    fn event(&self) -> Event {
+        let number = self.id.unsigned();
+        Event {
+            id: self.own_id().filter(|_| self.has_unique_id()),
+            parent: id_of_name(self.parent_id).filter(|_| self.parent_id != NO_PARENT),
+            number,
+            at_ms: self.at_ms(),
+            is_start: number == Some(0) || self.kind == "SystemPromptEvent",
+        }
+    }
+
+    fn own_id(&self) -> Option<Id> {
+        if self.kind != "" {
+            return id_of_name(self.id.text());
+        }
+        // Events that were joined from several sessions may share an id, but not their time too.
+        id_of(self.id).map(|id| id.and(self.timestamp.spelling()))
+    }
+
+    /// Whether the id is a UUID or has the event's time in it, so that no other run has it.
+    fn has_unique_id(&self) -> bool {
+        if self.kind == "" {
+            self.timestamp != ""
+        } else {
+            !Id::given(self.id.text().spelling()).may_recur()
+        }
+    }
+
+    fn of_application(&self, out: &Extraction<'_, Fact>) -> Option<Fact> {
+        let is_call = |word: Text<'_>| !NO_CALLS.iter().any(|other| word == *other);
+        let (action, observation) = (self.action.text(), self.observation.text());
+        let id = self.own_id();
+        if action == "" {
+            let is_optional = !is_call(observation)
+                || self.source == "user"
+                || !self.cause.is_given() && observation == "error";
+            let call = id_of(self.cause);
+            if call.is_none() && !is_call(observation) {
+                return None;
+            }
+            return Some(Fact::Observation {
+                id,
+                result: self.result(call, self.answer(out)),
+                is_optional,
+            });
+        }
+        if self.source == "user" || self.source == "environment" {
+            return None;
+        }
+        let Metadata { function_name, model_response: response } = &self.tool_call_metadata;
+        let call = is_call(action).then(|| {
+            // The oldest versions have no functions, and `run` is their shell.
+            let tool = function_name.or(action).decode();
+            let call = out.call(id_of(self.id).unwrap_or(Id::NONE), &tool, self.args, self.at_ms());
+            let subtool = if action == "run" {
+                out.call(Id::NONE, "bash", self.args, None).subtool
+            } else {
+                None
+            };
+            self.call(NewCall {
+                subtool,
+                spent_on: (action == "delegate").then_some(SpentOn::Delegated),
+                ..call
+            })
+        });
+        let turn = Box::new(RunStep::turn(self.at_ms(), response.usage.into(), response.model));
+        Some(Fact::Action {
+            id,
+            is_unique: self.has_unique_id(),
+            response: id_of_name(response.id),
+            turn,
+            call,
+        })
+    }
+
+    fn answer(&self, out: &Extraction<'_, Fact>) -> Answer {
+        let (kind, texts) = (self.observation.text(), [self.content].into_iter());
+        let code = self.extras.at("exit_code").or(self.extras.at("metadata.exit_code")).signed();
+        let flag = match kind.spelling() {
+            b"error" | b"user_rejected" => Some(true),
+            b"browse" => Some(self.extras.at("error").0 == b"true"),
+            b"think" | b"null" => Some(false),
+            _ => code.map(|_| false),
+        };
+        let mut answer = text_failure::answer(texts, flag, out);
+        if let Some(code) = code.filter(|&code| code != 0 && code != STILL_RUNNING) {
+            answer.failure = Some(Failed::with_exit_code(code, &self.content.decode()));
+        }
+        let by = (kind == "user_rejected").then_some(StoppedBy::User);
+        Answer { failure: answer.failure.map(|failed| failed.stopped_by(by)), ..answer }
+    }
+
+    fn of_sdk(&self, out: &Extraction<'_, Fact>) -> Option<Fact> {
+        let (id, call) = (self.own_id(), id_of_name(self.tool_call_id));
+        let answer = match self.kind.spelling() {
+            _ if self.tool_name == "finish" => return None,
+            b"ActionEvent" => {
+                let arguments = self.tool_call.at("arguments").or(self.action);
+                let call = out.call(
+                    call.unwrap_or(Id::NONE),
+                    &self.tool_name.decode(),
+                    arguments,
+                    self.at_ms(),
+                );
+                let turn = Box::new(RunStep::turn(self.at_ms(), Usage::default(), Text::default()));
+                return Some(Fact::Action {
+                    id,
+                    is_unique: self.has_unique_id(),
+                    response: id_of_name(self.llm_response_id),
+                    turn,
+                    call: Some(self.call(call)),
+                });
+            }
+            b"ObservationEvent" => {
+                let content: Content<'_> = self
+                    .observation
+                    .at("content")
+                    .or(self.observation.at("output"))
+                    .read()
+                    .unwrap_or_default();
+                let is_error = ["is_error", "error"]
+                    .iter()
+                    .any(|key| text_failure::is_something(self.observation.at(key)));
+                let mut answer = text_failure::answer(content.texts(), Some(is_error), out);
+                if let Some(code) = self
+                    .observation
+                    .at("exit_code")
+                    .signed()
+                    .filter(|&code| code != 0 && code != STILL_RUNNING)
+                {
+                    answer.failure = Some(Failed::with_exit_code(
+                        code,
+                        &joined(content.texts()).unwrap_or_default(),
+                    ));
+                }
+                answer
+            }
+            b"AgentErrorEvent" => {
+                text_failure::answer([self.error.text()].into_iter(), Some(true), out)
+            }
+            b"UserRejectObservation" => {
+                let failed = Failed::new(Some(&self.rejection_reason.decode()))
+                    .stopped_by(Some(StoppedBy::User));
+                Answer { failure: Some(failed), ..Answer::default() }
+            }
+            _ => return None,
+        };
+        Some(Fact::Observation { id, result: self.result(call, answer), is_optional: false })
+    }
+
+    fn call(&self, call: NewCall) -> Box<RunStep> {
+        Box::new(RunStep::Call { call, at_ns: timestamp_ns(self.timestamp) })
+    }
+
+    fn result(&self, call: Option<Id>, answer: Answer) -> Box<RunStep> {
+        Box::new(RunStep::Result {
+            call: call.unwrap_or(Id::NONE),
+            answer,
+            at_ns: timestamp_ns(self.timestamp),
+        })
+    }
+
+    fn at_ms(&self) -> Option<u64> {
+        times_ms(timestamp_ns(self.timestamp), None)[0]
+    }
+
+    /// The SDK keeps a total for each purpose that a model serves.
+    fn used_so_far(&self) -> Option<Total> {
+        let by_purpose = self.value.at("usage_to_metrics");
+        let all = by_purpose
+            .members()
+            .map(|(_, metrics)| metrics)
+            .chain([self.llm_metrics, self.metrics]);
+        let totals = all
+            .map(|metrics| metrics.at("accumulated_token_usage"))
+            .filter(|total| total.is_given());
+        let totals = totals.map(|total| {
+            let keys =
+                ["prompt_tokens", "cache_read_tokens", "cache_write_tokens", "completion_tokens"];
+            let [input, read, written, output] =
+                keys.map(|key| total.at(key).unsigned().unwrap_or(0));
+            let (of_agent, of_last) = (input.saturating_add(output), total.at("per_turn_token"));
+            Total {
+                usage: Usage::of_whole(input, read, written, output),
+                of_agent,
+                before_last_request: of_last.unsigned().and_then(|it| of_agent.checked_sub(it)),
+            }
+        });
+        totals.reduce(|one, other| {
+            let usage = one.usage.zip(other.usage, u64::saturating_add);
+            Total { usage, ..std::cmp::max_by_key(one, other, |total| total.of_agent) }
+        })
+    }
+
+    fn extract_run(&self, out: &mut Extraction<'_, Fact>) {
+        if !matches!(self.history.or(self.trajectory).0, [b'[' | b'{', ..])
+            && out.bytes_before_damage.is_none()
+        {
+            return out.push(Fact::Step(RunStep::Lost { records: 1, bytes: 0 }));
+        }
+        if let Some(total) = self.used_so_far() {
+            out.push(Fact::UsedSoFar(total));
+        }
+        let run = Raw(out.json);
+        let outcome = ["reward", "resolved", "report.resolved", "test_result.report.resolved"]
+            .iter()
+            .fold(Raw::default(), |found, key| found.or(run.at(key)));
+        let end = RunStep::end(
+            [Text::default(), run.at("metadata.llm_config.model").text()],
+            outcome,
+            out,
+        );
+        out.push(Fact::Step(end));
+    }
+}

@@ -1,0 +1,246 @@
+//! Which spans are tool calls, and how they ended, by the conventions of each producer.
+
+use serde::Deserialize;
+
+use super::Fact;
+use super::context::{INPUT_TOKENS, OUTPUT_TOKENS};
+use super::span::Span;
+use crate::limits;
+use crate::read::formats::extract::Extraction;
+use crate::read::formats::extract::content::Content;
+use crate::read::formats::pairing::facts::{Answer, Arguments, Failed, NewCall};
+use crate::read::formats::pairing::id::Id;
+use crate::scan::json::de::Raw;
+use crate::scan::json::{Needle, Text};
+use crate::table::{SpentOn, StoppedBy};
+
+const TOOL_NAME: &str = "gen_ai.tool.name";
+/// An attribute, the values that make a span a tool call, and the attributes that may name the tool.
+const CONVENTIONS: [(&str, &[&str], &[&str]); 6] = [
+    ("gen_ai.operation.name", &["execute_tool", "tool_call"], &[TOOL_NAME]),
+    ("mcp.method.name", &["tools/call"], &[TOOL_NAME]),
+    ("openinference.span.kind", &["TOOL"], &["tool.name"]),
+    ("traceloop.span.kind", &["tool"], &[TOOL_NAME, "traceloop.entity.name"]),
+    ("ai.operationId", &["ai.toolCall"], &["ai.toolCall.name"]),
+    ("langfuse.observation.type", &["tool", "TOOL"], &[TOOL_NAME]),
+];
+const ARGUMENTS: &[&str] = &[
+    "gen_ai.tool.call.arguments",
+    "input.value",
+    "traceloop.entity.input",
+    "ai.toolCall.args",
+    "tool_arguments",
+    "langfuse.observation.input",
+];
+const RESULT: &[&str] = &[
+    "gen_ai.tool.call.result",
+    "output.value",
+    "traceloop.entity.output",
+    "ai.toolCall.result",
+    "tool_response",
+    "langfuse.observation.output",
+];
+
+pub struct ToolSpan {
+    pub call: NewCall,
+    pub answer: Option<Answer>,
+    /// Only the span's own tokens count, because a model's usage is repeated all the way up the
+    /// tree.
+    pub tokens: [u64; 2],
+    pub parent: Option<Id>,
+    /// An MCP client's span stands inside the framework's span of the same call, which may name the
+    /// tool otherwise.
+    pub is_mcp_client: bool,
+}
+
+/// Claude Code keeps a call's outcome on two children of its span: the wait for approval, and the
+/// execution.
+pub struct Phase {
+    /// The call has the id of the phase's parent span.
+    pub call: NewCall,
+    pub duration_ms: Option<u64>,
+    pub is_wait: bool,
+    pub failure: Option<Failed>,
+}
+
+/// A result as JSON: LangChain's `ToolMessage`, bare or wrapped, or an MCP result.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct ToolMessage<'a> {
+    r#type: Text<'a>,
+    status: Text<'a>,
+    #[serde(rename = "isError")]
+    is_error: bool,
+    content: Content<'a>,
+    #[serde(alias = "kwargs", alias = "output")]
+    data: Raw<'a>,
+}
+
+pub fn fact(span: &Span<'_>, out: &Extraction<'_, Fact>) -> Option<Fact> {
+    let is_wait = span.name == "claude_code.tool.blocked_on_user";
+    let is_phase = is_wait || span.name == "claude_code.tool.execution";
+    let tool =
+        if is_phase { span.text(&["tool_name"]).unwrap_or(span.name) } else { tool_name(span)? }
+            .decode();
+    let (id, parent) = span.ids(out.json);
+    let [started_at_ms, duration_ms] = span.times_ms();
+    let (arguments, result) = (span.text(ARGUMENTS), span.text(RESULT));
+    // MCP's spans are named `tools/call NAME`, after whatever the library puts first.
+    let mcp_name =
+        tool.split_once("tools/call ").map(|(_, name)| name).filter(|name| !name.is_empty());
+    let mut call = NewCall {
+        id,
+        tool: mcp_name.unwrap_or(&tool).into(),
+        subtool: None,
+        started_at_ms,
+        arguments: arguments
+            .map(|text| out.text_arguments(text))
+            .or(result.map(|_| Arguments::default())),
+        spent_on: None,
+    };
+    if is_phase {
+        let failure = if is_wait { rejection(span) } else { failure(span) };
+        if !is_wait && failure.is_none() {
+            return None;
+        }
+        return Some(Fact::Phase(Box::new(Phase {
+            call: NewCall { id: parent?, ..call },
+            duration_ms,
+            is_wait,
+            failure,
+        })));
+    }
+    let failure = match failure(span).map(|failed| (control_flow(span, &failed), failed)) {
+        Some((Some(ControlFlow::Pause), _)) => {
+            call.spent_on = Some(SpentOn::Waiting);
+            None
+        }
+        Some((Some(ControlFlow::Handoff), _)) => None,
+        Some((None, failed)) => Some(failed),
+        None => result.and_then(handled_failure),
+    };
+    Some(Fact::Tool(Box::new(ToolSpan {
+        call,
+        answer: Some(Answer {
+            stated_ms: duration_ms,
+            text_bytes: result.map_or(0, |text| out.text_len(text)),
+            digest: result.and_then(|text| out.digest([text.spelling()])),
+            failure,
+            is_found: out.finds_in_result(result),
+            ..Answer::default()
+        }),
+        tokens: [INPUT_TOKENS, OUTPUT_TOKENS]
+            .map(|keys| span.count(keys).unwrap_or(0).min(limits::NUMBER)),
+        parent,
+        is_mcp_client: mcp_name.is_some() || tool == "tools/call",
+    })))
+}
+
+/// Returns `None` for a span that is no tool call.
+fn tool_name<'a>(span: &Span<'a>) -> Option<Text<'a>> {
+    // Older versions of pydantic-ai and of Claude Code mark a call by its name alone.
+    if span.name == "running tool" || span.name == "claude_code.tool" {
+        return span.text(&[TOOL_NAME, "tool_name"]).or(Some(span.name));
+    }
+    let is_marked = |key, values: &[&str]| {
+        span.text(&[key]).is_some_and(|text| values.contains(&&*text.decode()))
+    };
+    let mut conventions =
+        CONVENTIONS.iter().filter(|(key, values, _)| is_marked(key, values)).peekable();
+    conventions.peek()?;
+    let name = conventions.find_map(|(_, _, names)| span.text(names)).unwrap_or(span.name);
+    // Google's ADK adds one span for the joint result of parallel calls.
+    (name != "(merged tools)").then_some(name)
+}
+
+pub fn failure(span: &Span<'_>) -> Option<Failed> {
+    let error_type = span.text(&["error.type"]);
+    let has_failed = span.has_error_status()
+        || error_type.is_some()
+        || span.count(&["error.type"]).is_some_and(|code| code > 0)
+        || span.text(&["langfuse.observation.level"]).is_some_and(|level| level == "ERROR");
+    has_failed.then(|| {
+        let message = Some(span.status.message)
+            .filter(|message| *message != "")
+            .or_else(|| span.exception()[1])
+            .or_else(|| span.text(&["langfuse.observation.status_message", "error"]))
+            .or(error_type);
+        Failed::new(message.map(Text::decode).as_deref())
+    })
+}
+
+pub fn error_of_root(root: &Span<'_>) -> Option<Box<str>> {
+    let failed = failure(root).filter(|failed| control_flow(root, failed).is_none())?;
+    Some(failed.text().into())
+}
+
+/// The span does not tell a rule's denial from a request that nobody could approve.
+fn rejection(span: &Span<'_>) -> Option<Failed> {
+    if span.text(&["decision"])? != "reject" {
+        return None;
+    }
+    let source = span.text(&["source"]).unwrap_or_default().decode();
+    let by = if source == "hook" { StoppedBy::Policy } else { StoppedBy::User };
+    Some(
+        Failed::new(Some(format!("rejected: {source}").trim_end_matches([':', ' '])))
+            .stopped_by(Some(by)),
+    )
+}
+
+/// LangGraph steers with exceptions, which tracers record as errors.
+enum ControlFlow {
+    Pause,
+    Handoff,
+}
+
+fn control_flow(span: &Span<'_>, failed: &Failed) -> Option<ControlFlow> {
+    let named = |name: &str| match name.rsplit('.').next()? {
+        "GraphInterrupt" | "NodeInterrupt" => Some(ControlFlow::Pause),
+        "ParentCommand" => Some(ControlFlow::Handoff),
+        _ => None,
+    };
+    static LANGGRAPH: Needle = Needle::new("langgraph");
+    let may_say = LANGGRAPH.is_in(span.events.0);
+    let thrown = if may_say { span.exception()[0] } else { None };
+    let class = thrown.or_else(|| span.text(&["error.type"]));
+    class
+        .and_then(|class| named(&class.decode()))
+        .or_else(|| named(failed.text().split(['(', ':']).next()?))
+}
+
+/// A framework that hands an error back to the model leaves the span's status alone.
+fn handled_failure(result: Text<'_>) -> Option<Failed> {
+    let spelling = result.spelling();
+    static ERROR: Needle = Needle::new("rror");
+    if !spelling.starts_with(b"{") || !ERROR.is_in(spelling) {
+        return None;
+    }
+    let json = result.decode();
+    let outer: ToolMessage<'_> = Raw(json.as_bytes()).read()?;
+    let has_failed = |message: &ToolMessage<'_>| {
+        message.is_error || message.r#type == "tool" && message.status == "error"
+    };
+    let message = std::iter::successors(Some(outer), |message| message.data.read())
+        .take(3)
+        .find(has_failed)?;
+    Some(Failed::new(message.content.joined().as_deref()))
+}
+
+/// Whether an attribute is read even if it is long.
+#[cfg(feature = "protobuf")]
+pub fn is_text_that_is_read(key: &[u8]) -> bool {
+    let names = CONVENTIONS.iter().flat_map(|(_, _, names)| *names);
+    let others = [
+        "error",
+        "error.type",
+        "exception.message",
+        "langfuse.observation.status_message",
+        super::context::USAGE_DETAILS,
+    ];
+    names
+        .chain(ARGUMENTS)
+        .chain(RESULT)
+        .chain(super::context::SESSION)
+        .chain(&others)
+        .any(|it| it.as_bytes() == key)
+}

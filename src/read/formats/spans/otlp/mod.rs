@@ -1,0 +1,329 @@
+//! OpenTelemetry traces as OTLP/JSON: a tool span is a call together with its result.
+
+mod context;
+mod conventions;
+pub mod span;
+
+use conventions::Phase;
+pub use conventions::ToolSpan;
+#[cfg(feature = "protobuf")]
+pub use conventions::is_text_that_is_read;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use span::Span;
+
+use crate::error::Place;
+use crate::read::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Ties, Traits};
+use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, SharedScope};
+use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::waits::Wait;
+use crate::read::formats::pairing::{CallIndex, Log, StoredFailure};
+use crate::read::ledger::name_hash;
+use crate::read::ledger::rows::{Reply, ReplyKind, Tie};
+use crate::scan::json::{Cursor, TopLevel};
+use crate::table::{RunEnd, ScopeId, Usage};
+
+#[derive(Default)]
+pub struct Export {
+    /// What spans have said of the calls that they are phases of, which mostly come later.
+    phases: IndexMap<Id, Phases, RandomState>,
+}
+
+pub enum Fact {
+    /// Most facts are small, and a box keeps these two from making them all large.
+    Tool(Box<ToolSpan>),
+    Phase(Box<Phase>),
+    Model {
+        span: Id,
+        times_ms: [Option<u64>; 2],
+        usage: Usage,
+        failure: Option<Box<Failed>>,
+    },
+    /// The span has no parent, so its end is that of its trace.
+    Root(Box<RunEnd>),
+    /// The facts that follow are of a span of the trace whose id has this hash.
+    Trace(u64),
+    Scope(SharedScope),
+    /// The span or the resource has these attributes, each on a line, which an archive will not keep.
+    UnwantedFields(String),
+    Resource(SharedScope),
+    /// What the last resource has said holds for no later span.
+    EndOfResource,
+    /// In Jaeger's traces, the facts that follow are of the process with this id.
+    Process(Id),
+    Session(Box<str>),
+    Link {
+        span: Id,
+        parent: Id,
+    },
+}
+
+#[derive(Default)]
+struct Phases {
+    trace: u64,
+    waited_ms: u64,
+    failure: Option<Box<FailedPhase>>,
+}
+
+/// A failed phase keeps the call as it describes it, in case the call's own span is in another
+/// file.
+struct FailedPhase {
+    failure: StoredFailure,
+    call: NewCall,
+    duration_ms: Option<u64>,
+    place: Place,
+    scope: ScopeId,
+}
+
+/// The second spellings, and the wrapper, are Tempo's.
+static EXPORT: Shape = Shape {
+    markers: &["resourceSpans", "batches"],
+    lists: &[
+        List::array("resourceSpans", &RESOURCE_SPANS),
+        List::array("batches", &RESOURCE_SPANS),
+        List::object("trace", &EXPORT),
+    ],
+    unread: &["resourceLogs", "resourceMetrics"],
+    ties: Ties::Batch,
+};
+static RESOURCE_SPANS: Shape = Shape {
+    markers: &["resource", "scopeSpans", "instrumentationLibrarySpans"],
+    lists: &[
+        List::array("scopeSpans", &SCOPE_SPANS),
+        List::array("instrumentationLibrarySpans", &SCOPE_SPANS),
+        List::object("resource", &RESOURCE),
+    ],
+    unread: &[],
+    ties: Ties::Batch,
+};
+static SCOPE_SPANS: Shape = Shape {
+    markers: &["scope", "instrumentationLibrary", "spans"],
+    lists: &[List::array("spans", &SPAN)],
+    unread: &["scope", "instrumentationLibrary"],
+    ties: Ties::Batch,
+};
+static RESOURCE: Shape = Shape::marked_by(&[]);
+static SPAN: Shape = Shape::marked_by(&["startTimeUnixNano"]);
+
+impl LogFormat for Export {
+    const SHAPE: &'static Shape = &EXPORT;
+    const TRAITS: Traits = Traits {
+        when_empty: "the spans hold no tool call that agenttrace recognises, and OTLP logs or metrics are not read",
+        unreadable,
+        ..Traits::SPANS
+    };
+
+    type Record<'a> = Span<'a>;
+    type Fact = Fact;
+
+    fn sniff(record: &TopLevel<'_>) -> Option<Confidence> {
+        if record.has("resourceSpans") {
+            return Some(Confidence::Certain);
+        }
+        // The keys of Tempo's two layouts could be anyone's, so a list of spans must be in sight.
+        // Logs or metrics are claimed too, since spans may follow them.
+        let is_tempo = (record.has("batches") || record.has("trace"))
+            && (record.mentions(r#""scopeSpans""#)
+                || record.mentions(r#""instrumentationLibrarySpans""#));
+        (is_tempo || is_other_signal(record)).then_some(Confidence::Likely)
+    }
+
+    fn is_familiar(span: &Span<'_>) -> bool {
+        span.start_time_unix_nano.is_given()
+    }
+
+    /// A resource is read as a span that has only attributes.
+    fn extract(record: Span<'_>, out: &mut Extraction<'_, Fact>) {
+        match out.lists().last().copied() {
+            Some("spans") => Self::extract_span(record, out),
+            Some("resource") => Self::extract_resource(&record, out),
+            Some("resourceSpans" | "batches") => out.push(Fact::EndOfResource),
+            _ => {}
+        }
+    }
+
+    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+        match fact {
+            Fact::Model { span, times_ms: [at_ms, duration_ms], usage, failure } => {
+                if !log.has_turn(span) {
+                    let turn = log.aside(span, at_ms, usage);
+                    log.lengthen_turn(turn, duration_ms);
+                    if let Some(failed) = failure {
+                        log.fail_turn(turn, *failed);
+                    }
+                }
+            }
+            Fact::Trace(trace) => log.enter_trace(trace),
+            Fact::Scope(scope) => {
+                if !log.session_of_group().is_empty() {
+                    let name = log.session_of_group().to_owned();
+                    log.name_session_of_trace(&name);
+                }
+                log.enter_scope(scope);
+            }
+            Fact::UnwantedFields(names) => log.note_unwanted_fields(&names),
+            Fact::Root(end) => log.note_end(&end, place),
+            Fact::Resource(scope) => log.scope_group(scope),
+            Fact::EndOfResource | Fact::Process(_) => log.begin_group(),
+            Fact::Session(name) => log.name_session_of_trace(&name),
+            Fact::Link { span, parent } => log.nest_span(span, parent),
+            Fact::Tool(span) => {
+                let ToolSpan { call, answer, tokens, parent, is_mcp_client } = *span;
+                let Some(index) = log.call(&call, place) else { return };
+                if let Some(answer) = answer {
+                    log.answer_at(index, answer);
+                }
+                log.charge_tokens(index, tokens);
+                if let Some(parent) = parent {
+                    log.tie(
+                        index,
+                        if is_mcp_client { Tie::InAnySpan } else { Tie::InSpanOfTool },
+                        parent,
+                    );
+                }
+                if let Some(phases) = self.phases.swap_remove(&call.id) {
+                    phases.apply_to_call(index, log);
+                }
+            }
+            Fact::Phase(phase) => {
+                let Phase { call, duration_ms, is_wait, failure } = *phase;
+                let phases = self.phases.entry(call.id).or_default();
+                phases.trace = log.visited_run();
+                if is_wait && let Some(duration_ms) = duration_ms {
+                    phases.waited_ms = phases.waited_ms.max(duration_ms);
+                }
+                if let Some(failed) = failure {
+                    let failure = log.store_failure(failed);
+                    phases.failure.get_or_insert(Box::new(FailedPhase {
+                        failure,
+                        call,
+                        duration_ms,
+                        place,
+                        scope: log.current_scope(),
+                    }));
+                }
+            }
+        }
+    }
+
+    /// A resource may state its attributes after its spans.
+    fn may_cut_before(&self, fact: &Fact, log: &Log) -> bool {
+        matches!(fact, Fact::Trace(_)) && log.is_group_scoped()
+    }
+
+    fn finish(self, log: &mut Log) {
+        for (id, phases) in self.phases {
+            let call = log.find_call(id);
+            if call.is_none() {
+                let failure = phases.failure.as_ref().map(|phase| phase.failure);
+                let reply = Reply {
+                    kind: ReplyKind::Phase,
+                    approval_ms: phases.waited_ms,
+                    ..Reply::default()
+                };
+                log.reply_elsewhere(phases.trace, id, reply, failure);
+            }
+            if let Some(index) = call.or_else(|| phases.stand_in(log)) {
+                phases.apply_to_call(index, log);
+            }
+        }
+    }
+}
+
+impl Export {
+    pub fn extract_span(span: Span<'_>, out: &mut Extraction<'_, Fact>) {
+        let mut fact = conventions::fact(&span, out);
+        if fact.is_none() && !out.wanted().turns && out.wanted().parts.is_empty() {
+            return;
+        }
+        let session = if span.trace_id == "" { span.scalar(context::SESSION) } else { None };
+        out.push(Fact::Trace(name_hash(
+            session.unwrap_or_else(|| span.trace_id.decode()).as_bytes(),
+        )));
+        Self::extract_unwanted_fields(&span, out);
+        if out.wanted().turns {
+            let (id, parent) = span.ids(out.json);
+            if let Some(parent) = parent
+                && parent != id
+            {
+                out.push(Fact::Link { span: id, parent });
+            }
+            fact = fact.or_else(|| {
+                let failure = conventions::failure(&span)
+                    .filter(|_| context::is_request(&span))
+                    .map(Box::new);
+                let usage = context::usage(&span).or(failure.is_some().then(Usage::default))?;
+                Some(Fact::Model { span: id, times_ms: span.times_ms(), usage, failure })
+            });
+        }
+        if !out.wanted().parts.is_empty() {
+            if let Some(name) = span.scalar(context::SESSION) {
+                out.push(Fact::Session(name.into()));
+            }
+            let is_root = out.wanted().needs_roots() && span.is_root();
+            if fact.is_some() || is_root {
+                out.push(Fact::Scope(context::scope(&span, out)));
+            }
+            if is_root {
+                out.push(Fact::Root(Box::new(RunEnd {
+                    times_ms: span.times_ms(),
+                    title: out.title(span.name),
+                    task: span.scalar(&["task"]).map(Box::from),
+                    error: conventions::error_of_root(&span),
+                })));
+            }
+        }
+        if let Some(fact) = fact {
+            out.push(fact);
+        }
+    }
+
+    pub fn extract_resource(resource: &Span<'_>, out: &mut Extraction<'_, Fact>) {
+        if !out.wanted().parts.is_empty() {
+            out.push(Fact::Resource(context::scope(resource, out)));
+        }
+        Self::extract_unwanted_fields(resource, out);
+    }
+
+    fn extract_unwanted_fields(span: &Span<'_>, out: &mut Extraction<'_, Fact>) {
+        let keys = span.attributes.iter().map(|attribute| attribute.key);
+        if let Some(names) =
+            out.unwanted_fields(keys.filter(|key| !context::is_of_convention(*key)))
+        {
+            out.push(Fact::UnwantedFields(names));
+        }
+    }
+}
+
+impl Phases {
+    /// Notes a call from its failed phase alone, since the file has no span of the call itself.
+    fn stand_in(&self, log: &mut Log) -> Option<CallIndex> {
+        let FailedPhase { call, duration_ms, place, scope, .. } = self.failure.as_deref()?;
+        log.enter_trace(self.trace);
+        log.return_to_scope(*scope);
+        let index = log.call(call, *place)?;
+        log.liken_call(index, call.id, true);
+        log.answer_stored(index, Answer { stated_ms: *duration_ms, ..Answer::default() });
+        Some(index)
+    }
+
+    fn apply_to_call(&self, index: CallIndex, log: &mut Log) {
+        if self.waited_ms > 0 {
+            log.wait(index, Wait { ms: self.waited_ms, may_be_approval: true, is_least: false });
+        }
+        if let Some(phase) = &self.failure {
+            log.fail(index, phase.failure);
+        }
+    }
+}
+
+fn is_other_signal(record: &TopLevel<'_>) -> bool {
+    record.has("resourceLogs") || record.has("resourceMetrics")
+}
+
+/// Why an input cannot be read, if it is OTLP of another kind. Its `prefix` has no spans in it.
+fn unreadable(prefix: &[u8], is_all: bool) -> Option<&'static str> {
+    (is_all && is_other_signal(&TopLevel::read(&mut Cursor::new(prefix)))).then_some(
+        "this OTLP file holds only logs or metrics; tool calls are in traces (resourceSpans)",
+    )
+}

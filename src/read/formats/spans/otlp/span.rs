@@ -1,0 +1,146 @@
+//! A span as OTLP/JSON spells it.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+
+use crate::read::formats::pairing::facts::times_ms;
+use crate::read::formats::pairing::id::Id;
+use crate::scan::json::Text;
+use crate::scan::json::de::Raw;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Span<'a> {
+    pub trace_id: Text<'a>,
+    pub span_id: Text<'a>,
+    pub parent_span_id: Text<'a>,
+    pub name: Text<'a>,
+    pub start_time_unix_nano: Raw<'a>,
+    pub end_time_unix_nano: Raw<'a>,
+    pub attributes: Vec<Attribute<'a>>,
+    /// The events stay unparsed, since only a failure needs them.
+    pub events: Raw<'a>,
+    pub status: SpanStatus<'a>,
+    /// The start and the end in nanoseconds, which readers of other envelopes set in place of the
+    /// above.
+    #[serde(skip)]
+    pub times_ns: Option<[Option<u64>; 2]>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Attribute<'a> {
+    pub key: Text<'a>,
+    pub value: AnyValue<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct AnyValue<'a> {
+    pub string_value: Text<'a>,
+    #[serde(alias = "doubleValue", alias = "boolValue")]
+    pub int_value: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct SpanEvent<'a> {
+    pub name: Text<'a>,
+    pub attributes: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct SpanStatus<'a> {
+    pub code: Raw<'a>,
+    pub message: Text<'a>,
+}
+
+impl<'a> Span<'a> {
+    /// The first of the attributes `keys` that holds a string with something in it.
+    pub fn text(&self, keys: &[&str]) -> Option<Text<'a>> {
+        text_of(&self.attributes, keys)
+    }
+
+    pub fn count(&self, keys: &[&str]) -> Option<u64> {
+        let count = |value: &AnyValue<'_>| {
+            value.int_value.unsigned().or_else(|| value.string_value.decode().parse().ok())
+        };
+        values_of(&self.attributes, keys).find_map(count)
+    }
+
+    /// The first of those attributes that holds a string, a number or a boolean, as text.
+    pub fn scalar(&self, keys: &[&str]) -> Option<Cow<'a, str>> {
+        values_of(&self.attributes, keys).find_map(|value| match value.string_value {
+            text if text == "" => value.int_value.scalar(),
+            text => Some(text.decode()),
+        })
+    }
+
+    /// Returns the span's id and its parent's. A span without an id is known by its `spelling`.
+    pub fn ids(&self, spelling: &[u8]) -> (Id, Option<Id>) {
+        let trace = Id::of(self.trace_id.spelling());
+        let own = trace.and(if self.span_id == "" { spelling } else { self.span_id.spelling() });
+        (own, (self.parent_span_id != "").then(|| trace.and(self.parent_span_id.spelling())))
+    }
+
+    /// Some writers give a root a parent of zeros, or make it its own parent.
+    pub fn is_root(&self) -> bool {
+        let has_no_parent = self.parent_span_id.spelling().iter().all(|&digit| digit == b'0');
+        self.trace_id != "" && (has_no_parent || self.parent_span_id == self.span_id)
+    }
+
+    pub fn has_error_status(&self) -> bool {
+        self.status.code.signed() == Some(2) || self.status.code.text() == "STATUS_CODE_ERROR"
+    }
+
+    /// The type and the message of its first exception.
+    pub fn exception(&self) -> [Option<Text<'a>>; 2] {
+        let events: Vec<SpanEvent<'a>> = self.events.read().unwrap_or_default();
+        let exceptions = || events.iter().filter(|event| event.name == "exception");
+        ["exception.type", "exception.message"].map(|key| {
+            exceptions().find_map(|event| text_of(&attributes(event.attributes), &[key]))
+        })
+    }
+
+    /// Returns the span's start and its duration.
+    pub fn times_ms(&self) -> [Option<u64>; 2] {
+        let own = || [self.start_time_unix_nano, self.end_time_unix_nano].map(Raw::unsigned);
+        // Protobuf cannot tell a time of 0 from none.
+        let [start, end] = self.times_ns.unwrap_or_else(own).map(|ns| ns.filter(|&ns| ns > 0));
+        times_ms(start, end)
+    }
+}
+
+impl<'a> Attribute<'a> {
+    /// Makes an attribute from a value that is plain JSON, rather than OTLP's tagged form.
+    pub fn plain(key: Text<'a>, value: Raw<'a>) -> Self {
+        let value = match value.0.first() {
+            Some(b'"') => AnyValue { string_value: value.text(), ..AnyValue::default() },
+            _ => AnyValue { int_value: value, ..AnyValue::default() },
+        };
+        Self { key, value }
+    }
+}
+
+/// Reads attributes that are listed as OTLP lists them, or that are a plain object.
+pub fn attributes(json: Raw<'_>) -> Vec<Attribute<'_>> {
+    match json.0.first() {
+        Some(b'{') => json.members().map(|(key, value)| Attribute::plain(key, value)).collect(),
+        _ => json.read().unwrap_or_default(),
+    }
+}
+
+/// Yields the values of the attributes that `keys` name, in the order of `keys`.
+fn values_of<'r, 'a>(
+    attributes: &'r [Attribute<'a>],
+    keys: &'r [&str],
+) -> impl Iterator<Item = &'r AnyValue<'a>> {
+    let find = |key: &&str| attributes.iter().find(|attribute| attribute.key == *key);
+    keys.iter().filter_map(find).map(|attribute| &attribute.value)
+}
+
+fn text_of<'a>(attributes: &[Attribute<'a>], keys: &[&str]) -> Option<Text<'a>> {
+    values_of(attributes, keys).map(|value| value.string_value).find(|text| *text != "")
+}
