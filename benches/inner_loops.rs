@@ -4,7 +4,8 @@
 use std::hint::black_box;
 use std::num::NonZeroUsize;
 
-use agenttrace::{Fold, Input, Reader, Tuning};
+use agenttrace::internals::Tuning;
+use agenttrace::{Fold, Input, Reader};
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 
 const TRACE_BYTES: usize = 4 << 20;

@@ -5,7 +5,8 @@
 use std::error::Error;
 use std::{env, fs, io, thread};
 
-use agenttrace::{Fold, Input, Reader, Tuning};
+use agenttrace::internals::Tuning;
+use agenttrace::{Fold, Input, Reader};
 
 const TICKS_PER_SECOND: f64 = 100.0;
 

@@ -46,13 +46,17 @@ pub enum ErrorKind {
     Limit,
     /// The question cannot be answered from this input, such as a filter on a snapshot.
     Unsupported,
-    /// [`Progress::cancel`](crate::Progress::cancel) was called.
+    /// The request is malformed, as with an unknown key or a bound that is no number.
+    Usage,
+    /// The data cannot show whether a gate holds.
+    Undecided,
+    /// The client of the MCP server has cancelled the request.
     Cancelled,
 }
 
 /// A point in one input's decoded text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Place {
+pub struct Place {
     /// From 1. Only a line feed ends a line.
     pub line: u64,
     /// From 0.
@@ -100,7 +104,7 @@ impl Error {
         self.0.remedy
     }
 
-    /// What the user might try next, such as a [mapping](crate::Mapping) that may read the records.
+    /// What the user might try next, such as a mapping that may read the records.
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
     }
@@ -128,6 +132,10 @@ impl Error {
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub(crate) fn usage(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, message).of_no_input()
     }
 
     pub(crate) fn cut_off() -> Self {

@@ -18,7 +18,7 @@
 //! ```
 //!
 //! [`report()`] likewise gives a whole [`Report`], and [`Reader::for_each_row`] the tables of runs, turns and
-//! calls.
+//! calls. A [`Request`] takes the options of the command line.
 //!
 //! The library neither prints nor exits. Without its default features it builds neither the
 //! command line nor the MCP server.
@@ -36,42 +36,39 @@ mod table;
 pub use app::cli;
 #[cfg(feature = "mcp")]
 pub use app::mcp;
+pub use app::request::{Request, Verb};
 pub use error::{Error, ErrorKind, Result};
-pub use query::fold::{
-    Call, Cause, CostlyRun, Exhibit, Fold, Grouping, HookTime, Position, Prompt, Repeat, RunMetric,
-    Source, Streak,
-};
-pub use query::report::{
-    Approval, Bucket, CacheBreaksReport, CacheLoss, CauseChange, CauseShift, Change, Comparison,
-    Datum, Difference, Figures, Finding, FindingKind, GroupChange, GroupKey, GroupOrder,
-    GroupReport, GroupTurns, ListedCall, Listing, MeanChange, Metrics, ModelChange, ModelReport,
-    Order, OutcomesChange, Ranking, Real, Report, RowSelection, Rows, RunOutcomes, RunsChange,
-    RunsReport, Selection, SubtoolReport, Table, TaskOutcomes, TimeSplit, ToolChange, ToolReport,
-    Unit, Verdict,
-};
+pub use query::fold::{Cause, Fold};
+pub use query::list::RowSelection;
+pub use query::report::{Finding, Report};
 pub use query::summary::{Failure, Stats, Summary, ToolSummary, Totals};
-pub use read::archive::Archive;
-pub use read::files::{LocalLogs, LocalPlace, Reader, Reading, Role, is_archive};
-pub use scan::input::{Input, Progress};
-#[cfg(feature = "tuning")]
-pub use scan::tuning::Tuning;
+pub use read::files::{Reader, Reading};
+pub use scan::input::Input;
 pub use table::cause::{CauseId, CauseKind};
-pub use table::filter::{Filter, Split};
-pub use table::prices::{Cost, Prices, Usd};
+pub use table::prices::Usd;
 pub use table::{
-    Context, Event, Mapping, Rate, Reward, Scope, SpentOn, Status, StoppedBy, Unknown, Zone,
+    Coverage, Datum, Event, Format, Position, Rate, Reward, Scope, SkippedFile, SpentOn, Status,
+    StoppedBy, Table, Unit, Unknown,
 };
-pub use table::{Coverage, Format, SkippedFile};
+
+/// What this package's own tests, benches and fuzz targets need beside the API.
+#[cfg(feature = "tuning")]
+#[doc(hidden)]
+pub mod internals {
+    #[cfg(feature = "mcp")]
+    pub use crate::app::mcp::describe_messages;
+    pub use crate::query::compare::Comparison;
+    pub use crate::read::archive::Archive;
+    pub use crate::scan::tuning::Tuning;
+}
 
 /// Reports on one file, folder or stream, as `agenttrace report` does: with findings, at list prices, and
-/// with secrets hidden. [`Reader::report`] takes filters and groups too.
+/// with secrets hidden. A [`Request`] takes filters and groups too.
 pub fn report(input: Input<'_>) -> Result<Report> {
-    Reader::new().report([input], Fold::detailed()).map(|(report, _)| report)
+    Request::plain(Verb::Report).report(vec![input])
 }
 
 /// Summarizes one file, folder or stream, on all cores.
 pub fn summarize(input: Input<'_>) -> Result<Summary> {
-    let mut fold = Fold::new();
-    Reader::new().fold([input], &mut fold)?;
-    fold.into_summary()
+    Request::plain(Verb::Summarize).summarize(vec![input])
 }

@@ -4,9 +4,12 @@
 pub mod cli;
 #[cfg(feature = "cli")]
 mod export;
+#[cfg(feature = "cli")]
+mod form;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 #[cfg(feature = "cli")]
 mod render;
+pub mod request;
 #[cfg(feature = "cli")]
 mod view;

@@ -1,6 +1,15 @@
-//! Rows to answers: the fold, and the summaries, reports and snapshots that it ends in.
+//! Rows to answers: lists, and the fold with the summaries, reports, snapshots and comparisons that it ends in.
 
+pub mod compare;
 pub mod fold;
+pub mod gate;
+mod group_by;
+pub mod list;
+pub mod record;
 pub mod report;
+pub mod rows;
+mod sink;
 pub mod snapshot;
+mod statistics;
 pub mod summary;
+mod top;

@@ -8,15 +8,15 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
-    CacheMix, Event, Heading, Label, Labels, LoggedKey, Note, Offer, RunKey, ScopeId, Scopes,
-    SpentOn, Status, StoppedBy, Turn, Unknown,
+    CacheMix, Event, Heading, Joined, Label, Labels, LoggedKey, Note, Offer, RunKey, ScopeId,
+    Scopes, SpentOn, Status, StoppedBy, Turn, Unknown,
 };
 use crate::error::{Place, Result};
 
 pub const MIN_REPEATS: u64 = 3;
 
 /// Takes events in trace order.
-pub type Sink<'a> = &'a mut dyn FnMut(Events<'_>) -> Result<()>;
+pub type TakeEvents<'a> = &'a mut dyn FnMut(Events<'_>) -> Result<()>;
 
 /// The part of a sink's work that needs nothing but the rows, and so is best done by the thread that
 /// parsed them. Formats pass the result on without looking at it.
@@ -32,6 +32,16 @@ pub struct Events<'a> {
     /// Turns a row's `mark` into the place where its event starts. Few rows are ever asked about,
     /// so places are not worked out for the rest.
     pub locate: &'a mut dyn FnMut(u64) -> Place,
+}
+
+impl Events<'_> {
+    /// Takes what was prepared, or else makes it now.
+    pub fn take_prepared<T: Any>(&mut self, prepare: impl FnOnce(&Batch, &[Row]) -> T) -> T {
+        match self.prepared.take() {
+            Some(prepared) => *prepared.downcast().expect("the same sink has prepared it"),
+            None => prepare(self.batch, self.rows),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -55,6 +65,9 @@ pub struct Batch {
     pub repeats: Vec<(u64, NonZeroU64)>,
     /// These belong to a log's rows, by their marks.
     pub links: Vec<Links>,
+    /// So do these. The place of one of our own events takes work to find, so most have none here.
+    pub places: Vec<Place>,
+    pub joined: Option<Arc<Joined>>,
     /// The run of each of a log's scopes.
     pub runs: Vec<BatchRun>,
     /// The runs of which no later batch has anything, in the order in which they began.
@@ -268,6 +281,11 @@ impl Batch {
         };
         (!extras.unknown.started_at_ms)
             .then_some((row.started_at_ms, extras.status == Status::Error))
+    }
+
+    #[inline]
+    pub fn start_of(&self, row: &Row) -> Option<u64> {
+        self.start_and_failure(row).map(|(at_ms, _)| at_ms)
     }
 
     #[inline]

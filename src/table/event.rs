@@ -4,10 +4,6 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::Scope;
 
-/// A log may not mark a wait, so no call counts for more than this in a ranking, unless its work was
-/// measured.
-pub const UNMEASURED_CAP_MS: u64 = 120_000;
-
 /// One tool call. It serializes as an event of our own format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -104,6 +100,15 @@ pub enum Status {
     Error,
 }
 
+impl Status {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Error => "error",
+        }
+    }
+}
+
 /// Time that was not the tool's own work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -113,6 +118,15 @@ pub enum SpentOn {
     Waiting,
     /// Handed to a subagent.
     Delegated,
+}
+
+impl SpentOn {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Waiting => "waiting",
+            Self::Delegated => "delegated",
+        }
+    }
 }
 
 /// What stopped a call, where its tool was not at fault.
@@ -126,6 +140,16 @@ pub enum StoppedBy {
     Policy,
     /// The agent's own program cancelled it, as when a sibling failed or the turn ended.
     Harness,
+}
+
+impl StoppedBy {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Policy => "policy",
+            Self::Harness => "harness",
+        }
+    }
 }
 
 /// Which of a call's times are unknown. It serializes as a list of their keys.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Error;
 
 macro_rules! formats {
-    ($($variant:ident: $name:literal, $title:literal;)*) => {
+    ($($variant:ident: $name:literal, $run_noun:literal, $title:literal;)*) => {
         /// A format of events, or of an agent's log.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[non_exhaustive]
@@ -31,40 +31,49 @@ macro_rules! formats {
                 }
             }
 
-            /// What it is, in words for a sentence that lists formats.
-            pub(crate) fn title(self) -> &'static str {
+            /// What its runs are called.
+            pub(crate) fn run_noun(self) -> &'static str {
                 match self {
-                    Self::Events => "its own events",
-                    $(Self::$variant => $title,)*
+                    Self::Events => "run",
+                    $(Self::$variant => $run_noun,)*
                 }
             }
         }
     };
 }
 
-// New formats go last: the order is part of the API.
 formats! {
-    ClaudeCode: "claude-code", "Claude Code transcripts";
-    Codex: "codex", "Codex rollouts";
-    Otlp: "otlp", "OpenTelemetry (OTLP/JSON) traces";
-    Atif: "atif", "ATIF trajectories";
-    Inspect: "inspect", "Inspect logs";
-    SweAgent: "swe-agent", "SWE-agent trajectories";
-    MiniSweAgent: "mini-swe-agent", "mini-swe-agent trajectories";
-    Spans: "spans", "flat spans";
-    Jaeger: "jaeger", "Jaeger traces";
-    Langfuse: "langfuse", "Langfuse observations";
-    Chat: "chat", "chat transcripts";
-    Pi: "pi", "pi and OpenClaw sessions";
-    Copilot: "copilot", "Copilot CLI sessions";
-    Gemini: "gemini", "Gemini CLI chats";
-    Qwen: "qwen", "Qwen Code chats";
-    Opencode: "opencode", "opencode sessions";
-    ClaudeStream: "claude-stream", "Claude Code's headless streams";
-    CodexExec: "codex-exec", "Codex's headless streams";
-    GeminiStream: "gemini-stream", "Gemini CLI's headless streams";
-    QwenStream: "qwen-stream", "Qwen Code's headless streams";
-    OpenHands: "openhands", "OpenHands' events";
+    ClaudeCode: "claude-code", "session", "Claude Code transcripts";
+    Codex: "codex", "session", "Codex rollouts";
+    Otlp: "otlp", "trace", "OpenTelemetry (OTLP/JSON) traces";
+    Atif: "atif", "run", "ATIF trajectories";
+    Inspect: "inspect", "run", "Inspect logs";
+    SweAgent: "swe-agent", "run", "SWE-agent trajectories";
+    MiniSweAgent: "mini-swe-agent", "run", "mini-swe-agent trajectories";
+    Spans: "spans", "trace", "flat spans";
+    Jaeger: "jaeger", "trace", "Jaeger traces";
+    Langfuse: "langfuse", "session", "Langfuse observations";
+    Chat: "chat", "run", "chat transcripts";
+    Pi: "pi", "session", "pi and OpenClaw sessions";
+    Copilot: "copilot", "session", "Copilot CLI sessions";
+    Gemini: "gemini", "session", "Gemini CLI chats";
+    Qwen: "qwen", "session", "Qwen Code chats";
+    Opencode: "opencode", "session", "opencode sessions";
+    ClaudeStream: "claude-stream", "session", "Claude Code's headless streams";
+    CodexExec: "codex-exec", "session", "Codex's headless streams";
+    GeminiStream: "gemini-stream", "session", "Gemini CLI's headless streams";
+    QwenStream: "qwen-stream", "session", "Qwen Code's headless streams";
+    OpenHands: "openhands", "run", "OpenHands' events";
+}
+
+impl Format {
+    /// Whether its calls can be expected to have tokens. Where they cannot, a total of 0 means
+    /// that none were recorded.
+    pub(crate) fn records_tool_tokens(self) -> bool {
+        use Format::{CodexExec, GeminiStream, Langfuse, SweAgent};
+        self.run_noun() != "trace"
+            && !matches!(self, CodexExec | GeminiStream | Langfuse | SweAgent)
+    }
 }
 
 impl fmt::Display for Format {
@@ -78,6 +87,6 @@ impl FromStr for Format {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         let found = Self::ALL.iter().find(|format| format.name() == name);
-        found.copied().ok_or_else(|| Error::invalid(format!("unknown format {name:?}")))
+        found.copied().ok_or_else(|| Error::usage(format!("unknown format {name:?}")))
     }
 }

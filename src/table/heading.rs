@@ -26,6 +26,8 @@ pub struct Heading {
     /// The file's place in the order of the trace.
     pub file_number: u32,
     pub format: &'static str,
+    /// Whether some of the file's results have no flag, so that failures may have gone unseen.
+    pub may_lack_errors: bool,
     /// The keys of its scopes' parts, as they were [wanted](super::Wanted::parts).
     pub parts: Arc<[String]>,
 }

@@ -1,38 +1,42 @@
-//! What calls can be grouped and filtered by.
+//! What rows can be grouped and filtered by: a column of any table, a field, or something worked out.
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::sync::Arc;
 
-use foldhash::HashMap;
-
-use super::rules::Field;
+use super::prices::PricedBatch;
 use super::tool_name::server_of;
-use super::{Batch, Label, Note, RUN_NAME, Reward, Row, ScopeId, Turn, Wanted, Zone};
+use super::{
+    AnyRow, Column, KeySearch, RUN_NAME, Reward, Subject, Table, Unit, Wanted, Zone, is_built_in,
+};
 use crate::error::{Error, Result};
 use crate::limits;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Key {
     pub name: String,
-    kind: Kind,
+    pub(super) kind: Kind,
+    /// Only a key of the user's own has one.
+    search: Option<Arc<KeySearch>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kind {
     /// A part of the scope: one of its own five, or any other field or attribute.
     Part,
-    /// A field of that name, or else the MCP server in the tool's name.
-    Server,
     Tool,
     Subtool,
     Format,
     File,
     Day,
-    /// Any other field that we read for ourselves, such as `status`.
-    Own,
     /// The name of the run, whatever fields there are.
     RunName,
+    /// A column of the listed table, or of one below it.
+    Column(&'static Column),
+    /// A column of a table above the listed one. Where that has no value, a field of its name gives one.
+    Joined(&'static Column),
     /// Each kind from here on is a field of its name, or else is worked out.
+    Server,
+    Minute,
     Hour,
     Week,
     Month,
@@ -43,162 +47,193 @@ enum Kind {
     Prompt,
 }
 
-/// A call, or a turn, as far as keys see it.
-#[derive(Clone, Copy)]
-pub struct Subject<'a> {
-    pub scope: ScopeId,
-    pub at_ms: Option<u64>,
-    /// The number of the latest prompt, or 0 for none.
-    pub prompt: u32,
-    pub call: Option<&'a Row>,
-}
-
-impl<'a> Subject<'a> {
-    #[inline]
-    pub fn of_call(batch: &Batch, row: &'a Row) -> Self {
-        let at_ms = batch.start_and_failure(row).map(|(at_ms, _)| at_ms);
-        Self { scope: row.scope, at_ms, prompt: batch.links(row).prompt, call: Some(row) }
-    }
-
-    pub fn of_scope(scope: ScopeId, at_ms: Option<u64>) -> Self {
-        Self { scope, at_ms, prompt: 0, call: None }
-    }
-}
-
-impl Turn {
-    pub fn subject(&self) -> Subject<'static> {
-        Subject { prompt: self.prompt, ..Subject::of_scope(self.scope, self.at_ms) }
-    }
-}
-
-impl Note {
-    pub fn subject(&self) -> Subject<'static> {
-        Subject { prompt: self.prompt, ..Subject::of_scope(self.scope, self.at_ms) }
-    }
-}
-
-impl Batch {
-    /// Yields all that the batch has beside its calls.
-    pub fn others<'a>(&self) -> impl Iterator<Item = Subject<'a>> {
-        let turns = self.turns.iter().map(|turn| -> Subject<'a> { turn.subject() });
-        turns.chain(self.notes.iter().map(|note| -> Subject<'a> { note.subject() }))
-    }
-}
+/// The keys that are neither columns nor mere fields.
+const WORKED_OUT: [(&str, Kind); 15] = [
+    ("run", Kind::Run),
+    ("repo", Kind::Repo),
+    ("reward", Kind::Reward),
+    ("prompt", Kind::Prompt),
+    ("server", Kind::Server),
+    ("tool", Kind::Tool),
+    ("subtool", Kind::Subtool),
+    ("path", Kind::Path),
+    ("format", Kind::Format),
+    ("file", Kind::File),
+    ("minute", Kind::Minute),
+    ("hour", Kind::Hour),
+    ("day", Kind::Day),
+    ("week", Kind::Week),
+    ("month", Kind::Month),
+];
+/// This start makes a name that of a field, though a column has it too.
+const OF_FIELD: &str = "field.";
 
 impl Key {
-    pub fn new(name: &str) -> Result<Self> {
+    /// A name that several tables have is the column of `listed`, unless it begins as in `run.error`.
+    pub fn new(name: &str, listed: Table) -> Result<Self> {
         let name = name.trim();
-        let kind = match name {
-            _ if !(1..=limits::KEY_BYTES).contains(&name.len()) => {
-                return Err(Error::invalid("a key must have 1 to 255 bytes"));
-            }
-            "server" => Kind::Server,
-            "tool" => Kind::Tool,
-            "subtool" => Kind::Subtool,
-            "format" => Kind::Format,
-            "file" => Kind::File,
-            "day" => Kind::Day,
-            "hour" => Kind::Hour,
-            "week" => Kind::Week,
-            "month" => Kind::Month,
-            "repo" => Kind::Repo,
-            "reward" => Kind::Reward,
-            "path" => Kind::Path,
-            "run" => Kind::Run,
-            "prompt" => Kind::Prompt,
-            _ if Field::from_key(name.as_bytes()).is_some() => Kind::Own,
-            _ => Kind::Part,
+        if !(1..=limits::KEY_BYTES).contains(&name.len()) {
+            return Err(Error::usage("a key must have 1 to 255 bytes"));
+        }
+        let of_column = |column: &'static Column| match column.table() > listed {
+            true => Kind::Joined(column),
+            false => Kind::Column(column),
         };
-        Ok(Self { name: name.to_owned(), kind })
+        let qualified = Table::ALL
+            .into_iter()
+            .find_map(|table| table.column(name.strip_prefix(table.noun())?.strip_prefix('.')?));
+        // A call shares its built-in keys with its turn and its run, so a test of those chooses among all three.
+        let own = listed.column(name).filter(|_| listed != Table::Calls);
+        let built_in = || {
+            let worked_out = WORKED_OUT.iter().find(|(known, _)| *known == name);
+            worked_out.map(|&(_, kind)| kind).or(is_built_in(name).then_some(Kind::Part))
+        };
+        let other = || Table::ALL.into_iter().find_map(|table| table.column(name)).map(of_column);
+        let kind = qualified.or(own).map(of_column).or_else(built_in).or_else(other);
+        let search = kind.is_none().then(|| KeySearch::new(name).into());
+        Ok(Self { name: name.to_owned(), kind: kind.unwrap_or(Kind::Part), search })
     }
 
     pub fn of_run_name() -> Self {
-        Self { name: RUN_NAME.to_owned(), kind: Kind::RunName }
+        Self { name: RUN_NAME.to_owned(), kind: Kind::RunName, search: None }
     }
 
-    /// Whether a field of this key's name gives its value.
-    pub fn may_be_field(&self) -> bool {
-        !matches!(
-            self.kind,
-            Kind::Tool
-                | Kind::Subtool
-                | Kind::Format
-                | Kind::File
-                | Kind::Day
-                | Kind::Own
-                | Kind::RunName
-        )
+    /// Yields the built-in keys, without the columns.
+    pub fn built_in() -> impl Iterator<Item = &'static str> {
+        let parts = super::Scope::KEYS.into_iter().chain(super::BUILT_IN_FIELDS);
+        let is_plain = |name: &&str| WORKED_OUT.iter().all(|(known, _)| known != name);
+        parts.filter(is_plain).chain(WORKED_OUT.map(|(name, _)| name))
+    }
+
+    /// The name of the field that can give its value.
+    pub fn field(&self) -> Option<&str> {
+        match self.kind {
+            Kind::Tool | Kind::Subtool | Kind::Format | Kind::File | Kind::Day => None,
+            Kind::RunName | Kind::Column(_) => None,
+            Kind::Part => {
+                let is_column = |name: &&str| Table::ALL.iter().any(|it| it.column(name).is_some());
+                self.name.strip_prefix(OF_FIELD).filter(is_column).or(Some(&self.name))
+            }
+            _ => Some(&self.name),
+        }
+    }
+
+    pub fn column(&self) -> Option<&'static Column> {
+        if let Kind::Column(column) | Kind::Joined(column) = self.kind {
+            Some(column)
+        } else {
+            None
+        }
+    }
+
+    /// The one table whose rows have the key. Most keys are of a scope, which rows of all tables have.
+    pub fn table(&self) -> Option<Table> {
+        let is_of_calls = matches!(self.kind, Kind::Server | Kind::Tool | Kind::Subtool);
+        self.column().map(Column::table).or(is_of_calls.then_some(Table::Calls))
+    }
+
+    pub fn unit(&self) -> Unit {
+        match self.kind {
+            Kind::Column(column) | Kind::Joined(column) => column.unit,
+            Kind::Reward => Unit::Reward,
+            Kind::Prompt => Unit::Count,
+            // The end of a path, or of a session named after one, is what tells it from others.
+            _ if matches!(&*self.name, "project" | "file" | "path" | "session") => Unit::Path,
+            _ if self.is_users_own() && !self.name.contains("version") => Unit::Field,
+            _ => Unit::Name,
+        }
     }
 
     /// Adds what a parser must read for this key.
-    pub fn add_wants(&self, wanted: Wanted) -> Wanted {
+    pub fn add_wants(&self, mut wanted: Wanted) -> Wanted {
+        if let Some(column) = self.column() {
+            wanted = wanted.with_column(column.table(), column.name);
+        }
+        if let Kind::Joined(column) = self.kind {
+            wanted.joined.push((column.table(), column.name));
+            wanted.settles_events |= column.table() == Table::Runs;
+        }
+        wanted.searches.extend(self.search.clone());
         // A root's session, model and agent are not those of every span below it.
-        let inherits = self.may_be_field() && !matches!(&*self.name, "session" | "model" | "agent");
-        let wanted = Wanted {
-            inherits: wanted.inherits || inherits,
-            turns: wanted.turns || self.kind == Kind::Prompt,
-            ..wanted
+        let inherits = self.field().is_some_and(|it| !matches!(it, "session" | "model" | "agent"));
+        wanted.inherits |= inherits;
+        wanted.turns |= matches!(self.kind, Kind::Prompt);
+        if inherits || matches!(self.kind, Kind::RunName) {
+            wanted = wanted.with_runs();
+        }
+        let source = match self.kind {
+            Kind::Repo => Some("project"),
+            Kind::Reward => Some("outcome"),
+            _ => None,
         };
-        let wanted =
-            if inherits || self.kind == Kind::RunName { wanted.with_runs() } else { wanted };
-        let sources: &[&str] = match self.kind {
-            Kind::Repo => &["project"],
-            Kind::Reward => &["outcome"],
-            _ => &[],
-        };
-        let field = self.may_be_field().then_some(&*self.name);
-        wanted.with_parts(field.into_iter().chain(sources.iter().copied()))
+        wanted.with_parts(self.field().into_iter().chain(source))
     }
 
-    /// Whether the key is nothing but a field.
+    /// Whether the key is nothing but a field that we have no name for.
     pub fn is_users_own(&self) -> bool {
-        self.kind == Kind::Part
-    }
-
-    /// Whether only calls have this key, and turns do not.
-    pub fn is_of_calls(&self) -> bool {
-        matches!(self.kind, Kind::Server | Kind::Tool | Kind::Subtool | Kind::Own)
+        self.search.is_some()
     }
 
     /// Whether a test of this key can drop a call and keep the turn that made it.
     pub fn picks_calls(&self) -> bool {
-        self.is_of_calls() || self.kind == Kind::Path
-    }
-
-    /// Whether this key's value can differ between two calls of one subtool that follow each other.
-    pub fn is_of_outcome(&self) -> bool {
-        self.kind == Kind::Own
-    }
-
-    pub fn note_on_absence(&self) -> String {
-        format!("nothing in the trace has the key {:?}", self.name)
+        self.table() == Some(Table::Calls) || matches!(self.kind, Kind::Path)
     }
 
     /// Whether the key's value is a stretch of time, which depends on the zone.
     pub fn is_of_calendar(&self) -> bool {
-        matches!(self.kind, Kind::Hour | Kind::Day | Kind::Week | Kind::Month)
+        matches!(self.kind, Kind::Minute | Kind::Hour | Kind::Day | Kind::Week | Kind::Month)
+    }
+
+    /// Whether only some inputs have the key, so that it may have been mistyped.
+    pub fn may_be_absent(&self) -> bool {
+        self.field().is_some() && self.column().is_none()
+    }
+
+    pub fn note_on_absence(&self) -> String {
+        let nearest = self.search.as_ref().and_then(|search| {
+            let columns = Table::ALL.iter().flat_map(|table| table.columns()).map(|it| it.name);
+            Self::built_in().chain(columns).for_each(|name| search.offer(name));
+            Some(format!("; the nearest is {:?}", search.nearest()?))
+        });
+        format!("nothing in the trace has the key {:?}{}", self.name, nearest.unwrap_or_default())
     }
 
     pub fn value<'b>(
         &self,
         of: Subject<'_>,
-        batch: &'b Batch,
+        batch: &'b PricedBatch<'_>,
         zone: &Zone,
     ) -> Option<Cow<'b, str>> {
-        if self.may_be_field() {
-            let field = batch.part(of.scope, &self.name).map(Cow::Borrowed);
-            if let Some(value) = field.or_else(|| in_folders(&batch.heading.file, &self.name)) {
-                return Some(value);
-            }
-        }
+        let field = || {
+            let name = self.field()?;
+            batch
+                .part(of.scope, name)
+                .map(Cow::from)
+                .or_else(|| in_folders(&batch.heading.file, name))
+        };
+        let value = match self.kind {
+            Kind::Joined(_) => self.worked_out(of, batch, zone).or_else(field),
+            _ => field().or_else(|| self.worked_out(of, batch, zone)),
+        };
+        value.filter(|value| !value.is_empty())
+    }
+
+    fn worked_out<'b>(
+        &self,
+        of: Subject<'_>,
+        batch: &'b PricedBatch<'_>,
+        zone: &Zone,
+    ) -> Option<Cow<'b, str>> {
         let time_up_to =
             |example: &str| Some(zone.date_and_time(of.at_ms?)?[..example.len()].to_owned());
-        let value: Cow<'_, str> = match self.kind {
+        Some(match self.kind {
             Kind::Part | Kind::Path => return None,
             Kind::Server => server_of(&batch.labels[of.call?.tool])?.into(),
             Kind::Run | Kind::RunName => batch.run_name(of.scope)?.into(),
             Kind::Prompt => Some(of.prompt).filter(|&number| number > 0)?.to_string().into(),
+            Kind::Minute => time_up_to("2026-01-01 00:00")?.into(),
             Kind::Hour => (time_up_to("2026-01-01 00:")? + "00").into(),
+            Kind::Day => time_up_to("2026-01-01")?.into(),
             Kind::Week => zone.week(of.at_ms?)?.into(),
             Kind::Month => time_up_to("2026-01")?.into(),
             Kind::Repo => without_worktree(batch.part(of.scope, "project")?).into(),
@@ -207,18 +242,17 @@ impl Key {
             Kind::Subtool => batch.labels.get(of.call?.subtool)?.into(),
             Kind::Format => batch.heading.format.into(),
             Kind::File => (*batch.heading.file).into(),
-            Kind::Day => time_up_to("2026-01-01")?.into(),
-            Kind::Own => {
-                let event = serde_json::to_value(batch.event(of.call?)).ok()?;
-                let is_unknown = event["unknown"]
-                    .as_array()
-                    .is_some_and(|keys| keys.contains(&self.name.as_str().into()));
-                let value = event.get(&self.name).filter(|_| !is_unknown)?;
-                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-                text[..text.floor_char_boundary(limits::SCOPE_BYTES)].to_owned().into()
+            Kind::Column(column) => column.get(AnyRow::Call(batch, of.call?)).into_spelling()?,
+            Kind::Joined(column) => {
+                batch.joined.as_ref()?.value((column.table(), column.name), of.key(batch))?.into()
             }
-        };
-        Some(value).filter(|value| !value.is_empty())
+        })
+    }
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
     }
 }
 
@@ -240,75 +274,4 @@ fn without_worktree(project: &str) -> &str {
         }
     }
     project
-}
-
-/// Remembers something that follows from the values of some keys, within one batch. Most calls
-/// differ from an earlier one in nothing that the keys look at.
-pub struct Memo<'a, T> {
-    keys: &'a [Key],
-    zone: &'a Zone,
-    /// A bit for each kind among the keys.
-    kinds: u32,
-    looks_at_scope: bool,
-    known: HashMap<(ScopeId, Label, Label, u64, u32, bool), T>,
-    /// This stands for `known` where every key is a part of the scope. Its first is for no scope.
-    of_scope: Vec<Option<T>>,
-    last_day: Range<u64>,
-}
-
-impl<'a, T: Copy> Memo<'a, T> {
-    pub fn new(keys: &'a [Key], zone: &'a Zone) -> Self {
-        let kinds = keys.iter().fold(0, |kinds, key| kinds | 1 << key.kind as u32);
-        let looks_at_scope = keys.iter().any(|key| key.may_be_field() || key.kind == Kind::RunName);
-        Self {
-            keys,
-            zone,
-            kinds,
-            looks_at_scope,
-            known: HashMap::default(),
-            of_scope: Vec::new(),
-            last_day: 0..0,
-        }
-    }
-
-    /// `work_out` gets a value for each key.
-    #[inline]
-    pub fn get(
-        &mut self,
-        of: Subject<'_>,
-        batch: &Batch,
-        work_out: impl FnOnce(&mut dyn Iterator<Item = Option<Cow<'_, str>>>) -> T,
-    ) -> T {
-        let (keys, zone) = (self.keys, self.zone);
-        let work_out = || work_out(&mut keys.iter().map(|key| key.value(of, batch, zone)));
-        let has = |kind: Kind| self.kinds >> kind as u32 & 1 == 1;
-        if has(Kind::Own) {
-            return work_out();
-        }
-        if self.kinds == 1 << Kind::Part as u32 {
-            self.of_scope.resize(batch.scopes.len() + 1, None);
-            let slot = of.scope.slot();
-            return *self.of_scope[slot].get_or_insert_with(work_out);
-        }
-        let only_if =
-            |is_seen, label: Option<Label>| label.filter(|_| is_seen).unwrap_or(Label::NONE);
-        let scope = only_if(self.looks_at_scope, Some(of.scope));
-        let tool = only_if(has(Kind::Tool) || has(Kind::Server), of.call.map(|row| row.tool));
-        let subtool = only_if(has(Kind::Subtool), of.call.map(|row| row.subtool));
-        let has_days = has(Kind::Day) || has(Kind::Week) || has(Kind::Month);
-        let stretch = of.at_ms.filter(|_| has_days || has(Kind::Hour)).and_then(|at_ms| {
-            // In some zones an hour does not begin with one of UTC, but a minute always does.
-            if has(Kind::Hour) {
-                return Some(at_ms / 60_000);
-            }
-            if !self.last_day.contains(&at_ms) {
-                self.last_day = zone.day(at_ms)?;
-            }
-            Some(self.last_day.start)
-        });
-        let prompt = if has(Kind::Prompt) { of.prompt } else { 0 };
-        let signature =
-            (scope, tool, subtool, stretch.unwrap_or(u64::MAX), prompt, of.call.is_some());
-        *self.known.entry(signature).or_insert_with(work_out)
-    }
 }

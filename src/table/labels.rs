@@ -41,6 +41,15 @@ impl Labels {
         self.ranges.len()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    #[inline]
+    pub fn at(&self, index: usize) -> &str {
+        &self[Label(index as u32)]
+    }
+
     pub fn clear(&mut self) {
         self.ranges.clear();
         self.text.clear();

@@ -41,7 +41,7 @@ impl Mapping {
     /// Adds `FIELD=PATH`, where the path is dotted. The path of a time may end in `:s`, `:ms`, `:us`
     /// or `:ns`, and the path of the status may begin with `!`. `ended_at_ms` can stand for the duration.
     pub fn field(mut self, pair: &str) -> Result<Self> {
-        let wrong = |why: &str| Error::invalid(format!("cannot map {pair:?}: {why}"));
+        let wrong = |why: &str| Error::usage(format!("cannot map {pair:?}: {why}"));
         self.pairs.push(pair.to_owned());
         let (name, path) = pair.split_once('=').ok_or_else(|| wrong("expected FIELD=PATH"))?;
         let (name, path) = (name.trim(), path.trim());

@@ -27,7 +27,18 @@ pub fn compare_with_bound(value: &str, bound: &str) -> Option<Ordering> {
     }
 }
 
-fn number(text: &str) -> Option<f64> {
+/// Whether a field's text can only be a number. `007`, `3.10` and `1e5` may as well be ids or versions.
+pub fn is_plainly_number(text: &str) -> bool {
+    let size = text.strip_prefix('-').unwrap_or(text);
+    let (digits, exponent) = size.split_once(['e', 'E']).unwrap_or((size, "+"));
+    let (integer, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let is_padded = fraction.ends_with('0') && fraction.bytes().any(|digit| digit != b'0');
+    number(text).is_some()
+        && exponent.starts_with(['+', '-'])
+        && (integer == "0" || !integer.starts_with(['0', '+']) && !is_padded)
+}
+
+pub fn number(text: &str) -> Option<f64> {
     // Adding zero turns -0 into 0.
     text.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| number + 0.0)
 }

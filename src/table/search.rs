@@ -23,7 +23,7 @@ impl Search {
             RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|error| {
                 let error = error.to_string();
                 let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                Error::invalid(format!("{pattern:?} is no regular expression: {cause}"))
+                Error::usage(format!("{pattern:?} is no regular expression: {cause}"))
             })?;
         self.patterns.push(regex);
         self.needs_strings |= !pattern.chars().all(|it| it.is_alphanumeric() || "_-/".contains(it));

@@ -153,8 +153,7 @@ impl Usage {
 }
 
 /// What the models' input was. The four parts add up to all of it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Context {
     /// What was there at a thread's first turn, and the calls that a resumed session copied.
     pub start_tokens: u64,

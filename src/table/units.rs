@@ -1,14 +1,14 @@
-//! Numbers for people. The command line shares them, and they are no part of the stable API.
+//! Numbers for people.
 
 use crate::table::prices::Cost;
-use crate::table::{Rate, Zone};
+use crate::table::{Datum, Rate, Unit, Zone};
 
 const SECOND: u64 = 1000;
 const MINUTE: u64 = 60 * SECOND;
 const HOUR: u64 = 60 * MINUTE;
 const DAY: u64 = 24 * HOUR;
 /// The start of 2000. A trace that begins earlier has an epoch of its own.
-const EARLIEST_DATE_MS: u64 = 946_684_800_000;
+pub const EARLIEST_DATE_MS: u64 = 946_684_800_000;
 
 /// Exact, as in `1,234,567`.
 pub fn count(count: u64) -> String {
@@ -19,6 +19,12 @@ pub fn count(count: u64) -> String {
 
 pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// "and 12 more causes", if there are any.
+pub fn more(total: usize, shown: usize, noun: &str) -> Option<String> {
+    let hidden = total.checked_sub(shown).filter(|&hidden| hidden > 0)?;
+    Some(format!("and {}", counted(hidden as u64, &format!("more {noun}"))))
 }
 
 /// Exact below 10,000, and then as in `1.23M`.
@@ -78,6 +84,24 @@ pub fn cost(cost: Cost) -> Option<String> {
         (true, 0) => None,
         (true, least) => Some(format!("at least {}", dollars(least))),
         (false, exact) => Some(dollars(exact)),
+    }
+}
+
+/// Spells any number but a time.
+pub fn number(datum: &Datum<'_>, unit: Unit) -> String {
+    let value = datum.billionths().unwrap_or(0) as f64 / 1e9;
+    match (datum, unit) {
+        (_, Unit::Rate) => percent(value),
+        // The runs of a fleet can cost far less than a cent each.
+        (Datum::Mean(_), Unit::Dollars) if value > 0.0 && value < 0.1 => format!("${value:.4}"),
+        (_, Unit::Dollars) => dollars((value * 1e9).round() as u64),
+        (_, Unit::Duration) => duration(value.round() as u64),
+        (_, Unit::Bytes) => bytes(value.round() as u64),
+        (_, Unit::Reward) => {
+            format!("{value:.3}").trim_end_matches('0').trim_end_matches('.').into()
+        }
+        (&Datum::Number(number), _) => short_count(number),
+        _ => mean(value),
     }
 }
 

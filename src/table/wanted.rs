@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::joined::ColumnName;
 use super::rules::Field;
-use super::{Mapping, RUN_NAME, Scope, Search, is_built_in};
+use super::{KeySearch, Mapping, RUN_NAME, Scope, Search, Table, is_built_in};
 use crate::limits;
 
 #[derive(Clone, Default)]
@@ -22,6 +23,12 @@ pub struct Wanted {
     pub inherits: bool,
     /// Whether an archive is read or written, so that rows without ids must be known by all that they say.
     pub identities: bool,
+    /// The columns that rows get from their turns and runs.
+    pub joined: Vec<ColumnName>,
+    /// Whether our own events must go by way of the ledger too, for their runs or their places.
+    pub settles_events: bool,
+    /// There is one for each key of the user's own.
+    pub searches: Vec<Arc<KeySearch>>,
     pub in_arguments: Arc<Search>,
     pub in_results: Arc<Search>,
     pub mapping: Option<Arc<Mapping>>,
@@ -45,6 +52,28 @@ impl Wanted {
             }
         }
         Self { parts: parts.into(), ..self }
+    }
+
+    /// Adds all that a column rests on.
+    pub fn with_column(mut self, table: Table, name: &str) -> Self {
+        self.hints = true;
+        self.arguments |= name == "argument";
+        self.titles |= name == "title";
+        self.settles_events |= (table, name) == (Table::Calls, "position");
+        match (table, name) {
+            (Table::Calls, "run" | "agent" | "model" | "prompt" | "carried_cost_usd")
+            | (Table::Calls, "carried_tokens")
+            | (Table::Turns | Table::Runs, _) => Self { turns: true, ..self }
+                .with_parts(Scope::KEYS)
+                .with_runs()
+                .with_parts(["task"]),
+            _ => self,
+        }
+    }
+
+    /// Yields the searches whose key has not come up yet.
+    pub fn open_searches(&self) -> impl Iterator<Item = &KeySearch> {
+        self.searches.iter().map(|search| &**search).filter(|search| search.is_open())
     }
 
     pub fn needs_roots(&self) -> bool {

@@ -273,9 +273,7 @@ fn every_kind_of_archive_of_version_1_opens_whole_and_takes_its_logs_again() {
         let report =
             |inputs: &str| in_the_project(&format!("report {inputs} --format json")).json();
         let opened = report(&archive);
-        for (key, expected) in released.as_object().unwrap() {
-            assert_eq!(&opened[key], expected, "{name}: {key}");
-        }
+        crate::support::assert_includes(&opened, &released, name);
 
         in_the_project(&format!("archive {inputs} {flags} -o {archive}"));
         let anew = folder.path(&format!("{name}.new")).display().to_string();

@@ -176,7 +176,8 @@ fn a_session_costs_what_claude_code_says() {
     let log = std::fs::read_to_string(session.with_extension("jsonl")).unwrap();
     let state: serde_json::Value =
         log.lines().rfind(|line| line.contains(r#""type":"cost-state""#)).unwrap().parse().unwrap();
-    let list = std::fs::read_to_string(crate::support::in_project("src/prices/list.json")).unwrap();
+    let list =
+        std::fs::read_to_string(crate::support::in_project("src/table/prices/list.json")).unwrap();
     let folder = Folder::with(&[("prices", &list.replace("claude-opus-5-5", "claude-opus-5-6"))]);
     let report = folder
         .run(&format!("report {0}.jsonl {0} --prices prices --format json", session.display()))

@@ -59,7 +59,8 @@ fn what_a_gate_did_not_see_is_said_even_when_quiet() {
         ("in/a.jsonl --lenient --fail-if errors>0", 0, "1 skipped"),
         ("in --lenient --fail-if skipped_records>0", 3, "skipped_records is 1"),
         ("in --lenient --fail-if skipped_files>0", 3, "skipped_files is 1"),
-        ("clean --tool other --fail-if p95_duration_ms>0", 0, "the filter kept no call"),
+        ("clean --tool other --fail-if errors>0", 0, "the filter kept no call"),
+        ("clean --tool other --fail-if p95_duration_ms>0", 1, "has no such calls"),
         ("clean --fail-if a:skipped_files>0", 2, "belongs to no tool"),
     ] {
         let ran = folder.run(&format!("report -q {arguments}"));

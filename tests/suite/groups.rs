@@ -1,6 +1,6 @@
 //! `--by`.
 
-use agenttrace::{Fold, Grouping, Input, Reader, Zone};
+use agenttrace::Input;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -62,9 +62,12 @@ fn the_turns_of_groups_add_up_to_the_models() {
 #[test]
 fn groups_past_the_cap_share_a_row() {
     let trace = lines((0..100_050).map(|id| with(call("a", 0, 1, None), "id", id)));
-    let mut fold = Fold::grouped(Grouping::new(&["id"], Zone::default()).unwrap());
-    Reader::new().fold([Input::reader("t", trace.as_bytes())], &mut fold).unwrap();
-    let groups = fold.into_report().unwrap().groups.unwrap();
+    let report = json!(
+        crate::support::request(&[("by", "id")])
+            .report(vec![Input::reader("t", trace.as_bytes())])
+            .unwrap()
+    );
+    let groups = report["groups"].as_array().unwrap();
     let last = json!(groups.last());
     assert_eq!(
         (groups.len(), &last["overflow"], &last["calls"]),

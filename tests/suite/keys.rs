@@ -77,7 +77,12 @@ fn groups_sort_by_any_figure_and_by_keys_as_numbers() {
 
     let job = crate::logs::whole_runs::fault("harbor-job");
     let report = folder.run(&format!("report {job} --by task --format json")).json();
-    for figure in report["groups"][0].as_object().unwrap().keys().filter(|key| *key != "key") {
+    for figure in report["groups"][0]
+        .as_object()
+        .unwrap()
+        .keys()
+        .filter(|key| !matches!(&***key, "key" | "unknown"))
+    {
         folder.run(&format!("report {job} --by task --sort {figure}")).ok();
     }
 }

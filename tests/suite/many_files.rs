@@ -1,6 +1,6 @@
 //! Files that workers read ahead of their turn give what reading them in turn does.
 
-use agenttrace::{Fold, Input, Progress, Reader};
+use agenttrace::{Fold, Input, Reader};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -60,8 +60,8 @@ fn the_caps_fall_where_they_would_in_one_thread() {
 fn a_file_that_is_read_twice_counts_once_in_the_progress() {
     let tools = |count: usize| lines((0..count).map(|tool| call(&tool.to_string(), 0, 1, None)));
     let folder = folder_of([1, 6000, 6000, 6000, 1].into_iter().map(tools));
-    let progress = Progress::default();
-    let reader = Reader::new().threads(2.try_into().unwrap()).progress(progress.clone());
+    let reader = Reader::new().threads(2.try_into().unwrap());
+    let progress = reader.progress();
     reader.fold([Input::path(folder.path("d"))], &mut Fold::new()).unwrap();
     assert_eq!(Some(progress.read_bytes()), progress.total_bytes());
 }

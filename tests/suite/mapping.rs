@@ -1,17 +1,18 @@
 //! `--map`.
 
-use agenttrace::{Input, Mapping, Reader, Tuning};
+use agenttrace::Input;
+use agenttrace::internals::Tuning;
 use serde_json::{Value, json};
 
 use crate::support::{Folder, column, lines, routes};
 
 /// The events, which every route must agree on, or the error.
 fn read(records: &[Value], pairs: &str) -> Result<Value, String> {
-    let mapping = pairs.split(' ').try_fold(Mapping::default(), Mapping::field).unwrap();
+    let mapping = Vec::from_iter(pairs.split(' ').map(|pair| ("map", pair)));
     let text = lines(records).repeat(3);
     let by = |tuning| {
         let (reader, mut events) =
-            (Reader::new().mapping(mapping.clone()).tuning(tuning), Vec::new());
+            (crate::support::request(&mapping).reader().tuning(tuning), Vec::new());
         let read = reader.for_each([Input::reader("t", text.as_bytes())], |event| {
             events.push(json!(event));
             Ok(())

@@ -52,9 +52,9 @@ proptest! {
         let trace = trace.replace('\n', "");
         format!(r#"{{"method":"tools/call","params":{{"arguments":{trace},"name":"x"}},"jsonrpc":"2.0","id":1}}"#)
     }))) {
-        let expected = agenttrace::mcp::describe_messages(&line, agenttrace::Tuning { scanner: None, ..Default::default() });
+        let expected = agenttrace::internals::describe_messages(&line, agenttrace::internals::Tuning { scanner: None, ..Default::default() });
         for tuning in tunings(line.len()) {
-            prop_assert_eq!(&agenttrace::mcp::describe_messages(&line, tuning), &expected);
+            prop_assert_eq!(&agenttrace::internals::describe_messages(&line, tuning), &expected);
         }
     }
 }

@@ -1,19 +1,19 @@
 //! The report's figures, filters, gates and forms.
 
-use agenttrace::{Event, Fold, Report, Status};
+use agenttrace::{Event, Fold, Status};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use crate::support::{Folder, agenttrace, call, column, in_project, lines, run, seeded, with};
 
-fn report_of(calls: impl Iterator<Item = (u64, u64)>) -> Report {
+fn report_of(calls: impl Iterator<Item = (u64, u64)>) -> Value {
     let mut fold = Fold::detailed();
     calls.for_each(|(start, duration)| {
         fold.record(&Event::new("a", start, duration, Status::Ok)).unwrap()
     });
-    fold.into_report().unwrap()
+    json!(fold.into_report().unwrap())
 }
 
 fn any_magnitude(min_shift: u32) -> impl Strategy<Value = u64> {
@@ -25,23 +25,27 @@ proptest! {
 
     #[test]
     fn percentiles_are_within_one_percent_of_sorting(mut durations in vec(any_magnitude(11), 1..1500)) {
-        let metrics = report_of(durations.iter().map(|&duration| (0, duration))).all_calls;
+        let metrics = report_of(durations.iter().map(|&duration| (0, duration)))["all_calls"].take();
+        let figure = |name: &str| metrics[name].as_u64().unwrap();
         durations.sort_unstable();
-        for (percent, estimate) in [(50, metrics.p50_duration_ms), (95, metrics.p95_duration_ms), (99, metrics.p99_duration_ms)] {
+        for percent in [50, 95, 99] {
+            let estimate = figure(&format!("p{percent}_duration_ms"));
             let exact = durations[(durations.len() * percent).div_ceil(100) - 1];
             let tolerance = if durations.len() <= 256 { 0 } else { exact / 100 };
-            prop_assert!(estimate.abs_diff(exact) <= tolerance && estimate <= metrics.stats.max_duration_ms);
+            prop_assert!(estimate.abs_diff(exact) <= tolerance && estimate <= figure("max_duration_ms"));
         }
     }
 
     #[test]
     fn the_timeline_is_bounded_and_ignores_order(starts in (1..64_u32).prop_flat_map(|shift| vec(any_magnitude(shift), 1..60))) {
-        let timeline = report_of(starts.iter().map(|&start| (start, 0))).timeline;
-        prop_assert_eq!(&report_of(starts.iter().rev().map(|&start| (start, 0))).timeline, &timeline);
+        let timeline = report_of(starts.iter().map(|&start| (start, 0)))["timeline"].take();
+        prop_assert_eq!(&report_of(starts.iter().rev().map(|&start| (start, 0)))["timeline"], &timeline);
+        let timeline = timeline.as_array().unwrap();
         prop_assert!(timeline.len() <= 120);
         for bucket in timeline {
-            let within = starts.iter().filter(|&&start| start >= bucket.start_ms && start - bucket.start_ms < bucket.width_ms);
-            prop_assert_eq!(within.count() as u64, bucket.calls);
+            let [start_ms, width_ms, calls] = ["start_ms", "width_ms", "calls"].map(|key| bucket[key].as_u64().unwrap());
+            let within = starts.iter().filter(|&&start| start >= start_ms && start - start_ms < width_ms);
+            prop_assert_eq!(within.count() as u64, calls);
         }
     }
 }
@@ -190,9 +194,10 @@ fn a_gate_trips_with_status_3_after_the_report() {
 
     let tool = folder.run("report t --format json").json()["tools"][0].clone();
     for (key, value) in tool.as_object().unwrap().iter().filter(|(_, value)| value.is_number()) {
+        let is_unknown = tool["unknown"].as_array().unwrap().contains(&json!(key));
         assert_eq!(
             folder.run(&format!("report t --fail-if db:get:{key}>{value}")).status,
-            0,
+            i32::from(is_unknown),
             "{key}"
         );
     }

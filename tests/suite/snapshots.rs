@@ -82,7 +82,7 @@ proptest! {
             merged.splice(group.clone(), [snapshot(&merged[group])]);
         }
         prop_assert_eq!(printed(fold(&merged)?)?, printed(fold(&files)?)?);
-        prop_assert_eq!(fold(&merged)?.into_report()?, fold(&files)?.into_report()?);
+        prop_assert_eq!(json!(fold(&merged)?.into_report()?), json!(fold(&files)?.into_report()?));
     }
 }
 
@@ -93,7 +93,7 @@ proptest! {
     fn damage_is_refused_or_changes_nothing(damaged in traces::mutated(Just(version_1()))) {
         let report = |bytes: Vec<u8>| fold(&[("t".to_owned(), bytes)])?.into_report();
         if let Ok(report_of_damaged) = report(damaged) {
-            prop_assert_eq!(report_of_damaged, report(version_1().into())?);
+            prop_assert_eq!(json!(report_of_damaged), json!(report(version_1().into())?));
         }
     }
 
@@ -105,7 +105,8 @@ proptest! {
         text.replace_range(start..start + text[start..].find(|c: char| !c.is_ascii_digit()).unwrap(), &number.to_string());
         let file = ("t".to_owned(), resealed(&text).into_bytes());
         if let Ok(report) = fold(&[file.clone(), file]).and_then(Fold::into_report) {
-            prop_assert!(report.timeline.iter().map(|bucket| bucket.calls).sum::<u64>() <= report.totals.total_events);
+            let calls = json!(report)["timeline"].as_array().unwrap().iter().map(|it| it["calls"].as_u64().unwrap()).sum::<u64>();
+            prop_assert!(calls <= report.totals.total_events);
         }
     }
 }
@@ -132,6 +133,10 @@ fn every_released_version_opens_whole() {
         let mut expected: Value = expected.parse().unwrap();
         if let Some(Value::Object(coverage)) = expected.get_mut("coverage") {
             coverage.retain(|key, _| !DROPPED_FROM_COVERAGE.contains(&&**key));
+        }
+        // Those releases ranked by this measure too, but gave it the name of another.
+        if expected["ranked_by"] == "capped_work_ms" {
+            expected["ranked_by"] = "ranked_work_ms".into();
         }
         for stored in [snapshot.replace('\n', "\r\n"), snapshot] {
             let actual = Folder::new().pipe(stored, command).json();
@@ -229,9 +234,14 @@ fn subtools_that_a_full_snapshot_may_have_dropped_are_lower_bounds() {
         Reader::new()
             .fold(inputs.iter().map(|name| Input::path(folder.path(name))), &mut fold)
             .unwrap();
-        let report = fold.into_report().unwrap();
-        let git = report.tools[0].subtools.iter().find(|row| row.subtool == "git").unwrap();
-        assert_eq!((git.metrics.stats.calls, git.lower_bound), (calls, is_bound));
+        let report = json!(fold.into_report().unwrap());
+        let git = report["tools"][0]["subtools"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|row| row["subtool"] == "git")
+            .unwrap();
+        assert_eq!((&git["calls"], &git["lower_bound"]), (&json!(calls), &json!(is_bound)));
     }
     assert!(folder.run("report both.snap").ok().contains("≥1"));
 }

@@ -1,6 +1,7 @@
 //! What a comparison says of runs: its verdicts, its sentences and its gates.
 
-use agenttrace::{Comparison, Event, Fold, Report, RunMetric, Status, Verdict};
+use agenttrace::internals::Comparison;
+use agenttrace::{Event, Report, Request, Status, Verb};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
@@ -133,27 +134,44 @@ fn log_normal(random: &mut TestRng, sigma: f64) -> u64 {
 }
 
 fn report_of(input: String) -> Report {
-    let mut fold = Fold::detailed().with_runs_of_events();
+    let mut fold = Request::new(Verb::Compare, [("timezone", "UTC")]).unwrap().detailed_fold();
     let reader = agenttrace::Reader::new().threads(std::num::NonZeroUsize::MIN);
     reader.fold([agenttrace::Input::reader("side", input.as_bytes())], &mut fold).unwrap();
     fold.into_report().unwrap()
 }
 
-/// Counts the trials in which a figure gets a verdict. `side` makes the input of a side, given its index.
-fn clear_verdicts(
-    trials: u32,
-    metric: RunMetric,
-    mut side: impl FnMut(&mut TestRng, usize) -> String,
-) -> [u32; 2] {
+/// Counts the trials in which any figure rose, and those in which none rose but some fell. `side` makes the
+/// input of a side, given its index.
+fn clear_verdicts(trials: u32, mut side: impl FnMut(&mut TestRng, usize) -> String) -> [u32; 2] {
     let (mut random, mut counts) = (TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]), [0; 2]);
     for _ in 0..trials {
-        let [base, new] = [0, 1].map(|index| report_of(side(&mut random, index)));
-        let change = *Comparison::new(&base, &new).runs.unwrap().get(metric);
-        assert!(change.interval.is_some());
-        counts[0] += u32::from(change.verdict == Verdict::Rose);
-        counts[1] += u32::from(change.verdict == Verdict::Fell);
+        let reports = [0, 1].map(|index| report_of(side(&mut random, index)));
+        let comparison = json!(Comparison::new(&reports, None));
+        let figures = comparison["runs"].as_object().unwrap();
+        assert!(figures.values().any(|figure| figure["interval"].is_array()));
+        let found = ["rose", "fell"]
+            .iter()
+            .position(|word| figures.values().any(|it| it["verdict"] == *word));
+        found.into_iter().for_each(|index| counts[index] += 1);
     }
     counts
+}
+
+/// Attempts at the same tasks, whose calls, failures, tokens and rewards all vary by chance.
+fn attempts(tasks: u64, solves: impl Fn(u64) -> f64, random: &mut TestRng) -> String {
+    let mut events = Vec::new();
+    for task in 0..tasks {
+        let reward = u8::from(uniform(random) < solves(task)).to_string();
+        for number in 0..1 + u64::from(random.next_u32() % 8) {
+            let error = (uniform(random) < 0.2).then_some("refused");
+            let mut event = call("a", number * 1000, log_normal(random, 1.0) / 10_000, error);
+            event["input_tokens"] = log_normal(random, 1.0).into();
+            (event["session"], event["task"]) =
+                (format!("s{task}").into(), format!("t{task}").into());
+            events.push(with(event, "outcome", &*reward));
+        }
+    }
+    lines(events)
 }
 
 fn runs_with_tokens(count: usize, mut tokens: impl FnMut() -> u64) -> String {
@@ -191,10 +209,10 @@ fn chance_alone_seldom_gives_a_verdict() {
             let side = |random: &mut TestRng, index: usize| {
                 runs_with_tokens(sizes[index], || log_normal(random, sigma))
             };
-            check(&format!("sigma {sigma}"), clear_verdicts(TRIALS, RunMetric::InputTokens, side));
+            check(&format!("sigma {sigma}"), clear_verdicts(TRIALS, side));
         }
         let side = |random: &mut TestRng, index: usize| traces_that_fail(sizes[index], 0.3, random);
-        check("failures", clear_verdicts(TRIALS, RunMetric::RunErrorRate, side));
+        check("failures", clear_verdicts(TRIALS, side));
     }
 }
 
@@ -202,7 +220,73 @@ fn chance_alone_seldom_gives_a_verdict() {
 fn a_rise_in_failed_runs_is_found() {
     let side =
         |random: &mut TestRng, index: usize| traces_that_fail(300, [0.01, 0.12][index], random);
-    let [rose, fell] = clear_verdicts(100, RunMetric::RunErrorRate, side);
+    let [rose, fell] = clear_verdicts(100, side);
     println!("found in {rose} of 100");
     assert!(rose >= 95 && fell == 0, "{rose} and {fell}");
+}
+
+#[test]
+fn all_verdicts_together_are_wrong_once_in_twenty() {
+    const TRIALS: u32 = 1000;
+    for tasks in [10, 40] {
+        let [rose, fell] = clear_verdicts(TRIALS, |random, _| {
+            attempts(tasks, |task| [0.2, 0.8][task as usize % 2], random)
+        });
+        println!("{tasks} tasks: {} of {TRIALS}", rose + fell);
+        assert!((rose + fell) * 100 <= TRIALS * 5, "{tasks} tasks: {rose} and {fell}");
+    }
+}
+
+fn solving(tasks: impl IntoIterator<Item = (u64, Option<u8>)>) -> String {
+    lines(tasks.into_iter().map(|(task, reward)| {
+        let event = with(
+            with(call("a", 0, 5, None), "session", format!("s{task}")),
+            "task",
+            format!("t{task}"),
+        );
+        reward.map_or(event.clone(), |reward| with(event, "outcome", reward.to_string()))
+    }))
+}
+
+#[test]
+fn solving_has_one_verdict_which_goes_by_task() {
+    let side = |lost: u64| solving((0..100).map(|task| (task, Some((task < 50 - lost).into()))));
+    let folder = Folder::with(&[("a", &side(0)), ("b", &side(8))]);
+    let comparison = folder.run("compare a b --format json").json();
+    assert_eq!(
+        [&comparison["outcomes"]["verdict"], &comparison["runs"]["solve_rate"]["verdict"]],
+        ["fell"; 2]
+    );
+    let text = folder.run("compare a b --fail-if solve_rate<-5pt --ignore-noise");
+    assert!(text.stdout.contains("fell, by task"), "{}", text.stdout);
+    assert_eq!(
+        (text.status, text.stderr.contains("by 16% (8 points)")),
+        (3, true),
+        "{}",
+        text.stderr
+    );
+}
+
+#[test]
+fn a_gate_on_solving_allows_for_tasks_that_crashed_or_went_missing() {
+    let all = solving((0..20).map(|task| (task, Some(1))));
+    let crashed = solving((0..20).map(|task| (task, (task < 10).then_some(1))));
+    let folder = Folder::with(&[
+        ("a", &all),
+        ("crashed", &crashed),
+        ("short", &solving((0..10).map(|task| (task, Some(1))))),
+    ]);
+    assert_eq!(folder.run("compare a crashed --fail-if solve_rate<-10%").status, 3);
+    folder.run("compare a short --fail-if solve_rate<-10%").fails(1, "10 of the base's tasks");
+    let tasks = &folder.run("compare a short --format json").json()["outcomes"];
+    assert_eq!([&tasks["tasks"], &tasks["missing"], &tasks["lost"]], [10, 10, 0]);
+}
+
+#[test]
+fn sides_of_unequal_size_are_compared_for_each_run() {
+    let folder = Folder::with(&[("a", &sessions(&[(10, 2); 4])), ("b", &sessions(&[(10, 2); 12]))]);
+    let text = folder.run("compare a b").ok();
+    assert!(text.contains("calls/run") && !text.contains("+200%") && !text.contains('→'), "{text}");
+    let gated = folder.run("compare a b -q --fail-if errors>+10%");
+    assert!(gated.stderr.contains("the totals of 4 and 12 runs"), "{}", gated.stderr);
 }

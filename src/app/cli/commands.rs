@@ -1,217 +1,177 @@
-//! A function for each command.
+//! A function for each verb, which asks the request and writes its answer.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::PathBuf;
 
-use crate::app::mcp::Server;
-use crate::{Comparison, Filter, Fold, Input, Reader, Reading};
-use clap::CommandFactory;
-
-use crate::app::cli::args::{self, Cli, usage_error};
-use crate::app::cli::form::{AnyForm, Form, TableForm};
-use crate::app::cli::gate::Evidence;
-use crate::app::cli::output::{Output, Sources};
-use crate::app::cli::reporter::Reporter;
-use crate::app::cli::source::TraceSource;
-use crate::app::cli::{Stop, gate, notes, progress};
+use super::job::Job;
+use super::output::{Lock, Output};
+use super::stop::{Stop, say};
+use crate::app::form::Form;
+use crate::app::request::Verb;
+use crate::app::view::{Page, Top};
 use crate::app::{export, render, view};
+use crate::query::compare::Comparison;
+use crate::query::gate::Judged;
+use crate::read::archive::Archive;
+use crate::scan::input::Input;
+use crate::table::Table;
+use crate::table::units::{count, counted};
 
-pub fn summarize(args: &args::Summarize) -> Result<(), Stop> {
-    let reading = &args.trace.reading;
-    let fold = Fold::new().max_errors(args.max_errors.unwrap_or(u64::MAX));
-    let source = args.trace.source();
-    let reader = source.prepare(reading.reader("summarize")?, Filter::default())?;
-    let (fold, Reading { coverage, .. }) =
-        fold_inputs(reader, source.inputs()?, fold, reading.quiet)?;
-    let mut summary = fold.into_summary()?;
-    if !reading.quiet
-        && let Some(note) = view::missing_tokens(&coverage, &summary.totals())
-    {
-        notes::note(note);
+pub fn run(mut job: Job<'_>) -> Result<(), Stop> {
+    match job.request.verb {
+        Verb::Summarize => Ok(job
+            .ask(|request, inputs| request.summarize(inputs))?
+            .write_json(io::stdout().lock())?),
+        Verb::Report => report(job),
+        Verb::Compare => compare(job),
+        Verb::Calls | Verb::Runs | Verb::Turns => match job.target()? {
+            (output, form) if form.is_table() => export(job, output, form),
+            (output, form) => list(job, output, form),
+        },
+        Verb::Events => events(job),
+        Verb::Archive => archive(job),
+        Verb::Snapshot => snapshot(job),
     }
-    Ok(summary.write_json(io::stdout().lock())?)
 }
 
-pub fn report(args: &args::Report) -> Result<(), Stop> {
-    let (answer, reading) = (&args.answer, &args.trace.reading);
-    answer.check_gates("report")?;
-    let any_form = answer.target.form("report", args.format, args::Report::LAST_FORM)?;
-    let source = args.trace.source();
-    let reader = source.prepare(reading.reader("report")?, args.filters.filter("report")?)?;
-    let sources =
-        Sources { reader: &reader, trace: &source, prices: answer.pricing.prices.as_deref() };
-    let output = Output::new("report", answer.target.output.as_deref(), &sources)?;
-    let screen = output.screen();
-    let (form, is_csv) = (any_form.page(), any_form == AnyForm::Table(TableForm::Csv));
-    let order = args.by.order("report", args.sort.as_deref())?;
-    let mut fold = args.by.fold("report", &args.filters.timezone)?;
-    if answer.has_gate_on_means() {
-        fold = fold.with_runs_of_events();
-    }
+fn report(mut job: Job<'_>) -> Result<(), Stop> {
+    let (output, form) = job.target()?;
+    let (screen, asked) = (output.screen(), job.request.top);
     // Arguments may be private. Reports get shared, so only a terminal shows arguments unasked.
-    if args.arguments || form == Form::Text && screen.is_terminal {
-        fold = fold.with_arguments();
-    }
-    let mut report = Reporter::new(answer, reading)?.report(reader, source.inputs()?, fold)?;
-    let tripped =
-        gate::check(&answer.fail_if, Evidence { new: &report, base: None, ignores_noise: false })?;
-
-    if let Some(order) = order {
-        report.sort_groups(&order);
-    }
-    let top = view::Top::new(answer.top, form);
+    job.request.keeps_arguments |= form == Form::Text && screen.is_terminal;
+    let (mut report, gates) = job.ask(|request, inputs| {
+        let report = request.report(inputs)?;
+        request.judge(&report, None).map(|gates| (report, gates))
+    })?;
+    let (top, buckets) = (Top::new(asked, form), screen.timeline_buckets(form));
+    let zone = report.zone.clone().unwrap_or(job.request.zone().clone());
     let written = output.write(|output| {
-        if is_csv {
-            return Ok(export::write_groups(&report, screen.is_terminal, output)?);
-        } else if form == Form::Json {
-            report.keep_top(top.calls);
-            return render::json(&report, output);
-        }
-        let (buckets, zone) = (screen.timeline_buckets(form), &args.filters.timezone);
-        let page = if form == Form::Text && !args.all {
-            let fits = |page: &view::Page| render::fits(page, screen);
-            view::first_screen(&report, answer.top.map(|_| top), buckets, zone, fits)
-        } else {
-            view::report(&report, top, buckets, zone)
-        };
-        render::page(&page, form, screen, output)
+        Ok(match form {
+            Form::Csv => export::write_groups(&report, screen.is_terminal, output),
+            Form::Json => {
+                report.keep_top(top.calls);
+                render::json(&report, output)
+            }
+            Form::Text if !job.matches.get_flag("all") => {
+                let fits = |page: &Page| render::fits(page, screen);
+                let page = view::first_screen(&report, asked.map(|_| top), buckets, &zone, fits);
+                render::page(&page, form, screen, output)
+            }
+            _ => render::page(&view::report(&report, top, buckets, &zone), form, screen, output),
+        }?)
     });
     // Freeing many groups one by one takes much of the total time, and the process is about to end.
     std::mem::forget(report);
-    gate::outcome(tripped, written)
+    outcome(&gates, written)
 }
 
-pub fn compare(args: &args::Compare) -> Result<(), Stop> {
-    let (answer, reading) = (&args.answer, &args.reading);
-    answer.check_gates("compare")?;
-    let (reader, filter, split) =
-        (reading.reader("compare")?, args.filters.filter("compare")?, args.split()?);
-    let form = answer.target.form("compare", args.format, args::Compare::LAST_FORM)?.page();
-    let sources = Sources {
-        reader: &reader,
-        trace: &args.whole_source(),
-        prices: answer.pricing.prices.as_deref(),
-    };
-    let output = Output::new("compare", answer.target.output.as_deref(), &sources)?;
-    let reporter = Reporter::new(answer, reading)?;
-    let fold = || args.by.fold("compare", &args.filters.timezone).map(Fold::with_runs_of_events);
-    let [base, new] = match &split {
-        Some(split) => {
-            let source = args.whole_source();
-            reporter.report_halves(
-                source.prepare(reader, filter)?,
-                source.inputs()?,
-                split,
-                [fold()?, fold()?],
-            )?
-        }
-        None => {
-            let report = |source: TraceSource| {
-                reporter.report(
-                    source.prepare(reader.clone(), filter.clone())?,
-                    source.inputs()?,
-                    fold()?,
-                )
-            };
-            let [base, new] = args.sources();
-            [report(base)?, report(new)?]
-        }
-    };
-    let mut comparison = Comparison::new(&base, &new);
-    if let Some(split) = &split {
-        comparison = comparison.of_split(split);
-    }
-    let evidence =
-        Evidence { new: &new, base: Some((&base, &comparison)), ignores_noise: args.ignore_noise };
-    let tripped = gate::check(&answer.fail_if, evidence)?;
-
-    let screen = output.screen();
+fn compare(mut job: Job<'_>) -> Result<(), Stop> {
+    let (output, form) = job.target()?;
+    let reports = job.ask(|request, mut base| {
+        let new = base.split_off(request.split.is_none().into());
+        request.sides(base, new)
+    })?;
+    let split = job.request.split.clone();
+    let comparison = Comparison::new(&reports, split.as_ref());
+    let gates = job.request.judge(&reports[1], Some(&comparison));
+    job.say_notes();
+    let (gates, screen, top) = (gates?, output.screen(), Top::new(job.request.top, form));
     let written = output.write(|output| match form {
-        Form::Json => render::json(&comparison, output),
-        _ => render::page(
-            &view::comparison(
-                &comparison,
-                &gate::describe(&answer.fail_if, &tripped),
-                view::Top::new(answer.top, form),
-            ),
-            form,
-            screen,
-            output,
-        ),
+        Form::Json => Ok(render::json(&comparison, output)?),
+        _ => Ok(render::page(&view::comparison(&comparison, &gates, top), form, screen, output)?),
     });
-    gate::outcome(tripped, written)
+    outcome(&gates, written)
 }
 
-pub fn events(args: &args::Events) -> Result<(), Stop> {
-    let reading = &args.trace.reading;
-    let source = args.trace.source();
-    let reader = source.prepare(reading.reader("events")?, args.filters.filter("events")?)?;
+/// A tripped gate counts even if nobody has read the answer to its end.
+fn outcome(gates: &[Judged], written: Result<(), Stop>) -> Result<(), Stop> {
+    let lines = gates
+        .iter()
+        .flat_map(|it| it.trips.iter().map(|how| format!("gate tripped: {}: {how}", it.gate)));
+    match (written, lines.collect::<Vec<_>>()) {
+        (Ok(()) | Err(Stop::PipeClosed), lines) if !lines.is_empty() => Err(Stop::Tripped(lines)),
+        (written, _) => written,
+    }
+}
+
+fn list(mut job: Job<'_>, output: Output, form: Form) -> Result<(), Stop> {
+    let mut selection = job.request.selection(false);
+    if form == Form::Json && job.request.verb.table() == Table::Calls {
+        selection = selection.with_scope(job.request.zone())?;
+    }
+    let (list, screen) =
+        (job.ask(|request, inputs| request.list(inputs, selection))?, output.screen());
+    output.write(|output| match form {
+        Form::Json => Ok(render::json(&list, output)?),
+        _ => Ok(render::page(&view::list(&list, job.request.zone()), form, screen, output)?),
+    })
+}
+
+fn export(mut job: Job<'_>, output: Output, form: Form) -> Result<(), Stop> {
+    let (selection, is_terminal) = (job.request.selection(true), output.screen().is_terminal);
+    if form == Form::Parquet && is_terminal {
+        return Err(Stop::misuse("Parquet is not for a terminal; give -o FILE"));
+    }
+    // On a terminal, the progress bar would be drawn among the rows.
+    job.hides_progress |= is_terminal;
+    let columns = selection.columns(job.request.verb.table());
+    output.write(|output| {
+        let mut writer = export::writer(form, &columns, is_terminal, output)?;
+        job.ask(|request, inputs| request.rows(inputs, &selection, |row| writer.write_row(row)))?;
+        Ok(writer.finish()?)
+    })
+}
+
+fn events(mut job: Job<'_>) -> Result<(), Stop> {
     let mut output = BufWriter::with_capacity(128 << 10, io::stdout().lock());
-    // On a terminal, the progress bar would be drawn among the events.
-    let hides_bar = reading.quiet || io::stdout().is_terminal();
-    let inputs = source.inputs()?;
-    let read = progress::watch(reader, hides_bar, |reader| {
-        reader.for_each(inputs, |event| {
+    job.hides_progress |= io::stdout().is_terminal();
+    job.ask(|request, inputs| {
+        let read = request.events(inputs, |event| {
             serde_json::to_writer(&mut output, event)?;
             output.write_all(b"\n")
-        })
-    });
-    let flushed = output.flush();
-    let read = read?;
-    flushed?;
-    if !reading.quiet {
-        notes::describe(&read);
-    }
-    Ok(())
+        });
+        let flushed = output.flush();
+        read.map(|()| flushed)
+    })?
+    .map_err(Stop::from)
 }
 
-pub fn snapshot(args: &args::Snapshot) -> Result<(), Stop> {
-    let reading = &args.trace.reading;
-    let (source, path) = (args.trace.source(), args.output.as_deref());
-    let reader = source.prepare(reading.reader("snapshot")?, Filter::default())?;
-    path.map_or(Ok(()), |path| args::check_stored_name("snapshot", path))?;
-    let sources =
-        Sources { reader: &reader, trace: &source, prices: args.pricing.prices.as_deref() };
-    let output = Output::new("snapshot", path, &sources)?.private_like(&sources)?;
-    let fold =
-        args.by.fold("snapshot", &args.timezone)?.max_errors(args.max_errors.unwrap_or(u64::MAX));
-    let fold =
-        fold.with_prices(args.pricing.prices()?.unwrap_or_default()).with_secrets(args.no_redact);
-    let (fold, _) = fold_inputs(reader, source.inputs()?, fold, reading.quiet)?;
-    if fold.has_dropped_groups() {
-        notes::note("the snapshot has no groups, since its inputs do not all have the same");
-    }
+fn snapshot(mut job: Job<'_>) -> Result<(), Stop> {
+    job.check_stored_name()?;
+    let output = Output::new(job.path(), &job.sources())?.private_like(&job.sources())?;
+    let fold = job.ask(|request, inputs| request.snapshot(inputs))?;
     output.write(|output| Ok(fold.write_snapshot(output)?))
 }
 
-pub fn completions(shell: clap_complete::Shell) -> Result<(), Stop> {
-    // clap_complete panics if a write fails.
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "agenttrace", &mut script);
-    Output::STDOUT.write(|output| Ok(output.write_all(&script)?))
-}
-
-/// Client configs and `docker run -i` start the server without a command.
-pub fn serve_or_show_usage() -> Result<(), Stop> {
-    if !io::stdin().is_terminal() && Server::new(&[] as &[PathBuf])?.serve_stdio_if_json_rpc()? {
-        return Ok(());
-    }
-    notes::say(&Cli::command().render_help().to_string());
-    Err(usage_error("", "a command is needed; to summarize a trace, run: agenttrace summarize"))
-}
-
-fn fold_inputs(
-    reader: Reader,
-    inputs: Vec<Input<'_>>,
-    mut fold: Fold,
-    quiet: bool,
-) -> Result<(Fold, Reading), Stop> {
-    let reading = progress::watch(reader, quiet, |reader| reader.fold(inputs, &mut fold))?;
-    if !quiet {
-        notes::describe(&reading);
-        for caveat in fold.caveats() {
-            notes::note(&caveat);
+fn archive(mut job: Job<'_>) -> Result<(), Stop> {
+    let (path, is_quiet) = (job.path().expect("it is required"), job.matches.get_flag("quiet"));
+    let mut output = Output::new(Some(path), &job.sources())?;
+    let tell = |line: String| {
+        if !is_quiet {
+            say(&line)
         }
+    };
+    let say_waiting =
+        || tell(format!("note: waiting for another command that writes {}", path.display()));
+    let _lock = output.is_whole_file().then(|| Lock::take(path, say_waiting)).transpose()?;
+    // An archive that exists keeps the name and the permissions that its owner has given it.
+    let before = match path.metadata() {
+        Ok(existing) if output.is_whole_file() && existing.len() > 0 => {
+            Archive::open(Input::path(path))?
+        }
+        _ => {
+            job.check_stored_name()?;
+            output = output.private_like(&job.sources())?;
+            Archive::new()
+        }
+    };
+    let [calls_before, _] = before.counts();
+    let archive = job.ask(|request, inputs| request.archive(inputs, before))?;
+    let [calls, turns] = archive.counts();
+    if archive.has_changed() {
+        output.write(|output| Ok(archive.write(output)?))?;
     }
-    Ok((fold, reading))
+    let (new, calls, turns) =
+        (count(calls.saturating_sub(calls_before)), counted(calls, "call"), counted(turns, "turn"));
+    tell(format!("{} has {calls} ({new} new) and {turns}", path.display()));
+    Ok(())
 }

@@ -1,91 +1,84 @@
 //! The command line. It maps a command to a function, and an outcome to an exit status.
 
-mod archiving;
 mod args;
 mod commands;
-pub(super) mod form;
-mod gate;
-mod lists;
-mod notes;
+mod job;
 mod output;
 mod progress;
-mod reporter;
-mod source;
+mod stop;
 
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use args::Command;
+use clap::ArgMatches;
+use job::Job;
+use output::Output;
+use stop::{Stop, say};
 
-use super::render;
-use crate::Table;
+use super::mcp::Server;
 pub use crate::error::PANIC_IS_EXPECTED;
-
-/// Why a command did not succeed.
-pub(super) enum Stop {
-    /// Exit status 1.
-    Failed(String),
-    /// Exit status 2, or 0 for `--help` and `--version`.
-    Usage(clap::Error),
-    /// Exit status 3, with a line for each gate.
-    Tripped(Vec<String>),
-    /// The reader of our output has left, which is no fault.
-    PipeClosed,
-}
-
-impl From<crate::Error> for Stop {
-    fn from(error: crate::Error) -> Self {
-        if error.io_error().is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) {
-            return Self::PipeClosed;
-        }
-        let message = render::printable(&error.to_string()).into_owned();
-        let remedy = error.lenient_remedy().map(|remedy| format!("--lenient would {remedy}"));
-        Self::Failed(match remedy.as_deref().or(error.hint()) {
-            Some(hint) => format!("{message}\nhint: {}", render::printable(hint)),
-            None => message,
-        })
-    }
-}
 
 /// Runs the command that the process was given.
 pub fn run() -> ExitCode {
-    match dispatch() {
+    let words: Vec<_> = std::env::args_os().collect();
+    let mut program = args::program(|name| words.iter().skip(1).take(2).any(|word| word == name));
+    let (outcome, name) = match program.try_get_matches_from_mut(&words) {
+        Ok(matches) => (dispatch(&matches), matches.subcommand_name().map(str::to_owned)),
+        Err(usage) if usage.use_stderr() => return misuse(&usage),
+        Err(help) => (help.print().map_err(Stop::from), None),
+    };
+    match outcome {
         Ok(()) | Err(Stop::PipeClosed) => ExitCode::SUCCESS,
-        Err(Stop::Failed(message)) => {
-            notes::say(&format!("error: {message}"));
+        Err(Stop::Failed(message, hint)) => {
+            say(&format!("error: {message}"));
+            hint.iter().for_each(|hint| say(&format!("hint: {hint}")));
             ExitCode::from(1)
         }
-        Err(Stop::Usage(usage)) => match usage.print() {
-            _ if usage.use_stderr() => ExitCode::from(2),
-            Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
-                notes::say(&format!("error: cannot write the output: {cause}"));
-                ExitCode::from(1)
-            }
-            _ => ExitCode::SUCCESS,
-        },
-        Err(Stop::Tripped(gates)) => {
-            for gate in &gates {
-                notes::say(&render::printable(gate));
-            }
+        Err(Stop::Misuse(message)) => {
+            let command = name.and_then(|name| program.find_subcommand(name).cloned());
+            misuse(
+                &command.unwrap_or(program).error(clap::error::ErrorKind::ValueValidation, message),
+            )
+        }
+        Err(Stop::Tripped(lines)) => {
+            lines.iter().for_each(|line| say(line));
             ExitCode::from(3)
         }
     }
 }
 
-fn dispatch() -> Result<(), Stop> {
-    match args::parse()? {
-        Some(Command::Summarize(args)) => commands::summarize(&args),
-        Some(Command::Report(args)) => commands::report(&args),
-        Some(Command::Compare(args)) => commands::compare(&args),
-        Some(Command::Calls(args)) => lists::list(Table::Calls, &args),
-        Some(Command::Runs(args)) => lists::list(Table::Runs, &args),
-        Some(Command::Turns(args)) => lists::list(Table::Turns, &args),
-        Some(Command::Events(args)) => commands::events(&args),
-        Some(Command::Archive(args)) => archiving::archive(&args),
-        Some(Command::Snapshot(args)) => commands::snapshot(&args),
-        Some(Command::Mcp { allow, local }) => {
-            Ok(crate::app::mcp::Server::new(&allow)?.local(local).serve_stdio()?)
+fn misuse(usage: &clap::Error) -> ExitCode {
+    // There is nowhere left to say that this has failed.
+    let _ = usage.print();
+    ExitCode::from(2)
+}
+
+fn dispatch(matches: &ArgMatches) -> Result<(), Stop> {
+    let Some((name, matches)) = matches.subcommand() else { return serve_or_show_usage() };
+    match args::verb_named(name) {
+        Some(verb) => commands::run(Job::new(verb, matches)?),
+        None if name == "mcp" => {
+            let allowed =
+                Vec::from_iter(matches.get_many::<PathBuf>("allow").into_iter().flatten());
+            Ok(Server::new(&allowed)?.local(matches.get_flag("local")).serve_stdio()?)
         }
-        Some(Command::Completions { shell }) => commands::completions(shell),
-        None => commands::serve_or_show_usage(),
+        None => completions(*matches.get_one("shell").expect("it is required")),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<(), Stop> {
+    // clap_complete panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut args::program(|_| true), "agenttrace", &mut script);
+    Output::STDOUT.write(|output| Ok(output.write_all(&script)?))
+}
+
+/// Client configs and `docker run -i` start the server without a command.
+fn serve_or_show_usage() -> Result<(), Stop> {
+    if !io::stdin().is_terminal() && Server::new(&[] as &[PathBuf])?.serve_stdio_if_json_rpc()? {
+        return Ok(());
+    }
+    let _ = writeln!(io::stderr(), "{}", args::program(|_| false).render_help());
+    Err(Stop::misuse("a command is needed; to summarize a trace, run: agenttrace summarize"))
 }

@@ -5,20 +5,19 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use crate::{Progress, Reader};
 use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::scan::input::Progress;
 
 /// A reading that ends sooner shows no bar at all.
 const DELAY: Duration = Duration::from_millis(500);
 const INTERVAL: Duration = Duration::from_millis(100);
 
 /// Calls `read`, with a bar on standard error if that is a terminal.
-pub fn watch<T>(reader: Reader, is_hidden: bool, read: impl FnOnce(&Reader) -> T) -> T {
+pub fn watch<T>(progress: &Progress, is_hidden: bool, read: impl FnOnce() -> T) -> T {
     if is_hidden || !std::io::stderr().is_terminal() {
-        return read(&reader);
+        return read();
     }
-    let progress = Progress::default();
-    let reader = reader.progress(progress.clone());
     thread::scope(|scope| {
         // Dropped when `read` returns, which ends the drawing.
         let (_reading, has_ended) = mpsc::channel::<()>();
@@ -27,14 +26,14 @@ pub fn watch<T>(reader: Reader, is_hidden: bool, read: impl FnOnce(&Reader) -> T
         // Without a thread to draw it, there is simply no bar.
         let _ = thread::Builder::new().spawn_scoped(scope, move || {
             if still_reads_after(DELAY) {
-                let bar = new_bar(&progress);
+                let bar = new_bar(progress);
                 while still_reads_after(INTERVAL) {
                     bar.set_position(progress.read_bytes());
                 }
                 bar.finish_and_clear();
             }
         });
-        read(&reader)
+        read()
     })
 }
 

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::TableWriter;
-use crate::Datum;
 use crate::app::render::printable;
+use crate::table::{Datum, is_plainly_number};
 
 /// A spreadsheet takes a text for a formula if it begins with one of these.
 const FORMULA_STARTS: [char; 10] = ['=', '+', '-', '@', '\t', '\r', '＝', '＋', '－', '＠'];
@@ -29,18 +29,23 @@ impl<'a> Csv<'a> {
         Ok(csv)
     }
 
-    pub fn write_text(&mut self, text: &str) -> io::Result<()> {
+    fn write_text(&mut self, text: &str) -> io::Result<()> {
         let text: &str = &if self.is_terminal { printable(text) } else { text.into() };
         let is_formula =
             text.starts_with(FORMULA_STARTS) || text.trim_start().starts_with(FORMULA_STARTS);
-        if is_formula { self.write_bare(&format!("'{text}")) } else { self.write_bare(text) }
+        // A negative number begins like a formula, but is harmless, and should stay a number.
+        if is_formula && !is_plainly_number(text) {
+            self.write_bare(&format!("'{text}"))
+        } else {
+            self.write_bare(text)
+        }
     }
 
-    pub fn write_bare(&mut self, field: &str) -> io::Result<()> {
+    fn write_bare(&mut self, field: &str) -> io::Result<()> {
         self.writer.write_field(field).map_err(io_error)
     }
 
-    pub fn end_row(&mut self) -> io::Result<()> {
+    fn end_row(&mut self) -> io::Result<()> {
         self.writer.write_record(None::<&[u8]>).map_err(io_error)
     }
 }

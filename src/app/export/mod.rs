@@ -7,11 +7,11 @@ mod parquet;
 
 use std::io::{self, Write};
 
-use crate::{Datum, Unit};
 pub use groups::write_groups;
 use serde::Serializer;
 
-use crate::app::cli::form::TableForm;
+use crate::app::form::Form;
+use crate::table::{Datum, Unit};
 
 /// Takes a table's rows, and writes them as soon as its form allows.
 pub trait TableWriter {
@@ -21,20 +21,20 @@ pub trait TableWriter {
 }
 
 pub fn writer<'a>(
-    form: TableForm,
+    form: Form,
     columns: &'a [(&str, Unit)],
     is_terminal: bool,
     output: &'a mut dyn Write,
 ) -> io::Result<Box<dyn TableWriter + 'a>> {
     Ok(match form {
-        TableForm::Jsonl => Box::new(JsonLines { columns, output }),
-        TableForm::Csv => {
+        Form::Csv => {
             Box::new(csv::Csv::new(columns.iter().map(|&(name, _)| name), is_terminal, output)?)
         }
         #[cfg(feature = "parquet")]
-        TableForm::Parquet => Box::new(parquet::Parquet::new(columns, output)?),
+        Form::Parquet => Box::new(parquet::Parquet::new(columns, output)),
         #[cfg(not(feature = "parquet"))]
-        TableForm::Parquet => return Err(io::Error::other("this build lacks the feature parquet")),
+        Form::Parquet => return Err(io::Error::other("this build lacks the feature parquet")),
+        _ => Box::new(JsonLines { columns, output }),
     })
 }
 

@@ -1,9 +1,9 @@
 //! Parquet, a row group at a time.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::sync::Arc;
 
-use crate::{Datum, Unit};
 use bytes::Bytes;
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
 use parquet::column::writer::ColumnWriter;
@@ -13,24 +13,33 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::{Type, TypePtr};
 
+use serde::{Deserialize, Serialize};
+
 use super::TableWriter;
+use crate::table::{Datum, Unit, is_plainly_number};
 
 /// A row group ends at whichever of these comes first.
 const GROUP_ROWS: usize = 1 << 16;
 const GROUP_TEXT_BYTES: usize = 32 << 20;
+/// No column has this type, so it marks a field that has had no value. Such a field ends as text.
+const NO_VALUES: Physical = Physical::BOOLEAN;
 
 pub struct Parquet<'a> {
+    columns: &'a [(&'a str, Unit)],
+    /// A column of a field has the narrowest type that holds its values so far.
+    types: Vec<Physical>,
     /// The library wants an output that can move between threads, so it writes to memory.
-    file: SerializedFileWriter<Vec<u8>>,
+    file: Option<SerializedFileWriter<Vec<u8>>>,
+    /// Until every type is sure, the row groups wait here, each with its length.
+    waiting: Option<(File, Vec<usize>)>,
     output: &'a mut dyn Write,
-    units: Vec<Unit>,
     /// There is one for each column, but three for a position.
     leaves: Vec<Leaf>,
     text_bytes: usize,
 }
 
 /// The values of one column in the current row group. Only the list of its own type is used.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Leaf {
     /// For each row, 1 if it has a value and 0 if not.
     levels: Vec<i16>,
@@ -43,15 +52,32 @@ struct Leaf {
 }
 
 impl<'a> Parquet<'a> {
-    pub fn new(columns: &[(&str, Unit)], output: &'a mut dyn Write) -> io::Result<Self> {
-        let fields =
-            columns.iter().map(|&(name, unit)| field(name, unit)).collect::<Result<_>>()?;
+    pub fn new(columns: &'a [(&str, Unit)], output: &'a mut dyn Write) -> Self {
+        let physical = |&(_, unit): &(&str, Unit)| match unit {
+            Unit::Reward | Unit::Dollars => Physical::DOUBLE,
+            Unit::Field => NO_VALUES,
+            _ if unit.is_numeric() => Physical::INT64,
+            _ => Physical::BYTE_ARRAY,
+        };
+        let count = columns.iter().map(|&(_, unit)| leaves_of(unit)).sum();
+        let (types, leaves) =
+            (columns.iter().map(physical).collect(), (0..count).map(|_| Leaf::default()).collect());
+        Self { columns, types, file: None, waiting: None, output, leaves, text_bytes: 0 }
+    }
+
+    fn begin_file(&self) -> Result<SerializedFileWriter<Vec<u8>>> {
+        let fields = self
+            .columns
+            .iter()
+            .zip(&self.types)
+            .map(|(&(name, unit), &physical)| field(name, unit, physical));
+        let fields = fields.collect::<Result<_>>()?;
         let schema = Type::group_type_builder("schema").with_fields(fields).build()?;
         let mut properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_statistics_enabled(EnabledStatistics::None);
         // Readers can skip row groups by time, and a dictionary of times or places would only be filled and dropped.
-        for &(name, unit) in columns {
+        for &(name, unit) in self.columns {
             let path = |names: &[&str]| {
                 names.iter().map(|&name| name.to_owned()).collect::<Vec<_>>().into()
             };
@@ -65,35 +91,84 @@ impl<'a> Parquet<'a> {
                 _ => properties,
             };
         }
-        let file = SerializedFileWriter::new(Vec::new(), schema.into(), properties.build().into())?;
-        let leaves = (0..file.schema_descr().num_columns()).map(|_| Leaf::default()).collect();
-        Ok(Self {
-            file,
-            output,
-            units: columns.iter().map(|&(_, unit)| unit).collect(),
-            leaves,
-            text_bytes: 0,
-        })
+        SerializedFileWriter::new(Vec::new(), schema.into(), properties.build().into())
     }
 
-    fn end_group(&mut self) -> io::Result<()> {
-        let mut group = self.file.next_row_group()?;
-        for leaf in &mut self.leaves {
+    fn end_group(&mut self, is_last: bool) -> io::Result<()> {
+        self.text_bytes = 0;
+        let is_open = |(column, physical): (&(&str, Unit), &Physical)| {
+            column.1 == Unit::Field && *physical != Physical::BYTE_ARRAY
+        };
+        if !is_last && self.columns.iter().zip(&self.types).any(is_open) {
+            let (mut file, mut lens) = self
+                .waiting
+                .take()
+                .map_or_else(|| tempfile::tempfile().map(|it| (it, Vec::new())), Ok)?;
+            let group = postcard::to_stdvec(&self.leaves).map_err(io::Error::other)?;
+            file.write_all(&group)?;
+            lens.push(group.len());
+            self.leaves.fill_with(Leaf::default);
+            self.waiting = Some((file, lens));
+            return Ok(());
+        }
+        let mut file = self.file.take().map_or_else(|| self.begin_file(), Ok)?;
+        if let Some((mut waiting, lens)) = self.waiting.take() {
+            waiting.rewind()?;
+            for mut group in lens.into_iter().map(|len| vec![0; len]) {
+                waiting.read_exact(&mut group)?;
+                let mut leaves: Vec<Leaf> =
+                    postcard::from_bytes(&group).map_err(io::Error::other)?;
+                write_group(&mut file, &mut leaves, self.output)?;
+            }
+        }
+        write_group(&mut file, &mut self.leaves, self.output)?;
+        if is_last {
+            return self.output.write_all(&file.into_inner()?);
+        }
+        self.file = Some(file);
+        Ok(())
+    }
+}
+
+fn write_group(
+    file: &mut SerializedFileWriter<Vec<u8>>,
+    leaves: &mut [Leaf],
+    output: &mut dyn Write,
+) -> io::Result<()> {
+    if !leaves[0].levels.is_empty() {
+        let mut group = file.next_row_group()?;
+        for leaf in leaves {
             let mut column = group.next_column()?.expect("the schema has a column for each leaf");
             leaf.write(&mut column)?;
             column.close()?;
         }
         group.close()?;
-        self.text_bytes = 0;
-        self.output.write_all(&std::mem::take(self.file.inner_mut()))
+    }
+    output.write_all(&std::mem::take(file.inner_mut()))
+}
+
+fn leaves_of(unit: Unit) -> usize {
+    if unit == Unit::Position { 3 } else { 1 }
+}
+
+/// Returns the narrowest type that holds a field's earlier values, and `text`.
+fn widened(so_far: Physical, text: &str) -> Physical {
+    // A double holds every number of this many digits.
+    const EXACT_DIGITS: usize = 15;
+    let is_whole = !text.contains(['.', 'e', 'E']);
+    match so_far {
+        _ if so_far == Physical::BYTE_ARRAY || !is_plainly_number(text) => Physical::BYTE_ARRAY,
+        _ if is_whole && text.trim_start_matches('-').len() > EXACT_DIGITS => Physical::BYTE_ARRAY,
+        NO_VALUES | Physical::INT64 if is_whole => Physical::INT64,
+        _ => Physical::DOUBLE,
     }
 }
 
 impl TableWriter for Parquet<'_> {
     fn write_row(&mut self, row: &[Datum<'_>]) -> io::Result<()> {
         let mut next = 0;
-        for (datum, unit) in row.iter().zip(&self.units) {
-            let leaves = &mut self.leaves[next..next + if *unit == Unit::Position { 3 } else { 1 }];
+        for ((datum, &(_, unit)), physical) in row.iter().zip(self.columns).zip(&mut self.types) {
+            let leaves = &mut self.leaves[next..next + leaves_of(unit)];
             next += leaves.len();
             for leaf in leaves.iter_mut() {
                 leaf.levels.push((!matches!(datum, Datum::Unknown)).into());
@@ -102,7 +177,10 @@ impl TableWriter for Parquet<'_> {
                 &Datum::Number(number) => leaves[0].integers.push(signed(number)?),
                 &Datum::Reward(reward) => leaves[0].reals.push(reward.into()),
                 &Datum::Dollars(cost) => leaves[0].reals.push(cost.into()),
-                Datum::Text(text) => self.text_bytes += leaves[0].push_text(text),
+                Datum::Text(text) => {
+                    *physical = widened(*physical, text);
+                    self.text_bytes += leaves[0].push_text(text);
+                }
                 Datum::Position(position) => {
                     self.text_bytes += leaves[0].push_text(&position.file);
                     leaves[1].integers.push(signed(position.line)?);
@@ -112,16 +190,13 @@ impl TableWriter for Parquet<'_> {
             }
         }
         if self.leaves[0].levels.len() == GROUP_ROWS || self.text_bytes >= GROUP_TEXT_BYTES {
-            self.end_group()?;
+            self.end_group(false)?;
         }
         Ok(())
     }
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
-        if !self.leaves[0].levels.is_empty() {
-            self.end_group()?;
-        }
-        self.output.write_all(&self.file.into_inner()?)
+        self.end_group(true)
     }
 }
 
@@ -141,26 +216,24 @@ impl Leaf {
     }
 
     fn write(&mut self, column: &mut SerializedColumnWriter<'_>) -> Result<()> {
-        let levels = Some(&self.levels[..]);
+        let (levels, all) = (Some(&self.levels[..]), Bytes::from(std::mem::take(&mut self.texts)));
+        let (mut texts, mut start) = (Vec::new(), 0);
+        for (end, rows) in self.spells.drain(..) {
+            texts.extend(std::iter::repeat_n(ByteArray::from(all.slice(start..end)), rows));
+            start = end;
+        }
+        // A column of numbers has texts only if it is that of a field, and they all spell numbers.
+        let numbers = texts.iter().filter_map(|text| text.as_utf8().ok()?.parse::<f64>().ok());
         match column.untyped() {
             ColumnWriter::Int64ColumnWriter(writer) => {
+                self.integers.extend(numbers.map(|number| number as i64));
                 writer.write_batch(&self.integers, levels, None)
             }
             ColumnWriter::DoubleColumnWriter(writer) => {
+                self.reals.extend(numbers);
                 writer.write_batch(&self.reals, levels, None)
             }
-            ColumnWriter::ByteArrayColumnWriter(writer) => {
-                let (all, mut start, mut texts) = (
-                    Bytes::from(std::mem::take(&mut self.texts)),
-                    0,
-                    Vec::with_capacity(self.levels.len()),
-                );
-                for (end, rows) in self.spells.drain(..) {
-                    texts.extend(std::iter::repeat_n(ByteArray::from(all.slice(start..end)), rows));
-                    start = end;
-                }
-                writer.write_batch(&texts, levels, None)
-            }
+            ColumnWriter::ByteArrayColumnWriter(writer) => writer.write_batch(&texts, levels, None),
             _ => unreachable!("the schema has no other type"),
         }?;
         self.levels.clear();
@@ -170,7 +243,7 @@ impl Leaf {
     }
 }
 
-fn field(name: &str, unit: Unit) -> Result<TypePtr> {
+fn field(name: &str, unit: Unit, physical: Physical) -> Result<TypePtr> {
     let primitive = |name, physical, repetition| {
         let logical = (physical == Physical::BYTE_ARRAY).then_some(LogicalType::String);
         Type::primitive_type_builder(name, physical)
@@ -196,9 +269,8 @@ fn field(name: &str, unit: Unit) -> Result<TypePtr> {
                 .build()
                 .map(Arc::new)
         }
-        Unit::Reward | Unit::Dollars => primitive(name, Physical::DOUBLE, Repetition::OPTIONAL),
-        _ if unit.is_numeric() => primitive(name, Physical::INT64, Repetition::OPTIONAL),
-        _ => primitive(name, Physical::BYTE_ARRAY, Repetition::OPTIONAL),
+        _ if physical == NO_VALUES => primitive(name, Physical::BYTE_ARRAY, Repetition::OPTIONAL),
+        _ => primitive(name, physical, Repetition::OPTIONAL),
     }
 }
 

@@ -7,17 +7,17 @@ use serde_json::{Map, Value, json};
 use super::arguments::Arguments;
 use super::fit::{MAX_ITEMS, Reply, leaders, precut};
 use super::sandbox::Sandbox;
+use crate::app::request::{Request, Verb};
 use crate::error::{Error, Result};
-use crate::query::fold::Fold;
-use crate::query::report::{Comparison, Metrics, Report, RowSelection, Selection, Table};
+use crate::query::compare::Comparison;
+use crate::query::gate::Judged;
+use crate::query::report::Measured;
 use crate::query::summary::{Failure, ToolSummary};
-use crate::read::files::{LocalLogs, Reader, Reading};
-use crate::scan::input::{Input, Progress};
+use crate::scan::input::Input;
 use crate::table::Coverage;
-use crate::table::filter::{Filter, Split};
 use crate::table::secrets::Secrets;
 
-const DEFAULT_TOP: u64 = 3;
+const DEFAULT_TOP: usize = 3;
 /// These figures of each group are few enough for all groups to fit.
 const BRIEF_FIGURES: [&str; 7] = [
     "runs",
@@ -34,19 +34,26 @@ const TIMELINE_BUCKETS_IF_CUT: usize = 4;
 pub struct Files<'a> {
     pub arguments: &'a Arguments,
     pub sandbox: &'a Sandbox,
-    pub progress: &'a Progress,
-    pub caveats: Vec<String>,
+    pub request: Request,
 }
 
 impl Files<'_> {
-    pub fn summarize(&mut self) -> Result<Reply> {
-        let wanted = self.arguments.count("max_errors")?.unwrap_or(u64::MAX);
-        let fold = Fold::new().max_errors(wanted.min(MAX_ITEMS as u64));
-        let (fold, Reading { coverage, .. }) = self.fold("path", fold, Filter::default())?;
-        self.name_skipped(&coverage);
-        let mut summary = fold.into_summary()?;
+    pub fn answer(&mut self) -> Result<Reply> {
+        match self.request.verb {
+            Verb::Summarize => self.summarize(),
+            Verb::Report => self.report(),
+            Verb::Compare => self.compare(),
+            _ => self.list(),
+        }
+    }
+
+    fn summarize(&mut self) -> Result<Reply> {
+        let (wanted, inputs) = (self.request.max_errors, self.inputs("path")?);
+        self.request.max_errors = wanted.min(MAX_ITEMS as u64);
+        let mut summary = self.request.summarize(inputs)?;
+        let coverage = summary.coverage().clone();
         let totals = summary.totals();
-        let secrets = Secrets::shown_if(self.arguments.shows_secrets()?);
+        let secrets = Secrets::shown_if(self.arguments.flag("no_redact")?);
         let tools = summary.tools().take(MAX_ITEMS);
         let tools: Vec<_> = tools
             .map(|tool| json!(ToolSummary { tool: &secrets.text(tool.tool), ..tool }))
@@ -72,26 +79,17 @@ impl Files<'_> {
         })
     }
 
-    pub fn report(&mut self) -> Result<Reply> {
-        let top = self.arguments.count("top")?.unwrap_or(DEFAULT_TOP);
-        let order = self.arguments.group_order()?;
-        let mut report = self.report_of("path", self.arguments.detailed_fold()?)?;
-        if let Some(order) = order {
-            report.sort_groups(&order);
-        }
-        report.keep_top(top.try_into().unwrap_or(usize::MAX));
+    fn report(&mut self) -> Result<Reply> {
+        let inputs = self.inputs("path")?;
+        let mut report = self.request.report(inputs)?;
+        let gates = self.request.judge(&report, None)?;
+        report.keep_top(self.request.top.unwrap_or(DEFAULT_TOP));
         report.timeline = report.coarse_timeline(TIMELINE_BUCKETS);
         // The client can list the rows behind a finding if it needs them.
         report.findings.iter_mut().for_each(|finding| finding.evidence.clear());
         let omitted = counts([
-            ("tools", keep_leaders(&mut report.tools, |tool| &tool.metrics)),
-            (
-                "groups",
-                report
-                    .groups
-                    .as_mut()
-                    .map_or(0, |groups| keep_leaders(groups, |group| &group.metrics)),
-            ),
+            ("tools", keep_leaders(&mut report.tools)),
+            ("groups", report.groups.as_mut().map_or(0, keep_leaders)),
             ("causes", shorten(&mut report.causes)),
             ("prompts", shorten(&mut report.prompts)),
             ("run_causes", shorten(&mut report.run_causes)),
@@ -106,20 +104,26 @@ impl Files<'_> {
             value.as_object_mut().expect("it is a report").shift_insert(1, "groups".into(), groups);
         }
         let is_modest = !self.arguments.has("top") && report.groups.is_none();
-        Ok(Reply { value, omitted, if_cut, is_modest })
+        Ok(Reply { value: with_gates(value, &gates), omitted, if_cut, is_modest })
     }
 
-    pub fn compare(&mut self) -> Result<Reply> {
-        let fold = || self.arguments.detailed_fold().map(Fold::with_runs_of_events);
-        let folds = [fold()?, fold()?];
-        let mut comparison = match self.arguments.split()? {
-            Some(split) => self.compare_halves(&split, folds)?,
-            None => {
-                self.inputs("new")?;
-                let [base, new] = folds;
-                Comparison::new(&self.report_of("base", base)?, &self.report_of("new", new)?)
+    fn compare(&mut self) -> Result<Reply> {
+        let split = self.request.split.clone();
+        // A model may well give the one trace that is split under any of these names.
+        let given: Vec<_> =
+            ["path", "new", "base"].into_iter().filter(|key| self.arguments.has(key)).collect();
+        let (new, base) = match given[..] {
+            _ if split.is_none() => (self.inputs("new")?, self.inputs("base")?),
+            [] | [_] => (self.inputs(given.first().unwrap_or(&"path"))?, Vec::new()),
+            _ => {
+                return Err(Error::invalid(
+                    "at and split compare the two sides of one trace; give it as path",
+                ));
             }
         };
+        let reports = self.request.sides(base, new)?;
+        let mut comparison = Comparison::new(&reports, split.as_ref());
+        let gates = self.request.judge(&reports[1], Some(&comparison))?;
         let omitted = counts([
             ("tools", shorten(&mut comparison.tools)),
             ("new_tools", shorten(&mut comparison.new_tools)),
@@ -129,115 +133,34 @@ impl Files<'_> {
             ("changed_causes", shorten(&mut comparison.changed_causes)),
             ("groups", comparison.groups.as_mut().map_or(0, shorten)),
         ]);
-        Ok(Reply { value: json!(comparison), omitted, ..Reply::default() })
+        Ok(Reply { value: with_gates(json!(comparison), &gates), omitted, ..Reply::default() })
     }
 
-    pub fn list(&mut self) -> Result<Reply> {
-        let default = Selection::default();
-        let wanted = self.arguments.count("top")?.unwrap_or(default.len as u64);
-        let (order, shows_secrets) = (self.arguments.order()?, self.arguments.shows_secrets()?);
-        let selection =
-            Selection { order, len: wanted.min(MAX_ITEMS as u64) as usize, shows_secrets };
-        let reader = self.reader("path", self.arguments.filter()?)?;
-        let (listing, reading) = reader.list(self.inputs("path")?, selection)?;
-        let calls: Vec<_> = listing.calls.iter().map(|call| precut(json!(call))).collect();
-        let mut list = json!({ "calls": calls, "matched": listing.matched });
-        if !listing.filters.is_empty() {
-            list["filters"] = listing.filters.into();
+    fn list(&mut self) -> Result<Reply> {
+        let (mut selection, inputs) = (self.request.selection(false), self.inputs("path")?);
+        if self.request.verb == Verb::Calls {
+            selection = selection.with_scope(self.request.zone())?;
         }
-        self.reply_with("calls", list, listing.matched.min(wanted), reading)
-    }
-
-    pub fn list_rows(&mut self, table: Table) -> Result<Reply> {
-        let default = RowSelection::default();
-        let wanted = self.arguments.count("top")?.unwrap_or(default.len as u64);
-        let selection = RowSelection {
-            sort: self.arguments.string("sort")?.map_or(default.sort, str::to_owned),
-            len: wanted.min(MAX_ITEMS as u64) as usize,
-            shows_secrets: self.arguments.shows_secrets()?,
-            prices: None,
-            by: None,
-        };
-        let reader = self.reader("path", self.arguments.filter()?)?;
-        let (rows, reading) = reader.list_rows(self.inputs("path")?, table, &selection)?;
-        let mut list = json!(rows);
-        list["matched"] = rows.matched.into();
-        self.reply_with(table.name(), list, rows.matched.min(wanted), reading)
-    }
-
-    /// `list` has its rows under `key`, and they should have been this many.
-    fn reply_with(
-        &mut self,
-        key: &str,
-        list: Value,
-        wanted: u64,
-        reading: Reading,
-    ) -> Result<Reply> {
-        self.name_skipped(&reading.coverage);
-        self.caveats.extend(reading.caveats);
+        let wanted = selection.len;
+        selection.len = wanted.min(MAX_ITEMS);
+        let mut list = self.request.list(inputs, selection)?;
+        let Coverage { skipped_records, skipped_files, .. } = list.coverage;
         let omitted = counts([
-            (key, wanted - list[key].as_array().map_or(0, Vec::len) as u64),
-            ("skipped_records", reading.coverage.skipped_records),
-            ("skipped_files", reading.coverage.skipped_files),
+            (list.table.name(), list.matched.min(wanted as u64) - list.rows.len() as u64),
+            ("skipped_records", skipped_records),
+            ("skipped_files", skipped_files),
         ]);
-        Ok(Reply { value: list, omitted, if_cut: self.folder()?, is_modest: false })
+        // Each is cut as it comes, since a message can be 16 MiB.
+        let rows: Value = list.iter().map(|row| precut(json!(row))).collect();
+        list.rows.clear();
+        let mut value = json!(list);
+        (value[list.table.name()], value["matched"]) = (rows, list.matched.into());
+        Ok(Reply { value, omitted, if_cut: self.folder()?, is_modest: false })
     }
 
-    fn compare_halves(&mut self, split: &Split, mut folds: [Fold; 2]) -> Result<Comparison> {
-        // A model may well give the one trace under any of these names.
-        let given: Vec<_> =
-            ["path", "new", "base"].into_iter().filter(|key| self.arguments.has(key)).collect();
-        let key = match given[..] {
-            [] => "path",
-            [key] => key,
-            _ => {
-                return Err(Error::invalid(
-                    "at and split compare the two sides of one trace; give it as path",
-                ));
-            }
-        };
-        let inputs = self.inputs(key)?;
-        let mut reading =
-            self.reader(key, self.arguments.filter()?)?.fold_split(inputs, split, &mut folds)?;
-        self.caveats.append(&mut reading.caveats);
-        let [base, new] = folds;
-        Ok(Comparison::new(&self.finish(base, &reading)?, &self.finish(new, &reading)?)
-            .of_split(split))
-    }
-
-    fn report_of(&mut self, key: &str, fold: Fold) -> Result<Report> {
-        let (fold, reading) = self.fold(key, fold, self.arguments.filter()?)?;
-        self.finish(fold, &reading)
-    }
-
-    fn finish(&self, fold: Fold, reading: &Reading) -> Result<Report> {
-        let mut report = fold.with_secrets(self.arguments.shows_secrets()?).into_report()?;
-        reading.explain(&mut report);
-        Ok(report)
-    }
-
-    /// Reads the path in the argument `key`.
-    fn fold(&mut self, key: &str, mut fold: Fold, filter: Filter) -> Result<(Fold, Reading)> {
-        let inputs = self.inputs(key)?;
-        let mut reading = self.reader(key, filter)?.fold(inputs, &mut fold)?;
-        self.caveats.extend(reading.caveats.drain(..).chain(fold.caveats()));
-        Ok((fold, reading))
-    }
-
-    fn reader(&mut self, key: &str, mut filter: Filter) -> Result<Reader> {
-        let reader = Reader::new().confined_to(self.sandbox.roots());
-        let reader = self.arguments.configure(reader.progress(self.progress.clone()))?;
-        if key != "base" && self.arguments.flag("last_session")? {
-            let session = reader.last_session(self.inputs(key)?)?;
-            filter = filter.session(&session)?;
-            self.caveats.push(format!("the last session is {session}"));
-        }
-        Ok(reader.filter(filter))
-    }
-
-    fn inputs(&self, key: &str) -> Result<Vec<Input<'static>>> {
+    fn inputs(&mut self, key: &str) -> Result<Vec<Input<'static>>> {
         self.path(key)?
-            .map_or_else(|| LocalLogs::find().inputs(), |path| Ok(vec![Input::path(path)]))
+            .map_or_else(|| self.request.local_logs(), |path| Ok(vec![Input::path(path)]))
     }
 
     /// None stands for the local logs.
@@ -256,14 +179,13 @@ impl Files<'_> {
             .into_iter()
             .collect())
     }
+}
 
-    /// For a reply without `coverage`.
-    fn name_skipped(&mut self, coverage: &Coverage) {
-        let examples = coverage.skipped_examples.iter();
-        self.caveats.extend(
-            examples.map(|skipped| format!("skipped {}: {}", skipped.file, skipped.reason)),
-        );
+fn with_gates(mut reply: Value, gates: &[Judged]) -> Value {
+    if let Some(members) = reply.as_object_mut().filter(|_| !gates.is_empty()) {
+        members.shift_insert(0, "gates".into(), json!(gates));
     }
+    reply
 }
 
 /// Returns the main figures of all groups as a list of rows, of which the first names the columns.
@@ -280,22 +202,20 @@ fn in_brief(groups: &Value) -> Option<Value> {
 }
 
 /// As `shorten`, but it keeps those that lead in any way.
-fn keep_leaders<T: Clone>(items: &mut Vec<T>, metrics: fn(&T) -> &Metrics) -> u64 {
-    let ranks = |item| {
-        let Metrics { stats, context_bytes, carried_tokens, .. } = metrics(&items[item]);
+fn keep_leaders(rows: &mut Vec<Measured>) -> u64 {
+    let ranks = |row: usize| {
+        let (tally, profile) = (rows[row].tally, &rows[row].profile);
         [
-            carried_tokens.unwrap_or(0),
-            stats.errors,
-            *context_bytes,
-            stats.calls,
-            stats.total_duration_ms,
+            profile.carried_tokens.unwrap_or(0),
+            tally.errors,
+            profile.context_bytes,
+            tally.calls,
+            tally.total_duration_ms,
         ]
     };
-    let kept: Vec<T> = leaders(items.len(), MAX_ITEMS, ranks)
-        .into_iter()
-        .map(|item| items[item].clone())
-        .collect();
-    (std::mem::replace(items, kept).len() - items.len()) as u64
+    let kept =
+        leaders(rows.len(), MAX_ITEMS, ranks).into_iter().map(|row| rows[row].clone()).collect();
+    (std::mem::replace(rows, kept).len() - rows.len()) as u64
 }
 
 /// Drops what cannot fit before it is turned into a `Value`, and returns how much that was.

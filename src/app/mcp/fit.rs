@@ -17,7 +17,9 @@ const SHORT_TEXT_BYTES: usize = 300;
 const SHORTEST_TEXT_BYTES: usize = 30;
 const COMMAND_BYTES: usize = 600;
 /// Short lists that would mislead if they were cut.
-const WHOLE_LISTS: [&str; 10] = [
+const WHOLE_LISTS: [&str; 12] = [
+    "gates",
+    "unknown",
     "summary",
     "interval",
     "pass_at_k",

@@ -13,12 +13,11 @@ use super::arguments::Arguments;
 use super::message::Message;
 use crate::error::{Error, Result};
 use crate::query::fold::Fold;
-use crate::read::files::destination::{Destination, Folding};
 use crate::read::formats::events::{self, Context, EventSource, Pull};
 use crate::read::formats::{Origin, Settings};
 use crate::scan::pool::Pool;
 use crate::scan::tuning::Tuning;
-use crate::table::filter::Filter;
+use crate::table::Sink;
 
 const BUFFER_BYTES: usize = 256 << 10;
 const MAX_BATCH: usize = 100;
@@ -84,7 +83,7 @@ pub fn read_all(
 ) -> io::Result<()> {
     let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
     let pool = Pool::new(threads, tuning.caller_helps);
-    let inline = Folding { fold: &mut Fold::new(), filter: &Filter::default() };
+    let inline = Fold::new();
     let settings = Settings {
         file: "".into(),
         file_number: 0,

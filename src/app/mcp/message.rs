@@ -11,14 +11,12 @@ use super::arguments::{self, Arguments};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::query::fold::Fold;
-use crate::read::files::destination::{Destination, Folding};
 use crate::read::formats::events::{
     Context, EventList, EventSource, OnFault, Pull, REPEATED_EVENTS,
 };
 use crate::scan::json::Decimal;
-use crate::table::Events;
-use crate::table::filter::Filter;
 use crate::table::rules::NO_EVENTS;
+use crate::table::{Events, Sink};
 
 /// For each member that is kept. No message that we act on comes near these.
 const MEMBER_BYTES: usize = 256 << 10;
@@ -100,9 +98,7 @@ impl Message {
             Level::Params if key != "arguments" => {
                 self.params.as_mut().filter(|params| params.len() < MAX_PARAMS)
             }
-            Level::Arguments if arguments::KEYS.contains(&&*key) => {
-                Some(&mut self.arguments.values)
-            }
+            Level::Arguments if arguments::is_known(&key) => Some(&mut self.arguments.values),
             _ => None,
         };
         let is_events = key == "events";
@@ -131,8 +127,7 @@ impl Message {
 /// The outer error is for a line that is not JSON, the inner one for events that are not valid.
 fn fold_events(source: &mut EventSource<'_>) -> Result<Result<Fold>> {
     let mut fold = Fold::new();
-    let mut folding = Folding { fold: &mut fold, filter: &Filter::default() };
-    let mut sink = |events: Events<'_>| folding.record(events);
+    let mut sink = |events: Events<'_>| Sink::record(&mut fold, events);
     let mut list = EventList::new(&mut sink, OnFault::Defer, source.settings);
     list.read_array(source, 2)?;
     Ok(list.deferred.map_or(Ok(fold), Err))

@@ -26,6 +26,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 #[cfg(feature = "tuning")]
+#[doc(hidden)]
 pub use inbox::describe_messages;
 use rmcp::service::ServerInitializeError;
 use sandbox::Sandbox;
@@ -49,7 +50,7 @@ impl Server {
         Sandbox::new(allowed).map(|sandbox| Self { sandbox })
     }
 
-    /// Also reads the [logs of this machine's agents](crate::LocalLogs), which a tool that is given
+    /// Also reads the logs of this machine's agents, which a tool that is given
     /// no path then takes.
     #[must_use]
     pub fn local(mut self, is_local: bool) -> Self {

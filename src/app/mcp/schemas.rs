@@ -8,180 +8,154 @@ use rmcp::model::{self, JsonObject, ToolAnnotations};
 use serde_json::{Value, json};
 
 use super::sandbox::Sandbox;
-use crate::query::report::{Order, Table};
-use crate::table::Format;
+use crate::app::request::Verb;
+use crate::app::request::options::{Kind, Setting};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Tool {
-    SummarizeTrace,
-    SummarizeTraceFile,
-    ReportTraceFile,
-    CompareTraceFiles,
-    ListTraceCalls,
-    ListRows(Table),
+#[derive(Clone, Copy)]
+pub struct Tool {
+    pub name: &'static str,
+    /// The tool that takes its events inline has none.
+    pub verb: Option<Verb>,
+    title: &'static str,
+    description: &'static str,
 }
 
 impl Tool {
     pub const ALL: [Self; 7] = [
-        Self::SummarizeTrace,
-        Self::SummarizeTraceFile,
-        Self::ReportTraceFile,
-        Self::CompareTraceFiles,
-        Self::ListTraceCalls,
-        Self::ListRows(Table::Runs),
-        Self::ListRows(Table::Turns),
+        Self {
+            name: "summarize_trace",
+            verb: None,
+            title: "Summarize a trace",
+            description: "Summarizes an AI agent's tool calls: calls, errors, time and tokens for each tool, every failed call, and the totals.",
+        },
+        Self {
+            name: "summarize_trace_file",
+            verb: Some(Verb::Summarize),
+            title: "Summarize a trace file",
+            description: "As summarize_trace, for a trace on disk.",
+        },
+        Self {
+            name: "report_trace_file",
+            verb: Some(Verb::Report),
+            title: "Report on a trace file",
+            description: "Start here. Reads agents' logs, OpenTelemetry and evaluation runs, and says what went wrong, what it cost and where the time went: findings first, then tools, causes of failures, models and, with `by`, groups.",
+        },
+        Self {
+            name: "compare_trace_files",
+            verb: Some(Verb::Compare),
+            title: "Compare two trace files",
+            description: "Says whether a change helped; read `summary` first. Give base and new, or path with at or split. Other options are as in report_trace_file.",
+        },
+        Self {
+            name: "list_trace_calls",
+            verb: Some(Verb::Calls),
+            title: "List the calls of a trace file",
+            description: "Lists single tool calls, with their commands and errors. Filters are as in report_trace_file.",
+        },
+        Self {
+            name: "list_trace_runs",
+            verb: Some(Verb::Runs),
+            title: "List the runs of a trace file",
+            description: "Lists sessions, attempts and traces, with outcome, time, tokens and cost. Filters are as in report_trace_file.",
+        },
+        Self {
+            name: "list_trace_turns",
+            verb: Some(Verb::Turns),
+            title: "List the model turns of a trace file",
+            description: "Lists requests to models, with status, tokens and cost. Filters are as in report_trace_file.",
+        },
     ];
 
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::SummarizeTrace => "summarize_trace",
-            Self::SummarizeTraceFile => "summarize_trace_file",
-            Self::ReportTraceFile => "report_trace_file",
-            Self::CompareTraceFiles => "compare_trace_files",
-            Self::ListTraceCalls => "list_trace_calls",
-            Self::ListRows(Table::Runs) => "list_trace_runs",
-            Self::ListRows(_) => "list_trace_turns",
-        }
-    }
-
     pub fn reads_files(self) -> bool {
-        self != Self::SummarizeTrace
+        self.verb.is_some()
     }
 }
 
 pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
-    // Every tool has the same paths, and a refusal names the folders too.
-    let path = |what: &str| match tool {
-        Tool::ReportTraceFile => string(&format!(
-            "{what}: a file or a folder of {}, events or archives, inside: {}",
-            Format::describe_logs(),
-            sandbox.describe()
-        )),
-        _ => string(&format!("{what}: a file or a folder inside: {}", sandbox.describe())),
-    };
-    let shared = || {
-        let mut shared = model::object(reading())
-            .into_iter()
-            .chain(model::object(filters()))
-            .chain(model::object(redaction()))
-            .collect::<JsonObject>();
-        if tool != Tool::ReportTraceFile {
-            shared
-                .values_mut()
-                .filter_map(Value::as_object_mut)
-                .for_each(|schema| drop(schema.remove("description")));
+    let (input, output) = match tool.verb {
+        None => {
+            let max_errors = count("List only the first this many failures. No count changes.");
+            (
+                object(&["events"], [json!({ "events": events(), "max_errors": max_errors })]),
+                summary(json!({})),
+            )
         }
-        Value::from(shared)
+        Some(verb) => (input(verb, sandbox), output(verb)),
     };
-    let max_errors = || count("List only the first this many failures. No count changes.");
-    let (title, description, mut input, output) = match tool {
-        Tool::SummarizeTrace => (
-            "Summarize a trace",
-            "Summarizes an AI agent's tool calls: calls, errors, time and tokens for each tool, every failed call, \
-             and the totals.",
-            object(&["events"], [json!({ "events": events(), "max_errors": max_errors() })]),
-            summary(json!({})),
-        ),
-        Tool::SummarizeTraceFile => (
-            "Summarize a trace file",
-            "As summarize_trace, for a trace on disk.",
-            object(
-                &["path"],
-                [
-                    json!({ "path": path("The trace"), "max_errors": max_errors() }),
-                    reading(),
-                    redaction(),
-                ],
-            ),
-            summary(notices()),
-        ),
-        Tool::ReportTraceFile => (
-            "Report on a trace file",
-            "Start here. Says what went wrong, what it cost and where the time went: findings first, then tools, causes of failures, models and, with `by`, groups.",
-            object(
-                &["path"],
-                [
-                    json!({
-                        "path": path("The trace"),
-                        "top": count("How many streaks, slowest calls and the like. Default 3."),
-                        "by": by(),
-                        "sort": string("Sorts the groups by one of their keys or figures, such as errors."),
-                        "arguments": { "type": "boolean", "description": "Show the command, path, pattern or URL of the calls that are listed." },
-                    }),
-                    shared(),
-                ],
-            ),
-            outline(
-                &["coverage", "totals", "all_calls"],
-                &["tools", "largest", "causes", "streaks", "slowest", "timeline", "sources"],
-            ),
-        ),
-        Tool::CompareTraceFiles => (
-            "Compare two trace files",
-            "Says whether a change helped; read `summary` first. Give base and new, or path with at or split. Filters are as in report_trace_file.",
-            object(
-                &[],
-                [
-                    json!({ "base": path("The earlier trace"), "new": path("The later trace"), "by": by(), "path": string("The one trace that at or split divides."), "at": string("Compare the runs that began before this time with the others."), "split": string("Compare by a key's value: KEY=OLD,NEW.") }),
-                    shared(),
-                ],
-            ),
-            outline(
-                &["coverage", "all_calls"],
-                &["tools", "new_tools", "gone_tools", "new_causes", "gone_causes"],
-            ),
-        ),
-        Tool::ListTraceCalls => (
-            "List the calls of a trace file",
-            "Lists single tool calls, with their commands and errors. Filters are as in report_trace_file.",
-            object(
-                &["path"],
-                [
-                    json!({
-                        "path": path("The trace"),
-                        "sort": { "type": "string", "enum": Order::NAMES, "description": "The latest or largest come first. Default time." },
-                        "top": count("How many calls to list. Default 20."),
-                    }),
-                    shared(),
-                ],
-            ),
-            outline(&[], &["calls"]),
-        ),
-        Tool::ListRows(table) => {
-            let (title, description) = match table {
-                Table::Runs => (
-                    "List the runs of a trace file",
-                    "Lists sessions, attempts and traces, with outcome, time, tokens and cost. Filters are as in report_trace_file; `where` also tests these columns.",
-                ),
-                _ => (
-                    "List the model turns of a trace file",
-                    "Lists requests to models, with status, tokens and cost. Filters are as in report_trace_file; `where` also tests these columns.",
-                ),
-            };
-            let own = json!({
-                "path": path("The trace"),
-                "sort": { "type": "string", "enum": table.sort_keys(), "description": "The latest or largest come first. Default time." },
-                "top": count("How many rows to list. Default 20."),
-            });
-            (title, description, object(&["path"], [own, shared()]), outline(&[], &[table.name()]))
-        }
-    };
-    if sandbox.is_local && tool.reads_files() {
-        let key = if tool == Tool::CompareTraceFiles { "new" } else { "path" };
-        if let Some(required) = input["required"].as_array_mut() {
-            required.retain(|it| it != key);
-        }
-        input["properties"][key] =
-            path("Leave it out for all local agents' logs, yours included. Otherwise");
-        input["properties"]["last_session"] = json!({
-            "type": "boolean",
-            "description": "Only the latest session, which is usually your own.",
-        });
-    }
-    model::Tool::new(tool.name(), description, input)
-        .with_title(title)
+    model::Tool::new(tool.name, tool.description, input)
+        .with_title(tool.title)
         .with_raw_output_schema(Arc::new(output))
         .with_annotations(ToolAnnotations::new().read_only(true).idempotent(true).open_world(false))
+}
+
+fn input(verb: Verb, sandbox: &Sandbox) -> JsonObject {
+    // Every tool has the same paths, and a refusal names the folders too.
+    let path =
+        |what: &str| string(&format!("{what}: a file or a folder inside: {}", sandbox.describe()));
+    let trace = |what| {
+        path(if sandbox.is_local {
+            "Leave it out for all local agents' logs, yours included. Otherwise"
+        } else {
+            what
+        })
+    };
+    let own = match verb {
+        Verb::Compare => json!({
+            "base": path("The earlier trace"),
+            "new": trace("The later trace"),
+            "path": string("The one trace that at or split divides."),
+        }),
+        // The command line's summary is always verbatim.
+        Verb::Summarize => {
+            json!({ "path": trace("The trace"), "no_redact": { "type": "boolean" } })
+        }
+        _ => json!({ "path": trace("The trace") }),
+    };
+    let required: &[_] = if sandbox.is_local || verb == Verb::Compare { &[] } else { &["path"] };
+    object(
+        required,
+        [own, verb.settings().map(|setting| (setting.name, argument(setting, verb))).collect()],
+    )
+}
+
+/// A client's model reads all the schemas, so an option is described only at the report or, if that lacks
+/// it, at the first tool that has it.
+fn argument(setting: &Setting, verb: Verb) -> Value {
+    let mut verbs =
+        [Verb::Report].into_iter().chain(Tool::ALL.into_iter().filter_map(|tool| tool.verb));
+    let is_described = verbs.find(|&verb| setting.is_of(verb)) == Some(verb);
+    let mut schema = match setting.kind {
+        Kind::Switch => json!({ "type": "boolean" }),
+        Kind::Count | Kind::Top => json!({ "type": "integer", "minimum": 0 }),
+        Kind::Choice(_, choices) if is_described => json!({ "type": "string", "enum": choices() }),
+        Kind::Sort => json!({ "type": "string", "enum": verb.sort_names() }),
+        // One value is the rule for these filters, though a list is taken too.
+        Kind::Texts("ID" | "GLOB" | "PREFIX" | "REGEX") => json!({ "type": "string" }),
+        Kind::Texts(_) | Kind::Keys => json!({ "type": "array", "items": { "type": "string" } }),
+        Kind::Text(_) | Kind::Choice(..) | Kind::Time | Kind::File => json!({ "type": "string" }),
+    };
+    if is_described {
+        schema["description"] = match setting.kind.value_name() {
+            name if name.contains('=') => format!("{name}. {}", setting.help()).into(),
+            _ => setting.help().into(),
+        };
+    }
+    schema
+}
+
+fn output(verb: Verb) -> JsonObject {
+    match verb {
+        Verb::Summarize => summary(notices()),
+        Verb::Report => outline(
+            &["coverage", "totals", "all_calls"],
+            &["tools", "largest", "causes", "streaks", "slowest", "timeline", "sources"],
+        ),
+        Verb::Compare => outline(
+            &["coverage", "all_calls"],
+            &["tools", "new_tools", "gone_tools", "new_causes", "gone_causes"],
+        ),
+        _ => outline(&[], &[verb.name()]),
+    }
 }
 
 fn events() -> Value {
@@ -189,7 +163,7 @@ fn events() -> Value {
         "tool": { "type": "string", "minLength": 1, "description": "The name of the tool that was called." },
         "started_at_ms": count("When the call began, in milliseconds on any epoch."),
         "duration_ms": count("How long the call took, in milliseconds."),
-        "status": status("Whether the call succeeded."),
+        "status": { "type": "string", "enum": ["ok", "error"], "description": "Whether the call succeeded." },
         "error": string("Why the call failed."),
         "input_tokens": count("Tokens that the model read for this call. Default 0."),
         "output_tokens": count("Tokens that the model wrote for this call. Default 0."),
@@ -204,41 +178,6 @@ fn events() -> Value {
         "minItems": 1,
         "description": "The tool calls, in order. Other fields are ignored.",
         "items": object(&["tool", "started_at_ms", "duration_ms", "status"], [properties]),
-    })
-}
-
-fn reading() -> Value {
-    json!({
-        "lenient": { "type": "boolean", "description": "Repair or skip invalid events instead of failing." },
-        "map": strings("For records with other field names: each FIELD=PATH, such as tool=name or duration_ms=latency:s."),
-        "from": { "type": "string", "enum": Format::ALL, "description": "The format, if it should not be detected." },
-    })
-}
-
-fn by() -> Value {
-    strings(
-        "Keys to group by: run, session, project, repo, model, agent, task, outcome, prompt, server, tool, subtool, path, file, day, week, or any \
-         field or attribute, such as service.version.",
-    )
-}
-
-fn redaction() -> Value {
-    json!({ "no_redact": { "type": "boolean", "description": "Show the secrets in failures' messages." } })
-}
-
-fn filters() -> Value {
-    let time = "a date, a timestamp (UTC unless it has an offset), milliseconds, or a span back from now such as 7d";
-    json!({
-        "tool": string("Only tools whose name matches this glob, such as mcp__*."),
-        "where": strings("Only calls that meet these conditions, each KEY=GLOB, KEY!=GLOB or a comparison, such as session=abc* or reward>=1."),
-        "run": string("Only the run whose id begins so."),
-        "grep": string("Only calls whose arguments match this regular expression."),
-        "grep_result": string("Likewise for their results."),
-        "timezone": string("The zone of dates and days: a name such as Europe/Paris, or local. Default UTC."),
-        "status": status("Only calls that ended this way."),
-        "cause": string("Only failures of the cause with this id, from a report."),
-        "since": string(&format!("Only calls that began at or after this time: {time}.")),
-        "until": string("Only calls that began before this time, given as for since."),
     })
 }
 
@@ -294,7 +233,7 @@ fn outline(objects: &[&str], lists: &[&str]) -> JsonObject {
 fn notices() -> Value {
     json!({
         "caveats": { "type": "array", "items": { "type": "string" } },
-        "omitted": { "type": "object", "additionalProperties": { "type": "integer" }, "description": "How much was left out." },
+        "omitted": { "type": "object", "additionalProperties": { "type": "integer" } },
     })
 }
 
@@ -312,14 +251,6 @@ fn string(description: &str) -> Value {
     json!({ "type": "string", "description": description })
 }
 
-fn strings(description: &str) -> Value {
-    json!({ "type": "array", "items": { "type": "string" }, "description": description })
-}
-
 fn count(description: &str) -> Value {
     json!({ "type": "integer", "minimum": 0, "description": description })
-}
-
-fn status(description: &str) -> Value {
-    json!({ "type": "string", "enum": ["ok", "error"], "description": description })
 }

@@ -20,20 +20,15 @@ impl Tool {
         sandbox: &Sandbox,
         progress: &Progress,
     ) -> Result<String> {
-        if self == Self::SummarizeTrace {
-            return summarize_inline(arguments);
-        }
-        let caveats = self.drop_unknown(&mut arguments, sandbox);
-        let mut files = Files { arguments: &arguments, sandbox, progress, caveats };
-        let mut reply = match self {
-            Self::SummarizeTrace | Self::SummarizeTraceFile => files.summarize()?,
-            Self::ReportTraceFile => files.report()?,
-            Self::CompareTraceFiles => files.compare()?,
-            Self::ListTraceCalls => files.list()?,
-            Self::ListRows(table) => files.list_rows(table)?,
-        };
-        if !files.caveats.is_empty() {
-            reply.value["caveats"] = files.caveats.into();
+        let Some(verb) = self.verb else { return summarize_inline(arguments) };
+        let unknown = self.drop_unknown(&mut arguments, sandbox);
+        let mut files =
+            Files { arguments: &arguments, sandbox, request: arguments.request(verb, sandbox)? };
+        files.request.reader.progress = progress.clone();
+        files.request.note_all(unknown);
+        let mut reply = files.answer()?;
+        if let caveats @ [_, ..] = &*Vec::from_iter(files.request.notes()) {
+            reply.value["caveats"] = caveats.into();
         }
         Ok(reply.fit())
     }

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use crate::{Bucket, Zone};
 use maud::{Markup, html};
 
 use crate::app::view::Table;
+use crate::query::report::Bucket;
+use crate::table::Zone;
 use crate::table::units::{self, counted, share};
 
 /// Each is a hundred times the one before, or the next round figure.

@@ -1,6 +1,6 @@
 //! One self-contained page. maud escapes every value, and the policy forbids any request.
 
-use crate::Finding;
+use crate::query::report::Finding;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::charts::{self, Durations};

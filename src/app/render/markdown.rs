@@ -1,8 +1,8 @@
 //! GitHub-flavoured Markdown, for a pull request.
 
 use super::{bar, footer, printable, sparklines};
-use crate::Finding;
 use crate::app::view::{Body, Cell, Kind, Page, Table, Tone};
+use crate::query::report::Finding;
 
 const MAX_CELL_BYTES: usize = 300;
 

@@ -9,13 +9,12 @@ mod text;
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use crate::{Bucket, Zone};
 use serde::Serialize;
 
-use crate::app::cli::Stop;
-use crate::app::cli::form::Form;
+use crate::app::form::Form;
 use crate::app::view::{self, Body, Page};
-use crate::table::units;
+use crate::query::report::Bucket;
+use crate::table::{Zone, units};
 
 #[derive(Clone, Copy)]
 pub struct Screen {
@@ -29,7 +28,7 @@ impl Screen {
         match form {
             Form::Text => self.columns.saturating_sub(SPARKLINE_MARGIN),
             Form::Markdown => 72,
-            Form::Html | Form::Json => usize::MAX,
+            _ => usize::MAX,
         }
     }
 }
@@ -39,13 +38,13 @@ const SCREEN_LINES: usize = 40;
 /// The width of a sparkline's label and peak.
 const SPARKLINE_MARGIN: usize = 20;
 
-pub fn page(page: &Page, form: Form, screen: Screen, output: &mut dyn Write) -> Result<(), Stop> {
+pub fn page(page: &Page, form: Form, screen: Screen, output: &mut dyn Write) -> io::Result<()> {
     let drawn = match form {
         Form::Markdown => markdown::draw(page),
         Form::Html => html::draw(page),
-        Form::Text | Form::Json => text::draw(page, screen),
+        _ => text::draw(page, screen),
     };
-    Ok(output.write_all(drawn.as_bytes())?)
+    output.write_all(drawn.as_bytes())
 }
 
 /// Whether its text takes at most a screen.
@@ -61,9 +60,9 @@ fn footer(page: &Page) -> Option<String> {
     page.footer.clone().or_else(|| view::terms(tables))
 }
 
-pub fn json(value: &impl Serialize, output: &mut dyn Write) -> Result<(), Stop> {
-    serde_json::to_writer_pretty(&mut *output, value).map_err(io::Error::from)?;
-    Ok(output.write_all(b"\n")?)
+pub fn json(value: &impl Serialize, output: &mut dyn Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *output, value)?;
+    output.write_all(b"\n")
 }
 
 /// Spells out the characters that could move a terminal's cursor or reorder a line.
@@ -71,17 +70,9 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(units::is_unprintable) {
         return text.into();
     }
-    text.chars()
-        .map(
-            |c| {
-                if units::is_unprintable(c) {
-                    c.escape_default().to_string()
-                } else {
-                    c.to_string()
-                }
-            },
-        )
-        .collect()
+    let spell =
+        |c: char| if units::is_unprintable(c) { c.escape_default().to_string() } else { c.into() };
+    text.chars().map(spell).collect()
 }
 
 /// A line each for calls, any failures, and the times at both ends. Each has a scale of its own.

@@ -1,268 +1,228 @@
 //! The layout of a comparison.
 
-use super::groups::{key_cells, key_columns, key_names};
-use super::report::{UNKNOWN_FAILURES, describe_coverage, has_unknown_failures};
-use super::{
-    CAUSE_COLUMNS, Cell, Column, Kind, Page, Role, Row, Section, Tone, Top, cause_row, column,
-    more, run_changes,
-};
-use crate::table::units::{self, duration, short_count};
-use crate::{
-    CauseChange, CauseShift, Change, Comparison, GroupChange, ModelChange, ToolChange, ToolReport,
-};
+use super::cell::{Cell, Tone};
+use super::grid::Grid;
+use super::groups::{key_names, with_keys};
+use super::head::{UNKNOWN_FAILURES, coverage};
+use super::{Kind, Page, Role, Section, Top, causes, run_changes};
+use crate::query::compare::{CauseShift, Change, Comparison, LoneCause, Pair};
+use crate::query::gate::Judged;
+use crate::query::report::{Measured, measure};
+use crate::table::units::{self, short_count};
+use crate::table::{Figure, Unit};
 
 /// A smaller change is not coloured: percentiles alone may be off by 1%.
 const NOTABLE_CHANGE: f64 = 0.05;
-const SMALL_BASE: u64 = 10;
+const SMALL_BASE: f64 = 10.0;
 
-/// `gates` says how each gate came out.
-pub fn comparison(comparison: &Comparison, gates: &[String], top: Top) -> Page {
-    let Change { base, new } = &comparison.coverage;
+pub fn comparison(comparison: &Comparison<'_>, gates: &[Judged], top: Top) -> Page {
+    let (Change { base, new }, runs) = (comparison.coverage, comparison.unequal_runs());
     let sections = [
         run_changes::means(comparison),
         run_changes::tasks(comparison, top),
-        groups(comparison.groups.as_deref().unwrap_or_default(), top),
-        changes(comparison, top),
+        groups(comparison.groups.as_deref().unwrap_or_default(), runs, top),
+        changes(comparison, runs, top),
         changed_causes(&comparison.changed_causes, top),
         tools("New tools", &comparison.new_tools, top),
         tools("Gone tools", &comparison.gone_tools, top),
-        causes("New causes", &comparison.new_causes, new.files > 1, top),
-        causes("Gone causes", &comparison.gone_causes, base.files > 1, top),
-        models(comparison.models.as_deref().unwrap_or_default(), top),
+        lone_causes("New causes", &comparison.new_causes, new.files > 1, top),
+        lone_causes("Gone causes", &comparison.gone_causes, base.files > 1, top),
+        models(comparison.models.as_deref().unwrap_or_default(), runs, top),
     ];
-    let coverage = match &comparison.split {
-        Some(sides) => [
-            ("Sides", format!("{} against {}", sides.base, sides.new)),
-            ("Read", describe_coverage(new)),
-        ],
-        None => [("Base", describe_coverage(base)), ("New", describe_coverage(new))],
+    let unknown = match comparison.all_calls.get("errors").map(|errors| errors.is_known()) {
+        Change { base: true, new: true } => None,
+        Change { base: false, new: true } => Some("the base trace"),
+        Change { base: true, new: false } => Some("the new trace"),
+        Change { base: false, new: false } => Some("both traces"),
     };
-    let errors = comparison.all_calls.errors;
-    let unknown = match [(base, errors.base), (new, errors.new)]
-        .map(|(side, errors)| has_unknown_failures(side, errors))
-    {
-        [false, false] => None,
-        [true, false] => Some("the base trace"),
-        [false, true] => Some("the new trace"),
-        [true, true] => Some("both traces"),
+    let describe = |Judged { gate, trips }: &Judged| match trips.is_empty() {
+        true => ("Gate", format!("{gate} passed")),
+        false => ("Gate", format!("{gate} TRIPPED: {}", trips.join("; "))),
     };
-    let mut lead = Vec::from_iter(gates.iter().map(|gate| ("Gate", gate.clone())));
+    let mut lead = Vec::from_iter(gates.iter().map(describe));
     lead.extend(run_changes::cost(comparison).map(|text| ("Cost", text)));
     lead.extend(
         unknown.map(|side| {
             ("Failed", format!("calls are not compared: in {side}, {UNKNOWN_FAILURES}"))
         }),
     );
-    lead.extend(coverage);
-    let mut page = Page {
-        title: "agenttrace comparison",
+    lead.extend(match &comparison.split {
+        Some(sides) => {
+            [("Sides", format!("{} against {}", sides.base, sides.new)), ("Read", coverage(new))]
+        }
+        None => [("Base", coverage(base)), ("New", coverage(new))],
+    });
+    Page {
+        title: "agenttrace comparison".to_owned(),
         summary: comparison.summary.clone(),
         lead,
         sections: sections.into_iter().flatten().collect(),
-        filters: comparison.filters.clone(),
+        filters: comparison.filters.to_vec(),
         ..Page::default()
-    };
-    if unknown.is_some() {
-        page.hide_failures();
     }
-    page
 }
 
-const CHANGE_COLUMNS: [Column; 5] = [
-    column("calls", Kind::Number, 0),
-    column("failed", Kind::Number, 0),
-    column("p50", Kind::Number, 2),
-    column("p95", Kind::Number, 0),
-    column("tokens/call", Kind::Number, 1),
-];
+/// The runs of the two sides, if their numbers differ. A total is then shown for each run, since it follows them.
+type Runs = Option<Change<u64>>;
 
-fn groups(groups: &[GroupChange], top: Top) -> Option<Section> {
-    let key = &groups.first()?.key;
-    let columns =
-        [key_columns(key), CHANGE_COLUMNS.into(), vec![column("model input", Kind::Number, 3)]]
-            .concat();
-    let rows = groups.iter().take(top.tools).map(|group| {
-        let input =
-            group.model_input_tokens.map(|input| change(input, short_count)).unwrap_or_default();
-        Row::new(
-            [key_cells(&group.key, false), change_cells(&group.change).into(), vec![input]]
-                .concat(),
-        )
-    });
-    let notes = more(groups.len(), top.tools, "group")
-        .map(|more| format!("…{more}, with smaller changes."));
-    Section::table(
-        format!("Changes by {}, biggest first", key_names(key)),
-        &columns,
-        rows.collect(),
-        notes.into_iter().collect(),
-    )
+impl Grid<'_, Pair<'_>> {
+    fn change(self, header: &str, name: &str, dispensability: u8, runs: Runs) -> Self {
+        let measure = measure(name);
+        let runs = runs.filter(|_| measure.is_total);
+        let header = if runs.is_some() { format!("{header}/run") } else { header.to_owned() };
+        self.numbers(&header, dispensability, |pair| {
+            let Change { mut base, mut new } = pair.get(name);
+            if let Some(runs) = runs {
+                (base, new) = (per(&base, runs.base), per(&new, runs.new));
+            }
+            let cell = change(measure.unit, &base, &new);
+            match name {
+                "tokens_per_call" if base.is_zero() && new.is_zero() => Cell::default(),
+                // More calls are neither good nor bad.
+                "calls" if cell.tone != Tone::Faint => cell.toned(Tone::Plain),
+                _ if measure.is_total => cell,
+                _ => of_both(pair, name, cell),
+            }
+        })
+    }
+
+    fn changes_of_calls(self, runs: Runs) -> Self {
+        self.change("calls", "calls", 0, runs)
+            .numbers("failed", 0, |pair| of_both(pair, "error_rate", error_rate(pair)))
+            .change("p50", "p50_duration_ms", 2, runs)
+            .change("p95", "p95_duration_ms", 0, runs)
+            .change("tokens/call", "tokens_per_call", 1, runs)
+    }
 }
 
-fn changed_causes(causes: &[CauseShift], top: Top) -> Option<Section> {
-    let columns = [
-        column("id", Kind::Label, 1),
-        column("count", Kind::Number, 0),
-        column("of calls", Kind::Number, 2),
-        column("tool", Kind::Name, 0),
-        column("cause", Kind::Message, 0),
-    ];
-    let rows = causes.iter().take(top.causes).map(
-        |CauseShift { id, tool, cause, count, calls, .. }| {
-            let (was, is) =
-                (units::share(count.base, calls.base), units::share(count.new, calls.new));
-            let tone = if is > was { Tone::Bad } else { Tone::Good };
-            Row::new([
-                Cell::text(id.to_string()).toned(Tone::Faint),
-                Cell::text(format!("{}→{}", short_count(count.base), short_count(count.new)))
-                    .toned(tone),
-                Cell::text(format!("{}→{}", units::percent(was), units::percent(is))),
-                Cell::text(tool.as_deref().unwrap_or("(any)")),
-                Cell::text(cause),
-            ])
-        },
-    );
-    let notes = more(causes.len(), top.causes, "cause").map(|more| format!("…{more}."));
-    Section::table(
-        "Causes that rose or fell",
-        &columns,
-        rows.collect(),
-        notes.into_iter().collect(),
-    )
+fn per(total: &Figure<'static>, runs: u64) -> Figure<'static> {
+    total.with_datum(total.datum.billionths().unwrap_or(0) as f64 / 1e9 / runs as f64)
 }
 
-fn models(models: &[ModelChange], top: Top) -> Option<Section> {
-    let names = ["turns", "time", "input", "output", "cost"];
-    let numbers = names.map(|name| column(name, Kind::Number, u8::from(name == "time")));
-    let columns = [&[column("model", Kind::Name, 0)][..], &numbers].concat();
-    let rows = models.iter().take(top.tools).map(|model| {
-        let time = model.duration_ms.base.zip(model.duration_ms.new);
-        let cost = model.cost_usd.map(|cost| {
-            format!(
-                "{}→{}",
-                units::dollars(cost.base.billionths()),
-                units::dollars(cost.new.billionths())
-            )
-        });
-        Row::new([
-            Cell::text(model.model.as_deref().unwrap_or("(unknown)")),
-            change(model.turns, short_count),
-            time.map(|(base, new)| change(Change { base, new }, duration)).unwrap_or_default(),
-            change(model.input_tokens, short_count),
-            change(model.output_tokens, short_count),
-            Cell::text(cost.unwrap_or_default()),
-        ])
-    });
-    let notes = more(models.len(), top.tools, "model").map(|more| format!("…{more}."));
-    Section::table("Models", &columns, rows.collect(), notes.into_iter().collect())
+/// A rate or a mean has changed only where both sides have calls.
+fn of_both(pair: &Pair<'_>, name: &str, change: Cell) -> Cell {
+    match pair.count(|of| of.tally.calls) {
+        Change { new: 0, .. } => Cell::default(),
+        Change { base: 0, .. } => pair.row().cell(name, Cell::of),
+        _ => change,
+    }
 }
 
-fn changes(comparison: &Comparison, top: Top) -> Option<Section> {
-    let columns = [&[column("tool", Kind::Name, 0)][..], &CHANGE_COLUMNS].concat();
-    let shown: Vec<_> =
-        comparison.tools.iter().take(top.tools).chain([&comparison.all_calls]).collect();
-    let noise = shown.iter().any(|tool| tool.error_rate_is_noise);
-    let notes = [
-        more(comparison.tools.len(), top.tools, "tool")
-            .map(|more| format!("…{more}, with smaller changes.")),
-        noise.then(|| {
-            "~ marks a change in error rate that these call counts cannot tell from noise."
-                .to_owned()
-        }),
-    ];
-    let rows = shown.into_iter().map(change_row).collect();
-    Section::table("Changes, biggest first", &columns, rows, notes.into_iter().flatten().collect())
-}
-
-fn change_row(tool: &ToolChange) -> Row {
-    let name = Cell::text(tool.tool.as_deref().unwrap_or("(all calls)"));
-    let role = if tool.tool.is_some() { Role::Item } else { Role::Tail };
-    Row { cells: [name].into_iter().chain(change_cells(tool)).collect(), role }
-}
-
-fn change_cells(tool: &ToolChange) -> [Cell; 5] {
-    let Change { base, new } = tool.error_rate;
-    let error_rate = match format!("{}→{}", units::rate(base), units::rate(new)) {
-        _ if tool.calls.new == 0 => Cell::default(),
-        _ if tool.calls.base == 0 => Cell::text(units::rate(new)),
-        _ if base == new => Cell::text(units::rate(new)).toned(Tone::Faint),
-        text if tool.error_rate_is_noise => Cell::text(format!("~{text}")).toned(Tone::Faint),
-        text => Cell::text(text).toned(if new > base { Tone::Bad } else { Tone::Good }),
-    };
-    let calls = change(tool.calls, short_count);
-    let time = |times: Change<u64>| match tool.timed_calls {
-        Change { base: 1.., new: 1.. } => change(times, duration),
-        Change { base: 0, new: 0 } => Cell::unknown(),
-        _ if tool.calls.new == 0 => Cell::default(),
-        _ if tool.calls.base == 0 => Cell::number(times.new, duration),
-        Change { base: 0, .. } => Cell::text(format!("?→{}", duration(times.new))),
-        Change { .. } => Cell::text(format!("{}→?", duration(times.base))),
-    };
-    let has_tokens = tool.tokens_per_call != Change { base: 0, new: 0 };
-    [
-        // More calls are neither good nor bad.
-        if calls.tone == Tone::Faint { calls } else { calls.toned(Tone::Plain) },
-        error_rate,
-        time(tool.p50_duration_ms),
-        time(tool.p95_duration_ms),
-        if has_tokens { change(tool.tokens_per_call, short_count) } else { Cell::default() },
-    ]
+fn error_rate(pair: &Pair<'_>) -> Cell {
+    let Change { base, new } = pair.get("error_rate").map(|rate| Cell::of(Unit::Rate, &rate));
+    match format!("{}→{}", base.text, new.text) {
+        _ if base.value.is_none() || new.value.is_none() => Cell::unknown(),
+        _ if base.value == new.value => new.toned(Tone::Faint),
+        text if pair.is_noise => Cell::text(format!("~{text}")).toned(Tone::Faint),
+        text => Cell::text(text).toned(if new.value > base.value { Tone::Bad } else { Tone::Good }),
+    }
 }
 
 /// The new value, and how far it is from the base.
-fn change(Change { base, new }: Change<u64>, unit: fn(u64) -> String) -> Cell {
-    let size = units::share(base.abs_diff(new), base);
-    let text = match (base, new) {
-        _ if base == new => return Cell::number(new, unit).toned(Tone::Faint),
-        (0, _) => format!("0→{}", unit(new)),
-        // A share of a small base says more of the base than of the change.
-        _ if size >= 2.0 || base < SMALL_BASE => format!("{}→{}", unit(base), unit(new)),
-        _ => format!("{} {}{:.0}%", unit(new), if new > base { '+' } else { '-' }, size * 100.0),
+fn change(unit: Unit, base: &Figure<'_>, new: &Figure<'_>) -> Cell {
+    let is_exact = base.bound().is_none() && new.bound().is_none();
+    let [base, new] = [base, new].map(|figure| Cell::of(unit, figure));
+    let both = format!("{}→{}", base.text, new.text);
+    let (was, is) = match base.value.zip(new.value) {
+        _ if base.text == new.text && base.value == new.value => return new.toned(Tone::Faint),
+        Some(values) if is_exact => values,
+        _ => return Cell::text(both),
     };
-    let tone = match new > base {
+    let size = (is - was).abs() / was;
+    // A share of a small base says more of the base than of the change.
+    let text = match size < 2.0 && was >= SMALL_BASE {
+        true => format!("{} {}{:.0}%", new.text, if is > was { '+' } else { '-' }, size * 100.0),
+        false => both,
+    };
+    let tone = match is > was {
         _ if size < NOTABLE_CHANGE => Tone::Plain,
         true => Tone::Bad,
         false => Tone::Good,
     };
-    Cell { detail: Some(format!("was {}", unit(base))), ..Cell::text(text).toned(tone) }
+    Cell { detail: Some(format!("was {}", base.text)), ..Cell::text(text).toned(tone) }
 }
 
-fn tools(title: &str, tools: &[ToolReport], top: Top) -> Option<Section> {
-    let columns = [
-        column("tool", Kind::Name, 0),
-        column("calls", Kind::Number, 0),
-        column("failed", Kind::Number, 0),
-        column("total", Kind::Number, 0),
-        column("p95", Kind::Number, 1),
-    ];
-    let rows = tools.iter().take(top.tools).map(|ToolReport { tool, metrics, .. }| {
-        Row::new([
-            Cell::text(tool),
-            Cell::number(metrics.stats.calls, short_count),
-            Cell::text(units::rate(metrics.stats.error_rate)),
-            Cell::duration(metrics.stats.total_duration_ms, metrics.timed_calls),
-            Cell::duration(metrics.p95_duration_ms, metrics.timed_calls),
-        ])
-    });
-    let notes = more(tools.len(), top.tools, "tool").map(|more| format!("…{more}."));
-    Section::table(title, &columns, rows.collect(), notes.into_iter().collect())
+fn smaller(total: usize, shown: usize, noun: &str) -> Option<String> {
+    units::more(total, shown, noun).map(|more| format!("…{more}, with smaller changes."))
 }
 
-fn causes(
+fn groups(groups: &[Pair<'_>], runs: Runs, top: Top) -> Option<Section> {
+    let first = groups.first()?.row();
+    with_keys(Grid::of(groups.iter().take(top.tools)), first, |pair| pair.row())
+        .changes_of_calls(runs)
+        .change("model input", "model_input_tokens", 3, runs)
+        .note(smaller(groups.len(), top.tools, "group"))
+        .section(format!("Changes by {}, biggest first", key_names(first)))
+}
+
+fn changes(comparison: &Comparison<'_>, runs: Runs, top: Top) -> Option<Section> {
+    let shown = comparison.tools.iter().take(top.tools).chain([&comparison.all_calls]);
+    let noise = "~ marks a change in error rate that these call counts cannot tell from noise.";
+    let is_all = |pair: &Pair<'_>| pair.row().name().is_empty();
+    Grid::of(shown.clone())
+        .roles(|pair| if is_all(pair) { Role::Tail } else { Role::Item })
+        .cells("tool", Kind::Name, 0, |pair| {
+            Cell::text(if is_all(pair) { "(all calls)" } else { pair.row().name() })
+        })
+        .changes_of_calls(runs)
+        .note(smaller(comparison.tools.len(), top.tools, "tool"))
+        .note(shown.clone().any(|pair| pair.is_noise).then_some(noise))
+        .section("Changes, biggest first")
+}
+
+fn models(models: &[Pair<'_>], runs: Runs, top: Top) -> Option<Section> {
+    with_keys(Grid::first(models, top.tools, "model"), models.first()?.row(), |pair| pair.row())
+        .change("turns", "turns", 0, runs)
+        .change("time", "model_duration_ms", 1, runs)
+        .change("input", "model_input_tokens", 0, runs)
+        .change("output", "model_output_tokens", 0, runs)
+        .change("cost", "cost_usd", 0, runs)
+        .section("Models")
+}
+
+fn changed_causes(causes: &[CauseShift<'_>], top: Top) -> Option<Section> {
+    let shares = |CauseShift { count, calls, .. }: &CauseShift<'_>| {
+        [units::share(count.base, calls.base), units::share(count.new, calls.new)]
+    };
+    Grid::first(causes, top.causes, "cause")
+        .cells("id", Kind::Label, 1, |it| Cell::text(it.id.to_string()).toned(Tone::Faint))
+        .numbers("count", 2, |it| {
+            Cell::text([it.count.base, it.count.new].map(short_count).join("→"))
+        })
+        .numbers("of calls", 0, |it| {
+            let [was, is] = shares(it);
+            Cell::text([was, is].map(units::percent).join("→")).toned(if is > was {
+                Tone::Bad
+            } else {
+                Tone::Good
+            })
+        })
+        .cells("tool", Kind::Name, 0, |it| Cell::text(it.tool.unwrap_or("(any)")))
+        .cells("cause", Kind::Message, 0, |it| Cell::text(it.cause))
+        .section("Causes that rose or fell")
+}
+
+fn tools(title: &str, tools: &[&Measured], top: Top) -> Option<Section> {
+    Grid::of(tools.iter().copied().take(top.tools))
+        .out_of(tools.len(), "tool")
+        .figure("tool", "tool", 0)
+        .figure("calls", "calls", 0)
+        .figure("failed", "error_rate", 0)
+        .figure("total", "total_duration_ms", 0)
+        .figure("p95", "p95_duration_ms", 1)
+        .section(title)
+}
+
+fn lone_causes(
     title: &str,
-    causes: &[CauseChange],
+    lone: &[LoneCause<'_>],
     has_several_files: bool,
     top: Top,
 ) -> Option<Section> {
-    let rows = causes
-        .iter()
-        .take(top.causes)
-        .map(|change| cause_row(&change.cause, has_several_files, false));
-    let notes = [
-        more(causes.len(), top.causes, "cause").map(|more| format!("…{more}.")),
-        causes.iter().any(|change| change.uncertain).then(|| {
-            "The other run's table of causes was full, so it may have these too.".to_owned()
-        }),
-    ];
-    Section::table(title, &CAUSE_COLUMNS, rows.collect(), notes.into_iter().flatten().collect())
+    let doubt = "The other run's table of causes was full, so it may have these too.";
+    let grid =
+        Grid::of(lone.iter().take(top.causes).map(|it| it.cause)).out_of(lone.len(), "cause");
+    causes::columns(grid, has_several_files, false)
+        .note(lone.iter().any(|it| it.uncertain).then_some(doubt))
+        .section(title)
 }

@@ -1,8 +1,10 @@
 //! The rows behind a finding.
 
-use super::{Cell, Kind, Row, Section, Tone, column};
-use crate::table::units::{self, duration, short_count};
-use crate::{Finding, FindingKind, Zone};
+use super::Section;
+use super::cell::{Cell, Tone};
+use super::grid::Grid;
+use crate::query::report::{Finding, FindingKind};
+use crate::table::Zone;
 
 pub fn of(finding: &Finding, zone: &Zone) -> Option<Section> {
     let (title, name, time, text) = match finding.kind {
@@ -19,30 +21,14 @@ pub fn of(finding: &Finding, zone: &Zone) -> Option<Section> {
         FindingKind::Loop => ("The first of these calls", "tool", "time", "argument"),
         _ => ("Some of these calls", "tool", "time", "argument"),
     };
-    let columns = [
-        column(name, Kind::Name, 0),
-        column(time, Kind::Number, 0),
-        column("tokens", Kind::Number, 0),
-        column("cost", Kind::Number, 0),
-        column(text, Kind::Message, 0),
-        column("started", Kind::Label, 0),
-        column("run", Kind::Path, 0),
-        column("at", Kind::Path, 0),
-    ];
-    let rows = finding.evidence.iter().map(|exhibit| {
-        Row::new([
-            Cell::tool(exhibit.name.as_deref().unwrap_or_default(), exhibit.subtool.as_deref()),
-            Cell::known(exhibit.duration_ms, duration),
-            Cell::known(exhibit.tokens, short_count),
-            Cell::cost(exhibit.cost_usd.map(Into::into)),
-            Cell::text(exhibit.text.clone().unwrap_or_default()),
-            Cell::text(
-                exhibit.started_at_ms.map(|ms| units::time(ms, 1000, zone)).unwrap_or_default(),
-            )
-            .toned(Tone::Faint),
-            Cell::text(exhibit.run.clone().unwrap_or_default()).toned(Tone::Faint),
-            Cell::position(exhibit.position.as_ref()),
-        ])
-    });
-    Section::table(title, &columns, rows.collect(), Vec::new())
+    Grid::of(&finding.evidence)
+        .tool(name, "name")
+        .figure(time, "duration_ms", 0)
+        .figure("tokens", "tokens", 0)
+        .figure("cost", "cost_usd", 0)
+        .figure(text, "text", 0)
+        .started(0, zone)
+        .figure_as("run", "run", 0, |unit, run| Cell::of(unit, run).toned(Tone::Faint))
+        .figure("at", "position", 0)
+        .section(title)
 }

@@ -1,7 +1,8 @@
 //! As much of a report as fits one screen, the most telling first.
 
-use super::{Page, Top, groups, models, report as whole, runs, story, time, tools};
-use crate::{Report, Zone};
+use super::{Page, Top, causes, groups, head, report as whole, story, tools};
+use crate::query::report::Report;
+use crate::table::Zone;
 
 const FOOTER: &str =
     "--all shows every section and explains the columns; -o report.html makes a page.";
@@ -21,10 +22,10 @@ pub fn first_screen(
     let main = |top: Top| {
         [
             story::story(report, top.prompts, zone),
-            whole::run_causes(report, top),
-            whole::turn_causes(report, top),
+            causes::of_runs(report, top),
+            causes::of_turns(report, top),
             tools::by_time(report, top),
-            whole::causes(report, top),
+            causes::of_calls(report, top),
         ]
     };
     let with = |findings: usize, top: Top| {
@@ -33,7 +34,7 @@ pub fn first_screen(
             true => vec![groups::groups(report, Top { tools: 2 * top.tools, ..top })],
             false => [groups::groups(report, top)].into_iter().chain(main(top)).collect(),
         };
-        let mut page = whole::head(report);
+        let mut page = head::head(report);
         page.findings.truncate(findings);
         Page {
             sections: sections.into_iter().flatten().collect(),
@@ -42,7 +43,7 @@ pub fn first_screen(
         }
     };
     if let Some(top) = rows {
-        return whole::finish(with(usize::MAX, top), report);
+        return with(usize::MAX, top);
     }
     let top = |rows: usize| Top {
         tools: rows,
@@ -59,9 +60,9 @@ pub fn first_screen(
         .find(&fits)
         .unwrap_or_else(|| with(0, top(0)));
     let extras = [
-        time::approvals(report, top(MOST_ROWS / 2)),
-        runs::costliest(report, top(MOST_ROWS), zone),
-        models::models(report, top(MOST_ROWS)),
+        whole::approvals(report, top(MOST_ROWS / 2)),
+        whole::costliest(report, top(MOST_ROWS), zone),
+        whole::models(report, top(MOST_ROWS)),
         tools::by_context(report, top(MOST_ROWS)),
         whole::slowest(report, top(MOST_ROWS), zone),
         whole::timeline(report, timeline_buckets, zone),
@@ -73,5 +74,5 @@ pub fn first_screen(
             page.sections.pop();
         }
     }
-    whole::finish(page, report)
+    page
 }

@@ -1,118 +1,78 @@
 //! A report's groups.
 
-use super::{Cell, Column, Kind, Row, Section, Tone, Top, column, more};
-use crate::table::units::short_count;
-use crate::{GroupKey, GroupReport, GroupTurns, Ranking, Report};
+use super::cell::{Cell, Tone};
+use super::grid::{Grid, kind_of};
+use super::{Kind, Section, Top};
+use crate::query::report::{Measured, Ranking, Report};
 
 pub fn groups(report: &Report, top: Top) -> Option<Section> {
     let groups = report.groups.as_deref()?;
-    let mut columns = key_columns(&groups.first()?.key);
-    let is_by_path = groups[0].key.iter().any(|(name, _)| name == "path");
-    let title = format!("Groups by {}", key_names(&groups[0].key));
-    columns.extend([
-        column("runs", Kind::Number, 0),
-        column("failed runs", Kind::Number, 0),
-        column("solved", Kind::Number, 0),
-        column("reward", Kind::Number, 6),
-        column("calls", Kind::Number, 0),
-        column("failed", Kind::Number, 0),
-        column(
-            if report.ranked_by == Ranking::CappedWorkMs { "work" } else { "time" },
-            Kind::Number,
-            0,
-        ),
-        column("p95", Kind::Number, 5),
-        column("carried", Kind::Number, 2),
-        column("carried cost", Kind::Number, if is_by_path { 0 } else { 7 }),
-        column("turns", Kind::Number, 4),
-        column("failed turns", Kind::Number, 0),
-        column("input", Kind::Number, 1),
-        column("output", Kind::Number, 3),
-        column("cost", Kind::Number, 0),
-    ]);
-    let has_several_runs = groups.iter().any(|group| group.runs > Some(1));
-    let rows = groups.iter().take(top.tools).map(
-        |GroupReport { key, metrics, model, runs, outcomes, overflow, lower_bound, .. }| {
-            let (stats, timed_calls) = (&metrics.stats, metrics.timed_calls);
-            let time = |ms| {
-                if stats.calls == 0 { Cell::default() } else { Cell::duration(ms, timed_calls) }
-            };
-            let count = |count| Cell::known(count, short_count);
-            // Calls without any turn come from a log that records none, or only their total.
-            let of_turns = |of: fn(GroupTurns) -> Option<u64>| match model
-                .map(|model| (model.turns, of(model)))
-            {
-                Some((Some(0), Some(0))) if stats.calls > 0 => Cell::unknown(),
-                _ => count(model.and_then(of)),
-            };
-            let outcomes = outcomes.unwrap_or_default();
-            let mut cells = key_cells(key, *overflow);
-            cells.extend([
-                count(runs.filter(|_| has_several_runs)),
-                Cell::nonzero(outcomes.failed.unwrap_or(0), short_count).toned(Tone::Bad),
-                outcomes
-                    .solved
-                    .map(|solved| Cell::share(solved, outcomes.rewarded))
-                    .unwrap_or_default(),
-                outcomes.mean_reward.map(Cell::reward).unwrap_or_default(),
-                if *lower_bound {
-                    Cell::number(stats.calls, short_count).at_least()
-                } else {
-                    Cell::number(stats.calls, short_count)
-                },
-                Cell::failed(stats.errors, stats.calls),
-                if report.ranked_by == Ranking::CappedWorkMs {
-                    time(metrics.work_ms).at_most_if(metrics.bounded_work_ms)
-                } else {
-                    time(stats.total_duration_ms)
-                },
-                time(metrics.p95_duration_ms),
-                count(metrics.carried_tokens),
-                Cell::cost(metrics.carried_cost),
-                of_turns(|model| model.turns),
-                Cell::nonzero(model.and_then(|model| model.failed_turns).unwrap_or(0), short_count)
-                    .toned(Tone::Bad),
-                of_turns(|model| model.model_input_tokens),
-                of_turns(|model| model.model_output_tokens),
-                Cell::cost(model.and_then(|model| model.cost()).filter(|_| !is_by_path)),
-            ]);
-            Row::new(cells)
-        },
-    );
-    let mut notes =
-        Vec::from_iter(more(groups.len(), top.tools, "group").map(|more| format!("…{more}.")));
-    if groups.iter().any(|group| group.lower_bound) {
-        notes.push(
-            "≥ marks a row of lower bounds: a snapshot's table of groups had overflowed."
-                .to_owned(),
-        );
-    }
-    Section::table(title, &columns, rows.collect(), notes)
-}
-
-pub fn key_names(key: &GroupKey) -> String {
-    key.iter().map(|(name, _)| name).collect::<Vec<_>>().join(", ")
-}
-
-/// The end of a path, or of a session named after one, is what tells it from others.
-pub fn key_columns(key: &GroupKey) -> Vec<Column> {
-    let kind = |name: &str| {
-        if matches!(name, "project" | "file" | "path" | "session") {
-            Kind::Path
-        } else {
-            Kind::Name
+    let first = groups.first()?;
+    let is_by_path = first.keys().any(|(name, _)| name == "path");
+    let has_several_runs = groups.iter().any(|group| group.runs > 1);
+    let [time, of_time] = match report.ranked_by {
+        Ranking::RankedWorkMs => ["work", "work_ms"],
+        _ => ["time", "total_duration_ms"],
+    };
+    // A key may have the name of a measure, so each is asked for as a measure.
+    let if_so = |is_shown: fn(&Measured) -> bool, name| {
+        move |group: &Measured| {
+            if is_shown(group) { group.cell(name, Cell::of) } else { Cell::default() }
         }
     };
-    key.iter()
-        .map(|(name, _)| Column {
-            header: name.to_string().into(),
-            kind: kind(name),
-            dispensability: 0,
-        })
-        .collect()
+    let (always, of_calls) =
+        (|name| if_so(|_| true, name), |name| if_so(|group| group.tally.calls > 0, name));
+    let failures = |name| move |group: &Measured| group.cell(name, Cell::nonzero).alarming();
+    let note = "≥ marks a lower bound: a snapshot's table of groups had overflowed.";
+    with_keys(Grid::first(groups, top.tools, "group"), first, |group| group)
+        .numbers(
+            "runs",
+            0,
+            |group| if has_several_runs { always("runs")(group) } else { Cell::default() },
+        )
+        .numbers("failed runs", 0, failures("failed"))
+        .numbers("solved", 0, always("solve_rate"))
+        .numbers("reward", 6, always("mean_reward"))
+        .numbers("calls", 0, always("calls"))
+        .numbers("failed", 0, |group| of_calls("error_rate")(group).alarming())
+        .numbers(time, 0, of_calls(of_time))
+        .numbers("p95", 5, of_calls("p95_duration_ms"))
+        .numbers("carried", 2, of_calls("carried_tokens"))
+        .numbers(
+            "carried cost",
+            if is_by_path || report.has_picked_calls { 0 } else { 7 },
+            of_calls("carried_cost_usd"),
+        )
+        .numbers("turns", 4, always("turns"))
+        .numbers("failed turns", 0, failures("failed_turns"))
+        .numbers("input", 1, always("model_input_tokens"))
+        .numbers("output", 3, always("model_output_tokens"))
+        .numbers(
+            "cost",
+            0,
+            |group| if is_by_path { Cell::default() } else { always("cost_usd")(group) },
+        )
+        .note(first.layout.gaps.lacks_rows.then_some(note))
+        .section(format!("Groups by {}", key_names(first)))
 }
 
-pub fn key_cells(key: &GroupKey, is_overflow: bool) -> Vec<Cell> {
-    let none = Cell::text(if is_overflow { "(the rest)" } else { "(none)" }).toned(Tone::Faint);
-    key.iter().map(|(_, value)| value.map_or_else(|| none.clone(), Cell::text)).collect()
+pub fn key_names(group: &Measured) -> String {
+    group.keys().map(|(name, _)| name).collect::<Vec<_>>().join(", ")
+}
+
+/// Adds a column for each key of `first`.
+pub fn with_keys<'a, T>(
+    grid: Grid<'a, T>,
+    first: &Measured,
+    row: fn(&T) -> &Measured,
+) -> Grid<'a, T> {
+    first.layout.keys.iter().enumerate().fold(grid, |grid, (position, (name, unit))| {
+        let kind = if kind_of(*unit) == Kind::Path { Kind::Path } else { Kind::Name };
+        grid.cells(name, kind, 0, |item| match row(item).keys().nth(position) {
+            Some((_, Some(value))) => Cell::text(value),
+            _ if row(item).is_model() => Cell::text("(unknown)"),
+            _ => Cell::text(if row(item).values().is_some() { "(none)" } else { "(the rest)" })
+                .toned(Tone::Faint),
+        })
+    })
 }

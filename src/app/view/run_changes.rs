@@ -1,56 +1,46 @@
 //! What a comparison shows of runs and tasks.
 
-use super::{Cell, Kind, Row, Section, Tone, Top, column, more};
-use crate::table::units;
-use crate::{Change, Comparison, MeanChange, RunMetric, Verdict};
+use super::cell::{Cell, Tone};
+use super::grid::Grid;
+use super::{Kind, Section, Top};
+use crate::query::compare::{Change, Comparison, MeanChange, Verdict};
+use crate::table::{Unit, units};
 
-pub fn means(comparison: &Comparison) -> Option<Section> {
+pub fn means(comparison: &Comparison<'_>) -> Option<Section> {
     let runs = comparison.runs.as_ref()?;
-    let columns = [
-        column("for a run", Kind::Name, 0),
-        column("base", Kind::Number, 0),
-        column("new", Kind::Number, 0),
-        column("95% interval of the change", Kind::Number, 1),
-        column("verdict", Kind::Label, 0),
-    ];
-    let is_telling = |change: &&MeanChange| {
-        [change.mean.base, change.mean.new]
-            .iter()
-            .any(|mean| mean.is_some_and(|it| f64::from(it) > 0.0))
-    };
-    let rows = runs.means.iter().filter(is_telling).map(
-        |&MeanChange { metric, mean, interval, verdict, .. }| {
-            let side = |mean: Option<crate::Real>| {
-                mean.map_or_else(Cell::unknown, |mean| Cell::text(metric.show(mean.into())))
-            };
-            let signed = |end: f64| {
-                format!("{}{}", if end < 0.0 { '-' } else { '+' }, metric.show(end.abs()))
-            };
-            let interval = interval
-                .map(|[low, high]| format!("{} to {}", signed(low.into()), signed(high.into())));
-            Row::new([
-                Cell::text(metric.title().to_lowercase()),
-                side(mean.base),
-                side(mean.new),
-                Cell::text(interval.unwrap_or_default()),
-                verdict_cell(metric, verdict),
-            ])
-        },
-    );
-    let [base, new] = [runs.count.base, runs.count.new]
-        .map(|count| count.map_or("none".to_owned(), units::count));
-    Section::table(format!("Runs ({base} against {new})"), &columns, rows.collect(), Vec::new())
+    let is_telling =
+        |change: &&MeanChange| change.mean.base > Some(0.0) || change.mean.new > Some(0.0);
+    let count = runs.count.map(|count| count.map_or("none".to_owned(), units::count));
+    Grid::of(runs.means.iter().filter(is_telling))
+        .cells("for a run", Kind::Name, 0, |it| Cell::text(it.figure.title.to_lowercase()))
+        .numbers("base", 0, |it| Cell::number(it.figure.unit, it.mean.base))
+        .numbers("new", 0, |it| Cell::number(it.figure.unit, it.mean.new))
+        .numbers("95% interval of the change", 1, |it| Cell::text(interval(it).unwrap_or_default()))
+        .cells("verdict", Kind::Label, 0, verdict)
+        .section(format!("Runs ({} against {})", count.base, count.new))
 }
 
-fn verdict_cell(metric: RunMetric, verdict: Verdict) -> Cell {
-    let tone = match (metric, verdict) {
+/// A change in a rate is in points, so that nobody takes it for a share of the rate.
+fn interval(change: &MeanChange) -> Option<String> {
+    let is_rate = change.figure.unit == Unit::Rate;
+    let size =
+        |size: f64| if is_rate { units::mean(100.0 * size) } else { change.figure.show(size) };
+    // The interval is that of two unrelated samples, and would contradict a verdict on pairs.
+    let ends = change.interval.filter(|_| !change.is_paired)?;
+    let [low, high] =
+        ends.map(|end| format!("{}{}", if end < 0.0 { '-' } else { '+' }, size(end.abs())));
+    Some(format!("{low} to {high}{}", if is_rate { " points" } else { "" }))
+}
+
+fn verdict(&MeanChange { figure, verdict, is_paired, .. }: &MeanChange) -> Cell {
+    let tone = match (figure.name, verdict) {
         (_, Verdict::Unclear) => Tone::Faint,
         // More calls or turns are neither good nor bad.
-        (RunMetric::Calls | RunMetric::Turns, _) => Tone::Plain,
-        _ if (metric == RunMetric::SolveRate) == (verdict == Verdict::Rose) => Tone::Good,
+        ("calls" | "turns", _) => Tone::Plain,
+        (name, _) if (name == "solve_rate") == (verdict == Verdict::Rose) => Tone::Good,
         _ => Tone::Bad,
     };
-    Cell::text(word(verdict)).toned(tone)
+    Cell::text([word(verdict), if is_paired { ", by task" } else { "" }].concat()).toned(tone)
 }
 
 fn word(verdict: Verdict) -> &'static str {
@@ -61,46 +51,30 @@ fn word(verdict: Verdict) -> &'static str {
     }
 }
 
-pub fn tasks(comparison: &Comparison, top: Top) -> Option<Section> {
-    let outcomes = comparison.outcomes.as_ref()?;
-    let columns = [
-        column("change", Kind::Label, 0),
-        column("tasks", Kind::Number, 0),
-        column("first by name", Kind::Message, 0),
-    ];
-    let sides = [
-        ("lost", outcomes.lost, &outcomes.lost_tasks),
-        ("gained", outcomes.gained, &outcomes.gained_tasks),
-    ];
-    let rows =
-        sides.into_iter().filter(|&(_, count, _)| count > 0).map(|(change, count, names)| {
+pub fn tasks(comparison: &Comparison<'_>, top: Top) -> Option<Section> {
+    let tasks = comparison.outcomes.as_ref()?;
+    let sides =
+        [("lost", tasks.lost, &tasks.lost_tasks), ("gained", tasks.gained, &tasks.gained_tasks)];
+    Grid::of(sides.iter().filter(|&&(_, count, _)| count > 0))
+        .cells("change", Kind::Label, 0, |&(change, ..)| Cell::text(change))
+        .numbers("tasks", 0, |&(_, count, _)| Cell::number(Unit::Count, count))
+        .cells("first by name", Kind::Message, 0, |&(_, count, names)| {
             let shown = &names[..names.len().min(top.causes)];
-            let names: Vec<_> =
-                shown.iter().cloned().chain(more(count as usize, shown.len(), "task")).collect();
-            Row::new([
-                Cell::text(change),
-                Cell::number(count, units::count),
-                Cell::text(names.join(", ")),
-            ])
-        });
-    Section::table("Tasks", &columns, rows.collect(), Vec::new())
+            let more = units::more(count as usize, shown.len(), "task");
+            Cell::text(Vec::from_iter(shown.iter().copied().chain(more.as_deref())).join(", "))
+        })
+        .section("Tasks")
 }
 
 /// A total follows the number of runs, so the cost for a run comes first.
-pub fn cost(comparison: &Comparison) -> Option<String> {
-    let Change { base, new } = comparison.cost?;
-    let [base, new] = [base, new].map(units::cost);
+pub fn cost(comparison: &Comparison<'_>) -> Option<String> {
+    let Change { base, new } =
+        comparison.reports.map(|report| report.cost()).both()?.map(units::cost);
     base.as_ref().or(new.as_ref())?;
     let [base, new] = [base, new].map(|cost| cost.unwrap_or("unknown".to_owned()));
-    let change = comparison.runs.as_ref().map(|runs| runs.get(RunMetric::CostUsd));
-    Some(
-        match change.and_then(|change| Some((change.mean.base?, change.mean.new?, change.verdict)))
-        {
-            Some((was, is, verdict)) => {
-                let [was, is] = [was, is].map(|mean| RunMetric::CostUsd.show(mean.into()));
-                format!("{was} → {is} for a run ({}); {base} → {new} in all", word(verdict))
-            }
-            None => format!("{base} → {new} in all"),
-        },
-    )
+    let for_a_run = comparison.runs.as_ref().map(|runs| runs.get("cost_usd")).and_then(|change| {
+        let Change { base, new } = change.mean.both()?.map(|mean| change.figure.show(mean));
+        Some(format!("{base} → {new} for a run ({}); ", word(change.verdict)))
+    });
+    Some(format!("{}{base} → {new} in all", for_a_run.unwrap_or_default()))
 }

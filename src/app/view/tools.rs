@@ -2,9 +2,13 @@
 
 use std::cmp::Reverse;
 
-use super::{Cell, Kind, Role, Row, Section, Top, column};
+use super::cell::Cell;
+use super::grid::Grid;
+use super::{Kind, Role, Section, Top};
+use crate::query::report::{Measured, Ranking, Report};
+use crate::table::measures::Group;
 use crate::table::units::{self, counted, duration, short_count};
-use crate::{Metrics, Ranking, Report, ToolReport};
+use crate::table::{Figure, Figures, Unit};
 
 /// With fewer calls, one of them holding most of the time is no surprise.
 const MIN_CALLS_FOR_OUTLIER: u64 = 5;
@@ -13,73 +17,125 @@ const MIN_CONTEXT_BYTES: u64 = 2000;
 
 const LOWER_BOUND_NOTE: &str = "≥ marks a lower bound: a snapshot's table of subtools was full.";
 
+/// The calls of `whole`, less those of the rows that are shown above.
+struct Line<'a> {
+    name: String,
+    whole: &'a Measured,
+    less: Vec<&'a Measured>,
+    role: Role,
+}
+
+impl Line<'_> {
+    fn sum(&self, of: impl Fn(&Group) -> u64) -> u64 {
+        self.less.iter().map(|part| of(part)).fold(of(self.whole), u64::saturating_sub)
+    }
+
+    /// Percentiles and costs cannot be subtracted, so the rest of some calls has none.
+    fn own(&self, name: &str) -> Cell {
+        if self.less.is_empty() { self.whole.cell(name, Cell::of) } else { Cell::default() }
+    }
+}
+
+impl Figures for Line<'_> {
+    fn figure(&self, name: &str) -> Option<(Unit, Figure<'_>)> {
+        let (unit, whole) = self.whole.figure(name)?;
+        let parts = self.less.iter().filter_map(|part| part.get(name).number());
+        let rest = whole.with_datum(parts.fold(whole.number().unwrap_or(0), u64::saturating_sub));
+        let is_untimed = unit == Unit::Duration && self.sum(|of| of.tally.timed_calls()) == 0;
+        Some((unit, rest.unknown_if(is_untimed, "")))
+    }
+}
+
 pub fn by_time(report: &Report, top: Top) -> Option<Section> {
-    let is_capped = report.ranked_by == Ranking::CappedWorkMs;
-    let columns = [
-        column("tool", Kind::Name, 0),
-        column("calls", Kind::Number, 0),
-        column("failed", Kind::Number, 0),
-        column("share", Kind::Share, 1),
-        column(if is_capped { "work" } else { "total" }, Kind::Number, 0),
-        column("hooks", Kind::Number, 2),
-        column("waiting", Kind::Number, 2),
-        column("p50", Kind::Number, 3),
-        column("p95", Kind::Number, 2),
-        column("max", Kind::Number, 4),
-        column(
-            if report.all_calls.carried_tokens.is_some() { "carried" } else { "tokens" },
-            Kind::Number,
-            6,
-        ),
-        column("carried cost", Kind::Number, 5),
-        column("durations", Kind::Distribution, 0),
-    ];
-    let always_fails =
-        |of: &Metrics| if of.stats.errors == of.stats.calls { of.stats.errors } else { 0 };
-    let in_any_part = |tool: &ToolReport| {
-        tool.subtools
-            .iter()
-            .map(|it| always_fails(&it.metrics))
-            .fold(always_fails(&tool.metrics), u64::max)
+    let (all, ranked_by, lines) = (&report.all_calls, report.ranked_by, lines(report, top));
+    let (title, time, note) = match ranked_by {
+        Ranking::RankedWorkMs => ("Tools by work", "work", set_apart(all)),
+        Ranking::Calls => ("Tools by calls", "total", None),
+        Ranking::TotalDurationMs => ("Tools by total time", "total", outlier(&lines)),
     };
-    let (shown, mut rows, mut bound_note) =
-        (pick(&report.tools, top.tools, top.failing, in_any_part), Vec::new(), None);
-    for ToolReport { tool, metrics, subtools, .. } in &shown {
-        rows.push(row(report, tool, metrics, &[], Role::Item));
-        let nested = pick(subtools, top.subtools, top.failing, |it| always_fails(&it.metrics));
-        for it in &nested {
-            let mut row = row(report, &it.subtool, &it.metrics, &[], Role::Nested);
-            if it.lower_bound {
-                let calls = &mut row.cells[1];
-                *calls = std::mem::take(calls).at_least();
-                bound_note = Some(LOWER_BOUND_NOTE.to_owned());
-            }
-            rows.push(row);
-        }
-        let nested: Vec<_> = nested.iter().map(|it| &it.metrics).collect();
-        if (1..metrics.stats.calls).contains(&nested.iter().map(|it| it.stats.calls).sum()) {
-            rows.push(row(report, "(the rest)", metrics, &nested, Role::NestedTail));
+    let [tokens, of_tokens] = match all.profile.carried_tokens {
+        Some(_) => ["carried", "carried_tokens"],
+        None => ["tokens", "total_tokens"],
+    };
+    // Percentiles are of whole durations, and would pass for work where calls have waited.
+    let has_waits = all.profile.waiting_ms > all.work_ms() / 10;
+    let typical =
+        |name| move |line: &Line<'_>| if has_waits { Cell::default() } else { line.own(name) };
+    let calls = |line: &Line<'_>| line.sum(|of| of.tally.calls);
+    Grid::of(&lines)
+        .roles(|line| line.role)
+        .cells("tool", Kind::Name, 0, |line| Cell::text(&line.name))
+        .figure("calls", "calls", 0)
+        .numbers("failed", 0, |line| {
+            let rate = Figure::share(line.sum(|of| of.tally.errors), calls(line), "");
+            Cell::of(Unit::Rate, &line.whole.seen().failures(rate)).alarming()
+        })
+        .cells("share", Kind::Share, 1, |line| match ranked_by {
+            Ranking::Calls => Cell::share(calls(line), all.tally.calls),
+            _ if line.sum(|of| of.tally.timed_calls()) == 0 => Cell::default(),
+            _ => Cell::share(line.sum(|of| ranked_by.time_ms(of)), ranked_by.time_ms(all)),
+        })
+        .figure(time, "work_ms", 0)
+        .nonzero("hooks", "hook_ms", 2)
+        .numbers("waiting", 2, |line| {
+            let ms = line.sum(|of| of.profile.waiting_ms - of.profile.hook_ms);
+            Cell::nonzero(
+                Unit::Duration,
+                &line.figure("waiting_ms").map(|(_, it)| it.with_datum(ms)).unwrap_or_default(),
+            )
+        })
+        .numbers("p50", 3, typical("p50_duration_ms"))
+        .numbers("p95", 2, typical("p95_duration_ms"))
+        .numbers("max", 4, typical("max_duration_ms"))
+        .nonzero(tokens, of_tokens, 6)
+        .numbers("carried cost", 5, |line| match line.whole.profile.carried_tokens {
+            Some(1..) => line.own("carried_cost_usd"),
+            _ => Cell::default(),
+        })
+        .cells("durations", Kind::Distribution, 0, |Line { whole, less, .. }| Cell {
+            distribution: less
+                .is_empty()
+                .then(|| whole.profile.durations.by_doubling(whole.tally.max_duration_ms))
+                .unwrap_or_default(),
+            ..Cell::default()
+        })
+        .note(note)
+        .note(
+            lines.iter().any(|line| line.whole.layout.gaps.lacks_rows).then_some(LOWER_BOUND_NOTE),
+        )
+        .section(title)
+}
+
+fn lines(report: &Report, top: Top) -> Vec<Line<'_>> {
+    let always_fails =
+        |of: &Measured| if of.tally.errors == of.tally.calls { of.tally.errors } else { 0 };
+    let in_any_part =
+        |tool: &Measured| tool.parts.iter().map(always_fails).fold(always_fails(tool), u64::max);
+    let line = |whole, role| Line {
+        name: Measured::name(whole).to_owned(),
+        whole,
+        less: Vec::new(),
+        role,
+    };
+    let (shown, mut lines) = (pick(&report.tools, top.tools, top.failing, in_any_part), Vec::new());
+    for &tool in &shown {
+        let nested = pick(&tool.parts, top.subtools, top.failing, always_fails);
+        lines.push(line(tool, Role::Item));
+        lines.extend(nested.iter().map(|part| line(part, Role::Nested)));
+        if (1..tool.tally.calls).contains(&nested.iter().map(|part| part.tally.calls).sum()) {
+            lines.push(Line {
+                name: "(the rest)".to_owned(),
+                whole: tool,
+                less: nested,
+                role: Role::NestedTail,
+            });
         }
     }
     if let hidden @ 1.. = report.tools.len() - shown.len() {
-        let shown: Vec<_> = shown.iter().map(|tool| &tool.metrics).collect();
-        rows.push(row(
-            report,
-            &format!("({} more)", units::count(hidden as u64)),
-            &report.all_calls,
-            &shown,
-            Role::Tail,
-        ));
+        let name = format!("({} more)", units::count(hidden as u64));
+        lines.push(Line { name, whole: &report.all_calls, less: shown, role: Role::Tail });
     }
-
-    let (title, note) = if is_capped {
-        ("Tools by work", set_apart(&report.all_calls))
-    } else if report.ranked_by == Ranking::Calls {
-        ("Tools by calls", None)
-    } else {
-        ("Tools by total time", outlier(&shown))
-    };
-    Section::table(title, &columns, rows, note.into_iter().chain(bound_note).collect())
+    lines
 }
 
 /// The first `len` items, and the `more` that have the most `failures`, in order.
@@ -92,70 +148,10 @@ fn pick<T>(items: &[T], len: usize, more: usize, failures: impl Fn(&T) -> u64) -
     items.iter().take(len).chain(failing.into_iter().map(|index| &items[index])).collect()
 }
 
-/// For the calls of `whole`, less those of `parts`. Percentiles cannot be subtracted, so with any
-/// parts it has none.
-fn row(report: &Report, name: &str, whole: &Metrics, parts: &[&Metrics], role: Role) -> Row {
-    let sum = |of: &dyn Fn(&Metrics) -> u64| {
-        parts.iter().map(|part| of(part)).fold(of(whole), u64::saturating_sub)
-    };
-    let timed_calls = sum(&|metrics| metrics.timed_calls);
-    let time = |ms| Cell::duration(ms, timed_calls);
-    let single = Some(whole).filter(|_| parts.is_empty());
-    // Percentiles are of whole durations, and would pass for work where calls have waited.
-    let has_waits = report.all_calls.waiting_ms > report.all_calls.work_ms / 10;
-    let own = |of: fn(&Metrics) -> u64| {
-        single.filter(|_| !has_waits).map(|metrics| time(of(metrics))).unwrap_or_default()
-    };
-    let ranked_ms = sum(&|metrics| report.ranked_by.time_ms(metrics));
-    let (calls, errors) =
-        (sum(&|metrics| metrics.stats.calls), sum(&|metrics| metrics.stats.errors));
-    let cells = [
-        Cell::text(name),
-        Cell::number(calls, short_count),
-        Cell::failed(errors, calls),
-        if report.ranked_by == Ranking::Calls {
-            Cell::share(calls, report.all_calls.stats.calls)
-        } else if timed_calls == 0 {
-            Cell::default()
-        } else {
-            Cell::share(ranked_ms, report.ranked_by.time_ms(&report.all_calls))
-        },
-        time(sum(&|metrics| metrics.work_ms)).at_most_if(sum(&|metrics| metrics.bounded_work_ms)),
-        Cell::nonzero(sum(&|metrics| metrics.hook_ms), duration),
-        Cell::nonzero(sum(&|metrics| metrics.waiting_ms - metrics.hook_ms), duration),
-        own(|metrics| metrics.p50_duration_ms),
-        own(|metrics| metrics.p95_duration_ms),
-        own(|metrics| metrics.stats.max_duration_ms),
-        match report.all_calls.carried_tokens {
-            Some(_) => {
-                Cell::nonzero(sum(&|metrics| metrics.carried_tokens.unwrap_or(0)), short_count)
-            }
-            None => Cell::nonzero(
-                sum(&|metrics| {
-                    metrics.stats.input_tokens.saturating_add(metrics.stats.output_tokens)
-                }),
-                short_count,
-            ),
-        },
-        Cell::cost(
-            single
-                .filter(|metrics| metrics.carried_tokens > Some(0))
-                .and_then(|metrics| metrics.carried_cost),
-        ),
-        Cell {
-            distribution: single
-                .map(|metrics| metrics.calls_by_doubling.clone())
-                .unwrap_or_default(),
-            ..Cell::default()
-        },
-    ];
-    Row { cells: cells.into(), role }
-}
-
-fn set_apart(all: &Metrics) -> Option<String> {
+fn set_apart(all: &Group) -> Option<String> {
     let parts = [
-        (all.delegated_ms, "that was handed to subagents"),
-        (all.work_ms - all.ranked_work_ms, "past 2m of unmeasured calls"),
+        (all.profile.delegated_ms, "that was handed to subagents"),
+        (all.work_ms() - all.ranked_work_ms(), "past 2m of unmeasured calls"),
     ];
     let parts: Vec<_> = parts
         .iter()
@@ -165,63 +161,48 @@ fn set_apart(all: &Metrics) -> Option<String> {
     (!parts.is_empty()).then(|| format!("The shares leave out {}.", parts.join(", ")))
 }
 
-fn outlier(tools: &[&ToolReport]) -> Option<String> {
-    let ToolReport { tool, metrics: Metrics { stats, .. }, .. } = tools.iter().find(|tool| {
-        let stats = &tool.metrics.stats;
-        tool.metrics.timed_calls >= MIN_CALLS_FOR_OUTLIER
-            && stats.max_duration_ms > stats.total_duration_ms / 2
+fn outlier(lines: &[Line<'_>]) -> Option<String> {
+    let mut tools = lines
+        .iter()
+        .filter(|line| line.role == Role::Item)
+        .map(|line| (&line.name, line.whole.tally));
+    let (tool, tally) = tools.find(|(_, it)| {
+        it.timed_calls() >= MIN_CALLS_FOR_OUTLIER && it.max_duration_ms > it.total_duration_ms / 2
     })?;
-    let share = units::percent(units::share(stats.max_duration_ms, stats.total_duration_ms));
+    let share = units::percent(units::share(tally.max_duration_ms, tally.total_duration_ms));
     Some(format!(
         "One call of {} holds {share} of the time of {tool}.",
-        duration(stats.max_duration_ms)
+        duration(tally.max_duration_ms)
     ))
 }
 
 /// By carried tokens where they are known, and otherwise by size.
 pub fn by_context(report: &Report, top: Top) -> Option<Section> {
-    let columns = [
-        column("tool", Kind::Name, 0),
-        column("share", Kind::Share, 0),
-        column("carried", Kind::Number, 0),
-        column("size", Kind::Number, 0),
-        column("per call", Kind::Number, 1),
-    ];
-    let all = &report.all_calls;
+    let all = &report.all_calls.profile;
     (all.context_bytes >= MIN_CONTEXT_BYTES || all.carried_tokens > Some(0)).then_some(())?;
-    let weight = |of: &Metrics| {
-        all.carried_tokens.map_or(of.context_bytes, |_| of.carried_tokens.unwrap_or(0))
+    let weight = |of: &Group| {
+        all.carried_tokens
+            .map_or(of.profile.context_bytes, |_| of.profile.carried_tokens.unwrap_or(0))
     };
     let context = report.context.filter(|_| all.carried_tokens.is_some());
-    let total = context.map_or(weight(all), |context| context.total());
-    let mut tools: Vec<_> = report.tools.iter().filter(|tool| weight(&tool.metrics) > 0).collect();
-    tools.sort_by_key(|tool| Reverse(weight(&tool.metrics)));
-    let rows = tools.iter().take(top.calls).map(|ToolReport { tool, metrics, .. }| {
-        Row::new([
-            Cell::text(tool),
-            Cell::share(weight(metrics), total),
-            Cell::known(metrics.carried_tokens, short_count),
-            Cell::number(metrics.context_bytes, units::bytes),
-            Cell::number(metrics.context_bytes / metrics.stats.calls.max(1), units::bytes),
-        ])
-    });
-    let rest = context.into_iter().flat_map(|context| {
+    let total = context.map_or(weight(&report.all_calls), |context| context.total());
+    let mut tools: Vec<_> = report.tools.iter().filter(|tool| weight(tool) > 0).collect();
+    tools.sort_by_key(|tool| Reverse(weight(tool)));
+    let rest = context.into_iter().flat_map(|it| {
         [
-            ("(starting context)", context.start_tokens),
-            ("(conversation)", context.conversation_tokens),
-            ("(other)", context.other_tokens),
+            ("(starting context)", it.start_tokens),
+            ("(conversation)", it.conversation_tokens),
+            ("(other)", it.other_tokens),
         ]
     });
-    let rest = rest.filter(|&(_, tokens)| tokens > 0).map(|(name, tokens)| {
-        let cells = [
-            Cell::text(name),
-            Cell::share(tokens, total),
-            Cell::number(tokens, short_count),
-            Cell::default(),
-            Cell::default(),
-        ];
-        Row { cells: cells.into(), role: Role::Tail }
-    });
+    let rest = rest.filter(|&(_, tokens)| tokens > 0).map(|(name, tokens)| (name, tokens, None));
+    let rows: Vec<_> = tools
+        .iter()
+        .take(top.calls)
+        .map(|&tool| (tool.name(), weight(tool), Some(tool)))
+        .chain(rest)
+        .collect();
+    let of_tool = |tool: Option<&Measured>, name| tool.map(|tool| tool.cell(name, Cell::of));
     let title = match all.carried_tokens {
         Some(_) => format!("What the input was ({} tokens)", short_count(total)),
         None => format!(
@@ -230,5 +211,14 @@ pub fn by_context(report: &Report, top: Top) -> Option<Section> {
             counted(tools.len() as u64, "tool")
         ),
     };
-    Section::table(title, &columns, rows.chain(rest).collect(), Vec::new())
+    Grid::of(&rows)
+        .roles(|(.., tool)| if tool.is_some() { Role::Item } else { Role::Tail })
+        .cells("tool", Kind::Name, 0, |&(name, ..)| Cell::text(name))
+        .cells("share", Kind::Share, 0, |&(_, weight, _)| Cell::share(weight, total))
+        .numbers("carried", 0, |&(_, tokens, tool)| {
+            of_tool(tool, "carried_tokens").unwrap_or(Cell::number(Unit::Count, tokens))
+        })
+        .numbers("size", 0, |&(.., tool)| of_tool(tool, "context_bytes").unwrap_or_default())
+        .numbers("per call", 1, |&(.., tool)| of_tool(tool, "bytes_per_call").unwrap_or_default())
+        .section(title)
 }

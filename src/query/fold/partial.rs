@@ -2,10 +2,15 @@
 //! the trace before them. What is left for the ordered thread follows the number of distinct tools
 //! in the rows, not the number of rows.
 
-use super::detail;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::detail::{self, Kept};
 use super::failures::FailureBlock;
-use super::tally::{Period, Tally};
-use crate::table::{Batch, Label, Row, Status, Turn};
+use crate::table::filter::{Filter, Sieve};
+use crate::table::measures::Tally;
+use crate::table::prices::PricedBatch;
+use crate::table::{Batch, Label, Period, Row, Status, Subject, Table};
 
 /// No sum of up to 2^24 numbers below this can overflow.
 const SAFE_NUMBER: u64 = 1 << 40;
@@ -14,11 +19,14 @@ const SAFE_ROWS: usize = 1 << 24;
 /// What a fold wants of its partials.
 #[derive(Clone)]
 pub struct Recipe {
+    pub filter: Arc<Filter>,
     pub lists_failures: bool,
     pub detail: Option<detail::Recipe>,
 }
 
 pub struct Partial {
+    /// The rows that the filter kept, unless it keeps all.
+    pub kept: Option<Vec<Row>>,
     /// In order of first appearance.
     pub tools: Vec<(Label, Tally)>,
     pub total: Tally,
@@ -31,7 +39,21 @@ pub struct Partial {
 }
 
 impl Recipe {
-    pub fn partial(&self, batch: &Batch, rows: &[Row], turns: &[Turn]) -> Partial {
+    pub fn filtered_partial(&self, batch: &Batch, rows: &[Row]) -> Partial {
+        let batch = &PricedBatch::new(&self.filter.prices, batch);
+        let mut sieve = Sieve::new(&self.filter, batch);
+        let (rows, picked) = (sieve.calls(rows), sieve.picks_among());
+        self.partial(batch, rows, &mut |subject| sieve.keeps(subject), picked)
+    }
+
+    /// `keeps` and `picked` are as in [`Kept`].
+    pub fn partial(
+        &self,
+        batch: &PricedBatch<'_>,
+        rows: Cow<'_, [Row]>,
+        keeps: &mut dyn FnMut(Subject<'_>) -> bool,
+        picked: Table,
+    ) -> Partial {
         const UNSEEN: u32 = u32::MAX;
         let mut index_of = vec![UNSEEN; batch.labels.len()];
         let mut tools = Vec::with_capacity(index_of.len().min(rows.len()));
@@ -62,10 +84,9 @@ impl Recipe {
         }
         let mut total = Tally::default();
         tools.iter().for_each(|(_, tally)| total.merge(tally));
-        let detail = self
-            .detail
-            .as_ref()
-            .map(|recipe| recipe.partial(batch, rows, turns, &tools, &index_of));
+        let detail = self.detail.as_ref().map(|recipe| {
+            recipe.partial(Kept { batch, rows: &rows, keeps, picked }, &tools, &index_of)
+        });
         Partial {
             tools,
             total,
@@ -73,6 +94,7 @@ impl Recipe {
             may_have_wrapped: all_bits >= SAFE_NUMBER || rows.len() > SAFE_ROWS,
             failures,
             detail,
+            kept: if let Cow::Owned(kept) = rows { Some(kept) } else { None },
         }
     }
 }

@@ -1,6 +1,7 @@
 //! How a trace was read, in the words of the command line, so that a report can say what to run next.
 
 use crate::table::filter::{BEFORE_SUBTOOL, Flag, covers};
+use crate::table::{Column, Key, Table};
 
 #[derive(Clone, Debug, Default)]
 pub struct Invocation {
@@ -28,7 +29,8 @@ impl Invocation {
         };
         let flags: Vec<Flag> = flags.iter().flat_map(|flag| self.narrowed(flag)).collect();
         let kept = self.filters.iter().filter(|old| flags.iter().all(|new| kind(new) != kind(old)));
-        self.command(table, kept.chain(&flags), &[])
+        let kept: Vec<_> = kept.map(|flag| as_in_report(flag, table)).collect();
+        self.command(table, kept.iter().chain(&flags), &[])
     }
 
     /// A flag that names a tool, cut down to the subtools of it that the filter keeps.
@@ -66,6 +68,19 @@ impl Invocation {
             .chain(flags.flat_map(words))
             .chain(more.iter().map(|&word| word.into()));
         format!("agenttrace {name} {}", quoted(arguments))
+    }
+}
+
+/// Spells a test of the report so that it means the same in a list, where a bare name is the list's own column.
+fn as_in_report((flag, value): &Flag, list: &str) -> Flag {
+    let name = value.split(['=', '!', '<', '>']).next().unwrap_or_default().trim();
+    let column = Key::new(name, Table::Calls).ok().and_then(|key| key.column());
+    let is_bare = |table: &Table| table.name() == list && table.column(name).is_some();
+    match column.filter(|_| *flag == "--where").map(Column::table) {
+        Some(table) if table.name() != list && Table::ALL.iter().any(is_bare) => {
+            (*flag, format!("{}.{}", table.noun(), value.trim_start()))
+        }
+        _ => (*flag, value.clone()),
     }
 }
 

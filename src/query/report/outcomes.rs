@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::statistics::{LEVEL, Pairs, Real, holm};
-use crate::query::fold::{Attempts, TaskSum, Tasks};
+use crate::query::fold::{Attempts, TaskSum};
+use crate::query::statistics::{LEVEL, Pairs, holm};
 
 const MAX_K: u64 = 16;
 /// With fewer tasks that have both kinds of attempt, nothing is tested.
 const MIN_MIXED_TASKS: u64 = 5;
 
 /// How well the tasks were solved, over the runs that have a task and a reward.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Serialize)]
 pub struct TaskOutcomes {
     /// How many different tasks there are.
     pub tasks: u64,
@@ -22,13 +21,13 @@ pub struct TaskOutcomes {
     /// How many more runs had a task and no reward, as when they crashed.
     pub left_out: u64,
     /// The share of the attempts that were solved.
-    pub solve_rate: Real,
+    pub solve_rate: f64,
     /// Its standard error, clustered by task. It is unknown for one task.
-    pub standard_error: Option<Real>,
+    pub standard_error: Option<f64>,
     /// For k from 1, the chance that any of k attempts solves a task.
-    pub pass_at_k: Vec<Real>,
+    pub pass_at_k: Vec<f64>,
     /// Likewise the chance that all of them do.
-    pub pass_all_k: Vec<Real>,
+    pub pass_all_k: Vec<f64>,
     /// The tasks that every attempt solved.
     pub always_solved: u64,
     /// The tasks that none did.
@@ -38,8 +37,7 @@ pub struct TaskOutcomes {
 }
 
 /// A figure that differs between the failed and the solved attempts at the same task.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Serialize)]
 pub struct Difference {
     /// It is `calls`, `errors` or `tokens`, or `tool` for the share of attempts that used one.
     pub figure: &'static str,
@@ -47,35 +45,35 @@ pub struct Difference {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<String>,
     /// The mean, over the tasks, of the mean of a task's failed attempts.
-    pub failed: Real,
+    pub failed: f64,
     /// Likewise of its solved ones.
-    pub solved: Real,
+    pub solved: f64,
     /// How many tasks have both.
     pub tasks: u64,
     /// The p-value of a paired t-test, corrected for the number of figures that were tested.
-    pub p_value: Real,
+    pub p_value: f64,
 }
 
 impl TaskOutcomes {
-    pub(super) fn of(tasks: &Tasks, by_name: &[(&str, &TaskSum)]) -> Option<Self> {
-        let scores = || by_name.iter().map(|(_, sum)| sum.score());
+    pub(super) fn of(by_name: &[(&str, &TaskSum)], left_out: u64) -> Option<Self> {
+        let scores =
+            || by_name.iter().map(|(_, sum)| sum.score()).filter(|&[_, rewarded]| rewarded > 0);
         let fewest = scores().map(|[_, attempts]| attempts).min()?;
         let [solved, attempts] =
             [0, 1].map(|side| scores().map(|score| score[side]).fold(0, u64::saturating_add));
-        let (count, rate) = (by_name.len() as f64, solved as f64 / attempts as f64);
+        let (count, rate) = (scores().count() as f64, solved as f64 / attempts as f64);
         let residuals: f64 = scores()
             .map(|[solved, attempts]| (solved as f64 - rate * attempts as f64).powi(2))
             .sum();
-        let mean_over_tasks =
-            |of: &dyn Fn([u64; 2]) -> f64| Real(scores().map(of).sum::<f64>() / count);
+        let mean_over_tasks = |of: &dyn Fn([u64; 2]) -> f64| scores().map(of).sum::<f64>() / count;
         let ks = 1..=fewest.min(MAX_K);
         Some(Self {
-            tasks: by_name.len() as u64,
+            tasks: scores().count() as u64,
             attempts,
-            left_out: tasks.unrewarded,
-            solve_rate: Real(rate),
+            left_out,
+            solve_rate: rate,
             standard_error: (count > 1.0)
-                .then(|| Real((residuals * count / (count - 1.0)).sqrt() / attempts as f64)),
+                .then(|| (residuals * count / (count - 1.0)).sqrt() / attempts as f64),
             pass_at_k: ks
                 .clone()
                 .map(|k| {
@@ -87,7 +85,7 @@ impl TaskOutcomes {
                 .collect(),
             always_solved: scores().filter(|[solved, all]| solved == all).count() as u64,
             never_solved: scores().filter(|&[solved, _]| solved == 0).count() as u64,
-            differences: differences(tasks, by_name),
+            differences: differences(by_name),
         })
     }
 
@@ -102,7 +100,7 @@ fn chance_of_only(some: u64, all: u64, k: u64) -> f64 {
     (0..k).map(|drawn| some.saturating_sub(drawn) as f64 / (all - drawn) as f64).product()
 }
 
-fn differences(tasks: &Tasks, by_name: &[(&str, &TaskSum)]) -> Vec<Difference> {
+fn differences(by_name: &[(&str, &TaskSum)]) -> Vec<Difference> {
     let (mut mixed, mut with_tokens) = (0, 0);
     let ([mut calls, mut errors, mut tokens], mut tools) =
         ([Pairs::default(); 3], BTreeMap::<&str, Pairs>::new());
@@ -117,7 +115,7 @@ fn differences(tasks: &Tasks, by_name: &[(&str, &TaskSum)]) -> Vec<Difference> {
             with_tokens += 1;
             tokens.add(sum.attempts.map(|side| side.tokens as f64 / side.with_tokens as f64));
         }
-        for (tool, users) in tasks.users(sum) {
+        for (tool, users) in &sum.users {
             tools
                 .entry(tool)
                 .or_default()
@@ -136,22 +134,22 @@ fn differences(tasks: &Tasks, by_name: &[(&str, &TaskSum)]) -> Vec<Difference> {
         .chain(of_tools)
         .filter(|&(.., tasks)| tasks >= MIN_MIXED_TASKS)
         .collect();
-    let p_values: Vec<f64> =
-        tested.iter().map(|(_, _, pairs, tasks)| pairs.p_value(*tasks)).collect();
+    let p_values: Vec<_> =
+        tested.iter().map(|(_, _, pairs, tasks)| (pairs.p_value(*tasks), 1.0)).collect();
     let mut differences = Vec::new();
     for ((figure, tool, pairs, tasks), p_value) in tested.into_iter().zip(holm(&p_values)) {
         if p_value < LEVEL {
-            let [failed, solved] = pairs.sums.map(|sum| Real(sum / tasks as f64));
+            let [failed, solved] = pairs.sums.map(|sum| sum / tasks as f64);
             differences.push(Difference {
                 figure,
                 tool: tool.map(str::to_owned),
                 failed,
                 solved,
                 tasks,
-                p_value: Real(p_value),
+                p_value,
             });
         }
     }
-    differences.sort_by(|left, right| left.p_value.0.total_cmp(&right.p_value.0));
+    differences.sort_by(|left, right| left.p_value.total_cmp(&right.p_value));
     differences
 }

@@ -8,15 +8,15 @@ use std::sync::Arc;
 use super::VERSION;
 use super::lines::{Header, Line};
 use crate::error::Result;
-use crate::query::fold::{
-    Cause, Detail, Fold, Group, Grouping, Groups, Moments, OWNER_OF_RUNS, OWNER_OF_TURNS, Period,
-    Profile, RunMoments, Source, Tally,
-};
+use crate::query::fold::{Cause, Detail, DetailRecipe, Fold, Groups, Subtools, TaskSum};
+use crate::query::group_by::Merge;
+use crate::query::rows::Call;
 use crate::scan::stored_lines::LineReader;
-use crate::table::cause::{MASKS_VERSION, Reason};
+use crate::table::cause::{MASKS_VERSION, OWNER_OF_RUNS, OWNER_OF_TURNS, Reason};
+use crate::table::measures::{Group, Moments, Profile, RunMoments, Tally};
 use crate::table::prices::{Cost, Prices};
-use crate::table::secrets::Mask;
-use crate::table::{LoggedKey, Rate};
+use crate::table::secrets::masked;
+use crate::table::{Grouping, LoggedKey, Table, pack};
 
 /// Reads one snapshot, or several that were concatenated, keeping at most `max_errors` failures.
 pub fn load(input: impl Read, name: &Arc<str>, max_errors: u64, prices: &Prices) -> Result<Fold> {
@@ -26,9 +26,26 @@ pub fn load(input: impl Read, name: &Arc<str>, max_errors: u64, prices: &Prices)
     while lines.has_more()? {
         let mut later = load_one(&mut lines, max_errors, prices)?;
         later.logged_keys.name_snapshot(&format!("a later snapshot in {name}").into());
-        fold.append(later)?;
+        fold.merge(later)?;
     }
     Ok(fold)
+}
+
+/// Returns the keys of a snapshot's groups. Any other input has none.
+pub fn grouping_of(input: impl Read) -> Option<Grouping> {
+    let mut lines = LineReader::new("snapshot", input);
+    lines.read::<Header>().ok()?;
+    loop {
+        match lines.read().ok()? {
+            Line::Grouping { keys, zone, .. } => return stored_grouping(&keys, &zone),
+            Line::Timeline(_) | Line::End { .. } => return None,
+            _ => {}
+        }
+    }
+}
+
+fn stored_grouping(keys: &[String], zone: &str) -> Option<Grouping> {
+    Grouping::new(keys, Table::Calls, zone.parse().ok()?).ok()
 }
 
 fn load_one(lines: &mut LineReader<impl Read>, max_errors: u64, prices: &Prices) -> Result<Fold> {
@@ -36,7 +53,7 @@ fn load_one(lines: &mut LineReader<impl Read>, max_errors: u64, prices: &Prices)
     lines.check_version(header.agenttrace_snapshot, VERSION)?;
     let mut loader = Loader {
         fold: Fold::new().max_errors(max_errors),
-        detail: Detail::new(),
+        detail: Detail::new(DetailRecipe { prices: prices.clone(), ..DetailRecipe::default() }),
         cost: None,
         has_work_of_causes: header.agenttrace_snapshot >= 3,
         masks_differ: header.masks != MASKS_VERSION,
@@ -47,7 +64,6 @@ fn load_one(lines: &mut LineReader<impl Read>, max_errors: u64, prices: &Prices)
         listed: 0,
         next_index: 0,
     };
-    loader.detail.recipe.prices = prices.clone();
     loop {
         match lines.read()? {
             Line::End { crc32 } => {
@@ -109,28 +125,29 @@ impl Loader {
                 lacks_subtool_calls,
                 offered_servers,
                 cost,
+                sums,
             } => {
                 self.cost = cost;
-                detail.offer(offered_servers);
-                detail.lacks_subtool_calls = lacks_subtool_calls;
-                detail.lacks_turns = !has_all_turns && coverage.has_logs();
-                detail.lacks_outcomes = !has_all_outcomes && coverage.has_logs();
-                (fold.coverage, fold.period) = (coverage, span.map_or(Period::EMPTY, Period::from));
+                detail.of_turns.offered_servers = offered_servers;
+                let is_lacking = |name: &&str| sums.iter().all(|kept| kept != name);
+                detail.lacks.sums = Profile::SUMS.iter().copied().filter(is_lacking).collect();
+                detail.subtools.may_lack_calls = lacks_subtool_calls;
+                detail.lacks.turns = !has_all_turns && coverage.has_logs();
+                detail.lacks.outcomes = !has_all_outcomes && coverage.has_logs();
+                (fold.coverage, fold.period) = (coverage, span.unwrap_or_default());
                 detail.has_hints = has_hints;
             }
             Line::Tool { name, tally, profile } => {
-                let profile = checked(profile.into(), &tally)?;
-                fold.total.checked_merge(&tally).ok()?;
-                let slot =
-                    fold.tools.slot(&name).ok().filter(|&slot| slot == detail.tools.len())?;
-                *fold.tools.tally_mut(slot) = tally;
-                detail.tools.push(profile);
+                profile.fits(&tally).then(|| fold.total.checked_merge(&tally))?.ok()?;
+                fold.add_tool(&name, &tally).ok().filter(|&slot| slot == detail.tools.len())?;
+                detail.tools.push(profile.into_owned());
             }
             Line::Subtool { tool, name, tally, profile } => {
-                let profile =
-                    checked(profile.into(), &tally).filter(|_| tool < detail.tools.len())?;
+                (profile.fits(&tally) && tool < detail.tools.len()).then_some(())?;
                 self.in_subtools.checked_merge(&tally).ok()?;
-                detail.subtools.insert((tool, name.into()), (tally, profile));
+                let number = detail.subtools.rows.number(&Subtools::key(tool, &name))?;
+                detail.subtools.rows[number] =
+                    Group { tally, profile: profile.into_owned(), ..Group::default() };
             }
             Line::Cause(mut cause) => {
                 if !self.has_work_of_causes && !detail.has_hints {
@@ -152,34 +169,42 @@ impl Loader {
             Line::TurnCause(cause) => {
                 detail.turn_causes.merge_row(current(cause, Some(OWNER_OF_TURNS)))
             }
-            Line::Model(model) => model.add_to(&mut detail.models, &detail.recipe.prices)?,
+            Line::Model(model) => {
+                model.add_to(&mut detail.of_turns.models, &detail.recipe.prices)?
+            }
             Line::CacheBreaks { reason, models } => {
-                let lost = detail.cache_breaks.0.entry(reason.into()).or_default();
+                let lost = detail.of_turns.cache_breaks.row(&reason);
                 for model in models {
                     model.add_to(lost, &detail.recipe.prices)?;
                 }
             }
-            Line::Hook(hook) => detail.hooks.record(&hook.hook, hook.count, hook.total_duration_ms),
-            Line::CostlyRun(run) => detail.runs.costliest.0.record(run),
+            Line::Hook(hook) => {
+                detail.of_turns.record_hook(&hook.hook, hook.count, hook.total_duration_ms)
+            }
+            Line::CostlyRun(run) => detail.runs.costliest.record(run),
             Line::Exhibit(topic, exhibit) => detail.exhibits.record(topic, exhibit),
             Line::Grouping { keys, zone, may_lack_calls } => {
-                let by = Grouping::new(&keys, zone.parse().ok()?).ok()?;
+                let by = stored_grouping(&keys, &zone)?;
                 detail.groups.insert(Groups::new(by)).may_lack_calls = may_lack_calls;
             }
             Line::Group { values, tally, profile, models, runs, outcomes } => {
-                let (groups, profile) = (detail.groups.as_mut()?, checked(profile.into(), &tally)?);
-                values
-                    .as_ref()
-                    .is_none_or(|values| values.len() == groups.by.keys.len())
-                    .then_some(())?;
+                let (groups, profile) = (detail.groups.as_mut()?, profile.into_owned());
+                let mut group = Group { tally, profile, runs, outcomes, ..Group::default() };
+                (group.profile.fits(&tally) && group.outcomes().fits(runs)).then_some(())?;
                 self.in_groups.checked_merge(&tally).ok()?;
-                let mut group = Group { tally, profile, ..Group::default() };
-                outcomes.fits(runs).then(|| group.add_runs(runs, &outcomes))?;
-                models
-                    .into_iter()
-                    .try_for_each(|model| model.add_to(&mut group.models, &detail.recipe.prices))?;
-                groups
-                    .add(values.as_ref().map(|values| values.iter().map(Option::as_deref)), &group);
+                for model in models {
+                    model.add_to(&mut group.models, &detail.recipe.prices)?;
+                }
+                let row = match values {
+                    Some(values) if values.len() != groups.by.keys.len() => return None,
+                    Some(values) => {
+                        let mut key = String::new();
+                        pack(&mut key, values.into_iter());
+                        groups.rows.row(&key)
+                    }
+                    None => groups.rows.overflow.get_or_insert_default(),
+                };
+                row.merge_later(group);
             }
             Line::Runs(spreads) => {
                 // Far more than there can be, and little enough to add up.
@@ -187,56 +212,51 @@ impl Loader {
                     .iter()
                     .all(|it| it.values.checked_len().is_some_and(|len| len < 1 << 48))
                     .then_some(())?;
-                detail.runs.count = spreads[0].values.checked_len()?;
+                detail.all_runs.runs = spreads[0].values.checked_len()?;
                 detail.runs.spreads = spreads.map(|it| (it.values, it.max));
             }
-            Line::Outcomes(outcomes) => {
-                detail.runs.outcomes = Some(outcomes).filter(|it| it.fits(detail.runs.count))?
-            }
+            Line::Outcomes(outcomes) => outcomes
+                .fits(detail.all_runs.runs)
+                .then(|| detail.all_runs.add_runs(0, &outcomes))?,
             Line::Moments(moments) => {
                 let moments = RunMoments(moments.map(|(count, sum, squares)| Moments {
                     count,
                     sum,
                     squares,
                 }));
-                detail.runs.moments = Some(moments).filter(|it| it.fits(detail.runs.count))?;
+                detail.all_runs.moments =
+                    Some(moments.fits(detail.all_runs.runs).then_some(moments)?.into());
             }
             Line::Tasks { unrewarded } => detail.runs.tasks.unrewarded = unrewarded,
-            Line::Task { name, attempts, users } => {
-                attempts.iter().any(|it| it.0.count > 0).then_some(())?;
-                detail.runs.tasks.add(
-                    &name,
-                    attempts.map(|it| it.0),
-                    users.iter().map(|(tool, users)| (&**tool, *users)),
-                );
+            Line::Task { name, attempts, unrewarded, users } => {
+                (unrewarded > 0 || attempts.iter().any(|side| side.count > 0)).then_some(())?;
+                let users = users.into_iter().map(|(tool, users)| (tool.into(), users)).collect();
+                detail.runs.tasks.sums.row(&name).merge_later(TaskSum {
+                    attempts,
+                    unrewarded,
+                    users,
+                });
             }
             Line::RunCause(cause) => {
                 detail.run_causes.merge_row(current(cause, Some(OWNER_OF_RUNS)))
             }
-            Line::Prompt(prompt) => detail.story.merge_prompt(prompt),
-            Line::Context(context) => detail.context = context,
+            Line::Prompt(prompt) => {
+                detail.story.prompt(prompt.prompt.unwrap_or(0)).merge_later(prompt)
+            }
+            Line::Context(context) => detail.of_turns.context = context,
             Line::Timeline(timeline) => detail.timeline = timeline,
             Line::Streak(mut streak) => {
-                match new_patterns.get(&streak.cause) {
-                    Some(pattern) => streak.cause.clone_from(pattern),
-                    None if *masks_differ => streak.cause.mask(),
+                match new_patterns.get(&*streak.cause) {
+                    Some(pattern) => streak.cause = pattern.as_str().into(),
+                    None if *masks_differ => streak.cause = masked(&streak.cause).into(),
                     None => {}
                 }
                 detail.streaks.longest.record(streak);
             }
             Line::Repeat(repeat) => detail.repeats.most.record(repeat),
-            Line::Slowest(call) => detail.slowest.record(call),
-            Line::Largest(call) => detail.largest.record(call),
-            Line::Source { file, calls, errors, total_duration_ms } => {
-                let error_rate = Rate::new(errors, calls);
-                detail.sources.record(Source {
-                    file,
-                    calls,
-                    errors,
-                    error_rate,
-                    total_duration_ms,
-                });
-            }
+            Line::Slowest(call) => detail.slowest.record(without_unknown_times(call)),
+            Line::Largest(call) => detail.largest.record(without_unknown_times(call)),
+            Line::Source(source) => detail.sources.record(source),
             Line::Keys(_) | Line::Failure { .. } | Line::End { .. } => return None,
         }
         Some(())
@@ -261,8 +281,9 @@ impl Loader {
             cost,
             ..
         } = self;
-        detail.lacks_dollars =
-            !detail.models.is_empty() && cost != Some(detail.models.cost(&detail.recipe.prices));
+        detail.lacks.dollars = !detail.of_turns.models.is_empty()
+            && cost != Some(detail.of_turns.models.cost(&detail.recipe.prices));
+        detail.lacks.sums.retain(|_| fold.total.calls > 0);
         let total = fold.total;
         // A call whose start is unknown is not on the timeline.
         let agrees = detail.timeline.checked_calls()? <= total.calls
@@ -281,20 +302,21 @@ impl Loader {
     }
 }
 
-fn checked(profile: Profile, tally: &Tally) -> Option<Profile> {
-    let agrees = profile.durations.checked_len()?
-        == tally.calls.checked_sub(tally.untimed_calls)?
-        && tally.errors <= tally.calls
-        && profile.sums.fits(tally.calls, tally.total_duration_ms);
-    agrees.then_some(profile)
+fn without_unknown_times(mut call: Call) -> Call {
+    let unknown = std::mem::take(&mut call.unknown);
+    call.started_at_ms.take_if(|_| unknown.started_at_ms);
+    call.duration_ms.take_if(|_| unknown.duration_ms);
+    call
 }
 
 /// So that a cause stored under other masks is still the same cause as one read today. A cause that is
 /// no tool's has an `owner`.
-fn masked_again(cause: Cause, owner: Option<&str>) -> Cause {
+fn masked_again(mut cause: Cause, owner: Option<&str>) -> Cause {
     let owner = owner.or(cause.tool.as_deref()).unwrap_or_default();
     let of_example = || Reason::of(owner, cause.example.as_deref(), None);
     let reason = Reason::shared(cause.kind).unwrap_or_else(of_example);
-    let Cause { id, kind, tool, cause: pattern, .. } = Cause::of(&reason);
-    Cause { id, kind, tool: tool.filter(|_| cause.tool.is_some()), cause: pattern, ..cause }
+    let Cause { id, kind, tool, cause: pattern, .. } = Cause::new(&reason, None, None);
+    (cause.id, cause.kind, cause.cause) = (id, kind, pattern);
+    cause.tool = cause.tool.and(tool);
+    cause
 }

@@ -3,11 +3,10 @@
 //! Every version that was ever released must stay readable. To change what a line means, raise
 //! [`VERSION`], and keep reading the old meaning.
 
-mod costs;
 mod lines;
 mod load;
 mod save;
 
-pub use load::load;
+pub use load::{grouping_of, load};
 
 const VERSION: u64 = 4;

@@ -20,7 +20,7 @@ pub fn write(summary: &mut Summary, output: impl Write) -> Result<()> {
     let mut failures = failures.read()?;
     let mut json = Vec::new();
     while let Some(failure) = failures.next()? {
-        write_failure(failure, tools.name(failure.slot), has_failures, &mut json);
+        write_failure(failure, tools.key(failure.slot), has_failures, &mut json);
         has_failures = true;
         if json.len() >= BUFFER_BYTES {
             output.write_all(&json).map_err(Error::writing)?;

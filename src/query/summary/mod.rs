@@ -7,8 +7,9 @@ use std::io::Write;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::query::fold::{Fold, Tally};
-use crate::table::{Rate, rounded_quotient};
+use crate::query::fold::Fold;
+use crate::table::measures::Tally;
+use crate::table::{Coverage, Rate, rounded_quotient};
 
 /// Which tools did the work, which calls failed, and the totals.
 ///
@@ -117,7 +118,7 @@ impl Summary {
             let failure = failures.next().transpose()?;
             Some(failure.map(|stored| Failure {
                 index: stored.index,
-                tool: tools.name(stored.slot),
+                tool: tools.key(stored.slot),
                 error: stored.text().map(String::from),
             }))
         }))
@@ -126,6 +127,11 @@ impl Summary {
     /// The totals.
     pub fn totals(&self) -> Totals {
         Totals::of(&self.0)
+    }
+
+    /// What was read.
+    pub fn coverage(&self) -> &Coverage {
+        &self.0.coverage
     }
 
     /// Writes what `agenttrace summarize` prints. `output` needs no buffering.

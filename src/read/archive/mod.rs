@@ -33,7 +33,7 @@ use crate::read::ledger::Pages;
 use crate::scan::input::{Progress, Stream};
 use crate::scan::pool::Pool;
 use crate::table::filter::Filter;
-use crate::table::{BUILT_IN_FIELDS, Key, Scope, Wanted, is_built_in, is_part};
+use crate::table::{BUILT_IN_FIELDS, Key, Scope, Table, Wanted, is_part};
 
 const VERSION: u64 = 2;
 
@@ -80,23 +80,21 @@ impl Archive {
 
     /// Keeps a field or an attribute of the user's own, so that it can serve as a key later.
     pub fn with_key(mut self, name: &str) -> Result<Self> {
-        let key = Key::new(name)?;
-        if key.may_be_field() && !Scope::KEYS.contains(&&*key.name) {
-            self.keys.insert(key.name);
-        }
+        let key = Key::new(name, Table::Calls)?;
+        self.keys.extend(key.field().filter(|name| !Scope::KEYS.contains(name)).map(str::to_owned));
         Ok(self)
     }
 
     /// Gives a key to the rows that are added from now on, and not to those that it has already. It takes `KEY=VALUE`.
     pub fn with_label(mut self, label: &str) -> Result<Self> {
-        let malformed = || Error::invalid(format!("{label:?} is not KEY=VALUE"));
+        let malformed = || Error::usage(format!("{label:?} is not KEY=VALUE"));
         let (name, value) = label
             .split_once('=')
             .filter(|(_, value)| is_part(value.trim()))
             .ok_or_else(malformed)?;
-        let key = Key::new(name)?;
-        if !key.is_users_own() || is_built_in(&key.name) {
-            return Err(Error::invalid(format!(
+        let key = Key::new(name, Table::Calls)?;
+        if key.field().is_none() || Key::built_in().any(|name| name == key.name) {
+            return Err(Error::usage(format!(
                 "{:?} is a built-in key; give the label another name",
                 key.name
             )));

@@ -13,9 +13,10 @@ use super::text::Keeping;
 use crate::error::Result;
 use crate::read::ledger::rows::{Call, Fate, Head, Note, NoteKind, Reply, State, Turn, TurnKind};
 use crate::read::ledger::{
-    Identity, Page, Piece, Replay, RunKind, Source, TextAt, TextReader, mix,
+    At, Identity, Page, Piece, Replay, RunKind, Source, TextAt, TextReader, mix,
 };
-use crate::table::filter::Filter;
+use crate::table::filter::{Filter, Sieve};
+use crate::table::prices::PricedBatch;
 use crate::table::{Format, RUN_NAME, StoppedBy, Subject, Usage, cause, is_built_in, packed};
 
 /// A line has no more rows than this, so that its length stays within what a reader takes.
@@ -89,18 +90,26 @@ impl Saver {
             return Ok(None);
         }
         let (batch, scopes) = page.batch_of(index)?;
-        let mut test = self.filter.test(&batch);
-        let mut keeps = |head: &Head| {
+        let batch = &PricedBatch::new(&self.filter.prices, &batch);
+        let mut sieve = Sieve::new(&self.filter, batch);
+        let mut keeps = |head: &Head, turn: Option<u64>| {
             let subject = Subject {
                 prompt: head.prompt,
+                turn: turn.map(|key| page.key_in_output(At { piece: index as u32, row: 0 }, key)),
                 ..Subject::of_scope(scopes[head.scope as usize], head.at_ms.get())
             };
-            head.is_stored || head.fate == Fate::Counts && test(subject)
+            head.is_stored || head.fate == Fate::Counts && sieve.keeps(subject)
         };
         let mut calls: Vec<bool> = piece
             .calls
             .iter()
-            .map(|call| if call.is_event() { call.head.is_stored } else { keeps(&call.head) })
+            .map(|call| {
+                if call.is_event() {
+                    call.head.is_stored
+                } else {
+                    keeps(&call.head, Some(call.turn))
+                }
+            })
             .collect();
         let events: Vec<_> = batch
             .rows
@@ -108,11 +117,11 @@ impl Saver {
             .filter(|row| piece.calls[row.mark as usize].is_event())
             .copied()
             .collect();
-        for row in self.filter.kept_rows(&batch, &events).iter() {
+        for row in Sieve::new(&self.filter, batch).calls(&events).iter() {
             calls[row.mark as usize] = true;
         }
-        let turns = piece.turns.iter().map(|turn| keeps(&turn.head)).collect();
-        let notes = piece.notes.iter().map(|note| keeps(&note.head)).collect();
+        let turns = piece.turns.iter().map(|turn| keeps(&turn.head, Some(turn.head.key))).collect();
+        let notes = piece.notes.iter().map(|note| keeps(&note.head, None)).collect();
         // No filter can judge a result whose call it has not seen.
         let replies = piece.replies.iter().map(|reply| reply.head.is_stored).collect();
         Ok(Some(Kept([calls, turns, notes, replies])))

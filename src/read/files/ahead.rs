@@ -1,5 +1,5 @@
 //! Reads files before their turn, each on one worker, with our own events going to a fork of the
-//! fold, and logs to parts that wait.
+//! sink, and logs to parts that wait.
 //!
 //! Like the scanner, a worker yields the result or declines. It declines a file that is better read
 //! by all threads together, one that makes its fork too large, and one with any error. The ordered
@@ -7,15 +7,13 @@
 //! reports an error.
 
 use super::Reader;
-use super::destination::{Destination, Folding};
 use super::file::Content;
 use super::intake::{Intake, Terms};
 use crate::error::{Error, ErrorKind, Result};
-use crate::query::fold::Fold;
 use crate::read::ledger::Part;
 use crate::scan::input::{Entry, Progress};
 use crate::scan::pool::Pool;
-use crate::table::{Events, Wanted};
+use crate::table::{Events, Mergeable, Sink, Wanted};
 
 /// A longer file that threads can read anywhere is split among them instead.
 const MAX_PLAIN_BYTES: u64 = 8 << 20;
@@ -29,7 +27,7 @@ pub struct Haul {
     /// None if they were declined.
     pub content: Option<Content>,
     /// Has their events, if they are in our own format.
-    pub fork: Option<Box<Fold>>,
+    pub fork: Option<Box<dyn Mergeable>>,
     /// A file that has any is a haul by itself.
     pub parts: Vec<Part>,
     /// Has counted their bytes.
@@ -42,12 +40,12 @@ impl Haul {
     }
 }
 
-/// Without a `fold` to fork, events must go to their destination one by one, and are declined.
+/// Without `sums` to fork, events must go to their sink one by one, and are declined.
 pub fn read(
     reader: &Reader,
     entries: &[Entry],
     wanted: &Wanted,
-    fold: Option<&Fold>,
+    sums: Option<&dyn Mergeable>,
     terms: &Terms,
     progress: &Progress,
 ) -> Vec<Haul> {
@@ -55,10 +53,9 @@ pub fn read(
     for entry in entries {
         let earlier = hauls.last_mut().filter(|haul| haul.takes_more());
         let (mut own_fork, progress) = (None, progress.child());
-        let mut destination = Fork {
-            reader,
+        let mut sink = Fork {
             wanted,
-            fold,
+            sums,
             fork: earlier.map_or(&mut own_fork, |haul| &mut haul.fork),
             is_used: false,
         };
@@ -77,13 +74,13 @@ pub fn read(
                             entry,
                             stream,
                             &Pool::THIS_THREAD,
-                            &mut destination,
+                            &mut sink,
                             &mut Intake { terms, take },
                         )
                         .ok()
                 })?
             });
-        let is_used = destination.is_used;
+        let is_used = sink.is_used;
         match (hauls.last_mut().filter(|haul| haul.takes_more()), content) {
             (
                 Some(Haul {
@@ -108,44 +105,36 @@ pub fn read(
 }
 
 struct Fork<'a> {
-    reader: &'a Reader,
     wanted: &'a Wanted,
-    fold: Option<&'a Fold>,
+    sums: Option<&'a dyn Mergeable>,
     /// Made when first needed.
-    fork: &'a mut Option<Box<Fold>>,
+    fork: &'a mut Option<Box<dyn Mergeable>>,
     is_used: bool,
 }
 
-impl Fork<'_> {
-    fn folding(&mut self) -> Result<Folding<'_>> {
-        let fold = self.fold.ok_or_else(declined)?;
-        let fork = self.fork.get_or_insert_with(|| Box::new(fold.fork()));
-        Ok(Folding { fold: fork, filter: &self.reader.filter })
-    }
-}
-
-impl Destination for Fork<'_> {
+impl Sink for Fork<'_> {
     fn wanted(&self) -> Wanted {
         self.wanted.clone()
     }
 
     fn begin_file(&mut self, name: &str) -> Result<()> {
         self.is_used = true;
-        self.folding()?.begin_file(name)
+        self.mergeable()?.begin_file(name)
     }
 
     fn record(&mut self, events: Events<'_>) -> Result<()> {
-        let mut folding = self.folding()?;
-        folding.record(events)?;
-        if folding.fold.is_small() { Ok(()) } else { Err(declined()) }
+        let fork = self.mergeable()?;
+        fork.record(events)?;
+        if fork.is_small() { Ok(()) } else { Err(declined()) }
     }
 
     fn end_file(&mut self) {
         self.fork.iter_mut().for_each(|fork| fork.end_file());
     }
 
-    fn fold(&mut self) -> Result<&mut Fold> {
-        Ok(self.folding()?.fold)
+    fn mergeable(&mut self) -> Result<&mut dyn Mergeable> {
+        let sums = self.sums.ok_or_else(declined)?;
+        Ok(&mut **self.fork.get_or_insert_with(|| sums.fork()))
     }
 }
 

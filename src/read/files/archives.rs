@@ -5,7 +5,6 @@ use std::io::Read;
 
 use foldhash::HashSet;
 
-use super::destination::Destination;
 use super::intake::{Intake, Terms};
 use super::outcome::Outcome;
 use super::schedule::{Entries, Gathered, Schedule};
@@ -18,23 +17,10 @@ use crate::read::ledger::{File, Ledger, Purpose, RunKind, Source, mix};
 use crate::scan::input::{Entry, Input, Progress};
 use crate::scan::pool::Pool;
 use crate::table::units::counted;
-use crate::table::{Events, Format, Wanted};
+use crate::table::{Each, Events, Format, Wanted};
 
 /// More names of fields would only repeat the point.
 const MAX_NAMED_FIELDS: usize = 12;
-
-/// All rows go to the ledger, so this only says what is wanted, and refuses snapshots.
-struct Archiving(Wanted);
-
-impl Destination for Archiving {
-    fn wanted(&self) -> Wanted {
-        self.0.clone()
-    }
-
-    fn record(&mut self, _: Events<'_>) -> Result<()> {
-        unreachable!("the ledger takes our own events too")
-    }
-}
 
 impl Archive {
     /// Opens an archive in order to add to it. Anything else is an error.
@@ -92,8 +78,9 @@ impl Reader {
             is_only_input: false,
         };
         self.read_content(archive, &terms, &mut ledger, pool)?;
-        let destination = &mut Archiving(wanted);
-        let mut gathered = Schedule::read(self, entries, pool, destination, &mut ledger, terms)?;
+        // All rows go to the ledger, so the sink only says what is wanted, and refuses snapshots.
+        let sink = &mut Each(wanted.clone(), |_: Events<'_>| Ok(()));
+        let mut gathered = Schedule::read(self, entries, pool, sink, &mut ledger, terms)?;
         gathered.notes.has_events = ledger.has_calls || passed_over.is_some();
         gathered.notes.has_others = ledger.has_others;
         gathered.notes.keys_found = u32::MAX;
@@ -103,7 +90,7 @@ impl Reader {
 
         let purpose =
             if self.filter.keeps_all() { Purpose::Archive } else { Purpose::FilteredArchive };
-        let mut pages = self.settle(ledger, purpose, pool)?;
+        let mut pages = self.settle(ledger, purpose, &wanted, pool)?;
         let Gathered { mut notes, mut caveats, in_snapshots, .. } = gathered;
         let of_archives =
             pages.files().filter(|file| ![Source::OUTPUT, Source::LIVE].contains(&file.source));
@@ -112,7 +99,7 @@ impl Reader {
         let next = archive.with_pages(&mut pages, &self.filter, stamps, pool, &self.progress)?;
         notes.add_tally(pages.tally, &mut caveats);
         let Outcome { reading, why_empty, .. } =
-            Outcome::of(self, notes, in_snapshots, destination, caveats);
+            Outcome::of(self, notes, in_snapshots, sink, caveats);
         why_empty.map_or(Ok(()), Err)?;
         *archive = next;
         Ok(reading)

@@ -3,13 +3,10 @@
 use std::io;
 use std::sync::Arc;
 
-use super::destination::Destination;
 use super::intake::Intake;
 use super::notes::Notes;
 use super::{Reader, beside, companions, harbor, own_tables};
 use crate::error::{Error, ErrorKind, Result};
-use crate::query::fold::Fold;
-use crate::query::snapshot;
 use crate::read::archive;
 use crate::read::formats::containers::{Binary, Opened};
 use crate::read::formats::detect::{Detected, detect};
@@ -22,14 +19,14 @@ use crate::scan::input::{Entry, OpenReader, Stream};
 use crate::scan::pool::Pool;
 use crate::scan::tuning::Tuning;
 use crate::table::rules::NO_EVENTS;
-use crate::table::{Coverage, Events, Format, OWN_FIELDS, Sink, Wanted};
+use crate::table::{Coverage, Events, Format, OWN_FIELDS, Sink, Snapshot, TakeEvents, Wanted};
 
 const UNFORESEEN_ARCHIVE: &str = "an archive among other inputs must be a file, and not on a pipe, so that what they share counts once";
 
 pub enum Content {
-    /// Whatever rows it had have gone to the destination or to the ledger.
+    /// Whatever rows it had have gone to the sink or to the ledger.
     Done(Box<Notes>),
-    Snapshot(Box<Fold>),
+    Snapshot(Box<Snapshot>),
 }
 
 impl Content {
@@ -42,13 +39,6 @@ impl Content {
 }
 
 impl Reader {
-    pub(super) fn settings(&self, entry: &Entry, destination: &dyn Destination) -> Settings {
-        Settings {
-            prepare: destination.prepare(),
-            ..self.bare_settings(entry, destination.wanted(), Arc::default())
-        }
-    }
-
     pub(super) fn bare_settings(
         &self,
         entry: &Entry,
@@ -75,7 +65,7 @@ impl Reader {
         entry: &Entry,
         mut stream: Stream<'_>,
         pool: &Pool,
-        destination: &mut dyn Destination,
+        sink: &mut dyn Sink,
         intake: &mut Intake<'_>,
     ) -> Result<Content> {
         let settings =
@@ -108,6 +98,9 @@ impl Reader {
                     detected = detect(&mut opening);
                     if matches!(detected, Detected::Undecided(_)) {
                         opening.check().map_err(Error::reading)?;
+                    }
+                    for search in settings.wanted.open_searches() {
+                        table.columns().for_each(|name| search.offer(name));
                     }
                     let keys = detected.keys(&settings);
                     if let Detected::Log(kind) = detected {
@@ -159,9 +152,7 @@ impl Reader {
                 Err(Error::new(ErrorKind::Unsupported, message))
             }
             Detected::Snapshot => {
-                let fold = destination.fold()?;
-                let snapshot =
-                    snapshot::load(stream, &settings.file, fold.max_errors, &fold.prices())?;
+                let snapshot = sink.mergeable()?.load(&mut stream, &settings.file)?;
                 Ok(Content::Snapshot(Box::new(snapshot)))
             }
             // A failed `agenttrace snapshot > part.snap` leaves an empty file, which must not pass for an empty trace.
@@ -180,7 +171,7 @@ impl Reader {
             }
             Detected::Unreadable(reason) => Err(Error::new(ErrorKind::Unsupported, reason)),
             detected @ (Detected::Events { .. } | Detected::Undecided(_)) => {
-                let settings = self.settings_for_events(entry, settings, destination, intake);
+                let settings = self.settings_for_events(entry, settings, sink, intake);
                 let has_events_field =
                     matches!(detected, Detected::Events { has_events_field: true });
                 let is_unknown = matches!(detected, Detected::Undecided(_))
@@ -195,11 +186,10 @@ impl Reader {
                     Some(unknown) => unknown.explain(error),
                     None => error,
                 };
-                let read = |sink: Sink<'_>| {
-                    events::read(Origin::of(&mut stream), pool, &settings, has_events_field, sink)
+                let read = |take: TakeEvents<'_>| {
+                    events::read(Origin::of(&mut stream), pool, &settings, has_events_field, take)
                 };
-                let mut notes =
-                    self.read_events(&settings, read, destination, intake).map_err(explain)?;
+                let mut notes = self.read_events(&settings, read, sink, intake).map_err(explain)?;
                 notes.why_empty = notes.why_empty.map(explain);
                 Ok(Content::Done(Box::new(notes)))
             }
@@ -318,11 +308,16 @@ impl Reader {
         &self,
         entry: &Entry,
         of_ledger: Settings,
-        destination: &dyn Destination,
+        sink: &dyn Sink,
         intake: &Intake<'_>,
     ) -> Settings {
-        let mut settings =
-            if intake.terms.takes_events { of_ledger } else { self.settings(entry, destination) };
+        let mut settings = match intake.terms.takes_events {
+            true => of_ledger,
+            false => Settings {
+                prepare: sink.prepare(),
+                ..self.bare_settings(entry, sink.wanted(), Arc::default())
+            },
+        };
         settings.wanted.parts = settings.wanted.parts_without_runs();
         // Only struson looks at the fields that are not wanted.
         if settings.wanted.identities {
@@ -337,8 +332,8 @@ impl Reader {
     fn read_events(
         &self,
         settings: &Settings,
-        read: impl FnOnce(Sink<'_>) -> Result<events::Outcome>,
-        destination: &mut dyn Destination,
+        read: impl FnOnce(TakeEvents<'_>) -> Result<events::Outcome>,
+        sink: &mut dyn Sink,
         Intake { terms, take }: &mut Intake<'_>,
     ) -> Result<Notes> {
         let (name, mut notes) = (&*settings.file, Notes::default());
@@ -348,24 +343,24 @@ impl Reader {
             EventParts::new(file, Layout::new(&terms.wanted), terms.wanted.identities, texts)
         });
         if parts.is_none() {
-            destination.begin_file(name)?;
+            sink.begin_file(name)?;
         }
-        let mut sink = |events: Events<'_>| {
+        let mut take_events = |events: Events<'_>| {
             if let Some(mapping) = &self.mapping {
                 notes.mapped_fields.record(&events, mapping);
             }
             match &mut parts {
                 Some(parts) => parts.record(events, &mut **take),
                 None => {
-                    notes.record(&events, &self.filter);
-                    destination.record(events)
+                    notes.record(&events, &self.filter)?;
+                    sink.record(events)
                 }
             }
         };
-        let events::Outcome { bytes, tolerated, first_array } = read(&mut sink)?;
+        let events::Outcome { bytes, tolerated, first_array } = read(&mut take_events)?;
         match parts {
             Some(mut parts) => take(parts.end_part()?)?,
-            None => destination.end_file(),
+            None => sink.end_file(),
         }
         notes.coverage.merge(&Coverage {
             skipped_records: tolerated.skipped,

@@ -17,7 +17,7 @@ const JOBS_PER_THREAD: usize = 2;
 pub struct Terms {
     pub wanted: Wanted,
     pub texts: Arc<TextStore>,
-    /// Whether our own events go to the ledger too, rather than straight to their destination.
+    /// Whether our own events go to the ledger too, rather than straight to their sink.
     pub takes_events: bool,
     /// Whether an archive may be read, since it is alone or the logs are read as it has them.
     pub takes_archives: bool,

@@ -1,11 +1,12 @@
 //! What there is to say about some files, beside their events.
 
 use super::mapped_fields::MappedFields;
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::read::ledger::Tally;
-use crate::table::filter::Filter;
+use crate::table::filter::{Filter, Sieve};
+use crate::table::prices::PricedBatch;
 use crate::table::units::counted;
-use crate::table::{Coverage, Events, Subject, Zone};
+use crate::table::{Coverage, Events, Period, Subject};
 
 const MAX_TOLERATED_EXAMPLES: usize = 6;
 
@@ -17,7 +18,10 @@ pub struct Notes {
     pub has_events: bool,
     /// Whether there is a turn or a run, likewise.
     pub has_others: bool,
-    /// A bit for each of the filter's [keys](Filter::part_keys) that anything had.
+    /// Under a filter, when the rows began, and whether any lay within its limits of time.
+    pub period: Period,
+    pub has_row_in_time: bool,
+    /// A bit for each of the filter's keys that anything had.
     pub keys_found: u32,
     pub has_archive: bool,
     /// Whether a log hands work to subagents, and yet has no call of theirs.
@@ -34,6 +38,8 @@ impl Notes {
         self.tolerated.truncate(MAX_TOLERATED_EXAMPLES);
         self.has_events |= later.has_events;
         self.has_others |= later.has_others;
+        self.period.merge(later.period);
+        self.has_row_in_time |= later.has_row_in_time;
         self.keys_found |= later.keys_found;
         self.has_archive |= later.has_archive;
         self.mapped_fields.merge(&later.mapped_fields);
@@ -67,23 +73,38 @@ impl Notes {
         }));
     }
 
-    pub fn record(&mut self, Events { batch, rows, .. }: &Events<'_>, filter: &Filter) {
+    pub fn record(
+        &mut self,
+        Events { batch, rows, .. }: &Events<'_>,
+        filter: &Filter,
+    ) -> Result<()> {
         self.has_events |= !rows.is_empty();
         self.has_others |= batch.others().next().is_some();
-        if !filter.keeps_time(None) {
-            let undated = rows.iter().filter(|row| batch.start_and_failure(row).is_none());
-            self.coverage.undated_calls += undated.count() as u64;
+        let batch = &PricedBatch::new(&filter.prices, batch);
+        let subjects = || rows.iter().map(|row| Subject::of_call(batch, row)).chain(batch.others());
+        if filter.has_times() {
+            for Subject { at_ms, call, .. } in subjects() {
+                if let Some(first_ms) = at_ms.filter(|_| self.period.is_empty()) {
+                    filter.check_times(first_ms)?;
+                }
+                let is_in_time = filter.keeps_time(at_ms);
+                self.period.merge(Period::at(at_ms, None));
+                self.has_row_in_time |= is_in_time;
+                self.coverage.undated_calls +=
+                    u64::from(call.is_some() && at_ms.is_none() && !is_in_time);
+            }
         }
-        for (index, key) in filter.part_keys().enumerate() {
-            let mut subjects =
-                rows.iter().map(|row| Subject::of_call(batch, row)).chain(batch.others());
-            let has_it = |subject| key.value(subject, batch, &Zone::default()).is_some();
-            if self.keys_found >> index & 1 == 0 && subjects.any(has_it) {
+        for (index, key) in filter.keys().iter().enumerate() {
+            let has_it = |subject| key.value(subject, batch, &filter.zone).is_some();
+            if self.keys_found >> index & 1 == 0 && (!key.may_be_absent() || subjects().any(has_it))
+            {
                 self.keys_found |= 1 << index;
             }
         }
-        let mut keeps = filter.test(batch);
-        for turn in batch.turns.iter().filter(|turn| !turn.is_attributed && keeps(turn.subject())) {
+        let mut sieve = Sieve::new(filter, batch);
+        for turn in
+            batch.turns.iter().filter(|turn| !turn.is_attributed && sieve.keeps(turn.subject()))
+        {
             let Coverage {
                 unattributed_input_tokens: input,
                 unattributed_output_tokens: output,
@@ -92,5 +113,6 @@ impl Notes {
             *input = input.saturating_add(turn.usage.input_tokens);
             *output = output.saturating_add(turn.usage.output_tokens);
         }
+        Ok(())
     }
 }

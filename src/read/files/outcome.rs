@@ -1,13 +1,11 @@
 //! What there is to say when all inputs have been read.
 
-use super::destination::Destination;
 use super::notes::Notes;
 use super::{Reader, Reading};
 use crate::error::Error;
-use crate::query::report::Invocation;
 use crate::read::formats::unknown;
 use crate::table::rules::NO_EVENTS;
-use crate::table::{Coverage, Format, SkippedFile};
+use crate::table::{Coverage, Format, Sink, SkippedFile, units};
 
 const UNUSED_MAPPING: &str = "--map had no effect: it is for records of your own, and every input is in a format that agenttrace knows";
 const SEES_CUT_TEXT: &str = "with an archive, --grep sees only the first 300 characters of a call's command, path, pattern or URL";
@@ -28,7 +26,7 @@ impl Outcome {
         reader: &Reader,
         notes: Notes,
         in_snapshots: Coverage,
-        destination: &dyn Destination,
+        sink: &dyn Sink,
         later_caveats: Vec<String>,
     ) -> Self {
         let Notes {
@@ -37,6 +35,8 @@ impl Outcome {
             has_events,
             has_others,
             has_archive,
+            period,
+            has_row_in_time,
             keys_found,
             mapped_fields,
             why_empty,
@@ -45,12 +45,20 @@ impl Outcome {
         let mut coverage = in_snapshots;
         coverage.merge(&outside_snapshots);
         // A summary is of calls alone.
-        let has_events = has_events || has_others && destination.wanted().turns;
+        let has_events = has_events || has_others && sink.wanted().turns;
         let why_empty = (!has_events).then(|| explain_emptiness(&coverage, why_empty));
 
-        let keys = reader.filter.part_keys().enumerate();
+        let keys = reader.filter.keys().iter().enumerate();
         let missing = keys.filter(|(index, _)| has_events && keys_found >> index & 1 == 0);
         let mut caveats: Vec<_> = missing.map(|(_, key)| key.note_on_absence()).collect();
+        if !period.is_empty() && !has_row_in_time {
+            let [first, last] = [period.earliest_start_ms, period.latest_finish_ms]
+                .map(|ms| units::time(ms, 0, &reader.filter.zone));
+            caveats.push(format!(
+                "the window of time is empty; the input covers {first} to {last} ({})",
+                reader.filter.zone
+            ));
+        }
         match &reader.mapping {
             Some(_) if has_archive => {}
             Some(mapping) if outside_snapshots.formats.contains(&Format::Events) => {
@@ -66,7 +74,7 @@ impl Outcome {
             caveats.extend(has_archive.then(|| SEES_CUT_TEXT.to_owned()));
         }
         caveats.extend(later_caveats);
-        let reading = Reading { coverage, tolerated, caveats, invocation: Invocation::default() };
+        let reading = Reading { coverage, tolerated, caveats, has_snapshots: false };
         Self { reading, outside_snapshots, why_empty }
     }
 }

@@ -1,8 +1,8 @@
 //! Knows a table that `calls`, `turns` or `runs` has written. Beside its logs, it would count them twice.
 
-use crate::query::report::Table;
 use crate::scan::input::Stream;
 use crate::scan::json::{Cursor, TopLevel};
+use crate::table::Table;
 
 pub const REASON: &str = "it is a table that agenttrace wrote";
 /// Enough to tell, and few enough to come before a call's message, which may be of any length.
@@ -11,8 +11,8 @@ const OPENING_BYTES: usize = 64 << 10;
 
 pub fn has_our_columns<'a>(names: impl Iterator<Item = &'a str>) -> bool {
     let names: Vec<_> = names.take(COMPARED_COLUMNS).collect();
-    [Table::Calls, Table::Turns, Table::Runs].into_iter().any(|table| {
-        let ours = table.columns().into_iter().map(|(name, _)| name);
+    Table::ALL.into_iter().any(|table| {
+        let ours = table.columns().iter().map(|column| column.name);
         ours.take(COMPARED_COLUMNS).eq(names.iter().copied())
     })
 }

@@ -3,15 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::destination::Destination;
 use super::notes::Notes;
 use crate::error::{Error, Result};
-use crate::query::fold::Fold;
-use crate::read::ledger::{Page, Pages, Slice};
+use crate::read::ledger::{Page, Pages};
 use crate::scan::input::Progress;
 use crate::scan::pool::{InOrder, Pool};
 use crate::table::filter::Filter;
-use crate::table::{Events, Prepare, Prepared};
+use crate::table::{Batch, Events, Mergeable, Prepare, Prepared, Sink};
 
 /// The slices of small pages share a job, until that has about this many rows.
 const ROWS_PER_JOB: usize = 512;
@@ -21,11 +19,11 @@ const JOBS_PER_THREAD: usize = 2;
 pub struct WaitingSnapshot {
     pub number: u32,
     pub name: String,
-    pub fold: Box<Fold>,
+    pub sums: Box<dyn Mergeable>,
 }
 
 pub struct PageReader<'a> {
-    destination: &'a mut dyn Destination,
+    sink: &'a mut dyn Sink,
     filter: &'a Filter,
     prepare: Option<Prepare>,
     jobs: InOrder<Result<Vec<Ready>>>,
@@ -33,7 +31,7 @@ pub struct PageReader<'a> {
     /// For the next job: each page, and the number of a slice.
     waiting: Vec<(Arc<Page>, usize)>,
     waiting_rows: usize,
-    /// The rank of the file that the destination is in.
+    /// The rank of the file that the sink is in.
     file: Option<u32>,
     snapshots: VecDeque<WaitingSnapshot>,
     notes: Notes,
@@ -43,20 +41,20 @@ pub struct PageReader<'a> {
 struct Ready {
     /// The name and the rank of its page's host.
     file: (Arc<str>, u32),
-    slice: Slice,
+    batch: Batch,
     prepared: Option<Prepared>,
 }
 
 impl<'a> PageReader<'a> {
     pub fn new(
-        destination: &'a mut dyn Destination,
+        sink: &'a mut dyn Sink,
         filter: &'a Filter,
         snapshots: Vec<WaitingSnapshot>,
         pool: &Pool,
     ) -> Self {
         Self {
-            prepare: destination.prepare(),
-            destination,
+            prepare: sink.prepare(),
+            sink,
             filter,
             jobs: pool.in_order(),
             depth: pool.depth(JOBS_PER_THREAD),
@@ -93,9 +91,9 @@ impl<'a> PageReader<'a> {
         let (waiting, prepare) = (std::mem::take(&mut self.waiting), self.prepare.clone());
         self.waiting_rows = 0;
         let make_ready = move |(page, number): (Arc<Page>, usize)| {
-            let (slice, (file, rank)) = (page.slice(number)?, page.host());
-            let prepared = prepare.as_ref().map(|prepare| prepare(&slice.batch, &slice.batch.rows));
-            Ok(Ready { file: (file.name.clone(), *rank), slice, prepared })
+            let (batch, (file, rank)) = (page.slice(number)?, page.host());
+            let prepared = prepare.as_ref().map(|prepare| prepare(&batch, &batch.rows));
+            Ok(Ready { file: (file.name.clone(), *rank), batch, prepared })
         };
         self.jobs.submit(|| waiting.into_iter().map(make_ready).collect());
     }
@@ -104,16 +102,16 @@ impl<'a> PageReader<'a> {
         while self.jobs.in_flight() > jobs_to_leave
             && let Some(job) = self.jobs.next()
         {
-            for Ready { file: (name, rank), slice: Slice { batch, places }, prepared } in job? {
+            for Ready { file: (name, rank), batch, prepared } in job? {
                 if self.file != Some(rank) {
                     self.end_file(rank)?;
                     self.file = Some(rank);
-                    self.destination.begin_file(&name)?;
+                    self.sink.begin_file(&name)?;
                 }
-                let locate = &mut |mark| places[mark as usize];
+                let locate = &mut |mark| batch.places[mark as usize];
                 let events = Events { batch: &batch, rows: &batch.rows, prepared, locate };
-                self.notes.record(&events, self.filter);
-                self.destination.record(events)?;
+                self.notes.record(&events, self.filter)?;
+                self.sink.record(events)?;
             }
         }
         Ok(())
@@ -122,14 +120,14 @@ impl<'a> PageReader<'a> {
     /// Ends the current file, and merges the snapshots that come before the file with `next_rank`.
     fn end_file(&mut self, next_rank: u32) -> Result<()> {
         if self.file.take().is_some() {
-            self.destination.end_file();
+            self.sink.end_file();
         }
         while let Some(snapshot) =
             self.snapshots.pop_front_if(|snapshot| snapshot.number < next_rank)
         {
-            self.destination
-                .fold()?
-                .append(*snapshot.fold)
+            self.sink
+                .mergeable()?
+                .append(snapshot.sums)
                 .map_err(|error| error.in_file(&snapshot.name))?;
         }
         Ok(())

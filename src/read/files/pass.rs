@@ -1,32 +1,31 @@
 //! Lists the files behind some inputs, reads them, and passes on what the ledger makes of their logs.
 
-use super::destination::Destination;
 use super::intake::Terms;
 use super::outcome::Outcome;
 use super::pages::PageReader;
 use super::schedule::{Entries, Gathered, Schedule};
 use super::{Reader, archives, harbor, old_opencode};
 use crate::error::{Error, Result};
-use crate::query::report::Invocation;
 use crate::read::ledger::{Ledger, Pages, Purpose};
 use crate::read::{archive, formats};
 use crate::scan::input::{Entry, Input};
 use crate::scan::pool::Pool;
-use crate::table::Wanted;
+use crate::table::filter::Join;
+use crate::table::{Sink, Wanted};
 
 impl Reader {
-    pub(super) fn read<'a>(
+    /// Gives `sink` the rows of `inputs`. Within one reading, copies of a logged row count once, and a run is
+    /// joined from all its files.
+    pub(crate) fn read<'a>(
         &self,
         inputs: impl IntoIterator<Item = Input<'a>>,
-        destination: &mut dyn Destination,
+        sink: &mut dyn Sink,
     ) -> Result<Outcome> {
         let pool = &Pool::new(self.threads, self.tuning.caller_helps);
-        let inputs = Vec::from_iter(inputs);
-        let invocation = self.invocation(&inputs);
         let entries = self.entries(inputs, pool)?;
 
         // A log's rows go to their runs by their scopes, if they have any.
-        let shown = destination.wanted();
+        let shown = sink.wanted();
         let mut wanted =
             if shown.parts.is_empty() { shown.clone() } else { shown.clone().with_runs() };
         let has_archives =
@@ -35,31 +34,33 @@ impl Reader {
             archive::check_wanted(&wanted)?;
             wanted = archive::add_wants(wanted, []);
         }
-        let mut ledger =
-            Ledger::new(Wanted { parts: wanted.parts.clone(), ..shown }, self.tuning.ledger_bytes);
+        let mut ledger = Ledger::new(
+            Wanted { parts: wanted.parts.clone(), ..shown.clone() },
+            self.tuning.ledger_bytes,
+        );
         let takes_archives = has_archives || entries.len() == 1;
         let terms = Terms {
             wanted,
             texts: ledger.texts(),
-            takes_events: has_archives,
+            takes_events: has_archives || shown.settles_events,
             takes_archives,
             is_only_input: entries.len() == 1,
         };
-        let gathered = Schedule::read(self, entries, pool, destination, &mut ledger, terms)?;
+        let gathered = Schedule::read(self, entries, pool, sink, &mut ledger, terms)?;
 
-        let mut pages = self.settle(ledger, Purpose::Answer, pool)?;
+        let mut pages = self.settle(ledger, Purpose::Answer, &shown, pool)?;
         let Gathered { mut notes, mut caveats, has_snapshots, in_snapshots, waiting_snapshots } =
             gathered;
         if notes.has_archive {
             notes.coverage.files = pages.count_files();
         }
         notes.merge(
-            PageReader::new(destination, &self.filter, waiting_snapshots, pool)
+            PageReader::new(sink, &self.filter, waiting_snapshots, pool)
                 .read(&mut pages, &self.progress)?,
         );
         notes.add_tally(pages.tally, &mut caveats);
-        let mut outcome = Outcome::of(self, notes, in_snapshots, destination, caveats);
-        outcome.reading.invocation = Invocation { has_snapshots, ..invocation };
+        let mut outcome = Outcome::of(self, notes, in_snapshots, sink, caveats);
+        outcome.reading.has_snapshots = has_snapshots;
         Ok(outcome)
     }
 
@@ -79,7 +80,18 @@ impl Reader {
         Ok(entries)
     }
 
-    pub(super) fn settle(&self, ledger: Ledger, purpose: Purpose, pool: &Pool) -> Result<Pages> {
-        ledger.settle(purpose, pool, || self.progress.check_cancelled().map_err(Error::reading))
+    pub(super) fn settle(
+        &self,
+        ledger: Ledger,
+        purpose: Purpose,
+        wanted: &Wanted,
+        pool: &Pool,
+    ) -> Result<Pages> {
+        let go_on = || self.progress.check_cancelled().map_err(Error::reading);
+        let mut pages = ledger.settle(purpose, pool, go_on)?;
+        if let Some(join) = Join::new(&self.filter, wanted) {
+            pages.join(join, go_on)?;
+        }
+        Ok(pages)
     }
 }

@@ -5,19 +5,17 @@ use std::path::{Path, PathBuf};
 
 use same_file::Handle;
 
-use super::destination::Folding;
 #[cfg(feature = "parquet")]
 use super::own_tables;
 use super::{Reader, beside, companions, harbor};
 use crate::error::{Error, ErrorKind, Result};
-use crate::query::fold::Fold;
 #[cfg(feature = "parquet")]
 use crate::read::formats::containers::{Binary, Opened};
-use crate::read::formats::detect::{ARCHIVE_MAGIC, Detected, other_packing};
+use crate::read::formats::detect::{ARCHIVE_MAGIC, Detected, SNAPSHOT_MAGIC, other_packing};
 use crate::read::formats::extensions;
-use crate::scan::input::{Entry, Input, Progress};
+use crate::scan::input::{Entry, Input, Progress, Stream};
 use crate::scan::pool::Pool;
-use crate::table::Format;
+use crate::table::{Format, Wanted};
 
 /// SQLite keeps a database's latest rows, and their index, in files whose names add these.
 const DATABASE_ENDINGS: [&str; 2] = ["-wal", "-shm"];
@@ -82,8 +80,7 @@ impl Reader {
         entry.folder = listed.folder;
         let pool = &Pool::THIS_THREAD;
         let mut stream = entry.open(None, &Progress::default(), pool)?;
-        let settings =
-            self.settings(&entry, &Folding { fold: &mut Fold::new(), filter: &self.filter });
+        let settings = self.bare_settings(&entry, Wanted::default(), Default::default());
         Ok(match self.detect(&entry, &mut stream, &settings) {
             Detected::Snapshot => Some(Role::Snapshot),
             Detected::Archive => Some(Role::Archive),
@@ -126,6 +123,13 @@ pub fn is_archive(path: impl AsRef<Path>) -> Result<bool> {
         return Err(Error::new(ErrorKind::Unsupported, reason));
     }
     stream.check().map(|()| false).map_err(Error::reading)
+}
+
+/// Opens an input if it is a named file that holds a snapshot. What is wrong with it is said when it is read.
+pub fn open_snapshot(input: &Input<'_>) -> Option<Stream<'static>> {
+    let entry = Entry::at(input.named_path().filter(|path| path.is_file())?, 0);
+    let mut stream = entry.open(None, &Progress::default(), &Pool::THIS_THREAD).ok()?;
+    stream.prefix(SNAPSHOT_MAGIC.len()).starts_with(SNAPSHOT_MAGIC).then_some(stream)
 }
 
 /// The existing files that are read with some of `entries`, each for another than itself.

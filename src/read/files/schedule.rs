@@ -1,13 +1,13 @@
 //! One pass over a list of inputs, on one pool.
 //!
 //! ```text
-//!  workers, a few files each ─┬─ our events ─► a fork of the fold ───────────────┐
-//!                             ├─ a snapshot ─► its fold ─────────────────────────┤
+//!  workers, a few files each ─┬─ our events ─► a fork of the sink ───────────────┐
+//!                             ├─ a snapshot ─► its sums ─────────────────────────┤
 //!                             ├─ a log ──────► its parts, for the ledger ────────┼─► in order
 //!                             └─ declined ───► read in its turn, by all threads ─┘
 //! ```
 //!
-//! The ledger's rows reach the destination only when all input has been read. So that the order of the
+//! The ledger's rows reach the sink only when all input has been read. So that the order of the
 //! inputs holds, whatever follows a log waits too.
 
 use std::collections::VecDeque;
@@ -15,7 +15,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::ahead::{self, Haul};
-use super::destination::Destination;
 use super::file::Content;
 use super::intake::{Intake, Terms};
 use super::notes::Notes;
@@ -25,7 +24,7 @@ use crate::error::Result;
 use crate::read::ledger::Ledger;
 use crate::scan::input::{self, Entry, OpenReader, Progress};
 use crate::scan::pool::{InOrder, Pool};
-use crate::table::Coverage;
+use crate::table::{Coverage, Sink, Snapshot};
 
 /// Files vary in size, so each thread has a few jobs to go on with.
 const JOBS_PER_THREAD: usize = 4;
@@ -51,7 +50,7 @@ pub struct Gathered {
 
 pub struct Schedule<'r, 'a> {
     reader: &'r Reader,
-    destination: &'r mut dyn Destination,
+    sink: &'r mut dyn Sink,
     ledger: &'r mut Ledger,
     terms: Terms,
     pool: &'r Pool,
@@ -68,7 +67,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
         reader: &'r Reader,
         entries: Entries<'a>,
         pool: &'r Pool,
-        destination: &'r mut dyn Destination,
+        sink: &'r mut dyn Sink,
         ledger: &'r mut Ledger,
         terms: Terms,
     ) -> Result<Gathered> {
@@ -78,7 +77,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
         let (paths, gathered) = (subagents::paths(&entries), Gathered::default());
         let mut schedule = Self {
             reader,
-            destination,
+            sink,
             ledger,
             terms,
             pool,
@@ -113,11 +112,11 @@ impl<'r, 'a> Schedule<'r, 'a> {
                 planned += group.len().max(1);
                 has_job.push_back(!group.is_empty());
                 if !group.is_empty() {
-                    let fold = self.destination.fold().ok().map(|fold| fold.fork());
-                    let (wanted, terms) = (self.destination.wanted(), self.terms.clone());
+                    let sums = self.sink.mergeable().ok().map(|sums| sums.fork());
+                    let (wanted, terms) = (self.sink.wanted(), self.terms.clone());
                     let (reader, progress) = (shared.clone(), ahead.clone());
                     jobs.submit(move || {
-                        ahead::read(&reader, &group, &wanted, fold.as_ref(), &terms, &progress)
+                        ahead::read(&reader, &group, &wanted, sums.as_deref(), &terms, &progress)
                     });
                 }
             }
@@ -136,9 +135,9 @@ impl<'r, 'a> Schedule<'r, 'a> {
     fn take_haul(&mut self, Haul { files, content, fork, parts, progress }: Haul) -> Result<()> {
         let mut content = content.filter(|_| !self.is_at_snapshot_among_traces());
         if let (Some(Content::Done(_)), Some(fork)) = (&content, fork) {
-            let fold = self.destination.fold()?;
-            if !self.terms.takes_events && fold.merges_exactly(&fork) {
-                fold.append(*fork)?
+            let sums = self.sink.mergeable()?;
+            if !self.terms.takes_events && sums.merges_exactly(&*fork) {
+                sums.append(fork)?
             } else {
                 content = None
             }
@@ -161,9 +160,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
         }
         let intake = &mut Intake { terms: &self.terms, take: &mut |part| self.ledger.add(part) };
         let read = || match self.reader.open_or_skip(&entry, open_reader, self.pool)? {
-            Ok(stream) => {
-                self.reader.read_file(&entry, stream, self.pool, self.destination, intake)
-            }
+            Ok(stream) => self.reader.read_file(&entry, stream, self.pool, self.sink, intake),
             Err(skipped) => Ok(skipped),
         };
         let content = read().map_err(|error| error.in_file(&entry.name))?;
@@ -190,21 +187,22 @@ impl<'r, 'a> Schedule<'r, 'a> {
                 }
                 gathered.notes.merge(*notes);
             }
-            Content::Snapshot(fold) => {
-                gathered.notes.has_events |= fold.total.calls > 0;
-                gathered.notes.has_others |= fold.has_others();
+            Content::Snapshot(snapshot) => {
+                let Snapshot { sums, coverage, has_calls, has_others } = *snapshot;
+                gathered.notes.has_events |= has_calls;
+                gathered.notes.has_others |= has_others;
                 gathered.has_snapshots = true;
-                gathered.in_snapshots.merge(&fold.coverage);
+                gathered.in_snapshots.merge(&coverage);
                 if self.ledger.is_empty() {
-                    self.destination
-                        .fold()?
-                        .append(*fold)
+                    self.sink
+                        .mergeable()?
+                        .append(sums)
                         .map_err(|error| error.in_file(&entry.name))?;
                 } else {
                     gathered.waiting_snapshots.push(WaitingSnapshot {
                         number: entry.number,
                         name: entry.name,
-                        fold,
+                        sums,
                     });
                 }
             }

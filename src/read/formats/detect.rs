@@ -18,6 +18,7 @@ const SHORT_PREFIX_BYTES: usize = 64 << 10;
 const LONG_PREFIX_BYTES: usize = 4 << 20;
 
 pub const ARCHIVE_MAGIC: &[u8] = br#"{"agenttrace_archive""#;
+pub const SNAPSHOT_MAGIC: &[u8] = br#"{"agenttrace_snapshot""#;
 const NO_TRACE: &str = "it is no trace in a format that is read";
 
 /// How other programs' archives and compressed files begin.
@@ -226,7 +227,6 @@ fn after_damage(prefix: &[u8], start: usize, noticed_at: usize) -> usize {
 }
 
 fn is_snapshot(prefix: &[u8]) -> bool {
-    const MAGIC: &[u8] = br#"{"agenttrace_snapshot""#;
     // One that is cut within its first key is a cut snapshot, not an unknown format.
-    prefix.starts_with(MAGIC) || prefix.len() > 6 && MAGIC.starts_with(prefix)
+    prefix.starts_with(SNAPSHOT_MAGIC) || prefix.len() > 6 && SNAPSHOT_MAGIC.starts_with(prefix)
 }

@@ -3,7 +3,6 @@
 use super::extract::Confidence;
 use super::logs::LogKind;
 use super::{agents, evals, spans};
-use crate::read::ledger::RunKind;
 use crate::scan::json::TopLevel;
 use crate::table::Format;
 
@@ -32,25 +31,6 @@ pub const LOG_KINDS: &[LogKind] = &[
 ];
 
 impl Format {
-    /// Whether its calls can be expected to have tokens. Where they cannot, a total of 0 means
-    /// that none were recorded.
-    pub fn records_tool_tokens(self) -> bool {
-        self.log_kind().is_none_or(|kind| kind.traits.records_tool_tokens)
-    }
-
-    /// The formats of logs in words, for a sentence that lists what can be read.
-    pub fn describe_logs() -> String {
-        LOG_KINDS.iter().map(|kind| kind.format.title()).collect::<Vec<_>>().join(", ")
-    }
-
-    pub(crate) fn run_noun(self) -> &'static str {
-        match self.log_kind().map(|kind| kind.traits.runs) {
-            Some(RunKind::Session) => "session",
-            Some(RunKind::Trace) => "trace",
-            _ => "run",
-        }
-    }
-
     pub(crate) fn log_kind(self) -> Option<&'static LogKind> {
         LOG_KINDS.iter().find(|kind| kind.format == self)
     }

@@ -48,7 +48,13 @@ pub struct Trial {
 impl Settings {
     pub fn heading(&self, format: Format) -> Heading {
         let (file, parts) = (self.file.clone(), self.wanted.parts.clone());
-        Heading { file, file_number: self.file_number, format: format.name(), parts }
+        Heading {
+            file,
+            file_number: self.file_number,
+            format: format.name(),
+            may_lack_errors: false,
+            parts,
+        }
     }
 
     pub fn ledger_file(&self, format: Format) -> File {

@@ -13,9 +13,9 @@ use super::piece::{At, File, Medium, Piece, RunKind, Table};
 use super::rows::{BreakReason, Call, Fate, Head, Likeness, Note, NoteKind, State, Turn, TurnKind};
 use super::shelf::Shelf;
 use super::texts::{TextAt, TextReader};
-use crate::error::{Place, Result};
+use crate::error::Result;
 use crate::table::{
-    self, Batch, BatchRun, CacheBreak, Context, Extras, Heading, Label, Links, LoggedKey,
+    self, Batch, BatchRun, CacheBreak, Context, Extras, Heading, Joined, Label, Links, LoggedKey,
     MIN_REPEATS, Offer, Row, ScopeId, Status, Unknown, Usage,
 };
 
@@ -27,17 +27,12 @@ pub struct Page {
     part: usize,
     /// The part among whose pages this one comes. That is its own, unless it has been moved to the rest
     /// of its runs.
-    host: usize,
+    pub(super) host: usize,
     pub pieces: Vec<Piece>,
+    pub(super) joined: Option<Arc<Joined>>,
     calls: Vec<At>,
     turns: Vec<At>,
     notes: Vec<At>,
-}
-
-pub struct Slice {
-    /// A row's mark is its index in `places`.
-    pub batch: Batch,
-    pub places: Vec<Place>,
 }
 
 impl Page {
@@ -46,7 +41,7 @@ impl Page {
         keep_only_repeated(&mut pieces);
         let (calls, turns) = (in_order::<Call>(&pieces), in_order::<Turn>(&pieces));
         let notes = in_order::<Note>(&pieces);
-        Self { shelf, part: pieces[0].part(), host, pieces, calls, turns, notes }
+        Self { shelf, part: pieces[0].part(), host, pieces, joined: None, calls, turns, notes }
     }
 
     pub fn file(&self) -> &File {
@@ -73,7 +68,7 @@ impl Page {
     }
 
     /// The slices hold all calls, then all turns, then all notes.
-    pub fn slice(&self, number: usize) -> Result<Slice> {
+    pub fn slice(&self, number: usize) -> Result<Batch> {
         let mut before = 0;
         let [calls, turns, notes] = self.lens().map(|len| {
             let [start, end] = [number, number + 1]
@@ -81,12 +76,12 @@ impl Page {
             before += len;
             start..end
         });
-        let mut slice = self.rows(calls, turns, notes)?;
+        let mut batch = self.rows(calls, turns, notes)?;
         if number + 1 == self.slice_sizes().len() {
             let ended = self.pieces.iter().filter(|piece| piece.ends_run);
-            slice.batch.ended_runs = ended.map(|piece| [piece.run, 0]).collect();
+            batch.ended_runs = ended.map(|piece| [piece.run, 0]).collect();
         }
-        Ok(slice)
+        Ok(batch)
     }
 
     /// Returns one piece's calls as rows, in their order, and the scope that each of its own has there.
@@ -97,19 +92,19 @@ impl Page {
         }
         let scope = |scope| builder.scope(piece as u32, scope);
         let scopes = (0..rows.scopes.len() as u32).map(scope).collect();
-        Ok((builder.slice.batch, scopes))
+        Ok((builder.batch, scopes))
     }
 
     fn lens(&self) -> [usize; 3] {
         [&self.calls, &self.turns, &self.notes].map(Vec::len)
     }
 
-    fn rows(&self, calls: Range<usize>, turns: Range<usize>, notes: Range<usize>) -> Result<Slice> {
+    fn rows(&self, calls: Range<usize>, turns: Range<usize>, notes: Range<usize>) -> Result<Batch> {
         let mut builder = Builder::new(self);
         self.calls[calls].iter().try_for_each(|&at| builder.add_call(at))?;
         self.turns[turns].iter().try_for_each(|&at| builder.add_turn(at))?;
         self.notes[notes].iter().try_for_each(|&at| builder.add_note(at))?;
-        Ok(builder.slice)
+        Ok(builder.batch)
     }
 }
 
@@ -141,7 +136,8 @@ fn in_order<R: Table>(pieces: &[Piece]) -> Vec<At> {
 struct Builder<'p> {
     page: &'p Page,
     texts: TextReader<'p>,
-    slice: Slice,
+    /// A row's mark is its index here.
+    batch: Batch,
     /// What the batch has already, by a text's address, and by a piece and the index of its scope.
     labels: HashMap<TextAt, Label>,
     scopes: HashMap<(u32, u32), ScopeId>,
@@ -152,13 +148,19 @@ impl<'p> Builder<'p> {
         let ((file, rank), wanted) = (page.shelf.file_of(page.part), &page.shelf.wanted);
         let parts =
             if file.is_of_events { wanted.parts_without_runs() } else { wanted.parts.clone() };
-        let heading =
-            Heading { file: file.name.clone(), file_number: *rank, format: file.format, parts };
-        let slice = Slice { batch: Batch::new(heading), places: Vec::new() };
+        let heading = Heading {
+            file: file.name.clone(),
+            file_number: *rank,
+            format: file.format,
+            may_lack_errors: file.failures_lower_bound,
+            parts,
+        };
+        let mut batch = Batch::new(heading);
+        batch.joined = page.joined.clone();
         Self {
             page,
             texts: page.texts(),
-            slice,
+            batch,
             labels: HashMap::default(),
             scopes: HashMap::default(),
         }
@@ -175,14 +177,14 @@ impl<'p> Builder<'p> {
         }
         if call.state == State::Open && page.shelf.wanted.turns {
             let note = self.bare_note(table::NoteKind::OpenCall, at, &call.head);
-            self.slice.batch.notes.push(note);
+            self.batch.notes.push(note);
         }
         Ok(())
     }
 
     fn push_call(&mut self, at: At) -> Result<()> {
         let (page, call) = (self.page, at.get::<Call>(&self.page.pieces));
-        let (head, mark) = (&call.head, self.slice.places.len() as u64);
+        let (head, mark) = (&call.head, self.batch.places.len() as u64);
         let row = Row {
             started_at_ms: head.at_ms.or_zero(),
             duration_ms: head.duration_ms.or_zero(),
@@ -195,7 +197,7 @@ impl<'p> Builder<'p> {
             scope: self.scope(at.piece, head.scope),
             extras: Row::PLAIN,
         };
-        let Slice { batch, places } = &mut self.slice;
+        let batch = &mut self.batch;
         let [bounded_work_ms, hook_ms, approval_ms] = call.waits_ms;
         let extras = Extras {
             status: if call.state == State::Failed { Status::Error } else { Status::Ok },
@@ -213,7 +215,7 @@ impl<'p> Builder<'p> {
             },
         };
         batch.push_with_extras(row, extras);
-        places.push(head.place());
+        batch.places.push(head.place());
         batch.repeats.extend(NonZeroU64::new(call.repeat).map(|hash| (mark, hash)));
         if page.shelf.wanted.arguments {
             batch.arguments.push(self.texts.get(call.argument)?.unwrap_or_default());
@@ -247,7 +249,7 @@ impl<'p> Builder<'p> {
         let cache_break = match turn.cache_break {
             Some((reason, lost_tokens)) => {
                 let reason = turn.break_reason(reason, &mut self.texts)?;
-                Some(CacheBreak { lost_tokens, reason: self.slice.batch.texts.intern(reason) })
+                Some(CacheBreak { lost_tokens, reason: self.batch.texts.intern(reason) })
             }
             None => None,
         };
@@ -268,7 +270,7 @@ impl<'p> Builder<'p> {
             calls: (turn.kind == TurnKind::InDialogue).then_some(turn.calls),
             key: page.key_in_output(at, head.key),
         };
-        self.slice.batch.turns.push(turn);
+        self.batch.turns.push(turn);
         Ok(())
     }
 
@@ -284,7 +286,7 @@ impl<'p> Builder<'p> {
             NoteKind::Offer => {
                 let (scope, at_ms) = (self.scope(at.piece, note.head.scope), note.head.at_ms.get());
                 let server = self.texts.get(note.text)?.unwrap_or_default().into();
-                self.slice.batch.offers.push(Offer { server, scope, at_ms });
+                self.batch.offers.push(Offer { server, scope, at_ms });
                 return Ok(());
             }
         };
@@ -296,7 +298,7 @@ impl<'p> Builder<'p> {
             error: self.text(note.error)?,
             ..self.bare_note(kind, at, &note.head)
         };
-        self.slice.batch.notes.push(note);
+        self.batch.notes.push(note);
         Ok(())
     }
 
@@ -316,7 +318,7 @@ impl<'p> Builder<'p> {
 
     /// Lists a call or a turn among those that a snapshot must not hold twice.
     fn note_key(&mut self, at: At, head: &Head) {
-        let (piece, keys) = (&self.page.pieces[at.piece as usize], &mut self.slice.batch.keys);
+        let (piece, keys) = (&self.page.pieces[at.piece as usize], &mut self.batch.keys);
         match (piece.kind, &piece.identity) {
             (RunKind::Attempt, Some(it)) if it.is_unique => {
                 keys.push(LoggedKey::of_row(mix([it.opening, it.trial, head.key])));
@@ -338,7 +340,7 @@ impl<'p> Builder<'p> {
         let piece = &self.page.pieces[at.piece as usize];
         if hash != 0 && piece.kind == RunKind::Session {
             let key = if is_provisional { LoggedKey::of_row } else { LoggedKey::of_heir };
-            self.slice.batch.keys.push(key(mix([piece.run, hash])));
+            self.batch.keys.push(key(mix([piece.run, hash])));
         }
     }
 
@@ -348,18 +350,18 @@ impl<'p> Builder<'p> {
         } else if let Some(&label) = self.labels.get(&text) {
             return Ok(label);
         }
-        let label = self.slice.batch.labels.intern_some(self.texts.get(text)?);
+        let label = self.batch.labels.intern_some(self.texts.get(text)?);
         self.labels.insert(text, label);
         Ok(label)
     }
 
     fn text(&mut self, text: TextAt) -> Result<Label> {
-        Ok(self.slice.batch.texts.intern_some(self.texts.get(text)?))
+        Ok(self.batch.texts.intern_some(self.texts.get(text)?))
     }
 
     /// Two runs may have equal scopes, so no scope of the batch serves two pieces.
     fn scope(&mut self, piece: u32, scope: u32) -> ScopeId {
-        let (rows, batch) = (&self.page.pieces[piece as usize], &mut self.slice.batch);
+        let (rows, batch) = (&self.page.pieces[piece as usize], &mut self.batch);
         if batch.heading.parts.is_empty() {
             return ScopeId::NONE;
         }
@@ -381,7 +383,7 @@ impl<'p> Builder<'p> {
 
 impl Page {
     /// The keys of an attempt's rows mean something only within it.
-    fn key_in_output(&self, at: At, key: u64) -> u64 {
+    pub fn key_in_output(&self, at: At, key: u64) -> u64 {
         let piece = &self.pieces[at.piece as usize];
         if piece.kind == RunKind::Attempt { mix([key, piece.serial]) } else { key }
     }

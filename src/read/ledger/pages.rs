@@ -2,6 +2,7 @@
 //! settled only here, so that it is decoded once and never sorted.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::page::Page;
@@ -10,8 +11,10 @@ use super::settle::{Settler, Tally, place_key};
 use super::shelf::{Shelf, Stretch};
 use crate::error::Result;
 use crate::scan::pool::{InOrder, Pool};
-use crate::scan::spill::Sorted;
 use crate::scan::spill::records::{Records, decode};
+use crate::scan::spill::{Sorted, Spool};
+use crate::table::Joined;
+use crate::table::filter::Join;
 
 /// Small parts share a job until it has about this many bytes.
 pub const JOB_BYTES: usize = 128 << 10;
@@ -29,6 +32,15 @@ pub struct Pages {
     ready: std::vec::IntoIter<Leaf>,
     /// The pieces so far of a part that has several stretches.
     begun: Vec<Piece>,
+    replay: Option<Replay>,
+}
+
+/// The pages that a join has looked through, which wait to be read again.
+struct Replay {
+    spool: Spool,
+    /// Each page's host and its bytes.
+    pages: VecDeque<(usize, Range<u64>)>,
+    joined: Arc<Joined>,
 }
 
 struct Task {
@@ -70,6 +82,7 @@ impl Pages {
             depth: pool.depth(JOBS_PER_THREAD),
             ready: Vec::new().into_iter(),
             begun: Vec::new(),
+            replay: None,
         }
     }
 
@@ -84,7 +97,31 @@ impl Pages {
         BTreeSet::from_iter(files.map(|&(_, rank)| rank)).len() as u64
     }
 
+    /// Shows `join` every row. The pages then come again, with what it has found.
+    pub fn join(&mut self, mut join: Join, go_on: impl Fn() -> Result<()>) -> Result<()> {
+        let (mut spool, mut pages) = (Spool::new(JOB_BYTES), VecDeque::new());
+        while let Some(page) = self.next()? {
+            go_on()?;
+            for number in 0..page.slice_sizes().len() {
+                join.record(&page.slice(number)?);
+            }
+            let mut pieces = Records::default();
+            page.pieces.iter().for_each(|piece| pieces.push_value([0, 0, piece.serial], piece));
+            pages.push_back((page.host, spool.append(pieces.as_bytes())?));
+        }
+        self.replay = Some(Replay { spool, pages, joined: join.finish().into() });
+        Ok(())
+    }
+
     pub fn next(&mut self) -> Result<Option<Page>> {
+        if let Some(Replay { spool, pages, joined }) = &mut self.replay {
+            let Some((host, bytes)) = pages.pop_front() else { return Ok(None) };
+            let mut pieces = Records::default();
+            pieces.extend(&spool.read(bytes)?);
+            let mut page = Page::new(self.settler.shelf.clone(), host, decode_all(&pieces)?);
+            page.joined = Some(joined.clone());
+            return Ok(Some(page));
+        }
         loop {
             match self.ready.next() {
                 Some(Leaf::Whole(page)) => return Ok(Some(page)),

@@ -63,6 +63,22 @@ impl<'a> Input<'a> {
         }
     }
 
+    /// The same input once more, unless it is a reader.
+    pub(crate) fn again(&self) -> Option<Input<'static>> {
+        let origin = match &self.origin {
+            Origin::Path(path) => Origin::Path(path.clone()),
+            Origin::Found(path) => Origin::Found(path.clone()),
+            Origin::Stdin => Origin::Stdin,
+            Origin::Reader(_) => return None,
+        };
+        Some(Input { name: self.name.clone(), origin })
+    }
+
+    /// The file or folder, if the user has named one.
+    pub(crate) fn named_path(&self) -> Option<&Path> {
+        if let Origin::Path(path) = &self.origin { Some(path) } else { None }
+    }
+
     /// The standard input of this process.
     pub fn stdin() -> Self {
         Self { name: "stdin".to_owned(), origin: Origin::Stdin }

@@ -27,12 +27,17 @@ pub const MASKS_VERSION: u32 = 4;
 const EXAMPLE_BYTES: usize = 1 << 10;
 const ID_DIGITS: usize = 12;
 
+/// These stand in a cause's id where a call's has its tool.
+pub const OWNER_OF_RUNS: &str = "(run)";
+pub const OWNER_OF_TURNS: &str = "(turn)";
+
 /// What sort of row a cause is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum CauseKind {
     /// One tool failing for one reason.
+    #[default]
     Failure,
     /// Calls of any tool that the user refused.
     Refusal,
@@ -45,7 +50,9 @@ pub enum CauseKind {
 }
 
 /// Names a cause, as twelve hexadecimal digits. It is stable for as long as the masks are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(into = "String", try_from = "String")]
 pub struct CauseId(u64);
 
@@ -218,7 +225,7 @@ impl FromStr for CauseId {
     fn from_str(text: &str) -> Result<Self, Error> {
         let id = u64::from_str_radix(text, 16).ok().filter(|_| text.len() == ID_DIGITS);
         id.map(Self).ok_or_else(|| {
-            Error::invalid("a cause's id is 12 hexadecimal digits, as a report shows it")
+            Error::usage("a cause's id is 12 hexadecimal digits, as a report shows it")
         })
     }
 }

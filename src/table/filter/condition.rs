@@ -2,8 +2,11 @@
 
 use std::cmp::Ordering;
 
+use super::amount::Amount;
 use super::glob::Glob;
-use crate::table::compare_with_bound;
+use super::time::parse_time;
+use crate::error::{Error, Result};
+use crate::table::{Key, Unit, Zone, compare_with_bound, is_plainly_number, number};
 
 /// What a report prints between a tool and its subtool.
 pub const BEFORE_SUBTOOL: &str = ": ";
@@ -12,14 +15,24 @@ const ABSENT: [&str; 3] = ["", "(none)", "(unknown)"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Condition {
-    pub any_of: Vec<Glob>,
-    pub none_of: Vec<Glob>,
+    pub any_of: Vec<Choice>,
+    pub none_of: Vec<Choice>,
     /// A value must be within all of these.
     pub bounds: Vec<Bound>,
 }
 
+/// What stands after `=` or `!=`.
+#[derive(Clone, Debug)]
+pub struct Choice {
+    glob: Glob,
+    /// The number that it spells, which other spellings of that number match too.
+    number: Option<String>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Bound {
+    pub typed: String,
+    /// The same, spelled as the key's own values are.
     pub limit: String,
     /// Says whether a value that compares so with the limit is within it.
     pub admits: fn(Ordering) -> bool,
@@ -28,19 +41,39 @@ pub struct Bound {
 impl Condition {
     /// `subtool` goes with a value that is a tool.
     pub fn holds(&self, value: Option<&str>, subtool: Option<&str>) -> bool {
-        let matches =
-            |glob: &Glob| match (value, subtool.filter(|_| glob.text.contains(BEFORE_SUBTOOL))) {
-                (Some(tool), Some(subtool))
-                    if glob.matches(&[tool, BEFORE_SUBTOOL, subtool].concat()) =>
-                {
-                    true
-                }
-                (Some(value), _) => glob.matches(value),
-                (None, _) => ABSENT.contains(&&*glob.text),
-            };
+        let matches = |choice: &Choice| choice.matches(value, subtool);
         (self.any_of.is_empty() || self.any_of.iter().any(matches))
             && !self.none_of.iter().any(matches)
             && self.bounds.iter().all(|bound| value.is_some_and(|value| bound.holds(value)))
+    }
+}
+
+impl Choice {
+    pub fn new(text: &str, key: &Key, zone: &Zone) -> Result<Self> {
+        let glob = Glob::new(text)?;
+        let number = match key.unit() {
+            _ if !glob.is_plain() || ABSENT.contains(&text) => None,
+            // A field may be called `reward`, and hold words.
+            Unit::Reward => number(text).map(|_| text.to_owned()),
+            Unit::Field => is_plainly_number(text).then(|| text.to_owned()),
+            unit if unit.is_numeric() && key.column().is_some() => Some(limit(text, key, zone)?),
+            _ => (key.name == "outcome" && is_plainly_number(text)).then(|| text.to_owned()),
+        };
+        Ok(Self { glob, number })
+    }
+
+    fn matches(&self, value: Option<&str>, subtool: Option<&str>) -> bool {
+        let Some(value) = value else { return ABSENT.contains(&&*self.glob.text) };
+        let names_subtool = |subtool: &str| {
+            self.glob.text.contains(BEFORE_SUBTOOL)
+                && self.glob.matches(&[value, BEFORE_SUBTOOL, subtool].concat())
+        };
+        let is_equal = |number: &str| {
+            is_plainly_number(value) && compare_with_bound(value, number) == Some(Ordering::Equal)
+        };
+        self.glob.matches(value)
+            || subtool.is_some_and(names_subtool)
+            || self.number.as_deref().is_some_and(is_equal)
     }
 }
 
@@ -56,10 +89,59 @@ impl Bound {
             _ => return None,
         };
         // With a further `=`, the sign is part of a key such as `a->b`.
-        (!limit.contains('=')).then(|| (key, Self { limit: limit.trim().to_owned(), admits }))
+        let typed = limit.trim().to_owned();
+        (!limit.contains('=')).then(|| (key, Self { limit: typed.clone(), typed, admits }))
     }
 
     fn holds(&self, value: &str) -> bool {
-        compare_with_bound(value, &self.limit).is_some_and(self.admits)
+        // A field may hold texts such as `8k` and `32k`.
+        let limit = if number(value).is_some() { &self.limit } else { &self.typed };
+        compare_with_bound(value, limit).is_some_and(self.admits)
     }
+}
+
+/// Spells a limit as the key's own values are spelled.
+pub fn limit(typed: &str, key: &Key, zone: &Zone) -> Result<String> {
+    let refuse = |remedy: &str| {
+        Err(Error::usage(format!("{} cannot be compared with {typed:?}; give {remedy}", key.name)))
+    };
+    let amount = |unit| Amount::parse(typed, unit, false).map(|amount| amount.to_string());
+    match key.unit() {
+        Unit::Time => Ok(parse_time(typed, zone)?.to_string()),
+        _ if key.is_of_calendar() && !typed.split('-').next().is_some_and(is_year) => {
+            refuse("a date that begins with its year, as in 2026-03-01")
+        }
+        _ if number(typed).is_some() => Ok(typed.to_owned()),
+        unit if unit.is_numeric() => amount(unit)
+            .map_or_else(|| refuse(&format!("a number such as {}", Amount::examples(unit))), Ok),
+        Unit::Field => match amount(unit_in_name(&key.name, typed)) {
+            Some(amount) => Ok(amount),
+            None if amount(Unit::Duration).or(amount(Unit::Bytes)).is_some() => {
+                refuse("a plain number, since its name does not say its unit")
+            }
+            None if is_ambiguous(typed) => refuse("a plain number, or a date as in 2026-03-01"),
+            None => Ok(typed.to_owned()),
+        },
+        _ => Ok(typed.to_owned()),
+    }
+}
+
+fn is_year(text: &str) -> bool {
+    text.len() == 4 && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn unit_in_name(name: &str, typed: &str) -> Unit {
+    match name.rsplit(['_', '.']).next() {
+        _ if typed.starts_with('$') => Unit::Dollars,
+        Some("ms") => Unit::Duration,
+        Some("bytes") => Unit::Bytes,
+        _ => Unit::Count,
+    }
+}
+
+/// Whether a text is digits with commas or slashes, which countries read differently: `1,500` or `03/01/2026`.
+fn is_ambiguous(text: &str) -> bool {
+    text.contains([',', '/'])
+        && text.bytes().all(|byte| byte.is_ascii_digit() || b",./$".contains(&byte))
+        && !text.split('/').next().is_some_and(is_year)
 }

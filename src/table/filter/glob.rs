@@ -39,7 +39,7 @@ impl Glob {
 
 /// A glob whose braces do not pair is no pattern, but may well be a name.
 fn compile(glob: &str) -> Result<Option<Regex>> {
-    let invalid = |cause: &dyn std::fmt::Display| Error::invalid(format!("invalid glob: {cause}"));
+    let invalid = |cause: &dyn std::fmt::Display| Error::usage(format!("invalid glob: {cause}"));
     let built = GlobBuilder::new(glob).backslash_escape(false).empty_alternates(true).build();
     let mut regex = match built.as_ref().map_err(globset::Error::kind) {
         Ok(built) => built.regex().replacen("(?-u)", "(?s)", 1),

@@ -3,18 +3,19 @@
 use super::Filter;
 use super::time::parse_time;
 use crate::error::{Error, Result};
-use crate::table::{Zone, units};
+use crate::table::prices::Prices;
+use crate::table::{Table, Zone, units};
 
-/// How [one reading](crate::Reader::fold_split) makes the two sides of a comparison.
+/// How one reading makes the two sides of a comparison.
 #[derive(Clone, Debug)]
 pub struct Split {
-    pub(crate) rule: Rule,
+    pub rule: Rule,
     /// The base side and the new one, in words.
-    pub(crate) names: [String; 2],
+    pub names: [String; 2],
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Rule {
+pub enum Rule {
     At(u64),
     /// There is a filter for each side, and one for all that has the key. What both sides keep is on the base side.
     By(Box<[Filter; 2]>, Box<Filter>),
@@ -22,7 +23,7 @@ pub(crate) enum Rule {
 
 impl Split {
     /// Puts the runs that began before a time on the base side, and the others on the new one. The time is
-    /// given as for [`Filter::since`]. An event without a session goes by its own start.
+    /// given as for `--since`. An event without a session goes by its own start.
     pub fn at(time: &str, zone: &Zone) -> Result<Self> {
         let at_ms = parse_time(time, zone)?;
         let time = units::time(at_ms, 0, zone);
@@ -32,10 +33,10 @@ impl Split {
         })
     }
 
-    /// Takes `KEY=OLD,NEW`. Each side is what a [condition](Filter::condition) on its glob would keep.
-    pub fn by(split: &str, zone: &Zone) -> Result<Self> {
+    /// Takes `KEY=OLD,NEW`. Each side is what `--where` on its glob would keep.
+    pub fn by(split: &str, zone: &Zone, prices: &Prices) -> Result<Self> {
         let malformed =
-            || Error::invalid(format!("{split:?} is not KEY=OLD,NEW, with two different values"));
+            || Error::usage(format!("{split:?} is not KEY=OLD,NEW, with two different values"));
         let (key, values) = split.split_once('=').ok_or_else(malformed)?;
         // A comma within braces belongs to a glob.
         let is_outside_braces = |&(at, _): &(usize, &str)| {
@@ -48,14 +49,11 @@ impl Split {
         if names[0] == names[1] || key.contains(['<', '>']) || key.ends_with('!') {
             return Err(malformed());
         }
-        let filter = |name: &String| Filter::in_zone(zone.clone()).condition(name);
+        let filter = |name: &String| {
+            Filter::new(Table::Calls, zone.clone(), prices.clone()).with("where", name)
+        };
         let (of_sides, of_key) =
             ([filter(&names[0])?, filter(&names[1])?], filter(&format!("{key}=*"))?);
         Ok(Self { rule: Rule::By(of_sides.into(), of_key.into()), names })
-    }
-
-    /// The base side and the new one, in words.
-    pub fn names(&self) -> [&str; 2] {
-        [&self.names[0], &self.names[1]]
     }
 }

@@ -1,16 +1,17 @@
 //! What turns cost, by the built-in list prices or by a table that the user gives.
 
 mod cost;
-mod pricer;
+mod priced_batch;
 mod tariff;
 
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::sync::{Arc, LazyLock};
 
-pub use cost::{Cost, Usd, as_carried};
-use foldhash::HashMap;
-pub use pricer::Pricer;
+pub use cost::{Cost, Usd};
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+pub use priced_batch::PricedBatch;
 use serde_json::{Map, Value};
 use tariff::Tariff;
 
@@ -34,7 +35,7 @@ pub struct Prices(Arc<Table>);
 
 #[derive(Debug)]
 struct Table {
-    tariffs: HashMap<String, Tariff>,
+    tariffs: IndexMap<String, Tariff, RandomState>,
     /// The usual limits and the table's own, in order.
     limits: Vec<u64>,
     list_date: Option<String>,
@@ -75,7 +76,7 @@ impl Prices {
         let about = entries.remove("sample_spec").unwrap_or_default();
         let list_date = about.get("list_prices_of").and_then(Value::as_str).map(str::to_owned);
 
-        let (mut tariffs, mut limits) = (HashMap::default(), USUAL_LIMITS.to_vec());
+        let (mut tariffs, mut limits) = (IndexMap::default(), USUAL_LIMITS.to_vec());
         for (model, entry) in entries {
             let tariff = Tariff::of(&entry)
                 .map_err(|key| format!("{key} of {model:?} must be a non-negative number"))?;
@@ -109,13 +110,18 @@ impl Prices {
     }
 
     fn tariff(&self, model: &str) -> Option<&Tariff> {
-        let (tariffs, bare) = (&self.0.tariffs, model.rsplit('/').next()?);
+        self.number_of(model).map(|number| &self.0.tariffs[number])
+    }
+
+    /// Finds a model's place in the table.
+    fn number_of(&self, model: &str) -> Option<usize> {
+        let (exact, bare) =
+            (|name: &str| self.0.tariffs.get_index_of(name), model.rsplit('/').next()?);
         let find = |name: &str| {
-            tariffs
-                .get(name)
-                .or_else(|| MAKERS.iter().find_map(|maker| tariffs.get(&format!("{maker}/{name}"))))
+            exact(name)
+                .or_else(|| MAKERS.iter().find_map(|maker| exact(&format!("{maker}/{name}"))))
         };
-        tariffs.get(model).or_else(|| find(bare)).or_else(|| find(&as_anthropic_spells(bare)?))
+        exact(model).or_else(|| find(bare)).or_else(|| find(&as_anthropic_spells(bare)?))
     }
 }
 

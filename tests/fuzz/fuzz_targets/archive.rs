@@ -2,7 +2,8 @@
 
 #![no_main]
 
-use agenttrace::{Archive, Fold, Input, Reader, RowSelection, Table};
+use agenttrace::internals::Archive;
+use agenttrace::{Input, Reader, Request, RowSelection, Table, Verb};
 
 /// Gives the lines the end that they need, since the fuzzer would never find the checksum.
 fn sealed(lines: &[u8]) -> Vec<u8> {
@@ -24,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|lines: &[u8]| {
     archive.write(&mut again).unwrap();
     Archive::open(Input::reader("a", &again[..])).unwrap();
     // Totals may still be past a limit.
-    let _ = reader.report([Input::reader("a", &stored[..])], Fold::detailed().with_arguments());
+    let _ = Request::new(Verb::Report, [("arguments", ""), ("threads", "1")]).unwrap().report(vec![Input::reader("a", &stored[..])]);
     for table in [Table::Runs, Table::Turns, Table::Calls] {
         let _ = reader.for_each_row(
             [Input::reader("a", &stored[..])],

@@ -5,7 +5,8 @@
 
 use std::num::NonZeroUsize;
 
-use agenttrace::{Fold, Format, Input, Reader, Tuning};
+use agenttrace::internals::Tuning;
+use agenttrace::{Fold, Format, Input, Reader};
 
 static READER: std::sync::LazyLock<Reader> =
     std::sync::LazyLock::new(|| Reader::new().threads(NonZeroUsize::MIN));
@@ -44,5 +45,5 @@ libfuzzer_sys::fuzz_target!(|log: &[u8]| {
     let Ok(Ok(report)) = fold(log).map(Fold::into_report) else { return };
     let mut snapshot = Vec::new();
     fold(log).unwrap().write_snapshot(&mut snapshot).unwrap();
-    assert_eq!(fold(&snapshot).unwrap().into_report().unwrap(), report);
+    assert_eq!(format!("{:?}", fold(&snapshot).unwrap().into_report().unwrap()), format!("{report:?}"));
 });

@@ -3,8 +3,8 @@
 
 #![no_main]
 
-use agenttrace::Tuning;
-use agenttrace::mcp::describe_messages;
+use agenttrace::internals::Tuning;
+use agenttrace::internals::describe_messages;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [size, lines @ ..] = data else { return };

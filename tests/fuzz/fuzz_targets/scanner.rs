@@ -5,7 +5,8 @@
 
 use std::num::NonZeroUsize;
 
-use agenttrace::{Format, Input, Reader, Tuning};
+use agenttrace::internals::Tuning;
+use agenttrace::{Format, Input, Reader};
 
 fn outcome(trace: &[u8], lenient: bool, tuning: Tuning) -> String {
     // Asking for the number of cores reads files, which would take most of the time.

@@ -156,7 +156,7 @@ fn a_transcript_without_its_subagents_says_so() {
 #[test]
 fn calls_have_their_run_and_sort_by_any_numeric_column() {
     let log = crate::support::lines(super::otlp::sample());
-    for order in agenttrace::Order::NAMES {
+    for order in ["time", "duration", "size", "carried", "order", "work_ms", "hook_ms", "tool"] {
         let calls = Folder::new()
             .pipe(&log, &format!("calls --sort {order} --top all --format json"))
             .json()["calls"]

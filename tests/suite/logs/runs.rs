@@ -178,7 +178,9 @@ fn many_runs_are_summed_up_and_show_no_times() {
         );
     }
     let text = folder.run("report t").ok();
-    assert!(text.contains("lower bound") && !text.contains("0ms") && !text.contains('?'), "{text}");
+    assert!(text.contains("lower bound") && !text.contains("0ms"), "{text}");
+    // Only the failures of `get` are unknown. Times, which no call has, get no column.
+    assert_eq!(text.matches('?').count(), 1, "{text}");
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn a_filter_on_calls_lists_whole_runs_and_a_column_wins_over_a_field() {
     assert_eq!(runs("--status error", "calls"), json!([2, 2]));
     assert_eq!(runs("--grep-result pushed", "run"), json!(["t#2"]));
     assert_eq!(runs("--sort reward --top 2", "run"), json!(["t#1", "t#2"]));
-    folder.run("runs t --sort task").fails(2, "possible values");
+    folder.run("runs t --sort colour").fails(2, "possible values");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Cuts a session's log in two, and compares what the parts give with what the whole does.
 
-use agenttrace::{Archive, Fold, Input, Reader};
+use agenttrace::internals::Archive;
+use agenttrace::{Input, Reader};
 use serde_json::{Value, json};
 
 /// A longer log is cut at this many lines, spread evenly.
@@ -42,10 +43,7 @@ fn added(archive: Option<&[u8]>, log: &[u8]) -> Option<Vec<u8>> {
 fn figures(inputs: &[&[u8]]) -> Value {
     let inputs =
         inputs.iter().zip(["a", "b", "c"]).map(|(&input, name)| Input::reader(name, input));
-    let Ok((report, _)) = Reader::new().report(inputs, Fold::detailed()) else {
-        return Value::Null;
-    };
-    let report = json!(report);
+    let Ok(report) = super::report(&Reader::new(), inputs) else { return Value::Null };
     let pick =
         |row: &Value, keys: &str| Vec::from_iter(keys.split(' ').map(|key| row[key].to_string()));
     let table = |name: &str, keys| {

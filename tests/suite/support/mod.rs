@@ -13,6 +13,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use agenttrace::{Fold, Input, Reader, Request, RowSelection, Table, Verb};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
@@ -186,4 +187,37 @@ impl Ran {
         assert!(self.stderr.contains(cause), "expected {cause:?} in {:?}", self.stderr);
         assert_eq!((self.status, &*self.stdout), (status, ""), "{}", self.stderr);
     }
+}
+
+/// A request for a report.
+pub fn request(options: &[(&str, &str)]) -> Request {
+    Request::new(Verb::Report, options.iter().copied()).unwrap()
+}
+
+/// The JSON of a report, without its findings.
+pub fn report<'a>(
+    reader: &Reader,
+    inputs: impl IntoIterator<Item = Input<'a>>,
+) -> agenttrace::Result<Value> {
+    let mut fold = Fold::detailed();
+    reader.fold(inputs, &mut fold)?;
+    fold.into_report().map(|report| serde_json::json!(report))
+}
+
+/// All rows of a table, the latest first, as JSON objects.
+pub fn rows<'a>(
+    reader: &Reader,
+    inputs: impl IntoIterator<Item = Input<'a>>,
+    table: Table,
+) -> agenttrace::Result<Value> {
+    let (mut selection, mut rows) = (RowSelection::default(), Vec::new());
+    selection.len = usize::MAX;
+    let columns = selection.columns(table);
+    reader.for_each_row(inputs, table, &selection, |row| {
+        rows.push(Value::from_iter(
+            columns.iter().zip(row).map(|((name, _), datum)| (*name, serde_json::json!(datum))),
+        ));
+        Ok(())
+    })?;
+    Ok(rows.into())
 }

@@ -2,7 +2,8 @@
 
 use std::io::{self, Read, Write};
 
-use agenttrace::{Fold, Grouping, Input, Reader, Tuning, Zone};
+use agenttrace::internals::Tuning;
+use agenttrace::{Fold, Input, Reader};
 use serde_json::Value;
 
 /// The summary as printed or the error, and what leniency had to say.
@@ -103,9 +104,8 @@ pub fn assert_reads_alike(files: &[&[u8]]) {
                 false => Input::path(path),
             })
         };
-        let keys = ["session", "model", "day", "meta.team", "service.name"];
-        let (mut text, mut fold) =
-            (Vec::new(), Fold::grouped(Grouping::new(&keys, Zone::default()).unwrap()));
+        let by = [("by", "session,model,day,meta.team,service.name"), ("timezone", "UTC")];
+        let (mut text, mut fold) = (Vec::new(), super::request(&by).detailed_fold());
         let reading = reader.for_each(inputs(), |event| writeln!(text, "{event:?}"));
         // Caveats may tell of the files beside a file.
         let reading = reading.map(|reading| (reading.coverage, reading.tolerated));

@@ -2,27 +2,20 @@
 
 use std::num::NonZeroUsize;
 
-use agenttrace::{Fold, Input, Reader, RowSelection, Table};
-use serde_json::{Value, json};
+use agenttrace::{Input, Reader, Table};
+use serde_json::Value;
 
 /// Also checks that the rows are the same at any number of threads. `name` is for messages.
 pub fn assert_rows_add_up<'a>(name: &str, inputs: impl Fn() -> Vec<Input<'a>>) {
-    let mut fold = Fold::detailed();
-    let Ok(report) = Reader::new().fold(inputs(), &mut fold).and_then(|_| fold.into_report())
-    else {
-        return;
-    };
-    let mut selection = RowSelection::default();
-    selection.len = usize::MAX;
+    let Ok(report) = super::report(&Reader::new(), inputs()) else { return };
     let [runs, turns] = [Table::Runs, Table::Turns].map(|table| {
         let [alone, together] = [1, 3].map(|threads| {
             let reader = Reader::new().threads(NonZeroUsize::new(threads).unwrap());
-            json!(reader.list_rows(inputs(), table, &selection).unwrap().0)[table.name()].take()
+            super::rows(&reader, inputs(), table).unwrap()
         });
         assert_eq!(alone, together, "{name}");
         alone
     });
-    let report = json!(report);
     let each = |rows: &Value| rows.as_array().cloned().unwrap_or_default();
     let sum = |rows: &Value, key: &str| {
         each(rows).iter().filter_map(|row| row[key].as_u64()).sum::<u64>()

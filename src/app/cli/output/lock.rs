@@ -11,7 +11,7 @@ use same_file::Handle;
 
 use super::temporary::Leftovers;
 use super::{folder_of, naming};
-use crate::app::cli::Stop;
+use crate::app::cli::stop::Stop;
 
 /// With its dot and its ending, a name of this length is short enough for any file system.
 const MAX_NAME_BYTES: usize = 240;

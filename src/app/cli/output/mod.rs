@@ -18,9 +18,9 @@ pub use lock::Lock;
 use same_file::Handle;
 use temporary::Temporary;
 
-use crate::app::cli::Stop;
-use crate::app::cli::form::Compression;
-use crate::app::render::{Screen, printable};
+use crate::app::cli::stop::Stop;
+use crate::app::form::Compression;
+use crate::app::render::Screen;
 
 /// For text that goes to a file or a pipe, when `COLUMNS` does not say.
 const DEFAULT_COLUMNS: usize = 100;
@@ -41,24 +41,15 @@ enum Place {
     Whole(PathBuf),
 }
 
-impl From<io::Error> for Stop {
-    fn from(cause: io::Error) -> Self {
-        match cause.kind() {
-            io::ErrorKind::BrokenPipe => Self::PipeClosed,
-            _ => Self::Failed(format!("cannot write the output: {cause}")),
-        }
-    }
-}
-
 impl Output {
     pub const STDOUT: Self = Self { place: Place::Stdout, compression: None, access: Access::ANY };
 
     /// Fails now, rather than after a long read, if the file cannot or must not be written.
-    pub fn new(command: &str, path: Option<&Path>, sources: &Sources<'_>) -> Result<Self, Stop> {
+    pub fn new(path: Option<&Path>, sources: &Sources<'_>) -> Result<Self, Stop> {
         let Some(path) = path.filter(|path| path.as_os_str() != "-") else {
             return Ok(Self::STDOUT);
         };
-        sources.refuse_to_replace(command, path)?;
+        sources.refuse_to_replace(path)?;
         let place = Place::of(path).map_err(|cause| naming(path, cause.into()))?;
         Ok(Self { place, compression: Compression::of_name(path), access: Access::ANY })
     }
@@ -189,8 +180,8 @@ fn folder_of(path: &Path) -> &Path {
 
 fn naming(path: &Path, stop: Stop) -> Stop {
     match stop {
-        Stop::Failed(message) => {
-            Stop::Failed(format!("{message} ({})", printable(&path.to_string_lossy())))
+        Stop::Failed(message, hint) => {
+            Stop::Failed(format!("{message} ({})", path.display()), hint)
         }
         other => other,
     }

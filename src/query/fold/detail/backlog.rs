@@ -6,35 +6,24 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::profile::{Profile, Sums};
-use crate::query::fold::tally::Tally;
+use super::calls::CallSums;
+use super::streaks::Owner;
+use crate::table::measures::Group;
 
 /// So many threads can count at once. Each table may come to hold every subtool.
 const TABLES: usize = 4;
 /// Past this many, the ordered thread does not wait for a worker to come by.
 const MAX_WAITING: usize = 32;
 
-/// The calls of one subtool, or those of one tool that have no subtool.
-#[derive(Clone, Default)]
-pub struct PartSums {
-    /// The tally is kept for a subtool only.
-    pub tally: Tally,
-    pub sums: Sums,
-    /// How many of the known durations are this part's.
-    pub timed_calls: usize,
-}
-
-/// Some parts of a partial that the ordered thread has accepted.
+/// The parts of a partial that the ordered thread has accepted. Those that are no subtool's have been
+/// counted already.
 pub struct Accepted {
-    pub parts: Vec<PartSums>,
-    /// The known durations, part after part.
-    pub durations: Vec<u64>,
-    /// For each part, the index of its subtool. A part without one has been counted already.
-    pub subtools: Vec<Option<u32>>,
+    pub sums: CallSums,
+    pub owners: Vec<Owner>,
 }
 
-/// By the subtool's index.
-type Table = Vec<(Tally, Profile)>;
+/// By the subtool's number.
+type Table = Vec<Group>;
 
 #[derive(Default)]
 pub struct Backlog {
@@ -59,8 +48,8 @@ impl Backlog {
         }
     }
 
-    /// Takes the sums of all that has been added. A subtool's index may come more than once.
-    pub fn take_sums(&self) -> impl Iterator<Item = (usize, (Tally, Profile))> {
+    /// Takes the sums of all that has been added. A subtool's number may come more than once.
+    pub fn take_sums(&self) -> impl Iterator<Item = (usize, Group)> {
         // With every table held, no thread is in the middle of counting.
         let mut tables = self.tables.each_ref().map(lock);
         self.count_waiting(&mut tables[0]);
@@ -70,19 +59,12 @@ impl Backlog {
 
     fn count_waiting(&self, table: &mut Table) {
         let waiting = std::mem::take(&mut *lock(&self.waiting));
-        for Accepted { parts, durations, subtools } in waiting {
-            let mut later_durations = &durations[..];
-            for (part, subtool) in parts.iter().zip(subtools) {
-                let durations;
-                (durations, later_durations) = later_durations.split_at(part.timed_calls);
-                let Some(index) = subtool.map(|index| index as usize) else { continue };
-                if table.len() <= index {
-                    table.resize_with(index + 1, Default::default);
+        for Accepted { sums, owners } in waiting {
+            for ((sums, durations), owner) in sums.iter().zip(owners) {
+                if let Owner::Subtool(number) = owner {
+                    table.resize_with(table.len().max(number + 1), Group::default);
+                    sums.add_to(&mut table[number], durations);
                 }
-                let (tally, profile) = &mut table[index];
-                tally.merge(&part.tally);
-                profile.sums.merge(&part.sums);
-                profile.durations.record_all(durations);
             }
         }
     }

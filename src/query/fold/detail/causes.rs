@@ -1,24 +1,64 @@
 //! Failures grouped by cause, in a table of bounded size.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use smol_str::ToSmolStr;
 
-use super::Cause;
-use super::exhibit::Exhibit;
+use crate::query::group_by::{GroupBy, Merge};
+use crate::query::record::Record;
+use crate::query::rows::Exhibit;
 use crate::table::cause::{self, CauseId, CauseKind, Reason};
-use crate::table::known_sum;
+use crate::table::secrets::{Mask, Secrets, masked};
+use crate::table::{Position, known_sum};
 
 /// The first this many causes, in trace order, get rows of their own.
 const MAX_CAUSES: usize = 10_000;
-
 pub const MAX_EXHIBITS: usize = 5;
 
-/// These stand in a cause's id where a call's has its tool.
-pub const OWNER_OF_RUNS: &str = "(run)";
-pub const OWNER_OF_TURNS: &str = "(turn)";
+/// The failures of one tool for one reason. It serializes as a row of a report's JSON.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Cause {
+    /// What `--cause` takes.
+    pub id: CauseId,
+    /// Whether this is an ordinary row, or one that all tools share.
+    pub kind: CauseKind,
+    /// The tool, for an ordinary row.
+    pub tool: Option<String>,
+    /// The message, with what varies masked.
+    pub cause: String,
+    /// How many calls failed.
+    pub count: u64,
+    /// The time that they took.
+    pub total_duration_ms: u64,
+    /// The part of that in which their tool is known to have run.
+    pub work_ms: u64,
+    /// How many runs have one. The JSON leaves it out where runs are not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs: Option<u64>,
+    /// How many files have one; unknown for the overflow row.
+    pub files: Option<u64>,
+    /// A merged part had overflowed, so there may have been more than these counts say.
+    pub lower_bound: bool,
+    /// The first one's message or, if that is long, the lines that name the cause.
+    pub example: Option<String>,
+    /// Where the first one is.
+    pub position: Option<Position>,
+    /// If that message is long, the lines round its cause, with `…` for what was cut. Its secrets are
+    /// always masked.
+    #[serde(skip_serializing)]
+    pub(crate) excerpt: Option<String>,
+    /// A few of the failures, from different runs where there are such.
+    #[serde(skip_serializing)]
+    pub(crate) exhibits: Vec<Exhibit>,
+    /// The number of the last file that had one.
+    #[serde(skip)]
+    last_file: Option<u64>,
+}
 
 /// The failures of one cause among a partial's rows.
 pub struct CauseCount {
@@ -41,9 +81,8 @@ impl CauseCount {
 
 #[derive(Default)]
 pub struct Causes {
-    /// With each row, the number of the last file that it touched.
-    rows: IndexMap<CauseId, (Cause, Option<u64>), RandomState>,
-    /// The rows of kind `Failure`. The shared rows always have room.
+    /// By their ids. The rows that all tools share always have room, so the cap is kept here.
+    rows: GroupBy<Cause>,
     failure_rows: usize,
     /// A part was merged whose overflow row may hide failures of any cause.
     has_merged_overflow: bool,
@@ -61,11 +100,11 @@ impl Causes {
         file: Option<u64>,
         new: impl FnOnce() -> Cause,
     ) -> &mut Cause {
-        let (row, last_file) = self.row(cause.id, cause.kind, new);
+        let row = self.row(cause.id, cause.kind, new);
         row.count += cause.count;
         row.total_duration_ms += cause.duration_ms;
         row.work_ms += cause.work_ms;
-        if file.is_some() && std::mem::replace(last_file, file) != file {
+        if file.is_some() && std::mem::replace(&mut row.last_file, file) != file {
             row.files = row.files.map(|files| files + 1);
         }
         row
@@ -73,59 +112,43 @@ impl Causes {
 
     /// Counts a run that had this cause, if the cause has a row.
     pub fn record_run(&mut self, id: CauseId) {
-        if let Some((row, _)) = self.rows.get_mut(&id) {
-            row.runs = Some(row.runs.unwrap_or(0) + 1);
+        if let Some(number) = self.rows.find(&id.to_smolstr()) {
+            *self.rows[number].runs.get_or_insert_default() += 1;
         }
     }
 
     /// Counts the failure of something that is no call. `owner` keeps its id apart from any tool's.
     pub fn record_other(&mut self, owner: &str, message: &str, exhibit: Exhibit) {
         let reason = Reason::of(owner, Some(message), None);
-        let (row, _) = self.row(reason.id, reason.kind, || Cause {
+        let example = Some(message).filter(|message| !message.is_empty());
+        let new = || Cause {
             tool: None,
             files: None,
-            example: (!message.is_empty()).then(|| cause::example(message).into_owned()),
-            excerpt: cause::excerpt(message),
-            position: exhibit.position.clone(),
-            ..Cause::of(&reason)
+            ..Cause::new(&reason, example, exhibit.position.clone())
+        };
+        let row = self.row(reason.id, reason.kind, new);
+        let total_duration_ms = exhibit.duration_ms.unwrap_or(0);
+        row.merge_later(Cause {
+            count: 1,
+            total_duration_ms,
+            exhibits: vec![exhibit],
+            ..Cause::default()
         });
-        row.count += 1;
-        row.total_duration_ms =
-            row.total_duration_ms.saturating_add(exhibit.duration_ms.unwrap_or(0));
-        if row.takes_exhibit(exhibit.run.as_deref()) {
-            row.exhibits.push(exhibit);
-        }
     }
 
     pub fn merge(&mut self, other: Self) {
-        self.has_merged_overflow |= other.rows.contains_key(&Reason::overflow().id);
+        self.has_merged_overflow |= other.rows.find(&Reason::overflow().id.to_smolstr()).is_some();
         other.finish().into_iter().for_each(|cause| self.merge_row(cause));
     }
 
     pub fn merge_row(&mut self, mut cause: Cause) {
-        let Cause { count, total_duration_ms, work_ms, runs, files, .. } = cause;
-        let exhibits = std::mem::take(&mut cause.exhibits);
-        let empty = || Cause {
-            count: 0,
-            total_duration_ms: 0,
-            work_ms: 0,
-            runs: None,
-            files: files.and(Some(0)),
-            ..cause
-        };
-        let (row, _) = self.row(cause.id, cause.kind, empty);
-        row.count = row.count.saturating_add(count);
-        row.total_duration_ms = row.total_duration_ms.saturating_add(total_duration_ms);
-        row.work_ms = row.work_ms.saturating_add(work_ms);
-        row.files = row.files.map(|mine| mine.saturating_add(files.unwrap_or(0)));
-        if row.kind != CauseKind::Overflow {
-            row.runs = known_sum(row.runs, runs);
-        }
-        for exhibit in exhibits {
-            if row.takes_exhibit(exhibit.run.as_deref()) {
-                row.exhibits.push(exhibit);
-            }
-        }
+        let (id, kind) = (cause.id, cause.kind);
+        let counts = cause.take_counts();
+        self.row(id, kind, || cause).merge_later(counts);
+    }
+
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut Cause> {
+        self.rows.rows_mut()
     }
 
     /// Puts the most frequent first, and the overflow row last.
@@ -139,35 +162,59 @@ impl Causes {
 
     /// In order of first appearance.
     pub fn finish(self) -> Vec<Cause> {
-        let mark = |(cause, _): (Cause, _)| Cause {
-            lower_bound: self.has_merged_overflow && cause.kind == CauseKind::Failure,
+        let is_partial =
+            |cause: &Cause| self.has_merged_overflow && cause.kind == CauseKind::Failure;
+        self.rows.map(|_, cause| Cause {
+            lower_bound: is_partial(&cause),
+            last_file: None,
             ..cause
-        };
-        self.rows.into_values().map(mark).collect()
+        })
     }
 
     /// The cause's own row, or else the overflow row.
-    fn row(
-        &mut self,
-        id: CauseId,
-        kind: CauseKind,
-        new: impl FnOnce() -> Cause,
-    ) -> &mut (Cause, Option<u64>) {
-        if let Some(index) = self.rows.get_index_of(&id) {
-            return &mut self.rows[index];
+    fn row(&mut self, id: CauseId, kind: CauseKind, new: impl FnOnce() -> Cause) -> &mut Cause {
+        let key = id.to_smolstr();
+        if let Some(number) = self.rows.find(&key) {
+            return &mut self.rows[number];
+        } else if kind == CauseKind::Failure && self.failure_rows == MAX_CAUSES {
+            return self.overflow_row();
         }
-        let takes_room = kind == CauseKind::Failure;
-        if takes_room && self.failure_rows == MAX_CAUSES {
-            let overflow = Reason::overflow();
-            let new = || (Cause { files: None, ..Cause::of(&overflow) }, None);
-            return self.rows.entry(overflow.id).or_insert_with(new);
+        self.failure_rows += usize::from(kind == CauseKind::Failure);
+        let row = self.rows.row(&key);
+        *row = new();
+        row
+    }
+
+    fn overflow_row(&mut self) -> &mut Cause {
+        let reason = Reason::overflow();
+        let row = self.rows.row(&reason.id.to_smolstr());
+        if row.kind != reason.kind {
+            *row = Cause { files: None, ..Cause::new(&reason, None, None) };
         }
-        self.failure_rows += usize::from(takes_room);
-        self.rows.entry(id).or_insert_with(|| (new(), None))
+        row
     }
 }
 
 impl Cause {
+    /// Makes a row with no failure counted. `message` and `position` are those of the first.
+    pub(crate) fn new(
+        reason: &Reason<'_>,
+        message: Option<&str>,
+        position: Option<Position>,
+    ) -> Self {
+        Self {
+            id: reason.id,
+            kind: reason.kind,
+            tool: (reason.kind == CauseKind::Failure).then(|| reason.tool.to_owned()),
+            cause: reason.pattern.to_string(),
+            files: Some(0),
+            example: message.map(|message| cause::example(message).into_owned()),
+            excerpt: message.and_then(cause::excerpt),
+            position,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn has_room_for_exhibit(&self) -> bool {
         self.exhibits.len() < MAX_EXHIBITS && self.kind != CauseKind::Overflow
     }
@@ -177,5 +224,54 @@ impl Cause {
         let is_of_new_run =
             run.is_none() || self.exhibits.last().is_none_or(|last| last.run.as_deref() != run);
         self.has_room_for_exhibit() && (self.exhibits.len() < 2 || is_of_new_run)
+    }
+
+    pub(crate) fn hide(&mut self, secrets: Secrets) {
+        self.exhibits.iter_mut().for_each(|exhibit| exhibit.hide(secrets));
+        if secrets == Secrets::Masked {
+            self.remake_pattern(secrets);
+            [&mut self.tool, &mut self.example, &mut self.excerpt].into_iter().for_each(Mask::mask);
+        }
+    }
+
+    /// Makes the pattern again from the example, if that has a secret.
+    pub(crate) fn remake_pattern(&mut self, secrets: Secrets) {
+        if let Some(example) = &self.example
+            && self.kind == CauseKind::Failure
+            && matches!(masked(example), Cow::Owned(_))
+        {
+            self.cause = cause::pattern(example, secrets);
+        }
+    }
+
+    fn take_counts(&mut self) -> Self {
+        use std::mem::take;
+        Self {
+            count: take(&mut self.count),
+            total_duration_ms: take(&mut self.total_duration_ms),
+            work_ms: take(&mut self.work_ms),
+            runs: self.runs.take(),
+            files: self.files.as_mut().map(take),
+            exhibits: take(&mut self.exhibits),
+            ..Self::default()
+        }
+    }
+}
+
+/// What describes the cause stays that of the earlier row.
+impl Merge for Cause {
+    fn merge_later(&mut self, later: Self) {
+        self.count = self.count.saturating_add(later.count);
+        self.total_duration_ms = self.total_duration_ms.saturating_add(later.total_duration_ms);
+        self.work_ms = self.work_ms.saturating_add(later.work_ms);
+        self.files = self.files.map(|files| files.saturating_add(later.files.unwrap_or(0)));
+        if self.kind != CauseKind::Overflow {
+            self.runs = known_sum(self.runs, later.runs);
+        }
+        for exhibit in later.exhibits {
+            if self.takes_exhibit(exhibit.run.as_deref()) {
+                self.exhibits.push(exhibit);
+            }
+        }
     }
 }

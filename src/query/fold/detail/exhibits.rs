@@ -2,12 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::exhibit::Exhibit;
-use super::position::Position;
-use super::runs::{RunSum, RunText};
-use super::top::{Top, keep_highest};
-use crate::table::prices::{Pricer, Prices};
-use crate::table::{Batch, Note, NoteKind, Row, Turn};
+use crate::query::rows::Exhibit;
+use crate::query::top::{Top, keep_highest};
+use crate::table::prices::PricedBatch;
+use crate::table::{Batch, Note, Position, Row, RunSum, Turn};
 
 /// A finding picks the rows of one tool from these, so there are more than it shows.
 const KEPT: usize = 40;
@@ -52,7 +50,7 @@ pub struct Candidates {
 }
 
 impl Candidates {
-    pub fn of(batch: &Batch, rows: &[Row], turns: &[Turn], prices: &Prices) -> Self {
+    pub fn of(batch: &PricedBatch<'_>, rows: &[Row], turns: &[Turn]) -> Self {
         let mut candidates = Self::default();
         for topic in Topic::OF_CALLS {
             let amounts: Vec<u64> = rows.iter().map(|row| topic.amount(batch, row)).collect();
@@ -67,20 +65,21 @@ impl Candidates {
             let exhibit = Exhibit {
                 name: Some(batch.texts[found.reason].to_owned()),
                 tokens: Some(found.lost_tokens),
-                cost_usd: prices.cost_of_missing(model, lost, [turn.usage.input_tokens; 2]).exact(),
-                duration_ms: None,
-                ..Exhibit::of_turn(batch, turn)
+                cost_usd: batch
+                    .prices
+                    .cost_of_missing(model, lost, [turn.usage.input_tokens; 2])
+                    .exact(),
+                ..Exhibit::at(batch, turn.subject(), None, turn.place)
             };
             candidates.others.push((Topic::CacheBreak, exhibit));
         }
         candidates
     }
 
-    pub fn add_note(&mut self, batch: &Batch, note: &Note) {
-        if note.kind == NoteKind::Hook {
-            let name = batch.texts.get(note.text).map(str::to_owned);
-            self.others.push((Topic::Hook, Exhibit { name, ..Exhibit::of_note(batch, note) }));
-        }
+    pub fn add_hook(&mut self, batch: &Batch, note: &Note) {
+        let name = batch.texts.get(note.text).map(str::to_owned);
+        let exhibit = Exhibit::at(batch, note.subject(), note.duration_ms, note.place);
+        self.others.push((Topic::Hook, Exhibit { name, ..exhibit }));
     }
 }
 
@@ -102,37 +101,27 @@ impl Exhibits {
         if run.reward().is_some_and(|reward| !reward.is_solved())
             && self.0[Topic::Unsolved as usize].admits(amount.into())
         {
-            let [run_name, name] =
-                [RunText::Name, RunText::Task].map(|text| run.text(text).map(str::to_owned));
-            let (started_at_ms, cost_usd) = (run.started_at_ms(), run.cost().exact());
-            self.record(
-                Topic::Unsolved,
-                Exhibit {
-                    run: run_name,
-                    name,
-                    started_at_ms,
-                    duration_ms,
-                    tokens,
-                    cost_usd,
-                    ..Exhibit::default()
-                },
-            );
+            let cost_usd = run.cost().exact();
+            self.record(Topic::Unsolved, Exhibit { tokens, cost_usd, ..Exhibit::of_run(run) });
         }
+    }
+
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut Exhibit> {
+        self.0.iter_mut().flat_map(Top::rows_mut)
     }
 
     pub fn record_candidates(
         &mut self,
         candidates: Candidates,
-        batch: &Batch,
+        batch: &PricedBatch<'_>,
         rows: &[Row],
-        pricer: &mut Pricer<'_>,
         mut position: impl FnMut(usize) -> Option<Position>,
     ) {
         for (topic, row, amount) in candidates.calls {
             if self.0[topic as usize].admits(amount.into()) {
                 let mut exhibit = Exhibit::of_call(batch, &rows[row], position(row));
                 if topic == Topic::Carried {
-                    exhibit.cost_usd = pricer.carried(&rows[row]).and_then(|cost| cost.exact());
+                    exhibit.cost_usd = batch.carried_cost(&rows[row]).and_then(|cost| cost.exact());
                     (exhibit.tokens, exhibit.duration_ms) = (Some(amount), None);
                 } else {
                     exhibit.duration_ms = Some(amount);

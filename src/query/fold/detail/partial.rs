@@ -8,35 +8,39 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
-use super::backlog::{Backlog, PartSums};
-use super::cache_breaks::CacheBreaks;
+use super::backlog::Backlog;
+use super::calls::CallSums;
 use super::causes::{CauseCount, MAX_EXHIBITS};
 use super::exhibits::Candidates;
-use super::grouping::Grouping;
 use super::groups::PartialGroups;
-use super::histogram::by_owner;
-use super::hooks::Hooks;
-use super::models::Models;
-use super::runs::{Piece, Pieces};
+use super::of_turns::OfTurns;
 use super::story::Story;
 use super::streaks::{Step, Steps};
+use super::subtools::Part;
 use super::timeline::Timeline;
-use super::top::{KEPT, keep_highest};
-use crate::query::fold::tally::Tally;
+use crate::query::top::{KEPT, keep_highest};
 use crate::table::cause::{self, CauseId, CauseKind, Found};
-use crate::table::prices::{Cost, Pricer, Prices};
+use crate::table::measures::Tally;
+use crate::table::prices::{PricedBatch, Prices};
 use crate::table::{
-    Batch, Context, Extras, Label, Note, NoteKind, Row, ScopeId, Status, Turn, is_edit,
+    Extras, Grouping, Label, NoteKind, Piece, Pieces, Row, ScopeId, Status, Subject, Table, Turn,
+    Wanted, is_edit,
 };
 
+/// What a detailed fold is to keep.
 #[derive(Clone, Default)]
 pub struct Recipe {
     /// A filter hides some outcomes, so failures that look consecutive may not have been.
     pub ignores_streaks: bool,
     pub keeps_arguments: bool,
     pub by: Option<Grouping>,
+    /// Nobody has asked for the zone of those keys, so a snapshot that comes first keeps its own.
+    pub takes_zone_of_snapshot: bool,
     pub prices: Prices,
+    /// Each `session` of our own events is a run, and memory then follows the sessions.
     pub has_runs_of_events: bool,
+    /// Each group keeps what the means for its runs need.
+    pub has_means_of_groups: bool,
     pub floors: Arc<Floors>,
     pub backlog: Arc<Backlog>,
 }
@@ -58,19 +62,13 @@ pub struct Partial {
     /// One for each tool, in the order of the tools, then one for each subtool.
     pub parts: Vec<Part>,
     /// The sums of each part.
-    pub part_sums: Vec<PartSums>,
-    /// The known durations, part after part. Counting them is no more work than merging counts would be.
-    pub durations: Vec<u64>,
+    pub part_sums: CallSums,
     pub timeline: Timeline,
-    pub models: Models,
-    pub cache_breaks: CacheBreaks,
-    pub hooks: Hooks,
+    pub of_turns: OfTurns,
     pub exhibits: Candidates,
     pub failed_turns: Vec<Turn>,
-    pub context: Context,
     pub runs: Vec<Piece>,
     pub story: Story,
-    pub offered_servers: Vec<Box<str>>,
     pub groups: Option<PartialGroups>,
     /// The rows that may be among the slowest and the largest, in order.
     pub slowest: Vec<usize>,
@@ -81,15 +79,17 @@ pub struct Partial {
     pub patterns: String,
     pub steps: Steps,
     pub has_hints: bool,
+    pub has_picked_calls: bool,
 }
 
-/// The calls of one subtool, or those of one tool that have no subtool.
-pub struct Part {
-    /// An index into the partial's tools.
-    pub tool: u32,
-    pub subtool: Label,
-    /// A hash of both names, by which the ordered thread finds a subtool without reading them.
-    pub key: u128,
+/// What a filter has kept of a batch.
+pub struct Kept<'a> {
+    pub batch: &'a PricedBatch<'a>,
+    pub rows: &'a [Row],
+    /// The test for all that is no call.
+    pub keeps: &'a mut dyn FnMut(Subject<'_>) -> bool,
+    /// The lowest table among whose rows the filter has picked. Only whole runs are counted as runs.
+    pub picked: Table,
 }
 
 /// What a part's next call has to know.
@@ -100,49 +100,69 @@ struct PartState {
 }
 
 impl Recipe {
-    /// Adds a batch's runs to its partial. `rows` and `turns` are those that the filter has kept, and `keeps`
-    /// is its test.
-    pub fn add_runs(
+    pub fn wanted(&self) -> Wanted {
+        let arguments = self.keeps_arguments;
+        let mut wanted =
+            Wanted { hints: true, turns: true, arguments, titles: arguments, ..Wanted::default() };
+        if self.has_runs_of_events {
+            wanted = wanted.with_parts(["outcome", "task"]);
+        }
+        self.by.iter().fold(wanted.with_runs(), |wanted, by| by.add_wants(wanted))
+    }
+
+    /// `tools` are the rows', and `tool_of` gives the index there of each one's label.
+    pub fn partial(&self, kept: Kept<'_>, tools: &[(Label, Tally)], tool_of: &[u32]) -> Partial {
+        self.backlog.work_off();
+        let (batch, rows) = (kept.batch, kept.rows);
+        let turns: Vec<_> =
+            batch.turns.iter().filter(|turn| (kept.keeps)(turn.subject())).copied().collect();
+        let mut partial = self.of_calls(batch, rows, tools, tool_of);
+        turns.iter().for_each(|turn| partial.of_turns.record(batch, turn));
+        partial.failed_turns.extend(turns.iter().filter(|turn| turn.error.is_some()));
+        // The turns of a group were not caused by those of its calls that a filter has picked.
+        partial.has_picked_calls = kept.picked == Table::Calls;
+        let turns_of_groups = if partial.has_picked_calls { &[] } else { &turns[..] };
+        partial.groups =
+            self.by.as_ref().map(|by| PartialGroups::of(by, batch, rows, turns_of_groups));
+        if batch.has_runs() {
+            partial.exhibits = Candidates::of(batch, rows, &turns);
+        }
+        if kept.picked == Table::Runs && (batch.has_runs() || self.has_runs_of_events) {
+            self.add_runs(&mut partial, kept, &turns);
+        }
+        partial
+    }
+
+    fn add_runs(
         &self,
         partial: &mut Partial,
-        batch: &Batch,
-        rows: &[Row],
+        Kept { batch, rows, keeps, .. }: Kept<'_>,
         turns: &[Turn],
-        mut keeps: impl FnMut(&Note) -> bool,
     ) {
-        let mut pieces =
-            Pieces::new(batch, self.by.as_ref(), &self.prices).with_titles(self.keeps_arguments);
-        let mut pricer = Pricer::new(&self.prices, batch);
+        let offers = batch.offers.iter().filter(|it| keeps(Subject::of_scope(it.scope, it.at_ms)));
+        partial.of_turns.offered_servers = offers.map(|offer| offer.server.clone()).collect();
+        let mut pieces = Pieces::new(batch, self.by.as_ref()).with_titles(self.keeps_arguments);
         let mut story =
             Some(&mut partial.story).filter(|_| !self.floors.has_several_runs.load(Relaxed));
         for note in &batch.notes {
-            let is_kept = keeps(note);
+            let is_kept = keeps(note.subject());
             pieces.add_note(note, is_kept);
             if is_kept && note.kind == NoteKind::Hook {
-                partial.hooks.record(
-                    batch.texts.get(note.text).unwrap_or_default(),
-                    1,
-                    note.duration_ms.unwrap_or(0),
-                );
-                partial.exhibits.add_note(batch, note);
+                let hook = batch.texts.get(note.text).unwrap_or_default();
+                partial.of_turns.record_hook(hook, 1, note.duration_ms.unwrap_or(0));
+                partial.exhibits.add_hook(batch, note);
             }
-            if is_kept && let Some(story) = &mut story {
-                story.add_note(batch, note);
-            }
+            story.iter_mut().filter(|_| is_kept).for_each(|story| story.add_note(batch, note));
         }
         let is_log = batch.has_runs();
         let has_run = |row: &Row| is_log || batch.run_name(row.scope).is_some();
         for row in rows.iter().filter(|row| has_run(row)) {
-            pieces.add_call(row, true);
-            if let Some(story) = &mut story {
-                story.add_call(batch, row);
-            }
+            pieces.add_call(row);
+            story.iter_mut().for_each(|story| story.add_call(batch, row));
         }
         for turn in turns {
-            pieces.add_turn(turn, true);
-            if let Some(story) = &mut story {
-                story.add_turn(batch, turn, pricer.turn(turn));
-            }
+            pieces.add_turn(turn);
+            story.iter_mut().for_each(|story| story.add_turn(batch, turn));
         }
         for cause in &partial.causes {
             for row in cause.rows().filter(|&row| has_run(&rows[row])) {
@@ -152,17 +172,14 @@ impl Recipe {
         partial.runs = pieces.finish();
     }
 
-    /// `tools` are the rows', and `tool_of` gives the index there of each one's label.
-    pub fn partial(
+    fn of_calls(
         &self,
-        batch: &Batch,
+        batch: &PricedBatch<'_>,
         rows: &[Row],
-        turns: &[Turn],
         tools: &[(Label, Tally)],
         tool_of: &[u32],
     ) -> Partial {
-        self.backlog.work_off();
-        let part = |tool| Part { tool, subtool: Label::NONE, key: 0 };
+        let part = |tool| Part { tool, subtool: Label::NONE, hash: 0 };
         let state = |&(tool, _): &(Label, Tally)| PartState {
             is_edit: is_edit(&batch.labels[tool]),
             last_step: None,
@@ -173,21 +190,16 @@ impl Recipe {
             ignores_streaks: self.ignores_streaks,
             partial: Partial {
                 parts: (0..tools.len() as u32).map(part).collect(),
-                part_sums: vec![PartSums::default(); tools.len()],
-                groups: self
-                    .by
-                    .as_ref()
-                    .map(|by| PartialGroups::of(by, batch, rows, turns, &self.prices)),
+                part_sums: CallSums::new(rows.len()),
                 ..Partial::default()
             },
-            durations: Vec::with_capacity(rows.len()),
             subtools: HashMap::default(),
             causes: HashMap::default(),
             states: tools.iter().map(state).collect(),
             sessions: vec![None; batch.scopes.len()],
         };
         let Floors { duration_ms, context_bytes, bucket_width_ms, .. } = &*self.floors;
-        let (is_log, mut pricer) = (batch.has_runs(), Pricer::new(&self.prices, batch));
+        builder.partial.part_sums.make_room_for(tools.len());
         let (slow_ms, large_bytes) = (duration_ms.load(Relaxed), context_bytes.load(Relaxed));
         for (position, row) in rows.iter().enumerate() {
             let part = builder.part_of(tool_of[row.tool.index()], row);
@@ -201,27 +213,11 @@ impl Recipe {
             }
             if let Some(bytes) = row.context_bytes() {
                 builder.partial.has_hints = true;
-                if is_log {
-                    let sums = &mut builder.partial.part_sums[part].sums;
-                    Cost::merge_some(&mut sums.carried_cost, pricer.carried(row));
-                }
                 builder.partial.largest.extend((bytes >= large_bytes).then_some(position));
             }
         }
         let mut partial = builder.partial;
-        for turn in turns {
-            partial.models.record_turn(batch, turn, &self.prices);
-            partial.cache_breaks.record(batch, turn, &self.prices);
-            partial.context.merge(turn.context);
-            if turn.error.is_some() {
-                partial.failed_turns.push(*turn);
-            }
-        }
-        if is_log {
-            partial.exhibits = Candidates::of(batch, rows, turns, &self.prices);
-        }
-        let counts = partial.part_sums.iter().map(|part| part.timed_calls);
-        partial.durations = by_owner(&builder.durations, counts);
+        partial.part_sums.finish();
         let calls = rows.iter().filter_map(|row| batch.start_and_failure(row));
         partial.timeline = Timeline::of(calls, bucket_width_ms.load(Relaxed));
         partial.has_hints |= partial.parts.len() > tools.len();
@@ -232,12 +228,10 @@ impl Recipe {
 }
 
 struct Builder<'a> {
-    batch: &'a Batch,
+    batch: &'a PricedBatch<'a>,
     counts_runs: bool,
     ignores_streaks: bool,
     partial: Partial,
-    /// Each with its part.
-    durations: Vec<(u32, u64)>,
     /// Indexes into the partial's parts and its causes.
     subtools: HashMap<(u32, Label), usize>,
     causes: HashMap<CauseId, usize>,
@@ -260,9 +254,9 @@ impl Builder<'_> {
             parts.push(Part {
                 tool,
                 subtool,
-                key: xxh3_128_with_seed(labels[subtool].as_bytes(), seed),
+                hash: xxh3_128_with_seed(labels[subtool].as_bytes(), seed),
             });
-            part_sums.push(PartSums::default());
+            part_sums.make_room_for(parts.len());
             self.states.push(PartState { last_step: None, ..self.states[tool as usize] });
             parts.len() - 1
         })
@@ -283,16 +277,7 @@ impl Builder<'_> {
         let session = self.session_of(row.scope);
         let step = Step { row: position as u32, part: index as u32, session, spell: None };
         let Partial { part_sums, steps, has_hints, .. } = &mut self.partial;
-        let part = &mut part_sums[index];
-        if row.subtool != Label::NONE {
-            part.tally.merge(&Tally::of(row));
-            part.tally.record_extras(extras);
-        }
-        part.sums.record(row, extras);
-        if !extras.unknown.duration_ms {
-            self.durations.push((index as u32, row.duration_ms));
-            part.timed_calls += 1;
-        }
+        part_sums.record(index, (self.batch, row, extras), row.subtool != Label::NONE);
         *has_hints |= extras.spent_on.is_some() || extras.work_ms.is_some();
         if extras.status == Status::Error {
             self.record_failure(step, row, extras);

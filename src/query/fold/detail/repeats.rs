@@ -5,10 +5,10 @@ use std::num::NonZeroU64;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::top::Top;
-use super::{Position, Repeat};
-use crate::table::prices::{Cost, Pricer};
-use crate::table::{Batch, MIN_REPEATS, NoteKind, Row, known_sum};
+use crate::query::rows::Repeat;
+use crate::query::top::Top;
+use crate::table::prices::{Cost, PricedBatch};
+use crate::table::{MIN_REPEATS, NoteKind, Position, Row, known_sum};
 
 pub struct Repeats {
     pub most: Top<Repeat>,
@@ -26,9 +26,8 @@ impl Repeats {
     /// `rows` are those of `batch` that the filter kept.
     pub fn record(
         &mut self,
-        batch: &Batch,
+        batch: &PricedBatch<'_>,
         rows: &[Row],
-        pricer: &mut Pricer<'_>,
         mut position: impl FnMut(usize) -> Option<Position>,
     ) {
         for &(mark, hash) in &batch.repeats {
@@ -37,17 +36,14 @@ impl Repeats {
             let repeat = self.in_file.entry(hash).or_insert_with(|| Repeat {
                 tool: event.tool.to_owned(),
                 subtool: event.subtool.map(str::to_owned),
-                count: 0,
-                total_duration_ms: None,
-                carried_tokens: None,
-                carried_cost: None,
                 session: event.scope.session.map(str::to_owned),
                 argument: batch.arguments.of(&rows[index]).map(str::to_owned),
                 position: position(index),
+                ..Repeat::default()
             });
             let duration_ms = (!event.unknown.duration_ms).then_some(event.duration_ms);
             repeat.count += 1;
-            Cost::merge_some(&mut repeat.carried_cost, pricer.carried(&rows[index]));
+            Cost::merge_some(&mut repeat.carried_cost_usd, batch.carried_cost(&rows[index]));
             repeat.total_duration_ms = known_sum(repeat.total_duration_ms, duration_ms);
             repeat.carried_tokens = known_sum(repeat.carried_tokens, event.carried_tokens);
         }

@@ -3,8 +3,8 @@
 
 use foldhash::HashMap;
 
-use super::Streak;
-use super::top::Top;
+use crate::query::rows::Streak;
+use crate::query::top::Top;
 use crate::table::Row;
 
 const MIN_STREAK: u64 = 3;
@@ -110,11 +110,13 @@ impl Steps {
     }
 }
 
-/// Whose streak a call belongs to: a tool's slot, or a subtool's index.
+/// Whose a call is: a tool's by its slot, or a subtool's by its number.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Owner {
     Tool(usize),
     Subtool(usize),
+    /// The call is of a subtool that has no row. It counts towards this tool, and is in no streak.
+    PastCap(usize),
 }
 
 pub struct Streaks {
@@ -149,11 +151,14 @@ impl Streaks {
         &mut self,
         Steps { steps, spells, edits }: &Steps,
         rows: usize,
-        owners: &[Option<Owner>],
+        owners: &[Owner],
         mut begin: impl FnMut(usize, usize) -> Streak,
     ) {
         for &Step { row, part, session, spell } in steps {
-            let Some(key) = owners[part as usize].map(|owner| (owner, session)) else { continue };
+            let key = (owners[part as usize], session);
+            if matches!(key.0, Owner::PastCap(_)) {
+                continue;
+            }
             let call = self.calls + u64::from(row);
             self.lapse_until(call);
             let Some(spell) = spell.map(|index| &spells[index as usize]) else {

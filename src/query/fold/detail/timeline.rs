@@ -3,6 +3,8 @@
 //! Buckets start at multiples of their width, and each width divides the next. So widening merges
 //! whole buckets, and the final grid depends only on the earliest and the latest start.
 
+use serde::{Deserialize, Serialize};
+
 pub const MAX_BUCKETS: u64 = 120;
 
 const SECOND: u64 = 1000;
@@ -31,7 +33,7 @@ const WIDTHS_MS: [u64; 19] = [
     24 * HOUR,
 ];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Timeline {
     pub start_ms: u64,
     pub width_ms: u64,

@@ -5,9 +5,10 @@ use super::finder::{
     cut, times,
 };
 use super::outcomes::losing;
-use super::{Figures, FindingKind};
-use crate::query::fold::{Cause, Exhibit};
-use crate::query::report::Metrics;
+use super::{Facts, FindingKind};
+use crate::query::fold::Cause;
+use crate::query::report::Measured;
+use crate::query::rows::Exhibit;
 use crate::table::Rate;
 use crate::table::cause::CauseKind;
 use crate::table::filter::exact_glob;
@@ -63,8 +64,9 @@ impl<'a> Finder<'a> {
     }
 
     fn failure(&self, cause: &Cause) -> Found {
-        let of_tool = self.report.tools.iter().find(|tool| Some(&tool.tool) == cause.tool.as_ref());
-        let calls = of_tool.map_or(&self.report.all_calls, |tool| &tool.metrics).stats.calls;
+        let of_tool =
+            self.report.tools.iter().find(|tool| Some(tool.name()) == cause.tool.as_deref());
+        let calls = of_tool.unwrap_or(&self.report.all_calls).tally.calls;
         let (at_least, part) =
             (if cause.lower_bound { "at least " } else { "" }, percent(share(cause.count, calls)));
         let mut text = match (&cause.tool, cause.kind) {
@@ -87,7 +89,7 @@ impl<'a> Finder<'a> {
         }
         if let Some(streak) = self.report.streaks.iter().find(|streak| {
             Some(&streak.tool) == cause.tool.as_ref()
-                && streak.cause == cause.cause
+                && *streak.cause == cause.cause
                 && streak.errors <= cause.count
         }) {
             text += &format!(", up to {} in a row", count(streak.errors));
@@ -105,22 +107,22 @@ impl<'a> Finder<'a> {
         };
 
         let weight = self.reach(cause, cause.count).max(self.of_time(cause.work_ms));
-        let figures = Figures {
+        let facts = Facts {
             tool: cause.tool.clone(),
             cause: Some(cause.id),
             count: Some(cause.count),
             runs,
             share: Some(Rate::new(cause.count, calls)),
             duration_ms: Some(cause.work_ms).filter(|&ms| ms > 0),
-            cost: cost.map(Cost::from),
-            ..Figures::default()
+            cost_usd: cost.map(Cost::from),
+            ..Facts::default()
         };
         let command = self.invocation.list("calls", &[("--cause", cause.id.to_string())]);
         let first = cause
             .exhibits
             .is_empty()
             .then(|| Exhibit { position: cause.position.clone(), ..Exhibit::default() });
-        Found::new(FindingKind::Failure, weight, text, command, figures)
+        Found::new(FindingKind::Failure, weight, text, command, facts)
             .shown_by(cause.exhibits.iter().cloned().chain(first))
     }
 
@@ -135,12 +137,11 @@ impl<'a> Finder<'a> {
 
     /// Tells of a tool or a command that mostly fails, unless a cause of it has been told of.
     pub fn failing_tool(&self) -> Option<Found> {
-        let broken = |of: &Metrics| {
-            if share(of.stats.errors, of.stats.calls) >= BROKEN_SHARE { of.stats.errors } else { 0 }
+        let broken = |of: &Measured| {
+            if share(of.tally.errors, of.tally.calls) >= BROKEN_SHARE { of.tally.errors } else { 0 }
         };
-        let (named, metrics) =
-            self.heaviest(broken, self.report.totals.total_errors, NEARLY_ALL)?;
-        let (errors, calls) = (broken(metrics), metrics.stats.calls);
+        let (named, row) = self.heaviest(broken, self.report.totals.total_errors, NEARLY_ALL)?;
+        let (errors, calls) = (broken(row), row.tally.calls);
         let causes =
             || self.report.causes.iter().filter(|cause| cause.tool.as_deref() == Some(named.tool));
         let told: u64 = causes()
@@ -161,15 +162,12 @@ impl<'a> Finder<'a> {
             counted(calls, "call"),
             cut(&first.cause, CAUSE_CHARS)
         );
-        let figures = Figures {
-            count: Some(errors),
-            share: Some(metrics.stats.error_rate),
-            ..named.figures()
-        };
+        let facts =
+            Facts { count: Some(errors), share: Some(Rate::new(errors, calls)), ..named.facts() };
         let command = self.invocation.list("calls", &[named.flag(), ("--status", "error".into())]);
         let evidence = causes().flat_map(|cause| cause.exhibits.first().cloned());
         Some(
-            Found::new(FindingKind::FailingTool, self.reach(first, errors), text, command, figures)
+            Found::new(FindingKind::FailingTool, self.reach(first, errors), text, command, facts)
                 .shown_by(evidence),
         )
     }
@@ -178,7 +176,7 @@ impl<'a> Finder<'a> {
     pub fn streak(&self) -> Option<Found> {
         let streak = self.report.streaks.first()?;
         let is_its = |cause: &&Cause| {
-            cause.tool.as_ref() == Some(&streak.tool) && cause.cause == streak.cause
+            cause.tool.as_ref() == Some(&streak.tool) && cause.cause == *streak.cause
         };
         let cause = self.report.causes.iter().find(is_its);
         let of_calls = self.of_calls(streak.errors);
@@ -205,11 +203,11 @@ impl<'a> Finder<'a> {
             flags.push(("--where", format!("file={}", exact_glob(&first.file))));
         }
         let share = Some(Rate::new(streak.errors, self.report.totals.total_events));
-        let figures = Figures {
+        let facts = Facts {
             count: Some(streak.errors),
             share,
-            cost: cost.map(Cost::from),
-            ..named.figures()
+            cost_usd: cost.map(Cost::from),
+            ..named.facts()
         };
         let first = Exhibit {
             name: Some(streak.tool.clone()),
@@ -223,7 +221,7 @@ impl<'a> Finder<'a> {
                 weight,
                 text,
                 self.invocation.list("calls", &flags),
-                figures,
+                facts,
             )
             .shown_by([first]),
         )

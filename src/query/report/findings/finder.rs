@@ -1,8 +1,9 @@
 //! What all kinds of findings share: the report's measures, its evidence, and some words.
 
-use super::{Figures, Finding, FindingKind};
-use crate::query::fold::{Call, Exhibit, Topic};
-use crate::query::report::{Invocation, Metrics, Report, ToolReport};
+use super::{Facts, Finding, FindingKind};
+use crate::query::fold::Topic;
+use crate::query::report::{Invocation, Measured, Report};
+use crate::query::rows::{Call, Exhibit};
 use crate::table::cause::CauseId;
 use crate::table::filter::{Flag, exact_glob};
 use crate::table::prices::{Cost, Usd};
@@ -48,9 +49,9 @@ impl Found {
         weight: f64,
         text: String,
         command: String,
-        figures: Figures,
+        facts: Facts,
     ) -> Self {
-        Self { weight, finding: Finding { kind, text, command, figures, evidence: Vec::new() } }
+        Self { weight, finding: Finding { kind, text, command, facts, evidence: Vec::new() } }
     }
 
     pub fn shown_by(mut self, evidence: impl IntoIterator<Item = Exhibit>) -> Self {
@@ -69,7 +70,7 @@ impl<'a> Finder<'a> {
     }
 
     pub fn run_count(&self) -> u64 {
-        self.report.runs.map_or(0, |runs| runs.count)
+        self.report.all_calls.runs
     }
 
     pub fn runs(&self, count: u64) -> String {
@@ -80,27 +81,22 @@ impl<'a> Finder<'a> {
     /// subtool says more, unless the weight is spread over many or lies with calls that have none.
     pub fn heaviest(
         &self,
-        weight: impl Fn(&Metrics) -> u64,
+        weight: impl Fn(&Measured) -> u64,
         total: u64,
         least_share: f64,
-    ) -> Option<(Named<'a>, &'a Metrics)> {
-        let ToolReport { tool, metrics, subtools } =
-            self.report.tools.iter().rev().max_by_key(|tool| weight(&tool.metrics))?;
-        let unnamed = subtools
-            .iter()
-            .map(|it| weight(&it.metrics))
-            .fold(weight(metrics), u64::saturating_sub);
-        let says_more = |part: &Metrics| {
-            part.stats.calls == metrics.stats.calls
-                || share(weight(metrics), total) >= least_share
+    ) -> Option<(Named<'a>, &'a Measured)> {
+        let row = self.report.tools.iter().rev().max_by_key(|tool| weight(tool))?;
+        let (tool, subtools) = (row.name(), &row.parts);
+        let unnamed = subtools.iter().map(&weight).fold(weight(row), u64::saturating_sub);
+        let says_more = |part: &Measured| {
+            part.tally.calls == row.tally.calls
+                || share(weight(row), total) >= least_share
                     && share(weight(part), total) >= LARGE_SHARE
                     && weight(part) >= unnamed
         };
-        Some(match subtools.iter().rev().max_by_key(|it| weight(&it.metrics)) {
-            Some(part) if says_more(&part.metrics) => {
-                (Named { tool, subtool: Some(&part.subtool) }, &part.metrics)
-            }
-            _ => (Named { tool, subtool: None }, metrics),
+        Some(match subtools.iter().rev().max_by_key(|it| weight(it)) {
+            Some(part) if says_more(part) => (Named { tool, subtool: Some(part.name()) }, part),
+            _ => (Named { tool, subtool: None }, row),
         })
     }
 
@@ -133,7 +129,11 @@ impl<'a> Finder<'a> {
 
     /// A share of a cost that leaves something out is one of what is known.
     pub fn whole_cost(&self) -> &'static str {
-        if self.report.cost_usd_at_least.is_some() { "the known cost" } else { "the cost" }
+        if self.report.cost().is_some_and(|cost| cost.is_partial) {
+            "the known cost"
+        } else {
+            "the cost"
+        }
     }
 
     pub fn exhibits(&self, topic: Topic) -> impl Iterator<Item = Exhibit> + use<'a> {
@@ -152,25 +152,9 @@ impl<'a> Finder<'a> {
         };
         let own: Vec<_> = self.exhibits(topic).filter(is_named).collect();
         if own.is_empty() {
-            calls.iter().map(Exhibit::from).filter(is_named).collect()
+            calls.iter().cloned().map(Exhibit::from).filter(is_named).collect()
         } else {
             own
-        }
-    }
-}
-
-impl From<&Call> for Exhibit {
-    fn from(call: &Call) -> Self {
-        Self {
-            name: Some(call.tool.clone()),
-            subtool: call.subtool.clone(),
-            text: call.argument.clone(),
-            started_at_ms: (!call.unknown.started_at_ms).then_some(call.started_at_ms),
-            duration_ms: (!call.unknown.duration_ms)
-                .then_some(call.duration_ms - call.waiting_ms.min(call.duration_ms)),
-            tokens: call.carried_tokens,
-            position: call.position.clone(),
-            ..Self::default()
         }
     }
 }
@@ -189,11 +173,11 @@ impl Named<'_> {
         ("--tool", exact_glob(&self.whole_name()))
     }
 
-    pub fn figures(self) -> Figures {
-        Figures {
+    pub fn facts(self) -> Facts {
+        Facts {
             tool: Some(self.tool.to_owned()),
             subtool: self.subtool.map(str::to_owned),
-            ..Figures::default()
+            ..Facts::default()
         }
     }
 }

@@ -6,12 +6,13 @@ mod money;
 mod outcomes;
 mod time;
 
-pub(super) use finder::{CAUSE_CHARS, NAME_CHARS, cut};
+pub use finder::{CAUSE_CHARS, NAME_CHARS, cut};
 use finder::{Finder, Found};
 use serde::Serialize;
 
 use super::{Invocation, Report};
-use crate::query::fold::Exhibit;
+use crate::query::record::{all_shown, record, shown};
+use crate::query::rows::Exhibit;
 use crate::table::Rate;
 use crate::table::cause::CauseId;
 use crate::table::prices::Cost;
@@ -19,66 +20,43 @@ use crate::table::prices::Cost;
 const MAX_FINDINGS: usize = 5;
 
 /// One fact, with its evidence.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize)]
 pub struct Finding {
-    /// What it is about.
-    pub kind: FindingKind,
+    pub(crate) kind: FindingKind,
     /// A sentence with its figures.
     pub text: String,
     /// What lists the rows behind it, quoted for a POSIX shell.
     pub command: String,
-    /// The figures of the sentence.
-    #[serde(flatten)]
-    pub figures: Figures,
-    /// The first few rows behind it. The JSON leaves it out if there are none.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub evidence: Vec<Exhibit>,
+    #[serde(flatten, serialize_with = "shown")]
+    facts: Facts,
+    /// The first few rows behind it.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "all_shown")]
+    pub(crate) evidence: Vec<Exhibit>,
 }
 
-/// What a [`Finding`] names, and how much. The JSON leaves out what does not apply.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Figures {
-    /// The tool.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tool: Option<String>,
-    /// The subtool.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub subtool: Option<String>,
-    /// The run, prompt, hook, group or reason.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
-    /// The id of the cause.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cause: Option<CauseId>,
-    /// How many calls, turns or runs the finding counts.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub count: Option<u64>,
-    /// How many runs they touch.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub runs: Option<u64>,
-    /// The share that the sentence gives.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub share: Option<Rate>,
-    /// The time.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub duration_ms: Option<u64>,
-    /// The tokens.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tokens: Option<u64>,
-    /// The bytes of context.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub context_bytes: Option<u64>,
-    /// The cost.
-    #[serde(flatten)]
-    pub cost: Option<Cost>,
+record! {
+    /// What the sentence of a finding names, and how much.
+    pub struct Facts {
+        tool: Option<String> => Name, Omitted;
+        subtool: Option<String> => Name, Omitted;
+        /// The run, prompt, hook, group or reason.
+        name: Option<String> => Name, Omitted;
+        cause: Option<CauseId> => Name, Omitted;
+        /// How many calls, turns or runs the finding counts, and how many runs they touch.
+        count: Option<u64> => Count, Omitted;
+        runs: Option<u64> => Count, Omitted;
+        #[serde(skip)]
+        share: Option<Rate> => Rate, Omitted;
+        duration_ms: Option<u64> => Duration, Omitted;
+        tokens: Option<u64> => Count, Omitted;
+        context_bytes: Option<u64> => Bytes, Omitted;
+        cost_usd: Option<Cost> => Dollars, Omitted;
+    }
 }
 
 /// What a [`Finding`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum FindingKind {
     /// A cause of failed calls.
     Failure,

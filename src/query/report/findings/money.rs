@@ -6,9 +6,10 @@ use super::finder::{
     CAUSE_CHARS, Finder, Found, LARGE_SHARE, NAME_CHARS, NEARLY_ALL, NOTABLE_SHARE, Named, cut,
     times,
 };
-use super::{Figures, FindingKind};
-use crate::query::fold::{CostlyRun, Exhibit, Prompt, Repeat, Topic};
-use crate::query::report::Metrics;
+use super::{Facts, FindingKind};
+use crate::query::fold::Topic;
+use crate::query::report::Measured;
+use crate::query::rows::{CostlyRun, Exhibit, Prompt, Repeat};
 use crate::table::filter::exact_glob;
 use crate::table::prices::{Cost, Usd};
 use crate::table::units::{self, bytes, counted, dollars, duration, percent, share, short_count};
@@ -23,7 +24,8 @@ const LARGE_START_TOKENS: u64 = 50_000;
 
 impl<'a> Finder<'a> {
     pub fn costly_run(&self) -> Option<Found> {
-        let run = self.report.costliest_runs.first().filter(|run| run.cost.at_least >= MIN_COST)?;
+        let run =
+            self.report.costliest_runs.first().filter(|run| run.cost_usd.at_least >= MIN_COST)?;
         let title = run
             .title
             .as_ref()
@@ -34,15 +36,15 @@ impl<'a> Finder<'a> {
             self.runs(self.run_count()),
             units::cost(self.report.cost()?)?,
             cut(&run.run, NAME_CHARS),
-            units::cost(run.cost)?,
-            percent(self.of_cost(run.cost)),
+            units::cost(run.cost_usd)?,
+            percent(self.of_cost(run.cost_usd)),
             counted(run.calls, "call")
         );
-        let figures = Figures {
+        let facts = Facts {
             name: Some(run.run.clone()),
             count: Some(run.calls),
             runs: Some(self.run_count()),
-            ..self.cost_figures(run.cost)
+            ..self.cost_facts(run.cost_usd)
         };
         let exhibit = |run: &CostlyRun| Exhibit {
             run: Some(run.run.clone()),
@@ -50,14 +52,14 @@ impl<'a> Finder<'a> {
             started_at_ms: run.started_at_ms,
             duration_ms: run.duration_ms,
             tokens: Some(run.input_tokens),
-            cost_usd: run.cost.exact(),
+            cost_usd: run.cost_usd.exact(),
             ..Exhibit::default()
         };
         let command = self.invocation.list("runs", &[("--sort", "cost_usd".into())]);
         // One of a few runs has a large share by itself, so only what it has beyond its due counts.
-        let weight = self.of_cost(run.cost) - share(2, self.run_count());
+        let weight = self.of_cost(run.cost_usd) - share(2, self.run_count());
         Some(
-            Found::new(FindingKind::CostlyRun, weight, text, command, figures)
+            Found::new(FindingKind::CostlyRun, weight, text, command, facts)
                 .shown_by(self.report.costliest_runs.iter().map(exhibit)),
         )
     }
@@ -67,12 +69,12 @@ impl<'a> Finder<'a> {
             .report
             .prompts
             .iter()
-            .filter(|it| it.prompt.is_some() && it.cost.is_some())
+            .filter(|it| it.prompt.is_some() && it.cost_usd.is_some())
             .collect();
-        prompts.sort_by_key(|prompt| std::cmp::Reverse(prompt.cost.map(|cost| cost.at_least)));
+        prompts.sort_by_key(|prompt| std::cmp::Reverse(prompt.cost_usd.map(|cost| cost.at_least)));
         let [prompt, _, ..] = prompts[..] else { return None };
         let (number, cost) =
-            (prompt.prompt?, prompt.cost.filter(|cost| cost.at_least >= MIN_COST)?);
+            (prompt.prompt?, prompt.cost_usd.filter(|cost| cost.at_least >= MIN_COST)?);
         let lasted =
             prompt.duration_ms.map(|ms| format!(" over {}", duration(ms))).unwrap_or_default();
         let words =
@@ -85,11 +87,11 @@ impl<'a> Finder<'a> {
             counted(prompt.turns, "turn"),
             words.map_or(".".to_owned(), |words| format!(": {}", cut(&words, CAUSE_CHARS)))
         );
-        let figures = Figures {
+        let facts = Facts {
             name: Some(number.to_string()),
             count: Some(prompt.turns),
             duration_ms: prompt.duration_ms,
-            ..self.cost_figures(cost)
+            ..self.cost_facts(cost)
         };
         let exhibit = |prompt: &&Prompt| Exhibit {
             name: prompt.prompt.map(|number| format!("prompt {number}")),
@@ -97,7 +99,7 @@ impl<'a> Finder<'a> {
             started_at_ms: prompt.started_at_ms,
             duration_ms: prompt.duration_ms,
             tokens: prompt.input_tokens,
-            cost_usd: prompt.cost.and_then(Cost::exact),
+            cost_usd: prompt.cost_usd.and_then(Cost::exact),
             position: prompt.position.clone(),
             ..Exhibit::default()
         };
@@ -106,7 +108,7 @@ impl<'a> Finder<'a> {
             &[("--where", format!("prompt={number}")), ("--sort", "cost_usd".into())],
         );
         Some(
-            Found::new(FindingKind::CostlyPrompt, self.of_cost(cost), text, command, figures)
+            Found::new(FindingKind::CostlyPrompt, self.of_cost(cost), text, command, facts)
                 .shown_by(prompts.iter().map(exhibit)),
         )
     }
@@ -114,7 +116,7 @@ impl<'a> Finder<'a> {
     pub fn cache_breaks(&self) -> Option<Found> {
         let breaks = self.report.cache_breaks.as_ref()?;
         let (total, most) = (&breaks.total, breaks.by_reason.first()?);
-        let (weight, amount) = self.amount(total.lost_tokens, Some(total.cost));
+        let (weight, amount) = self.amount(total.lost_tokens, Some(total.cost_usd));
         if weight < NOTABLE_SHARE {
             return None;
         }
@@ -133,24 +135,24 @@ impl<'a> Finder<'a> {
             "The prompt cache broke {}{how_many} {why}. That cost {amount}.",
             times(total.count)
         );
-        let figures = Figures {
+        let facts = Facts {
             name: most.reason.clone(),
             count: Some(total.count),
-            ..self.token_figures(total.lost_tokens, Some(total.cost))
+            ..self.token_facts(total.lost_tokens, Some(total.cost_usd))
         };
         let command = self.invocation.list(
             "turns",
             &[("--where", "cache_break=*".into()), ("--sort", "lost_tokens".into())],
         );
         Some(
-            Found::new(FindingKind::CacheBreaks, weight, text, command, figures)
+            Found::new(FindingKind::CacheBreaks, weight, text, command, facts)
                 .shown_by(self.exhibits(Topic::CacheBreak)),
         )
     }
 
     pub fn repeat(&mut self) -> Option<Found> {
         let of_cost = |repeat: &Repeat| {
-            self.amount(repeat.carried_tokens.unwrap_or(0), repeat.carried_cost).0
+            self.amount(repeat.carried_tokens.unwrap_or(0), repeat.carried_cost_usd).0
         };
         let weigh = |repeat: &Repeat| self.of_calls(repeat.count).max(of_cost(repeat));
         let is_told = |repeat: &Repeat| {
@@ -181,7 +183,7 @@ impl<'a> Finder<'a> {
             times(repeat.count)
         );
         let of_turns = self.cost_of_calls(all_repeats).filter(|&cost| {
-            cost >= MIN_COST && cost > repeat.carried_cost.unwrap_or_default().at_least
+            cost >= MIN_COST && cost > repeat.carried_cost_usd.unwrap_or_default().at_least
         });
         text += &match (of_turns, carried) {
             (Some(cost), _) => format!(
@@ -191,7 +193,7 @@ impl<'a> Finder<'a> {
                 dollars(cost.billionths())
             ),
             (None, MIN_TOKENS..) => {
-                format!(", which cost {}", self.amount(carried, repeat.carried_cost).1)
+                format!(", which cost {}", self.amount(carried, repeat.carried_cost_usd).1)
             }
             _ => format!(" ({} of all calls)", percent(self.of_calls(repeat.count))),
         };
@@ -209,11 +211,11 @@ impl<'a> Finder<'a> {
                 .as_deref()
                 .map(|session| ("--where", format!("session={}", exact_glob(session)))),
         );
-        let figures = Figures {
+        let facts = Facts {
             count: Some(repeat.count),
             tokens: repeat.carried_tokens,
-            cost: of_turns.map(Cost::from).or(repeat.carried_cost),
-            ..named.figures()
+            cost_usd: of_turns.map(Cost::from).or(repeat.carried_cost_usd),
+            ..named.facts()
         };
         let first = Exhibit {
             run: repeat.session.clone(),
@@ -230,7 +232,7 @@ impl<'a> Finder<'a> {
                 weight,
                 text,
                 self.invocation.list("calls", &flags),
-                figures,
+                facts,
             )
             .shown_by([first]),
         )
@@ -239,19 +241,14 @@ impl<'a> Finder<'a> {
     /// Tells of the tool that cost most, by the best measure that the trace has.
     pub fn tokens(&self) -> Option<Found> {
         let all = &self.report.all_calls;
-        if all.carried_tokens > Some(0) {
+        if all.profile.carried_tokens > Some(0) {
             return self.carried();
         }
-        let has_sizes = all.context_bytes > 0;
-        let amount_of = |of: &Metrics| {
-            if has_sizes {
-                of.context_bytes
-            } else {
-                of.stats.input_tokens.saturating_add(of.stats.output_tokens)
-            }
-        };
-        let (named, metrics) = self.heaviest(amount_of, amount_of(all), NEARLY_ALL)?;
-        let (amount, calls) = (amount_of(metrics), metrics.stats.calls);
+        let has_sizes = all.profile.context_bytes > 0;
+        let amount_of =
+            |of: &Measured| if has_sizes { of.profile.context_bytes } else { of.tally.tokens() };
+        let (named, row) = self.heaviest(amount_of, amount_of(all), NEARLY_ALL)?;
+        let (amount, calls) = (amount_of(row), row.tally.calls);
         let part = share(amount, amount_of(all));
         let stands_out =
             part >= LARGE_SHARE && part >= 1.25 * self.of_calls(calls) || has_sizes && part >= 0.5;
@@ -259,14 +256,14 @@ impl<'a> Finder<'a> {
             return None;
         }
 
-        let mut figures = Figures {
+        let mut facts = Facts {
             count: Some(calls),
             share: Some(Rate::new(amount, amount_of(all))),
-            ..named.figures()
+            ..named.facts()
         };
         let (name, calls, of_all) = (named.name(), counted(calls, "call"), percent(part));
         let (text, sort) = if has_sizes {
-            figures.context_bytes = Some(amount);
+            facts.context_bytes = Some(amount);
             (
                 format!(
                     "{name} put {} into the context in {calls}, {of_all} of what all calls did.",
@@ -275,7 +272,7 @@ impl<'a> Finder<'a> {
                 "size",
             )
         } else {
-            figures.tokens = Some(amount);
+            facts.tokens = Some(amount);
             (
                 format!(
                     "{name} took {} tokens in {calls}, {of_all} of all calls' tokens.",
@@ -287,14 +284,14 @@ impl<'a> Finder<'a> {
         let command = self.invocation.list("calls", &[named.flag(), ("--sort", sort.into())]);
         let evidence = self.exhibits_of(named, Topic::Carried, &self.report.largest);
         // Such a share says where the tokens went, and not that they could be saved.
-        Some(Found::new(FindingKind::Tokens, part / 2.0, text, command, figures).shown_by(evidence))
+        Some(Found::new(FindingKind::Tokens, part / 2.0, text, command, facts).shown_by(evidence))
     }
 
     fn carried(&self) -> Option<Found> {
-        let carried = |of: &Metrics| of.carried_tokens.unwrap_or(0);
-        let (named, metrics) = self.heaviest(carried, self.input_tokens(), NEARLY_ALL)?;
-        let (tokens, calls) = (carried(metrics), metrics.stats.calls);
-        let (weight, amount) = self.amount(tokens, metrics.carried_cost);
+        let carried = |of: &Measured| of.profile.carried_tokens.unwrap_or(0);
+        let (named, row) = self.heaviest(carried, self.input_tokens(), NEARLY_ALL)?;
+        let (tokens, calls) = (carried(row), row.tally.calls);
+        let (weight, amount) = self.amount(tokens, row.profile.carried_cost_usd);
         let is_told = self
             .told_repeat
             .is_some_and(|(tool, repeated)| tool == named.tool && 2 * repeated > tokens);
@@ -306,27 +303,21 @@ impl<'a> Finder<'a> {
             counted(calls, "call"),
             named.name()
         );
-        let own = named.figures();
-        let figures = Figures {
+        let own = named.facts();
+        let facts = Facts {
             tool: own.tool,
             subtool: own.subtool,
             count: Some(calls),
-            ..self.token_figures(tokens, metrics.carried_cost)
+            ..self.token_facts(tokens, row.profile.carried_cost_usd)
         };
         let command = self.invocation.list("calls", &[named.flag(), ("--sort", "carried".into())]);
         let evidence = self.exhibits_of(named, Topic::Carried, &self.report.largest);
-        Some(Found::new(FindingKind::Tokens, weight, text, command, figures).shown_by(evidence))
+        Some(Found::new(FindingKind::Tokens, weight, text, command, facts).shown_by(evidence))
     }
 
     pub fn starting_context(&self) -> Option<Found> {
         let tokens = self.report.context?.start_tokens;
-        let turns: u64 = self
-            .report
-            .models
-            .iter()
-            .flatten()
-            .map(|model| model.turns)
-            .fold(0, u64::saturating_add);
+        let turns = self.report.all_calls.models.total().turns;
         let part = share(tokens, self.input_tokens());
         if tokens / turns.max(1) < LARGE_START_TOKENS || part < 2.0 * LARGE_SHARE {
             return None;
@@ -342,9 +333,9 @@ impl<'a> Finder<'a> {
             short_count(tokens / turns.max(1)),
             counted(turns, "turn")
         );
-        let figures = Figures { count: Some(turns), ..self.token_figures(tokens, Some(cost)) };
+        let facts = Facts { count: Some(turns), ..self.token_facts(tokens, Some(cost)) };
         let command = self.invocation.list("turns", &[("--sort", "order".into())]);
-        Some(Found::new(FindingKind::StartingContext, weight / 2.0, text, command, figures))
+        Some(Found::new(FindingKind::StartingContext, weight / 2.0, text, command, facts))
     }
 
     /// No log records what such a server costs, so the finding comes last.
@@ -354,27 +345,29 @@ impl<'a> Finder<'a> {
             return None;
         }
         let used: HashSet<_> =
-            self.report.tools.iter().filter_map(|tool| server_of(&tool.tool)).collect();
+            self.report.tools.iter().filter_map(|tool| server_of(tool.name())).collect();
         let all = counted((unused.len() + used.len()) as u64, "MCP server");
         let text = format!(
             "Of {all}, {} had no call: {}",
             unused.len(),
             cut(&unused.join(", "), CAUSE_CHARS)
         );
-        let figures = Figures { count: Some(unused.len() as u64), ..Figures::default() };
+        let facts = Facts { count: Some(unused.len() as u64), ..Facts::default() };
         Some(Found::new(
             FindingKind::UnusedServer,
             0.0,
             text,
             self.invocation.whole_report(),
-            figures,
+            facts,
         ))
     }
 
     fn input_tokens(&self) -> u64 {
         self.report
             .context
-            .map_or(self.report.all_calls.carried_tokens.unwrap_or(0), |context| context.total())
+            .map_or(self.report.all_calls.profile.carried_tokens.unwrap_or(0), |context| {
+                context.total()
+            })
     }
 
     /// Returns the share of some input tokens, and words for them: in dollars where those are known.
@@ -406,20 +399,18 @@ impl<'a> Finder<'a> {
         }
     }
 
-    fn cost_figures(&self, cost: Cost) -> Figures {
+    fn cost_facts(&self, cost: Cost) -> Facts {
         let share = Rate::new(cost.at_least.billionths(), self.total_cost().billionths());
-        Figures { cost: Some(cost), share: Some(share), ..Figures::default() }
+        Facts { cost_usd: Some(cost), share: Some(share), ..Facts::default() }
     }
 
-    fn token_figures(&self, tokens: u64, cost: Option<Cost>) -> Figures {
-        let without_cost = || Figures {
-            share: Some(Rate::new(tokens, self.input_tokens())),
-            ..Figures::default()
-        };
-        let figures = cost
+    fn token_facts(&self, tokens: u64, cost: Option<Cost>) -> Facts {
+        let without_cost =
+            || Facts { share: Some(Rate::new(tokens, self.input_tokens())), ..Facts::default() };
+        let facts = cost
             .filter(|cost| cost.at_least > Usd(0))
-            .map_or_else(without_cost, |cost| self.cost_figures(cost));
-        Figures { tokens: Some(tokens), ..figures }
+            .map_or_else(without_cost, |cost| self.cost_facts(cost));
+        Facts { tokens: Some(tokens), ..facts }
     }
 }
 

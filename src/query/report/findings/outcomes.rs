@@ -1,10 +1,10 @@
 //! Findings on how runs and turns ended.
 
 use super::finder::{CAUSE_CHARS, Finder, Found, MIN_MS, NAME_CHARS, NOTABLE_SHARE, cut};
-use super::{Figures, FindingKind};
+use super::{Facts, FindingKind};
 use crate::query::fold::{Cause, Topic};
-use crate::query::report::change::is_significant;
-use crate::query::report::{Change, GroupReport};
+use crate::query::report::Measured;
+use crate::query::statistics::{LEVEL, chi_squared};
 use crate::table::Rate;
 use crate::table::cause::CauseKind;
 use crate::table::filter::{Flag, exact_glob};
@@ -15,13 +15,14 @@ const MOST: f64 = 0.7;
 const MIN_FAILURES: u64 = 3;
 
 /// What can fail, with how many of them failed in a group and how many it has.
-type Counted = (&'static str, fn(&GroupReport) -> Option<[u64; 2]>);
+type Counted = (&'static str, fn(&Measured) -> Option<[u64; 2]>);
 
 impl<'a> Finder<'a> {
     pub fn outcome(&self) -> Option<Found> {
-        let outcomes = self.report.runs?.outcomes;
-        let (solved, rewarded) = (outcomes.solved?, outcomes.rewarded);
-        let mut text = match (rewarded, outcomes.mean_reward) {
+        let all = &self.report.all_calls;
+        let (solved, rewarded) = (all.get("solved").number()?, all.outcomes().rewarded);
+        let mut text = match (rewarded, all.get("mean_reward").datum.spelling()) {
+            (0, _) => return None,
             (1, Some(reward)) if self.run_count() == 1 => {
                 format!(
                     "The run was {}, with a reward of {reward}",
@@ -40,22 +41,23 @@ impl<'a> Finder<'a> {
         }
         let flags = [("--where", "reward<1".to_owned())];
         let command = self.invocation.list("runs", if solved < rewarded { &flags } else { &[] });
-        let figures = Figures {
+        let facts = Facts {
             count: Some(solved),
             runs: Some(rewarded),
-            share: outcomes.solve_rate,
-            ..Figures::default()
+            share: Some(Rate::new(solved, rewarded)),
+            ..Facts::default()
         };
         Some(
-            Found::new(FindingKind::Outcome, 1.0, text + ".", command, figures)
+            Found::new(FindingKind::Outcome, 1.0, text + ".", command, facts)
                 .shown_by(self.exhibits(Topic::Unsolved)),
         )
     }
 
     /// The finding also tells of the turns or the calls that failed in like words.
     pub fn failed_runs(&mut self) -> Option<Found> {
-        let outcomes = self.report.runs?.outcomes;
-        let (failed, cause) = (outcomes.failed?, self.report.run_causes.first()?);
+        let outcomes = self.report.all_calls.outcomes();
+        let (failed, cause) =
+            (self.report.all_calls.get("failed").number()?, self.report.run_causes.first()?);
         let verb = if self.report.coverage.run_noun() == "run" { "crashed" } else { "failed" };
         let mut text = format!(
             "{} of {} {verb} ({})",
@@ -92,16 +94,16 @@ impl<'a> Finder<'a> {
             self.told_causes.push(alike.id);
         }
         let command = self.invocation.list("runs", &[("--where", "error=*".to_owned())]);
-        let figures = Figures {
+        let facts = Facts {
             cause: Some(cause.id),
             count: Some(failed),
             runs: Some(outcomes.ended),
-            share: outcomes.run_error_rate,
-            ..Figures::default()
+            share: Some(Rate::new(failed, outcomes.ended)),
+            ..Facts::default()
         };
         let evidence =
             self.report.run_causes.iter().flat_map(|cause| cause.exhibits.iter().cloned());
-        Some(Found::new(FindingKind::FailedRuns, 1.0, text, command, figures).shown_by(evidence))
+        Some(Found::new(FindingKind::FailedRuns, 1.0, text, command, facts).shown_by(evidence))
     }
 
     pub fn failed_turns(&self) -> Option<Found> {
@@ -123,65 +125,52 @@ impl<'a> Finder<'a> {
             with_cause(cause, failed)
         );
         let command = self.invocation.list("turns", &[("--status", "error".to_owned())]);
-        let figures = Figures {
+        let facts = Facts {
             cause: Some(cause.id),
             count: Some(failed),
             share: Some(Rate::new(failed, all)),
             duration_ms: Some(lost_ms).filter(|&ms| ms > 0),
-            ..Figures::default()
+            ..Facts::default()
         };
         let evidence =
             self.report.turn_causes.iter().flat_map(|cause| cause.exhibits.iter().cloned());
-        Some(
-            Found::new(FindingKind::FailedTurns, weight, text, command, figures).shown_by(evidence),
-        )
+        Some(Found::new(FindingKind::FailedTurns, weight, text, command, facts).shown_by(evidence))
     }
 
     pub fn failing_group(&self) -> Option<Found> {
         let groups = self.report.groups.as_deref()?;
         // A group by a call's own ending has the failures by definition.
-        if groups
-            .first()?
-            .key
-            .iter()
-            .any(|(name, _)| matches!(name, "status" | "error" | "stopped_by"))
-        {
+        let is_ending = |key: &str| {
+            matches!(
+                key.rsplit('.').next(),
+                Some("status" | "error" | "stopped_by" | "cause" | "cause_id")
+            )
+        };
+        if groups.first()?.keys().any(|(key, _)| is_ending(key)) {
             return None;
         }
         let kinds: [Counted; 3] = [
-            ("runs", |group| Some([group.outcomes?.failed?, group.outcomes?.ended])),
-            ("turns", |group| {
-                Some([
-                    group.model?.failed_turns?,
-                    group.model?.failed_turns?.saturating_add(group.model?.turns?),
-                ])
-            }),
-            ("calls", |group| Some([group.metrics.stats.errors, group.metrics.stats.calls])),
+            ("runs", |group| Some([group.get("failed").number()?, group.outcomes().ended])),
+            ("turns", |group| group.get("failed_turns").is_known().then(|| group.failed_turns())),
+            ("calls", |group| Some([group.tally.errors, group.tally.calls])),
         ];
         kinds.into_iter().find_map(|kind| self.group_with_failures(groups, kind))
     }
 
-    fn group_with_failures(
-        &self,
-        groups: &[GroupReport],
-        (table, counts): Counted,
-    ) -> Option<Found> {
+    fn group_with_failures(&self, groups: &[Measured], (table, counts): Counted) -> Option<Found> {
         let sum = |side: usize| {
             groups.iter().filter_map(counts).map(|it| it[side]).fold(0, u64::saturating_add)
         };
         let group = groups
             .iter()
             .rev()
-            .filter(|group| !group.overflow)
+            .filter(|group| group.values().is_some())
             .max_by_key(|group| counts(group))?;
         let ([failed, own], all_failed, all) = (counts(group)?, sum(0), sum(1));
-        let (failures, sizes) = (
-            Change { base: all_failed - failed, new: failed },
-            Change { base: all - own, new: own },
-        );
-        let [of_others, of_own] = [share(failures.base, sizes.base), share(failed, own)];
-        let stands_out =
-            is_significant(failures, sizes) || failed == all_failed && share(own, all) <= 0.5;
+        let others = [all_failed - failed, all - own];
+        let [of_others, of_own] = [share(others[0], others[1]), share(failed, own)];
+        let stands_out = chi_squared(others, [failed, own]) < LEVEL
+            || failed == all_failed && share(own, all) <= 0.5;
         if failed < MIN_FAILURES
             || share(failed, all_failed) < MOST
             || of_own < 2.0 * of_others
@@ -190,7 +179,7 @@ impl<'a> Finder<'a> {
             return None;
         }
 
-        let name = group.key.to_string();
+        let name = group.to_string();
         let text = format!(
             "{} has {} {} failed {table}: {} of its {table} failed, against {} of the others'.",
             cut(&name, CAUSE_CHARS),
@@ -206,25 +195,19 @@ impl<'a> Finder<'a> {
         let condition = |(key, value): (&str, Option<&str>)| {
             ("--where", format!("{key}={}", exact_glob(value.unwrap_or_default())))
         };
-        let mut flags: Vec<Flag> = group.key.iter().map(condition).collect();
+        let mut flags: Vec<Flag> = group.keys().map(condition).collect();
         flags.push(if table == "runs" {
             ("--where", "error=*".to_owned())
         } else {
             ("--status", "error".to_owned())
         });
-        let figures = Figures {
+        let facts = Facts {
             name: Some(name),
             count: Some(failed),
             share: Some(Rate::new(failed, own)),
-            ..Figures::default()
+            ..Facts::default()
         };
-        Some(Found::new(
-            FindingKind::Group,
-            1.0,
-            text,
-            self.invocation.list(table, &flags),
-            figures,
-        ))
+        Some(Found::new(FindingKind::Group, 1.0, text, self.invocation.list(table, &flags), facts))
     }
 }
 

@@ -3,10 +3,12 @@
 use super::finder::{
     CAUSE_CHARS, Finder, Found, LARGE_SHARE, MIN_MS, NOTABLE_SHARE, Named, cut, times,
 };
-use super::{Figures, FindingKind};
+use super::{Facts, FindingKind};
 use crate::query::fold::{Cause, Topic};
-use crate::query::report::{Approval, Metrics, Ranking};
+use crate::query::report::parts::Approval;
+use crate::query::report::{Measured, Ranking};
 use crate::table::Rate;
+use crate::table::measures::Profile;
 use crate::table::units::{count, counted, duration, percent, share};
 
 const SLOW_MS: u64 = 5000;
@@ -17,16 +19,16 @@ const NAMED_COMMANDS: usize = 3;
 impl Finder<'_> {
     pub fn work(&self) -> Option<Found> {
         let (all, has_hints) =
-            (&self.report.all_calls, self.report.ranked_by == Ranking::CappedWorkMs);
+            (&self.report.all_calls, self.report.ranked_by == Ranking::RankedWorkMs);
         let work_ms =
-            |of: &Metrics| if has_hints { of.sure_work_ms() } else { of.stats.total_duration_ms };
+            |of: &Measured| if has_hints { of.sure_work_ms() } else { of.tally.total_duration_ms };
         let total_ms = self.report.ranked_by.time_ms(all);
-        let (named, metrics) = self.heaviest(work_ms, total_ms, 0.0)?;
-        let (ms, calls) = (work_ms(metrics), metrics.timed_calls);
+        let (named, row) = self.heaviest(work_ms, total_ms, 0.0)?;
+        let (ms, calls) = (work_ms(row), row.tally.timed_calls());
         let part = share(ms, total_ms);
-        let is_slow = part >= 1.5 * share(calls, all.timed_calls)
+        let is_slow = part >= 1.5 * share(calls, all.tally.timed_calls())
             || ms / calls.max(1) >= SLOW_MS
-            || ms >= MIN_MS * calls && part >= 0.5 && calls < all.timed_calls;
+            || ms >= MIN_MS * calls && part >= 0.5 && calls < all.tally.timed_calls();
         let is_told = |cause: &&Cause| {
             self.told_causes.contains(&cause.id) && cause.tool.as_deref() == Some(named.tool)
         };
@@ -43,7 +45,7 @@ impl Finder<'_> {
             return None;
         }
 
-        let at_least = if ms < metrics.work_ms { "at least " } else { "" };
+        let at_least = if ms < row.work_ms() { "at least " } else { "" };
         let of = if has_hints { "the tools' work" } else { "all tool time" };
         let text = format!(
             "{} took {at_least}{} in {}, {} of {of}.",
@@ -52,20 +54,20 @@ impl Finder<'_> {
             counted(calls, "call"),
             percent(part)
         );
-        let sort = if all.waiting_ms > 0 { "work_ms" } else { "duration" };
+        let sort = if all.profile.waiting_ms > 0 { "work_ms" } else { "duration" };
         let command = self.invocation.list("calls", &[named.flag(), ("--sort", sort.into())]);
-        let figures = Figures {
+        let facts = Facts {
             count: Some(calls),
             share: Some(Rate::new(ms, total_ms)),
             duration_ms: Some(ms),
-            ..named.figures()
+            ..named.facts()
         };
         let evidence = self.exhibits_of(named, Topic::Work, &self.report.slowest);
-        Some(Found::new(FindingKind::Time, weight, text, command, figures).shown_by(evidence))
+        Some(Found::new(FindingKind::Time, weight, text, command, facts).shown_by(evidence))
     }
 
     pub fn approvals(&self) -> Option<Found> {
-        let Metrics { approval_ms, approval_calls, .. } = self.report.all_calls;
+        let Profile { approval_ms, approval_calls, .. } = self.report.all_calls.profile;
         let weight = self.of_time(approval_ms);
         if approval_ms < MIN_WAIT_MS || weight < LARGE_SHARE / 1.5 {
             return None;
@@ -94,14 +96,14 @@ impl Finder<'_> {
             .invocation
             .list("calls", &[("--where", "approval_ms>0".into()), ("--sort", "duration".into())]);
         let share = Some(Rate::new(approval_ms, self.report.time.total_ms()));
-        let figures = Figures {
+        let facts = Facts {
             count: Some(approval_calls),
             share,
             duration_ms: Some(approval_ms),
-            ..Figures::default()
+            ..Facts::default()
         };
         Some(
-            Found::new(FindingKind::Waiting, weight, text, command, figures)
+            Found::new(FindingKind::Waiting, weight, text, command, facts)
                 .shown_by(self.exhibits(Topic::Approval)),
         )
     }
@@ -126,15 +128,15 @@ impl Finder<'_> {
             false => self.invocation.whole_report(),
         };
         let share = Some(Rate::new(ms, self.report.time.total_ms()));
-        let figures = Figures {
+        let facts = Facts {
             name: Some(hook.hook.clone()),
             count: Some(hook.count),
             share,
             duration_ms: Some(ms),
-            ..Figures::default()
+            ..Facts::default()
         };
         let evidence =
             self.exhibits(Topic::Hook).filter(|exhibit| exhibit.name.as_ref() == Some(&hook.hook));
-        Some(Found::new(FindingKind::Hook, weight, text, command, figures).shown_by(evidence))
+        Some(Found::new(FindingKind::Hook, weight, text, command, facts).shown_by(evidence))
     }
 }

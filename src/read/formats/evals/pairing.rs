@@ -143,6 +143,7 @@ impl RunStep {
             outcome,
             ..Default::default()
         };
+        out.offer_fields();
         let scope = out.scope_with_fields(stated, |key| match key {
             RUN_NAME => None,
             "task" => Raw(out.json).at(key).scalar().or(end.task.as_deref().map(Cow::Borrowed)),

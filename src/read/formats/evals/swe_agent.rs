@@ -63,8 +63,7 @@ static STEP: Shape = Shape { unread: &["messages", "query"], ..Shape::marked_by(
 
 impl LogFormat for Trajectory {
     const SHAPE: &'static Shape = &TRAJECTORY;
-    const TRAITS: Traits =
-        Traits { more_extensions: &[".traj"], records_tool_tokens: false, ..Traits::RUNS };
+    const TRAITS: Traits = Traits { more_extensions: &[".traj"], ..Traits::RUNS };
 
     type Record<'a> = Record<'a>;
     /// A step, and whether it stands within an attempt.

@@ -7,7 +7,7 @@ use super::pull::{Context, Pull};
 use super::tokens::Separator;
 use super::{EventSource, Outcome, damaged_lines};
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::table::Sink;
+use crate::table::TakeEvents;
 use crate::table::rules::{NO_EVENTS, Values};
 
 pub const REPEATED_EVENTS: &str = "the key \"events\" is repeated";
@@ -41,7 +41,7 @@ struct Envelope<'k> {
 pub fn read(
     source: &mut EventSource<'_>,
     has_events_field: bool,
-    sink: Sink<'_>,
+    sink: TakeEvents<'_>,
 ) -> Result<Outcome> {
     let lenient = source.settings.lenient;
     let list = EventList::new(

@@ -15,7 +15,8 @@ use fearless_simd::u8x64;
 
 use super::tokens::{Separator, scalar};
 use crate::limits;
-use crate::scan::json::Cursor;
+use crate::scan::json::de::Raw;
+use crate::scan::json::{Cursor, Text};
 use crate::table::rules::Field;
 use crate::table::{Status, Wanted};
 
@@ -235,6 +236,7 @@ fn parse_gap<S: Simd>(
     };
     let Some(field) = field else {
         let state = State::after_ignored(key.spelling());
+        offer_member(key, &cursor.bytes[cursor.at..], wanted);
         let key = (!wanted.parts.is_empty()).then(|| key.decode());
         return Some(match key.and_then(|key| Some([wanted.part_through(&key)?, key.len()])) {
             Some(part) => {
@@ -262,4 +264,12 @@ fn parse_gap<S: Simd>(
         _ => Next::Field,
     };
     Some(Transition { fields: field.bit(), ..Transition::to(next, State(field as u8)) })
+}
+
+/// A layout is learned once, so a name within an object is offered only from the first event that has it.
+#[inline(never)]
+fn offer_member(key: Text<'_>, from_value_on: &[u8], wanted: &Wanted) {
+    wanted
+        .open_searches()
+        .for_each(|search| search.offer_fields(&key.decode(), Raw(from_value_on)));
 }

@@ -13,7 +13,7 @@ use crate::read::formats::Settings;
 use crate::scan::input::LineIndex;
 use crate::scan::json::Cursor;
 use crate::table::rules::{Broken, Rules, Values};
-use crate::table::{Batch, Events, Format, Mapping, Prepared, Sink};
+use crate::table::{Batch, Events, Format, Mapping, Prepared, TakeEvents};
 
 /// An event may span this many fills before each further one doubles the window. The first few stop
 /// at stretches, one of which is likely to be right; doubling keeps the rescans linear.
@@ -32,7 +32,7 @@ pub enum OnFault {
 }
 
 pub struct EventList<'k> {
-    sink: Sink<'k>,
+    sink: TakeEvents<'k>,
     on_fault: OnFault,
     mapping: Option<Arc<Mapping>>,
     /// For events that no stretch holds. Made when first needed.
@@ -46,7 +46,7 @@ pub struct EventList<'k> {
 }
 
 impl<'k> EventList<'k> {
-    pub fn new(sink: Sink<'k>, on_fault: OnFault, settings: &Settings) -> Self {
+    pub fn new(sink: TakeEvents<'k>, on_fault: OnFault, settings: &Settings) -> Self {
         Self {
             sink,
             on_fault,

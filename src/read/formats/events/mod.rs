@@ -38,7 +38,7 @@ use super::{Origin, Settings};
 use crate::error::{Place, Result};
 use crate::scan::json::TopLevel;
 use crate::scan::pool::Pool;
-use crate::table::Sink;
+use crate::table::TakeEvents;
 use crate::table::rules::Field;
 
 /// An input in our format, with its stretches of scanned events.
@@ -62,7 +62,7 @@ pub fn read<'a>(
     pool: &Pool,
     settings: &'a Settings,
     has_events_field: bool,
-    sink: Sink<'_>,
+    sink: TakeEvents<'_>,
 ) -> Result<Outcome> {
     envelope::read(&mut source(origin, pool, settings), has_events_field, sink)
 }

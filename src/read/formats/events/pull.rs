@@ -184,7 +184,8 @@ impl<'s, 'a> Pull<'s, 'a> {
         let is_through = is_through && (field.is_none() || mapping.is_some());
         // Beside an archive, two events that differ in any field are different events.
         let is_own = field.is_none() && wanted.identities;
-        let is_through = is_through || is_own;
+        let is_searched = field.is_none() && wanted.open_searches().next().is_some();
+        let is_through = is_through || is_own || is_searched;
         if field.is_none() && !is_through {
             return self.skip_value();
         }
@@ -210,6 +211,9 @@ impl<'s, 'a> Pull<'s, 'a> {
             _ => self.skip_value().map(|()| None)?,
         }
         .unwrap_or(Scalar::Other);
+        if is_searched && !matches!(found, Scalar::Other) {
+            wanted.open_searches().for_each(|search| search.offer(path));
+        }
         if is_own {
             values.add_own_field(path, &found, wanted.lacks_field(path));
             values.parts.resize(wanted.parts.len(), String::new());

@@ -136,6 +136,11 @@ impl<'a, Fact> Extraction<'a, Fact> {
         shared_scope(stated.into_parts().into_iter().chain(fields).map(Option::unwrap_or_default))
     }
 
+    /// Says that every field of the record can be a key.
+    pub fn offer_fields(&self) {
+        self.wanted().open_searches().for_each(|search| search.offer_fields("", Raw(self.json)));
+    }
+
     pub fn wanted(&self) -> &Wanted {
         &self.facts.wanted
     }

@@ -92,7 +92,6 @@ pub struct Traits {
     pub runs: RunKind,
     /// A call's time may include a wait for the user's approval, unless its log says otherwise.
     pub may_ask_approval: bool,
-    pub records_tool_tokens: bool,
     /// Where the logs of a session's subagents are, in the folder that is named after its file.
     pub subagents_folder: Option<&'static str>,
     /// The name of a folder of logs, and of the file beside it that names their project.
@@ -120,7 +119,6 @@ impl Traits {
         columns: &[],
         runs: RunKind::Session,
         may_ask_approval: true,
-        records_tool_tokens: true,
         subagents_folder: None,
         project_file: None,
         paths_of_keys: &[],
@@ -132,7 +130,6 @@ impl Traits {
     };
     pub const SPANS: Self = Self {
         runs: RunKind::Trace,
-        records_tool_tokens: false,
         when_empty: "the spans hold no tool call that agenttrace recognises",
         ..Self::AGENT
     };

@@ -7,7 +7,8 @@ use super::packed::Short;
 use crate::read::ledger::TextAt;
 pub use crate::read::ledger::rows::BRIEF_MS;
 use crate::read::ledger::rows::Call;
-use crate::table::{Extras, SpentOn, UNMEASURED_CAP_MS};
+use crate::table::measures::UNMEASURED_CAP_MS;
+use crate::table::{Extras, SpentOn};
 
 /// A tool that only reads or writes a local file or list works for no longer than this.
 pub const LOCAL_TOOL_MS: u64 = 2000;

@@ -82,7 +82,6 @@ impl LogFormat for Observations {
             "statusMessage",
             "usageDetails",
         ],
-        records_tool_tokens: false,
         when_empty: "the observations hold no tool call that agenttrace recognises, since none has the type TOOL; older integrations write tools as plain spans, which cannot be told from others",
         ..Traits::AGENT
     };
@@ -155,6 +154,7 @@ impl LogFormat for Observations {
                 model: Some(model.decode()),
                 ..Default::default()
             };
+            out.offer_fields();
             let scope = out.scope_with_fields(stated, |key| match key {
                 RUN_NAME => None,
                 _ => Raw(out.json).at(key).scalar(),

@@ -1,6 +1,7 @@
 //! What holds for an archive of every format.
 
-use agenttrace::{Archive, Fold, Format, Input, Reader};
+use agenttrace::internals::Archive;
+use agenttrace::{Format, Input, Reader};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -23,8 +24,7 @@ fn archive(before: Option<&[u8]>, inputs: &[&[u8]], has_text: bool) -> Vec<u8> {
 }
 
 fn figures(input: &[u8]) -> Value {
-    let (report, _) = Reader::new().report([Input::reader("t", input)], Fold::detailed()).unwrap();
-    let report = json!(report);
+    let report = crate::support::report(&Reader::new(), [Input::reader("t", input)]).unwrap();
     ["totals", "all_calls", "tools", "models", "runs", "context", "time", "timeline"]
         .map(|key| report[key].clone())
         .into()

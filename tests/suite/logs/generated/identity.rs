@@ -5,7 +5,8 @@ use std::fs;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use agenttrace::{Archive, Fold, Format, Input, Reader, RowSelection, Table, Tuning};
+use agenttrace::internals::{Archive, Tuning};
+use agenttrace::{Format, Input, Reader, Table};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::TestRunner;
@@ -157,17 +158,13 @@ fn figures(reader: &Reader, paths: &[PathBuf], is_uncut: bool) -> Value {
             || !is_uncut && matches!(key, "duration_ms" | "model_ms")
     };
     let inputs = || paths.iter().map(Input::path);
-    let (report, _) = reader.report(inputs(), Fold::detailed()).unwrap();
-    let report = json!(report);
+    let report = crate::support::report(reader, inputs()).unwrap();
     let keys = ["totals", "all_calls", "tools", "models", "runs", "context", "time", "timeline"];
     let mut figures: serde_json::Map<_, _> = (keys.iter().chain(&["cost_usd", "prompts"]))
         .map(|&key| (key.to_owned(), report[key].clone()))
         .collect();
-    let mut selection = RowSelection::default();
-    selection.len = usize::MAX;
     for table in [Table::Runs, Table::Turns] {
-        let listed = reader.list_rows(inputs(), table, &selection);
-        let mut rows = listed.map_or(json!([]), |(rows, _)| json!(rows)[table.name()].take());
+        let mut rows = crate::support::rows(reader, inputs(), table).unwrap_or(json!([]));
         drop_keys(&mut rows, &is_dropped);
         rows.as_array_mut().unwrap().sort_by_cached_key(Value::to_string);
         figures.insert(format!("table of {}", table.name()), rows);

@@ -1,17 +1,17 @@
 //! Searches in arguments and results.
 
-use agenttrace::{Filter, Format, Reader};
+use agenttrace::Format;
 use serde_json::json;
 
 use super::writers::write;
 use super::{Call, formats};
 use crate::logs::claude_code::{result, tool_use};
 use crate::logs::read_with;
-use crate::support::{Folder, lines};
+use crate::support::{Folder, lines, request};
 
-fn count(log: &str, filter: Filter) -> usize {
+fn count(log: &str, filter: (&str, &str)) -> usize {
     let (events, _) =
-        read_with(&Reader::new().filter(filter), [log.as_bytes()].into_iter()).unwrap();
+        read_with(&request(&[filter]).reader(), [log.as_bytes()].into_iter()).unwrap();
     events.as_array().unwrap().len()
 }
 
@@ -24,7 +24,7 @@ fn a_result_is_searched_decoded_in_every_format_that_has_results() {
     for format in formats().filter(|it| ![Format::Otlp, Format::Spans, Format::Jaeger].contains(it))
     {
         let log = lines(write(format, &calls).values());
-        assert_eq!(count(&log, Filter::default().grep_result("^\"é\" t").unwrap()), 1, "{format}");
+        assert_eq!(count(&log, ("grep_result", "^\"é\" t")), 1, "{format}");
     }
 }
 
@@ -38,7 +38,7 @@ fn arguments_are_searched_whole_and_decoded() {
     for (pattern, found) in
         [(r#"^rm -rf "tests"$"#, 1), ("^git push$", 1), ("(?i)TIDY", 1), ("gone", 0), ("^tests", 0)]
     {
-        assert_eq!(count(&log, Filter::default().grep(pattern).unwrap()), found, "{pattern}");
+        assert_eq!(count(&log, ("grep", pattern)), found, "{pattern}");
     }
     Folder::new().pipe(log, "calls --grep (").fails(2, "is no regular expression: unclosed group");
 }

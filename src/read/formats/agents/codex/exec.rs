@@ -77,8 +77,7 @@ struct Tokens {
 
 impl LogFormat for Stream {
     const SHAPE: &'static Shape = &Shape::marked_by(&["item"]);
-    const TRAITS: Traits =
-        Traits { stream_of: Some(Format::Codex), records_tool_tokens: false, ..Traits::AGENT };
+    const TRAITS: Traits = Traits { stream_of: Some(Format::Codex), ..Traits::AGENT };
 
     type Record<'a> = Event<'a>;
     type Fact = Fact;

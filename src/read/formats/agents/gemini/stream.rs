@@ -46,8 +46,7 @@ struct Tokens {
 
 impl LogFormat for Stream {
     const SHAPE: &'static Shape = &Shape::marked_by(&["tool_id", "session_id"]);
-    const TRAITS: Traits =
-        Traits { stream_of: Some(Format::Gemini), records_tool_tokens: false, ..Traits::AGENT };
+    const TRAITS: Traits = Traits { stream_of: Some(Format::Gemini), ..Traits::AGENT };
 
     type Record<'a> = Event<'a>;
     type Fact = AgentStep;

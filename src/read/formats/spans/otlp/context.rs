@@ -65,6 +65,9 @@ pub fn scope<Fact>(span: &Span<'_>, out: &Extraction<'_, Fact>) -> SharedScope {
         agent: span.scalar(AGENT),
         outcome: field("outcome"),
     };
+    for search in out.wanted().open_searches() {
+        span.attributes.iter().for_each(|attribute| search.offer(&attribute.key.decode()));
+    }
     out.scope_with_fields(stated, field)
 }
 

@@ -1,0 +1,176 @@
+//! The smaller parts of a report, which are worked out from its groups.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use super::measured::Measured;
+use crate::query::group_by::GroupBy;
+use crate::query::record::{all_shown, record, shown};
+use crate::query::rows::HookTime;
+use crate::table::measures::{Group, Histogram, Models};
+use crate::table::prices::{Cost, Prices};
+
+/// The parts of a trace's time. They do not overlap, but turns and calls that ran side by side each
+/// count in full. Time that was handed to a subagent is that of the subagent's own turns and calls.
+#[derive(Clone, Copy, Serialize)]
+pub struct TimeSplit {
+    /// The turns that models answered, if their time is known.
+    pub model_ms: Option<u64>,
+    /// The tools' work, if any call has a duration.
+    pub tool_ms: Option<u64>,
+    /// Hooks, within calls and outside them.
+    pub hook_ms: u64,
+    /// Requests that failed, and the pauses before their retries.
+    pub retry_ms: u64,
+    /// The calls' waiting, without the hooks.
+    pub waiting_ms: u64,
+}
+
+record! {
+    /// A command, or a tool without subtools, whose calls waited for approvals or for unnamed hooks.
+    pub struct Approval {
+        tool: String => Name, Null;
+        subtool: Option<String> => Name, Null;
+        approval_calls: u64 => Count, Null;
+        approval_ms: u64 => Duration, Null;
+    }
+}
+
+record! {
+    /// Some turns that sent again what the turn before them had left in the provider's cache.
+    pub struct CacheLoss {
+        /// The reason that the provider gave, or else `model_changed`, `pause` or `unknown`. A total has none.
+        reason: Option<String> => Name, Omitted;
+        count: u64 => Count, Null;
+        lost_tokens: u64 => Count, Null;
+        /// What was paid for those, less the price of reading them from the cache.
+        cost_usd: Cost => Dollars, Null;
+    }
+}
+
+record! {
+    /// What all turns cost. No cost applies if the input records no turns and the prices are the built-in ones.
+    pub struct Total {
+        cost_usd: Option<Cost> => Dollars, Omitted;
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct CacheBreaks {
+    #[serde(flatten, serialize_with = "shown")]
+    pub total: CacheLoss,
+    /// The costliest comes first.
+    #[serde(serialize_with = "all_shown")]
+    pub by_reason: Vec<CacheLoss>,
+}
+
+/// How the runs vary, and how they ended. The tokens are of the runs that record any.
+#[derive(Clone, Serialize)]
+pub struct RunSpread {
+    pub count: u64,
+    pub p50_calls: u64,
+    pub p95_calls: u64,
+    pub p50_errors: u64,
+    pub p95_errors: u64,
+    pub p50_tokens: Option<u64>,
+    pub p95_tokens: Option<u64>,
+    #[serde(flatten)]
+    pub outcomes: Measured,
+}
+
+/// The calls that began in one stretch of time.
+#[derive(Clone, Copy, Serialize)]
+pub struct Bucket {
+    pub start_ms: u64,
+    pub width_ms: u64,
+    pub calls: u64,
+    pub errors: u64,
+}
+
+impl TimeSplit {
+    pub(super) fn of(all: &Group, knows_turns: bool, hooks: &[HookTime]) -> Self {
+        let turns = Some(all.models.total()).filter(|_| knows_turns).unwrap_or_default();
+        let named_hooks_ms =
+            hooks.iter().map(|hook| hook.total_duration_ms).fold(0, u64::saturating_add);
+        Self {
+            model_ms: turns.duration_ms.map(|ms| ms.saturating_sub(turns.retry_ms)),
+            tool_ms: (all.tally.timed_calls() > 0).then_some(all.work_ms()),
+            // Our own events name no hooks, and neither does a report on some of a log's calls.
+            hook_ms: named_hooks_ms.max(all.profile.hook_ms),
+            retry_ms: turns.retry_ms,
+            waiting_ms: all.profile.waiting_ms - all.profile.hook_ms,
+        }
+    }
+
+    pub fn total_ms(&self) -> u64 {
+        let parts =
+            [self.model_ms.unwrap_or(0), self.tool_ms.unwrap_or(0), self.hook_ms, self.retry_ms];
+        parts.into_iter().fold(self.waiting_ms, u64::saturating_add)
+    }
+}
+
+impl Approval {
+    /// Puts first those that waited most often.
+    pub(super) fn all_of(tools: &[Measured]) -> Vec<Self> {
+        let mut approvals = Vec::new();
+        for tool in tools.iter().filter(|tool| tool.profile.approval_calls > 0) {
+            let of = |row: &Measured, subtool: Option<&str>| Self {
+                tool: tool.name().to_owned(),
+                subtool: subtool.map(str::to_owned),
+                approval_calls: row.profile.approval_calls,
+                approval_ms: row.profile.approval_ms,
+            };
+            let mut rest = of(tool, None);
+            for part in &tool.parts {
+                rest.approval_calls =
+                    rest.approval_calls.saturating_sub(part.profile.approval_calls);
+                rest.approval_ms = rest.approval_ms.saturating_sub(part.profile.approval_ms);
+            }
+            let parts = tool.parts.iter().map(|part| of(part, Some(part.name())));
+            approvals.extend(parts.chain([rest]).filter(|it| it.approval_calls > 0));
+        }
+        approvals.sort_by_key(|approval| Reverse((approval.approval_calls, approval.approval_ms)));
+        approvals
+    }
+}
+
+impl CacheBreaks {
+    pub(super) fn of(breaks: GroupBy<Models>, prices: &Prices) -> Self {
+        let loss = |reason: Option<&str>, models: &Models| CacheLoss {
+            reason: reason.map(str::to_owned),
+            count: models.total().turns,
+            lost_tokens: models.total().usage.input_tokens,
+            cost_usd: models
+                .cost_by(|model, lost, inputs| prices.cost_of_missing(model, lost, inputs)),
+        };
+        let (mut by_reason, mut total) =
+            (breaks.map(|reason, it| loss(reason, &it)), CacheLoss::default());
+        for loss in &by_reason {
+            total.count = total.count.saturating_add(loss.count);
+            total.lost_tokens = total.lost_tokens.saturating_add(loss.lost_tokens);
+            total.cost_usd.merge(loss.cost_usd);
+        }
+        by_reason.sort_by_cached_key(|it| {
+            (Reverse((it.cost_usd.at_least, it.lost_tokens)), it.reason.clone())
+        });
+        Self { total, by_reason }
+    }
+}
+
+impl RunSpread {
+    pub(super) fn of(spreads: &[(Histogram, u64); 3], outcomes: Measured) -> Option<Self> {
+        let [calls, errors, tokens] =
+            spreads.each_ref().map(|(values, max)| [50, 95].map(|it| values.percentile(it, *max)));
+        Some(Self {
+            count: outcomes.runs,
+            p50_calls: calls[0]?,
+            p95_calls: calls[1]?,
+            p50_errors: errors[0]?,
+            p95_errors: errors[1]?,
+            p50_tokens: tokens[0],
+            p95_tokens: tokens[1],
+            outcomes,
+        })
+    }
+}

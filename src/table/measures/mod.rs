@@ -1,0 +1,246 @@
+//! The measures of a group of rows. Reports, sorting, gates, comparisons, exports, the help and the MCP
+//! schemas all follow from this one list.
+
+mod gaps;
+mod group;
+mod histogram;
+mod models;
+mod moments;
+mod outcomes;
+mod profile;
+mod tally;
+
+use std::sync::LazyLock;
+
+pub use gaps::{Gaps, Seen};
+pub use group::Group;
+pub use histogram::{Histogram, by_owner};
+pub use models::{Models, TurnTally};
+pub use moments::{Moments, RUN_FIGURES, RunFigure, RunMoments};
+pub use outcomes::Outcomes;
+pub use profile::{Profile, UNMEASURED_CAP_MS};
+use profile::{Sum, with_summed_measures};
+pub use tally::Tally;
+
+use super::Absent::{self, Always, Null, Omitted, Rare, Zero};
+use super::Table::{self, Calls, Runs, Turns};
+use super::Unit::{self, Bytes, Count, Dollars, Duration, Rate};
+use super::{Figure, Reward, rounded_quotient};
+
+type Finish = dyn Fn(Seen<'_>) -> Figure<'static> + Send + Sync;
+
+pub struct Measure {
+    pub name: &'static str,
+    /// The table whose rows it measures.
+    pub table: Table,
+    pub unit: Unit,
+    pub absent: Absent,
+    /// Whether it can only grow with more rows, unlike a rate or a mean.
+    pub is_total: bool,
+    finish: Box<Finish>,
+}
+
+const NO_CALLS: &str = "has no such calls";
+const NO_ENDS: &str = "does not record whether its runs failed";
+const NO_REWARDS: &str = "does not record rewards";
+
+pub static MEASURES: LazyLock<Vec<Measure>> = LazyLock::new(|| {
+    [of_calls(), summed(), of_turns(), of_runs(), means()].into_iter().flatten().collect()
+});
+
+fn of_calls() -> Vec<Measure> {
+    let percentile = |name, percent| {
+        Calls.typical(name, Duration, Zero, move |of| {
+            let value = of.profile.durations.percentile(percent, of.tally.max_duration_ms);
+            of.of_timed(Figure::known_or(value, NO_CALLS))
+        })
+    };
+    vec![
+        Calls.total("calls", Count, Zero, |of| Figure::exact(of.tally.calls)),
+        Calls.total("errors", Count, Zero, |of| of.failures(Figure::exact(of.tally.errors))),
+        Calls.typical("error_rate", Rate, Zero, |of| {
+            of.failures(Figure::share(of.tally.errors, of.tally.calls, NO_CALLS))
+        }),
+        Calls.total("total_duration_ms", Duration, Zero, |of| {
+            of.times(Figure::exact(of.tally.total_duration_ms))
+        }),
+        Calls.typical("avg_duration_ms", Duration, Zero, |of| {
+            of.of_timed(mean(of.tally.total_duration_ms, of.tally.timed_calls()))
+        }),
+        Calls.typical("max_duration_ms", Duration, Zero, |of| {
+            of.times(
+                Figure::exact(of.tally.max_duration_ms).unknown_if(of.tally.calls == 0, NO_CALLS),
+            )
+        }),
+        Calls.total("input_tokens", Count, Zero, |of| {
+            of.tokens(Figure::exact(of.tally.input_tokens))
+        }),
+        Calls.total("output_tokens", Count, Zero, |of| {
+            of.tokens(Figure::exact(of.tally.output_tokens))
+        }),
+        Calls
+            .total("total_tokens", Count, Always, |of| of.tokens(Figure::exact(of.tally.tokens()))),
+        Calls.typical("tokens_per_call", Count, Always, |of| {
+            of.tokens(mean(of.tally.tokens(), of.tally.calls))
+        }),
+        Calls.typical("bytes_per_call", Bytes, Always, |of| {
+            of.sizes(Figure::exact(of.profile.context_bytes / of.tally.calls.max(1)))
+                .unknown_if(of.tally.calls == 0, NO_CALLS)
+        }),
+        Calls.total("timed_calls", Count, Zero, |of| Figure::exact(of.tally.timed_calls())),
+        percentile("p50_duration_ms", 50),
+        percentile("p95_duration_ms", 95),
+        percentile("p99_duration_ms", 99),
+        Calls.total("work_ms", Duration, Zero, |of| of.work(Figure::exact(of.work_ms()))),
+        Calls.total("ranked_work_ms", Duration, Zero, |of| {
+            of.work(Figure::exact(of.ranked_work_ms()))
+        }),
+    ]
+}
+
+macro_rules! summed {
+    (|$call:ident| $($(#[$meta:meta])* $name:ident: $sum:ty = $add:expr => $unit:ident, $absent:ident, $gaps:ident;)*) => {
+        fn summed() -> Vec<Measure> {
+            vec![$(Calls.total(stringify!($name), $unit, $absent, |of| {
+                let is_partial = of.gaps.lacks_sums.contains(&stringify!($name));
+                of.$gaps(of.profile.$name.figure()).at_least_if(is_partial, "has a snapshot that lacks it")
+            })),*]
+        }
+    };
+}
+with_summed_measures!(summed);
+
+fn of_turns() -> Vec<Measure> {
+    let sum = |name, absent, of_turns: fn(TurnTally) -> u64| {
+        Turns.total(name, Count, absent, move |of| {
+            of.turns(Figure::exact(of_turns(of.models.total())))
+        })
+    };
+    vec![
+        sum("turns", Null, |total| total.turns),
+        Turns.total("failed_turns", Count, Null, |of| {
+            of.of_failed_turns(Figure::exact(of.failed_turns()[0]))
+        }),
+        Turns.typical("turn_error_rate", Rate, Omitted, |of| {
+            let [failed, all] = of.failed_turns();
+            of.of_failed_turns(Figure::share(failed, all, "has no such turns"))
+        }),
+        sum("model_input_tokens", Null, |total| total.usage.input_tokens),
+        sum("cache_read_tokens", Always, |total| total.usage.cache_read_tokens),
+        sum("cache_write_tokens", Always, |total| total.usage.cache_write_tokens),
+        sum("model_output_tokens", Null, |total| total.usage.output_tokens),
+        Turns.total("model_duration_ms", Duration, Always, |of| {
+            let duration_ms = of.models.total().duration_ms.or(of.gaps.is_empty.then_some(0));
+            of.turns(Figure::known_or(
+                duration_ms,
+                "does not record the times of the model's turns",
+            ))
+        }),
+        Turns.total("retry_ms", Duration, Always, |of| {
+            of.of_failed_turns(Figure::exact(of.models.total().retry_ms))
+        }),
+        Turns.total("cost_usd", Dollars, Omitted, |of| {
+            let cost = of.cost().or(of.gaps.is_empty.then(Default::default));
+            cost.map_or(Figure::unknown("does not record the model's turns"), Figure::from)
+        }),
+    ]
+}
+
+fn of_runs() -> Vec<Measure> {
+    let failed = |name, absent| {
+        Runs.total(name, Count, absent, |of| {
+            of.of_runs(of.outcomes().ended, Figure::exact(of.outcomes().failed), NO_ENDS)
+        })
+    };
+    vec![
+        Runs.total("runs", Count, Null, |of| Figure::exact(of.runs)),
+        failed("failed", Null),
+        failed("failed_runs", Always),
+        Runs.typical("run_error_rate", Rate, Null, |of| {
+            let Outcomes { failed, ended, .. } = of.outcomes();
+            of.of_runs(ended, Figure::share(failed, ended, NO_ENDS), NO_ENDS)
+        }),
+        Runs.total("solved", Count, Null, |of| {
+            of.of_runs(of.outcomes().rewarded, Figure::exact(of.outcomes().solved), NO_REWARDS)
+        }),
+        Runs.typical("solve_rate", Rate, Null, |of| {
+            let Outcomes { solved, rewarded, .. } = of.outcomes();
+            of.of_runs(rewarded, Figure::share(solved, rewarded, NO_REWARDS), NO_REWARDS)
+        }),
+        Runs.typical("mean_reward", Unit::Reward, Null, |of| {
+            let Outcomes { reward_billionths, rewarded, .. } = of.outcomes();
+            let mean = reward_billionths.checked_div(rewarded.into());
+            let mean = mean.and_then(|mean| mean.try_into().ok()).map(Reward);
+            of.of_runs(rewarded, Figure::known_or(mean, NO_REWARDS), NO_REWARDS)
+        }),
+    ]
+}
+
+fn means() -> Vec<Measure> {
+    let mean = |figure: &'static RunFigure| {
+        Runs.typical(figure.measure, figure.unit, Always, move |of| {
+            let mean = of.moments(figure).map(|moments| moments.mean() * figure.scale());
+            let mean = Figure::known_or(mean, "does not record that for its runs");
+            if figure.name == "errors" { of.failures(mean) } else { mean }
+        })
+    };
+    RUN_FIGURES.iter().filter(|figure| figure.unit != Rate).map(mean).collect()
+}
+
+fn mean(sum: u64, calls: u64) -> Figure<'static> {
+    Figure::known_or((calls > 0).then(|| rounded_quotient(sum.into(), calls)), NO_CALLS)
+}
+
+impl Seen<'_> {
+    /// The mean of the runs that happen to have a price would pass for that of all.
+    pub fn moments(self, figure: &RunFigure) -> Option<Moments> {
+        let moments = self.moments.as_ref().filter(|_| !self.gaps.lacks_outcomes)?;
+        // A snapshot keeps no moments for its groups, so those may be of only some of their runs.
+        moments.of("calls").filter(|of_all| of_all.count == self.runs)?;
+        let is_partial = match figure.name {
+            "cost_usd" => self.cost().is_none_or(|cost| cost.is_partial),
+            "errors" => self.gaps.lacks_failures,
+            _ => false,
+        };
+        moments.of(figure.name).filter(|_| !is_partial)
+    }
+}
+
+impl Table {
+    fn total(
+        self,
+        name: &'static str,
+        unit: Unit,
+        absent: Absent,
+        finish: impl Fn(Seen<'_>) -> Figure<'static> + Send + Sync + 'static,
+    ) -> Measure {
+        Measure { name, table: self, unit, absent, is_total: true, finish: Box::new(finish) }
+    }
+
+    fn typical(
+        self,
+        name: &'static str,
+        unit: Unit,
+        absent: Absent,
+        finish: impl Fn(Seen<'_>) -> Figure<'static> + Send + Sync + 'static,
+    ) -> Measure {
+        Measure { is_total: false, ..self.total(name, unit, absent, finish) }
+    }
+}
+
+impl Measure {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        MEASURES.iter().find(|measure| measure.name == name)
+    }
+
+    pub fn names() -> String {
+        MEASURES.iter().map(|measure| measure.name).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn of(&self, seen: Seen<'_>) -> Figure<'static> {
+        const DOUBT: &str = "has a snapshot whose table had overflowed";
+        let figure = (self.finish)(seen).at_least_if(seen.gaps.lacks_rows, DOUBT);
+        figure
+            .less_by_up_to(if seen.gaps.lacks_rows && !self.is_total { u64::MAX } else { 0 }, DOUBT)
+    }
+}

@@ -1,0 +1,70 @@
+//! Prices the single turns and calls of one batch.
+
+use std::cell::RefCell;
+use std::ops::Deref;
+
+use foldhash::HashMap;
+
+use super::cost::{Cost, Usd};
+use super::tariff::Tariff;
+use super::{Prices, cost_by};
+use crate::table::{Batch, Row, ScopeId, Turn, Usage};
+
+/// A batch, with the prices of its rows.
+pub struct PricedBatch<'a> {
+    pub prices: &'a Prices,
+    batch: &'a Batch,
+    /// Finding a model can take several tries, and a batch has few.
+    numbers: RefCell<HashMap<String, Option<usize>>>,
+}
+
+impl<'a> PricedBatch<'a> {
+    pub fn new(prices: &'a Prices, batch: &'a Batch) -> Self {
+        Self { prices, batch, numbers: RefCell::default() }
+    }
+
+    pub fn cost(&self, turn: &Turn) -> Cost {
+        cost_by(self.tariff(turn.scope), turn.usage, [turn.input_for_tier(); 2])
+    }
+
+    /// Returns what later turns paid for reading a call again, if they are known.
+    #[inline]
+    pub fn carried_cost(&self, row: &Row) -> Option<Cost> {
+        let mix = self.batch.links(row).carried_mix?;
+        let usage = mix.usage(self.batch.extras(row).carried_tokens?);
+        Some(cost_by(self.tariff(row.scope), usage, [mix.input_tokens(); 2]))
+    }
+
+    fn tariff(&self, scope: ScopeId) -> Option<&'a Tariff> {
+        let model = self.batch.part(scope, "model")?;
+        let mut numbers = self.numbers.borrow_mut();
+        let known = numbers.get(model).copied();
+        let number = known.unwrap_or_else(|| {
+            *numbers.entry(model.to_owned()).or_insert(self.prices.number_of(model))
+        });
+        Some(&self.prices.0.tariffs[number?])
+    }
+}
+
+impl Deref for PricedBatch<'_> {
+    type Target = Batch;
+
+    fn deref(&self) -> &Batch {
+        self.batch
+    }
+}
+
+impl Prices {
+    /// Returns what some input cost beyond the price of reading all of it from the cache.
+    pub(crate) fn cost_of_missing(
+        &self,
+        model: Option<&str>,
+        lost: Usage,
+        inputs: [u64; 2],
+    ) -> Cost {
+        let paid = self.cost(model, lost, inputs);
+        let read = self.cost(model, Usage::of_disjoint(0, lost.input_tokens, 0, 0), inputs);
+        Cost { at_least: Usd(paid.at_least.0.saturating_sub(read.at_least.0)), ..paid }
+            .partial_if(read.is_partial)
+    }
+}

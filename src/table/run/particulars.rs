@@ -1,0 +1,73 @@
+//! What a list of runs shows of each, beyond the sums that a report needs.
+
+use super::texts::complete;
+use crate::table::{Batch, Position, ScopeId, Turn, packed};
+
+/// The texts of a listed run, in the order in which they are packed.
+#[derive(Clone, Copy)]
+pub enum Particular {
+    Outcome,
+    Project,
+    Model,
+}
+
+#[derive(Default)]
+pub struct Particulars {
+    texts: Box<str>,
+    /// This is 0 if no turn has stated its input.
+    pub peak_input_tokens: u64,
+    /// Where the run begins, and the number of that file.
+    pub position: Option<Position>,
+    pub file_number: u32,
+}
+
+impl Particulars {
+    pub fn text(&self, which: Particular) -> Option<&str> {
+        packed::parts(&self.texts).nth(which as usize).filter(|text| !text.is_empty())
+    }
+
+    /// Takes what a scope says of the run. Unless the scope `wins`, that is only what the run lacks.
+    pub fn describe(&mut self, batch: &Batch, scope: ScopeId, wins: bool) {
+        let own = batch.scopes.get(scope);
+        let model = own.model.filter(|_| self.peak_input_tokens == 0);
+        complete(&mut self.texts, &packed::all([own.outcome, own.project, model]), |_| wins);
+    }
+
+    pub fn add_turn(&mut self, batch: &Batch, turn: &Turn) {
+        // A run's model is that of its largest turn, and so not one that only wrote a title.
+        if !turn.is_total && turn.usage.input_tokens > self.peak_input_tokens {
+            self.peak_input_tokens = turn.usage.input_tokens;
+            let model = batch.scopes.get(turn.scope).model;
+            if model != self.text(Particular::Model) {
+                complete(&mut self.texts, &packed::all([None, None, model]), |_| true);
+            }
+        }
+        if self.position.as_ref().is_none_or(|first| first.byte > turn.place.byte) {
+            self.begin_at(Position::of(&batch.heading.file, turn.place));
+        }
+    }
+
+    /// Takes a position in the piece's own file for the run's, if it is the earliest.
+    pub fn begin_at(&mut self, position: Position) {
+        if self.position.as_ref().is_none_or(|first| first.byte > position.byte) {
+            self.position = Some(position);
+        }
+    }
+
+    /// Returns a number by which runs sort into the order of the trace.
+    pub fn order(&self) -> u64 {
+        self.position.as_ref().map_or(u64::MAX, |position| position.order(self.file_number))
+    }
+
+    pub fn merge(&mut self, later: Self, later_wins: bool) {
+        let (own_peak, later_peak) = (self.peak_input_tokens, later.peak_input_tokens);
+        let takes_model = later_peak > own_peak || later_wins && own_peak == 0;
+        complete(&mut self.texts, &later.texts, |position| {
+            if position == Particular::Model as usize { takes_model } else { later_wins }
+        });
+        self.peak_input_tokens = own_peak.max(later_peak);
+        if later.order() < self.order() {
+            (self.position, self.file_number) = (later.position, later.file_number);
+        }
+    }
+}
