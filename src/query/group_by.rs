@@ -112,6 +112,12 @@ impl Merge for Group {
     }
 }
 
+impl<T: Merge> Merge for Box<T> {
+    fn merge_later(&mut self, later: Self) {
+        (**self).merge_later(*later);
+    }
+}
+
 impl Merge for Tally {
     fn merge_later(&mut self, later: Self) {
         self.merge(&later);

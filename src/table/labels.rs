@@ -28,17 +28,18 @@ impl Label {
 
 #[derive(Clone, Default)]
 pub struct Labels {
-    /// Into `text`.
-    ranges: Vec<Range<usize>>,
+    /// Where each ends in `text`, which is where the next begins.
+    ends: Vec<usize>,
     text: String,
-    table: HashTable<Label>,
+    /// Each label has its hash beside it, so that growing the table reads no text.
+    table: HashTable<(Label, u32)>,
     /// Texts come from outside, so the hasher is seeded.
     hasher: RandomState,
 }
 
 impl Labels {
     pub fn len(&self) -> usize {
-        self.ranges.len()
+        self.ends.len()
     }
 
     pub fn bytes(&self) -> usize {
@@ -51,7 +52,7 @@ impl Labels {
     }
 
     pub fn clear(&mut self) {
-        self.ranges.clear();
+        self.ends.clear();
         self.text.clear();
         self.table.clear();
     }
@@ -62,34 +63,37 @@ impl Labels {
     }
 
     pub fn intern(&mut self, new: &str) -> Label {
-        let new_hash = hash(&self.hasher, new);
-        self.find_hashed(new, new_hash).unwrap_or_else(|| {
-            let Self { ranges, text, table, hasher } = self;
-            let label = Label(ranges.len() as u32);
-            let rehash = |label: &Label| hash(hasher, &text[ranges[label.index()].clone()]);
-            table.insert_unique(new_hash, label, rehash);
-            ranges.push(text.len()..text.len() + new.len());
-            text.push_str(new);
+        let hash = hash(&self.hasher, new);
+        self.find_hashed(new, hash).unwrap_or_else(|| {
+            let label = self.push(new);
+            self.table.insert_unique(widened(hash), (label, hash), |&(_, hash)| widened(hash));
             label
         })
     }
 
     #[inline]
-    fn find_hashed(&self, text: &str, hash: u64) -> Option<Label> {
-        let stored = |label: &Label| &self.text.as_bytes()[self.ranges[label.index()].clone()];
-        self.table.find(hash, |label| stored(label) == text.as_bytes()).copied()
+    fn find_hashed(&self, text: &str, hash: u32) -> Option<Label> {
+        let is_it = |&(label, _): &(Label, u32)| {
+            self.text.as_bytes()[self.range(label)] == *text.as_bytes()
+        };
+        self.table.find(widened(hash), is_it).map(|&(label, _)| label)
+    }
+
+    #[inline(always)]
+    fn range(&self, label: Label) -> Range<usize> {
+        self.ends.get(label.index().wrapping_sub(1)).copied().unwrap_or(0)..self.ends[label.index()]
     }
 
     /// Adds a text that no lookup will find, even if it is there already.
     pub fn push(&mut self, new: &str) -> Label {
-        self.ranges.push(self.text.len()..self.text.len() + new.len());
         self.text.push_str(new);
-        Label(self.ranges.len() as u32 - 1)
+        self.ends.push(self.text.len());
+        Label(self.ends.len() as u32 - 1)
     }
 
     /// In the order of their numbers.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.ranges.iter().map(|range| &self.text[range.clone()])
+        (0..self.len()).map(|index| self.at(index))
     }
 
     pub fn intern_some(&mut self, new: Option<&str>) -> Label {
@@ -98,15 +102,21 @@ impl Labels {
 
     #[inline]
     pub fn get(&self, label: Label) -> Option<&str> {
-        self.ranges.get(label.index()).map(|range| &self.text[range.clone()])
+        (label.index() < self.len()).then(|| &self[label])
     }
 }
 
 #[inline]
-fn hash(state: &RandomState, text: &str) -> u64 {
+fn hash(state: &RandomState, text: &str) -> u32 {
     let mut hasher = state.build_hasher();
     hasher.write(text.as_bytes());
-    hasher.finish()
+    hasher.finish() as u32
+}
+
+/// The table looks at both ends of a hash.
+#[inline]
+fn widened(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl std::ops::Index<Label> for Labels {
@@ -114,6 +124,6 @@ impl std::ops::Index<Label> for Labels {
 
     #[inline]
     fn index(&self, label: Label) -> &str {
-        &self.text[self.ranges[label.index()].clone()]
+        &self.text[self.range(label)]
     }
 }

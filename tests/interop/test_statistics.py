@@ -67,6 +67,7 @@ class Statistics(unittest.TestCase):
                 self.check_mean(comparison["runs"]["calls"], base, new)
                 self.check_share(comparison["runs"]["solve_rate"], base, new)
                 self.check_tasks(comparison["outcomes"], by_task(base), by_task(new))
+                self.check_verdicts(comparison, base, new)
                 seen |= {comparison["runs"]["solve_rate"]["verdict"]}
         self.assertEqual(seen, {"rose", "fell", "unclear"})
 
@@ -75,14 +76,11 @@ class Statistics(unittest.TestCase):
         intervals = [stats.ttest_ind(*samples, equal_var=pooled).confidence_interval() for pooled in (True, False)]
         low, high = min(intervals)
         numpy.testing.assert_allclose(ours["interval"], [low, high], rtol=1e-6)
-        self.assertEqual(ours["verdict"], verdict(low > 0 or high < 0, low))
 
     def check_share(self, ours, base, new):
         hits = [sum(run["reward"] for run in side) for side in (new, base)]
         low, high = confint_proportions_2indep(hits[0], len(new), hits[1], len(base), method="newcomb")
         numpy.testing.assert_allclose(ours["interval"], [low, high], rtol=1e-9)
-        p_value = stats.fisher_exact([hits, [len(new) - hits[0], len(base) - hits[1]]]).pvalue
-        self.assertEqual(ours["verdict"], verdict((low > 0 or high < 0) and p_value < 0.05, low))
 
     def check_tasks(self, ours, base, new):
         shares = [
@@ -93,7 +91,27 @@ class Statistics(unittest.TestCase):
         p_value = stats.binomtest(gained, gained + lost).pvalue if gained + lost else 1
         self.assertEqual([ours["tasks"], ours["gained"], ours["lost"]], [len(shares), gained, lost])
         numpy.testing.assert_allclose(ours["p_value"], p_value, rtol=1e-9)
-        self.assertEqual(ours["verdict"], verdict(p_value < 0.05, gained - lost))
+
+    def check_verdicts(self, comparison, base, new):
+        """Solving and the calls are the two figures that vary here, and they weigh 2 and 1."""
+        runs, tasks = comparison["runs"], comparison["outcomes"]
+        samples = [[calls(run) for run in side] for side in (new, base)]
+        raw = {"calls": (max(stats.ttest_ind(*samples, equal_var=pooled).pvalue for pooled in (True, False)), 1)}
+        if tasks["gained"] + tasks["lost"]:
+            raw["solve_rate"] = (tasks["p_value"], 2)
+        differences = {"calls": runs["calls"]["new"] - runs["calls"]["base"], "solve_rate": tasks["gained"] - tasks["lost"]}
+        corrected, remaining = 0, sum(weight for _, weight in raw.values())
+        for name, (p_value, weight) in sorted(raw.items(), key=lambda item: item[1][0] / item[1][1]):
+            corrected, remaining = max(corrected, min(1, p_value * remaining / weight)), remaining - weight
+            numpy.testing.assert_allclose(runs[name]["p_value"], corrected, rtol=1e-6, atol=1e-12)
+            self.assertEqual(runs[name]["verdict"], verdict(corrected < 0.05, differences[name]))
+        self.assertEqual(tasks["verdict"], runs["solve_rate"]["verdict"])
+
+    def test_shares_without_tasks(self):
+        base, new = ([{"reward": int(n < hits), "messages": attempt(0, 0, ["a"])["messages"]} for n in range(40)] for hits in (10, 22))
+        ours = answer("compare", base, new)["runs"]["solve_rate"]
+        numpy.testing.assert_allclose(ours["p_value"], stats.fisher_exact([[10, 30], [22, 18]]).pvalue, rtol=1e-6)
+        self.assertEqual(ours["verdict"], "rose")
 
     def test_outcomes(self):
         runs = attempts(random.Random(2), 170, 40, 0.5)

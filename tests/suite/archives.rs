@@ -273,7 +273,9 @@ fn every_kind_of_archive_of_version_1_opens_whole_and_takes_its_logs_again() {
         let report =
             |inputs: &str| in_the_project(&format!("report {inputs} --format json")).json();
         let opened = report(&archive);
-        crate::support::assert_includes(&opened, &released, name);
+        for (key, expected) in released.as_object().unwrap() {
+            crate::support::assert_includes(&opened[key], expected, &format!("{name}: {key}"));
+        }
 
         in_the_project(&format!("archive {inputs} {flags} -o {archive}"));
         let anew = folder.path(&format!("{name}.new")).display().to_string();
@@ -304,4 +306,11 @@ fn an_archive_of_version_1_opens_and_still_knows_its_rows() {
             assert_eq!(report[key], of_logs[key], "{inputs}: {key}");
         }
     }
+}
+
+#[test]
+fn an_archive_without_rows_says_so() {
+    let folder = Folder::with(&[("t", &crate::support::event(""))]);
+    folder.run("archive t --tool other -o kept").ok();
+    folder.run("calls kept").fails(1, "the archive has no rows");
 }

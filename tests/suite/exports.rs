@@ -100,3 +100,13 @@ fn the_library_reports_in_one_call_what_the_command_does() {
         crate::support::run(Folder::new().command("report --format json").arg(&path), b"").json()
     );
 }
+
+#[test]
+fn a_negative_number_stays_a_number_in_csv() {
+    let events = ["-0.5", "-1+1"].map(|value| with(call("a", 0, 1, None), "shift", value));
+    let csv = Folder::new().pipe(lines(events), "calls --by shift --format csv").ok();
+    assert_eq!(
+        Vec::from_iter(csv.lines().filter_map(|row| row.rsplit(',').next())),
+        ["shift", "-0.5", "'-1+1"]
+    );
+}

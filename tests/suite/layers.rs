@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::support::in_project;
 
-/// A module may use only those before it.
+/// A module may use only those before it, except that reading and querying do not know each other.
 const LAYERS: &str = "error limits scan table query read app";
 
 #[test]
@@ -23,7 +23,10 @@ fn each_module_uses_only_those_below_it_and_names_them() {
         for line in text.lines().filter(|line| !line.trim_start().starts_with("//")) {
             for path in line.split("crate::").skip(1) {
                 let mut used = path.split("::").next().unwrap().split(['{', '}', ',', ' ', ';']);
-                let is_below = |name: &str| name.is_empty() || layers[..=level].contains(&name);
+                let is_below = |name: &str| {
+                    name.is_empty()
+                        || layers[..=level].contains(&name) && (module, name) != ("read", "query")
+                };
                 assert!(used.all(is_below), "{}: {line}", file.path().display());
                 imports += 1;
             }

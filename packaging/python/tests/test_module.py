@@ -1,6 +1,7 @@
 """The installed module, and its tables in the libraries that people use. `packaging/test` installs it."""
 
 import datetime
+import json
 import subprocess
 import sys
 import tempfile
@@ -39,6 +40,19 @@ class Module(unittest.TestCase):
         self.assertEqual(runs["checkpoint"].to_pylist(), ["v1", "v2", "v2"])
         self.assertEqual(runs["started_at_ms"].null_count, 3)
         self.assertEqual(agenttrace.calls(SESSION, since=datetime.date(2999, 1, 1)).num_rows, 0)
+
+    def test_a_key_is_a_column_of_numbers_only_if_all_its_values_are(self):
+        event = {"tool": "a", "started_at_ms": 0, "duration_ms": 1, "status": "ok"}
+        # The last row lies in a second row group.
+        rows = [event | {"step": n, "heat": n, "late": n, "code": "007"} for n in range(70_000)]
+        rows[-1] |= {"heat": -0.5, "late": "best"}
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "t.jsonl")
+            path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+            calls = agenttrace.calls(path, by=["step", "heat", "late", "code"])
+        for name, convert in [("step", int), ("heat", float), ("late", str), ("code", str)]:
+            self.assertEqual(calls[name].to_pylist(), [convert(row[name]) for row in rows], name)
+        self.assertEqual([calls[name].type for name in ["step", "heat"]], [pyarrow.int64(), pyarrow.float64()])
 
     def test_every_form_holds_the_same_calls(self):
         expected = agenttrace.calls(SESSION).select(["tool", "duration_ms", "cause"]).to_pylist()

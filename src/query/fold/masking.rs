@@ -19,7 +19,8 @@ impl Fold {
             detail.of_turns.mask();
             detail.runs.tasks.mask();
         }
-        let groups = detail.groups.iter_mut().flat_map(|groups| groups.rows.rows_mut());
+        let groups =
+            detail.groups.iter_mut().flat_map(|groups| groups.rows.rows_mut().map(|it| &mut **it));
         let profiles =
             groups.chain(detail.subtools.rows.rows_mut()).map(|group| &mut group.profile);
         let durations = profiles.chain(&mut detail.tools).map(|profile| &mut profile.durations);

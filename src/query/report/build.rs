@@ -62,8 +62,9 @@ fn report(fold: &Fold, mut detail: Detail) -> Report {
     };
     let tables: &[_] =
         if has_runs || gaps.is_empty { &[Calls, Turns, Runs] } else { &[Calls, Turns] };
-    let row =
-        |shape, group| Layout::new(shape, Vec::new(), tables, gaps.clone()).row(Some(""), group);
+    let row = |shape, group| {
+        Layout::new(shape, Vec::new(), tables, gaps.clone()).row(Some(""), Box::new(group))
+    };
     let outcomes = Group { runs: whole.runs, outcomes: whole.outcomes.clone(), ..Group::default() };
     let all_calls = row(Shape::Whole, whole);
 
@@ -214,22 +215,19 @@ fn groups(
     // Turns and runs lack some keys, but were kept in case the groups are added up by the others.
     groups
         .retain(|group| group.tally.calls > 0 || has_runs || has_turns && !group.models.is_empty());
-    let (is_by_time, is_by_path) = (by.keys[0].is_of_calendar(), by.keys[0].name == "path");
-    groups.sort_by_cached_key(|group| {
-        let time = is_by_time.then(|| Box::<str>::from(group.name()));
-        let carried = (
-            group.profile.carried_cost_usd.map(|cost| cost.at_least),
-            group.profile.carried_tokens,
-        );
-        let carried = (is_by_path && !group.name().is_empty()).then_some(carried);
-        (
-            group.values().is_none(),
-            time,
-            Reverse(carried),
-            rank(group, ranked_by),
-            Reverse(group.tally.calls),
-        )
+    groups.sort_by_cached_key(|it| {
+        (it.values().is_none(), rank(it, ranked_by), Reverse(it.tally.calls))
     });
+    let keyed = groups.partition_point(|group| group.values().is_some());
+    if by.keys[0].is_of_calendar() {
+        groups[..keyed].sort_by(|left, right| left.name().cmp(right.name()));
+    } else if by.keys[0].name == "path" {
+        groups[..keyed].sort_by_cached_key(|it| {
+            let carried =
+                (it.profile.carried_cost_usd.map(|cost| cost.at_least), it.profile.carried_tokens);
+            Reverse((!it.name().is_empty()).then_some(carried))
+        });
+    }
     groups
 }
 
@@ -240,7 +238,8 @@ fn score(task: &str, sum: &TaskSum) -> Score {
 
 /// Takes back the costs that were worked out while a snapshot was made, at other prices than the report's.
 fn forget_dollars(detail: &mut Detail) {
-    let groups = detail.groups.iter_mut().flat_map(|groups| groups.rows.rows_mut());
+    let groups =
+        detail.groups.iter_mut().flat_map(|groups| groups.rows.rows_mut().map(|it| &mut **it));
     let groups = groups.chain(detail.subtools.rows.rows_mut()).map(|group| &mut group.profile);
     groups.chain(&mut detail.tools).for_each(|profile| profile.carried_cost_usd = None);
     detail.repeats.most.rows_mut().for_each(Record::forget_dollars);

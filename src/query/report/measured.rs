@@ -14,7 +14,7 @@ use crate::table::{Absent, Figure, Figures, JsonRow, Table, Unit, packed};
 pub struct Measured {
     /// Its value for each key, [packed]. The overflow row has none.
     values: Option<Box<str>>,
-    group: Group,
+    group: Box<Group>,
     /// A tool's subtools.
     pub parts: Vec<Measured>,
     pub layout: Arc<Layout>,
@@ -71,12 +71,12 @@ impl Layout {
     }
 
     /// `values` are [packed].
-    pub fn row(self: &Arc<Self>, values: Option<&str>, group: Group) -> Measured {
+    pub fn row(self: &Arc<Self>, values: Option<&str>, group: Box<Group>) -> Measured {
         Measured { values: values.map(Box::from), group, parts: Vec::new(), layout: self.clone() }
     }
 
     pub fn named_row(self: &Arc<Self>, name: Option<&str>, group: Group) -> Measured {
-        self.row(Some(&packed::all([name])), group)
+        self.row(Some(&packed::all([name])), group.into())
     }
 }
 

@@ -204,7 +204,7 @@ impl Loader {
                     }
                     None => groups.rows.overflow.get_or_insert_default(),
                 };
-                row.merge_later(group);
+                row.merge_later(group.into());
             }
             Line::Runs(spreads) => {
                 // Far more than there can be, and little enough to add up.

@@ -46,7 +46,7 @@ impl Outcome {
         coverage.merge(&outside_snapshots);
         // A summary is of calls alone.
         let has_events = has_events || has_others && sink.wanted().turns;
-        let why_empty = (!has_events).then(|| explain_emptiness(&coverage, why_empty));
+        let why_empty = (!has_events).then(|| explain_emptiness(&coverage, why_empty, has_archive));
 
         let keys = reader.filter.keys().iter().enumerate();
         let missing = keys.filter(|(index, _)| has_events && keys_found >> index & 1 == 0);
@@ -80,12 +80,14 @@ impl Outcome {
 }
 
 /// Says why the inputs had no events. `of_file` is what a file of our own events had to say.
-fn explain_emptiness(coverage: &Coverage, of_file: Option<Error>) -> Error {
+fn explain_emptiness(coverage: &Coverage, of_file: Option<Error>, has_archive: bool) -> Error {
     let no_events = Error::invalid(NO_EVENTS);
     if let Some(kind) = coverage.formats.last().and_then(|format| format.log_kind()) {
         no_events.caused_by(kind.traits.when_empty.to_owned())
     } else if let Some(error) = of_file {
         error
+    } else if has_archive {
+        no_events.caused_by("the archive has no rows".to_owned())
     } else if coverage.files > 0 {
         no_events
     } else if let Some(SkippedFile { file, reason }) = coverage.skipped_examples.first() {

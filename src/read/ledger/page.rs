@@ -16,7 +16,7 @@ use super::texts::{TextAt, TextReader};
 use crate::error::Result;
 use crate::table::{
     self, Batch, BatchRun, CacheBreak, Context, Extras, Heading, Joined, Label, Links, LoggedKey,
-    MIN_REPEATS, Offer, Row, ScopeId, Status, Unknown, Usage,
+    MIN_REPEATS, Offer, Row, RunKey, ScopeId, Status, Unknown, Usage,
 };
 
 /// The most calls, turns and notes in one slice.
@@ -79,7 +79,7 @@ impl Page {
         let mut batch = self.rows(calls, turns, notes)?;
         if number + 1 == self.slice_sizes().len() {
             let ended = self.pieces.iter().filter(|piece| piece.ends_run);
-            batch.ended_runs = ended.map(|piece| [piece.run, 0]).collect();
+            batch.ended_runs = ended.map(run_key).collect();
         }
         Ok(batch)
     }
@@ -106,6 +106,11 @@ impl Page {
         self.notes[notes].iter().try_for_each(|&at| builder.add_note(at))?;
         Ok(builder.batch)
     }
+}
+
+/// On their way into an archive, all attempts that have one piece have the run 0.
+fn run_key(piece: &Piece) -> RunKey {
+    [piece.run, if (piece.kind, piece.run) == (RunKind::Attempt, 0) { piece.serial } else { 0 }]
 }
 
 fn keep_only_repeated(pieces: &mut [Piece]) {
@@ -372,7 +377,7 @@ impl<'p> Builder<'p> {
             }
             let is_attempt = rows.kind == RunKind::Attempt;
             batch.runs.push(BatchRun {
-                key: [rows.run, 0],
+                key: run_key(rows),
                 start_ms: rows.run_start_ms,
                 is_attempt,
             });

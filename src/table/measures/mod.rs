@@ -230,7 +230,9 @@ impl Table {
 
 impl Measure {
     pub fn named(name: &str) -> Option<&'static Self> {
-        MEASURES.iter().find(|measure| measure.name == name)
+        static BY_NAME: LazyLock<foldhash::HashMap<&str, &Measure>> =
+            LazyLock::new(|| MEASURES.iter().map(|measure| (measure.name, measure)).collect());
+        BY_NAME.get(name).copied()
     }
 
     pub fn names() -> String {

@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use smol_str::ToSmolStr;
 
 use crate::query::group_by::{GroupBy, Merge};
 use crate::query::record::Record;
@@ -112,7 +111,7 @@ impl Causes {
 
     /// Counts a run that had this cause, if the cause has a row.
     pub fn record_run(&mut self, id: CauseId) {
-        if let Some(number) = self.rows.find(&id.to_smolstr()) {
+        if let Some(number) = self.rows.find(&id.digits()) {
             *self.rows[number].runs.get_or_insert_default() += 1;
         }
     }
@@ -137,7 +136,7 @@ impl Causes {
     }
 
     pub fn merge(&mut self, other: Self) {
-        self.has_merged_overflow |= other.rows.find(&Reason::overflow().id.to_smolstr()).is_some();
+        self.has_merged_overflow |= other.rows.overflow.is_some();
         other.finish().into_iter().for_each(|cause| self.merge_row(cause));
     }
 
@@ -173,24 +172,18 @@ impl Causes {
 
     /// The cause's own row, or else the overflow row.
     fn row(&mut self, id: CauseId, kind: CauseKind, new: impl FnOnce() -> Cause) -> &mut Cause {
-        let key = id.to_smolstr();
+        let key = id.digits();
         if let Some(number) = self.rows.find(&key) {
             return &mut self.rows[number];
-        } else if kind == CauseKind::Failure && self.failure_rows == MAX_CAUSES {
-            return self.overflow_row();
+        } else if kind == CauseKind::Overflow
+            || kind == CauseKind::Failure && self.failure_rows == MAX_CAUSES
+        {
+            let new = || Cause { files: None, ..Cause::new(&Reason::overflow(), None, None) };
+            return self.rows.overflow.get_or_insert_with(new);
         }
         self.failure_rows += usize::from(kind == CauseKind::Failure);
         let row = self.rows.row(&key);
         *row = new();
-        row
-    }
-
-    fn overflow_row(&mut self) -> &mut Cause {
-        let reason = Reason::overflow();
-        let row = self.rows.row(&reason.id.to_smolstr());
-        if row.kind != reason.kind {
-            *row = Cause { files: None, ..Cause::new(&reason, None, None) };
-        }
         row
     }
 }

@@ -15,8 +15,9 @@ const MAX_GROUPS: usize = 100_000;
 
 pub struct Groups {
     pub by: Grouping,
-    /// A row's key has its values, [packed]. One that is unknown is empty.
-    pub rows: GroupBy<Group, MAX_GROUPS>,
+    /// A row's key has its values, [packed]. One that is unknown is empty. A group is large, and
+    /// its box spares copying it as the table grows and as a report sorts it.
+    pub rows: GroupBy<Box<Group>, MAX_GROUPS>,
     /// Another table's overflow row has been merged, which may hide calls of any of our rows.
     pub may_lack_calls: bool,
 }

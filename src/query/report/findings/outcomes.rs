@@ -150,8 +150,16 @@ impl<'a> Finder<'a> {
             return None;
         }
         let kinds: [Counted; 3] = [
-            ("runs", |group| Some([group.get("failed").number()?, group.outcomes().ended])),
-            ("turns", |group| group.get("failed_turns").is_known().then(|| group.failed_turns())),
+            ("runs", |group| {
+                group
+                    .outcomes
+                    .as_ref()
+                    .and_then(|it| Some([group.get("failed").number()?, it.ended]))
+            }),
+            ("turns", |group| {
+                (!group.models.is_empty() && group.get("failed_turns").is_known())
+                    .then(|| group.failed_turns())
+            }),
             ("calls", |group| Some([group.tally.errors, group.tally.calls])),
         ];
         kinds.into_iter().find_map(|kind| self.group_with_failures(groups, kind))
