@@ -9,7 +9,7 @@ fn main() -> agenttrace::Result<()> {
         Some(path) => Input::path(path),
         None => Input::reader("stdin", std::io::stdin()),
     };
-    let mut summary = summarize(input)?;
+    let summary = summarize(input)?;
     for tool in summary.tools() {
         println!("{}: {} calls, error rate {}", tool.tool, tool.stats.calls, tool.stats.error_rate);
     }

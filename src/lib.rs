@@ -23,6 +23,9 @@
 //! The library neither prints nor exits. Without its default features it builds neither the
 //! command line nor the MCP server.
 
+// Much of what an answer holds is shown only by the command line, whose build finds any code that is truly dead.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod app;
 mod error;
 mod limits;
@@ -38,7 +41,9 @@ pub use app::cli;
 pub use app::mcp;
 pub use app::request::{Request, Verb};
 pub use error::{Error, ErrorKind, Result};
+pub use query::compare::Comparison;
 pub use query::fold::{Cause, Fold};
+pub use query::gate::Judged;
 pub use query::list::RowSelection;
 pub use query::report::{Finding, Report};
 pub use query::summary::{Failure, Stats, Summary, ToolSummary, Totals};
@@ -57,7 +62,6 @@ pub use table::{
 pub mod internals {
     #[cfg(feature = "mcp")]
     pub use crate::app::mcp::describe_messages;
-    pub use crate::query::compare::Comparison;
     pub use crate::read::archive::Archive;
     pub use crate::scan::tuning::Tuning;
 }

@@ -44,9 +44,12 @@ pub struct Evidence<'a> {
 }
 
 /// How a gate came out. It has passed if nothing has tripped it.
-#[derive(serde::Serialize)]
+#[derive(Debug, serde::Serialize)]
+#[non_exhaustive]
 pub struct Judged {
+    /// The gate, as it was given.
     pub gate: String,
+    /// How each tool or group has tripped it, in words.
     pub trips: Vec<String>,
 }
 

@@ -7,6 +7,9 @@ use std::ops::{Index, IndexMut};
 use crate::table::Labels;
 use crate::table::measures::{Group, Models, Tally};
 
+/// From this many rows, a table grows fourfold.
+const LARGE: usize = 1 << 14;
+
 /// The default is the sum of nothing.
 pub trait Merge: Default {
     fn merge_later(&mut self, later: Self);
@@ -45,6 +48,10 @@ impl<T: Merge, const CAP: usize> GroupBy<T, CAP> {
             return self.find(key);
         }
         let number = self.keys.intern(key).index();
+        if number == self.rows.capacity() && number >= LARGE {
+            // Room that is never touched costs nothing, while each copy leaves its old pages behind.
+            self.rows.reserve_exact(3 * number);
+        }
         self.rows.resize_with(self.keys.len(), T::default);
         Some(number)
     }

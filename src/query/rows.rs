@@ -164,7 +164,7 @@ impl Call {
             context_bytes: row.context_bytes(),
             carried_tokens: extras.carried_tokens,
             unknown: Unknown::default(),
-            argument: batch.arguments.of(row).map(str::to_owned),
+            argument: batch.argument(row).map(str::to_owned),
             position,
         }
     }

@@ -59,7 +59,9 @@ pub struct Batch {
     /// The texts of what is no call.
     pub texts: Labels,
     pub scopes: Scopes,
-    pub arguments: Arguments,
+    /// The command, path or the like of each row of a log, by its mark, where those are wanted. They may hold
+    /// secrets, and are no part of an [`Event`].
+    pub arguments: Labels,
     /// The marks of a log's rows that are among [`MIN_REPEATS`] or more alike, in order, each with a
     /// hash that only those share within the file.
     pub repeats: Vec<(u64, NonZeroU64)>,
@@ -100,28 +102,6 @@ pub struct Links {
     pub turn: Option<u64>,
     /// This is known where the call's carried tokens are, if turns are wanted.
     pub carried_mix: Option<CacheMix>,
-}
-
-/// The command, path or the like of each row of a log, by its mark, where those are wanted. They
-/// may hold secrets, and are no part of an [`Event`].
-#[derive(Default)]
-pub struct Arguments {
-    ends: Vec<usize>,
-    texts: String,
-}
-
-impl Arguments {
-    pub fn push(&mut self, argument: &str) {
-        self.texts.push_str(argument);
-        self.ends.push(self.texts.len());
-    }
-
-    pub fn of(&self, row: &Row) -> Option<&str> {
-        let index = usize::try_from(row.mark).ok()?;
-        let end = *self.ends.get(index)?;
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        Some(&self.texts[start..end]).filter(|text| !text.is_empty())
-    }
 }
 
 /// The part of an event that most events have, in one cache line.
@@ -291,6 +271,11 @@ impl Batch {
     #[inline]
     pub fn links(&self, row: &Row) -> Links {
         self.links.get(row.mark as usize).copied().unwrap_or_default()
+    }
+
+    pub fn argument(&self, row: &Row) -> Option<&str> {
+        let index = usize::try_from(row.mark).ok().filter(|&index| index < self.arguments.len())?;
+        Some(self.arguments.at(index)).filter(|text| !text.is_empty())
     }
 
     /// Returns a part of a scope by its key, if that was wanted and is known.

@@ -43,7 +43,7 @@ static CALLS: &[Column] = &[
     call("prompt", Count, |batch, call| positive(batch.links(call).prompt.into())),
     call("tool", Name, |batch, call| batch.labels[call.tool].into()),
     call("subtool", Name, |batch, call| batch.labels.get(call.subtool).into()),
-    call("argument", Words, |batch, call| batch.arguments.of(call).into()),
+    call("argument", Words, |batch, call| batch.argument(call).into()),
     call("started_at_ms", Time, |batch, call| batch.start_of(call).into()),
     call("duration_ms", Duration, |batch, call| if_timed(batch, call, call.duration_ms)),
     call("work_ms", Duration, |batch, call| {

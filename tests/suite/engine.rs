@@ -330,3 +330,14 @@ fn an_mcp_tool_has_every_option_and_note_of_its_command() {
         .call("report_trace_file", json!({ "path": "t", "prices": in_project("Cargo.toml") }));
     assert!(outside.unwrap_err().contains("inside the allowed folders"));
 }
+
+#[test]
+fn the_library_gets_the_notes_and_gates_of_a_request() {
+    let options = [("by", "checkpoint,tsak"), ("fail_if", "solve_rate<0.9")];
+    let mut request = crate::support::request(&options);
+    let report =
+        request.report(vec![agenttrace::Input::path(in_project("examples/runs.jsonl"))]).unwrap();
+    assert_eq!(request.judge(&report, None).unwrap()[0].trips, ["solve_rate is 0.5, under by 0.4"]);
+    assert!(request.notes().any(|note| note.ends_with(r#"the nearest is "task""#)));
+    assert!(agenttrace::Request::new(agenttrace::Verb::Summarize, options).is_err());
+}

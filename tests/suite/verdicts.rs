@@ -1,7 +1,6 @@
 //! What a comparison says of runs: its verdicts, its sentences and its gates.
 
-use agenttrace::internals::Comparison;
-use agenttrace::{Event, Report, Request, Status, Verb};
+use agenttrace::{Event, Input, Request, Status, Verb};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
@@ -133,20 +132,18 @@ fn log_normal(random: &mut TestRng, sigma: f64) -> u64 {
     (1e6 * (sigma * normal).exp()) as u64 + 1
 }
 
-fn report_of(input: String) -> Report {
-    let mut fold = Request::new(Verb::Compare, [("timezone", "UTC")]).unwrap().detailed_fold();
-    let reader = agenttrace::Reader::new().threads(std::num::NonZeroUsize::MIN);
-    reader.fold([agenttrace::Input::reader("side", input.as_bytes())], &mut fold).unwrap();
-    fold.into_report().unwrap()
-}
-
 /// Counts the trials in which any figure rose, and those in which none rose but some fell. `side` makes the
 /// input of a side, given its index.
 fn clear_verdicts(trials: u32, mut side: impl FnMut(&mut TestRng, usize) -> String) -> [u32; 2] {
     let (mut random, mut counts) = (TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]), [0; 2]);
     for _ in 0..trials {
-        let reports = [0, 1].map(|index| report_of(side(&mut random, index)));
-        let comparison = json!(Comparison::new(&reports, None));
+        let [base, new] = [0, 1].map(|index| {
+            vec![Input::reader("side", std::io::Cursor::new(side(&mut random, index)))]
+        });
+        let mut request =
+            Request::new(Verb::Compare, [("threads", "1"), ("timezone", "UTC")]).unwrap();
+        let sides = request.sides(base, new).unwrap();
+        let comparison = json!(request.compare(&sides));
         let figures = comparison["runs"].as_object().unwrap();
         assert!(figures.values().any(|figure| figure["interval"].is_array()));
         let found = ["rose", "fell"]

@@ -9,7 +9,6 @@ use crate::app::form::Form;
 use crate::app::request::Verb;
 use crate::app::view::{Page, Top};
 use crate::app::{export, render, view};
-use crate::query::compare::Comparison;
 use crate::query::gate::Judged;
 use crate::read::archive::Archive;
 use crate::scan::input::Input;
@@ -70,8 +69,7 @@ fn compare(mut job: Job<'_>) -> Result<(), Stop> {
         let new = base.split_off(request.split.is_none().into());
         request.sides(base, new)
     })?;
-    let split = job.request.split.clone();
-    let comparison = Comparison::new(&reports, split.as_ref());
+    let comparison = job.request.compare(&reports);
     let gates = job.request.judge(&reports[1], Some(&comparison));
     job.say_notes();
     let (gates, screen, top) = (gates?, output.screen(), Top::new(job.request.top, form));

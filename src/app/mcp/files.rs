@@ -9,7 +9,6 @@ use super::fit::{MAX_ITEMS, Reply, leaders, precut};
 use super::sandbox::Sandbox;
 use crate::app::request::{Request, Verb};
 use crate::error::{Error, Result};
-use crate::query::compare::Comparison;
 use crate::query::gate::Judged;
 use crate::query::report::Measured;
 use crate::query::summary::{Failure, ToolSummary};
@@ -50,7 +49,7 @@ impl Files<'_> {
     fn summarize(&mut self) -> Result<Reply> {
         let (wanted, inputs) = (self.request.max_errors, self.inputs("path")?);
         self.request.max_errors = wanted.min(MAX_ITEMS as u64);
-        let mut summary = self.request.summarize(inputs)?;
+        let summary = self.request.summarize(inputs)?;
         let coverage = summary.coverage().clone();
         let totals = summary.totals();
         let secrets = Secrets::shown_if(self.arguments.flag("no_redact")?);
@@ -108,12 +107,11 @@ impl Files<'_> {
     }
 
     fn compare(&mut self) -> Result<Reply> {
-        let split = self.request.split.clone();
         // A model may well give the one trace that is split under any of these names.
         let given: Vec<_> =
             ["path", "new", "base"].into_iter().filter(|key| self.arguments.has(key)).collect();
         let (new, base) = match given[..] {
-            _ if split.is_none() => (self.inputs("new")?, self.inputs("base")?),
+            _ if self.request.split.is_none() => (self.inputs("new")?, self.inputs("base")?),
             [] | [_] => (self.inputs(given.first().unwrap_or(&"path"))?, Vec::new()),
             _ => {
                 return Err(Error::invalid(
@@ -122,7 +120,7 @@ impl Files<'_> {
             }
         };
         let reports = self.request.sides(base, new)?;
-        let mut comparison = Comparison::new(&reports, split.as_ref());
+        let mut comparison = self.request.compare(&reports);
         let gates = self.request.judge(&reports[1], Some(&comparison))?;
         let omitted = counts([
             ("tools", shorten(&mut comparison.tools)),

@@ -44,7 +44,7 @@ impl Tool {
             name: "compare_trace_files",
             verb: Some(Verb::Compare),
             title: "Compare two trace files",
-            description: "Says whether a change helped; read `summary` first. Give base and new, or path with at or split. Other options are as in report_trace_file.",
+            description: "Says whether a change helped; read `summary` first. Give base and new, or path with at or split. Options are as in report_trace_file.",
         },
         Self {
             name: "list_trace_calls",

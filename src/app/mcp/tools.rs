@@ -70,7 +70,7 @@ pub fn summarize_inline(arguments: Arguments) -> Result<String> {
         return Err(fault);
     }
     let fold = arguments.events.unwrap_or_else(|| Err(Error::invalid(NO_EVENTS)))?;
-    let mut summary = fold.max_errors(max_errors?.unwrap_or(u64::MAX)).into_summary()?;
+    let summary = fold.max_errors(max_errors?.unwrap_or(u64::MAX)).into_summary()?;
     let mut json = br#"{"tools":"#.to_vec();
     append_list(&mut json, summary.tools().map(Ok))?;
     json.extend(br#","errors":"#);

@@ -43,7 +43,7 @@ impl Request {
     }
 
     /// Reports on the two sides of a comparison. If the request splits one trace, that is `new`.
-    pub(crate) fn sides(&mut self, base: Inputs<'_>, new: Inputs<'_>) -> Result<[Report; 2]> {
+    pub fn sides(&mut self, base: Inputs<'_>, new: Inputs<'_>) -> Result<[Report; 2]> {
         self.take_zone_of_snapshot(base.iter().chain(&new));
         let reader = self.reader_of(&new)?;
         let Some(split) = &self.split else {
@@ -60,8 +60,13 @@ impl Request {
         Ok([self.finish(base, &invocation)?, self.finish(new, &invocation)?])
     }
 
-    /// Decides the gates. A comparison's `report` is that of its new side.
-    pub(crate) fn judge(
+    /// Answers as `agenttrace compare` does, from the two [sides](Self::sides).
+    pub fn compare<'a>(&self, sides: &'a [Report; 2]) -> Comparison<'a> {
+        Comparison::new(sides, self.split.as_ref())
+    }
+
+    /// Decides the gates, or fails if one cannot be decided. A comparison's `report` is that of its new side.
+    pub fn judge(
         &mut self,
         report: &Report,
         comparison: Option<&Comparison<'_>>,
@@ -85,7 +90,7 @@ impl Request {
     }
 
     /// Hands on the rows of a list as they come.
-    pub(crate) fn rows(
+    pub fn rows(
         &mut self,
         inputs: Inputs<'_>,
         selection: &RowSelection,
@@ -97,7 +102,8 @@ impl Request {
         Ok(())
     }
 
-    pub(crate) fn events(
+    /// Hands on the events that the filters keep.
+    pub fn events(
         &mut self,
         inputs: Inputs<'_>,
         on_event: impl FnMut(&Event<'_>) -> io::Result<()>,
@@ -107,8 +113,8 @@ impl Request {
         Ok(())
     }
 
-    /// Returns the fold to write as a snapshot.
-    pub(crate) fn snapshot(&mut self, inputs: Inputs<'_>) -> Result<Fold> {
+    /// Returns the fold to [write as a snapshot](Fold::write_snapshot).
+    pub fn snapshot(&mut self, inputs: Inputs<'_>) -> Result<Fold> {
         self.take_zone_of_snapshot(&inputs);
         let (fold, _) = self.fold(inputs, self.detailed_fold().max_errors(self.max_errors))?;
         if fold.detail.as_ref().is_some_and(|detail| detail.has_dropped_groups) {
@@ -137,7 +143,7 @@ impl Request {
     }
 
     /// Finds the logs of this machine's agents.
-    pub(crate) fn local_logs(&mut self) -> Result<Inputs<'static>> {
+    pub fn local_logs(&mut self) -> Result<Inputs<'static>> {
         let local = LocalLogs::find();
         for place in local.found() {
             self.mention(format!("found {} in {}", place.format, place.pattern.display()));

@@ -185,7 +185,7 @@ impl Request {
     }
 
     /// The rows of a list. A *whole* list has all rows in the order of the trace, unless the options say otherwise.
-    pub(crate) fn selection(&self, is_whole: bool) -> RowSelection {
+    pub fn selection(&self, is_whole: bool) -> RowSelection {
         let is_whole = is_whole && self.top.is_none_or(|top| top == usize::MAX);
         let usual = if is_whole { RowSelection::all() } else { RowSelection::default() };
         RowSelection {

@@ -93,10 +93,10 @@ pub fn by_time(report: &Report, top: Top) -> Option<Section> {
             _ => Cell::default(),
         })
         .cells("durations", Kind::Distribution, 0, |Line { whole, less, .. }| Cell {
-            distribution: less
-                .is_empty()
-                .then(|| whole.profile.durations.by_doubling(whole.tally.max_duration_ms))
-                .unwrap_or_default(),
+            distribution: match less.is_empty() {
+                true => whole.profile.durations.by_doubling(whole.tally.max_duration_ms),
+                false => Vec::new(),
+            },
             ..Cell::default()
         })
         .note(note)

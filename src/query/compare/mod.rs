@@ -31,7 +31,7 @@ pub struct Comparison<'a> {
     pub(crate) filters: &'a [String],
     /// What each side is, if they are the halves of one trace.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) split: Option<Change<&'a str>>,
+    pub(crate) split: Option<Change<String>>,
     pub(crate) summary: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) runs: Option<RunChanges>,
@@ -64,7 +64,7 @@ impl Serialize for ShownCost<'_> {
 
 impl<'a> Comparison<'a> {
     /// Compares two reports, which are the halves of one trace if there is a `split`.
-    pub fn new([base, new]: &'a [Report; 2], split: Option<&'a Split>) -> Self {
+    pub(crate) fn new([base, new]: &'a [Report; 2], split: Option<&Split>) -> Self {
         let reports = Change { base, new };
         let all_calls = Pair::new(reports.map(|report| Some(&report.all_calls)));
         let (mut tools, lone): (Vec<_>, Vec<_>) =
@@ -75,7 +75,8 @@ impl<'a> Comparison<'a> {
         let mut comparison = Self {
             reports,
             filters: &new.filters,
-            split: split.map(|Split { names: [base, new], .. }| Change { base: &**base, new }),
+            split: split
+                .map(|Split { names: [base, new], .. }| Change { base, new }.map(String::clone)),
             summary: Vec::new(),
             runs: RunChanges::of(reports, outcomes.as_mut()),
             outcomes,

@@ -1,22 +1,24 @@
 //! The list of failed calls. It is printed only once the whole trace has proved valid, and has no
 //! bound, so past a megabyte it waits in a temporary file.
 
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::borrow::Cow;
+use std::ops::Range;
 
-use tempfile::SpooledTempFile;
-
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::scan::spill::Spool;
 
 const IN_MEMORY_BYTES: usize = 1 << 20;
-const BUFFER_BYTES: usize = 64 << 10;
-const HEADER_BYTES: usize = 16;
+const BLOCK_BYTES: usize = 64 << 10;
 /// Stands for the length of a message that the call did not have.
 const NO_MESSAGE: u32 = u32::MAX;
 
 pub struct Failures {
-    spool: SpooledTempFile,
-    /// Continues `spool`.
+    spool: Spool,
+    /// Where each full block is in the spool, with the number of failures before it.
+    blocks: Vec<(Range<u64>, u64)>,
+    /// The block that follows those, likewise.
     latest: FailureBlock,
+    before_latest: u64,
     len: u64,
     max_len: u64,
 }
@@ -46,36 +48,30 @@ impl FailureBlock {
     pub fn iter(&self) -> impl Iterator<Item = StoredFailure<'_>> {
         let mut rest = &self.0[..];
         std::iter::from_fn(move || {
-            let (failure, len) = StoredFailure::at_start_of(rest)?;
-            rest = &rest[len..];
-            Some(failure)
+            let header;
+            (header, rest) = rest.split_first_chunk()?;
+            let header = u128::from_le_bytes(*header);
+            let len = Some((header >> 96) as u32).filter(|&len| len != NO_MESSAGE);
+            let message = len.and_then(|len| rest.split_off(..len as usize));
+            Some(StoredFailure {
+                index: header as u64,
+                slot: (header >> 64) as u32 as usize,
+                message,
+            })
         })
     }
 }
 
 impl<'a> StoredFailure<'a> {
-    /// The failure and its stored length, if all of it is there.
-    #[inline]
-    fn at_start_of(bytes: &'a [u8]) -> Option<(Self, usize)> {
-        let (header, rest) = bytes.split_first_chunk()?;
-        let header = u128::from_le_bytes(*header);
-        let message = match (header >> 96) as u32 {
-            NO_MESSAGE => None,
-            len => Some(rest.get(..len as usize)?),
-        };
-        let failure = Self { index: header as u64, slot: (header >> 64) as u32 as usize, message };
-        Some((failure, HEADER_BYTES + message.map_or(0, <[u8]>::len)))
-    }
-
-    pub fn text(&self) -> Option<std::borrow::Cow<'a, str>> {
+    pub fn text(&self) -> Option<Cow<'a, str>> {
         self.message.map(String::from_utf8_lossy)
     }
 }
 
 impl Failures {
     pub fn new() -> Self {
-        let spool = SpooledTempFile::new(IN_MEMORY_BYTES);
-        Self { spool, latest: FailureBlock::default(), len: 0, max_len: u64::MAX }
+        let (spool, latest) = (Spool::new(IN_MEMORY_BYTES), FailureBlock::default());
+        Self { spool, blocks: Vec::new(), before_latest: 0, latest, len: 0, max_len: u64::MAX }
     }
 
     pub fn len(&self) -> u64 {
@@ -99,67 +95,39 @@ impl Failures {
         }
         self.latest.push(index, slot as u32, message);
         self.len += 1;
-        if self.latest.0.len() >= BUFFER_BYTES {
-            let spooled = self.spool.seek(SeekFrom::End(0));
-            spooled.and_then(|_| self.spool.write_all(&self.latest.0)).map_err(spool_error)?;
+        if self.latest.0.len() >= BLOCK_BYTES {
+            let before = std::mem::replace(&mut self.before_latest, self.len);
+            self.blocks.push((self.spool.append(&self.latest.0)?, before));
             self.latest.0.clear();
         }
         Ok(())
     }
 
+    /// Adds the failures of a later list, whose calls follow `calls_before` and whose tools have other slots.
+    pub fn append(&mut self, later: &Self, calls_before: u64, slots: &[usize]) -> Result<()> {
+        later.for_each(|it| self.record(calls_before + it.index, slots[it.slot], it.message))
+    }
+
     /// Gives each failure the slot that `slots` has at its old one.
     pub fn move_to_slots(&mut self, slots: &[usize]) -> Result<()> {
-        let mut moved = Self { max_len: self.max_len, ..Self::new() };
-        let mut failures = self.read()?;
-        while let Some(failure) = failures.next()? {
-            moved.record(failure.index, slots[failure.slot], failure.message)?;
-        }
-        drop(failures);
-        *self = moved;
-        Ok(())
+        let old = std::mem::replace(self, Self { max_len: self.max_len, ..Self::new() });
+        self.append(&old, 0, slots)
     }
 
-    pub fn read(&mut self) -> Result<FailureReader<impl BufRead>> {
-        self.spool.rewind().map_err(spool_error)?;
-        let bytes = (&mut self.spool).chain(&*self.latest.0);
-        let bytes = BufReader::with_capacity(BUFFER_BYTES, bytes);
-        Ok(FailureReader { bytes, left: self.len, held: Vec::new(), at: 0 })
-    }
-}
-
-/// Lends each failure in turn, where an iterator would have to allocate for it.
-pub struct FailureReader<R> {
-    bytes: R,
-    left: u64,
-    /// `held[at..]` has been read and not yet lent.
-    held: Vec<u8>,
-    at: usize,
-}
-
-impl<R: BufRead> FailureReader<R> {
-    #[inline]
-    pub fn next(&mut self) -> Result<Option<StoredFailure<'_>>> {
-        let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
-        self.left = left;
-        while StoredFailure::at_start_of(&self.held[self.at..]).is_none() {
-            self.hold_more().map_err(spool_error)?;
-        }
-        Ok(StoredFailure::at_start_of(&self.held[self.at..]).map(|(failure, len)| {
-            self.at += len;
-            failure
-        }))
+    pub fn for_each(&self, mut take: impl FnMut(StoredFailure<'_>) -> Result<()>) -> Result<()> {
+        self.blocks().try_for_each(|block| {
+            block.and_then(|(block, len)| block.iter().take(len).try_for_each(&mut take))
+        })
     }
 
-    fn hold_more(&mut self) -> io::Result<()> {
-        self.held.drain(..std::mem::take(&mut self.at));
-        let more = self.bytes.fill_buf()?;
-        let len = more.len();
-        self.held.extend_from_slice(more);
-        self.bytes.consume(len);
-        if len == 0 { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(()) }
+    /// Yields each block, with how many of its failures are still in the list.
+    pub fn blocks(&self) -> impl Iterator<Item = Result<(FailureBlock, usize)>> {
+        let full =
+            self.blocks.iter().map(|(bytes, before)| (self.spool.read(bytes.clone()), *before));
+        let all = full.chain([(Ok(Cow::from(&self.latest.0)), self.before_latest)]);
+        all.map_while(|(bytes, before)| {
+            let left = self.len.checked_sub(before)?.try_into().unwrap_or(usize::MAX);
+            Some(bytes.map(|bytes| (FailureBlock(bytes.into_owned()), left)))
+        })
     }
-}
-
-fn spool_error(cause: io::Error) -> Error {
-    Error::in_temporary_folder("the list of failures", cause)
 }

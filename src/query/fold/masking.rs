@@ -4,7 +4,6 @@
 use super::{Detail, Fold, Subtools};
 use crate::error::Result;
 use crate::query::record::Record;
-use crate::table::measures::Histogram;
 use crate::table::secrets::{Mask, Secrets, masked};
 
 impl Fold {
@@ -19,14 +18,6 @@ impl Fold {
             detail.of_turns.mask();
             detail.runs.tasks.mask();
         }
-        let groups =
-            detail.groups.iter_mut().flat_map(|groups| groups.rows.rows_mut().map(|it| &mut **it));
-        let profiles =
-            groups.chain(detail.subtools.rows.rows_mut()).map(|group| &mut group.profile);
-        let durations = profiles.chain(&mut detail.tools).map(|profile| &mut profile.durations);
-        durations
-            .chain(detail.runs.spreads.iter_mut().map(|(values, _)| values))
-            .for_each(Histogram::sort);
         let Detail { causes, turn_causes, run_causes, .. } = &mut detail;
         for causes in [causes, turn_causes, run_causes] {
             causes.rows_mut().for_each(|cause| cause.hide(secrets));

@@ -131,17 +131,7 @@ impl Fold {
         self.logged_keys.merge(other.logged_keys)?;
         let slots = other.tools.iter().map(|(name, tally)| self.add_tool(name, tally));
         let slots: Vec<_> = slots.collect::<Result<_, _>>()?;
-        let mut failures = other.failures.read()?;
-        while self.failures.room() > 0
-            && let Some(failure) = failures.next()?
-        {
-            self.failures.record(
-                before.calls + failure.index,
-                slots[failure.slot],
-                failure.message,
-            )?;
-        }
-        drop(failures);
+        self.failures.append(&other.failures, before.calls, &slots)?;
         // The list is always the trace's first failures, so it ends where a part's list was cut.
         if other.failures.len() < other.total.errors {
             self.failures.shorten(self.failures.len());

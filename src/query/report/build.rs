@@ -40,7 +40,6 @@ fn report(fold: &Fold, mut detail: Detail) -> Report {
         ..std::mem::take(&mut detail.all_runs)
     };
     detail.tools.iter().for_each(|profile| whole.profile.merge(profile));
-    whole.profile.durations.sort();
     let (gaps, prices) = (gaps(fold, &detail, &whole), detail.recipe.prices.clone());
     let ranked_by = match (fold.total.timed_calls(), fold.total.calls) {
         (0, 1..) => Ranking::Calls,
@@ -238,10 +237,7 @@ fn score(task: &str, sum: &TaskSum) -> Score {
 
 /// Takes back the costs that were worked out while a snapshot was made, at other prices than the report's.
 fn forget_dollars(detail: &mut Detail) {
-    let groups =
-        detail.groups.iter_mut().flat_map(|groups| groups.rows.rows_mut().map(|it| &mut **it));
-    let groups = groups.chain(detail.subtools.rows.rows_mut()).map(|group| &mut group.profile);
-    groups.chain(&mut detail.tools).for_each(|profile| profile.carried_cost_usd = None);
+    detail.profiles_mut().for_each(|profile| profile.carried_cost_usd = None);
     detail.repeats.most.rows_mut().for_each(Record::forget_dollars);
     detail.story.0.rows_mut().for_each(Record::forget_dollars);
     detail.exhibits.rows_mut().for_each(Record::forget_dollars);

@@ -18,16 +18,17 @@ impl Fold {
     /// [with secrets](Self::with_secrets).
     pub fn write_snapshot(mut self, output: impl Write) -> Result<()> {
         let (mut detail, mut lines) = (self.finish()?, LineWriter::new(output));
+        detail.profiles_mut().for_each(|profile| profile.durations.sort());
+        detail.runs.spreads.iter_mut().for_each(|(values, _)| values.sort());
         lines.write(&Header { agenttrace_snapshot: VERSION, masks: MASKS_VERSION })?;
         write_sums(&self, &mut detail, &mut lines)?;
         write_records(detail, &mut lines)?;
         write_keys(&self.logged_keys, &mut lines)?;
-        let mut failures = self.failures.read()?;
-        while let Some(failure) = failures.next()? {
+        self.failures.for_each(|failure| {
             let message = failure.text();
             let error = message.as_deref().map(|message| self.secrets.text(message));
-            lines.write(&Line::Failure { index: failure.index, tool: failure.slot, error })?;
-        }
+            lines.write(&Line::Failure { index: failure.index, tool: failure.slot, error })
+        })?;
         lines.finish(|crc32| Line::End { crc32 })
     }
 }

@@ -7,28 +7,26 @@ use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 
 use super::Summary;
 use crate::error::{Error, Result};
-use crate::query::fold::{Fold, StoredFailure};
+use crate::query::fold::StoredFailure;
 use crate::scan::json::write_string;
 
 const BUFFER_BYTES: usize = 128 << 10;
 
-pub fn write(summary: &mut Summary, output: impl Write) -> Result<()> {
+pub fn write(summary: &Summary, output: impl Write) -> Result<()> {
     let output = &mut BufWriter::with_capacity(BUFFER_BYTES, output);
     write_tools(summary, output).map_err(Error::writing)?;
     let mut has_failures = false;
-    let Fold { tools, failures, .. } = &mut summary.0;
-    let mut failures = failures.read()?;
     let mut json = Vec::new();
-    while let Some(failure) = failures.next()? {
-        write_failure(failure, tools.key(failure.slot), has_failures, &mut json);
+    summary.0.failures.for_each(|failure| {
+        write_failure(failure, summary.0.tools.key(failure.slot), has_failures, &mut json);
         has_failures = true;
         if json.len() >= BUFFER_BYTES {
             output.write_all(&json).map_err(Error::writing)?;
             json.clear();
         }
-    }
+        Ok(())
+    })?;
     output.write_all(&json).map_err(Error::writing)?;
-    drop(failures);
     write_totals(summary, has_failures, output).map_err(Error::writing)
 }
 

@@ -7,13 +7,13 @@ use std::io::Write;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::query::fold::Fold;
+use crate::query::fold::{Fold, StoredFailure};
 use crate::table::measures::Tally;
 use crate::table::{Coverage, Rate, rounded_quotient};
 
 /// Which tools did the work, which calls failed, and the totals.
 ///
-/// The failures may be waiting in a temporary file, so reading them takes `&mut self` and can fail.
+/// The failures may be waiting in a temporary file, so reading them can fail.
 #[derive(Debug)]
 pub struct Summary(Fold);
 
@@ -110,17 +110,14 @@ impl Summary {
     }
 
     /// The failed calls, in trace order.
-    pub fn errors(&mut self) -> Result<impl Iterator<Item = Result<Failure<'_>>>> {
-        let Fold { tools, failures, .. } = &mut self.0;
-        let tools = &*tools;
-        let mut failures = failures.read()?;
-        Ok(std::iter::from_fn(move || {
-            let failure = failures.next().transpose()?;
-            Some(failure.map(|stored| Failure {
-                index: stored.index,
-                tool: tools.key(stored.slot),
-                error: stored.text().map(String::from),
-            }))
+    pub fn errors(&self) -> Result<impl Iterator<Item = Result<Failure<'_>>>> {
+        let failure = |stored: StoredFailure<'_>| {
+            let (tool, error) = (self.0.tools.key(stored.slot), stored.text().map(String::from));
+            Ok(Failure { index: stored.index, tool, error })
+        };
+        Ok(self.0.failures.blocks().flat_map(move |block| match block {
+            Ok((block, len)) => block.iter().take(len).map(failure).collect(),
+            Err(error) => vec![Err(error)],
         }))
     }
 
@@ -135,7 +132,7 @@ impl Summary {
     }
 
     /// Writes what `agenttrace summarize` prints. `output` needs no buffering.
-    pub fn write_json(&mut self, output: impl Write) -> Result<()> {
+    pub fn write_json(&self, output: impl Write) -> Result<()> {
         json::write(self, output)
     }
 }

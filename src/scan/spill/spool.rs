@@ -101,7 +101,7 @@ impl<S: Borrow<Spool>> Read for Section<S> {
 }
 
 pub fn spill_error(cause: io::Error) -> Error {
-    Error::in_temporary_folder("the rows that wait for the end of the input", cause)
+    Error::in_temporary_folder("what waits for the end of the input", cause)
 }
 
 #[cfg(test)]

@@ -95,17 +95,20 @@ impl Histogram {
         }
     }
 
-    /// The order of exact values depends on where chunks ended, and no result may.
+    /// The order of exact values depends on where chunks ended, and no snapshot may.
     pub fn sort(&mut self) {
         if let Self::Exact(values) = self {
             values.sort_unstable();
         }
     }
 
-    /// Returns a nearest-rank percentile, once it has been sorted. `max` is the largest value recorded.
+    /// Returns a nearest-rank percentile. `max` is the largest value recorded.
     pub fn percentile(&self, percent: u64, max: u64) -> Option<u64> {
         let len = self.checked_len().filter(|&len| len > 0)?;
         let rank = len / 100 * percent + (len % 100 * percent).div_ceil(100);
+        if let Self::Exact(values) = self {
+            return Some(max.min(*values.clone().select_nth_unstable(rank as usize - 1).1));
+        }
         let mut seen = 0;
         let reached = self.counts(max).find(|&(_, count)| {
             seen += count;

@@ -30,8 +30,8 @@ const USUAL_LIMITS: [u64; 9] =
 
 /// Prices for tokens, in the form of LiteLLM's `model_prices_and_context_window.json`. The default is
 /// a built-in list of Anthropic's, OpenAI's and Google's prices.
-#[derive(Clone, Debug)]
-pub struct Prices(Arc<Table>);
+#[derive(Clone, Debug, Default)]
+pub struct Prices(Option<Arc<Table>>);
 
 #[derive(Debug)]
 struct Table {
@@ -41,34 +41,7 @@ struct Table {
     list_date: Option<String>,
 }
 
-impl Default for Prices {
-    fn default() -> Self {
-        static LIST: LazyLock<Prices> = LazyLock::new(|| {
-            Prices::parse(include_bytes!("list.json")).expect("the list is valid")
-        });
-        LIST.clone()
-    }
-}
-
-impl Prices {
-    /// Reads a table.
-    pub fn read(input: Input<'_>) -> Result<Self> {
-        let pool = &Pool::THIS_THREAD;
-        let found =
-            Entry::list([input], &[], None, pool)?.pop().filter(|(it, _)| it.folder.is_none());
-        let (entry, reader) = found.ok_or_else(|| Error::invalid("the prices must be a file"))?;
-        let read = || {
-            let mut json = Vec::new();
-            let stream = entry.open(reader, &Progress::default(), pool)?;
-            stream.take(MAX_TABLE_BYTES).read_to_end(&mut json).map_err(Error::reading)?;
-            if json.len() as u64 == MAX_TABLE_BYTES {
-                return Err(Error::new(ErrorKind::Limit, "the prices pass the limit of 64 MiB"));
-            }
-            Self::parse(&json).map_err(|cause| Error::invalid(format!("invalid prices: {cause}")))
-        };
-        read().map_err(|error| error.in_file(&entry.name))
-    }
-
+impl Table {
     fn parse(json: &[u8]) -> Result<Self, String> {
         let mut entries: BTreeMap<String, Map<String, Value>> =
             serde_json::from_slice(json).map_err(|error| error.to_string())?;
@@ -85,18 +58,47 @@ impl Prices {
         }
         limits.sort_unstable();
         limits.dedup();
-        Ok(Self(Arc::new(Table { tariffs, limits, list_date })))
+        Ok(Self { tariffs, limits, list_date })
+    }
+}
+
+impl Prices {
+    /// The built-in list is parsed only when a price is needed, which a summary never does.
+    fn table(&self) -> &Table {
+        static LIST: LazyLock<Table> =
+            LazyLock::new(|| Table::parse(include_bytes!("list.json")).expect("the list is valid"));
+        self.0.as_deref().unwrap_or_else(|| &LIST)
+    }
+
+    /// Reads a table.
+    pub fn read(input: Input<'_>) -> Result<Self> {
+        let pool = &Pool::THIS_THREAD;
+        let found =
+            Entry::list([input], &[], None, pool)?.pop().filter(|(it, _)| it.folder.is_none());
+        let (entry, reader) = found.ok_or_else(|| Error::invalid("the prices must be a file"))?;
+        let read = || {
+            let mut json = Vec::new();
+            let stream = entry.open(reader, &Progress::default(), pool)?;
+            stream.take(MAX_TABLE_BYTES).read_to_end(&mut json).map_err(Error::reading)?;
+            if json.len() as u64 == MAX_TABLE_BYTES {
+                return Err(Error::new(ErrorKind::Limit, "the prices pass the limit of 64 MiB"));
+            }
+            Table::parse(&json)
+                .map(|table| Self(Some(table.into())))
+                .map_err(|cause| Error::invalid(format!("invalid prices: {cause}")))
+        };
+        read().map_err(|error| error.in_file(&entry.name))
     }
 
     /// The day on which the built-in prices were current. A table of the user's has none.
     pub fn list_date(&self) -> Option<&str> {
-        self.0.list_date.as_deref()
+        self.table().list_date.as_deref()
     }
 
     /// Returns a number that two sizes of input share only if no model has different prices for them.
     pub(crate) fn band(&self, input_tokens: u64) -> u32 {
-        let passed = self.0.limits.partition_point(|&limit| limit < input_tokens);
-        let above = passed.checked_sub(1).map_or(0, |last| self.0.limits[last] + 1);
+        let passed = self.table().limits.partition_point(|&limit| limit < input_tokens);
+        let above = passed.checked_sub(1).map_or(0, |last| self.table().limits[last] + 1);
         above.try_into().unwrap_or(u32::MAX)
     }
 
@@ -110,13 +112,13 @@ impl Prices {
     }
 
     fn tariff(&self, model: &str) -> Option<&Tariff> {
-        self.number_of(model).map(|number| &self.0.tariffs[number])
+        self.number_of(model).map(|number| &self.table().tariffs[number])
     }
 
     /// Finds a model's place in the table.
     fn number_of(&self, model: &str) -> Option<usize> {
         let (exact, bare) =
-            (|name: &str| self.0.tariffs.get_index_of(name), model.rsplit('/').next()?);
+            (|name: &str| self.table().tariffs.get_index_of(name), model.rsplit('/').next()?);
         let find = |name: &str| {
             exact(name)
                 .or_else(|| MAKERS.iter().find_map(|maker| exact(&format!("{maker}/{name}"))))

@@ -42,7 +42,7 @@ impl<'a> PricedBatch<'a> {
         let number = known.unwrap_or_else(|| {
             *numbers.entry(model.to_owned()).or_insert(self.prices.number_of(model))
         });
-        Some(&self.prices.0.tariffs[number?])
+        Some(&self.prices.table().tariffs[number?])
     }
 }
 

@@ -1,7 +1,5 @@
 //! Calls, turns and runs by the values of some keys.
 
-use std::borrow::Cow;
-
 use super::calls::CallSums;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::group_by::GroupBy;
@@ -105,15 +103,22 @@ impl Groups {
             .rows_mut()
             .filter(|group| !group.models.is_empty())
             .for_each(|group| group.models.mask());
-        self.rows.rename(|key| {
-            let named = self.by.keys.iter().zip(packed::parts(key));
-            let values: Vec<_> =
-                named.map(|(key, it)| Secrets::Masked.value(&key.name, it)).collect();
-            match values.iter().map(|value| &**value).eq(packed::parts(key)) {
-                true => Cow::Borrowed(key),
-                false => packed::all(values.iter().map(|value| Some(&**value))).into(),
-            }
-        });
+        let has_secret = |(position, value): (usize, &str)| {
+            Secrets::Masked.value(&self.by.keys[position].name, value) != value
+        };
+        // Many groups share a value, and few values have a secret.
+        let values = self.rows.iter().flat_map(|(key, _)| packed::parts(key).enumerate());
+        if values.collect::<foldhash::HashSet<_>>().into_iter().any(has_secret) {
+            self.rows.rename(|key| {
+                let named = self.by.keys.iter().zip(packed::parts(key));
+                let mut masked = String::new();
+                pack(
+                    &mut masked,
+                    named.map(|(key, value)| Some(Secrets::Masked.value(&key.name, value))),
+                );
+                masked.into()
+            });
+        }
     }
 
     /// Returns the keys for which neither a group nor a run that is yet to join one has a value.

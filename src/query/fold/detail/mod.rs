@@ -256,6 +256,14 @@ impl Detail {
         }
     }
 
+    /// Yields the profiles of the tools, the subtools and the groups.
+    pub fn profiles_mut(&mut self) -> impl Iterator<Item = &mut Profile> {
+        let groups =
+            self.groups.iter_mut().flat_map(|it| it.rows.rows_mut()).map(|it| &mut it.profile);
+        let subtools = self.subtools.rows.rows_mut().map(|subtool| &mut subtool.profile);
+        groups.chain(subtools).chain(&mut self.tools)
+    }
+
     /// Whether it holds a turn or a run.
     pub fn has_others(&self) -> bool {
         !self.of_turns.models.is_empty() || self.all_runs.runs > 0 || self.open_runs.kept() > 0

@@ -37,7 +37,7 @@ impl Repeats {
                 tool: event.tool.to_owned(),
                 subtool: event.subtool.map(str::to_owned),
                 session: event.scope.session.map(str::to_owned),
-                argument: batch.arguments.of(&rows[index]).map(str::to_owned),
+                argument: batch.argument(&rows[index]).map(str::to_owned),
                 position: position(index),
                 ..Repeat::default()
             });

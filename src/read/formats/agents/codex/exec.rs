@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::records::Tokens;
 use crate::error::Place;
 use crate::read::formats::extract::content::{Content, joined};
 use crate::read::formats::extract::extraction::StatedScope;
@@ -66,15 +67,6 @@ struct Item<'a> {
     error: Raw<'a>,
 }
 
-#[derive(Deserialize, Default, Clone, Copy)]
-#[serde(default)]
-struct Tokens {
-    input_tokens: u64,
-    cached_input_tokens: u64,
-    cache_write_input_tokens: u64,
-    output_tokens: u64,
-}
-
 impl LogFormat for Stream {
     const SHAPE: &'static Shape = &Shape::marked_by(&["item"]);
     const TRAITS: Traits = Traits { stream_of: Some(Format::Codex), ..Traits::AGENT };
@@ -105,18 +97,14 @@ impl LogFormat for Stream {
                 out.scope(StatedScope { session: event.thread_id, ..Default::default() }),
             ),
             b"turn.completed" => {
-                let Tokens {
+                let Usage {
                     input_tokens,
-                    cached_input_tokens,
-                    cache_write_input_tokens,
+                    cache_read_tokens: read,
+                    cache_write_tokens: written,
                     output_tokens,
-                } = event.usage;
-                Fact::EndOfTurn(Some(Usage::of_whole(
-                    input_tokens,
-                    cached_input_tokens,
-                    cache_write_input_tokens,
-                    output_tokens,
-                )))
+                    ..
+                } = event.usage.into();
+                Fact::EndOfTurn(Some(Usage::of_whole(input_tokens, read, written, output_tokens)))
             }
             b"error" => Fact::FailedRequest(Failed::of_text(Raw(out.json).at("message").text())),
             b"turn.started" | b"turn.failed" => Fact::EndOfTurn(None),

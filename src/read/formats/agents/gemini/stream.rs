@@ -34,14 +34,22 @@ pub struct Event<'a> {
     stats: Raw<'a>,
 }
 
-/// Only the total includes the model's thoughts.
-#[derive(Deserialize, Default)]
+/// Only the total includes the model's thoughts. Qwen Code, which began as a fork, counts alike.
+#[derive(Deserialize, Default, Clone, Copy)]
 #[serde(default)]
-struct Tokens {
+pub struct Tokens {
     total_tokens: u64,
     input_tokens: u64,
     output_tokens: u64,
+    #[serde(alias = "cache_read_input_tokens")]
     cached: u64,
+}
+
+impl From<Tokens> for Usage {
+    fn from(Tokens { total_tokens, input_tokens, output_tokens, cached }: Tokens) -> Self {
+        let output = output_tokens.max(total_tokens.saturating_sub(input_tokens));
+        Self::of_whole(input_tokens, cached, 0, output)
+    }
 }
 
 impl LogFormat for Stream {
@@ -107,10 +115,7 @@ impl LogFormat for Stream {
                     models.push((Text::default(), event.stats));
                 }
                 for (model, counts) in models {
-                    let Tokens { total_tokens, input_tokens, output_tokens, cached } =
-                        counts.read().unwrap_or_default();
-                    let output = output_tokens.max(total_tokens.saturating_sub(input_tokens));
-                    let usage = Usage::of_whole(input_tokens, cached, 0, output);
+                    let usage = counts.read::<Tokens>().unwrap_or_default().into();
                     let scope = out.scope_of_model(model);
                     out.push(AgentStep::Scope(scope));
                     out.push(AgentStep::Total(Spent {

@@ -4,6 +4,7 @@
 use serde::Deserialize;
 
 use crate::error::Place;
+use crate::read::formats::agents::gemini::stream::Tokens;
 use crate::read::formats::agents::gemini::tools;
 use crate::read::formats::agents::pairing::{AgentPairing, AgentStep, Spent};
 use crate::read::formats::extract::content::Content;
@@ -68,24 +69,6 @@ struct Block<'a> {
     tool_use_id: Text<'a>,
     is_error: bool,
     content: Content<'a>,
-}
-
-/// Unlike Claude Code's, the input includes the cache.
-#[derive(Deserialize, Default, Clone, Copy)]
-#[serde(default)]
-struct Tokens {
-    input_tokens: u64,
-    cache_read_input_tokens: u64,
-    output_tokens: u64,
-    total_tokens: u64,
-}
-
-impl From<Tokens> for Usage {
-    fn from(tokens: Tokens) -> Self {
-        let output =
-            tokens.output_tokens.max(tokens.total_tokens.saturating_sub(tokens.input_tokens));
-        Self::of_whole(tokens.input_tokens, tokens.cache_read_input_tokens, 0, output)
-    }
 }
 
 impl LogFormat for Stream {
