@@ -67,5 +67,7 @@ fn a_snapshot_keeps_its_zone_unless_another_is_asked_for() {
     let piped =
         folder.pipe(std::fs::read(folder.path("s")).unwrap(), "report --by day --format json");
     assert_eq!(groups(piped), json!([[{ "day": "2026-03-05" }, 1]]));
+    let piped = folder.pipe(std::fs::read(folder.path("s")).unwrap(), "compare t - --by day");
+    piped.fails(1, "those of the new trace in Asia/Tokyo");
     in_lima("report s --timezone UTC").fails(1, "day (Asia/Tokyo)");
 }

@@ -5,7 +5,7 @@ use std::io;
 use super::Request;
 use super::notes::missing_tokens;
 use super::options::Verb;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::query::compare::Comparison;
 use crate::query::fold::{DetailRecipe, Fold};
 use crate::query::gate::{Evidence, Gate, Judged};
@@ -18,7 +18,7 @@ use crate::read::files::{LocalLogs, Reader, Reading, open_snapshot};
 use crate::scan::input::Input;
 use crate::table::filter::exact_glob;
 use crate::table::measures::Measure;
-use crate::table::{Datum, Event, Table};
+use crate::table::{Datum, Event, Table, Zone};
 
 type Inputs<'a> = Vec<Input<'a>>;
 
@@ -50,7 +50,18 @@ impl Request {
             let base = self.report_by(&self.reader(), base)?;
             // Only now is the zone of a piped snapshot known.
             self.by.iter_mut().zip(&base.zone).for_each(|(by, zone)| by.zone = zone.clone());
-            return Ok([base, self.report_by(&reader, new)?]);
+            let new = self.report_by(&reader, new)?;
+            return match base
+                .zone
+                .as_ref()
+                .zip(new.zone.as_ref())
+                .map(|(base, new)| [base, new].map(Zone::to_string))
+            {
+                Some([base, new]) if base != new => Err(Error::invalid(format!(
+                    "the days of the base are in {base}, and those of the new trace in {new}; give --timezone {new}"
+                ))),
+                _ => Ok([base, new]),
+            };
         };
         let (invocation, mut folds) =
             (self.invocation(&reader, &new), [(); 2].map(|()| self.detailed_fold().max_errors(0)));
