@@ -25,7 +25,9 @@ libfuzzer_sys::fuzz_target!(|lines: &[u8]| {
     archive.write(&mut again).unwrap();
     Archive::open(Input::reader("a", &again[..])).unwrap();
     // Totals may still be past a limit.
-    let _ = Request::new(Verb::Report, [("arguments", ""), ("threads", "1")]).unwrap().report(vec![Input::reader("a", &stored[..])]);
+    let _ = Request::new(Verb::Report, [("arguments", ""), ("threads", "1")])
+        .unwrap()
+        .report(vec![Input::reader("a", &stored[..])]);
     for table in [Table::Runs, Table::Turns, Table::Calls] {
         let _ = reader.for_each_row(
             [Input::reader("a", &stored[..])],

@@ -45,5 +45,8 @@ libfuzzer_sys::fuzz_target!(|log: &[u8]| {
     let Ok(Ok(report)) = fold(log).map(Fold::into_report) else { return };
     let mut snapshot = Vec::new();
     fold(log).unwrap().write_snapshot(&mut snapshot).unwrap();
-    assert_eq!(format!("{:?}", fold(&snapshot).unwrap().into_report().unwrap()), format!("{report:?}"));
+    assert_eq!(
+        format!("{:?}", fold(&snapshot).unwrap().into_report().unwrap()),
+        format!("{report:?}")
+    );
 });
