@@ -66,6 +66,13 @@ class Producers(unittest.TestCase):
                 [event] = events(path, *flags)
                 self.assertEqual((event["duration_ms"], float(event["outcome"])), (2000, 1))
 
+    def test_a_negative_duration_keeps_its_sign(self):
+        took = pyarrow.array([-500], pyarrow.duration("ms"))
+        own = {"tool": ["a"], "started_at_ms": [1], "took": took, "status": ["ok"]}
+        pyarrow.parquet.write_table(pyarrow.table(own), self.folder / "t")
+        with self.assertRaises(subprocess.CalledProcessError):
+            events(self.folder / "t", "--map=duration_ms=took")
+
     def test_a_flipped_bit_under_a_checksum(self):
         own = {"tool": ["a"], "started_at_ms": [1], "duration_ms": [0x123456], "status": ["ok"]}
         path, plain = self.folder / "t", {"compression": "none", "write_statistics": False}

@@ -15,6 +15,7 @@ fn check(format: Format, record: &[u8]) -> Result<()> {
     let record = TopLevel::read(&mut Cursor::new(record));
     let other = match other_format(&record, format) {
         _ if record.has("agenttrace_snapshot") => "a snapshot",
+        _ if record.has("agenttrace_archive") => "an archive",
         Some(other) => other.name(),
         None => return Ok(()),
     };

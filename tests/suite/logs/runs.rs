@@ -120,6 +120,27 @@ fn each_format_gives_its_calls_in_any_layout() {
 }
 
 #[test]
+fn the_traces_of_langfuse_are_runs_within_their_session() {
+    let of = |trace| with(with(langfuse(), "trace_id", trace), "session_id", "s");
+    let folder = Folder::with(&[("t", &lines([of("a"), of("b")]))]);
+    folder.run("archive t -o stored").ok();
+    for input in ["t", "stored"] {
+        let calls =
+            folder.run(&format!("calls {input} --sort order --format json")).json()["calls"].take();
+        assert_eq!(
+            [column(&calls, "run"), column(&calls, "session")],
+            [json!(["a", "b"]), json!(["s", "s"])]
+        );
+    }
+}
+
+#[test]
+fn an_archive_that_is_appended_to_a_log_is_refused() {
+    let folder = Folder::with(&[("t", &lines([langfuse(), json!({ "agenttrace_archive": 2 })]))]);
+    folder.run("report t").fails(1, "to an archive");
+}
+
+#[test]
 fn failures_are_told_from_text() {
     for (text, has_failed) in [
         ("OBSERVATION:\n<returncode>1</returncode>", true),

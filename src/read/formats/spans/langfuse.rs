@@ -83,7 +83,7 @@ impl LogFormat for Observations {
             "usageDetails",
         ],
         when_empty: "the observations hold no tool call that agenttrace recognises, since none has the type TOOL; older integrations write tools as plain spans, which cannot be told from others",
-        ..Traits::AGENT
+        ..Traits::SPANS
     };
 
     type Record<'a> = Record<'a>;
@@ -128,6 +128,8 @@ impl LogFormat for Observations {
         let fact = match record.r#type.spelling() {
             b"TOOL" => Fact::Tool(Box::new(record.tool(id, times_ms, out))),
             b"GENERATION" => {
+                // No generation repeats the usage of another, so each is taken to stand directly in its trace.
+                out.push(Fact::Link { span: id, parent: trace });
                 let failure = record.failure().filter(|_| out.wanted().turns).map(Box::new);
                 Fact::Model {
                     span: id,

@@ -170,7 +170,8 @@ fn duration(ns: i128, leaf: &ColumnDescPtr) -> Value {
     if leaf.name().ends_with("_ms") {
         return json!(i64::try_from((ns + 500_000).div_euclid(1_000_000)).ok());
     }
-    json!(format!("PT{}.{:09}S", ns / 1_000_000_000, (ns % 1_000_000_000).abs()))
+    let (sign, ns) = (if ns < 0 { "-" } else { "" }, ns.unsigned_abs());
+    json!(format!("{sign}PT{}.{:09}S", ns / 1_000_000_000, ns % 1_000_000_000))
 }
 
 fn is_one_value(json: &[u8]) -> bool {
