@@ -7,9 +7,10 @@ use super::compare::{Change, Comparison, Pair, Verdict};
 use super::report::{Measured, Report};
 use super::statistics::{LEVEL, sign_test};
 use crate::error::{Error, ErrorKind, Result};
+use crate::table::cause::CauseKind;
 use crate::table::filter::Amount;
 use crate::table::measures::{Measure, RUN_FIGURES};
-use crate::table::{BILLION, Figure, Table, Unit};
+use crate::table::{BILLION, Figure, Key, Table, Unit};
 
 const EVERY_TOOL: &str = "*";
 /// What a gate can test beside the measures.
@@ -102,19 +103,22 @@ impl Gate {
 
     /// Whether it sets a total beside that of the base.
     pub fn compares_totals(&self) -> bool {
-        matches!(self.limit, Limit::Percent(_))
-            && self.measure.is_some_and(|measure| measure.is_total)
+        matches!(self.limit, Limit::Percent(_)) && self.is_of_total()
+    }
+
+    fn is_of_total(&self) -> bool {
+        self.measure.is_some_and(|measure| measure.is_total)
     }
 
     /// A gate that cannot be decided is an error, unless some other tool or group trips it.
     pub fn judge(&self, evidence: Evidence<'_>) -> Result<Judged> {
         let (mut trips, mut doubts, mut has_decided) = (Vec::new(), Vec::new(), false);
-        let is_of_each = self.is_of_groups || self.tool.as_deref() == Some(EVERY_TOOL);
         let undecided = |why| Error::new(ErrorKind::Undecided, format!("the gate '{self}' {why}"));
         for pair in self.subjects(evidence).map_err(undecided)? {
             let whose = match pair.row() {
+                all if all.layout.keys.is_empty() => String::new(),
                 group if self.is_of_groups => format!("{group}: "),
-                tool if is_of_each => format!("{}: ", tool.name()),
+                tool if self.tool.as_deref() == Some(EVERY_TOOL) => format!("{}: ", tool.name()),
                 _ => String::new(),
             };
             match self.outcome(&pair, evidence) {
@@ -148,11 +152,19 @@ impl Gate {
             Pair::all_of(Change { base: base.map_or(&[][..], rows), new: rows(report) })
         };
         let tools = || pairs(|report| &report.tools).filter(|tool| tool.sides.new.is_some());
-        Ok(match self.tool.as_deref() {
+        let of_all = || pairs(|report| std::slice::from_ref(&report.all_calls)).collect();
+        let subjects: Vec<_> = match self.tool.as_deref() {
             _ if self.is_of_groups => {
-                pairs(|report| report.groups.as_deref().unwrap_or_default()).collect()
+                if let Some(key) = key_of_no_group(report) {
+                    return Err(format!("cannot be decided: no group has a value for {key:?}"));
+                }
+                // A group that has gone has counts of 0, but no rate that a plain value could test.
+                let tests_gone = !self.limit.is_value() || self.is_of_total();
+                pairs(|report| report.groups.as_deref().unwrap_or_default())
+                    .filter(|group| tests_gone || group.sides.new.is_some())
+                    .collect()
             }
-            None => pairs(|report| std::slice::from_ref(&report.all_calls)).collect(),
+            None => of_all(),
             Some(EVERY_TOOL) => {
                 tools().filter(|it| self.limit.is_value() || it.sides.base.is_some()).collect()
             }
@@ -173,7 +185,13 @@ impl Gate {
                     Some(tool) => vec![tool],
                 }
             }
-        })
+        };
+        match subjects.is_empty() {
+            false => Ok(subjects),
+            // Without any tool or group, the trace as a whole says what a count or a rate of nothing is.
+            true if self.limit.is_value() => Ok(of_all()),
+            true => Err("cannot be decided: the traces have nothing in common to test".to_owned()),
+        }
     }
 
     fn figures(&self, pair: &Pair<'_>, evidence: Evidence<'_>) -> Change<Figure<'static>> {
@@ -188,9 +206,14 @@ impl Gate {
             "new_causes" => {
                 let causes = evidence.comparison.into_iter().flat_map(|it| &it.new_causes);
                 let tool = self.tool.as_ref().map(|_| pair.row().name());
-                let count =
-                    causes.filter(|it| tool.is_none() || it.cause.tool.as_deref() == tool).count();
-                Change { base: Figure::default(), new: Figure::exact(count as u64) }
+                let causes = causes.filter(|it| tool.is_none() || it.cause.tool.as_deref() == tool);
+                let uncertain = causes.clone().filter(|it| it.uncertain).count() as u64;
+                let has_overflowed =
+                    reports.new.causes.iter().any(|it| it.kind == CauseKind::Overflow);
+                let count = Figure::exact(causes.count() as u64)
+                    .less_by_up_to(uncertain, "is set beside a base whose table of causes is full")
+                    .at_least_if(has_overflowed, "has more causes than its table holds");
+                Change { base: Figure::default(), new: pair.row().seen().failures(count) }
             }
             metric => pair.get(metric),
         }
@@ -200,10 +223,12 @@ impl Gate {
         let (figures, comparison) = (self.figures(pair, evidence), evidence.comparison);
         let is_of_all = self.tool.is_none() && !self.is_of_groups;
         if pair.row().values().is_none() {
-            return self
-                .decide(&figures, evidence)?
-                .map(Some)
-                .ok_or("it stands for many groups".into());
+            // The sum of many groups proves that each is under a ceiling, but not that one is over it.
+            // Their rate, or a floor, proves only the reverse.
+            let proves_pass = self.is_of_total() && !self.is_floor;
+            let how = self.decide(&figures, evidence)?;
+            let is_proof = self.limit.is_value() && how.is_none() == proves_pass;
+            return if is_proof { Ok(how) } else { Err("it stands for many groups".into()) };
         } else if self.metric == "solve_rate"
             && is_of_all
             && let Some(comparison) = comparison
@@ -226,14 +251,19 @@ impl Gate {
         evidence: Evidence<'_>,
     ) -> Outcome {
         let is_noise = is_unclear(comparison, "solve_rate");
-        let Some(tasks) = comparison.outcomes.as_ref().filter(|tasks| tasks.tasks > 0) else {
+        let Some(tasks) = comparison.outcomes.as_ref().filter(|it| it.tasks + it.missing > 0)
+        else {
             return self.unless_noise(plain, is_noise, evidence);
         };
         let shares = |sides: Change<[u64; 2]>| {
             sides.map(|[solved, all]| Figure::share(solved, all, "has no attempts"))
         };
         let (Change { base, new }, [solved, attempts]) = (tasks.solved, tasks.solved_of_missing);
-        let shared = if self.limit.is_value() { plain.clone() } else { shares(tasks.solved) };
+        let shared = if self.limit.is_value() || tasks.tasks == 0 {
+            plain.clone()
+        } else {
+            shares(tasks.solved)
+        };
         if let Some(how) = self.unless_noise(&shared, is_noise, evidence)? {
             return Ok(Some(how));
         }
@@ -349,6 +379,19 @@ impl Limit {
 fn part_of(whole: i128, percent: i128) -> i128 {
     let of_units = (whole / BILLION).saturating_mul(percent) / 100;
     of_units.saturating_add((whole % BILLION).saturating_mul(percent) / (100 * BILLION))
+}
+
+/// A mistyped key puts everything into one group, which would hide the groups that were meant.
+fn key_of_no_group(report: &Report) -> Option<&str> {
+    let groups = report.groups.as_deref()?;
+    let is_users_own = |name| Key::new(name, Table::Calls).is_ok_and(|key| key.is_users_own());
+    let has_value =
+        |name| groups.iter().flat_map(Measured::keys).any(|it| it.0 == name && it.1.is_some());
+    groups
+        .first()?
+        .keys()
+        .map(|(name, _)| name)
+        .find(|&name| is_users_own(name) && !has_value(name))
 }
 
 fn is_unclear(comparison: &Comparison<'_>, figure: &str) -> bool {

@@ -64,6 +64,21 @@ pub trait Record {
     }
 }
 
+/// A count of failed calls. Only a report knows whether its input has flagged them all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, serde::Deserialize)]
+#[serde(transparent)]
+pub struct FailedCalls {
+    pub count: u64,
+    #[serde(skip)]
+    pub may_be_more: bool,
+}
+
+impl From<u64> for FailedCalls {
+    fn from(count: u64) -> Self {
+        Self { count, may_be_more: false }
+    }
+}
+
 pub trait Value {
     fn figure(&self) -> Figure<'_>;
 
@@ -82,7 +97,15 @@ impl<T: Record> Figures for T {
     }
 }
 
-/// Serializes a record as a report shows it.
+/// A record, which serializes as a report shows it.
+pub struct Shown<'a, T>(pub &'a T);
+
+impl<T: Record> Serialize for Shown<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        shown(self.0, serializer)
+    }
+}
+
 pub fn shown<S: Serializer>(record: &impl Record, serializer: S) -> Result<S::Ok, S::Error> {
     let mut row = JsonRow::new(serializer.serialize_map(None)?);
     for (name, _, absent, value) in record.fields() {
@@ -92,13 +115,6 @@ pub fn shown<S: Serializer>(record: &impl Record, serializer: S) -> Result<S::Ok
 }
 
 pub fn all_shown<S: Serializer>(records: &[impl Record], serializer: S) -> Result<S::Ok, S::Error> {
-    #[derive(Serialize)]
-    #[serde(bound = "")]
-    struct Shown<'a, T: Record>(#[serde(serialize_with = "of_reference")] &'a T);
-
-    fn of_reference<S: Serializer>(record: &&impl Record, to: S) -> Result<S::Ok, S::Error> {
-        shown(*record, to)
-    }
     serializer.collect_seq(records.iter().map(Shown))
 }
 
@@ -116,6 +132,7 @@ macro_rules! values {
 values! {
     u32: |number| Figure::exact(*number);
     u64: |number| Figure::exact(*number);
+    FailedCalls: |calls| Figure::exact(calls.count).at_least_if(calls.may_be_more, "");
     Rate: |rate| Figure::exact(*rate);
     Usd: |amount| Figure::exact(*amount);
     Cost: |cost| Figure::from(*cost);

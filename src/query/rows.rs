@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::record::record;
+use super::record::{FailedCalls, record};
 use crate::error::Place;
 use crate::table::prices::{Cost, Usd};
 use crate::table::{
@@ -70,7 +70,7 @@ record! {
     pub struct Source {
         file: Arc<str> => Path, Null;
         calls: u64 => Count, Null;
-        errors: u64 => Count, Null;
+        errors: FailedCalls => Count, Null;
         #[serde(skip)]
         error_rate: Rate => Rate, Null;
         total_duration_ms: u64 => Duration, Null;
@@ -96,7 +96,7 @@ record! {
         started_at_ms: Option<u64> => Time, Null;
         duration_ms: Option<u64> => Duration, Null;
         calls: u64 => Count, Null;
-        errors: u64 => Count, Null;
+        errors: FailedCalls => Count, Null;
         input_tokens: u64 => Count, Null;
         output_tokens: u64 => Count, Null;
         #[serde(rename = "cost")]
@@ -117,7 +117,7 @@ record! {
         turns: u64 => Count, Null;
         failed_turns: u64 => Count, Null;
         calls: u64 => Count, Null;
-        errors: u64 => Count, Null;
+        errors: FailedCalls => Count, Null;
         open_calls: u64 => Count, Null;
         input_tokens: Option<u64> => Count, Null;
         output_tokens: Option<u64> => Count, Null;
@@ -178,7 +178,7 @@ impl CostlyRun {
             started_at_ms: run.started_at_ms(),
             duration_ms: run.duration_ms(),
             calls: run.calls,
-            errors: run.errors,
+            errors: run.errors.into(),
             input_tokens,
             output_tokens,
             cost_usd: run.cost(),

@@ -1,11 +1,14 @@
 //! The columns of the three tables. Filters, sorting, groups, exports, the help and the MCP schemas all
 //! follow from these lists.
 
+use std::borrow::Cow;
+
 use super::batch::Row;
 use super::cause::{self, Reason};
 use super::datum::Datum;
 use super::datum::Unit::{self, Bytes, Count, Dollars, Duration, Id, Message, Name, Time, Words};
 use super::event::{SpentOn, Status, StoppedBy};
+use super::figure::Bound;
 use super::position::Position;
 use super::prices::PricedBatch;
 use super::run::{Particular, RunSum, RunText};
@@ -17,15 +20,18 @@ pub struct Column {
     pub name: &'static str,
     pub unit: Unit,
     getter: Getter,
+    /// What a run has at least, where its value is unknown.
+    least: Option<OfRun>,
 }
 
 type OfBatch<Row> = for<'a> fn(&'a PricedBatch<'_>, &Row) -> Datum<'a>;
+type OfRun = fn(&RunSum) -> Datum<'_>;
 
 #[derive(Debug)]
 enum Getter {
     Call(OfBatch<Row>),
     Turn(OfBatch<Turn>),
-    Run(fn(&RunSum) -> Datum<'_>),
+    Run(OfRun),
 }
 
 /// A row of any table.
@@ -126,8 +132,8 @@ static RUNS: &[Column] = &[
     run("peak_input_tokens", Count, |run| {
         positive(run.particulars.as_ref().map_or(0, |about| about.peak_input_tokens))
     }),
-    run("cost_usd", Dollars, |run| run.cost().exact().into()),
-    run("cost_usd_at_least", Dollars, |run| run.tokens().and(run.cost().bound()).into()),
+    Column { least: Some(least_cost), ..run("cost_usd", Dollars, |run| run.cost().exact().into()) },
+    run("cost_usd_at_least", Dollars, least_cost),
     run("errors_at_least", Count, |run| run.may_lack_errors.then_some(run.errors).into()),
     run("position", Unit::Position, |run| {
         run.particulars.as_ref().and_then(|about| about.position.clone()).into()
@@ -167,6 +173,19 @@ impl Column {
             _ => Datum::Unknown,
         }
     }
+
+    /// Returns the row's lower bound, if it has one that says anything.
+    pub fn least<'a>(&self, row: AnyRow<'a, '_>) -> Option<Datum<'a>> {
+        let AnyRow::Run(run) = row else { return None };
+        Some(self.least?(run)).filter(|least| least.billionths() > Some(0))
+    }
+
+    /// Spells the value as a key has it, which for a lower bound is as in `≥5`.
+    pub fn spelling<'a>(&self, row: AnyRow<'a, '_>) -> Option<Cow<'a, str>> {
+        let of_bound =
+            || Some([Bound::AtLeast.sign(), &self.least(row)?.spelling()?].concat().into());
+        self.get(row).into_spelling().or_else(of_bound)
+    }
 }
 
 impl PricedBatch<'_> {
@@ -178,15 +197,19 @@ impl PricedBatch<'_> {
 }
 
 const fn call(name: &'static str, unit: Unit, get: OfBatch<Row>) -> Column {
-    Column { name, unit, getter: Getter::Call(get) }
+    Column { name, unit, getter: Getter::Call(get), least: None }
 }
 
 const fn turn(name: &'static str, unit: Unit, get: OfBatch<Turn>) -> Column {
-    Column { name, unit, getter: Getter::Turn(get) }
+    Column { name, unit, getter: Getter::Turn(get), least: None }
 }
 
-const fn run(name: &'static str, unit: Unit, get: fn(&RunSum) -> Datum<'_>) -> Column {
-    Column { name, unit, getter: Getter::Run(get) }
+const fn run(name: &'static str, unit: Unit, get: OfRun) -> Column {
+    Column { name, unit, getter: Getter::Run(get), least: None }
+}
+
+fn least_cost(run: &RunSum) -> Datum<'_> {
+    run.tokens().and(run.cost().bound()).into()
 }
 
 fn positive(number: u64) -> Datum<'static> {

@@ -65,7 +65,7 @@ const WORKED_OUT: [(&str, Kind); 15] = [
     ("week", Kind::Week),
     ("month", Kind::Month),
 ];
-/// This start makes a name that of a field, though a column has it too.
+/// This start makes a name that of a field, though a column or one of those keys has it too.
 const OF_FIELD: &str = "field.";
 
 impl Key {
@@ -83,12 +83,14 @@ impl Key {
             .into_iter()
             .find_map(|table| table.column(name.strip_prefix(table.noun())?.strip_prefix('.')?));
         // A call shares its built-in keys with its turn and its run, so a test of those chooses among all three.
-        let own = listed.column(name).filter(|_| listed != Table::Calls);
+        // Only a run may have several values for one, of which its column has the first or the last.
+        let own = listed.column(name).filter(|_| listed == Table::Runs);
         let built_in = || {
             let worked_out = WORKED_OUT.iter().find(|(known, _)| *known == name);
             worked_out.map(|&(_, kind)| kind).or(is_built_in(name).then_some(Kind::Part))
         };
-        let other = || Table::ALL.into_iter().find_map(|table| table.column(name)).map(of_column);
+        let other =
+            || [listed].iter().chain(&Table::ALL).find_map(|it| it.column(name)).map(of_column);
         let kind = qualified.or(own).map(of_column).or_else(built_in).or_else(other);
         let search = kind.is_none().then(|| KeySearch::new(name).into());
         Ok(Self { name: name.to_owned(), kind: kind.unwrap_or(Kind::Part), search })
@@ -111,11 +113,29 @@ impl Key {
             Kind::Tool | Kind::Subtool | Kind::Format | Kind::File | Kind::Day => None,
             Kind::RunName | Kind::Column(_) => None,
             Kind::Part => {
-                let is_column = |name: &&str| Table::ALL.iter().any(|it| it.column(name).is_some());
-                self.name.strip_prefix(OF_FIELD).filter(is_column).or(Some(&self.name))
+                let is_taken = |name: &&str| {
+                    Table::ALL.iter().any(|it| it.column(name).is_some())
+                        || WORKED_OUT.iter().any(|(known, _)| known == name)
+                };
+                self.name.strip_prefix(OF_FIELD).filter(is_taken).or(Some(&self.name))
             }
             _ => Some(&self.name),
         }
+    }
+
+    /// For a column of runs, the field or folder that gives calls the same key, and so must choose runs too.
+    pub fn field_beside_column(&self) -> Option<Self> {
+        let column =
+            self.column().filter(|it| it.table() == Table::Runs && it.name == self.name)?;
+        // A call's number is not its run's, unless it is the reward.
+        let is_of_run = !column.unit.is_numeric() || column.unit == Unit::Reward;
+        Self::new(&self.name, Table::Calls).ok()?.field().filter(|_| is_of_run)?;
+        Some(Self { name: [OF_FIELD, &self.name].concat(), kind: Kind::Part, search: None })
+    }
+
+    /// Whether a field of the key's name wins over the column of that name.
+    pub fn prefers_field(&self) -> bool {
+        WORKED_OUT.iter().any(|(known, _)| *known == self.name)
     }
 
     pub fn column(&self) -> Option<&'static Column> {
@@ -218,24 +238,33 @@ impl Key {
         value.filter(|value| !value.is_empty())
     }
 
+    /// The value at some time of a key of the calendar.
+    pub fn stretch_at(&self, ms: u64, zone: &Zone) -> Option<String> {
+        let up_to = |example: &str| Some(zone.date_and_time(ms)?[..example.len()].to_owned());
+        match self.kind {
+            Kind::Minute => up_to("2026-01-01 00:00"),
+            Kind::Hour => Some(up_to("2026-01-01 00:")? + "00"),
+            Kind::Day => up_to("2026-01-01"),
+            Kind::Week => zone.week(ms),
+            Kind::Month => up_to("2026-01"),
+            _ => None,
+        }
+    }
+
     fn worked_out<'b>(
         &self,
         of: Subject<'_>,
         batch: &'b PricedBatch<'_>,
         zone: &Zone,
     ) -> Option<Cow<'b, str>> {
-        let time_up_to =
-            |example: &str| Some(zone.date_and_time(of.at_ms?)?[..example.len()].to_owned());
         Some(match self.kind {
             Kind::Part | Kind::Path => return None,
             Kind::Server => server_of(&batch.labels[of.call?.tool])?.into(),
             Kind::Run | Kind::RunName => batch.run_name(of.scope)?.into(),
             Kind::Prompt => Some(of.prompt).filter(|&number| number > 0)?.to_string().into(),
-            Kind::Minute => time_up_to("2026-01-01 00:00")?.into(),
-            Kind::Hour => (time_up_to("2026-01-01 00:")? + "00").into(),
-            Kind::Day => time_up_to("2026-01-01")?.into(),
-            Kind::Week => zone.week(of.at_ms?)?.into(),
-            Kind::Month => time_up_to("2026-01")?.into(),
+            Kind::Minute | Kind::Hour | Kind::Day | Kind::Week | Kind::Month => {
+                self.stretch_at(of.at_ms?, zone)?.into()
+            }
             Kind::Repo => without_worktree(batch.part(of.scope, "project")?).into(),
             Kind::Reward => Reward::of(batch.part(of.scope, "outcome")?)?.to_string().into(),
             Kind::Tool => batch.labels[of.call?.tool].into(),

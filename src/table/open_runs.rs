@@ -30,11 +30,6 @@ impl OpenRuns {
         self.runs.values().map(|(_, run)| run)
     }
 
-    /// Yields the names of the groups that the kept runs will join.
-    pub fn group_names(&self) -> impl Iterator<Item = &str> {
-        self.iter().filter(|run| run.is_kept).map(RunSum::group)
-    }
-
     /// Adds a piece that has particulars, with the place of its first call.
     pub fn add_listed(
         &mut self,

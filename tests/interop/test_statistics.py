@@ -99,7 +99,8 @@ class Statistics(unittest.TestCase):
         raw = {"calls": (max(stats.ttest_ind(*samples, equal_var=pooled).pvalue for pooled in (True, False)), 1)}
         if tasks["gained"] + tasks["lost"]:
             raw["solve_rate"] = (tasks["p_value"], 2)
-        differences = {"calls": runs["calls"]["new"] - runs["calls"]["base"], "solve_rate": tasks["gained"] - tasks["lost"]}
+        more_calls = runs["calls"]["new"] - runs["calls"]["base"]
+        differences = {"calls": more_calls, "solve_rate": tasks["gained"] - tasks["lost"]}
         corrected, remaining = 0, sum(weight for _, weight in raw.values())
         for name, (p_value, weight) in sorted(raw.items(), key=lambda item: item[1][0] / item[1][1]):
             corrected, remaining = max(corrected, min(1, p_value * remaining / weight)), remaining - weight
@@ -108,7 +109,8 @@ class Statistics(unittest.TestCase):
         self.assertEqual(tasks["verdict"], runs["solve_rate"]["verdict"])
 
     def test_shares_without_tasks(self):
-        base, new = ([{"reward": int(n < hits), "messages": attempt(0, 0, ["a"])["messages"]} for n in range(40)] for hits in (10, 22))
+        messages = attempt(0, 0, ["a"])["messages"]
+        base, new = ([{"reward": int(n < hits), "messages": messages} for n in range(40)] for hits in (10, 22))
         ours = answer("compare", base, new)["runs"]["solve_rate"]
         numpy.testing.assert_allclose(ours["p_value"], stats.fisher_exact([[10, 30], [22, 18]]).pvalue, rtol=1e-6)
         self.assertEqual(ours["verdict"], "rose")

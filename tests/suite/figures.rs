@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, call, in_project, lines, with};
+use crate::support::{Folder, call, column, in_project, lines, with};
 
 fn with_example(name: &str) -> Folder {
     let folder = Folder::new();
@@ -136,7 +136,12 @@ fn a_bound_may_have_a_unit_and_one_that_is_not_understood_is_refused() {
 fn a_mistyped_key_names_the_nearest_and_an_empty_window_the_span() {
     let event = with(call("a", 1_772_668_800_000, 1, None), "app", json!({ "tenant": "x" }));
     let folder = Folder::with(&[("t", &lines([event]))]);
-    for command in ["report t --by tenant", "calls t --where tenant=x"] {
+    for command in [
+        "report t --by tenant",
+        "calls t --where tenant=x",
+        "runs t --by tenant",
+        "compare t --split tenant=x,y",
+    ] {
         let said = folder.run(command).stderr;
         assert!(said.contains(r#"the nearest is "app.tenant""#), "{command}: {said}");
     }
@@ -145,4 +150,134 @@ fn a_mistyped_key_names_the_nearest_and_an_empty_window_the_span() {
         said.contains("the window of time is empty; the input covers 2026-03-05 00:00:00"),
         "{said}"
     );
+}
+
+#[test]
+fn a_sum_over_calls_of_which_only_some_record_it_is_a_lower_bound() {
+    let sized = with(with(call("a", 0, 1, None), "context_bytes", 100), "carried_tokens", 100);
+    let folder = Folder::with(&[("t", &lines([sized, call("a", 0, 1, None)]))]);
+    for measure in ["context_bytes", "max_context_bytes", "carried_tokens", "bytes_per_call"] {
+        folder.run(&format!("report t --fail-if {measure}>150")).fails(1, "for some calls");
+        assert_eq!(folder.run(&format!("report t --fail-if {measure}>40")).status, 3, "{measure}");
+    }
+}
+
+#[test]
+fn the_time_of_turns_of_which_only_some_are_timed_is_a_lower_bound() {
+    let turn = |id: &str, end: Option<&str>| {
+        json!({
+            "id": id, "trace_id": "t", "type": "GENERATION", "start_time": "2026-01-01 00:00:00",
+            "end_time": end, "usage_details": { "input": 5, "output": 5 }
+        })
+    };
+    let folder =
+        Folder::with(&[("t", &lines([turn("1", Some("2026-01-01 00:00:01")), turn("2", None)]))]);
+    folder.run("snapshot t -o s").ok();
+    for input in ["t", "s"] {
+        let gate = format!("report {input} --fail-if model_duration_ms>2s");
+        folder.run(&gate).fails(1, "the times of some turns");
+    }
+}
+
+#[test]
+fn a_run_in_which_no_failure_was_found_without_flags_has_an_unknown_count() {
+    let folder = with_example("examples/runs.jsonl");
+    let csv = folder.run("runs t --where errors<1 --format csv").ok();
+    assert_eq!(["errors", "errors_at_least"].map(|name| field(&csv, name).unwrap()), ["", ""]);
+    let report = folder.run("report t --format json").json();
+    let run = &report["costliest_runs"][0];
+    assert!(run["errors"].is_u64() && run["errors"] == run["errors_at_least"], "{run}");
+}
+
+#[test]
+fn a_run_with_only_a_lower_bound_on_its_cost_is_sorted_and_chosen_by_that() {
+    let turn = |trace: &str, model: &str, input: u64| {
+        json!({
+            "id": model, "trace_id": trace, "type": "GENERATION", "start_time": "2026-01-01 00:00:00",
+            "model": model, "usage_details": { "input": input, "output": 0 }
+        })
+    };
+    let turns = [
+        turn("cheap", "m", 2),
+        turn("partly", "m", 5),
+        turn("partly", "x", 1),
+        turn("unpriced", "x", 9),
+    ];
+    let prices = r#"{"m": {"input_cost_per_token": 1, "output_cost_per_token": 1}}"#;
+    let folder = Folder::with(&[("t", &lines(turns)), ("p", prices)]);
+    let runs = |command: &str| {
+        let mut list = folder.run(&format!("{command} t --prices p --format json")).json();
+        column(&list[command.split(' ').next().unwrap()].take(), "run")
+    };
+    assert_eq!(runs("runs --sort cost_usd"), json!(["partly", "cheap", "unpriced"]));
+    assert_eq!(runs("runs --where cost_usd>$3"), json!(["partly"]));
+    assert_eq!(runs("runs --where cost_usd<$9"), json!(["cheap"]));
+    assert_eq!(runs("turns --where run.cost_usd>$3"), json!(["partly", "partly"]));
+}
+
+#[test]
+fn a_gate_on_each_of_no_groups_or_tools_is_a_gate_on_nothing() {
+    let folder = Folder::with(&[
+        ("t", &lines([with(call("a", 0, 1, None), "team", "x")])),
+        ("other", &lines([with(call("b", 0, 1, None), "team", "y")])),
+    ]);
+    for gate in ["--by tool --fail-if-any error_rate>0.1", "--fail-if *:error_rate>0.1"] {
+        folder.run(&format!("report t --tool nothing {gate}")).fails(1, "cannot be decided");
+    }
+    assert_eq!(folder.run("report t --tool nothing --by tool --fail-if-any errors>0").status, 0);
+    folder.run("compare t other --fail-if *:p95_duration_ms>+20%").fails(1, "nothing in common");
+    folder.run("report t -q --by taem --fail-if-any errors>0").fails(1, r#"a value for "taem""#);
+    // The group that has gone has no rate, but it has no calls either.
+    assert_eq!(folder.run("compare t other --by team --fail-if-any error_rate>0.1").status, 0);
+    assert_eq!(folder.run("compare t other --by team --fail-if-any calls<1").status, 3);
+}
+
+#[test]
+fn causes_that_are_new_are_a_lower_bound_where_results_have_no_flag() {
+    with_example("examples/runs.jsonl")
+        .run("compare t t --fail-if new_causes>0")
+        .fails(1, "flags of failure");
+}
+
+#[test]
+fn a_bound_on_a_key_of_the_calendar_is_the_stretch_that_its_time_lies_in() {
+    // These are 13:30 and 14:30 on Thursday, 5 March 2026, which is in week 10.
+    let at = |ms| call("a", ms, 1, None);
+    let folder = Folder::with(&[("t", &lines([at(1_772_717_400_000), at(1_772_721_000_000)]))]);
+    let run = |test: &str| folder.run(&format!("events t --timezone UTC --where {test}"));
+    for (test, count) in [
+        ("hour>=2026-03-05T14:00", 1),
+        ("minute<2026-03-05T14:30", 1),
+        ("day<=2026-03-05", 2),
+        ("day>=2026-03", 2),
+        ("month>=2026-03-01", 2),
+        ("month<2027", 2),
+        ("week>=2026-12-01", 0),
+        ("week>=2026-W10", 2),
+    ] {
+        assert_eq!(run(test).ok().lines().count(), count, "{test}");
+    }
+    for test in ["week>=2026-03", "day>=2026-W10", "day>=2026-13-01", "hour>=14"] {
+        run(test).fails(2, "cannot be compared");
+    }
+    folder.write("t", lines([with(at(0), "hour", 15), with(at(0), "hour", 9)]));
+    assert_eq!(run("field.hour>=14").ok().lines().count(), 1);
+}
+
+#[test]
+fn a_field_or_a_folder_chooses_the_same_runs_in_every_command() {
+    let of = |session: &str| with(call("a", 0, 1, None), "session", session);
+    let fields = [("reward", "1"), ("run", "nightly"), ("title", "fix")];
+    let marked =
+        fields.into_iter().fold(of("marked"), |event, (key, value)| with(event, key, value));
+    let folder = Folder::with(&[
+        ("d/model=m/task=t/a.jsonl", &lines([marked])),
+        ("d/b.jsonl", &lines([of("plain")])),
+    ]);
+    for test in ["reward=1", "reward>=1", "run=nightly", "title=fix", "model=m", "task=t"] {
+        for table in ["calls", "runs"] {
+            let list = folder.run(&format!("{table} d --where {test} --format json")).json();
+            assert_eq!(column(&list[table], "run"), json!(["marked"]), "{table} {test}");
+        }
+    }
 }

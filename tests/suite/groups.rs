@@ -73,6 +73,10 @@ fn groups_past_the_cap_share_a_row() {
         (groups.len(), &last["overflow"], &last["calls"]),
         (100_001, &json!(true), &json!(50))
     );
+    // The 50 calls of that row may be of one group or of many.
+    let (folder, gate) = (Folder::with(&[("t", &trace)]), "report t --by id --fail-if-any");
+    assert_eq!(folder.run(&format!("{gate} calls>50")).status, 0);
+    folder.run(&format!("{gate} calls>10")).fails(1, "it stands for many groups");
 }
 
 #[test]

@@ -263,4 +263,18 @@ fn the_groups_that_were_asked_for_come_first_and_all_of_them_in_brief() {
         report["groups"].as_array().unwrap().len() > 2 * report["tools"].as_array().unwrap().len()
     );
     assert!(client.request("tools/list", json!({})).to_string().len() < 18_500);
+
+    let untimed = |number| crate::support::with(event(number), "unknown", json!(["duration_ms"]));
+    folder.write(
+        "t",
+        crate::support::lines((0..620).map(|it| if it < 15 { untimed(it) } else { event(it) })),
+    );
+    let report = client.call("report_trace_file", json!({"path": "t", "by": ["day"]})).unwrap();
+    let brief = &report["groups_in_brief"];
+    let time =
+        brief[0].as_array().unwrap().iter().position(|name| name == "total_duration_ms").unwrap();
+    assert_eq!(
+        [1, 2, 3].map(|row| brief[row][time].clone()),
+        [json!(null), json!("≥25"), json!(50)]
+    );
 }

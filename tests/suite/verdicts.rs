@@ -275,6 +275,8 @@ fn a_gate_on_solving_allows_for_tasks_that_crashed_or_went_missing() {
     ]);
     assert_eq!(folder.run("compare a crashed --fail-if solve_rate<-10%").status, 3);
     folder.run("compare a short --fail-if solve_rate<-10%").fails(1, "10 of the base's tasks");
+    folder.write("others", solving((20..40).map(|task| (task, Some(1)))));
+    folder.run("compare a others --fail-if solve_rate<-5pt").fails(1, "20 of the base's tasks");
     let tasks = &folder.run("compare a short --format json").json()["outcomes"];
     assert_eq!([&tasks["tasks"], &tasks["missing"], &tasks["lost"]], [10, 10, 0]);
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::TableWriter;
 use crate::app::render::printable;
-use crate::table::{Datum, is_plainly_number};
+use crate::table::{Bound, Datum, is_plainly_number};
 
 /// A spreadsheet takes a text for a formula if it begins with one of these.
 const FORMULA_STARTS: [char; 10] = ['=', '+', '-', '@', '\t', '\r', '＝', '＋', '－', '＠'];
@@ -13,15 +13,20 @@ pub struct Csv<'a> {
     writer: csv::Writer<&'a mut dyn Write>,
     /// A terminal would obey the control characters in a text.
     is_terminal: bool,
+    /// For each column, the position of the one that holds its lower bound, which may be its own.
+    bounds: Vec<Option<usize>>,
 }
 
 impl<'a> Csv<'a> {
-    pub fn new<'n>(
-        names: impl Iterator<Item = &'n str>,
-        is_terminal: bool,
-        output: &'a mut dyn Write,
-    ) -> io::Result<Self> {
-        let mut csv = Self { writer: csv::Writer::from_writer(output), is_terminal };
+    pub fn new(names: &[&str], is_terminal: bool, output: &'a mut dyn Write) -> io::Result<Self> {
+        let bound_of = |name: &&str| {
+            let ending = Bound::AtLeast.ending();
+            names
+                .iter()
+                .position(|it| it.strip_suffix(ending) == Some(name.trim_end_matches(ending)))
+        };
+        let bounds = names.iter().map(bound_of).collect();
+        let mut csv = Self { writer: csv::Writer::from_writer(output), is_terminal, bounds };
         for name in names {
             csv.write_text(name)?;
         }
@@ -52,9 +57,13 @@ impl<'a> Csv<'a> {
 
 impl TableWriter for Csv<'_> {
     fn write_row(&mut self, row: &[Datum<'_>]) -> io::Result<()> {
-        for datum in row {
+        for (position, datum) in row.iter().enumerate() {
             let spelling = datum.spelling().unwrap_or_default();
             match datum {
+                // A lower bound of 0 says no more than that the figure is unknown.
+                _ if self.bounds[position].is_some_and(|it| row[it].billionths() == Some(0)) => {
+                    self.write_bare("")?
+                }
                 Datum::Text(_) | Datum::Position(_) => self.write_text(&spelling)?,
                 _ => self.write_bare(&spelling)?,
             }

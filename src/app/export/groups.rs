@@ -63,5 +63,5 @@ fn datum(figure: Figure<'static>, column: Option<Bound>) -> Datum<'static> {
         None => figure.bound().is_none() || !matches!(figure.datum, Datum::Dollars(_)),
         bound => bound == figure.bound(),
     };
-    if is_shown && figure.says_anything() { figure.datum } else { Datum::Unknown }
+    if is_shown { figure.datum } else { Datum::Unknown }
 }

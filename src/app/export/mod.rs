@@ -28,7 +28,8 @@ pub fn writer<'a>(
 ) -> io::Result<Box<dyn TableWriter + 'a>> {
     Ok(match form {
         Form::Csv => {
-            Box::new(csv::Csv::new(columns.iter().map(|&(name, _)| name), is_terminal, output)?)
+            let names = Vec::from_iter(columns.iter().map(|&(name, _)| name));
+            Box::new(csv::Csv::new(&names, is_terminal, output)?)
         }
         #[cfg(feature = "parquet")]
         Form::Parquet => Box::new(parquet::Parquet::new(columns, output)),

@@ -13,8 +13,8 @@ use crate::query::gate::Judged;
 use crate::query::report::Measured;
 use crate::query::summary::{Failure, ToolSummary};
 use crate::scan::input::Input;
-use crate::table::Coverage;
 use crate::table::secrets::Secrets;
+use crate::table::{Bound, Coverage};
 
 const DEFAULT_TOP: usize = 3;
 /// These figures of each group are few enough for all groups to fit.
@@ -194,9 +194,20 @@ fn in_brief(groups: &Value) -> Option<Value> {
     let names = first["key"].as_object()?.keys().map(String::as_str).chain(figures.iter().copied());
     let row = |group: &Value| {
         let keys = group["key"].as_object().into_iter().flat_map(Map::values);
-        keys.chain(figures.iter().map(|&figure| &group[figure])).cloned().collect::<Value>()
+        keys.cloned()
+            .chain(figures.iter().map(|figure| brief_figure(group, figure)))
+            .collect::<Value>()
     };
     Some([names.collect::<Value>()].into_iter().chain(groups.iter().map(row)).collect())
+}
+
+/// A row in brief has no room for marks beside a figure. So an unknown is null, and a bound a text such as `≥12`.
+fn brief_figure(group: &Value, name: &str) -> Value {
+    let of_bound = [Bound::AtLeast, Bound::AtMost, Bound::About].into_iter().find_map(|bound| {
+        Some(format!("{}{}", bound.sign(), group.get([name, bound.ending()].concat())?).into())
+    });
+    let is_unknown = group["unknown"].as_array().is_some_and(|names| names.contains(&name.into()));
+    of_bound.unwrap_or_else(|| if is_unknown { Value::Null } else { group[name].clone() })
 }
 
 /// As `shorten`, but it keeps those that lead in any way.

@@ -8,7 +8,7 @@ use super::options::Verb;
 use crate::error::{Error, Result};
 use crate::query::compare::Comparison;
 use crate::query::fold::{DetailRecipe, Fold};
-use crate::query::gate::{Evidence, Gate, Judged};
+use crate::query::gate::{Evidence, Judged};
 use crate::query::list::{List, Plan, RowSelection};
 use crate::query::report::{Invocation, Report};
 use crate::query::snapshot;
@@ -200,8 +200,11 @@ impl Request {
         let mut report = fold.into_report()?;
         // Whoever gives prices has asked for a cost. Otherwise the head says what is missing.
         self.note_all(report.missing_cost().filter(|_| self.has("prices")));
-        let is_of_calls = |gate: &Gate| gate.measure.is_some_and(|it| it.table == Table::Calls);
-        if report.totals.total_events == 0 && self.gates.iter().any(is_of_calls) {
+        let sees_nothing = |measure: &Measure| {
+            report.all_calls.is_empty()
+                || measure.table == Table::Calls && report.totals.total_events == 0
+        };
+        if self.gates.iter().filter_map(|gate| gate.measure).any(sees_nothing) {
             self.warn(
                 "the gates saw nothing: the filter kept no call, or the trace has none".to_owned(),
             );

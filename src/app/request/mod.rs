@@ -142,6 +142,9 @@ impl Request {
             (Some(time), None) => Some(Split::at(time, zone)?),
             (None, split) => split.map(|split| Split::by(split, zone, prices)).transpose()?,
         };
+        let of_groups = self.by.iter().flat_map(|by| by.keys.iter());
+        self.reader.filter.other_keys =
+            of_groups.chain(self.split.iter().filter_map(Split::key)).cloned().collect();
         let gates = [("fail_if", false), ("fail_if_any", true)].into_iter().flat_map(
             |(name, is_of_groups)| {
                 let has_base = self.verb == Verb::Compare;

@@ -3,11 +3,11 @@
 use super::Page;
 use crate::app::request::missing_tokens;
 use crate::query::report::{Difference, Report, RunSpread, TaskOutcomes, TimeSplit};
-use crate::table::measures::Outcomes;
+use crate::table::measures::{Gaps, Outcomes};
 use crate::table::units::{
     self, bytes, count, counted, dollars, duration, mean, percent, share, short_count,
 };
-use crate::table::{Coverage, Unit};
+use crate::table::{Bound, Coverage, Unit};
 
 pub const UNKNOWN_FAILURES: &str =
     "failures are unknown: the results have no flag, and their text shows none";
@@ -116,11 +116,12 @@ fn runs(runs: &RunSpread) -> Option<String> {
         return (clauses.len() > 1).then_some(text);
     }
     let spread = |noun, p50, p95| format!("{} {noun} (p95 {})", short_count(p50), short_count(p95));
-    text += &format!(
-        "; in the median {}, {}",
-        spread("calls", runs.p50_calls, runs.p95_calls),
-        spread("failed", runs.p50_errors, runs.p95_errors)
-    );
+    text += &format!("; in the median {}", spread("calls", runs.p50_calls, runs.p95_calls));
+    let Gaps { lacks_flags, lacks_failures, .. } = runs.outcomes.layout.gaps;
+    if !lacks_failures {
+        let sign = if lacks_flags { Bound::AtLeast.sign() } else { "" };
+        text += &format!(", {sign}{}", spread("failed", runs.p50_errors, runs.p95_errors));
+    }
     if let Some((p50, p95)) = runs.p50_tokens.zip(runs.p95_tokens) {
         text += &format!(", {}", spread("tokens", p50, p95));
     }

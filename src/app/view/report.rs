@@ -80,11 +80,10 @@ pub fn models(report: &Report, top: Top) -> Option<Section> {
         .nonzero("turns", "turns", 0)
         .failures("failed turns", "failed_turns", 0)
         .numbers("time", 1, |model| {
-            let turns = model.models.total();
-            Cell::number(
-                Unit::Duration,
-                turns.duration_ms.map(|ms| ms.saturating_sub(turns.retry_ms)),
-            )
+            let time = model.get("model_duration_ms");
+            let answered_ms =
+                time.number().map(|ms| ms.saturating_sub(model.models.total().retry_ms));
+            Cell::of(Unit::Duration, &time.with_datum(answered_ms))
         })
         .nonzero("retries", "retry_ms", 1)
         .figure("input", "model_input_tokens", 0)
@@ -181,7 +180,7 @@ pub fn timeline(report: &Report, max_buckets: usize, zone: &Zone) -> Option<Sect
 }
 
 fn sources(report: &Report, top: Top) -> Option<Section> {
-    let failing = report.sources.partition_point(|source| source.errors > 0);
+    let failing = report.sources.partition_point(|source| source.errors.count > 0);
     Grid::first_kept(&report.sources[..failing], top.calls, "file")
         .failures("failures", "errors", 0)
         .figure("of calls", "calls", 0)

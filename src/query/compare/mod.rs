@@ -16,6 +16,7 @@ pub use shifts::{CauseShift, LoneCause};
 pub use splitter::Splitter;
 pub use tasks::TaskChanges;
 
+use super::record::Shown;
 use super::report::{Measured, Report, Total};
 pub use super::statistics::Verdict;
 use crate::table::Coverage;
@@ -38,7 +39,7 @@ pub struct Comparison<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) outcomes: Option<TaskChanges<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    cost: Option<Change<ShownCost<'a>>>,
+    cost: Option<Change<Shown<'a, Total>>>,
     pub(crate) coverage: Change<&'a Coverage>,
     pub(crate) all_calls: Pair<'a>,
     /// The tools that both traces called, those whose change is most of the whole first.
@@ -52,14 +53,6 @@ pub struct Comparison<'a> {
     pub(crate) models: Option<Vec<Pair<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) groups: Option<Vec<Pair<'a>>>,
-}
-
-struct ShownCost<'a>(&'a Total);
-
-impl Serialize for ShownCost<'_> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        super::record::shown(self.0, serializer)
-    }
 }
 
 impl<'a> Comparison<'a> {
@@ -80,7 +73,7 @@ impl<'a> Comparison<'a> {
             summary: Vec::new(),
             runs: RunChanges::of(reports, outcomes.as_mut()),
             outcomes,
-            cost: reports.map(|report| report.cost().map(|_| ShownCost(&report.total))).both(),
+            cost: reports.map(|report| report.cost().map(|_| Shown(&report.total))).both(),
             coverage: reports.map(|report| &report.coverage),
             all_calls,
             tools,

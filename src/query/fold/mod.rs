@@ -30,7 +30,7 @@ use crate::table::filter::Filter;
 use crate::table::measures::Tally;
 use crate::table::rules::{self, NO_EVENTS};
 use crate::table::secrets::Secrets;
-use crate::table::{Batch, Coverage, Event, Events, Format, Heading, Key, Period};
+use crate::table::{Batch, Coverage, Event, Events, Format, Heading, Period};
 
 /// The running state of an analysis. Its memory grows with the distinct tools, not with the events.
 ///
@@ -165,7 +165,6 @@ impl Fold {
                     .to_owned(),
             );
         }
-        caveats.extend(detail.absent_keys().map(Key::note_on_absence));
         caveats
     }
 

@@ -65,7 +65,7 @@ impl Found {
 }
 
 fn pieces(plan: &Plan, batch: &PricedBatch<'_>, rows: &[Row], picked: &[Row]) -> Vec<Piece> {
-    let mut pieces = Pieces::listed(batch, plan.selection.by.as_ref());
+    let mut pieces = Pieces::listed(batch, plan.keys.as_ref());
     let (mut counts, causes) = (Sieve::new(&plan.counts, batch), Sieve::new(&plan.filter, batch));
     counts.add_to(&mut pieces, rows);
     picked.iter().for_each(|row| pieces.pick(Table::Calls, Subject::of_call(batch, row)));

@@ -92,22 +92,25 @@ impl<'a> Lister<'a> {
         self.rows.push((row, number));
         if self.rows.len() / 2 > self.plan.selection.len {
             self.sort();
-            let sorted_by =
-                |row: &Row| self.plan.sort.map(|column| row[column].clone()).unwrap_or_default();
-            self.floor = self.rows.last().map(|(row, number)| (sorted_by(row), *number));
+            self.floor =
+                self.rows.last().map(|(row, number)| (self.plan.sorted_by(row).clone(), *number));
         }
     }
 
     fn sort(&mut self) {
-        self.rows
-            .sort_by(|left, right| self.plan.order(&left.0, &right.0).then(left.1.cmp(&right.1)));
+        self.rows.sort_by(|(left, left_number), (right, right_number)| {
+            self.plan
+                .sorted_by(left)
+                .list_order(self.plan.sorted_by(right))
+                .then(left_number.cmp(right_number))
+        });
         self.rows.truncate(self.plan.selection.len);
     }
 
     fn add_calls(&mut self, found: Found, Events { batch, locate, .. }: Events<'_>) {
         let column = Table::Calls.columns().iter().position(|column| column.name == "position");
         for (mut row, mark) in found.calls {
-            if self.admits(self.plan.sort.map(|column| &row[column]), self.matched) {
+            if self.admits(Some(self.plan.sorted_by(&row)), self.matched) {
                 if let Some(position @ Datum::Unknown) = column.map(|column| &mut row[column]) {
                     *position = Position::of(&batch.heading.file, locate(mark)).into();
                 }
@@ -138,7 +141,7 @@ impl<'a> Lister<'a> {
             self.matched += 1;
             let number =
                 Position::of(&batch.heading.file, turn.place).order(batch.heading.file_number);
-            if self.admits(plan.sort_column().map(|column| column.get(row)).as_ref(), number) {
+            if self.admits(plan.sorted_by_column(row).as_ref(), number) {
                 self.add(plan.row(row, &plan.keys_of(subject, batch)), number);
             }
         }
@@ -169,9 +172,7 @@ impl<'a> Lister<'a> {
         self.matched += 1;
         if plan.is_whole() {
             self.ended.insert((run.order(), self.matched), plan.row(row, run.group()));
-        } else if self
-            .admits(plan.sort_column().map(|column| column.get(row)).as_ref(), run.order())
-        {
+        } else if self.admits(plan.sorted_by_column(row).as_ref(), run.order()) {
             self.add(plan.row(row, run.group()), run.order());
         }
     }

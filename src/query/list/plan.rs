@@ -1,14 +1,14 @@
 //! Which rows a list has, in which order, and with which columns.
 
 use std::borrow::Cow;
-use std::cmp::Ordering;
+use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::table::filter::Filter;
 use crate::table::prices::PricedBatch;
 use crate::table::secrets::Secrets;
 use crate::table::{
-    AnyRow, Column, Datum, Grouping, Key, Scope, Subject, Table, Unit, Wanted, Zone, packed,
+    AnyRow, Bound, Column, Datum, Grouping, Key, Scope, Subject, Table, Unit, Wanted, Zone, packed,
 };
 
 /// The name that stands for no column: the rows stay in the order of the trace.
@@ -46,8 +46,11 @@ pub struct Plan {
     pub counts: Filter,
     /// The tests that list only the turns or runs which have some call, if there are any.
     pub of_calls: Option<Filter>,
-    /// The position of the column to sort by.
+    /// The keys whose values a row gets: those of the selection, and then the fields that stand in for tested columns.
+    pub keys: Option<Grouping>,
+    /// The position of the column to sort by, and of the one with its lower bound.
     pub sort: Option<usize>,
+    least: Option<usize>,
 }
 
 impl RowSelection {
@@ -116,8 +119,14 @@ impl Plan {
         let is_above =
             |key: &Key| !key.picks_calls() && key.table().is_none_or(|of_key| of_key > table);
         let of_calls = (filter.tests_calls() || filter.has_causes()).then(|| filter.of_calls());
+        let fields = filter.on_columns_of(table).filter_map(|(key, ..)| key.field_beside_column());
+        let keys: Arc<[Key]> =
+            selection.by.iter().flat_map(|by| by.keys.iter().cloned()).chain(fields).collect();
+        let zone = selection.by.as_ref().map(|by| by.zone.clone()).unwrap_or_default();
         Ok(Self {
             table,
+            keys: (!keys.is_empty()).then_some(Grouping { keys, zone }),
+            least: position(&[&selection.sort, Bound::AtLeast.ending()].concat()),
             counts: filter.narrowed_to(is_above),
             of_calls,
             filter: filter.clone(),
@@ -140,10 +149,7 @@ impl Plan {
         if self.table == Table::Runs {
             wanted = Wanted { titles: true, ..wanted }.with_parts(["task"]);
         }
-        self.selection
-            .by
-            .iter()
-            .fold(self.filter.add_wants(wanted), |wanted, by| by.add_wants(wanted))
+        self.keys.iter().fold(self.filter.add_wants(wanted), |wanted, by| by.add_wants(wanted))
     }
 
     /// Whether every row is wanted as it comes.
@@ -153,14 +159,26 @@ impl Plan {
 
     /// Whether a turn or a run passes the tests on its own columns.
     pub fn passes(&self, table: Table, row: AnyRow<'_, '_>) -> bool {
-        let mut tests = self.filter.on_columns_of(table);
-        tests
-            .all(|(column, condition)| condition.holds(column.get(row).spelling().as_deref(), None))
+        self.filter.on_columns_of(table).all(|(key, column, condition)| {
+            let (of_column, of_field) = (column.spelling(row), self.field_of(row, key));
+            let value = match of_column.as_deref() {
+                own if key.prefers_field() => of_field.or(own),
+                own => own.or(of_field),
+            };
+            condition.holds(value, None)
+        })
+    }
+
+    fn field_of<'a>(&self, row: AnyRow<'a, '_>, key: &Key) -> Option<&'a str> {
+        let AnyRow::Run(run) = row else { return None };
+        let position =
+            self.keys.as_ref()?.keys.iter().position(|it| it.field() == Some(&key.name))?;
+        packed::parts(run.group()).nth(position).filter(|value| !value.is_empty())
     }
 
     /// Returns a row's values for the keys, [packed].
     pub fn keys_of(&self, subject: Subject<'_>, batch: &PricedBatch<'_>) -> String {
-        self.selection.by.as_ref().map(|by| by.name_of(subject, batch)).unwrap_or_default()
+        self.keys.as_ref().map(|by| by.name_of(subject, batch)).unwrap_or_default()
     }
 
     /// Returns the column to sort by, unless that is a key or there is none.
@@ -168,13 +186,20 @@ impl Plan {
         self.table.columns().get(self.sort?)
     }
 
-    pub fn order(&self, left: &Row, right: &Row) -> Ordering {
-        self.sort.map_or(Ordering::Equal, |column| left[column].list_order(&right[column]))
+    /// A lower bound stands in for a value that is unknown.
+    pub fn sorted_by<'r>(&self, row: &'r Row) -> &'r Datum<'static> {
+        let least = self.least.map(|column| &row[column]).filter(|it| it.billionths() > Some(0));
+        least.or(self.sort.map(|column| &row[column])).unwrap_or(&Datum::Unknown)
+    }
+
+    /// Likewise for a row that has not been made yet, unless the list is sorted by a key.
+    pub fn sorted_by_column<'a>(&self, row: AnyRow<'a, '_>) -> Option<Datum<'a>> {
+        self.sort_column().map(|column| column.least(row).unwrap_or_else(|| column.get(row)))
     }
 
     pub fn row(&self, row: AnyRow<'_, '_>, keys: &str) -> Row {
         let of_key = |(position, key): (usize, &Key)| {
-            let of_column = key.column().and_then(|column| column.get(row).into_spelling());
+            let of_column = key.column().and_then(|column| column.spelling(row));
             let value = of_column.or(packed::parts(keys).nth(position).map(Cow::from));
             Datum::from(value.filter(|value| !value.is_empty())).into_owned()
         };

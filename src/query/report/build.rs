@@ -41,6 +41,12 @@ fn report(fold: &Fold, mut detail: Detail) -> Report {
     };
     detail.tools.iter().for_each(|profile| whole.profile.merge(profile));
     let (gaps, prices) = (gaps(fold, &detail, &whole), detail.recipe.prices.clone());
+    if gaps.lacks_flags {
+        let of_sources = detail.sources.rows_mut().map(|it| &mut it.errors);
+        let of_runs = detail.runs.costliest.rows_mut().map(|it| &mut it.errors);
+        let of_prompts = detail.story.0.rows_mut().map(|it| &mut it.errors);
+        of_sources.chain(of_runs).chain(of_prompts).for_each(|errors| errors.may_be_more = true);
+    }
     let ranked_by = match (fold.total.timed_calls(), fold.total.calls) {
         (0, 1..) => Ranking::Calls,
         _ if detail.has_hints => Ranking::RankedWorkMs,
@@ -78,7 +84,7 @@ fn report(fold: &Fold, mut detail: Detail) -> Report {
     let hooks = detail.of_turns.take_hooks();
     let tasks = if gaps.lacks_outcomes { Vec::new() } else { detail.runs.tasks.by_name() };
     let without_output = |usage| Usage { output_tokens: 0, ..usage };
-    let with_rate = |it: Source| Source { error_rate: Rate::new(it.errors, it.calls), ..it };
+    let with_rate = |it: Source| Source { error_rate: Rate::new(it.errors.count, it.calls), ..it };
     Report {
         findings: Vec::new(),
         filters: Vec::new(),

@@ -164,13 +164,23 @@ pub struct StoredModel<'a> {
     usage: Usage,
     duration_ms: Option<u64>,
     #[serde(default)]
+    has_untimed: bool,
+    #[serde(default)]
     retry_ms: u64,
 }
 
 impl<'a> StoredModel<'a> {
     pub fn all_of(models: &'a Models) -> impl Iterator<Item = Self> {
         models.bands().map(|(name, tally)| {
-            let TurnTally { turns, failed_turns, usage, duration_ms, retry_ms, inputs } = tally;
+            let TurnTally {
+                turns,
+                failed_turns,
+                usage,
+                duration_ms,
+                has_untimed,
+                retry_ms,
+                inputs,
+            } = tally;
             Self {
                 name: name.map(Into::into),
                 band: 0,
@@ -179,6 +189,7 @@ impl<'a> StoredModel<'a> {
                 failed_turns,
                 usage,
                 duration_ms,
+                has_untimed,
                 retry_ms,
             }
         })
@@ -186,8 +197,10 @@ impl<'a> StoredModel<'a> {
 
     pub fn add_to(self, models: &mut Models, prices: &Prices) -> Option<()> {
         let Self { turns, failed_turns, usage, duration_ms, retry_ms, .. } = self;
+        let has_untimed = self.has_untimed || duration_ms.is_none() && turns > 0;
         let inputs = Some(self.inputs.or_else(|| self.inputs_in_old_band())?);
-        let tally = TurnTally { turns, failed_turns, usage, duration_ms, retry_ms, inputs };
+        let tally =
+            TurnTally { turns, failed_turns, usage, duration_ms, has_untimed, retry_ms, inputs };
         (retry_ms <= duration_ms.unwrap_or(0))
             .then(|| models.record(self.name.as_deref(), tally, prices))
     }

@@ -83,7 +83,7 @@ impl Reader {
         let mut gathered = Schedule::read(self, entries, pool, sink, &mut ledger, terms)?;
         gathered.notes.has_events = ledger.has_calls || passed_over.is_some();
         gathered.notes.has_others = ledger.has_others;
-        gathered.notes.keys_found = u32::MAX;
+        gathered.notes.keys_found = u64::MAX;
         gathered
             .caveats
             .extend(passed_over.into_iter().chain(note_on_fields(&ledger.unwanted_fields)));

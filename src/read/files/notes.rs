@@ -21,8 +21,8 @@ pub struct Notes {
     /// Under a filter, when the rows began, and whether any lay within its limits of time.
     pub period: Period,
     pub has_row_in_time: bool,
-    /// A bit for each of the filter's keys that anything had.
-    pub keys_found: u32,
+    /// A bit for each of the filter's [doubtful keys](Filter::doubtful_keys) that anything had.
+    pub keys_found: u64,
     pub has_archive: bool,
     /// Whether a log hands work to subagents, and yet has no call of theirs.
     pub lacks_subagents: bool,
@@ -94,10 +94,9 @@ impl Notes {
                     u64::from(call.is_some() && at_ms.is_none() && !is_in_time);
             }
         }
-        for (index, key) in filter.keys().iter().enumerate() {
+        for (index, key) in filter.doubtful_keys().enumerate() {
             let has_it = |subject| key.value(subject, batch, &filter.zone).is_some();
-            if self.keys_found >> index & 1 == 0 && (!key.may_be_absent() || subjects().any(has_it))
-            {
+            if self.keys_found >> index & 1 == 0 && subjects().any(has_it) {
                 self.keys_found |= 1 << index;
             }
         }

@@ -42,14 +42,17 @@ impl Outcome {
             why_empty,
             lacks_subagents: _,
         } = notes;
+        // A snapshot's groups may have a key that nothing else has.
+        let sees_all_keys = in_snapshots.files == 0;
         let mut coverage = in_snapshots;
         coverage.merge(&outside_snapshots);
         // A summary is of calls alone.
         let has_events = has_events || has_others && sink.wanted().turns;
         let why_empty = (!has_events).then(|| explain_emptiness(&coverage, why_empty, has_archive));
 
-        let keys = reader.filter.keys().iter().enumerate();
-        let missing = keys.filter(|(index, _)| has_events && keys_found >> index & 1 == 0);
+        let keys =
+            reader.filter.doubtful_keys().enumerate().filter(|_| has_events && sees_all_keys);
+        let missing = keys.filter(|(index, _)| keys_found >> index & 1 == 0);
         let mut caveats: Vec<_> = missing.map(|(_, key)| key.note_on_absence()).collect();
         if !period.is_empty() && !has_row_in_time {
             let [first, last] = [period.earliest_start_ms, period.latest_finish_ms]

@@ -96,7 +96,11 @@ impl Bound {
     fn holds(&self, value: &str) -> bool {
         // A field may hold texts such as `8k` and `32k`.
         let limit = if number(value).is_some() { &self.limit } else { &self.typed };
-        compare_with_bound(value, limit).is_some_and(self.admits)
+        match value.strip_prefix(crate::table::Bound::AtLeast.sign()) {
+            // A lower bound shows only that a value is high enough.
+            Some(least) => (self.admits)(Ordering::Greater) && self.holds(least),
+            None => compare_with_bound(value, limit).is_some_and(self.admits),
+        }
     }
 }
 
@@ -108,9 +112,15 @@ pub fn limit(typed: &str, key: &Key, zone: &Zone) -> Result<String> {
     let amount = |unit| Amount::parse(typed, unit, false).map(|amount| amount.to_string());
     match key.unit() {
         Unit::Time => Ok(parse_time(typed, zone)?.to_string()),
-        _ if key.is_of_calendar() && !typed.split('-').next().is_some_and(is_year) => {
-            refuse("a date that begins with its year, as in 2026-03-01")
-        }
+        _ if key.is_of_calendar() => stretch(typed, key, zone).map_or_else(
+            || {
+                refuse(&format!(
+                    "a date as in 2026-03-01, or write field.{} for a field of your own",
+                    key.name
+                ))
+            },
+            Ok,
+        ),
         _ if number(typed).is_some() => Ok(typed.to_owned()),
         unit if unit.is_numeric() => amount(unit)
             .map_or_else(|| refuse(&format!("a number such as {}", Amount::examples(unit))), Ok),
@@ -123,6 +133,20 @@ pub fn limit(typed: &str, key: &Key, zone: &Zone) -> Result<String> {
             None => Ok(typed.to_owned()),
         },
         _ => Ok(typed.to_owned()),
+    }
+}
+
+/// Spells a time as the stretch that it lies in. A year, and a month or a week that the key's values begin
+/// with, are in order among those as they are.
+fn stretch(typed: &str, key: &Key, zone: &Zone) -> Option<String> {
+    let form = typed.replace(|it: char| it.is_ascii_digit(), "0");
+    match &*form {
+        "0000" => Some(typed.to_owned()),
+        "0000-00" | "0000-W00" => {
+            (form.contains('W') == (key.name == "week")).then(|| typed.to_owned())
+        }
+        _ if number(typed).is_some() => None,
+        _ => key.stretch_at(parse_time(typed, zone).ok()?, zone),
     }
 }
 

@@ -65,7 +65,7 @@ impl Join {
     }
 
     fn add(&mut self, key: RowKey, row: AnyRow<'_, '_>) {
-        let value = |&(table, name): &ColumnName| table.column(name)?.get(row).into_spelling();
+        let value = |&(table, name): &ColumnName| table.column(name)?.spelling(row);
         let values: Vec<_> = self.joined.columns.iter().map(value).collect();
         if values.iter().any(Option::is_some) {
             self.joined.values.insert(key, packed::all(values.iter().map(Option::as_deref)).into());

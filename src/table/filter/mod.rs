@@ -40,6 +40,8 @@ pub struct Filter {
     until_ms: Option<u64>,
     pub zone: Zone,
     pub prices: Prices,
+    /// The keys of groups and splits, which test nothing, but may be mistyped like those that do.
+    pub other_keys: Vec<Key>,
     /// Each test as a flag and its value.
     pub flags: Vec<Flag>,
 }
@@ -91,7 +93,8 @@ impl Filter {
             }
             let key = Key::new(name, self.listed)?;
             let limit = condition::limit(&bound.limit, &key, &self.zone)?;
-            self.condition_on(key)?.bounds.push(Bound { limit, ..bound });
+            let typed = if key.is_of_calendar() { limit.clone() } else { bound.typed };
+            self.condition_on(key)?.bounds.push(Bound { typed, limit, ..bound });
             return Ok(());
         }
         let (name, text) = condition.split_once('=').ok_or_else(malformed)?;
@@ -145,11 +148,11 @@ impl Filter {
     pub fn on_columns_of(
         &self,
         table: Table,
-    ) -> impl Iterator<Item = (&'static Column, &Condition)> {
+    ) -> impl Iterator<Item = (&Key, &'static Column, &Condition)> {
         let tests = self.keys.iter().zip(&self.conditions);
         tests
-            .filter_map(|(key, condition)| Some((key.column()?, condition)))
-            .filter(move |(column, _)| column.table() == table)
+            .filter_map(|(key, condition)| Some((key, key.column()?, condition)))
+            .filter(move |(_, column, _)| column.table() == table)
     }
 
     /// Returns a filter with the tests of time and of some keys, and without any search or cause.
@@ -168,8 +171,10 @@ impl Filter {
         Self { keys, conditions, ..self.clone() }
     }
 
-    pub fn keys(&self) -> &[Key] {
-        &self.keys
+    /// Yields each key that only some inputs have, once.
+    pub fn doubtful_keys(&self) -> impl Iterator<Item = &Key> {
+        let others = self.other_keys.iter().filter(|key| !self.keys.contains(key));
+        self.keys.iter().chain(others).filter(|key| key.may_be_absent())
     }
 
     pub fn keeps_all(&self) -> bool {

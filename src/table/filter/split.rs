@@ -4,7 +4,7 @@ use super::Filter;
 use super::time::parse_time;
 use crate::error::{Error, Result};
 use crate::table::prices::Prices;
-use crate::table::{Table, Zone, units};
+use crate::table::{Key, Table, Zone, units};
 
 /// How one reading makes the two sides of a comparison.
 #[derive(Clone, Debug)]
@@ -31,6 +31,10 @@ impl Split {
             rule: Rule::At(at_ms),
             names: [format!("before {time}"), format!("from {time}")],
         })
+    }
+
+    pub fn key(&self) -> Option<&Key> {
+        if let Rule::By(sides, _) = &self.rule { sides[0].keys.last() } else { None }
     }
 
     /// Takes `KEY=OLD,NEW`. Each side is what `--where` on its glob would keep.

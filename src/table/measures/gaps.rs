@@ -95,12 +95,17 @@ impl Seen<'_> {
     pub fn sizes(self, figure: Number) -> Number {
         let has_none = self.tally.calls > 0 && self.profile.context_bytes == 0;
         let is_unknown = has_none && (self.gaps.is_sparse || self.gaps.lacks_sizes);
-        let figure =
-            figure.unknown_if(is_unknown, "does not record sizes of results for these calls");
+        let is_partial = self.has_only_some("sized_calls", self.profile.sized_calls);
+        let figure = figure
+            .at_least_if(is_partial, "does not record sizes of results for some calls")
+            .unknown_if(is_unknown, "does not record sizes of results for these calls");
         self.known_or(figure, "does not record sizes of results for these calls")
     }
 
     pub fn carried(self, figure: Number) -> Number {
+        let is_partial = self.has_only_some("carried_calls", self.profile.carried_calls);
+        let figure =
+            figure.at_least_if(is_partial, "does not record carried tokens for some calls");
         self.known_or(figure, "does not record carried tokens, or their cost, for these calls")
     }
 
@@ -124,6 +129,11 @@ impl Seen<'_> {
     /// `runs` is how many record the figure.
     pub fn of_runs(self, runs: u64, figure: Number, doubt: &'static str) -> Number {
         figure.unknown_if((runs == 0 || self.gaps.lacks_outcomes) && !self.gaps.is_empty, doubt)
+    }
+
+    /// A snapshot from before the measure `name` has not counted its calls, and so is taken at its word.
+    fn has_only_some(self, name: &str, calls: u64) -> bool {
+        calls < self.tally.calls && !self.gaps.lacks_sums.contains(&name)
     }
 
     /// Calls without any turn were not free.

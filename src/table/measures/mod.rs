@@ -130,11 +130,11 @@ fn of_turns() -> Vec<Measure> {
         sum("cache_write_tokens", Always, |total| total.usage.cache_write_tokens),
         sum("model_output_tokens", Null, |total| total.usage.output_tokens),
         Turns.total("model_duration_ms", Duration, Always, |of| {
-            let duration_ms = of.models.total().duration_ms.or(of.gaps.is_empty.then_some(0));
-            of.turns(Figure::known_or(
-                duration_ms,
-                "does not record the times of the model's turns",
-            ))
+            let TurnTally { duration_ms, has_untimed, .. } = of.models.total();
+            let duration_ms = duration_ms.or(of.gaps.is_empty.then_some(0));
+            let figure =
+                Figure::known_or(duration_ms, "does not record the times of the model's turns");
+            of.turns(figure.at_least_if(has_untimed, "does not record the times of some turns"))
         }),
         Turns.total("retry_ms", Duration, Always, |of| {
             of.of_failed_turns(Figure::exact(of.models.total().retry_ms))

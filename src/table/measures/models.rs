@@ -19,6 +19,7 @@ pub struct TurnTally {
     pub usage: Usage,
     /// The time of those turns whose time is known, if there are any.
     pub duration_ms: Option<u64>,
+    pub has_untimed: bool,
     /// The part of that time which failed turns took.
     pub retry_ms: u64,
     /// The least and the most input of one turn, which decide the tier of prices.
@@ -35,6 +36,7 @@ impl TurnTally {
             failed_turns,
             usage,
             duration_ms,
+            has_untimed: !is_total && duration_ms.is_none(),
             retry_ms,
             inputs: Some([turn.input_for_tier(); 2]),
         }
@@ -45,6 +47,7 @@ impl TurnTally {
         self.failed_turns = self.failed_turns.saturating_add(other.failed_turns);
         self.usage = self.usage.zip(other.usage, u64::saturating_add);
         self.duration_ms = known_sum(self.duration_ms, other.duration_ms);
+        self.has_untimed |= other.has_untimed;
         self.retry_ms = self.retry_ms.saturating_add(other.retry_ms);
         self.inputs = match (self.inputs, other.inputs) {
             (Some(own), Some(theirs)) => Some([own[0].min(theirs[0]), own[1].max(theirs[1])]),

@@ -32,10 +32,15 @@ macro_rules! with_summed_measures {
             => Count, Rare, times;
         delegated_ms: u64 = call.row.duration_ms - call.work_ms - call.waiting_ms
             => Duration, Zero, times;
+        /// This and `carried_calls` say whether the sums that follow them are whole.
+        sized_calls: u64 = call.row.context_bytes().is_some().into()
+            => Count, Always, sizes;
         context_bytes: u64 = call.row.context_bytes().unwrap_or(0)
             => Bytes, Zero, sizes;
         max_context_bytes: Highest = Highest(call.row.context_bytes())
             => Bytes, Omitted, sizes;
+        carried_calls: u64 = call.extras.carried_tokens.is_some().into()
+            => Count, Always, carried;
         carried_tokens: Option<u64> = call.extras.carried_tokens
             => Count, Omitted, carried;
         #[serde(rename = "carried_cost")]

@@ -6,7 +6,7 @@ use crate::query::group_by::GroupBy;
 use crate::table::measures::{Group, Models};
 use crate::table::prices::PricedBatch;
 use crate::table::secrets::{Mask, Secrets};
-use crate::table::{Extras, Grouping, Key, Memo, OpenRuns, Row, Subject, Turn, pack, packed};
+use crate::table::{Extras, Grouping, Memo, Row, Subject, Turn, pack, packed};
 
 /// The first this many groups, in trace order, get rows of their own.
 const MAX_GROUPS: usize = 100_000;
@@ -119,16 +119,5 @@ impl Groups {
                 masked.into()
             });
         }
-    }
-
-    /// Returns the keys for which neither a group nor a run that is yet to join one has a value.
-    pub fn absent_keys(&self, open_runs: &OpenRuns) -> Vec<&Key> {
-        let names = || self.rows.iter().map(|(name, _)| name).chain(open_runs.group_names());
-        let is_absent = move |position| {
-            names().next().is_some()
-                && names().all(|name| packed::parts(name).nth(position).is_none_or(str::is_empty))
-        };
-        let keys = self.by.keys.iter().enumerate();
-        keys.filter_map(move |(position, key)| is_absent(position).then_some(key)).collect()
     }
 }

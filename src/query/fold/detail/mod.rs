@@ -42,7 +42,7 @@ use crate::query::top::Top;
 use crate::table::cause::{OWNER_OF_RUNS, OWNER_OF_TURNS, Reason};
 use crate::table::measures::{Group, Profile, Tally};
 use crate::table::prices::PricedBatch;
-use crate::table::{Events, Key, OpenRuns, Position, RunSum};
+use crate::table::{Events, OpenRuns, Position, RunSum};
 
 pub struct Detail {
     /// By the tool's slot. This and `subtools` lack what the backlog holds, until it is collected.
@@ -113,7 +113,7 @@ impl Detail {
             streaks: Streaks::new(),
             repeats: Repeats::new(),
             sources: Top::by(|source| {
-                u128::from(source.errors) << 64 | u128::from(source.total_duration_ms)
+                u128::from(source.errors.count) << 64 | u128::from(source.total_duration_ms)
             }),
             has_hints: false,
             has_picked_calls: false,
@@ -160,7 +160,7 @@ impl Detail {
             self.sources.record(Source {
                 file,
                 calls,
-                errors,
+                errors: errors.into(),
                 total_duration_ms,
                 ..Source::default()
             });
@@ -274,12 +274,6 @@ impl Detail {
         for run in std::mem::take(&mut self.open_runs).close() {
             self.record_run(&run);
         }
-    }
-
-    /// Yields the keys that were asked for, and that nothing has a value for.
-    pub fn absent_keys(&self) -> impl Iterator<Item = &Key> {
-        let groups = self.groups.iter().filter(|_| self.recipe.by.is_some());
-        groups.flat_map(|groups| groups.absent_keys(&self.open_runs))
     }
 
     fn record_run(&mut self, run: &RunSum) {

@@ -15,7 +15,7 @@ impl Story {
     pub fn add_call(&mut self, batch: &Batch, row: &Row) {
         let prompt = self.prompt(batch.links(row).prompt);
         prompt.calls += 1;
-        prompt.errors += u64::from(batch.extras(row).status == Status::Error);
+        prompt.errors.count += u64::from(batch.extras(row).status == Status::Error);
         prompt.include(batch.start_of(row), row.duration_ms);
     }
 
@@ -71,7 +71,7 @@ impl Merge for Prompt {
             (&mut self.turns, later.turns),
             (&mut self.failed_turns, later.failed_turns),
             (&mut self.calls, later.calls),
-            (&mut self.errors, later.errors),
+            (&mut self.errors.count, later.errors.count),
             (&mut self.open_calls, later.open_calls),
             (&mut self.compactions, later.compactions),
         ] {
