@@ -269,10 +269,16 @@ fn every_kind_of_archive_of_version_1_opens_whole_and_takes_its_logs_again() {
         let stored = fs::read(fixtures.join(format!("{name}.jsonl.zst"))).unwrap();
         let archive = folder.write(&format!("{name}.zst"), stored).display().to_string();
         let released = fs::read(fixtures.join(format!("{name}.report.json"))).unwrap();
-        let released: Value = serde_json::from_slice(&released).unwrap();
+        let mut released: Value = serde_json::from_slice(&released).unwrap();
         let report =
             |inputs: &str| in_the_project(&format!("report {inputs} --format json")).json();
         let opened = report(&archive);
+        // That release gave the carried cost of some calls as if it were that of all.
+        let is_partial = opened["all_calls"].get("carried_tokens_at_least").is_some();
+        if is_partial && released["all_calls"]["carried_cost_usd"].is_number() {
+            let cost = released["all_calls"]["carried_cost_usd"].take();
+            released["all_calls"]["carried_cost_usd_at_least"] = cost;
+        }
         for (key, expected) in released.as_object().unwrap() {
             crate::support::assert_includes(&opened[key], expected, &format!("{name}: {key}"));
         }

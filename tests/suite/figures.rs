@@ -184,9 +184,8 @@ fn a_run_in_which_no_failure_was_found_without_flags_has_an_unknown_count() {
     let folder = with_example("examples/runs.jsonl");
     let csv = folder.run("runs t --where errors<1 --format csv").ok();
     assert_eq!(["errors", "errors_at_least"].map(|name| field(&csv, name).unwrap()), ["", ""]);
-    let report = folder.run("report t --format json").json();
-    let run = &report["costliest_runs"][0];
-    assert!(run["errors"].is_u64() && run["errors"] == run["errors_at_least"], "{run}");
+    let list = folder.run("runs t --where errors<1 --format json").json();
+    assert_eq!(list["runs"][0]["errors_at_least"], 0);
 }
 
 #[test]

@@ -135,9 +135,12 @@ fn argument(setting: &Setting, verb: Verb) -> Value {
         Kind::Text(_) | Kind::Choice(..) | Kind::Time | Kind::File => json!({ "type": "string" }),
     };
     if is_described {
-        schema["description"] = match setting.kind.value_name() {
-            name if name.contains('=') => format!("{name}. {}", setting.help()).into(),
-            _ => setting.help().into(),
+        let help = setting.help();
+        schema["description"] = match (&setting.kind, setting.kind.value_name()) {
+            // The defaults of these two depend on forms that only the command line has.
+            (Kind::Sort | Kind::Top, _) => help.split(" [default").next().into(),
+            (_, name) if name.contains('=') => format!("{name}. {help}").into(),
+            _ => help.into(),
         };
     }
     schema

@@ -155,7 +155,7 @@ fn figures(reader: &Reader, paths: &[PathBuf], is_uncut: bool) -> Value {
     // A run without a name is named after its file.
     let is_dropped = |key: &str| {
         matches!(key, "file" | "line" | "byte" | "source" | "run")
-            || !is_uncut && matches!(key, "duration_ms" | "model_ms")
+            || !is_uncut && matches!(key, "duration_ms" | "duration_ms_at_least" | "model_ms")
     };
     let inputs = || paths.iter().map(Input::path);
     let report = crate::support::report(reader, inputs()).unwrap();
