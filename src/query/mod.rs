@@ -12,4 +12,4 @@ mod sink;
 pub mod snapshot;
 mod statistics;
 pub mod summary;
-mod top;
+pub mod top;

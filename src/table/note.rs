@@ -20,7 +20,9 @@ pub struct Note {
     pub error: Label,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// Archives store a kind by its name, and a note's key is made from its number. So both stay as they are.
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum NoteKind {
     /// The note tells how the run ended. Its times are those of the whole run.
     End,
@@ -29,7 +31,11 @@ pub enum NoteKind {
     Prompt,
     /// A hook has run, within a call or outside any. The note's text is its name.
     Hook,
-    /// A call has no result.
+    /// The model was told of the MCP server that the note's text names. This and the next stay in the ledger.
+    Offer,
+    /// A dialogue's context was compacted, and its log has no later turn that could say so.
+    Compaction,
+    /// A call has no result. The ledger has the call instead.
     OpenCall,
 }
 

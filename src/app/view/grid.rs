@@ -1,7 +1,8 @@
 //! Builds a table a column at a time.
 
 use super::cell::{Cell, Tone};
-use super::{Body, Column, KEPT_ROWS, Kind, Role, Row, Section, Table};
+use super::{Body, Column, Kind, Role, Row, Section, Table};
+use crate::query::top::KEPT;
 use crate::table::{Figure, Figures, Unit, Zone, units};
 
 /// The last argument of each column is its [dispensability](Column::dispensability).
@@ -25,11 +26,11 @@ impl<'a, T> Grid<'a, T> {
 
     /// Likewise for a list of which a report has kept only the top.
     pub fn first_kept(items: &'a [T], len: usize, noun: &str) -> Self {
-        if items.len() < KEPT_ROWS {
+        if items.len() < KEPT {
             return Self::first(items, len, noun);
         }
         let note = format!(
-            "These are the top {}; a report keeps no more than {KEPT_ROWS}.",
+            "These are the top {}; a report keeps no more than {KEPT}.",
             items.len().min(len)
         );
         Self::of(items.iter().take(len)).note(Some(note))

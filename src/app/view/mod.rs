@@ -25,13 +25,11 @@ pub use terms::terms;
 
 use crate::app::form::Form;
 use crate::query::report::{Bucket, Finding};
+use crate::query::top::KEPT;
 use crate::table::Zone;
 
 /// The most rows of one list that a page holds unless more are asked for.
 pub const PAGE_ROWS: usize = 2000;
-
-/// A report keeps this many of its slowest calls, its streaks and the like.
-const KEPT_ROWS: usize = 100;
 
 #[derive(Default)]
 pub struct Page {
@@ -126,7 +124,7 @@ impl Top {
         let (tools, subtools, causes, calls) = match (asked, form) {
             (Some(top), _) => (top, top, top, top),
             (None, Form::Text) => (16, 5, 10, 5),
-            (None, Form::Html) => (PAGE_ROWS, PAGE_ROWS, PAGE_ROWS, KEPT_ROWS),
+            (None, Form::Html) => (PAGE_ROWS, PAGE_ROWS, PAGE_ROWS, KEPT),
             (None, _) => (10, 5, 10, 10),
         };
         Self { tools, subtools, failing: 20, causes, calls, prompts: asked.unwrap_or(PAGE_ROWS) }

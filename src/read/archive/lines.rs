@@ -6,11 +6,13 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
-use crate::read::ledger::Medium;
 use crate::read::ledger::rows::{ReplyKind, Tie, TurnKind};
-use crate::table::{Format, SpentOn, StoppedBy, Usage};
+use crate::read::ledger::{Bounds, Identity, Medium, Replay, Seam};
+pub use crate::scan::spill::records::Hash;
+use crate::scan::spill::records::{hash, hashes};
+use crate::table::{Format, NoteKind, SpentOn, StoppedBy, Usage};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Header {
@@ -40,11 +42,6 @@ pub enum Line<'a> {
         turns: u64,
     },
 }
-
-/// It is stored as 16 hexadecimal digits, since many programs read a number as a float. The default
-/// stands for none.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Hash(pub u64);
 
 #[derive(Serialize, Deserialize)]
 pub struct StoredFile {
@@ -96,69 +93,59 @@ pub struct StoredPiece<'a> {
     pub links: Vec<[Hash; 2]>,
 }
 
-/// The fields are those of a [`Seam`](crate::read::ledger::Seam).
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct StoredSeam {
+#[derive(Serialize, Deserialize)]
+pub struct StoredSeam(#[serde(with = "SeamFields")] pub Seam);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Seam", default = "Seam::default")]
+struct SeamFields {
     #[serde(skip_serializing_if = "is_default")]
-    pub is_rest: bool,
+    is_rest: bool,
+    #[serde(with = "hash", skip_serializing_if = "is_default")]
+    previous: u64,
+    #[serde(with = "hash", skip_serializing_if = "is_default")]
+    last: u64,
     #[serde(skip_serializing_if = "is_default")]
-    pub previous: Hash,
-    #[serde(skip_serializing_if = "is_default")]
-    pub last: Hash,
-    #[serde(skip_serializing_if = "is_default")]
-    pub scope: u32,
-    #[serde(skip_serializing_if = "is_default")]
-    pub replay: Option<StoredReplay>,
+    scope: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replay: Option<Replay>,
     /// A piece that has them is a session, whatever the runs of its format are otherwise.
-    #[serde(skip_serializing_if = "is_default")]
-    pub bounds: Option<StoredBounds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bounds: Option<Bounds>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct StoredBounds {
-    pub times_ms: Option<[u64; 2]>,
-    pub numbers: Option<[u64; 2]>,
-    pub previous_event: Hash,
-    pub last_event: Hash,
-}
+#[derive(Serialize, Deserialize)]
+pub struct StoredIdentity(#[serde(with = "IdentityFields")] pub Identity);
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct StoredReplay {
-    pub to_ms: u64,
-    pub last_turn: Hash,
-    pub goes_on: bool,
-}
-
-/// The fields are those of an [`Identity`](crate::read::ledger::Identity).
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct StoredIdentity {
-    pub opening: Hash,
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Identity", default = "Identity::default")]
+struct IdentityFields {
+    #[serde(with = "hash")]
+    opening: u64,
     #[serde(skip_serializing_if = "is_default")]
-    pub is_unique: bool,
+    is_unique: bool,
+    #[serde(with = "hash", skip_serializing_if = "is_default")]
+    prelude: u64,
     #[serde(skip_serializing_if = "is_default")]
-    pub prelude: Hash,
+    steps: u64,
+    #[serde(with = "hash", skip_serializing_if = "is_default")]
+    course: u64,
+    #[serde(with = "hashes", skip_serializing_if = "is_default")]
+    beginnings: Vec<u64>,
     #[serde(skip_serializing_if = "is_default")]
-    pub steps: u64,
-    #[serde(skip_serializing_if = "is_default")]
-    pub course: Hash,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub beginnings: Vec<Hash>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub is_surely_step: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    pub steady_fields: Hash,
-    #[serde(skip_serializing_if = "is_default")]
-    pub content: Hash,
-    #[serde(skip_serializing_if = "is_default")]
-    pub fields: Hash,
-    #[serde(skip_serializing_if = "is_default")]
-    pub name: Hash,
-    #[serde(skip_serializing_if = "is_default")]
-    pub outcome: Hash,
-    #[serde(skip_serializing_if = "is_default")]
-    pub trial: Hash,
+    is_surely_step: bool,
+    #[serde(with = "hash", skip_serializing_if = "is_default")]
+    steady_fields: u64,
+    #[serde(with = "hash", skip_serializing_if = "is_default")]
+    content: u64,
+    #[serde(with = "hash", skip_serializing_if = "is_default")]
+    fields: u64,
+    #[serde(with = "hash", skip_serializing_if = "is_default")]
+    name: u64,
+    #[serde(with = "hash", skip_serializing_if = "is_default")]
+    outcome: u64,
+    #[serde(with = "hash", skip_serializing_if = "is_default")]
+    trial: u64,
 }
 
 /// Defines a row. Each begins with the same fields, and leaves out those that have their default.
@@ -267,7 +254,7 @@ row!(StoredTurn {
 });
 
 row!(StoredNote {
-    kind: Option<StoredNoteKind>,
+    kind: Option<NoteKind>,
     text: Option<Cow<'a, str>>,
     task: Option<Cow<'a, str>>,
     error: Option<Cow<'a, str>>,
@@ -284,19 +271,6 @@ row!(StoredReply {
     work_ms: Option<u64>,
     approval_ms: u64,
 });
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum StoredNoteKind {
-    End,
-    Title,
-    Prompt,
-    Hook,
-    Offer,
-    Compaction,
-    /// Only version 1 has a note for a call without a result.
-    OpenCall,
-}
 
 /// All input; of that, what was read from the cache, written to it, and written for an hour; and the output.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -330,24 +304,4 @@ impl From<Tokens> for Usage {
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
-}
-
-impl std::fmt::Display for Hash {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:016x}", self.0)
-    }
-}
-
-impl Serialize for Hash {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Hash {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        u64::from_str_radix(<&str>::deserialize(deserializer)?, 16)
-            .map(Self)
-            .map_err(serde::de::Error::custom)
-    }
 }

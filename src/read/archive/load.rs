@@ -10,7 +10,7 @@ use super::{VERSION, version_1};
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::read::formats::Settings;
 use crate::read::formats::logs::TakeJobs;
-use crate::read::ledger::{Identity, Piece, RunKind, Source};
+use crate::read::ledger::{Piece, RunKind, Source};
 use crate::scan::stored_lines::{LineReader, corrupted};
 use crate::table::{Wanted, is_part};
 
@@ -102,10 +102,10 @@ fn add_line(stored: StoredPiece<'_>, restorer: &mut Restorer) -> Option<Piece> {
         true => restorer.pieces.pop()?,
         false => {
             let is_conversation = restorer.kind == RunKind::Attempt
-                && stored.seam.as_ref().is_some_and(|seam| seam.bounds.is_some());
+                && stored.seam.as_ref().is_some_and(|seam| seam.0.bounds.is_some());
             let kind = if is_conversation { RunKind::Session } else { restorer.kind };
             let is_nameless = stored.is_nameless && kind == RunKind::Session;
-            let identity = stored.identity.map(|identity| Box::new(Identity::from(identity)));
+            let identity = stored.identity.map(|identity| Box::new(identity.0));
             let is_of_unique_trial = kind == RunKind::Attempt
                 && identity.as_ref().is_some_and(|it| it.is_of_unique_trial(stored.run.0));
             let piece = restorer.piece(stored.run.0);
@@ -143,7 +143,7 @@ fn add_line(stored: StoredPiece<'_>, restorer: &mut Restorer) -> Option<Piece> {
         stored.notes.iter().map(|it| it.scope).chain(stored.replies.iter().map(|it| it.scope));
     let has_scopes = calls
         .chain(others)
-        .chain(stored.seam.map(|it| it.scope))
+        .chain(stored.seam.map(|it| it.0.scope))
         .all(|scope| (scope as usize) < piece.scopes.len());
     has_scopes.then_some(piece)
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::lines::{
-    StoredCall, StoredFile, StoredHead, StoredIdentity, StoredNote, StoredNoteKind, StoredReply,
-    StoredScope, StoredSeam, StoredTurn, Tokens,
+    StoredCall, StoredFile, StoredHead, StoredNote, StoredReply, StoredScope, StoredSeam,
+    StoredTurn, Tokens,
 };
 use crate::error::Result;
 use crate::limits;
@@ -17,8 +17,7 @@ use crate::read::ledger::rows::{
     BreakReason, Call, Head, Likeness, Note, NoteKind, Reply, RunningTotal, State, Turn,
 };
 use crate::read::ledger::{
-    Bounds, File, Identity, Layout, Part, Piece, Replay, RunKind, Seam, Source, TextAt, TextWriter,
-    mix, name_hash,
+    File, Layout, Part, Piece, RunKind, Seam, Source, TextAt, TextWriter, mix, name_hash,
 };
 use crate::table::{CacheMix, Coverage, Format, Wanted, is_part, packed};
 
@@ -93,21 +92,8 @@ impl Restorer {
         packed::all(self.layout.all_keys().map(part))
     }
 
-    pub fn seam(&self, seam: &StoredSeam) -> Option<Seam> {
-        let &StoredSeam { is_rest, previous, last, scope, replay, bounds } = seam;
-        self.check_range(replay.map(|replay| replay.to_ms))?;
-        let replay = replay.map(|it| Replay {
-            to_ms: it.to_ms,
-            last_turn: it.last_turn.0,
-            goes_on: it.goes_on,
-        });
-        let bounds = bounds.map(|bounds| Bounds {
-            times_ms: bounds.times_ms,
-            numbers: bounds.numbers,
-            previous_event: bounds.previous_event.0,
-            last_event: bounds.last_event.0,
-        });
-        Some(Seam { is_rest, previous: previous.0, last: last.0, scope, replay, bounds })
+    pub fn seam(&self, &StoredSeam(seam): &StoredSeam) -> Option<Seam> {
+        self.check_range(seam.replay.map(|replay| replay.to_ms)).map(|()| seam)
     }
 
     pub fn call(&mut self, call: &StoredCall<'_>) -> Option<Call> {
@@ -193,15 +179,7 @@ impl Restorer {
     }
 
     pub fn note(&mut self, note: &StoredNote<'_>) -> Option<Note> {
-        let kind = match note.kind? {
-            StoredNoteKind::End => NoteKind::End,
-            StoredNoteKind::Title => NoteKind::Title,
-            StoredNoteKind::Prompt => NoteKind::Prompt,
-            StoredNoteKind::Hook => NoteKind::Hook,
-            StoredNoteKind::Offer => NoteKind::Offer,
-            StoredNoteKind::Compaction => NoteKind::Compaction,
-            StoredNoteKind::OpenCall => return None,
-        };
+        let kind = note.kind.filter(|&kind| kind != NoteKind::OpenCall)?;
         let are_short = [&note.text, &note.task]
             .into_iter()
             .flatten()
@@ -264,25 +242,5 @@ impl Restorer {
             return known;
         }
         *self.names.entry(name.into()).or_insert((self.texts.push(name), name_hash(name) as u32))
-    }
-}
-
-impl From<StoredIdentity> for Identity {
-    fn from(it: StoredIdentity) -> Self {
-        Self {
-            opening: it.opening.0,
-            is_unique: it.is_unique,
-            prelude: it.prelude.0,
-            steps: it.steps,
-            course: it.course.0,
-            beginnings: it.beginnings.into_iter().map(|hash| hash.0).collect(),
-            is_surely_step: it.is_surely_step,
-            steady_fields: it.steady_fields.0,
-            content: it.content.0,
-            fields: it.fields.0,
-            name: it.name.0,
-            outcome: it.outcome.0,
-            trial: it.trial.0,
-        }
     }
 }

@@ -6,14 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use super::lines::{
-    Hash, Line, StoredBounds, StoredCall, StoredFile, StoredHead, StoredIdentity, StoredNote,
-    StoredNoteKind, StoredPiece, StoredReplay, StoredReply, StoredScope, StoredSeam, StoredTurn,
+    Hash, Line, StoredCall, StoredFile, StoredHead, StoredIdentity, StoredNote, StoredPiece,
+    StoredReply, StoredScope, StoredSeam, StoredTurn,
 };
 use super::text::Keeping;
 use crate::error::Result;
 use crate::read::ledger::rows::{Call, Fate, Head, Note, NoteKind, Reply, State, Turn, TurnKind};
 use crate::read::ledger::{
-    At, Identity, Page, Piece, Replay, RunKind, Source, TextAt, TextReader, mix,
+    At, Identity, Page, Piece, RunKind, Seam, Source, TextAt, TextReader, mix,
 };
 use crate::table::filter::{Filter, Sieve};
 use crate::table::prices::PricedBatch;
@@ -130,11 +130,13 @@ impl Saver {
     fn first_line<'a>(&self, piece: &'a Piece, keeping: Keeping) -> StoredPiece<'a> {
         // All that one of our own events says beside its texts is stored, so a guess at those could be confirmed.
         let hides_content = !self.has_text && piece.kind == RunKind::Events;
-        let identity = piece.identity.as_deref().map(|identity| StoredIdentity {
-            content: Hash(if hides_content { 0 } else { identity.content }),
-            // Unless it is an id, a prelude would let a guess at the first prompt be confirmed.
-            prelude: Hash(if self.has_text || identity.is_unique { identity.prelude } else { 0 }),
-            ..identity.into()
+        let identity = piece.identity.as_deref().map(|identity| {
+            StoredIdentity(Identity {
+                content: if hides_content { 0 } else { identity.content },
+                // Unless it is an id, a prelude would let a guess at the first prompt be confirmed.
+                prelude: if self.has_text || identity.is_unique { identity.prelude } else { 0 },
+                ..identity.clone()
+            })
         });
         StoredPiece {
             run: Hash(piece.run),
@@ -183,22 +185,8 @@ impl<'p> PieceSaver<'p, '_> {
         if !has_rows && piece.source != Source::OUTPUT {
             return Ok(());
         }
-        self.line.seam = piece.seam.as_deref().map(|seam| StoredSeam {
-            is_rest: seam.is_rest,
-            previous: Hash(seam.previous),
-            last: Hash(seam.last),
-            scope: self.number_of_scope(seam.scope, false),
-            replay: seam.replay.map(|Replay { to_ms, last_turn, goes_on }| StoredReplay {
-                to_ms,
-                last_turn: Hash(last_turn),
-                goes_on,
-            }),
-            bounds: seam.bounds.map(|bounds| StoredBounds {
-                times_ms: bounds.times_ms,
-                numbers: bounds.numbers,
-                previous_event: Hash(bounds.previous_event),
-                last_event: Hash(bounds.last_event),
-            }),
+        self.line.seam = (piece.seam.as_deref()).map(|seam| {
+            StoredSeam(Seam { scope: self.number_of_scope(seam.scope, false), ..*seam })
         });
         for (_, call) in piece.calls.iter().enumerate().filter(|&(row, _)| is_kept(0, row)) {
             self.add_call(call)?;
@@ -312,19 +300,13 @@ impl<'p> PieceSaver<'p, '_> {
 
     fn add_note(&mut self, note: &Note) -> Result<()> {
         let keeping = self.keeping;
-        let kind = match note.kind {
-            // A server that was never called names no tool, but says what its user has connected.
-            NoteKind::Offer if !keeping.has_text => return Ok(()),
-            NoteKind::Offer => StoredNoteKind::Offer,
-            NoteKind::End => StoredNoteKind::End,
-            NoteKind::Title => StoredNoteKind::Title,
-            NoteKind::Prompt => StoredNoteKind::Prompt,
-            NoteKind::Hook => StoredNoteKind::Hook,
-            NoteKind::Compaction => StoredNoteKind::Compaction,
-        };
+        // A server that was never called names no tool, but says what its user has connected.
+        if note.kind == NoteKind::Offer && !keeping.has_text {
+            return Ok(());
+        }
         let unnamed = (note.kind == NoteKind::Hook).then_some("(a hook)");
         let stored = StoredNote {
-            kind: Some(kind),
+            kind: Some(note.kind),
             text: self.text(note.text, |text| keeping.words(text).or(unnamed.map(Cow::from)))?,
             task: self.text(note.task, |task| Some(keeping.id(task)))?,
             error: self.text(note.error, |error| Some(keeping.message(error)))?,
@@ -446,25 +428,5 @@ impl<'p> PieceSaver<'p, '_> {
         let next = StoredPiece { continues: true, ..StoredPiece::default() };
         self.saved.push(&Line::Piece(Box::new(std::mem::replace(&mut self.line, next))));
         self.rows = 0;
-    }
-}
-
-impl From<&Identity> for StoredIdentity {
-    fn from(it: &Identity) -> Self {
-        Self {
-            opening: Hash(it.opening),
-            is_unique: it.is_unique,
-            prelude: Hash(it.prelude),
-            steps: it.steps,
-            course: Hash(it.course),
-            beginnings: it.beginnings.iter().copied().map(Hash).collect(),
-            is_surely_step: it.is_surely_step,
-            steady_fields: Hash(it.steady_fields),
-            content: Hash(it.content),
-            fields: Hash(it.fields),
-            name: Hash(it.name),
-            outcome: Hash(it.outcome),
-            trial: Hash(it.trial),
-        }
     }
 }

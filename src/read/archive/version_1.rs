@@ -6,9 +6,7 @@ use std::io::Read;
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::lines::{
-    StoredCall, StoredFile, StoredHead, StoredNote, StoredNoteKind, StoredScope, StoredTurn,
-};
+use super::lines::{StoredCall, StoredFile, StoredHead, StoredNote, StoredScope, StoredTurn};
 use super::restore::{NO_ROW_OF_A_LOG, Restorer};
 use crate::error::Result;
 use crate::read::formats::Settings;
@@ -202,13 +200,13 @@ impl<'s> FileLoader<'s> {
             }
             Line::Call(call) => self.add_call(&call),
             Line::Turn(turn) => self.add_turn(&turn),
-            Line::Note(note) if note.kind == Some(StoredNoteKind::OpenCall) => {
+            Line::Note(note) if note.kind == Some(NoteKind::OpenCall) => {
                 self.add_call(&StoredCall { is_open: true, ..StoredCall::of(note.head()) })
             }
             Line::Note(note) => self.add_note(&note),
             Line::Offer { server, at_ms } => {
                 let head = StoredHead { times_ms: [at_ms, None], ..StoredNote::default().head() };
-                let (kind, text) = (Some(StoredNoteKind::Offer), Some(server.into()));
+                let (kind, text) = (Some(NoteKind::Offer), Some(server.into()));
                 self.add_note(&StoredNote { kind, text, ..StoredNote::of(head) })
             }
             Line::File(_) | Line::End { .. } => None,

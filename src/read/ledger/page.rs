@@ -181,7 +181,7 @@ impl<'p> Builder<'p> {
             return self.push_call(at);
         }
         if call.state == State::Open && page.shelf.wanted.turns {
-            let note = self.bare_note(table::NoteKind::OpenCall, at, &call.head);
+            let note = self.bare_note(NoteKind::OpenCall, at, &call.head);
             self.batch.notes.push(note);
         }
         Ok(())
@@ -281,33 +281,27 @@ impl<'p> Builder<'p> {
 
     fn add_note(&mut self, at: At) -> Result<()> {
         let (wanted, note) = (&self.page.shelf.wanted, at.get::<Note>(&self.page.pieces));
-        let kind = match note.kind {
-            _ if !wanted.turns => return Ok(()),
-            NoteKind::End => table::NoteKind::End,
-            NoteKind::Title => table::NoteKind::Title,
-            NoteKind::Prompt => table::NoteKind::Prompt,
-            NoteKind::Hook => table::NoteKind::Hook,
-            NoteKind::Compaction => return Ok(()),
-            NoteKind::Offer => {
-                let (scope, at_ms) = (self.scope(at.piece, note.head.scope), note.head.at_ms.get());
-                let server = self.texts.get(note.text)?.unwrap_or_default().into();
-                self.batch.offers.push(Offer { server, scope, at_ms });
-                return Ok(());
-            }
-        };
+        if !wanted.turns || note.kind == NoteKind::Compaction {
+            return Ok(());
+        } else if note.kind == NoteKind::Offer {
+            let (scope, at_ms) = (self.scope(at.piece, note.head.scope), note.head.at_ms.get());
+            let server = self.texts.get(note.text)?.unwrap_or_default().into();
+            self.batch.offers.push(Offer { server, scope, at_ms });
+            return Ok(());
+        }
         let shows_text = wanted.titles || note.kind == NoteKind::Hook;
         let note = table::Note {
             duration_ms: note.head.duration_ms.get(),
             text: self.text(if shows_text { note.text } else { TextAt::NONE })?,
             task: self.text(note.task)?,
             error: self.text(note.error)?,
-            ..self.bare_note(kind, at, &note.head)
+            ..self.bare_note(note.kind, at, &note.head)
         };
         self.batch.notes.push(note);
         Ok(())
     }
 
-    fn bare_note(&mut self, kind: table::NoteKind, at: At, head: &Head) -> table::Note {
+    fn bare_note(&mut self, kind: NoteKind, at: At, head: &Head) -> table::Note {
         table::Note {
             kind,
             scope: self.scope(at.piece, head.scope),

@@ -9,6 +9,7 @@ use super::hashes::mix;
 use super::texts::TextAt;
 use crate::error::Place;
 use crate::scan::spill::records;
+pub use crate::table::NoteKind;
 use crate::table::{CacheMix, SpentOn, StoppedBy, Usage};
 
 /// A call that ends this soon cannot have waited for a person, and a wait this short is no approval.
@@ -269,20 +270,6 @@ pub enum BreakReason {
     ModelChanged,
     Pause,
     Unknown,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum NoteKind {
-    /// The note tells how the run ended. Its times are those of the whole run.
-    End,
-    Title,
-    Prompt,
-    /// A hook has run. The note's text is its name.
-    Hook,
-    /// The model was told of the MCP server that the note's text names.
-    Offer,
-    /// A dialogue's context was compacted, and its log has no later turn that could say so.
-    Compaction,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

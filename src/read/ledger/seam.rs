@@ -6,6 +6,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::scan::spill::records;
+
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Seam {
     /// Whether the file has named no session for the piece.
@@ -21,14 +23,17 @@ pub struct Seam {
     pub bounds: Option<Bounds>,
 }
 
-/// How far the events of a conversation reach in one file, whether or not they make rows.
+/// How far the events of a conversation reach in one file, whether or not they make rows. Archives store
+/// these and a [`Replay`] as they are, so their fields keep their names.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Bounds {
     pub times_ms: Option<[u64; 2]>,
     /// The first and the last number, where events are counted.
     pub numbers: Option<[u64; 2]>,
     /// The event that the first one names as its parent, or 0 for none, and the last one.
+    #[serde(with = "records::hash")]
     pub previous_event: u64,
+    #[serde(with = "records::hash")]
     pub last_event: u64,
 }
 
@@ -37,6 +42,7 @@ pub struct Bounds {
 pub struct Replay {
     pub to_ms: u64,
     /// The likeness of the last turn that was replayed, whose usage a later record may state again.
+    #[serde(with = "records::hash")]
     pub last_turn: u64,
     /// Whether the file has ended before the replay was seen to.
     pub goes_on: bool,

@@ -1,10 +1,10 @@
 //! A *record* is a key and some bytes. A list of them has the same form in memory and in a temporary file.
 
-use std::io;
+use std::{fmt, io};
 
 use postcard::ser_flavors::Flavor;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::spool::spill_error;
 use crate::error::Result;
@@ -93,18 +93,26 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     postcard::from_bytes(bytes).map_err(|cause| spill_error(io::Error::other(cause)))
 }
 
-/// Encodes a hash as its eight bytes. As a number it would take ten, and far longer.
+/// Encodes a hash as its eight bytes, since as a number it would take ten, and far longer. In JSON it is 16
+/// hexadecimal digits, since many programs read a number as a float.
 pub mod hash {
     use serde::de::Error;
     use serde::{Deserialize, Deserializer, Serializer};
 
     #[inline]
     pub fn serialize<S: Serializer>(hash: &u64, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(&hash.to_le_bytes())
+        match serializer.is_human_readable() {
+            true => serializer.collect_str(&super::Hash(*hash)),
+            false => serializer.serialize_bytes(&hash.to_le_bytes()),
+        }
     }
 
     #[inline]
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+        if deserializer.is_human_readable() {
+            return u64::from_str_radix(<&str>::deserialize(deserializer)?, 16)
+                .map_err(D::Error::custom);
+        }
         let bytes = <&[u8]>::deserialize(deserializer)?;
         bytes.try_into().map(u64::from_le_bytes).map_err(D::Error::custom)
     }
@@ -114,14 +122,24 @@ pub mod hash {
 pub mod hashes {
     use serde::{Deserialize, Deserializer, Serializer};
 
+    use super::Hash;
+
     pub fn serialize<S: Serializer>(hashes: &[u64], serializer: S) -> Result<S::Ok, S::Error> {
-        let bytes: Vec<[u8; 8]> = hashes.iter().map(|hash| hash.to_le_bytes()).collect();
-        serializer.serialize_bytes(bytes.as_flattened())
+        serializer.collect_seq(hashes.iter().copied().map(Hash))
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u64>, D::Error> {
-        let (hashes, _) = <&[u8]>::deserialize(deserializer)?.as_chunks();
-        Ok(hashes.iter().copied().map(u64::from_le_bytes).collect())
+        Ok(Vec::deserialize(deserializer)?.into_iter().map(|Hash(hash)| hash).collect())
+    }
+}
+
+/// A number that is encoded as a [hash](mod@hash). The default stands for none.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Hash(#[serde(with = "hash")] pub u64);
+
+impl fmt::Display for Hash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
     }
 }
 

@@ -75,21 +75,7 @@ impl Mask for String {
     }
 }
 
-impl Mask for Cow<'_, str> {
-    fn mask(&mut self) {
-        if let Cow::Owned(masked) = masked(self) {
-            *self = masked.into();
-        }
-    }
-}
-
 impl<T: Mask> Mask for Option<T> {
-    fn mask(&mut self) {
-        self.iter_mut().for_each(T::mask);
-    }
-}
-
-impl<T: Mask> Mask for Vec<T> {
     fn mask(&mut self) {
         self.iter_mut().for_each(T::mask);
     }

@@ -1,9 +1,8 @@
 //! A *conversation* is read as an attempt is, but its rows have ids that hold in any file, and so it becomes
 //! a session of the ledger.
 
-use super::facts::Answer;
 use super::id::Id;
-use super::messages::StoredFailure;
+use super::messages::StoredAnswer;
 use crate::error::Place;
 use crate::read::ledger::rows::TurnKind;
 use crate::read::ledger::{Piece, RunKind, Seam, mix, name_hash};
@@ -16,7 +15,7 @@ pub struct Conversation {
     /// It is that of a rest unless the file has the start.
     pub seam: Seam,
     /// The results whose calls it lacks, each with its call's id.
-    pub results: Vec<(Id, Place, Answer<StoredFailure>)>,
+    pub results: Vec<(Id, Place, StoredAnswer)>,
 }
 
 impl Conversation {

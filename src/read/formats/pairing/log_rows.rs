@@ -1,14 +1,13 @@
 //! Makes the ledger's row, and its key, for each call, turn and note of a log that has ended.
 
-use super::facts::Answer;
 use super::id::Id;
 use super::index::{CallIndex, EntryIndex, TurnIndex};
 use super::log::Log;
-use super::messages::StoredFailure;
-use super::packed::{PackedNote, Short, TurnKind};
+use super::messages::StoredAnswer;
+use super::packed::{PackedNote, Short};
 use crate::error::Place;
 use crate::read::ledger::rows::{
-    self, Call, Head, Likeness, NOTES, Note, NoteKind, Reply, RunningTotal, State, Tie, Turn,
+    Call, Head, Likeness, NOTES, Note, NoteKind, Reply, RunningTotal, State, Tie, Turn,
 };
 use crate::read::ledger::{RunKind, TextAt, mix, name_hash, numbered};
 use crate::table::Label;
@@ -97,7 +96,7 @@ impl<'l> Rows<'l> {
     pub fn turn(&self, index: TurnIndex, key: u64, scope: u32) -> Turn {
         let log = self.log;
         let (id, turn) = &log.turns.entries[index.get()];
-        let running_total = (turn.kind == TurnKind::RunningTotal).then(|| {
+        let running_total = turn.is_running_total.then(|| {
             Box::new(RunningTotal {
                 stated: turn.usage(),
                 inherited: log.inherited.get(&index).copied(),
@@ -114,13 +113,8 @@ impl<'l> Rows<'l> {
                 true => Likeness { hash: id.short(), is_provisional: false },
                 false => log.turn_likenesses.get(index.get()).copied().unwrap_or_default(),
             },
-            kind: match turn.kind {
-                TurnKind::InDialogue { .. } => rows::TurnKind::InDialogue,
-                TurnKind::Aside => rows::TurnKind::Aside,
-                TurnKind::BeyondTotals => rows::TurnKind::BeyondTotals,
-                TurnKind::Total | TurnKind::RunningTotal => rows::TurnKind::Total,
-            },
-            follows_compaction: turn.kind == TurnKind::InDialogue { follows_compaction: true },
+            kind: turn.kind,
+            follows_compaction: turn.follows_compaction,
             usage: if running_total.is_some() { Default::default() } else { turn.usage() },
             running_total,
             error: error.unwrap_or_default(),
@@ -170,13 +164,13 @@ impl<'l> Rows<'l> {
 }
 
 /// Makes the row of a result whose call the log lacks.
-pub fn reply(call: Id, Place { line, byte }: Place, answer: &Answer<StoredFailure>) -> Reply {
+pub fn reply(call: Id, Place { line, byte }: Place, (answer, failure): &StoredAnswer) -> Reply {
     let (at_ms, duration_ms) = (answer.at_ms.into(), answer.stated_ms.into());
     Reply {
         head: Head { key: call.short(), at_ms, duration_ms, line, byte, ..Head::default() },
-        has_failed: answer.failure.is_some(),
-        error: answer.failure.map(|failure| failure.message).unwrap_or_default(),
-        stopped_by: answer.failure.and_then(|failure| failure.stopped_by),
+        has_failed: failure.is_some(),
+        error: failure.map(|failure| failure.message).unwrap_or_default(),
+        stopped_by: failure.and_then(|failure| failure.stopped_by),
         text_bytes: answer.text_bytes,
         work_ms: answer.work_ms.into(),
         is_found: answer.is_found,

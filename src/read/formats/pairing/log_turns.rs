@@ -6,9 +6,9 @@ use super::facts::{Failed, Prompt};
 use super::id::Id;
 use super::index::{CallIndex, EntryIndex, TurnIndex};
 use super::log::Log;
-use super::packed::{PackedNote, PackedTurn, TurnKind};
+use super::packed::{PackedNote, PackedTurn};
 use crate::read::ledger::name_hash;
-use crate::read::ledger::rows::{Likeness, NoteKind};
+use crate::read::ledger::rows::{Likeness, NoteKind, TurnKind};
 use crate::table::Usage;
 
 impl Log {
@@ -47,10 +47,9 @@ impl Log {
     pub fn turn(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> TurnIndex {
         let model_ms = self.dialogue().take_model_ms();
         let count = self.turns.entries.len();
-        let index =
-            self.add_turn(id, at_ms, usage, TurnKind::InDialogue { follows_compaction: false });
+        let index = self.add_turn(id, at_ms, usage, TurnKind::InDialogue);
         if self.turns.entries.len() > count && self.dialogue().compacted_in.take().is_some() {
-            self.turns[index].kind = TurnKind::InDialogue { follows_compaction: true };
+            self.turns[index].follows_compaction = true;
         }
         // A turn that an earlier session of this file had is a fork's copy, which took no time.
         if self.visits.last().is_none_or(|(_, before)| index.get() >= before.turns) {
@@ -77,18 +76,18 @@ impl Log {
     /// Notes what the current session has used so far, its other turns included.
     pub fn running_total(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> TurnIndex {
         let next = self.turns.entries.len();
-        let total = self.add_turn(id, at_ms, usage, TurnKind::RunningTotal);
+        let total = self.add_turn(id, at_ms, usage, TurnKind::Total);
         // A first total that the session's own turns account for has inherited nothing.
         if total.get() == next {
+            self.turns[total].is_running_total = true;
             // The total of a rest has another key than that of its session.
             if self.visited_run() == 0 {
                 self.liken_turn(total, || id, true);
             }
             let first = self.visits.last().map_or(0, |(_, before)| before.turns);
             let turns = self.turns.entries[first..next].iter().map(|(_, turn)| turn);
-            let alike = turns.filter(|turn| {
-                turn.scope == self.scoping.current && turn.kind != TurnKind::RunningTotal
-            });
+            let alike =
+                turns.filter(|turn| turn.scope == self.scoping.current && !turn.is_running_total);
             let inputs = alike.map(|turn| turn.usage().input_tokens);
             if inputs.fold(0, u64::saturating_add) >= usage.input_tokens {
                 self.inherit(total, Usage::default());

@@ -7,7 +7,7 @@ use super::id::Id;
 use super::index::TurnIndex;
 use crate::error::Place;
 use crate::read::ledger::TextAt;
-use crate::read::ledger::rows::{NoteKind, State};
+use crate::read::ledger::rows::{NoteKind, State, TurnKind};
 use crate::table::{Label, ScopeId, SpentOn, Usage};
 
 /// A number in six bytes, or none. It saturates at 8,900 years of milliseconds, or 281 TB.
@@ -100,23 +100,11 @@ impl PackedCall {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum TurnKind {
-    InDialogue {
-        follows_compaction: bool,
-    },
-    /// A request that is no part of a dialogue that we can follow, such as an advisor's.
-    Aside,
-    /// Such a request that its session's running totals leave out.
-    BeyondTotals,
-    /// What any number of requests used together.
-    Total,
-    /// What its session has used so far, other turns included.
-    RunningTotal,
-}
-
 pub struct PackedTurn {
     pub kind: TurnKind,
+    pub follows_compaction: bool,
+    /// Whether it is a total of what its session has used so far, other turns included.
+    pub is_running_total: bool,
     pub at_ms: Short,
     pub duration_ms: Short,
     input_tokens: Short,
@@ -144,6 +132,8 @@ impl PackedTurn {
             line: saturate(place.line),
             scope,
             kind,
+            follows_compaction: false,
+            is_running_total: false,
         }
     }
 

@@ -303,7 +303,7 @@ impl Phases {
         log.return_to_scope(*scope);
         let index = log.call(call, *place)?;
         log.liken_call(index, call.id, true);
-        log.answer_stored(index, Answer { stated_ms: *duration_ms, ..Answer::default() });
+        log.answer_at(index, Answer { stated_ms: *duration_ms, ..Answer::default() });
         Some(index)
     }
 
