@@ -50,7 +50,9 @@ impl<T: Merge, const CAP: usize> GroupBy<T, CAP> {
         let number = self.keys.intern(key).index();
         if number == self.rows.capacity() && number >= LARGE {
             // Room that is never touched costs nothing, while each copy leaves its old pages behind.
-            self.rows.reserve_exact(3 * number);
+            // Room does count against a limit on addresses, so the last step ends at the cap.
+            let room = if 8 * number > CAP { CAP } else { 4 * number };
+            self.rows.reserve_exact(room - number);
         }
         self.rows.resize_with(self.keys.len(), T::default);
         Some(number)

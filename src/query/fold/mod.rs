@@ -38,7 +38,7 @@ use crate::table::{Batch, Coverage, Event, Events, Format, Heading, Period};
 /// [`record`](Self::record) refusing an invalid event, which changes nothing.
 pub struct Fold {
     /// A tool's number here is its *slot*.
-    pub(crate) tools: GroupBy<Tally>,
+    pub(crate) tools: GroupBy<Tally, { limits::TOOLS }>,
     pub(crate) total: Tally,
     pub(crate) period: Period,
     pub(crate) failures: Failures,
@@ -171,8 +171,7 @@ impl Fold {
     /// Counts some calls of a tool, and returns its slot.
     #[inline]
     pub(crate) fn add_tool(&mut self, name: &str, tally: &Tally) -> Result<usize, Limit> {
-        let slot =
-            self.tools.number(name).filter(|&slot| slot < limits::TOOLS).ok_or(Limit::Tools)?;
+        let slot = self.tools.number(name).ok_or(Limit::Tools)?;
         if self.tools.key_bytes() > limits::TOOL_NAMES_BYTES {
             return Err(Limit::ToolNames);
         }
