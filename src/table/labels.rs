@@ -26,11 +26,18 @@ impl Label {
     }
 }
 
+/// A page of text is set aside at this size, since doubling it needs three times its room.
+const PAGE_BYTES: usize = 8 << 20;
+
 #[derive(Clone, Default)]
 pub struct Labels {
-    /// Where each ends in `text`, which is where the next begins.
+    /// Where each ends among all the bytes, which is where the next begins.
     ends: Vec<usize>,
+    /// The latest page, which is nearly always the only one.
     text: String,
+    bytes_before: usize,
+    /// Each earlier page, after the number of bytes before it.
+    full_pages: Vec<(usize, String)>,
     /// Each label has its hash beside it, so that growing the table reads no text.
     table: HashTable<(Label, u32)>,
     /// Texts come from outside, so the hasher is seeded.
@@ -43,7 +50,7 @@ impl Labels {
     }
 
     pub fn bytes(&self) -> usize {
-        self.text.len()
+        self.bytes_before + self.text.len()
     }
 
     #[inline]
@@ -54,6 +61,8 @@ impl Labels {
     pub fn clear(&mut self) {
         self.ends.clear();
         self.text.clear();
+        self.bytes_before = 0;
+        self.full_pages.clear();
         self.table.clear();
     }
 
@@ -74,20 +83,45 @@ impl Labels {
     #[inline]
     fn find_hashed(&self, text: &str, hash: u32) -> Option<Label> {
         let is_it = |&(label, _): &(Label, u32)| {
-            self.text.as_bytes()[self.range(label)] == *text.as_bytes()
+            let (page, range) = self.locate(label);
+            page.as_bytes()[range] == *text.as_bytes()
         };
         self.table.find(widened(hash), is_it).map(|&(label, _)| label)
     }
 
     #[inline(always)]
-    fn range(&self, label: Label) -> Range<usize> {
-        self.ends.get(label.index().wrapping_sub(1)).copied().unwrap_or(0)..self.ends[label.index()]
+    fn locate(&self, label: Label) -> (&str, Range<usize>) {
+        let start = self.ends.get(label.index().wrapping_sub(1)).copied().unwrap_or(0);
+        let (before, page) = if start >= self.bytes_before {
+            (self.bytes_before, self.text.as_str())
+        } else {
+            self.full_page_at(start)
+        };
+        (page, start - before..self.ends[label.index()] - before)
+    }
+
+    #[cold]
+    fn full_page_at(&self, byte: usize) -> (usize, &str) {
+        let after = self.full_pages.partition_point(|&(before, _)| before <= byte);
+        let (before, page) = &self.full_pages[after - 1];
+        (*before, page)
+    }
+
+    #[cold]
+    fn turn_page(&mut self) {
+        let before = self.bytes_before;
+        self.bytes_before = self.bytes();
+        let page = std::mem::replace(&mut self.text, String::with_capacity(PAGE_BYTES));
+        self.full_pages.push((before, page));
     }
 
     /// Adds a text that no lookup will find, even if it is there already.
     pub fn push(&mut self, new: &str) -> Label {
+        if self.text.len() + new.len() > self.text.capacity().max(PAGE_BYTES) {
+            self.turn_page();
+        }
         self.text.push_str(new);
-        self.ends.push(self.text.len());
+        self.ends.push(self.bytes());
         Label(self.ends.len() as u32 - 1)
     }
 
@@ -124,6 +158,24 @@ impl std::ops::Index<Label> for Labels {
 
     #[inline]
     fn index(&self, label: Label) -> &str {
-        &self.text[self.range(label)]
+        let (page, range) = self.locate(label);
+        &page[range]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_are_found_on_every_page() {
+        let sizes = [PAGE_BYTES + 1, 1, PAGE_BYTES - 1, 0, 2, PAGE_BYTES, 3];
+        let texts = sizes.map(|size| "x".repeat(size));
+        let mut labels = Labels::default();
+        let numbers = texts.each_ref().map(|text| labels.intern(text));
+        assert!(labels.full_pages.len() > 2);
+        assert_eq!(texts.each_ref().map(|text| labels.intern(text)), numbers);
+        assert!(labels.iter().eq(texts.iter().map(String::as_str)));
+        assert_eq!(labels.bytes(), sizes.iter().sum::<usize>());
     }
 }
