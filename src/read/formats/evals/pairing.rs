@@ -16,7 +16,7 @@ use crate::read::formats::pairing::facts::{
     Answer, Failed, NewCall, SharedScope, shared_scope, times_ms,
 };
 use crate::read::formats::pairing::id::Id;
-use crate::read::formats::pairing::{CallIndex, Conversation, Log, StoredAnswer, TurnIndex};
+use crate::read::formats::pairing::{CallIndex, Conversation, Log, StoredFailure, TurnIndex};
 use crate::scan::json::Text;
 use crate::scan::json::de::Raw;
 use crate::table::{RUN_NAME, RunEnd, Scope, Usage, packed};
@@ -215,7 +215,7 @@ pub struct RunPairing {
     /// In a conversation, the id that the rows of the current event go by.
     pub event: Option<Id>,
     /// The results of a conversation whose calls may be in another file.
-    strays: Vec<(Id, Place, StoredAnswer)>,
+    strays: Vec<(Id, Place, Answer<StoredFailure>)>,
     /// How many calls and turns the log has had, which gives each an id of its own.
     serial: u64,
     /// Where the run began, if one is open.

@@ -1,8 +1,9 @@
 //! A *conversation* is read as an attempt is, but its rows have ids that hold in any file, and so it becomes
 //! a session of the ledger.
 
+use super::facts::Answer;
 use super::id::Id;
-use super::messages::StoredAnswer;
+use super::messages::StoredFailure;
 use crate::error::Place;
 use crate::read::ledger::rows::TurnKind;
 use crate::read::ledger::{Piece, RunKind, Seam, mix, name_hash};
@@ -15,7 +16,7 @@ pub struct Conversation {
     /// It is that of a rest unless the file has the start.
     pub seam: Seam,
     /// The results whose calls it lacks, each with its call's id.
-    pub results: Vec<(Id, Place, StoredAnswer)>,
+    pub results: Vec<(Id, Place, Answer<StoredFailure>)>,
 }
 
 impl Conversation {

@@ -76,9 +76,8 @@ pub struct Prompt {
     pub text: Option<Box<str>>,
 }
 
-/// A call's result.
-#[derive(Default)]
-pub struct Answer {
+/// A call's result. `Failure` is the message itself, until the log has stored that.
+pub struct Answer<Failure = Failed> {
     pub at_ms: Option<u64>,
     /// A duration that the result itself states. The larger of this and the gap counts.
     pub stated_ms: Option<u64>,
@@ -88,13 +87,56 @@ pub struct Answer {
     pub text_bytes: u64,
     /// A hash of the result, if the log records the result and repeats are wanted.
     pub digest: Option<u64>,
-    pub failure: Option<Failed>,
+    pub failure: Option<Failure>,
     /// The log has no flag, so only its text could say that the call failed.
     pub is_guess: bool,
     /// The part of the duration that the tool says it worked.
     pub work_ms: Option<u64>,
     /// Whether the search in results has found something.
     pub is_found: bool,
+}
+
+impl<Failure> Default for Answer<Failure> {
+    fn default() -> Self {
+        Self {
+            at_ms: None,
+            stated_ms: None,
+            was_held_back: false,
+            text_bytes: 0,
+            digest: None,
+            failure: None,
+            is_guess: false,
+            work_ms: None,
+            is_found: false,
+        }
+    }
+}
+
+impl Answer {
+    pub(super) fn with_failure<New>(self, convert: impl FnOnce(Failed) -> New) -> Answer<New> {
+        let Self {
+            at_ms,
+            stated_ms,
+            was_held_back,
+            text_bytes,
+            digest,
+            failure,
+            is_guess,
+            work_ms,
+            is_found,
+        } = self;
+        Answer {
+            at_ms,
+            stated_ms,
+            was_held_back,
+            text_bytes,
+            digest,
+            failure: failure.map(convert),
+            is_guess,
+            work_ms,
+            is_found,
+        }
+    }
 }
 
 pub struct Failed {

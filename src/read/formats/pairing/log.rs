@@ -13,9 +13,10 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::conversation::Conversation;
 use super::dialogues::Dialogues;
+use super::facts::Answer;
 use super::id::{ById, Id};
 use super::index::{CallIndex, TurnIndex};
-use super::messages::{Messages, StoredAnswer, StoredFailure};
+use super::messages::{Messages, StoredFailure};
 use super::packed::{CallKind, PackedCall, PackedNote, PackedTurn};
 use super::repeats::Repeats;
 use super::scoping::{Counts, Scoping};
@@ -86,7 +87,7 @@ pub struct Log {
     /// Whether different calls had one id, in which case `calls` may hold copies of its own.
     pub(super) has_reused_ids: bool,
     /// Results that were written before their calls, if those ever come, each with its run.
-    pub(super) early_answers: IndexMap<Id, (u64, Place, StoredAnswer), RandomState>,
+    pub(super) early_answers: IndexMap<Id, (u64, Place, Answer<StoredFailure>), RandomState>,
     /// The tasks that some of those results have left running.
     pub(super) early_tasks: HashMap<Id, Id>,
     /// What else is said of calls that are in another log, each with its run.

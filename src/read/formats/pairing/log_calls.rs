@@ -4,7 +4,7 @@ use super::facts::{Answer, Failed, NewCall};
 use super::id::Id;
 use super::index::{CallIndex, EntryIndex, TurnIndex};
 use super::log::Log;
-use super::messages::{StoredAnswer, StoredFailure};
+use super::messages::StoredFailure;
 use super::packed::{CallKind, PackedCall, Short};
 use crate::error::Place;
 use crate::limits;
@@ -75,7 +75,7 @@ impl Log {
 
     /// Where ids recur, a result from before the call's start is that of a call in an earlier file.
     fn take_early_answer(&mut self, call: &NewCall, index: CallIndex) {
-        let Some((.., (answer, _))) = self.early_answers.get(&call.id) else { return };
+        let Some((.., answer)) = self.early_answers.get(&call.id) else { return };
         let times_ms = answer.at_ms.zip(call.started_at_ms);
         let is_older = call.id.may_recur() && times_ms.is_some_and(|(end, start)| end < start);
         if !is_older && let Some((.., answer)) = self.early_answers.swap_remove(&call.id) {
@@ -103,8 +103,9 @@ impl Log {
 
     /// Answers the call that one of this log only stands in for, with a failure that is known already.
     pub fn answer_elsewhere(&mut self, id: Id, answer: Answer, failure: Option<StoredFailure>) {
+        let answer = Answer { failure, ..answer.with_failure(|failed| self.store_failure(failed)) };
         let run = self.current_run();
-        self.early_answers.entry(id).or_insert((run, self.place, (answer, failure)));
+        self.early_answers.entry(id).or_insert((run, self.place, answer));
     }
 
     /// Gives a call another name than its id, by which the ledger can match a provisional row with the
@@ -125,14 +126,14 @@ impl Log {
     }
 
     /// Answers a call whose index is known.
-    pub fn answer_at(&mut self, index: CallIndex, mut answer: Answer) {
-        let failure = answer.failure.take().map(|failed| self.store_failure(failed));
-        self.answer_stored(index, (answer, failure));
+    pub fn answer_at(&mut self, index: CallIndex, answer: Answer) {
+        let answer = answer.with_failure(|failed| self.store_failure(failed));
+        self.answer_stored(index, answer);
     }
 
     /// Answers a call with a result whose failure is already stored. Only the first answer to a
     /// call counts, whichever verb gives it.
-    pub fn answer_stored(&mut self, index: CallIndex, (answer, failure): StoredAnswer) {
+    pub fn answer_stored(&mut self, index: CallIndex, answer: Answer<StoredFailure>) {
         let call = &mut self.calls[index];
         if call.state != State::Open {
             return;
@@ -162,16 +163,15 @@ impl Log {
         if self.origin.kind == RunKind::Session {
             self.assume_wait(index, answer.stated_ms);
         }
-        if let Some(failure) = failure {
+        if let Some(failure) = answer.failure {
             self.fail(index, failure);
         }
     }
 
     /// Makes an answer cheap to hold until its call is known.
-    pub fn store_answer(&mut self, mut answer: Answer) -> StoredAnswer {
+    pub fn store_answer(&mut self, answer: Answer) -> Answer<StoredFailure> {
         self.coverage.failures_lower_bound |= answer.is_guess;
-        let failure = answer.failure.take().map(|failed| self.store_failure(failed));
-        (answer, failure)
+        answer.with_failure(|failed| self.store_failure(failed))
     }
 
     /// Takes a failure's message, so that a reader can hold the failure cheaply until its call is

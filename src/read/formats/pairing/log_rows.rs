@@ -1,9 +1,10 @@
 //! Makes the ledger's row, and its key, for each call, turn and note of a log that has ended.
 
+use super::facts::Answer;
 use super::id::Id;
 use super::index::{CallIndex, EntryIndex, TurnIndex};
 use super::log::Log;
-use super::messages::StoredAnswer;
+use super::messages::StoredFailure;
 use super::packed::{PackedNote, Short};
 use crate::error::Place;
 use crate::read::ledger::rows::{
@@ -164,13 +165,13 @@ impl<'l> Rows<'l> {
 }
 
 /// Makes the row of a result whose call the log lacks.
-pub fn reply(call: Id, Place { line, byte }: Place, (answer, failure): &StoredAnswer) -> Reply {
+pub fn reply(call: Id, Place { line, byte }: Place, answer: &Answer<StoredFailure>) -> Reply {
     let (at_ms, duration_ms) = (answer.at_ms.into(), answer.stated_ms.into());
     Reply {
         head: Head { key: call.short(), at_ms, duration_ms, line, byte, ..Head::default() },
-        has_failed: failure.is_some(),
-        error: failure.map(|failure| failure.message).unwrap_or_default(),
-        stopped_by: failure.and_then(|failure| failure.stopped_by),
+        has_failed: answer.failure.is_some(),
+        error: answer.failure.map(|failure| failure.message).unwrap_or_default(),
+        stopped_by: answer.failure.and_then(|failure| failure.stopped_by),
         text_bytes: answer.text_bytes,
         work_ms: answer.work_ms.into(),
         is_found: answer.is_found,

@@ -1,6 +1,6 @@
 //! The distinct messages of one log: those of its failures, and the texts of its notes.
 
-use super::facts::{Answer, Failed};
+use super::facts::Failed;
 use super::id::{ById, Id};
 use crate::read::ledger::{TextAt, TextWriter};
 use crate::table::StoppedBy;
@@ -10,9 +10,6 @@ pub struct StoredFailure {
     pub(super) message: TextAt,
     pub(super) stopped_by: Option<StoppedBy>,
 }
-
-/// An answer whose failure the log has taken out and stored.
-pub type StoredAnswer = (Answer, Option<StoredFailure>);
 
 pub struct Messages {
     stored: ById<TextAt>,

@@ -27,6 +27,6 @@ pub use conversation::Conversation;
 pub use index::{CallIndex, TurnIndex};
 pub use log::Log;
 pub use log_pieces::LogPart;
-pub use messages::{StoredAnswer, StoredFailure};
+pub use messages::StoredFailure;
 
 pub use crate::read::ledger::Medium;

@@ -172,7 +172,7 @@ impl LogFormat for Rollout {
     fn finish(mut self, log: &mut Log) {
         // The session ended between a call's end and its output.
         for (index, Verdict { at_ms, failure }) in self.verdicts.drain() {
-            log.answer_stored(index, (Answer { at_ms, ..Answer::default() }, failure));
+            log.answer_stored(index, Answer { at_ms, failure, ..Answer::default() });
         }
         self.leave_stand_ins(log);
         log.note_replay(self.replay.extent(self.replayed_to_ms, self.replayed_total));
@@ -213,7 +213,7 @@ impl Rollout {
             log.tie(index, Tie::Polls, running.id());
         }
         if !has_output {
-            log.answer_at(index, Answer::default());
+            log.answer_stored(index, Answer::default());
         }
     }
 
@@ -253,15 +253,18 @@ impl Rollout {
             None => failure,
         };
         let at_ms = answer.at_ms;
-        let stored = Answer {
-            at_ms,
-            stated_ms: answer.stated_ms,
-            text_bytes: answer.text_bytes,
-            is_found: answer.is_found,
-            digest: answer.digest.filter(|_| still_runs.is_none()),
-            ..Answer::default()
-        };
-        log.answer_stored(index, (stored, own_failure));
+        log.answer_stored(
+            index,
+            Answer {
+                at_ms,
+                stated_ms: answer.stated_ms,
+                text_bytes: answer.text_bytes,
+                is_found: answer.is_found,
+                digest: answer.digest.filter(|_| still_runs.is_none()),
+                failure: own_failure,
+                ..Answer::default()
+            },
+        );
         match still_runs {
             Some(running) => {
                 self.running.insert(running, worker);
@@ -296,13 +299,16 @@ impl Rollout {
             _ if ending.is_call => {
                 let script = self.scripts.maker_of(&mut ending);
                 let Some(index) = log.stand_in(&ending.call, place) else { return };
-                let stored = Answer {
-                    at_ms: ending.at_ms,
-                    stated_ms: ending.stated_ms,
-                    is_found: ending.is_found,
-                    ..Answer::default()
-                };
-                log.answer_stored(index, (stored, failure));
+                log.answer_stored(
+                    index,
+                    Answer {
+                        at_ms: ending.at_ms,
+                        stated_ms: ending.stated_ms,
+                        is_found: ending.is_found,
+                        failure,
+                        ..Answer::default()
+                    },
+                );
                 match script {
                     Some(script) => {
                         self.scripts.add_item(script, index, failure.is_some());
