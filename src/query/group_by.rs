@@ -50,8 +50,10 @@ impl<T: Merge, const CAP: usize> GroupBy<T, CAP> {
         let number = self.keys.intern(key).index();
         if number == self.rows.capacity() && number >= LARGE {
             // Room that is never touched costs nothing, while each copy leaves its old pages behind.
-            // Room does count against a limit on addresses, so the last step ends at the cap.
-            let room = if 8 * number > CAP { CAP } else { 4 * number };
+            // Room does count against a limit on addresses, so the last step ends at the cap. A
+            // step that would pass half of the cap is the last, since a short one after it would copy
+            // nearly every row.
+            let room = if 4 * number > CAP / 2 { CAP } else { 4 * number };
             self.rows.reserve_exact(room - number);
         }
         self.rows.resize_with(self.keys.len(), T::default);

@@ -210,7 +210,11 @@ fn with_flags(mut command: Command, verb: Verb) -> Command {
 }
 
 fn flag(setting: &Setting, verb: Verb) -> Arg {
-    let (flag, help) = (Arg::new(setting.name).long(setting.flag()), setting.help());
+    let flag = Arg::new(setting.name).long(setting.flag());
+    let help = match setting.flag_default {
+        Some(default) => format!("{} [default: {default}]", setting.help()),
+        None => setting.help(),
+    };
     let valued =
         flag.clone().value_name(setting.kind.value_name()).value_parser(value_parser!(OsString));
     match setting.kind {

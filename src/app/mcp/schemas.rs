@@ -136,10 +136,8 @@ fn argument(setting: &Setting, verb: Verb) -> Value {
     };
     if is_described {
         let help = setting.help();
-        schema["description"] = match (&setting.kind, setting.kind.value_name()) {
-            // The defaults of these two depend on forms that only the command line has.
-            (Kind::Sort | Kind::Top, _) => help.split(" [default").next().into(),
-            (_, name) if name.contains('=') => format!("{name}. {help}").into(),
+        schema["description"] = match setting.kind.value_name() {
+            name if name.contains('=') => format!("{name}. {help}").into(),
             _ => help.into(),
         };
     }

@@ -38,6 +38,8 @@ pub struct Setting {
     pub kind: Kind,
     verbs: &'static [Verb],
     help: &'static str,
+    /// A default that depends on the form of the output, which only the command line can choose.
+    pub flag_default: Option<&'static str>,
 }
 
 /// What an option takes. A text is what the help calls its value.
@@ -79,9 +81,10 @@ const OF_ANSWER: &[Setting] = &[
     Keys.of("by", LISTS, "Add a column for each of these keys, which are those of a report"),
     Keys.of("by", &[Archive], "Keep these fields or attributes of your own; the built-in keys are always kept"),
     Text("COLUMN").of("sort", &[Report], "Sort the groups by one of their keys, or by a metric of the gates; numbers sort from the highest"),
-    Sort.of("sort", LISTS, "What to sort by, with the latest or the largest first; order is that of the trace [default: time, but order for a whole table]"),
+    Sort.of("sort", LISTS, "What to sort by, with the latest or the largest first; order is that of the trace")
+        .with_flag_default("time, but order for a whole table"),
     Count.of("top", GATED, "Show N rows of each list; JSON always has every tool and cause"),
-    Top.of("top", LISTS, "List N rows, or all [default: 20, but all in csv, jsonl and parquet]"),
+    Top.of("top", LISTS, "List N rows, or all").with_flag_default("20, but all in csv, jsonl and parquet"),
     Texts("GATE").of("fail_if", GATED, "Fail if [TOOL:]METRIC>VALUE, or <VALUE; the TOOL * is each tool; on compare, VALUE may be a change, as in +20%. The metrics are {metrics}"),
     Texts("GATE").of("fail_if_any", GATED, "Likewise for each group, and name those that trip"),
     Switch.of("ignore_noise", &[Compare], "Let no gate trip on a change in a rate, or in a mean for a run, that chance could explain"),
@@ -123,7 +126,7 @@ fn statuses() -> Vec<&'static str> {
 
 impl Kind {
     const fn of(self, name: &'static str, verbs: &'static [Verb], help: &'static str) -> Setting {
-        Setting { name, kind: self, verbs, help }
+        Setting { name, kind: self, verbs, help, flag_default: None }
     }
 
     pub fn value_name(self) -> &'static str {
@@ -140,6 +143,10 @@ impl Kind {
 }
 
 impl Setting {
+    const fn with_flag_default(self, default: &'static str) -> Self {
+        Self { flag_default: Some(default), ..self }
+    }
+
     pub fn all() -> impl Iterator<Item = &'static Self> {
         SECTIONS.iter().flat_map(|(_, settings)| *settings)
     }

@@ -283,7 +283,8 @@ impl<'p> Builder<'p> {
         let (wanted, note) = (&self.page.shelf.wanted, at.get::<Note>(&self.page.pieces));
         if !wanted.turns || note.kind == NoteKind::Compaction {
             return Ok(());
-        } else if note.kind == NoteKind::Offer {
+        }
+        if note.kind == NoteKind::Offer {
             let (scope, at_ms) = (self.scope(at.piece, note.head.scope), note.head.at_ms.get());
             let server = self.texts.get(note.text)?.unwrap_or_default().into();
             self.batch.offers.push(Offer { server, scope, at_ms });
