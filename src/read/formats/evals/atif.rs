@@ -4,8 +4,9 @@ use memchr::memmem;
 use serde::Deserialize;
 use smol_str::{SmolStr, format_smolstr};
 
-use super::pairing::{RunPairing, RunStep};
+use super::pairing::RunPairing;
 use super::screen;
+use super::steps::RunStep;
 use crate::error::Place;
 use crate::read::formats::extract::content::Content;
 use crate::read::formats::extract::{

@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::pairing::{RunPairing, RunStep, error_of};
+use super::pairing::RunPairing;
+use super::steps::{RunStep, error_of};
 use crate::error::Place;
 use crate::read::formats::extract::content::Content;
 use crate::read::formats::extract::{

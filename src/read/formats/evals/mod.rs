@@ -9,7 +9,8 @@ pub mod openhands;
 mod pairing;
 mod screen;
 mod statement;
+mod steps;
 pub mod swe_agent;
 mod tokens;
 
-pub use pairing::outcome_text;
+pub use steps::outcome_text;

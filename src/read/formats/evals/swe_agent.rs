@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-use super::pairing::{RunPairing, RunStep};
+use super::pairing::RunPairing;
+use super::steps::RunStep;
 use crate::error::Place;
 use crate::read::formats::extract::{
     Confidence, Extraction, List, LogFormat, Shape, Traits, text_failure,

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::role::Role;
 use super::written::Origin;
 use super::{tags, written};
-use crate::read::formats::evals::pairing::{Proof, RunStep};
+use crate::read::formats::evals::steps::{Proof, RunStep};
 use crate::read::formats::evals::tokens::Tokens;
 use crate::read::formats::extract::content::{Content, joined};
 use crate::read::formats::extract::{Extraction, text_failure};

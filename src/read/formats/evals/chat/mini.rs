@@ -3,7 +3,8 @@
 use super::message::Message;
 use super::written::Origin;
 use crate::error::Place;
-use crate::read::formats::evals::pairing::{RunPairing, RunStep};
+use crate::read::formats::evals::pairing::RunPairing;
+use crate::read::formats::evals::steps::RunStep;
 use crate::read::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
 use crate::read::formats::pairing::Log;
 use crate::scan::json::de::Raw;

@@ -13,7 +13,8 @@ use role::Role;
 use serde::Deserialize;
 use written::Origin;
 
-use super::pairing::{RunEnds, RunPairing, RunStep};
+use super::pairing::RunPairing;
+use super::steps::{RunEnds, RunStep};
 use super::tokens::Tokens;
 use crate::error::Place;
 use crate::read::formats::extract::{

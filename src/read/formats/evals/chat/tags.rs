@@ -1,7 +1,7 @@
 //! Calls and results between tags, as the chat templates of Hermes and Qwen write them.
 
 use super::written;
-use crate::read::formats::evals::pairing::RunStep;
+use crate::read::formats::evals::steps::RunStep;
 use crate::read::formats::extract::content::joined;
 use crate::read::formats::extract::{Extraction, text_failure};
 use crate::read::formats::pairing::facts::{Answer, NewCall};

@@ -1,6 +1,6 @@
 //! Calls that a model wrote as text.
 
-use crate::read::formats::evals::pairing::{Proof, RunStep};
+use crate::read::formats::evals::steps::{Proof, RunStep};
 use crate::read::formats::evals::swe_agent;
 use crate::read::formats::extract::Extraction;
 use crate::read::formats::extract::content::joined;

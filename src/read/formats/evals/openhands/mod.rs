@@ -8,7 +8,8 @@ use conversation::Ongoing;
 use foldhash::HashSet;
 use records::{Event, Fact, Record};
 
-use super::pairing::{RunEnds, RunPairing, RunStep};
+use super::pairing::RunPairing;
+use super::steps::{RunEnds, RunStep};
 use crate::error::Place;
 use crate::read::formats::extract::{
     Confidence, Extraction, List, LogFormat, Shape, Traits, WrittenAs,

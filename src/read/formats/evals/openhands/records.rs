@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::read::formats::evals::pairing::RunStep;
+use crate::read::formats::evals::steps::RunStep;
 use crate::read::formats::evals::tokens::Tokens;
 use crate::read::formats::extract::content::{Content, joined};
 use crate::read::formats::extract::{Extraction, text_failure};
