@@ -104,7 +104,9 @@ fn unescape_all<S: Simd>(simd: S, mut rest: &[u8]) -> Vec<u8> {
 /// Compares the spelling, which is enough for the plain words that name types and attributes.
 impl PartialEq<&str> for Text<'_> {
     fn eq(&self, word: &&str) -> bool {
-        self.0 == word.as_bytes()
+        // A text that a record lacks has no address, and glibc's comparison is many times slower for
+        // such a one, even of no bytes.
+        if self.0.is_empty() { word.is_empty() } else { self.0 == word.as_bytes() }
     }
 }
 

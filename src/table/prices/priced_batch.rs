@@ -1,6 +1,6 @@
 //! Prices the single turns and calls of one batch.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 
 use foldhash::HashMap;
@@ -16,11 +16,13 @@ pub struct PricedBatch<'a> {
     batch: &'a Batch,
     /// Finding a model can take several tries, and a batch has few.
     numbers: RefCell<HashMap<String, Option<usize>>>,
+    /// Neighbouring rows mostly share their scope, and so the number of their tariff.
+    latest: Cell<(ScopeId, Option<usize>)>,
 }
 
 impl<'a> PricedBatch<'a> {
     pub fn new(prices: &'a Prices, batch: &'a Batch) -> Self {
-        Self { prices, batch, numbers: RefCell::default() }
+        Self { prices, batch, numbers: RefCell::default(), latest: Cell::new((ScopeId::NONE, None)) }
     }
 
     pub fn cost(&self, turn: &Turn) -> Cost {
@@ -36,13 +38,19 @@ impl<'a> PricedBatch<'a> {
     }
 
     fn tariff(&self, scope: ScopeId) -> Option<&'a Tariff> {
+        if self.latest.get().0 != scope {
+            self.latest.set((scope, self.number_of(scope)));
+        }
+        Some(&self.prices.table().tariffs[self.latest.get().1?])
+    }
+
+    fn number_of(&self, scope: ScopeId) -> Option<usize> {
         let model = self.batch.part(scope, "model")?;
         let mut numbers = self.numbers.borrow_mut();
         let known = numbers.get(model).copied();
-        let number = known.unwrap_or_else(|| {
+        known.unwrap_or_else(|| {
             *numbers.entry(model.to_owned()).or_insert(self.prices.number_of(model))
-        });
-        Some(&self.prices.table().tariffs[number?])
+        })
     }
 }
 
