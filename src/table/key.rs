@@ -213,6 +213,10 @@ impl Key {
         let nearest = self.search.as_ref().and_then(|search| {
             let columns = Table::ALL.iter().flat_map(|table| table.columns()).map(|it| it.name);
             Self::built_in().chain(columns).for_each(|name| search.offer(name));
+            let noun = self.name.split('.').next().unwrap_or_default();
+            let of_table =
+                Table::ALL.iter().filter(|it| it.noun() == noun).flat_map(|it| it.columns());
+            of_table.for_each(|column| search.offer(&format!("{noun}.{}", column.name)));
             Some(format!("; the nearest is {:?}", search.nearest()?))
         });
         format!("nothing in the trace has the key {:?}{}", self.name, nearest.unwrap_or_default())

@@ -280,3 +280,58 @@ fn a_field_or_a_folder_chooses_the_same_runs_in_every_command() {
         }
     }
 }
+
+#[test]
+fn a_gate_does_not_pass_on_a_filter_whose_key_nothing_has() {
+    let folder = with_example("examples/claude-code.jsonl");
+    folder
+        .run("report t --where sesion=x --fail-if errors>0")
+        .fails(1, "nothing has the key \"sesion\"");
+    folder.run("compare t t --where sesion=x --fail-if errors>0").fails(1, "nothing has the key");
+    assert_eq!(folder.run("report t --where session=x --fail-if errors>0").status, 0);
+    assert_eq!(folder.run("report t --where sesion!=x --fail-if calls>0").status, 3);
+    let note = folder.run("report t --where run.durtion_ms>1").stderr;
+    assert!(note.contains("the nearest is \"run.duration_ms\""), "{note}");
+}
+
+#[test]
+fn an_archive_says_why_its_filter_keeps_nothing() {
+    let folder = with_example("examples/spans.jsonl");
+    let notes = |filter: &str| folder.run(&format!("archive t -o a {filter}")).stderr;
+    assert!(notes("--where servce.version=2.3.0").contains("the nearest is \"service.version\""));
+    assert!(notes("--since 2026-12-01").contains("the input covers 2026-03-09"));
+    // The second time, the archive has these rows already.
+    for _ in 0..2 {
+        let notes = notes("--where service.version=2.3.0 --since 2026-03-01");
+        assert!(!notes.contains("nothing in the trace") && !notes.contains("empty"), "{notes}");
+    }
+    folder.run("archive t -o b --since 20260301").fails(2, "20260301");
+}
+
+#[test]
+fn a_field_equals_a_number_that_is_typed_with_a_unit() {
+    let events = [json!(5), json!(200_000), json!("200k")]
+        .map(|size| with(call("a", 0, 1, None), "size", size));
+    let folder = Folder::with(&[("t", &lines(events))]);
+    let count = |test: &str| folder.run(&format!("events t --where {test}")).ok().lines().count();
+    assert_eq!(["size=200k", "size!=200k", "size=200000"].map(count), [2, 1, 1]);
+}
+
+#[test]
+fn a_report_names_the_times_and_failures_that_it_does_not_know() {
+    let report = with_example("examples/runs.jsonl").run("report t --format json").json();
+    assert_eq!(report["time"]["unknown"], json!(["hook_ms", "retry_ms", "waiting_ms"]));
+    assert_eq!(report["runs"]["p95_errors_at_least"], report["runs"]["p95_errors"]);
+    let report = with_example("examples/claude-code.jsonl").run("report t --format json").json();
+    assert!(report["time"]["unknown"].is_null() && report["runs"]["p95_errors_at_least"].is_null());
+}
+
+#[test]
+fn a_comparison_of_some_calls_says_that_its_cost_is_of_all_turns() {
+    let compared = with_example("examples/claude-code.jsonl")
+        .run("compare t -q --split tool=Read,Bash --fail-if cost_usd>+1%");
+    for text in [compared.stdout.split_whitespace().collect::<Vec<_>>().join(" "), compared.stderr]
+    {
+        assert!(text.contains("all turns, not only those of these calls"), "{text}");
+    }
+}

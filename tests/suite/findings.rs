@@ -196,3 +196,20 @@ fn a_finding_lists_no_more_calls_than_the_filter_kept() {
         "agenttrace calls t --tool 'Bash: git *' --sort duration"
     );
 }
+
+#[test]
+fn a_command_lists_the_turns_and_runs_that_its_finding_counted_under_a_filter() {
+    for (example, filter, kind, table) in [
+        ("claude-code", "--tool Read", "cache_breaks", "turns"),
+        ("spans", "--where model=", "failed_runs", "runs"),
+    ] {
+        let folder = Folder::new();
+        folder.write("t", std::fs::read(in_project(&format!("examples/{example}.jsonl"))).unwrap());
+        let report = folder.run(&format!("report t --format json {filter}")).json();
+        let findings = report["findings"].as_array().unwrap();
+        let finding = findings.iter().find(|finding| finding["kind"] == kind).unwrap();
+        let words = shlex::split(finding["command"].as_str().unwrap()).unwrap();
+        let list = run(folder.command("").args(&words[1..]).args(["--format", "json"]), b"").json();
+        assert_eq!(list[table].as_array().unwrap().len(), finding["count"], "{finding}");
+    }
+}

@@ -282,6 +282,97 @@ fn a_gate_on_solving_allows_for_tasks_that_crashed_or_went_missing() {
 }
 
 #[test]
+fn every_floor_on_solving_allows_for_what_is_missing() {
+    let all = solving((0..20).map(|task| (task, Some(1))));
+    let crashed = solving((0..20).map(|task| (task, (task < 10).then_some(1))));
+    let folder = Folder::with(&[("a", &all), ("crashed", &crashed)]);
+    folder.write("short", solving((0..10).map(|task| (task, Some(1)))));
+    for (name, side) in [("taskless", &all), ("taskless_crashed", &crashed)] {
+        folder.write(name, side.replace("\"task\"", "\"other\""));
+    }
+    for (command, lacking) in [
+        ("a crashed --by format --fail-if-any solve_rate<-5pt", "unsolved: 10 runs"),
+        ("a short --by format --fail-if-any solve_rate<-5pt", "10 of the base's tasks"),
+        ("a crashed --fail-if solve_rate<0.9", "unsolved: 10 runs"),
+        ("taskless taskless_crashed --fail-if solve_rate<0.9", "unsolved: 10 runs"),
+        ("taskless taskless_crashed --ignore-noise --fail-if solve_rate<-5pt", "unsolved: 10 runs"),
+    ] {
+        folder.run(&format!("compare {command}")).fails(1, lacking);
+    }
+    folder
+        .run("report crashed --fail-if solve_rate<0.9 --fail-if calls_per_run>9")
+        .fails(1, "unsolved: 10 runs");
+    for command in [
+        "a crashed --fail-if solve_rate<0.5",
+        "crashed crashed --by format --fail-if-any solve_rate<-5pt",
+        "a crashed --fail-if solve_rate>+5pt",
+    ] {
+        assert_eq!(folder.run(&format!("compare {command}")).status, 0, "{command}");
+    }
+    let of_mean = folder.run("compare a crashed -q --fail-if mean_reward<-5%").stderr;
+    assert!(of_mean.contains("mean_reward leaves out 10 runs"), "{of_mean}");
+}
+
+#[test]
+fn a_task_weighs_the_same_however_many_attempts_it_had() {
+    let attempt = |task: u64, number: u64, is_solved: bool| {
+        let event = with(call("a", 0, 5, None), "session", format!("s{task}-{number}"));
+        with(with(event, "task", format!("t{task}")), "outcome", u8::from(is_solved).to_string())
+    };
+    let base = lines((0..30).map(|task| attempt(task, 0, task < 20)));
+    let attempts = |task| {
+        (0..if task < 10 { 5 } else { 1 }).map(move |number| attempt(task, number, task < 10))
+    };
+    let folder = Folder::with(&[("a", &base), ("b", &lines((0..30).flat_map(attempts)))]);
+    let outcomes = &folder.run("compare a b --format json").json()["outcomes"];
+    assert_eq!(outcomes["solve_rate"], json!({ "base": 0.6667, "new": 0.3333 }));
+    let fell = folder.run("compare a b --fail-if solve_rate<-5pt");
+    let row = fell.stdout.lines().find(|line| line.contains("by task")).unwrap();
+    assert_eq!(Vec::from_iter(row.split_whitespace())[2..5], ["67%", "33%", "fell,"]);
+    assert_eq!(fell.status, 3);
+    assert_eq!(folder.run("compare b a --fail-if solve_rate<-4pt").status, 0);
+}
+
+#[test]
+fn a_side_without_rewards_has_lost_only_if_its_runs_are_known_to_have_failed() {
+    let side = |key: &str, value: Value| {
+        lines((0..10).map(|task| {
+            let run = with(with(crate::logs::runs::chat(), "task_id", task), "reward", Value::Null);
+            with(run, key, value.clone())
+        }))
+    };
+    let folder = Folder::with(&[
+        ("a", &side("reward", json!(1))),
+        ("crashed", &side("error", json!("out of memory"))),
+        ("ungraded", &side("seed", json!(1))),
+    ]);
+    let crashed = folder.run("compare a crashed --format json").json();
+    assert_eq!(
+        [&crashed["outcomes"]["verdict"], &crashed["runs"]["solve_rate"]["verdict"]],
+        ["fell"; 2]
+    );
+    assert!(
+        !crashed["summary"].to_string().contains("not compared: solved"),
+        "{}",
+        crashed["summary"]
+    );
+    assert_eq!(folder.run("compare a crashed --fail-if solve_rate<-5pt").status, 3);
+    assert_eq!(folder.run("compare a ungraded --format json").json()["outcomes"], Value::Null);
+}
+
+#[test]
+fn sides_without_a_task_in_common_have_one_verdict_too() {
+    let side = |first: u64, reward| solving((first..first + 20).map(|task| (task, Some(reward))));
+    let comparison = Folder::with(&[("a", &side(0, 1)), ("b", &side(20, 0))])
+        .run("compare a b --format json")
+        .json();
+    assert_eq!(
+        [&comparison["outcomes"]["verdict"], &comparison["runs"]["solve_rate"]["verdict"]],
+        ["fell"; 2]
+    );
+}
+
+#[test]
 fn sides_of_unequal_size_are_compared_for_each_run() {
     let folder = Folder::with(&[("a", &sessions(&[(10, 2); 4])), ("b", &sessions(&[(10, 2); 12]))]);
     let text = folder.run("compare a b").ok();

@@ -71,3 +71,34 @@ fn a_snapshot_keeps_its_zone_unless_another_is_asked_for() {
     piped.fails(1, "those of the new trace in Asia/Tokyo");
     in_lima("report s --timezone UTC").fails(1, "day (Asia/Tokyo)");
 }
+
+#[test]
+fn a_snapshots_times_are_shown_in_its_zone_without_its_groups_too() {
+    let folder = folder();
+    in_zone(&folder, "Asia/Tokyo", "snapshot t --by day -o s").ok();
+    in_zone(&folder, "Europe/Paris", "snapshot t --by day -o other").ok();
+    let report = |flags| in_zone(&folder, "America/Lima", &format!("report s --all {flags}")).ok();
+    assert!(report("").contains("2026-03-05 08:30"), "{}", report(""));
+    assert!(report("--timezone UTC").contains("2026-03-04 23:30"));
+    folder.run("compare s other").ok();
+    folder.run("compare s other --by day").fails(1, "make it again in that zone");
+}
+
+#[test]
+fn a_key_of_the_calendar_equals_any_time_within_it() {
+    let folder = folder();
+    let events = |test: &str| in_zone(&folder, "UTC", &format!("events t --where {test}"));
+    for (test, count) in [
+        ("hour=2026-03-04T23:00", 1),
+        ("minute=2026-03-04T23:30", 1),
+        ("minute!=2026-03-04T23:30", 0),
+        ("week=2026-03-02", 1),
+        ("day=2026-03-0?", 1),
+    ] {
+        assert_eq!(events(test).ok().lines().count(), count, "{test}");
+    }
+    events("day=03/04/2026").fails(2, "a date as in 2026-03-01");
+    for test in ["day=2026-12-01", "day>=2026-12-01"] {
+        assert!(events(test).stderr.contains("the input covers 2026-03-04 23:30"), "{test}");
+    }
+}

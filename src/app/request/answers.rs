@@ -51,14 +51,11 @@ impl Request {
             // Only now is the zone of a piped snapshot known.
             self.by.iter_mut().zip(&base.zone).for_each(|(by, zone)| by.zone = zone.clone());
             let new = self.report_by(&reader, new)?;
-            return match base
-                .zone
-                .as_ref()
-                .zip(new.zone.as_ref())
-                .map(|(base, new)| [base, new].map(Zone::to_string))
-            {
+            let zones = base.zone.as_ref().zip(new.zone.as_ref()).filter(|_| self.by.is_some());
+            return match zones.map(|(base, new)| [base, new].map(Zone::to_string)) {
                 Some([base, new]) if base != new => Err(Error::invalid(format!(
-                    "the days of the base are in {base}, and those of the new trace in {new}; give --timezone {new}"
+                    "the days of the base are in {base}, and those of the new trace in {new}; \
+                     give --timezone {new}, or if the base is a snapshot, make it again in that zone"
                 ))),
                 _ => Ok([base, new]),
             };
@@ -84,6 +81,12 @@ impl Request {
     ) -> Result<Vec<Judged>> {
         let evidence = Evidence { report, comparison, ignores_noise: self.has("ignore_noise") };
         self.note_on_gates(evidence);
+        // A count of nothing is 0, but a mistyped key must not pass for that.
+        if let Some((gate, key)) = self.gates.first().zip(self.unknown_key.as_ref())
+            && report.all_calls.is_empty()
+        {
+            return Err(gate.undecided(&format!("cannot be decided: nothing has the key {key:?}")));
+        }
         self.gates.iter().map(|gate| gate.judge(evidence)).collect()
     }
 

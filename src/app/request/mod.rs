@@ -46,6 +46,8 @@ pub struct Request {
     pub(crate) max_errors: u64,
     pub(crate) top: Option<usize>,
     pub(crate) keeps_arguments: bool,
+    /// That of the latest reading, which in a comparison is of the new trace.
+    unknown_key: Option<String>,
     /// What the user should hear beside the answer, in order.
     pub(crate) notes: Vec<Note>,
 }
@@ -88,6 +90,7 @@ impl Request {
             max_errors: u64::MAX,
             top: None,
             keeps_arguments: false,
+            unknown_key: None,
             notes: Vec::new(),
         }
     }

@@ -7,7 +7,7 @@ use crate::query::gate::{Evidence, Gate};
 use crate::query::summary::Totals;
 use crate::read::files::Reading;
 use crate::table::units::{bytes, count, counted};
-use crate::table::{Coverage, SkippedFile};
+use crate::table::{Coverage, SkippedFile, Table};
 
 pub struct Note {
     /// What stands before the text on a terminal.
@@ -40,7 +40,9 @@ impl Request {
     }
 
     /// Says nothing about our own events, unless something in them was repaired or skipped.
-    pub(super) fn note_reading(&mut self, Reading { coverage, tolerated, caveats, .. }: &Reading) {
+    pub(super) fn note_reading(&mut self, reading: &Reading) {
+        let Reading { coverage, tolerated, caveats, unknown_key, .. } = reading;
+        self.unknown_key.clone_from(unknown_key);
         let Coverage { skipped_files, skipped_records, undated_calls, repaired_events, .. } =
             *coverage;
         // A gate may pass only because input was lost.
@@ -91,13 +93,22 @@ impl Request {
 
     /// Warns where a gate holds for less than it seems to.
     pub(super) fn note_on_gates(&mut self, Evidence { report, comparison, .. }: Evidence<'_>) {
-        let is_of_solving = |gate: &Gate| gate.measure.is_some_and(|it| it.name == "solve_rate");
+        let measures: Vec<_> = self.gates.iter().filter_map(|gate| gate.measure).collect();
         let unrewarded = report.all_calls.runs.saturating_sub(report.all_calls.outcomes().rewarded);
-        if unrewarded > 0 && self.gates.iter().any(is_of_solving) && report.outcomes.is_some() {
+        let of_rewards = measures.iter().find(|it| matches!(it.name, "solve_rate" | "mean_reward"));
+        if let Some(measure) =
+            of_rewards.filter(|_| (1..report.all_calls.runs).contains(&unrewarded))
+        {
             self.warn(format!(
-                "solve_rate leaves out {} without a reward",
+                "{} leaves out {} without a reward",
+                measure.name,
                 counted(unrewarded, "run")
             ));
+        }
+        if let Some(measure) = measures.iter().find(|it| it.table == Table::Turns)
+            && report.has_picked_calls
+        {
+            self.warn(format!("{} is of all turns, not only those of these calls", measure.name));
         }
         if let Some(runs) = comparison.and_then(|it| it.unequal_runs())
             && self.gates.iter().any(Gate::compares_totals)

@@ -182,7 +182,7 @@ fn failed_turns(report: &Report) -> Option<String> {
 
 fn time(report: &Report) -> String {
     let Report { totals, all_calls, timeline, .. } = report;
-    let TimeSplit { model_ms, tool_ms, hook_ms, retry_ms, waiting_ms } = report.time;
+    let TimeSplit { model_ms, tool_ms, hook_ms, retry_ms, waiting_ms, .. } = report.time;
     let untimed_calls = totals.total_events - all_calls.tally.timed_calls();
     let mut parts = Vec::from_iter(model_ms.map(|ms| format!("{} in the model", duration(ms))));
     match tool_ms {

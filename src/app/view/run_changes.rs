@@ -8,13 +8,18 @@ use crate::table::{Unit, units};
 
 pub fn means(comparison: &Comparison<'_>) -> Option<Section> {
     let runs = comparison.runs.as_ref()?;
-    let is_telling =
-        |change: &&MeanChange| change.mean.base > Some(0.0) || change.mean.new > Some(0.0);
+    let by_task = comparison.outcomes.as_ref().and_then(|tasks| tasks.solve_rate);
+    // A verdict by task stands beside the figures that it is about.
+    let mean = |change: &MeanChange| match by_task.filter(|_| change.is_paired) {
+        Some(rates) => rates.map(|rate| Some(f64::from(rate))),
+        None => change.mean,
+    };
+    let is_telling = |it: &&MeanChange| mean(it).base > Some(0.0) || mean(it).new > Some(0.0);
     let count = runs.count.map(|count| count.map_or("none".to_owned(), units::count));
     Grid::of(runs.means.iter().filter(is_telling))
         .cells("for a run", Kind::Name, 0, |it| Cell::text(it.figure.title.to_lowercase()))
-        .numbers("base", 0, |it| Cell::number(it.figure.unit, it.mean.base))
-        .numbers("new", 0, |it| Cell::number(it.figure.unit, it.mean.new))
+        .numbers("base", 0, |it| Cell::number(it.figure.unit, mean(it).base))
+        .numbers("new", 0, |it| Cell::number(it.figure.unit, mean(it).new))
         .numbers("95% interval of the change", 1, |it| Cell::text(interval(it).unwrap_or_default()))
         .cells("verdict", Kind::Label, 0, verdict)
         .section(format!("Runs ({} against {})", count.base, count.new))
@@ -76,5 +81,10 @@ pub fn cost(comparison: &Comparison<'_>) -> Option<String> {
         let Change { base, new } = change.mean.both()?.map(|mean| change.figure.show(mean));
         Some(format!("{base} → {new} for a run ({}); ", word(change.verdict)))
     });
-    Some(format!("{}{base} → {new} in all", for_a_run.unwrap_or_default()))
+    let whose = if comparison.reports.new.has_picked_calls {
+        "for all turns, not only those of these calls"
+    } else {
+        "in all"
+    };
+    Some(format!("{}{base} → {new} {whose}", for_a_run.unwrap_or_default()))
 }

@@ -57,15 +57,18 @@ impl RunChanges {
             count,
             means: RUN_FIGURES.iter().map(|it| MeanChange::of(it, reports)).collect(),
         };
-        let tasks = tasks.filter(|tasks| tasks.tasks > 0);
         let solving = changes.means.iter_mut().find(|it| it.figure.name == "solve_rate");
-        if let Some((solving, tasks)) = solving.zip(tasks.as_deref()) {
+        if let Some((solving, tasks)) = solving.zip(tasks.as_deref().filter(|it| it.tasks > 0)) {
             solving.p_value = (tasks.gained + tasks.lost > 0).then_some(tasks.p_value);
             (solving.is_paired, solving.effect) = (true, tasks.gained as f64 - tasks.lost as f64);
         }
         changes.decide();
         if let Some(tasks) = tasks {
-            tasks.verdict = changes.get("solve_rate").verdict;
+            let solving = changes.get("solve_rate");
+            tasks.verdict = solving.verdict;
+            if !solving.is_paired {
+                tasks.p_value = solving.p_value.unwrap_or(1.0);
+            }
         }
         Some(changes)
     }

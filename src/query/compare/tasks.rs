@@ -7,9 +7,11 @@ use serde::Serialize;
 use super::pair::Change;
 use crate::query::report::{Report, Score};
 use crate::query::statistics::{Verdict, sign_test};
-use crate::table::is_zero;
+use crate::table::{Figure, Rate, is_zero, rounded_quotient};
 
 const NAMED_TASKS: usize = 20;
+/// A task that was always solved counts this much. Any number of attempts up to 16 divides it.
+const WHOLE_TASK: u64 = 720_720_000;
 
 /// How the tasks that both sides have fared. An attempt without a reward, as after a crash, did not solve its task.
 #[derive(Default, Serialize)]
@@ -21,7 +23,10 @@ pub struct TaskChanges<'a> {
     /// The first of each, by name.
     pub gained_tasks: Vec<&'a str>,
     pub lost_tasks: Vec<&'a str>,
-    /// That of the exact sign test on those two counts.
+    /// The mean, over the tasks, of the share of a task's attempts that were solved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub solve_rate: Option<Change<Rate>>,
+    /// That of the exact sign test on the tasks that were gained and lost.
     pub p_value: f64,
     pub verdict: Verdict,
     /// The tasks that only the base has, and that only the new trace has.
@@ -32,34 +37,37 @@ pub struct TaskChanges<'a> {
     /// The attempts at the shared tasks that have no reward.
     #[serde(skip_serializing_if = "has_none")]
     pub unrewarded: Change<u64>,
-    /// How many attempts at the shared tasks were solved, and how many there were.
+    /// The sum of those shares over the shared tasks, and over the missing ones.
     #[serde(skip)]
-    pub solved: Change<[u64; 2]>,
-    /// Likewise at the missing tasks, and how many of those tasks the base has solved at all.
+    solved: Change<u64>,
     #[serde(skip)]
-    pub solved_of_missing: [u64; 2],
+    solved_of_missing: u64,
+    /// How many attempts the missing tasks had, and how many of those tasks the base has solved at all.
+    #[serde(skip)]
+    pub missing_attempts: u64,
     #[serde(skip)]
     pub missing_solved_tasks: u64,
 }
 
 impl<'a> TaskChanges<'a> {
     pub(super) fn of(reports: Change<&'a Report>) -> Option<Self> {
-        reports.map(|report| report.outcomes.as_ref()).both()?;
-        let add = |sum: &mut [u64; 2], score: &Score| {
-            *sum = [sum[0].saturating_add(score.solved), sum[1].saturating_add(score.attempts)];
-        };
+        reports.base.outcomes.as_ref().or(reports.new.outcomes.as_ref())?;
+        if !knows_outcomes(reports.base) || !knows_outcomes(reports.new) {
+            return None;
+        }
         let (mut changes, new_scores) = (Self::default(), &reports.new.scores);
         for base in &reports.base.scores {
             let Ok(index) = new_scores.binary_search_by(|new| new.task.cmp(&base.task)) else {
                 changes.missing += 1;
                 changes.missing_solved_tasks += u64::from(base.solved > 0);
-                add(&mut changes.solved_of_missing, base);
+                changes.missing_attempts = changes.missing_attempts.saturating_add(base.attempts);
+                changes.solved_of_missing += solved_part(base);
                 continue;
             };
             let new = &new_scores[index];
             changes.tasks += 1;
-            add(&mut changes.solved.base, base);
-            add(&mut changes.solved.new, new);
+            changes.solved.base += solved_part(base);
+            changes.solved.new += solved_part(new);
             changes.unrewarded.base = changes.unrewarded.base.saturating_add(base.unrewarded);
             changes.unrewarded.new = changes.unrewarded.new.saturating_add(new.unrewarded);
             let crossed =
@@ -74,8 +82,35 @@ impl<'a> TaskChanges<'a> {
         }
         changes.added = new_scores.len() as u64 - changes.tasks;
         changes.p_value = sign_test(changes.gained, changes.lost);
+        changes.solve_rate = (changes.tasks > 0)
+            .then(|| changes.solved.map(|solved| Rate::new(solved, changes.tasks * WHOLE_TASK)));
         Some(changes)
     }
+
+    /// Returns `solve_rate` as figures.
+    pub fn rates(&self) -> Change<Figure<'static>> {
+        rates(self.solved, self.tasks)
+    }
+
+    /// Likewise over all tasks of the base, with the missing ones unsolved in the new trace.
+    pub fn rates_with_missing(&self) -> Change<Figure<'static>> {
+        let solved = Change { base: self.solved.base + self.solved_of_missing, ..self.solved };
+        rates(solved, self.tasks + self.missing)
+    }
+}
+
+/// A trace without any reward may just not record them, unless all its runs are known to have failed.
+fn knows_outcomes(report: &Report) -> bool {
+    let has_only_failures = report.all_calls.outcomes().failed == report.all_calls.runs;
+    report.outcomes.is_some() || has_only_failures && !report.scores.is_empty()
+}
+
+fn solved_part(score: &Score) -> u64 {
+    rounded_quotient(u128::from(score.solved) * u128::from(WHOLE_TASK), score.attempts)
+}
+
+fn rates(solved: Change<u64>, tasks: u64) -> Change<Figure<'static>> {
+    solved.map(|solved| Figure::share(solved, tasks * WHOLE_TASK, "has no tasks"))
 }
 
 fn has_none(counts: &Change<u64>) -> bool {

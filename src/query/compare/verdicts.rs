@@ -169,8 +169,10 @@ impl Comparison<'_> {
         let Change { base, new } = self.reports;
         for (side, own, other) in [("base", base, new), ("new", new, base)] {
             let has = |report: &Report, figure| report.all_calls.seen().moments(figure).is_some();
-            let lacking =
-                RUN_FIGURES.iter().filter(|figure| !has(own, figure) && has(other, figure));
+            let is_by_task =
+                |figure: &RunFigure| figure.name == "solve_rate" && self.outcomes.is_some();
+            let lacking = (RUN_FIGURES.iter())
+                .filter(|figure| !has(own, figure) && has(other, figure) && !is_by_task(figure));
             let lacking: Vec<_> = lacking.map(|figure| figure.title.to_lowercase()).collect();
             if lacks_outcomes(own) {
                 gaps.push(format!("The {side} trace has a snapshot from before the figures of runs were kept, so runs are not compared."));
@@ -181,7 +183,8 @@ impl Comparison<'_> {
                     "For the runs of the {side} trace, these are unknown and not compared: {}.",
                     lacking.join(", ")
                 ));
-            } else if own.outcomes.is_none() && other.outcomes.is_some() {
+            } else if self.outcomes.is_none() && own.outcomes.is_none() && other.outcomes.is_some()
+            {
                 gaps.push(format!(
                     "The {side} trace has no tasks with rewards, so tasks are not compared."
                 ));
@@ -291,7 +294,7 @@ fn parts_of(report: &Report, figure: &RunFigure) -> Vec<(String, f64)> {
             .chain(more.iter().map(|&(name, total)| (name.to_owned(), total)))
             .collect()
     };
-    let time = report.time;
+    let time = &report.time;
     match figure.name {
         "run_error_rate" => of_causes(&report.run_causes),
         "errors" => of_causes(&report.causes),

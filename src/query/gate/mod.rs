@@ -1,11 +1,12 @@
 //! The gates of `--fail-if` and `--fail-if-any`. They are decided in integers, on the values that the JSON
 //! shows, and one passes only if the data shows that it holds.
 
+mod solving;
+
 use std::fmt;
 
 use super::compare::{Change, Comparison, Pair, Verdict};
 use super::report::{Measured, Report};
-use super::statistics::{LEVEL, sign_test};
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::cause::CauseKind;
 use crate::table::filter::Amount;
@@ -113,7 +114,7 @@ impl Gate {
     /// A gate that cannot be decided is an error, unless some other tool or group trips it.
     pub fn judge(&self, evidence: Evidence<'_>) -> Result<Judged> {
         let (mut trips, mut doubts, mut has_decided) = (Vec::new(), Vec::new(), false);
-        let undecided = |why| Error::new(ErrorKind::Undecided, format!("the gate '{self}' {why}"));
+        let undecided = |why: String| self.undecided(&why);
         for pair in self.subjects(evidence).map_err(undecided)? {
             let whose = match pair.row() {
                 all if all.layout.keys.is_empty() => String::new(),
@@ -141,6 +142,10 @@ impl Gate {
         let doubt =
             doubts.into_iter().find(|&(counts, _)| trips.is_empty() && (counts || !has_decided));
         doubt.map_or(Ok(Judged { gate: self.text.clone(), trips }), |(_, why)| Err(undecided(why)))
+    }
+
+    pub fn undecided(&self, why: &str) -> Error {
+        Error::new(ErrorKind::Undecided, format!("the gate '{self}' {why}"))
     }
 
     fn subjects<'a>(
@@ -229,60 +234,14 @@ impl Gate {
             let how = self.decide(&figures, evidence)?;
             let is_proof = self.limit.is_value() && how.is_none() == proves_pass;
             return if is_proof { Ok(how) } else { Err("it stands for many groups".into()) };
-        } else if self.metric == "solve_rate"
-            && is_of_all
-            && let Some(comparison) = comparison
-        {
-            return self.outcome_of_solving(&figures, comparison, evidence);
+        } else if self.metric == "solve_rate" {
+            return self.outcome_of_solving(pair, &figures, evidence);
         }
         let is_noise = match RUN_FIGURES.iter().find(|figure| figure.measure == self.metric) {
             Some(figure) => is_of_all && comparison.is_some_and(|it| is_unclear(it, figure.name)),
             None => self.metric == "error_rate" && pair.is_noise,
         };
         self.unless_noise(&figures, is_noise, evidence)
-    }
-
-    /// Solving is compared on the tasks that both sides have. The gate holds only if it would still hold
-    /// with the runs that crashed, and the tasks that went missing, taken for unsolved.
-    fn outcome_of_solving(
-        &self,
-        plain: &Change<Figure<'_>>,
-        comparison: &Comparison<'_>,
-        evidence: Evidence<'_>,
-    ) -> Outcome {
-        let is_noise = is_unclear(comparison, "solve_rate");
-        let Some(tasks) = comparison.outcomes.as_ref().filter(|it| it.tasks + it.missing > 0)
-        else {
-            return self.unless_noise(plain, is_noise, evidence);
-        };
-        let shares = |sides: Change<[u64; 2]>| {
-            sides.map(|[solved, all]| Figure::share(solved, all, "has no attempts"))
-        };
-        let (Change { base, new }, [solved, attempts]) = (tasks.solved, tasks.solved_of_missing);
-        let shared = if self.limit.is_value() || tasks.tasks == 0 {
-            plain.clone()
-        } else {
-            shares(tasks.solved)
-        };
-        if let Some(how) = self.unless_noise(&shared, is_noise, evidence)? {
-            return Ok(Some(how));
-        }
-        let worst = Change {
-            base: [base[0] + solved, base[1] + attempts],
-            new: [new[0], new[1] + attempts],
-        };
-        let is_noise = is_noise
-            && (tasks.missing == 0
-                || sign_test(tasks.gained, tasks.lost + tasks.missing_solved_tasks) >= LEVEL);
-        let has_gaps = self.is_floor && (tasks.missing > 0 || tasks.unrewarded.new > 0);
-        match self.unless_noise(&shares(worst), is_noise, evidence)?.filter(|_| has_gaps) {
-            Some(_) => Err(format!(
-                "it would trip if what the new trace lacks was not solved: {} of the base's tasks, and the \
-                 rewards of {} attempts",
-                tasks.missing, tasks.unrewarded.new
-            )),
-            None => Ok(None),
-        }
     }
 
     /// A value that was past the limit in the base too is no change, and so no noise.

@@ -55,8 +55,10 @@ fn report(fold: &Fold, mut detail: Detail) -> Report {
     let tools = tools(fold, &mut detail, &gaps, ranked_by);
     let models = models(&whole, &gaps);
     let (knows_turns, has_runs) = (!gaps.lacks_turns, whole.runs > 0);
+    let shows_own_zone = detail.recipe.by.is_some() || detail.recipe.takes_zone_of_snapshot;
+    let zoned = detail.groups.as_ref().filter(|it| shows_own_zone && it.by.has_times());
+    let zone = zoned.map(|it| it.by.zone.clone());
     let groups = detail.groups.take().filter(|_| detail.recipe.by.is_some());
-    let zone = groups.as_ref().filter(|it| it.by.has_times()).map(|it| it.by.zone.clone());
     let gaps_of_groups =
         Gaps { lacks_turns: gaps.lacks_turns || detail.has_picked_calls, ..gaps.clone() };
 

@@ -29,6 +29,8 @@ impl Invocation {
         };
         let flags: Vec<Flag> = flags.iter().flat_map(|flag| self.narrowed(flag)).collect();
         let kept = self.filters.iter().filter(|old| flags.iter().all(|new| kind(new) != kind(old)));
+        // A report has all turns, whichever calls its filter picks.
+        let kept = kept.filter(|flag| table != Table::Turns.name() || !picks_calls(flag));
         let kept: Vec<_> = kept.map(|flag| as_in_report(flag, table)).collect();
         self.command(table, kept.iter().chain(&flags), &[])
     }
@@ -71,9 +73,25 @@ impl Invocation {
     }
 }
 
+fn name_in(condition: &str) -> &str {
+    condition.split(['=', '!', '<', '>']).next().unwrap_or_default().trim()
+}
+
+fn picks_calls((flag, value): &Flag) -> bool {
+    match *flag {
+        "--where" => Key::new(name_in(value), Table::Calls)
+            .is_ok_and(|key| key.table() == Some(Table::Calls)),
+        flag => matches!(flag, "--tool" | "--status" | "--grep" | "--grep-result"),
+    }
+}
+
 /// Spells a test of the report so that it means the same in a list, where a bare name is the list's own column.
 fn as_in_report((flag, value): &Flag, list: &str) -> Flag {
-    let name = value.split(['=', '!', '<', '>']).next().unwrap_or_default().trim();
+    let name = name_in(value);
+    // A run's column has only the model of its largest turn, where a report tests that of each row.
+    if *flag == "--where" && name == "model" && list == Table::Runs.name() {
+        return (*flag, format!("field.{}", value.trim_start()));
+    }
     let column = Key::new(name, Table::Calls).ok().and_then(|key| key.column());
     let is_bare = |table: &Table| table.name() == list && table.column(name).is_some();
     match column.filter(|_| *flag == "--where").map(Column::table) {

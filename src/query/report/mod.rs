@@ -91,7 +91,7 @@ pub struct Report {
     pub(crate) prompts: Vec<Prompt>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) groups: Option<Vec<Measured>>,
-    /// The zone of the groups, if they go by one.
+    /// The zone of the groups or of a snapshot, if they go by one.
     #[serde(skip)]
     pub(crate) zone: Option<Zone>,
     /// Whether the turns are all of them, though the calls are only some.

@@ -8,12 +8,12 @@ use super::measured::Measured;
 use crate::query::group_by::GroupBy;
 use crate::query::record::{all_shown, record, shown};
 use crate::query::rows::HookTime;
-use crate::table::measures::{Group, Histogram, Models};
+use crate::table::measures::{Histogram, Models};
 use crate::table::prices::{Cost, Prices};
 
 /// The parts of a trace's time. They do not overlap, but turns and calls that ran side by side each
 /// count in full. Time that was handed to a subagent is that of the subagent's own turns and calls.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Serialize)]
 pub struct TimeSplit {
     /// The turns that models answered, if their time is known.
     pub model_ms: Option<u64>,
@@ -25,6 +25,9 @@ pub struct TimeSplit {
     pub retry_ms: u64,
     /// The calls' waiting, without the hooks.
     pub waiting_ms: u64,
+    /// Those of the last three that are 0 only because the input records no such times.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unknown: Vec<&'static str>,
 }
 
 record! {
@@ -73,6 +76,11 @@ pub struct RunSpread {
     pub p95_calls: u64,
     pub p50_errors: u64,
     pub p95_errors: u64,
+    /// These repeat those two where some results have no flag.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p50_errors_at_least: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p95_errors_at_least: Option<u64>,
     pub p50_tokens: Option<u64>,
     pub p95_tokens: Option<u64>,
     #[serde(flatten)]
@@ -89,11 +97,14 @@ pub struct Bucket {
 }
 
 impl TimeSplit {
-    pub(super) fn of(all: &Group, knows_turns: bool, hooks: &[HookTime]) -> Self {
+    pub(super) fn of(all: &Measured, knows_turns: bool, hooks: &[HookTime]) -> Self {
         let turns = Some(all.models.total()).filter(|_| knows_turns).unwrap_or_default();
         let named_hooks_ms =
             hooks.iter().map(|hook| hook.total_duration_ms).fold(0, u64::saturating_add);
+        let is_unknown =
+            |&name: &&str| !all.get(name).is_known() && (name != "hook_ms" || named_hooks_ms == 0);
         Self {
+            unknown: ["hook_ms", "retry_ms", "waiting_ms"].into_iter().filter(is_unknown).collect(),
             model_ms: turns.duration_ms.map(|ms| ms.saturating_sub(turns.retry_ms)),
             tool_ms: (all.tally.timed_calls() > 0).then_some(all.work_ms()),
             // Our own events name no hooks, and neither does a report on some of a log's calls.
@@ -168,6 +179,8 @@ impl RunSpread {
             p95_calls: calls[1]?,
             p50_errors: errors[0]?,
             p95_errors: errors[1]?,
+            p50_errors_at_least: errors[0].filter(|_| outcomes.layout.gaps.lacks_flags),
+            p95_errors_at_least: errors[1].filter(|_| outcomes.layout.gaps.lacks_flags),
             p50_tokens: tokens[0],
             p95_tokens: tokens[1],
             outcomes,

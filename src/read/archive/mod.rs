@@ -32,7 +32,7 @@ use crate::read::formats::detect::ARCHIVE_MAGIC;
 use crate::read::ledger::Pages;
 use crate::scan::input::{Progress, Stream};
 use crate::scan::pool::Pool;
-use crate::table::filter::Filter;
+use crate::table::filter::{Filter, Survey};
 use crate::table::{BUILT_IN_FIELDS, Key, Scope, Table, Wanted, is_part};
 
 const VERSION: u64 = 2;
@@ -175,6 +175,7 @@ impl Archive {
         &self,
         pages: &mut Pages,
         filter: &Filter,
+        survey: &mut Survey,
         stamps: impl IntoIterator<Item = u64>,
         pool: &Pool,
         progress: &Progress,
@@ -185,7 +186,7 @@ impl Archive {
         let saver = Saver { has_text, keys, labels, filter: filter.clone() };
         let seen = self.seen.iter().copied().chain(stamps.into_iter().map(Hash)).collect();
         let (content, counts) =
-            Stored::of_pages(&header, Some((pages, saver, pool)), &seen, progress)?;
+            Stored::of_pages(&header, Some((pages, saver, survey, pool)), &seen, progress)?;
         let (keys, labels, content) = (header.keys, self.labels.clone(), Some(content));
         Ok(Self {
             has_text,

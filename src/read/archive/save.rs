@@ -15,7 +15,7 @@ use crate::read::ledger::rows::{Call, Fate, Head, Note, NoteKind, Reply, State, 
 use crate::read::ledger::{
     At, Identity, Page, Piece, RunKind, Seam, Source, TextAt, TextReader, mix,
 };
-use crate::table::filter::{Filter, Sieve};
+use crate::table::filter::{Filter, Sieve, Survey};
 use crate::table::prices::PricedBatch;
 use crate::table::{Format, RUN_NAME, StoppedBy, Subject, Usage, cause, is_built_in, packed};
 
@@ -38,6 +38,7 @@ pub struct Saved {
     pub lines: Vec<u8>,
     /// The calls and the turns that count.
     pub counts: [u64; 2],
+    pub survey: Survey,
 }
 
 /// For each table of a piece, which rows are stored.
@@ -59,8 +60,10 @@ impl Saver {
         let (bare_len, mut texts, mut repeats) =
             (saved.lines.len(), page.texts(), HashMap::default());
         for (index, piece) in page.pieces.iter().enumerate() {
-            let (kept, keeping) =
-                (self.kept(page, index)?, Keeping { are_ids_hashed: !piece.has_text, ..keeping });
+            let (kept, keeping) = (
+                self.kept(page, index, &mut saved.survey)?,
+                Keeping { are_ids_hashed: !piece.has_text, ..keeping },
+            );
             let is_new = !piece.heads().any(|head| head.is_stored);
             let (line, scopes) = (self.first_line(piece, keeping), HashMap::default());
             let (texts, repeats, saved) = (&mut texts, &mut repeats, &mut saved);
@@ -84,19 +87,28 @@ impl Saver {
     }
 
     /// A filter chooses only what is added, so a row that the archive has stays.
-    fn kept(&self, page: &Page, index: usize) -> Result<Option<Kept>> {
+    fn kept(&self, page: &Page, index: usize, survey: &mut Survey) -> Result<Option<Kept>> {
         let piece = &page.pieces[index];
         if self.filter.keeps_all() {
             return Ok(None);
         }
         let (batch, scopes) = page.batch_of(index)?;
         let batch = &PricedBatch::new(&self.filter.prices, &batch);
+        let before = *survey;
+        let of_scope =
+            |head: &Head| Subject::of_scope(scopes[head.scope as usize], head.at_ms.get());
+        let of_calls = || batch.rows.iter().map(|row| Subject::of_call(batch, row));
+        survey.record(&self.filter, batch, || of_calls().chain(piece.heads().map(of_scope)))?;
+        // The archive's own rows stand for their copies in the input, but are no part of it.
+        if piece.source == Source::OUTPUT {
+            (survey.period, survey.undated_calls) = (before.period, before.undated_calls);
+        }
         let mut sieve = Sieve::new(&self.filter, batch);
         let mut keeps = |head: &Head, turn: Option<u64>| {
             let subject = Subject {
                 prompt: head.prompt,
                 turn: turn.map(|key| page.key_in_output(At { piece: index as u32, row: 0 }, key)),
-                ..Subject::of_scope(scopes[head.scope as usize], head.at_ms.get())
+                ..of_scope(head)
             };
             head.is_stored || head.fate == Fate::Counts && sieve.keeps(subject)
         };

@@ -14,6 +14,7 @@ use crate::read::ledger::{Page, Pages, mix};
 use crate::scan::input::{Progress, Stream};
 use crate::scan::pool::Pool;
 use crate::scan::stored_lines::LineWriter;
+use crate::table::filter::Survey;
 
 const IN_MEMORY_BYTES: usize = 8 << 20;
 /// The content is compressed again when it is written, so here speed matters most.
@@ -42,7 +43,7 @@ impl Stored {
     /// Returns the content, and how many calls and turns it has.
     pub fn of_pages(
         header: &Header,
-        pages: Option<(&mut Pages, Saver, &Pool)>,
+        pages: Option<(&mut Pages, Saver, &mut Survey, &Pool)>,
         seen: &BTreeSet<Hash>,
         progress: &Progress,
     ) -> Result<(Self, [u64; 2])> {
@@ -51,10 +52,11 @@ impl Stored {
         let (mut lines, mut counts) =
             (LineWriter::with_errors(&mut encoder, temporary_error), [0; 2]);
         lines.write(header)?;
-        if let Some((pages, saver, pool)) = pages {
+        if let Some((pages, saver, survey, pool)) = pages {
             save_all(pages, saver, pool, |saved| {
                 progress.check_cancelled().map_err(Error::reading)?;
                 counts = [0, 1].map(|table| counts[table] + saved.counts[table]);
+                survey.merge(saved.survey);
                 lines.write_lines(&saved.lines)
             })?;
         }

@@ -16,6 +16,7 @@ use crate::read::formats::detect::ARCHIVE_MAGIC;
 use crate::read::ledger::{File, Ledger, Purpose, RunKind, Source, mix};
 use crate::scan::input::{Entry, Input, Progress};
 use crate::scan::pool::Pool;
+use crate::table::filter::Survey;
 use crate::table::units::counted;
 use crate::table::{Each, Events, Format, Wanted};
 
@@ -83,7 +84,6 @@ impl Reader {
         let mut gathered = Schedule::read(self, entries, pool, sink, &mut ledger, terms)?;
         gathered.notes.has_events = ledger.has_calls || passed_over.is_some();
         gathered.notes.has_others = ledger.has_others;
-        gathered.notes.keys_found = u64::MAX;
         gathered
             .caveats
             .extend(passed_over.into_iter().chain(note_on_fields(&ledger.unwanted_fields)));
@@ -96,7 +96,17 @@ impl Reader {
             pages.files().filter(|file| ![Source::OUTPUT, Source::LIVE].contains(&file.source));
         notes.coverage.files += of_archives.count() as u64;
         let stamps = stamps_to_keep(numbers.into_iter().zip(stamps), pages.files());
-        let next = archive.with_pages(&mut pages, &self.filter, stamps, pool, &self.progress)?;
+        // Rows are looked at only for a filter's sake.
+        notes.survey =
+            if self.filter.keeps_all() { Survey::with_all_keys() } else { Survey::default() };
+        let next = archive.with_pages(
+            &mut pages,
+            &self.filter,
+            &mut notes.survey,
+            stamps,
+            pool,
+            &self.progress,
+        )?;
         notes.add_tally(pages.tally, &mut caveats);
         let Outcome { reading, why_empty, .. } =
             Outcome::of(self, notes, in_snapshots, sink, caveats);

@@ -58,6 +58,8 @@ pub struct Reading {
     pub tolerated: Vec<Error>,
     /// What else the user should hear, in words, such as that no call had a key of the filter.
     pub caveats: Vec<String>,
+    /// The first key of the user's own that nothing in the input has.
+    pub(crate) unknown_key: Option<String>,
     pub(crate) has_snapshots: bool,
 }
 

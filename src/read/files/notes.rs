@@ -3,10 +3,10 @@
 use super::mapped_fields::MappedFields;
 use crate::error::{Error, Result};
 use crate::read::ledger::Tally;
-use crate::table::filter::{Filter, Sieve};
+use crate::table::filter::{Filter, Sieve, Survey};
 use crate::table::prices::PricedBatch;
 use crate::table::units::counted;
-use crate::table::{Coverage, Events, Period, Subject};
+use crate::table::{Coverage, Events, Subject};
 
 const MAX_TOLERATED_EXAMPLES: usize = 6;
 
@@ -18,11 +18,7 @@ pub struct Notes {
     pub has_events: bool,
     /// Whether there is a turn or a run, likewise.
     pub has_others: bool,
-    /// Under a filter, when the rows began, and whether any lay within its limits of time.
-    pub period: Period,
-    pub has_row_in_time: bool,
-    /// A bit for each of the filter's [doubtful keys](Filter::doubtful_keys) that anything had.
-    pub keys_found: u64,
+    pub survey: Survey,
     pub has_archive: bool,
     /// Whether a log hands work to subagents, and yet has no call of theirs.
     pub lacks_subagents: bool,
@@ -38,9 +34,7 @@ impl Notes {
         self.tolerated.truncate(MAX_TOLERATED_EXAMPLES);
         self.has_events |= later.has_events;
         self.has_others |= later.has_others;
-        self.period.merge(later.period);
-        self.has_row_in_time |= later.has_row_in_time;
-        self.keys_found |= later.keys_found;
+        self.survey.merge(later.survey);
         self.has_archive |= later.has_archive;
         self.mapped_fields.merge(&later.mapped_fields);
         self.why_empty = self.why_empty.take().or(later.why_empty);
@@ -82,24 +76,7 @@ impl Notes {
         self.has_others |= batch.others().next().is_some();
         let batch = &PricedBatch::new(&filter.prices, batch);
         let subjects = || rows.iter().map(|row| Subject::of_call(batch, row)).chain(batch.others());
-        if filter.has_times() {
-            for Subject { at_ms, call, .. } in subjects() {
-                if let Some(first_ms) = at_ms.filter(|_| self.period.is_empty()) {
-                    filter.check_times(first_ms)?;
-                }
-                let is_in_time = filter.keeps_time(at_ms);
-                self.period.merge(Period::at(at_ms, None));
-                self.has_row_in_time |= is_in_time;
-                self.coverage.undated_calls +=
-                    u64::from(call.is_some() && at_ms.is_none() && !is_in_time);
-            }
-        }
-        for (index, key) in filter.doubtful_keys().enumerate() {
-            let has_it = |subject| key.value(subject, batch, &filter.zone).is_some();
-            if self.keys_found >> index & 1 == 0 && subjects().any(has_it) {
-                self.keys_found |= 1 << index;
-            }
-        }
+        self.survey.record(filter, batch, subjects)?;
         let mut sieve = Sieve::new(filter, batch);
         for turn in
             batch.turns.iter().filter(|turn| !turn.is_attributed && sieve.keeps(turn.subject()))

@@ -5,7 +5,7 @@ use super::{Reader, Reading};
 use crate::error::Error;
 use crate::read::formats::unknown;
 use crate::table::rules::NO_EVENTS;
-use crate::table::{Coverage, Format, Sink, SkippedFile, units};
+use crate::table::{Coverage, Format, Key, Sink, SkippedFile};
 
 const UNUSED_MAPPING: &str = "--map had no effect: it is for records of your own, and every input is in a format that agenttrace knows";
 const SEES_CUT_TEXT: &str = "with an archive, --grep sees only the first 300 characters of a call's command, path, pattern or URL";
@@ -30,18 +30,17 @@ impl Outcome {
         later_caveats: Vec<String>,
     ) -> Self {
         let Notes {
-            coverage: outside_snapshots,
+            coverage: mut outside_snapshots,
             tolerated,
             has_events,
             has_others,
             has_archive,
-            period,
-            has_row_in_time,
-            keys_found,
+            survey,
             mapped_fields,
             why_empty,
             lacks_subagents: _,
         } = notes;
+        outside_snapshots.undated_calls += survey.undated_calls;
         // A snapshot's groups may have a key that nothing else has.
         let sees_all_keys = in_snapshots.files == 0;
         let mut coverage = in_snapshots;
@@ -50,18 +49,10 @@ impl Outcome {
         let has_events = has_events || has_others && sink.wanted().turns;
         let why_empty = (!has_events).then(|| explain_emptiness(&coverage, why_empty, has_archive));
 
-        let keys =
-            reader.filter.doubtful_keys().enumerate().filter(|_| has_events && sees_all_keys);
-        let missing = keys.filter(|(index, _)| keys_found >> index & 1 == 0);
-        let mut caveats: Vec<_> = missing.map(|(_, key)| key.note_on_absence()).collect();
-        if !period.is_empty() && !has_row_in_time {
-            let [first, last] = [period.earliest_start_ms, period.latest_finish_ms]
-                .map(|ms| units::time(ms, 0, &reader.filter.zone));
-            caveats.push(format!(
-                "the window of time is empty; the input covers {first} to {last} ({})",
-                reader.filter.zone
-            ));
-        }
+        let missing =
+            || survey.missing_keys(&reader.filter).filter(|_| has_events && sees_all_keys);
+        let mut caveats: Vec<_> = missing().map(Key::note_on_absence).collect();
+        caveats.extend(survey.note_on_window(&reader.filter));
         match &reader.mapping {
             Some(_) if has_archive => {}
             Some(mapping) if outside_snapshots.formats.contains(&Format::Events) => {
@@ -77,7 +68,8 @@ impl Outcome {
             caveats.extend(has_archive.then(|| SEES_CUT_TEXT.to_owned()));
         }
         caveats.extend(later_caveats);
-        let reading = Reading { coverage, tolerated, caveats, has_snapshots: false };
+        let unknown_key = missing().find(|key| key.is_users_own()).map(|key| key.name.clone());
+        let reading = Reading { coverage, tolerated, caveats, unknown_key, has_snapshots: false };
         Self { reading, outside_snapshots, why_empty }
     }
 }

@@ -25,8 +25,8 @@ pub struct Condition {
 #[derive(Clone, Debug)]
 pub struct Choice {
     glob: Glob,
-    /// The number that it spells, which other spellings of that number match too.
-    number: Option<String>,
+    /// The number or the stretch of time that it stands for, spelled as the key's own values are.
+    meaning: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -51,15 +51,23 @@ impl Condition {
 impl Choice {
     pub fn new(text: &str, key: &Key, zone: &Zone) -> Result<Self> {
         let glob = Glob::new(text)?;
-        let number = match key.unit() {
+        let meaning = match key.unit() {
             _ if !glob.is_plain() || ABSENT.contains(&text) => None,
             // A field may be called `reward`, and hold words.
             Unit::Reward => number(text).map(|_| text.to_owned()),
-            Unit::Field => is_plainly_number(text).then(|| text.to_owned()),
+            Unit::Field if number(text).is_some() => {
+                is_plainly_number(text).then(|| text.to_owned())
+            }
+            Unit::Field => {
+                Amount::parse(text, unit_in_name(&key.name, text), false).map(|it| it.to_string())
+            }
+            _ if key.is_of_calendar() && is_ambiguous(text) => Some(limit(text, key, zone)?),
+            // A field may be called `day`, and hold anything.
+            _ if key.is_of_calendar() => stretch(text, key, zone),
             unit if unit.is_numeric() && key.column().is_some() => Some(limit(text, key, zone)?),
             _ => (key.name == "outcome" && is_plainly_number(text)).then(|| text.to_owned()),
         };
-        Ok(Self { glob, number })
+        Ok(Self { glob, meaning })
     }
 
     fn matches(&self, value: Option<&str>, subtool: Option<&str>) -> bool {
@@ -68,12 +76,14 @@ impl Choice {
             self.glob.text.contains(BEFORE_SUBTOOL)
                 && self.glob.matches(&[value, BEFORE_SUBTOOL, subtool].concat())
         };
-        let is_equal = |number: &str| {
-            is_plainly_number(value) && compare_with_bound(value, number) == Some(Ordering::Equal)
+        let is_equal = |meaning: &str| {
+            value == meaning
+                || is_plainly_number(value)
+                    && compare_with_bound(value, meaning) == Some(Ordering::Equal)
         };
         self.glob.matches(value)
             || subtool.is_some_and(names_subtool)
-            || self.number.as_deref().is_some_and(is_equal)
+            || self.meaning.as_deref().is_some_and(is_equal)
     }
 }
 

@@ -6,6 +6,7 @@ mod glob;
 mod join;
 mod sieve;
 mod split;
+mod survey;
 mod time;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ pub use glob::{Glob, covers, exact_glob};
 pub use join::Join;
 pub use sieve::Sieve;
 pub use split::{Rule, Split};
+pub use survey::Survey;
 use time::parse_time;
 
 use super::cause::CauseId;
@@ -211,7 +213,8 @@ impl Filter {
     }
 
     pub fn has_times(&self) -> bool {
-        !self.keeps_time(None) || self.keys.iter().any(|key| key.unit() == Unit::Time)
+        !self.keeps_time(None)
+            || self.keys.iter().any(|key| key.unit() == Unit::Time || key.is_of_calendar())
     }
 
     /// What has no known time is within no limit.

@@ -22,7 +22,12 @@ pub struct PricedBatch<'a> {
 
 impl<'a> PricedBatch<'a> {
     pub fn new(prices: &'a Prices, batch: &'a Batch) -> Self {
-        Self { prices, batch, numbers: RefCell::default(), latest: Cell::new((ScopeId::NONE, None)) }
+        Self {
+            prices,
+            batch,
+            numbers: RefCell::default(),
+            latest: Cell::new((ScopeId::NONE, None)),
+        }
     }
 
     pub fn cost(&self, turn: &Turn) -> Cost {

@@ -191,6 +191,7 @@ fn many_runs_are_summed_up_and_show_no_times() {
     for input in ["t", "t.snap"] {
         let report = folder.run(&format!("report {input} --by task --format json")).json();
         let runs = json!({ "count": 400, "p50_calls": 2, "p95_calls": 2, "p50_errors": 1, "p95_errors": 1, "p50_tokens": null, "p95_tokens": null,
+            "p50_errors_at_least": 1, "p95_errors_at_least": 1,
             "failed": 0, "run_error_rate": 0, "solved": 400, "solve_rate": 1, "mean_reward": 1 });
         assert_eq!((&report["runs"], &report["ranked_by"]), (&runs, &json!("calls")));
         assert_eq!(

@@ -1,0 +1,75 @@
+//! What the input has of all that a filter asks about, so that a note can say why it keeps nothing.
+
+use super::{Filter, Sieve};
+use crate::error::Result;
+use crate::table::prices::PricedBatch;
+use crate::table::{Key, Period, Subject, units};
+
+#[derive(Clone, Copy, Default)]
+pub struct Survey {
+    /// When the rows began, and whether any lay within the filter's window of time.
+    pub period: Period,
+    has_row_in_time: bool,
+    /// The calls that a limit of time has dropped for lack of a start.
+    pub undated_calls: u64,
+    /// A bit for each of the filter's [doubtful keys](Filter::doubtful_keys) that anything had.
+    keys_found: u64,
+}
+
+impl Survey {
+    /// It stands for a survey that was not made, and so misses no key.
+    pub fn with_all_keys() -> Self {
+        Self { keys_found: u64::MAX, ..Self::default() }
+    }
+
+    pub fn record<'a, Subjects: Iterator<Item = Subject<'a>>>(
+        &mut self,
+        filter: &Filter,
+        batch: &PricedBatch<'_>,
+        subjects: impl Fn() -> Subjects,
+    ) -> Result<()> {
+        if filter.has_times() {
+            let window = filter.narrowed_to(Key::is_of_calendar);
+            let mut window = Sieve::new(&window, batch);
+            for subject @ Subject { at_ms, call, .. } in subjects() {
+                if let Some(first_ms) = at_ms.filter(|_| self.period.is_empty()) {
+                    filter.check_times(first_ms)?;
+                }
+                self.period.merge(Period::at(at_ms, None));
+                self.has_row_in_time = self.has_row_in_time || window.keeps(subject);
+                self.undated_calls +=
+                    u64::from(call.is_some() && at_ms.is_none() && !filter.keeps_time(None));
+            }
+        }
+        for (index, key) in filter.doubtful_keys().enumerate() {
+            let has_it = |subject| key.value(subject, batch, &filter.zone).is_some();
+            if self.keys_found >> index & 1 == 0 && subjects().any(has_it) {
+                self.keys_found |= 1 << index;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.period.merge(other.period);
+        self.has_row_in_time |= other.has_row_in_time;
+        self.undated_calls += other.undated_calls;
+        self.keys_found |= other.keys_found;
+    }
+
+    pub fn missing_keys(self, filter: &Filter) -> impl Iterator<Item = &Key> {
+        let keys = filter.doubtful_keys().enumerate();
+        keys.filter(move |(index, _)| self.keys_found >> index & 1 == 0).map(|(_, key)| key)
+    }
+
+    pub fn note_on_window(self, filter: &Filter) -> Option<String> {
+        (!self.period.is_empty() && !self.has_row_in_time).then(|| {
+            let [first, last] = [self.period.earliest_start_ms, self.period.latest_finish_ms]
+                .map(|ms| units::time(ms, 0, &filter.zone));
+            format!(
+                "the window of time is empty; the input covers {first} to {last} ({})",
+                filter.zone
+            )
+        })
+    }
+}
