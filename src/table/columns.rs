@@ -134,10 +134,10 @@ static RUNS: &[Column] = &[
     }),
     Column { least: Some(least_cost), ..run("cost_usd", Dollars, |run| run.cost().exact().into()) },
     run("cost_usd_at_least", Dollars, least_cost),
-    run("errors_at_least", Count, |run| run.may_lack_errors.then_some(run.errors).into()),
     run("position", Unit::Position, |run| {
         run.particulars.as_ref().and_then(|about| about.position.clone()).into()
     }),
+    run("errors_at_least", Count, |run| run.may_lack_errors.then_some(run.errors).into()),
 ];
 
 impl Table {

@@ -335,3 +335,25 @@ fn a_comparison_of_some_calls_says_that_its_cost_is_of_all_turns() {
         assert!(text.contains("all turns, not only those of these calls"), "{text}");
     }
 }
+
+#[test]
+fn turns_that_a_log_states_only_as_a_total_are_not_counted_as_none() {
+    let folder = Folder::with(&[(
+        "t",
+        &lines([
+            json!({ "type": "thread.started", "thread_id": "s" }),
+            json!({ "type": "item.completed", "item": { "id": "item_0", "type": "command_execution", "command": "ls", "exit_code": 0, "status": "completed" } }),
+            json!({ "type": "turn.completed", "usage": { "input_tokens": 100, "output_tokens": 10 } }),
+        ]),
+    )]);
+    folder.run("report t --fail-if turns>0").fails(1, "states only totals");
+    assert_eq!(folder.run("runs t --format json").json()["runs"][0]["turns"], Value::Null);
+}
+
+#[test]
+fn a_gate_on_the_turns_of_groups_blames_the_filter_that_took_them_away() {
+    let folder = with_example("examples/claude-code.jsonl");
+    folder
+        .run("report t --tool Bash --by day --fail-if-any cost_usd>1")
+        .fails(1, "picks among calls");
+}

@@ -202,6 +202,7 @@ fn a_command_lists_the_turns_and_runs_that_its_finding_counted_under_a_filter() 
     for (example, filter, kind, table) in [
         ("claude-code", "--tool Read", "cache_breaks", "turns"),
         ("spans", "--where model=", "failed_runs", "runs"),
+        ("claude-code", "--where run.cost_usd>0.5", "costly_prompt", "turns"),
     ] {
         let folder = Folder::new();
         folder.write("t", std::fs::read(in_project(&format!("examples/{example}.jsonl"))).unwrap());

@@ -105,7 +105,7 @@ fn a_split_that_cannot_be_made_names_the_cause() {
         .fails(1, r#"nothing is on the side "checkpoint=v3""#);
     folder
         .run("compare runs --split colour=a,b")
-        .fails(1, "neither side has 151 calls without the key");
+        .fails(1, "left out of both sides: 151 calls without the key");
     folder.run("compare runs --at 2026-01-01").fails(1, "no known start");
     folder.run("compare events.snap --at 5").fails(1, "a snapshot holds counts");
     for malformed in ["checkpoint", "checkpoint=v1", "checkpoint=v1,v1", "checkpoint=a,b,c"] {

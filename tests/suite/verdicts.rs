@@ -291,7 +291,7 @@ fn every_floor_on_solving_allows_for_what_is_missing() {
         folder.write(name, side.replace("\"task\"", "\"other\""));
     }
     for (command, lacking) in [
-        ("a crashed --by format --fail-if-any solve_rate<-5pt", "unsolved: 10 runs"),
+        ("a crashed --by format --fail-if-any solve_rate<0.9", "unsolved: 10 runs"),
         ("a short --by format --fail-if-any solve_rate<-5pt", "10 of the base's tasks"),
         ("a crashed --fail-if solve_rate<0.9", "unsolved: 10 runs"),
         ("taskless taskless_crashed --fail-if solve_rate<0.9", "unsolved: 10 runs"),
@@ -331,6 +331,61 @@ fn a_task_weighs_the_same_however_many_attempts_it_had() {
     assert_eq!(Vec::from_iter(row.split_whitespace())[2..5], ["67%", "33%", "fell,"]);
     assert_eq!(fell.status, 3);
     assert_eq!(folder.run("compare b a --fail-if solve_rate<-4pt").status, 0);
+}
+
+#[test]
+fn a_gate_on_each_group_decides_as_a_gate_on_that_group_alone() {
+    let side = |attempts: &dyn Fn(u64) -> Vec<Option<u8>>| {
+        let events = (0..16).flat_map(|task| {
+            attempts(task).into_iter().enumerate().map(move |(number, reward)| {
+                let event = with(call("a", 0, 5, None), "session", format!("s{task}-{number}"));
+                let event = with(
+                    with(event, "task", format!("t{task}")),
+                    "suite",
+                    ["A", "B"][task as usize / 8],
+                );
+                reward.map_or(event.clone(), |reward| with(event, "outcome", reward.to_string()))
+            })
+        });
+        lines(events)
+    };
+    let folder = Folder::with(&[
+        ("base", &side(&|_| vec![Some(1); 2])),
+        ("uneven", &side(&|task| vec![Some((task < 9).into()); if task == 8 { 200 } else { 1 }])),
+        ("crashed", &side(&|task| vec![(task < 9).then_some(1); 2])),
+        ("short", &side(&|task| vec![Some(1); if task < 9 { 2 } else { 0 }])),
+        ("half", &side(&|task| vec![Some(1); if task < 8 { 2 } else { 0 }])),
+        ("noisy", &side(&|task| vec![Some((task < 15).into()); 2])),
+    ]);
+    for (new, gate, status) in [
+        ("uneven", "solve_rate<-5pt", 3),
+        ("crashed", "solve_rate<-5pt", 3),
+        ("short", "solve_rate<0.9", 1),
+        ("half", "mean_reward<0.5", 1),
+        ("noisy", "solve_rate<-5pt", 3),
+        ("noisy", "solve_rate<-5pt --ignore-noise", 0),
+    ] {
+        let of_each = folder.run(&format!("compare base {new} --by suite --fail-if-any {gate}"));
+        let alone = folder.run(&format!("compare base {new} --where suite=B --fail-if {gate}"));
+        assert_eq!([of_each.status, alone.status], [status; 2], "{new}: {gate}");
+        assert!(!of_each.stderr.contains("suite=A"), "{}", of_each.stderr);
+    }
+}
+
+#[test]
+fn a_snapshots_groups_are_gated_on_solving_only_if_pooling_is_fair() {
+    let side = |attempts: &[u64]| {
+        let tasks = attempts.iter().enumerate();
+        lines(tasks.flat_map(|(task, &count)| {
+            (0..count).map(move |_| with(crate::logs::runs::chat(), "task_id", task))
+        }))
+    };
+    let folder = Folder::with(&[("even", &side(&[2, 2])), ("uneven", &side(&[1, 3]))]);
+    folder.run("snapshot even --by format -o s").ok();
+    let against =
+        |new| folder.run(&format!("compare s {new} --by format --fail-if-any solve_rate<-5pt"));
+    assert_eq!(against("even").status, 0);
+    against("uneven").fails(1, "a snapshot does not say");
 }
 
 #[test]

@@ -46,7 +46,8 @@ impl Durations {
 
     /// `counts` has one for each doubling.
     pub fn draw(&self, counts: &[u64]) -> Markup {
-        let Some((mode, &peak)) = counts.iter().enumerate().max_by_key(|(_, count)| **count) else {
+        let filled = counts.iter().enumerate().filter(|(_, count)| **count > 0);
+        let Some((mode, &peak)) = filled.max_by_key(|(_, count)| **count) else {
             return html! {};
         };
         let bar = |(index, &count): (usize, &u64)| {

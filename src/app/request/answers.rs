@@ -171,13 +171,16 @@ impl Request {
         let is_mean = |measure: &Measure| measure.name.ends_with("_per_run");
         let asks_means =
             self.gates.iter().filter_map(|gate| gate.measure).chain(of_sort).any(is_mean);
+        let compares_runs_of_groups = self.verb == Verb::Compare
+            && self.gates.iter().any(|gate| gate.is_of_groups && gate.is_of(Table::Runs));
         let recipe = DetailRecipe {
             keeps_arguments: self.keeps_arguments,
             by: self.by.clone(),
             takes_zone_of_snapshot: !self.has("timezone"),
             prices: self.reader.filter.prices.clone(),
             has_runs_of_events: asks_means || self.verb == Verb::Compare,
-            has_means_of_groups: asks_means,
+            has_means_of_groups: asks_means || compares_runs_of_groups,
+            has_tasks_of_groups: compares_runs_of_groups,
             ..DetailRecipe::default()
         };
         Fold::of(recipe).with_secrets(self.has("no_redact"))

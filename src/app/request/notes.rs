@@ -93,22 +93,20 @@ impl Request {
 
     /// Warns where a gate holds for less than it seems to.
     pub(super) fn note_on_gates(&mut self, Evidence { report, comparison, .. }: Evidence<'_>) {
-        let measures: Vec<_> = self.gates.iter().filter_map(|gate| gate.measure).collect();
         let unrewarded = report.all_calls.runs.saturating_sub(report.all_calls.outcomes().rewarded);
-        let of_rewards = measures.iter().find(|it| matches!(it.name, "solve_rate" | "mean_reward"));
-        if let Some(measure) =
-            of_rewards.filter(|_| (1..report.all_calls.runs).contains(&unrewarded))
+        if let Some(Gate { metric, .. }) = self.gates.iter().find(|gate| gate.is_of_rewards())
+            && (1..report.all_calls.runs).contains(&unrewarded)
         {
             self.warn(format!(
-                "{} leaves out {} without a reward",
-                measure.name,
+                "{metric} leaves out {} without a reward",
                 counted(unrewarded, "run")
             ));
         }
-        if let Some(measure) = measures.iter().find(|it| it.table == Table::Turns)
+        let is_of_all_turns = |gate: &&Gate| gate.is_of(Table::Turns) && !gate.is_of_groups;
+        if let Some(Gate { metric, .. }) = self.gates.iter().find(is_of_all_turns)
             && report.has_picked_calls
         {
-            self.warn(format!("{} is of all turns, not only those of these calls", measure.name));
+            self.warn(format!("{metric} is of all turns, not only those of these calls"));
         }
         if let Some(runs) = comparison.and_then(|it| it.unequal_runs())
             && self.gates.iter().any(Gate::compares_totals)

@@ -75,9 +75,9 @@ fn calls(Report { totals, filters, all_calls, .. }: &Report) -> String {
     };
     let failed = format!("{bound}{} failed", count(totals.total_errors));
     match totals.total_events {
-        0 if filters
-            .iter()
-            .any(|flag| flag.starts_with("--tool") || flag.starts_with("--where")) =>
+        0 if filters.iter().any(|flag| {
+            flag.starts_with("--tool") || flag.starts_with("--where") && !flag.contains(['<', '>'])
+        }) =>
         {
             "the filter kept none; a name must match whole, so try one such as '*part*'".to_owned()
         }

@@ -64,14 +64,14 @@ impl<'a> Comparison<'a> {
             Pair::all_of(reports.map(|report| &*report.tools))
                 .partition(|it| it.sides.both().is_some());
         tools.sort_by_cached_key(|tool| Reverse(tool.effect(&all_calls).to_bits()));
-        let mut outcomes = TaskChanges::of(reports);
+        let (runs, outcomes) = all_calls.changes_of_runs();
         let mut comparison = Self {
             reports,
             filters: &new.filters,
             split: split
                 .map(|Split { names: [base, new], .. }| Change { base, new }.map(String::clone)),
             summary: Vec::new(),
-            runs: RunChanges::of(reports, outcomes.as_mut()),
+            runs,
             outcomes,
             cost: reports.map(|report| report.cost().map(|_| Shown(&report.total))).both(),
             coverage: reports.map(|report| &report.coverage),

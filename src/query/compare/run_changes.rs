@@ -2,9 +2,9 @@
 
 use serde::{Serialize, Serializer};
 
-use super::pair::Change;
+use super::pair::{Change, Pair};
 use super::tasks::TaskChanges;
-use crate::query::report::Report;
+use crate::query::report::Measured;
 use crate::query::statistics::{self, LEVEL, Verdict};
 use crate::table::Unit;
 use crate::table::measures::{RUN_FIGURES, RunFigure};
@@ -45,18 +45,28 @@ pub struct MeanChange {
     pub(super) effect: f64,
 }
 
+impl<'a> Pair<'a> {
+    /// Compares the row's runs, and its tasks.
+    pub fn changes_of_runs(&self) -> (Option<RunChanges>, Option<TaskChanges<'a>>) {
+        let Some(rows) = self.sides.both() else { return (None, None) };
+        let mut tasks = TaskChanges::of(rows).filter(|_| self.knows_tasks());
+        (RunChanges::of(rows, tasks.as_mut()), tasks)
+    }
+
+    /// Whether the attempts at each task are known, as they are except for a group from a snapshot.
+    pub fn knows_tasks(&self) -> bool {
+        let sides = [self.sides.base, self.sides.new];
+        sides.into_iter().flatten().all(|row| row.layout.keys.is_empty() || row.knows_each_run())
+    }
+}
+
 impl RunChanges {
     /// Gives `tasks` their verdict too, which is the one on solving.
-    pub(super) fn of(
-        reports: Change<&Report>,
-        tasks: Option<&mut TaskChanges<'_>>,
-    ) -> Option<Self> {
-        let count = reports.map(|report| report.runs.as_ref().map(|runs| runs.count));
+    fn of(rows: Change<&Measured>, tasks: Option<&mut TaskChanges<'_>>) -> Option<Self> {
+        let count = rows.map(|row| (row.runs > 0).then_some(row.runs));
         count.base.or(count.new)?;
-        let mut changes = Self {
-            count,
-            means: RUN_FIGURES.iter().map(|it| MeanChange::of(it, reports)).collect(),
-        };
+        let mut changes =
+            Self { count, means: RUN_FIGURES.iter().map(|it| MeanChange::of(it, rows)).collect() };
         let solving = changes.means.iter_mut().find(|it| it.figure.name == "solve_rate");
         if let Some((solving, tasks)) = solving.zip(tasks.as_deref().filter(|it| it.tasks > 0)) {
             solving.p_value = (tasks.gained + tasks.lost > 0).then_some(tasks.p_value);
@@ -98,8 +108,13 @@ impl RunChanges {
 }
 
 impl MeanChange {
-    fn of(figure: &'static RunFigure, reports: Change<&Report>) -> Self {
-        let moments = reports.map(|report| report.all_calls.seen().moments(figure));
+    /// Whether chance could explain the change. What was not compared is not known to be noise.
+    pub fn is_noise(&self) -> bool {
+        self.verdict == Verdict::Unclear && (self.is_paired || self.mean.both().is_some())
+    }
+
+    fn of(figure: &'static RunFigure, rows: Change<&Measured>) -> Self {
+        let moments = rows.map(|row| row.seen().moments(figure));
         let mut change = Self {
             figure,
             mean: moments.map(|moments| Some(moments?.mean() * figure.scale())),

@@ -74,8 +74,9 @@ impl<'a> Splitter<'a> {
             (self.valueless_calls, "without the key of the split"),
         ];
         let left_out = left_out.into_iter().filter(|&(calls, _)| calls > 0);
-        let notes = left_out
-            .map(|(calls, why)| format!("neither side has {} {why}", counted(calls, "call")));
+        let notes = left_out.map(|(calls, why)| {
+            format!("left out of both sides: {} {why}", counted(calls, "call"))
+        });
         let what = "counted as new in spite of a start before the split, which came only late in the input";
         let misplaced = counted(self.misplaced.len() as u64, "run");
         notes.chain((!self.misplaced.is_empty()).then(|| format!("{misplaced} {what}"))).collect()

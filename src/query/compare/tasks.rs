@@ -5,8 +5,9 @@ use std::cmp::Ordering;
 use serde::Serialize;
 
 use super::pair::Change;
-use crate::query::report::{Report, Score};
+use crate::query::report::Measured;
 use crate::query::statistics::{Verdict, sign_test};
+use crate::table::measures::{Score, Scores};
 use crate::table::{Figure, Rate, is_zero, rounded_quotient};
 
 const NAMED_TASKS: usize = 20;
@@ -50,21 +51,20 @@ pub struct TaskChanges<'a> {
 }
 
 impl<'a> TaskChanges<'a> {
-    pub(super) fn of(reports: Change<&'a Report>) -> Option<Self> {
-        reports.base.outcomes.as_ref().or(reports.new.outcomes.as_ref())?;
-        if !knows_outcomes(reports.base) || !knows_outcomes(reports.new) {
+    pub(super) fn of(rows: Change<&'a Measured>) -> Option<Self> {
+        let scores = rows.map(telling_scores).both()?;
+        if !scores.base.has_rewards() && !scores.new.has_rewards() {
             return None;
         }
-        let (mut changes, new_scores) = (Self::default(), &reports.new.scores);
-        for base in &reports.base.scores {
-            let Ok(index) = new_scores.binary_search_by(|new| new.task.cmp(&base.task)) else {
+        let mut changes = Self::default();
+        for (task, base) in &scores.base.0 {
+            let Some(new) = scores.new.0.get(task) else {
                 changes.missing += 1;
                 changes.missing_solved_tasks += u64::from(base.solved > 0);
                 changes.missing_attempts = changes.missing_attempts.saturating_add(base.attempts);
                 changes.solved_of_missing += solved_part(base);
                 continue;
             };
-            let new = &new_scores[index];
             changes.tasks += 1;
             changes.solved.base += solved_part(base);
             changes.solved.new += solved_part(new);
@@ -78,9 +78,9 @@ impl<'a> TaskChanges<'a> {
                 Ordering::Equal => continue,
             };
             *count += 1;
-            names.extend((names.len() < NAMED_TASKS).then_some(&*base.task));
+            names.extend((names.len() < NAMED_TASKS).then_some(&**task));
         }
-        changes.added = new_scores.len() as u64 - changes.tasks;
+        changes.added = scores.new.0.len() as u64 - changes.tasks;
         changes.p_value = sign_test(changes.gained, changes.lost);
         changes.solve_rate = (changes.tasks > 0)
             .then(|| changes.solved.map(|solved| Rate::new(solved, changes.tasks * WHOLE_TASK)));
@@ -99,10 +99,9 @@ impl<'a> TaskChanges<'a> {
     }
 }
 
-/// A trace without any reward may just not record them, unless all its runs are known to have failed.
-fn knows_outcomes(report: &Report) -> bool {
-    let has_only_failures = report.all_calls.outcomes().failed == report.all_calls.runs;
-    report.outcomes.is_some() || has_only_failures && !report.scores.is_empty()
+/// Runs without any reward may just not record them, unless they are all known to have failed.
+fn telling_scores(row: &Measured) -> Option<&Scores> {
+    row.scores.as_deref().filter(|scores| scores.has_rewards() || row.outcomes().failed == row.runs)
 }
 
 fn solved_part(score: &Score) -> u64 {

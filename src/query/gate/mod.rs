@@ -5,7 +5,7 @@ mod solving;
 
 use std::fmt;
 
-use super::compare::{Change, Comparison, Pair, Verdict};
+use super::compare::{Change, Comparison, Pair};
 use super::report::{Measured, Report};
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::cause::CauseKind;
@@ -21,8 +21,8 @@ const OF_INPUT: [&str; 3] = ["new_causes", "skipped_records", "skipped_files"];
 pub struct Gate {
     text: String,
     tool: Option<String>,
-    is_of_groups: bool,
-    metric: &'static str,
+    pub is_of_groups: bool,
+    pub metric: &'static str,
     pub measure: Option<&'static Measure>,
     /// Whether the gate trips on a low value, rather than a high one.
     is_floor: bool,
@@ -107,6 +107,14 @@ impl Gate {
         matches!(self.limit, Limit::Percent(_)) && self.is_of_total()
     }
 
+    pub fn is_of(&self, table: Table) -> bool {
+        self.measure.is_some_and(|measure| measure.table == table)
+    }
+
+    pub fn is_of_rewards(&self) -> bool {
+        matches!(self.metric, "solve_rate" | "mean_reward")
+    }
+
     fn is_of_total(&self) -> bool {
         self.measure.is_some_and(|measure| measure.is_total)
     }
@@ -163,8 +171,16 @@ impl Gate {
                 if let Some(key) = key_of_no_group(report) {
                     return Err(format!("cannot be decided: no group has a value for {key:?}"));
                 }
-                // A group that has gone has counts of 0, but no rate that a plain value could test.
-                let tests_gone = !self.limit.is_value() || self.is_of_total();
+                if self.is_of(Table::Turns) && report.has_picked_calls {
+                    return Err("cannot be decided: under a filter that picks among calls, a group has no turns of its own".into());
+                }
+                // A group that has gone has counts of 0, but no rate that a plain value could test. If tasks
+                // went missing with it, though, a floor on their rewards must not pass them over.
+                let lacks_tasks =
+                    comparison.and_then(|it| it.outcomes.as_ref()).is_some_and(|it| it.missing > 0);
+                let tests_gone = !self.limit.is_value()
+                    || self.is_of_total()
+                    || lacks_tasks && self.is_floor && self.is_of_rewards();
                 pairs(|report| report.groups.as_deref().unwrap_or_default())
                     .filter(|group| tests_gone || group.sides.new.is_some())
                     .collect()
@@ -225,8 +241,7 @@ impl Gate {
     }
 
     fn outcome(&self, pair: &Pair<'_>, evidence: Evidence<'_>) -> Outcome {
-        let (figures, comparison) = (self.figures(pair, evidence), evidence.comparison);
-        let is_of_all = self.tool.is_none() && !self.is_of_groups;
+        let figures = self.figures(pair, evidence);
         if pair.row().values().is_none() {
             // The sum of many groups proves that each is under a ceiling, but not that one is over it.
             // Their rate, or a floor, proves only the reverse.
@@ -234,14 +249,20 @@ impl Gate {
             let how = self.decide(&figures, evidence)?;
             let is_proof = self.limit.is_value() && how.is_none() == proves_pass;
             return if is_proof { Ok(how) } else { Err("it stands for many groups".into()) };
-        } else if self.metric == "solve_rate" {
-            return self.outcome_of_solving(pair, &figures, evidence);
         }
-        let is_noise = match RUN_FIGURES.iter().find(|figure| figure.measure == self.metric) {
-            Some(figure) => is_of_all && comparison.is_some_and(|it| is_unclear(it, figure.name)),
-            None => self.metric == "error_rate" && pair.is_noise,
+        let Some(figure) = RUN_FIGURES.iter().find(|figure| figure.measure == self.metric) else {
+            return self.unless_noise(
+                &figures,
+                self.metric == "error_rate" && pair.is_noise,
+                evidence,
+            );
         };
-        self.unless_noise(&figures, is_noise, evidence)
+        let (runs, tasks) = pair.changes_of_runs();
+        let is_noise = runs.is_some_and(|runs| runs.get(figure.name).is_noise());
+        match self.metric {
+            "solve_rate" => self.outcome_of_solving(pair, tasks.as_ref(), is_noise, evidence),
+            _ => self.unless_noise(&figures, is_noise, evidence),
+        }
     }
 
     /// A value that was past the limit in the base too is no change, and so no noise.
@@ -301,7 +322,10 @@ impl Gate {
         if self.limit.is_value() {
             return Ok(Some(format!("is {shown}, {side} by {}", Amount(value - limit))));
         }
-        let two_places = |billionths: i128| Amount(billionths - billionths % (BILLION / 100));
+        let two_places = |billionths: i128| {
+            let raised = billionths.saturating_add(BILLION / 200);
+            Amount(raised - raised % (BILLION / 100))
+        };
         let mut how = format!("{moved} from {} to {shown}", Amount(sign * before[0]));
         let percent = change.saturating_mul(100 * BILLION).checked_div(before[0].abs());
         how.extend(percent.map(|percent| format!(", by {}%", two_places(percent))));
@@ -351,10 +375,6 @@ fn key_of_no_group(report: &Report) -> Option<&str> {
         .keys()
         .map(|(name, _)| name)
         .find(|&name| is_users_own(name) && !has_value(name))
-}
-
-fn is_unclear(comparison: &Comparison<'_>, figure: &str) -> bool {
-    comparison.runs.as_ref().is_some_and(|runs| runs.get(figure).verdict == Verdict::Unclear)
 }
 
 impl fmt::Display for Gate {

@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 
 use super::measured::{Layout, Measured, Shape};
 use super::parts::{Approval, CacheBreaks, RunSpread, TimeSplit, Total};
-use super::{Ranking, Report, Score, TaskOutcomes, buckets};
+use super::{Ranking, Report, TaskOutcomes, buckets};
 use crate::error::Result;
 use crate::query::fold::{Detail, Fold, Groups, Subtools, TaskSum};
 use crate::query::record::Record;
 use crate::query::rows::Source;
 use crate::query::summary::Totals;
 use crate::table::Table::{Calls, Runs, Turns};
-use crate::table::measures::{Gaps, Group, RUN_FIGURES};
+use crate::table::measures::{Gaps, Group, RUN_FIGURES, Score, Scores};
 use crate::table::secrets::Secrets;
 use crate::table::{Format, Rate, Unit, Usage, server_of};
 
@@ -72,6 +72,9 @@ fn report(fold: &Fold, mut detail: Detail) -> Report {
     let row = |shape, group| {
         Layout::new(shape, Vec::new(), tables, gaps.clone()).row(Some(""), Box::new(group))
     };
+    let tasks = if gaps.lacks_outcomes { Vec::new() } else { detail.runs.tasks.by_name() };
+    let scores = tasks.iter().map(|&(task, sum)| (task.into(), score(sum)));
+    whole.scores = (!tasks.is_empty()).then(|| Scores(scores.collect()).into());
     let outcomes = Group { runs: whole.runs, outcomes: whole.outcomes.clone(), ..Group::default() };
     let all_calls = row(Shape::Whole, whole);
 
@@ -84,7 +87,6 @@ fn report(fold: &Fold, mut detail: Detail) -> Report {
         detail.of_turns.offered_servers.remove(server);
     }
     let hooks = detail.of_turns.take_hooks();
-    let tasks = if gaps.lacks_outcomes { Vec::new() } else { detail.runs.tasks.by_name() };
     let without_output = |usage| Usage { output_tokens: 0, ..usage };
     let with_rate = |it: Source| Source { error_rate: Rate::new(it.errors.count, it.calls), ..it };
     Report {
@@ -125,7 +127,6 @@ fn report(fold: &Fold, mut detail: Detail) -> Report {
         unused_servers: detail.of_turns.offered_servers.into_iter().map(String::from).collect(),
         runs: RunSpread::of(&detail.runs.spreads, row(Shape::Outcomes, outcomes)),
         outcomes: TaskOutcomes::of(&tasks, detail.runs.tasks.unrewarded),
-        scores: tasks.iter().map(|&(task, sum)| score(task, sum)).collect(),
         costliest_runs: match all_calls.runs > 1 && !detail.lacks.dollars {
             true => detail.runs.costliest.finish(),
             false => Vec::new(),
@@ -238,9 +239,9 @@ fn groups(
     groups
 }
 
-fn score(task: &str, sum: &TaskSum) -> Score {
+fn score(sum: &TaskSum) -> Score {
     let ([solved, rewarded], unrewarded) = (sum.score(), sum.unrewarded);
-    Score { task: task.into(), solved, attempts: rewarded.saturating_add(unrewarded), unrewarded }
+    Score { solved, attempts: rewarded.saturating_add(unrewarded), unrewarded }
 }
 
 /// Takes back the costs that were worked out while a snapshot was made, at other prices than the report's.

@@ -102,19 +102,6 @@ pub struct Report {
     input_cost: Cost,
     #[serde(skip)]
     exhibits: Vec<(Topic, Exhibit)>,
-    /// In order of name.
-    #[serde(skip)]
-    pub(crate) scores: Vec<Score>,
-}
-
-/// How the attempts at one task ended.
-#[derive(Clone)]
-pub struct Score {
-    pub task: Box<str>,
-    pub solved: u64,
-    /// Those without a reward are included.
-    pub attempts: u64,
-    pub unrewarded: u64,
 }
 
 /// The measure by which a report ranks its tools.

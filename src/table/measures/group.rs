@@ -4,6 +4,7 @@ use super::models::Models;
 use super::moments::RunMoments;
 use super::outcomes::Outcomes;
 use super::profile::Profile;
+use super::scores::{Score, Scores};
 use super::tally::Tally;
 use crate::table::RunSum;
 
@@ -13,9 +14,10 @@ pub struct Group {
     pub profile: Profile,
     pub models: Models,
     pub runs: u64,
-    /// Most groups have neither, and the boxes keep those small.
+    /// Most groups have none of these, and the boxes keep those small.
     pub outcomes: Option<Box<Outcomes>>,
     pub moments: Option<Box<RunMoments>>,
+    pub scores: Option<Box<Scores>>,
 }
 
 impl Group {
@@ -24,6 +26,18 @@ impl Group {
         if keeps_moments {
             self.moments.get_or_insert_default().record(run);
         }
+    }
+
+    pub fn record_attempt(&mut self, task: &str, run: &RunSum) {
+        let Outcomes { solved, rewarded, .. } = Outcomes::of(run);
+        let score = Score { solved, attempts: 1, unrewarded: 1 - rewarded };
+        self.scores.get_or_insert_default().add(task, score);
+    }
+
+    /// A snapshot keeps no moments or scores for its groups, so those may be of only some of their runs.
+    pub fn knows_each_run(&self) -> bool {
+        let of_all = self.moments.as_ref().and_then(|moments| moments.of("calls"));
+        of_all.map_or(0, |moments| moments.count) == self.runs
     }
 
     pub fn add_runs(&mut self, count: u64, outcomes: &Outcomes) {
@@ -44,6 +58,9 @@ impl Group {
         self.add_runs(other.runs, &other.outcomes());
         if let Some(moments) = &other.moments {
             self.moments.get_or_insert_default().merge(moments);
+        }
+        for (task, &score) in other.scores.iter().flat_map(|scores| &scores.0) {
+            self.scores.get_or_insert_default().add(task, score);
         }
     }
 

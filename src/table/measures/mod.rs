@@ -8,6 +8,7 @@ mod models;
 mod moments;
 mod outcomes;
 mod profile;
+mod scores;
 mod tally;
 
 use std::sync::LazyLock;
@@ -20,12 +21,13 @@ pub use moments::{Moments, RUN_FIGURES, RunFigure, RunMoments};
 pub use outcomes::Outcomes;
 pub use profile::{Profile, UNMEASURED_CAP_MS};
 use profile::{Sum, with_summed_measures};
+pub use scores::{Score, Scores};
 pub use tally::Tally;
 
 use super::Absent::{self, Always, Null, Omitted, Rare, Zero};
 use super::Table::{self, Calls, Runs, Turns};
 use super::Unit::{self, Bytes, Count, Dollars, Duration, Rate};
-use super::{Figure, Reward, rounded_quotient};
+use super::{Figure, Reward, Usage, rounded_quotient};
 
 type Finish = dyn Fn(Seen<'_>) -> Figure<'static> + Send + Sync;
 
@@ -117,7 +119,12 @@ fn of_turns() -> Vec<Measure> {
         })
     };
     vec![
-        sum("turns", Null, |total| total.turns),
+        Turns.total("turns", Count, Null, |of| {
+            let TurnTally { turns, failed_turns, usage, .. } = of.models.total();
+            let has_only_totals = turns == 0 && failed_turns == 0 && usage != Usage::default();
+            of.turns(Figure::exact(turns))
+                .unknown_if(has_only_totals, "states only totals of tokens")
+        }),
         Turns.total("failed_turns", Count, Null, |of| {
             of.of_failed_turns(Figure::exact(of.failed_turns()[0]))
         }),
@@ -194,9 +201,8 @@ fn mean(sum: u64, calls: u64) -> Figure<'static> {
 impl Seen<'_> {
     /// The mean of the runs that happen to have a price would pass for that of all.
     pub fn moments(self, figure: &RunFigure) -> Option<Moments> {
-        let moments = self.moments.as_ref().filter(|_| !self.gaps.lacks_outcomes)?;
-        // A snapshot keeps no moments for its groups, so those may be of only some of their runs.
-        moments.of("calls").filter(|of_all| of_all.count == self.runs)?;
+        let moments =
+            self.moments.as_ref().filter(|_| self.knows_each_run() && !self.gaps.lacks_outcomes)?;
         let is_partial = match figure.name {
             "cost_usd" => self.cost().is_none_or(|cost| cost.is_partial),
             "errors" => self.gaps.lacks_failures,

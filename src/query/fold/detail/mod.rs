@@ -42,7 +42,7 @@ use crate::query::top::Top;
 use crate::table::cause::{OWNER_OF_RUNS, OWNER_OF_TURNS, Reason};
 use crate::table::measures::{Group, Profile, Tally};
 use crate::table::prices::PricedBatch;
-use crate::table::{Events, OpenRuns, Position, RunSum};
+use crate::table::{Events, OpenRuns, Position, RunSum, RunText};
 
 pub struct Detail {
     /// By the tool's slot. This and `subtools` lack what the backlog holds, until it is collected.
@@ -281,7 +281,15 @@ impl Detail {
         self.runs.record(run);
         self.exhibits.record_run(run);
         if let Some(groups) = &mut self.groups {
-            groups.rows.row(run.group()).record_run(run, self.recipe.has_means_of_groups);
+            let group = groups.rows.row(run.group());
+            group.record_run(run, self.recipe.has_means_of_groups);
+            // The table of all tasks is capped, and so caps those of a group.
+            if self.recipe.has_tasks_of_groups
+                && let Some(task) = run.text(RunText::Task)
+                && self.runs.tasks.sums.find(task).is_some()
+            {
+                group.record_attempt(task, run);
+            }
         }
         for &cause in run.causes() {
             self.causes.record_run(cause);

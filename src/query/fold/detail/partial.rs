@@ -41,6 +41,8 @@ pub struct Recipe {
     pub has_runs_of_events: bool,
     /// Each group keeps what the means for its runs need.
     pub has_means_of_groups: bool,
+    /// Likewise the attempts at each task.
+    pub has_tasks_of_groups: bool,
     pub floors: Arc<Floors>,
     pub backlog: Arc<Backlog>,
 }

@@ -105,7 +105,7 @@ impl<'a> Finder<'a> {
         };
         let command = self.invocation.list(
             "turns",
-            &[("--where", format!("prompt={number}")), ("--sort", "cost_usd".into())],
+            &[("--where", format!("turn.prompt={number}")), ("--sort", "cost_usd".into())],
         );
         Some(
             Found::new(FindingKind::CostlyPrompt, self.of_cost(cost), text, command, facts)
