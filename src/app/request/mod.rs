@@ -46,7 +46,7 @@ pub struct Request {
     pub(crate) max_errors: u64,
     pub(crate) top: Option<usize>,
     pub(crate) keeps_arguments: bool,
-    /// That of the latest reading, which in a comparison is of the new trace.
+    /// A key of the user's own that the latest reading lacked. In a comparison, that reading is of the new trace.
     unknown_key: Option<String>,
     /// What the user should hear beside the answer, in order.
     pub(crate) notes: Vec<Note>,

@@ -93,7 +93,7 @@ impl Request {
 
     /// Warns where a gate holds for less than it seems to.
     pub(super) fn note_on_gates(&mut self, Evidence { report, comparison, .. }: Evidence<'_>) {
-        let unrewarded = report.all_calls.runs.saturating_sub(report.all_calls.outcomes().rewarded);
+        let unrewarded = report.all_calls.unrewarded_runs();
         if let Some(Gate { metric, .. }) = self.gates.iter().find(|gate| gate.is_of_rewards())
             && (1..report.all_calls.runs).contains(&unrewarded)
         {

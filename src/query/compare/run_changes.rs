@@ -49,7 +49,7 @@ impl<'a> Pair<'a> {
     /// Compares the row's runs, and its tasks.
     pub fn changes_of_runs(&self) -> (Option<RunChanges>, Option<TaskChanges<'a>>) {
         let Some(rows) = self.sides.both() else { return (None, None) };
-        let mut tasks = TaskChanges::of(rows).filter(|_| self.knows_tasks());
+        let mut tasks = if self.knows_tasks() { TaskChanges::of(rows) } else { None };
         (RunChanges::of(rows, tasks.as_mut()), tasks)
     }
 

@@ -38,7 +38,7 @@ pub struct TaskChanges<'a> {
     /// The attempts at the shared tasks that have no reward.
     #[serde(skip_serializing_if = "has_none")]
     pub unrewarded: Change<u64>,
-    /// The sum of those shares over the shared tasks, and over the missing ones.
+    /// Each task's share of solved attempts, summed over the shared tasks and over the missing ones.
     #[serde(skip)]
     solved: Change<u64>,
     #[serde(skip)]

@@ -250,12 +250,12 @@ impl Gate {
             let is_proof = self.limit.is_value() && how.is_none() == proves_pass;
             return if is_proof { Ok(how) } else { Err("it stands for many groups".into()) };
         }
-        let Some(figure) = RUN_FIGURES.iter().find(|figure| figure.measure == self.metric) else {
-            return self.unless_noise(
-                &figures,
-                self.metric == "error_rate" && pair.is_noise,
-                evidence,
-            );
+        // Comparing runs takes a test for each figure, which only solving and noise call for.
+        let compares_runs = self.metric == "solve_rate" || evidence.ignores_noise;
+        let of_runs = RUN_FIGURES.iter().find(|figure| figure.measure == self.metric);
+        let Some(figure) = of_runs.filter(|_| compares_runs) else {
+            let is_noise = self.metric == "error_rate" && pair.is_noise;
+            return self.unless_noise(&figures, is_noise, evidence);
         };
         let (runs, tasks) = pair.changes_of_runs();
         let is_noise = runs.is_some_and(|runs| runs.get(figure.name).is_noise());

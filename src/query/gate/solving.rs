@@ -5,6 +5,7 @@ use super::{Evidence, Gate, Outcome};
 use crate::query::compare::{Change, Comparison, Pair, TaskChanges};
 use crate::query::statistics::{LEVEL, chi_squared, sign_test};
 use crate::table::Figure;
+use crate::table::measures::Group;
 use crate::table::units::counted;
 
 impl Gate {
@@ -25,7 +26,7 @@ impl Gate {
             .map_or(pair.get(self.metric), TaskChanges::rates);
         let how = self.unless_noise(&rates, is_noise, evidence)?;
 
-        let unrewarded = pair.count(|of| of.runs.saturating_sub(of.outcomes().rewarded)).new;
+        let unrewarded = pair.count(Group::unrewarded_runs).new;
         let missing = tasks.map_or(0, |tasks| tasks.missing);
         if how.is_some() || !self.is_floor || unrewarded == 0 && missing == 0 {
             return Ok(how);

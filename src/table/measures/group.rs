@@ -51,6 +51,10 @@ impl Group {
         self.outcomes.as_deref().copied().unwrap_or_default()
     }
 
+    pub fn unrewarded_runs(&self) -> u64 {
+        self.runs.saturating_sub(self.outcomes().rewarded)
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.tally.merge(&other.tally);
         self.profile.merge(&other.profile);
