@@ -64,7 +64,9 @@ impl<R: Read> LineReader<R> {
     /// Returns the value of the current line, which may borrow from it.
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
         let is_last = !self.line.ends_with(b"\n") && (self.line.len() as u64) < MAX_LINE_BYTES;
-        serde_json::from_slice(&self.line).map_err(|_| match is_last {
+        // One check of the whole line is much cheaper than the parser's own check of each string.
+        let text = simdutf8::basic::from_utf8(&self.line).ok();
+        text.and_then(|text| serde_json::from_str(text).ok()).ok_or_else(|| match is_last {
             true => Error::invalid(format!("the {} is cut short", self.noun)).at(self.place),
             false => self.corrupted("a line is not what it should be"),
         })
