@@ -29,14 +29,16 @@ impl Survey {
         subjects: impl Fn() -> Subjects,
     ) -> Result<()> {
         if filter.has_times() {
-            let window = filter.narrowed_to(Key::is_of_calendar);
-            let mut window = Sieve::new(&window, batch);
-            for subject @ Subject { at_ms, call, .. } in subjects() {
+            if !self.has_row_in_time {
+                let window = filter.narrowed_to(Key::is_of_calendar);
+                let mut window = Sieve::new(&window, batch);
+                self.has_row_in_time = subjects().any(|subject| window.keeps(subject));
+            }
+            for Subject { at_ms, call, .. } in subjects() {
                 if let Some(first_ms) = at_ms.filter(|_| self.period.is_empty()) {
                     filter.check_times(first_ms)?;
                 }
                 self.period.merge(Period::at(at_ms, None));
-                self.has_row_in_time = self.has_row_in_time || window.keeps(subject);
                 self.undated_calls +=
                     u64::from(call.is_some() && at_ms.is_none() && !filter.keeps_time(None));
             }
