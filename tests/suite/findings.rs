@@ -201,6 +201,7 @@ fn a_finding_lists_no_more_calls_than_the_filter_kept() {
 fn a_command_lists_the_turns_and_runs_that_its_finding_counted_under_a_filter() {
     for (example, filter, kind, table) in [
         ("claude-code", "--tool Read", "cache_breaks", "turns"),
+        ("claude-code", "--where path=*.md", "cache_breaks", "turns"),
         ("spans", "--where model=", "failed_runs", "runs"),
         ("claude-code", "--where run.cost_usd>0.5", "costly_prompt", "turns"),
     ] {

@@ -64,7 +64,7 @@ impl Request {
             (self.invocation(&reader, &new), [(); 2].map(|()| self.detailed_fold().max_errors(0)));
         let reading = reader.fold_split(new, split, &mut folds)?;
         self.note_reading(&reading);
-        let [base, new] = folds;
+        let ([base, new], invocation) = (folds, with_reading(invocation, &reading));
         Ok([self.finish(base, &invocation)?, self.finish(new, &invocation)?])
     }
 
@@ -198,7 +198,7 @@ impl Request {
             (self.invocation(reader, &inputs), self.detailed_fold().max_errors(0));
         let reading = reader.fold(inputs, &mut fold)?;
         self.note_reading(&reading);
-        self.finish(fold, &Invocation { has_snapshots: reading.has_snapshots, ..invocation })
+        self.finish(fold, &with_reading(invocation, &reading))
     }
 
     fn finish(&mut self, fold: Fold, invocation: &Invocation) -> Result<Report> {
@@ -251,6 +251,12 @@ impl Request {
                 .extend(self.texts(name).flat_map(|value| [format!("--{name}"), value.to_owned()]));
         }
         words.extend(self.has("lenient").then(|| "--lenient".to_owned()));
-        Invocation { inputs: words, filters: reader.filter.flags.clone(), has_snapshots: false }
+        Invocation { inputs: words, filters: reader.filter.flags.clone(), ..Invocation::default() }
     }
+}
+
+/// Adds what is known only once the inputs have been read.
+fn with_reading(invocation: Invocation, reading: &Reading) -> Invocation {
+    let Reading { has_snapshots, table_of_causes, .. } = *reading;
+    Invocation { has_snapshots, table_of_causes, ..invocation }
 }

@@ -10,6 +10,8 @@ pub struct Invocation {
     pub filters: Vec<Flag>,
     /// A snapshot has no single calls to list.
     pub has_snapshots: bool,
+    /// The lowest table to which one of the filter's causes belongs.
+    pub table_of_causes: Table,
 }
 
 impl Invocation {
@@ -30,9 +32,17 @@ impl Invocation {
         let flags: Vec<Flag> = flags.iter().flat_map(|flag| self.narrowed(flag)).collect();
         let kept = self.filters.iter().filter(|old| flags.iter().all(|new| kind(new) != kind(old)));
         // A report has all turns, whichever calls its filter picks.
-        let kept = kept.filter(|flag| table != Table::Turns.name() || !picks_calls(flag));
+        let kept = kept.filter(|flag| table != Table::Turns.name() || !self.picks_calls(flag));
         let kept: Vec<_> = kept.map(|flag| as_in_report(flag, table)).collect();
         self.command(table, kept.iter().chain(&flags), &[])
+    }
+
+    fn picks_calls(&self, (flag, value): &Flag) -> bool {
+        match *flag {
+            "--where" => Key::new(name_in(value), Table::Calls).is_ok_and(|key| key.picks_calls()),
+            "--cause" => self.table_of_causes == Table::Calls,
+            flag => matches!(flag, "--tool" | "--status" | "--grep" | "--grep-result"),
+        }
     }
 
     /// A flag that names a tool, cut down to the subtools of it that the filter keeps.
@@ -75,14 +85,6 @@ impl Invocation {
 
 fn name_in(condition: &str) -> &str {
     condition.split(['=', '!', '<', '>']).next().unwrap_or_default().trim()
-}
-
-fn picks_calls((flag, value): &Flag) -> bool {
-    match *flag {
-        "--where" => Key::new(name_in(value), Table::Calls)
-            .is_ok_and(|key| key.table() == Some(Table::Calls)),
-        flag => matches!(flag, "--tool" | "--status" | "--grep" | "--grep-result"),
-    }
 }
 
 /// Spells a test of the report so that it means the same in a list, where a bare name is the list's own column.

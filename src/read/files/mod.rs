@@ -32,7 +32,7 @@ use crate::scan::input::Progress;
 use crate::scan::pool;
 use crate::scan::tuning::Tuning;
 use crate::table::filter::Filter;
-use crate::table::{Coverage, Format, Mapping};
+use crate::table::{Coverage, Format, Mapping, Table};
 
 /// Reads inputs, in the order given, as one trace. The result is the same at any number of threads.
 #[derive(Clone, Debug)]
@@ -61,6 +61,8 @@ pub struct Reading {
     /// The first key of the user's own that nothing in the input has.
     pub(crate) unknown_key: Option<String>,
     pub(crate) has_snapshots: bool,
+    /// The lowest table to which one of the filter's causes belongs.
+    pub(crate) table_of_causes: Table,
 }
 
 impl Reader {

@@ -69,7 +69,7 @@ impl Outcome {
         }
         caveats.extend(later_caveats);
         let unknown_key = missing().find(|key| key.is_users_own()).map(|key| key.name.clone());
-        let reading = Reading { coverage, tolerated, caveats, unknown_key, has_snapshots: false };
+        let reading = Reading { coverage, tolerated, caveats, unknown_key, ..Reading::default() };
         Self { reading, outside_snapshots, why_empty }
     }
 }

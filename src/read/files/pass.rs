@@ -61,6 +61,7 @@ impl Reader {
         notes.add_tally(pages.tally, &mut caveats);
         let mut outcome = Outcome::of(self, notes, in_snapshots, sink, caveats);
         outcome.reading.has_snapshots = has_snapshots;
+        outcome.reading.table_of_causes = pages.table_of_causes();
         Ok(outcome)
     }
 

@@ -13,8 +13,8 @@ use crate::error::Result;
 use crate::scan::pool::{InOrder, Pool};
 use crate::scan::spill::records::{Records, decode};
 use crate::scan::spill::{Sorted, Spool};
-use crate::table::Joined;
 use crate::table::filter::Join;
+use crate::table::{Joined, Table};
 
 /// Small parts share a job until it has about this many bytes.
 pub const JOB_BYTES: usize = 128 << 10;
@@ -111,6 +111,11 @@ impl Pages {
         }
         self.replay = Some(Replay { spool, pages, joined: join.finish().into() });
         Ok(())
+    }
+
+    /// Returns the [table of the filter's causes](Joined::table_of_causes), as the join has found it.
+    pub fn table_of_causes(&self) -> Table {
+        self.replay.as_ref().map_or(Table::Calls, |replay| replay.joined.table_of_causes)
     }
 
     pub fn next(&mut self) -> Result<Option<Page>> {

@@ -54,6 +54,26 @@ fn a_failed_turn_has_the_model_of_its_retry() {
 }
 
 #[test]
+fn their_finding_lists_them_under_a_cause_of_calls_and_under_one_of_turns() {
+    let overloaded = with(rate_limit(5), "error", json!({ "status": 529 }));
+    let failed_call = [tool_use(2, "m", "a", "Read", 1), result(3, "a", json!("gone"), true)];
+    let log = [&failed_call[..], &[rate_limit(4), overloaded, rate_limit(6)]].concat();
+    let folder = Folder::new();
+    folder.write("t", lines(&log));
+    for (causes, failed) in [("causes", 3), ("turn_causes", 2)] {
+        let id = report(&log)[causes][0]["id"].take();
+        let line = format!("report t --format json --cause {}", id.as_str().unwrap());
+        let report = folder.run(&line).json();
+        let mut findings = report["findings"].as_array().unwrap().iter();
+        let finding = findings.find(|finding| finding["kind"] == "failed_turns").unwrap();
+        let command = finding["command"].as_str().unwrap().trim_start_matches("agenttrace ");
+        let list = folder.run(&format!("{command} --format json")).json();
+        assert_eq!(finding["count"], failed);
+        assert_eq!(list["turns"].as_array().unwrap().len(), failed, "{command}");
+    }
+}
+
+#[test]
 fn each_agent_has_its_own_record_of_one() {
     let qwen_event =
         json!({ "uiEvent": { "event.name": "qwen-code.api_error", "error_message": "busy" } });
