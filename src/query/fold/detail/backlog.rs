@@ -6,7 +6,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::calls::CallSums;
+use super::calls::{CallSums, Sums};
 use super::streaks::Owner;
 use crate::table::measures::Group;
 
@@ -59,14 +59,26 @@ impl Backlog {
 
     fn count_waiting(&self, table: &mut Table) {
         let waiting = std::mem::take(&mut *lock(&self.waiting));
-        for Accepted { sums, owners } in waiting {
-            for ((sums, durations), owner) in sums.iter().zip(owners) {
-                if let Owner::Subtool(number) = owner {
-                    table.resize_with(table.len().max(number + 1), Group::default);
-                    sums.add_to(&mut table[number], durations);
-                }
+        for accepted in waiting {
+            for (number, sums, _) in accepted.subtools() {
+                table.resize_with(table.len().max(number + 1), Group::default);
+                sums.add_to(&mut table[number], &[]);
+            }
+            // Most buckets are not in the cache. A loop that does nothing else waits for many at once.
+            for (number, _, durations) in accepted.subtools() {
+                table[number].profile.durations.record_all(durations);
             }
         }
+    }
+}
+
+impl Accepted {
+    /// Yields the number of each subtool, with its sums and its durations.
+    fn subtools(&self) -> impl Iterator<Item = (usize, &Sums, &[u64])> {
+        self.sums.iter().zip(&self.owners).filter_map(|((sums, durations), owner)| match *owner {
+            Owner::Subtool(number) => Some((number, sums, durations)),
+            Owner::Tool(_) | Owner::PastCap(_) => None,
+        })
     }
 }
 

@@ -21,8 +21,9 @@ pub struct Sums {
 }
 
 impl CallSums {
-    pub fn new(calls: usize) -> Self {
-        Self { numbered: Vec::with_capacity(calls), ..Self::default() }
+    pub fn with_capacity(numbers: usize, calls: usize) -> Self {
+        let (sums, numbered) = (Vec::with_capacity(numbers), Vec::with_capacity(calls));
+        Self { sums, numbered, durations: Vec::new() }
     }
 
     pub fn make_room_for(&mut self, numbers: usize) {

@@ -29,7 +29,8 @@ pub struct PartialGroups {
 
 impl PartialGroups {
     pub fn of(by: &Grouping, batch: &PricedBatch<'_>, rows: &[Row], turns: &[Turn]) -> Self {
-        let mut groups = Self { turns: GroupBy::default(), calls: CallSums::new(rows.len()) };
+        let mut groups =
+            Self { turns: GroupBy::default(), calls: CallSums::with_capacity(0, rows.len()) };
         let (mut memo, mut key) = (Memo::new(&by.keys, &by.zone), String::new());
         for row in rows {
             let number = memo.of_scope(row.scope).unwrap_or_else(|| {

@@ -179,6 +179,7 @@ impl Detail {
         let (Events { batch, rows, locate, .. }, prices) = (events, self.recipe.prices.clone());
         let batch = &PricedBatch::new(&prices, batch);
         self.make_room_for(slots);
+        self.recipe.floors.parts.fetch_max(partial.parts.len(), Relaxed);
         let owners = self.subtools.owners(&partial.parts, slots, batch);
         self.subtools.count(partial.part_sums, &owners, &mut self.tools, &self.recipe.backlog);
         self.timeline.merge(&partial.timeline);

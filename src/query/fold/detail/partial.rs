@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::backlog::Backlog;
@@ -55,6 +55,8 @@ pub struct Floors {
     pub duration_ms: AtomicU64,
     pub context_bytes: AtomicU64,
     pub bucket_width_ms: AtomicU64,
+    /// The most parts that a partial has had, so that the next has room for its own from the start.
+    pub parts: AtomicUsize,
     /// Once there are several runs, there is no story to tell.
     pub has_several_runs: AtomicBool,
 }
@@ -181,27 +183,23 @@ impl Recipe {
         tools: &[(Label, Tally)],
         tool_of: &[u32],
     ) -> Partial {
-        let part = |tool| Part { tool, subtool: Label::NONE, hash: 0 };
-        let state = |&(tool, _): &(Label, Tally)| PartState {
-            is_edit: is_edit(&batch.labels[tool]),
-            last_step: None,
-        };
+        let room = self.floors.parts.load(Relaxed).min(rows.len()).max(tools.len());
         let mut builder = Builder {
             batch,
             counts_runs: batch.has_runs() || self.has_runs_of_events,
             ignores_streaks: self.ignores_streaks,
             partial: Partial {
-                parts: (0..tools.len() as u32).map(part).collect(),
-                part_sums: CallSums::new(rows.len()),
+                parts: Vec::with_capacity(room),
+                part_sums: CallSums::with_capacity(room, rows.len()),
                 ..Partial::default()
             },
-            subtools: HashMap::default(),
+            subtools: HashMap::with_capacity(room - tools.len()),
             causes: HashMap::default(),
-            states: tools.iter().map(state).collect(),
+            states: Vec::with_capacity(room),
             sessions: vec![None; batch.scopes.len()],
         };
         let Floors { duration_ms, context_bytes, bucket_width_ms, .. } = &*self.floors;
-        builder.partial.part_sums.make_room_for(tools.len());
+        builder.add_tools(tools);
         let (slow_ms, large_bytes) = (duration_ms.load(Relaxed), context_bytes.load(Relaxed));
         for (position, row) in rows.iter().enumerate() {
             let part = builder.part_of(tool_of[row.tool.index()], row);
@@ -244,6 +242,16 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
+    /// Makes the part of each tool's own calls.
+    fn add_tools(&mut self, tools: &[(Label, Tally)]) {
+        for (tool, &(name, _)) in (0..).zip(tools) {
+            self.partial.parts.push(Part { tool, subtool: Label::NONE, hash: 0 });
+            self.states
+                .push(PartState { is_edit: is_edit(&self.batch.labels[name]), last_step: None });
+        }
+        self.partial.part_sums.make_room_for(tools.len());
+    }
+
     #[inline(always)]
     fn part_of(&mut self, tool: u32, row: &Row) -> usize {
         let subtool = row.subtool;

@@ -76,7 +76,8 @@ impl Steps {
             Some(Some(spell)) => self.spells[spell as usize].ends_in_success = true,
             None => {}
         }
-        self.steps.push(*last.insert(step));
+        *last = Some(step);
+        self.steps.push(step);
     }
 
     pub fn fail(
