@@ -12,7 +12,6 @@ use std::str::FromStr;
 
 use essence::{clipped, essence, with_line_breaks};
 use serde::{Deserialize, Serialize};
-use smol_str::SmolStr;
 pub(crate) use stopped::stopped_by;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -216,20 +215,7 @@ impl CauseId {
 
 impl fmt::Display for CauseId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.digits())
-    }
-}
-
-impl CauseId {
-    /// The ordered thread spells an id for every cause of every batch, for which `format!` is too slow.
-    pub(crate) fn digits(self) -> SmolStr {
-        let digit = |place: usize| {
-            b"0123456789abcdef"[(self.0 >> (4 * (ID_DIGITS - 1 - place))) as usize & 15]
-        };
-        SmolStr::new_inline(
-            str::from_utf8(&std::array::from_fn::<_, ID_DIGITS, _>(digit))
-                .expect("digits are ASCII"),
-        )
+        write!(f, "{:0ID_DIGITS$x}", self.0)
     }
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::query::group_by::{GroupBy, Merge};
@@ -82,6 +83,8 @@ impl CauseCount {
 pub struct Causes {
     /// By their ids. The rows that all tools share always have room, so the cap is kept here.
     rows: GroupBy<Cause>,
+    /// The number of each row, so that an id is spelled only when its row is made.
+    numbers: HashMap<CauseId, usize>,
     failure_rows: usize,
     /// A part was merged whose overflow row may hide failures of any cause.
     has_merged_overflow: bool,
@@ -111,7 +114,7 @@ impl Causes {
 
     /// Counts a run that had this cause, if the cause has a row.
     pub fn record_run(&mut self, id: CauseId) {
-        if let Some(number) = self.rows.find(&id.digits()) {
+        if let Some(&number) = self.numbers.get(&id) {
             *self.rows[number].runs.get_or_insert_default() += 1;
         }
     }
@@ -172,8 +175,7 @@ impl Causes {
 
     /// The cause's own row, or else the overflow row.
     fn row(&mut self, id: CauseId, kind: CauseKind, new: impl FnOnce() -> Cause) -> &mut Cause {
-        let key = id.digits();
-        if let Some(number) = self.rows.find(&key) {
+        if let Some(&number) = self.numbers.get(&id) {
             return &mut self.rows[number];
         } else if kind == CauseKind::Overflow
             || kind == CauseKind::Failure && self.failure_rows == MAX_CAUSES
@@ -182,7 +184,8 @@ impl Causes {
             return self.rows.overflow.get_or_insert_with(new);
         }
         self.failure_rows += usize::from(kind == CauseKind::Failure);
-        let row = self.rows.row(&key);
+        self.numbers.insert(id, self.rows.len());
+        let row = self.rows.row(&id.to_string());
         *row = new();
         row
     }
