@@ -3,13 +3,15 @@
 
 mod background;
 mod clues;
+mod facts;
 mod hooks;
 mod records;
 pub mod stream;
 mod timing;
 
+use facts::{Fact, Reply, TurnLine};
 use foldhash::{HashMap, HashSet};
-use records::{Fact, Record, Reply, TurnLine};
+use records::Record;
 use timing::{Ending, Timing};
 
 use super::tasks::Tasks;

@@ -1,7 +1,8 @@
 //! What `claude -p --output-format stream-json` prints: a transcript's messages under other keys,
 //! and a result with the true use of tokens.
 
-use super::records::{Fact, Record};
+use super::facts::Fact;
+use super::records::Record;
 use super::{Transcript, background};
 use crate::error::Place;
 use crate::read::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
