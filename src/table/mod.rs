@@ -67,7 +67,7 @@ pub use mapping::Mapping;
 pub use memo::Memo;
 pub use note::{Note, NoteKind, RunEnd};
 pub use open_runs::OpenRuns;
-pub use order::{compare_with_bound, is_plainly_number, number};
+pub use order::{compare_bytes, compare_with_bound, is_plainly_number, number};
 pub use period::Period;
 pub use pieces::{Piece, Pieces};
 pub use position::Position;

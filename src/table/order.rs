@@ -64,6 +64,13 @@ fn pieces(text: &str) -> impl Iterator<Item = (u8, usize, &[u8])> {
     })
 }
 
+/// Orders two texts by their bytes, as `cmp` does. That calls `memcmp`, which is very slow on the dangling pointer
+/// of an empty string.
+#[inline]
+pub fn compare_bytes(left: &str, right: &str) -> Ordering {
+    if left.is_empty() || right.is_empty() { left.len().cmp(&right.len()) } else { left.cmp(right) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -93,7 +93,8 @@ pub struct Billing {
     estimated_output_tokens: u64,
 }
 
-/// A usage in a temporary file. Most have only counts, and those of chats have not even that.
+/// A usage in a temporary file. Most have only counts, and those of chats have not even that. Such a file has no
+/// names of fields, so it cannot hold a [`Billing`], which leaves some out.
 #[derive(Serialize, Deserialize)]
 enum Spilled {
     Nothing,

@@ -4,7 +4,7 @@ use smol_str::SmolStr;
 
 use crate::table::prices::{Bill, Cost, PricedBatch, Prices, Rates};
 use crate::table::secrets::{Mask, masked};
-use crate::table::{Shortfall, Terms, Turn, Usage, known_sum};
+use crate::table::{Shortfall, Terms, Turn, Usage, compare_bytes, known_sum};
 
 /// The first this many models by name are told apart, and the rest count as unknown. Which those
 /// are does not depend on the order in which turns or tables are merged.
@@ -67,11 +67,13 @@ struct Class {
     has_stated_cost: bool,
 }
 
+type Row = (SmolStr, Class, TurnTally);
+
 /// Turns by the model's name, which is empty if it is unknown, and by class. Each group has such a
 /// table, and most groups have one model or none, so the table is a sorted list.
 #[derive(Clone, Default)]
 pub struct Models {
-    rows: Vec<(SmolStr, Class, TurnTally)>,
+    rows: Vec<Row>,
     /// How many different names the rows have, apart from the empty one.
     name_count: usize,
 }
@@ -94,10 +96,8 @@ impl Models {
 
     fn add(&mut self, model: Option<&str>, class: Class, tally: TurnTally) {
         let name = model.unwrap_or_default();
-        // `memcmp` is very slow on the dangling pointer of an empty string.
-        let to_name =
-            |known: &str| if name.is_empty() { known.len().cmp(&0) } else { known.cmp(name) };
-        match self.rows.binary_search_by(|known| to_name(&known.0).then(known.1.cmp(&class))) {
+        let to_own = |known: &Row| compare_bytes(&known.0, name).then(known.1.cmp(&class));
+        match self.rows.binary_search_by(to_own) {
             Ok(index) => self.rows[index].2.merge(tally),
             Err(index) => {
                 let has_name = |index: usize| self.rows.get(index).is_some_and(|it| it.0 == name);
@@ -124,7 +124,7 @@ impl Models {
         }
     }
 
-    fn by_model(&self) -> impl DoubleEndedIterator<Item = &[(SmolStr, Class, TurnTally)]> {
+    fn by_model(&self) -> impl DoubleEndedIterator<Item = &[Row]> {
         self.rows.chunk_by(|left, right| left.0 == right.0)
     }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::histogram::Histogram;
 use super::tally::Tally;
 use crate::table::prices::{Cost, PricedBatch};
-use crate::table::{Extras, Figure, Row, SpentOn, known_sum};
+use crate::table::{Extras, Figure, Row, SpentOn, is_default, known_sum};
 
 /// Calls the macro `$then` with an entry for each such measure: its name, how it merges and what a call
 /// adds; and then its unit, how JSON spells it when it is unknown, and which of the input's gaps bear on it.
@@ -191,8 +191,4 @@ impl Sum for Highest {
     fn figure(self) -> Figure<'static> {
         Figure::exact(self.0)
     }
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

@@ -13,7 +13,7 @@ use crate::read::ledger::rows::{CALLS, Call, NOTES, NoteKind, State, TURNS};
 use crate::read::ledger::{
     File, Identity, Layout, Part, Piece, RunKind, Seam, attempt_key, name_hash,
 };
-use crate::table::{Coverage, Disagreements, ScopeId, SpentOn};
+use crate::table::{Coverage, Disagreements, ScopeId, SpentOn, compare_bytes};
 
 /// A part of the ledger, and what else its log has to say.
 pub struct LogPart {
@@ -310,9 +310,7 @@ impl<'l> Cutter<'l> {
                 let (scopes, packed) =
                     (&mut self.pieces[piece].scopes, self.log.scopes.packed(scope));
                 // Runs that share a scope, as all do that have none, may take turns with it.
-                if scopes.last().is_none_or(|last| {
-                    last.len() != packed.len() || !packed.is_empty() && last != packed
-                }) {
+                if scopes.last().is_none_or(|last| compare_bytes(last, packed).is_ne()) {
                     scopes.push(packed.to_owned());
                 }
                 self.in_pieces[scope.slot()].insert((piece, scopes.len() as u32 - 1)).1

@@ -8,6 +8,7 @@ use super::index::CallIndex;
 use super::log::Log;
 use super::packed::CallKind;
 use super::scoping::{Counts, Scoping};
+use super::trial_model::TrialModel;
 use crate::read::formats::Beside;
 use crate::read::ledger::Layout;
 use crate::table::{Scope, ScopeId, Scopes, packed};
@@ -136,22 +137,17 @@ impl Log {
             return;
         }
         let Beside { project, outcome, model, agent_type, trial, .. } = &origin.beside;
-        // A trial's result may name its model without the provider, which its trajectory then adds.
         let of_group = self.scoping.of_group.clone();
-        let is_fuller = |own: &&str| {
-            trial.is_some()
-                && own.split_once('/').is_some_and(|(_, name)| Some(name) == model.as_deref())
-        };
-        let fuller = Scope::of(packed::parts(&of_group)).model.filter(is_fuller);
-        let model = fuller.or(model.as_deref());
+        let of_trial = (model.as_deref().filter(|_| trial.is_some()))
+            .map(|stated| TrialModel::new(stated, Scope::of(packed::parts(&of_group)).model));
         self.change_scopes(Counts::default(), |parts, scopes| {
             let own = Scope::of(parts.iter().copied());
             let (project, outcome) =
                 (project.as_deref().or(own.project), outcome.as_deref().or(own.outcome));
-            let is_other = |own: &&str| {
-                trial.is_none() || !model.is_some_and(|model| is_respelling(own, model))
+            let model = match of_trial {
+                Some(of_trial) => Some(of_trial.name_for(own.model)),
+                None => own.model.or(model.as_deref()),
             };
-            let model = own.model.filter(is_other).or(model);
             let agent = own.agent.or(trial.as_ref().and_then(|trial| trial.agent.as_deref()));
             let scope = Scope { project, outcome, model, agent, ..own };
             let fields = parts.iter().copied().skip(Scope::KEYS.len());
@@ -188,20 +184,6 @@ impl Log {
         let current = changed(self.scoping.current);
         self.return_to_scope(current);
     }
-}
-
-/// A response names its model without the provider, and perhaps with the date of its snapshot.
-fn is_respelling(in_log: &str, configured: &str) -> bool {
-    if in_log.contains('/') && !configured.contains('/') {
-        return false;
-    }
-    let [in_log, configured] =
-        [in_log, configured].map(|name| name.rsplit('/').next().unwrap_or(name));
-    let is_date = |rest: &str| {
-        rest.bytes().filter(u8::is_ascii_digit).count() == 8
-            && rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
-    };
-    in_log.strip_prefix(configured).is_some_and(|rest| rest.is_empty() || is_date(rest))
 }
 
 /// Gives the part at `position` a value, unless it has one.

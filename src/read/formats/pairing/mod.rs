@@ -21,6 +21,7 @@ mod messages;
 mod packed;
 mod repeats;
 mod scoping;
+mod trial_model;
 pub mod waits;
 
 pub use conversation::Conversation;
