@@ -184,6 +184,14 @@ impl Piece {
         self.len() == 0 && self.links.is_empty() && self.session.is_none()
     }
 
+    pub fn has_work(&self) -> bool {
+        !self.calls.is_empty() || !self.turns.is_empty()
+    }
+
+    pub fn is_of_log_events(&self) -> bool {
+        self.aliases.iter().any(|&[_, key]| key == OF_EVENT)
+    }
+
     pub fn says_anything(&self) -> bool {
         !self.is_empty() || self.seam.is_some() || !self.aliases.is_empty()
     }

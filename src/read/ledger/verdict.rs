@@ -10,6 +10,8 @@ use crate::scan::spill::Sieve;
 pub enum Verdict {
     /// The rows with this key count in another run.
     Copy(u64),
+    /// The log of a subagent in another run stands for all log events of this one.
+    Logged,
     /// Another piece stands for the one with this serial.
     Replaced(u64),
     /// The piece with this serial stands for another, and takes over what that was given.

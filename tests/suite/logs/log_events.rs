@@ -3,8 +3,10 @@
 use serde_json::{Value, json};
 
 use super::claude_code::{result, tool_use};
+use super::codex::{header, record};
 use super::dollars::MODEL;
 use super::otlp::{attributes, batch, span};
+use super::replays::count_of_codex;
 use super::whole_runs::{figures, report};
 use super::{at, read};
 use crate::support::routes::assert_reads_alike;
@@ -303,6 +305,28 @@ fn a_sessions_transcript_replaces_its_events_and_their_spans() {
     for inputs in ["own", "events own", "spans own events", "history", "history spans"] {
         assert_eq!(totals(&folder, inputs), [1, 1, 0, 1, 101, 70], "{inputs}");
     }
+}
+
+#[test]
+fn a_subagents_rollout_replaces_its_events_though_it_is_in_another_session() {
+    let source = json!({ "subagent": { "thread_spawn": { "parent_thread_id": "parent" } } });
+    let rollout = |id: &str| {
+        let call = json!({ "type": "web_search_call", "id": "w" });
+        let header = header(json!({ "id": id, "source": source }));
+        lines([header, record("response_item", 1, call), count_of_codex(2, 700, 700)])
+    };
+    let (own, other) = (rollout(SESSION), rollout("other"));
+    let folder = Folder::with(&[("events", &lines([codex()])), ("own", &own), ("other", &other)]);
+    for archiving in ["events own -o history", "own -o bare --no-text", "events -o early"] {
+        folder.run(&format!("archive {archiving}")).ok();
+    }
+    for inputs in ["events own", "own events", "history", "bare events", "early own"] {
+        assert_eq!(totals(&folder, inputs)[..5], [1, 1, 0, 1, 700], "{inputs}");
+        let summary =
+            folder.run(&format!("summarize --input {}", inputs.replace(' ', " --input ")));
+        assert_eq!(summary.json()["totals"]["total_events"], 1, "{inputs}");
+    }
+    assert_eq!(totals(&folder, "events other")[..5], [2, 3, 1, 2, 1700]);
 }
 
 #[test]

@@ -160,6 +160,7 @@ impl Settler {
             Verdict::Copy(key) => {
                 copies.insert(key);
             }
+            Verdict::Logged => streams::drop_log_events(pieces, tally),
             Verdict::Replaced(serial) => {
                 let Some(piece) = pieces.iter_mut().find(with_serial(serial)) else { return };
                 if piece.source == Source::LIVE {

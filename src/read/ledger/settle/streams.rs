@@ -4,13 +4,13 @@ use foldhash::HashSet;
 
 use super::Tally;
 use super::run::Run;
-use crate::read::ledger::piece::{Medium, OF_EVENT, Piece, Source};
+use crate::read::ledger::piece::{Medium, Piece, Source};
 use crate::read::ledger::rows::{Fate, TurnKind};
 
 /// Where a transcript tells of the session, a stream keeps only what that lacks.
 pub fn give_way(run: &mut Run<'_>, tally: &mut Tally) {
     let transcripts = run.pieces.iter().take_while(|piece| !piece.medium.is_stream()).count();
-    if transcripts == run.pieces.len() || !run.pieces[..transcripts].iter().any(has_work) {
+    if transcripts == run.pieces.len() || !run.pieces[..transcripts].iter().any(Piece::has_work) {
         return;
     }
     let has_live_transcript =
@@ -40,19 +40,17 @@ pub fn give_way(run: &mut Run<'_>, tally: &mut Tally) {
 
 /// Log events cannot be matched call by call with the agent's own log, which says more and so replaces them.
 pub fn replace_log_events(pieces: &mut [Piece], tally: &mut Tally) {
-    let is_of_events = |piece: &Piece| piece.aliases.iter().any(|&[_, key]| key == OF_EVENT);
     let is_own_log =
-        |piece: &Piece| !is_of_events(piece) && has_work(piece) && piece.own_dialogue() == 0;
-    if !pieces.iter().any(is_of_events) || !pieces.iter().any(is_own_log) {
-        return;
+        |piece: &Piece| !piece.is_of_log_events() && piece.has_work() && piece.own_dialogue() == 0;
+    if pieces.iter().any(Piece::is_of_log_events) && pieces.iter().any(is_own_log) {
+        drop_log_events(pieces, tally);
     }
-    for piece in pieces.iter_mut().filter(|piece| is_of_events(piece)) {
+}
+
+pub fn drop_log_events(pieces: &mut [Piece], tally: &mut Tally) {
+    for piece in pieces.iter_mut().filter(|piece| piece.is_of_log_events()) {
         tally.duplicate_calls += u64::from(piece.source == Source::LIVE) * piece.calls.len() as u64;
         // The aliases stay, so that the spans of these calls and turns remain copies.
         (piece.calls, piece.turns, piece.notes, piece.replies) = Default::default();
     }
-}
-
-fn has_work(piece: &Piece) -> bool {
-    !piece.calls.is_empty() || !piece.turns.is_empty()
 }
