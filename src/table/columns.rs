@@ -136,8 +136,8 @@ static RUNS: &[Column] = &[
     run("duration_ms", Duration, |run| run.duration_ms().into()),
     run("calls", Count, |run| run.calls.into()),
     run("errors", Count, |run| run.errors.into()),
-    run("turns", Count, |run| run.turns().map(|[answered, _]| answered).into()),
-    run("failed_turns", Count, |run| run.turns().map(|[_, failed]| failed).into()),
+    run("turns", Count, |run| run.turns().into()),
+    run("failed_turns", Count, |run| run.failed_turns().into()),
     run("input_tokens", Count, |run| run.tokens().map(|[input, _]| input).into()),
     run("output_tokens", Count, |run| run.tokens().map(|[_, output]| output).into()),
     run("peak_input_tokens", Count, |run| {

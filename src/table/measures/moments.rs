@@ -29,11 +29,11 @@ pub static RUN_FIGURES: [RunFigure; 9] = [
     figure(["errors", "errors_per_run", "errors", "Failed calls"], Unit::Count, |run| {
         Some(run.errors)
     }),
-    figure(["turns", "turns_per_run", "turns", "Turns"], Unit::Count, |run| Some(run.turns()?[0])),
+    figure(["turns", "turns_per_run", "turns", "Turns"], Unit::Count, RunSum::turns),
     figure(
         ["failed_turns", "failed_turns_per_run", "failed_turns", "Failed turns"],
         Unit::Count,
-        |run| Some(run.turns()?[1]),
+        RunSum::failed_turns,
     ),
     figure(
         ["input_tokens", "input_tokens_per_run", "model_input_tokens", "Input tokens"],

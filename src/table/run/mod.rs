@@ -32,6 +32,7 @@ pub struct RunSum {
     tokens: [u64; 2],
     priced: Usd,
     has_unpriced_turn: bool,
+    has_timed_turn: bool,
     period: Period,
     /// The log has stated the whole run's period, so that of its calls and turns does not count.
     is_period_stated: bool,
@@ -106,10 +107,15 @@ impl RunSum {
         (self.tokens != [0; 2]).then_some(self.tokens)
     }
 
-    /// Returns the answered turns and the failed ones, which are unknown if the log has neither.
-    pub fn turns(&self) -> Option<[u64; 2]> {
-        (self.turns > 0 || self.failed_turns > 0)
-            .then(|| [self.turns.into(), self.failed_turns.into()])
+    /// Returns the answered turns, which are unknown if the log has no turn at all.
+    pub fn turns(&self) -> Option<u64> {
+        (self.turns > 0 || self.failed_turns > 0).then_some(self.turns.into())
+    }
+
+    /// A chat that has neither usage nor times holds only what was answered.
+    pub fn failed_turns(&self) -> Option<u64> {
+        let may_show_failures = self.failed_turns > 0 || self.has_amounts() || self.has_timed_turn;
+        self.turns().filter(|_| may_show_failures).map(|_| self.failed_turns.into())
     }
 
     /// A run whose every request failed was free, but one without any record of usage has no known cost.
@@ -152,6 +158,7 @@ impl RunSum {
         }
         self.turns += u32::from(!turn.is_total && turn.error.is_none());
         self.failed_turns += u32::from(turn.error.is_some());
+        self.has_timed_turn |= turn.duration_ms.is_some();
         self.add_usage([turn.usage.input_tokens, turn.usage.output_tokens], cost);
         // In a dialogue, a turn is stamped when its reply comes.
         self.add_period(
@@ -197,6 +204,7 @@ impl RunSum {
         self.failed_turns = self.failed_turns.saturating_add(later.failed_turns);
         self.add_usage(later.tokens, Cost::from(later.priced).partial_if(later.has_unpriced_turn));
         self.add_period(later.period, later.is_period_stated);
+        self.has_timed_turn |= later.has_timed_turn;
         self.has_ended |= later.has_ended;
         self.may_lack_errors |= later.may_lack_errors;
         self.is_kept |= later.is_kept;

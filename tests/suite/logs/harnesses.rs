@@ -298,3 +298,11 @@ fn a_trajectory_adds_the_provider_that_its_trials_result_leaves_out() {
     ]);
     assert_eq!(folder.run("runs job --format json").json()["runs"][0]["model"], "openai/gpt-4o");
 }
+
+#[test]
+fn the_failed_turns_of_a_chat_are_unknown_unless_it_records_usage() {
+    let bare = json!({ "messages": [asks("c", "get"), answers("c", "fine")] });
+    let counted =
+        with(bare.clone(), "usage", json!({ "prompt_tokens": 9, "completion_tokens": 1 }));
+    assert_eq!(runs(&[bare, counted], "turns failed_turns"), json!([[1, null], [1, 0]]));
+}
