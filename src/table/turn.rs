@@ -15,6 +15,9 @@ pub struct Turn {
     pub context: Context,
     /// Whether this turn stands for any number of turns, of which only the sum is known.
     pub is_total: bool,
+    /// How many answered requests it stands for. That is none for a total or a failure, and it is at most one
+    /// where [single turns](super::Wanted::single_turns) are wanted.
+    pub answers: u32,
     /// Whether the turn's tokens were split over calls.
     pub is_attributed: bool,
     /// If the request failed, this is its message among the batch's texts.

@@ -16,6 +16,8 @@ pub struct Wanted {
     pub titles: bool,
     /// What a log has beside its calls. Turns that no call accounts for are always passed on.
     pub turns: bool,
+    /// Whether each turn needs a row of its own. Otherwise one may stand for several of which nothing is known.
+    pub single_turns: bool,
     /// The key of each part of a scope: first those of [`Scope`], then any other fields. That of a
     /// part which is not wanted is empty.
     pub parts: Arc<[String]>,
@@ -59,6 +61,7 @@ impl Wanted {
         self.hints = true;
         self.arguments |= name == "argument";
         self.titles |= name == "title";
+        self.single_turns |= table == Table::Turns;
         self.settles_events |= (table, name) == (Table::Calls, "position");
         match (table, name) {
             (Table::Calls, "run" | "agent" | "model" | "prompt" | "carried_cost_usd")

@@ -139,6 +139,7 @@ impl Plan {
         let is_of_calls = self.table == Table::Calls;
         let mut wanted = Wanted {
             turns: true,
+            single_turns: self.table == Table::Turns,
             hints: is_of_calls,
             arguments: is_of_calls,
             ..Wanted::whole_events().with_runs()

@@ -212,6 +212,7 @@ pub(crate) fn add_wants<'a>(wanted: Wanted, keys: impl IntoIterator<Item = &'a s
     let wanted = Wanted {
         hints: true,
         turns: true,
+        single_turns: true,
         arguments: true,
         titles: true,
         identities: true,

@@ -180,6 +180,7 @@ impl Restorer {
             likeness: Likeness { hash: turn.likeness.0, is_provisional: turn.is_provisional },
             kind: turn.kind,
             follows_compaction: turn.follows_compaction,
+            further_requests: 0,
             usage: Usage::of_parts(turn.tokens, turn.billing),
             lead_ms: turn.lead_ms,
             running_total,

@@ -261,14 +261,15 @@ impl<'p> Builder<'p> {
             }
             None => None,
         };
-        let error = self.text(turn.error)?;
+        let (error, is_total) = (self.text(turn.error)?, turn.kind == TurnKind::Total);
         let turn = table::Turn {
             scope: self.scope(at.piece, head.scope),
             at_ms: head.at_ms.get(),
             duration_ms: head.duration_ms.get(),
             usage: *usage,
             context: context(turn),
-            is_total: turn.kind == TurnKind::Total,
+            is_total,
+            answers: if is_total || turn.error.is_some() { 0 } else { turn.requests() },
             is_attributed,
             error: (error != Label::NONE).then_some(error),
             place: head.place(),

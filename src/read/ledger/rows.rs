@@ -221,6 +221,8 @@ pub struct Turn {
     pub likeness: Likeness,
     pub kind: TurnKind,
     pub follows_compaction: bool,
+    /// How many requests it stands for after its own, of which nothing is known but that they were answered.
+    pub further_requests: u16,
     /// For a running total, settling makes this the part that no turn accounts for.
     pub usage: Usage,
     /// How long before the turn's time its request was sent, or 0 if that is not known.
@@ -240,17 +242,9 @@ pub struct Turn {
 /// The turns of chats have only the first few fields, so the others are spilled only if one of them is set.
 impl Serialize for Turn {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let &Self {
-            likeness,
-            follows_compaction,
-            lead_ms,
-            error,
-            miss_reason,
-            heights,
-            cache_break,
-            ..
-        } = self;
-        let (numbers, texts) = ((follows_compaction, lead_ms, heights), [error, miss_reason]);
+        let &Self { likeness, lead_ms, error, miss_reason, heights, cache_break, .. } = self;
+        let numbers = (self.follows_compaction, self.further_requests, lead_ms, heights);
+        let texts = [error, miss_reason];
         let is_plain = likeness == Likeness::default()
             && numbers == Default::default()
             && texts == [TextAt::NONE; 2]
@@ -268,7 +262,7 @@ impl<'de> Deserialize<'de> for Turn {
         let (head, kind, usage, calls, others) = Deserialize::deserialize(deserializer)?;
         let (
             likeness,
-            (follows_compaction, lead_ms, heights),
+            (follows_compaction, further_requests, lead_ms, heights),
             [error, miss_reason],
             cache_break,
             running_total,
@@ -278,6 +272,7 @@ impl<'de> Deserialize<'de> for Turn {
             likeness,
             kind,
             follows_compaction,
+            further_requests,
             usage,
             lead_ms,
             running_total,
@@ -291,6 +286,10 @@ impl<'de> Deserialize<'de> for Turn {
 }
 
 impl Turn {
+    pub fn requests(&self) -> u32 {
+        1 + u32::from(self.further_requests)
+    }
+
     /// Returns the usage as its log has it, which for a running total is the whole.
     pub fn stated_usage(&self) -> Usage {
         self.running_total.as_ref().map_or(self.usage, |total| total.stated)

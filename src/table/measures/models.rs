@@ -28,8 +28,8 @@ pub struct TurnTally {
 
 impl TurnTally {
     pub fn of(turn: &Turn) -> Self {
-        let &Turn { usage, duration_ms, is_total, error, .. } = turn;
-        let (turns, failed_turns) = ((!is_total && error.is_none()).into(), error.is_some().into());
+        let &Turn { usage, duration_ms, is_total, answers, error, .. } = turn;
+        let (turns, failed_turns) = (answers.into(), error.is_some().into());
         let retry_ms = duration_ms.unwrap_or(0) * failed_turns;
         Self {
             turns,

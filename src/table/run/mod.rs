@@ -156,7 +156,7 @@ impl RunSum {
         if unlogged != Usd::default() {
             self.occasional.get_or_insert_default().unlogged_cost = self.unlogged_cost() + unlogged;
         }
-        self.turns += u32::from(!turn.is_total && turn.error.is_none());
+        self.turns = self.turns.saturating_add(turn.answers);
         self.failed_turns += u32::from(turn.error.is_some());
         self.has_timed_turn |= turn.duration_ms.is_some();
         self.add_usage([turn.usage.input_tokens, turn.usage.output_tokens], cost);

@@ -306,3 +306,26 @@ fn the_failed_turns_of_a_chat_are_unknown_unless_it_records_usage() {
         with(bare.clone(), "usage", json!({ "prompt_tokens": 9, "completion_tokens": 1 }));
     assert_eq!(runs(&[bare, counted], "turns failed_turns"), json!([[1, null], [1, 0]]));
 }
+
+#[test]
+fn a_chats_turns_add_up_alike_whether_they_are_counted_or_listed() {
+    let says = |model: &str| json!({ "role": "assistant", "content": "So.", "model": model });
+    let counted = with(says("a"), "usage", json!({ "prompt_tokens": 9, "completion_tokens": 1 }));
+    let user = json!({ "role": "user", "content": "Go." });
+    let replies = [says("a"), says("a"), counted, says("a"), says("b"), says("b"), says("b")];
+    let messages = Vec::from_iter(replies.into_iter().flat_map(|reply| [user.clone(), reply]));
+    let folder =
+        Folder::with(&[("t", &lines([json!({ "messages": messages, "agent_cost": 0.7 })]))]);
+    folder.run("archive t -o kept").ok();
+    let [of_log, of_archive] = ["t", "kept"].map(|input| report(&folder, input)["models"].take());
+    assert_eq!(of_log, of_archive);
+    assert_eq!(runs_in(&folder, "t", "turns cost_usd"), json!([[7, 0.7]]));
+    let listed = folder.run("turns t --format json").json();
+    assert_eq!(listed["turns"].as_array().unwrap().len(), 7);
+}
+
+#[test]
+fn a_chat_may_have_more_turns_than_one_row_can_count() {
+    let messages = vec![json!({ "role": "assistant", "content": "So." }); 70_000];
+    assert_eq!(runs(&[json!({ "messages": messages })], "turns"), json!([[70_000]]));
+}

@@ -21,7 +21,7 @@ impl Story {
 
     pub fn add_turn(&mut self, batch: &PricedBatch<'_>, turn: &Turn) {
         let (prompt, usage) = (self.prompt(turn.prompt), turn.usage);
-        prompt.turns += u64::from(!turn.is_total && turn.error.is_none());
+        prompt.turns += u64::from(turn.answers);
         prompt.failed_turns += u64::from(turn.error.is_some());
         prompt.compactions += u64::from(turn.follows_compaction);
         prompt.include(turn.at_ms, 0);

@@ -21,6 +21,8 @@ pub struct RunPairing {
     pub is_whole_file: bool,
     /// Whether the format may have a row for each step of a run, with the whole history so far.
     pub may_have_steps: bool,
+    /// Whether the format never says that a turn has failed, so that turns without times or usage are all alike.
+    pub has_only_answers: bool,
     /// The id of the run's first record, if that is part of what makes the run's id unique.
     pub first_record: Option<Id>,
     /// Whether that first record is unique by itself.
@@ -40,6 +42,8 @@ pub struct RunPairing {
     /// The model and the agent of the latest turn, and its index if the log has it.
     speaker: Option<[SmolStr; 2]>,
     turn: Option<TurnIndex>,
+    /// That index, if nothing is known of the turn and its speaker has not changed since.
+    bare_turn: Option<TurnIndex>,
     /// The model of the main agent's latest turn that named one.
     main_model: SmolStr,
     open: OpenCalls,
@@ -72,19 +76,14 @@ impl RunPairing {
                 if self.is_in_copy => {}
             RunStep::Done(_) if self.is_in_copy => log.count_duplicate(),
             RunStep::MayHaveAnsweredAll => self.may_have_answered_all = true,
-            RunStep::Turn { times_ms: [at_ms, duration_ms], usage, model, agent } => {
+            RunStep::Turn { times_ms, usage, model, agent } => {
                 self.flush_written(None, log);
                 if agent.is_empty() && !model.is_empty() && model != self.main_model {
                     self.main_model = model.clone();
                 }
                 self.enter([model, agent], log);
                 self.open.begin_turn();
-                // Most chats say nothing of what their turns used, and only a count of turns needs those.
-                let is_wanted = usage.has_tokens() || !usage.is_nothing() && log.wanted().turns;
-                self.turn = is_wanted.then(|| log.turn(self.next_id(), at_ms, usage));
-                if let Some(turn) = self.turn {
-                    log.lengthen_turn(turn, duration_ms);
-                }
+                self.add_turn(times_ms, usage, log);
             }
             RunStep::FailedTurn([at_ms, duration_ms], failed) => match self.turn {
                 Some(turn) => log.fail_turn(turn, failed),
@@ -160,8 +159,8 @@ impl RunPairing {
 
     /// Takes back every step of the run so far.
     pub fn forget_run(&mut self) {
-        let Self { is_whole_file, may_have_steps, serial, .. } = *self;
-        *self = Self { is_whole_file, may_have_steps, serial, ..Self::default() };
+        let Self { is_whole_file, may_have_steps, has_only_answers, serial, .. } = *self;
+        *self = Self { is_whole_file, may_have_steps, has_only_answers, serial, ..Self::default() };
     }
 
     /// A bare list of messages has nothing to end it.
@@ -194,7 +193,21 @@ impl RunPairing {
         if self.speaker.as_ref() != Some(&speaker) {
             let [model, agent] = speaker.each_ref().map(|name| Some(name.as_str()));
             log.enter_scope(shared_scope(Scope { model, agent, ..Scope::default() }.parts()));
-            self.speaker = Some(speaker);
+            (self.speaker, self.bare_turn) = (Some(speaker), None);
+        }
+    }
+
+    /// Most chats say nothing of their turns, and only a count of turns needs those.
+    fn add_turn(&mut self, times_ms: [Option<u64>; 2], usage: Usage, log: &mut Log) {
+        let is_bare = self.has_only_answers && times_ms == [None; 2] && usage == Usage::unstated();
+        if is_bare && self.bare_turn.is_some_and(|turn| log.count_in(turn)) {
+            return;
+        }
+        let is_wanted = usage.has_tokens() || !usage.is_nothing() && log.wanted().turns;
+        self.turn = is_wanted.then(|| log.turn(self.next_id(), times_ms[0], usage));
+        self.bare_turn = self.turn.filter(|_| is_bare);
+        if let Some(turn) = self.turn {
+            log.lengthen_turn(turn, times_ms[1]);
         }
     }
 

@@ -113,6 +113,7 @@ impl<'l> Rows<'l> {
             },
             kind: turn.kind,
             follows_compaction: turn.follows_compaction,
+            further_requests: turn.further_requests,
             usage: if running_total.is_some() { Default::default() } else { turn.usage() },
             lead_ms: turn.lead_ms,
             running_total,

@@ -66,6 +66,14 @@ impl Log {
         index
     }
 
+    /// Lets a turn of which nothing is known stand for the next such turn too, and returns whether it can.
+    pub fn count_in(&mut self, turn: TurnIndex) -> bool {
+        let further = &mut self.turns[turn].further_requests;
+        let has_room = !self.wanted.single_turns && *further < u16::MAX;
+        *further += u16::from(has_room);
+        has_room
+    }
+
     /// Notes a request that is no part of a dialogue that we can follow, such as an advisor's.
     pub fn aside(&mut self, id: Id, at_ms: Option<u64>, usage: Usage) -> TurnIndex {
         self.add_turn(id, at_ms, usage, TurnKind::Aside)

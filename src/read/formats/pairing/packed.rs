@@ -104,6 +104,7 @@ impl PackedCall {
 pub struct PackedTurn {
     pub kind: TurnKind,
     pub follows_compaction: bool,
+    pub further_requests: u16,
     pub at_ms: Short,
     pub duration_ms: Short,
     pub lead_ms: u32,
@@ -144,6 +145,7 @@ impl PackedTurn {
             scope,
             kind,
             follows_compaction: false,
+            further_requests: 0,
         }
     }
 

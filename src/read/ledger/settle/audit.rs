@@ -215,22 +215,24 @@ fn totals_with_room(pieces: &[Piece], rows: &[At], more: Usd) -> Vec<At> {
     rows.iter().copied().filter(|&at| has_enough && room(at).is_some()).collect()
 }
 
-/// Splits an amount over rows by their tokens or, unless all have some, evenly.
+/// Splits an amount over rows by their tokens or, unless all have some, evenly over their requests.
 fn split(pieces: &mut [Piece], rows: &[At], amount: Usd) {
-    let tokens = |usage: Usage| u128::from(usage.input_tokens) + u128::from(usage.output_tokens);
-    let mut weights: Vec<u128> =
-        rows.iter().map(|at| tokens(at.get::<Turn>(pieces).usage)).collect();
-    if weights.contains(&0) {
-        weights.fill(1);
-    }
-    // A share of 0 would say nothing, so each row has a billionth of a dollar to begin with.
-    let Some(rest) = amount.0.checked_sub(rows.len() as u64) else { return };
-    let (whole, mut so_far, mut given) = (weights.iter().sum::<u128>(), 0, 0);
-    for (at, weight) in rows.iter().zip(weights) {
+    let turns = || rows.iter().map(|at| at.get::<Turn>(pieces));
+    let have_tokens = turns().all(|turn| turn.usage.has_tokens());
+    let weight = |turn: &Turn| match have_tokens {
+        true => u128::from(turn.usage.input_tokens) + u128::from(turn.usage.output_tokens),
+        false => turn.requests().into(),
+    };
+    // A share of 0 would say nothing, so each request has a billionth of a dollar to begin with.
+    let least = |turn: &Turn| u64::from(turn.requests());
+    let Some(rest) = amount.0.checked_sub(turns().map(least).sum()) else { return };
+    let (whole, mut so_far, mut given) = (turns().map(weight).sum::<u128>(), 0, 0);
+    for at in rows {
+        let turn: &mut Turn = at.get_mut(pieces);
         // Rounding the running sum loses nothing.
-        so_far += weight;
+        so_far += weight(turn);
         let up_to_here = (u128::from(rest).saturating_mul(so_far) / whole) as u64;
-        at.get_mut::<Turn>(pieces).usage.stated_cost = Usd(up_to_here - given + 1);
+        turn.usage.stated_cost = Usd(up_to_here - given + least(turn));
         given = up_to_here;
     }
 }

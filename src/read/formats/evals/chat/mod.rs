@@ -230,7 +230,7 @@ impl LogFormat for Chat {
     }
 
     fn apply(&mut self, mut step: RunStep, place: Place, log: &mut Log) {
-        self.pairing.may_have_steps = true;
+        (self.pairing.may_have_steps, self.pairing.has_only_answers) = (true, true);
         match step {
             RunStep::ModelOfRuns(model) => self.model = model,
             RunStep::Begin => {
