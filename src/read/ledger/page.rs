@@ -276,7 +276,8 @@ impl<'p> Builder<'p> {
             prompt: head.prompt,
             follows_compaction: turn.follows_compaction,
             cache_break,
-            calls: (turn.kind == TurnKind::InDialogue).then_some(turn.calls),
+            calls: matches!(turn.kind, TurnKind::InDialogue | TurnKind::Inferred(_))
+                .then_some(turn.calls),
             key: page.key_in_output(at, head.key),
         };
         self.batch.turns.push(turn);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::hashes::{mix, name_hash};
@@ -233,7 +234,11 @@ impl Piece {
     /// Gives a session or a trace that has no name the key of its first row, which stays as its log grows.
     pub fn name_by_first_row(&mut self) {
         if self.run == 0 && matches!(self.kind, RunKind::Session | RunKind::Trace) {
-            let first = self.heads().min_by_key(|head| head.byte).map(|head| head.key);
+            // An inferred turn is gone once the log has grown by a count.
+            let inferred = self.turns.iter().filter(|turn| turn.open_ends().is_some());
+            let inferred: HashSet<u64> = inferred.map(|turn| turn.head.key).collect();
+            let first = self.heads().min_by_key(|head| (inferred.contains(&head.key), head.byte));
+            let first = first.map(|head| head.key);
             let without_rows = || self.seam.as_ref().map_or(0, |it| mix([it.previous, it.last]));
             let key = first.unwrap_or_else(without_rows);
             // A fork replays its parent's counts of tokens, but at another time.

@@ -207,12 +207,21 @@ impl Call {
 pub enum TurnKind {
     #[default]
     InDialogue,
+    /// A turn of a dialogue that only its items show. It is none if the dialogue has turns with usage.
+    Inferred(OpenEnds),
     /// A request that is no part of a dialogue that we can follow, such as an advisor's.
     Aside,
     /// Such a request that its session's running totals leave out.
     BeyondTotals,
     /// What any number of requests used together.
     Total,
+}
+
+/// Whether a turn's first item may be in an earlier file, and its last in a later one.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct OpenEnds {
+    pub start: bool,
+    pub end: bool,
 }
 
 #[derive(Clone, Default)]
@@ -304,6 +313,10 @@ impl Turn {
     pub fn make_running_total(&mut self, stated: Usage, run: u64) {
         self.running_total = Some(RunningTotal { stated, ..RunningTotal::default() }.into());
         (self.head.key, self.usage) = (run, Usage::default());
+    }
+
+    pub fn open_ends(&self) -> Option<OpenEnds> {
+        if let TurnKind::Inferred(ends) = self.kind { Some(ends) } else { None }
     }
 
     pub fn has_reach(&self, reach: Reach) -> bool {

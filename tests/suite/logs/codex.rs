@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
 use super::{at, read};
-use crate::support::{column, lines};
+use crate::support::cuts::harmful_cuts;
+use crate::support::{Folder, column, lines};
 
 pub fn record(kind: &str, seconds: u64, payload: Value) -> Value {
     json!({ "timestamp": at(seconds), "type": kind, "payload": payload })
@@ -268,4 +269,52 @@ fn a_command_that_a_rule_forbids_is_a_denial() {
         let events = events_of([call("a", "exec_command", json!({})), output("a", text)]);
         assert_eq!(events[0]["stopped_by"], "policy", "{text}");
     }
+}
+
+/// Three replies without a count: one of 3 s with two calls, one of 2 s, and after another prompt one of 1 s.
+fn without_counts() -> String {
+    let item = |second, payload| record("response_item", second, payload);
+    let said = |second, role: &str| item(second, json!({ "type": "message", "role": role }));
+    let call = |second, id: &str| {
+        item(second, json!({ "type": "function_call", "call_id": id, "name": "get" }))
+    };
+    let output = |second, id: &str| {
+        item(second, json!({ "type": "function_call_output", "call_id": id, "output": "x" }))
+    };
+    lines([
+        header(json!({ "id": "5" })),
+        said(1, "user"),
+        item(2, json!({ "type": "reasoning" })),
+        call(3, "a"),
+        call(4, "b"),
+        record("event_msg", 4, json!({ "type": "token_count", "info": null })),
+        output(5, "a"),
+        output(6, "b"),
+        said(8, "assistant"),
+        said(9, "user"),
+        said(10, "assistant"),
+    ])
+}
+
+#[test]
+fn a_session_without_counts_has_a_turn_for_each_reply() {
+    let log = without_counts();
+    let (first, rest) = (lines(log.lines().take(4)), lines(log.lines().skip(4)));
+    let folder = Folder::with(&[("t", &log), ("copy", &log), ("first", &first), ("rest", &rest)]);
+    for inputs in ["t", "t copy", "rest first", "first t rest"] {
+        let turns =
+            folder.run(&format!("turns {inputs} --sort started_at_ms --format json")).json();
+        let columns =
+            ["duration_ms", "calls", "input_tokens"].map(|key| column(&turns["turns"], key));
+        assert_eq!(
+            json!(columns),
+            json!([[1000, 2000, 3000], [0, 0, 2], [null, null, null]]),
+            "{inputs}"
+        );
+    }
+}
+
+#[test]
+fn a_session_without_counts_may_be_cut_at_any_line() {
+    assert_eq!(harmful_cuts(&without_counts()), []);
 }

@@ -7,9 +7,10 @@ use super::id::Id;
 use super::index::{CallIndex, EntryIndex, TurnIndex};
 use super::log::Log;
 use super::packed::{PackedNote, PackedTurn, saturate};
+use crate::error::Place;
 use crate::read::ledger::name_hash;
-use crate::read::ledger::rows::{Likeness, NoteKind, Reach, TurnKind};
-use crate::table::Usage;
+use crate::read::ledger::rows::{Likeness, NoteKind, OpenEnds, Reach, TurnKind};
+use crate::table::{ScopeId, Usage};
 
 impl Log {
     /// Notes a prompt of the current scope's session. A subagent's prompt comes from another model, and a
@@ -64,6 +65,23 @@ impl Log {
             self.lengthen_turn(index, model_ms);
         }
         index
+    }
+
+    /// Notes a turn that only its items show. The times are those of its request, its first item and its last.
+    pub fn inferred_turn(
+        &mut self,
+        id: Id,
+        [asked_ms, first_ms, last_ms]: [Option<u64>; 3],
+        ends: OpenEnds,
+        scope: ScopeId,
+        place: Place,
+    ) -> TurnIndex {
+        let since_asked = |at_ms: Option<u64>| Some(at_ms?.saturating_sub(asked_ms.or(first_ms)?));
+        let mut turn = PackedTurn::new(first_ms, scope, TurnKind::Inferred(ends), place);
+        turn.set_usage(Usage::unstated());
+        turn.lengthen(since_asked(last_ms).filter(|&ms| ms > 0 || asked_ms.is_some()));
+        turn.lead_ms = saturate(since_asked(first_ms).unwrap_or(0));
+        self.turns.insert(id, turn)
     }
 
     /// Lets a turn of which nothing is known stand for the next such turn too, and returns whether it can.

@@ -10,7 +10,7 @@ use super::Tally;
 use super::run::{Run, Speakers, with_latest_times};
 use crate::read::ledger::piece::{At, Piece, RunKind, Source, Table};
 use crate::read::ledger::rows::{
-    Call, Fate, Head, Likeness, Note, NoteKind, RunningTotal, State, Tie, Turn,
+    Call, Fate, Head, Likeness, Note, NoteKind, RunningTotal, State, Tie, Turn, TurnKind,
 };
 use crate::read::ledger::shelf::Shelf;
 
@@ -81,6 +81,9 @@ impl Merge for Turn {
         self.head.duration_ms = self.head.duration_ms.max(lesser.head.duration_ms);
         if !self.error.is_some() {
             self.error = lesser.error;
+        }
+        if let (TurnKind::Inferred(own), Some(theirs)) = (&mut self.kind, lesser.open_ends()) {
+            own.end &= theirs.end;
         }
         match (&mut self.running_total, &lesser.running_total) {
             (Some(own), Some(theirs)) => {

@@ -7,6 +7,7 @@
 //! | [`overlaps`] | Which rows of a rest are in another file too, under other keys |
 //! | [`merge`] | Which copy of each row stays, and the order of the rows |
 //! | [`replies`] | Which call a result in another file answers |
+//! | [`inferred`] | Which turns without counts are parts of others |
 //! | [`ties`] | A call's turn, script or task, where that is in another file |
 //! | [`spans`], [`requests`] | Which spans repeat others, and what they take from those above them |
 //! | [`streams`] | What a stream adds to its transcript |
@@ -19,6 +20,7 @@
 mod audit;
 mod cache_breaks;
 mod carry_over;
+mod inferred;
 mod layers;
 mod merge;
 mod overlaps;
@@ -212,6 +214,10 @@ impl Settler {
             overlaps::find(&mut run);
             merge::merge(&mut run, copies, tally);
             replies::pair(&mut run, tally);
+            // The files that decide this may yet be added to an archive.
+            if self.purpose != Purpose::Archive {
+                inferred::join(&mut run);
+            }
             ties::follow(&mut run, self.purpose);
             if run.pieces[0].kind == RunKind::Trace {
                 spans::settle(&mut run, tally);

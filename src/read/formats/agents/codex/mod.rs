@@ -12,6 +12,7 @@ mod replay;
 mod script_text;
 mod scripts;
 mod turns;
+mod uncounted;
 
 use ending::Ending;
 use foldhash::fast::RandomState;
@@ -124,8 +125,11 @@ impl LogFormat for Rollout {
         match fact.kind {
             Kind::Compaction => log.compact(),
             Kind::Service(service) => self.turns.service = service,
-            Kind::Prompt => log.prompt(at_ms),
-            Kind::Words => self.turns.speak(at_ms, log),
+            Kind::Prompt => {
+                self.turns.hear(None, at_ms);
+                log.prompt(at_ms);
+            }
+            Kind::Words => self.speak(at_ms, place, log),
             Kind::TokenCount { total, last } => {
                 self.replayed_total = is_replayed.then(|| total.id()).or(self.replayed_total);
                 if self.turns.count(total, last, at_ms, log) && !is_replayed {
@@ -141,11 +145,12 @@ impl LogFormat for Rollout {
             }
             Kind::Session { id, fork, scope } => {
                 self.leave_stand_ins(log);
+                self.turns.end_session(&self.session, log);
                 log.enter_session(Id::of(&id));
                 self.session = id;
                 self.replay = Replay::new(fork, at_ms);
                 (self.replayed_to_ms, self.replayed_total) = (None, None);
-                self.turns.begin_session(log);
+                self.turns.begin_session();
                 self.running.clear();
                 log.note_header(scope);
             }
@@ -160,7 +165,10 @@ impl LogFormat for Rollout {
                 log.expect_approvals(may_ask_approval);
             }
             Kind::Call(call) => self.call(call, place, log),
-            Kind::Output(output) => self.output(output, log),
+            Kind::Output(output) => {
+                self.turns.hear(Some(output.id), at_ms);
+                self.output(output, log);
+            }
             Kind::Ending(ending) => self.ending(ending, place, log),
         }
     }
@@ -178,19 +186,26 @@ impl LogFormat for Rollout {
         }
         self.leave_stand_ins(log);
         log.note_replay(self.replay.extent(self.replayed_to_ms, self.replayed_total));
-        self.turns.finish(log);
+        self.turns.finish(&self.session, log);
         self.scripts.finish(log);
     }
 }
 
 impl Rollout {
+    fn speak(&mut self, at_ms: Option<u64>, place: Place, log: &mut Log) {
+        self.turns.speak(at_ms, log);
+        if matches!(self.replay, Replay::Over) {
+            self.turns.add_item(at_ms, place, log);
+        }
+    }
+
     fn call(
         &mut self,
         CallRecord { call, is_script, has_output, is_search, polls }: CallRecord,
         place: Place,
         log: &mut Log,
     ) {
-        self.turns.speak(call.started_at_ms, log);
+        self.speak(call.started_at_ms, place, log);
         let stand_in = self.stand_ins.swap_remove(&call.id);
         let index = log.call(&call, place);
         self.turns.name_by_call(call.id, log);

@@ -2,6 +2,8 @@
 //! versions first in a record of its own.
 
 use super::records::Tokens;
+use super::uncounted::Uncounted;
+use crate::error::Place;
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{CallIndex, Log, TurnIndex};
 use crate::table::{Service, Stated, Terms, Usage};
@@ -22,6 +24,9 @@ pub struct Turns {
     searches: u32,
     /// By how much the counts say that their turns have raised the running total, and by how much it has risen.
     rises: [Usage; 2],
+    /// Whether the session has had a turn with its usage. Until then, its items are noted too.
+    has_counts: bool,
+    uncounted: Uncounted,
 }
 
 /// What the first records of a log show of whether it goes on from another file.
@@ -43,9 +48,8 @@ impl Opening {
 }
 
 impl Turns {
-    pub fn begin_session(&mut self, log: &mut Log) {
-        self.end_session(log);
-        self.service = Service::Standard;
+    pub fn begin_session(&mut self) {
+        (self.service, self.has_counts) = (Service::Standard, false);
         (self.last_count_at_ms, self.first_call) = (None, None);
         self.calls.clear();
     }
@@ -53,6 +57,19 @@ impl Turns {
     pub fn speak(&mut self, at_ms: Option<u64>, log: &mut Log) {
         self.opening.has_spoken = true;
         log.speak(at_ms);
+    }
+
+    pub fn hear(&mut self, call: Option<Id>, at_ms: Option<u64>) {
+        if !self.has_counts {
+            self.uncounted.hear(call, at_ms);
+        }
+    }
+
+    /// Notes an item that the model has written in this session, rather than in one that it replays.
+    pub fn add_item(&mut self, at_ms: Option<u64>, place: Place, log: &Log) {
+        if !self.has_counts && log.wanted().turns {
+            self.uncounted.speak(at_ms, place, log);
+        }
     }
 
     /// A turn is named after its first call, whose identity survives being copied to another session.
@@ -63,6 +80,7 @@ impl Turns {
     pub fn add_call(&mut self, call: CallIndex, is_search: bool) {
         self.searches += u32::from(is_search);
         self.calls.push(call);
+        self.uncounted.add_call(call);
     }
 
     /// Notes a count, and returns whether it tells of a turn that nothing else has.
@@ -121,6 +139,7 @@ impl Turns {
         session: &str,
         log: &mut Log,
     ) {
+        (self.has_counts, self.uncounted) = (true, Uncounted::default());
         let owner = self.first_call.take().unwrap_or_else(|| Id::of(session));
         let terms = Terms { service: self.service, ..Terms::default() };
         let usage = Usage { terms, searches: std::mem::take(&mut self.searches), ..tokens.0 };
@@ -134,14 +153,15 @@ impl Turns {
         }
     }
 
-    pub fn finish(mut self, log: &mut Log) {
-        self.end_session(log);
-        for call in self.calls {
+    pub fn finish(mut self, session: &str, log: &mut Log) {
+        for &call in &self.calls {
             log.put_in_turn(call, TurnIndex::AFTER);
         }
+        self.end_session(session, log);
     }
 
-    fn end_session(&mut self, log: &mut Log) {
+    pub fn end_session(&mut self, session: &str, log: &mut Log) {
+        std::mem::take(&mut self.uncounted).finish(session, log);
         let [of_turns, of_total] = std::mem::take(&mut self.rises);
         log.compare_total(Stated::InputTokens, [of_turns.input_tokens, of_total.input_tokens]);
         log.compare_total(Stated::OutputTokens, [of_turns.output_tokens, of_total.output_tokens]);
