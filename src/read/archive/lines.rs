@@ -12,7 +12,7 @@ use crate::read::ledger::rows::{Reach, ReplyKind, Tie, TurnKind};
 use crate::read::ledger::{Bounds, Identity, Medium, Replay, Seam};
 pub use crate::scan::spill::records::Hash;
 use crate::scan::spill::records::{hash, hashes};
-use crate::table::{Billing, Format, NoteKind, SpentOn, StoppedBy, Terms, is_default};
+use crate::table::{Billing, Format, NoteKind, Service, SpentOn, StoppedBy, Terms, is_default};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Header {
@@ -112,6 +112,10 @@ struct SeamFields {
     scope: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     replay: Option<Replay>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    service_byte: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    service: Option<Service>,
     /// A piece that has them is a session, whatever the runs of its format are otherwise.
     #[serde(skip_serializing_if = "Option::is_none")]
     bounds: Option<Bounds>,

@@ -7,6 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::scan::spill::records;
+use crate::table::Service;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Seam {
@@ -19,6 +20,9 @@ pub struct Seam {
     /// What the header and any later settings would give to further rows, as an index into the piece's scopes.
     pub scope: u32,
     pub replay: Option<Replay>,
+    /// Where a log names a service for the turns to come: the byte at which the file first does, and the last one.
+    pub service_byte: Option<u64>,
+    pub service: Option<Service>,
     /// Only a conversation has them. Its `previous` and `last` are mere counts of tokens.
     pub bounds: Option<Bounds>,
 }

@@ -8,6 +8,7 @@ use super::dollars::{MODEL, turn};
 use super::harnesses::{step, trajectory};
 use super::usage::{chat_using, span_using};
 use super::whole_runs::{figures, report};
+use crate::support::cuts::harmful_cuts;
 use crate::support::{Folder, Ran, column, in_project, lines, with};
 
 /// It costs $5 for a million tokens of input and $25 for output, twice that when fast, and a tenth more in the US.
@@ -150,6 +151,19 @@ fn priority_doubles_the_price_of_gpt_5_and_flex_halves_it() {
         assert_costs_wherever_kept(&[json!({ "response": response })], expected);
         assert_costs_wherever_kept(&[span_using("gpt-5", "", of_span)], expected);
     }
+}
+
+#[test]
+fn a_service_holds_until_the_next_one_wherever_its_rollout_is_cut() {
+    let turns = [10, 20, 30, 40].map(|second| [second, 1000 * second, 0]);
+    let mut log = rollout("gpt-5", "priority", &turns);
+    let settings = json!({ "type": "thread_settings_applied", "thread_settings": { "service_tier": "default" } });
+    log.insert(7, codex::record("event_msg", 25, settings));
+    // The first two turns are at twice the prices of $1.25 and $10 for a million tokens.
+    assert_eq!(cost(&log), 0.2825);
+    // A first part of three lines has no row, so an archive lacks its model.
+    let cuts = harmful_cuts(&lines(&log));
+    assert!(cuts.iter().all(|&(line, _)| line <= 3), "{cuts:?}");
 }
 
 #[test]

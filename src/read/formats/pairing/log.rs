@@ -28,7 +28,7 @@ use crate::read::ledger::rows::{CALLS, Likeness, Link, NOTES, Reply, RunningTota
 use crate::read::ledger::{
     File, Identity, Medium, Replay, RunKind, TextAt, TextStore, TextWriter, add_field_names,
 };
-use crate::table::{Coverage, Disagreements, Format, Labels, Scopes, Stated, Wanted};
+use crate::table::{Coverage, Disagreements, Format, Labels, Scopes, Service, Stated, Wanted};
 
 /// What all logs of one file have in common.
 pub(super) struct Origin {
@@ -115,6 +115,8 @@ pub(super) struct Ends {
     pub previous: Option<Id>,
     pub last: Option<Id>,
     pub replay: Option<Replay>,
+    pub service_byte: Option<u64>,
+    pub service: Option<Service>,
 }
 
 pub(super) struct Attempt {

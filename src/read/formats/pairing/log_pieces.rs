@@ -232,15 +232,16 @@ impl<'l> Cutter<'l> {
 
     /// A file without rows has a piece too, if it may stand before another.
     fn add_seams(&mut self) {
-        let (log, Ends { has_header, previous, last, replay }) = (self.log, &self.log.ends);
+        let log = self.log;
+        let Ends { has_header, previous, last, replay, service_byte, service } = log.ends;
         let ([previous, last], run) =
             ([previous, last].map(|id| id.map_or(0, Id::short)), log.last_run());
         let has_rest = self.piece_of_run.contains_key(&0);
         if has_rest && run != 0 {
-            self.add_seam(0, Seam { previous, ..Seam::default() }, "");
+            self.add_seam(0, Seam { previous, service_byte, ..Seam::default() }, "");
         }
-        let seam = Seam { previous, last, replay: *replay, ..Seam::default() };
-        let may_go_on = if run == 0 { has_rest || previous != 0 } else { *has_header };
+        let seam = Seam { previous, last, replay, service_byte, service, ..Seam::default() };
+        let may_go_on = if run == 0 { has_rest || previous != 0 } else { has_header };
         if may_go_on {
             self.add_seam(run, seam, &log.scoping.of_group);
         }

@@ -8,11 +8,12 @@ use super::log::Log;
 use super::messages::StoredFailure;
 use crate::read::ledger::rows::{Head, Reply, ReplyKind, Tie};
 use crate::read::ledger::{Replay, name_hash};
+use crate::table::Service;
 
 impl Log {
     /// Notes a header, whose parts go to all calls and turns to come that lack them.
     pub fn note_header(&mut self, parts: SharedScope) {
-        (self.ends.has_header, self.ends.last) = (true, None);
+        (self.ends.has_header, self.ends.last, self.ends.service) = (true, None, None);
         self.begin_group();
         self.scope_group(parts);
     }
@@ -31,6 +32,12 @@ impl Log {
     /// Notes the name that a further record would give as that of the one before it.
     pub fn note_last(&mut self, record: Id) {
         self.ends.last = Some(record);
+    }
+
+    /// Notes that the turns to come ask for this service.
+    pub fn note_service(&mut self, service: Service) {
+        self.ends.service_byte.get_or_insert(self.place.byte);
+        self.ends.service = Some(service);
     }
 
     pub fn note_replay(&mut self, replay: Option<Replay>) {

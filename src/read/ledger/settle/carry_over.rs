@@ -7,10 +7,10 @@ use super::run::Run;
 use crate::read::ledger::hashes::hashed_name;
 use crate::read::ledger::layout::{Layout, part_at, with_part};
 use crate::read::ledger::piece::{At, Piece, RunKind, Source};
-use crate::read::ledger::rows::{Fate, Note, NoteKind, TurnKind};
+use crate::read::ledger::rows::{Fate, Note, NoteKind, Turn, TurnKind};
 use crate::read::ledger::seam::{Bounds, Replay, Seam};
 use crate::read::ledger::verdict::Header;
-use crate::table::Usage;
+use crate::table::{Service, Usage};
 
 /// The parts of a scope that name its dialogue.
 const NAMES: [usize; 2] = [Layout::SESSION, Layout::AGENT];
@@ -103,6 +103,31 @@ pub fn kinds_of_subagents(run: &mut Run<'_>) {
             if let Some(kind) = kind.filter(|_| part_at(scope, position).is_empty()) {
                 piece.scopes[index] = with_part(scope, position, kind);
             }
+        }
+    }
+}
+
+/// Gives the turns of a rest the service that an earlier file has last named, until the rest names one itself.
+pub fn services(run: &mut Run<'_>) {
+    if !run.is_cut_session() {
+        return;
+    }
+    // For each dialogue, this has the service and the time up to which its files have applied that themselves.
+    let mut latest = HashMap::<u64, (Service, Option<u64>)>::default();
+    for piece in run.pieces.iter_mut() {
+        let Some(seam) = piece.seam.as_deref().copied() else { continue };
+        let (service, until_ms) = latest.entry(piece.own_dialogue()).or_default();
+        let lacks_service = |turn: &&mut Turn| {
+            turn.head.at_ms.get() > *until_ms
+                && seam.service_byte.is_none_or(|byte| turn.head.byte < byte)
+        };
+        for turn in piece.turns.iter_mut().filter(|_| seam.is_rest).filter(lacks_service) {
+            turn.usage.terms.service = turn.usage.terms.service.max(*service);
+        }
+        let end_ms = piece.extent_ms().map(|[_, last_ms]| last_ms);
+        if end_ms.is_none() || end_ms >= *until_ms {
+            let unnamed = if seam.is_rest { *service } else { Service::Standard };
+            (*service, *until_ms) = (seam.service.unwrap_or(unnamed), end_ms.max(*until_ms));
         }
     }
 }

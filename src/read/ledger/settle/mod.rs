@@ -262,6 +262,7 @@ impl Settler {
         drop_mere_notes(run);
         prompts::number(run);
         carry_over::kinds_of_subagents(run);
+        carry_over::services(run);
         if run.turns.is_empty() {
             return;
         }

@@ -124,7 +124,10 @@ impl LogFormat for Rollout {
         }
         match fact.kind {
             Kind::Compaction => log.compact(),
-            Kind::Service(service) => self.turns.service = service,
+            Kind::Service(service) => {
+                self.turns.service = service;
+                log.note_service(service);
+            }
             Kind::Prompt => {
                 self.turns.hear(None, at_ms);
                 log.prompt(at_ms);
