@@ -10,12 +10,17 @@ use crate::corpus::corpus;
 use crate::support::{Folder, agenttrace, lines, run};
 
 /// When it is read alone, each of these states another total than ours.
-const EXPLAINED: [&str; 6] = [
+const EXPLAINED: [&str; 9] = [
     // Harbor's own estimate prices writes for an hour as those for five minutes.
     "bulk/atif/harbor-claude-no-result.json",
     // These totals include other files: the run before its continuation, and subagents.
     "bulk/atif/terminus2-linear/trajectory.cont-1.json",
     "bulk/atif/terminus2-summarization/trajectory.json",
+    // The sample has no usage, and the header is that of a log with more samples.
+    "bulk/inspect/messages-only.json",
+    // Two samples were retried, and only the log's total has their first tries.
+    "bulk/inspect/tools.json",
+    "bulk/inspect/tools-zstd.eval",
     // The project that recorded it had prices of its own, of $1 for a million tokens.
     "bulk/langfuse/langgraph-python.trace.json",
     // It is a fork, and its total includes what its parent's subagents have used.

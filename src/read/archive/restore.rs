@@ -77,6 +77,7 @@ impl Restorer {
             coverage,
             lacks_subagents: false,
             disagreements: Disagreements::default(),
+            evaluation: Default::default(),
         })
     }
 

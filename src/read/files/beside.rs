@@ -2,13 +2,14 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::harbor;
 use crate::read::formats::logs::LogKind;
 use crate::read::formats::{Beside, LOG_KINDS};
 use crate::scan::input::Entry;
 use crate::scan::json::de::Raw;
-use crate::table::{Format, is_part};
+use crate::table::{Disagreements, Format, is_part};
 
 const MAX_BYTES: u64 = 16 << 20;
 
@@ -17,13 +18,7 @@ pub fn read(entry: &Entry, kind: &LogKind, roots: Option<&[PathBuf]>) -> Beside 
     let Some(log) = entry.path().and_then(|path| std::path::absolute(path).ok()) else {
         return Beside::default();
     };
-    let content = |path: PathBuf| {
-        let path = path.canonicalize().ok().filter(|path| path.is_file())?;
-        roots.is_none_or(|roots| roots.iter().any(|root| path.starts_with(root))).then_some(())?;
-        let mut text = String::new();
-        std::fs::File::open(path).ok()?.take(MAX_BYTES).read_to_string(&mut text).ok()?;
-        Some(text)
-    };
+    let content = |path| content(path, roots);
     let project = project_file(&log, kind).and_then(content).map(|text| text.trim().to_owned());
     let meta = meta_file(&log).and_then(content).unwrap_or_default();
     let in_meta = |path| Raw(meta.as_bytes()).at(path).scalar().map(String::from);
@@ -41,6 +36,24 @@ pub fn read(entry: &Entry, kind: &LogKind, roots: Option<&[PathBuf]>) -> Beside 
         outcome: of_trial.outcome,
         conversation: (kind.format == Format::OpenHands).then(|| conversation_of(&log)).flatten(),
     }
+}
+
+/// Holds the totals of a Harbor job against those of its trials, if the file is the result of one.
+pub fn check_job(entry: &Entry, name: &Arc<str>, roots: Option<&[PathBuf]>) -> Disagreements {
+    let mut disagreements = Disagreements::default();
+    let read = |path| content(path, roots);
+    if let Some(totals) = entry.path().and_then(|path| harbor::totals_of_job(path, read)) {
+        disagreements.compare_evaluation(totals, name);
+    }
+    disagreements
+}
+
+fn content(path: PathBuf, roots: Option<&[PathBuf]>) -> Option<String> {
+    let path = path.canonicalize().ok().filter(|path| path.is_file())?;
+    roots.is_none_or(|roots| roots.iter().any(|root| path.starts_with(root))).then_some(())?;
+    let mut text = String::new();
+    std::fs::File::open(path).ok()?.take(MAX_BYTES).read_to_string(&mut text).ok()?;
+    Some(text)
 }
 
 /// Every file that [`read`] may open for a log of any format, whether or not it exists.

@@ -165,7 +165,7 @@ impl Reader {
             {
                 stream.check().map_err(Error::reading)?;
                 if entry.path().is_some_and(companions::is_companion) {
-                    return Ok(Content::Done(Box::default()));
+                    return Ok(Content::Done(self.notes_on_companion(entry, &settings).into()));
                 }
                 Ok(Content::skipped(entry, reason))
             }
@@ -194,6 +194,14 @@ impl Reader {
                 Ok(Content::Done(Box::new(notes)))
             }
         }
+    }
+
+    fn notes_on_companion(&self, entry: &Entry, settings: &Settings) -> Notes {
+        // A trial's result that has a trajectory is a companion too, and has no totals of a job.
+        let may_be_of_job =
+            settings.wanted.turns && entry.path().is_some_and(harbor::is_lone_result);
+        let check = || beside::check_job(entry, &settings.file, self.roots.as_deref());
+        Notes { disagreements: may_be_of_job.then(check).unwrap_or_default(), ..Notes::default() }
     }
 
     /// Makes the log of a Harbor trial that has a result and no trajectory, if runs are wanted.

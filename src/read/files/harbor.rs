@@ -137,7 +137,7 @@ fn has_only_sessions(trial: &Path) -> bool {
 
 /// What a `result.json` in `folder` says of its trial. A job's own result names no task.
 pub fn read_result(folder: &Path, result: &str) -> Beside {
-    let result = Raw(result.trim_start_matches('\u{feff}').as_bytes());
+    let result = json_of(result);
     let text = |path| result.at(path).scalar().map(String::from);
     let rewards = result.at("verifier_result.rewards");
     let reward = rewards.at("reward").or(rewards.members().next().unwrap_or_default().1);
@@ -153,12 +153,7 @@ pub fn read_result(folder: &Path, result: &str) -> Beside {
     // A verifier may score a trial whose agent never had its chance, and Harbor leaves such rewards out.
     let mut verdicts = exceptions().map(|it| it.at("policy.has_valid_reward"));
     let is_valid = result.at("reward_valid").0 != b"false" && verdicts.all(|it| it.0 != b"false");
-    let usage_in = |part: &Raw<'_>| StatedUsage::of(part.at("agent_result")).usage().or_nothing();
-    let usage = match result.at("agent_result").is_given() {
-        _ if has_only_sessions(folder) => Usage::default(),
-        true => usage_in(&result),
-        false => steps.iter().map(usage_in).sum(),
-    };
+    let usage = if has_only_sessions(folder) { Usage::default() } else { usage_of_trial(result) };
     let [start_ns, end_ns] =
         ["started_at", "finished_at"].map(|key| timestamp_ns(result.at(key).text()));
     let end = RunEnd {
@@ -193,6 +188,30 @@ pub fn read_result(folder: &Path, result: &str) -> Beside {
         trial: is_trial.then_some(trial),
         ..Beside::default()
     }
+}
+
+/// Returns what the trials of a job state that they have used, and what the job states, if `path` is the result
+/// of a job that has such totals.
+pub fn totals_of_job(path: &Path, read: impl Fn(PathBuf) -> Option<String>) -> Option<[Usage; 2]> {
+    let result = path.ends_with(RESULT).then(|| read(path.to_owned()))??;
+    let stated = StatedUsage::of(json_of(&result).at("stats")).usage();
+    let job = stated.has_amounts().then(|| std::path::absolute(path).ok())??;
+    let trials = job.parent()?.read_dir().ok()?.flatten();
+    let results = trials.filter_map(|trial| read(trial.path().join(RESULT)));
+    Some([results.map(|result| usage_of_trial(json_of(&result))).sum(), stated])
+}
+
+fn usage_of_trial(result: Raw<'_>) -> Usage {
+    let usage_in = |part: Raw<'_>| StatedUsage::of(part.at("agent_result")).usage().or_nothing();
+    if result.at("agent_result").is_given() {
+        return usage_in(result);
+    }
+    let steps: Vec<Raw<'_>> = result.at("step_results").read().unwrap_or_default();
+    steps.into_iter().map(usage_in).sum()
+}
+
+fn json_of(result: &str) -> Raw<'_> {
+    Raw(result.trim_start_matches('\u{feff}').as_bytes())
 }
 
 fn run_of_folder(folder: &Path) -> u64 {

@@ -8,7 +8,7 @@ use crate::read::formats::logs::{LogJob, TakeJobs};
 use crate::read::formats::pairing::LogPart;
 use crate::read::ledger::{Part, TextStore};
 use crate::scan::pool::{InOrder, Pool};
-use crate::table::Wanted;
+use crate::table::{Usage, Wanted};
 
 const JOBS_PER_THREAD: usize = 2;
 
@@ -38,11 +38,14 @@ impl Intake<'_> {
         read: impl FnOnce(TakeJobs<'_>) -> Result<()>,
     ) -> Result<Notes> {
         let (mut jobs, mut notes) = (pool.in_order(), Notes::default());
+        let (mut of_file, mut file) = ([Usage::default(); 2], None);
         let mut pass_on = |jobs: &mut InOrder<Result<LogPart>>, jobs_to_leave| -> Result<()> {
             while jobs.in_flight() > jobs_to_leave
                 && let Some(job) = jobs.next()
             {
-                let LogPart { part, coverage, lacks_subagents, disagreements } = job?;
+                let LogPart { part, coverage, lacks_subagents, disagreements, evaluation } = job?;
+                of_file = [0, 1].map(|side| [of_file[side], evaluation[side]].into_iter().sum());
+                file.get_or_insert_with(|| part.file.name.clone());
                 notes.disagreements.merge(disagreements);
                 notes.coverage.merge(&coverage);
                 notes.lacks_subagents |= lacks_subagents;
@@ -72,6 +75,9 @@ impl Intake<'_> {
             jobs.submit(then(job, Part::leave_loose));
         }
         pass_on(&mut jobs, 0)?;
+        if let Some(file) = file {
+            notes.disagreements.compare_evaluation(of_file, &file);
+        }
         Ok(notes)
     }
 }

@@ -152,7 +152,7 @@ fn scored(value: &str) -> Value {
 
 /// Inspect writes its header before its samples, which an object with sorted keys does not quite do.
 fn written(log: &Value) -> String {
-    let members = ["version", "status", "eval", "results", "samples"].into_iter();
+    let members = ["version", "status", "eval", "results", "stats", "samples"].into_iter();
     let members: Vec<_> =
         members.filter_map(|key| Some(format!("\"{key}\":{}", log.get(key)?))).collect();
     format!("{{{}}}", members.join(","))
@@ -328,4 +328,35 @@ fn a_chats_turns_add_up_alike_whether_they_are_counted_or_listed() {
 fn a_chat_may_have_more_turns_than_one_row_can_count() {
     let messages = vec![json!({ "role": "assistant", "content": "So." }); 70_000];
     assert_eq!(runs(&[json!({ "messages": messages })], "turns"), json!([[70_000]]));
+}
+
+#[test]
+fn the_total_of_an_inspect_log_is_compared_with_its_samples() {
+    let notes = |input_tokens: u64| {
+        let usage = json!({ "solver": { "input_tokens": input_tokens, "output_tokens": 3000 } });
+        // So many samples take several jobs.
+        let log = inspect("quiz", &vec![scored("C"); 3000]);
+        let log = written(&with(log, "stats", json!({ "model_usage": usage })));
+        Folder::with(&[("t", &log)]).run("report t --format json").stderr
+    };
+    assert!(!notes(30_000).contains("against"));
+    let expected = "t states 30,500 input tokens, against 30,000 in the runs that are here";
+    assert!(notes(30_500).contains(expected), "{}", notes(30_500));
+}
+
+#[test]
+fn the_totals_of_a_harbor_job_are_compared_with_its_trials() {
+    let job = Folder::new();
+    let used = |times: u64| json!({ "n_input_tokens": 100 * times, "n_output_tokens": 10 * times, "cost_usd": 0.1 * times as f64 });
+    job.write("job/result.json", json!({ "n_total_trials": 3, "stats": used(3) }).to_string());
+    let notes_with = |trial: &str| {
+        write_result(&job, trial, json!({ "agent_result": used(1) }));
+        write_log(&job, trial, "unlisted", 100);
+        job.run("report job --format json").stderr
+    };
+    let expected =
+        "job/result.json states a cost of $0.30, against $0.10 in the runs that are here";
+    assert!(notes_with("a").contains(expected));
+    assert!(notes_with("b").contains("states 300 input tokens, against 200"));
+    assert!(!notes_with("c").contains("against"));
 }

@@ -96,10 +96,14 @@ fn opening(header: &Entry, file: &File) -> io::Result<Vec<u8>> {
         (Vec::new(), CrcReader::new(header.decoder(file)?.take(MAX_HEADER_BYTES)));
     reader.read_to_end(&mut json)?;
     header.check_sum(&reader)?;
-    let [eval, results] =
-        ["eval", "results"].map(|key| compacted(Raw(&json).at(key).or(Raw(b"{}")).0));
-    let start = br#"{"version":2,"status":"","eval":"#;
-    Ok([start, &*eval, br#","results":"#, &results, br#","samples":[null"#].concat())
+    let mut opening = br#"{"version":2,"status":"","#.to_vec();
+    for key in ["eval", "results", "stats"] {
+        opening.extend(format!(r#""{key}":"#).bytes());
+        opening.extend(&*compacted(Raw(&json).at(key).or(Raw(b"{}")).0));
+        opening.push(b',');
+    }
+    opening.extend(br#""samples":[null"#);
+    Ok(opening)
 }
 
 /// The name in the header of an entry, if such a header begins at `start`.

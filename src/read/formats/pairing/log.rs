@@ -28,7 +28,9 @@ use crate::read::ledger::rows::{CALLS, Likeness, Link, NOTES, Reply, RunningTota
 use crate::read::ledger::{
     File, Identity, Medium, Replay, RunKind, TextAt, TextStore, TextWriter, add_field_names,
 };
-use crate::table::{Coverage, Disagreements, Format, Labels, Scopes, Service, Stated, Wanted};
+use crate::table::{
+    Coverage, Disagreements, Format, Labels, Scopes, Service, Stated, Usage, Wanted,
+};
 
 /// What all logs of one file have in common.
 pub(super) struct Origin {
@@ -58,6 +60,8 @@ pub struct Log {
     /// What is known of each running total beside its usage, which its turn has.
     pub(super) running_totals: HashMap<TurnIndex, RunningTotal>,
     pub(super) disagreements: Disagreements,
+    /// What its runs have used, and what its file states of all runs. Each log of a file has a part of both.
+    pub(super) evaluation: [Usage; 2],
     /// Both lists may end early. A call without a likeness here has that of its id.
     pub(super) call_likenesses: Vec<Option<Likeness>>,
     pub(super) turn_likenesses: Vec<Likeness>,
@@ -176,6 +180,7 @@ impl Log {
             cache_miss_reasons: HashMap::default(),
             running_totals: HashMap::default(),
             disagreements: Disagreements::default(),
+            evaluation: Default::default(),
             call_likenesses: Vec::new(),
             turn_likenesses: Vec::new(),
             place: Place::START,
@@ -254,6 +259,13 @@ impl Log {
     pub fn compare_total(&mut self, of: Stated, [ours, stated]: [u64; 2]) {
         if self.wanted.turns {
             self.disagreements.compare(of, [ours, stated], 0, &self.origin.file.name);
+        }
+    }
+
+    /// Adds to what the file's runs have used together, and to what it states that they have.
+    pub fn add_to_evaluation(&mut self, used_and_stated: [Usage; 2]) {
+        for (own, more) in self.evaluation.iter_mut().zip(used_and_stated) {
+            *own = own.zip(more, u64::saturating_add);
         }
     }
 

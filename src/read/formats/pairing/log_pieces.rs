@@ -13,7 +13,7 @@ use crate::read::ledger::rows::{CALLS, Call, NOTES, NoteKind, State, TURNS};
 use crate::read::ledger::{
     File, Identity, Layout, Part, Piece, RunKind, Seam, attempt_key, name_hash,
 };
-use crate::table::{Coverage, Disagreements, ScopeId, SpentOn, compare_bytes};
+use crate::table::{Coverage, Disagreements, ScopeId, SpentOn, Usage, compare_bytes};
 
 /// A part of the ledger, and what else its log has to say.
 pub struct LogPart {
@@ -22,6 +22,8 @@ pub struct LogPart {
     /// Whether the log hands work to subagents, and yet has no call of theirs.
     pub lacks_subagents: bool,
     pub disagreements: Disagreements,
+    /// Its part of what the file's runs have used, and of what the file states of them all.
+    pub evaluation: [Usage; 2],
 }
 
 impl Log {
@@ -55,9 +57,11 @@ impl Log {
         part.unwanted_fields = std::mem::take(&mut self.unwanted_fields);
         let coverage = std::mem::take(&mut self.coverage);
         let disagreements = std::mem::take(&mut self.disagreements);
+        let evaluation = if self.wanted.turns { self.evaluation } else { Default::default() };
         // A very long session should not be in memory twice for longer than need be.
         drop(self);
-        Ok(LogPart { part: part.with_pieces(pieces), coverage, lacks_subagents, disagreements })
+        let part = part.with_pieces(pieces);
+        Ok(LogPart { part, coverage, lacks_subagents, disagreements, evaluation })
     }
 
     fn lacks_subagents(&self) -> bool {

@@ -5,8 +5,10 @@ use smol_str::SmolStr;
 use crate::read::formats::evals::outcome_text;
 use crate::read::formats::evals::steps::Ending;
 use crate::read::formats::pairing::Log;
+use crate::read::formats::usage::StatedUsage;
 use crate::read::ledger::{mix, name_hash};
 use crate::scan::json::de::Raw;
+use crate::table::Usage;
 
 /// A text that the log lacks is empty.
 #[derive(Clone, Default)]
@@ -16,6 +18,8 @@ pub struct Header {
     /// The scorer whose metric Inspect shows first and, if its scores have several keys, that metric's.
     scorer: SmolStr,
     key: SmolStr,
+    /// What all samples have used. That includes their earlier tries, which the samples' own totals leave out.
+    pub usage: Usage,
 }
 
 /// One value that a scorer has given a sample. Its key is empty unless the scorer gives several.
@@ -40,7 +44,9 @@ impl Header {
             headline.at("score").or(headline.at("name")),
         ]
         .map(|value| value.text().decode().into());
-        Self { task, model, scorer, key }
+        let by_model = log.at("stats.model_usage").members();
+        let usage = by_model.map(|(_, used)| StatedUsage::of(used).usage()).sum();
+        Self { task, model, scorer, key, usage }
     }
 
     /// Gives a sample its task, its model and its outcome. Each dataset may number its samples from 1, so a task

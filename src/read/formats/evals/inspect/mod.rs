@@ -49,6 +49,9 @@ struct Sample {
     fatal: Vec<CallIndex>,
     /// What it has used of each model, which is noted after all its calls.
     totals: Vec<RunStep>,
+    /// The sum of those, and that of its turns.
+    in_totals: Usage,
+    in_turns: Usage,
 }
 
 struct ModelCall {
@@ -244,9 +247,20 @@ impl LogFormat for EvalLog {
                 None => call,
             };
         match fact {
-            Fact::Header(stated) => *header = *stated,
-            Fact::Step(total @ RunStep::Total { .. }) => sample.totals.push(total),
+            Fact::Header(stated) => {
+                *header = *stated;
+                log.add_to_evaluation([Usage::default(), header.usage]);
+            }
+            Fact::Step(total @ RunStep::Total { usage, .. }) => {
+                sample.in_totals = sample.in_totals.zip(usage, u64::saturating_add);
+                sample.totals.push(total);
+            }
             Fact::Step(step) => {
+                if let RunStep::Turn { usage, .. } = step
+                    && !pairing.is_in_copy()
+                {
+                    sample.in_turns = sample.in_turns.zip(usage, u64::saturating_add);
+                }
                 pairing.apply(step, place, log);
             }
             Fact::Made(_) | Fact::Heard(..) if sample.has_tool_events || pairing.is_in_copy() => {}
@@ -293,7 +307,9 @@ impl LogFormat for EvalLog {
                 if !sample.has_tool_events {
                     sample.stand_in_for_tool_events(pairing, log);
                 }
-                let Sample { commands, fatal, totals, .. } = std::mem::take(sample);
+                let Sample { commands, fatal, totals, in_totals, in_turns, .. } =
+                    std::mem::take(sample);
+                log.add_to_evaluation([in_totals.zip(in_turns, u64::max), Usage::default()]);
                 for index in fatal {
                     let failure = log.store_failure(Failed::new(error.as_deref()));
                     log.fail(index, failure);
