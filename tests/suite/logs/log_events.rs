@@ -154,6 +154,12 @@ fn totals(folder: &Folder, inputs: &str) -> [u64; 6] {
     ]
 }
 
+/// A summary keeps no scopes, and so finds copies without them.
+fn summed_calls(folder: &Folder, inputs: &str) -> Value {
+    let summary = folder.run(&format!("summarize --input {}", inputs.replace(' ', " --input ")));
+    summary.json()["totals"]["total_events"].take()
+}
+
 const ONCE: [u64; 6] = [1, 2, 1, 1, 1000, 50];
 
 #[test]
@@ -252,6 +258,7 @@ fn a_call_and_a_request_that_also_have_spans_count_once_even_if_archived_apart()
         "all.jsonl",
     ] {
         assert_eq!(totals(&folder, inputs)[1..], ONCE[1..], "{inputs}");
+        assert_eq!(summed_calls(&folder, inputs), 2, "{inputs}");
     }
 }
 
@@ -304,6 +311,7 @@ fn a_sessions_transcript_replaces_its_events_and_their_spans() {
     folder.run("archive events own -o history").ok();
     for inputs in ["own", "events own", "spans own events", "history", "history spans"] {
         assert_eq!(totals(&folder, inputs), [1, 1, 0, 1, 101, 70], "{inputs}");
+        assert_eq!(summed_calls(&folder, inputs), 1, "{inputs}");
     }
 }
 
@@ -322,9 +330,7 @@ fn a_subagents_rollout_replaces_its_events_though_it_is_in_another_session() {
     }
     for inputs in ["events own", "own events", "history", "bare events", "early own"] {
         assert_eq!(totals(&folder, inputs)[..5], [1, 1, 0, 1, 700], "{inputs}");
-        let summary =
-            folder.run(&format!("summarize --input {}", inputs.replace(' ', " --input ")));
-        assert_eq!(summary.json()["totals"]["total_events"], 1, "{inputs}");
+        assert_eq!(summed_calls(&folder, inputs), 1, "{inputs}");
     }
     assert_eq!(totals(&folder, "events other")[..5], [2, 3, 1, 2, 1700]);
 }

@@ -19,7 +19,6 @@ use crate::read::formats::pairing::facts::{
 };
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{CallIndex, Log};
-use crate::read::ledger::name_hash;
 use crate::scan::json::Text;
 use crate::scan::json::de::Raw;
 use crate::table::{SpentOn, StoppedBy, Usage};
@@ -116,7 +115,8 @@ pub fn extract(mut fields: Span<'_>, json: Raw<'_>, out: &mut Extraction<'_, Fac
     else {
         return;
     };
-    out.push(Fact::Trace(name_hash(session.decode().as_bytes())));
+    // The agent's own log of the session is of the same run.
+    out.push(Fact::Trace(out.run_of_session(session)));
     if !out.wanted().parts.is_empty() {
         let quoted = [b"\"", session.spelling(), b"\""].concat();
         let attributes = std::mem::take(&mut fields.attributes);
