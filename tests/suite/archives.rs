@@ -317,7 +317,10 @@ fn an_archive_of_version_1_opens_and_still_knows_its_rows() {
     for key in
         ["model", "failed_turns", "input_tokens", "cache_read_tokens", "output_tokens", "cost_usd"]
     {
-        assert_eq!(column(&alone["models"], key), column(&of_logs["models"], key), "{key}");
+        // The last model has only such turns.
+        let mut expected = column(&of_logs["models"], key);
+        expected.as_array_mut().unwrap().pop();
+        assert_eq!(column(&alone["models"], key), expected, "{key}");
     }
 }
 

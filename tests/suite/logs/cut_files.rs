@@ -240,7 +240,7 @@ fn a_replay_is_known_again_after_an_archive_has_dropped_it() {
 fn a_header_is_archived_by_itself_and_only_once() {
     let [header, rest] = parts("codex-wait.jsonl", 1);
     let (second, third) = (lines(rest.lines().take(4)), lines(rest.lines().skip(4)));
-    assert_counts(&[("a", &header), ("b", &second), ("c", &third)], [1, 2, 0, 0]);
+    assert_counts(&[("a", &header), ("b", &second), ("c", &third)], [1, 2, 2, 0]);
 
     let folder = Folder::new();
     for state in [header.clone(), header.clone() + "\n", header + &rest] {

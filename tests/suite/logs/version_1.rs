@@ -125,7 +125,10 @@ fn a_log_counts_once_however_it_was_cut_for_version_1_and_is_cut_now() {
 fn figures(folder: &Folder, inputs: &str) -> ([u64; 4], u64, usize) {
     let report = folder.run(&format!("report {inputs} --format json")).json();
     let prompts = report["prompts"].as_array().map_or(0, Vec::len);
-    (counts(folder, inputs), report["totals"]["total_errors"].as_u64().unwrap(), prompts)
+    let [runs, calls, turns, tokens] = counts(folder, inputs);
+    // Version 1 has no turns without usage.
+    let counts = [runs, calls, if tokens == 0 { 0 } else { turns }, tokens];
+    (counts, report["totals"]["total_errors"].as_u64().unwrap(), prompts)
 }
 
 #[test]

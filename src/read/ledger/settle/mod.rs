@@ -7,7 +7,7 @@
 //! | [`overlaps`] | Which rows of a rest are in another file too, under other keys |
 //! | [`merge`] | Which copy of each row stays, and the order of the rows |
 //! | [`replies`] | Which call a result in another file answers |
-//! | [`inferred`] | Which turns without counts are parts of others |
+//! | [`inferred`] | Which turns without counts give way to counts, or are parts of others |
 //! | [`ties`] | A call's turn, script or task, where that is in another file |
 //! | [`spans`], [`requests`] | Which spans repeat others, and what they take from those above them |
 //! | [`streams`] | What a stream adds to its transcript |
@@ -211,6 +211,7 @@ impl Settler {
         for pieces in pieces.chunk_by_mut(are_merged) {
             let mut run = Run::new(pieces, &self.shelf);
             carry_over::between_pieces(&mut run, tally);
+            inferred::give_way(&mut run);
             overlaps::find(&mut run);
             merge::merge(&mut run, copies, tally);
             replies::pair(&mut run, tally);

@@ -137,7 +137,10 @@ fn beginning(piece: &Piece) -> [u64; 2] {
 /// Of files with the same times, one whose turn is yet to come is first, and one that lacks its start is last.
 fn place_in_turn(piece: &Piece) -> (bool, bool) {
     let has = |call: Option<&Call>, turn| call.is_some_and(|call| call.turn == turn);
-    (!has(piece.calls.last(), Call::TURN_AFTER), has(piece.calls.first(), Call::TURN_BEFORE))
+    let is_inferred = piece.turns.last().is_some_and(|turn| turn.open_ends().is_some());
+    let awaits_turn =
+        has(piece.calls.last(), Call::TURN_AFTER) || is_inferred && !piece.calls.is_empty();
+    (!awaits_turn, has(piece.calls.first(), Call::TURN_BEFORE))
 }
 
 /// Interleaves the pieces by time. A row counts as no earlier than the rows before it in its own piece,

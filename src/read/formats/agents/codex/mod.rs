@@ -116,9 +116,10 @@ impl LogFormat for Rollout {
         let at_ms = fact.at_ms;
         // Compactions, prompts, words and services say nothing of where a replay ends, and do no harm within
         // one.
-        let is_replayed =
-            !matches!(fact.kind, Kind::Compaction | Kind::Prompt | Kind::Words | Kind::Service(_))
-                && self.replay.includes(&fact, &self.session);
+        let is_replayed = !matches!(
+            fact.kind,
+            Kind::Compaction | Kind::Prompt | Kind::Words(_) | Kind::Service(_)
+        ) && self.replay.includes(&fact, &self.session);
         if is_replayed {
             self.replayed_to_ms = self.replayed_to_ms.max(at_ms);
         }
@@ -128,11 +129,8 @@ impl LogFormat for Rollout {
                 self.turns.service = service;
                 log.note_service(service);
             }
-            Kind::Prompt => {
-                self.turns.hear(None, at_ms);
-                log.prompt(at_ms);
-            }
-            Kind::Words => self.speak(at_ms, place, log),
+            Kind::Prompt => self.prompt(at_ms, log),
+            Kind::Words(item) => self.speak(item, at_ms, place, log),
             Kind::TokenCount { total, last } => {
                 self.replayed_total = is_replayed.then(|| total.id()).or(self.replayed_total);
                 if self.turns.count(total, last, at_ms, log) && !is_replayed {
@@ -161,7 +159,7 @@ impl LogFormat for Rollout {
             Kind::FailedTurn(turn) => turn.note(log),
             Kind::TurnStarted { .. } => {
                 self.has_started_task = true;
-                log.prompt(at_ms);
+                self.prompt(at_ms, log);
             }
             Kind::Settings { model, may_ask_approval } => {
                 log.change_model(&model);
@@ -195,10 +193,15 @@ impl LogFormat for Rollout {
 }
 
 impl Rollout {
-    fn speak(&mut self, at_ms: Option<u64>, place: Place, log: &mut Log) {
+    fn prompt(&mut self, at_ms: Option<u64>, log: &mut Log) {
+        self.turns.hear(None, at_ms);
+        log.prompt(at_ms);
+    }
+
+    fn speak(&mut self, item: Id, at_ms: Option<u64>, place: Place, log: &mut Log) {
         self.turns.speak(at_ms, log);
         if matches!(self.replay, Replay::Over) {
-            self.turns.add_item(at_ms, place, log);
+            self.turns.add_item(item, at_ms, place, log);
         }
     }
 
@@ -208,7 +211,7 @@ impl Rollout {
         place: Place,
         log: &mut Log,
     ) {
-        self.speak(call.started_at_ms, place, log);
+        self.speak(call.id, call.started_at_ms, place, log);
         let stand_in = self.stand_ins.swap_remove(&call.id);
         let index = log.call(&call, place);
         self.turns.name_by_call(call.id, log);

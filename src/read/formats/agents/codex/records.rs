@@ -44,8 +44,8 @@ pub enum Kind {
     Prompt,
     /// The user's own prompt, rather than what Codex adds to it.
     Asked(Prompt),
-    /// The model has reasoned, or written to the user.
-    Words,
+    /// The model has reasoned, or written to the user, in an item that may have an id.
+    Words(Id),
     TokenCount {
         total: Tokens,
         last: Tokens,
@@ -291,7 +291,7 @@ impl Payload<'_> {
                 Kind::Call(self.call(id(), at_ms, out))
             }
             b"message" if self.role != "assistant" => Kind::Prompt,
-            b"message" | b"reasoning" => Kind::Words,
+            b"message" | b"reasoning" => Kind::Words(Id::given(self.id.spelling())),
             b"web_search_call" | b"image_generation_call" => {
                 let is_search = self.action.at("type").text() == "search";
                 Kind::Call(CallRecord {

@@ -66,9 +66,9 @@ impl Turns {
     }
 
     /// Notes an item that the model has written in this session, rather than in one that it replays.
-    pub fn add_item(&mut self, at_ms: Option<u64>, place: Place, log: &Log) {
+    pub fn add_item(&mut self, item: Id, at_ms: Option<u64>, place: Place, log: &Log) {
         if !self.has_counts && log.wanted().turns {
-            self.uncounted.speak(at_ms, place, log);
+            self.uncounted.speak(item, at_ms, place, log);
         }
     }
 
