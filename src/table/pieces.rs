@@ -85,7 +85,7 @@ impl<'a> Pieces<'a> {
             let title = batch.texts.get(note.text).filter(|_| self.keeps_titles);
             complete(
                 &mut sum.texts,
-                &packed::all([None, title, batch.texts.get(note.task)]),
+                [None, title, batch.texts.get(note.task)].map(Option::unwrap_or_default),
                 |_| true,
             );
         }
@@ -186,9 +186,9 @@ impl<'a> Pieces<'a> {
         if sum.texts.is_empty() || wins || self.by.is_some() || !self.is_log {
             // A log's task is in a note, since its field `task` may be something else.
             let task = if self.is_log { None } else { batch.part(subject.scope, "task") };
-            let mut texts = packed::all([batch.run_name(subject.scope), None, task]);
-            texts.extend(self.by.map(|by| by.name_of(subject, batch)));
-            complete(&mut sum.texts, &texts, |_| wins);
+            let own = [batch.run_name(subject.scope), None, task].map(Option::unwrap_or_default);
+            let group = self.by.map(|by| by.name_of(subject, batch)).unwrap_or_default();
+            complete(&mut sum.texts, own.into_iter().chain(packed::parts(&group)), |_| wins);
         }
     }
 }

@@ -95,10 +95,12 @@ pub mod packed {
 
     /// Returns the parts after the first `count`, still packed.
     pub fn after(packed: &str, count: usize) -> &str {
-        let len = |part: &str| {
-            part.len() + if part.len() < 0x80 { 1 } else { length_mark(part).len_utf8() }
-        };
         &packed[parts(packed).take(count).map(len).sum()..]
+    }
+
+    /// Returns how many bytes a part takes once it is packed.
+    pub fn len(part: &str) -> usize {
+        part.len() + if part.len() < 0x80 { 1 } else { length_mark(part).len_utf8() }
     }
 
     fn length_mark(part: &str) -> char {

@@ -230,6 +230,17 @@ impl<'a> Deserializer<'_, '_, 'a> {
         self.index.raw().ok_or(Malformed)
     }
 
+    /// Likewise, but a watch sees the members of an object.
+    #[inline(never)]
+    fn watched_raw(&mut self) -> Result<&'a [u8]> {
+        if self.watch.is_none() || self.index.peek() != b'{' {
+            return self.raw();
+        }
+        let start = self.index.at();
+        IgnoredAny.visit_map(Items::open(self, b'}'))?;
+        Ok(&self.index.text()[start..self.index.at()])
+    }
+
     #[inline(always)]
     fn skip(&mut self) -> Result<()> {
         self.index.skip().ok_or(Malformed)
@@ -295,13 +306,12 @@ impl<'a> de::Deserializer<'a> for &mut Deserializer<'_, '_, 'a> {
     }
 
     /// For [`Raw`].
+    #[inline]
     fn deserialize_bytes<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
-        if self.watch.is_some() && self.index.peek() == b'{' {
-            let start = self.index.at();
-            IgnoredAny.visit_map(Items::open(self, b'}'))?;
-            return visitor.visit_borrowed_bytes(&self.index.text()[start..self.index.at()]);
+        match self.index.usual_quoted() {
+            Some(quoted) => visitor.visit_borrowed_bytes(quoted),
+            None => visitor.visit_borrowed_bytes(self.watched_raw()?),
         }
-        visitor.visit_borrowed_bytes(self.raw()?)
     }
 
     fn deserialize_seq<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {

@@ -194,6 +194,12 @@ impl<'a> Index<'a> {
         }
     }
 
+    /// Likewise with its quotes, if no space comes before it.
+    #[inline(always)]
+    pub fn usual_quoted(&self) -> Option<&'a [u8]> {
+        self.text.get(self.at..self.mark).filter(|value| matches!(value, [b'"', .., b'"']))
+    }
+
     /// Reads the string that [`peek`](Self::peek) has found.
     #[inline(always)]
     pub fn string(&mut self) -> Option<Text<'a>> {

@@ -89,6 +89,10 @@ fn split_digits(text: &[u8]) -> Option<(&[u8], &[u8])> {
 
 /// Writes more digits after those of a number, which saturates.
 fn appended(number: u64, digits: &[u8]) -> u64 {
+    // Nineteen digits cannot overflow, and a time in nanoseconds has no more.
+    if number == 0 && digits.len() < 20 {
+        return digits.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0'));
+    }
     let append =
         |number: u64, digit: &u8| number.saturating_mul(10).saturating_add(u64::from(digit - b'0'));
     digits.iter().fold(number, append)

@@ -212,7 +212,7 @@ impl RunSum {
         if self.texts.is_empty() {
             self.texts = later.texts;
         } else {
-            complete(&mut self.texts, &later.texts, |position| {
+            complete(&mut self.texts, packed::parts(&later.texts), |position| {
                 later_wins || position == RunText::Title as usize
             });
         }

@@ -32,12 +32,16 @@ impl Particulars {
     pub fn describe(&mut self, batch: &Batch, scope: ScopeId, wins: bool) {
         let own = batch.scopes.get(scope);
         let model = own.model.filter(|_| self.peak_input_tokens == 0 && !self.is_model_stated);
-        complete(&mut self.texts, &packed::all([own.outcome, own.project, model]), |_| wins);
+        complete(
+            &mut self.texts,
+            [own.outcome, own.project, model].map(Option::unwrap_or_default),
+            |_| wins,
+        );
     }
 
     pub fn state_model(&mut self, model: Option<&str>) {
         self.is_model_stated |= model.is_some();
-        complete(&mut self.texts, &packed::all([None, None, model]), |_| true);
+        complete(&mut self.texts, ["", "", model.unwrap_or_default()], |_| true);
     }
 
     pub fn add_turn(&mut self, batch: &Batch, turn: &Turn) {
@@ -46,7 +50,7 @@ impl Particulars {
             self.peak_input_tokens = turn.usage.input_tokens;
             let model = batch.scopes.get(turn.scope).model;
             if !self.is_model_stated && model != self.text(Particular::Model) {
-                complete(&mut self.texts, &packed::all([None, None, model]), |_| true);
+                complete(&mut self.texts, ["", "", model.unwrap_or_default()], |_| true);
             }
         }
         if self.position.as_ref().is_none_or(|first| first.byte > turn.place.byte) {
@@ -71,7 +75,7 @@ impl Particulars {
         let takes_model = !self.is_model_stated
             && (later.is_model_stated || later_peak > own_peak || later_wins && own_peak == 0);
         self.is_model_stated |= later.is_model_stated;
-        complete(&mut self.texts, &later.texts, |position| {
+        complete(&mut self.texts, packed::parts(&later.texts), |position| {
             if position == Particular::Model as usize { takes_model } else { later_wins }
         });
         self.peak_input_tokens = own_peak.max(later_peak);

@@ -3,22 +3,24 @@
 use crate::table::packed;
 
 /// Gives some [packed] texts those of `later` that they lack, and those whose position `later_wins`.
-pub fn complete(texts: &mut Box<str>, later: &str, later_wins: impl Fn(usize) -> bool) {
-    if **texts == *later || later.is_empty() {
-        return;
+pub fn complete<'a>(
+    texts: &mut Box<str>,
+    later: impl IntoIterator<Item = &'a str, IntoIter: Clone>,
+    later_wins: impl Fn(usize) -> bool,
+) {
+    // Each text comes with whether it is news, since most calls have none and then need no allocation.
+    let (mut earlier, mut later) = (packed::parts(texts), later.into_iter());
+    let later_wins = &later_wins;
+    let completed = (0..).map_while(move |position| match (earlier.next(), later.next()) {
+        (None, new) => Some((new?, true)),
+        (Some(old), None | Some("")) => Some((old, false)),
+        (Some(old), Some(new)) if old.is_empty() || later_wins(position) => Some((new, new != old)),
+        (Some(old), Some(_)) => Some((old, false)),
+    });
+    if completed.clone().any(|(_, is_news)| is_news) {
+        let texts_anew = completed.map(|(text, _)| text);
+        let mut packed = String::with_capacity(texts_anew.clone().map(packed::len).sum());
+        texts_anew.for_each(|text| packed::push(&mut packed, text));
+        *texts = packed.into();
     }
-    if texts.is_empty() {
-        *texts = later.into();
-        return;
-    }
-    let (mut completed, mut earlier) = (String::with_capacity(later.len()), packed::parts(texts));
-    for (position, new) in packed::parts(later).enumerate() {
-        let old = earlier.next().unwrap_or_default();
-        let takes_new = old.is_empty() || !new.is_empty() && later_wins(position);
-        packed::push(&mut completed, if takes_new { new } else { old });
-    }
-    for old in earlier {
-        packed::push(&mut completed, old);
-    }
-    *texts = completed.into();
 }

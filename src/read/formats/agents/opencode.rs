@@ -58,7 +58,7 @@ pub struct Record<'a> {
     #[serde(rename = "sessionID")]
     session: Text<'a>,
     timestamp: Option<u64>,
-    part: Option<Part<'a>>,
+    part: Option<Box<Part<'a>>>,
 }
 
 /// The description of a session, or of a message in version 1.
@@ -319,17 +319,18 @@ impl Part<'_> {
             state.time.start.or(self.time.created),
         );
         let name = if tool == "invalid" { state.input.at("tool").text().or(tool) } else { tool };
-        let spent_on = match name.spelling() {
-            b"task" | b"subagent" => Some(SpentOn::Delegated),
-            b"question" => Some(SpentOn::Waiting),
+        let name = name.decode();
+        let spent_on = match &*name {
+            "task" | "subagent" => Some(SpentOn::Delegated),
+            "question" => Some(SpentOn::Waiting),
             _ => None,
         };
         words(start_ms, out);
         out.push(Fact::Step(AgentStep::Call(NewCall {
             spent_on,
-            ..out.call(id, &name.decode(), state.input, start_ms)
+            ..out.call(id, &name, state.input, start_ms)
         })));
-        if let Some(server) = server_of(&name.decode()).filter(|_| tool != "invalid") {
+        if let Some(server) = server_of(&name).filter(|_| tool != "invalid") {
             out.push(Fact::Step(AgentStep::Server(id, server.into())));
         }
         if state.status != "completed" && state.status != "error" {

@@ -270,12 +270,14 @@ impl Settler {
         if run.pieces[0].kind == RunKind::Trace {
             requests::derive(run);
         }
-        // Most chats have only turns without usage, which leave nothing to work out but their calls.
+        // Most chats have only turns without usage, which leave nothing to work out but each one's calls.
         let is_bare = |turn: &Turn| {
             turn.usage == Usage::unstated() && turn.running_total.is_none() && !turn.error.is_some()
         };
         if run.pieces.iter().flat_map(|piece| &piece.turns).all(is_bare) {
-            shares::share(run);
+            if self.shelf.wanted.single_turns {
+                shares::share(run);
+            }
             return;
         }
         audit.check_turns(run.pieces);

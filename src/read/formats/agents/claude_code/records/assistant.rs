@@ -69,11 +69,11 @@ impl Record<'_> {
         }
         // The turn's usage is the sum of its `message` iterations alone, and most turns have just one.
         static ITERATION: Needle = Needle::new("output_tokens");
-        let list = usage.iterations.0;
+        let Raw(list) = usage.as_ref().map(|it| it.iterations).unwrap_or_default();
         if !ITERATION.find(list).is_some_and(|first| ITERATION.is_in(&list[first + 1..])) {
             return;
         }
-        let iterations: Vec<Raw<'_>> = usage.iterations.read().unwrap_or_default();
+        let iterations: Vec<Raw<'_>> = Raw(list).read().unwrap_or_default();
         for (number, &side) in iterations.iter().enumerate() {
             if matches!(side.at("type").text().spelling(), b"advisor_message" | b"compaction") {
                 let scope = self.scope(side.at("model").text().or(*model), out);

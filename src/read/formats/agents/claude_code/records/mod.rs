@@ -91,7 +91,8 @@ struct Message<'a> {
     content: TextOr<'a, Block<'a>>,
     /// It is null in a line that was written before its reply had ended.
     stop_reason: Raw<'a>,
-    usage: StatedUsage<'a>,
+    /// A record is moved several times, and most have no usage, so it has a box.
+    usage: Option<Box<StatedUsage<'a>>>,
     diagnostics: Raw<'a>,
 }
 

@@ -33,7 +33,8 @@ impl Record<'_> {
         blocks: &[Block<'_>],
         out: &Extraction<'_, Fact>,
     ) -> (Usage, Option<(Id, u64)>) {
-        let (usage, Raw(stop_reason)) = (self.message.usage.usage(), self.message.stop_reason);
+        let usage = self.message.usage.as_ref().map_or(Usage::unstated(), |it| it.usage());
+        let Raw(stop_reason) = self.message.stop_reason;
         match self.origin {
             _ if self.message.model == SYNTHETIC => (usage.or_nothing(), None),
             Origin::Stream if !Raw(stop_reason).is_given() => {
