@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
+use memchr::memmem::Finder;
 
 use super::EXAMPLE_BYTES;
 
@@ -108,9 +109,8 @@ pub fn clipped(text: &str) -> &str {
 
 /// A message that was escaped once too often has its line breaks written out, as `\n`.
 pub fn with_line_breaks(message: &str) -> Cow<'_, str> {
-    if memchr::memchr(b'\\', message.as_bytes()).is_none() {
-        return message.into();
-    }
+    static BREAK: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("\\n"));
+    const SPACES: [char; 2] = [' ', '\n'];
     let is_windows_path = |word: &str| {
         let mut pieces = word.split('\\');
         let start = pieces.next().unwrap_or_default();
@@ -128,15 +128,18 @@ pub fn with_line_breaks(message: &str) -> Cow<'_, str> {
             || !pieces.all(|piece| piece.starts_with(['n', 'r', 't', '"']))
             || has_extension && may_be_names && !start.ends_with([':', '.']) && !start.is_empty()
     };
-    let unescape = |word| match is_windows_path(word) {
-        true => Cow::Borrowed(word),
-        false => word.replace("\\r\\n", "\n").replace("\\n", "\n").into(),
-    };
-    message
-        .split_inclusive([' ', '\n'])
-        .map(|word| if word.contains('\\') { unescape(word) } else { word.into() })
-        .collect::<String>()
-        .into()
+    let (mut mended, mut rest) = (String::new(), message);
+    while let Some(at) = BREAK.find(rest.as_bytes()) {
+        let start = rest[..at].rfind(SPACES).map_or(0, |space| space + 1);
+        let end = rest[at..].find(SPACES).map_or(rest.len(), |space| at + space + 1);
+        mended.push_str(&rest[..start]);
+        match &rest[start..end] {
+            word if is_windows_path(word) => mended.push_str(word),
+            word => mended.push_str(&word.replace("\\r\\n", "\n").replace("\\n", "\n")),
+        }
+        rest = &rest[end..];
+    }
+    if mended.is_empty() { message.into() } else { (mended + rest).into() }
 }
 
 pub fn essence(message: &str) -> (Option<i64>, Cow<'_, str>) {

@@ -125,7 +125,8 @@ impl Tariff {
             inputs.map(|input| tiers[1..].partition_point(|tier| tier.above_tokens < input));
         let costs = tiers[first.min(last)..=last].iter().map(|tier| {
             let (dollars, lacks_rate) = tier.dollars(usage);
-            let billionths = ((dollars * factor + of_searches) * 1e9).round();
+            // The cast rounds down, and is much quicker than `round`.
+            let billionths = (dollars * factor + of_searches) * 1e9 + 0.5;
             Cost::from(Usd(billionths as u64)).partial_if(lacks_rate || lacks_price)
         });
         let least = |left: Cost, right: Cost| {

@@ -234,7 +234,7 @@ impl<'a> StatedUsage<'a> {
     }
 
     /// LangChain tells the service only by the names of the details.
-    #[inline]
+    #[inline(always)]
     fn meaning(&mut self, section: Section, key: Text<'_>) -> Option<Meaning> {
         match key.spelling() {
             b"priority" | b"input_priority" => self.terms.service = Service::Priority,

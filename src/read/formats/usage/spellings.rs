@@ -65,7 +65,7 @@ pub enum Meaning {
     Iterations,
 }
 
-#[inline]
+#[inline(always)]
 pub fn meaning(section: Section, key: &[u8]) -> Option<Meaning> {
     use Count::{Fresh, Output, Prompt, Read, Reasoning, Write};
     let count = match (section, key) {
@@ -87,7 +87,7 @@ pub fn meaning(section: Section, key: &[u8]) -> Option<Meaning> {
 }
 
 /// The keys that mean something only at the top of a usage.
-#[inline]
+#[inline(always)]
 fn of_whole(key: &[u8]) -> Option<Meaning> {
     Some(Meaning::Count(match key {
         b"inputTokens" => return Some(Meaning::Either(Count::Input, Section::Input)),
