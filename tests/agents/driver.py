@@ -154,7 +154,7 @@ class AgentTest(unittest.TestCase):
         self.assertEqual(totals(self.report(*logs or ["--local"]), *stated), stated)
 
     def assert_telemetry(self, steps, *, failed_turns, with_spans, usage=TURN_USAGE):
-        """Checks the log events, and that neither spans nor a second copy of each batch add anything to them."""
+        """Checks the log events, that no span or repeated batch adds to them, and that none adds to the agent's log."""
         self.assertFalse(any(self.model.scripts.values()), "the agent stopped before the end of the script")
         [logs], spans = self.telemetry.glob("logs.*"), list(self.telemetry.glob("trace.*"))
         self.assertEqual(len(spans), int(with_spans))
@@ -175,3 +175,10 @@ class AgentTest(unittest.TestCase):
                 report = self.report(*files)
                 self.assert_nothing_lost(report)
                 self.assertEqual(totals(report, *used), used)
+
+        own = self.report("--local")
+        for files in [[logs], spans, [logs, *spans]]:
+            with self.subTest(beside_own_log=[file.name for file in files]):
+                both = self.report("--local", *files)
+                self.assertEqual([both["models"], both["runs"]], [own["models"], own["runs"]])
+                self.assertEqual(both["all_calls"]["calls"], own["all_calls"]["calls"])

@@ -1,8 +1,8 @@
 //! A coding agent may report one call or request twice: as a log event, and as a span. The two are in different
 //! runs and have no id in common, so each is given an *alias* from what both say. The event says more, and counts.
 //!
-//! Codex's events also make a session of each subagent, whose own log is part of its parent's session. The
-//! subagent's name is the alias of both.
+//! The agent's own log says more than either, and cannot be matched with them row by row. So the name of a session, or
+//! of a subagent of Codex, is an alias too: of its own log, of all its events, and of the spans that name it.
 
 use super::piece::{OF_EVENT, Piece, RunKind};
 use super::verdict::Verdict;
@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::scan::spill::Sieve;
 use crate::scan::spill::records::Records;
 
-/// In place of a key, these stand for a subagent's own log, which sorts first, and for all events of a session.
+/// In place of a key, these stand for an agent's own log, which sorts first, and for all events of a session.
 const OWN_LOG: u64 = OF_EVENT;
 const ALL_EVENTS: u64 = u64::MAX;
 
@@ -20,15 +20,21 @@ pub fn stake(piece: &Piece, aliases: &mut Records) {
     }
     if piece.is_of_log_events() {
         aliases.push([piece.run, ALL_EVENTS, piece.run], &[]);
-    } else if piece.kind == RunKind::Session
-        && piece.has_work()
-        && let subagent @ 1.. = piece.own_dialogue()
-    {
-        aliases.push([subagent, OWN_LOG, piece.run], &[]);
+    } else if let Some(owner) = owner_of_log(piece) {
+        aliases.push([owner, OWN_LOG, piece.run], &[]);
     }
 }
 
-/// Tells each trace which of its rows something else stands for.
+/// Returns the session or the subagent whose own log this is. The work of a log that was cut may all be in its rest.
+fn owner_of_log(piece: &Piece) -> Option<u64> {
+    let tells_work = piece.has_work() || piece.has_header() && !piece.is_frozen;
+    match (piece.kind == RunKind::Session && tells_work).then(|| piece.own_dialogue())? {
+        0 => (!piece.is_of_subagents).then_some(piece.run),
+        subagent => Some(subagent),
+    }
+}
+
+/// Tells each run which of its rows something else stands for.
 pub fn decide(aliases: Sieve, runs: &mut Sieve) -> Result<()> {
     let (mut aliases, mut alike) = (aliases.sift()?, Records::default());
     while aliases.take_group(1, &mut alike)? {

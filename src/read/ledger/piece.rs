@@ -12,7 +12,8 @@ use super::seam::{Bounds, Seam};
 use crate::scan::spill::records;
 use crate::table::{Scope, packed};
 
-/// An [alias](super::aliases), and the key of the span's row that has it. An event has [`OF_EVENT`] in place of a key.
+/// An [alias](super::aliases), and the key of the span's row that has it. An event has [`OF_EVENT`] in place of a key,
+/// and a span that names its session has its id.
 pub type Alias = [u64; 2];
 
 /// It sorts before any key.
@@ -100,6 +101,9 @@ pub struct Piece {
     pub is_frozen: bool,
     /// Whether the piece is known to have no key twice, so that it needs no merge by itself.
     pub has_distinct_keys: bool,
+    /// Whether its log has only the turns of subagents, which a summary has no scopes to tell. Only staking reads it.
+    #[serde(skip)]
+    pub is_of_subagents: bool,
     /// An archive of version 1 has none. It is also `None` for events that no archive is read beside.
     pub identity: Option<Box<Identity>>,
     /// The session that some span of the trace has named.

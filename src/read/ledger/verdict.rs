@@ -8,9 +8,9 @@ use crate::scan::spill::Sieve;
 
 #[derive(Serialize, Deserialize)]
 pub enum Verdict {
-    /// The rows with this key count in another run.
+    /// The rows with this key count in another run, or so does the work of the span with this id.
     Copy(u64),
-    /// The log of a subagent in another run stands for all log events of this one.
+    /// The agent's own log, which for a subagent is in another run, stands for all log events of this one.
     Logged,
     /// Another piece stands for the one with this serial.
     Replaced(u64),

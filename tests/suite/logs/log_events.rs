@@ -309,10 +309,81 @@ fn a_sessions_transcript_replaces_its_events_and_their_spans() {
         ("own", &lines(own.map(|record| with(record, "sessionId", SESSION)))),
     ]);
     folder.run("archive events own -o history").ok();
-    for inputs in ["own", "events own", "spans own events", "history", "history spans"] {
+    for inputs in ["own", "events own", "own spans", "spans own events", "history", "history spans"]
+    {
         assert_eq!(totals(&folder, inputs), [1, 1, 0, 1, 101, 70], "{inputs}");
         assert_eq!(summed_calls(&folder, inputs), 1, "{inputs}");
     }
+}
+
+#[test]
+fn a_transcript_replaces_only_the_agents_spans_of_its_own_session() {
+    let own = [tool_use(2, "m", CALL, "look", 70), result(3, CALL, json!("fine"), false)];
+    let of_call = |session| [("session.id", session), ("tool_name", "look"), ("tool_use_id", CALL)];
+    let of_server = [("gen_ai.operation.name", "execute_tool"), ("gen_ai.tool.name", "query")];
+    let logged = [
+        span("1", "claude_code.llm_request", &[&of_call(SESSION)[..1], &REQUEST].concat()),
+        span("2", "claude_code.tool", &of_call(SESSION)),
+    ];
+    let others = [
+        with(span("3", "x", &[&of_call(SESSION)[..1], &of_server].concat()), "parentSpanId", "2"),
+        span("4", "claude_code.tool", &of_call("other")),
+    ];
+    let folder = Folder::with(&[
+        ("logged", &lines([batch(&logged)])),
+        ("others", &lines([batch(&others)])),
+        ("own", &lines(own.map(|record| with(record, "sessionId", SESSION)))),
+    ]);
+    for archiving in ["logged own -o both", "logged -o spans --no-text", "own -o bare --no-text"] {
+        folder.run(&format!("archive {archiving}")).ok();
+    }
+    for inputs in ["logged own", "own logged", "both", "both logged", "spans own", "bare logged"] {
+        assert_eq!(totals(&folder, inputs), [1, 1, 0, 1, 101, 70], "{inputs}");
+        assert_eq!(summed_calls(&folder, inputs), 1, "{inputs}");
+    }
+    assert_eq!(totals(&folder, "logged others own"), [2, 3, 0, 1, 101, 70]);
+    assert_eq!(summed_calls(&folder, "logged others own"), 3);
+}
+
+#[test]
+fn a_rollout_replaces_the_requests_below_its_own_prompts_spans() {
+    let prompt = |id, session| {
+        span(id, "run_turn", &[("target", "codex_core::tasks"), ("conversation.id", session)])
+    };
+    let request = |id, parent: &str, input| {
+        let usage = [("gen_ai.usage.input_tokens", input), ("gen_ai.usage.output_tokens", "1")];
+        with(span(id, "handle_responses", &usage), "parentSpanId", parent)
+    };
+    let spans = [
+        request("2", "1", "700"),
+        request("4", "3", "20"),
+        with(prompt("3", "subagent"), "parentSpanId", "1"),
+        prompt("1", SESSION),
+    ];
+    let call = record("response_item", 1, json!({ "type": "web_search_call", "id": "w" }));
+    let own = [header(json!({ "id": SESSION })), call, count_of_codex(2, 700, 700)];
+    let folder = Folder::with(&[("spans", &lines([batch(&spans)])), ("own", &lines(own))]);
+    assert_eq!(totals(&folder, "spans own")[3..5], [2, 720]);
+}
+
+#[test]
+fn a_rollout_replaces_its_events_wherever_it_is_cut() {
+    let call = record("response_item", 1, json!({ "type": "web_search_call", "id": "w" }));
+    let own = [header(json!({ "id": SESSION })), call, count_of_codex(2, 700, 700)];
+    for cut in 1..own.len() {
+        let (first, rest) = (lines(&own[..cut]), lines(&own[cut..]));
+        let folder = Folder::with(&[("events", &lines([codex()])), ("a", &first), ("b", &rest)]);
+        assert_eq!(totals(&folder, "events a b")[..5], [1, 1, 0, 1, 700], "{cut}");
+    }
+}
+
+#[test]
+fn a_subagents_transcript_leaves_the_events_of_its_session() {
+    let own = [tool_use(2, "m", "inner", "fetch", 70), result(3, "inner", json!("fine"), false)];
+    let own = own.map(|record| with(with(record, "sessionId", SESSION), "agentId", "a1"));
+    let folder = Folder::with(&[("events", &lines([claude_code()])), ("own", &lines(own))]);
+    assert_eq!(totals(&folder, "events own")[1], 3);
+    assert_eq!(summed_calls(&folder, "events own"), 3);
 }
 
 #[test]

@@ -91,6 +91,8 @@ pub struct Log {
     pub(super) aliases: Vec<(u64, Alias)>,
     /// The session that each trace has named first.
     pub(super) sessions_of_traces: IndexMap<u64, String, RandomState>,
+    /// Whether all turns so far were those of subagents, if a reader has told of any.
+    pub(super) is_of_subagents: Option<bool>,
     /// Whether different calls had one id, in which case `calls` may hold copies of its own.
     pub(super) has_reused_ids: bool,
     /// Results that were written before their calls, if those ever come, each with its run.
@@ -200,6 +202,7 @@ impl Log {
             links: Vec::new(),
             aliases: Vec::new(),
             sessions_of_traces: IndexMap::default(),
+            is_of_subagents: None,
             has_reused_ids: false,
             early_answers: IndexMap::default(),
             early_tasks: HashMap::default(),

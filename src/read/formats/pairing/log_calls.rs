@@ -266,6 +266,11 @@ impl Log {
         self.aliases.push((self.visited_run(), [alias.short(), key]));
     }
 
+    /// Notes that a span is of a coding agent's session, whose own log would be this run.
+    pub fn alias_session(&mut self, span: Id, run: u64) {
+        self.aliases.push((self.visited_run(), [run, span.short()]));
+    }
+
     /// Notes that a log event stands for the spans with this alias.
     pub fn alias_event(&mut self, alias: Id) {
         self.aliases.push((self.visited_run(), [alias.short(), OF_EVENT]));

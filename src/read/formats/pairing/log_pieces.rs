@@ -302,6 +302,7 @@ impl<'l> Cutter<'l> {
             source: log.origin.file.source,
             has_text: true,
             has_distinct_keys: !log.has_reused_ids,
+            is_of_subagents: log.is_of_subagents == Some(true),
             ..Piece::default()
         });
         self.pieces.len() - 1

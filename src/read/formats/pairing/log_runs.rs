@@ -21,6 +21,12 @@ impl Log {
         }
     }
 
+    /// Notes whose a turn is, for a format whose subagents enter the session of their parent.
+    #[inline]
+    pub fn note_speaker(&mut self, is_subagent: bool) {
+        *self.is_of_subagents.get_or_insert(true) &= is_subagent;
+    }
+
     pub fn has_had_session(&self, session: Id) -> bool {
         self.visited.contains(&session.short())
     }

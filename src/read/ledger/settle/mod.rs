@@ -199,7 +199,6 @@ impl Settler {
         if pieces[0].kind == RunKind::Events {
             return;
         }
-        streams::replace_log_events(pieces, tally);
         twins::liken(pieces, &self.shelf);
         // Each file of a trial numbers its rows anew.
         let are_merged = |left: &Piece, right: &Piece| {
@@ -221,7 +220,7 @@ impl Settler {
             }
             ties::follow(&mut run, self.purpose);
             if run.pieces[0].kind == RunKind::Trace {
-                spans::settle(&mut run, tally);
+                spans::settle(&mut run, copies, tally);
             }
             streams::give_way(&mut run, tally);
             if run.pieces.iter().any(|piece| !piece.is_frozen) {

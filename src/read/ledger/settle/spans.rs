@@ -3,6 +3,8 @@
 //! A framework, an MCP client and an MCP server may each trace the same call, so a span directly inside
 //! one of the same tool is a copy of it.
 
+use std::iter::once;
+
 use foldhash::{HashMap, HashSet};
 
 use super::requests::Tree;
@@ -10,12 +12,15 @@ use super::run::Run;
 use super::{Tally, requests};
 use crate::read::ledger::layout::{Layout, part_at, with_part};
 use crate::read::ledger::piece::{At, Piece, Source};
-use crate::read::ledger::rows::{Call, Fate, Note, NoteKind, Tie};
+use crate::read::ledger::rows::{Call, Fate, Head, Note, NoteKind, Tie};
 use crate::table::RUN_NAME;
 
-pub fn settle(run: &mut Run<'_>, tally: &mut Tally) {
+pub fn settle(run: &mut Run<'_>, copies: &HashSet<u64>, tally: &mut Tally) {
     mark_inner_calls(run, tally);
     requests::mark_repeats(run);
+    if !copies.is_empty() {
+        mark_logged(run, copies, tally);
+    }
     drop_if_told(run);
     if run.pieces.len() > 1 {
         drop_repeated_links(run.pieces);
@@ -48,7 +53,30 @@ fn mark_inner_calls(run: &mut Run<'_>, tally: &mut Tally) {
     }
 }
 
-/// A coding agent's trace is no run if it has no work, or only what log events have told.
+/// A coding agent's call or request is of the session that its span names, or else the nearest span above it. That span
+/// is among the `copies` if the session's own log is given. What other programs have added to the trace stays.
+fn mark_logged(run: &mut Run<'_>, copies: &HashSet<u64>, tally: &mut Tally) {
+    let aliases = run.pieces.iter().flat_map(|piece| &piece.aliases);
+    let of_agent: HashSet<u64> = aliases.map(|&[_, key_or_span]| key_or_span).collect();
+    let tree = Tree::of(run.pieces);
+    let is_logged = |head: &Head, span: u64| {
+        let naming = || once(span).chain(tree.above(span)).find(|span| of_agent.contains(span));
+        head.fate == Fate::Counts
+            && of_agent.contains(&head.key)
+            && naming().is_some_and(|span| copies.contains(&span))
+    };
+    for piece in run.pieces.iter_mut() {
+        for call in piece.calls.iter_mut().filter(|it| is_logged(&it.head, it.likeness.hash)) {
+            call.head.fate = Fate::Copy;
+            tally.duplicate_calls += u64::from(piece.source == Source::LIVE);
+        }
+        for turn in piece.turns.iter_mut().filter(|it| is_logged(&it.head, it.likeness.hash)) {
+            turn.head.fate = Fate::Copy;
+        }
+    }
+}
+
+/// A coding agent's trace is no run if it has no work, or only what its log events or its own log have told.
 fn drop_if_told(run: &mut Run<'_>) {
     let of_calls = run.calls.iter().map(|&at| run.call(at).head);
     let mut heads = of_calls.chain(run.turns.iter().map(|&at| run.turn(at).head));

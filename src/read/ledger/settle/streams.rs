@@ -39,14 +39,6 @@ pub fn give_way(run: &mut Run<'_>, tally: &mut Tally) {
 }
 
 /// Log events cannot be matched call by call with the agent's own log, which says more and so replaces them.
-pub fn replace_log_events(pieces: &mut [Piece], tally: &mut Tally) {
-    let is_own_log =
-        |piece: &Piece| !piece.is_of_log_events() && piece.has_work() && piece.own_dialogue() == 0;
-    if pieces.iter().any(Piece::is_of_log_events) && pieces.iter().any(is_own_log) {
-        drop_log_events(pieces, tally);
-    }
-}
-
 pub fn drop_log_events(pieces: &mut [Piece], tally: &mut Tally) {
     for piece in pieces.iter_mut().filter(|piece| piece.is_of_log_events()) {
         tally.duplicate_calls += u64::from(piece.source == Source::LIVE) * piece.calls.len() as u64;

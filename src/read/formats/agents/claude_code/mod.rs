@@ -255,6 +255,7 @@ impl Transcript {
             None => message.and(input_tokens.to_le_bytes()),
         };
         log.enter_session(session);
+        log.note_speaker(is_of_subagent);
         log.enter_scope(line.scope);
         if is_mirrored {
             log.speak_unprompted(at_ms)

@@ -43,8 +43,17 @@ pub fn of_request_span(span: &Span<'_>, usage: Usage) -> Option<Id> {
     }
 }
 
+/// Returns the session that a span names, if it has an alias or is the one that Codex puts round a prompt's requests.
+pub fn session_of_agent<'a>(span: &Span<'a>, has_alias: bool) -> Option<Text<'a>> {
+    let is_of_agent = has_alias || span.name == "run_turn" && is_of_codex(span);
+    is_of_agent.then(|| span.text(SESSION).or(span.text(&[CONVERSATION])))?
+}
+
 /// Codex begins a trace for each of its chores, and Gemini CLI one for each round of calls.
 pub fn is_root_of_agent(root: &Span<'_>) -> bool {
-    root.name == "schedule_tool_calls"
-        || root.text(&["target"]).is_some_and(|module| module.spelling().starts_with(b"codex_"))
+    root.name == "schedule_tool_calls" || is_of_codex(root)
+}
+
+fn is_of_codex(span: &Span<'_>) -> bool {
+    span.text(&["target"]).is_some_and(|module| module.spelling().starts_with(b"codex_"))
 }

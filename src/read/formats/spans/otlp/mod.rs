@@ -47,6 +47,11 @@ pub enum Fact {
     Root(Box<RunEnd>),
     /// A coding agent has begun the trace, which is therefore a run only if it has work that counts.
     RootOfAgent(Id),
+    /// The span is of a coding agent's session, whose own log would be this run.
+    SessionOfAgent {
+        span: Id,
+        run: u64,
+    },
     /// The facts that follow are of a span of the trace whose id has this hash.
     Trace(u64),
     Scope(SharedScope),
@@ -62,6 +67,16 @@ pub enum Fact {
         span: Id,
         parent: Id,
     },
+}
+
+impl Fact {
+    fn has_alias(&self) -> bool {
+        match self {
+            Self::Tool(span) => span.alias.is_some(),
+            Self::Model(request) => request.alias.is_some(),
+            _ => false,
+        }
+    }
 }
 
 pub struct Request {
@@ -192,6 +207,7 @@ impl LogFormat for Export {
             Fact::UnwantedFields(names) => log.note_unwanted_fields(&names),
             Fact::Root(end) => log.note_end(&end, place),
             Fact::RootOfAgent(span) => log.alias_turn(span, span),
+            Fact::SessionOfAgent { span, run } => log.alias_session(span, run),
             Fact::Resource(scope) => log.scope_group(scope),
             Fact::EndOfResource | Fact::Process(_) => {
                 self.events.end_batch();
@@ -314,6 +330,12 @@ impl Export {
                     is_unsaid: false,
                 })));
             }
+        }
+        if let Some(name) =
+            aliases::session_of_agent(&span, fact.as_ref().is_some_and(Fact::has_alias))
+        {
+            let (span, run) = (span.ids(out.json).0, out.run_of_session(name));
+            out.push(Fact::SessionOfAgent { span, run });
         }
         if let Some(fact) = fact {
             out.push(fact);
