@@ -17,8 +17,8 @@ mod pages;
 mod pass;
 mod role;
 mod schedule;
+mod side_logs;
 mod stamps;
-mod subagents;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;

@@ -4,7 +4,7 @@ use super::intake::Terms;
 use super::outcome::Outcome;
 use super::pages::PageReader;
 use super::schedule::{Entries, Gathered, Schedule};
-use super::{Reader, archives, harbor, old_opencode, subagents};
+use super::{Reader, archives, harbor, old_opencode, side_logs};
 use crate::error::{Error, Result};
 use crate::read::archive;
 use crate::read::ledger::{Ledger, Pages, Purpose};
@@ -70,7 +70,7 @@ impl Reader {
         inputs: impl IntoIterator<Item = Input<'a>>,
         pool: &Pool,
     ) -> Result<Entries<'a>> {
-        let mut entries = Entries::from(subagents::list_with(inputs, self.roots.as_deref(), pool)?);
+        let mut entries = Entries::from(side_logs::list_with(inputs, self.roots.as_deref(), pool)?);
         harbor::skip_second_logs(&mut entries);
         old_opencode::skip_storage(&mut entries);
         Ok(entries)

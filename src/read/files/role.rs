@@ -7,7 +7,7 @@ use same_file::Handle;
 
 #[cfg(feature = "parquet")]
 use super::own_tables;
-use super::{Reader, beside, companions, harbor, subagents};
+use super::{Reader, beside, companions, harbor, side_logs};
 use crate::error::{Error, ErrorKind, Result};
 #[cfg(feature = "parquet")]
 use crate::read::formats::containers::{Binary, Opened};
@@ -44,7 +44,7 @@ impl Reader {
         // What cannot be opened is no input.
         let Some((len, file)) = open_regular(path) else { return Ok(None) };
         let pool = &Pool::THIS_THREAD;
-        let entries = subagents::list_with(inputs, self.roots.as_deref(), pool)?;
+        let entries = side_logs::list_with(inputs, self.roots.as_deref(), pool)?;
         let is_the_file = |other: &PathBuf| open_regular(other).is_some_and(|(_, it)| it == file);
         let mut role = None;
         for (entry, _) in &entries {
@@ -66,7 +66,7 @@ impl Reader {
         &self,
         inputs: impl IntoIterator<Item = Input<'a>>,
     ) -> Result<Vec<PathBuf>> {
-        let entries = subagents::list_with(inputs, self.roots.as_deref(), &Pool::THIS_THREAD)?;
+        let entries = side_logs::list_with(inputs, self.roots.as_deref(), &Pool::THIS_THREAD)?;
         let entries = || entries.iter().map(|(entry, _)| entry);
         let listed = entries().filter_map(Entry::path).map(Path::to_owned);
         Ok(listed.chain(side_files(entries())).collect())

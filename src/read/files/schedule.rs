@@ -18,7 +18,7 @@ use super::file::Content;
 use super::intake::{Intake, Terms};
 use super::notes::Notes;
 use super::pages::WaitingSnapshot;
-use super::{Reader, subagents};
+use super::{Reader, side_logs};
 use crate::error::Result;
 use crate::read::ledger::Ledger;
 use crate::scan::input::{self, Entry, OpenReader, Progress};
@@ -180,7 +180,7 @@ impl<'r, 'a> Schedule<'r, 'a> {
                     self.folder_with_traces = entry.folder;
                 }
                 if self.has_one_file {
-                    gathered.caveats.extend(subagents::missing(&entry, &notes));
+                    gathered.caveats.extend(side_logs::missing_subagents(&entry, &notes));
                 }
                 gathered.notes.merge(*notes);
             }

@@ -44,7 +44,7 @@ fn folder_of(log: &Path) -> Option<PathBuf> {
 }
 
 /// A note for a log that is the only input, although it has had subagents.
-pub fn missing(entry: &Entry, of_log: &Notes) -> Option<String> {
+pub fn missing_subagents(entry: &Entry, of_log: &Notes) -> Option<String> {
     let kind = of_log.coverage.formats.first()?.log_kind()?;
     let is_named = entry.path().is_some() && entry.folder.is_none() && !of_log.has_archive;
     (is_named && of_log.lacks_subagents && kind.traits.subagents_folder.is_some()).then(|| {
