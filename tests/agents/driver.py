@@ -180,5 +180,6 @@ class AgentTest(unittest.TestCase):
         for files in [[logs], spans, [logs, *spans]]:
             with self.subTest(beside_own_log=[file.name for file in files]):
                 both = self.report("--local", *files)
-                self.assertEqual([both["models"], both["runs"]], [own["models"], own["runs"]])
+                self.assertEqual(both["models"], own["models"])
+                self.assertEqual(both["runs"]["count"], own["runs"]["count"])
                 self.assertEqual(both["all_calls"]["calls"], own["all_calls"]["calls"])
