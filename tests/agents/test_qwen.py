@@ -17,6 +17,7 @@ SCRIPT = [
     Step("read_file", {"file_path": "missing.txt"}, "failure"),
     shell("touch forbidden", "denial"),
     Step("no_such_tool", {}, "failure"),
+    Step("tool_search", {"query": "select:mcp__kit__works,mcp__kit__breaks"}, "ok"),
     [mcp("mcp__kit__works", "ok"), mcp("mcp__kit__breaks", "failure")],
 ]
 

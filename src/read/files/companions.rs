@@ -33,6 +33,7 @@ pub fn is_companion(path: &Path) -> bool {
         || NAMES.iter().any(|&(own, ending)| name == own && has_neighbour(path, ending))
         || path.parent().is_some_and(|folder| folder.ends_with("storage/session_diff"))
         || is_of_copilot_session(path)
+        || is_of_qwen_chat(path, name)
         || harbor::is_own_file(path)
 }
 
@@ -43,6 +44,13 @@ fn is_of_copilot_session(path: &Path) -> bool {
             && folder.join("events.jsonl").is_file()
     };
     !path.ends_with("events.jsonl") && path.ancestors().any(is_session)
+}
+
+/// Qwen Code keeps many kinds of `ID.KIND.json` beside the chat `ID.jsonl`, and each version adds some.
+fn is_of_qwen_chat(path: &Path, name: &str) -> bool {
+    let id = name.strip_suffix(".json").and_then(|name| name.split_once('.'));
+    path.parent().is_some_and(|folder| folder.ends_with("chats"))
+        && id.is_some_and(|(id, _)| path.with_file_name(format!("{id}.jsonl")).is_file())
 }
 
 fn has_neighbour(path: &Path, ending: &str) -> bool {

@@ -1,4 +1,4 @@
-//! A session includes its subagents, whose logs are files of their own.
+//! A session includes its *side logs*, which are files of their own: those of its subagents, or its telemetry.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use crate::read::formats::{LOG_KINDS, extensions};
 use crate::scan::input::{Entry, Input, OpenReader};
 use crate::scan::pool::Pool;
 
-/// Lists the inputs and, after them, the subagents of the logs among them.
+/// Lists the inputs and, after them, the side logs of the logs among them.
 pub fn list_with<'a>(
     inputs: impl IntoIterator<Item = Input<'a>>,
     roots: Option<&[PathBuf]>,
@@ -17,30 +17,33 @@ pub fn list_with<'a>(
 ) -> Result<Vec<(Entry, Option<OpenReader<'a>>)>> {
     let extensions = extensions();
     let mut entries = Entry::list(inputs, &extensions, roots, pool)?;
-    let folders = unread_folders(entries.iter().map(|(entry, _)| entry));
-    Entry::add_found(&mut entries, &folders, &extensions, roots, pool);
+    let paths = unread(entries.iter().map(|(entry, _)| entry));
+    Entry::add_found(&mut entries, &paths, &extensions, roots, pool);
     Ok(entries)
 }
 
-/// Returns the folders with the subagents of the logs that were named, as far as no entry is in them.
-fn unread_folders<'e>(entries: impl Iterator<Item = &'e Entry> + Clone) -> Vec<PathBuf> {
+/// Returns where the side logs of the logs that were named are, as far as no entry is there.
+fn unread<'e>(entries: impl Iterator<Item = &'e Entry> + Clone) -> Vec<PathBuf> {
     let named = entries.clone().filter(|entry| entry.folder.is_none()).filter_map(Entry::path);
-    let mut folders: Vec<PathBuf> = named.filter_map(folder_of).collect();
-    if !folders.is_empty() {
+    let mut paths: Vec<PathBuf> = named.filter_map(side_logs_of).collect();
+    if !paths.is_empty() {
         let read: BTreeSet<&Path> =
             entries.filter_map(Entry::path).flat_map(Path::ancestors).collect();
-        folders.retain(|folder| !read.contains(&**folder));
-        folders.sort();
-        folders.dedup();
+        paths.retain(|path| !read.contains(&**path));
+        paths.sort();
+        paths.dedup();
     }
-    folders
+    paths
 }
 
-/// The folder is within one that has the log's name, without its extensions.
-fn folder_of(log: &Path) -> Option<PathBuf> {
+/// Their folder or file is named after the log, without its extensions.
+fn side_logs_of(log: &Path) -> Option<PathBuf> {
     let (session, _) = log.file_name()?.to_str()?.rsplit_once(".jsonl")?;
-    let names = LOG_KINDS.iter().filter_map(|kind| kind.traits.subagents_folder);
-    names.map(|name| log.with_file_name(session).join(name)).find(|folder| folder.is_dir())
+    LOG_KINDS.iter().map(|kind| &kind.traits).find_map(|traits| {
+        let folder = traits.subagents_folder.map(|name| log.with_file_name(session).join(name));
+        let file = traits.telemetry_ending.map(|end| log.with_file_name(format!("{session}{end}")));
+        folder.filter(|it| it.is_dir()).or(file.filter(|it| it.is_file()))
+    })
 }
 
 /// A note for a log that is the only input, although it has had subagents.

@@ -378,6 +378,8 @@ pub enum ReplyKind {
     Phase,
     /// What has become of a task, whose id is then the reply's key.
     News,
+    /// How long a call took whose result was held back, which counts in place of the gap.
+    Lasted,
 }
 
 /// What a log says of a call that it does not have.

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::whole_runs::figures;
 use super::{agents, at, read};
 use crate::support::{Folder, column, lines, with};
 
@@ -89,6 +90,51 @@ fn telemetry_adds_durations_and_the_requests_that_left_no_message() {
     assert_eq!(agents::counts(&[&log]), [1, 0, 320, 3]);
     assert_eq!(agents::counts(&[&log, &log]), [1, 0, 320, 3]);
     assert_eq!(read(&[&lines(log)]).0[0]["duration_ms"], 7);
+}
+
+#[test]
+fn telemetry_in_a_file_beside_the_chat_gives_what_it_gives_within_it() {
+    let request = |input: u64| {
+        let counts = json!({ "input_token_count": input, "total_token_count": input + 1 });
+        telemetry("api_response", counts)
+    };
+    let says = || json!({ "type": "assistant", "message": { "parts": [{ "text": "so" }] } });
+    for duration_ms in [7, 1500] {
+        let lasted = json!({ "call_id": "call_0123456789abcdef", "duration_ms": duration_ms });
+        // The first reply is discarded, the last request is a compaction's, and all but that are alike.
+        let mut records = vec![request(10), request(10), uses(asks("ls", json!({})), 10)];
+        records.extend([telemetry("tool_call", lasted), answers(json!({}))]);
+        records.push(telemetry("api_error", json!({ "error_message": "429" })));
+        records.extend((0..3).flat_map(|_| [request(10), uses(says(), 10)]));
+        let whole = chat(records.into_iter().chain([request(300)]));
+        let (mut messages, mut beside) = (Vec::<Value>::new(), Vec::new());
+        for record in whole.iter().cloned() {
+            let parent = messages.last().map_or(Value::Null, |last| last["uuid"].clone());
+            let file = if record["type"] == "system" { &mut beside } else { &mut messages };
+            file.push(with(record, "parentUuid", parent));
+        }
+        let folder = Folder::with(&[
+            ("whole.jsonl", &lines(&whole)),
+            ("chats/s.jsonl", &lines(messages)),
+            ("chats/s.telemetry.json", &lines(beside)),
+            ("chats/s.title.json", r#"{"version":1}"#),
+        ]);
+        folder.run("archive chats -o history").ok();
+        let found = |input: &str| {
+            let report = folder.run(&format!("report {input} --format json")).json();
+            let summary = folder.run(&format!("summarize {input}")).json();
+            json!([
+                figures(&report["models"][0], "turns failed_turns input_tokens"),
+                figures(&report["all_calls"], "total_duration_ms work_ms waiting_ms"),
+                summary["tools"][0]["total_duration_ms"],
+                report["coverage"]["skipped_files"],
+            ])
+        };
+        let expected = json!([[6, 1, 350], [duration_ms, duration_ms, 0], duration_ms, 0]);
+        for input in ["whole.jsonl", "chats", "chats/s.jsonl", "history", "history chats"] {
+            assert_eq!(found(input), expected, "{input}");
+        }
+    }
 }
 
 #[test]

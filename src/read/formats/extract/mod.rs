@@ -99,6 +99,8 @@ pub struct Traits {
     pub may_ask_approval: bool,
     /// Where the logs of a session's subagents are, in the folder that is named after its file.
     pub subagents_folder: Option<&'static str>,
+    /// A log's name, with this in place of `.jsonl`, is a further log of its session.
+    pub telemetry_ending: Option<&'static str>,
     /// The name of a folder of logs, and of the file beside it that names their project.
     pub project_file: Option<(&'static str, &'static str)>,
     /// The keys that it has under names of its own, each with its dotted path in a record that states
@@ -125,6 +127,7 @@ impl Traits {
         runs: RunKind::Session,
         may_ask_approval: true,
         subagents_folder: None,
+        telemetry_ending: None,
         project_file: None,
         paths_of_keys: &[],
         model_in_meta: None,

@@ -6,6 +6,7 @@ use super::Tally;
 use super::run::Run;
 use crate::read::ledger::piece::At;
 use crate::read::ledger::rows::{BRIEF_MS, Call, Fate, Likeness, Reply, ReplyKind, State, Tie};
+use crate::table::measures::UNMEASURED_CAP_MS;
 use crate::table::{SpentOn, StoppedBy};
 
 pub fn pair(run: &mut Run<'_>, tally: &mut Tally) {
@@ -87,6 +88,10 @@ pub fn answer(call: &mut Call, reply: &Reply) {
             add_result(call, reply)
         }
         ReplyKind::Phase | ReplyKind::News => add_phase(call, reply),
+        ReplyKind::Lasted if call.is_answered() => {
+            set_duration(call, reply.head.duration_ms.or_zero())
+        }
+        ReplyKind::Lasted => {}
     }
     if reply.has_failed && call.state == State::Succeeded {
         (call.state, call.error, call.stopped_by) = (State::Failed, reply.error, reply.stopped_by);
@@ -132,4 +137,11 @@ fn add_phase(call: &mut Call, reply: &Reply) {
         call.work_ms = Some(duration_ms - wait_ms).into();
         call.waits_ms = [0, 0, if wait_ms >= BRIEF_MS { wait_ms } else { 0 }];
     }
+}
+
+/// Nothing then suggests a wait, so a long call is all work.
+fn set_duration(call: &mut Call, duration_ms: u64) {
+    let is_long_work = call.spent_on.is_none() && duration_ms > UNMEASURED_CAP_MS;
+    call.head.duration_ms = Some(duration_ms).into();
+    (call.work_ms, call.waits_ms) = (is_long_work.then_some(duration_ms).into(), [0; 3]);
 }

@@ -16,6 +16,7 @@ use crate::read::formats::pairing::facts::{Answer, SharedScope, timestamp_ms};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
+use crate::read::ledger::rows::{Reply, ReplyKind};
 use crate::scan::json::de::Raw;
 use crate::scan::json::{Text, TopLevel};
 use crate::table::{StoppedBy, Usage};
@@ -41,10 +42,15 @@ pub enum Fact {
         call: Id,
         answer: Answer,
     },
-    /// Telemetry reports a request to a model.
-    Request(Spent),
-    /// Telemetry says how many milliseconds a call took.
-    Lasted(Id, u64),
+    /// Telemetry reports a request to a model, after the record with this id.
+    Request(Spent, Id),
+    /// Telemetry says how long a call took, which may be in another file of this run.
+    Lasted {
+        run: u64,
+        call: Id,
+        at_ms: Option<u64>,
+        duration_ms: u64,
+    },
 }
 
 #[derive(Deserialize, Default)]
@@ -53,6 +59,7 @@ pub struct Record<'a> {
     r#type: Text<'a>,
     subtype: Text<'a>,
     uuid: Text<'a>,
+    parent_uuid: Text<'a>,
     timestamp: Text<'a>,
     session_id: Text<'a>,
     agent_id: Text<'a>,
@@ -93,6 +100,7 @@ impl LogFormat for Chat {
     const SHAPE: &'static Shape = &Shape::marked_by(&["parentUuid"]);
     const TRAITS: Traits = Traits {
         paths_of_keys: &[("branch", "gitBranch"), ("version", "version")],
+        telemetry_ending: Some(".telemetry.json"),
         model_in_meta: Some("persistedCliFlags.model"),
         places: &[
             &[
@@ -165,9 +173,13 @@ impl LogFormat for Chat {
                 }
                 log.enter_scope(scope);
             }
-            Fact::Request(spent) => self.requests.report(spent, log),
-            Fact::Lasted(call, duration_ms) => {
-                if log.find_unanswered(call).is_some() {
+            Fact::Request(spent, parent) => self.requests.report(spent, parent, log),
+            Fact::Lasted { run, call, at_ms, duration_ms } => {
+                if log.find_call(call).is_none() {
+                    let mut reply = Reply::new(ReplyKind::Lasted, at_ms);
+                    reply.head.duration_ms = Some(duration_ms).into();
+                    log.reply_elsewhere(run, call, reply, None);
+                } else if log.find_unanswered(call).is_some() {
                     self.durations_ms.insert(call, duration_ms);
                 }
             }
@@ -270,7 +282,8 @@ impl Record<'_> {
         match event.name.spelling() {
             b"qwen-code.api_response" if event.subagent_name == "" => {
                 self.enter(event.model, out);
-                out.push(Fact::Request(self.spent(event.usage())));
+                let parent = Id::of(self.parent_uuid.spelling());
+                out.push(Fact::Request(self.spent(event.usage()), parent));
             }
             b"qwen-code.api_error" => {
                 self.enter(event.model, out);
@@ -291,7 +304,9 @@ impl Record<'_> {
             }
             b"qwen-code.tool_call" => {
                 if let Some(duration_ms) = event.duration_ms {
-                    out.push(Fact::Lasted(Id::given(event.call_id.spelling()), duration_ms));
+                    let (run, call) =
+                        (out.run_of_session(self.session_id), Id::given(event.call_id.spelling()));
+                    out.push(Fact::Lasted { run, call, at_ms: self.at_ms(), duration_ms });
                 }
             }
             _ => {}

@@ -1,5 +1,5 @@
-//! The telemetry that Qwen Code mixes into its chats. Only that has the durations of calls, the calls
-//! that scripts make, and the requests that leave no message, such as a compaction's.
+//! The telemetry that Qwen Code mixes into its chats or, in later versions, keeps in a file beside each. Only that has
+//! the durations of calls, the calls that scripts make, and the requests that leave no message, such as a compaction's.
 
 use foldhash::HashSet;
 use foldhash::fast::RandomState;
@@ -76,22 +76,34 @@ impl UiEvent<'_> {
 /// counts of tokens stand for one.
 #[derive(Default)]
 pub struct Requests {
-    without_message: IndexMap<[u64; 2], (Spent, ScopeId), RandomState>,
+    without_message: IndexMap<[u64; 2], Request, RandomState>,
     unreported: HashSet<[u64; 2]>,
+    has_messages: bool,
+}
+
+struct Request {
+    spent: Spent,
+    scope: ScopeId,
+    /// The record that it follows.
+    parent: Id,
 }
 
 impl Requests {
-    pub fn report(&mut self, spent: Spent, log: &mut Log) {
+    pub fn report(&mut self, spent: Spent, parent: Id, log: &mut Log) {
         let (counts, id, scope) = (counts(spent.usage), spent.id, log.current_scope());
         if !self.unreported.remove(&counts)
-            && let Some(earlier) = self.without_message.insert(counts, (spent, scope))
-            && earlier.0.id != id
+            && let Some(earlier) =
+                self.without_message.insert(counts, Request { spent, scope, parent })
+            && earlier.spent.id != id
         {
-            note_aside(earlier, false, log);
+            // A file of telemetry has no messages, but its requests follow another record once one has come.
+            let may_have_message = !self.has_messages && earlier.parent != parent;
+            earlier.note_aside(may_have_message, log);
         }
     }
 
     pub fn message(&mut self, turn: TurnIndex, usage: Usage, log: &mut Log) {
+        self.has_messages = true;
         log.liken_turn(turn, || Id::of_counts(usage), false);
         if self.without_message.swap_remove(&counts(usage)).is_none() {
             self.unreported.insert(counts(usage));
@@ -101,25 +113,23 @@ impl Requests {
     /// Notes the requests that have had no message. That may yet come, in a longer log or another file.
     pub fn finish(self, log: &mut Log) {
         for request in self.without_message.into_values() {
-            note_aside(request, true, log);
+            request.note_aside(true, log);
         }
+    }
+}
+
+impl Request {
+    fn note_aside(self, is_provisional: bool, log: &mut Log) {
+        let (Spent { id, at_ms, usage }, current) = (self.spent, log.current_scope());
+        log.return_to_scope(self.scope);
+        let turn = log.aside(id, at_ms, usage);
+        if is_provisional {
+            log.liken_turn(turn, || Id::of_counts(usage), true);
+        }
+        log.return_to_scope(current);
     }
 }
 
 fn counts(usage: Usage) -> [u64; 2] {
     [usage.input_tokens, usage.output_tokens]
-}
-
-fn note_aside(
-    (Spent { id, at_ms, usage }, scope): (Spent, ScopeId),
-    is_provisional: bool,
-    log: &mut Log,
-) {
-    let current = log.current_scope();
-    log.return_to_scope(scope);
-    let turn = log.aside(id, at_ms, usage);
-    if is_provisional {
-        log.liken_turn(turn, || Id::of_counts(usage), true);
-    }
-    log.return_to_scope(current);
 }
