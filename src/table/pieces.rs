@@ -1,6 +1,6 @@
 //! Sums up what one batch has of each run, on any thread.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::cause::{self, CauseId};
 use super::prices::{Cost, PricedBatch};
@@ -34,16 +34,16 @@ pub struct Pieces<'a> {
 
 impl<'a> Pieces<'a> {
     pub fn new(batch: &'a PricedBatch<'a>, by: Option<&'a Grouping>) -> Self {
-        let of_scope = vec![None; batch.scopes.len() + 1];
+        let (of_scope, runs) = (vec![None; batch.scopes.len() + 1], batch.runs.len());
         Self {
             batch,
             is_log: batch.has_runs(),
             by,
             are_listed: false,
             keeps_titles: false,
-            pieces: Vec::new(),
-            may_be_attempt: Vec::new(),
-            of_key: HashMap::default(),
+            pieces: Vec::with_capacity(runs),
+            may_be_attempt: Vec::with_capacity(runs),
+            of_key: HashMap::with_capacity(runs),
             of_scope,
         }
     }

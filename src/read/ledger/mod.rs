@@ -16,6 +16,7 @@
 mod aliases;
 mod book;
 mod claims;
+mod encoding;
 mod events;
 mod hashes;
 mod identity;

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::hashes::mix;
 use super::layout::Layout;
@@ -101,6 +101,7 @@ impl Page {
 
     fn rows(&self, calls: Range<usize>, turns: Range<usize>, notes: Range<usize>) -> Result<Batch> {
         let mut builder = Builder::new(self);
+        builder.reserve(calls.len(), turns.len(), notes.len());
         self.calls[calls].iter().try_for_each(|&at| builder.add_call(at))?;
         self.turns[turns].iter().try_for_each(|&at| builder.add_turn(at))?;
         self.notes[notes].iter().try_for_each(|&at| builder.add_note(at))?;
@@ -115,7 +116,7 @@ fn run_key(piece: &Piece) -> RunKey {
 
 fn keep_only_repeated(pieces: &mut [Piece]) {
     let calls = pieces.iter().flat_map(|piece| &piece.calls);
-    let mut counts = HashMap::<u64, u64>::default();
+    let mut counts = HashMap::<u64, u64>::with_capacity(pieces.len());
     for call in calls.filter(|call| call.is_event() && call.repeat != 0) {
         *counts.entry(call.repeat).or_default() += 1;
     }
@@ -171,6 +172,19 @@ impl<'p> Builder<'p> {
             labels: HashMap::default(),
             scopes: HashMap::default(),
             latest_scope: None,
+        }
+    }
+
+    fn reserve(&mut self, calls: usize, turns: usize, notes: usize) {
+        let (batch, wanted) = (&mut self.batch, &self.page.shelf.wanted);
+        batch.rows.reserve(calls);
+        batch.places.reserve(calls);
+        batch.links.reserve(calls);
+        batch.turns.reserve(if wanted.turns { turns } else { 0 });
+        if !batch.heading.parts.is_empty() {
+            let runs = self.page.pieces.len().min(calls + turns + notes);
+            batch.runs.reserve(runs);
+            self.scopes.reserve(runs);
         }
     }
 

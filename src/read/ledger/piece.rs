@@ -117,7 +117,9 @@ pub struct Piece {
     pub turns: Vec<Turn>,
     pub notes: Vec<Note>,
     pub replies: Vec<Reply>,
+    #[serde(with = "records::pairs")]
     pub links: Vec<Link>,
+    #[serde(with = "records::pairs")]
     pub aliases: Vec<Alias>,
     /// When the whole run began. Settling gives this and the next.
     pub run_start_ms: Option<u64>,

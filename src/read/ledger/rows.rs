@@ -129,12 +129,11 @@ pub enum Tie {
     IsItem,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub struct Call {
     pub head: Head,
     pub likeness: Likeness,
     /// The key of its turn, or 0 for none. It may also be [`Self::TURN_BEFORE`] or [`Self::TURN_AFTER`].
-    #[serde(with = "records::hash")]
     pub turn: u64,
     pub state: State,
     pub tool: TextAt,
@@ -246,52 +245,6 @@ pub struct Turn {
     /// How much of its input was the start of its dialogue, and how much was calls.
     pub heights: [u64; 2],
     pub cache_break: Option<(BreakReason, u64)>,
-}
-
-/// The turns of chats have only the first few fields, so the others are spilled only if one of them is set.
-impl Serialize for Turn {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let &Self { likeness, lead_ms, error, miss_reason, heights, cache_break, .. } = self;
-        let numbers = (self.follows_compaction, self.further_requests, lead_ms, heights);
-        let texts = [error, miss_reason];
-        let is_plain = likeness == Likeness::default()
-            && numbers == Default::default()
-            && texts == [TextAt::NONE; 2]
-            && cache_break.is_none()
-            && self.running_total.is_none();
-        let others =
-            (!is_plain).then_some((likeness, numbers, texts, cache_break, &self.running_total));
-        (&self.head, self.kind, &self.usage, self.calls, others).serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Turn {
-    #[inline]
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (head, kind, usage, calls, others) = Deserialize::deserialize(deserializer)?;
-        let (
-            likeness,
-            (follows_compaction, further_requests, lead_ms, heights),
-            [error, miss_reason],
-            cache_break,
-            running_total,
-        ) = Option::unwrap_or_default(others);
-        Ok(Self {
-            head,
-            likeness,
-            kind,
-            follows_compaction,
-            further_requests,
-            usage,
-            lead_ms,
-            running_total,
-            error,
-            miss_reason,
-            calls,
-            heights,
-            cache_break,
-        })
-    }
 }
 
 impl Turn {

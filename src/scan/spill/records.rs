@@ -133,6 +133,24 @@ pub mod hashes {
     }
 }
 
+/// Likewise for a list of pairs of hashes.
+pub mod pairs {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Hash;
+
+    pub fn serialize<S: Serializer>(pairs: &[[u64; 2]], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(pairs.iter().map(|pair| pair.map(Hash)))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Vec<[u64; 2]>, D::Error> {
+        let pairs = Vec::<[Hash; 2]>::deserialize(deserializer)?;
+        Ok(pairs.into_iter().map(|pair| pair.map(|Hash(hash)| hash)).collect())
+    }
+}
+
 /// A number that is encoded as a [hash](mod@hash). The default stands for none.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Hash(#[serde(with = "hash")] pub u64);

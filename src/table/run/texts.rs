@@ -8,6 +8,10 @@ pub fn complete<'a>(
     later: impl IntoIterator<Item = &'a str, IntoIter: Clone>,
     later_wins: impl Fn(usize) -> bool,
 ) {
+    if texts.is_empty() {
+        *texts = pack(later.into_iter());
+        return;
+    }
     // Each text comes with whether it is news, since most calls have none and then need no allocation.
     let (mut earlier, mut later) = (packed::parts(texts), later.into_iter());
     let later_wins = &later_wins;
@@ -18,9 +22,12 @@ pub fn complete<'a>(
         (Some(old), Some(_)) => Some((old, false)),
     });
     if completed.clone().any(|(_, is_news)| is_news) {
-        let texts_anew = completed.map(|(text, _)| text);
-        let mut packed = String::with_capacity(texts_anew.clone().map(packed::len).sum());
-        texts_anew.for_each(|text| packed::push(&mut packed, text));
-        *texts = packed.into();
+        *texts = pack(completed.map(|(text, _)| text));
     }
+}
+
+fn pack<'a>(texts: impl Iterator<Item = &'a str> + Clone) -> Box<str> {
+    let mut packed = String::with_capacity(texts.clone().map(packed::len).sum());
+    texts.for_each(|text| packed::push(&mut packed, text));
+    packed.into()
 }

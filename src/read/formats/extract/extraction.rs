@@ -75,8 +75,10 @@ impl<'a, Fact> Extraction<'a, Fact> {
         Self { json, bytes_before_damage: None, cuts, place, facts }
     }
 
+    #[inline]
     pub fn push(&mut self, fact: Fact) {
-        self.facts.extracted.facts.push((fact, self.place));
+        // A fact is large, and `push` would copy it once more while the list might grow.
+        self.facts.extracted.facts.extend(std::iter::once_with(|| (fact, self.place)));
     }
 
     /// Notes a record's own id, if later ones name it by that, and the id of the record before it.
@@ -288,7 +290,8 @@ impl<'a, Fact> Extraction<'a, Fact> {
     pub fn run_of_session(&self, session: Text<'_>) -> u64 {
         match self.wanted().parts.is_empty() {
             true => Id::of(session.spelling()).short(),
-            false => name_hash(session.decode().as_bytes()),
+            false if session.has_escapes() => name_hash(session.decode().as_bytes()),
+            false => name_hash(session.spelling()),
         }
     }
 

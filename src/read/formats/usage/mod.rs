@@ -74,6 +74,7 @@ impl<'a> StatedUsage<'a> {
     }
 
     /// Adds a count that a record has among its own fields.
+    #[inline(always)]
     pub fn with_count(mut self, key: &str, tokens: u64) -> Self {
         if let Some(Meaning::Count(count)) = meaning(Section::Top, key.as_bytes()) {
             self.raise(count, tokens);
@@ -169,13 +170,15 @@ impl<'a> StatedUsage<'a> {
             beside => [output, beside],
         };
 
+        if total == 0 {
+            return [inputs[0], outputs[0]];
+        }
         let mut readings =
             inputs.into_iter().flat_map(|input| outputs.map(|output| [input, output]));
         if let Some(fitting) = readings.find(|&[input, output]| plus(input, output) == total) {
             return fitting;
         }
         match [inputs[0], outputs[0]] {
-            likeliest if total == 0 => likeliest,
             [0, 0] => [0, 0],
             [0, output] => [total.saturating_sub(output), output],
             // Several producers have Gemini's thoughts only within the total.

@@ -138,7 +138,7 @@ fn of_whole(key: &[u8]) -> Option<Meaning> {
 }
 
 /// The keys that may stand at the top, or among the details.
-#[inline]
+#[inline(always)]
 fn of_part(key: &[u8]) -> Option<Meaning> {
     Some(Meaning::Count(match key {
         b"cache_read_input_tokens"
@@ -228,6 +228,7 @@ fn of_part(key: &[u8]) -> Option<Meaning> {
 }
 
 /// Totals, Langfuse and LangChain put a word before the usual name of a part.
+#[inline(never)]
 fn of_prefixed(key: &[u8]) -> Option<Meaning> {
     let prefixes = ["total_", "input_", "output_", "priority_", "flex_"];
     let rest = prefixes.iter().find_map(|prefix| key.strip_prefix(prefix.as_bytes()))?;

@@ -66,7 +66,7 @@ pub struct Record<'a> {
     cwd: Text<'a>,
     model: Text<'a>,
     message: Message<'a>,
-    usage_metadata: StatedUsage<'a>,
+    usage_metadata: Option<Box<StatedUsage<'a>>>,
     tool_call_result: Ending<'a>,
     /// A fork has this on each record that it has copied.
     forked_from: Raw<'a>,
@@ -240,7 +240,8 @@ impl Record<'_> {
     }
 
     fn extract_turn(&self, out: &mut Extraction<'_, Fact>) {
-        let spent = self.spent(self.usage_metadata.usage());
+        let spent =
+            self.spent(self.usage_metadata.as_ref().map_or(Usage::unstated(), |it| it.usage()));
         let at_ms = spent.at_ms;
         if self.forked_from.is_given() {
             out.push(Fact::Step(AgentStep::Medium(Medium::Fork {
