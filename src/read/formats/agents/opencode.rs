@@ -149,11 +149,11 @@ impl LogFormat for Sessions {
         record.part.is_some() || record.time.created.is_some() || !record.parts.is_empty()
     }
 
-    fn extract_heading(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
-        Self::extract(record, out);
+    fn extract_heading(mut record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+        Self::extract(&mut record, out);
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Fact>) {
         match (&record.info, &record.part) {
             (_, Some(part)) => {
                 if part.r#type == "text" || part.r#type == "reasoning" {

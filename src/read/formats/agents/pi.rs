@@ -153,7 +153,7 @@ impl LogFormat for Session {
             || matches!(kind, b"message_update" | b"agent_end")
     }
 
-    fn extract(entry: Entry<'_>, out: &mut Extraction<'_, AgentStep>) {
+    fn extract(entry: &mut Entry<'_>, out: &mut Extraction<'_, AgentStep>) {
         let (message, mut at_ms) = (&entry.message, timestamp_ms(entry.timestamp));
         // No entry names the header.
         out.chain(

@@ -138,7 +138,7 @@ impl LogFormat for Trajectory {
         out.push(Fact::Begin { depth: out.lists().len(), model, agent, id });
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Fact>) {
         match *out.lists() {
             [] => {
                 if record.continued_trajectory_ref != "" {

@@ -83,7 +83,7 @@ impl LogFormat for Trajectory {
             .then_some(Confidence::Certain)
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Self::Fact>) {
+    fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Self::Fact>) {
         let (action, is_of_attempt) =
             (record.action.decode(), out.lists().first() == Some(&"attempts"));
         if out.lists().is_empty() {

@@ -39,8 +39,8 @@ pub trait LogFormat: Default + Send + 'static {
         false
     }
 
-    /// Runs on any thread and in any order, so it sees nothing but the record.
-    fn extract(record: Self::Record<'_>, out: &mut Extraction<'_, Self::Fact>);
+    /// Runs on any thread and in any order, so it sees nothing but the record. That is large, and so is only lent.
+    fn extract(record: &mut Self::Record<'_>, out: &mut Extraction<'_, Self::Fact>);
 
     /// Likewise for a [heading](Shape): what an object says before its first list.
     fn extract_heading(_: Self::Record<'_>, _: &mut Extraction<'_, Self::Fact>) {}

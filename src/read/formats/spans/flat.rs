@@ -55,7 +55,7 @@ impl LogFormat for Spans {
         record.members().take(8).any(|(key, _)| key == "start_time" || key == "startTime")
     }
 
-    fn extract(record: Raw<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(record: &mut Raw<'_>, out: &mut Extraction<'_, Fact>) {
         let (mut span, mut times, mut fallbacks) = (Span::default(), [None; 2], Vec::new());
         let mut duration_ns = None;
         for (key, value) in record.members().filter(|(_, value)| value.is_given()) {
@@ -110,7 +110,7 @@ impl LogFormat for Spans {
         times[1] =
             times[1].or(times[0].zip(duration_ns).map(|(start, ns)| start.saturating_add(ns)));
         span.attributes.extend(fallbacks);
-        Export::extract_span(Span { times_ns: Some(times), ..span }, out);
+        Export::extract_span(&Span { times_ns: Some(times), ..span }, out);
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {

@@ -84,10 +84,10 @@ impl LogFormat for Traces {
         out.push(Fact::EndOfResource);
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Fact>) {
         if out.lists().last() == Some(&"spans") {
             out.push(Fact::Process(Id::of(record.process_id.spelling())));
-            return Export::extract_span(record.span(), out);
+            return Export::extract_span(&record.span(), out);
         }
         for (id, process) in record.processes.members() {
             let tags: Vec<Tag<'_>> = process.at("tags").read().unwrap_or_default();

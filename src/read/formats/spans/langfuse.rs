@@ -114,7 +114,7 @@ impl LogFormat for Observations {
         record.trace_id != "" && record.start_time != ""
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Fact>) {
         let of_page = [record.trace.at("id").text(), record.trace.at("sessionId").text()];
         let [trace_name, session] =
             [record.trace_id.or(of_page[0]).or(record.id), record.session_id.or(of_page[1])];

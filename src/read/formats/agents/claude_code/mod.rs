@@ -10,6 +10,8 @@ pub mod stream;
 mod timing;
 
 use facts::{Fact, Reply, TurnLine};
+use std::mem::take;
+
 use foldhash::{HashMap, HashSet};
 use records::Record;
 use timing::{Ending, Timing};
@@ -93,11 +95,12 @@ impl LogFormat for Transcript {
         record.is_familiar()
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Fact>) {
         record.extract(out);
     }
 
-    fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
+    /// The large facts are borrowed, since a copy would wait for the writes of the fact before.
+    fn apply(&mut self, mut fact: Fact, place: Place, log: &mut Log) {
         match fact {
             Fact::Prompt(session, at_ms) => {
                 log.enter_session(session);
@@ -124,7 +127,7 @@ impl LogFormat for Transcript {
                     log.offer(&server, at_ms);
                 }
             }
-            Fact::Turn(line) => self.enter_turn(line, log),
+            Fact::Turn(ref mut line) => self.enter_turn(line, log),
             Fact::CacheMiss(reason) => {
                 if let Some(turn) = &self.turn {
                     log.explain_cache_miss(turn.index, &reason);
@@ -144,8 +147,8 @@ impl LogFormat for Transcript {
                     }
                 }
             }
-            Fact::Call { call, polls, command } => {
-                if let (Some(index), Some(turn)) = (log.call(&call, place), &self.turn) {
+            Fact::Call { ref call, polls, command } => {
+                if let (Some(index), Some(turn)) = (log.call(call, place), &self.turn) {
                     log.put_in_turn(index, turn.index);
                     if turn.is_mirrored {
                         // The subagent's own transcript says more, such as how long a command worked.
@@ -183,7 +186,7 @@ impl LogFormat for Transcript {
                 self.timing.end_hook(timed.call, timed.hook, timed.end_ms, timed.duration_ms, log);
             }
             Fact::BypassesPermissions(bypasses) => self.timing.bypasses_permissions = bypasses,
-            Fact::Reply(reply) => self.reply(reply, log),
+            Fact::Reply(ref mut reply) => self.reply(reply, log),
             Fact::Notification { run, task, news } => self.tasks.record(run, task, *news, log),
             Fact::Start(scope) => log.note_header(scope),
             Fact::Denial(call) => {
@@ -215,7 +218,7 @@ impl LogFormat for Transcript {
     /// A record states its mode of permissions before anything else.
     fn cut(&mut self, log: &mut Log) {
         let bypasses_permissions = self.timing.bypasses_permissions;
-        std::mem::take(self).finish(log);
+        take(self).finish(log);
         self.timing.bypasses_permissions = bypasses_permissions;
     }
 
@@ -233,10 +236,10 @@ impl LogFormat for Transcript {
 impl Transcript {
     /// Some relays give every response one id. A turn's input is the same on all its lines, and
     /// grows once it has had a result, which tells the next turn from it.
-    fn enter_turn(&mut self, line: TurnLine, log: &mut Log) {
+    fn enter_turn(&mut self, line: &mut TurnLine, log: &mut Log) {
         let TurnLine {
             session, message, is_unique, is_of_subagent, is_mirrored, at_ms, usage, ..
-        } = line;
+        } = *line;
         let (input_tokens, opens_log) =
             (usage.input_tokens, self.turn.is_none() && !self.has_prompt);
         let continued = self.turn.take().filter(|turn| {
@@ -256,7 +259,7 @@ impl Transcript {
         };
         log.enter_session(session);
         log.note_speaker(is_of_subagent);
-        log.enter_scope(line.scope);
+        log.enter_scope(take(&mut line.scope));
         if is_mirrored {
             log.speak_unprompted(at_ms)
         } else {
@@ -294,20 +297,10 @@ impl Transcript {
         });
     }
 
-    fn reply(
-        &mut self,
-        Reply {
-            run,
-            call,
-            mut answer,
-            is_from_user,
-            is_tool_error,
-            is_allowed_by_setting,
-            begins,
-            news,
-        }: Reply,
-        log: &mut Log,
-    ) {
+    fn reply(&mut self, reply: &mut Reply, log: &mut Log) {
+        let Reply { run, call, is_from_user, is_tool_error, is_allowed_by_setting, begins, .. } =
+            *reply;
+        let (mut answer, news) = (take(&mut reply.answer), reply.news.take());
         if let Some(turn) = &mut self.turn {
             turn.has_result |= is_from_user;
         }

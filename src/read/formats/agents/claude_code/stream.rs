@@ -45,8 +45,9 @@ impl LogFormat for Stream {
         record.is_streamed() && record.r#type != "init" && record.subtype != "init"
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
-        let (record, json, none) = (record.transcribed(), Raw(out.json), Text::default());
+    fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Fact>) {
+        record.transcribe();
+        let (json, none) = (Raw(out.json), Text::default());
         match (record.r#type.spelling(), record.subtype.spelling()) {
             (b"system", b"init") => {
                 let scope = record.scope(none, out);

@@ -89,7 +89,7 @@ impl LogFormat for Stream {
             .any(|kind| event.r#type.spelling().starts_with(kind))
     }
 
-    fn extract(event: Event<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(event: &mut Event<'_>, out: &mut Extraction<'_, Fact>) {
         let item = &event.item;
         let fact = match event.r#type.spelling() {
             b"thread.started" => Fact::Session(

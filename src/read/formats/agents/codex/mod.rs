@@ -101,7 +101,7 @@ impl LogFormat for Rollout {
         record.is_familiar()
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Fact>) {
         if let Some(fact) = record.fact(out) {
             out.push(fact);
         }

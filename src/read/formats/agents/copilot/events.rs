@@ -122,7 +122,7 @@ pub fn is_familiar(event: &Event<'_>) -> bool {
         || event.r#type == "result" && event.session_id != ""
 }
 
-pub fn extract(event: Event<'_>, out: &mut Extraction<'_, Fact>) {
+pub fn extract(event: &Event<'_>, out: &mut Extraction<'_, Fact>) {
     let data = &event.data;
     // No event names an ephemeral one.
     out.chain(if event.ephemeral { Text::default() } else { event.id }, event.parent_id);

@@ -108,7 +108,7 @@ impl LogFormat for Session {
         events::is_familiar(event)
     }
 
-    fn extract(event: Event<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(event: &mut Event<'_>, out: &mut Extraction<'_, Fact>) {
         events::extract(event, out);
     }
 

@@ -127,7 +127,7 @@ impl LogFormat for Chat {
         record.header(out);
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Fact>) {
         record.header(out);
         record.message(false, out);
         let copies = record.set.at("messages").or(record.messages);

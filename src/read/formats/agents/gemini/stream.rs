@@ -64,7 +64,7 @@ impl LogFormat for Stream {
         event.tool_id != "" || event.r#type == "message" && event.timestamp != ""
     }
 
-    fn extract(event: Event<'_>, out: &mut Extraction<'_, AgentStep>) {
+    fn extract(event: &mut Event<'_>, out: &mut Extraction<'_, AgentStep>) {
         let (at_ms, call) =
             (timestamp_ms(event.timestamp), Id::recurring(event.tool_id.spelling()));
         match event.r#type.spelling() {

@@ -137,7 +137,7 @@ impl LogFormat for Chat {
         record.session_id != "" && record.uuid != "" && !record.message.content.is_given()
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Fact>) {
         match (record.r#type.spelling(), record.subtype.spelling()) {
             (b"user", subtype) => {
                 out.push(Fact::Step(AgentStep::Prompt(record.at_ms())));

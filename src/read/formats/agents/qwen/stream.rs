@@ -104,7 +104,7 @@ impl LogFormat for Stream {
         record.session_id != "" && record.r#type != "" && !is_opening
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Fact>) {
         let Record { session_id: session, cwd: project, model, message, .. } = &record;
         let id = Id::of(session.spelling());
         let blocks = |kind| message.content.list().iter().filter(move |block| block.r#type == kind);

@@ -35,7 +35,7 @@ impl LogFormat for Mini {
         (is_named || has_version && record.has("messages")).then_some(Confidence::Certain)
     }
 
-    fn extract(message: Message<'_>, out: &mut Extraction<'_, RunStep>) {
+    fn extract(message: &mut Message<'_>, out: &mut Extraction<'_, RunStep>) {
         let info = out.lists().is_empty().then(|| Raw(out.json).at("info"));
         match info.filter(|info| info.is_given()) {
             Some(info) => {

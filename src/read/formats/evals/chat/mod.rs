@@ -213,7 +213,7 @@ impl LogFormat for Chat {
         }
     }
 
-    fn extract(message: Message<'_>, out: &mut Extraction<'_, RunStep>) {
+    fn extract(message: &mut Message<'_>, out: &mut Extraction<'_, RunStep>) {
         let list = out.lists().last().copied();
         if let Some(rank) = LISTS.iter().position(|&key| Some(key) == list) {
             // Nearly all runs have only `messages`, which is spared a fact for each message.
@@ -225,7 +225,7 @@ impl LogFormat for Chat {
             out.push(RunStep::InList(USUAL_LIST));
         } else if list != Some("response") {
             let run: Run<'_> = Raw(out.json).read().unwrap_or_default();
-            run.extract(&message, out);
+            run.extract(message, out);
         }
     }
 

@@ -177,7 +177,7 @@ impl LogFormat for EvalLog {
         }
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Fact>) {
         match out.lists().last().copied() {
             Some("samples") => {
                 for (model, used) in record.model_usage.members() {

@@ -77,7 +77,7 @@ impl LogFormat for Events {
         out.push(Fact::Step(RunStep::Begin));
     }
 
-    fn extract(record: Record<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Fact>) {
         record.extract(out);
     }
 

@@ -168,8 +168,8 @@ impl<F: LogFormat> Walk<F> {
         let (place, is_familiar) = (object.place, object.is_familiar || damage_offset.is_some());
         let bytes_before_damage = damage_offset.map(|offset| offset.saturating_sub(place.byte));
         let extracted = object.envelope.with_json(|json, cuts| {
-            let Some(record) = Raw(json).read() else { return Ok(false) };
-            if !is_familiar && !F::is_familiar(&record) {
+            let Some(record) = &mut Raw(json).read() else { return Ok(false) };
+            if !is_familiar && !F::is_familiar(record) {
                 self.check_format(json, place)?;
             }
             let mut out = Extraction::new(json, cuts, place, &mut self.facts);
@@ -187,7 +187,7 @@ impl<F: LogFormat> Walk<F> {
             // The envelope itself is damaged, but the format must still hear that its lists are over.
             Some(Ok(false)) | None => {
                 self.facts.extracted.skip(damage_offset.is_none().into(), object.envelope.len());
-                if let Some(record) = Raw(b"{}").read().filter(|_| object.has_had_list) {
+                if let Some(record) = &mut Raw(b"{}").read().filter(|_| object.has_had_list) {
                     let mut out = Extraction::new(b"{}", &[], place, &mut self.facts);
                     out.bytes_before_damage = bytes_before_damage.or(Some(0));
                     F::extract(record, &mut out);

@@ -322,7 +322,7 @@ impl<F: LogFormat> Walk<F> {
             let objects = objects.into_iter().filter(|object| object.0.starts_with(b"{"));
             let records: Option<Vec<_>> =
                 objects.map(|object| Some((object.read()?, object))).collect();
-            for (record, object) in records.ok_or(damage)? {
+            for (record, object) in &mut records.ok_or(damage)? {
                 F::extract(record, &mut Extraction::new(object.0, &[], place, &mut self.facts));
             }
             Ok(())
@@ -336,7 +336,7 @@ impl<F: LogFormat> Walk<F> {
         let (start, line_feeds) = (text.index.bookmark(), text.index.line_feeds);
 
         let mut has_list = false;
-        let record: Option<F::Record<'_>> = if shape.lists.is_empty() {
+        let mut record: Option<F::Record<'_>> = if shape.lists.is_empty() {
             de::read(&mut text.index, None)
         } else {
             let mut watch = |key: json::Text<'_>, value: &[u8]| {
@@ -345,7 +345,8 @@ impl<F: LogFormat> Walk<F> {
             };
             de::read(&mut text.index, Some(&mut watch))
         };
-        let verdict = if has_list { Verdict::TooLong } else { text.verdict(record, HELD_BYTES)? };
+        let verdict =
+            if has_list { Verdict::TooLong } else { text.verdict(record.as_mut(), HELD_BYTES)? };
         let Verdict::Whole(record) = verdict else {
             text.index.go_back(start);
             text.at += 1;
@@ -359,7 +360,7 @@ impl<F: LogFormat> Walk<F> {
         }
         if text.index.may_have_odd_escapes(text.at)
             && let Some(plain) = json::respelled(json)
-            && let Some(record) = Raw(&plain).read()
+            && let Some(record) = &mut Raw(&plain).read()
         {
             self.take_record(record, &plain, place)?;
         } else {
@@ -373,12 +374,12 @@ impl<F: LogFormat> Walk<F> {
     #[inline]
     fn take_record(
         &mut self,
-        record: F::Record<'_>,
+        record: &mut F::Record<'_>,
         json: &[u8],
         place: Place,
     ) -> Result<(), Stop> {
         let is_at_top = self.footing.open.is_empty();
-        if !F::is_familiar(&record) || is_at_top && F::SHAPE.ties == Ties::Batch {
+        if !F::is_familiar(record) || is_at_top && F::SHAPE.ties == Ties::Batch {
             self.check_format(json, place)?;
             if self.belongs_elsewhere(json) {
                 return Err(MISPLACED);

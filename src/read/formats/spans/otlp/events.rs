@@ -84,7 +84,7 @@ struct Record<'r, 'a> {
 }
 
 /// A log record is read as a span that has only attributes.
-pub fn extract(mut fields: Span<'_>, json: Raw<'_>, out: &mut Extraction<'_, Fact>) {
+pub fn extract(fields: &mut Span<'_>, json: Raw<'_>, out: &mut Extraction<'_, Fact>) {
     let (body, stated) = (json.at("body.stringValue").text(), fields.text(&["event.name"]));
     let name = match stated {
         Some(name) if name.spelling().contains(&b'.') => name.decode(),
@@ -104,7 +104,7 @@ pub fn extract(mut fields: Span<'_>, json: Raw<'_>, out: &mut Extraction<'_, Fac
     let id =
         TELLING.iter().fold(moment, |id, key| id.and(&*fields.scalar(&[key]).unwrap_or_default()));
 
-    let record = Record { fields: &fields, session, times_ms: [start_ms, duration_ms], id };
+    let record = Record { fields, session, times_ms: [start_ms, duration_ms], id };
     let event = match name.split_once('.').unwrap_or_default() {
         ("claude_code", kind) => record.of_claude_code(kind, out),
         ("codex", kind) => record.of_codex(kind, out),

@@ -176,10 +176,10 @@ impl LogFormat for Export {
     }
 
     /// A resource is read as a span that has only attributes.
-    fn extract(record: Span<'_>, out: &mut Extraction<'_, Fact>) {
+    fn extract(record: &mut Span<'_>, out: &mut Extraction<'_, Fact>) {
         match out.lists().last().copied() {
             Some("spans") => Self::extract_span(record, out),
-            Some("resource") => Self::extract_resource(&record, out),
+            Some("resource") => Self::extract_resource(record, out),
             Some("logRecords") => events::extract(record, Raw(out.json), out),
             Some("resourceSpans" | "batches" | "resourceLogs") => out.push(Fact::EndOfResource),
             _ => {}
@@ -281,8 +281,8 @@ impl LogFormat for Export {
 }
 
 impl Export {
-    pub fn extract_span(span: Span<'_>, out: &mut Extraction<'_, Fact>) {
-        let mut fact = conventions::fact(&span, out);
+    pub fn extract_span(span: &Span<'_>, out: &mut Extraction<'_, Fact>) {
+        let mut fact = conventions::fact(span, out);
         if fact.is_none() && !out.wanted().turns && out.wanted().parts.is_empty() {
             return;
         }
@@ -290,7 +290,7 @@ impl Export {
         out.push(Fact::Trace(name_hash(
             session.unwrap_or_else(|| span.trace_id.decode()).as_bytes(),
         )));
-        Self::extract_unwanted_fields(&span, out);
+        Self::extract_unwanted_fields(span, out);
         let (mut has_keys, mut id) = (false, Id::NONE);
         if out.wanted().needs_roots() {
             let parent;
@@ -301,11 +301,11 @@ impl Export {
             has_keys = out.wanted().inherits
                 && fact.is_none()
                 && !span.is_root()
-                && context::has_keys(&span, out)
-                && !context::is_request(&span);
+                && context::has_keys(span, out)
+                && !context::is_request(span);
         }
         if out.wanted().turns {
-            fact = fact.or_else(|| Some(Fact::Model(Request::of(&span, id)?.into())));
+            fact = fact.or_else(|| Some(Fact::Model(Request::of(span, id)?.into())));
         }
         if !out.wanted().parts.is_empty() {
             if let Some(name) = span.scalar(context::SESSION) {
@@ -313,12 +313,12 @@ impl Export {
             }
             let is_root = out.wanted().needs_roots() && span.is_root();
             if fact.is_some() || is_root || has_keys {
-                out.push(Fact::Scope(context::scope(&span, out)));
+                out.push(Fact::Scope(context::scope(span, out)));
             }
             if has_keys {
                 out.push(Fact::Keys(id));
             }
-            if is_root && aliases::is_root_of_agent(&span) {
+            if is_root && aliases::is_root_of_agent(span) {
                 out.push(Fact::RootOfAgent(id));
             }
             if is_root {
@@ -326,13 +326,13 @@ impl Export {
                     times_ms: span.times_ms(),
                     title: out.title(span.name),
                     task: span.scalar(&["task"]).map(Box::from),
-                    error: conventions::error_of_root(&span),
+                    error: conventions::error_of_root(span),
                     is_unsaid: false,
                 })));
             }
         }
         if let Some(name) =
-            aliases::session_of_agent(&span, fact.as_ref().is_some_and(Fact::has_alias))
+            aliases::session_of_agent(span, fact.as_ref().is_some_and(Fact::has_alias))
         {
             let (span, run) = (span.ids(out.json).0, out.run_of_session(name));
             out.push(Fact::SessionOfAgent { span, run });

@@ -158,12 +158,11 @@ impl Record<'_> {
     }
 
     /// Respells a stream's record as a transcript would have it.
-    pub fn transcribed(mut self) -> Self {
+    pub fn transcribe(&mut self) {
         (self.session_id, self.request_id) = (self.streamed_session_id, self.streamed_request_id);
         self.agent_id = self.streamed_agent_id.or(self.parent_call);
         self.tool_use_result = std::mem::take(&mut self.streamed_result);
         self.origin = Origin::Stream;
-        self
     }
 
     pub fn extract(&self, out: &mut Extraction<'_, Fact>) {
