@@ -170,7 +170,7 @@ impl<'a> StatedUsage<'a> {
             beside => [output, beside],
         };
 
-        if total == 0 {
+        if total == 0 || total == plus(inputs[0], outputs[0]) {
             return [inputs[0], outputs[0]];
         }
         let mut readings =
