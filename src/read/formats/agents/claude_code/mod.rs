@@ -9,9 +9,9 @@ mod records;
 pub mod stream;
 mod timing;
 
-use facts::{Fact, Reply, TurnLine};
 use std::mem::take;
 
+use facts::{Fact, Reply, TurnLine};
 use foldhash::{HashMap, HashSet};
 use records::Record;
 use timing::{Ending, Timing};
