@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use crate::limits;
-use crate::scan::json::de::Raw;
+use crate::scan::json::Raw;
 
 /// Names that are less alike than this, from 0 to 1, are not worth suggesting.
 const MIN_LIKENESS: f64 = 0.6;

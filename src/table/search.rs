@@ -4,7 +4,7 @@
 use regex::{Regex, RegexBuilder};
 
 use crate::error::{Error, Result};
-use crate::scan::json::de::Raw;
+use crate::scan::json::Raw;
 
 /// Strings that are nested more deeply are searched only as part of the whole.
 const MAX_DEPTH: usize = 16;

@@ -8,7 +8,7 @@ use super::harbor;
 use crate::read::formats::logs::LogKind;
 use crate::read::formats::{Beside, LOG_KINDS};
 use crate::scan::input::Entry;
-use crate::scan::json::de::Raw;
+use crate::scan::json::Raw;
 use crate::table::{Disagreements, Format, is_part};
 
 const MAX_BYTES: u64 = 16 << 20;

@@ -12,7 +12,7 @@ use crate::read::formats::usage::StatedUsage;
 use crate::read::formats::{Beside, Trial};
 use crate::read::ledger::{mix, name_hash};
 use crate::scan::input::Entry;
-use crate::scan::json::de::Raw;
+use crate::scan::json::Raw;
 use crate::table::{RunEnd, Usage};
 
 const RESULT: &str = "result.json";

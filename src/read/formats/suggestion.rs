@@ -1,6 +1,6 @@
 //! Suggests a mapping for records that are of no format that we know.
 
-use crate::scan::json::de::Raw;
+use crate::scan::json::Raw;
 
 /// A record with a name and one of these fields looks like a call.
 const SIGNS_OF_A_CALL: [&str; 4] = ["duration_ms", "ended_at_ms", "status", "error"];

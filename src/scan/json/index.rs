@@ -7,6 +7,10 @@
 //! A method that returns `None` has met something else, or the end of the text, and leaves the
 //! index at the mark where it noticed that.
 
+use std::ops::Range;
+
+use fearless_simd::Level;
+
 use super::marks::Marks;
 use super::{Cursor, Text, is_whitespace, short_integer};
 
@@ -48,16 +52,22 @@ pub struct Bookmark {
     mark_byte: u8,
     line_feeds: u64,
     next_mark: usize,
-    scanned_to: usize,
+    scanned: [usize; 2],
 }
 
 impl<'a> Index<'a> {
     #[inline(always)]
     pub fn new(text: &'a [u8]) -> Self {
-        // A position has 32 bits. No reader holds a value of anywhere near that length.
+        Self::at_level(text, Level::new())
+    }
+
+    /// Scans with a given instruction set.
+    #[inline(always)]
+    pub fn at_level(text: &'a [u8], level: Level) -> Self {
+        // A count of open brackets has 32 bits. No reader holds a value of anywhere near that length.
         let text = &text[..text.len().min(i32::MAX as usize)];
         // The index begins before a mark that is only whitespace, so it scans nothing until asked.
-        Self { text, marks: Marks::new(), at: 0, mark: 0, mark_byte: b'\t', line_feeds: 0 }
+        Self { text, marks: Marks::new(level), at: 0, mark: 0, mark_byte: b'\t', line_feeds: 0 }
     }
 
     pub fn text(&self) -> &'a [u8] {
@@ -82,7 +92,14 @@ impl<'a> Index<'a> {
     /// Whether what has been read since `start` may need to be [respelled](super::respelled).
     #[inline(always)]
     pub fn may_have_odd_escapes(&self, start: usize) -> bool {
-        self.marks.odd_escapes_end > start
+        self.marks.odd_escapes_in(start..self.at).is_some()
+    }
+
+    /// Whether what has been read since `start` is UTF-8. Most of it is known to be ASCII.
+    #[inline(always)]
+    pub fn is_utf8(&self, start: usize) -> bool {
+        let is_valid = |part: Range<usize>| simdutf8::basic::from_utf8(&self.text[part]).is_ok();
+        self.marks.non_ascii_in(start..self.at).is_none_or(is_valid)
     }
 
     /// Begins anew at `at`, which is taken to be outside any string.
@@ -94,7 +111,7 @@ impl<'a> Index<'a> {
     /// Moves forward to `at`, over bytes that hold no string. It counts no line feeds there.
     #[inline]
     pub fn seek(&mut self, at: usize) {
-        if at >= self.marks.scanned_to {
+        if at >= self.marks.scanned.end {
             return self.restart(at);
         }
         while self.mark < at && self.take_mark() {}
@@ -103,13 +120,14 @@ impl<'a> Index<'a> {
 
     pub fn bookmark(&self) -> Bookmark {
         let &Self { at, mark, mark_byte, line_feeds, .. } = self;
-        let (next_mark, scanned_to) = (self.marks.next, self.marks.scanned_to);
-        Bookmark { at, mark, mark_byte, line_feeds, next_mark, scanned_to }
+        let (next_mark, Range { start, end }) = (self.marks.next, self.marks.scanned.clone());
+        Bookmark { at, mark, mark_byte, line_feeds, next_mark, scanned: [start, end] }
     }
 
     pub fn go_back(&mut self, to: Bookmark) {
         self.line_feeds = to.line_feeds;
-        let is_still_listed = self.marks.scanned_to == to.scanned_to && self.mark_byte != NO_MARK;
+        let is_still_listed =
+            self.marks.scanned == (to.scanned[0]..to.scanned[1]) && self.mark_byte != NO_MARK;
         if is_still_listed {
             (self.at, self.mark, self.mark_byte) = (to.at, to.mark, to.mark_byte);
             self.marks.next = to.next_mark;
@@ -152,6 +170,34 @@ impl<'a> Index<'a> {
         Some(byte == b',')
     }
 
+    /// Passes the opening bracket or the comma before an item, and returns true, or else passes `closer`.
+    #[inline(always)]
+    pub fn has_item(&mut self, closer: u8, is_first: bool) -> Option<bool> {
+        if is_first {
+            // In ASCII, each opening bracket comes two before its closing one.
+            return Some(self.eat(closer - 2) && !self.eat(closer));
+        }
+        self.has_more(closer)
+    }
+
+    /// Moves to the value of an object's next member and returns its key, or else passes the object's end.
+    #[inline(always)]
+    pub fn next_key(&mut self, is_first: bool) -> Option<Option<Text<'a>>> {
+        if let Some(key) = self.usual_key_after(if is_first { b'{' } else { b',' }) {
+            Some(Some(key))
+        } else if self.mark_byte == b'}' && !is_first {
+            self.pass_mark();
+            Some(None)
+        } else {
+            self.any_next_key(is_first)
+        }
+    }
+
+    #[inline(never)]
+    fn any_next_key(&mut self, is_first: bool) -> Option<Option<Text<'a>>> {
+        Some(if self.has_item(b'}', is_first)? { Some(self.key()?) } else { None })
+    }
+
     /// Reads a key, and passes its colon.
     #[inline(never)]
     pub fn key(&mut self) -> Option<Text<'a>> {
@@ -167,18 +213,19 @@ impl<'a> Index<'a> {
     /// Passes the `{` or the `,` before a member, and then reads as [`key`](Self::key) does. It does
     /// so only where they are written as most programs write them, and otherwise does nothing.
     #[inline(always)]
-    pub fn usual_key_after(&mut self, mark_byte: u8) -> Option<Text<'a>> {
-        let &[colon, next_mark, ..] = self.marks.listed() else { return None };
-        let (colon, next_mark) = (colon as usize, next_mark as usize);
-        let ([before, b'"', key @ .., b'"', b':'] | [before, b' ', b'"', key @ .., b'"', b':']) =
-            self.text.get(self.mark..colon + 1)?
+    fn usual_key_after(&mut self, mark_byte: u8) -> Option<Text<'a>> {
+        let [colon, next] = self.marks.ahead()?;
+        let colon_at = self.marks.position(colon);
+        if self.mark_byte != mark_byte || colon.byte() != b':' {
+            return None;
+        }
+        let ([b'"', key @ .., b'"'] | [b' ', b'"', key @ .., b'"']) =
+            self.text.get(self.mark + 1..colon_at)?
         else {
             return None;
         };
-        if *before != mark_byte {
-            return None;
-        }
-        (self.mark_byte, self.mark, self.at) = (*self.text.get(next_mark)?, next_mark, colon + 1);
+        (self.mark_byte, self.mark, self.at) =
+            (next.byte(), self.marks.position(next), colon_at + 1);
         self.marks.next += 2;
         Some(Text::new(key))
     }
@@ -257,8 +304,8 @@ impl<'a> Index<'a> {
             }
             // The marks before the next one that needs a decision are only counted.
             let mut passed = 0;
-            for &position in self.marks.listed() {
-                let after = open + NESTING[usize::from(self.text[position as usize])];
+            for mark in self.marks.listed() {
+                let after = open + NESTING[usize::from(mark.byte())];
                 if after as i32 <= 0 {
                     break;
                 }
@@ -315,8 +362,8 @@ impl<'a> Index<'a> {
     #[inline(always)]
     fn take_mark(&mut self) -> bool {
         match self.marks.take() {
-            Some(position) => {
-                (self.mark, self.mark_byte) = (position, self.text[position]);
+            Some(mark) => {
+                (self.mark, self.mark_byte) = (self.marks.position(mark), mark.byte());
                 true
             }
             None => self.take_new_mark(),
@@ -326,11 +373,11 @@ impl<'a> Index<'a> {
     #[inline(never)]
     fn take_new_mark(&mut self) -> bool {
         self.marks.refill(self.text);
-        let position = self.marks.take();
-        (self.mark, self.mark_byte) = match position {
-            Some(position) => (position, self.text[position]),
+        let mark = self.marks.take();
+        (self.mark, self.mark_byte) = match mark {
+            Some(mark) => (self.marks.position(mark), mark.byte()),
             None => (self.marks.fault.unwrap_or(self.text.len()), NO_MARK),
         };
-        position.is_some()
+        mark.is_some()
     }
 }

@@ -4,12 +4,15 @@
 //! most is skipped.
 
 mod cursor;
-pub mod de;
 mod escape;
+mod fields;
 mod index;
+mod keys;
 mod marks;
 mod needle;
 mod number;
+mod raw;
+pub mod record;
 mod respell;
 mod string;
 mod text;
@@ -17,9 +20,14 @@ mod top_level;
 
 pub use cursor::Cursor;
 pub use escape::write_string;
+pub use fields::{FromJson, TextOr};
 pub use index::Index;
+pub use keys::{Key, Keys};
 pub use needle::Needle;
 pub use number::{Decimal, short_integer};
+pub use raw::Raw;
+pub(crate) use record::record;
+pub use record::{Object, Watch};
 pub use respell::respelled;
 pub use string::{decoded_len, valid_content_len};
 pub use text::{Text, is_high_surrogate, is_low_surrogate, unicode_escape};

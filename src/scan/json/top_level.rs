@@ -4,8 +4,7 @@ use std::borrow::Cow;
 
 use memchr::memmem;
 
-use super::de::Raw;
-use super::{Cursor, Index};
+use super::{Cursor, Index, Raw};
 
 type Member<'a> = (Cow<'a, str>, Raw<'a>);
 

@@ -1,8 +1,6 @@
 //! opencode's sessions, in versions 1 and 2: exports, streams, and the lines that its
 //! [database](crate::read::formats::containers) is turned into.
 
-use serde::Deserialize;
-
 use super::pairing::{AgentPairing, AgentStep, FailedTurn, Spent};
 use crate::error::Place;
 use crate::read::formats::extract::content::{Content, joined};
@@ -13,8 +11,7 @@ use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, SharedScope}
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::de::{Raw, TextOr};
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TextOr, TopLevel, record};
 use crate::table::{SpentOn, StoppedBy};
 
 const STOPS: [(&str, StoppedBy); 5] = [
@@ -42,78 +39,75 @@ pub enum Fact {
     Streamed(Id, Option<SharedScope>),
 }
 
-/// A session, a message of either version, or a line of a stream. Each has only some of the fields.
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    info: Option<Box<Info<'a>>>,
-    parts: Vec<Part<'a>>,
-    r#type: Text<'a>,
-    time: Time,
-    model: Raw<'a>,
-    text: Text<'a>,
-    content: TextOr<'a, Part<'a>>,
-    tokens: Option<Box<StatedUsage<'a>>>,
-    cost: Raw<'a>,
-    #[serde(rename = "sessionID")]
-    session: Text<'a>,
-    timestamp: Option<u64>,
-    part: Option<Box<Part<'a>>>,
+record! {
+    /// A session, a message of either version, or a line of a stream. Each has only some of the fields.
+    pub struct Record<'a> {
+        info: Option<Box<Info<'a>>> = "info",
+        parts: Vec<Part<'a>> = "parts",
+        r#type: Text<'a> = "type",
+        time: Time = "time",
+        model: Raw<'a> = "model",
+        text: Text<'a> = "text",
+        content: TextOr<'a, Part<'a>> = "content",
+        tokens: Option<Box<StatedUsage<'a>>> = "tokens",
+        cost: Raw<'a> = "cost",
+        session: Text<'a> = "sessionID",
+        timestamp: Option<u64> = "timestamp",
+        part: Option<Box<Part<'a>>> = "part",
+    }
 }
 
-/// The description of a session, or of a message in version 1.
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Info<'a> {
-    id: Text<'a>,
-    #[serde(rename = "parentID")]
-    parent: Text<'a>,
-    directory: Text<'a>,
-    location: Raw<'a>,
-    title: Text<'a>,
-    role: Text<'a>,
-    #[serde(rename = "modelID")]
-    model: Text<'a>,
-    time: Time,
-    error: Raw<'a>,
+record! {
+    /// The description of a session, or of a message in version 1.
+    struct Info<'a> {
+        id: Text<'a> = "id",
+        parent: Text<'a> = "parentID",
+        directory: Text<'a> = "directory",
+        location: Raw<'a> = "location",
+        title: Text<'a> = "title",
+        role: Text<'a> = "role",
+        model: Text<'a> = "modelID",
+        time: Time = "time",
+        error: Raw<'a> = "error",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Part<'a> {
-    r#type: Text<'a>,
-    id: Text<'a>,
-    #[serde(rename = "callID")]
-    call_id: Text<'a>,
-    tool: Text<'a>,
-    name: Text<'a>,
-    text: Text<'a>,
-    state: State<'a>,
-    error: Raw<'a>,
-    time: Time,
-    tokens: Option<Box<StatedUsage<'a>>>,
-    cost: Raw<'a>,
+record! {
+    struct Part<'a> {
+        r#type: Text<'a> = "type",
+        id: Text<'a> = "id",
+        call_id: Text<'a> = "callID",
+        tool: Text<'a> = "tool",
+        name: Text<'a> = "name",
+        text: Text<'a> = "text",
+        state: State<'a> = "state",
+        error: Raw<'a> = "error",
+        time: Time = "time",
+        tokens: Option<Box<StatedUsage<'a>>> = "tokens",
+        cost: Raw<'a> = "cost",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct State<'a> {
-    status: Text<'a>,
-    input: Raw<'a>,
-    output: Option<Text<'a>>,
-    content: Content<'a>,
-    error: Raw<'a>,
-    metadata: Raw<'a>,
-    time: Time,
+record! {
+    struct State<'a> {
+        status: Text<'a> = "status",
+        input: Raw<'a> = "input",
+        output: Option<Text<'a>> = "output",
+        content: Content<'a> = "content",
+        error: Raw<'a> = "error",
+        metadata: Raw<'a> = "metadata",
+        time: Time = "time",
+    }
 }
 
-#[derive(Deserialize, Default, Clone, Copy)]
-#[serde(default)]
-struct Time {
-    start: Option<u64>,
-    end: Option<u64>,
-    created: Option<u64>,
-    completed: Option<u64>,
+record! {
+    #[derive(Clone, Copy)]
+    struct Time {
+        start: Option<u64> = "start",
+        end: Option<u64> = "end",
+        created: Option<u64> = "created",
+        completed: Option<u64> = "completed",
+    }
 }
 
 static RECORD: Shape = Shape {

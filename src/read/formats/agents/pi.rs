@@ -3,8 +3,6 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
-
 use super::pairing::{AgentPairing, AgentStep, FailedTurn, Spent};
 use super::tasks::News;
 use crate::error::Place;
@@ -15,88 +13,88 @@ use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, timestamp_ms
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::de::{Raw, TextOr};
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TextOr, TopLevel, record};
 use crate::table::{SpentOn, StoppedBy, Usage};
 
 #[derive(Default)]
 pub struct Session(AgentPairing);
 
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Entry<'a> {
-    r#type: Text<'a>,
-    id: Text<'a>,
-    parent_id: Text<'a>,
-    timestamp: Text<'a>,
-    cwd: Text<'a>,
-    message: Message<'a>,
-    model: Text<'a>,
-    usage: Raw<'a>,
+record! {
+    pub struct Entry<'a> {
+        r#type: Text<'a> = "type",
+        id: Text<'a> = "id",
+        parent_id: Text<'a> = "parentId",
+        timestamp: Text<'a> = "timestamp",
+        cwd: Text<'a> = "cwd",
+        message: Message<'a> = "message",
+        model: Text<'a> = "model",
+        usage: Raw<'a> = "usage",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
-    role: Text<'a>,
-    content: TextOr<'a, Block<'a>>,
-    provider: Text<'a>,
-    model: Text<'a>,
-    usage: Option<Box<StatedUsage<'a>>>,
-    tool_call_id: Text<'a>,
-    tool_name: Text<'a>,
-    is_error: bool,
-    /// In milliseconds since 1970. For the model's message, this is when it was asked for.
-    timestamp: Option<u64>,
-    duration_ms: Option<u64>,
-    stop_reason: Text<'a>,
-    error_message: Text<'a>,
-    details: Details<'a>,
-    nested_calls: NestedCalls<'a>,
+record! {
+    struct Message<'a> {
+        role: Text<'a> = "role",
+        content: TextOr<'a, Block<'a>> = "content",
+        provider: Text<'a> = "provider",
+        model: Text<'a> = "model",
+        usage: Option<Box<StatedUsage<'a>>> = "usage",
+        tool_call_id: Text<'a> = "toolCallId",
+        tool_name: Text<'a> = "toolName",
+        is_error: bool = "isError",
+        /// In milliseconds since 1970. For the model's message, this is when it was asked for.
+        timestamp: Option<u64> = "timestamp",
+        duration_ms: Option<u64> = "durationMs",
+        stop_reason: Text<'a> = "stopReason",
+        error_message: Text<'a> = "errorMessage",
+        details: Details<'a> = "details",
+        nested_calls: NestedCalls<'a> = "nestedCalls",
+    }
 }
 
-/// The calls that a script has made in code mode.
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct NestedCalls<'a> {
-    calls: Vec<NestedCall<'a>>,
+record! {
+    /// The calls that a script has made in code mode.
+    struct NestedCalls<'a> {
+        calls: Vec<NestedCall<'a>> = "calls",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct NestedCall<'a> {
-    id: Text<'a>,
-    name: Text<'a>,
-    arguments: Raw<'a>,
-    status: Text<'a>,
-    duration_ms: Option<u64>,
-    error: Option<Text<'a>>,
+record! {
+    struct NestedCall<'a> {
+        id: Text<'a> = "id",
+        name: Text<'a> = "name",
+        arguments: Raw<'a> = "arguments",
+        status: Text<'a> = "status",
+        duration_ms: Option<u64> = "durationMs",
+        error: Option<Text<'a>> = "error",
+    }
 }
 
-/// What OpenClaw's tools say of how they ended.
-#[derive(Deserialize, Default, Clone, Copy)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Details<'a> {
-    status: Text<'a>,
-    error: Text<'a>,
-    exit_code: Option<i64>,
-    /// The name of a command that runs in the background, and all that it has printed.
-    session_id: Text<'a>,
-    aggregated: Text<'a>,
-    /// The tool that a `tool_call` reached, and what that returned.
-    tool: Raw<'a>,
-    result: Raw<'a>,
+record! {
+    /// What OpenClaw's tools say of how they ended.
+    #[derive(Clone, Copy)]
+    struct Details<'a> {
+        status: Text<'a> = "status",
+        error: Text<'a> = "error",
+        exit_code: Option<i64> = "exitCode",
+        /// The name of a command that runs in the background, and all that it has printed.
+        session_id: Text<'a> = "sessionId",
+        aggregated: Text<'a> = "aggregated",
+        /// The tool that a `tool_call` reached, and what that returned.
+        tool: Raw<'a> = "tool",
+        result: Raw<'a> = "result",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Block<'a> {
-    r#type: Text<'a>,
-    id: Text<'a>,
-    name: Text<'a>,
-    arguments: Raw<'a>,
-    text: Option<Text<'a>>,
-    data: Raw<'a>,
+record! {
+    struct Block<'a> {
+        r#type: Text<'a> = "type",
+        id: Text<'a> = "id",
+        name: Text<'a> = "name",
+        arguments: Raw<'a> = "arguments",
+        text: Option<Text<'a>> = "text",
+        data: Raw<'a> = "data",
+    }
 }
 
 impl LogFormat for Session {

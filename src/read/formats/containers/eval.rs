@@ -11,8 +11,7 @@ use zip::{CompressionMethod, ZipArchive};
 
 use super::damaged;
 use crate::error::Error;
-use crate::scan::json::compacted;
-use crate::scan::json::de::Raw;
+use crate::scan::json::{Raw, compacted};
 
 /// What may stand between the data of one entry and the header of the next.
 const DESCRIPTOR_BYTES: [u64; 3] = [0, 16, 24];

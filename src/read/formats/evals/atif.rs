@@ -1,7 +1,6 @@
 //! ATIF 1.x, the trajectories of Harbor's agents: each step has its calls and their results.
 
 use memchr::memmem;
-use serde::Deserialize;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::pairing::RunPairing;
@@ -17,8 +16,7 @@ use crate::read::formats::pairing::facts::{Answer, Failed, times_ms, timestamp_n
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::usage::StatedUsage;
 use crate::read::ledger::rows::Reach;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TopLevel, record};
 use crate::table::{RunEnd, Usage};
 
 #[derive(Default)]
@@ -51,57 +49,57 @@ pub enum Fact {
     },
 }
 
-/// A trajectory, or a step.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    session_id: Text<'a>,
-    trajectory_id: Text<'a>,
-    agent: Raw<'a>,
-    step_id: Raw<'a>,
-    source: Text<'a>,
-    timestamp: Text<'a>,
-    model_name: Text<'a>,
-    is_copied_context: bool,
-    tool_calls: Vec<Call<'a>>,
-    observation: Observation<'a>,
-    llm_call_count: Option<u64>,
-    metrics: Raw<'a>,
-    final_metrics: Raw<'a>,
-    continued_trajectory_ref: Text<'a>,
+record! {
+    /// A trajectory, or a step.
+    pub struct Record<'a> {
+        session_id: Text<'a> = "session_id",
+        trajectory_id: Text<'a> = "trajectory_id",
+        agent: Raw<'a> = "agent",
+        step_id: Raw<'a> = "step_id",
+        source: Text<'a> = "source",
+        timestamp: Text<'a> = "timestamp",
+        model_name: Text<'a> = "model_name",
+        is_copied_context: bool = "is_copied_context",
+        tool_calls: Vec<Call<'a>> = "tool_calls",
+        observation: Observation<'a> = "observation",
+        llm_call_count: Option<u64> = "llm_call_count",
+        metrics: Raw<'a> = "metrics",
+        final_metrics: Raw<'a> = "final_metrics",
+        continued_trajectory_ref: Text<'a> = "continued_trajectory_ref",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Call<'a> {
-    tool_call_id: Text<'a>,
-    function_name: Text<'a>,
-    arguments: Raw<'a>,
+record! {
+    struct Call<'a> {
+        tool_call_id: Text<'a> = "tool_call_id",
+        function_name: Text<'a> = "function_name",
+        arguments: Raw<'a> = "arguments",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Observation<'a> {
-    results: Vec<CallResult<'a>>,
+record! {
+    struct Observation<'a> {
+        results: Vec<CallResult<'a>> = "results",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct CallResult<'a> {
-    source_call_id: Text<'a>,
-    content: Content<'a>,
-    subagent_trajectory_ref: Vec<Raw<'a>>,
-    extra: Extra<'a>,
+record! {
+    struct CallResult<'a> {
+        source_call_id: Text<'a> = "source_call_id",
+        content: Content<'a> = "content",
+        subagent_trajectory_ref: Vec<Raw<'a>> = "subagent_trajectory_ref",
+        extra: Extra<'a> = "extra",
+    }
 }
 
-/// ATIF has no flag for a failure, so each converter has its own.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Extra<'a> {
-    tool_result_is_error: Option<bool>,
-    is_error: Option<bool>,
-    error: Raw<'a>,
-    duration_ms: Raw<'a>,
+record! {
+    /// ATIF has no flag for a failure, so each converter has its own.
+    struct Extra<'a> {
+        tool_result_is_error: Option<bool> = "tool_result_is_error",
+        is_error: Option<bool> = "is_error",
+        error: Raw<'a> = "error",
+        duration_ms: Raw<'a> = "duration_ms",
+    }
 }
 
 static TRAJECTORY: Shape = Shape {

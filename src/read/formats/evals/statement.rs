@@ -3,8 +3,7 @@
 use crate::read::formats::extract::Extraction;
 use crate::read::formats::pairing::id::Id;
 use crate::read::ledger::{mix, name_hash};
-use crate::scan::json::Text;
-use crate::scan::json::de::Raw;
+use crate::scan::json::{Raw, Text};
 use crate::table::RunEnd;
 
 /// A harness fills in the fields with one of these words in their names once an attempt is over.

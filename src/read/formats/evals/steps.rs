@@ -12,8 +12,7 @@ use crate::read::formats::pairing::Log;
 use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, SharedScope};
 use crate::read::formats::pairing::id::Id;
 use crate::read::ledger::rows::Reach;
-use crate::scan::json::Text;
-use crate::scan::json::de::Raw;
+use crate::scan::json::{Raw, Text};
 use crate::table::{RUN_NAME, RunEnd, Scope, Usage, packed};
 
 pub enum RunStep {

@@ -1,7 +1,5 @@
 //! SWE-agent's trajectories: each step is an action and its observation.
 
-use serde::Deserialize;
-
 use super::crashes;
 use super::pairing::RunPairing;
 use super::steps::{RunStep, end_in};
@@ -12,8 +10,7 @@ use crate::read::formats::extract::{
 use crate::read::formats::pairing::Log;
 use crate::read::formats::pairing::facts::Answer;
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TopLevel, record};
 use crate::table::{RunEnd, Shortfall, Usage};
 
 /// An action that begins with any other word is a shell's.
@@ -42,14 +39,14 @@ pub struct Trajectory {
     has_attempts: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    action: Text<'a>,
-    observation: Text<'a>,
-    execution_time: Raw<'a>,
-    info: Raw<'a>,
-    replay_config: Raw<'a>,
+record! {
+    pub struct Record<'a> {
+        action: Text<'a> = "action",
+        observation: Text<'a> = "observation",
+        execution_time: Raw<'a> = "execution_time",
+        info: Raw<'a> = "info",
+        replay_config: Raw<'a> = "replay_config",
+    }
 }
 
 pub fn tool_of(action: &str) -> &str {

@@ -15,8 +15,7 @@ use fearless_simd::u8x64;
 
 use super::tokens::{Separator, scalar};
 use crate::limits;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Cursor, Text};
+use crate::scan::json::{Cursor, Raw, Text};
 use crate::table::rules::Field;
 use crate::table::{Status, Wanted};
 

@@ -2,7 +2,7 @@
 
 use fearless_simd::Simd;
 
-use crate::scan::json::{Cursor, de};
+use crate::scan::json::{Cursor, Raw};
 use crate::table::{ScopeId, Scopes, Wanted};
 
 /// Events take turns among a few values of a part, such as their models, so it keeps this many.
@@ -63,7 +63,7 @@ impl Parts {
         cursor.next_token();
         let start = cursor.at;
         cursor.skip_value(simd)?;
-        self.search(de::Raw(&cursor.bytes[start..cursor.at]), &key[..key_len], wanted);
+        self.search(Raw(&cursor.bytes[start..cursor.at]), &key[..key_len], wanted);
         Some(())
     }
 
@@ -90,7 +90,7 @@ impl Parts {
     }
 
     #[inline(never)]
-    fn search(&mut self, value: de::Raw<'_>, path: &str, wanted: &Wanted) {
+    fn search(&mut self, value: Raw<'_>, path: &str, wanted: &Wanted) {
         for (key, inner) in value.members() {
             let path = format!("{path}.{}", key.decode());
             if wanted.part_through(&path).is_some() {

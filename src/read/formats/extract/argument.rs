@@ -3,8 +3,7 @@
 
 use std::borrow::Cow;
 
-use crate::scan::json::Text;
-use crate::scan::json::de::{Raw, TextOr};
+use crate::scan::json::{Raw, Text, TextOr};
 use crate::table::secrets::masked;
 
 /// Far more of an argument is kept than is shown, so that a secret which begins in the shown part

@@ -2,25 +2,22 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
-
 use super::Extraction;
-use crate::scan::json::Text;
-use crate::scan::json::de::{Raw, TextOr};
+use crate::scan::json::{Raw, Text, TextOr, record};
 
 pub type Content<'a> = TextOr<'a, Part<'a>>;
 
-/// A piece of a result. An image has no `text`.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Part<'a> {
-    text: Option<Text<'a>>,
-    source: Raw<'a>,
-    image_url: Raw<'a>,
-    data: Raw<'a>,
-    /// Only the result of a tool that the provider ran has these two codes.
-    pub error_code: Option<Text<'a>>,
-    pub return_code: i64,
+record! {
+    /// A piece of a result. An image has no `text`.
+    pub struct Part<'a> {
+        text: Option<Text<'a>> = "text",
+        source: Raw<'a> = "source",
+        image_url: Raw<'a> = "image_url",
+        data: Raw<'a> = "data",
+        /// Only the result of a tool that the provider ran has these two codes.
+        pub error_code: Option<Text<'a>> = "error_code",
+        pub return_code: i64 = "return_code",
+    }
 }
 
 impl<'a> Content<'a> {

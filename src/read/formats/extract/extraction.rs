@@ -12,8 +12,7 @@ use crate::read::formats::pairing::facts::{
 };
 use crate::read::formats::pairing::id::Id;
 use crate::read::ledger::name_hash;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Needle, Text, compacted, decoded_len};
+use crate::scan::json::{Needle, Raw, Text, compacted, decoded_len};
 use crate::table::{Scope, ScopeParts, Wanted, packed};
 
 /// Where the facts of one record after another are gathered.

@@ -11,13 +11,12 @@ mod well_known;
 
 pub use extracted::Extracted;
 pub use extraction::{Cut, Extraction, Facts};
-use serde::Deserialize;
 pub use shape::{List, Shape, Ties, WrittenAs};
 
 use super::pairing::Log;
 use crate::error::Place;
 use crate::read::ledger::RunKind;
-use crate::scan::json::TopLevel;
+use crate::scan::json::{Object, TopLevel};
 use crate::table::Format;
 
 /// A format of logs. Its value is the state of reading one file.
@@ -27,7 +26,7 @@ pub trait LogFormat: Default + Send + 'static {
     const TRAITS: Traits = Traits::AGENT;
 
     /// The fields that it reads. Absent ones, and those of another type, take their defaults.
-    type Record<'a>: Deserialize<'a>;
+    type Record<'a>: Object<'a>;
     /// What is worth keeping of a record. It should be small, and leave `apply` little to do.
     type Fact: Send + 'static;
 

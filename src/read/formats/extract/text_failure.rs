@@ -4,8 +4,7 @@
 use super::Extraction;
 use super::content::joined;
 use crate::read::formats::pairing::facts::{Answer, Failed};
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Needle, Text};
+use crate::scan::json::{Needle, Raw, Text};
 
 /// This much of a result's start is enough for every rule but the one that reads JSON.
 const HEAD_BYTES: usize = 384;

@@ -7,8 +7,7 @@ use crate::error::Place;
 use crate::read::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
 use crate::read::formats::pairing::Log;
 use crate::read::formats::pairing::facts::timestamp_ns;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TopLevel};
 
 #[derive(Default)]
 pub struct Spans(Export);

@@ -1,7 +1,6 @@
 //! What Jaeger answers a query with: traces, each with its spans and their processes.
 
 use foldhash::HashMap;
-use serde::Deserialize;
 
 use super::otlp::span::{Attribute, Span, SpanStatus};
 use super::otlp::{Export, Fact};
@@ -10,8 +9,7 @@ use crate::read::formats::extract::{Confidence, Extraction, List, LogFormat, Sha
 use crate::read::formats::pairing::Log;
 use crate::read::formats::pairing::facts::SharedScope;
 use crate::read::formats::pairing::id::Id;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TopLevel, record};
 
 #[derive(Default)]
 pub struct Traces {
@@ -23,36 +21,33 @@ pub struct Traces {
     place: Option<Place>,
 }
 
-/// A span, or the trace round some. Times are in microseconds.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    #[serde(rename = "traceID")]
-    trace_id: Text<'a>,
-    #[serde(rename = "spanID")]
-    span_id: Text<'a>,
-    #[serde(rename = "processID")]
-    process_id: Text<'a>,
-    operation_name: Text<'a>,
-    references: Vec<Raw<'a>>,
-    start_time: Raw<'a>,
-    duration: Raw<'a>,
-    tags: Vec<Tag<'a>>,
-    logs: Vec<SpanLog<'a>>,
-    processes: Raw<'a>,
+record! {
+    /// A span, or the trace round some. Times are in microseconds.
+    pub struct Record<'a> {
+        trace_id: Text<'a> = "traceID",
+        span_id: Text<'a> = "spanID",
+        process_id: Text<'a> = "processID",
+        operation_name: Text<'a> = "operationName",
+        references: Vec<Raw<'a>> = "references",
+        start_time: Raw<'a> = "startTime",
+        duration: Raw<'a> = "duration",
+        tags: Vec<Tag<'a>> = "tags",
+        logs: Vec<SpanLog<'a>> = "logs",
+        processes: Raw<'a> = "processes",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct SpanLog<'a> {
-    fields: Vec<Tag<'a>>,
+record! {
+    struct SpanLog<'a> {
+        fields: Vec<Tag<'a>> = "fields",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Tag<'a> {
-    key: Text<'a>,
-    value: Raw<'a>,
+record! {
+    struct Tag<'a> {
+        key: Text<'a> = "key",
+        value: Raw<'a> = "value",
+    }
 }
 
 /// A trace may stand by itself, too.

@@ -1,7 +1,5 @@
 //! Langfuse's observations, from its exports, its API or its pages. They come in no order, as spans do.
 
-use serde::Deserialize;
-
 use super::otlp::{Export, Fact, Request, ToolSpan};
 use super::usage_details::usage;
 use crate::error::Place;
@@ -11,46 +9,35 @@ use crate::read::formats::pairing::Log;
 use crate::read::formats::pairing::facts::{Answer, Failed, times_ms, timestamp_ns};
 use crate::read::formats::pairing::id::Id;
 use crate::read::ledger::name_hash;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TopLevel, record};
 use crate::table::{RUN_NAME, RunEnd};
 
 #[derive(Default)]
 pub struct Observations(Export);
 
-/// An observation, or the document round a list of them. Exports spell keys as the fields here do,
-/// and the API as their aliases.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    id: Text<'a>,
-    #[serde(alias = "traceId")]
-    trace_id: Text<'a>,
-    #[serde(alias = "sessionId")]
-    session_id: Text<'a>,
-    r#type: Text<'a>,
-    name: Text<'a>,
-    #[serde(alias = "startTime")]
-    start_time: Text<'a>,
-    #[serde(alias = "endTime")]
-    end_time: Text<'a>,
-    level: Option<Text<'a>>,
-    #[serde(alias = "statusMessage")]
-    status_message: Text<'a>,
-    input: Raw<'a>,
-    output: Raw<'a>,
-    #[serde(alias = "providedModelName")]
-    provided_model_name: Text<'a>,
-    model: Text<'a>,
-    #[serde(alias = "usageDetails")]
-    usage_details: Raw<'a>,
-    #[serde(alias = "costDetails")]
-    cost_details: Raw<'a>,
-    #[serde(alias = "totalCost")]
-    total_cost: Raw<'a>,
-    #[serde(alias = "parentObservationId")]
-    parent_observation_id: Text<'a>,
-    trace: Raw<'a>,
+record! {
+    /// An observation, or the document round a list of them. Exports spell keys as the fields here do,
+    /// and the API as their aliases.
+    pub struct Record<'a> {
+        id: Text<'a> = "id",
+        trace_id: Text<'a> = "trace_id" | "traceId",
+        session_id: Text<'a> = "session_id" | "sessionId",
+        r#type: Text<'a> = "type",
+        name: Text<'a> = "name",
+        start_time: Text<'a> = "start_time" | "startTime",
+        end_time: Text<'a> = "end_time" | "endTime",
+        level: Option<Text<'a>> = "level",
+        status_message: Text<'a> = "status_message" | "statusMessage",
+        input: Raw<'a> = "input",
+        output: Raw<'a> = "output",
+        provided_model_name: Text<'a> = "provided_model_name" | "providedModelName",
+        model: Text<'a> = "model",
+        usage_details: Raw<'a> = "usage_details" | "usageDetails",
+        cost_details: Raw<'a> = "cost_details" | "costDetails",
+        total_cost: Raw<'a> = "total_cost" | "totalCost",
+        parent_observation_id: Text<'a> = "parent_observation_id" | "parentObservationId",
+        trace: Raw<'a> = "trace",
+    }
 }
 
 /// An observation may be a page that holds others, or a trace that does.

@@ -1,7 +1,7 @@
 //! Langfuse's `usage_details`, which its exports and its spans both have.
 
 use crate::read::formats::usage::{Cache, StatedUsage};
-use crate::scan::json::de::Raw;
+use crate::scan::json::Raw;
 use crate::table::Usage;
 
 /// Langfuse adds up the counts that have `input` or `output` in their names, whatever those are. But many

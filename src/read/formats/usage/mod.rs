@@ -4,13 +4,9 @@
 
 mod spellings;
 
-use std::fmt;
-
-use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use spellings::{COUNTS, Count, Meaning, Section, meaning};
 
-use crate::scan::json::Text;
-use crate::scan::json::de::Raw;
+use crate::scan::json::{FromJson, Index, Raw, Text};
 use crate::table::prices::Usd;
 use crate::table::{Region, Service, Shortfall, Terms, Usage};
 
@@ -200,9 +196,38 @@ impl<'a> StatedUsage<'a> {
 
     fn take(&mut self, found: Meaning, value: Raw<'a>) {
         match value.0 {
-            [b'{', ..] => drop(value.read_with(Value { stated: self, found, depth: 0 })),
+            [b'{', ..] => drop(self.read_value(found, &mut Index::new(value.0), 0)),
             _ => self.take_plain(found, value),
         }
+    }
+
+    /// Reads a usage, or one value within it, in the same pass as its record. `depth` objects have been
+    /// entered on the way to it.
+    fn read_value(&mut self, found: Meaning, index: &mut Index<'a>, depth: u8) -> Option<()> {
+        if index.peek() != b'{' {
+            self.take_plain(found, Raw(index.raw()?));
+            return Some(());
+        }
+        let section = match found {
+            Meaning::Section(section) | Meaning::Either(_, section) if depth < MAX_DEPTH => {
+                Some(section)
+            }
+            Meaning::Cost if depth < MAX_DEPTH => Some(Section::Cost),
+            _ => None,
+        };
+        let mut is_first = true;
+        while let Some(key) = index.next_key(std::mem::take(&mut is_first))? {
+            match section.and_then(|section| self.meaning(section, key)) {
+                Some(Meaning::Count(count)) => {
+                    let mut tokens = 0;
+                    tokens.fill(index)?;
+                    self.raise(count, tokens);
+                }
+                Some(found) => self.read_value(found, index, depth + 1)?,
+                None => index.skip()?,
+            }
+        }
+        Some(())
     }
 
     /// Takes a value that is no object.
@@ -262,66 +287,9 @@ fn is_long(lifetime: Raw<'_>) -> bool {
     matches!(lifetime.text().spelling(), b"1h" | b"12h")
 }
 
-impl<'de: 'a, 'a> Deserialize<'de> for StatedUsage<'a> {
+impl<'a> FromJson<'a> for StatedUsage<'a> {
     #[inline]
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut stated = Self::default();
-        Value { stated: &mut stated, found: Meaning::Section(Section::Top), depth: 0 }
-            .deserialize(deserializer)?;
-        Ok(stated)
-    }
-}
-
-/// Reads a usage, or one value within it, in the same pass as its record.
-struct Value<'s, 'a> {
-    stated: &'s mut StatedUsage<'a>,
-    found: Meaning,
-    /// The number of objects that have been entered on the way to it.
-    depth: u8,
-}
-
-impl<'de: 'a, 'a> DeserializeSeed<'de> for Value<'_, 'a> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_map(self)
-    }
-}
-
-impl<'de: 'a, 'a> Visitor<'de> for Value<'_, 'a> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a usage")
-    }
-
-    fn visit_borrowed_bytes<E>(self, spelling: &'de [u8]) -> Result<(), E> {
-        self.stated.take_plain(self.found, Raw(spelling));
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-        let Self { stated, found, depth } = self;
-        let section = match found {
-            Meaning::Section(section) | Meaning::Either(_, section) if depth < MAX_DEPTH => {
-                Some(section)
-            }
-            Meaning::Cost if depth < MAX_DEPTH => Some(Section::Cost),
-            _ => None,
-        };
-        while let Some(key) = members.next_key::<Text<'a>>()? {
-            match section.and_then(|section| stated.meaning(section, key)) {
-                Some(Meaning::Count(count)) => stated.raise(count, members.next_value()?),
-                Some(found) => {
-                    members.next_value_seed(Value {
-                        stated: &mut *stated,
-                        found,
-                        depth: depth + 1,
-                    })?;
-                }
-                None => drop(members.next_value::<IgnoredAny>()?),
-            }
-        }
-        Ok(())
+    fn fill(&mut self, index: &mut Index<'a>) -> Option<()> {
+        self.read_value(Meaning::Section(Section::Top), index, 0)
     }
 }

@@ -1,24 +1,21 @@
 //! The records that say something of a call's time, or of a hook's.
 
-use serde::Deserialize;
-
 use super::hooks::Hook;
 use super::timing::Clue;
 use crate::read::formats::pairing::facts::timestamp_ms;
 use crate::read::formats::pairing::id::Id;
-use crate::scan::json::Text;
-use crate::scan::json::de::Raw;
+use crate::scan::json::{Raw, Text, record};
 
-/// The `data` of a `progress` record.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Progress<'a> {
-    r#type: Text<'a>,
-    elapsed_time_seconds: Raw<'a>,
-    hook_name: Text<'a>,
-    command: Text<'a>,
-    agent_id: Text<'a>,
-    message: Raw<'a>,
+record! {
+    /// The `data` of a `progress` record.
+    pub struct Progress<'a> {
+        r#type: Text<'a> = "type",
+        elapsed_time_seconds: Raw<'a> = "elapsedTimeSeconds",
+        hook_name: Text<'a> = "hookName",
+        command: Text<'a> = "command",
+        agent_id: Text<'a> = "agentId",
+        message: Raw<'a> = "message",
+    }
 }
 
 /// A hook whose log states how long it took.

@@ -10,8 +10,7 @@ use crate::read::formats::pairing::facts::timestamp_ms;
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TopLevel};
 use crate::table::{Format, Usage};
 
 #[derive(Default)]

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::output;
@@ -10,8 +9,7 @@ use crate::read::formats::extract::content::Content;
 use crate::read::formats::extract::{Extraction, argument, shell};
 use crate::read::formats::pairing::facts::{Arguments, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
-use crate::scan::json::Text;
-use crate::scan::json::de::Raw;
+use crate::scan::json::{Raw, Text, record};
 use crate::table::StoppedBy;
 
 pub struct Ending {
@@ -27,62 +25,60 @@ pub struct Ending {
     pub is_found: bool,
 }
 
-/// The fields of both an item and an older event, which mostly agree.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Report<'a> {
-    r#type: Text<'a>,
-    id: Text<'a>,
-    call_id: Text<'a>,
-    status: Text<'a>,
-    success: Option<bool>,
-    duration: Option<Duration>,
-    source: Text<'a>,
-    process_id: Raw<'a>,
-    command: Vec<Text<'a>>,
-    changes: Raw<'a>,
-    arguments: Raw<'a>,
-    exit_code: i64,
-    aggregated_output: Option<Text<'a>>,
-    stderr: Option<Text<'a>>,
-    server: Text<'a>,
-    tool: Text<'a>,
-    invocation: Invocation<'a>,
-    result: McpResult<'a>,
-    error: Raw<'a>,
+record! {
+    /// The fields of both an item and an older event, which mostly agree.
+    pub struct Report<'a> {
+        r#type: Text<'a> = "type",
+        id: Text<'a> = "id",
+        call_id: Text<'a> = "call_id",
+        status: Text<'a> = "status",
+        success: Option<bool> = "success",
+        duration: Option<Duration> = "duration",
+        source: Text<'a> = "source",
+        process_id: Raw<'a> = "process_id",
+        command: Vec<Text<'a>> = "command",
+        changes: Raw<'a> = "changes",
+        arguments: Raw<'a> = "arguments",
+        exit_code: i64 = "exit_code",
+        aggregated_output: Option<Text<'a>> = "aggregated_output",
+        stderr: Option<Text<'a>> = "stderr",
+        server: Text<'a> = "server",
+        tool: Text<'a> = "tool",
+        invocation: Invocation<'a> = "invocation",
+        result: McpResult<'a> = "result",
+        error: Raw<'a> = "error",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Duration {
-    secs: u64,
-    nanos: u64,
+record! {
+    struct Duration {
+        secs: u64 = "secs",
+        nanos: u64 = "nanos",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Invocation<'a> {
-    server: Text<'a>,
-    tool: Text<'a>,
-    arguments: Raw<'a>,
+record! {
+    struct Invocation<'a> {
+        server: Text<'a> = "server",
+        tool: Text<'a> = "tool",
+        arguments: Raw<'a> = "arguments",
+    }
 }
 
-/// An item has the result itself, and an event has it under `Ok`.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct McpResult<'a> {
-    is_error: bool,
-    content: Content<'a>,
-    #[serde(rename = "Ok")]
-    ok: Raw<'a>,
-    #[serde(rename = "Err")]
-    err: Option<Text<'a>>,
+record! {
+    /// An item has the result itself, and an event has it under `Ok`.
+    struct McpResult<'a> {
+        is_error: bool = "isError",
+        content: Content<'a> = "content",
+        ok: Raw<'a> = "Ok",
+        err: Option<Text<'a>> = "Err",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Described<'a> {
-    message: Option<Text<'a>>,
+record! {
+    struct Described<'a> {
+        message: Option<Text<'a>> = "message",
+    }
 }
 
 impl<'a> Report<'a> {

@@ -1,7 +1,6 @@
 //! What `codex exec --json` prints. It has no times, and numbers its items anew in each run.
 
 use indexmap::IndexMap;
-use serde::Deserialize;
 
 use super::records::Tokens;
 use crate::error::Place;
@@ -14,8 +13,7 @@ use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, SharedScope}
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::ledger::rows::Tie;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TopLevel, record};
 use crate::table::{Format, SpentOn, StoppedBy, Usage};
 
 /// A longer turn is passed on in pieces.
@@ -40,31 +38,31 @@ pub enum Fact {
     EndOfTurn(Option<Usage>),
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Event<'a> {
-    r#type: Text<'a>,
-    thread_id: Text<'a>,
-    item: Item<'a>,
-    usage: Tokens,
+record! {
+    pub struct Event<'a> {
+        r#type: Text<'a> = "type",
+        thread_id: Text<'a> = "thread_id",
+        item: Item<'a> = "item",
+        usage: Tokens = "usage",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Item<'a> {
-    id: Text<'a>,
-    r#type: Text<'a>,
-    status: Text<'a>,
-    command: Text<'a>,
-    aggregated_output: Text<'a>,
-    exit_code: i64,
-    changes: Raw<'a>,
-    query: Text<'a>,
-    server: Text<'a>,
-    tool: Text<'a>,
-    arguments: Raw<'a>,
-    result: Raw<'a>,
-    error: Raw<'a>,
+record! {
+    struct Item<'a> {
+        id: Text<'a> = "id",
+        r#type: Text<'a> = "type",
+        status: Text<'a> = "status",
+        command: Text<'a> = "command",
+        aggregated_output: Text<'a> = "aggregated_output",
+        exit_code: i64 = "exit_code",
+        changes: Raw<'a> = "changes",
+        query: Text<'a> = "query",
+        server: Text<'a> = "server",
+        tool: Text<'a> = "tool",
+        arguments: Raw<'a> = "arguments",
+        result: Raw<'a> = "result",
+        error: Raw<'a> = "error",
+    }
 }
 
 impl LogFormat for Stream {

@@ -1,13 +1,10 @@
 //! Reads how a Codex call ended from the text of its output, since no flag says so.
 
-use serde::Deserialize;
-
 use crate::read::formats::extract::Extraction;
 use crate::read::formats::extract::content::Content;
 use crate::read::formats::pairing::facts::{Answer, Failed};
 use crate::read::formats::pairing::id::Id;
-use crate::scan::json::Text;
-use crate::scan::json::de::Raw;
+use crate::scan::json::{Raw, Text, record};
 use crate::table::{StoppedBy, cause};
 
 /// How Codex's own failures begin, beside those of calls that were stopped.
@@ -95,24 +92,23 @@ impl Running {
     }
 }
 
-/// A result as JSON: an older shell's whole output, or a value that a script printed.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct JsonOutput<'a> {
-    output: Text<'a>,
-    metadata: Metadata<'a>,
-    exit_code: i64,
-    session_id: Option<u64>,
-    #[serde(rename = "isError")]
-    is_error: bool,
-    content: Content<'a>,
+record! {
+    /// A result as JSON: an older shell's whole output, or a value that a script printed.
+    struct JsonOutput<'a> {
+        output: Text<'a> = "output",
+        metadata: Metadata<'a> = "metadata",
+        exit_code: i64 = "exit_code",
+        session_id: Option<u64> = "session_id",
+        is_error: bool = "isError",
+        content: Content<'a> = "content",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Metadata<'a> {
-    exit_code: Option<i64>,
-    duration_seconds: Raw<'a>,
+record! {
+    struct Metadata<'a> {
+        exit_code: Option<i64> = "exit_code",
+        duration_seconds: Raw<'a> = "duration_seconds",
+    }
 }
 
 impl Output {

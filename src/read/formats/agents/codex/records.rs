@@ -1,7 +1,5 @@
 //! A rollout's records, and the fact that each holds.
 
-use serde::{Deserialize, Deserializer};
-
 use super::ending::{Ending, Report};
 use super::output::{Output, Running};
 use super::script_text;
@@ -12,8 +10,7 @@ use crate::read::formats::extract::{Extraction, argument, shell};
 use crate::read::formats::pairing::facts::{Answer, NewCall, Prompt, SharedScope, timestamp_ms};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::usage::{StatedUsage, service};
-use crate::scan::json::Text;
-use crate::scan::json::de::{Raw, TextOr};
+use crate::scan::json::{FromJson, Index, Raw, Text, TextOr, record};
 use crate::table::{Service, SpentOn, Usage};
 
 pub struct Fact {
@@ -80,68 +77,70 @@ pub struct CallRecord {
     pub polls: Option<Running>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    timestamp: Text<'a>,
-    ordinal: Option<u64>,
-    r#type: Text<'a>,
-    payload: Option<Payload<'a>>,
-    /// Only our own events have this key, so it rules a record out.
-    started_at_ms: Raw<'a>,
+record! {
+    pub struct Record<'a> {
+        timestamp: Text<'a> = "timestamp",
+        ordinal: Option<u64> = "ordinal",
+        r#type: Text<'a> = "type",
+        payload: Option<Payload<'a>> = "payload",
+        /// Only our own events have this key, so it rules a record out.
+        started_at_ms: Raw<'a> = "started_at_ms",
+    }
 }
 
-/// The fields of every kind of payload that we read, but for the reports of a call's end.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Payload<'a> {
-    r#type: Text<'a>,
-    id: Text<'a>,
-    cwd: Text<'a>,
-    source: SessionSource<'a>,
-    model: Text<'a>,
-    approval_policy: Text<'a>,
-    role: Text<'a>,
-    forked_from_id: Text<'a>,
-    subagent_history_start_ordinal: Option<u64>,
-    turn_id: Text<'a>,
-    call_id: Text<'a>,
-    name: Text<'a>,
-    namespace: Text<'a>,
-    arguments: Raw<'a>,
-    input: Text<'a>,
-    action: Raw<'a>,
-    output: Content<'a>,
-    tools: Raw<'a>,
-    info: Raw<'a>,
-    response_id: Text<'a>,
-    usage: Raw<'a>,
-    thread_token_usage: Raw<'a>,
-    item: Option<Report<'a>>,
+record! {
+    /// The fields of every kind of payload that we read, but for the reports of a call's end.
+    struct Payload<'a> {
+        r#type: Text<'a> = "type",
+        id: Text<'a> = "id",
+        cwd: Text<'a> = "cwd",
+        source: SessionSource<'a> = "source",
+        model: Text<'a> = "model",
+        approval_policy: Text<'a> = "approval_policy",
+        role: Text<'a> = "role",
+        forked_from_id: Text<'a> = "forked_from_id",
+        subagent_history_start_ordinal: Option<u64> = "subagent_history_start_ordinal",
+        turn_id: Text<'a> = "turn_id",
+        call_id: Text<'a> = "call_id",
+        name: Text<'a> = "name",
+        namespace: Text<'a> = "namespace",
+        arguments: Raw<'a> = "arguments",
+        input: Text<'a> = "input",
+        action: Raw<'a> = "action",
+        output: Content<'a> = "output",
+        tools: Raw<'a> = "tools",
+        info: Raw<'a> = "info",
+        response_id: Text<'a> = "response_id",
+        usage: Raw<'a> = "usage",
+        thread_token_usage: Raw<'a> = "thread_token_usage",
+        item: Option<Report<'a>> = "item",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct EndEvent<'a> {
-    payload: Report<'a>,
+record! {
+    struct EndEvent<'a> {
+        payload: Report<'a> = "payload",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Info {
-    total_token_usage: Tokens,
-    last_token_usage: Tokens,
+record! {
+    struct Info {
+        total_token_usage: Tokens = "total_token_usage",
+        last_token_usage: Tokens = "last_token_usage",
+    }
 }
 
 /// Counts of tokens. Codex gives them no ids, so they stand for those too.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Tokens(pub Usage);
 
-impl<'de> Deserialize<'de> for Tokens {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let stated = StatedUsage::deserialize(deserializer)?;
+impl FromJson<'_> for Tokens {
+    fn fill(&mut self, index: &mut Index<'_>) -> Option<()> {
+        let mut stated = StatedUsage::default();
+        stated.fill(index)?;
         // Codex raises its total to the size of the context when that has overflowed.
-        Ok(Self(stated.without_total().usage().or_nothing()))
+        self.0 = stated.without_total().usage().or_nothing();
+        Some(())
     }
 }
 
@@ -162,32 +161,31 @@ impl Tokens {
     }
 }
 
-/// A session's `source` is a string, unless the session is a subagent's.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct SessionSource<'a> {
-    subagent: Subagent<'a>,
+record! {
+    /// A session's `source` is a string, unless the session is a subagent's.
+    struct SessionSource<'a> {
+        subagent: Subagent<'a> = "subagent",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Subagent<'a> {
-    thread_spawn: ThreadSpawn<'a>,
+record! {
+    struct Subagent<'a> {
+        thread_spawn: ThreadSpawn<'a> = "thread_spawn",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct ThreadSpawn<'a> {
-    parent_thread_id: Text<'a>,
+record! {
+    struct ThreadSpawn<'a> {
+        parent_thread_id: Text<'a> = "parent_thread_id",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct ShellArguments<'a> {
-    #[serde(alias = "cmd")]
-    command: TextOr<'a, Text<'a>>,
-    session_id: Option<u64>,
-    cell_id: Option<u64>,
+record! {
+    struct ShellArguments<'a> {
+        command: TextOr<'a, Text<'a>> = "command" | "cmd",
+        session_id: Option<u64> = "session_id",
+        cell_id: Option<u64> = "cell_id",
+    }
 }
 
 impl Record<'_> {

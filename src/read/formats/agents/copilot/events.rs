@@ -1,7 +1,5 @@
 //! Copilot's events, and the facts that each holds.
 
-use serde::Deserialize;
-
 use super::shell_note::{ShellNote, shell_note};
 use crate::read::formats::agents::pairing::{AgentStep, FailedTurn, Spent};
 use crate::read::formats::agents::tasks::News;
@@ -11,8 +9,7 @@ use crate::read::formats::pairing::Medium;
 use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, SharedScope, timestamp_ms};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::usage::{Cache, StatedUsage};
-use crate::scan::json::Text;
-use crate::scan::json::de::Raw;
+use crate::scan::json::{Raw, Text, record};
 use crate::table::{Shortfall, SpentOn, StoppedBy, Usage};
 
 pub enum Fact {
@@ -58,63 +55,63 @@ pub enum Fact {
     },
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Event<'a> {
-    r#type: Text<'a>,
-    id: Text<'a>,
-    parent_id: Text<'a>,
-    timestamp: Text<'a>,
-    agent_id: Text<'a>,
-    /// Only a stream has events that are ephemeral, and only its last line names the session.
-    ephemeral: bool,
-    session_id: Text<'a>,
-    data: Data<'a>,
+record! {
+    pub struct Event<'a> {
+        r#type: Text<'a> = "type",
+        id: Text<'a> = "id",
+        parent_id: Text<'a> = "parentId",
+        timestamp: Text<'a> = "timestamp",
+        agent_id: Text<'a> = "agentId",
+        /// Only a stream has events that are ephemeral, and only its last line names the session.
+        ephemeral: bool = "ephemeral",
+        session_id: Text<'a> = "sessionId",
+        data: Data<'a> = "data",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Data<'a> {
-    session_id: Text<'a>,
-    context: Raw<'a>,
-    content: Text<'a>,
-    model: Text<'a>,
-    selected_model: Text<'a>,
-    new_model: Text<'a>,
-    chosen_model: Text<'a>,
-    parent_tool_call_id: Text<'a>,
-    api_call_id: Text<'a>,
-    output_tokens: u64,
-    usage: Raw<'a>,
-    compaction_tokens_used: Raw<'a>,
-    tool_requests: Vec<Request<'a>>,
-    tool_call_id: Text<'a>,
-    tool_name: Text<'a>,
-    mcp_server_name: Text<'a>,
-    mcp_tool_name: Text<'a>,
-    arguments: Raw<'a>,
-    success: Option<bool>,
-    is_user_requested: bool,
-    result: Outcome<'a>,
-    error: Raw<'a>,
-    shell_execution: Raw<'a>,
-    model_metrics: Raw<'a>,
-    /// Only a notification has this.
-    kind: Raw<'a>,
+record! {
+    struct Data<'a> {
+        session_id: Text<'a> = "sessionId",
+        context: Raw<'a> = "context",
+        content: Text<'a> = "content",
+        model: Text<'a> = "model",
+        selected_model: Text<'a> = "selectedModel",
+        new_model: Text<'a> = "newModel",
+        chosen_model: Text<'a> = "chosenModel",
+        parent_tool_call_id: Text<'a> = "parentToolCallId",
+        api_call_id: Text<'a> = "apiCallId",
+        output_tokens: u64 = "outputTokens",
+        usage: Raw<'a> = "usage",
+        compaction_tokens_used: Raw<'a> = "compactionTokensUsed",
+        tool_requests: Vec<Request<'a>> = "toolRequests",
+        tool_call_id: Text<'a> = "toolCallId",
+        tool_name: Text<'a> = "toolName",
+        mcp_server_name: Text<'a> = "mcpServerName",
+        mcp_tool_name: Text<'a> = "mcpToolName",
+        arguments: Raw<'a> = "arguments",
+        success: Option<bool> = "success",
+        is_user_requested: bool = "isUserRequested",
+        result: Outcome<'a> = "result",
+        error: Raw<'a> = "error",
+        shell_execution: Raw<'a> = "shellExecution",
+        model_metrics: Raw<'a> = "modelMetrics",
+        /// Only a notification has this.
+        kind: Raw<'a> = "kind",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Request<'a> {
-    name: Text<'a>,
-    tool_call_id: Text<'a>,
+record! {
+    struct Request<'a> {
+        name: Text<'a> = "name",
+        tool_call_id: Text<'a> = "toolCallId",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Outcome<'a> {
-    content: Text<'a>,
-    kind: Text<'a>,
+record! {
+    struct Outcome<'a> {
+        content: Text<'a> = "content",
+        kind: Text<'a> = "kind",
+    }
 }
 
 pub fn is_familiar(event: &Event<'_>) -> bool {

@@ -7,7 +7,6 @@ pub mod tools;
 use std::path::Path;
 
 use foldhash::HashMap;
-use serde::Deserialize;
 use tools::{Part, Response, answer, call};
 
 use super::pairing::{AgentPairing, AgentStep, FailedTurn, Spent};
@@ -18,8 +17,7 @@ use crate::read::formats::pairing::facts::{Answer, NewCall, shared_scope, timest
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::de::{Raw, TextOr};
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TextOr, TopLevel, record};
 use crate::table::Scope;
 
 #[derive(Default)]
@@ -51,36 +49,34 @@ pub enum Fact {
     Subagent(Box<str>),
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    session_id: Text<'a>,
-    project_hash: Text<'a>,
-    kind: Text<'a>,
-    start_time: Text<'a>,
-    #[serde(rename = "$set")]
-    set: Raw<'a>,
-    messages: Raw<'a>,
-    id: Text<'a>,
-    r#type: Text<'a>,
-    timestamp: Text<'a>,
-    model: Text<'a>,
-    tokens: StatedUsage<'a>,
-    content: TextOr<'a, Part<'a>>,
-    tool_calls: Vec<Call<'a>>,
+record! {
+    pub struct Record<'a> {
+        session_id: Text<'a> = "sessionId",
+        project_hash: Text<'a> = "projectHash",
+        kind: Text<'a> = "kind",
+        start_time: Text<'a> = "startTime",
+        set: Raw<'a> = "$set",
+        messages: Raw<'a> = "messages",
+        id: Text<'a> = "id",
+        r#type: Text<'a> = "type",
+        timestamp: Text<'a> = "timestamp",
+        model: Text<'a> = "model",
+        tokens: StatedUsage<'a> = "tokens",
+        content: TextOr<'a, Part<'a>> = "content",
+        tool_calls: Vec<Call<'a>> = "toolCalls",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Call<'a> {
-    id: Text<'a>,
-    name: Text<'a>,
-    #[serde(rename = "displayName")]
-    display_name: Text<'a>,
-    args: Raw<'a>,
-    status: Text<'a>,
-    timestamp: Text<'a>,
-    result: TextOr<'a, Part<'a>>,
+record! {
+    struct Call<'a> {
+        id: Text<'a> = "id",
+        name: Text<'a> = "name",
+        display_name: Text<'a> = "displayName",
+        args: Raw<'a> = "args",
+        status: Text<'a> = "status",
+        timestamp: Text<'a> = "timestamp",
+        result: TextOr<'a, Part<'a>> = "result",
+    }
 }
 
 static RECORD: Shape = Shape {

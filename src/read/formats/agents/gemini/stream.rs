@@ -1,8 +1,6 @@
 //! What `gemini -p --output-format stream-json` prints. It has no exit codes, and only a total of
 //! the tokens.
 
-use serde::Deserialize;
-
 use super::tools;
 use crate::error::Place;
 use crate::read::formats::agents::pairing::{AgentPairing, AgentStep, Spent};
@@ -12,27 +10,26 @@ use crate::read::formats::pairing::facts::{Answer, timestamp_ms};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TopLevel, record};
 use crate::table::{Format, StoppedBy};
 
 #[derive(Default)]
 pub struct Stream(AgentPairing);
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Event<'a> {
-    r#type: Text<'a>,
-    timestamp: Text<'a>,
-    session_id: Text<'a>,
-    model: Text<'a>,
-    tool_id: Text<'a>,
-    tool_name: Text<'a>,
-    parameters: Raw<'a>,
-    status: Text<'a>,
-    output: Text<'a>,
-    error: Raw<'a>,
-    stats: Raw<'a>,
+record! {
+    pub struct Event<'a> {
+        r#type: Text<'a> = "type",
+        timestamp: Text<'a> = "timestamp",
+        session_id: Text<'a> = "session_id",
+        model: Text<'a> = "model",
+        tool_id: Text<'a> = "tool_id",
+        tool_name: Text<'a> = "tool_name",
+        parameters: Raw<'a> = "parameters",
+        status: Text<'a> = "status",
+        output: Text<'a> = "output",
+        error: Raw<'a> = "error",
+        stats: Raw<'a> = "stats",
+    }
 }
 
 impl LogFormat for Stream {

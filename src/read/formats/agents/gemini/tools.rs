@@ -2,14 +2,11 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
-
 use crate::read::formats::extract::content::Content;
 use crate::read::formats::extract::{Extraction, text_failure};
 use crate::read::formats::pairing::facts::{Answer, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
-use crate::scan::json::Text;
-use crate::scan::json::de::Raw;
+use crate::scan::json::{Raw, Text, record};
 use crate::table::{SpentOn, StoppedBy};
 
 pub const SHELL: &str = "run_shell_command";
@@ -32,29 +29,29 @@ const STOPS: [(&str, StoppedBy); 8] = [
     ("but that permission was declined", StoppedBy::Policy),
 ];
 
-/// A piece of a message, in the shape of Google's API.
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Part<'a> {
-    pub text: Option<Text<'a>>,
-    pub function_call: Option<Function<'a>>,
-    pub function_response: Option<Function<'a>>,
+record! {
+    /// A piece of a message, in the shape of Google's API.
+    pub struct Part<'a> {
+        pub text: Option<Text<'a>> = "text",
+        pub function_call: Option<Function<'a>> = "functionCall",
+        pub function_response: Option<Function<'a>> = "functionResponse",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Function<'a> {
-    pub id: Text<'a>,
-    pub name: Text<'a>,
-    pub args: Raw<'a>,
-    pub response: Response<'a>,
+record! {
+    pub struct Function<'a> {
+        pub id: Text<'a> = "id",
+        pub name: Text<'a> = "name",
+        pub args: Raw<'a> = "args",
+        pub response: Response<'a> = "response",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Response<'a> {
-    output: Text<'a>,
-    error: Raw<'a>,
+record! {
+    pub struct Response<'a> {
+        output: Text<'a> = "output",
+        error: Raw<'a> = "error",
+    }
 }
 
 pub fn call<Fact>(

@@ -4,7 +4,6 @@ pub mod stream;
 mod telemetry;
 
 use foldhash::HashMap;
-use serde::Deserialize;
 use telemetry::{Requests, UiEvent};
 
 use super::gemini::tools::{self, Part};
@@ -17,8 +16,7 @@ use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
 use crate::read::ledger::rows::{Reply, ReplyKind};
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TopLevel, record};
 use crate::table::{StoppedBy, Usage};
 
 #[derive(Default)]
@@ -53,47 +51,48 @@ pub enum Fact {
     },
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    r#type: Text<'a>,
-    subtype: Text<'a>,
-    uuid: Text<'a>,
-    parent_uuid: Text<'a>,
-    timestamp: Text<'a>,
-    session_id: Text<'a>,
-    agent_id: Text<'a>,
-    cwd: Text<'a>,
-    model: Text<'a>,
-    message: Message<'a>,
-    usage_metadata: Option<Box<StatedUsage<'a>>>,
-    tool_call_result: Ending<'a>,
-    /// A fork has this on each record that it has copied.
-    forked_from: Raw<'a>,
-    system_payload: Payload<'a>,
+record! {
+    pub struct Record<'a> {
+        r#type: Text<'a> = "type",
+        subtype: Text<'a> = "subtype",
+        uuid: Text<'a> = "uuid",
+        parent_uuid: Text<'a> = "parentUuid",
+        timestamp: Text<'a> = "timestamp",
+        session_id: Text<'a> = "sessionId",
+        agent_id: Text<'a> = "agentId",
+        cwd: Text<'a> = "cwd",
+        model: Text<'a> = "model",
+        message: Message<'a> = "message",
+        usage_metadata: Option<Box<StatedUsage<'a>>> = "usageMetadata",
+        tool_call_result: Ending<'a> = "toolCallResult",
+        /// A fork has this on each record that it has copied.
+        forked_from: Raw<'a> = "forkedFrom",
+        system_payload: Payload<'a> = "systemPayload",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Payload<'a> {
-    /// The box keeps every other record small.
-    ui_event: Option<Box<UiEvent<'a>>>,
+record! {
+    struct Payload<'a> {
+        /// The box keeps every other record small.
+        ui_event: Option<Box<UiEvent<'a>>> = "uiEvent",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
-    parts: Vec<Part<'a>>,
-    /// Only Claude Code's messages have this key, so it rules a record out.
-    content: Raw<'a>,
+record! {
+    struct Message<'a> {
+        parts: Vec<Part<'a>> = "parts",
+        /// Only Claude Code's messages have this key, so it rules a record out.
+        content: Raw<'a> = "content",
+    }
 }
 
-#[derive(Deserialize, Default, Clone, Copy)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Ending<'a> {
-    status: Text<'a>,
-    error_type: Text<'a>,
-    duration_ms: Option<u64>,
+record! {
+    #[derive(Clone, Copy)]
+    struct Ending<'a> {
+        status: Text<'a> = "status",
+        error_type: Text<'a> = "errorType",
+        duration_ms: Option<u64> = "durationMs",
+    }
 }
 
 impl LogFormat for Chat {

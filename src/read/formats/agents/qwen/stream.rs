@@ -1,8 +1,6 @@
 //! What `qwen -p --output-format stream-json` prints: the shapes of Claude Code's stream, round the
 //! tools and the counts of a chat.
 
-use serde::Deserialize;
-
 use crate::error::Place;
 use crate::read::formats::agents::gemini::tools;
 use crate::read::formats::agents::pairing::{AgentPairing, AgentStep, Spent};
@@ -13,8 +11,7 @@ use crate::read::formats::pairing::facts::{Answer, Failed, SharedScope};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::{Cache, StatedUsage};
-use crate::scan::json::de::{Raw, TextOr};
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TextOr, TopLevel, record};
 use crate::table::{Format, StoppedBy, Usage};
 
 #[derive(Default)]
@@ -36,39 +33,39 @@ pub enum Fact {
     Total(Id, Usage),
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    r#type: Text<'a>,
-    subtype: Text<'a>,
-    session_id: Text<'a>,
-    cwd: Text<'a>,
-    model: Text<'a>,
-    parent_tool_use_id: Text<'a>,
-    message: Message<'a>,
-    usage: Raw<'a>,
-    permission_denials: Vec<Block<'a>>,
+record! {
+    pub struct Record<'a> {
+        r#type: Text<'a> = "type",
+        subtype: Text<'a> = "subtype",
+        session_id: Text<'a> = "session_id",
+        cwd: Text<'a> = "cwd",
+        model: Text<'a> = "model",
+        parent_tool_use_id: Text<'a> = "parent_tool_use_id",
+        message: Message<'a> = "message",
+        usage: Raw<'a> = "usage",
+        permission_denials: Vec<Block<'a>> = "permission_denials",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
-    id: Text<'a>,
-    model: Text<'a>,
-    content: TextOr<'a, Block<'a>>,
-    usage: Raw<'a>,
+record! {
+    struct Message<'a> {
+        id: Text<'a> = "id",
+        model: Text<'a> = "model",
+        content: TextOr<'a, Block<'a>> = "content",
+        usage: Raw<'a> = "usage",
+    }
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Block<'a> {
-    r#type: Text<'a>,
-    id: Text<'a>,
-    name: Text<'a>,
-    input: Raw<'a>,
-    tool_use_id: Text<'a>,
-    is_error: bool,
-    content: Content<'a>,
+record! {
+    struct Block<'a> {
+        r#type: Text<'a> = "type",
+        id: Text<'a> = "id",
+        name: Text<'a> = "name",
+        input: Raw<'a> = "input",
+        tool_use_id: Text<'a> = "tool_use_id",
+        is_error: bool = "is_error",
+        content: Content<'a> = "content",
+    }
 }
 
 impl LogFormat for Stream {

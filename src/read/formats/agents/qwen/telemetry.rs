@@ -4,7 +4,6 @@
 use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use serde::Deserialize;
 
 use crate::read::formats::agents::gemini::tools;
 use crate::read::formats::agents::pairing::Spent;
@@ -13,31 +12,29 @@ use crate::read::formats::pairing::facts::{Answer, NewCall};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, TurnIndex};
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::Text;
-use crate::scan::json::de::Raw;
+use crate::scan::json::{Raw, Text, record};
 use crate::table::{ScopeId, StoppedBy, Usage};
 
-#[derive(Deserialize, Default)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct UiEvent<'a> {
-    #[serde(rename = "event.name")]
-    pub name: Text<'a>,
-    pub model: Text<'a>,
-    /// A subagent's requests are in its own log too.
-    pub subagent_name: Text<'a>,
-    input_token_count: u64,
-    cached_content_token_count: u64,
-    output_token_count: u64,
-    total_token_count: u64,
-    pub call_id: Text<'a>,
-    pub parent_call_id: Text<'a>,
-    pub duration_ms: Option<u64>,
-    function_name: Text<'a>,
-    function_args: Raw<'a>,
-    success: Option<bool>,
-    pub error: Text<'a>,
-    pub error_message: Text<'a>,
-    error_type: Text<'a>,
+record! {
+    pub struct UiEvent<'a> {
+        pub name: Text<'a> = "event.name",
+        pub model: Text<'a> = "model",
+        /// A subagent's requests are in its own log too.
+        pub subagent_name: Text<'a> = "subagent_name",
+        input_token_count: u64 = "input_token_count",
+        cached_content_token_count: u64 = "cached_content_token_count",
+        output_token_count: u64 = "output_token_count",
+        total_token_count: u64 = "total_token_count",
+        pub call_id: Text<'a> = "call_id",
+        pub parent_call_id: Text<'a> = "parent_call_id",
+        pub duration_ms: Option<u64> = "duration_ms",
+        function_name: Text<'a> = "function_name",
+        function_args: Raw<'a> = "function_args",
+        success: Option<bool> = "success",
+        pub error: Text<'a> = "error",
+        pub error_message: Text<'a> = "error_message",
+        error_type: Text<'a> = "error_type",
+    }
 }
 
 impl UiEvent<'_> {

@@ -1,7 +1,5 @@
 //! One message or item of a chat, and the steps that it holds.
 
-use serde::Deserialize;
-
 use super::role::Role;
 use super::written::Origin;
 use super::{tags, written};
@@ -11,62 +9,59 @@ use crate::read::formats::extract::{Extraction, text_failure};
 use crate::read::formats::pairing::facts::{Answer, Failed, times_ms, timestamp_ns};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::Text;
-use crate::scan::json::de::{Raw, TextOr};
+use crate::scan::json::{Raw, Text, TextOr, record};
 use crate::table::{StoppedBy, Usage};
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Message<'a> {
-    role: Text<'a>,
-    r#type: Text<'a>,
-    content: TextOr<'a, Block<'a>>,
-    /// ShareGPT has these in place of the role and the content, and older SWE-agent has `text`.
-    from: Text<'a>,
-    value: Raw<'a>,
-    text: Option<Text<'a>>,
-    tool_calls: Raw<'a>,
-    function_call: Raw<'a>,
-    tool_call_id: Text<'a>,
-    tool_call_ids: Vec<Text<'a>>,
-    id: Text<'a>,
-    error: Raw<'a>,
-    is_error: Option<bool>,
-    timestamp: Text<'a>,
-    model: Text<'a>,
-    usage: Raw<'a>,
-    #[serde(alias = "usageMetadata")]
-    usage_metadata: Raw<'a>,
-    /// tau2 has these two beside the usage, and the second is the provider's whole response.
-    cost: Raw<'a>,
-    raw_data: Raw<'a>,
-    /// This field and the four below it belong to an item of the Responses API.
-    call_id: Text<'a>,
-    name: Text<'a>,
-    arguments: Raw<'a>,
-    input: Raw<'a>,
-    output: Content<'a>,
-    /// tau2's simulated user makes calls too, and SWE-agent's demonstrations never ran.
-    requestor: Text<'a>,
-    is_demo: bool,
-    extra: MiniExtra<'a>,
+record! {
+    pub struct Message<'a> {
+        role: Text<'a> = "role",
+        r#type: Text<'a> = "type",
+        content: TextOr<'a, Block<'a>> = "content",
+        /// ShareGPT has these in place of the role and the content, and older SWE-agent has `text`.
+        from: Text<'a> = "from",
+        value: Raw<'a> = "value",
+        text: Option<Text<'a>> = "text",
+        tool_calls: Raw<'a> = "tool_calls",
+        function_call: Raw<'a> = "function_call",
+        tool_call_id: Text<'a> = "tool_call_id",
+        tool_call_ids: Vec<Text<'a>> = "tool_call_ids",
+        id: Text<'a> = "id",
+        error: Raw<'a> = "error",
+        is_error: Option<bool> = "is_error",
+        timestamp: Text<'a> = "timestamp",
+        model: Text<'a> = "model",
+        usage: Raw<'a> = "usage",
+        usage_metadata: Raw<'a> = "usage_metadata" | "usageMetadata",
+        /// tau2 has these two beside the usage, and the second is the provider's whole response.
+        cost: Raw<'a> = "cost",
+        raw_data: Raw<'a> = "raw_data",
+        /// This field and the four below it belong to an item of the Responses API.
+        call_id: Text<'a> = "call_id",
+        name: Text<'a> = "name",
+        arguments: Raw<'a> = "arguments",
+        input: Raw<'a> = "input",
+        output: Content<'a> = "output",
+        /// tau2's simulated user makes calls too, and SWE-agent's demonstrations never ran.
+        requestor: Text<'a> = "requestor",
+        is_demo: bool = "is_demo",
+        extra: MiniExtra<'a> = "extra",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Block<'a> {
-    r#type: Text<'a>,
-    text: Option<Text<'a>>,
-    id: Text<'a>,
-    name: Text<'a>,
-    input: Raw<'a>,
-    tool_use_id: Text<'a>,
-    is_error: Option<bool>,
-    content: Content<'a>,
-    /// Amp has these two in place of the three above.
-    #[serde(rename = "toolUseID")]
-    amp_call: Text<'a>,
-    run: Raw<'a>,
+record! {
+    struct Block<'a> {
+        r#type: Text<'a> = "type",
+        text: Option<Text<'a>> = "text",
+        id: Text<'a> = "id",
+        name: Text<'a> = "name",
+        input: Raw<'a> = "input",
+        tool_use_id: Text<'a> = "tool_use_id",
+        is_error: Option<bool> = "is_error",
+        content: Content<'a> = "content",
+        /// Amp has these two in place of the three above.
+        amp_call: Text<'a> = "toolUseID",
+        run: Raw<'a> = "run",
+    }
 }
 
 impl Block<'_> {
@@ -87,35 +82,35 @@ impl Block<'_> {
     }
 }
 
-/// tau2 has the function's fields in the call itself.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct ToolCall<'a> {
-    id: Text<'a>,
-    function: Function<'a>,
-    name: Text<'a>,
-    arguments: Raw<'a>,
+record! {
+    /// tau2 has the function's fields in the call itself.
+    struct ToolCall<'a> {
+        id: Text<'a> = "id",
+        function: Function<'a> = "function",
+        name: Text<'a> = "name",
+        arguments: Raw<'a> = "arguments",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Function<'a> {
-    name: Text<'a>,
-    arguments: Raw<'a>,
+record! {
+    struct Function<'a> {
+        name: Text<'a> = "name",
+        arguments: Raw<'a> = "arguments",
+    }
 }
 
-/// What mini-swe-agent adds, from version 2 on.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct MiniExtra<'a> {
-    actions: Option<Vec<Raw<'a>>>,
-    response: Raw<'a>,
-    cost: Raw<'a>,
-    returncode: Option<i64>,
-    raw_output: Text<'a>,
-    exception_info: Text<'a>,
-    /// The time is in seconds.
-    timestamp: Raw<'a>,
+record! {
+    /// What mini-swe-agent adds, from version 2 on.
+    struct MiniExtra<'a> {
+        actions: Option<Vec<Raw<'a>>> = "actions",
+        response: Raw<'a> = "response",
+        cost: Raw<'a> = "cost",
+        returncode: Option<i64> = "returncode",
+        raw_output: Text<'a> = "raw_output",
+        exception_info: Text<'a> = "exception_info",
+        /// The time is in seconds.
+        timestamp: Raw<'a> = "timestamp",
+    }
 }
 
 fn id_of(name: Text<'_>) -> Id {

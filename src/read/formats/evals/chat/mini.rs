@@ -9,8 +9,7 @@ use crate::read::formats::evals::steps::{RunStep, end_in};
 use crate::read::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
 use crate::read::formats::pairing::Log;
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TopLevel};
 use crate::table::RunEnd;
 
 #[derive(Default)]

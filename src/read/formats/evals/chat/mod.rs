@@ -10,7 +10,6 @@ mod written;
 use message::Message;
 pub use mini::Mini;
 use role::Role;
-use serde::Deserialize;
 use smol_str::SmolStr;
 use written::Origin;
 
@@ -23,8 +22,7 @@ use crate::read::formats::extract::{
 use crate::read::formats::pairing::Log;
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TopLevel, record};
 use crate::table::Usage;
 
 /// The keys of the lists that may hold a run's messages. Of those that a run has, the first counts.
@@ -91,31 +89,31 @@ pub struct Chat {
     is_replying: bool,
 }
 
-/// An object round a list of messages. The lists themselves have been passed.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Run<'a> {
-    response: Raw<'a>,
-    messages: Raw<'a>,
-    trajectory: Raw<'a>,
-    traj: Raw<'a>,
-    completion: Raw<'a>,
-    conversations: Raw<'a>,
-    conversation: Raw<'a>,
-    history: Raw<'a>,
-    id: Text<'a>,
-    model: Text<'a>,
-    reward: Raw<'a>,
-    reward_info: Raw<'a>,
-    resolved: Raw<'a>,
-    exit_status: Raw<'a>,
-    usage: Raw<'a>,
-    agent_cost: Raw<'a>,
-    /// Only NeMo Gym has these two. A rollout that it masks has no valid reward.
-    _ng_task_index: Raw<'a>,
-    mask_sample: bool,
-    /// Only a document that holds runs has this.
-    simulations: Raw<'a>,
+record! {
+    /// An object round a list of messages. The lists themselves have been passed.
+    struct Run<'a> {
+        response: Raw<'a> = "response",
+        messages: Raw<'a> = "messages",
+        trajectory: Raw<'a> = "trajectory",
+        traj: Raw<'a> = "traj",
+        completion: Raw<'a> = "completion",
+        conversations: Raw<'a> = "conversations",
+        conversation: Raw<'a> = "conversation",
+        history: Raw<'a> = "history",
+        id: Text<'a> = "id",
+        model: Text<'a> = "model",
+        reward: Raw<'a> = "reward",
+        reward_info: Raw<'a> = "reward_info",
+        resolved: Raw<'a> = "resolved",
+        exit_status: Raw<'a> = "exit_status",
+        usage: Raw<'a> = "usage",
+        agent_cost: Raw<'a> = "agent_cost",
+        /// Only NeMo Gym has these two. A rollout that it masks has no valid reward.
+        _ng_task_index: Raw<'a> = "_ng_task_index",
+        mask_sample: bool = "mask_sample",
+        /// Only a document that holds runs has this.
+        simulations: Raw<'a> = "simulations",
+    }
 }
 
 impl LogFormat for Chat {

@@ -5,8 +5,7 @@ use crate::read::formats::evals::steps::RunStep;
 use crate::read::formats::extract::content::joined;
 use crate::read::formats::extract::{Extraction, text_failure};
 use crate::read::formats::pairing::facts::{Answer, NewCall};
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Needle, Text, write_string};
+use crate::scan::json::{Needle, Raw, Text, write_string};
 
 /// Reads each `<tool_call>` that follows the model's thoughts.
 pub fn calls<'t>(

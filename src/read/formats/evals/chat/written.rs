@@ -6,8 +6,7 @@ use crate::read::formats::extract::Extraction;
 use crate::read::formats::extract::content::joined;
 use crate::read::formats::pairing::facts::NewCall;
 use crate::read::formats::pairing::id::Id;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Needle, Text};
+use crate::scan::json::{Needle, Raw, Text};
 
 const OBSERVATION_OPENINGS: [&str; 5] = [
     "<returncode>",

@@ -7,7 +7,7 @@ use crate::read::formats::evals::steps::Ending;
 use crate::read::formats::pairing::Log;
 use crate::read::formats::usage::StatedUsage;
 use crate::read::ledger::{mix, name_hash};
-use crate::scan::json::de::Raw;
+use crate::scan::json::Raw;
 use crate::table::Usage;
 
 /// A text that the log lacks is empty.

@@ -4,7 +4,6 @@ mod header;
 
 use foldhash::HashMap;
 use header::{Header, Score};
-use serde::Deserialize;
 
 use super::pairing::RunPairing;
 use super::steps::{RunStep, error_of};
@@ -18,8 +17,7 @@ use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{CallIndex, Log, TurnIndex};
 use crate::read::formats::usage::StatedUsage;
 use crate::read::ledger::rows::Reach;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, TopLevel};
+use crate::scan::json::{Raw, Text, TopLevel, record};
 use crate::table::{RunEnd, Usage};
 
 #[derive(Default)]
@@ -87,38 +85,38 @@ pub enum Fact {
     },
 }
 
-/// A sample, a message or an event.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    id: Raw<'a>,
-    epoch: Raw<'a>,
-    uuid: Text<'a>,
-    started_at: Text<'a>,
-    total_time: Raw<'a>,
-    scores: Raw<'a>,
-    limit: Raw<'a>,
-    model_usage: Raw<'a>,
-    error: Raw<'a>,
-    role: Text<'a>,
-    content: Content<'a>,
-    tool_calls: Vec<Raw<'a>>,
-    tool_call_id: Text<'a>,
-    event: Text<'a>,
-    r#type: Text<'a>,
-    span_id: Text<'a>,
-    timestamp: Text<'a>,
-    completed: Text<'a>,
-    function: Text<'a>,
-    arguments: Raw<'a>,
-    result: Raw<'a>,
-    pending: bool,
-    failed: bool,
-    action: Text<'a>,
-    model: Text<'a>,
-    cache: Text<'a>,
-    input: Raw<'a>,
-    output: Raw<'a>,
+record! {
+    /// A sample, a message or an event.
+    pub struct Record<'a> {
+        id: Raw<'a> = "id",
+        epoch: Raw<'a> = "epoch",
+        uuid: Text<'a> = "uuid",
+        started_at: Text<'a> = "started_at",
+        total_time: Raw<'a> = "total_time",
+        scores: Raw<'a> = "scores",
+        limit: Raw<'a> = "limit",
+        model_usage: Raw<'a> = "model_usage",
+        error: Raw<'a> = "error",
+        role: Text<'a> = "role",
+        content: Content<'a> = "content",
+        tool_calls: Vec<Raw<'a>> = "tool_calls",
+        tool_call_id: Text<'a> = "tool_call_id",
+        event: Text<'a> = "event",
+        r#type: Text<'a> = "type",
+        span_id: Text<'a> = "span_id",
+        timestamp: Text<'a> = "timestamp",
+        completed: Text<'a> = "completed",
+        function: Text<'a> = "function",
+        arguments: Raw<'a> = "arguments",
+        result: Raw<'a> = "result",
+        pending: bool = "pending",
+        failed: bool = "failed",
+        action: Text<'a> = "action",
+        model: Text<'a> = "model",
+        cache: Text<'a> = "cache",
+        input: Raw<'a> = "input",
+        output: Raw<'a> = "output",
+    }
 }
 
 static LOG: Shape = Shape {

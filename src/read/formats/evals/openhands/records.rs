@@ -1,6 +1,5 @@
 //! OpenHands' events and runs, and the facts that each holds.
 
-use serde::Deserialize;
 use smol_str::SmolStr;
 
 use crate::read::formats::evals::steps::{RunStep, end_in};
@@ -9,8 +8,7 @@ use crate::read::formats::extract::{Extraction, text_failure};
 use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, times_ms, timestamp_ns};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::Text;
-use crate::scan::json::de::Raw;
+use crate::scan::json::{Raw, Text, record};
 use crate::table::{SpentOn, StoppedBy, Usage};
 
 /// These actions and observations are talk or bookkeeping, rather than calls and results.
@@ -81,53 +79,53 @@ pub struct Total {
     pub before_last_request: Option<u64>,
 }
 
-/// An event, or the run round some.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    id: Raw<'a>,
-    timestamp: Text<'a>,
-    source: Text<'a>,
-    /// The application has a word in each of these two, and the SDK an object.
-    action: Raw<'a>,
-    observation: Raw<'a>,
-    args: Raw<'a>,
-    cause: Raw<'a>,
-    content: Text<'a>,
-    extras: Raw<'a>,
-    tool_call_metadata: Metadata<'a>,
-    llm_metrics: Raw<'a>,
-    /// The fields from here to `value` are the SDK's.
-    kind: Text<'a>,
-    parent_id: Text<'a>,
-    tool_name: Text<'a>,
-    tool_call_id: Text<'a>,
-    tool_call: Raw<'a>,
-    llm_response_id: Text<'a>,
-    error: Raw<'a>,
-    rejection_reason: Text<'a>,
-    code: Text<'a>,
-    detail: Text<'a>,
-    value: Raw<'a>,
-    /// The rest are a run's.
-    history: Raw<'a>,
-    trajectory: Raw<'a>,
-    metrics: Raw<'a>,
+record! {
+    /// An event, or the run round some.
+    pub struct Record<'a> {
+        id: Raw<'a> = "id",
+        timestamp: Text<'a> = "timestamp",
+        source: Text<'a> = "source",
+        /// The application has a word in each of these two, and the SDK an object.
+        action: Raw<'a> = "action",
+        observation: Raw<'a> = "observation",
+        args: Raw<'a> = "args",
+        cause: Raw<'a> = "cause",
+        content: Text<'a> = "content",
+        extras: Raw<'a> = "extras",
+        tool_call_metadata: Metadata<'a> = "tool_call_metadata",
+        llm_metrics: Raw<'a> = "llm_metrics",
+        /// The fields from here to `value` are the SDK's.
+        kind: Text<'a> = "kind",
+        parent_id: Text<'a> = "parent_id",
+        tool_name: Text<'a> = "tool_name",
+        tool_call_id: Text<'a> = "tool_call_id",
+        tool_call: Raw<'a> = "tool_call",
+        llm_response_id: Text<'a> = "llm_response_id",
+        error: Raw<'a> = "error",
+        rejection_reason: Text<'a> = "rejection_reason",
+        code: Text<'a> = "code",
+        detail: Text<'a> = "detail",
+        value: Raw<'a> = "value",
+        /// The rest are a run's.
+        history: Raw<'a> = "history",
+        trajectory: Raw<'a> = "trajectory",
+        metrics: Raw<'a> = "metrics",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Metadata<'a> {
-    function_name: Text<'a>,
-    model_response: Response<'a>,
+record! {
+    struct Metadata<'a> {
+        function_name: Text<'a> = "function_name",
+        model_response: Response<'a> = "model_response",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Response<'a> {
-    id: Text<'a>,
-    model: Text<'a>,
-    usage: Raw<'a>,
+record! {
+    struct Response<'a> {
+        id: Text<'a> = "id",
+        model: Text<'a> = "model",
+        usage: Raw<'a> = "usage",
+    }
 }
 
 /// The id of an event of the application, which is a number.

@@ -8,7 +8,7 @@ use super::{
 use crate::read::formats::extract::{Extraction, List, LogFormat};
 use crate::read::formats::framing::clip::{Clipper, Ending};
 use crate::read::formats::framing::search;
-use crate::scan::json::de::Raw;
+use crate::scan::json::Raw;
 
 impl<F: LogFormat> Walk<F> {
     pub(super) fn step_in_object(&mut self, byte: u8, text: &mut Text<'_>) -> Result<(), Stop> {

@@ -18,8 +18,7 @@ use crate::read::formats::extract::{
     Cut, Extraction, Facts, List, LogFormat, Shape, Ties, WrittenAs,
 };
 use crate::scan::input::count_line_feeds;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{self, Index, de, is_whitespace};
+use crate::scan::json::{self, Index, Object, Raw, is_whitespace};
 use crate::table::{Format, Wanted};
 
 /// The longest record, or member of an open object, that is held as it is.
@@ -336,18 +335,18 @@ impl<F: LogFormat> Walk<F> {
         let (start, line_feeds) = (text.index.bookmark(), text.index.line_feeds);
 
         let mut has_list = false;
-        let mut record: Option<F::Record<'_>> = if shape.lists.is_empty() {
-            de::read(&mut text.index, None)
+        let mut record = F::Record::default();
+        let filled = if shape.lists.is_empty() {
+            record.fill_watched(&mut text.index, None)
         } else {
             let mut watch = |key: json::Text<'_>, value: &[u8]| {
                 has_list = self.list_at(shape, key, value, self.footing.open.len()).is_some();
                 has_list
             };
-            de::read(&mut text.index, Some(&mut watch))
+            record.fill_watched(&mut text.index, Some(&mut watch))
         };
-        let verdict =
-            if has_list { Verdict::TooLong } else { text.verdict(record.as_mut(), HELD_BYTES)? };
-        let Verdict::Whole(record) = verdict else {
+        let verdict = if has_list { Verdict::TooLong } else { text.verdict(filled, HELD_BYTES)? };
+        let Verdict::Whole(()) = verdict else {
             text.index.go_back(start);
             text.at += 1;
             self.footing.open.push(OpenObject::new(shape, place));
@@ -355,7 +354,7 @@ impl<F: LogFormat> Walk<F> {
         };
 
         let json = &text.rest()[..text.index.at() - text.at];
-        if simdutf8::basic::from_utf8(json).is_err() {
+        if !text.index.is_utf8(text.at) {
             return Err(Stop::Damage { spoiled_bytes: json.len() });
         }
         if text.index.may_have_odd_escapes(text.at)
@@ -364,7 +363,7 @@ impl<F: LogFormat> Walk<F> {
         {
             self.take_record(record, &plain, place)?;
         } else {
-            self.take_record(record, json, place)?;
+            self.take_record(&mut record, json, place)?;
         }
         text.at += json.len();
         self.line += text.index.line_feeds - line_feeds;

@@ -1,7 +1,5 @@
 //! Which spans are tool calls, and how they ended, by the conventions of each producer.
 
-use serde::Deserialize;
-
 use super::span::Span;
 use super::{Fact, aliases, usage};
 use crate::limits;
@@ -10,8 +8,7 @@ use crate::read::formats::extract::Extraction;
 use crate::read::formats::extract::content::Content;
 use crate::read::formats::pairing::facts::{Answer, Arguments, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Needle, Text};
+use crate::scan::json::{Needle, Raw, Text, record};
 use crate::table::{SpentOn, StoppedBy};
 
 const GEMINI_CALL: &str = "gen_ai.output.messages";
@@ -65,17 +62,15 @@ pub struct Phase {
     pub failure: Option<Failed>,
 }
 
-/// A result as JSON: LangChain's `ToolMessage`, bare or wrapped, or an MCP result.
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct ToolMessage<'a> {
-    r#type: Text<'a>,
-    status: Text<'a>,
-    #[serde(rename = "isError")]
-    is_error: bool,
-    content: Content<'a>,
-    #[serde(alias = "kwargs", alias = "output")]
-    data: Raw<'a>,
+record! {
+    /// A result as JSON: LangChain's `ToolMessage`, bare or wrapped, or an MCP result.
+    struct ToolMessage<'a> {
+        r#type: Text<'a> = "type",
+        status: Text<'a> = "status",
+        is_error: bool = "isError",
+        content: Content<'a> = "content",
+        data: Raw<'a> = "data" | "kwargs" | "output",
+    }
 }
 
 pub fn fact(span: &Span<'_>, out: &Extraction<'_, Fact>) -> Option<Fact> {

@@ -19,8 +19,7 @@ use crate::read::formats::pairing::facts::{
 };
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{CallIndex, Log};
-use crate::scan::json::Text;
-use crate::scan::json::de::Raw;
+use crate::scan::json::{Raw, Text};
 use crate::table::{SpentOn, StoppedBy, Usage};
 
 /// These tell an event without an id from the others of its moment.

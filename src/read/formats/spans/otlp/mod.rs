@@ -24,8 +24,7 @@ use crate::read::formats::pairing::waits::Wait;
 use crate::read::formats::pairing::{CallIndex, Log, StoredFailure};
 use crate::read::ledger::name_hash;
 use crate::read::ledger::rows::{Reply, ReplyKind, Tie};
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Cursor, TopLevel};
+use crate::scan::json::{Cursor, Raw, TopLevel};
 use crate::table::{RunEnd, ScopeId, Usage};
 
 #[derive(Default)]

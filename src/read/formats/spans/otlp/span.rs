@@ -2,65 +2,55 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
-
 use crate::read::formats::pairing::facts::times_ms;
 use crate::read::formats::pairing::id::Id;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, compacted, write_string};
+use crate::scan::json::{Raw, Text, compacted, record, write_string};
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Span<'a> {
-    pub trace_id: Text<'a>,
-    pub span_id: Text<'a>,
-    pub parent_span_id: Text<'a>,
-    pub name: Text<'a>,
-    pub start_time_unix_nano: Raw<'a>,
-    pub end_time_unix_nano: Raw<'a>,
-    pub attributes: Vec<Attribute<'a>>,
-    /// The events stay unparsed, since only a failure needs them.
-    pub events: Raw<'a>,
-    pub status: SpanStatus<'a>,
-    /// The start and the end in nanoseconds, which readers of other envelopes set in place of the
-    /// above.
-    #[serde(skip)]
-    pub times_ns: Option<[Option<u64>; 2]>,
+record! {
+    pub struct Span<'a> {
+        pub trace_id: Text<'a> = "traceId",
+        pub span_id: Text<'a> = "spanId",
+        pub parent_span_id: Text<'a> = "parentSpanId",
+        pub name: Text<'a> = "name",
+        pub start_time_unix_nano: Raw<'a> = "startTimeUnixNano",
+        pub end_time_unix_nano: Raw<'a> = "endTimeUnixNano",
+        pub attributes: Vec<Attribute<'a>> = "attributes",
+        /// The events stay unparsed, since only a failure needs them.
+        pub events: Raw<'a> = "events",
+        pub status: SpanStatus<'a> = "status",
+        /// The start and the end in nanoseconds, which readers of other envelopes set in place of the
+        /// above.
+        pub times_ns: Option<[Option<u64>; 2]>,
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Attribute<'a> {
-    pub key: Text<'a>,
-    pub value: AnyValue<'a>,
+record! {
+    pub struct Attribute<'a> {
+        pub key: Text<'a> = "key",
+        pub value: AnyValue<'a> = "value",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct AnyValue<'a> {
-    pub string_value: Raw<'a>,
-    /// It is any value that is no string.
-    #[serde(
-        alias = "doubleValue",
-        alias = "boolValue",
-        alias = "kvlistValue",
-        alias = "arrayValue"
-    )]
-    pub int_value: Raw<'a>,
+record! {
+    pub struct AnyValue<'a> {
+        pub string_value: Raw<'a> = "stringValue",
+        /// It is any value that is no string.
+        pub int_value: Raw<'a> = "intValue" | "doubleValue" | "boolValue" | "kvlistValue" | "arrayValue",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct SpanEvent<'a> {
-    pub name: Text<'a>,
-    pub attributes: Raw<'a>,
+record! {
+    pub struct SpanEvent<'a> {
+        pub name: Text<'a> = "name",
+        pub attributes: Raw<'a> = "attributes",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct SpanStatus<'a> {
-    pub code: Raw<'a>,
-    pub message: Text<'a>,
+record! {
+    pub struct SpanStatus<'a> {
+        pub code: Raw<'a> = "code",
+        pub message: Text<'a> = "message",
+    }
 }
 
 impl<'a> Span<'a> {

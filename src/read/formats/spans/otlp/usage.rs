@@ -3,7 +3,7 @@
 use super::span::{Attribute, Span};
 use crate::read::formats::spans::usage_details;
 use crate::read::formats::usage::{Cache, StatedUsage};
-use crate::scan::json::de::Raw;
+use crate::scan::json::Raw;
 use crate::table::Usage;
 
 /// What follows one of these is a key of a usage. All of them count the cache within the input.

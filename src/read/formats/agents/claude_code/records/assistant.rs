@@ -1,7 +1,5 @@
 //! A line of the model's: its turn, and the calls that it makes.
 
-use serde::Deserialize;
-
 use super::{Block, Message, Origin, Record};
 use crate::read::formats::agents::claude_code::facts::{Fact, TurnLine};
 use crate::read::formats::agents::claude_code::timing::Command;
@@ -9,17 +7,15 @@ use crate::read::formats::extract::{Extraction, shell};
 use crate::read::formats::pairing::facts::{NewCall, timestamp_ms};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Needle, Text};
+use crate::scan::json::{Needle, Raw, Text, record};
 use crate::table::{SpentOn, Usage};
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Input<'a> {
-    command: Text<'a>,
-    timeout: Raw<'a>,
-    #[serde(alias = "bash_id")]
-    task_id: Text<'a>,
+record! {
+    struct Input<'a> {
+        command: Text<'a> = "command",
+        timeout: Raw<'a> = "timeout",
+        task_id: Text<'a> = "task_id" | "bash_id",
+    }
 }
 
 impl Record<'_> {

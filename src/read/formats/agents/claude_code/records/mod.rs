@@ -5,8 +5,6 @@ mod replies;
 mod subagents;
 mod usage;
 
-use serde::Deserialize;
-
 use super::clues::{Progress, TimedHook};
 use super::facts::Fact;
 use super::timing::Clue;
@@ -17,60 +15,51 @@ use crate::read::formats::extract::extraction::StatedScope;
 use crate::read::formats::pairing::facts::{SharedScope, timestamp_ms};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::Text;
-use crate::scan::json::de::{Raw, TextOr};
+use crate::scan::json::{Raw, Text, TextOr, record};
 use crate::table::server_of;
 
 /// Claude Code names this model in the messages that it writes itself.
 const SYNTHETIC: &str = "<synthetic>";
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Record<'a> {
-    pub r#type: Text<'a>,
-    pub subtype: Text<'a>,
-    uuid: Text<'a>,
-    timestamp: Text<'a>,
-    pub session_id: Text<'a>,
-    cwd: Text<'a>,
-    agent_id: Text<'a>,
-    is_sidechain: bool,
-    is_meta: bool,
-    is_compact_summary: bool,
-    is_api_error_message: bool,
-    /// A stream has this on a message that stands for a failed request.
-    error: Raw<'a>,
-    request_id: Text<'a>,
-    message: Message<'a>,
-    version: Text<'a>,
-    permission_mode: Text<'a>,
-    permission_decision: Decision<'a>,
-    data: Progress<'a>,
-    #[serde(rename = "parentToolUseID")]
-    progressing_call: Text<'a>,
-    tool_denial_kind: Text<'a>,
-    tool_use_result: ToolUseResult<'a>,
-    /// A queued message is either here or in the attachment's prompt.
-    content: Text<'a>,
-    attachment: Attachment<'a>,
-    /// Only Qwen Code's records have this.
-    system_payload: Raw<'a>,
-    /// Only our own events have this key, so it rules a record out.
-    #[serde(rename = "started_at_ms")]
-    started_at_ms: Raw<'a>,
-    /// A stream spells some keys differently.
-    #[serde(rename = "session_id")]
-    streamed_session_id: Text<'a>,
-    #[serde(rename = "request_id")]
-    streamed_request_id: Text<'a>,
-    #[serde(rename = "agent_id")]
-    streamed_agent_id: Text<'a>,
-    #[serde(rename = "tool_use_result")]
-    streamed_result: ToolUseResult<'a>,
-    #[serde(rename = "parent_tool_use_id")]
-    parent_call: Text<'a>,
-    #[serde(skip)]
-    origin: Origin,
+record! {
+    pub struct Record<'a> {
+        pub r#type: Text<'a> = "type",
+        pub subtype: Text<'a> = "subtype",
+        uuid: Text<'a> = "uuid",
+        timestamp: Text<'a> = "timestamp",
+        pub session_id: Text<'a> = "sessionId",
+        cwd: Text<'a> = "cwd",
+        agent_id: Text<'a> = "agentId",
+        is_sidechain: bool = "isSidechain",
+        is_meta: bool = "isMeta",
+        is_compact_summary: bool = "isCompactSummary",
+        is_api_error_message: bool = "isApiErrorMessage",
+        /// A stream has this on a message that stands for a failed request.
+        error: Raw<'a> = "error",
+        request_id: Text<'a> = "requestId",
+        message: Message<'a> = "message",
+        version: Text<'a> = "version",
+        permission_mode: Text<'a> = "permissionMode",
+        permission_decision: Decision<'a> = "permissionDecision",
+        data: Progress<'a> = "data",
+        progressing_call: Text<'a> = "parentToolUseID",
+        tool_denial_kind: Text<'a> = "toolDenialKind",
+        tool_use_result: ToolUseResult<'a> = "toolUseResult",
+        /// A queued message is either here or in the attachment's prompt.
+        content: Text<'a> = "content",
+        attachment: Attachment<'a> = "attachment",
+        /// Only Qwen Code's records have this.
+        system_payload: Raw<'a> = "systemPayload",
+        /// Only our own events have this key, so it rules a record out.
+        started_at_ms: Raw<'a> = "started_at_ms",
+        /// A stream spells some keys differently.
+        streamed_session_id: Text<'a> = "session_id",
+        streamed_request_id: Text<'a> = "request_id",
+        streamed_agent_id: Text<'a> = "agent_id",
+        streamed_result: ToolUseResult<'a> = "tool_use_result",
+        parent_call: Text<'a> = "parent_tool_use_id",
+        origin: Origin,
+    }
 }
 
 /// Where a record was found.
@@ -83,57 +72,56 @@ enum Origin {
     Mirror,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
-    id: Text<'a>,
-    model: Text<'a>,
-    content: TextOr<'a, Block<'a>>,
-    /// It is null in a line that was written before its reply had ended.
-    stop_reason: Raw<'a>,
-    /// A record is moved several times, and most have no usage, so it has a box.
-    usage: Option<Box<StatedUsage<'a>>>,
-    diagnostics: Raw<'a>,
+record! {
+    struct Message<'a> {
+        id: Text<'a> = "id",
+        model: Text<'a> = "model",
+        content: TextOr<'a, Block<'a>> = "content",
+        /// It is null in a line that was written before its reply had ended.
+        stop_reason: Raw<'a> = "stop_reason",
+        /// A record is moved several times, and most have no usage, so it has a box.
+        usage: Option<Box<StatedUsage<'a>>> = "usage",
+        diagnostics: Raw<'a> = "diagnostics",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Decision<'a> {
-    source: Text<'a>,
+record! {
+    struct Decision<'a> {
+        source: Text<'a> = "source",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Block<'a> {
-    r#type: Text<'a>,
-    id: Text<'a>,
-    name: Text<'a>,
-    input: Raw<'a>,
-    text: Text<'a>,
-    thinking: Text<'a>,
-    signature: Text<'a>,
-    tool_use_id: Text<'a>,
-    is_error: bool,
-    content: Content<'a>,
+record! {
+    struct Block<'a> {
+        r#type: Text<'a> = "type",
+        id: Text<'a> = "id",
+        name: Text<'a> = "name",
+        input: Raw<'a> = "input",
+        text: Text<'a> = "text",
+        thinking: Text<'a> = "thinking",
+        signature: Text<'a> = "signature",
+        tool_use_id: Text<'a> = "tool_use_id",
+        is_error: bool = "is_error",
+        content: Content<'a> = "content",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct ToolUseResult<'a> {
-    background_task_id: Text<'a>,
-    is_async: bool,
-    agent_id: Text<'a>,
-    duration_ms: Raw<'a>,
-    duration_seconds: Raw<'a>,
+record! {
+    struct ToolUseResult<'a> {
+        background_task_id: Text<'a> = "backgroundTaskId",
+        is_async: bool = "isAsync",
+        agent_id: Text<'a> = "agentId",
+        duration_ms: Raw<'a> = "durationMs",
+        duration_seconds: Raw<'a> = "durationSeconds",
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Attachment<'a> {
-    r#type: Text<'a>,
-    prompt: Content<'a>,
-    #[serde(rename = "addedNames")]
-    added_names: Raw<'a>,
+record! {
+    struct Attachment<'a> {
+        r#type: Text<'a> = "type",
+        prompt: Content<'a> = "prompt",
+        added_names: Raw<'a> = "addedNames",
+    }
 }
 
 impl Record<'_> {

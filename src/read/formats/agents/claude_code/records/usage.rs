@@ -5,8 +5,7 @@ use crate::read::formats::agents::claude_code::facts::Fact;
 use crate::read::formats::extract::Extraction;
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::de::Raw;
-use crate::scan::json::{Text, compacted};
+use crate::scan::json::{Raw, Text, compacted};
 use crate::table::prices::Usd;
 use crate::table::{Shortfall, Usage};
 

@@ -1,0 +1,126 @@
+//! Reads an object into a struct. One loop serves every struct, with a table of that struct's keys.
+
+use super::{FromJson, Index, Keys, Raw, Text};
+
+/// Sees the key of each member of an object, and the text from its value on. It returns true to
+/// have the reading given up.
+pub type Watch<'w> = &'w mut dyn FnMut(Text<'_>, &[u8]) -> bool;
+
+/// What a whole record of a log can be read into.
+pub trait Object<'a>: FromJson<'a> {
+    /// As [`fill`](FromJson::fill). `watch` sees only the value's own members.
+    fn fill_watched(&mut self, index: &mut Index<'a>, watch: Option<Watch<'_>>) -> Option<()>;
+}
+
+/// Declares a struct, and the key or keys from which each field is read. A field without a key keeps its
+/// default, as does one whose key the object lacks.
+macro_rules! record {
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis struct $name:ident $(<$lifetime:lifetime>)? {$(
+            $(#[$field_attribute:meta])*
+            $field_visibility:vis $field:ident: $type:ty $(= $($key:literal)|+)?,
+        )*}
+    ) => {
+        $(#[$attribute])*
+        #[derive(Default)]
+        $visibility struct $name $(<$lifetime>)? {$(
+            $(#[$field_attribute])*
+            $field_visibility $field: $type,
+        )*}
+
+        const _: () = {
+            use $crate::scan::json::{FromJson, Index, Key, Keys, Object, Watch};
+            use $crate::scan::json::record::{Fields, fill_fields};
+
+            #[allow(non_camel_case_types, dead_code)]
+            enum Field { $($field,)* }
+
+            static KEYS: Keys = Keys::new(&[$($($(Key::new($key, Field::$field as u8),)+)?)*]);
+
+            impl<'j, $($lifetime)?> Fields<'j> for $name $(<$lifetime>)? where $('j: $lifetime, $lifetime: 'j)? {
+                fn fill_field(&mut self, field: u8, index: &mut Index<'j>) -> Option<()> {
+                    match field {
+                        $($(_ if field == Field::$field as u8 => {
+                            let _ = [$($key),+];
+                            self.$field.fill(index)
+                        })?)*
+                        _ => None,
+                    }
+                }
+            }
+
+            impl<'j, $($lifetime)?> FromJson<'j> for $name $(<$lifetime>)? where $('j: $lifetime, $lifetime: 'j)? {
+                #[inline(always)]
+                fn fill(&mut self, index: &mut Index<'j>) -> Option<()> {
+                    fill_fields(self, &KEYS, index, None)
+                }
+            }
+
+            impl<'j, $($lifetime)?> Object<'j> for $name $(<$lifetime>)? where $('j: $lifetime, $lifetime: 'j)? {
+                #[inline(always)]
+                fn fill_watched(&mut self, index: &mut Index<'j>, watch: Option<Watch<'_>>) -> Option<()> {
+                    fill_fields(self, &KEYS, index, watch)
+                }
+            }
+        };
+    };
+}
+pub(crate) use record;
+
+/// A struct whose fields have numbers.
+pub trait Fields<'a> {
+    fn fill_field(&mut self, field: u8, index: &mut Index<'a>) -> Option<()>;
+}
+
+/// An object that has a field twice is damaged, since that is how a line looks which was cut short and
+/// continued by another.
+#[inline(never)]
+pub fn fill_fields<'a>(
+    fields: &mut dyn Fields<'a>,
+    keys: &Keys,
+    index: &mut Index<'a>,
+    mut watch: Option<Watch<'_>>,
+) -> Option<()> {
+    if index.peek() != b'{' {
+        return index.skip();
+    }
+    let (text, mut is_first, mut filled) = (index.text(), true, 0_u64);
+    while let Some(key) = index.next_key(std::mem::take(&mut is_first))? {
+        if let Some(watch) = &mut watch
+            && watch(key, text[index.at()..].trim_ascii_start())
+        {
+            return None;
+        }
+        let from_key = key.spelling().as_ptr().addr() - text.as_ptr().addr();
+        match keys.find(&text[from_key..], key.spelling().len()) {
+            Some(field) if filled >> field & 1 == 1 => return None,
+            Some(field) => {
+                filled |= 1 << field;
+                fields.fill_field(field, index)?;
+            }
+            None => index.skip()?,
+        }
+    }
+    Some(())
+}
+
+impl<'a> Object<'a> for Raw<'a> {
+    fn fill_watched(&mut self, index: &mut Index<'a>, watch: Option<Watch<'_>>) -> Option<()> {
+        struct NoFields;
+        impl Fields<'_> for NoFields {
+            fn fill_field(&mut self, _: u8, _: &mut Index<'_>) -> Option<()> {
+                None
+            }
+        }
+        static NO_KEYS: Keys = Keys::new(&[]);
+
+        if watch.is_none() || index.peek() != b'{' {
+            return self.fill(index);
+        }
+        let start = index.at();
+        fill_fields(&mut NoFields, &NO_KEYS, index, watch)?;
+        self.0 = &index.text()[start..index.at()];
+        Some(())
+    }
+}
