@@ -16,6 +16,8 @@ pub struct Tuning {
     pub part_bytes: usize,
     /// How much of its pieces the ledger holds in memory. Its other budgets follow from that.
     pub ledger_bytes: usize,
+    /// How much of each end of a log a narrow question reads first. With none, it passes over no file.
+    pub glimpse_bytes: Option<u64>,
     /// Whether the ordered thread takes jobs while it waits. If not, all its time is work that no
     /// other thread could do.
     pub caller_helps: bool,
@@ -29,6 +31,7 @@ impl Default for Tuning {
             window_bytes: 4 << 20,
             part_bytes: 4 << 20,
             ledger_bytes: 1 << 20,
+            glimpse_bytes: Some(8 << 10),
             caller_helps: true,
         }
     }

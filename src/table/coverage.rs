@@ -14,8 +14,11 @@ pub struct Coverage {
     pub files: u64,
     /// Their length, decompressed.
     pub bytes: u64,
-    /// Their formats.
+    /// Their formats, and those of the files that were passed over.
     pub formats: BTreeSet<Format>,
+    /// Logs that were not read, since they could not change the answer to a narrow question.
+    #[serde(default)]
+    pub passed_over_files: u64,
     /// Files in folders that were no trace, or could not be read.
     pub skipped_files: u64,
     /// The first few of them.
@@ -47,7 +50,7 @@ pub struct Coverage {
     pub unattributed_output_tokens: u64,
 }
 
-/// A file in a folder that was passed over.
+/// A file in a folder that was skipped.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SkippedFile {
@@ -74,6 +77,11 @@ impl Coverage {
         self.formats.iter().any(|&format| format != Format::Events)
     }
 
+    /// Whether a place must name its file to be found.
+    pub(crate) fn has_several_files(&self) -> bool {
+        self.files.saturating_add(self.passed_over_files) > 1
+    }
+
     /// What the runs of these files are called: `session`, `trace` or, for any other kind or a mix, `run`.
     pub fn run_noun(&self) -> &'static str {
         let mut nouns = self.formats.iter().map(|format| format.run_noun());
@@ -89,6 +97,7 @@ impl Coverage {
         for (count, more) in [
             (&mut self.files, other.files),
             (&mut self.bytes, other.bytes),
+            (&mut self.passed_over_files, other.passed_over_files),
             (&mut self.skipped_files, other.skipped_files),
             (&mut self.skipped_records, other.skipped_records),
             (&mut self.skipped_bytes, other.skipped_bytes),

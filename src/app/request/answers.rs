@@ -227,6 +227,7 @@ impl Request {
             reader.filter =
                 reader.filter.with("where", &format!("session={}", exact_glob(&session)))?;
             self.note_all([format!("the last session is {session}")]);
+            reader.last_session = Some(session);
         }
         Ok(reader)
     }

@@ -100,6 +100,13 @@ impl Request {
         self.reader.clone()
     }
 
+    /// Chooses the route, for this package's own tests.
+    #[cfg(feature = "tuning")]
+    #[must_use]
+    pub fn tuning(self, tuning: crate::scan::tuning::Tuning) -> Self {
+        Self { reader: self.reader.tuning(tuning), ..self }
+    }
+
     /// What the answers so far could not say themselves, such as what was skipped.
     pub fn notes(&self) -> impl Iterator<Item = &str> {
         self.notes.iter().filter(|note| note.weight > Weight::Routine).map(|note| &*note.text)

@@ -140,6 +140,14 @@ fn describe_counts(coverage: &Coverage, has_zeros: bool) -> (String, bool) {
         counts.push(counted(coverage.unmatched_results, "unmatched result"));
     }
     let (files, size) = (counted(coverage.files, "file"), bytes(coverage.bytes));
-    let text = format!("read {files} ({}; {size}): {}", formats.join(", "), counts.join(", "));
+    let passed_over = match coverage.passed_over_files {
+        0 => String::new(),
+        others => format!(" and passed over {}", count(others)),
+    };
+    let text = format!(
+        "read {files} ({}; {size}){passed_over}: {}",
+        formats.join(", "),
+        counts.join(", ")
+    );
     (text, counts.iter().all(|count| count.starts_with('0')))
 }

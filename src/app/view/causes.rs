@@ -11,7 +11,7 @@ use crate::table::cause::CauseKind;
 use crate::table::{Figure, Unit};
 
 pub fn of_calls(report: &Report, top: Top) -> Option<Section> {
-    ranked(&report.causes, report.coverage.files > 1, top).section("Failures by cause")
+    ranked(&report.causes, report.coverage.has_several_files(), top).section("Failures by cause")
 }
 
 pub fn of_runs(report: &Report, top: Top) -> Option<Section> {

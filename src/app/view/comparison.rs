@@ -25,8 +25,8 @@ pub fn comparison(comparison: &Comparison<'_>, gates: &[Judged], top: Top) -> Pa
         changed_causes(&comparison.changed_causes, top),
         tools("New tools", &comparison.new_tools, top),
         tools("Gone tools", &comparison.gone_tools, top),
-        lone_causes("New causes", &comparison.new_causes, new.files > 1, top),
-        lone_causes("Gone causes", &comparison.gone_causes, base.files > 1, top),
+        lone_causes("New causes", &comparison.new_causes, new.has_several_files(), top),
+        lone_causes("Gone causes", &comparison.gone_causes, base.has_several_files(), top),
         models(comparison.models.as_deref().unwrap_or_default(), runs, top),
     ];
     let unknown = match comparison.all_calls.get("errors").map(|errors| errors.is_known()) {

@@ -46,6 +46,9 @@ pub fn coverage(coverage: &Coverage) -> String {
         bytes(coverage.bytes),
         formats.join(", ")
     );
+    if coverage.passed_over_files > 0 {
+        text += &format!(", {} passed over", counted(coverage.passed_over_files, "file"));
+    }
     let exceptions = [
         (coverage.skipped_files, "skipped file"),
         (coverage.skipped_records, "skipped record"),

@@ -113,7 +113,7 @@ fn report(fold: &Fold, mut detail: Detail) -> Report {
             .sources
             .finish()
             .into_iter()
-            .filter(|_| fold.coverage.files > 1)
+            .filter(|_| fold.coverage.has_several_files())
             .map(with_rate)
             .collect(),
         total: Total {

@@ -5,10 +5,10 @@ use std::io::Read;
 
 use foldhash::HashSet;
 
+use super::each_file::for_each_file;
 use super::intake::{Intake, Terms};
 use super::outcome::Outcome;
 use super::schedule::{Entries, Gathered, Schedule};
-use super::stamps::for_each_file;
 use super::{Reader, Reading};
 use crate::error::{Error, Result};
 use crate::read::archive::{self, Archive};
@@ -184,6 +184,7 @@ fn note_on_fields(fields: &BTreeSet<String>) -> Option<String> {
 /// Returns the user's own keys in the archives among some files, or `None` if there is no archive. What is
 /// wrong with a file is said when it is read.
 pub fn keys_of_archives(entries: &Entries<'_>, pool: &Pool) -> Option<BTreeSet<String>> {
+    let entries = entries.iter().map(|(entry, _)| entry);
     let keys = for_each_file(entries, pool, ARCHIVE_MAGIC.len(), |entry, opening| {
         entry.open_raw(None).ok()?.read_exact(opening).ok()?;
         // Most files are plain JSON, and their first bytes spare them a stream.
@@ -192,5 +193,5 @@ pub fn keys_of_archives(entries: &Entries<'_>, pool: &Pool) -> Option<BTreeSet<S
         stream.prefix(ARCHIVE_MAGIC.len()).starts_with(ARCHIVE_MAGIC).then_some(())?;
         Some(archive::read_header(stream).map(|header| header.keys).unwrap_or_default())
     });
-    keys.into_iter().flatten().reduce(|all, keys| &all | &keys)
+    keys.flatten().reduce(|all, keys| &all | &keys)
 }

@@ -4,11 +4,13 @@ mod ahead;
 mod archives;
 mod beside;
 mod companions;
+mod each_file;
 mod file;
 mod harbor;
 mod intake;
 mod local;
 mod mapped_fields;
+mod narrow;
 mod notes;
 mod old_opencode;
 mod outcome;
@@ -43,6 +45,8 @@ pub struct Reader {
     pub(crate) format: Option<Format>,
     pub(crate) mapping: Option<Arc<Mapping>>,
     pub(crate) filter: Filter,
+    /// The one session that the filter keeps, if that is the last of its input.
+    pub(crate) last_session: Option<String>,
     pub(crate) progress: Progress,
     /// Canonical folders that links in a folder must not lead out of.
     pub(crate) roots: Option<Vec<PathBuf>>,
@@ -75,6 +79,7 @@ impl Reader {
             format: None,
             mapping: None,
             filter: Filter::default(),
+            last_session: None,
             progress: Progress::default(),
             roots: None,
         }

@@ -22,7 +22,8 @@ impl Reader {
         sink: &mut dyn Sink,
     ) -> Result<Outcome> {
         let pool = &Pool::new(self.threads, self.tuning.caller_helps);
-        let entries = self.entries(inputs, pool)?;
+        let mut entries = self.entries(inputs, pool)?;
+        let passed_over = self.pass_over(&mut entries, pool);
 
         // A log's rows go to their runs by their scopes, if they have any.
         let shown = sink.wanted();
@@ -51,6 +52,7 @@ impl Reader {
         let mut pages = self.settle(ledger, Purpose::Answer, &shown, pool)?;
         let Gathered { mut notes, mut caveats, has_snapshots, in_snapshots, waiting_snapshots } =
             gathered;
+        notes.coverage.merge(&passed_over);
         if notes.has_archive {
             notes.coverage.files = pages.count_files();
         }

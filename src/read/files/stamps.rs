@@ -6,6 +6,7 @@ use std::io::{self, Read};
 
 use xxhash_rust::xxh3::Xxh3;
 
+use super::each_file::for_each_file;
 use super::schedule::Entries;
 use super::{Reader, beside};
 use crate::read::archive::Archive;
@@ -42,7 +43,8 @@ impl Reader {
             archive.keys(),
         );
         let seed = name_hash(serde_json::to_vec(&settings).expect("it has no map"));
-        for_each_file(entries, pool, BUFFER_BYTES, move |entry, buffer| stamp(entry, seed, buffer))
+        let look = move |entry: &Entry, buffer: &mut [u8]| stamp(entry, seed, buffer);
+        for_each_file(entries.iter().map(|(entry, _)| entry), pool, BUFFER_BYTES, look).collect()
     }
 }
 
@@ -64,26 +66,4 @@ fn stamp(entry: &Entry, seed: u64, buffer: &mut [u8]) -> Option<u64> {
         hash_all(Box::new(std::fs::File::open(path).ok()?))?;
     }
     Some(hasher.digest())
-}
-
-/// Has workers look at each entry that is a regular file. `look` gets a buffer to use.
-pub fn for_each_file<T: Send + 'static>(
-    entries: &Entries<'_>,
-    pool: &Pool,
-    buffer_bytes: usize,
-    look: impl Fn(&Entry, &mut [u8]) -> Option<T> + Copy + Send + 'static,
-) -> Vec<Option<T>> {
-    const FILES_PER_JOB: usize = 64;
-    const JOBS_PER_THREAD: usize = 4;
-    let depth = pool.depth(JOBS_PER_THREAD);
-    let per_job = (entries.len() / depth).clamp(1, FILES_PER_JOB);
-    let jobs = (0..entries.len()).step_by(per_job).map(|start| {
-        let group: Vec<Entry> =
-            entries.range(start..).take(per_job).map(|(entry, _)| entry.clone()).collect();
-        move || -> Vec<_> {
-            let mut buffer = vec![0; buffer_bytes];
-            group.iter().map(|entry| entry.is_file().then(|| look(entry, &mut buffer))?).collect()
-        }
-    });
-    pool.in_order().results(jobs, depth).flatten().collect()
 }

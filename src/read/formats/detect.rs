@@ -135,6 +135,19 @@ pub fn detect<'a>(
     })
 }
 
+/// Tells a log from a shorter opening than [`detect`] takes, if that leaves no doubt.
+pub fn unmistakable_log(opening: &[u8]) -> Option<&'static LogKind> {
+    let whole_lines = &opening[..memchr::memrchr(b'\n', opening).unwrap_or(0)];
+    if let Ok(Detected::Log(kind)) = judge(whole_lines, LOG_KINDS, false) {
+        return Some(kind);
+    }
+    // A batch of spans is a long line, which says what it is in its first key.
+    let first_key = TopLevel::read(&mut Cursor::new(opening));
+    let is_batch =
+        matches!(first_key.members().next(), Some(("resourceSpans" | "resourceLogs", _)));
+    Format::Otlp.log_kind().filter(|_| is_batch)
+}
+
 /// Why an input that begins so cannot be decompressed, if it has a compression that is not read.
 pub fn other_packing(prefix: &[u8]) -> Option<&'static str> {
     OTHER_PACKINGS.iter().find(|(magic, _)| prefix.starts_with(magic)).map(|&(_, reason)| reason)

@@ -14,22 +14,27 @@ use crate::error::Result;
 use crate::scan::spill::records::Records;
 use crate::scan::spill::{Sieve, Sorter};
 
+impl Piece {
+    /// Yields the key of each row that could be copied, and how complete the row is.
+    pub fn claims(&self) -> impl Iterator<Item = (u64, u64)> {
+        let calls =
+            self.calls.iter().map(|call| (call.head.key, u64::from(call.state != State::Open)));
+        let turns = self.turns.iter().filter(|turn| turn.running_total.is_none());
+        let hooks = self.notes.iter().filter(|note| note.kind == NoteKind::Hook);
+        calls
+            .chain(turns.map(|turn| (turn.head.key, turn.usage.output_tokens)))
+            .chain(hooks.map(|hook| (hook.head.key, 0)))
+    }
+}
+
 /// Adds a claim for each row that could be copied: its key, its run, and how good a copy it is.
 /// An extent is a run, and the first and the last time of one of its pieces.
 pub fn stake(piece: &Piece, claims: &mut Records, extents: &mut Records) {
     // A log that names its session says more than one that does not, and that more than its frozen rows.
     let naming = if piece.kind == RunKind::Nameless { u64::from(!piece.is_frozen) } else { 2 };
     let standing = naming << 1 | u64::from(!piece.medium.is_stream());
-    let mut claim =
-        |key, completeness: u64| claims.push([key, piece.run, completeness << 3 | standing], &[]);
-    for call in &piece.calls {
-        claim(call.head.key, u64::from(call.state != State::Open));
-    }
-    for turn in piece.turns.iter().filter(|turn| turn.running_total.is_none()) {
-        claim(turn.head.key, turn.usage.output_tokens);
-    }
-    for hook in piece.notes.iter().filter(|note| note.kind == NoteKind::Hook) {
-        claim(hook.head.key, 0);
+    for (key, completeness) in piece.claims() {
+        claims.push([key, piece.run, completeness << 3 | standing], &[]);
     }
     if let Some([first_ms, last_ms]) = piece.extent_ms() {
         let first_ms = match piece.medium {

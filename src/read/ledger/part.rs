@@ -9,7 +9,8 @@ use super::rivals::Rival;
 use super::rows::{Note, NoteKind};
 use super::totals::StreamTotal;
 use super::{aliases, claims};
-use crate::scan::spill::records::{HEAD_BYTES, Records};
+use crate::error::Result;
+use crate::scan::spill::records::{HEAD_BYTES, Records, decode};
 
 /// An encoded row takes about this much.
 pub const ROW_BYTES: usize = 64;
@@ -74,6 +75,14 @@ impl Part {
     /// [encoded](Self::encode), or [left loose](Self::leave_loose).
     pub fn with_pieces(self, pieces: Vec<Piece>) -> Self {
         Self { loose: pieces, ..self }
+    }
+
+    /// Gives the pieces back, whether they are loose or encoded.
+    pub fn into_pieces(mut self) -> Result<Vec<Piece>> {
+        for (_, bytes) in self.encoded.iter() {
+            self.loose.push(decode(bytes)?);
+        }
+        Ok(self.loose)
     }
 
     /// Adds the next piece, to a part that has no loose ones.

@@ -19,6 +19,8 @@ struct Counters {
     has_stream: AtomicBool,
     cancelled: AtomicBool,
     parent: Option<Progress>,
+    /// Whether it keeps its bytes from its parent.
+    is_uncounted: bool,
 }
 
 impl Progress {
@@ -50,6 +52,12 @@ impl Progress {
         Self(Arc::new(Counters { parent: Some(self.clone()), ..Counters::default() }))
     }
 
+    /// For a look ahead at what will be read later, which is cancelled with the rest.
+    pub(crate) fn uncounted(&self) -> Self {
+        let parent = Some(self.clone());
+        Self(Arc::new(Counters { parent, is_uncounted: true, ..Counters::default() }))
+    }
+
     /// Takes over the bytes of a sibling, for `retract`.
     pub(crate) fn adopt(&self, sibling: &Self) {
         self.0.read_bytes.fetch_add(sibling.read_bytes(), Relaxed);
@@ -58,11 +66,15 @@ impl Progress {
     /// Takes back the bytes of a part that will be read again.
     pub(crate) fn retract(&self) {
         let len = self.read_bytes();
-        self.lineage().for_each(|counters| _ = counters.read_bytes.fetch_sub(len, Relaxed));
+        self.counting().for_each(|counters| _ = counters.read_bytes.fetch_sub(len, Relaxed));
     }
 
     pub(crate) fn advance(&self, len: u64) {
-        self.lineage().for_each(|counters| _ = counters.read_bytes.fetch_add(len, Relaxed));
+        self.counting().for_each(|counters| _ = counters.read_bytes.fetch_add(len, Relaxed));
+    }
+
+    fn counting(&self) -> impl Iterator<Item = &Counters> {
+        self.lineage().take_while(|counters| !counters.is_uncounted)
     }
 
     fn lineage(&self) -> impl Iterator<Item = &Counters> {

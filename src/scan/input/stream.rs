@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
+use std::ops::Range;
 use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -270,6 +271,14 @@ impl PlainFile {
         let known = &self.prefix[at.min(self.prefix_len as u64) as usize..self.prefix_len];
         let rest = SizedFile { at: at + known.len() as u64, ..self.file.clone() };
         fill(&mut known.chain(rest), buffer)
+    }
+
+    /// Reads some of the file.
+    pub fn stretch(&self, bytes: Range<u64>) -> impl Read + '_ {
+        let known = &self.prefix[..self.prefix_len.min(bytes.end as usize)];
+        let known = known.get(bytes.start as usize..).unwrap_or_default();
+        let at = bytes.start + known.len() as u64;
+        known.chain(SizedFile { at, len: bytes.end, ..self.file.clone() })
     }
 
     #[cfg(feature = "parquet")]

@@ -15,6 +15,8 @@ mod raw;
 pub mod record;
 mod respell;
 mod string;
+#[cfg(test)]
+mod tests;
 mod text;
 mod top_level;
 

@@ -217,6 +217,10 @@ impl Filter {
             || self.keys.iter().any(|key| key.unit() == Unit::Time || key.is_of_calendar())
     }
 
+    pub fn since_ms(&self) -> Option<u64> {
+        self.since_ms
+    }
+
     /// What has no known time is within no limit.
     pub fn keeps_time(&self, at_ms: Option<u64>) -> bool {
         self.since_ms.is_none_or(|since| at_ms.is_some_and(|at_ms| at_ms >= since))

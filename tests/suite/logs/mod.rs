@@ -23,6 +23,7 @@ mod json;
 mod local;
 mod log_events;
 mod long;
+mod narrow;
 mod openhands;
 mod otlp;
 mod pi;

@@ -199,7 +199,9 @@ impl<'a> Finder<'a> {
             cut(&streak.cause, CAUSE_CHARS)
         );
         let mut flags = vec![named.flag(), ("--status", "error".into())];
-        if let Some(first) = streak.position.as_ref().filter(|_| self.report.coverage.files > 1) {
+        if let Some(first) =
+            streak.position.as_ref().filter(|_| self.report.coverage.has_several_files())
+        {
             flags.push(("--where", format!("file={}", exact_glob(&first.file))));
         }
         let share = Some(Rate::new(streak.errors, self.report.totals.total_events));
