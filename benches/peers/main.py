@@ -13,6 +13,7 @@ from typing import Any
 
 import agent_workloads
 import bulk_workloads
+import narrow_workloads
 import run_workloads
 import workloads
 from measure import ROUNDS, alone, ordered_share, output_of, race
@@ -189,6 +190,26 @@ def agents(folder: Path) -> Table:
         yield against(f"{name}, `report --local`", ours, "ccusage", f"{ccusage} --offline 2>/dev/null", rounds=3)
 
 
+def narrow(folder: Path) -> Table:
+    yield ["Question", "Files read", "Time", "Peak", "On all files", "Speedup"]
+    spans = quoted(narrow_workloads.hourly_spans(folder, corpus("recorded/strands.json").read_bytes()))
+    since_ms, samples = narrow_workloads.LAST_TWO_HOURS_MS, transcript_samples()
+    questions = [("`report --since`, 2 hours of 720 hourly span files (500 MB)", "report", spans, f"--since {since_ms}")]
+    for size, least_bytes in [("1.1 GB", 2_000_000), ("90 MB", 0)]:
+        sessions = quoted(narrow_workloads.sessions(folder, samples, least_bytes))
+        questions.append((f"`runs --last-session` among 500 sessions ({size})", "runs", sessions, "--last-session"))
+    for name, verb, files, option in questions:
+        report = json.loads(output_of(f"{US} report -q --format json {option} {files}"))
+        # A pipe cannot be passed over, and it has no last session either.
+        session = json.loads(output_of(f"{US} runs -q --format json --top 1 {option} {files}"))["runs"][0]["run"]
+        same_filter = option if verb == "report" else f"--where session={session}"
+        whole = json.loads(output_of(f"cat {files}/* | {US} report -q --format json {same_filter}"))
+        check(report["totals"] == whole["totals"] and report["models"] == whole["models"], name)
+        result = race(f"{US} {verb} -q {option} {files}", f"{US} {verb} -q {files}")
+        times = [f"{result.ours.seconds:.3f} s", f"{result.ours.peak_mb:.0f} MB", f"{result.theirs.seconds:.2f} s"]
+        yield [name, str(report["coverage"]["files"]), *times, f"{result.speedup:.1f}x"]
+
+
 def groups(folder: Path) -> Table:
     yield ["Workload", "Time", "Peak", "Beside", "Its time", "Ratio"]
     report, hinted = f"{US} report -q", quoted(workloads.trace(folder, "hinted.jsonl"))
@@ -342,7 +363,7 @@ def snapshots(folder: Path) -> Table:
 
 TABLES: dict[str, Callable[[Path], Table]] = {
     table.__name__: table
-    for table in [speed, memory, commands, logs, agents, groups, runs, ledger, bulk, cores, snapshots]
+    for table in [speed, memory, commands, logs, agents, narrow, groups, runs, ledger, bulk, cores, snapshots]
 }
 
 
@@ -355,7 +376,8 @@ def main() -> None:
         parser.error(f"no such table: {', '.join(unknown)}")
     arguments.workloads.mkdir(parents=True, exist_ok=True)
     for name in arguments.tables or TABLES:
-        if name in ["logs", "agents", "groups", "runs", "bulk", "cores"] and "AGENTTRACE_CORPUS" not in os.environ:
+        needs_corpus = name in ["logs", "agents", "narrow", "groups", "runs", "bulk", "cores"]
+        if needs_corpus and "AGENTTRACE_CORPUS" not in os.environ:
             print(f"\n{name}: left out, since AGENTTRACE_CORPUS is not set")
             continue
         rows = TABLES[name](arguments.workloads)
