@@ -49,8 +49,11 @@ pub fn check_job(entry: &Entry, name: &Arc<str>, roots: Option<&[PathBuf]>) -> D
 }
 
 fn content(path: PathBuf, roots: Option<&[PathBuf]>) -> Option<String> {
-    let path = path.canonicalize().ok().filter(|path| path.is_file())?;
-    roots.is_none_or(|roots| roots.iter().any(|root| path.starts_with(root))).then_some(())?;
+    let mut path = Some(path).filter(|path| path.is_file())?;
+    if let Some(roots) = roots {
+        path = path.canonicalize().ok()?;
+        roots.iter().any(|root| path.starts_with(root)).then_some(())?;
+    }
     let mut text = String::new();
     std::fs::File::open(path).ok()?.take(MAX_BYTES).read_to_string(&mut text).ok()?;
     Some(text)

@@ -6,8 +6,8 @@ use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
 use crate::read::formats::evals::outcome_text;
-use crate::read::formats::pairing::facts::{times_ms, timestamp_ns};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ns};
 use crate::read::formats::usage::StatedUsage;
 use crate::read::formats::{Beside, Trial};
 use crate::read::ledger::{mix, name_hash};

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use walkdir::{DirEntry, WalkDir};
+
 use crate::error::{Error, Result};
 use crate::read::formats::{LOG_KINDS, extensions};
 use crate::scan::input::{Entry, Input, expand_home};
@@ -62,9 +64,9 @@ impl LocalLogs {
 
     /// Fails, with the places that were tried, if none has a file that may be a log.
     pub fn inputs(&self) -> Result<Vec<Input<'static>>> {
-        let inputs = || self.found().flat_map(|place| &place.paths).map(Input::found);
-        if inputs().any(has_files) {
-            return Ok(inputs().collect());
+        let paths = || self.found().flat_map(|place| &place.paths);
+        if paths().any(|path| has_files(path)) {
+            return Ok(paths().map(Input::found).collect());
         }
         let tried: Vec<_> =
             self.places.iter().map(|place| place.pattern.display().to_string()).collect();
@@ -105,9 +107,13 @@ fn resolve(place: &'static str) -> Option<(PathBuf, Vec<&'static str>)> {
     Some((base, rest.to_vec()))
 }
 
-fn has_files(input: Input<'_>) -> bool {
-    Entry::list([input], &extensions(), None, &Pool::THIS_THREAD)
-        .is_ok_and(|files| !files.is_empty())
+/// Listing a folder asks for the length of every file, so a plain log in it is looked for first.
+fn has_files(path: &Path) -> bool {
+    let is_log = |file: DirEntry| {
+        file.file_type().is_file() && file.path().extension().is_some_and(|it| it == "jsonl")
+    };
+    let listed = || Entry::list([Input::found(path)], &extensions(), None, &Pool::THIS_THREAD);
+    WalkDir::new(path).into_iter().flatten().any(is_log) || listed().is_ok_and(|it| !it.is_empty())
 }
 
 fn below(folder: &Path, name: &str) -> Vec<PathBuf> {

@@ -165,8 +165,22 @@ fn has_path(prefix: &[u8], path: &str) -> bool {
 
 /// Fails with the best guess if no record in the prefix settles it.
 fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Detected, Detected> {
-    let plain = respelled(prefix);
-    let prefix = plain.as_deref().unwrap_or(prefix);
+    let mut read_to = 0;
+    let judgement = judge_as_spelled(prefix, kinds, lenient, &mut read_to);
+    // Mostly the first record settles it, and only a small part of the prefix needs this look.
+    match respelled(&prefix[..read_to]).and_then(|_| respelled(prefix)) {
+        Some(plain) => judge_as_spelled(&plain, kinds, lenient, &mut read_to),
+        None => judgement,
+    }
+}
+
+/// Raises `read_to` to the end of what it has looked at.
+fn judge_as_spelled(
+    prefix: &[u8],
+    kinds: &'static [LogKind],
+    lenient: bool,
+    read_to: &mut usize,
+) -> Result<Detected, Detected> {
     let mut guess =
         Detected::Undecided(if prefix.trim_ascii().is_empty() { "it is empty" } else { NO_TRACE });
     let mut cursor = Cursor::new(prefix);
@@ -183,6 +197,7 @@ fn judge(prefix: &[u8], kinds: &'static [LogKind], lenient: bool) -> Result<Dete
             return Err(guess);
         }
         let record = TopLevel::read(&mut cursor);
+        *read_to = cursor.at.min(prefix.len()).max(*read_to);
         let claim = claim(kinds, &record);
         let claiming = |least| claim.filter(|&(_, found)| found >= least).map(|(kind, _)| kind);
         may_be_ours |= is_first && Field::REQUIRED.iter().any(|field| record.has(field.key()));

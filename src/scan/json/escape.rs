@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x64};
+use fearless_simd::{Level, dispatch, mask8x64, u8x16, u8x64};
 
+use super::compresses_at_once;
 use super::cursor::Cursor;
 
 const BLOCK_BYTES: usize = 64;
@@ -49,6 +50,12 @@ fn write_escaped<S: Simd>(simd: S, json: &mut Vec<u8>, text: &[u8]) -> bool {
         let len = BLOCK_BYTES.min(text.len() - at);
         let special = block.simd_eq(b'"') | block.simd_eq(b'\\') | block.simd_le(0x1F);
         let mut special = special.to_bitmask() & u64::MAX >> (BLOCK_BYTES - len);
+        if compresses_at_once(simd)
+            && special != 0
+            && write_short_escapes(json, block, special, len)
+        {
+            continue;
+        }
         let mut written = 0;
         while special != 0 {
             let position = special.trailing_zeros() as usize;
@@ -60,6 +67,37 @@ fn write_escaped<S: Simd>(simd: S, json: &mut Vec<u8>, text: &[u8]) -> bool {
     }
     json.push(b'"');
     all_bytes.cast_signed().simd_lt(0).to_bitmask() == 0
+}
+
+/// Writes the first `len` bytes of a block without a branch for each escape, or returns false if one
+/// needs `\u`. Every byte is given a backslash, and those that need none are packed away.
+#[inline(always)]
+fn write_short_escapes<S: Simd>(
+    json: &mut Vec<u8>,
+    block: u8x64<S>,
+    special: u64,
+    len: usize,
+) -> bool {
+    let simd = block.simd;
+    let of_controls =
+        u8x64::block_splat(u8x16::load_array_ref(simd, b"\0\0\0\0\0\0\0\0btn\0fr\0\0"));
+    let is_control = block.simd_le(0x1F);
+    let letters = is_control.select(of_controls.swizzle_dyn_within_blocks(block & 0xF), block);
+    let lacks_letter = letters.simd_eq(0) | is_control & block.simd_ge(0x10);
+    if lacks_letter.to_bitmask() & special != 0 {
+        return false;
+    }
+    let none = u8x64::splat(simd, 0);
+    let letters =
+        mask8x64::from_bitmask(simd, u64::MAX >> (BLOCK_BYTES - len)).select(letters, none);
+    let backslashes = mask8x64::from_bitmask(simd, special).select(u8x64::splat(simd, b'\\'), none);
+    for pairs in [backslashes.zip_low(letters), backslashes.zip_high(letters)] {
+        let is_kept = pairs.simd_ne(0);
+        let len = json.len() + is_kept.to_bitmask().count_ones() as usize;
+        json.extend_from_slice(&pairs.compress(is_kept).to_array());
+        json.truncate(len);
+    }
+    true
 }
 
 /// A copy of a fixed length needs neither a call nor a branch, so this writes a whole block, and then
@@ -90,6 +128,7 @@ mod tests {
         for (byte, position) in (0..=255).flat_map(|byte| (0..70).map(move |at| (byte, at))) {
             for len in [position + 1, 200] {
                 let mut text = vec![b'x'; len];
+                text[0] = b'"';
                 text[position] = byte;
                 let mut json = Vec::new();
                 write_string(&mut json, &text);

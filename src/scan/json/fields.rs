@@ -44,12 +44,16 @@ impl FromJson<'_> for bool {
 }
 
 impl FromJson<'_> for u64 {
-    #[inline]
+    #[inline(always)]
     fn fill(&mut self, index: &mut Index<'_>) -> Option<()> {
-        *self =
-            index.short_integer().or_else(|| Some(Raw(index.raw()?).unsigned().unwrap_or(0)))?;
+        *self = index.short_integer().or_else(|| any_unsigned(index))?;
         Some(())
     }
+}
+
+#[inline(never)]
+fn any_unsigned(index: &mut Index<'_>) -> Option<u64> {
+    Some(Raw(index.raw()?).unsigned().unwrap_or(0))
 }
 
 impl FromJson<'_> for i64 {

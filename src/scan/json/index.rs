@@ -12,10 +12,13 @@ use std::ops::Range;
 use fearless_simd::Level;
 
 use super::marks::Marks;
-use super::{Cursor, Text, is_whitespace, short_integer};
+use super::{Cursor, Keys, Text, is_whitespace, short_integer};
 
 /// Stands for the mark at the end of the text, and at a fault. No rule accepts it.
 const NO_MARK: u8 = 0;
+
+/// Room for a usual key with its punctuation.
+const WINDOW_BYTES: usize = 40;
 
 /// What each mark adds to a count of the open brackets. The low half counts all of them, and the
 /// high half only the square ones. A control byte makes the low half negative, so that one test
@@ -191,6 +194,36 @@ impl<'a> Index<'a> {
         } else {
             self.any_next_key(is_first)
         }
+    }
+
+    /// Moves to the value of the next member that `keys` has a field for, or that needs more than a step
+    /// to be passed. It goes only as far as members are written as most programs write them, and
+    /// returns `None` where they are not. `opener` is the mark before the next member.
+    #[inline(always)]
+    pub fn next_usual_member(&mut self, keys: &Keys, opener: &mut u8) -> Option<Option<u8>> {
+        while self.mark_byte == *opener {
+            let [colon, next] = self.marks.ahead()?;
+            let colon_at = self.marks.position(colon);
+            let window: &[u8; WINDOW_BYTES] = self.text.get(self.mark..)?.first_chunk()?;
+            let len = colon_at - self.mark;
+            if colon.byte() != b':' || len >= WINDOW_BYTES {
+                return None;
+            }
+            let (key, from_start) = match &window[..len] {
+                [_, b'"', key @ .., b'"'] => (key, window[2..].first_chunk()?),
+                [_, b' ', b'"', key @ .., b'"'] => (key, window[3..].first_chunk()?),
+                _ => return None,
+            };
+            let field = keys.find_at(key, from_start);
+            (self.mark_byte, self.mark, self.at) =
+                (next.byte(), self.marks.position(next), colon_at + 1);
+            self.marks.next += 2;
+            *opener = b',';
+            if field.is_some() || next.byte() != b',' {
+                return Some(field);
+            }
+        }
+        None
     }
 
     #[inline(never)]

@@ -1,29 +1,32 @@
 //! The keys that are read of one kind of object, as a table that is built when the program is.
 
-/// No key that is read is longer.
-const KEY_BYTES: usize = 32;
+/// Nearly every key is told from all others by this many bytes and its length, and most are no longer.
+pub const OPENING_BYTES: usize = 16;
 /// The fields that an object has had are the bits of one word.
-const MAX_FIELDS: usize = 64;
+const MAX_FIELDS: u8 = 64;
 const NO_KEY: u8 = u8::MAX;
 
-/// A key, padded with zeros. No string in JSON holds a zero, so that keeps keys apart.
-type Words = [u64; KEY_BYTES / 8];
+/// For each length, the bits of an opening that belong to a key of that length.
+static MASKS: [u128; OPENING_BYTES + 1] = {
+    let (mut masks, mut len) = ([u128::MAX; _], 0);
+    while len < OPENING_BYTES {
+        masks[len] = (1 << (8 * len)) - 1;
+        len += 1;
+    }
+    masks
+};
 
 #[derive(Clone, Copy)]
 pub struct Key {
-    words: Words,
+    opening: u128,
+    name: &'static [u8],
     field: u8,
 }
 
 impl Key {
-    pub const fn new(name: &str, field: u8) -> Self {
-        assert!(name.len() <= KEY_BYTES && (field as usize) < MAX_FIELDS);
-        let (mut words, mut at) = ([0; _], 0);
-        while at < name.len() {
-            words[at / 8] |= (name.as_bytes()[at] as u64) << (8 * (at % 8));
-            at += 1;
-        }
-        Self { words, field }
+    pub const fn new(name: &'static str, field: u8) -> Self {
+        assert!(field < MAX_FIELDS);
+        Self { opening: u128::from_le_bytes(padded(name.as_bytes())), name: name.as_bytes(), field }
     }
 }
 
@@ -41,12 +44,12 @@ impl Keys {
         let mut table = Self { keys, multiplier: 1, slots: [NO_KEY; _] };
         let (mut placed, mut tries_left) = (0, 1000);
         while placed < keys.len() {
-            let slot = table.slot(keys[placed].words);
+            let slot = table.slot(keys[placed].opening, keys[placed].name.len());
             if table.slots[slot] == NO_KEY {
                 table.slots[slot] = placed as u8;
                 placed += 1;
             } else {
-                assert!(tries_left > 0, "a key is listed twice");
+                assert!(tries_left > 0, "two keys have the same length and the same opening");
                 table.multiplier = table.multiplier.wrapping_mul(0x9E37_79B9_7F4A_7C15);
                 (table.slots, placed, tries_left) = ([NO_KEY; _], 0, tries_left - 1);
             }
@@ -54,34 +57,31 @@ impl Keys {
         table
     }
 
-    /// Returns the field that the first `len` of these bytes are the key of.
+    /// Returns the field that a key names.
+    pub fn find(&self, key: &[u8]) -> Option<u8> {
+        self.find_at(key, &padded(key))
+    }
+
+    /// Likewise, given the bytes from the key's start on, which may go on past its end.
     #[inline(always)]
-    pub fn find(&self, text: &[u8], len: usize) -> Option<u8> {
-        const ONES_THEN_ZEROS: &[u8] = [[u8::MAX; KEY_BYTES], [0; KEY_BYTES]].as_flattened();
-        let mask = words_of(ONES_THEN_ZEROS[KEY_BYTES.checked_sub(len)?..].first_chunk()?);
-        let text = text.first_chunk().map_or_else(|| padded(text), words_of);
-        let words: Words = std::array::from_fn(|index| text[index] & mask[index]);
-        let key = self.keys.get(usize::from(self.slots[self.slot(words)]))?;
-        let difference =
-            words.iter().zip(key.words).fold(0, |bits, (own, other)| bits | own ^ other);
-        (difference == 0).then_some(key.field)
+    pub fn find_at(&self, key: &[u8], from_start: &[u8; OPENING_BYTES]) -> Option<u8> {
+        let opening = u128::from_le_bytes(*from_start) & MASKS[key.len().min(OPENING_BYTES)];
+        let known = self.keys.get(usize::from(self.slots[self.slot(opening, key.len())]))?;
+        // No string in JSON holds a zero, so the padding of a short key stands for its length.
+        let is_same = known.opening == opening && (key.len() < OPENING_BYTES || known.name == key);
+        is_same.then_some(known.field)
     }
 
     #[inline(always)]
-    const fn slot(&self, [first, second, third, fourth]: Words) -> usize {
-        let folded = first.wrapping_add(second.rotate_left(7)) ^ third.wrapping_add(fourth);
+    const fn slot(&self, opening: u128, len: usize) -> usize {
+        let folded = (opening as u64).wrapping_add((opening >> 64) as u64).wrapping_add(len as u64);
         (folded.wrapping_mul(self.multiplier) >> 56) as usize
     }
 }
 
-#[inline(always)]
-fn words_of(bytes: &[u8; KEY_BYTES]) -> Words {
-    std::array::from_fn(|index| u64::from_le_bytes(bytes.as_chunks().0[index]))
-}
-
-#[inline(never)]
-fn padded(text: &[u8]) -> Words {
-    let mut bytes = [0; KEY_BYTES];
-    bytes[..text.len()].copy_from_slice(text);
-    words_of(&bytes)
+const fn padded(key: &[u8]) -> [u8; OPENING_BYTES] {
+    let (mut opening, len) =
+        ([0; _], if key.len() < OPENING_BYTES { key.len() } else { OPENING_BYTES });
+    opening.split_at_mut(len).0.copy_from_slice(key.split_at(len).0);
+    opening
 }

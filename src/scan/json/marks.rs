@@ -17,6 +17,8 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, mask8x64, mask64x8, u8x16, u8x64, u32x16, u64x8};
 
+use super::compresses_at_once;
+
 const BLOCK_BYTES: usize = 64;
 const GROUP_BLOCKS: usize = 8;
 const GROUP_BYTES: usize = GROUP_BLOCKS * BLOCK_BYTES;
@@ -317,15 +319,6 @@ impl Masks {
 #[inline(always)]
 fn first_chosen<S: Simd>(bytes: u8x64<S>, chosen: mask8x64<S>) -> u32x16<S> {
     bytes.compress(chosen).widen().0.widen().0
-}
-
-/// Only AVX-512 has one instruction for it. Elsewhere a loop over the bits is quicker.
-#[inline(always)]
-fn compresses_at_once<S: Simd>(_simd: S) -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return _simd.level().as_avx512().is_some();
-    #[cfg(not(target_arch = "x86_64"))]
-    false
 }
 
 #[inline(always)]

@@ -39,6 +39,15 @@ pub fn is_whitespace(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
 }
 
+/// Whether one instruction packs the chosen bytes of a vector. Elsewhere a loop over their bits is quicker.
+#[inline(always)]
+fn compresses_at_once<S: fearless_simd::Simd>(_simd: S) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return _simd.level().as_avx512().is_some();
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// A valid value without the whitespace between its tokens, if it spans lines.
 pub fn compacted(json: &[u8]) -> std::borrow::Cow<'_, [u8]> {
     if memchr::memchr(b'\n', json).is_none() {

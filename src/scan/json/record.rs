@@ -85,15 +85,23 @@ pub fn fill_fields<'a>(
     if index.peek() != b'{' {
         return index.skip();
     }
-    let (text, mut is_first, mut filled) = (index.text(), true, 0_u64);
-    while let Some(key) = index.next_key(std::mem::take(&mut is_first))? {
-        if let Some(watch) = &mut watch
-            && watch(key, text[index.at()..].trim_ascii_start())
-        {
-            return None;
-        }
-        let from_key = key.spelling().as_ptr().addr() - text.as_ptr().addr();
-        match keys.find(&text[from_key..], key.spelling().len()) {
+    let (mut opener, mut filled) = (b'{', 0_u64);
+    loop {
+        let usual = if watch.is_none() { index.next_usual_member(keys, &mut opener) } else { None };
+        let field = match usual {
+            Some(field) => field,
+            None => {
+                let is_first = std::mem::replace(&mut opener, b',') == b'{';
+                let Some(key) = index.next_key(is_first)? else { return Some(()) };
+                if let Some(watch) = &mut watch
+                    && watch(key, index.text()[index.at()..].trim_ascii_start())
+                {
+                    return None;
+                }
+                keys.find(key.spelling())
+            }
+        };
+        match field {
             Some(field) if filled >> field & 1 == 1 => return None,
             Some(field) => {
                 filled |= 1 << field;
@@ -102,7 +110,6 @@ pub fn fill_fields<'a>(
             None => index.skip()?,
         }
     }
-    Some(())
 }
 
 impl<'a> Object<'a> for Raw<'a> {

@@ -1,7 +1,7 @@
 //! Finds the end of a string, and validates it, 64 bytes at a time.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x16, u8x32, u8x64};
+use fearless_simd::{Level, dispatch, u8x16, u8x64};
 
 use super::text::unescape;
 use super::{Cursor, Text, unicode_escape};
@@ -51,12 +51,11 @@ impl<'a> Cursor<'a> {
         is_valid.then_some(Text::new(content))
     }
 
-    /// Moves to the first quote or control byte that is not escaped, and returns whether there was
-    /// anything but ASCII on the way. It fails at a bad escape, which a cut one is too.
+    /// Moves to the first quote or control byte that is not escaped, and returns whether the bytes on the
+    /// way must still be checked for UTF-8. It fails at a bad escape, which a cut one is too.
     #[inline(always)]
     fn string_content<S: Simd>(&mut self, simd: S) -> Option<bool> {
-        let mut first_is_escaped = 0;
-        let mut non_ascii = 0;
+        let (mut first_is_escaped, mut owed, mut doubts) = (0, 0, 0);
         loop {
             let block = u8x64::load_array_ref(simd, self.ahead(&mut None));
             let backslashes = bits_of(block, b'\\');
@@ -64,10 +63,10 @@ impl<'a> Cursor<'a> {
             let escaped = escaped_bytes(backslashes, &mut first_is_escaped);
             let stops = quotes & !escaped | block.simd_le(0x1F).to_bitmask();
             let inside = stops.wrapping_sub(1) & !stops;
-            non_ascii |= block.cast_signed().simd_lt(0).to_bitmask() & inside;
+            doubts |= doubtful_utf8(block, &mut owed) & (stops ^ stops.wrapping_sub(1));
 
-            let common = quotes | backslashes | bits_of(block, b'n') | bits_of(block, b't');
-            let mut uncommon = escaped & !common & inside;
+            let letters = block.simd_eq(b'n') | block.simd_eq(b't');
+            let mut uncommon = escaped & !(quotes | backslashes | letters.to_bitmask()) & inside;
             while uncommon != 0 {
                 let escape = self.at + uncommon.trailing_zeros() as usize - 1;
                 if !is_uncommon_escape(&self.bytes[escape..]) {
@@ -83,42 +82,26 @@ impl<'a> Cursor<'a> {
                     self.at -= 1;
                     return None;
                 }
-                return Some(non_ascii != 0);
+                return Some(doubts != 0);
             }
             self.at += 64;
-            // The quick way takes every backslash for the start of an escape.
-            if backslashes >> 63 == first_is_escaped {
-                non_ascii |= self.skip_simple_text(simd);
-                first_is_escaped = u64::from(self.bytes[self.at - 1] == b'\\');
-            }
         }
     }
+}
 
-    /// Passes blocks whose only escapes are `\n`, `\t` and `\"`, and which do not end the string.
-    /// With no `\\` among them, a byte is escaped exactly if the one before it is a backslash.
-    /// Returns bits that are set if there was anything but ASCII.
-    #[inline(always)]
-    fn skip_simple_text<S: Simd>(&mut self, simd: S) -> u64 {
-        let (mut all_bytes, mut rest) = (u8x32::splat(simd, 0), &self.bytes[self.at - 1..]);
-        while let Some(window) = rest.first_chunk::<33>()
-            && let (Some(before), Some(block)) = (window.first_chunk(), window.last_chunk())
-        {
-            let (is_escaped, block) = (
-                u8x32::load_array_ref(simd, before).simd_eq(b'\\'),
-                u8x32::load_array_ref(simd, block),
-            );
-            let is_quote = block.simd_eq(b'"');
-            let is_odd_escape = is_escaped & !(block.simd_eq(b'n') | block.simd_eq(b't'));
-            // An escaped quote is both, and so cancels out.
-            if ((is_odd_escape ^ is_quote) | block.simd_le(0x1F)).to_bitmask() != 0 {
-                break;
-            }
-            all_bytes |= block;
-            rest = &rest[32..];
-        }
-        self.at = self.bytes.len() - rest.len() + 1;
-        all_bytes.cast_signed().simd_lt(0).to_bitmask()
-    }
+/// Marks the bytes that are not plainly UTF-8. ASCII is, and so are the whole characters of two and three
+/// bytes whose first byte lets any continuation follow. `owed` has the continuations that the block
+/// must begin with.
+#[inline(always)]
+fn doubtful_utf8<S: Simd>(block: u8x64<S>, owed: &mut u64) -> u64 {
+    let non_ascii = block.cast_signed().simd_lt(0).to_bitmask();
+    let continuations = block.cast_signed().simd_lt(0xC0_u8.cast_signed()).to_bitmask();
+    let of_two = (block - 0xC2).simd_le(0xDF - 0xC2).to_bitmask();
+    let of_three = (block - 0xE1).simd_le(0xEC - 0xE1).to_bitmask();
+    let firsts = of_two | of_three;
+    let expected =
+        firsts << 1 | of_three << 2 | std::mem::replace(owed, firsts >> 63 | of_three >> 62);
+    (continuations ^ expected) | (non_ascii ^ continuations ^ firsts)
 }
 
 /// The length of a piece of a string's spelling, once decoded.
@@ -208,4 +191,24 @@ pub(super) fn escaped_bytes(backslashes: u64, carry: &mut u64) -> u64 {
     let past_odd_starts = sum & !runs;
     *carry = u64::from(overflowed);
     past_even_starts & !EVEN | past_odd_starts & EVEN | carried
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_at_the_edge_of_a_block_are_utf8_as_the_standard_library_says() {
+        let edges =
+            [b'x', 0x80, 0x9F, 0xA0, 0xBF, 0xC1, 0xC2, 0xDF, 0xE0, 0xE1, 0xEC, 0xED, 0xF0, 0xFF];
+        for number in 0..edges.len().pow(4) {
+            for padding in [0, 60, 61, 62, 63] {
+                let bytes =
+                    (0..4).map(|place| edges[number / edges.len().pow(place) % edges.len()]);
+                let content = Vec::from_iter(std::iter::repeat_n(b'x', padding).chain(bytes));
+                let string = [b"\"", &content[..], b"\""].concat();
+                assert_eq!(Cursor::new(&string).has_value(), str::from_utf8(&content).is_ok());
+            }
+        }
+    }
 }

@@ -55,7 +55,7 @@ impl<'a> Text<'a> {
     pub fn decode(self) -> Cow<'a, str> {
         // Records are checked for UTF-8 before they are read, so only detection can meet other bytes.
         if !self.has_escapes() {
-            return str::from_utf8(self.0)
+            return simdutf8::basic::from_utf8(self.0)
                 .map_or_else(|_| String::from_utf8_lossy(self.0), Cow::from);
         }
         let decoded = dispatch!(Level::new(), simd => unescape_all(simd, self.0));

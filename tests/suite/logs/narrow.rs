@@ -4,7 +4,7 @@ use std::fs::File;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use agenttrace::internals::Tuning;
-use agenttrace::{Input, Request, Verb};
+use agenttrace::{Datum, Input, Request, Verb};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::TestRunner;
@@ -24,7 +24,10 @@ type Written = (u64, Value);
 fn turn(session: &str, id: &str, at_ms: u64) -> Vec<Written> {
     let record = |kind: &str, at_ms: u64, message: Value| {
         let time = jiff::Timestamp::from_millisecond(at_ms as i64).unwrap().to_string();
-        (at_ms, json!({ "parentUuid": null, "type": kind, "message": message, "timestamp": time, "sessionId": session }))
+        (
+            at_ms,
+            json!({ "parentUuid": null, "type": kind, "message": message, "timestamp": time, "sessionId": session }),
+        )
     };
     let call = format!("toolu_of_the_turn_{id}x");
     let usage = json!({ "input_tokens": 100 + (at_ms - START_MS) / MINUTE_MS, "output_tokens": 7 });
@@ -42,8 +45,14 @@ fn turn(session: &str, id: &str, at_ms: u64) -> Vec<Written> {
 fn span(trace: &str, number: u64, [start_ms, end_ms]: [u64; 2]) -> Written {
     let pairs: &[_] = match number {
         0 => &[("project", trace)],
-        1 => &[("gen_ai.operation.name", "chat"), ("gen_ai.usage.input_tokens", "50"), ("session.id", "named-early")],
-        _ if number % 2 == 1 => &[("gen_ai.operation.name", "chat"), ("gen_ai.usage.input_tokens", "90")],
+        1 => &[
+            ("gen_ai.operation.name", "chat"),
+            ("gen_ai.usage.input_tokens", "50"),
+            ("session.id", "named-early"),
+        ],
+        _ if number % 2 == 1 => {
+            &[("gen_ai.operation.name", "chat"), ("gen_ai.usage.input_tokens", "90")]
+        }
         _ => &[("gen_ai.operation.name", "execute_tool"), ("gen_ai.tool.name", "search")],
     };
     let span = json!({
@@ -91,7 +100,9 @@ fn rotated(mut spans: Vec<Written>, hours: u64, per_line: usize) -> Vec<Log> {
 fn folder_of(logs: &[Log]) -> Folder {
     let folder = Folder::new();
     for (number, log) in logs.iter().enumerate() {
-        let file = File::options().write(true).open(folder.write(&format!("logs/{number:03}.jsonl"), &log.text));
+        let file = File::options()
+            .write(true)
+            .open(folder.write(&format!("logs/{number:03}.jsonl"), &log.text));
         file.unwrap().set_modified(UNIX_EPOCH + Duration::from_millis(log.modified_ms)).unwrap();
     }
     folder
@@ -111,7 +122,7 @@ fn answers(folder: &Folder, option: (&str, &str), glimpse_bytes: Option<u64>) ->
     let coverage = report["coverage"].take();
     let tables = [Verb::Calls, Verb::Turns, Verb::Runs].map(|verb| {
         let (mut request, mut rows) = (request(verb), Vec::new());
-        let on_row = |row: &[_]| {
+        let on_row = |row: &[Datum<'_>]| {
             rows.push(json!(row));
             Ok(())
         };
@@ -154,7 +165,11 @@ struct Session {
 }
 
 fn any_sessions() -> impl Strategy<Value = Vec<Log>> {
-    let session = (any_times(0..200), prop::option::weighted(0.3, any::<(Index, Index)>()), any::<Option<Index>>());
+    let session = (
+        any_times(0..200),
+        prop::option::weighted(0.3, any::<(Index, Index)>()),
+        any::<Option<Index>>(),
+    );
     let session = session.prop_map(|(times_ms, parent, cut)| Session { times_ms, parent, cut });
     prop::collection::vec(session, 12..24).prop_map(|mut sessions| {
         sessions.sort_by_key(|session| session.times_ms[0]);
@@ -163,9 +178,16 @@ fn any_sessions() -> impl Strategy<Value = Vec<Log>> {
             let mut history = Vec::new();
             if let Some((parent, from)) = parent.filter(|_| number > 0) {
                 let of_parent = parent.get(&histories);
-                history.extend(of_parent[from.index(of_parent.len())..].iter().filter(|(_, ms)| *ms < times_ms[0]).cloned());
+                history.extend(
+                    of_parent[from.index(of_parent.len())..]
+                        .iter()
+                        .filter(|(_, ms)| *ms < times_ms[0])
+                        .cloned(),
+                );
             }
-            history.extend(times_ms.iter().enumerate().map(|(turn, &ms)| (format!("{number}_{turn}"), ms)));
+            history.extend(
+                times_ms.iter().enumerate().map(|(turn, &ms)| (format!("{number}_{turn}"), ms)),
+            );
             let name = format!("session-{number}-of-many");
             let records = Vec::from_iter(history.iter().flat_map(|(id, ms)| turn(&name, id, *ms)));
             let (earlier, later) = records.split_at(cut.map_or(0, |cut| cut.index(records.len())));
@@ -180,7 +202,9 @@ fn any_span_files() -> impl Strategy<Value = Vec<Log>> {
     let traces = prop::collection::vec((any_times(0..200), prop::bool::weighted(0.8)), 40..70);
     (traces, 2..12_u64, 1..12_usize).prop_map(|(traces, hours, per_line)| {
         let traces = traces.iter().enumerate();
-        let spans = traces.flat_map(|(number, (times, has_root))| trace(&format!("{number:032x}"), times, *has_root));
+        let spans = traces.flat_map(|(number, (times, has_root))| {
+            trace(&format!("{number:032x}"), times, *has_root)
+        });
         rotated(spans.collect(), hours, per_line)
     })
 }
@@ -253,7 +277,9 @@ fn hour(number: u64) -> String {
 fn sessions(count: u64, turns: u64) -> Vec<Log> {
     let of_session = |number: u64| {
         let at_ms = |turn| START_MS + number * 5 * HOUR_MS + turn * 5000;
-        let turns = (0..turns).flat_map(|it| turn(&format!("session-{number:03}"), &format!("{number}_{it}"), at_ms(it)));
+        let turns = (0..turns).flat_map(|it| {
+            turn(&format!("session-{number:03}"), &format!("{number}_{it}"), at_ms(it))
+        });
         Log::of(&Vec::from_iter(turns))
     };
     (0..count).map(of_session).collect()
@@ -326,11 +352,14 @@ fn a_narrow_question_reads_a_small_part_of_the_bytes() {
         counts.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap()
     };
     let in_long_lines = rotated(hourly_spans(80, 150), 1, 512);
-    for (logs, option) in [(in_long_lines, ("since", hour(79))), (sessions(80, 400), ("last_session", String::new()))] {
+    for (logs, option) in
+        [(in_long_lines, ("since", hour(79))), (sessions(80, 400), ("last_session", String::new()))]
+    {
         let (folder, before) = (folder_of(&logs), bytes_so_far());
         let mut request = Request::new(Verb::Report, [option, ("threads", "1".into())]).unwrap();
         let report = request.report(vec![Input::path(folder.path("logs"))]).unwrap();
-        let (read, all) = (bytes_so_far() - before, logs.iter().map(|log| log.text.len()).sum::<usize>());
+        let (read, all) =
+            (bytes_so_far() - before, logs.iter().map(|log| log.text.len()).sum::<usize>());
         assert!(read < all / 5 && report.totals.total_events >= 300, "{read} of {all}");
     }
 }

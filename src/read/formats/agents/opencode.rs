@@ -42,18 +42,18 @@ pub enum Fact {
 record! {
     /// A session, a message of either version, or a line of a stream. Each has only some of the fields.
     pub struct Record<'a> {
-        info: Option<Box<Info<'a>>> = "info",
+        info: Option<Info<'a>> = "info",
         parts: Vec<Part<'a>> = "parts",
         r#type: Text<'a> = "type",
         time: Time = "time",
         model: Raw<'a> = "model",
         text: Text<'a> = "text",
         content: TextOr<'a, Part<'a>> = "content",
-        tokens: Option<Box<StatedUsage<'a>>> = "tokens",
+        tokens: Option<StatedUsage<'a>> = "tokens",
         cost: Raw<'a> = "cost",
         session: Text<'a> = "sessionID",
         timestamp: Option<u64> = "timestamp",
-        part: Option<Box<Part<'a>>> = "part",
+        part: Option<Part<'a>> = "part",
     }
 }
 
@@ -83,7 +83,7 @@ record! {
         state: State<'a> = "state",
         error: Raw<'a> = "error",
         time: Time = "time",
-        tokens: Option<Box<StatedUsage<'a>>> = "tokens",
+        tokens: Option<StatedUsage<'a>> = "tokens",
         cost: Raw<'a> = "cost",
     }
 }
@@ -195,7 +195,7 @@ impl LogFormat for Sessions {
             _ if record.r#type == "assistant" => {
                 message(record.model.at("id").text(), record.time, record.content.list(), out);
                 if record.tokens.is_some() {
-                    end_turn(record.tokens.as_deref(), record.cost, record.time, out);
+                    end_turn(record.tokens.as_ref(), record.cost, record.time, out);
                 }
             }
             _ if record.r#type == "user" => {
@@ -206,7 +206,7 @@ impl LogFormat for Sessions {
             _ if record.r#type == "compaction" => {
                 out.push(Fact::Step(AgentStep::Compaction));
                 if record.tokens.is_some() {
-                    let spent = spent(record.tokens.as_deref(), record.cost, record.time);
+                    let spent = spent(record.tokens.as_ref(), record.cost, record.time);
                     out.push(Fact::Step(AgentStep::Aside(spent)));
                 }
             }
@@ -300,7 +300,7 @@ impl Part<'_> {
         match self.r#type.spelling() {
             b"tool" => self.call(out),
             b"retry" => failed_turn(self.error, self.time.created, out),
-            b"step-finish" => end_turn(self.tokens.as_deref(), self.cost, time, out),
+            b"step-finish" => end_turn(self.tokens.as_ref(), self.cost, time, out),
             b"compaction" => out.push(Fact::Step(AgentStep::Compaction)),
             _ => {}
         }

@@ -9,8 +9,9 @@ use crate::error::Place;
 use crate::read::formats::extract::content::joined;
 use crate::read::formats::extract::extraction::StatedScope;
 use crate::read::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
-use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, timestamp_ms};
+use crate::read::formats::pairing::facts::{Answer, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
 use crate::scan::json::{Raw, Text, TextOr, TopLevel, record};
@@ -38,7 +39,7 @@ record! {
         content: TextOr<'a, Block<'a>> = "content",
         provider: Text<'a> = "provider",
         model: Text<'a> = "model",
-        usage: Option<Box<StatedUsage<'a>>> = "usage",
+        usage: Option<StatedUsage<'a>> = "usage",
         tool_call_id: Text<'a> = "toolCallId",
         tool_name: Text<'a> = "toolName",
         is_error: bool = "isError",

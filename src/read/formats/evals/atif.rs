@@ -12,8 +12,9 @@ use crate::read::formats::extract::{
     Confidence, Extraction, List, LogFormat, Shape, Traits, argument, text_failure,
 };
 use crate::read::formats::pairing::Log;
-use crate::read::formats::pairing::facts::{Answer, Failed, times_ms, timestamp_ns};
+use crate::read::formats::pairing::facts::{Answer, Failed};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ns};
 use crate::read::formats::usage::StatedUsage;
 use crate::read::ledger::rows::Reach;
 use crate::scan::json::{Raw, Text, TopLevel, record};

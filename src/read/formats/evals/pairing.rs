@@ -10,8 +10,9 @@ use super::history::{History, UniqueIds};
 use super::open_calls::{OpenCall, OpenCalls};
 use super::steps::{Ending, Proof, RunStep};
 use crate::error::Place;
-use crate::read::formats::pairing::facts::{Answer, NewCall, shared_scope, times_ms};
+use crate::read::formats::pairing::facts::{Answer, NewCall, shared_scope};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::timestamps::times_ms;
 use crate::read::formats::pairing::{CallIndex, Conversation, Log, StoredFailure, TurnIndex};
 use crate::table::{RunEnd, Scope, Usage, packed};
 

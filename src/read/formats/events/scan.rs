@@ -230,7 +230,12 @@ impl Scanner {
             seen |= IS_UNUSUAL;
         }
 
-        let mut row = Row {
+        let scope = if seen & HAS_SCOPE == 0 {
+            ScopeId::NONE
+        } else {
+            self.parts.take(&mut self.batch.scopes)
+        };
+        let row = || Row {
             started_at_ms: integers.get(Field::StartedAt),
             duration_ms: integers.get(Field::Duration),
             input_tokens: integers.get(Field::InputTokens),
@@ -239,16 +244,14 @@ impl Scanner {
             mark,
             tool,
             subtool,
-            scope: ScopeId::NONE,
+            scope,
             extras: Row::PLAIN,
         };
-        if seen & HAS_SCOPE != 0 {
-            row.scope = self.parts.take(&mut self.batch.scopes);
-        }
         if seen & IS_UNUSUAL == 0 {
-            self.batch.rows.push(row)
+            // `push` would make the row on the stack, and stall on loading it from there at once.
+            self.batch.rows.extend(std::iter::once_with(row))
         } else {
-            self.push_unusual(row)
+            self.push_unusual(row())
         }
         Some(())
     }

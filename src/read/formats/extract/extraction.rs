@@ -8,9 +8,10 @@ use super::extracted::Extracted;
 use super::{argument, shell};
 use crate::error::Place;
 use crate::read::formats::pairing::facts::{
-    Answer, Arguments, NewCall, Prompt, SharedScope, shared_scope, timestamp_ms,
+    Answer, Arguments, NewCall, Prompt, SharedScope, shared_scope,
 };
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::ledger::name_hash;
 use crate::scan::json::{Needle, Raw, Text, compacted, decoded_len};
 use crate::table::{Scope, ScopeParts, Wanted, packed};

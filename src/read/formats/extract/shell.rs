@@ -4,6 +4,7 @@
 use super::well_known::is_well_known;
 
 const MAX_WORD_BYTES: usize = 40;
+const USUAL_WORDS: usize = 16;
 /// Commands that prepare for the work, and the shell's own grammar.
 const UNINTERESTING: &[&str] = &[
     "cd",
@@ -112,7 +113,7 @@ fn label_if(script: &str, is_command: fn(&[&str], bool) -> bool) -> Option<Strin
     .flatten();
     let first = labels.next()?;
     Some(match labels.find(|label| *label != first) {
-        Some(second) => format!("{first}+{second}"),
+        Some(second) => [&first, "+", &second].concat(),
         None => first,
     })
 }
@@ -181,7 +182,11 @@ fn commands(line: &str) -> impl Iterator<Item = &str> {
             [b'&', b'&', ..] | [b'|', b'|', ..] => Some((at, 2)),
             _ => None,
         };
-        let Some((at, len)) = (0..text.len()).find_map(separator) else { return Some(text) };
+        let Some((at, len)) =
+            memchr::memchr3_iter(b';', b'&', b'|', text.as_bytes()).find_map(separator)
+        else {
+            return Some(text);
+        };
         rest = Some(&text[at + len..]);
         Some(&text[..at])
     })
@@ -189,7 +194,8 @@ fn commands(line: &str) -> impl Iterator<Item = &str> {
 
 fn command_label(command: &str, is_command: impl Fn(&[&str]) -> bool) -> Option<String> {
     let command = command.split('|').next()?.trim_start_matches([' ', '\t', '(', '{', '!']);
-    let words: Vec<_> = command.split_whitespace().collect();
+    let mut words = Vec::with_capacity(USUAL_WORDS);
+    words.extend(command.split_whitespace());
     let label = program_label(&words)?;
     let is_known = label.split(' ').next().is_some_and(is_well_known);
     (is_known || is_command(&words)).then_some(label)
@@ -231,13 +237,13 @@ fn program_label(mut words: &[&str]) -> Option<String> {
             && is_word(word, |byte| byte.is_ascii_lowercase() || byte == b'-')
     });
     Some(match subcommand {
-        Some(subcommand) => format!("{program} {subcommand}"),
+        Some(subcommand) => [program, " ", subcommand].concat(),
         None => program.to_owned(),
     })
 }
 
 fn base_name(path: &str) -> &str {
-    let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
+    let name = &path[memchr::memrchr2(b'/', b'\\', path.as_bytes()).map_or(0, |slash| slash + 1)..];
     [".exe", ".EXE", ".cmd"]
         .iter()
         .find_map(|extension| name.strip_suffix(extension))

@@ -177,30 +177,3 @@ impl Failed {
         self.message.as_ref().map_or("", |(text, _)| text)
     }
 }
-
-/// A time in milliseconds since 1970.
-pub fn timestamp_ms(text: Text<'_>) -> Option<u64> {
-    timestamp(text)?.as_millisecond().try_into().ok()
-}
-
-/// Likewise in nanoseconds.
-pub fn timestamp_ns(text: Text<'_>) -> Option<u64> {
-    timestamp(text)?.as_nanosecond().try_into().ok()
-}
-
-/// Reads an RFC 3339 time. One without an offset is in UTC.
-#[inline]
-fn timestamp(text: Text<'_>) -> Option<jiff::Timestamp> {
-    let spelling = Some(text.spelling()).filter(|spelling| !spelling.is_empty())?;
-    let parser = jiff::fmt::temporal::DateTimeParser::new();
-    let in_utc = |_| jiff::tz::TimeZone::UTC.to_timestamp(parser.parse_datetime(spelling)?);
-    parser.parse_timestamp(spelling).or_else(in_utc).ok()
-}
-
-/// A start and a duration in milliseconds. The duration is taken in nanoseconds and then rounded.
-pub fn times_ms(start_ns: Option<u64>, end_ns: Option<u64>) -> [Option<u64>; 2] {
-    const NANOSECONDS_PER_MS: u64 = 1_000_000;
-    let duration = start_ns.zip(end_ns).map(|(start, end)| end.saturating_sub(start));
-    [start_ns, duration]
-        .map(|ns| Some(ns?.saturating_add(NANOSECONDS_PER_MS / 2) / NANOSECONDS_PER_MS))
-}

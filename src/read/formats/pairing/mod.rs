@@ -21,6 +21,7 @@ mod messages;
 mod packed;
 mod repeats;
 mod scoping;
+pub mod timestamps;
 mod trial_model;
 pub mod waits;
 

@@ -6,7 +6,7 @@ use super::otlp::{Export, Fact};
 use crate::error::Place;
 use crate::read::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
 use crate::read::formats::pairing::Log;
-use crate::read::formats::pairing::facts::timestamp_ns;
+use crate::read::formats::pairing::timestamps::timestamp_ns;
 use crate::scan::json::{Raw, Text, TopLevel};
 
 #[derive(Default)]

@@ -205,19 +205,19 @@ impl<'a> StatedUsage<'a> {
     /// entered on the way to it.
     fn read_value(&mut self, found: Meaning, index: &mut Index<'a>, depth: u8) -> Option<()> {
         if index.peek() != b'{' {
-            self.take_plain(found, Raw(index.raw()?));
+            let mut value = Raw::default();
+            value.fill(index)?;
+            self.take_plain(found, value);
             return Some(());
         }
         let section = match found {
-            Meaning::Section(section) | Meaning::Either(_, section) if depth < MAX_DEPTH => {
-                Some(section)
-            }
-            Meaning::Cost if depth < MAX_DEPTH => Some(Section::Cost),
-            _ => None,
+            Meaning::Section(section) | Meaning::Either(_, section) if depth < MAX_DEPTH => section,
+            Meaning::Cost if depth < MAX_DEPTH => Section::Cost,
+            _ => return index.skip(),
         };
         let mut is_first = true;
         while let Some(key) = index.next_key(std::mem::take(&mut is_first))? {
-            match section.and_then(|section| self.meaning(section, key)) {
+            match self.meaning(section, key) {
                 Some(Meaning::Count(count)) => {
                     let mut tokens = 0;
                     tokens.fill(index)?;

@@ -69,7 +69,7 @@ pub enum Meaning {
 pub fn meaning(section: Section, key: &[u8]) -> Option<Meaning> {
     use Count::{Fresh, Output, Prompt, Read, Reasoning, Write};
     let count = match (section, key) {
-        (Section::Top, _) => return of_whole(key).or_else(|| of_part(key)),
+        (Section::Top, _) => return of_whole(key),
         (Section::Details, _) => return of_part(key).map(within_whole),
         (Section::Cost, b"total" | b"total_cost") => return Some(Meaning::Cost),
         (Section::Input, b"total") => Prompt,
@@ -86,7 +86,7 @@ pub fn meaning(section: Section, key: &[u8]) -> Option<Meaning> {
     Some(Meaning::Count(count))
 }
 
-/// The keys that mean something only at the top of a usage.
+/// The keys at the top of a usage, of which those here mean something nowhere else.
 #[inline(always)]
 fn of_whole(key: &[u8]) -> Option<Meaning> {
     Some(Meaning::Count(match key {
@@ -133,7 +133,7 @@ fn of_whole(key: &[u8]) -> Option<Meaning> {
         }
         b"costBasis" => return Some(Meaning::CostBasis),
         b"iterations" => return Some(Meaning::Iterations),
-        _ => return None,
+        _ => return of_part(key),
     }))
 }
 

@@ -2,8 +2,8 @@
 
 use super::hooks::Hook;
 use super::timing::Clue;
-use crate::read::formats::pairing::facts::timestamp_ms;
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::scan::json::{Raw, Text, record};
 
 record! {

@@ -54,8 +54,6 @@ impl Hook {
 /// Returns the name of the first script in a command, which says more than its interpreter.
 fn script_in(command: &str) -> Option<&str> {
     let words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'', ';']));
-    let mut names = words.filter_map(|word| word.rsplit(['/', '\\']).next());
-    names.find(|name| {
-        !name.contains('=') && SCRIPT_ENDINGS.iter().any(|ending| name.ends_with(ending))
-    })
+    let scripts = words.filter(|word| SCRIPT_ENDINGS.iter().any(|ending| word.ends_with(ending)));
+    scripts.filter_map(|word| word.rsplit(['/', '\\']).next()).find(|name| !name.contains('='))
 }

@@ -11,8 +11,9 @@ use super::pairing::{AgentPairing, AgentStep, FailedTurn, Spent};
 use crate::error::Place;
 use crate::read::formats::extract::extraction::StatedScope;
 use crate::read::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits};
-use crate::read::formats::pairing::facts::{Answer, SharedScope, timestamp_ms};
+use crate::read::formats::pairing::facts::{Answer, SharedScope};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
 use crate::read::ledger::rows::{Reply, ReplyKind};
@@ -63,7 +64,7 @@ record! {
         cwd: Text<'a> = "cwd",
         model: Text<'a> = "model",
         message: Message<'a> = "message",
-        usage_metadata: Option<Box<StatedUsage<'a>>> = "usageMetadata",
+        usage_metadata: Option<StatedUsage<'a>> = "usageMetadata",
         tool_call_result: Ending<'a> = "toolCallResult",
         /// A fork has this on each record that it has copied.
         forked_from: Raw<'a> = "forkedFrom",
@@ -73,8 +74,7 @@ record! {
 
 record! {
     struct Payload<'a> {
-        /// The box keeps every other record small.
-        ui_event: Option<Box<UiEvent<'a>>> = "uiEvent",
+        ui_event: Option<UiEvent<'a>> = "uiEvent",
     }
 }
 

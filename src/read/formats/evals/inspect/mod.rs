@@ -12,8 +12,9 @@ use crate::read::formats::extract::content::Content;
 use crate::read::formats::extract::{
     Confidence, Extraction, List, LogFormat, Shape, Traits, text_failure,
 };
-use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, times_ms, timestamp_ns};
+use crate::read::formats::pairing::facts::{Answer, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ns};
 use crate::read::formats::pairing::{CallIndex, Log, TurnIndex};
 use crate::read::formats::usage::StatedUsage;
 use crate::read::ledger::rows::Reach;

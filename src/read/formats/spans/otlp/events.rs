@@ -14,10 +14,9 @@ use crate::read::formats::agents::gemini;
 use crate::read::formats::agents::tasks::{News, Tasks};
 use crate::read::formats::extract::Extraction;
 use crate::read::formats::extract::content::Content;
-use crate::read::formats::pairing::facts::{
-    Answer, Arguments, Failed, NewCall, times_ms, timestamp_ms,
-};
+use crate::read::formats::pairing::facts::{Answer, Arguments, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ms};
 use crate::read::formats::pairing::{CallIndex, Log};
 use crate::scan::json::{Raw, Text};
 use crate::table::{SpentOn, StoppedBy, Usage};

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::read::formats::pairing::facts::times_ms;
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::timestamps::times_ms;
 use crate::scan::json::{Raw, Text, compacted, record, write_string};
 
 record! {

@@ -12,8 +12,9 @@ use crate::read::formats::agents::pairing::FailedTurn;
 use crate::read::formats::extract::Extraction;
 use crate::read::formats::extract::content::Content;
 use crate::read::formats::extract::extraction::StatedScope;
-use crate::read::formats::pairing::facts::{SharedScope, timestamp_ms};
+use crate::read::formats::pairing::facts::SharedScope;
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::formats::usage::StatedUsage;
 use crate::scan::json::{Raw, Text, TextOr, record};
 use crate::table::server_of;
@@ -79,8 +80,7 @@ record! {
         content: TextOr<'a, Block<'a>> = "content",
         /// It is null in a line that was written before its reply had ended.
         stop_reason: Raw<'a> = "stop_reason",
-        /// A record is moved several times, and most have no usage, so it has a box.
-        usage: Option<Box<StatedUsage<'a>>> = "usage",
+        usage: Option<StatedUsage<'a>> = "usage",
         diagnostics: Raw<'a> = "diagnostics",
     }
 }

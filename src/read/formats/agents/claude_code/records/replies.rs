@@ -4,8 +4,9 @@ use super::{Block, Record};
 use crate::read::formats::agents::claude_code::background;
 use crate::read::formats::agents::claude_code::facts::{Fact, Reply};
 use crate::read::formats::extract::Extraction;
-use crate::read::formats::pairing::facts::{Answer, Failed, timestamp_ms};
+use crate::read::formats::pairing::facts::{Answer, Failed};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::scan::json::Text;
 use crate::table::StoppedBy;
 

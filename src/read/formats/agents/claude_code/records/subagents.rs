@@ -4,8 +4,8 @@ use super::{Origin, Record, SYNTHETIC};
 use crate::read::formats::agents::claude_code::facts::Fact;
 use crate::read::formats::extract::Extraction;
 use crate::read::formats::extract::extraction::StatedScope;
-use crate::read::formats::pairing::facts::timestamp_ms;
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::scan::json::Text;
 
 impl Record<'_> {
