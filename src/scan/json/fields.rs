@@ -14,6 +14,17 @@ pub trait FromJson<'a>: Default {
     fn fill(&mut self, index: &mut Index<'a>) -> Option<()>;
 }
 
+impl<'a> Raw<'a> {
+    pub fn read<T: FromJson<'a>>(self) -> Option<T> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let mut value = T::default();
+        value.fill(&mut Index::new(self.0))?;
+        Some(value)
+    }
+}
+
 impl<'a> FromJson<'a> for Text<'a> {
     #[inline(always)]
     fn fill(&mut self, index: &mut Index<'a>) -> Option<()> {
@@ -71,13 +82,6 @@ impl<'a, T: FromJson<'a>> FromJson<'a> for Option<T> {
             return Some(());
         }
         self.get_or_insert_default().fill(index)
-    }
-}
-
-impl<'a, T: FromJson<'a>> FromJson<'a> for Box<T> {
-    #[inline]
-    fn fill(&mut self, index: &mut Index<'a>) -> Option<()> {
-        (**self).fill(index)
     }
 }
 

@@ -11,14 +11,15 @@ mod keys;
 mod marks;
 mod needle;
 mod number;
+mod object;
 mod raw;
-pub mod record;
 mod respell;
 mod string;
 #[cfg(test)]
 mod tests;
 mod text;
 mod top_level;
+pub mod walk;
 
 pub use cursor::Cursor;
 pub use escape::write_string;
@@ -27,13 +28,13 @@ pub use index::Index;
 pub use keys::{Key, Keys};
 pub use needle::Needle;
 pub use number::{Decimal, short_integer};
+pub(crate) use object::object;
 pub use raw::Raw;
-pub(crate) use record::record;
-pub use record::{Object, Watch};
 pub use respell::respelled;
 pub use string::{decoded_len, valid_content_len};
 pub use text::{Text, is_high_surrogate, is_low_surrogate, unicode_escape};
 pub use top_level::TopLevel;
+pub use walk::{Object, Watch};
 
 pub fn is_whitespace(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\n' | b'\r')

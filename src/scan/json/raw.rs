@@ -2,22 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::{Decimal, FromJson, Index, Text};
+use super::{Decimal, Index, Text};
 
 /// A whole value, in its JSON spelling.
 #[derive(Clone, Copy, Default)]
 pub struct Raw<'a>(pub &'a [u8]);
 
 impl<'a> Raw<'a> {
-    pub fn read<T: FromJson<'a>>(self) -> Option<T> {
-        if self.0.is_empty() {
-            return None;
-        }
-        let mut value = T::default();
-        value.fill(&mut Index::new(self.0))?;
-        Some(value)
-    }
-
     /// A number, which may be in a string, rounded.
     pub fn unsigned(self) -> Option<u64> {
         self.scaled(0)

@@ -5,10 +5,17 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::{FromJson, Index, Raw, Text, TextOr, record, respelled};
+use super::{FromJson, Index, Raw, Text, TextOr, object, respelled};
 use crate::scan::tuning::Tuning;
 
-record! {
+/// Only a struct that holds itself needs a box.
+impl<'a, T: FromJson<'a>> FromJson<'a> for Box<T> {
+    fn fill(&mut self, index: &mut Index<'a>) -> Option<()> {
+        (**self).fill(index)
+    }
+}
+
+object! {
     /// It has every type of field, under keys that real logs have.
     struct Sample<'a> {
         text: Text<'a> = "type",
@@ -208,6 +215,7 @@ proptest! {
             let are_whole = (0..values.len()).map_while(|_| {
                 index.peek();
                 let start = index.at();
+                index.seek(start);
                 index.skip().map(|()| index.is_utf8(start))
             });
             // A control byte ends the marks, since its string was never closed.

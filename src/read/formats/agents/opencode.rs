@@ -11,7 +11,7 @@ use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, SharedScope}
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::{Raw, Text, TextOr, TopLevel, record};
+use crate::scan::json::{Raw, Text, TextOr, TopLevel, object};
 use crate::table::{SpentOn, StoppedBy};
 
 const STOPS: [(&str, StoppedBy); 5] = [
@@ -39,7 +39,7 @@ pub enum Fact {
     Streamed(Id, Option<SharedScope>),
 }
 
-record! {
+object! {
     /// A session, a message of either version, or a line of a stream. Each has only some of the fields.
     pub struct Record<'a> {
         info: Option<Info<'a>> = "info",
@@ -57,7 +57,7 @@ record! {
     }
 }
 
-record! {
+object! {
     /// The description of a session, or of a message in version 1.
     struct Info<'a> {
         id: Text<'a> = "id",
@@ -72,7 +72,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Part<'a> {
         r#type: Text<'a> = "type",
         id: Text<'a> = "id",
@@ -88,7 +88,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct State<'a> {
         status: Text<'a> = "status",
         input: Raw<'a> = "input",
@@ -100,7 +100,7 @@ record! {
     }
 }
 
-record! {
+object! {
     #[derive(Clone, Copy)]
     struct Time {
         start: Option<u64> = "start",

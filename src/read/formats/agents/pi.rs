@@ -14,13 +14,13 @@ use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::{Raw, Text, TextOr, TopLevel, record};
+use crate::scan::json::{Raw, Text, TextOr, TopLevel, object};
 use crate::table::{SpentOn, StoppedBy, Usage};
 
 #[derive(Default)]
 pub struct Session(AgentPairing);
 
-record! {
+object! {
     pub struct Entry<'a> {
         r#type: Text<'a> = "type",
         id: Text<'a> = "id",
@@ -33,7 +33,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Message<'a> {
         role: Text<'a> = "role",
         content: TextOr<'a, Block<'a>> = "content",
@@ -53,14 +53,14 @@ record! {
     }
 }
 
-record! {
+object! {
     /// The calls that a script has made in code mode.
     struct NestedCalls<'a> {
         calls: Vec<NestedCall<'a>> = "calls",
     }
 }
 
-record! {
+object! {
     struct NestedCall<'a> {
         id: Text<'a> = "id",
         name: Text<'a> = "name",
@@ -71,7 +71,7 @@ record! {
     }
 }
 
-record! {
+object! {
     /// What OpenClaw's tools say of how they ended.
     #[derive(Clone, Copy)]
     struct Details<'a> {
@@ -87,7 +87,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Block<'a> {
         r#type: Text<'a> = "type",
         id: Text<'a> = "id",

@@ -17,7 +17,7 @@ use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ns};
 use crate::read::formats::usage::StatedUsage;
 use crate::read::ledger::rows::Reach;
-use crate::scan::json::{Raw, Text, TopLevel, record};
+use crate::scan::json::{Raw, Text, TopLevel, object};
 use crate::table::{RunEnd, Usage};
 
 #[derive(Default)]
@@ -50,7 +50,7 @@ pub enum Fact {
     },
 }
 
-record! {
+object! {
     /// A trajectory, or a step.
     pub struct Record<'a> {
         session_id: Text<'a> = "session_id",
@@ -70,7 +70,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Call<'a> {
         tool_call_id: Text<'a> = "tool_call_id",
         function_name: Text<'a> = "function_name",
@@ -78,13 +78,13 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Observation<'a> {
         results: Vec<CallResult<'a>> = "results",
     }
 }
 
-record! {
+object! {
     struct CallResult<'a> {
         source_call_id: Text<'a> = "source_call_id",
         content: Content<'a> = "content",
@@ -93,7 +93,7 @@ record! {
     }
 }
 
-record! {
+object! {
     /// ATIF has no flag for a failure, so each converter has its own.
     struct Extra<'a> {
         tool_result_is_error: Option<bool> = "tool_result_is_error",

@@ -10,7 +10,7 @@ use crate::read::formats::extract::{
 use crate::read::formats::pairing::Log;
 use crate::read::formats::pairing::facts::Answer;
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::{Raw, Text, TopLevel, record};
+use crate::scan::json::{Raw, Text, TopLevel, object};
 use crate::table::{RunEnd, Shortfall, Usage};
 
 /// An action that begins with any other word is a shell's.
@@ -39,7 +39,7 @@ pub struct Trajectory {
     has_attempts: bool,
 }
 
-record! {
+object! {
     pub struct Record<'a> {
         action: Text<'a> = "action",
         observation: Text<'a> = "observation",

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use super::Extraction;
-use crate::scan::json::{Raw, Text, TextOr, record};
+use crate::scan::json::{Raw, Text, TextOr, object};
 
 pub type Content<'a> = TextOr<'a, Part<'a>>;
 
-record! {
+object! {
     /// A piece of a result. An image has no `text`.
     pub struct Part<'a> {
         text: Option<Text<'a>> = "text",

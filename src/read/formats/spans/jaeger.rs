@@ -9,7 +9,7 @@ use crate::read::formats::extract::{Confidence, Extraction, List, LogFormat, Sha
 use crate::read::formats::pairing::Log;
 use crate::read::formats::pairing::facts::SharedScope;
 use crate::read::formats::pairing::id::Id;
-use crate::scan::json::{Raw, Text, TopLevel, record};
+use crate::scan::json::{Raw, Text, TopLevel, object};
 
 #[derive(Default)]
 pub struct Traces {
@@ -21,7 +21,7 @@ pub struct Traces {
     place: Option<Place>,
 }
 
-record! {
+object! {
     /// A span, or the trace round some. Times are in microseconds.
     pub struct Record<'a> {
         trace_id: Text<'a> = "traceID",
@@ -37,13 +37,13 @@ record! {
     }
 }
 
-record! {
+object! {
     struct SpanLog<'a> {
         fields: Vec<Tag<'a>> = "fields",
     }
 }
 
-record! {
+object! {
     struct Tag<'a> {
         key: Text<'a> = "key",
         value: Raw<'a> = "value",

@@ -10,13 +10,13 @@ use crate::read::formats::pairing::facts::{Answer, Failed};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ns};
 use crate::read::ledger::name_hash;
-use crate::scan::json::{Raw, Text, TopLevel, record};
+use crate::scan::json::{Raw, Text, TopLevel, object};
 use crate::table::{RUN_NAME, RunEnd};
 
 #[derive(Default)]
 pub struct Observations(Export);
 
-record! {
+object! {
     /// An observation, or the document round a list of them. Exports spell keys as the fields here do,
     /// and the API as their aliases.
     pub struct Record<'a> {

@@ -4,9 +4,9 @@ use super::hooks::Hook;
 use super::timing::Clue;
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::timestamp_ms;
-use crate::scan::json::{Raw, Text, record};
+use crate::scan::json::{Raw, Text, object};
 
-record! {
+object! {
     /// The `data` of a `progress` record.
     pub struct Progress<'a> {
         r#type: Text<'a> = "type",

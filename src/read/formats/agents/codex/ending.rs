@@ -9,7 +9,7 @@ use crate::read::formats::extract::content::Content;
 use crate::read::formats::extract::{Extraction, argument, shell};
 use crate::read::formats::pairing::facts::{Arguments, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
-use crate::scan::json::{Raw, Text, record};
+use crate::scan::json::{Raw, Text, object};
 use crate::table::StoppedBy;
 
 pub struct Ending {
@@ -25,7 +25,7 @@ pub struct Ending {
     pub is_found: bool,
 }
 
-record! {
+object! {
     /// The fields of both an item and an older event, which mostly agree.
     pub struct Report<'a> {
         r#type: Text<'a> = "type",
@@ -50,14 +50,14 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Duration {
         secs: u64 = "secs",
         nanos: u64 = "nanos",
     }
 }
 
-record! {
+object! {
     struct Invocation<'a> {
         server: Text<'a> = "server",
         tool: Text<'a> = "tool",
@@ -65,7 +65,7 @@ record! {
     }
 }
 
-record! {
+object! {
     /// An item has the result itself, and an event has it under `Ok`.
     struct McpResult<'a> {
         is_error: bool = "isError",
@@ -75,7 +75,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Described<'a> {
         message: Option<Text<'a>> = "message",
     }

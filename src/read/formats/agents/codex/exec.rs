@@ -13,7 +13,7 @@ use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, SharedScope}
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::ledger::rows::Tie;
-use crate::scan::json::{Raw, Text, TopLevel, record};
+use crate::scan::json::{Raw, Text, TopLevel, object};
 use crate::table::{Format, SpentOn, StoppedBy, Usage};
 
 /// A longer turn is passed on in pieces.
@@ -38,7 +38,7 @@ pub enum Fact {
     EndOfTurn(Option<Usage>),
 }
 
-record! {
+object! {
     pub struct Event<'a> {
         r#type: Text<'a> = "type",
         thread_id: Text<'a> = "thread_id",
@@ -47,7 +47,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Item<'a> {
         id: Text<'a> = "id",
         r#type: Text<'a> = "type",

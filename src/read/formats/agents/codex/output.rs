@@ -4,7 +4,7 @@ use crate::read::formats::extract::Extraction;
 use crate::read::formats::extract::content::Content;
 use crate::read::formats::pairing::facts::{Answer, Failed};
 use crate::read::formats::pairing::id::Id;
-use crate::scan::json::{Raw, Text, record};
+use crate::scan::json::{Raw, Text, object};
 use crate::table::{StoppedBy, cause};
 
 /// How Codex's own failures begin, beside those of calls that were stopped.
@@ -92,7 +92,7 @@ impl Running {
     }
 }
 
-record! {
+object! {
     /// A result as JSON: an older shell's whole output, or a value that a script printed.
     struct JsonOutput<'a> {
         output: Text<'a> = "output",
@@ -104,7 +104,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Metadata<'a> {
         exit_code: Option<i64> = "exit_code",
         duration_seconds: Raw<'a> = "duration_seconds",

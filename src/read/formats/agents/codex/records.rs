@@ -11,7 +11,7 @@ use crate::read::formats::pairing::facts::{Answer, NewCall, Prompt, SharedScope}
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::formats::usage::{StatedUsage, service};
-use crate::scan::json::{FromJson, Index, Raw, Text, TextOr, record};
+use crate::scan::json::{FromJson, Index, Raw, Text, TextOr, object};
 use crate::table::{Service, SpentOn, Usage};
 
 pub struct Fact {
@@ -78,7 +78,7 @@ pub struct CallRecord {
     pub polls: Option<Running>,
 }
 
-record! {
+object! {
     pub struct Record<'a> {
         timestamp: Text<'a> = "timestamp",
         ordinal: Option<u64> = "ordinal",
@@ -89,7 +89,7 @@ record! {
     }
 }
 
-record! {
+object! {
     /// The fields of every kind of payload that we read, but for the reports of a call's end.
     struct Payload<'a> {
         r#type: Text<'a> = "type",
@@ -118,13 +118,13 @@ record! {
     }
 }
 
-record! {
+object! {
     struct EndEvent<'a> {
         payload: Report<'a> = "payload",
     }
 }
 
-record! {
+object! {
     struct Info {
         total_token_usage: Tokens = "total_token_usage",
         last_token_usage: Tokens = "last_token_usage",
@@ -162,26 +162,26 @@ impl Tokens {
     }
 }
 
-record! {
+object! {
     /// A session's `source` is a string, unless the session is a subagent's.
     struct SessionSource<'a> {
         subagent: Subagent<'a> = "subagent",
     }
 }
 
-record! {
+object! {
     struct Subagent<'a> {
         thread_spawn: ThreadSpawn<'a> = "thread_spawn",
     }
 }
 
-record! {
+object! {
     struct ThreadSpawn<'a> {
         parent_thread_id: Text<'a> = "parent_thread_id",
     }
 }
 
-record! {
+object! {
     struct ShellArguments<'a> {
         command: TextOr<'a, Text<'a>> = "command" | "cmd",
         session_id: Option<u64> = "session_id",

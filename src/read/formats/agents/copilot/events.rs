@@ -10,7 +10,7 @@ use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, SharedScope}
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::formats::usage::{Cache, StatedUsage};
-use crate::scan::json::{Raw, Text, record};
+use crate::scan::json::{Raw, Text, object};
 use crate::table::{Shortfall, SpentOn, StoppedBy, Usage};
 
 pub enum Fact {
@@ -56,7 +56,7 @@ pub enum Fact {
     },
 }
 
-record! {
+object! {
     pub struct Event<'a> {
         r#type: Text<'a> = "type",
         id: Text<'a> = "id",
@@ -70,7 +70,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Data<'a> {
         session_id: Text<'a> = "sessionId",
         context: Raw<'a> = "context",
@@ -101,14 +101,14 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Request<'a> {
         name: Text<'a> = "name",
         tool_call_id: Text<'a> = "toolCallId",
     }
 }
 
-record! {
+object! {
     struct Outcome<'a> {
         content: Text<'a> = "content",
         kind: Text<'a> = "kind",

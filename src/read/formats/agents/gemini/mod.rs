@@ -18,7 +18,7 @@ use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::{Raw, Text, TextOr, TopLevel, record};
+use crate::scan::json::{Raw, Text, TextOr, TopLevel, object};
 use crate::table::Scope;
 
 #[derive(Default)]
@@ -50,7 +50,7 @@ pub enum Fact {
     Subagent(Box<str>),
 }
 
-record! {
+object! {
     pub struct Record<'a> {
         session_id: Text<'a> = "sessionId",
         project_hash: Text<'a> = "projectHash",
@@ -68,7 +68,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Call<'a> {
         id: Text<'a> = "id",
         name: Text<'a> = "name",

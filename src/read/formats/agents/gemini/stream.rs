@@ -11,13 +11,13 @@ use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::{Raw, Text, TopLevel, record};
+use crate::scan::json::{Raw, Text, TopLevel, object};
 use crate::table::{Format, StoppedBy};
 
 #[derive(Default)]
 pub struct Stream(AgentPairing);
 
-record! {
+object! {
     pub struct Event<'a> {
         r#type: Text<'a> = "type",
         timestamp: Text<'a> = "timestamp",

@@ -6,7 +6,7 @@ use crate::read::formats::extract::content::Content;
 use crate::read::formats::extract::{Extraction, text_failure};
 use crate::read::formats::pairing::facts::{Answer, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
-use crate::scan::json::{Raw, Text, record};
+use crate::scan::json::{Raw, Text, object};
 use crate::table::{SpentOn, StoppedBy};
 
 pub const SHELL: &str = "run_shell_command";
@@ -29,7 +29,7 @@ const STOPS: [(&str, StoppedBy); 8] = [
     ("but that permission was declined", StoppedBy::Policy),
 ];
 
-record! {
+object! {
     /// A piece of a message, in the shape of Google's API.
     pub struct Part<'a> {
         pub text: Option<Text<'a>> = "text",
@@ -38,7 +38,7 @@ record! {
     }
 }
 
-record! {
+object! {
     pub struct Function<'a> {
         pub id: Text<'a> = "id",
         pub name: Text<'a> = "name",
@@ -47,7 +47,7 @@ record! {
     }
 }
 
-record! {
+object! {
     pub struct Response<'a> {
         output: Text<'a> = "output",
         error: Raw<'a> = "error",

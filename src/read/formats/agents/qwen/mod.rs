@@ -17,7 +17,7 @@ use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::StatedUsage;
 use crate::read::ledger::rows::{Reply, ReplyKind};
-use crate::scan::json::{Raw, Text, TopLevel, record};
+use crate::scan::json::{Raw, Text, TopLevel, object};
 use crate::table::{StoppedBy, Usage};
 
 #[derive(Default)]
@@ -52,7 +52,7 @@ pub enum Fact {
     },
 }
 
-record! {
+object! {
     pub struct Record<'a> {
         r#type: Text<'a> = "type",
         subtype: Text<'a> = "subtype",
@@ -72,13 +72,13 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Payload<'a> {
         ui_event: Option<UiEvent<'a>> = "uiEvent",
     }
 }
 
-record! {
+object! {
     struct Message<'a> {
         parts: Vec<Part<'a>> = "parts",
         /// Only Claude Code's messages have this key, so it rules a record out.
@@ -86,7 +86,7 @@ record! {
     }
 }
 
-record! {
+object! {
     #[derive(Clone, Copy)]
     struct Ending<'a> {
         status: Text<'a> = "status",

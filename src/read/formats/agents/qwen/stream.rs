@@ -11,7 +11,7 @@ use crate::read::formats::pairing::facts::{Answer, Failed, SharedScope};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, Medium};
 use crate::read::formats::usage::{Cache, StatedUsage};
-use crate::scan::json::{Raw, Text, TextOr, TopLevel, record};
+use crate::scan::json::{Raw, Text, TextOr, TopLevel, object};
 use crate::table::{Format, StoppedBy, Usage};
 
 #[derive(Default)]
@@ -33,7 +33,7 @@ pub enum Fact {
     Total(Id, Usage),
 }
 
-record! {
+object! {
     pub struct Record<'a> {
         r#type: Text<'a> = "type",
         subtype: Text<'a> = "subtype",
@@ -47,7 +47,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Message<'a> {
         id: Text<'a> = "id",
         model: Text<'a> = "model",
@@ -56,7 +56,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Block<'a> {
         r#type: Text<'a> = "type",
         id: Text<'a> = "id",

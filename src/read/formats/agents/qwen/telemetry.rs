@@ -12,10 +12,10 @@ use crate::read::formats::pairing::facts::{Answer, NewCall};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, TurnIndex};
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::{Raw, Text, record};
+use crate::scan::json::{Raw, Text, object};
 use crate::table::{ScopeId, StoppedBy, Usage};
 
-record! {
+object! {
     pub struct UiEvent<'a> {
         pub name: Text<'a> = "event.name",
         pub model: Text<'a> = "model",

@@ -10,10 +10,10 @@ use crate::read::formats::pairing::facts::{Answer, Failed};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ns};
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::{Raw, Text, TextOr, record};
+use crate::scan::json::{Raw, Text, TextOr, object};
 use crate::table::{StoppedBy, Usage};
 
-record! {
+object! {
     pub struct Message<'a> {
         role: Text<'a> = "role",
         r#type: Text<'a> = "type",
@@ -49,7 +49,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Block<'a> {
         r#type: Text<'a> = "type",
         text: Option<Text<'a>> = "text",
@@ -83,7 +83,7 @@ impl Block<'_> {
     }
 }
 
-record! {
+object! {
     /// tau2 has the function's fields in the call itself.
     struct ToolCall<'a> {
         id: Text<'a> = "id",
@@ -93,14 +93,14 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Function<'a> {
         name: Text<'a> = "name",
         arguments: Raw<'a> = "arguments",
     }
 }
 
-record! {
+object! {
     /// What mini-swe-agent adds, from version 2 on.
     struct MiniExtra<'a> {
         actions: Option<Vec<Raw<'a>>> = "actions",

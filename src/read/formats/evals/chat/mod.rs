@@ -22,7 +22,7 @@ use crate::read::formats::extract::{
 use crate::read::formats::pairing::Log;
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::{Raw, Text, TopLevel, record};
+use crate::scan::json::{Raw, Text, TopLevel, object};
 use crate::table::Usage;
 
 /// The keys of the lists that may hold a run's messages. Of those that a run has, the first counts.
@@ -89,7 +89,7 @@ pub struct Chat {
     is_replying: bool,
 }
 
-record! {
+object! {
     /// An object round a list of messages. The lists themselves have been passed.
     struct Run<'a> {
         response: Raw<'a> = "response",

@@ -18,7 +18,7 @@ use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ns};
 use crate::read::formats::pairing::{CallIndex, Log, TurnIndex};
 use crate::read::formats::usage::StatedUsage;
 use crate::read::ledger::rows::Reach;
-use crate::scan::json::{Raw, Text, TopLevel, record};
+use crate::scan::json::{Raw, Text, TopLevel, object};
 use crate::table::{RunEnd, Usage};
 
 #[derive(Default)]
@@ -86,7 +86,7 @@ pub enum Fact {
     },
 }
 
-record! {
+object! {
     /// A sample, a message or an event.
     pub struct Record<'a> {
         id: Raw<'a> = "id",

@@ -9,7 +9,7 @@ use crate::read::formats::pairing::facts::{Answer, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ns};
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::{Raw, Text, record};
+use crate::scan::json::{Raw, Text, object};
 use crate::table::{SpentOn, StoppedBy, Usage};
 
 /// These actions and observations are talk or bookkeeping, rather than calls and results.
@@ -80,7 +80,7 @@ pub struct Total {
     pub before_last_request: Option<u64>,
 }
 
-record! {
+object! {
     /// An event, or the run round some.
     pub struct Record<'a> {
         id: Raw<'a> = "id",
@@ -114,14 +114,14 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Metadata<'a> {
         function_name: Text<'a> = "function_name",
         model_response: Response<'a> = "model_response",
     }
 }
 
-record! {
+object! {
     struct Response<'a> {
         id: Text<'a> = "id",
         model: Text<'a> = "model",

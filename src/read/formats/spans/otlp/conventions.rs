@@ -8,7 +8,7 @@ use crate::read::formats::extract::Extraction;
 use crate::read::formats::extract::content::Content;
 use crate::read::formats::pairing::facts::{Answer, Arguments, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
-use crate::scan::json::{Needle, Raw, Text, record};
+use crate::scan::json::{Needle, Raw, Text, object};
 use crate::table::{SpentOn, StoppedBy};
 
 const GEMINI_CALL: &str = "gen_ai.output.messages";
@@ -62,7 +62,7 @@ pub struct Phase {
     pub failure: Option<Failed>,
 }
 
-record! {
+object! {
     /// A result as JSON: LangChain's `ToolMessage`, bare or wrapped, or an MCP result.
     struct ToolMessage<'a> {
         r#type: Text<'a> = "type",

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::times_ms;
-use crate::scan::json::{Raw, Text, compacted, record, write_string};
+use crate::scan::json::{Raw, Text, compacted, object, write_string};
 
-record! {
+object! {
     pub struct Span<'a> {
         pub trace_id: Text<'a> = "traceId",
         pub span_id: Text<'a> = "spanId",
@@ -24,14 +24,14 @@ record! {
     }
 }
 
-record! {
+object! {
     pub struct Attribute<'a> {
         pub key: Text<'a> = "key",
         pub value: AnyValue<'a> = "value",
     }
 }
 
-record! {
+object! {
     pub struct AnyValue<'a> {
         pub string_value: Raw<'a> = "stringValue",
         /// It is any value that is no string.
@@ -39,14 +39,14 @@ record! {
     }
 }
 
-record! {
+object! {
     pub struct SpanEvent<'a> {
         pub name: Text<'a> = "name",
         pub attributes: Raw<'a> = "attributes",
     }
 }
 
-record! {
+object! {
     pub struct SpanStatus<'a> {
         pub code: Raw<'a> = "code",
         pub message: Text<'a> = "message",

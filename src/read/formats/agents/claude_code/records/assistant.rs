@@ -8,10 +8,10 @@ use crate::read::formats::pairing::facts::NewCall;
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::{Needle, Raw, Text, record};
+use crate::scan::json::{Needle, Raw, Text, object};
 use crate::table::{SpentOn, Usage};
 
-record! {
+object! {
     struct Input<'a> {
         command: Text<'a> = "command",
         timeout: Raw<'a> = "timeout",

@@ -16,13 +16,13 @@ use crate::read::formats::pairing::facts::SharedScope;
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::formats::usage::StatedUsage;
-use crate::scan::json::{Raw, Text, TextOr, record};
+use crate::scan::json::{Raw, Text, TextOr, object};
 use crate::table::server_of;
 
 /// Claude Code names this model in the messages that it writes itself.
 const SYNTHETIC: &str = "<synthetic>";
 
-record! {
+object! {
     pub struct Record<'a> {
         pub r#type: Text<'a> = "type",
         pub subtype: Text<'a> = "subtype",
@@ -73,7 +73,7 @@ enum Origin {
     Mirror,
 }
 
-record! {
+object! {
     struct Message<'a> {
         id: Text<'a> = "id",
         model: Text<'a> = "model",
@@ -85,13 +85,13 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Decision<'a> {
         source: Text<'a> = "source",
     }
 }
 
-record! {
+object! {
     struct Block<'a> {
         r#type: Text<'a> = "type",
         id: Text<'a> = "id",
@@ -106,7 +106,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct ToolUseResult<'a> {
         background_task_id: Text<'a> = "backgroundTaskId",
         is_async: bool = "isAsync",
@@ -116,7 +116,7 @@ record! {
     }
 }
 
-record! {
+object! {
     struct Attachment<'a> {
         r#type: Text<'a> = "type",
         prompt: Content<'a> = "prompt",
