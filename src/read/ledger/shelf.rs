@@ -42,6 +42,20 @@ impl Shelf {
         &self.files[self.parts[part] as usize]
     }
 
+    /// Whether two parts are more than `max` apart in the output. Each file between theirs counts as one part,
+    /// so that it makes no difference whether that file was passed over.
+    pub fn are_far_apart(&self, mut parts: [usize; 2], max: usize) -> bool {
+        let rank = |part: usize| self.file_of(part).1 as usize;
+        parts.sort_by_key(|&part| (rank(part), part));
+        let [first, last] = parts;
+        if rank(first) == rank(last) {
+            return last - first > max;
+        }
+        let after = (first + 1..self.parts.len()).take(max).filter(|&it| rank(it) == rank(first));
+        let before = (0..last).rev().take(max).filter(|&it| rank(it) == rank(last));
+        after.count() + rank(last) - rank(first) + before.count() > max
+    }
+
     /// Adds to `pieces` those of a stretch whose serials are wanted. A loose one can be taken only once.
     pub(super) fn take(
         &self,

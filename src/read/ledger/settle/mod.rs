@@ -323,7 +323,7 @@ impl Settler {
         let part_with_calls =
             pieces.iter().filter(|piece| !piece.calls.is_empty()).map(Piece::part).min();
         let key_of = |piece: &Piece| {
-            let is_far = |part: &usize| part.abs_diff(piece.part()) > NEAR_PARTS;
+            let is_far = |&part: &usize| self.shelf.are_far_apart([part, piece.part()], NEAR_PARTS);
             let may_move = piece.calls.is_empty()
                 && piece.kind == RunKind::Trace
                 && !self.purpose.is_archive();
