@@ -42,7 +42,7 @@ def sessions(folder: Path, samples: list[bytes], least_bytes: int) -> Path:
 
     def copies(number: int, day: datetime.date) -> Iterator[bytes]:
         sample = samples[number % len(samples)]
-        sample = re.sub(rb'("sessionId": ?").{8}', b"\\g<1>%08x" % number, sample)
+        sample = re.sub(rb'("(?:session|agent)Id": ?").{6}', b"\\g<1>%06x" % number, sample)
         sample = re.sub(rb'("timestamp": ?")\d{4}-\d\d-\d\d', b"\\g<1>" + day.isoformat().encode(), sample)
         for copy in range(1 + least_bytes // len(sample)):
             yield with_fresh_ids(sample, copy * SESSIONS + number)

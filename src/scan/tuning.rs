@@ -31,7 +31,7 @@ impl Default for Tuning {
             window_bytes: 4 << 20,
             part_bytes: 4 << 20,
             ledger_bytes: 1 << 20,
-            glimpse_bytes: Some(8 << 10),
+            glimpse_bytes: Some(4 << 10),
             caller_helps: true,
         }
     }

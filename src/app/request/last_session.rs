@@ -25,15 +25,14 @@ impl Reader {
         if !entries.iter().all(|(entry, _)| entry.is_file()) {
             return Err(on_pipe());
         }
-        let mut paths: Vec<_> =
-            entries.iter().rev().filter_map(|(entry, _)| entry.path()).collect();
-        paths.sort_by_cached_key(|path| Reverse(written_at(path)));
+        let mut files: Vec<_> = entries.iter().rev().map(|(entry, _)| entry).collect();
+        files.sort_by_cached_key(|file| Reverse(written_at(file)));
         let mut reader = self.clone();
         (reader.filter, reader.progress) =
             (Filter::default().with("where", "session=*")?, self.progress.child());
         let by = Some(Grouping::new(&["session"], Table::Calls, Zone::default())?);
         let latest = RowSelection { len: 1, shows_secrets: true, by, ..RowSelection::default() };
-        let session_of = |path: &&Path| {
+        let session_of = |path: &Path| {
             let mut session = None;
             let on_row = |row: &[Datum<'_>]| {
                 session = row.last().and_then(Datum::spelling).map(String::from);
@@ -43,19 +42,20 @@ impl Reader {
             reader.for_each_row([Input::found(path)], Table::Calls, &latest, on_row).ok()?;
             session
         };
-        let session = paths.iter().find_map(session_of);
+        let session = files.iter().filter_map(|file| file.path()).find_map(session_of);
         reader.progress.retract();
         session.ok_or_else(|| Error::invalid("no call has a session, so there is no last one"))
     }
 }
 
 /// A database's recent rows are in a file beside it.
-fn written_at(path: &Path) -> Option<SystemTime> {
-    let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
-    let extension =
-        path.extension().and_then(|end| end.to_str()).filter(|end| matches!(*end, "db" | "sqlite"));
-    let recent = extension.map(|end| path.with_extension(format!("{end}-wal")));
-    // Merely reading the database leaves an empty one.
-    let recent = recent.filter(|file| file.metadata().is_ok_and(|metadata| metadata.len() > 0));
-    modified(path).max(recent.as_deref().and_then(modified))
+fn written_at(file: &Entry) -> Option<SystemTime> {
+    let of_recent_rows = || {
+        let path = file.path()?;
+        let extension = path.extension()?.to_str().filter(|end| matches!(*end, "db" | "sqlite"))?;
+        let metadata = path.with_extension(format!("{extension}-wal")).metadata().ok()?;
+        // Merely reading the database leaves an empty one.
+        metadata.modified().ok().filter(|_| metadata.len() > 0)
+    };
+    file.modified.max(of_recent_rows())
 }

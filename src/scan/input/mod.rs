@@ -11,6 +11,7 @@ mod zstd_frames;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 #[cfg(feature = "parquet")]
 pub(crate) use aligned::ALIGNMENT;
@@ -23,6 +24,7 @@ pub(crate) use stream::enlarge_pipe;
 #[cfg(feature = "sqlite")]
 pub(crate) use stream::no_room;
 pub(crate) use stream::{PlainFile, Stream};
+use walk::Status;
 pub(crate) use window::{LineIndex, Window, count_line_feeds};
 
 use crate::error::{Error, Result};
@@ -112,6 +114,8 @@ pub(crate) struct Entry {
     path: Option<PathBuf>,
     /// The length of a regular file. Anything else may block its reader indefinitely.
     pub len: Option<u64>,
+    /// When it had last been modified, at the time of the listing.
+    pub modified: Option<SystemTime>,
     /// The number of the input in which it was found, if that is a folder. It then need not be a trace.
     pub folder: Option<usize>,
     /// Why the listing could not look at it.
@@ -142,8 +146,8 @@ impl Entry {
                     // Anything but a regular file might block its reader.
                     Ok(metadata) if is_found && !metadata.is_file() => continue,
                     metadata if is_found => {
-                        let len = metadata.map(|metadata| metadata.len());
-                        entries.push((Self::found((path, len), FOUND), None));
+                        let status = metadata.map(|metadata| Status::of(&metadata));
+                        entries.push((Self::found((path, status), FOUND), None));
                         continue;
                     }
                     Ok(metadata) => (Some(path), Some(metadata), None),
@@ -152,9 +156,10 @@ impl Entry {
                 Origin::Stdin => (None, stdin_file().and_then(|file| file.metadata()).ok(), None),
                 Origin::Reader(reader) => (None, None, Some(reader)),
             };
-            let len = metadata.filter(std::fs::Metadata::is_file).map(|metadata| metadata.len());
-            entries
-                .push((Self { name, number: 0, path, len, folder: None, failure: None }, reader));
+            let status = metadata.as_ref().filter(|it| it.is_file()).map(Status::of);
+            let (len, modified) = (status.map(|it| it.len), status.and_then(|it| it.modified));
+            let entry = Self { name, number: 0, path, len, modified, folder: None, failure: None };
+            entries.push((entry, reader));
         }
         for ((entry, _), number) in entries.iter_mut().zip(1..) {
             entry.number = number;
@@ -181,26 +186,31 @@ impl Entry {
         }
     }
 
-    fn found((path, len): walk::Found, folder: usize) -> Self {
+    fn found((path, status): walk::Found, folder: usize) -> Self {
+        let Status { len, modified } = status.as_ref().copied().unwrap_or_default();
         Self {
             name: path.to_string_lossy().into_owned(),
             number: 0,
             path: Some(path),
-            len: Some(*len.as_ref().unwrap_or(&0)),
+            len: Some(len),
+            modified,
             folder: Some(folder),
-            failure: len.err().map(|cause| (cause.kind(), cause.to_string())),
+            failure: status.err().map(|cause| (cause.kind(), cause.to_string())),
         }
     }
 
     pub fn at(path: &Path, len: u64) -> Self {
-        Self { folder: None, ..Self::found((path.to_owned(), Ok(len)), 0) }
+        Self {
+            folder: None,
+            ..Self::found((path.to_owned(), Ok(Status { len, modified: None })), 0)
+        }
     }
 
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }
 
-    /// Has a file that was found in a folder passed over, as if it had gone.
+    /// Has a file that was found in a folder skipped, as if it had gone.
     pub fn skip(&mut self, reason: &str) {
         self.failure = Some((io::ErrorKind::NotFound, reason.to_owned()));
     }

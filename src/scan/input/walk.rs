@@ -1,8 +1,10 @@
 //! Finds the files in a folder that may be traces.
 
 use std::collections::HashSet;
+use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use memchr::memmem;
 use walkdir::{DirEntry, WalkDir};
@@ -13,8 +15,20 @@ use crate::scan::pool::Pool;
 const PACKED_EXTENSIONS: [&str; 8] = [".gz", ".zst", ".zstd", ".xz", ".bz2", ".lz4", ".br", ".zip"];
 const PATHS_PER_JOB: usize = 256;
 
-/// A path, and its length or why it has none.
-pub type Found = (PathBuf, io::Result<u64>);
+/// A path, and what is known of its file or why nothing is.
+pub type Found = (PathBuf, io::Result<Status>);
+
+#[derive(Clone, Copy, Default)]
+pub struct Status {
+    pub len: u64,
+    pub modified: Option<SystemTime>,
+}
+
+impl Status {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self { len: metadata.len(), modified: metadata.modified().ok() }
+    }
+}
 
 /// Traces, then snapshots, each in the byte order of the paths. That puts `session.jsonl` before
 /// the files of its subagents in `session/`.
@@ -70,15 +84,15 @@ pub fn trace_files(
         files.sort_by(|left: &PathBuf, right| left.as_os_str().cmp(right.as_os_str()));
         files.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
     }
-    let mut found = with_lengths(files, pool);
-    for (path, len) in &mut found {
+    let mut found = with_statuses(files, pool);
+    for (path, status) in &mut found {
         if path
             .strip_prefix(folder)
             .is_ok_and(|below| below.iter().any(|name| name == "_temporary"))
         {
             let reason =
                 "it is in _temporary, where Spark and Hadoop keep output that is not committed";
-            *len = Err(io::Error::new(io::ErrorKind::NotFound, reason));
+            *status = Err(io::Error::new(io::ErrorKind::NotFound, reason));
         }
     }
     found.extend(
@@ -92,16 +106,16 @@ pub fn trace_files(
     found
 }
 
-/// Asking for a length costs a good part of reading a small file, so it is shared out too.
-fn with_lengths(paths: Vec<PathBuf>, pool: &Pool) -> Vec<Found> {
-    let with_length = |path: PathBuf| {
-        let len = path.metadata().map(|metadata| metadata.len());
-        (path, len)
+/// Asking for a status costs a good part of reading a small file, so it is shared out too.
+fn with_statuses(paths: Vec<PathBuf>, pool: &Pool) -> Vec<Found> {
+    let with_status = |path: PathBuf| {
+        let status = path.metadata().map(|metadata| Status::of(&metadata));
+        (path, status)
     };
     let (mut jobs, mut paths) = (pool.in_order(), paths.into_iter());
     while paths.len() > 0 {
         let some: Vec<_> = paths.by_ref().take(PATHS_PER_JOB).collect();
-        jobs.submit(move || some.into_iter().map(with_length).collect::<Vec<_>>());
+        jobs.submit(move || some.into_iter().map(with_status).collect::<Vec<_>>());
     }
     std::iter::from_fn(|| jobs.next()).flatten().collect()
 }

@@ -11,7 +11,7 @@ use crate::read::ledger::{RunKind, joint_extent};
 use crate::scan::input::{Entry, PlainFile};
 use crate::table::{Coverage, Format};
 
-/// An end that has no call or turn with a time is read again, this many times as long.
+/// An end that shows too little is read again, this many times as long.
 const GROWTH: u64 = 4;
 /// A file that was modified any longer after its last row may have been copied, joined or given a time.
 const MAX_DELAY_MS: u64 = 24 * 60 * 60 * 1000;
@@ -44,9 +44,8 @@ enum Middle {
 impl Glimpse {
     /// Returns `None` for a file that must be read.
     pub fn of(entry: &Entry, scout: &Scout) -> Option<Self> {
-        let modified = entry.path()?.metadata().ok()?.modified().ok()?;
         let modified_ms =
-            modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+            entry.modified?.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
         if !scout.focus.is_after(modified_ms) {
             return None;
         }
@@ -161,7 +160,10 @@ impl End {
                 len = file.len();
             }
             let end = Self { len, sketch: scout.sketch(entry, kind, file, bytes_of(len))? };
-            if len == file.len() || end.runs().any(|it| it.has_work && it.extent_ms.is_some()) {
+            // Only a call or a turn would show that a session has copies of another's rows.
+            let is_telling =
+                |it: &Outline| it.extent_ms.is_some() && (it.has_work || it.kind == RunKind::Trace);
+            if len == file.len() || end.runs().any(is_telling) {
                 return Some(end);
             }
             len *= GROWTH;

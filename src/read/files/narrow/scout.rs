@@ -22,6 +22,9 @@ use crate::scan::input::{Entry, PlainFile, Stream};
 use crate::scan::pool::Pool;
 use crate::table::{Each, Events, Scope, Wanted};
 
+/// Most logs show their format within this much.
+const OPENING_BYTES: usize = 8 << 10;
+
 pub struct Scout {
     pub focus: Focus,
     pub glimpse_bytes: u64,
@@ -60,7 +63,7 @@ impl Scout {
     pub fn open_plain_log(&self, entry: &Entry) -> Option<(&'static LogKind, PlainFile)> {
         let mut stream = self.open(entry)?;
         stream.is_plain_file().then_some(())?;
-        let opening = stream.prefix(self.glimpse_bytes as usize);
+        let opening = stream.prefix(OPENING_BYTES);
         let kind = match unmistakable_log(opening).filter(|_| self.reader.format.is_none()) {
             Some(kind) => kind,
             None => match self.reader.detect(entry, &mut stream, &self.settings(entry)) {
