@@ -194,15 +194,16 @@ def narrow(folder: Path) -> Table:
     yield ["Question", "Files read", "Time", "Peak", "On all files", "Speedup"]
     spans = quoted(narrow_workloads.hourly_spans(folder, corpus("recorded/strands.json").read_bytes()))
     since_ms, samples = narrow_workloads.LAST_TWO_HOURS_MS, transcript_samples()
-    questions = [("`report --since`, 2 hours of 720 hourly span files (500 MB)", "report", spans, f"--since {since_ms}")]
-    for size, least_bytes in [("1.1 GB", 2_000_000), ("90 MB", 0)]:
+    name = "`report --since`, 2 hours of 720 hourly span files (500 MB)"
+    questions = [(name, "report", spans, f"--since {since_ms}")]
+    for size, least_bytes in [("1 GB", 2_000_000), ("90 MB", 0)]:
         sessions = quoted(narrow_workloads.sessions(folder, samples, least_bytes))
         questions.append((f"`runs --last-session` among 500 sessions ({size})", "runs", sessions, "--last-session"))
     for name, verb, files, option in questions:
         report = json.loads(output_of(f"{US} report -q --format json {option} {files}"))
-        # A pipe cannot be passed over, and it has no last session either.
         session = json.loads(output_of(f"{US} runs -q --format json --top 1 {option} {files}"))["runs"][0]["run"]
         same_filter = option if verb == "report" else f"--where session={session}"
+        # Nothing on a pipe is passed over, so this is the answer of reading everything.
         whole = json.loads(output_of(f"cat {files}/* | {US} report -q --format json {same_filter}"))
         check(report["totals"] == whole["totals"] and report["models"] == whole["models"], name)
         result = race(f"{US} {verb} -q {option} {files}", f"{US} {verb} -q {files}")
