@@ -154,7 +154,9 @@ impl End {
         scout: &Scout,
         bytes_of: impl Fn(u64) -> std::ops::Range<u64>,
     ) -> Option<Self> {
-        let mut len = scout.glimpse_bytes;
+        // Any one span will do, and that is shorter than a session's way to its first turn.
+        let is_of_spans = kind.traits.runs == RunKind::Trace;
+        let mut len = if is_of_spans { scout.glimpse_bytes / 2 } else { scout.glimpse_bytes };
         loop {
             if 2 * len >= file.len() {
                 len = file.len();
