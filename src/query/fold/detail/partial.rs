@@ -27,6 +27,10 @@ use crate::table::{
     Wanted, is_edit,
 };
 
+/// The ordered thread makes partials too, of the few events that lie between the stretches of two workers. It
+/// must not be left with the backlog then.
+const MAX_ROWS_BETWEEN_STRETCHES: usize = 16;
+
 /// What a detailed fold is to keep.
 #[derive(Clone, Default)]
 pub struct Recipe {
@@ -116,8 +120,10 @@ impl Recipe {
 
     /// `tools` are the rows', and `tool_of` gives the index there of each one's label.
     pub fn partial(&self, kept: Kept<'_>, tools: &[(Label, Tally)], tool_of: &[u32]) -> Partial {
-        self.backlog.work_off();
         let (batch, rows) = (kept.batch, kept.rows);
+        if batch.has_runs() || rows.len() > MAX_ROWS_BETWEEN_STRETCHES {
+            self.backlog.work_off();
+        }
         let turns: Vec<_> =
             batch.turns.iter().filter(|turn| (kept.keeps)(turn.subject())).copied().collect();
         let mut partial = self.of_calls(batch, rows, tools, tool_of);
