@@ -125,6 +125,7 @@ pub struct Streaks {
     pub longest: Top<Streak>,
     /// By owner and session.
     open: HashMap<(Owner, u64), Open>,
+    sessions_of_open: SessionFilter,
     /// How many edits and calls of the file came before the current partial.
     edits: u64,
     calls: u64,
@@ -139,12 +140,32 @@ struct Open {
     last: Attempt,
 }
 
+/// A bit for each hash of a session, cut short. Most successes end no streak, and this spares them the table.
+struct SessionFilter(Box<[u64; 1 << 10]>);
+
+impl SessionFilter {
+    fn of(sessions: impl Iterator<Item = u64>) -> Self {
+        let mut filter = Self(Box::new([0; _]));
+        sessions.for_each(|session| filter.add(session));
+        filter
+    }
+
+    fn add(&mut self, session: u64) {
+        self.0[usize::from(session as u16 / 64)] |= 1 << (session % 64);
+    }
+
+    fn may_have(&self, session: u64) -> bool {
+        self.0[usize::from(session as u16 / 64)] >> (session % 64) & 1 == 1
+    }
+}
+
 impl Streaks {
     pub fn new() -> Self {
         let rank = |streak: &Streak| {
             u128::from(streak.errors) << 64 | u128::from(streak.total_duration_ms)
         };
-        Self { longest: Top::by(rank), open: HashMap::default(), edits: 0, calls: 0, lapsed_at: 0 }
+        let (open, sessions_of_open) = (HashMap::default(), SessionFilter::of(std::iter::empty()));
+        Self { longest: Top::by(rank), open, sessions_of_open, edits: 0, calls: 0, lapsed_at: 0 }
     }
 
     /// Takes the steps of `rows` rows. `begin` gives an empty streak from a row and its cause.
@@ -156,6 +177,9 @@ impl Streaks {
         mut begin: impl FnMut(usize, usize) -> Streak,
     ) {
         for &Step { row, part, session, spell } in steps {
+            if spell.is_none() && !self.sessions_of_open.may_have(session) {
+                continue;
+            }
             let key = (owners[part as usize], session);
             if matches!(key.0, Owner::PastCap(_)) {
                 continue;
@@ -173,6 +197,7 @@ impl Streaks {
                 self.end(key);
             }
             if continues || spell.errors >= MIN_STREAK || !spell.ends_in_success {
+                self.sessions_of_open.add(session);
                 let open = self.open.entry(key).or_insert_with(|| {
                     let streak = begin(row as usize, spell.first_cause);
                     Open { streak, first_call: call, last_call: call, last: first }
@@ -199,6 +224,7 @@ impl Streaks {
         while call >= self.lapsed_at + LAPSE_CALLS {
             let before = self.lapsed_at;
             self.end_where(|session, open| session != 0 && open.last_call < before);
+            self.sessions_of_open = SessionFilter::of(self.open.keys().map(|key| key.1));
             self.lapsed_at += LAPSE_CALLS;
         }
     }
