@@ -56,7 +56,7 @@ object! {
         project_hash: Text<'a> = "projectHash",
         kind: Text<'a> = "kind",
         start_time: Text<'a> = "startTime",
-        update: Option<Update<'a>> = "$set",
+        set: Raw<'a> = "$set",
         messages: Raw<'a> = "messages",
         id: Text<'a> = "id",
         r#type: Text<'a> = "type",
@@ -65,12 +65,6 @@ object! {
         tokens: StatedUsage<'a> = "tokens",
         content: TextOr<'a, Part<'a>> = "content",
         tool_calls: Vec<Call<'a>> = "toolCalls",
-    }
-}
-
-object! {
-    struct Update<'a> {
-        messages: Raw<'a> = "messages",
     }
 }
 
@@ -122,7 +116,7 @@ impl LogFormat for Chat {
     }
 
     fn is_familiar(record: &Record<'_>) -> bool {
-        record.update.is_some()
+        record.set.is_given()
             || record.session_id != "" && record.project_hash != ""
             || record.id != "" && (record.r#type == "gemini" || record.r#type == "user")
     }
@@ -134,11 +128,10 @@ impl LogFormat for Chat {
     fn extract(record: &mut Record<'_>, out: &mut Extraction<'_, Fact>) {
         record.header(out);
         record.message(false, out);
-        let copies =
-            record.update.as_ref().map(|it| it.messages).unwrap_or_default().or(record.messages);
+        let copies = record.set.at("messages").or(record.messages);
         if copies.is_given() {
             for message in &copies.read::<Vec<Record<'_>>>().unwrap_or_default() {
-                message.message(record.update.is_some(), out);
+                message.message(record.set.is_given(), out);
             }
         }
     }
