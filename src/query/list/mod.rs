@@ -179,8 +179,11 @@ impl<'a> Lister<'a> {
 
     /// Lets go of the runs that have ended, and that began before all that are still open.
     fn release_runs(&mut self) {
-        let first_open =
-            self.open.iter().filter(|_| !self.ended.is_empty()).map(RunSum::order).min();
+        // A trace of which the filter has kept nothing may lie in files that a narrow question passes over, so
+        // its root must have no say in the order.
+        let may_be_listed =
+            |run: &&RunSum| !self.ended.is_empty() && (run.is_kept || !run.has_ended);
+        let first_open = self.open.iter().filter(may_be_listed).map(RunSum::order).min();
         while let Some(first) = self
             .ended
             .first_entry()
