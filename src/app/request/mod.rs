@@ -162,6 +162,10 @@ impl Request {
             },
         );
         self.gates = gates.collect::<Result<_>>()?;
+        if self.gates.iter().any(|gate| gate.metric == "skipped_records") {
+            // The damage in a file that is passed over would go uncounted.
+            self.reader.tuning.glimpse_bytes = None;
+        }
         if self.has("fail_if_any") && self.by.is_none() {
             return Err(Error::usage("--fail-if-any tests groups, so it needs --by"));
         }

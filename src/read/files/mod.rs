@@ -41,7 +41,7 @@ use crate::table::{Coverage, Format, Mapping, Table};
 pub struct Reader {
     threads: usize,
     lenient: bool,
-    tuning: Tuning,
+    pub(crate) tuning: Tuning,
     pub(crate) format: Option<Format>,
     pub(crate) mapping: Option<Arc<Mapping>>,
     pub(crate) filter: Filter,

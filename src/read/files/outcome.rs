@@ -42,6 +42,7 @@ impl Outcome {
             disagreements: _,
         } = notes;
         outside_snapshots.undated_calls += survey.undated_calls;
+        outside_snapshots.failures_lower_bound &= !survey.avoids_logs_without_flags(&reader.filter);
         // A snapshot's groups may have a key that nothing else has.
         let sees_all_keys = in_snapshots.files == 0;
         let mut coverage = in_snapshots;

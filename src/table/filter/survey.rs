@@ -12,6 +12,8 @@ pub struct Survey {
     has_row_in_time: bool,
     /// The calls that a limit of time has dropped for lack of a start.
     pub undated_calls: u64,
+    /// Whether a log that flags no failures has a row within the filter's times and sessions.
+    has_row_without_flags: bool,
     /// A bit for each of the filter's [doubtful keys](Filter::doubtful_keys) that anything had.
     keys_found: u64,
 }
@@ -43,6 +45,11 @@ impl Survey {
                     u64::from(call.is_some() && at_ms.is_none() && !filter.keeps_time(None));
             }
         }
+        if batch.heading.may_lack_errors && !self.has_row_without_flags {
+            let reach = reach_of(filter);
+            let mut reach = Sieve::new(&reach, batch);
+            self.has_row_without_flags = subjects().any(|subject| reach.keeps(subject));
+        }
         for (index, key) in filter.doubtful_keys().enumerate() {
             let has_it = |subject| key.value(subject, batch, &filter.zone).is_some();
             if self.keys_found >> index & 1 == 0 && subjects().any(has_it) {
@@ -55,8 +62,14 @@ impl Survey {
     pub fn merge(&mut self, other: Self) {
         self.period.merge(other.period);
         self.has_row_in_time |= other.has_row_in_time;
+        self.has_row_without_flags |= other.has_row_without_flags;
         self.undated_calls += other.undated_calls;
         self.keys_found |= other.keys_found;
+    }
+
+    /// Whether the filter leaves out every log that flags no failures, so that the counts are no mere bounds.
+    pub fn avoids_logs_without_flags(self, filter: &Filter) -> bool {
+        !self.has_row_without_flags && !reach_of(filter).keeps_all()
     }
 
     pub fn missing_keys(self, filter: &Filter) -> impl Iterator<Item = &Key> {
@@ -74,4 +87,9 @@ impl Survey {
             )
         })
     }
+}
+
+/// Returns the tests of times and sessions. Unlike a test of the status, they cannot miss a call for lack of a flag.
+fn reach_of(filter: &Filter) -> Filter {
+    filter.narrowed_to(|key| key.name == "session")
 }

@@ -285,6 +285,24 @@ fn sessions(count: u64, turns: u64) -> Vec<Log> {
     (0..count).map(of_session).collect()
 }
 
+/// A log of Codex.
+fn rollout(session: &str, hour: u64) -> Log {
+    let record = |kind: &str, step: u64, payload: Value| {
+        let at_ms = START_MS + hour * HOUR_MS + step * 1000;
+        let time = jiff::Timestamp::from_millisecond(at_ms as i64).unwrap().to_string();
+        (at_ms, json!({ "timestamp": time, "type": kind, "payload": payload }))
+    };
+    let call = |step: u64| {
+        let id = format!("call_in_the_hour_{hour}_{step}x");
+        let made =
+            json!({ "type": "function_call", "call_id": id, "name": "plan", "arguments": "{}" });
+        let output = json!({ "type": "function_call_output", "call_id": id, "output": "done" });
+        [made, output].map(|payload| record("response_item", step, payload))
+    };
+    let header = record("session_meta", 0, json!({ "id": session }));
+    Log::of(&Vec::from_iter([header].into_iter().chain((1..30).flat_map(call))))
+}
+
 #[test]
 fn new_rows_before_old_ones_are_found_under_the_old_ones_time() {
     let mut logs = rotated(hourly_spans(40, 8), 1, 4);
@@ -302,21 +320,6 @@ fn a_trace_without_a_root_is_followed_to_the_middle_of_any_file() {
 
 #[test]
 fn a_log_that_names_its_session_only_in_its_header_is_searched() {
-    let rollout = |session: &str, hour: u64| {
-        let record = |kind: &str, step: u64, payload: Value| {
-            let at_ms = START_MS + hour * HOUR_MS + step * 1000;
-            let time = jiff::Timestamp::from_millisecond(at_ms as i64).unwrap().to_string();
-            (at_ms, json!({ "timestamp": time, "type": kind, "payload": payload }))
-        };
-        let call = |step: u64| {
-            let id = format!("call_in_the_hour_{hour}_{step}x");
-            let made = json!({ "type": "function_call", "call_id": id, "name": "plan", "arguments": "{}" });
-            let output = json!({ "type": "function_call_output", "call_id": id, "output": "done" });
-            [made, output].map(|payload| record("response_item", step, payload))
-        };
-        let header = record("session_meta", 0, json!({ "id": session }));
-        Log::of(&Vec::from_iter([header].into_iter().chain((1..30).flat_map(call))))
-    };
     let mut logs = Vec::from_iter((0..12).map(|hour| rollout(&format!("other-{hour}"), hour)));
     logs[4].text += &rollout("wanted", 20).text;
     logs.push(rollout("wanted", 30));
@@ -332,6 +335,44 @@ fn an_empty_window_and_a_key_of_old_files_are_told_from_all_files() {
     assert!(late.stderr.contains("the input covers 2026-01-01"), "{}", late.stderr);
     let by_team = folder.run(&format!("report logs --since {} --where team=a", hour(19)));
     assert!(!by_team.stderr.contains("has the key"), "{}", by_team.stderr);
+}
+
+#[test]
+fn a_gate_on_damage_sees_all_files() {
+    let mut logs = sessions(6, 40);
+    let middle = logs[0].text.len() / 2;
+    logs[0].text.insert(middle, '\n');
+    let ask =
+        |gate: &str| folder_of(&logs).run(&format!("report logs --last-session --fail-if {gate}"));
+    assert!(ask("errors>99").ok().contains("5 files passed over"));
+    assert_eq!(ask("skipped_records>0").status, 3);
+}
+
+#[test]
+fn a_log_without_flags_makes_bounds_only_of_the_answers_that_it_is_part_of() {
+    let mut logs = sessions(12, 30);
+    // This observation of Langfuse's has no level.
+    let observation = json!({
+        "id": "o1", "traceId": "t1", "sessionId": "unflagged", "type": "TOOL", "name": "search",
+        "startTime": "2026-01-01T10:00:00Z", "endTime": "2026-01-01T10:00:01Z", "output": "done",
+    });
+    logs[2] = Log::of(&[(START_MS + 10 * HOUR_MS, observation)]);
+    let folder = folder_of(&logs);
+    let is_bound = |filter: &str| {
+        let report = folder.run(&format!("report logs --format json {filter}")).json();
+        report["coverage"]["failures_lower_bound"] == true
+    };
+    for filter in
+        ["", "--status error", "--where session=unflagged", &format!("--since {}", hour(9))]
+    {
+        assert!(is_bound(filter), "{filter}");
+    }
+    for filter in
+        ["--last-session", "--where session=session-011", &format!("--since {}", hour(50))]
+    {
+        assert!(!is_bound(filter), "{filter}");
+    }
+    assert!(assert_same_answer(&logs, ("since", &hour(50)), 1000) > 6);
 }
 
 #[test]

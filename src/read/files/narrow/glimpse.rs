@@ -4,7 +4,7 @@ use std::time::UNIX_EPOCH;
 
 use super::outline::Outline;
 use super::relevant::{Names, Relevant};
-use super::scout::{Scout, Sketch};
+use super::scout::Scout;
 use super::{Focus, MARGIN_MS};
 use crate::read::formats::logs::LogKind;
 use crate::read::ledger::{RunKind, joint_extent};
@@ -25,7 +25,6 @@ pub enum Need {
 
 pub struct Glimpse {
     format: Format,
-    lacks_flags: bool,
     ties: Vec<u64>,
     middle: Middle,
 }
@@ -52,11 +51,11 @@ impl Glimpse {
         let (kind, file) = scout.open_plain_log(entry)?;
         let head = End::read(entry, kind, &file, scout, |len| 0..len)?;
         if head.len == file.len() {
-            return Self::new(kind, [head.sketch], Middle::Nothing);
+            return Self::new(kind, [head.outlines], Middle::Nothing);
         }
         let tail = End::read(entry, kind, &file, scout, |len| file.len() - len..file.len())?;
         if tail.len == file.len() {
-            return Self::new(kind, [tail.sketch], Middle::Nothing);
+            return Self::new(kind, [tail.outlines], Middle::Nothing);
         }
 
         let ([first_ms, _], [_, last_ms]) = (head.extent_ms()?, tail.extent_ms()?);
@@ -81,22 +80,23 @@ impl Glimpse {
             is_one_session
                 .then_some(Middle::Session { extent_ms: [first_ms, seen_ms], is_named_at_end })?
         };
-        Self::new(kind, [head.sketch, tail.sketch], middle)
+        Self::new(kind, [head.outlines, tail.outlines], middle)
     }
 
-    fn new<const N: usize>(kind: &LogKind, ends: [Sketch; N], middle: Middle) -> Option<Self> {
-        let runs = || ends.iter().flat_map(|end| &end.outlines);
+    fn new<const N: usize>(
+        kind: &LogKind,
+        ends: [Vec<Outline>; N],
+        middle: Middle,
+    ) -> Option<Self> {
+        let runs = || ends.iter().flatten();
         let is_rest = |it: &Outline| it.kind == RunKind::Nameless && it.has_work;
         if runs().any(|it| it.is_in_focus || it.is_stream || it.has_undated_call)
-            || ends[0].outlines.iter().any(is_rest)
+            || ends[0].iter().any(is_rest)
         {
             return None;
         }
-        let (ties, lacks_flags) = (
-            runs().flat_map(|it| &it.ties).copied().collect(),
-            ends.iter().any(|end| end.lacks_flags),
-        );
-        Some(Self { format: kind.format, lacks_flags, ties, middle })
+        let ties = runs().flat_map(|it| &it.ties).copied().collect();
+        Some(Self { format: kind.format, ties, middle })
     }
 
     pub fn need(&self, relevant: &Relevant) -> Need {
@@ -119,14 +119,9 @@ impl Glimpse {
         }
     }
 
-    /// Its format still counts, since the wording and the bounds of a report depend on that.
+    /// Its format still counts, since the wording of a report depends on that.
     pub fn coverage(&self) -> Coverage {
-        Coverage {
-            passed_over_files: 1,
-            formats: [self.format].into(),
-            failures_lower_bound: self.lacks_flags,
-            ..Coverage::default()
-        }
+        Coverage { passed_over_files: 1, formats: [self.format].into(), ..Coverage::default() }
     }
 }
 
@@ -142,7 +137,7 @@ impl Focus {
 
 struct End {
     len: u64,
-    sketch: Sketch,
+    outlines: Vec<Outline>,
 }
 
 impl End {
@@ -161,7 +156,8 @@ impl End {
             if 2 * len >= file.len() {
                 len = file.len();
             }
-            let end = Self { len, sketch: scout.sketch(entry, kind, file, bytes_of(len))? };
+            let end =
+                Self { len, outlines: scout.outline_bytes(entry, kind, file, bytes_of(len))? };
             // Only a call or a turn would show that a session has copies of another's rows.
             let is_telling =
                 |it: &Outline| it.extent_ms.is_some() && (it.has_work || it.kind == RunKind::Trace);
@@ -174,7 +170,7 @@ impl End {
 
     /// A few notes without a session, such as a title, are no run.
     fn runs(&self) -> impl Iterator<Item = &Outline> {
-        self.sketch.outlines.iter().filter(|it| it.kind != RunKind::Nameless || it.has_work)
+        self.outlines.iter().filter(|it| it.kind != RunKind::Nameless || it.has_work)
     }
 
     fn extent_ms(&self) -> Option<[u64; 2]> {

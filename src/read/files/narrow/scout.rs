@@ -33,13 +33,6 @@ pub struct Scout {
     wanted: Wanted,
 }
 
-/// What a stretch of a log has.
-#[derive(Default)]
-pub struct Sketch {
-    pub outlines: Vec<Outline>,
-    pub lacks_flags: bool,
-}
-
 impl Scout {
     pub fn new(reader: &Reader, focus: Focus) -> Option<Self> {
         let own_keys = reader.filter.doubtful_keys().filter(|key| key.is_users_own());
@@ -74,24 +67,20 @@ impl Scout {
         Some((kind, stream.plain_file()?)).filter(|_| kind.traits.runs != RunKind::Attempt)
     }
 
-    /// The records at the edges of the stretch are cut, and are passed like any damage.
-    pub fn sketch(
+    /// The records at the edges of `bytes` are cut, and are passed like any damage.
+    pub fn outline_bytes(
         &self,
         entry: &Entry,
         kind: &LogKind,
         file: &PlainFile,
         bytes: Range<u64>,
-    ) -> Option<Sketch> {
-        let mut sketch = Sketch::default();
-        let take = &mut |job: LogJob| {
-            let done = job()?;
-            sketch.lacks_flags |= done.coverage.failures_lower_bound;
-            self.add_outlines(done.part, &mut sketch.outlines)
-        };
+    ) -> Option<Vec<Outline>> {
+        let mut outlines = Vec::new();
+        let take = &mut |job: LogJob| self.add_outlines(job()?.part, &mut outlines);
         let input = LogInput::Text(Stream::of_json(file.stretch(bytes), &self.reader.progress));
         let guard = format_guard::guard(kind.format, self.reader.format.is_some());
         kind.read(input, &Pool::THIS_THREAD, &self.settings(entry), guard, take).ok()?;
-        Some(sketch)
+        Some(outlines)
     }
 
     /// Outlines any file that is kept. Sessions and traces are all that other files can add to.
