@@ -278,7 +278,8 @@ def ledger(folder: Path) -> Table:
     cells: dict[str, list[str]] = {name: [] for name in commands}
     for count in [run_workloads.MILLION, 5 * run_workloads.MILLION]:
         spans = quoted(run_workloads.traces(folder, 1, total_calls=count))
-        output_of(f"rm -f {archive}")
+        # The first command must not be the one to read the file from the disk.
+        output_of(f"rm -f {archive}; cat {spans} >/dev/null")
         for name, command in commands.items():
             run = alone(f"{US} {command.format(spans=spans)}", rounds=1)
             cells[name] = [*(cells[name] or [f"{run.seconds:.1f} s"]), f"{run.peak_mb:.0f} MB"]
@@ -307,7 +308,7 @@ def bulk(folder: Path) -> Table:
         ("One Inspect sample of 1 GB", f"{US} report -q {quoted(bulk_workloads.inspect_sample(folder))}"),
         ("One ATIF document of 1 GB", f"{US} report -q {quoted(bulk_workloads.atif_document(folder))}"),
     ]:
-        run = alone(command, rounds=1)
+        run = alone(command)
         yield [name, f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB", "", "", ""]
     spans = real_otlp(folder, "jsonl")
     messages = bulk_workloads.protobuf(spans)
