@@ -280,6 +280,30 @@ impl<'a> Index<'a> {
         self.text.get(self.at..self.mark).filter(|value| matches!(value, [b'"', .., b'"']))
     }
 
+    /// Reads a small object in one step, or else does nothing. `marks` are those that must follow its opening brace.
+    /// `read` gets the text before each, without any one leading space, and may decline.
+    #[inline(always)]
+    pub fn usual_object<const N: usize, T>(
+        &mut self,
+        marks: &[u8; N],
+        read: impl FnOnce([&'a [u8]; N]) -> Option<T>,
+    ) -> Option<T> {
+        let ahead = self.marks.ahead::<N>().filter(|ahead| ahead.map(|it| it.byte()) == *marks)?;
+        if self.peek() != b'{' || self.at != self.mark {
+            return None;
+        }
+        let (mut texts, mut end) = ([&[][..]; N], self.mark);
+        for (text, mark) in texts.iter_mut().zip(ahead) {
+            let start = std::mem::replace(&mut end, self.marks.position(mark)) + 1;
+            *text = self.text.get(start..end)?;
+            *text = text.strip_prefix(b" ").unwrap_or(text);
+        }
+        let value = read(texts)?;
+        (self.mark, self.marks.next) = (end, self.marks.next + N);
+        self.pass_mark();
+        Some(value)
+    }
+
     /// Reads the string that [`peek`](Self::peek) has found.
     #[inline(always)]
     pub fn string(&mut self) -> Option<Text<'a>> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::times_ms;
-use crate::scan::json::{Raw, Text, compacted, object, write_string};
+use crate::scan::json::{FromJson, Index, Raw, Text, compacted, object, write_string};
 
 object! {
     pub struct Span<'a> {
@@ -24,10 +24,16 @@ object! {
     }
 }
 
+#[derive(Default)]
+pub struct Attribute<'a> {
+    pub key: Text<'a>,
+    pub value: AnyValue<'a>,
+}
+
 object! {
-    pub struct Attribute<'a> {
-        pub key: Text<'a> = "key",
-        pub value: AnyValue<'a> = "value",
+    struct AttributeInAnySpelling<'a> {
+        key: Text<'a> = "key",
+        value: AnyValue<'a> = "value",
     }
 }
 
@@ -164,6 +170,38 @@ impl<'a> Attribute<'a> {
         };
         Self { key, value }
     }
+
+    /// Most members of a span are those of its attributes, and nearly all attributes are spelled so.
+    #[inline(always)]
+    fn usual(index: &mut Index<'a>) -> Option<Self> {
+        index.usual_object(b":,:{:}}", |texts| {
+            let [b"\"key\"", key @ [b'"', .., b'"'], b"\"value\"", [], kind, quoted, []] = texts
+            else {
+                return None;
+            };
+            let value = match (kind, quoted) {
+                (b"\"stringValue\"", [b'"', .., b'"']) => {
+                    AnyValue { string_value: Raw(quoted), ..AnyValue::default() }
+                }
+                (b"\"intValue\"", [b'"', .., b'"']) => {
+                    AnyValue { int_value: Raw(quoted), ..AnyValue::default() }
+                }
+                _ => return None,
+            };
+            Some(Self { key: Raw(key).text(), value })
+        })
+    }
+}
+
+impl<'a> FromJson<'a> for Attribute<'a> {
+    #[inline(always)]
+    fn fill(&mut self, index: &mut Index<'a>) -> Option<()> {
+        *self = Self::usual(index).or_else(|| {
+            let mut any = AttributeInAnySpelling::default();
+            any.fill(index).map(|()| Self { key: any.key, value: any.value })
+        })?;
+        Some(())
+    }
 }
 
 /// Reads attributes that are listed as OTLP lists them, or that are a plain object.
@@ -185,4 +223,39 @@ fn values_of<'r, 'a>(
 
 fn text_of<'a>(attributes: &[Attribute<'a>], keys: &[&str]) -> Option<Text<'a>> {
     values_of(attributes, keys).map(|value| value.string_value.text()).find(|text| *text != "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_spelling_reads_as_any_other_does() {
+        let usual = r#"[{"key":"a","value":{"stringValue":"x:{"}}, {"key": "b", "value": {"intValue": "7"}},{}]"#;
+        let mut index = Index::new(usual.as_bytes());
+        assert!(index.eat(b'[') && Attribute::usual(&mut index).is_some());
+        assert!(index.eat(b',') && Attribute::usual(&mut index).is_some());
+
+        let spelled = |key: Text<'_>, value: &AnyValue<'_>| {
+            [key.spelling(), value.string_value.0, value.int_value.0].map(<[u8]>::to_vec)
+        };
+        for at in 0..usual.len() {
+            for edit in ["", " ", "  ", "\n", "x", "\"", ",", "{", "}"] {
+                for rest in [&usual[at..], &usual[at + 1..]] {
+                    let json = [&usual[..at], edit, rest].concat();
+                    let quick: Option<Vec<Attribute<'_>>> = Raw(json.as_bytes()).read();
+                    let slow: Option<Vec<AttributeInAnySpelling<'_>>> = Raw(json.as_bytes()).read();
+                    assert_eq!(
+                        quick.map(|all| Vec::from_iter(
+                            all.iter().map(|it| spelled(it.key, &it.value))
+                        )),
+                        slow.map(|all| Vec::from_iter(
+                            all.iter().map(|it| spelled(it.key, &it.value))
+                        )),
+                        "{json}"
+                    );
+                }
+            }
+        }
+    }
 }
