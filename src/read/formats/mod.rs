@@ -1,6 +1,7 @@
 //! The formats that we read. Each sees bytes and yields events.
 
 mod agents;
+mod argument;
 mod chunks;
 pub mod containers;
 pub mod detect;

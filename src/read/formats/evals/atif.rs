@@ -7,9 +7,10 @@ use super::pairing::RunPairing;
 use super::screen;
 use super::steps::{RunStep, end_in};
 use crate::error::Place;
+use crate::read::formats::argument;
 use crate::read::formats::extract::content::Content;
 use crate::read::formats::extract::{
-    Confidence, Extraction, List, LogFormat, Shape, Traits, argument, text_failure,
+    Confidence, Extraction, List, LogFormat, Shape, Traits, text_failure,
 };
 use crate::read::formats::pairing::Log;
 use crate::read::formats::pairing::facts::{Answer, Failed};

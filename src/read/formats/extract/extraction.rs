@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::extracted::Extracted;
-use super::{argument, shell};
+use super::shell;
 use crate::error::Place;
+use crate::read::formats::argument;
 use crate::read::formats::pairing::facts::{
     Answer, Arguments, NewCall, Prompt, SharedScope, shared_scope,
 };

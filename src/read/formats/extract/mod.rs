@@ -1,6 +1,5 @@
 //! What a format of logs implements, and the helpers with which it extracts a record's facts.
 
-pub mod argument;
 pub mod content;
 mod extracted;
 pub mod extraction;

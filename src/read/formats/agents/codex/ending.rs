@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::output;
+use crate::read::formats::argument;
 use crate::read::formats::extract::content::Content;
-use crate::read::formats::extract::{Extraction, argument, shell};
+use crate::read::formats::extract::{Extraction, shell};
 use crate::read::formats::pairing::facts::{Arguments, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
 use crate::scan::json::{Raw, Text, object};

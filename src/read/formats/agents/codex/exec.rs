@@ -4,11 +4,10 @@ use indexmap::IndexMap;
 
 use super::records::Tokens;
 use crate::error::Place;
+use crate::read::formats::argument;
 use crate::read::formats::extract::content::{Content, joined};
 use crate::read::formats::extract::extraction::StatedScope;
-use crate::read::formats::extract::{
-    Confidence, Extraction, LogFormat, Shape, Traits, argument, shell,
-};
+use crate::read::formats::extract::{Confidence, Extraction, LogFormat, Shape, Traits, shell};
 use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, SharedScope};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::{Log, Medium};
