@@ -83,6 +83,27 @@ impl<T: Mask> Mask for Option<T> {
 
 /// Most texts have no secret, and are then not copied. Neither is one that has been masked before.
 pub fn masked(text: &str) -> Cow<'_, str> {
+    let masked = masked_as_spelled(text);
+    if memchr::memchr(0x1B, masked.as_bytes()).is_none() {
+        return masked;
+    }
+    // A colour may stand between a label and its value, as `grep --color` puts one. Such a text loses its colours.
+    match masked_as_spelled(&without_colours(&masked)) {
+        Cow::Owned(plain) => plain.into(),
+        Cow::Borrowed(_) => masked,
+    }
+}
+
+fn without_colours(text: &str) -> String {
+    let mut parts = text.split("\x1b[");
+    let first = parts.next();
+    let after_code = parts.map(|part| {
+        part.split_once(|c: char| c.is_ascii_alphabetic()).map_or(part, |(_, rest)| rest)
+    });
+    first.into_iter().chain(after_code).collect()
+}
+
+fn masked_as_spelled(text: &str) -> Cow<'_, str> {
     let mut secrets = search::secrets_in(text);
     secrets.retain(|secret| !secret.is_empty() && text[secret.clone()] != *REDACTED);
     if secrets.is_empty() {

@@ -22,6 +22,7 @@ fn secrets_go_and_what_explains_the_failure_stays() {
             "x --access-token * --client-secret\t*",
         ),
         ("password:\tsesame", "password:\t*"),
+        ("\x1b[01;31m\x1b[KDB_PASSWORD\x1b[m\x1b[K=@", "DB_PASSWORD=*"),
         ("\x1b[1;31msk-@ and\\nghp_@", "\x1b[1;31msk-* and\\nghp_*"),
         ("cannot reach postgres://app:sesa", "cannot reach postgres://app:*"),
         (
