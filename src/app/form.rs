@@ -11,6 +11,8 @@ pub enum Form {
     Csv,
     Jsonl,
     Parquet,
+    /// The runs of an evaluation, as its files have them.
+    Records,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +39,7 @@ const FOREIGN_EXTENSIONS: &str = "\
     tsv txz webp xhtml xls xlsb xlsm xlsx xml xz yaml yml z zip zst zstd";
 
 /// Each form has its name for `--format`, and its extensions.
-const FORMS: [(Form, &str, &[&str]); 7] = [
+const FORMS: [(Form, &str, &[&str]); 8] = [
     (Form::Text, "text", &[]),
     (Form::Markdown, "markdown", &["md", "markdown"]),
     (Form::Json, "json", &["json"]),
@@ -45,6 +47,7 @@ const FORMS: [(Form, &str, &[&str]); 7] = [
     (Form::Csv, "csv", &["csv"]),
     (Form::Jsonl, "jsonl", &["jsonl", "ndjson"]),
     (Form::Parquet, "parquet", &["parquet"]),
+    (Form::Records, "records", &[]),
 ];
 
 fn extension(path: &Path) -> Option<String> {

@@ -11,5 +11,6 @@ pub mod rows;
 mod sink;
 pub mod snapshot;
 mod statistics;
+pub mod steps;
 pub mod summary;
 pub mod top;

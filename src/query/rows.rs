@@ -6,8 +6,10 @@ use std::sync::Arc;
 use super::record::{FailedCalls, record};
 use crate::error::Place;
 use crate::table::prices::{Cost, Usd};
+use crate::table::units::{self, cut};
 use crate::table::{
     Batch, Position, Rate, Row, RunSum, RunText, SpentOn, Status, Subject, Unknown,
+    without_worktree,
 };
 
 record! {
@@ -91,8 +93,10 @@ record! {
     /// One of the runs that cost most or, without prices, that used the most tokens.
     pub struct CostlyRun {
         run: String => Path, Null;
+        /// A session without a title has its first prompt here.
         #[serde(skip)]
         title: Option<String> => Words, Omitted;
+        project: Option<String> => Path, Omitted;
         started_at_ms: Option<u64> => Time, Null;
         duration_ms: Option<u64> => Duration, Null;
         calls: u64 => Count, Null;
@@ -144,7 +148,17 @@ record! {
         /// The time that the finding is about, such as a call's work or its wait, and likewise the tokens.
         duration_ms: Option<u64> => Duration, Omitted;
         tokens: Option<u64> => Count, Omitted;
+        #[serde(skip)]
+        context_bytes: Option<u64> => Bytes, Omitted;
+        /// A row that stands for many has how many of them the finding is about, and how many there are.
+        #[serde(skip)]
+        count: Option<u64> => Count, Omitted;
+        #[serde(skip)]
+        of: Option<u64> => Count, Omitted;
         cost_usd: Option<Usd> => Dollars, Omitted;
+        /// A run's or a prompt's cost, with what it leaves out.
+        #[serde(skip)]
+        marked_cost: Option<Cost> => Dollars, Always;
         position: Option<Position> => Position, Omitted;
     }
 }
@@ -174,7 +188,8 @@ impl CostlyRun {
     pub fn new(run: &RunSum, name: &str, [input_tokens, output_tokens]: [u64; 2]) -> Self {
         Self {
             run: name.to_owned(),
-            title: run.text(RunText::Title).map(str::to_owned),
+            title: run.text(RunText::Title).or(run.text(RunText::FirstPrompt)).map(str::to_owned),
+            project: run.text(RunText::Project).map(str::to_owned),
             started_at_ms: run.started_at_ms(),
             duration_ms: run.duration_ms(),
             calls: run.calls,
@@ -184,13 +199,42 @@ impl CostlyRun {
             cost_usd: run.cost(),
         }
     }
+
+    /// Names the run for people. A random id says nothing, so its start stands beside the title or the project.
+    pub fn name(&self, chars: usize) -> String {
+        let id = units::short_id(&self.run);
+        let folder = self
+            .project
+            .as_deref()
+            .and_then(|it| without_worktree(it).rsplit(['/', '\\']).find(|name| !name.is_empty()));
+        match (&self.title, folder) {
+            (Some(title), _) => {
+                format!("\"{}\" ({})", cut(&units::one_line(title), chars), cut(id, chars))
+            }
+            (None, Some(folder)) if id != self.run => format!("{id} in {}", cut(folder, chars)),
+            _ => cut(id, chars),
+        }
+    }
+}
+
+impl Prompt {
+    /// Prompts are ranked by their dollars, and without those by their input and their calls.
+    pub fn weight(&self) -> (Usd, Option<u64>, u64) {
+        (self.cost_usd.unwrap_or_default().at_least, self.input_tokens, self.calls)
+    }
 }
 
 impl Exhibit {
     pub fn of_call(batch: &Batch, row: &Row, position: Option<Position>) -> Self {
         let call = Call::new(batch, row, position);
         let run = Self::run_of(batch, row).map(str::to_owned);
-        Self { run, duration_ms: call.duration_ms, tokens: None, ..call.into() }
+        Self {
+            run,
+            duration_ms: call.duration_ms,
+            tokens: None,
+            context_bytes: None,
+            ..call.into()
+        }
     }
 
     /// Our own events are no runs in a report.
@@ -229,6 +273,7 @@ impl From<Call> for Exhibit {
             started_at_ms: call.started_at_ms,
             duration_ms: call.duration_ms.map(|ms| ms.saturating_sub(call.waiting_ms)),
             tokens: call.carried_tokens,
+            context_bytes: call.context_bytes,
             position: call.position,
             ..Self::default()
         }

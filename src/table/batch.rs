@@ -69,6 +69,9 @@ pub struct Batch {
     pub links: Vec<Links>,
     /// So do these. The place of one of our own events takes work to find, so most have none here.
     pub places: Vec<Place>,
+    /// Where steps are wanted, each has the two names by which a note can have it for its subject: its key, and
+    /// the id of its call or its span.
+    pub names: Vec<[u64; 2]>,
     pub joined: Option<Arc<Joined>>,
     /// The run of each of a log's scopes.
     pub runs: Vec<BatchRun>,

@@ -39,6 +39,11 @@ impl Cost {
         self.is_partial.then_some(self.at_least)
     }
 
+    pub(crate) fn plus(mut self, other: Self) -> Self {
+        self.merge(other);
+        self
+    }
+
     pub(crate) fn merge(&mut self, other: Self) {
         self.at_least = self.at_least + other.at_least;
         self.is_partial |= other.is_partial;

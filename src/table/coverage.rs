@@ -89,6 +89,11 @@ impl Coverage {
         if nouns.all(|noun| noun == first) { first } else { "run" }
     }
 
+    /// Says that a run has ended with an error, in a word that neither a call nor an unsolved task has there.
+    pub(crate) fn crash_word(&self) -> &'static str {
+        if self.run_noun() == "trace" { "failed" } else { "crashed" }
+    }
+
     pub(crate) fn merge(&mut self, other: &Self) {
         self.formats.extend(&other.formats);
         self.failures_lower_bound |= other.failures_lower_bound;

@@ -5,6 +5,7 @@ use serde::ser::SerializeMap;
 use super::datum::{BILLION, Datum, Unit};
 use super::prices::{Cost, Usd};
 use super::rate::Rate;
+use super::rate::known_sum;
 
 #[derive(Clone, Debug, Default)]
 pub struct Figure<'a> {
@@ -99,6 +100,22 @@ impl<'a> Figure<'a> {
     }
 
     /// Returns another number that is known as well as this one.
+    /// Adds up counts, times or dollars of one unit. The sum is a lower bound if a part is one, or is unknown.
+    pub fn sum<'p>(parts: impl Iterator<Item = (Unit, Figure<'p>)>) -> Option<(Unit, Self)> {
+        let (mut unit, mut sum, mut may_be_more) = (None, None::<u64>, false);
+        for (of_part, part) in parts {
+            let amount = if let Datum::Dollars(cost) = part.datum {
+                Some(cost.billionths())
+            } else {
+                part.number()
+            };
+            (unit, sum) = (Some(of_part), known_sum(sum, amount));
+            may_be_more |= amount.is_none() || part.bound().is_some();
+        }
+        let datum = if unit? == Unit::Dollars { Datum::from(sum.map(Usd)) } else { sum.into() };
+        Some((unit?, Self::exact(datum).at_least_if(may_be_more, "")))
+    }
+
     pub fn with_datum(&self, datum: impl Into<Datum<'a>>) -> Self {
         let Self { slack, may_be_more, unlogged, doubt, .. } = *self;
         Self { slack, may_be_more, unlogged, doubt, ..Self::exact(datum) }

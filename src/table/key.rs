@@ -298,7 +298,7 @@ fn in_folders<'a>(file: &'a str, key: &str) -> Option<Cow<'a, str>> {
 }
 
 /// Claude Code keeps a project's worktrees within the project.
-fn without_worktree(project: &str) -> &str {
+pub fn without_worktree(project: &str) -> &str {
     for folder in ["/.claude/worktrees/", r"\.claude\worktrees\"] {
         if let Some((repo, name)) = project.rsplit_once(folder)
             && !name.trim_end_matches(['/', '\\']).contains(['/', '\\'])

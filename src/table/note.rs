@@ -18,10 +18,14 @@ pub struct Note {
     pub task: Label,
     /// A run that failed without a message has an empty one.
     pub error: Label,
+    /// The key of the call or the turn that the note is about, or the id of its span. It is 0 for none.
+    pub subject: u64,
+    /// The id of a span's parent, or 0 for none.
+    pub parent: u64,
 }
 
 /// Archives store a kind by its name, and a note's key is made from its number. So both stay as they are.
-#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NoteKind {
     /// The note tells how the run ended. Its times are those of the whole run.
@@ -35,17 +39,37 @@ pub enum NoteKind {
     Offer,
     /// A dialogue's context was compacted, and its log has no later turn that could say so.
     Compaction,
-    /// A call has no result. The ledger has the call instead.
+    /// A call has no result. The ledger has the call instead. Where steps are wanted, the text is its tool, the
+    /// task is its argument, and the subject is its turn.
     OpenCall,
     /// It is as [`End`](Self::End), but the log does not say whether the run failed.
     Stop,
     /// Its scope has keys for the rows of a subagent, or for those below a span. It stays in the ledger.
     Keys,
+    /// An attempt is the record that begins at the note's place. No archive has this kind, or those below.
+    Record,
+    /// Any span of a trace. The text is its name.
+    Span,
+    /// A message of an attempt, whose task is its role. The subject is the turn that it follows.
+    Message,
+    /// What the subject, which is a turn, has written.
+    Words,
+    /// The whole arguments of a call.
+    Arguments,
+    /// A call's whole result.
+    Result,
+    /// A call has started the subagent that the text names.
+    Delegation,
 }
 
 impl NoteKind {
     pub fn closes_run(self) -> bool {
         matches!(self, Self::End | Self::Stop)
+    }
+
+    /// Whether such a note is made only to show its run, and so changes no figure.
+    pub fn is_for_show(self) -> bool {
+        self as u8 >= Self::Record as u8
     }
 }
 

@@ -59,6 +59,9 @@ impl<'a> Pieces<'a> {
 
     /// Adds a note, which says something of its run even if the filter has not kept it.
     pub fn add_note(&mut self, note: &Note, is_kept: bool) {
+        if note.kind.is_for_show() {
+            return self.add_record(note);
+        }
         let (batch, index) = (self.batch, self.index_of(note.subject()));
         if note.kind.closes_run() && !self.pieces[index].sum.has_ended {
             self.describe(index, note.subject(), true);
@@ -89,6 +92,13 @@ impl<'a> Pieces<'a> {
                 |_| true,
             );
         }
+        if note.kind == NoteKind::Prompt && note.prompt == 1 && self.keeps_titles {
+            complete(
+                &mut sum.texts,
+                ["", "", "", batch.texts.get(note.text).unwrap_or_default()],
+                |_| false,
+            );
+        }
         // A title may stand before the first record of its run.
         if let Some(particulars) = &mut sum.particulars
             && note.kind != NoteKind::Title
@@ -102,6 +112,17 @@ impl<'a> Pieces<'a> {
                     position: Position::of(&batch.heading.file, note.place),
                 })
             });
+        }
+    }
+
+    fn add_record(&mut self, note: &Note) {
+        if note.kind == NoteKind::Record {
+            let index = self.index_of(note.subject());
+            if let Some(particulars) = &mut self.pieces[index].sum.particulars {
+                particulars.records = particulars.records.saturating_add(1);
+                particulars.record =
+                    Some(Position::of(&self.batch.heading.file, note.place).into());
+            }
         }
     }
 
@@ -186,7 +207,10 @@ impl<'a> Pieces<'a> {
         if sum.texts.is_empty() || wins || self.by.is_some() || !self.is_log {
             // A log's task is in a note, since its field `task` may be something else.
             let task = if self.is_log { None } else { batch.part(subject.scope, "task") };
-            let own = [batch.run_name(subject.scope), None, task].map(Option::unwrap_or_default);
+            let project =
+                batch.part(subject.scope, "project").filter(|_| self.is_log && !self.are_listed);
+            let own = [batch.run_name(subject.scope), None, task, None, project]
+                .map(Option::unwrap_or_default);
             let group = self.by.map(|by| by.name_of(subject, batch)).unwrap_or_default();
             complete(&mut sum.texts, own.into_iter().chain(packed::parts(&group)), |_| wins);
         }

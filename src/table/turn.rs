@@ -31,6 +31,10 @@ pub struct Turn {
     pub calls: Option<u32>,
     /// The [`Links`](super::Links) of its calls have this key.
     pub key: u64,
+    /// The id of its span, if it is one.
+    pub span: u64,
+    /// How long before its time the request was sent, or 0 if that is not known.
+    pub lead_ms: u32,
 }
 
 /// A turn that had to send again what the turn before it had left in the cache.

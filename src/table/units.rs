@@ -1,4 +1,6 @@
-//! Numbers for people.
+//! Numbers and texts for people.
+
+use std::borrow::Cow;
 
 use crate::table::prices::Cost;
 use crate::table::{Datum, Rate, Unit, Zone};
@@ -9,6 +11,9 @@ const HOUR: u64 = 60 * MINUTE;
 const DAY: u64 = 24 * HOUR;
 /// The start of 2000. A trace that begins earlier has an epoch of its own.
 pub const EARLIEST_DATE_MS: u64 = 946_684_800_000;
+
+/// A random id is shown by at least this many of its first characters.
+pub const ID_CHARS: usize = 8;
 
 /// Exact, as in `1,234,567`.
 pub fn count(count: u64) -> String {
@@ -160,6 +165,37 @@ fn offset(ms: u64, precision_ms: u64) -> String {
 pub fn is_unprintable(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out such characters.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unprintable) {
+        return text.into();
+    }
+    let spell = |c: char| if is_unprintable(c) { c.escape_default().to_string() } else { c.into() };
+    text.chars().map(spell).collect()
+}
+
+/// Keeps this many characters of a text, and marks the cut.
+pub fn cut(text: &str, chars: usize) -> String {
+    text.char_indices()
+        .nth(chars)
+        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+pub fn one_line(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
+
+/// Whether an id is a UUID or the like, whose start says as much as all of it.
+pub fn is_random_id(id: &str) -> bool {
+    id.len() >= 2 * ID_CHARS && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+}
+
+/// Returns the start of such an id, and any other whole. Ids that begin with a time need more to tell them apart.
+pub fn short_id(id: &str) -> &str {
+    let is_timed = id.as_bytes().get(14) == Some(&b'7') && id.starts_with("01");
+    if is_random_id(id) { id.get(..if is_timed { 18 } else { ID_CHARS }).unwrap_or(id) } else { id }
 }
 
 /// Three significant digits.

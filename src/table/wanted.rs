@@ -4,8 +4,22 @@ use std::sync::Arc;
 
 use super::joined::ColumnName;
 use super::rules::Field;
-use super::{KeySearch, Mapping, RUN_NAME, Scope, Search, Table, is_built_in};
+use super::{KeySearch, Mapping, RUN_NAME, Scope, Search, Table, is_built_in, packed};
 use crate::limits;
+
+/// How much is needed to tell runs step by step. Each includes those before it.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub enum Steps {
+    #[default]
+    None,
+    /// How the rows of sessions hang together. Their pages are kept for a second look.
+    OfSessions,
+    /// Every span and message too, and one argument of each call.
+    Brief,
+    WithArguments,
+    /// Results too, and no text is cut.
+    Whole,
+}
 
 #[derive(Clone, Default)]
 pub struct Wanted {
@@ -18,6 +32,11 @@ pub struct Wanted {
     pub turns: bool,
     /// Whether each turn needs a row of its own. Otherwise one may stand for several of which nothing is known.
     pub single_turns: bool,
+    pub steps: Steps,
+    /// If there are any, only the runs whose names begin with one of these are looked at.
+    pub runs: Arc<[String]>,
+    /// Whether each attempt needs the place of its record.
+    pub records: bool,
     /// The key of each part of a scope: first those of [`Scope`], then any other fields. That of a
     /// part which is not wanted is empty.
     pub parts: Arc<[String]>,
@@ -77,6 +96,22 @@ impl Wanted {
     /// Yields the searches whose key has not come up yet.
     pub fn open_searches(&self) -> impl Iterator<Item = &KeySearch> {
         self.searches.iter().map(|search| &**search).filter(|search| search.is_open())
+    }
+
+    /// Whether a run may be among those that are looked at. One without a name may yet get any.
+    pub fn shows_run(&self, name: &str) -> bool {
+        self.runs.is_empty() || name.is_empty() || self.runs.iter().any(|it| name.starts_with(it))
+    }
+
+    /// Likewise the run of a scope that is [packed].
+    pub fn shows_scope(&self, scope: &str) -> bool {
+        self.shows_run(self.run_in(scope).unwrap_or_default())
+    }
+
+    /// Returns the name of the run in a scope that is [packed].
+    pub fn run_in<'s>(&self, scope: &'s str) -> Option<&'s str> {
+        let part = |position| packed::parts(scope).nth(position).filter(|part| !part.is_empty());
+        self.part(RUN_NAME).and_then(part).or_else(|| part(0))
     }
 
     pub fn needs_roots(&self) -> bool {

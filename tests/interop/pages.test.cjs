@@ -1,4 +1,4 @@
-// The HTML report, in headless Chromium.
+// The pages, in headless Chromium.
 const assert = require("node:assert/strict");
 const { execFileSync } = require("node:child_process");
 const { mkdtempSync, readFileSync, rmSync, writeFileSync } = require("node:fs");
@@ -11,7 +11,8 @@ const { chromium } = require("playwright-core");
 
 const DAY_MS = 86_400_000;
 const folder = mkdtempSync(path.join(tmpdir(), "agenttrace-"));
-const session = readFileSync(path.join(__dirname, "../../examples/session.jsonl"), "utf8").trim().split("\n").map(JSON.parse);
+const example = (name) => readFileSync(path.join(__dirname, "../../examples", name), "utf8").trim().split("\n").map(JSON.parse);
+const session = example("session.jsonl");
 let browser;
 let pages = 0;
 
@@ -33,10 +34,10 @@ const section = (page, title) => page.locator("section", { has: page.getByRole("
 const names = (section) => section.locator("tbody tr:not(.stand-in):visible td:first-child").allTextContents();
 const sort = (section, name) => section.getByRole("button", { name, exact: true }).click();
 
-async function open(events, { flags = [], input = "trace.json", width = 1200, ...options } = {}) {
+async function open(events, { verb = "report", flags = [], input = "trace.json", width = 1200, ...options } = {}) {
   const file = path.join(folder, `${pages++}.html`);
-  writeFileSync(path.join(folder, input), JSON.stringify(events));
-  execFileSync(process.env.AGENTTRACE, ["report", input, "-o", file, ...flags], { cwd: folder });
+  writeFileSync(path.join(folder, input), input.endsWith(".jsonl") ? events.map((it) => JSON.stringify(it)).join("\n") : JSON.stringify(events));
+  execFileSync(process.env.AGENTTRACE, [verb, input, "-o", file, ...flags], { cwd: folder });
   const page = await browser.newPage({ viewport: { width, height: 800 }, ...options });
   const [requests, errors] = [[], []];
   page.on("request", (request) => requests.push(request.url()));
@@ -89,7 +90,7 @@ test("every tool, cause and group can be reached, searched and sorted", async ()
 
 test("past the cap, the page says what it holds", async () => {
   const page = await open(times(2005, (index) => call(`tool ${index}`, index + 1)));
-  assert.match(await page.locator("body").textContent(), /\(5 more\).*the first 2,000/s);
+  assert.match(await page.locator("body").textContent(), /\(5 more\).*a table holds 2,000 rows/s);
 });
 
 test("subtools sort within their tool", async () => {
@@ -124,9 +125,9 @@ test("the timeline has axes and a dated peak, and gives each range to keys and t
   assert.equal(await timeline.locator(".times span").first().textContent(), "2024-10-04");
   assert.equal(await timeline.locator(".failures").count(), 0);
   await timeline.getByRole("slider").press("ArrowRight");
-  assert.equal(await timeline.locator("output").textContent(), "2024-10-08 to 2024-10-12: 3 calls, 0 failed");
+  assert.equal(await timeline.locator("output").textContent(), "2024-10-08 to 2024-10-12: 3 calls, 0 failures");
   await timeline.locator(".timeline span").last().tap();
-  assert.equal(await timeline.locator("output").textContent(), "2025-11-04 to 2025-11-08: 1 call, 0 failed");
+  assert.equal(await timeline.locator("output").textContent(), "2025-11-04 to 2025-11-08: 1 call, 0 failures");
 });
 
 test("durations stand at their ticks, on a scale that is named", async () => {
@@ -278,4 +279,73 @@ test("the reader's place is kept after folding, and the focus is never under the
   await causes.locator(".more").click();
   const { y } = await causes.locator(".more").boundingBox();
   assert.ok(y > 0 && y < 800, `the button is at ${y}`);
+});
+
+const OF_EXAMPLES = [
+  ["claude-code.jsonl", "report", []],
+  ["claude-code.jsonl", "show", ["--run", "fix", "--full"]],
+  ["claude-code.jsonl", "show", ["--run", "fix", "--run", "bump"]],
+  ["runs.jsonl", "report", []],
+  ["runs.jsonl", "show", ["--run", "runs.jsonl#1"]],
+  ["runs.jsonl", "compare", ["--split", "checkpoint=v1,v2"]],
+  ["spans.jsonl", "report", ["--by", "service.version"]],
+  ["spans.jsonl", "show", ["--run", "6cad"]],
+  ["spans.jsonl", "compare", ["--split", "service.version=2.3.0,2.4.0"]],
+];
+
+test("every page of transcripts, evaluations and spans fits a phone and passes axe-core, with all opened", async () => {
+  for (const [input, verb, flags] of OF_EXAMPLES) {
+    for (const [colorScheme, width] of [["dark", 390], ["light", 1200]]) {
+      const page = await open(example(input), { input, verb, flags, colorScheme, width });
+      await page.evaluate(() => document.querySelectorAll("details").forEach((it) => (it.open = true)));
+      await page.evaluate(axe.source);
+      const { violations } = await page.evaluate(() => window.axe.run());
+      const found = [violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`), await page.evaluate(() => document.documentElement.scrollWidth)];
+      assert.deepEqual(found, [[], width], `${verb} ${input}`);
+      assert.match(await page.title(), /^agenttrace \w+: \S/);
+      await page.close();
+    }
+  }
+});
+
+test("the keyboard opens the costliest session to its steps, and reads the height of the context", async () => {
+  const input = "claude-code.jsonl";
+  const report = await open(example(input), { input });
+  const steps = section(report, "Costliest sessions").locator("details").first();
+  assert.equal(await steps.locator("tbody tr:visible").count(), 0);
+  await steps.locator("summary").press("Enter");
+  assert.match(await steps.innerText(), /fix-login.*Prompt 1.*cache break/s);
+
+  const context = section(await open(example(input), { input, verb: "show", flags: ["--run", "fix"] }), "Height of the context");
+  await context.getByRole("slider").press("End");
+  assert.match(await context.locator("output").textContent(), /^2026-03-10 [\d:]+: [\d,]+ tokens$/);
+});
+
+test("a waterfall's bars stand where their steps ran, and a step's text stays text", async () => {
+  const hostile = '<img src=x onerror="window.broken = true">';
+  const events = [call("first", 250), call(hostile, 500, { started_at_ms: 500, error: `${hostile}\nagain` })];
+  const page = await open(events, { verb: "show" });
+  const [track, bar] = await Promise.all([".bar .track", ".bar i"].map((it) => page.locator(it).last().boundingBox()));
+  for (const share of [(bar.x - track.x) / track.width, bar.width / track.width]) assert.ok(Math.abs(share - 0.5) < 0.02, String(share));
+  assert.equal(await page.locator("td.step > span").last().textContent(), hostile);
+  assert.deepEqual(await page.evaluate(() => [window.broken, document.images.length]), [undefined, 0]);
+});
+
+test("columns sort as numbers, and a folded row adds up as the program does", async () => {
+  const events = times(40, (index) => call("a", 1234 * (index + 1) ** 2, { step: String(index * 7), input_tokens: 900 * index }));
+  const flags = ["--by", "step"];
+  const groups = section(await open(events, { flags }), "Groups");
+  const figures = async (row) => (await row.locator("td.number").allTextContents()).filter(Boolean);
+  const rest = section(await open(events, { flags: [...flags, "--top", "15"] }), "Groups").locator("tr.tail");
+  const folded = await figures(groups.locator(".stand-in"));
+  assert.ok(folded.length >= 2);
+  for (const figure of folded) assert.ok((await figures(rest)).includes(figure), figure);
+  await sort(groups, "step");
+  assert.deepEqual((await names(groups)).slice(0, 4), ["0", "7", "14", "21"]);
+});
+
+test("a line break that a message has written out is a line break", async () => {
+  const causes = section(await open([call("a", 1, { error: String.raw`error: no\nsee C:\new\notes` })]), "Failures by cause");
+  await causes.locator("summary").click();
+  assert.equal(await causes.locator("pre").innerText(), `error: no\n${String.raw`see C:\new\notes`}`);
 });

@@ -11,13 +11,13 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 class PythonClient(unittest.IsolatedAsyncioTestCase):
-    async def test_every_tool_passes_its_output_schema(self):
+    async def test_every_tool_answers(self):
         server = StdioServerParameters(command=os.environ["AGENTTRACE"], args=["mcp", "--allow", str(EXAMPLES)])
         trace = json.loads((EXAMPLES / "trace.json").read_text())
         for mode, version in [("legacy", "2025-11-25"), ("auto", "2026-07-28")]:
             async with Client(server, mode=mode) as client:
                 self.assertEqual(client.protocol_version, version)
-                self.assertEqual(len((await client.list_tools()).tools), 7)
+                self.assertEqual(len((await client.list_tools()).tools), 8)
                 inline = await client.call_tool("summarize_trace", trace)
                 self.assertEqual(inline.structured_content["totals"]["wall_clock_ms"], 690)
                 from_file = await client.call_tool("summarize_trace_file", {"path": "trace.json"})
@@ -32,4 +32,6 @@ class PythonClient(unittest.IsolatedAsyncioTestCase):
                 self.assertEqual([run["calls"] for run in runs.structured_content["runs"]], [3])
                 turns = await client.call_tool("list_trace_turns", {"path": "trace.json"})
                 self.assertEqual(turns.structured_content["turns"], [])
+                shown = await client.call_tool("show_trace_run", {"path": "trace.json"})
+                self.assertEqual([step["kind"] for step in shown.structured_content["steps"]], ["call"] * 3)
                 self.assertTrue((await client.call_tool("summarize_trace", {"events": []})).is_error)

@@ -51,7 +51,7 @@ fn misuse_exits_with_2() {
         ("report --tool [", "glob"),
         ("events --cause 12", "12 hexadecimal digits"),
         ("compare a", "give two paths"),
-        ("compare a b --format html", "markdown"),
+        ("compare a b --format csv", "markdown"),
     ] {
         folder.run(arguments).fails(2, cause);
     }

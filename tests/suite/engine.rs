@@ -291,7 +291,7 @@ fn an_mcp_tool_has_every_option_and_note_of_its_command() {
         let flags =
             help.lines().filter_map(|line| line.get(6..)?.strip_prefix("--")?.split(' ').next());
         for flag in flags.filter(|it| {
-            !["input", "local", "output", "format", "all", "quiet", "help"].contains(it)
+            !["input", "local", "output", "format", "all", "quiet", "help", "threads"].contains(it)
         }) {
             assert!(
                 tool["inputSchema"]["properties"][flag.replace('-', "_")].is_object(),

@@ -147,7 +147,8 @@ proptest! {
             with(with(with(call(tool, *ms, *ms, error.as_deref()), "subtool", &**subtool), "context_bytes", *ms), "session", &**subtool)
         };
         let text = Folder::with(&[(&name, &lines(calls.iter().map(event)))]).run(&format!("report {name} {flags}")).ok();
-        prop_assert!(text.lines().count() <= 40 && text.lines().all(|line| line.width() <= 100), "{text}");
+        // Groups that were asked for are all shown, however many lines they take.
+        prop_assert!((text.lines().count() <= 40 || flags.starts_with("--by")) && text.lines().all(|line| line.width() <= 100), "{text}");
     }
 }
 

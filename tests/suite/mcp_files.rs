@@ -225,14 +225,14 @@ fn runs_and_turns_are_listed_as_the_commands_list_them() {
 }
 
 #[test]
-fn a_cut_reply_keeps_the_leaders_whatever_top_says() {
+fn a_cut_reply_keeps_the_leaders() {
     let slow =
         (0..900).map(|index| call(&format!("slow{}", index % 600), index, 1000 + index, None));
     let large = with(call("Read", 0, 1, None), "context_bytes", 9000);
     let folder =
         Folder::with(&[("in/t", &lines(slow.chain([large, call("broken", 0, 1, Some("no"))])))]);
     let mut client = client(&folder);
-    let [default, long] = [json!(3), json!(30)]
+    let [default, long] = [json!(null), json!(400)]
         .map(|top| client.call("report_trace_file", json!({ "path": "t", "top": top })).unwrap());
     let tools = column(&default["tools"], "tool");
     assert!(
@@ -241,7 +241,7 @@ fn a_cut_reply_keeps_the_leaders_whatever_top_says() {
             .all(|name| tools.as_array().unwrap().contains(&json!(name))),
         "{tools}"
     );
-    assert_eq!(default["tools"], long["tools"]);
+    assert!(long["tools"].as_array().unwrap().len() > tools.as_array().unwrap().len());
     assert_eq!(default["slowest"][0]["position"]["file"], "t");
 }
 

@@ -79,7 +79,8 @@ fn tasks_are_compared_where_both_sides_have_them() {
     let two_of_eight = outcomes(&["0"; 8], &["1", "1", "0", "0", "0", "0", "0", "0", "1"]);
     let expected = json!({
         "tasks": 8, "gained": 2, "lost": 0, "gained_tasks": ["t0", "t1"], "lost_tasks": [], "p_value": 0.5, "verdict": "unclear", "added": 1,
-        "solve_rate": { "base": 0, "new": 0.25 },
+        "solve_rate": { "base": 0, "new": 0.25 }, "added_tasks": ["t8"],
+        "never_solved": 6, "never_solved_tasks": ["t2", "t3", "t4", "t5", "t6", "t7"],
     });
     assert_eq!(two_of_eight, expected);
     assert_eq!(outcomes(&["10"; 6], &["110"; 6])["verdict"], "rose");

@@ -198,7 +198,7 @@ fn a_name_is_written_in_its_form_or_refused() {
         "calls t -o c.tsv.gz",
         "runs t --format csv -o c.csv.xz",
         "report t -o r.parquet",
-        "compare t t -o c.html",
+        "compare t t -o c.csv",
         "snapshot t -o s.csv",
         "archive t -o a.jsonl.xz",
     ] {

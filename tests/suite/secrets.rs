@@ -76,7 +76,8 @@ fn every_command_masks_unless_it_is_verbatim() {
             "report" => {
                 ("--all --arguments --by url,model", &["text", "markdown", "json", "html", "csv"])
             }
-            "compare" => ("in/events.jsonl --by url", &["text", "markdown", "json"]),
+            "compare" => ("in/events.jsonl --by url", &["text", "markdown", "json", "html"]),
+            "show" => ("--run s --full", &["text", "markdown", "json", "html"]),
             "calls" | "runs" | "turns" => ("", &["text", "json", "html", "csv", "jsonl"]),
             "archive" => ("--by url -o -", &[""]),
             _ => ("--by url", &[""]),
@@ -94,6 +95,8 @@ fn every_command_masks_unless_it_is_verbatim() {
 fn every_file_tool_masks_unless_told_not_to() {
     let folder = traces();
     let mut client = Client::initialized(&mut folder.command("mcp --allow ."));
+    let shown = client.call("show_trace_run", json!({ "path": "in", "run": ["s"], "full": true }));
+    assert!(!shown.unwrap().to_string().contains(MARK));
     for tool in ["summarize_trace_file", "report_trace_file", "list_trace_calls", "list_trace_runs"]
     {
         for no_redact in [false, true] {

@@ -431,7 +431,10 @@ fn sides_without_a_task_in_common_have_one_verdict_too() {
 fn sides_of_unequal_size_are_compared_for_each_run() {
     let folder = Folder::with(&[("a", &sessions(&[(10, 2); 4])), ("b", &sessions(&[(10, 2); 12]))]);
     let text = folder.run("compare a b").ok();
-    assert!(text.contains("calls/run") && !text.contains("+200%") && !text.contains('→'), "{text}");
+    assert!(
+        text.contains("calls/run") && text.contains("10.0→10.0") && !text.contains("40→120"),
+        "{text}"
+    );
     let gated = folder.run("compare a b -q --fail-if errors>+10%");
     assert!(gated.stderr.contains("the totals of 4 and 12 runs"), "{}", gated.stderr);
 }

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     Value = str | float | datetime.date | os.PathLike[str]
     Flag = Value | Sequence[Value] | None
 
-__all__ = ["Error", "GateTripped", "Note", "UsageError", "calls", "compare", "report", "runs", "turns"]
+__all__ = ["Error", "GateTripped", "Note", "UsageError", "calls", "compare", "report", "runs", "show", "turns"]
 
 
 class Error(Exception):
@@ -55,6 +55,12 @@ def report(*paths: Path, **flags: Flag) -> dict[str, Any]:
 def compare(*paths: Path, **flags: Flag) -> dict[str, Any]:
     """Compares two traces, or the two sides of one that `at` or `split` divides."""
     result: dict[str, Any] = json.loads(_run("compare", paths, {**flags, "format": "json"}))
+    return result
+
+
+def show(*paths: Path, **flags: Flag) -> dict[str, Any]:
+    """Returns the steps of one run, or of two with their `first_difference`."""
+    result: dict[str, Any] = json.loads(_run("show", paths, {**flags, "format": "json"}))
     return result
 
 
@@ -92,7 +98,7 @@ def _run(command: str, paths: Sequence[Path], flags: Mapping[str, Flag]) -> byte
     said = ran.stderr.decode(errors="replace").strip()
     if ran.returncode == 0:
         if said:
-            warnings.warn(said, Note, stacklevel=3 if command in ["report", "compare"] else 4)
+            warnings.warn(said, Note, stacklevel=3 if command in ["report", "compare", "show"] else 4)
         return ran.stdout
     if ran.returncode == 3:
         raise GateTripped(said, json.loads(ran.stdout))

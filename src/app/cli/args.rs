@@ -23,7 +23,7 @@ const EXAMPLES: &str = "Examples:
 Exit status: 0 success, 1 error, 2 usage error, 3 a --fail-if gate tripped";
 
 /// Each verb has what it does, and its examples.
-const VERBS: [(Verb, &str, &str); 9] = [
+const VERBS: [(Verb, &str, &str); 10] = [
     (
         Verb::Summarize,
         "Print each tool's counts, every failure and the totals, as JSON",
@@ -73,6 +73,14 @@ const VERBS: [(Verb, &str, &str); 9] = [
         "
   agenttrace turns ~/.claude/projects --status error
   agenttrace turns examples/session.jsonl --sort order --top all --format json",
+    ),
+    (
+        Verb::Show,
+        "Show one run step by step, or two side by side",
+        "
+  agenttrace show examples/claude-code.jsonl
+  agenttrace show --last-session --prompt 1 --full
+  agenttrace show examples/claude-code.jsonl -o session.html",
     ),
     (
         Verb::Events,
@@ -158,9 +166,10 @@ pub fn paths_in_order(matches: &ArgMatches) -> Vec<&PathBuf> {
 
 /// The forms that a command can write.
 pub fn forms(verb: Verb) -> &'static [Form] {
-    use Form::{Csv, Html, Json, Jsonl, Markdown, Parquet, Text};
+    use Form::{Csv, Html, Json, Jsonl, Markdown, Parquet, Records, Text};
     match verb {
-        Verb::Compare => &[Text, Markdown, Json],
+        Verb::Compare | Verb::Show => &[Text, Markdown, Json, Html],
+        Verb::Runs => &[Text, Markdown, Json, Html, Csv, Jsonl, Parquet, Records],
         Verb::Report => &[Text, Markdown, Json, Html, Csv],
         _ if verb.is_list() => &[Text, Markdown, Json, Html, Csv, Jsonl, Parquet],
         _ => &[],
@@ -173,7 +182,7 @@ fn with_flags(mut command: Command, verb: Verb) -> Command {
             "The earlier trace and the later one, each a file, a folder or - for standard input; with --at or --split, the paths of one trace"
         }
         _ => {
-            "Files and folders that make one trace, in order; - or none is standard input, but on a terminal report and the lists take none for --local"
+            "Files and folders that make one trace, in order; - or none is standard input, but on a terminal report, show and the lists take none for --local"
         }
     };
     command = command.args([
@@ -186,7 +195,14 @@ fn with_flags(mut command: Command, verb: Verb) -> Command {
             .arg(switch("all", "Print every section as text, not only what fits one screen"));
     }
     if let names @ [_, ..] = forms(verb) {
-        let help = "The form of the answer; a report's csv has only the groups, or else the tools [default: by the extension of --output, else text]";
+        let remark = match verb {
+            Verb::Report => "; csv has only the groups, or else the tools",
+            Verb::Runs => "; records are the runs of an evaluation as they were, unmasked",
+            _ => "",
+        };
+        let help = format!(
+            "The form of the answer{remark} [default: by the extension of --output, else text]"
+        );
         let names = PossibleValuesParser::new(names.iter().map(|form| form.name()));
         command = command.arg(
             Arg::new("format").long("format").value_name("FORMAT").help(help).value_parser(names),

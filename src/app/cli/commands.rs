@@ -7,9 +7,10 @@ use super::output::{Lock, Output};
 use super::stop::{Stop, say};
 use crate::app::form::Form;
 use crate::app::request::Verb;
-use crate::app::view::{Page, Top};
+use crate::app::view::{Page, Room, Top};
 use crate::app::{export, render, view};
 use crate::query::gate::Judged;
+use crate::query::steps::Showing;
 use crate::read::archive::Archive;
 use crate::scan::input::Input;
 use crate::table::Table;
@@ -23,9 +24,11 @@ pub fn run(mut job: Job<'_>) -> Result<(), Stop> {
         Verb::Report => report(job),
         Verb::Compare => compare(job),
         Verb::Calls | Verb::Runs | Verb::Turns => match job.target()? {
+            (output, Form::Records) => records(job, output),
             (output, form) if form.is_table() => export(job, output, form),
             (output, form) => list(job, output, form),
         },
+        Verb::Show => show(job),
         Verb::Events => events(job),
         Verb::Archive => archive(job),
         Verb::Snapshot => snapshot(job),
@@ -37,11 +40,12 @@ fn report(mut job: Job<'_>) -> Result<(), Stop> {
     let (screen, asked) = (output.screen(), job.request.top);
     // Arguments may be private. Reports get shared, so only a terminal shows arguments unasked.
     job.request.keeps_arguments |= form == Form::Text && screen.is_terminal;
+    job.request.keeps_steps = form == Form::Html;
     let (mut report, gates) = job.ask(|request, inputs| {
         let report = request.report(inputs)?;
         request.judge(&report, None).map(|gates| (report, gates))
     })?;
-    let (top, buckets) = (Top::new(asked, form), screen.timeline_buckets(form));
+    let (top, points) = (Top::new(asked, form), screen.points(form));
     let zone = report.zone.clone().unwrap_or(job.request.zone().clone());
     let written = output.write(|output| {
         Ok(match form {
@@ -52,10 +56,10 @@ fn report(mut job: Job<'_>) -> Result<(), Stop> {
             }
             Form::Text if !job.matches.get_flag("all") => {
                 let fits = |page: &Page| render::fits(page, screen);
-                let page = view::first_screen(&report, asked.map(|_| top), buckets, &zone, fits);
+                let page = view::first_screen(&report, asked.map(|_| top), points, &zone, fits);
                 render::page(&page, form, screen, output)
             }
-            _ => render::page(&view::report(&report, top, buckets, &zone), form, screen, output),
+            _ => render::page(&view::report(&report, top, points, &zone), form, screen, output),
         }?)
     });
     // Freeing many groups one by one takes much of the total time, and the process is about to end.
@@ -116,6 +120,29 @@ fn export(mut job: Job<'_>, output: Output, form: Form) -> Result<(), Stop> {
         let mut writer = export::writer(form, &columns, is_terminal, output)?;
         job.ask(|request, inputs| request.rows(inputs, &selection, |row| writer.write_row(row)))?;
         Ok(writer.finish()?)
+    })
+}
+
+fn records(mut job: Job<'_>, output: Output) -> Result<(), Stop> {
+    let selection = job.request.selection(true);
+    job.hides_progress |= output.screen().is_terminal;
+    output.write(|output| job.ask(|request, inputs| request.records(inputs, selection, output)))
+}
+
+fn show(mut job: Job<'_>) -> Result<(), Stop> {
+    let (output, form) = job.target()?;
+    let mut showing = job.ask(|request, inputs| request.show(inputs))?;
+    let (request, screen) = (&job.request, output.screen());
+    // Two runs are drawn from where they part, which takes all their calls to find.
+    if form == Form::Json || matches!(showing, Showing::One(_)) {
+        showing.keep(Some(request.skip.unwrap_or(0)), request.top.unwrap_or(usize::MAX));
+    }
+    let room = Room::new(form, request.has("full"), request.top, screen.points(form));
+    output.write(|output| match form {
+        Form::Json => Ok(render::json(&showing, output)?),
+        _ => {
+            Ok(render::page(&view::showing(&showing, room, request.zone()), form, screen, output)?)
+        }
     })
 }
 

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use crate::app::render::printable;
 use crate::error::{Error, ErrorKind};
+use crate::table::units::printable;
 
 pub enum Stop {
     /// Exit status 1, with a message and perhaps a hint.
@@ -27,7 +27,10 @@ impl From<Error> for Stop {
         if error.io_error().is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
             return Self::PipeClosed;
         } else if error.kind() == ErrorKind::Usage {
-            return Self::misuse(&error.to_string());
+            let message = error.to_string();
+            let lines =
+                [&*message].into_iter().chain(error.hint().into_iter().flat_map(str::lines));
+            return Self::Misuse(Vec::from_iter(lines.map(printable)).join("\n"));
         }
         let remedy = error.lenient_remedy().map(|remedy| format!("--lenient would {remedy}"));
         Self::Failed(error.to_string(), remedy.or(error.hint().map(str::to_owned)))

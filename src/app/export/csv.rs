@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::TableWriter;
-use crate::app::render::printable;
+use crate::table::units::printable;
 use crate::table::{Bound, Datum, is_plainly_number};
 
 /// A spreadsheet takes a text for a formula if it begins with one of these.

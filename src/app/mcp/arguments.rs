@@ -2,13 +2,19 @@
 
 use std::ffi::OsString;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::sandbox::Sandbox;
+use super::schemas::Tool;
 use crate::app::request::options::{Kind, Setting};
 use crate::app::request::{Request, Verb};
 use crate::error::{Error, Result};
 use crate::query::fold::Fold;
+use crate::query::report::Command;
+
+/// The arguments that name a trace and say how to read it.
+const HOW_TO_READ: [&str; 7] =
+    ["path", "last_session", "lenient", "from", "map", "prices", "timezone"];
 
 /// Whether any tool has this argument, `events` aside. Of others only the name is kept, so they may be of any size.
 pub fn is_known(key: &str) -> bool {
@@ -53,6 +59,31 @@ impl Arguments {
         let mut request = Request::new(verb, options)?;
         request.reader.roots = Some(sandbox.roots());
         Ok(request)
+    }
+
+    /// Returns the call of a tool that asks what `command` does, of the trace that these arguments name.
+    pub fn for_next(&self, command: &Command) -> Value {
+        let tool =
+            Tool::of_command(command.verb).expect("findings use only commands that have a tool");
+        let is_carried = |key: &str| HOW_TO_READ.contains(&key) && self.has(key);
+        let mut arguments: Map<String, Value> =
+            self.values.clone().into_iter().filter(|(key, _)| is_carried(key)).collect();
+        for (flag, flags) in command
+            .flags
+            .iter()
+            .map(|(flag, _)| (flag, command.flags.iter().filter(move |(other, _)| other == flag)))
+        {
+            let values = Vec::from_iter(flags.map(|(_, value)| Value::from(&**value)));
+            let name = flag.trim_start_matches('-').replace('-', "_");
+            let count = values[0].as_str().and_then(|text| text.parse::<u64>().ok());
+            let value = match (&values[..], tool.type_of(&name).as_str(), count) {
+                ([_], Some("integer"), Some(count)) => count.into(),
+                ([one], Some("integer" | "string"), _) => one.clone(),
+                _ => values.into(),
+            };
+            arguments.insert(name, value);
+        }
+        json!({ "tool": tool.name, "arguments": arguments })
     }
 
     pub fn count(&self, key: &str) -> Result<Option<u64>> {

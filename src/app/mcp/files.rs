@@ -10,13 +10,14 @@ use super::sandbox::Sandbox;
 use crate::app::request::{Request, Verb};
 use crate::error::{Error, Result};
 use crate::query::gate::Judged;
-use crate::query::report::Measured;
+use crate::query::report::{Bucket, Measured};
 use crate::query::summary::{Failure, ToolSummary};
 use crate::scan::input::Input;
 use crate::table::secrets::Secrets;
 use crate::table::{Bound, Coverage};
 
 const DEFAULT_TOP: usize = 3;
+const DEFAULT_STEPS: usize = 40;
 /// These figures of each group are few enough for all groups to fit.
 const BRIEF_FIGURES: [&str; 7] = [
     "runs",
@@ -27,6 +28,7 @@ const BRIEF_FIGURES: [&str; 7] = [
     "model_output_tokens",
     "cost_usd",
 ];
+const OF_RUN: [&str; 5] = ["run", "session", "project", "task", "format"];
 const TIMELINE_BUCKETS: usize = 12;
 const TIMELINE_BUCKETS_IF_CUT: usize = 4;
 
@@ -42,12 +44,14 @@ impl Files<'_> {
             Verb::Summarize => self.summarize(),
             Verb::Report => self.report(),
             Verb::Compare => self.compare(),
+            Verb::Show => self.show(),
             _ => self.list(),
         }
     }
 
     fn summarize(&mut self) -> Result<Reply> {
         let (wanted, inputs) = (self.request.max_errors, self.inputs("path")?);
+        self.arguments.count("top")?;
         self.request.max_errors = wanted.min(MAX_ITEMS as u64);
         let summary = self.request.summarize(inputs)?;
         let coverage = summary.coverage().clone();
@@ -83,7 +87,10 @@ impl Files<'_> {
         let mut report = self.request.report(inputs)?;
         let gates = self.request.judge(&report, None)?;
         report.keep_top(self.request.top.unwrap_or(DEFAULT_TOP));
-        report.timeline = report.coarse_timeline(TIMELINE_BUCKETS);
+        let buckets = self.request.top.unwrap_or(usize::MAX).min(TIMELINE_BUCKETS);
+        for timeline in [&mut report.timeline, &mut report.turn_timeline] {
+            *timeline = Bucket::coarse(timeline, buckets);
+        }
         // The client can list the rows behind a finding if it needs them.
         report.findings.iter_mut().for_each(|finding| finding.evidence.clear());
         let omitted = counts([
@@ -95,15 +102,25 @@ impl Files<'_> {
             ("turn_causes", shorten(&mut report.turn_causes)),
         ]);
         let mut if_cut = self.folder()?;
-        if_cut.insert("timeline".into(), json!(report.coarse_timeline(TIMELINE_BUCKETS_IF_CUT)));
+        if_cut.insert(
+            "timeline".into(),
+            json!(Bucket::coarse(&report.timeline, TIMELINE_BUCKETS_IF_CUT)),
+        );
         let mut value = json!(report);
+        for (finding, shown) in
+            report.findings.iter().zip(value["findings"].as_array_mut().into_iter().flatten())
+        {
+            let shown = shown.as_object_mut().expect("it is a finding");
+            shown.shift_remove("command");
+            shown.insert("next".into(), self.arguments.for_next(&finding.next));
+        }
         if let Some(groups) = value.as_object_mut().and_then(|report| report.shift_remove("groups"))
         {
             if_cut.extend(in_brief(&groups).map(|brief| ("groups_in_brief".to_owned(), brief)));
             value.as_object_mut().expect("it is a report").shift_insert(1, "groups".into(), groups);
         }
         let is_modest = !self.arguments.has("top") && report.groups.is_none();
-        Ok(Reply { value: with_gates(value, &gates), omitted, if_cut, is_modest })
+        Ok(Reply { value: with_gates(value, &gates), omitted, if_cut, is_modest, top: None })
     }
 
     fn compare(&mut self) -> Result<Reply> {
@@ -153,7 +170,28 @@ impl Files<'_> {
         list.rows.clear();
         let mut value = json!(list);
         (value[list.table.name()], value["matched"]) = (rows, list.matched.into());
-        Ok(Reply { value, omitted, if_cut: self.folder()?, is_modest: false })
+        Ok(Reply { value, omitted, if_cut: self.folder()?, ..Reply::default() })
+    }
+
+    fn show(&mut self) -> Result<Reply> {
+        let inputs = self.inputs("path")?;
+        let mut showing = self.request.show(inputs)?;
+        let Request { skip, top, .. } = self.request;
+        // Steps are left out here and not by the fitting, so that `earlier_steps` and `later_steps` say where to go on.
+        let mut len = top.unwrap_or(DEFAULT_STEPS).min(MAX_ITEMS);
+        showing.keep(skip, len);
+        loop {
+            let reply = Reply {
+                value: precut(brief_steps(json!(showing))),
+                if_cut: self.folder()?,
+                ..Reply::default()
+            };
+            if len <= 1 || reply.fits_whole() {
+                return Ok(reply);
+            }
+            len = len * 3 / 4;
+            showing.keep(Some(0), len);
+        }
     }
 
     fn inputs(&mut self, key: &str) -> Result<Vec<Input<'static>>> {
@@ -177,6 +215,22 @@ impl Files<'_> {
             .into_iter()
             .collect())
     }
+}
+
+/// Leaves out of each step what is null, and what its run's row says already.
+fn brief_steps(mut showing: Value) -> Value {
+    if let Some(runs) = showing.get_mut("runs").and_then(Value::as_array_mut) {
+        runs.iter_mut().for_each(|run| *run = brief_steps(run.take()));
+    } else if let Some(run) = showing.get("run").cloned() {
+        for step in
+            showing["steps"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut)
+        {
+            step.retain(|key, value| {
+                !value.is_null() && !(OF_RUN.contains(&&**key) && run[key] == *value)
+            });
+        }
+    }
+    showing
 }
 
 fn with_gates(mut reply: Value, gates: &[Judged]) -> Value {

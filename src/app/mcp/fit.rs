@@ -15,25 +15,26 @@ const LONG_TEXT_BYTES: usize = 4 << 10;
 const SHORT_TEXT_BYTES: usize = 300;
 /// For texts so full of escapes that not one item of each list would fit.
 const SHORTEST_TEXT_BYTES: usize = 30;
-const COMMAND_BYTES: usize = 600;
-/// Short lists that would mislead if they were cut.
-const WHOLE_LISTS: [&str; 12] = [
-    "gates",
-    "unknown",
-    "summary",
-    "interval",
-    "pass_at_k",
-    "pass_all_k",
-    "by_reason",
-    "findings",
-    "filters",
-    "timeline",
-    "formats",
-    "caveats",
-];
+/// A finding's next call is kept whole, since a part of it would ask something else. Only a huge one is cut.
+const NEXT: &str = "next";
+/// These would mislead if they were cut, so not even `top` bounds them.
+const WHOLE_LISTS: [&str; 7] =
+    ["gates", "unknown", "summary", "interval", "filters", "formats", "caveats"];
+/// These are short, and are never cut for want of room.
+const SHORT_LISTS: [&str; 6] =
+    ["pass_at_k", "pass_all_k", "by_reason", "findings", "timeline", "turn_timeline"];
 /// They get a few items each until the others have had their share, so asking for more of them
 /// never costs a tool or a cause.
-const MINOR_LISTS: [&str; 6] = ["largest", "slowest", "streaks", "repeats", "sources", "subtools"];
+const MINOR_LISTS: [&str; 8] = [
+    "largest",
+    "slowest",
+    "streaks",
+    "repeats",
+    "sources",
+    "subtools",
+    "cost_by_day",
+    "cost_by_project",
+];
 const FEW_ITEMS: usize = 2;
 /// A reply that has groups was asked for them, so every other list of it gets only the room that is left.
 const GROUPS: &str = "groups";
@@ -62,6 +63,8 @@ pub struct Reply {
     /// from the `folder` among them.
     pub if_cut: Map<String, Value>,
     pub is_modest: bool,
+    /// The most items of any list, if the client has said so.
+    pub top: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -71,14 +74,21 @@ struct Limits {
     text_bytes: usize,
 }
 
+impl Limits {
+    const WHOLE: Self =
+        Self { items: MAX_ITEMS, minor_items: MAX_ITEMS, text_bytes: LONG_TEXT_BYTES };
+}
+
 impl Reply {
+    /// Whether no list would have to be cut.
+    pub fn fits_whole(&self) -> bool {
+        size(&self.cut(Limits::WHOLE).to_string()) + MINOR_COUNTS_BYTES <= REPLY_BYTES
+    }
+
     pub fn fit(mut self) -> String {
-        let size = |json: &str| json.len() + Value::from(json).to_string().len();
         let room = if self.is_modest { MODEST_REPLY_BYTES } else { REPLY_BYTES };
         let few = if self.has_groups() { 0 } else { FEW_ITEMS };
-        let whole = self
-            .cut(Limits { items: MAX_ITEMS, minor_items: MAX_ITEMS, text_bytes: LONG_TEXT_BYTES })
-            .to_string();
+        let whole = self.cut(Limits::WHOLE).to_string();
         if size(&whole) <= room {
             return whole;
         }
@@ -106,14 +116,24 @@ impl Reply {
 
     fn cut(&self, limits: Limits) -> Value {
         let folder = self.value["folder"].as_str().unwrap_or_default();
-        let mut cutter =
-            Cutter { has_groups: self.has_groups(), limits, folder, omitted: self.omitted.clone() };
+        let mut cutter = Cutter {
+            has_groups: self.has_groups(),
+            top: self.top.unwrap_or(usize::MAX),
+            limits,
+            folder,
+            omitted: self.omitted.clone(),
+        };
         let mut reply = cutter.cut("", &self.value);
         if !cutter.omitted.is_empty() {
             reply["omitted"] = cutter.omitted.into();
         }
         reply
     }
+}
+
+/// A result is sent twice: as structured content, and as text.
+fn size(json: &str) -> usize {
+    json.len() + Value::from(json).to_string().len()
 }
 
 fn is_minor(list: &str, has_groups: bool) -> bool {
@@ -124,7 +144,8 @@ fn is_minor(list: &str, has_groups: bool) -> bool {
 pub fn precut(item: Value) -> Value {
     let limits =
         Limits { items: MAX_ITEMS, minor_items: MAX_ITEMS, text_bytes: 2 * LONG_TEXT_BYTES };
-    Cutter { has_groups: false, limits, folder: "", omitted: Map::new() }.cut("", &item)
+    Cutter { has_groups: false, top: usize::MAX, limits, folder: "", omitted: Map::new() }
+        .cut("", &item)
 }
 
 /// Which `keep` of `len` items to keep, in order. The list's own order and each of `N` rankings take
@@ -158,6 +179,7 @@ pub fn leaders<const N: usize>(
 
 struct Cutter<'a> {
     has_groups: bool,
+    top: usize,
     limits: Limits,
     folder: &'a str,
     omitted: Map<String, Value>,
@@ -166,11 +188,10 @@ struct Cutter<'a> {
 impl Cutter<'_> {
     fn cut(&mut self, key: &str, value: &Value) -> Value {
         match value {
+            _ if key == NEXT && value.to_string().len() <= LONG_TEXT_BYTES / 4 => value.clone(),
             Value::String(text) => {
                 let text = text.strip_prefix(self.folder).filter(|_| key == "file").unwrap_or(text);
-                // Part of a command would not run.
-                let limit = if key == "command" { COMMAND_BYTES } else { self.limits.text_bytes };
-                let kept = &text[..text.floor_char_boundary(limit)];
+                let kept = &text[..text.floor_char_boundary(self.limits.text_bytes)];
                 if kept.len() == text.len() {
                     return text.into();
                 }
@@ -178,15 +199,22 @@ impl Cutter<'_> {
                 format!("{kept}…").into()
             }
             Value::Array(items) => {
-                let keep = match self.limits {
-                    _ if WHOLE_LISTS.contains(&key) => items.len(),
-                    // Each row of the brief is a list too.
-                    _ if key == BRIEF && !items.first().is_some_and(Value::is_array) => items.len(),
+                // Each row of the brief is a list too, and the first names its columns.
+                let is_row = key == BRIEF && !items.first().is_some_and(Value::is_array);
+                let is_pair_of_runs = items.first().is_some_and(|run| run.get("steps").is_some());
+                if WHOLE_LISTS.contains(&key) || is_row || is_pair_of_runs {
+                    return items.iter().map(|item| self.cut(key, item)).collect();
+                }
+                let asked = self.top.saturating_add((key == BRIEF).into());
+                let room = match self.limits {
+                    _ if SHORT_LISTS.contains(&key) => items.len(),
                     limits if key == BRIEF => limits.items * BRIEF_ROWS_PER_GROUP,
                     limits if is_minor(key, self.has_groups) => limits.minor_items,
                     limits => limits.items,
                 };
+                let keep = asked.min(room);
                 self.count(key, items.len().saturating_sub(keep));
+                let items = &items[..items.len().min(asked)];
                 let is_ranked = RANKED_LISTS.contains(&key);
                 let ranks = |item: usize| {
                     RANKING_KEYS

@@ -89,8 +89,11 @@ async fn report(progress: &Progress, reported: &mut u64, context: &RequestContex
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("agenttrace", env!("CARGO_PKG_VERSION")))
+        let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("agenttrace", env!("CARGO_PKG_VERSION")));
+        info.instructions =
+            self.sandbox.allows_files().then(|| super::schemas::instructions(&self.sandbox));
+        info
     }
 
     async fn list_tools(

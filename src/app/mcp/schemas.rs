@@ -10,248 +10,187 @@ use serde_json::{Value, json};
 use super::sandbox::Sandbox;
 use crate::app::request::Verb;
 use crate::app::request::options::{Kind, Setting};
+use crate::table::Key;
 
 #[derive(Clone, Copy)]
 pub struct Tool {
     pub name: &'static str,
     /// The tool that takes its events inline has none.
     pub verb: Option<Verb>,
-    title: &'static str,
     description: &'static str,
 }
 
 impl Tool {
-    pub const ALL: [Self; 7] = [
-        Self {
-            name: "summarize_trace",
-            verb: None,
-            title: "Summarize a trace",
-            description: "Summarizes an AI agent's tool calls: calls, errors, time and tokens for each tool, every failed call, and the totals.",
-        },
-        Self {
-            name: "summarize_trace_file",
-            verb: Some(Verb::Summarize),
-            title: "Summarize a trace file",
-            description: "As summarize_trace, for a trace on disk.",
-        },
-        Self {
-            name: "report_trace_file",
-            verb: Some(Verb::Report),
-            title: "Report on a trace file",
-            description: "Start here. Reads agents' logs, OpenTelemetry and evaluation runs, and says what went wrong, what it cost and where the time went: findings first, then tools, causes of failures, models and, with `by`, groups.",
-        },
-        Self {
-            name: "compare_trace_files",
-            verb: Some(Verb::Compare),
-            title: "Compare two trace files",
-            description: "Says whether a change helped; read `summary` first. Give base and new, or path with at or split. Options are as in report_trace_file.",
-        },
-        Self {
-            name: "list_trace_calls",
-            verb: Some(Verb::Calls),
-            title: "List the calls of a trace file",
-            description: "Lists single tool calls, with their commands and errors. Filters are as in report_trace_file.",
-        },
-        Self {
-            name: "list_trace_runs",
-            verb: Some(Verb::Runs),
-            title: "List the runs of a trace file",
-            description: "Lists sessions, attempts and traces, with outcome, time, tokens and cost. Filters are as in report_trace_file.",
-        },
-        Self {
-            name: "list_trace_turns",
-            verb: Some(Verb::Turns),
-            title: "List the model turns of a trace file",
-            description: "Lists requests to models, with status, tokens and cost. Filters are as in report_trace_file.",
-        },
+    pub const ALL: [Self; 8] = [
+        Self::new(
+            "summarize_trace",
+            None,
+            "Sums up an agent's tool calls: each tool's counts, time and tokens, and every failure.",
+        ),
+        Self::new("summarize_trace_file", Some(Verb::Summarize), "As summarize_trace, for a file."),
+        Self::new(
+            "report_trace_file",
+            Some(Verb::Report),
+            "Start here. What went wrong in agents' logs, OpenTelemetry or evaluations, and what it cost.",
+        ),
+        Self::new(
+            "compare_trace_files",
+            Some(Verb::Compare),
+            "Whether a change helped. Give base and new, or path with at or split (KEY=OLD,NEW).",
+        ),
+        Self::new("list_trace_calls", Some(Verb::Calls), "Lists tool calls."),
+        Self::new("list_trace_runs", Some(Verb::Runs), "Lists sessions, attempts and traces."),
+        Self::new("list_trace_turns", Some(Verb::Turns), "Lists requests to models."),
+        Self::new(
+            "show_trace_run",
+            Some(Verb::Show),
+            "One run step by step, or two from where they part.",
+        ),
     ];
+
+    const fn new(name: &'static str, verb: Option<Verb>, description: &'static str) -> Self {
+        Self { name, verb, description }
+    }
+
+    /// Returns the tool that answers as this command does.
+    pub fn of_command(command: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|tool| tool.verb.is_some_and(|verb| verb.name() == command))
+    }
+
+    pub fn takes(self, argument: &str) -> bool {
+        let is_of = |verb: Verb| verb.settings().any(|setting| setting.name == argument);
+        self.verb.is_some_and(|verb| is_of(verb) || own_arguments(verb).get(argument).is_some())
+    }
+
+    /// Returns the type that its schema gives an option.
+    pub fn type_of(self, option: &str) -> Value {
+        let of_verb = |verb: Verb| {
+            Some(argument(verb.settings().find(|it| it.name == option)?, verb)["type"].take())
+        };
+        self.verb.and_then(of_verb).unwrap_or_default()
+    }
 
     pub fn reads_files(self) -> bool {
         self.verb.is_some()
     }
 }
 
-pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
-    let (input, output) = match tool.verb {
-        None => {
-            let max_errors = count("List only the first this many failures. No count changes.");
-            (
-                object(&["events"], [json!({ "events": events(), "max_errors": max_errors })]),
-                summary(json!({})),
-            )
-        }
-        Some(verb) => (input(verb, sandbox), output(verb)),
+/// A client's model reads the list of tools in every conversation, so what the file tools share is said once, here.
+pub fn instructions(sandbox: &Sandbox) -> String {
+    let local = if sandbox.is_local {
+        " Without a path, a tool reads all local agents' logs; last_session keeps the latest, which may be yours."
+    } else {
+        ""
     };
-    model::Tool::new(tool.name, tool.description, input)
-        .with_title(tool.title)
-        .with_raw_output_schema(Arc::new(output))
-        .with_annotations(ToolAnnotations::new().read_only(true).idempotent(true).open_world(false))
-}
-
-fn input(verb: Verb, sandbox: &Sandbox) -> JsonObject {
-    // Every tool has the same paths, and a refusal names the folders too.
-    let path =
-        |what: &str| string(&format!("{what}: a file or a folder inside: {}", sandbox.describe()));
-    let trace = |what| {
-        path(if sandbox.is_local {
-            "Leave it out for all local agents' logs, yours included. Otherwise"
-        } else {
-            what
-        })
-    };
-    let own = match verb {
-        Verb::Compare => json!({
-            "base": path("The earlier trace"),
-            "new": trace("The later trace"),
-            "path": string("The one trace that at or split divides."),
-        }),
-        // The command line's summary is always verbatim.
-        Verb::Summarize => {
-            json!({ "path": trace("The trace"), "no_redact": { "type": "boolean" } })
-        }
-        _ => json!({ "path": trace("The trace") }),
-    };
-    let required: &[_] = if sandbox.is_local || verb == Verb::Compare { &[] } else { &["path"] };
-    object(
-        required,
-        [own, verb.settings().map(|setting| (setting.name, argument(setting, verb))).collect()],
+    format!(
+        "A path is a file or a folder inside: {}.{local} Begin with report_trace_file; a finding's `next` is the call that gives its rows. \
+         by groups by keys such as {}, or any field. where takes KEY=GLOB, KEY!=GLOB or KEY>N. tool is a glob, run the start of an id, \
+         grep a regex of arguments, and since a date or 7d. A gate of fail_if reads like error_rate>0.1. top bounds every list.",
+        sandbox.describe(),
+        Key::built_in().collect::<Vec<_>>().join(", "),
     )
 }
 
-/// A client's model reads all the schemas, so an option is described only at the report or, if that lacks
-/// it, at the first tool that has it.
-fn argument(setting: &Setting, verb: Verb) -> Value {
-    let mut verbs =
-        [Verb::Report].into_iter().chain(Tool::ALL.into_iter().filter_map(|tool| tool.verb));
-    let is_described = verbs.find(|&verb| setting.is_of(verb)) == Some(verb);
-    let mut schema = match setting.kind {
-        Kind::Switch => json!({ "type": "boolean" }),
-        Kind::Count | Kind::Top => json!({ "type": "integer", "minimum": 0 }),
-        Kind::Choice(_, choices) if is_described => json!({ "type": "string", "enum": choices() }),
-        Kind::Sort => json!({ "type": "string", "enum": verb.sort_names() }),
-        // One value is the rule for these filters, though a list is taken too.
-        Kind::Texts("ID" | "GLOB" | "PREFIX" | "REGEX") => json!({ "type": "string" }),
-        Kind::Texts(_) | Kind::Keys => json!({ "type": "array", "items": { "type": "string" } }),
-        Kind::Text(_) | Kind::Choice(..) | Kind::Time | Kind::File => json!({ "type": "string" }),
+pub fn describe(tool: Tool, sandbox: &Sandbox) -> model::Tool {
+    let described = |input| {
+        model::Tool::new(tool.name, tool.description, input)
+            .with_annotations(ToolAnnotations::new().read_only(true).open_world(false))
     };
-    if is_described {
-        let help = setting.help();
-        schema["description"] = match setting.kind.value_name() {
-            name if name.contains('=') => format!("{name}. {help}").into(),
-            _ => help.into(),
-        };
-    }
-    schema
+    let Some(verb) = tool.verb else {
+        let input =
+            object(&["events"], [json!({ "events": events(), "max_errors": of_type("integer") })]);
+        return described(input).with_raw_output_schema(Arc::new(summary()));
+    };
+    let required: &[_] = if sandbox.is_local || verb == Verb::Compare { &[] } else { &["path"] };
+    // No answer depends on the number of threads, so a model need not hear of it.
+    let settings = verb.settings().filter(|setting| setting.name != "threads");
+    described(object(
+        required,
+        [
+            own_arguments(verb),
+            settings.map(|setting| (setting.name, argument(setting, verb))).collect(),
+        ],
+    ))
 }
 
-fn output(verb: Verb) -> JsonObject {
+/// These arguments are no options of the request.
+fn own_arguments(verb: Verb) -> Value {
     match verb {
-        Verb::Summarize => summary(notices()),
-        Verb::Report => outline(
-            &["coverage", "totals", "all_calls"],
-            &["tools", "largest", "causes", "streaks", "slowest", "timeline", "sources"],
-        ),
-        Verb::Compare => outline(
-            &["coverage", "all_calls"],
-            &["tools", "new_tools", "gone_tools", "new_causes", "gone_causes"],
-        ),
-        _ => outline(&[], &[verb.name()]),
+        Verb::Compare => {
+            json!({ "base": of_type("string"), "new": of_type("string"), "path": of_type("string") })
+        }
+        // The command line's summary is always verbatim and whole.
+        Verb::Summarize => {
+            json!({ "path": of_type("string"), "no_redact": of_type("boolean"), "top": of_type("integer") })
+        }
+        _ => json!({ "path": of_type("string") }),
+    }
+}
+
+fn argument(setting: &Setting, verb: Verb) -> Value {
+    match setting.kind {
+        Kind::Switch => of_type("boolean"),
+        Kind::Count | Kind::Top => of_type("integer"),
+        Kind::Choice("STATUS", choices) => json!({ "type": "string", "enum": choices() }),
+        // One value is the rule for these filters, though a list is taken too.
+        Kind::Texts("ID" | "GLOB" | "PREFIX" | "REGEX") if verb != Verb::Show => of_type("string"),
+        Kind::Texts(_) | Kind::Keys => list_of(of_type("string")),
+        Kind::Text(_) | Kind::Choice(..) | Kind::Sort | Kind::Time | Kind::File => {
+            of_type("string")
+        }
     }
 }
 
 fn events() -> Value {
+    let count =
+        |description: &str| json!({ "type": "integer", "minimum": 0, "description": description });
     let properties = json!({
-        "tool": { "type": "string", "minLength": 1, "description": "The name of the tool that was called." },
-        "started_at_ms": count("When the call began, in milliseconds on any epoch."),
-        "duration_ms": count("How long the call took, in milliseconds."),
-        "status": { "type": "string", "enum": ["ok", "error"], "description": "Whether the call succeeded." },
-        "error": string("Why the call failed."),
-        "input_tokens": count("Tokens that the model read for this call. Default 0."),
-        "output_tokens": count("Tokens that the model wrote for this call. Default 0."),
-        "unknown": {
-            "type": "array",
-            "items": { "type": "string" },
-            "description": "Which of started_at_ms and duration_ms were not recorded. Give those as 0.",
-        },
+        "tool": { "type": "string", "minLength": 1, "description": "Its name" },
+        "started_at_ms": count("On any epoch"),
+        "duration_ms": count("How long it took"),
+        "status": { "type": "string", "enum": ["ok", "error"], "description": "How it ended" },
+        "error": { "type": "string", "description": "Why it failed" },
+        "input_tokens": count("Read by the model"),
+        "output_tokens": count("Written by the model"),
+        "unknown": { "type": "array", "items": of_type("string"), "description": "The times that were not recorded; give those as 0" },
     });
-    json!({
-        "type": "array",
-        "minItems": 1,
-        "description": "The tool calls, in order. Other fields are ignored.",
-        "items": object(&["tool", "started_at_ms", "duration_ms", "status"], [properties]),
-    })
+    json!({ "type": "array", "minItems": 1, "items": object(&["tool", "started_at_ms", "duration_ms", "status"], [properties]) })
 }
 
 /// The keys of a summary say what they are.
-fn summary(more: Value) -> JsonObject {
-    let count = || json!({ "type": "integer", "minimum": 0 });
-    let rate = || json!({ "type": "number", "minimum": 0, "maximum": 1 });
-    let mut tool = all_required(json!({
-        "tool": { "type": "string" },
-        "calls": count(),
-        "errors": count(),
-        "error_rate": rate(),
-        "total_duration_ms": count(),
-        "avg_duration_ms": count(),
-        "max_duration_ms": count(),
-        "input_tokens": count(),
-        "output_tokens": count(),
-    }));
-    let failure = all_required(json!({
-        "index": count(),
-        "tool": { "type": "string" },
-        "error": { "type": ["string", "null"] },
-    }));
-    let mut totals = all_required(json!({
-        "total_events": count(),
-        "distinct_tools": count(),
-        "total_errors": count(),
-        "overall_error_rate": rate(),
-        "total_duration_ms": count(),
-        "wall_clock_ms": count(),
-        "total_input_tokens": count(),
-        "total_output_tokens": count(),
-    }));
-    for schema in [&mut tool, &mut totals] {
-        schema["properties"]["timed_calls"] = count();
-    }
+fn summary() -> JsonObject {
+    let figures = |names: &str| -> Value {
+        names
+            .split(' ')
+            .map(|name| (name, of_type(if name.ends_with("_rate") { "number" } else { "integer" })))
+            .collect()
+    };
+    let named = || json!({ "tool": of_type("string") });
+    let of_tool = "calls errors error_rate total_duration_ms avg_duration_ms max_duration_ms input_tokens output_tokens";
+    let of_all = "total_events distinct_tools total_errors overall_error_rate total_duration_ms wall_clock_ms total_input_tokens total_output_tokens";
+    let failure = object(
+        &[],
+        [figures("index"), named(), json!({ "error": { "type": ["string", "null"] } })],
+    );
     let properties = json!({
-        "tools": { "type": "array", "items": tool },
-        "errors": { "type": "array", "items": failure },
-        "totals": totals,
+        "tools": list_of(object(&[], [named(), figures(of_tool)]).into()),
+        "errors": list_of(failure.into()),
+        "totals": object(&[], [figures(of_all)]),
     });
-    object(&["tools", "errors", "totals"], [properties, more])
-}
-
-/// Describes only the top level of a result, so that its rows may gain keys.
-fn outline(objects: &[&str], lists: &[&str]) -> JsonObject {
-    let objects_schemas = objects.iter().map(|key| (*key, json!({ "type": "object" })));
-    let lists_schemas =
-        lists.iter().map(|key| (*key, json!({ "type": "array", "items": { "type": "object" } })));
-    object(&[objects, lists].concat(), [objects_schemas.chain(lists_schemas).collect(), notices()])
-}
-
-fn notices() -> Value {
-    json!({
-        "caveats": { "type": "array", "items": { "type": "string" } },
-        "omitted": { "type": "object", "additionalProperties": { "type": "integer" } },
-    })
+    object(&["tools", "errors", "totals"], [properties])
 }
 
 fn object<const N: usize>(required: &[&str], groups: [Value; N]) -> JsonObject {
     let properties: JsonObject = groups.into_iter().flat_map(model::object).collect();
-    model::object(json!({ "type": "object", "properties": properties, "required": required }))
+    let mut schema = model::object(json!({ "type": "object", "properties": properties }));
+    schema.extend((!required.is_empty()).then(|| ("required".to_owned(), required.into())));
+    schema
 }
 
-fn all_required(properties: Value) -> JsonObject {
-    let keys = model::object(properties.clone());
-    object(&keys.keys().map(String::as_str).collect::<Vec<_>>(), [properties])
+fn of_type(name: &str) -> Value {
+    json!({ "type": name })
 }
 
-fn string(description: &str) -> Value {
-    json!({ "type": "string", "description": description })
-}
-
-fn count(description: &str) -> Value {
-    json!({ "type": "integer", "minimum": 0, "description": description })
+fn list_of(item: Value) -> Value {
+    json!({ "type": "array", "items": item })
 }

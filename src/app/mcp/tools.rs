@@ -6,7 +6,7 @@ use serde_json::json;
 use super::arguments::Arguments;
 use super::files::Files;
 use super::sandbox::Sandbox;
-use super::schemas::{self, Tool};
+use super::schemas::Tool;
 use crate::error::{Error, Result};
 use crate::scan::input::Progress;
 use crate::table::rules::NO_EVENTS;
@@ -21,24 +21,24 @@ impl Tool {
         progress: &Progress,
     ) -> Result<String> {
         let Some(verb) = self.verb else { return summarize_inline(arguments) };
-        let unknown = self.drop_unknown(&mut arguments, sandbox);
+        let unknown = self.drop_unknown(&mut arguments);
         let mut files =
             Files { arguments: &arguments, sandbox, request: arguments.request(verb, sandbox)? };
         files.request.reader.progress = progress.clone();
         files.request.note_all(unknown);
         let mut reply = files.answer()?;
+        reply.top = arguments.count("top").ok().flatten().and_then(|top| top.try_into().ok());
         if let caveats @ [_, ..] = &*Vec::from_iter(files.request.notes()) {
             reply.value["caveats"] = caveats.into();
         }
         Ok(reply.fit())
     }
 
-    /// Removes the arguments that are not in the tool's schema, and returns a caveat for each.
-    fn drop_unknown(self, arguments: &mut Arguments, sandbox: &Sandbox) -> Vec<String> {
-        let schema = schemas::describe(self, sandbox).input_schema;
+    /// Removes the arguments that the tool does not take, and returns a caveat for each.
+    fn drop_unknown(self, arguments: &mut Arguments) -> Vec<String> {
         let Arguments { values, unknown_keys, events, .. } = arguments;
         values.retain(|key, value| {
-            let is_known = schema["properties"].get(key).is_some();
+            let is_known = self.takes(key);
             if !is_known && !value.is_null() {
                 unknown_keys.push(key.clone());
             }

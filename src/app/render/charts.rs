@@ -4,9 +4,7 @@ use std::ops::Range;
 
 use maud::{Markup, html};
 
-use crate::app::view::Table;
-use crate::query::report::Bucket;
-use crate::table::Zone;
+use crate::app::view::{Chart, Series, Table};
 use crate::table::units::{self, counted, share};
 
 /// Each is a hundred times the one before, or the next round figure.
@@ -31,7 +29,7 @@ impl Durations {
     }
 
     pub fn axis(&self) -> Markup {
-        html! { "calls by duration, log scale" (self.labels()) }
+        html! { "calls by time, log scale" (self.labels()) }
     }
 
     fn labels(&self) -> Markup {
@@ -74,31 +72,24 @@ impl Durations {
     }
 }
 
-/// A slider over the buckets, so that a pointer, a finger or the arrow keys can read any of them.
-pub fn timeline(buckets: &[Bucket], zone: &Zone) -> Markup {
-    let time = |bucket: &Bucket, later_ms| {
-        units::time(bucket.start_ms.saturating_add(later_ms), bucket.width_ms, zone)
-    };
-    let range =
-        |bucket: &Bucket| format!("{} to {}", time(bucket, 0), time(bucket, bucket.width_ms));
-    let reading = |bucket: &Bucket| {
+/// A slider over the points, so that a pointer, a finger or the arrow keys can read any of them.
+pub fn over_time(Chart { points, series, .. }: &Chart, title: &str) -> Markup {
+    let reading = |at: usize| {
         format!(
-            "{}: {}, {} failed",
-            range(bucket),
-            counted(bucket.calls, "call"),
-            units::count(bucket.errors)
+            "{}: {}",
+            points[at].range,
+            Vec::from_iter(series.iter().map(|it| &*it.bars[at].1)).join(", ")
         )
     };
-    let chart = |class: &str, noun: &str, of: fn(&Bucket) -> u64| {
-        let peak = buckets.iter().rev().max_by_key(|bucket| of(bucket)).filter(|peak| of(peak) > 0);
+    let plot = |series: &Series| {
         html! {
-            @if let Some(peak) = peak {
-                p.peak { "Peak: " b { (counted(of(peak), noun)) } ", " (range(peak)) }
+            @if let Some(peak) = series.peak() {
+                p.peak { "Peak: " b { (series.bars[peak].1) } ", " (points[peak].range) }
                 div.plot {
-                    div.scale { span { (units::short_count(of(peak))) } span { "0" } }
-                    div.timeline.(class) {
-                        @for bucket in buckets {
-                            span title=(reading(bucket)) { @if of(bucket) > 0 { i style={ "height:" (percent(share(of(bucket), of(peak)))) } {} } }
+                    div.scale { span { (series.top) } span { "0" } }
+                    div.timeline.failures[series.is_bad] {
+                        @for (at, &(value, _)) in series.bars.iter().enumerate() {
+                            span title=(reading(at)) { @if value > 0 { i style={ "height:" (percent(share(value, series.bars[peak].0))) } {} } }
                         }
                     }
                 }
@@ -106,12 +97,11 @@ pub fn timeline(buckets: &[Bucket], zone: &Zone) -> Markup {
         }
     };
     html! {
-        div.chart role="slider" tabindex="0" aria-label="Calls and failures over time" aria-valuemin="0" aria-valuenow="0" aria-valuemax=(buckets.len() - 1) {
-            (chart("calls", "call", |bucket| bucket.calls))
-            (chart("failures", "failure", |bucket| bucket.errors))
+        div.chart role="slider" tabindex="0" aria-label=(title) aria-valuemin="0" aria-valuenow="0" aria-valuemax=(points.len() - 1) {
+            @for series in series { (plot(series)) }
             div.times {
-                @for (index, bucket) in buckets.iter().enumerate().step_by(buckets.len().div_ceil(TIME_TICKS)) {
-                    span style={ "left:" (percent(share(index as u64, buckets.len() as u64))) } { (time(bucket, 0)) }
+                @for (at, point) in points.iter().enumerate().step_by(points.len().div_ceil(TIME_TICKS)) {
+                    span style={ "left:" (percent(share(at as u64, points.len() as u64))) } { (point.tick) }
                 }
             }
         }

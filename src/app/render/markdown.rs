@@ -1,43 +1,60 @@
 //! GitHub-flavoured Markdown, for a pull request.
 
-use super::{bar, footer, printable, sparklines};
-use crate::app::view::{Body, Cell, Kind, Page, Table, Tone};
-use crate::query::report::Finding;
+use super::{MAX_DEPTH, bar, extent, footer, lines_of, printable, sparklines};
+use crate::app::view::{Body, Cell, Kind, Page, Role, Row, Section, Table, Told, Tone};
 
 const MAX_CELL_BYTES: usize = 300;
 
 pub fn draw(page: &Page) -> String {
-    let mut blocks = vec![format!("## {}", page.title)];
+    let mut blocks = vec![format!("## {}", escape(&page.title))];
     if !page.filters.is_empty() {
         blocks.push(format!("**Filter:** {}", escape(&page.filters.join(" "))));
     }
     blocks.extend(page.summary.iter().map(|sentence| paragraph(sentence)));
-    for (number, Finding { text, command, .. }) in (1..).zip(&page.findings) {
-        let command = printable(command);
-        // Only a plain command is safe between backticks in every viewer.
-        let code = match command.contains(['<', '`', '@']) || command.contains("](") {
-            true => format!("<code>{}</code>", escape(&command).replace("&#8203;", "<!---->")),
-            false => format!("`{command}`"),
-        };
-        blocks.push(format!("{number}. {}  \n   {code}", paragraph(text)));
-    }
+    blocks.extend(page.opening.iter().map(draw_section));
+    blocks.extend(
+        (!page.opening.is_empty() && !page.findings.is_empty()).then(|| "### Findings".to_owned()),
+    );
+    blocks.extend((1..).zip(&page.findings).map(|(number, told)| draw_finding(number, told)));
     let lead = page.lead.iter().map(|(label, text)| format!("- **{label}:** {}", escape(text)));
     blocks.push(lead.collect::<Vec<_>>().join("\n"));
-    for section in &page.sections {
-        blocks.push(format!("### {}", escape(&section.title)));
-        blocks.push(match &section.body {
-            Body::Table(table) => draw_table(table),
-            Body::Timeline(buckets, zone) => {
-                format!(
-                    "```text\n{}\n```",
-                    Vec::from_iter(sparklines(buckets, zone).into_iter().flatten()).join("\n")
-                )
-            }
-        });
-        blocks.extend(section.notes.iter().map(|note| escape(note)));
-    }
+    blocks.extend(page.sections.iter().map(draw_section));
     blocks.extend(footer(page).as_deref().map(escape));
     blocks.join("\n\n") + "\n"
+}
+
+fn draw_finding(number: usize, Told { text, command, evidence }: &Told) -> String {
+    let mut drawn = format!("{number}. {}", paragraph(text));
+    if let Some(command) = command.as_deref().map(printable) {
+        // Only a plain command is safe between backticks in every viewer.
+        drawn += &match command.contains(['<', '`', '@']) || command.contains("](") {
+            true => {
+                format!("  \n   <code>{}</code>", escape(&command).replace("&#8203;", "<!---->"))
+            }
+            false => format!("  \n   `{command}`"),
+        };
+    }
+    if let Some((evidence, table)) = evidence.as_ref().and_then(|it| Some((it, it.table()?))) {
+        let table = draw_table(table).replace('\n', "\n   ");
+        drawn += &format!("\n\n   {}:\n\n   {table}", escape(&evidence.title));
+    }
+    drawn
+}
+
+fn draw_section(section: &Section) -> String {
+    let body = match &section.body {
+        Body::Table(table) => draw_table(table),
+        Body::Chart(chart) => {
+            let (series, axis) = sparklines(chart);
+            format!(
+                "```text\n{}{axis}\n```",
+                String::from_iter(series.into_iter().map(|(line, _)| line + "\n"))
+            )
+        }
+    };
+    let notes = section.notes.iter().map(|note| escape(note));
+    Vec::from_iter([format!("### {}", escape(&section.title)), body].into_iter().chain(notes))
+        .join("\n\n")
 }
 
 /// A name may begin as a heading or a list does, so a zero-width space stands before it.
@@ -58,19 +75,32 @@ fn draw_table(table: &Table) -> String {
     for row in &table.rows {
         let indent = |index| if index == 0 && row.role.is_nested() { "&emsp;" } else { "" };
         let cells = shown().map(|(index, column)| {
-            indent(index).to_owned() + &draw_cell(&row.cells[index], column.kind)
+            indent(index).to_owned() + &draw_cell(&row.cells[index], column.kind, row)
         });
         lines.push(line(cells.collect()));
     }
     lines.join("\n")
 }
 
-fn draw_cell(cell: &Cell, kind: Kind) -> String {
-    let kept = &cell.text[..cell.text.floor_char_boundary(MAX_CELL_BYTES)];
-    let text = escape(kept) + if kept.len() < cell.text.len() { "…" } else { "" };
+fn draw_cell(cell: &Cell, kind: Kind, row: &Row) -> String {
+    let is_whole = matches!(kind, Kind::Block | Kind::Below);
+    let kept = if is_whole {
+        &cell.text
+    } else {
+        &cell.text[..cell.text.floor_char_boundary(MAX_CELL_BYTES)]
+    };
+    let text = match is_whole || kind == Kind::Message {
+        true => Vec::from_iter(lines_of(kept).map(|line| escape(&line))).join("<br>"),
+        false => escape(kept),
+    };
+    let text = text + if kept.len() < cell.text.len() { "…" } else { "" };
+    let stands_out = cell.tone == Tone::Bad || kind == Kind::Step && row.role == Role::Heading;
+    let text =
+        if stands_out && !text.trim().is_empty() { format!("**{}**", text.trim()) } else { text };
     match (kind, cell.value) {
         (Kind::Share, Some(share)) => format!("{text} {}", bar(share, 8)),
-        _ if cell.tone == Tone::Bad => format!("**{text}**"),
+        (Kind::Bar, _) => cell.extent.map(|it| format!("`{}`", extent(it, 12))).unwrap_or_default(),
+        (Kind::Step, _) => "&emsp;".repeat(row.depth.min(MAX_DEPTH) as usize) + &text,
         _ => text,
     }
 }

@@ -6,15 +6,13 @@ mod html;
 mod markdown;
 mod text;
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde::Serialize;
 
 use crate::app::form::Form;
-use crate::app::view::{self, Body, Page};
-use crate::query::report::Bucket;
-use crate::table::{Zone, units};
+use crate::app::view::{self, Chart, Page, Section};
+use crate::table::units::{self, printable};
 
 #[derive(Clone, Copy)]
 pub struct Screen {
@@ -24,19 +22,23 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub fn timeline_buckets(self, form: Form) -> usize {
+    /// The most points that a chart has room for.
+    pub fn points(self, form: Form) -> usize {
         match form {
             Form::Text => self.columns.saturating_sub(SPARKLINE_MARGIN),
             Form::Markdown => 72,
-            _ => usize::MAX,
+            _ => PAGE_POINTS,
         }
     }
 }
 
 const INDENT: &str = "   ";
+/// A deeper step stands no further in, so that its name keeps some room.
+const MAX_DEPTH: u32 = 12;
+const PAGE_POINTS: usize = 200;
 const SCREEN_LINES: usize = 40;
 /// The width of a sparkline's label and peak.
-const SPARKLINE_MARGIN: usize = 20;
+const SPARKLINE_MARGIN: usize = 22;
 
 pub fn page(page: &Page, form: Form, screen: Screen, output: &mut dyn Write) -> io::Result<()> {
     let drawn = match form {
@@ -54,9 +56,7 @@ pub fn fits(page: &Page, screen: Screen) -> bool {
 
 /// What ends a page of text.
 fn footer(page: &Page) -> Option<String> {
-    let tables = page.sections.iter().filter_map(|section| {
-        if let Body::Table(table) = &section.body { Some(table) } else { None }
-    });
+    let tables = page.all_sections().filter_map(Section::table);
     page.footer.clone().or_else(|| view::terms(tables))
 }
 
@@ -65,44 +65,33 @@ pub fn json(value: &impl Serialize, output: &mut dyn Write) -> io::Result<()> {
     output.write_all(b"\n")
 }
 
-/// Spells out the characters that could move a terminal's cursor or reorder a line.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(units::is_unprintable) {
-        return text.into();
-    }
-    let spell =
-        |c: char| if units::is_unprintable(c) { c.escape_default().to_string() } else { c.into() };
-    text.chars().map(spell).collect()
-}
-
-/// A line each for calls, any failures, and the times at both ends. Each has a scale of its own.
-fn sparklines(buckets: &[Bucket], zone: &Zone) -> [Option<String>; 3] {
+/// Returns a line for each series that has any bars, with whether it is bad, and then the axis.
+fn sparklines(chart: &Chart) -> (Vec<(String, bool)>, String) {
     const LEVELS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let line = |label: &str, of: fn(&Bucket) -> u64| {
-        let peak = buckets.iter().map(of).max().unwrap_or(0);
-        let level = |bucket| LEVELS[(units::share(of(bucket), peak) * 8.0).ceil() as usize];
-        (peak > 0).then(|| {
-            format!(
-                "{label:7}{} peak {}",
-                buckets.iter().map(level).collect::<String>(),
-                units::short_count(peak)
-            )
-        })
-    };
-    let (start, end) = time_range(buckets, zone);
-    let axis = match buckets.len().checked_sub(start.len() + end.len()) {
+    let lines = chart.series.iter().filter_map(|series| {
+        let (peak, _) = series.bars[series.peak()?];
+        let level = |&(value, _): &_| LEVELS[(units::share(value, peak) * 8.0).ceil() as usize];
+        let bars: String = series.bars.iter().map(level).collect();
+        Some((format!("{:7}{bars} peak {}", series.label, series.top), series.is_bad))
+    });
+    let (start, end) = (chart.points.first().map_or("", |point| &point.tick), &chart.end);
+    let axis = match chart.points.len().checked_sub(start.len() + end.len()) {
         Some(gap @ 3..) => format!("{:7}{start}{:gap$}{end}", "", ""),
-        _ => format!("{start} to {end}"),
+        _ => format!("{:7}{start} to {end}", ""),
     };
-    [line("calls", |bucket| bucket.calls), line("failed", |bucket| bucket.errors), Some(axis)]
+    (lines.collect(), axis)
 }
 
-fn time_range(buckets: &[Bucket], zone: &Zone) -> (String, String) {
-    let start = buckets.first().map(|first| units::time(first.start_ms, first.width_ms, zone));
-    let end = buckets
-        .last()
-        .map(|last| units::time(last.start_ms.saturating_add(last.width_ms), last.width_ms, zone));
-    (start.unwrap_or_default(), end.unwrap_or_default())
+/// Returns the lines of a text, in which nothing can act on a terminal or a page.
+fn lines_of(text: &str) -> impl Iterator<Item = String> {
+    text.lines().map(|line| printable(&line.replace('\t', "    ")).into_owned())
+}
+
+/// Draws when a step ran, in `width` characters. The shortest step still has a mark.
+fn extent([from, to]: [f64; 2], width: usize) -> String {
+    let start = ((from * width as f64) as usize).min(width - 1);
+    let drawn = bar((to - from).min(1.0 - start as f64 / width as f64), width);
+    "·".repeat(start) + if drawn.is_empty() { "▏" } else { &drawn }
 }
 
 /// A bar of up to `width` characters, in eighths.

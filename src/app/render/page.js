@@ -1,4 +1,4 @@
-// Sorts, searches and shortens the tables, and reads the timeline. Without it, every row is shown.
+// Sorts, searches and shortens the tables, and reads the charts. Without it, every row is shown.
 
 const ROWS = 15;
 const NESTED_ROWS = 5;
@@ -17,7 +17,7 @@ function byColumn(column, isDescending) {
     row.matches(".tail") ? 2 : Number(row.cells[column].matches(":is(.number, .share):not([data-value])"));
   return (left, right) => {
     const [a, b] = [left.cells[column], right.cells[column]];
-    const order = Number(a.dataset.value) - Number(b.dataset.value) || a.textContent.localeCompare(b.textContent);
+    const order = Number(a.dataset.value) - Number(b.dataset.value) || a.textContent.localeCompare(b.textContent, "en", { numeric: true });
     return lateness(left) - lateness(right) || (isDescending ? -order : order);
   };
 }
@@ -33,21 +33,62 @@ function visibleText(row) {
 }
 
 /**
- * Makes the row that stands for some folded rows, so that the calls in view still add up.
+ * Spells a number by three significant digits.
+ * @param {number} value
+ * @param {string[]} suffixes
+ * @returns {string}
+ */
+function scaled(value, suffixes) {
+  return value >= 999.5 ? scaled(value / 1000, suffixes.slice(1)) : value.toPrecision(3) + suffixes[0];
+}
+
+/**
+ * These spell a sum as the program spells the figures above it.
+ * @type {Record<string, (value: number) => string>}
+ */
+const SPELLINGS = {
+  count: (count) => (count < 10_000 ? count.toLocaleString("en") : scaled(count, ["", "k", "M", "G", "T", "P", "E"])),
+  bytes: (bytes) => (bytes < 1000 ? `${bytes} B` : scaled(bytes, ["", " kB", " MB", " GB", " TB", " PB", " EB"])),
+  dollars: (cost) => (cost > 0 && cost < 0.005 ? "<$0.01" : cost.toLocaleString("en", { style: "currency", currency: "USD" })),
+  share: (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${(share * 100).toFixed(share > 0 && share < 0.0995 ? 1 : 0)}%`),
+  duration: (ms) => {
+    if (ms < 59_950) return ms < 1000 ? `${ms}ms` : `${(ms / 1000).toFixed(1)}s`;
+    const [large, small, names] = ms < 3.6e6 ? [6e4, 1e3, "ms"] : ms < 8.64e7 ? [3.6e6, 6e4, "hm"] : [8.64e7, 3.6e6, "dh"];
+    const whole = Math.max(ms, 6e4);
+    return `${Math.floor(whole / large)}${names[0]}${String(Math.floor((whole % large) / small)).padStart(2, "0")}${names[1]}`;
+  },
+};
+
+/**
+ * Returns the sign of a sum: it is a bound if a part is one, or is unknown.
+ * @param {HTMLTableCellElement[]} cells
+ * @returns {string}
+ */
+function signOfSum(cells) {
+  const signs = new Set(cells.flatMap((cell) => cell.textContent.replace("?", "≥").match(/^[≥≤≈]/) ?? []));
+  return signs.size > 1 ? "≈" : [...signs].join("");
+}
+
+/**
+ * Makes the row that stands for some folded rows, so that the figures in view still add up.
  * @param {HTMLTableRowElement[]} folded
  * @returns {HTMLTableRowElement}
  */
 function standIn(folded) {
   const row = document.createElement("tr");
   row.className = folded[0].matches(".nested") ? "stand-in tail nested" : "stand-in tail";
-  for (const { cellIndex, className, dataset } of folded[0].cells) {
-    const cell = Object.assign(row.insertCell(), { className: className.split(" ")[0] });
-    cell.dataset.label = dataset.label;
-    if (cellIndex === 0) {
+  const headers = [...(folded[0].closest("table")?.querySelectorAll("th") ?? [])];
+  const named = headers.find((header) => !header.dataset.sum);
+  for (const header of headers) {
+    const cell = Object.assign(row.insertCell(), { className: header.className });
+    const parts = folded.map((other) => other.cells[header.cellIndex]);
+    cell.dataset.label = header.textContent;
+    if (header === named) {
       cell.textContent = `(${folded.length.toLocaleString("en")} folded)`;
-    } else if (dataset.label === "calls" || dataset.label === "count") {
-      const sum = folded.reduce((sum, other) => sum + Number(other.cells[cellIndex].dataset.value ?? 0), 0);
-      [cell.textContent, cell.dataset.value] = [sum.toLocaleString("en"), String(sum)];
+    } else if (header.dataset.sum && parts.some((part) => part.dataset.value)) {
+      const sum = parts.reduce((sum, part) => sum + Number(part.dataset.value ?? 0), 0);
+      cell.dataset.value = String(sum);
+      cell.appendChild(document.createElement("span")).textContent = signOfSum(parts) + SPELLINGS[header.dataset.sum](sum);
     }
   }
   return row;
@@ -79,7 +120,7 @@ function enliven(table) {
   search.ariaLabel = `Search ${table.previousElementSibling?.textContent}`;
   const more = Object.assign(document.createElement("button"), { className: "more", type: "button" });
   const noMatch = Object.assign(document.createElement("p"), { className: "note", role: "status" });
-  const addsUp = body.querySelector('td:is([data-label="calls"], [data-label="count"])') !== null;
+  const addsUp = table.querySelector("th[data-sum]") !== null;
   let isWhole = false;
 
   /** @type {(query: string) => void} */
@@ -149,6 +190,7 @@ function enliven(table) {
  */
 function makeReadable(chart) {
   const plots = [...chart.querySelectorAll(".timeline")];
+  if (plots.length === 0) return;
   const [count, output] = [plots[0].children.length, /** @type {HTMLElement} */ (chart.nextElementSibling)];
   output.textContent = "Point at a bar, or use the arrow keys, for its range.";
   /** @type {(index: number) => void} */
@@ -175,5 +217,5 @@ function makeReadable(chart) {
   });
 }
 
-document.querySelectorAll("table").forEach(enliven);
+for (const table of document.querySelectorAll("table")) if (!table.matches(".sequence")) enliven(table);
 document.querySelectorAll(".chart").forEach(makeReadable);

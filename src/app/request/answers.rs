@@ -94,7 +94,9 @@ impl Request {
     pub(crate) fn list(&mut self, inputs: Inputs<'_>, selection: RowSelection) -> Result<List> {
         let reader = self.reader_of(&inputs)?;
         let plan = Plan::new(self.verb.table(), selection, &reader.filter)?;
-        let mut list = List::new(&plan, self.invocation(&reader, &inputs).filters());
+        let invocation = self.invocation(&reader, &inputs);
+        let mut list =
+            List { subject: invocation.subject(), ..List::new(&plan, invocation.filters()) };
         let (matched, reading) = reader.list(inputs, plan, &mut |row| {
             list.rows.push(row);
             Ok(())
@@ -175,6 +177,8 @@ impl Request {
             && self.gates.iter().any(|gate| gate.is_of_groups && gate.is_of(Table::Runs));
         let recipe = DetailRecipe {
             keeps_arguments: self.keeps_arguments,
+            keeps_steps: self.keeps_steps,
+            zone: self.zone().clone(),
             by: self.by.clone(),
             takes_zone_of_snapshot: !self.has("timezone"),
             prices: self.reader.filter.prices.clone(),
@@ -196,9 +200,11 @@ impl Request {
     fn report_by(&mut self, reader: &Reader, inputs: Inputs<'_>) -> Result<Report> {
         let (invocation, mut fold) =
             (self.invocation(reader, &inputs), self.detailed_fold().max_errors(0));
-        let reading = reader.fold(inputs, &mut fold)?;
+        let (reading, sessions) = reader.fold_and_keep(inputs, &mut fold)?;
         self.note_reading(&reading);
-        self.finish(fold, &with_reading(invocation, &reading))
+        let mut report = self.finish(fold, &with_reading(invocation, &reading))?;
+        sessions.iter().try_for_each(|it| self.open_costliest(&mut report, reader, it))?;
+        Ok(report)
     }
 
     fn finish(&mut self, fold: Fold, invocation: &Invocation) -> Result<Report> {
@@ -220,7 +226,7 @@ impl Request {
     }
 
     /// Narrows the reader to the last session of `inputs`, if only that is wanted.
-    fn reader_of(&mut self, inputs: &[Input<'_>]) -> Result<Reader> {
+    pub(super) fn reader_of(&mut self, inputs: &[Input<'_>]) -> Result<Reader> {
         let mut reader = self.reader();
         if self.has("last_session") {
             let session = reader.last_session(inputs)?;

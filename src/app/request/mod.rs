@@ -6,6 +6,7 @@ mod last_session;
 mod notes;
 pub mod options;
 mod reading;
+mod showing;
 
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
@@ -45,7 +46,9 @@ pub struct Request {
     pub(crate) split: Option<Split>,
     pub(crate) max_errors: u64,
     pub(crate) top: Option<usize>,
+    pub(crate) skip: Option<usize>,
     pub(crate) keeps_arguments: bool,
+    pub(crate) keeps_steps: bool,
     /// A key of the user's own that the latest reading lacked. In a comparison, that reading is of the new trace.
     unknown_key: Option<String>,
     /// What the user should hear beside the answer, in order.
@@ -89,7 +92,9 @@ impl Request {
             split: None,
             max_errors: u64::MAX,
             top: None,
+            skip: None,
             keeps_arguments: false,
+            keeps_steps: false,
             unknown_key: None,
             notes: Vec::new(),
         }
@@ -175,6 +180,7 @@ impl Request {
         } else {
             self.count("top")?
         };
+        self.skip = self.count("skip")?;
         self.keeps_arguments = self.has("arguments");
         self.group_order().map(drop)
     }

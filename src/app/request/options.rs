@@ -2,7 +2,7 @@
 //! and schemas of the MCP tools all follow from this one list.
 
 use Kind::{Choice, Count, File, Keys, Sort, Switch, Text, Texts, Time, Top};
-use Verb::{Archive, Calls, Compare, Events, Report, Runs, Snapshot, Summarize, Turns};
+use Verb::{Archive, Calls, Compare, Events, Report, Runs, Show, Snapshot, Summarize, Turns};
 
 use crate::query::gate::Gate;
 use crate::query::list::RowSelection;
@@ -24,6 +24,8 @@ pub enum Verb {
     Runs,
     /// A list of turns.
     Turns,
+    /// One run step by step, or two side by side.
+    Show,
     /// The calls as events.
     Events,
     /// Every row, to keep.
@@ -61,10 +63,11 @@ pub enum Kind {
     Sort,
 }
 
-const ALL: &[Verb] = &[Summarize, Report, Compare, Calls, Runs, Turns, Events, Archive, Snapshot];
+const ALL: &[Verb] =
+    &[Summarize, Report, Compare, Calls, Runs, Turns, Show, Events, Archive, Snapshot];
 const FILTERED: &[Verb] = &[Report, Compare, Calls, Runs, Turns, Events, Archive];
-const ZONED: &[Verb] = &[Report, Compare, Calls, Runs, Turns, Events, Archive, Snapshot];
-const PRICED: &[Verb] = &[Report, Compare, Calls, Runs, Turns, Snapshot];
+const ZONED: &[Verb] = &[Report, Compare, Calls, Runs, Turns, Show, Events, Archive, Snapshot];
+const PRICED: &[Verb] = &[Report, Compare, Calls, Runs, Turns, Show, Snapshot];
 const GATED: &[Verb] = &[Report, Compare];
 const LISTS: &[Verb] = &[Calls, Runs, Turns];
 
@@ -75,6 +78,11 @@ pub static SECTIONS: [(&str, &[Setting]); 3] =
 const OF_ANSWER: &[Setting] = &[
     Count.of("max_errors", &[Summarize, Snapshot], "List only the first N failures; no count changes"),
     Switch.of("arguments", &[Report], "Show the command, path, pattern or URL of the calls that are listed, as text on a terminal always does"),
+    Texts("PREFIX").of("run", &[Show], "The run whose id begins with PREFIX; give two to set them side by side from where they part"),
+    Count.of("prompt", &[Show], "Show only prompt N, and what followed it"),
+    Switch.of("full", &[Show], "Show every step by itself, with whole arguments, results and messages"),
+    Count.of("skip", &[Show], "Leave out the first N steps"),
+    Count.of("top", &[Show], "Show no more than N steps"),
     Time.of("at", &[Compare], "Compare the runs of one trace that began before TIME with the others"),
     Text("KEY=OLD,NEW").of("split", &[Compare], "Compare what has one value for a key with what has another; each may be a glob"),
     Keys.of("by", &[Report, Compare, Snapshot], "Group by {keys}, a column of calls, turns or runs, or any field or attribute"),
@@ -84,7 +92,7 @@ const OF_ANSWER: &[Setting] = &[
     Sort.of("sort", LISTS, "What to sort by, with the latest or the largest first; order is that of the trace")
         .with_flag_default("time, but order for a whole table"),
     Count.of("top", GATED, "Show N rows of each list; JSON always has every tool and cause"),
-    Top.of("top", LISTS, "List N rows, or all").with_flag_default("20, but all in csv, jsonl and parquet"),
+    Top.of("top", LISTS, "List N rows, or all").with_flag_default("20, but all in csv, jsonl, parquet and records"),
     Texts("GATE").of("fail_if", GATED, "Fail if [TOOL:]METRIC>VALUE, or <VALUE; the TOOL * is each tool; on compare, VALUE may be a change, as in +20%. The metrics are {metrics}"),
     Texts("GATE").of("fail_if_any", GATED, "Likewise for each group, and name those that trip"),
     Switch.of("ignore_noise", &[Compare], "Let no gate trip on a change in a rate, or in a mean for a run, that chance could explain"),
@@ -176,6 +184,7 @@ impl Verb {
             Report => "report",
             Compare => "compare",
             Calls | Runs | Turns => self.table().name(),
+            Show => "show",
             Events => "events",
             Archive => "archive",
             Snapshot => "snapshot",

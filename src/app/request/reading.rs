@@ -7,6 +7,7 @@ use crate::query::compare::Splitter;
 use crate::query::fold::Fold;
 use crate::query::list::{Lister, Plan, Row, RowSelection};
 use crate::read::files::{Reader, Reading};
+use crate::read::ledger::SecondLook;
 use crate::scan::input::Input;
 use crate::table::filter::{Rule, Sieve, Split};
 use crate::table::prices::PricedBatch;
@@ -20,6 +21,15 @@ impl Reader {
         inputs: impl IntoIterator<Item = Input<'a>>,
         fold: &mut Fold,
     ) -> Result<Reading> {
+        self.fold_and_keep(inputs, fold).map(|(reading, _)| reading)
+    }
+
+    /// Also returns the sessions, if the fold wants their steps.
+    pub(super) fn fold_and_keep<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = Input<'a>>,
+        fold: &mut Fold,
+    ) -> Result<(Reading, Option<SecondLook>)> {
         self.prepare(fold, false);
         let is_summary = fold.detail.is_none();
         let word = |error: Error| if is_summary { error.in_contract_terms() } else { error };
@@ -27,7 +37,7 @@ impl Reader {
         fold.coverage.merge(&outcome.outside_snapshots);
         fold.logged_keys.check()?;
         fold.why_empty = outcome.why_empty.map(word);
-        Ok(outcome.reading)
+        Ok((outcome.reading, outcome.second_look))
     }
 
     /// Calls `on_event` with each event of `inputs`, in order, until it fails.

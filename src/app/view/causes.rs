@@ -7,15 +7,19 @@ use super::grid::Grid;
 use super::{Kind, Section, Top};
 use crate::query::fold::Cause;
 use crate::query::report::Report;
-use crate::table::cause::CauseKind;
-use crate::table::{Figure, Unit};
+use crate::table::cause::{CauseKind, with_line_breaks};
+use crate::table::{Figure, Unit, units};
 
 pub fn of_calls(report: &Report, top: Top) -> Option<Section> {
     ranked(&report.causes, report.coverage.has_several_files(), top).section("Failures by cause")
 }
 
 pub fn of_runs(report: &Report, top: Top) -> Option<Section> {
-    ranked(&report.run_causes, false, top).section("Failed runs by cause")
+    ranked(&report.run_causes, false, top).section(if report.coverage.run_noun() == "trace" {
+        "Failed traces by cause"
+    } else {
+        "Crashed runs by cause"
+    })
 }
 
 pub fn of_turns(report: &Report, top: Top) -> Option<Section> {
@@ -30,12 +34,14 @@ fn ranked(causes: &[Cause], has_several_files: bool, top: Top) -> Grid<'_, Cause
     }
     let is_shown =
         |&(index, cause): &(usize, &Cause)| index < top.causes || cause.kind == CauseKind::Overflow;
-    let shown: Vec<_> =
-        ranked.into_iter().enumerate().filter(is_shown).map(|(_, cause)| cause).collect();
+    let (shown, others): (Vec<_>, Vec<_>) = ranked.into_iter().enumerate().partition(is_shown);
+    let shown = Vec::from_iter(shown.into_iter().map(|(_, cause)| cause));
+    let failures = others.iter().map(|(_, cause)| cause.count).fold(0, u64::saturating_add);
+    let more = units::more(causes.len(), shown.len(), "cause");
+    let more = more.map(|more| format!("…{more}, with {}.", units::counted(failures, "failure")));
     let note = "≥ marks a lower bound: a snapshot's table of causes had overflowed.";
     let note = shown.iter().any(|cause| cause.lower_bound).then_some(note);
-    columns(Grid::of(shown).out_of(causes.len(), "cause"), has_several_files, has_several_runs)
-        .note(note)
+    columns(Grid::of(shown).note(more), has_several_files, has_several_runs).note(note)
 }
 
 pub fn columns(
@@ -73,7 +79,11 @@ pub fn columns(
             let text =
                 if is_ordinary(cause) { cause.cause.clone() } else { format!("[{}]", cause.cause) };
             Cell {
-                detail: cause.excerpt.clone().or_else(|| cause.example.clone()),
+                detail: cause
+                    .excerpt
+                    .as_ref()
+                    .or(cause.example.as_ref())
+                    .map(|it| with_line_breaks(it).into()),
                 ..Cell::text(text).toned(tone(cause))
             }
         })

@@ -1,7 +1,7 @@
 //! One cell of a table. Every figure is spelled here, with `?` for what is unknown and a sign before a bound.
 
 use crate::query::report::{Measured, measure};
-use crate::table::{BILLION, Datum, Figure, Position, Unit, units};
+use crate::table::{BILLION, Datum, Figure, Position, Unit, is_plainly_number, units};
 
 const UNKNOWN: &str = "?";
 
@@ -11,7 +11,10 @@ pub struct Cell {
     pub tone: Tone,
     /// What a number sorts by, and for a share, the length of its bar from 0 to 1.
     pub value: Option<f64>,
+    pub unit: Option<Unit>,
     pub distribution: Vec<u64>,
+    /// Where a bar begins and ends, from 0 to 1.
+    pub extent: Option<[f64; 2]>,
     /// More on the cell, where there is room.
     pub detail: Option<String>,
 }
@@ -21,6 +24,8 @@ pub enum Tone {
     #[default]
     Plain,
     Faint,
+    /// It is no failure, but is worth a look.
+    Notable,
     Bad,
     Good,
 }
@@ -39,22 +44,24 @@ impl Cell {
     /// A text that is unknown is blank, since most rows simply have none.
     pub fn of(unit: Unit, figure: &Figure<'_>) -> Self {
         match &figure.datum {
+            Datum::Text(text) if unit == Unit::Field => Self::of_key(text),
             Datum::Text(text) => Self::text(&**text),
             Datum::Position(position) => Self::position(position),
             _ if !unit.is_numeric() => Self::default(),
             _ if !figure.says_anything() => Self::unknown(),
-            datum => Self {
-                value: datum.billionths().map(|billionths| billionths as f64 / BILLION as f64),
-                ..Self::text(
-                    [
-                        figure.sign(),
-                        &figure
-                            .unrounded
-                            .map_or_else(|| units::number(datum, unit), units::percent),
-                    ]
-                    .concat(),
-                )
-            },
+            datum => {
+                let value = datum.billionths().map(|billionths| billionths as f64 / BILLION as f64);
+                let number =
+                    figure.unrounded.map_or_else(|| units::number(datum, unit), units::percent);
+                let text = match (figure.sign(), value) {
+                    // A bound before the sign for "less than a cent" would say nothing.
+                    (sign @ ("≥" | "≈"), Some(dollars)) if number.starts_with("<$") => {
+                        format!("{sign}${dollars:.4}")
+                    }
+                    (sign, _) => [sign, &number].concat(),
+                };
+                Self { value, unit: Some(unit), ..Self::text(text) }
+            }
         }
     }
 
@@ -77,7 +84,7 @@ impl Cell {
 
     pub fn share(part: u64, whole: u64) -> Self {
         let share = units::share(part, whole);
-        Self { value: Some(share), ..Self::text(units::percent(share)) }
+        Self { value: Some(share), unit: Some(Unit::Rate), ..Self::text(units::percent(share)) }
     }
 
     /// Shows a number of failures as bad, unless it is 0 or unknown.
@@ -86,12 +93,40 @@ impl Cell {
         self.toned(tone)
     }
 
+    /// Shows a random id by its start.
+    pub fn shortened(self) -> Self {
+        match units::short_id(&self.text) {
+            short if short == self.text => self,
+            short => Self { text: short.to_owned(), detail: Some(self.text.clone()), ..self },
+        }
+    }
+
+    /// Shows ids whole again if two of a column have the same start.
+    pub(super) fn tell_apart(column: &mut [Self]) {
+        fn whole(cell: &Cell) -> Option<&String> {
+            cell.detail.as_ref().filter(|id| **id != cell.text && units::short_id(id) == cell.text)
+        }
+        let mut ids = foldhash::HashMap::default();
+        let mut shortened = column.iter().filter_map(|cell| Some((&cell.text, whole(cell)?)));
+        if shortened.any(|(start, id)| *ids.entry(start).or_insert(id) != id) {
+            for cell in column.iter_mut().filter(|cell| whole(cell).is_some()) {
+                cell.text = cell.detail.take().unwrap_or_default();
+            }
+        }
+    }
+
+    /// A key's values are texts, and those that plainly spell numbers sort as such.
+    pub fn of_key(text: &str) -> Self {
+        Self { value: text.parse().ok().filter(|_| is_plainly_number(text)), ..Self::text(text) }
+    }
+
     pub fn toned(self, tone: Tone) -> Self {
         Self { tone, ..self }
     }
 
     pub(super) fn has_content(&self) -> bool {
         !self.text.is_empty() && (&*self.text, self.tone) != (UNKNOWN, Tone::Faint)
+            || self.extent.is_some()
             || self.distribution.iter().any(|&calls| calls > 0)
     }
 

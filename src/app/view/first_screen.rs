@@ -1,74 +1,78 @@
 //! As much of a report as fits one screen, the most telling first.
 
-use super::{Page, Top, causes, groups, head, report as whole, story, tools};
+use super::{Page, Top, causes, chart, groups, head, report as whole, story, tools};
 use crate::query::report::Report;
 use crate::table::Zone;
 
 const FOOTER: &str =
     "--all shows every section and explains the columns; -o report.html makes a page.";
+const FOOTER_WITHOUT_COMMANDS: &str =
+    "--all shows every section and each finding's command; -o report.html, a page.";
 const MOST_ROWS: usize = 8;
-/// Findings give way before the tables get shorter than this.
-const FEW_ROWS: usize = 2;
+/// Every finding and this many tools are shown, even if they take more than a screen.
+const FEWEST_TOOLS: usize = 4;
 
 /// With `rows`, each table has that many, whatever `fits` says.
 pub fn first_screen(
     report: &Report,
     rows: Option<Top>,
-    timeline_buckets: usize,
+    max_points: usize,
     zone: &Zone,
     fits: impl Fn(&Page) -> bool,
 ) -> Page {
-    let is_grouped = report.groups.is_some() && rows.is_none();
+    let mut head = head::head(report, zone);
+    head.findings.iter_mut().for_each(|finding| finding.evidence = None);
+    head.opening.extend(groups::groups(report, rows.map_or(Top::GROUPS, |top| top.groups)));
+    head.footer = Some(FOOTER.to_owned());
     let main = |top: Top| {
-        [
-            story::story(report, top.prompts, zone),
-            causes::of_runs(report, top),
-            causes::of_turns(report, top),
+        let sections = [
+            story::story(report, top.prompts, zone).filter(|_| top.prompts > 0),
+            causes::of_runs(report, top).filter(|_| top.causes > 0),
+            causes::of_turns(report, top).filter(|_| top.causes > 0),
             tools::by_time(report, top),
-            causes::of_calls(report, top),
-        ]
-    };
-    let with = |findings: usize, top: Top| {
-        // Whoever asks for groups wants them more than the rest.
-        let sections = match is_grouped {
-            true => vec![groups::groups(report, Top { tools: 2 * top.tools, ..top })],
-            false => [groups::groups(report, top)].into_iter().chain(main(top)).collect(),
-        };
-        let mut page = head::head(report);
-        page.findings.truncate(findings);
-        Page {
-            sections: sections.into_iter().flatten().collect(),
-            footer: Some(FOOTER.to_owned()),
-            ..page
-        }
+            causes::of_calls(report, top).filter(|_| top.causes > 0),
+        ];
+        Vec::from_iter(sections.into_iter().flatten())
     };
     if let Some(top) = rows {
-        return with(usize::MAX, top);
+        return Page { sections: main(top), ..head };
     }
+
     let top = |rows: usize| Top {
-        tools: rows,
-        subtools: rows.div_ceil(3),
-        failing: rows.min(3),
-        causes: rows.div_ceil(2).max(rows.min(FEW_ROWS)),
+        tools: rows.max(FEWEST_TOOLS),
+        subtools: rows.saturating_sub(2).div_ceil(3),
+        failing: rows.saturating_sub(2).min(3),
+        causes: rows.div_ceil(2).max(rows.min(2)),
         calls: 3,
-        prompts: rows,
+        prompts: rows.max(2),
+        groups: Top::GROUPS,
     };
-    let sizes = (FEW_ROWS..=MOST_ROWS).rev().map(|rows| (usize::MAX, rows));
-    let sizes = sizes.chain((0..=report.findings.len()).rev().map(|findings| (findings, 1)));
-    let mut page = sizes
-        .map(|(findings, rows)| with(findings, top(rows)))
-        .find(&fits)
-        .unwrap_or_else(|| with(0, top(0)));
+    let mut page = head;
+    for rows in (0..=MOST_ROWS).rev() {
+        page.sections = main(top(rows));
+        if fits(&page) {
+            break;
+        }
+    }
+    // A table of groups may fill the screen by itself, and nothing is then gained by leaving more out.
+    if page.opening.is_empty() && !fits(&page) {
+        page.sections.iter_mut().for_each(|section| section.notes.clear());
+        for last in (0..page.findings.len()).rev() {
+            if !fits(&page) {
+                (page.findings[last].command, page.footer) =
+                    (None, Some(FOOTER_WITHOUT_COMMANDS.to_owned()));
+            }
+        }
+    }
     let extras = [
         whole::approvals(report, top(MOST_ROWS / 2)),
         whole::costliest(report, top(MOST_ROWS), zone),
         whole::models(report, top(MOST_ROWS)),
         tools::by_context(report, top(MOST_ROWS)),
         whole::slowest(report, top(MOST_ROWS), zone),
-        whole::timeline(report, timeline_buckets, zone),
+        chart::of_calls(report, max_points, zone),
     ];
-    let displaced = is_grouped.then(|| main(top(MOST_ROWS / 2))).into_iter().flatten();
-    for section in displaced.chain(extras).flatten() {
+    for section in extras.into_iter().flatten() {
         page.sections.push(section);
         if !fits(&page) {
             page.sections.pop();

@@ -1,7 +1,7 @@
 //! Builds a table a column at a time.
 
 use super::cell::{Cell, Tone};
-use super::{Body, Column, Kind, Role, Row, Section, Table};
+use super::{Body, Column, Kind, Role, Row, Section, Table, terms};
 use crate::query::top::KEPT;
 use crate::table::{Figure, Figures, Unit, Zone, units};
 
@@ -15,8 +15,13 @@ pub struct Grid<'a, T> {
 impl<'a, T> Grid<'a, T> {
     pub fn of(items: impl IntoIterator<Item = &'a T>) -> Self {
         let items = Vec::from_iter(items);
-        let rows = items.iter().map(|_| Row { cells: Vec::new(), role: Role::Item }).collect();
-        Self { items, table: Table { columns: Vec::new(), rows }, notes: Vec::new() }
+        let rows =
+            items.iter().map(|_| Row { cells: Vec::new(), role: Role::Item, depth: 0 }).collect();
+        Self {
+            items,
+            table: Table { columns: Vec::new(), rows, is_sequence: false },
+            notes: Vec::new(),
+        }
     }
 
     /// Has the first `len` items, and says how many more there are.
@@ -51,6 +56,12 @@ impl<'a, T> Grid<'a, T> {
         self
     }
 
+    pub fn in_sequence(mut self, depth: impl Fn(&T) -> u32) -> Self {
+        self.table.rows.iter_mut().zip(&self.items).for_each(|(row, item)| row.depth = depth(item));
+        self.table.is_sequence = true;
+        self
+    }
+
     /// A column without any known content is left out.
     pub fn cells(
         mut self,
@@ -59,9 +70,16 @@ impl<'a, T> Grid<'a, T> {
         dispensability: u8,
         cell: impl Fn(&T) -> Cell,
     ) -> Self {
-        let cells: Vec<_> = self.items.iter().map(|item| cell(item)).collect();
+        let mut cells: Vec<_> = self.items.iter().map(|item| cell(item)).collect();
+        Cell::tell_apart(&mut cells);
         if cells.iter().any(Cell::has_content) {
-            self.table.columns.push(Column { header: header.to_owned(), kind, dispensability });
+            let sum = cells.iter().find_map(|cell| cell.unit).filter(|_| terms::adds_up(header));
+            self.table.columns.push(Column {
+                header: header.to_owned(),
+                kind,
+                dispensability,
+                sum,
+            });
             self.table.rows.iter_mut().zip(cells).for_each(|(row, cell)| row.cells.push(cell));
         }
         self
@@ -74,11 +92,7 @@ impl<'a, T> Grid<'a, T> {
     /// A table without rows makes no section.
     pub fn section(self, title: impl Into<String>) -> Option<Section> {
         let Self { items, table, notes } = self;
-        (!items.is_empty()).then(|| Section {
-            title: title.into(),
-            body: Body::Table(table),
-            notes,
-        })
+        (!items.is_empty()).then(|| Section { notes, ..Section::new(title, Body::Table(table)) })
     }
 }
 

@@ -1,39 +1,48 @@
 //! The head of a report: what was read, and the totals in words.
 
-use super::Page;
+use super::{Page, evidence};
 use crate::app::request::missing_tokens;
 use crate::query::report::{CostSources, Difference, Report, RunSpread, TaskOutcomes, TimeSplit};
+use crate::table::cause::CauseKind;
 use crate::table::measures::{Gaps, Outcomes};
 use crate::table::prices::Usd;
 use crate::table::units::{
     self, bytes, count, counted, dollars, duration, mean, percent, share, short_count,
 };
-use crate::table::{Bound, Coverage, Unit};
+use crate::table::{Bound, Coverage, Unit, Zone};
 
 pub const UNKNOWN_FAILURES: &str =
     "failures are unknown: the results have no flag, and their text shows none";
 const NAMED_DIFFERENCES: usize = 3;
+const TITLE_CHARS: usize = 80;
 
-pub fn head(report: &Report) -> Page {
+pub fn head(report: &Report, zone: &Zone) -> Page {
     let has_figures =
         report.totals.total_events > 0 || report.models.as_ref().is_some_and(|it| !it.is_empty());
     let lines = [
         ("Read", Some(coverage(&report.coverage))),
         ("Calls", Some(calls(report))),
-        ("Runs", report.runs.as_ref().and_then(runs)),
+        ("Runs", report.runs.as_ref().and_then(|it| runs(it, report.coverage.crash_word()))),
         ("Tasks", report.outcomes.as_ref().and_then(tasks)),
-        ("Failed", report.outcomes.as_ref().and_then(differences)),
+        ("Differ", report.outcomes.as_ref().and_then(|it| differences(it, report))),
         ("Turns", failed_turns(report)),
         ("Time", has_figures.then(|| time(report))),
         ("Tokens", has_figures.then(|| tokens(report))),
         ("Cost", cost(report)),
     ];
     Page {
-        title: "agenttrace report".to_owned(),
+        title: title(report),
         filters: report.filters.clone(),
-        findings: report.findings.clone(),
+        findings: report.findings.iter().map(|finding| evidence::told(finding, zone)).collect(),
         lead: lines.into_iter().filter_map(|(label, text)| Some((label, text?))).collect(),
         ..Page::default()
+    }
+}
+
+fn title(report: &Report) -> String {
+    match report.only_run.as_ref().filter(|run| run.title.is_some()) {
+        Some(run) => format!("agenttrace report: {}", run.name(TITLE_CHARS)),
+        None => format!("agenttrace report: {}", report.invocation.subject()),
     }
 }
 
@@ -65,7 +74,7 @@ pub fn coverage(coverage: &Coverage) -> String {
     text
 }
 
-fn calls(Report { totals, filters, all_calls, .. }: &Report) -> String {
+fn calls(Report { totals, filters, all_calls, causes, .. }: &Report) -> String {
     let (errors, is_filtered) = (all_calls.get("errors"), !filters.is_empty());
     let (kept, of_those) = if is_filtered { ("the filter kept ", " of those") } else { ("", "") };
     let calls = format!(
@@ -78,6 +87,22 @@ fn calls(Report { totals, filters, all_calls, .. }: &Report) -> String {
         None => ("", ""),
     };
     let failed = format!("{bound}{} failed", count(totals.total_errors));
+    let stopped = [
+        (CauseKind::Refusal, "refused"),
+        (CauseKind::Denial, "denied"),
+        (CauseKind::Cancellation, "cancelled"),
+    ];
+    let stopped = stopped.into_iter().filter_map(|(kind, verb)| {
+        causes
+            .iter()
+            .find(|cause| cause.kind == kind)
+            .map(|cause| format!("{} {verb}", count(cause.count)))
+    });
+    let among = match &Vec::from_iter(stopped)[..] {
+        [] => String::new(),
+        [one] => format!(", including {one}"),
+        [others @ .., last] => format!(", including {} and {last}", others.join(", ")),
+    };
     match totals.total_events {
         0 if filters.iter().any(|flag| {
             flag.starts_with("--tool") || flag.starts_with("--where") && !flag.contains(['<', '>'])
@@ -88,15 +113,18 @@ fn calls(Report { totals, filters, all_calls, .. }: &Report) -> String {
         0 if is_filtered => "the filter kept none".to_owned(),
         0 => "no tool call that agenttrace recognises".to_owned(),
         _ if !errors.is_known() => format!("{calls}; {UNKNOWN_FAILURES}"),
-        all if is_filtered && all == totals.total_errors => format!("{calls}; {failed}"),
+        all if is_filtered && all == totals.total_errors => format!("{calls}; {failed}{among}"),
         _ => {
-            format!("{calls}; {failed} ({}{of_those}){why}", units::rate(totals.overall_error_rate))
+            format!(
+                "{calls}; {failed} ({}{of_those}){among}{why}",
+                units::rate(totals.overall_error_rate)
+            )
         }
     }
 }
 
 /// One run is worth a line only if its end is known.
-fn runs(runs: &RunSpread) -> Option<String> {
+fn runs(runs: &RunSpread, crashed: &str) -> Option<String> {
     let (Outcomes { ended, rewarded, .. }, get) =
         (runs.outcomes.outcomes(), |name| runs.outcomes.get(name));
     let part = |part: u64, whole: u64, what: &str| {
@@ -108,7 +136,7 @@ fn runs(runs: &RunSpread) -> Option<String> {
         get("failed")
             .number()
             .filter(|&failed| failed > 0)
-            .map(|failed| part(failed, ended, "failed")),
+            .map(|failed| part(failed, ended, crashed)),
     );
     clauses.extend(get("solved").number().map(|solved| part(solved, rewarded, "solved")));
     let reward = Some(get("mean_reward")).filter(|mean| mean.is_known());
@@ -124,7 +152,7 @@ fn runs(runs: &RunSpread) -> Option<String> {
     let Gaps { lacks_flags, lacks_failures, .. } = runs.outcomes.layout.gaps;
     if !lacks_failures {
         let sign = if lacks_flags { Bound::AtLeast.sign() } else { "" };
-        text += &format!(", {sign}{}", spread("failed", runs.p50_errors, runs.p95_errors));
+        text += &format!(", {sign}{}", spread("of them failed", runs.p50_errors, runs.p95_errors));
     }
     if let Some((p50, p95)) = runs.p50_tokens.zip(runs.p95_tokens) {
         text += &format!(", {}", spread("tokens", p50, p95));
@@ -158,10 +186,17 @@ fn tasks(outcomes: &TaskOutcomes) -> Option<String> {
     Some(text)
 }
 
-fn differences(outcomes: &TaskOutcomes) -> Option<String> {
+fn differences(outcomes: &TaskOutcomes, report: &Report) -> Option<String> {
     if outcomes.differences.is_empty() {
-        let nothing = "in no clear way from solved ones at the same task: not in calls, failures, tokens or tools";
-        return outcomes.has_looked_for_differences().then(|| format!("attempts differ {nothing}"));
+        let compared = outcomes.tested.iter().filter_map(|&figure| match figure {
+            "errors" => report.all_calls.get("errors").is_known().then_some("failed calls"),
+            "tool" => Some("tools"),
+            figure => Some(figure),
+        });
+        let compared = Some(Vec::from_iter(compared).join(", ")).filter(|it| !it.is_empty())?;
+        return Some(format!(
+            "unsolved attempts differ in no clear way from solved ones at the same task, in: {compared}"
+        ));
     }
     let describe = |Difference { figure, tool, failed, solved, .. }: &Difference| {
         let [failed, solved] = [*failed, *solved];
@@ -175,7 +210,10 @@ fn differences(outcomes: &TaskOutcomes) -> Option<String> {
     };
     let described: Vec<_> =
         outcomes.differences.iter().take(NAMED_DIFFERENCES).map(describe).collect();
-    Some(format!("attempts differ from solved ones at the same task: {}", described.join("; ")))
+    Some(format!(
+        "unsolved attempts differ from solved ones at the same task: {}",
+        described.join("; ")
+    ))
 }
 
 fn failed_turns(report: &Report) -> Option<String> {
@@ -188,7 +226,10 @@ fn time(report: &Report) -> String {
     let Report { totals, all_calls, timeline, .. } = report;
     let TimeSplit { model_ms, tool_ms, hook_ms, retry_ms, waiting_ms, .. } = report.time;
     let untimed_calls = totals.total_events - all_calls.tally.timed_calls();
-    let mut parts = Vec::from_iter(model_ms.map(|ms| format!("{} in the model", duration(ms))));
+    let at_least = |is_so: bool| if is_so { "at least " } else { "" };
+    let of_model = at_least(all_calls.get("model_duration_ms").bound().is_some());
+    let mut parts =
+        Vec::from_iter(model_ms.map(|ms| format!("{of_model}{} in the model", duration(ms))));
     match tool_ms {
         Some(ms) if all_calls.profile.bounded_work_ms > 0 => {
             parts.push(format!("at most {} in tools", duration(ms)))
@@ -208,7 +249,8 @@ fn time(report: &Report) -> String {
         (waiting_ms, "waiting"),
     ] {
         if ms > 0 {
-            parts.push(format!("{} {what}", duration(ms)));
+            let is_least = what == "waiting" && all_calls.profile.bounded_work_ms > 0;
+            parts.push(format!("{}{} {what}", at_least(is_least), duration(ms)));
         }
     }
     let mut text = if parts.is_empty() { "not recorded".to_owned() } else { parts.join(", ") };

@@ -4,7 +4,7 @@ use super::cell::{Cell, Tone};
 use super::grid::Grid;
 use super::{Kind, Page};
 use crate::query::list::{List, Listed};
-use crate::table::units::{count, counted};
+use crate::table::units::{ID_CHARS, count, counted, is_random_id};
 use crate::table::{Bound, Datum, Figure, Figures, Table, Unit, Zone, cause};
 
 /// On a narrow screen, the columns that stand last here go first. Any other always stays.
@@ -41,8 +41,6 @@ const OF_CALLS: [&str; 9] = [
     "carried_tokens",
     "position",
 ];
-/// A random id is shown by at least this many of its first characters.
-const ID_CHARS: usize = 8;
 /// About two lines of a terminal.
 const ERROR_BYTES: usize = 150;
 
@@ -59,6 +57,7 @@ pub fn list(list: &List, zone: &Zone) -> Page {
     let mut columns: Vec<_> = list.columns.iter().filter(is_shown).collect();
     columns.sort_by_key(|(_, unit)| matches!(unit, Unit::Words | Unit::Message));
     let id_chars = id_chars(&list.rows);
+    let verb = if list.table == Table::Runs { list.coverage.crash_word() } else { "failed" };
     let grid = columns.into_iter().fold(Grid::of(&rows), |grid, (name, unit)| {
         let (header, position) = (&header(name), DISPENSABLE.iter().position(|it| it == name));
         let dispensability = position.filter(|_| !is_sorted_by(name)).map_or(0, |it| it as u8 + 1);
@@ -70,7 +69,7 @@ pub fn list(list: &List, zone: &Zone) -> Page {
             ("lost_tokens", _) => grid.figure_as(header, name, dispensability, |unit, it| {
                 Cell::nonzero(unit, &Figure::exact(it.number().unwrap_or(0)))
             }),
-            ("error", _) => grid.cells(header, Kind::Below, 0, error),
+            ("error", _) => grid.cells(header, Kind::Below, 0, |row| error(row, verb)),
             (_, Unit::Words | Unit::Message) => grid.cells(header, Kind::Below, 0, |row| {
                 Cell::text(text(row, name).unwrap_or_default())
             }),
@@ -90,7 +89,7 @@ pub fn list(list: &List, zone: &Zone) -> Page {
         Some((name, _)) => format!("In order of {name}"),
     };
     Page {
-        title: format!("agenttrace {}", list.table.name()),
+        title: format!("agenttrace {}: {}", list.table.name(), list.subject),
         lead: vec![(
             "Listed",
             format!("{} of {}", count(rows.len() as u64), counted(list.matched, list.table.noun())),
@@ -120,25 +119,24 @@ fn text(row: &Listed<'_>, name: &str) -> Option<String> {
     row.figure(name)?.1.datum.into_spelling().map(String::from)
 }
 
-fn error(row: &Listed<'_>) -> Cell {
+fn error(row: &Listed<'_>, verb: &str) -> Cell {
     let has_failed = text(row, "status").is_some_and(|status| status == "error");
     let message = text(row, "error").or(has_failed.then(|| "(no message)".to_owned()));
-    let cell =
-        |message: String| Cell::text(format!("failed: {}", cause::within(&message, ERROR_BYTES)));
+    let cell = |message: String| {
+        Cell::text(format!(
+            "{verb}: {}",
+            cause::within(&cause::with_line_breaks(&message), ERROR_BYTES)
+        ))
+    };
     message.map(cell).unwrap_or_default().toned(Tone::Bad)
 }
 
 fn shortened(id: Cell, chars: usize) -> Cell {
-    if is_random(&id.text) {
+    if is_random_id(&id.text) {
         Cell { text: id.text.chars().take(chars).collect(), detail: Some(id.text), ..id }
     } else {
         id
     }
-}
-
-/// Whether an id is a UUID or the like, whose start says as much as all of it.
-fn is_random(id: &str) -> bool {
-    id.len() >= 2 * ID_CHARS && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
 }
 
 /// Returns how many characters it takes to tell the listed ids apart. Each row's first value is its run.
@@ -146,7 +144,7 @@ fn id_chars(data: &[Vec<Datum<'_>>]) -> usize {
     let mut ids = Vec::new();
     for row in data {
         if let Datum::Text(id) = &row[0]
-            && is_random(id)
+            && is_random_id(id)
         {
             ids.push(id.as_bytes());
         }

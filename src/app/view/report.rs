@@ -2,39 +2,44 @@
 
 use super::cell::{Cell, Tone};
 use super::grid::Grid;
-use super::{Body, Kind, Page, Section, Top, causes, evidence, groups, head, story, tools};
+use super::{Kind, Page, Section, Top, causes, chart, dollars, groups, head, steps, story, tools};
 use crate::query::report::Report;
 use crate::query::rows::Call;
-use crate::table::units::{self, counted, duration};
+use crate::table::units::{self, duration};
 use crate::table::{Figure, SpentOn, Status, Unit, Zone};
 
 /// A smaller result is not worth a look.
 const LARGE_BYTES: u64 = 2000;
 
-pub fn report(report: &Report, top: Top, timeline_buckets: usize, zone: &Zone) -> Page {
+pub fn report(report: &Report, top: Top, max_points: usize, zone: &Zone) -> Page {
     let large = report.largest.partition_point(|call| call.context_bytes >= Some(LARGE_BYTES));
     let sections = [
-        groups::groups(report, top),
-        story::story(report, top.prompts, zone),
+        story::story(report, top.prompts, zone)
+            .map(|it| Section { inside: steps::of_prompts(report, zone), ..it }),
         causes::of_runs(report, top),
         causes::of_turns(report, top),
         tools::by_time(report, top),
         approvals(report, top),
         hooks(report, top),
         causes::of_calls(report, top),
-        costliest(report, top, zone),
+        costliest(report, top, zone)
+            .map(|it| Section { inside: steps::of_sessions(report, zone), ..it }),
+        dollars::by_day(report, max_points, zone),
+        dollars::by_model(report, top),
+        dollars::by_project(report, top),
         models(report, top),
         cache_breaks(report, top),
         tools::by_context(report, top),
-        timeline(report, timeline_buckets, zone),
+        chart::of_calls(report, max_points, zone),
+        chart::of_requests(report, max_points, zone),
         streaks(report, top),
         repeats(report, top),
         slowest(report, top, zone),
         calls("Largest results", &report.largest[..large], top, zone),
         sources(report, top),
     ];
-    let (mut page, unused) = (head::head(report), &report.unused_servers);
-    page.evidence = report.findings.iter().map(|finding| evidence::of(finding, zone)).collect();
+    let (mut page, unused) = (head::head(report, zone), &report.unused_servers);
+    page.opening.extend(groups::groups(report, top.groups));
     page.lead.extend((!unused.is_empty()).then(|| {
         ("Unused", format!("MCP servers on offer and never called: {}", unused.join(", ")))
     }));
@@ -59,19 +64,33 @@ fn hooks(report: &Report, top: Top) -> Option<Section> {
 }
 
 pub fn costliest(report: &Report, top: Top, zone: &Zone) -> Option<Section> {
-    let noun = report.coverage.run_noun();
+    let (noun, first) = (report.coverage.run_noun(), report.costliest_runs.first()?);
+    let title = match first.cost_usd.at_least.billionths() {
+        0 => format!("The {noun}s with the most input"),
+        _ => format!("Costliest {noun}s"),
+    };
+    let command = report.invocation.show(&[("--run", first.run.clone())]);
     Grid::of(report.costliest_runs.iter().take(top.calls))
         .out_of(report.runs.as_ref()?.count as usize, noun)
-        .figure("run", "run", 0)
+        .cells("title", Kind::Name, 0, |run| {
+            Cell::text(units::one_line(run.title.as_deref().unwrap_or_default()))
+        })
+        .figure_as("run", "run", 0, |unit, run| Cell::of(unit, run).shortened())
         .figure("cost", "cost_usd", 0)
         .figure("input", "input_tokens", 0)
-        .figure("output", "output_tokens", 3)
+        .numbers("output", 3, |run| {
+            Cell::of(
+                Unit::Count,
+                &Figure::exact(run.output_tokens).at_least_if(run.cost_usd.lacks_unlogged, ""),
+            )
+        })
         .figure("calls", "calls", 1)
         .failures("errors", "errors", 4)
         .figure("time", "duration_ms", 2)
         .started(5, zone)
-        .cells("title", Kind::Name, 0, |run| Cell::text(run.title.clone().unwrap_or_default()))
-        .section(format!("Costliest {noun}s"))
+        .figure("project", "project", if first.title.is_some() { 6 } else { 0 })
+        .note(command.map(|command| format!("For the steps of the first: {command}")))
+        .section(title)
 }
 
 pub fn models(report: &Report, top: Top) -> Option<Section> {
@@ -156,27 +175,6 @@ fn calls(title: &str, calls: &[Call], top: Top, zone: &Zone) -> Option<Section> 
         .started(3, zone)
         .figure("at", "position", 2)
         .section(title)
-}
-
-pub fn timeline(report: &Report, max_buckets: usize, zone: &Zone) -> Option<Section> {
-    let buckets = report.coarse_timeline(max_buckets);
-    let [first, _, ..] = &buckets[..] else { return None };
-    let title = format!("Timeline ({} a bar, {zone})", units::round_duration(first.width_ms));
-    let (dated, all) =
-        (buckets.iter().map(|bucket| bucket.calls).sum::<u64>(), report.totals.total_events);
-    let note = (dated < all).then(|| {
-        format!(
-            "It covers {} of the {} ({}); the others have no known start.",
-            units::count(dated),
-            counted(all, "call"),
-            units::percent(units::share(dated, all))
-        )
-    });
-    Some(Section {
-        title,
-        body: Body::Timeline(buckets, zone.clone()),
-        notes: Vec::from_iter(note),
-    })
 }
 
 fn sources(report: &Report, top: Top) -> Option<Section> {

@@ -4,7 +4,8 @@ use super::cell::{Cell, Tone};
 use super::grid::Grid;
 use super::{Kind, Section, Top};
 use crate::query::compare::{Change, Comparison, MeanChange, Verdict};
-use crate::table::{Unit, units};
+use crate::query::report::Report;
+use crate::table::{Figure, Unit, units};
 
 pub fn means(comparison: &Comparison<'_>) -> Option<Section> {
     let runs = comparison.runs.as_ref()?;
@@ -16,12 +17,30 @@ pub fn means(comparison: &Comparison<'_>) -> Option<Section> {
     };
     let is_telling = |it: &&MeanChange| mean(it).base > Some(0.0) || mean(it).new > Some(0.0);
     let count = runs.count.map(|count| count.map_or("none".to_owned(), units::count));
+    let coverage = comparison.coverage.new;
+    // A mean is a bound where the total that it comes from is one.
+    let cell = |change: &MeanChange, mean: Option<f64>, side: &Report| {
+        let is_least = matches!(change.figure.name, "errors" | "cost_usd")
+            && !side.all_calls.get(change.figure.total).sign().is_empty();
+        Cell::of(change.figure.unit, &Figure::exact(mean).at_least_if(is_least, ""))
+    };
+    let seems_clear = |it: &MeanChange| {
+        it.verdict == Verdict::Unclear
+            && !it.is_paired
+            && it.interval.is_some_and(|[low, high]| low * high > 0.0)
+    };
     Grid::of(runs.means.iter().filter(is_telling))
-        .cells("for a run", Kind::Name, 0, |it| Cell::text(it.figure.title.to_lowercase()))
-        .numbers("base", 0, |it| Cell::number(it.figure.unit, mean(it).base))
-        .numbers("new", 0, |it| Cell::number(it.figure.unit, mean(it).new))
+        .cells("for a run", Kind::Name, 0, |it| match it.figure.name {
+            "run_error_rate" => {
+                Cell::text(format!("{} {}s", coverage.crash_word(), coverage.run_noun()))
+            }
+            _ => Cell::text(it.figure.title.to_lowercase()),
+        })
+        .numbers("base", 0, |it| cell(it, mean(it).base, comparison.reports.base))
+        .numbers("new", 0, |it| cell(it, mean(it).new, comparison.reports.new))
         .numbers("95% interval of the change", 1, |it| Cell::text(interval(it).unwrap_or_default()))
         .cells("verdict", Kind::Label, 0, verdict)
+        .note(runs.means.iter().any(seems_clear).then_some("A verdict allows for the number of figures, and an interval does not, so one may leave out 0 though it is unclear."))
         .section(format!("Runs ({} against {})", count.base, count.new))
 }
 
@@ -37,7 +56,10 @@ fn interval(change: &MeanChange) -> Option<String> {
     Some(format!("{low} to {high}{}", if is_rate { " points" } else { "" }))
 }
 
-fn verdict(&MeanChange { figure, verdict, is_paired, .. }: &MeanChange) -> Cell {
+fn verdict(&MeanChange { figure, verdict, is_paired, p_value, .. }: &MeanChange) -> Cell {
+    if p_value.is_none() && verdict == Verdict::Unclear {
+        return Cell::text("not tested").toned(Tone::Faint);
+    }
     let tone = match (figure.name, verdict) {
         (_, Verdict::Unclear) => Tone::Faint,
         // More calls or turns are neither good nor bad.
@@ -58,15 +80,22 @@ fn word(verdict: Verdict) -> &'static str {
 
 pub fn tasks(comparison: &Comparison<'_>, top: Top) -> Option<Section> {
     let tasks = comparison.outcomes.as_ref()?;
-    let sides =
-        [("lost", tasks.lost, &tasks.lost_tasks), ("gained", tasks.gained, &tasks.gained_tasks)];
-    Grid::of(sides.iter().filter(|&&(_, count, _)| count > 0))
-        .cells("change", Kind::Label, 0, |&(change, ..)| Cell::text(change))
-        .numbers("tasks", 0, |&(_, count, _)| Cell::number(Unit::Count, count))
-        .cells("first by name", Kind::Message, 0, |&(_, count, names)| {
-            let shown = &names[..names.len().min(top.causes)];
-            let more = units::more(count as usize, shown.len(), "task");
-            Cell::text(Vec::from_iter(shown.iter().copied().chain(more.as_deref())).join(", "))
+    let kinds = [
+        ("lost", &tasks.lost_tasks),
+        ("gained", &tasks.gained_tasks),
+        ("never solved", &tasks.never_solved_tasks),
+        ("only in the base", &tasks.missing_tasks),
+        ("only in the new", &tasks.added_tasks),
+    ];
+    Grid::of(kinds.iter().filter(|(_, names)| !names.is_empty()))
+        .cells("change", Kind::Label, 0, |&(change, _)| Cell::text(change))
+        .numbers("tasks", 0, |(_, names)| Cell::number(Unit::Count, names.len() as u64))
+        .cells("names", Kind::Below, 0, |(_, names)| {
+            let more = units::more(names.len(), top.causes, "task");
+            Cell::text(
+                Vec::from_iter(names.iter().take(top.causes).copied().chain(more.as_deref()))
+                    .join(", "),
+            )
         })
         .section("Tasks")
 }

@@ -2,7 +2,11 @@
 
 use super::Table;
 
-const TERMS: [(&str, &str); 11] = [
+/// The columns whose rows add up to the whole.
+const SUMS: &str = "breaks,cache read,cache write,calls,carried,carried cost,cost,count,crashed,errors,failed traces,failed turns,\
+    failures,hooks,input,lost tokens,of calls,output,refused,retries,share,size,time,times,tokens,total,turns,waiting,work";
+
+const TERMS: [(&str, &str); 14] = [
     ("share", "its part of what the table is ranked by"),
     (
         "work",
@@ -10,14 +14,21 @@ const TERMS: [(&str, &str); 11] = [
     ),
     ("hooks", "waiting that hooks are known to have taken"),
     ("waiting", "time spent on approvals, unnamed hooks, the user's answers or other calls"),
-    ("p50", "half of the calls took no longer"),
-    ("p95", "95% took no longer"),
+    ("failed", "the share of the calls that ended with an error"),
+    ("refused", "those of the failed calls that the user, a rule or the agent stopped"),
+    ("crashed", "runs that ended with an error, which a low reward is not"),
+    ("p50", "half of the calls worked no longer"),
+    ("p95", "95% worked no longer"),
     ("retries", "failed requests and the pauses after them"),
     ("carried", "tokens that later turns spent on reading the calls again"),
     ("peak", "the most that a model read in one turn"),
     ("context", "the most that the main agent read in one turn"),
     ("size", "what the arguments and results added to the context"),
 ];
+
+pub fn adds_up(header: &str) -> bool {
+    SUMS.split(',').any(|sum| sum == header)
+}
 
 /// Each term that heads a column of `tables`, with its meaning.
 pub fn terms<'a>(tables: impl Iterator<Item = &'a Table> + Clone) -> Option<String> {

@@ -30,7 +30,24 @@ impl Line<'_> {
         self.less.iter().map(|part| of(part)).fold(of(self.whole), u64::saturating_sub)
     }
 
-    /// Percentiles and costs cannot be subtracted, so the rest of some calls has none.
+    fn carried_cost(&self) -> Cell {
+        let Some(whole) = self
+            .whole
+            .profile
+            .carried_cost_usd
+            .filter(|_| self.sum(|of| of.profile.carried_tokens.unwrap_or(0)) > 0)
+        else {
+            return Cell::default();
+        };
+        let parts = self.less.iter().filter_map(|part| part.profile.carried_cost_usd);
+        let rest = parts.fold(whole.at_least, |rest, part| rest - part.at_least);
+        match self.whole.get("carried_cost_usd") {
+            figure if figure.says_anything() => Cell::of(Unit::Dollars, &figure.with_datum(rest)),
+            _ => Cell::unknown(),
+        }
+    }
+
+    /// Percentiles cannot be subtracted, so the rest of some calls has none.
     fn own(&self, name: &str) -> Cell {
         if self.less.is_empty() { self.whole.cell(name, Cell::of) } else { Cell::default() }
     }
@@ -57,10 +74,7 @@ pub fn by_time(report: &Report, top: Top) -> Option<Section> {
         Some(_) => ["carried", "carried_tokens"],
         None => ["tokens", "total_tokens"],
     };
-    // Percentiles are of whole durations, and would pass for work where calls have waited.
-    let has_waits = all.profile.waiting_ms > all.work_ms() / 10;
-    let typical =
-        |name| move |line: &Line<'_>| if has_waits { Cell::default() } else { line.own(name) };
+    let typical = |name| move |line: &Line<'_>| line.own(name);
     let calls = |line: &Line<'_>| line.sum(|of| of.tally.calls);
     Grid::of(&lines)
         .roles(|line| line.role)
@@ -70,6 +84,7 @@ pub fn by_time(report: &Report, top: Top) -> Option<Section> {
             let rate = Figure::share(line.sum(|of| of.tally.errors), calls(line), "");
             Cell::of(Unit::Rate, &line.whole.seen().failures(rate)).alarming()
         })
+        .nonzero("refused", "stopped_calls", 1)
         .cells("share", Kind::Share, 1, |line| match ranked_by {
             Ranking::Calls => Cell::share(calls(line), all.tally.calls),
             _ if line.sum(|of| of.tally.timed_calls()) == 0 => Cell::default(),
@@ -84,18 +99,27 @@ pub fn by_time(report: &Report, top: Top) -> Option<Section> {
                 &line.figure("waiting_ms").map(|(_, it)| it.with_datum(ms)).unwrap_or_default(),
             )
         })
-        .numbers("p50", 3, typical("p50_duration_ms"))
-        .numbers("p95", 2, typical("p95_duration_ms"))
-        .numbers("max", 4, typical("max_duration_ms"))
-        .nonzero(tokens, of_tokens, 6)
-        .numbers("carried cost", 5, |line| match line.whole.profile.carried_tokens {
-            Some(1..) => line.own("carried_cost_usd"),
-            _ => Cell::default(),
+        .numbers("p50", 3, typical("p50_work_ms"))
+        .numbers("p95", 2, typical("p95_work_ms"))
+        .numbers("max", 4, |line| {
+            let most = line
+                .whole
+                .seen()
+                .works()
+                .map(|(_, most)| most)
+                .filter(|_| line.whole.tally.timed_calls() > 0);
+            if line.less.is_empty() {
+                Cell::of(Unit::Duration, &line.whole.seen().typical_work(Figure::exact(most)))
+            } else {
+                Cell::default()
+            }
         })
+        .nonzero(tokens, of_tokens, 6)
+        .numbers("carried cost", 5, Line::carried_cost)
         .cells("durations", Kind::Distribution, 0, |Line { whole, less, .. }| Cell {
-            distribution: match less.is_empty() {
-                true => whole.profile.durations.by_doubling(whole.tally.max_duration_ms),
-                false => Vec::new(),
+            distribution: match whole.seen().works().filter(|_| less.is_empty()) {
+                Some((works, most)) => works.by_doubling(most),
+                None => Vec::new(),
             },
             ..Cell::default()
         })
@@ -132,7 +156,7 @@ fn lines(report: &Report, top: Top) -> Vec<Line<'_>> {
         }
     }
     if let hidden @ 1.. = report.tools.len() - shown.len() {
-        let name = format!("({} more)", units::count(hidden as u64));
+        let name = super::more(hidden);
         lines.push(Line { name, whole: &report.all_calls, less: shown, role: Role::Tail });
     }
     lines
@@ -196,10 +220,16 @@ pub fn by_context(report: &Report, top: Top) -> Option<Section> {
         ]
     });
     let rest = rest.filter(|&(_, tokens)| tokens > 0).map(|(name, tokens)| (name, tokens, None));
+    let others = &tools[top.calls.min(tools.len())..];
+    let more = super::more(others.len());
     let rows: Vec<_> = tools
         .iter()
         .take(top.calls)
         .map(|&tool| (tool.name(), weight(tool), Some(tool)))
+        .chain(
+            (!others.is_empty())
+                .then(|| (&*more, others.iter().map(|tool| weight(tool)).sum(), None)),
+        )
         .chain(rest)
         .collect();
     let of_tool = |tool: Option<&Measured>, name| tool.map(|tool| tool.cell(name, Cell::of));
@@ -216,9 +246,18 @@ pub fn by_context(report: &Report, top: Top) -> Option<Section> {
         .cells("tool", Kind::Name, 0, |&(name, ..)| Cell::text(name))
         .cells("share", Kind::Share, 0, |&(_, weight, _)| Cell::share(weight, total))
         .numbers("carried", 0, |&(_, tokens, tool)| {
-            of_tool(tool, "carried_tokens").unwrap_or(Cell::number(Unit::Count, tokens))
+            of_tool(tool, "carried_tokens")
+                .unwrap_or(Cell::number(Unit::Count, all.carried_tokens.and(Some(tokens))))
         })
-        .numbers("size", 0, |&(.., tool)| of_tool(tool, "context_bytes").unwrap_or_default())
+        .numbers("size", 0, |&(name, _, tool)| {
+            let of_others = || {
+                Figure::sum(others.iter().filter_map(|it| it.figure("context_bytes")))
+                    .filter(|_| name == more)
+            };
+            of_tool(tool, "context_bytes")
+                .or_else(|| of_others().map(|(unit, it)| Cell::of(unit, &it)))
+                .unwrap_or_default()
+        })
         .numbers("per call", 1, |&(.., tool)| of_tool(tool, "bytes_per_call").unwrap_or_default())
         .section(title)
 }

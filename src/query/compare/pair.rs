@@ -50,6 +50,8 @@ const OF_CALLS: &Shown = &[
     ("timed_calls", "timed_calls", Absent::Zero),
     ("p50_duration_ms", "p50_duration_ms", Absent::Zero),
     ("p95_duration_ms", "p95_duration_ms", Absent::Zero),
+    ("p50_work_ms", "p50_work_ms", Absent::Omitted),
+    ("p95_work_ms", "p95_work_ms", Absent::Omitted),
     ("tokens_per_call", "tokens_per_call", Absent::Zero),
 ];
 const OF_GROUP: &Shown = &[("model_input_tokens", "model_input_tokens", Absent::Omitted)];

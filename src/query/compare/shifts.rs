@@ -26,7 +26,7 @@ pub struct CauseShift<'a> {
 pub struct LoneCause<'a> {
     #[serde(flatten)]
     pub cause: &'a Cause,
-    /// The other trace's table of causes was full, so its overflow row may hide this one.
+    /// The other trace may have it too: its failures are unknown, or its overflow row may hide this one.
     pub uncertain: bool,
 }
 
@@ -58,10 +58,11 @@ pub fn causes(reports: Change<&Report>) -> Vec<CauseShift<'_>> {
 pub fn causes_only_in<'a>(report: &'a Report, other: &Report) -> Vec<LoneCause<'a>> {
     let known: foldhash::HashSet<_> = other.causes.iter().map(|cause| cause.id).collect();
     let has_overflowed = other.causes.iter().any(|cause| cause.kind == CauseKind::Overflow);
+    let is_unknown = !other.all_calls.get("errors").is_known();
     let is_lone = |cause: &&Cause| cause.kind != CauseKind::Overflow && !known.contains(&cause.id);
     let lone = |cause: &'a Cause| LoneCause {
         cause,
-        uncertain: has_overflowed && cause.kind == CauseKind::Failure,
+        uncertain: is_unknown || has_overflowed && cause.kind == CauseKind::Failure,
     };
     report.causes.iter().filter(is_lone).map(lone).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::pair::Change;
 use crate::query::report::Measured;
@@ -21,9 +21,19 @@ pub struct TaskChanges<'a> {
     /// Those of which a higher share of the attempts is solved in the new trace, and a lower.
     pub gained: u64,
     pub lost: u64,
-    /// The first of each, by name.
+    /// Those that no attempt of either side has solved.
+    pub never_solved: u64,
+    /// The tasks of each kind, by name. The JSON has only the first few.
+    #[serde(serialize_with = "first_few")]
     pub gained_tasks: Vec<&'a str>,
+    #[serde(serialize_with = "first_few")]
     pub lost_tasks: Vec<&'a str>,
+    #[serde(serialize_with = "first_few")]
+    pub never_solved_tasks: Vec<&'a str>,
+    #[serde(serialize_with = "first_few", skip_serializing_if = "Vec::is_empty")]
+    pub missing_tasks: Vec<&'a str>,
+    #[serde(serialize_with = "first_few", skip_serializing_if = "Vec::is_empty")]
+    pub added_tasks: Vec<&'a str>,
     /// The mean, over the tasks, of the share of a task's attempts that were solved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub solve_rate: Option<Change<Rate>>,
@@ -60,6 +70,7 @@ impl<'a> TaskChanges<'a> {
         for (task, base) in &scores.base.0 {
             let Some(new) = scores.new.0.get(task) else {
                 changes.missing += 1;
+                changes.missing_tasks.push(task);
                 changes.missing_solved_tasks += u64::from(base.solved > 0);
                 changes.missing_attempts = changes.missing_attempts.saturating_add(base.attempts);
                 changes.solved_of_missing += solved_part(base);
@@ -75,12 +86,22 @@ impl<'a> TaskChanges<'a> {
             let (count, names) = match crossed(new, base).cmp(&crossed(base, new)) {
                 Ordering::Greater => (&mut changes.gained, &mut changes.gained_tasks),
                 Ordering::Less => (&mut changes.lost, &mut changes.lost_tasks),
+                Ordering::Equal if base.solved == 0 => {
+                    (&mut changes.never_solved, &mut changes.never_solved_tasks)
+                }
                 Ordering::Equal => continue,
             };
             *count += 1;
-            names.extend((names.len() < NAMED_TASKS).then_some(&**task));
+            names.push(task);
         }
-        changes.added = scores.new.0.len() as u64 - changes.tasks;
+        changes.added_tasks = scores
+            .new
+            .0
+            .keys()
+            .filter(|task| !scores.base.0.contains_key(*task))
+            .map(|task| &**task)
+            .collect();
+        changes.added = changes.added_tasks.len() as u64;
         changes.p_value = sign_test(changes.gained, changes.lost);
         changes.solve_rate = (changes.tasks > 0)
             .then(|| changes.solved.map(|solved| Rate::new(solved, changes.tasks * WHOLE_TASK)));
@@ -110,6 +131,10 @@ fn solved_part(score: &Score) -> u64 {
 
 fn rates(solved: Change<u64>, tasks: u64) -> Change<Figure<'static>> {
     solved.map(|solved| Figure::share(solved, tasks * WHOLE_TASK, "has no tasks"))
+}
+
+fn first_few<S: Serializer>(tasks: &[&str], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(tasks.iter().take(NAMED_TASKS))
 }
 
 fn has_none(counts: &Change<u64>) -> bool {

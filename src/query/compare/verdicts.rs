@@ -8,10 +8,10 @@ use super::shifts::against_base;
 use super::tasks::TaskChanges;
 use super::{Change, Comparison, Pair};
 use crate::query::fold::Cause;
-use crate::query::report::{CAUSE_CHARS, Measured, NAME_CHARS, Report, cut};
+use crate::query::report::{CAUSE_CHARS, Measured, NAME_CHARS, Report};
 use crate::query::statistics::{LEVEL, Verdict, holm};
 use crate::table::measures::{RUN_FIGURES, RunFigure};
-use crate::table::units::{self, count, counted, duration, percent, share};
+use crate::table::units::{self, count, counted, cut, duration, percent, share};
 use crate::table::{BILLION, Unit};
 
 const MAX_CHANGES: usize = 4;
@@ -78,7 +78,9 @@ impl Comparison<'_> {
         let (figure, noun) = (change.figure, self.noun());
         let Change { base, new } = change.mean.map(|mean| mean.unwrap_or_default());
         let subject = match figure.name {
-            "run_error_rate" => format!("The share of {noun}s that failed"),
+            "run_error_rate" => {
+                format!("The share of {noun}s that {}", self.reports.new.coverage.crash_word())
+            }
             "solve_rate" => format!("The share of {noun}s that were solved"),
             _ => format!("{} per {noun}", figure.title),
         };
@@ -147,14 +149,19 @@ impl Comparison<'_> {
 
     fn describe_calls(&self) -> Option<String> {
         let pairs: Vec<_> = self.tools.iter().copied().chain([self.all_calls]).collect();
+        // A change that all tools share is none of any one of them.
+        let excess =
+            |pair: &Pair<'_>| pair.excess(|of| of.tally.errors, |of| of.tally.calls) as f64;
         let changed = pairs[first_clear(&pairs)?];
+        let is_shared = (0.0..MOST).contains(&(excess(&changed) / excess(&self.all_calls)));
+        let changed = if is_shared && !self.all_calls.is_noise { self.all_calls } else { changed };
         let whose = match changed.row().name() {
             "" => "all calls".to_owned(),
             tool => format!("the calls of {}", cut(tool, NAME_CHARS)),
         };
         let (Change { base, new }, calls) =
             (error_rates(&changed), changed.count(|of| of.tally.calls));
-        let has_risen = changed.excess(|of| of.tally.errors, |of| of.tally.calls) > 0;
+        let has_risen = excess(&changed) > 0.0;
         Some(format!(
             "Failures {} from {base} to {new} of {whose}, over {} and {}.",
             if has_risen { "rose" } else { "fell" },

@@ -15,8 +15,8 @@ use std::sync::Arc;
 
 pub use detail::Cause;
 pub(crate) use detail::{
-    Attempts, Detail, Groups, MAX_BUCKETS, Recipe as DetailRecipe, Subtools, TaskSum, Timeline,
-    Topic,
+    Attempts, Detail, Groups, MAX_BUCKETS, MIN_START_TOKENS, Recipe as DetailRecipe, Spending,
+    Story, Subtools, TaskSum, Timeline, Topic,
 };
 use failures::Failures;
 pub(crate) use failures::StoredFailure;

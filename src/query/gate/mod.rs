@@ -232,7 +232,7 @@ impl Gate {
                 let has_overflowed =
                     reports.new.causes.iter().any(|it| it.kind == CauseKind::Overflow);
                 let count = Figure::exact(causes.count() as u64)
-                    .less_by_up_to(uncertain, "is set beside a base whose table of causes is full")
+                    .less_by_up_to(uncertain, "is set beside a base whose failures are unknown, or whose table of causes is full")
                     .at_least_if(has_overflowed, "has more causes than its table holds");
                 Change { base: Figure::default(), new: pair.row().seen().failures(count) }
             }

@@ -15,6 +15,8 @@ pub struct List {
     /// How many rows the filter has kept, listed or not.
     pub matched: u64,
     pub filters: Vec<String>,
+    /// It names the inputs.
+    pub subject: String,
     pub coverage: Coverage,
 }
 
@@ -25,7 +27,16 @@ impl List {
         let columns = plan.selection.columns(plan.table);
         let columns = columns.into_iter().map(|(name, unit)| (name.to_owned(), unit)).collect();
         let (table, sort, coverage) = (plan.table, plan.sort, Coverage::default());
-        Self { table, columns, sort, rows: Vec::new(), matched: 0, filters, coverage }
+        Self {
+            table,
+            columns,
+            sort,
+            rows: Vec::new(),
+            matched: 0,
+            filters,
+            subject: String::new(),
+            coverage,
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Listed<'_>> {
@@ -33,16 +44,33 @@ impl List {
     }
 }
 
-/// A figure takes its bound from the column that has its name and a bound's ending.
 impl Figures for Listed<'_> {
     fn figure(&self, name: &str) -> Option<(Unit, Figure<'_>)> {
-        let find = |name: &str| self.0.columns.iter().zip(self.1).find(|((it, _), _)| it == name);
-        let (&(_, unit), datum) = find(name)?;
-        let least = find(&[name, Bound::AtLeast.ending()].concat())
-            .filter(|(_, it)| **it != Datum::Unknown);
-        let figure = Figure::exact(least.map_or(datum, |(_, least)| least).clone());
-        Some((unit, figure.at_least_if(least.is_some(), "")))
+        figure_in(self.0.columns.iter().map(|(name, unit)| (&**name, *unit)), self.1, name)
     }
+}
+
+/// A figure takes its bound from the column that has its name and a bound's ending. Where a transcript leaves
+/// out some of the output, that and the cost are lower bounds too.
+pub fn figure_in<'c, 'r>(
+    columns: impl Iterator<Item = (&'c str, Unit)> + Clone,
+    row: &'r Row,
+    name: &str,
+) -> Option<(Unit, Figure<'r>)> {
+    let find =
+        |is_it: &dyn Fn(&str) -> bool| columns.clone().zip(row).find(|((it, _), _)| is_it(it));
+    let known = |is_it: &dyn Fn(&str) -> bool| {
+        find(is_it).map(|(_, datum)| datum).filter(|it| **it != Datum::Unknown)
+    };
+    let ((_, unit), datum) = find(&|it| it == name)?;
+    let least = known(&|it| it.strip_prefix(name) == Some(Bound::AtLeast.ending()));
+    let is_short = matches!(name, "cost_usd" | "output_tokens")
+        && known(&|it| it == "unlogged_cost_usd").is_some();
+    let datum = match least.unwrap_or(datum) {
+        Datum::Text(text) => Datum::from(&**text),
+        other => other.clone(),
+    };
+    Some((unit, Figure::exact(datum).at_least_if(least.is_some() || is_short, "")))
 }
 
 /// A call's row is also an event, which can be read again. So it spells what it lacks as an event does.

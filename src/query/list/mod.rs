@@ -12,18 +12,22 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use found::Found;
-pub use kept::{List, Listed};
+pub use kept::{List, Listed, figure_in};
 pub use plan::{Plan, Row, RowSelection};
 
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::table::filter::Sieve;
 use crate::table::prices::PricedBatch;
+use crate::table::secrets::Secrets;
 use crate::table::{
-    AnyRow, Batch, Datum, Events, OpenRuns, Position, Prepare, RunSum, Sink, Table, Wanted,
+    AnyRow, Batch, Datum, Events, OpenRuns, Position, Prepare, RunSum, RunText, Sink, Table, Wanted,
 };
 
 const TOKENS_IN_NO_TURN: &str =
     "some tokens are stated only as a total, and so are in no turn; their runs have them";
+
+const WHICH_HAVE_RECORDS: &str = "only an evaluation's run can be, as in a chat, a trajectory or a sample of Inspect; \
+    sessions, traces and archives have none, and events or show --full write their calls";
 
 pub struct Lister<'a> {
     plan: Arc<Plan>,
@@ -39,6 +43,8 @@ pub struct Lister<'a> {
     with_kept_call: HashSet<u64>,
     /// Whether some tokens were stated only for many turns together.
     has_totals: bool,
+    /// Where records are wanted, this is the first run that is not one.
+    without_record: Option<String>,
     open: OpenRuns,
     /// In a whole list, these runs have ended, and wait for one that began before them.
     ended: BTreeMap<(u64, u64), Row>,
@@ -54,6 +60,7 @@ impl<'a> Lister<'a> {
             matched: 0,
             with_kept_call: HashSet::default(),
             has_totals: false,
+            without_record: None,
             open: OpenRuns::default(),
             ended: BTreeMap::new(),
         }
@@ -63,6 +70,14 @@ impl<'a> Lister<'a> {
     pub fn finish(mut self, caveats: &mut Vec<String>) -> Result<u64> {
         for run in std::mem::take(&mut self.open).close() {
             self.add_run(&run);
+        }
+        if let Some(run) = &self.without_record {
+            let run = Secrets::Masked.text(run);
+            let message = format!(
+                "the run {run:?} is not one record of its input, so it cannot be written as it was"
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message)
+                .with_hint(WHICH_HAVE_RECORDS.to_owned()));
         }
         self.release_runs();
         if !self.plan.is_whole() {
@@ -108,12 +123,9 @@ impl<'a> Lister<'a> {
     }
 
     fn add_calls(&mut self, found: Found, Events { batch, locate, .. }: Events<'_>) {
-        let column = Table::Calls.columns().iter().position(|column| column.name == "position");
         for (mut row, mark) in found.calls {
             if self.admits(Some(self.plan.sorted_by(&row)), self.matched) {
-                if let Some(position @ Datum::Unknown) = column.map(|column| &mut row[column]) {
-                    *position = Position::of(&batch.heading.file, locate(mark)).into();
-                }
+                Plan::place_call(&mut row, || Position::of(&batch.heading.file, locate(mark)));
                 self.add(row, self.matched);
             }
             self.matched += 1;
@@ -170,6 +182,10 @@ impl<'a> Lister<'a> {
             return;
         }
         self.matched += 1;
+        if plan.is_of_records && run.record().is_none() {
+            self.without_record
+                .get_or_insert_with(|| run.text(RunText::Name).unwrap_or_default().to_owned());
+        }
         if plan.is_whole() {
             self.ended.insert((run.order(), self.matched), plan.row(row, run.group()));
         } else if self.admits(plan.sorted_by_column(row).as_ref(), run.order()) {

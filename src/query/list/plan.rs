@@ -8,7 +8,8 @@ use crate::table::filter::Filter;
 use crate::table::prices::PricedBatch;
 use crate::table::secrets::Secrets;
 use crate::table::{
-    AnyRow, Bound, Column, Datum, Grouping, Key, Scope, Subject, Table, Unit, Wanted, Zone, packed,
+    AnyRow, Bound, Column, Datum, Grouping, Key, Position, Scope, Subject, Table, Unit, Wanted,
+    Zone, packed,
 };
 
 /// The name that stands for no column: the rows stay in the order of the trace.
@@ -51,6 +52,8 @@ pub struct Plan {
     /// The position of the column to sort by, and of the one with its lower bound.
     pub sort: Option<usize>,
     least: Option<usize>,
+    /// Whether each run is wanted for its record. Its row then ends with the position of that.
+    pub is_of_records: bool,
 }
 
 impl RowSelection {
@@ -132,6 +135,7 @@ impl Plan {
             filter: filter.clone(),
             sort,
             selection,
+            is_of_records: false,
         })
     }
 
@@ -148,7 +152,8 @@ impl Plan {
         wanted.settles_events =
             is_of_calls && self.sort_column().is_some_and(|it| it.unit == Unit::Position);
         if self.table == Table::Runs {
-            wanted = Wanted { titles: true, ..wanted }.with_parts(["task"]);
+            wanted =
+                Wanted { titles: true, records: self.is_of_records, ..wanted }.with_parts(["task"]);
         }
         self.keys.iter().fold(self.filter.add_wants(wanted), |wanted, by| by.add_wants(wanted))
     }
@@ -207,7 +212,21 @@ impl Plan {
         let columns = self.table.columns().iter().map(|column| column.get(row).into_owned());
         let mut data = Vec::with_capacity(columns.len() + self.selection.keys(self.table).count());
         data.extend(columns.chain(self.selection.keys(self.table).map(of_key)));
+        if let AnyRow::Run(run) = row
+            && self.is_of_records
+        {
+            data.push(run.record().cloned().into());
+        }
         data
+    }
+
+    /// Gives the row of one of our own events its position, which takes work to find.
+    pub fn place_call(row: &mut Row, position: impl FnOnce() -> Position) {
+        let column =
+            Table::Calls.columns().iter().rposition(|column| column.unit == Unit::Position);
+        if let Some(datum @ Datum::Unknown) = column.map(|column| &mut row[column]) {
+            *datum = position().into();
+        }
     }
 
     /// Hides the secrets of some rows, and cuts what users wrote.

@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 
 use super::measured::{Layout, Measured, Shape};
-use super::parts::{Approval, CacheBreaks, RunSpread, TimeSplit, Total};
-use super::{Ranking, Report, TaskOutcomes, buckets};
+use super::parts::{
+    Approval, Bucket, CacheBreaks, DayCost, ProjectCost, RunSpread, TimeSplit, Total,
+};
+use super::{Ranking, Report, TaskOutcomes};
 use crate::error::Result;
-use crate::query::fold::{Detail, Fold, Groups, Subtools, TaskSum};
+use crate::query::fold::{Detail, Fold, Groups, Spending, Subtools, TaskSum};
 use crate::query::record::Record;
 use crate::query::rows::Source;
 use crate::query::summary::Totals;
@@ -89,7 +91,21 @@ fn report(fold: &Fold, mut detail: Detail) -> Report {
     for server in tools.iter().filter_map(|tool| server_of(tool.name())) {
         detail.of_turns.offered_servers.remove(server);
     }
-    let hooks = detail.of_turns.take_hooks();
+    let (hooks, turn_timeline) =
+        (detail.of_turns.take_hooks(), Bucket::all_of(&detail.of_turns.timeline));
+    let has_cost = bill.is_some_and(|bill| bill.cost.at_least.billionths() > 0)
+        && knows_turns
+        && !detail.lacks.dollars;
+    let spending =
+        if has_cost { std::mem::take(&mut detail.of_turns.spending) } else { Spending::default() };
+    let by_day = spending.by_day(zone.as_ref().unwrap_or(&detail.recipe.zone));
+    let mut cost_by_project: Vec<_> = spending
+        .by_project()
+        .map(|(project, cost_usd)| ProjectCost { project, cost_usd })
+        .collect();
+    cost_by_project.sort_by_key(|project| Reverse(project.cost_usd.at_least));
+    let mut costliest_runs =
+        if detail.lacks.dollars { Vec::new() } else { detail.runs.costliest.finish() };
     let with_rate = |it: Source| Source { error_rate: Rate::new(it.errors.count, it.calls), ..it };
     Report {
         findings: Vec::new(),
@@ -108,7 +124,14 @@ fn report(fold: &Fold, mut detail: Detail) -> Report {
         streaks: detail.streaks.longest.finish(),
         repeats: detail.repeats.most.finish(),
         slowest: detail.slowest.finish(),
-        timeline: buckets(&detail.timeline),
+        timeline: Bucket::all_of(&detail.timeline),
+        turn_timeline: if turn_timeline.iter().any(|it| it.errors > 0) {
+            turn_timeline
+        } else {
+            Vec::new()
+        },
+        cost_by_day: by_day.into_iter().map(|(day, cost_usd)| DayCost { day, cost_usd }).collect(),
+        cost_by_project,
         sources: detail
             .sources
             .finish()
@@ -133,10 +156,10 @@ fn report(fold: &Fold, mut detail: Detail) -> Report {
         unused_servers: detail.of_turns.offered_servers.into_iter().map(String::from).collect(),
         runs: RunSpread::of(&detail.runs.spreads, row(Shape::Outcomes, outcomes)),
         outcomes: TaskOutcomes::of(&tasks, detail.runs.tasks.unrewarded),
-        costliest_runs: match all_calls.runs > 1 && !detail.lacks.dollars {
-            true => detail.runs.costliest.finish(),
-            false => Vec::new(),
-        },
+        only_run: costliest_runs.pop_if(|_| all_calls.runs <= 1),
+        costliest_runs,
+        opened: Default::default(),
+        invocation: Default::default(),
         prompts: detail.story.finish(),
         groups: groups.map(|groups| self::groups(groups, gaps_of_groups, has_runs, ranked_by)),
         zone,

@@ -1,7 +1,9 @@
 //! How a trace was read, in the words of the command line, so that a report can say what to run next.
 
 use crate::table::filter::{BEFORE_SUBTOOL, Flag, covers};
-use crate::table::{Column, Key, Table};
+use crate::table::{Column, Key, Table, units};
+
+const NAMED_INPUTS: usize = 2;
 
 #[derive(Clone, Debug, Default)]
 pub struct Invocation {
@@ -14,7 +16,38 @@ pub struct Invocation {
     pub table_of_causes: Table,
 }
 
+/// What to ask next, of the same inputs.
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub verb: &'static str,
+    pub flags: Vec<Flag>,
+    /// It is quoted for a POSIX shell.
+    pub line: String,
+}
+
 impl Invocation {
+    /// Names the inputs for a title.
+    pub fn subject(&self) -> String {
+        let paths =
+            self.inputs.iter().take_while(|word| !word.starts_with("--") || *word == "--local");
+        let name = |path: &String| match &**path {
+            "-" => "standard input".to_owned(),
+            "--local" => "the local logs".to_owned(),
+            path => path.to_owned(),
+        };
+        let names = paths.clone().take(NAMED_INPUTS).map(name).chain(units::more(
+            paths.count(),
+            NAMED_INPUTS,
+            "input",
+        ));
+        Vec::from_iter(names).join(", ")
+    }
+
+    /// The command that shows a run step by step, which a snapshot cannot.
+    pub fn show(&self, flags: &[Flag]) -> Option<String> {
+        (!self.has_snapshots).then(|| self.command("show", flags.iter(), &[]).line)
+    }
+
     pub fn filters(&self) -> Vec<String> {
         self.filters.iter().map(|flag| quoted(words(flag))).collect()
     }
@@ -22,7 +55,7 @@ impl Invocation {
     /// The command that lists the rows of a table. Tests of one kind widen each other, so each of `flags`
     /// replaces those of its kind. The exception is a whole tool of which the filter has kept only
     /// some subtools.
-    pub fn list(&self, table: &str, flags: &[Flag]) -> String {
+    pub fn list(&self, table: &'static str, flags: &[Flag]) -> Command {
         if self.has_snapshots {
             return self.whole_report();
         }
@@ -63,23 +96,25 @@ impl Invocation {
         if flags.is_empty() { vec![flag.clone()] } else { flags }
     }
 
-    pub fn whole_report(&self) -> String {
+    pub fn whole_report(&self) -> Command {
         self.command("report", self.filters.iter(), &["--all"])
     }
 
     fn command<'a>(
         &self,
-        name: &str,
+        verb: &'static str,
         flags: impl Iterator<Item = &'a Flag>,
         more: &[&str],
-    ) -> String {
+    ) -> Command {
+        let flags: Vec<Flag> = flags.cloned().collect();
         let arguments = self
             .inputs
             .iter()
             .cloned()
-            .chain(flags.flat_map(words))
+            .chain(flags.iter().flat_map(words))
             .chain(more.iter().map(|&word| word.into()));
-        format!("agenttrace {name} {}", quoted(arguments))
+        let line = format!("agenttrace {verb} {}", quoted(arguments));
+        Command { verb, flags, line }
     }
 }
 

@@ -131,6 +131,15 @@ pub fn measure(name: &str) -> &'static Measure {
     Measure::named(name).unwrap_or_else(|| panic!("{name} is no measure"))
 }
 
+impl Measured {
+    /// Adds up some rows of one list. The sum has no key, as the overflow row has none.
+    pub fn sum_of(rows: &[Self]) -> Option<Self> {
+        let (layout, mut sum) = (&rows.first()?.layout, Group::default());
+        rows.iter().for_each(|row| sum.merge(row));
+        Some(layout.row(None, sum.into()))
+    }
+}
+
 impl Deref for Measured {
     type Target = Group;
 

@@ -7,17 +7,20 @@ mod measured;
 mod outcomes;
 mod parts;
 
-pub use findings::{CAUSE_CHARS, Finding, FindingKind, NAME_CHARS, cut};
-pub use invocation::Invocation;
+pub use findings::{CAUSE_CHARS, Finding, FindingKind, NAME_CHARS};
+pub use invocation::{Command, Invocation};
 pub use measured::{Measured, measure};
 pub use outcomes::{Difference, TaskOutcomes};
 use parts::{Approval, CacheBreaks};
-pub use parts::{Bucket, CostSources, RunSpread, TimeSplit, Total};
+pub use parts::{Bucket, CostSources, DayCost, ProjectCost, RunSpread, TimeSplit, Total};
+use std::sync::Arc;
+
 use serde::Serialize;
 
-use super::fold::{Cause, MAX_BUCKETS, Timeline, Topic};
+use super::fold::{Cause, Topic};
 use super::record::{all_shown, shown, shown_if_any};
 use super::rows::{Call, CostlyRun, Exhibit, HookTime, Prompt, Repeat, Source, Streak};
+use super::steps::RunSteps;
 use super::summary::Totals;
 use crate::table::measures::Group;
 use crate::table::prices::Cost;
@@ -59,6 +62,9 @@ pub struct Report {
     #[serde(serialize_with = "all_shown")]
     pub(crate) slowest: Vec<Call>,
     pub(crate) timeline: Vec<Bucket>,
+    /// It is empty unless some request has failed.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "parts::of_requests")]
+    pub(crate) turn_timeline: Vec<Bucket>,
     #[serde(serialize_with = "all_shown")]
     pub(crate) sources: Vec<Source>,
     /// This, the context and the cache breaks are known where the turns are.
@@ -68,6 +74,11 @@ pub struct Report {
     pub(crate) total: Total,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "shown_if_any")]
     pub(crate) cost_sources: Option<CostSources>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "all_shown")]
+    pub(crate) cost_by_day: Vec<DayCost>,
+    /// The costliest comes first.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "all_shown")]
+    pub(crate) cost_by_project: Vec<ProjectCost>,
     /// The date of the built-in prices, unless the user's have replaced them all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) list_prices_of: Option<&'static str>,
@@ -93,6 +104,14 @@ pub struct Report {
     pub(crate) prompts: Vec<Prompt>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) groups: Option<Vec<Measured>>,
+    /// The input's one run, if it has just one and that has tokens.
+    #[serde(skip)]
+    pub(crate) only_run: Option<CostlyRun>,
+    /// The steps of the costliest sessions or prompts, if those were wanted.
+    #[serde(skip)]
+    pub(crate) opened: Arc<[RunSteps]>,
+    #[serde(skip)]
+    pub(crate) invocation: Invocation,
     /// The zone of the groups or of a snapshot, if they go by one.
     #[serde(skip)]
     pub(crate) zone: Option<Zone>,
@@ -198,6 +217,7 @@ impl Report {
 
     pub(crate) fn explain(&mut self, invocation: &Invocation) {
         (self.findings, self.filters) = (findings::of(self, invocation), invocation.filters());
+        self.invocation = invocation.clone();
     }
 
     /// Sorts the groups by one of their keys, or by a measure. The overflow row stays last.
@@ -223,29 +243,10 @@ impl Report {
         self.sources.truncate(len);
         self.costliest_runs.truncate(len);
     }
-
-    /// The timeline on the first wider grid that needs at most `max_buckets`, or two.
-    pub(crate) fn coarse_timeline(&self, max_buckets: usize) -> Vec<Bucket> {
-        let Some(&Bucket { start_ms, width_ms, .. }) = self.timeline.first() else {
-            return Vec::new();
-        };
-        let counts = self.timeline.iter().map(|bucket| [bucket.calls, bucket.errors]).collect();
-        let mut timeline = Timeline { start_ms, width_ms, buckets: counts };
-        timeline.coarsen(MAX_BUCKETS.min(max_buckets as u64));
-        buckets(&timeline)
-    }
 }
 
 impl std::fmt::Debug for Report {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&serde_json::to_string(self).map_err(|_| std::fmt::Error)?)
     }
-}
-
-fn buckets(timeline: &Timeline) -> Vec<Bucket> {
-    let width_ms = timeline.width_ms;
-    timeline
-        .iter()
-        .map(|(start_ms, [calls, errors])| Bucket { start_ms, width_ms, calls, errors })
-        .collect()
 }

@@ -34,6 +34,9 @@ pub struct TaskOutcomes {
     pub never_solved: u64,
     /// What sets failed attempts apart within the other tasks, the surest first.
     pub differences: Vec<Difference>,
+    /// The figures in which such a difference was looked for.
+    #[serde(skip)]
+    pub tested: Vec<&'static str>,
 }
 
 /// A figure that differs between the failed and the solved attempts at the same task.
@@ -66,6 +69,7 @@ impl TaskOutcomes {
             .map(|[solved, attempts]| (solved as f64 - rate * attempts as f64).powi(2))
             .sum();
         let mean_over_tasks = |of: &dyn Fn([u64; 2]) -> f64| scores().map(of).sum::<f64>() / count;
+        let (differences, tested) = differences(by_name);
         let ks = 1..=fewest.min(MAX_K);
         Some(Self {
             tasks: scores().count() as u64,
@@ -85,13 +89,9 @@ impl TaskOutcomes {
                 .collect(),
             always_solved: scores().filter(|[solved, all]| solved == all).count() as u64,
             never_solved: scores().filter(|&[solved, _]| solved == 0).count() as u64,
-            differences: differences(by_name),
+            differences,
+            tested,
         })
-    }
-
-    /// Whether enough tasks have both kinds of attempt for any difference to be looked for.
-    pub fn has_looked_for_differences(&self) -> bool {
-        self.tasks - self.always_solved - self.never_solved >= MIN_MIXED_TASKS
     }
 }
 
@@ -100,7 +100,8 @@ fn chance_of_only(some: u64, all: u64, k: u64) -> f64 {
     (0..k).map(|drawn| some.saturating_sub(drawn) as f64 / (all - drawn) as f64).product()
 }
 
-fn differences(by_name: &[(&str, &TaskSum)]) -> Vec<Difference> {
+/// Also returns the figures that were tested.
+fn differences(by_name: &[(&str, &TaskSum)]) -> (Vec<Difference>, Vec<&'static str>) {
     let (mut mixed, mut with_tokens) = (0, 0);
     let ([mut calls, mut errors, mut tokens], mut tools) =
         ([Pairs::default(); 3], BTreeMap::<&str, Pairs>::new());
@@ -136,7 +137,8 @@ fn differences(by_name: &[(&str, &TaskSum)]) -> Vec<Difference> {
         .collect();
     let p_values: Vec<_> =
         tested.iter().map(|(_, _, pairs, tasks)| (pairs.p_value(*tasks), 1.0)).collect();
-    let mut differences = Vec::new();
+    let (mut differences, mut figures) = (Vec::new(), Vec::from_iter(tested.iter().map(|it| it.0)));
+    figures.dedup();
     for ((figure, tool, pairs, tasks), p_value) in tested.into_iter().zip(holm(&p_values)) {
         if p_value < LEVEL {
             let [failed, solved] = pairs.sums.map(|sum| sum / tasks as f64);
@@ -151,5 +153,5 @@ fn differences(by_name: &[(&str, &TaskSum)]) -> Vec<Difference> {
         }
     }
     differences.sort_by(|left, right| left.p_value.total_cmp(&right.p_value));
-    differences
+    (differences, figures)
 }

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::measured::Measured;
+use crate::query::fold::{MAX_BUCKETS, Timeline};
 use crate::query::group_by::GroupBy;
 use crate::query::record::{all_shown, record, shown};
 use crate::query::rows::HookTime;
@@ -69,6 +70,21 @@ record! {
     }
 }
 
+record! {
+    /// What the turns of one day cost. Those without a date have no day.
+    pub struct DayCost {
+        day: Option<String> => Name, Null;
+        cost_usd: Cost => Dollars, Null;
+    }
+}
+
+record! {
+    pub struct ProjectCost {
+        project: Option<String> => Path, Null;
+        cost_usd: Cost => Dollars, Null;
+    }
+}
+
 impl From<Bill> for CostSources {
     fn from(bill: Bill) -> Self {
         let [list_usd, prices_usd, stated_usd] =
@@ -112,6 +128,39 @@ pub struct Bucket {
     pub width_ms: u64,
     pub calls: u64,
     pub errors: u64,
+}
+
+/// Writes buckets whose calls are requests to models.
+pub fn of_requests<S: Serializer>(buckets: &[Bucket], serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Requests {
+        start_ms: u64,
+        width_ms: u64,
+        turns: u64,
+        failed_turns: u64,
+    }
+    serializer.collect_seq(buckets.iter().map(|&Bucket { start_ms, width_ms, calls, errors }| {
+        Requests { start_ms, width_ms, turns: calls - errors, failed_turns: errors }
+    }))
+}
+
+impl Bucket {
+    pub(super) fn all_of(timeline: &Timeline) -> Vec<Self> {
+        let width_ms = timeline.width_ms;
+        timeline
+            .iter()
+            .map(|(start_ms, [calls, errors])| Self { start_ms, width_ms, calls, errors })
+            .collect()
+    }
+
+    /// Returns a timeline on the first wider grid that needs at most `max_buckets`, or two.
+    pub fn coarse(buckets: &[Self], max_buckets: usize) -> Vec<Self> {
+        let Some(&Self { start_ms, width_ms, .. }) = buckets.first() else { return Vec::new() };
+        let buckets = buckets.iter().map(|bucket| [bucket.calls, bucket.errors]).collect();
+        let mut timeline = Timeline { start_ms, width_ms, buckets };
+        timeline.coarsen(MAX_BUCKETS.min(max_buckets as u64));
+        Self::all_of(&timeline)
+    }
 }
 
 impl TimeSplit {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::query::fold::{Attempts, Cause, Timeline, Topic};
+use crate::query::fold::{Attempts, Cause, Spending, Timeline, Topic};
 use crate::query::rows::{Call, CostlyRun, Exhibit, HookTime, Prompt, Repeat, Source, Streak};
 use crate::table::measures::{Histogram, Models, Outcomes, Profile, Tally, TurnTally};
 use crate::table::prices::{Cost, Prices};
@@ -102,6 +102,9 @@ pub enum Line<'a> {
         outcomes: Option<Box<Outcomes>>,
     },
     Timeline(Timeline),
+    /// Its calls are requests to models.
+    TurnTimeline(Timeline),
+    Spending(Spending),
     Cause(#[serde(serialize_with = "with_evidence")] Cause),
     TurnCause(#[serde(serialize_with = "with_evidence")] Cause),
     RunCause(#[serde(serialize_with = "with_evidence")] Cause),

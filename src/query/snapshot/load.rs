@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::VERSION;
 use super::lines::{Header, Line};
 use crate::error::Result;
+use crate::query::fold::Spending;
 use crate::query::fold::{Cause, Detail, DetailRecipe, Fold, Groups, Subtools, TaskSum};
 use crate::query::group_by::Merge;
 use crate::query::rows::Call;
@@ -244,7 +245,15 @@ impl Loader {
                 detail.story.prompt(prompt.prompt.unwrap_or(0)).merge_later(prompt)
             }
             Line::Context(context) => detail.of_turns.context = context,
-            Line::Timeline(timeline) => detail.timeline = timeline,
+            Line::Timeline(timeline) => {
+                detail.timeline = timeline;
+                // Where there are turns, their spending follows, unless the snapshot is older than that.
+                if !detail.of_turns.models.is_empty() {
+                    detail.of_turns.spending = Spending::unknown();
+                }
+            }
+            Line::TurnTimeline(timeline) => detail.of_turns.timeline = timeline,
+            Line::Spending(spending) => detail.of_turns.spending = spending,
             Line::Streak(mut streak) => {
                 match new_patterns.get(&*streak.cause) {
                     Some(pattern) => streak.cause = pattern.as_str().into(),
@@ -287,6 +296,7 @@ impl Loader {
         let total = fold.total;
         // A call whose start is unknown is not on the timeline.
         let agrees = detail.timeline.checked_calls()? <= total.calls
+            && detail.of_turns.timeline.checked_calls().is_some()
             && in_causes.calls == total.errors
             && (detail.groups.is_none() || in_groups == total)
             && listed <= total.errors

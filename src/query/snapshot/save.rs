@@ -18,7 +18,7 @@ impl Fold {
     /// [with secrets](Self::with_secrets).
     pub fn write_snapshot(mut self, output: impl Write) -> Result<()> {
         let (mut detail, mut lines) = (self.finish()?, LineWriter::new(output));
-        detail.profiles_mut().for_each(|profile| profile.durations.sort());
+        detail.profiles_mut().for_each(|profile| profile.sort());
         detail.runs.spreads.iter_mut().for_each(|(values, _)| values.sort());
         lines.write(&Header { agenttrace_snapshot: VERSION, masks: MASKS_VERSION })?;
         write_sums(&self, &mut detail, &mut lines)?;
@@ -103,7 +103,17 @@ fn write_groups(
 
 fn write_records(mut detail: Detail, lines: &mut LineWriter<impl Write>) -> Result<()> {
     let exhibits = detail.exhibits.finish().into_iter();
+    let (spending, of_turns) = (
+        std::mem::take(&mut detail.of_turns.spending),
+        std::mem::take(&mut detail.of_turns.timeline),
+    );
+    let has_turns = !detail.of_turns.models.is_empty();
     std::iter::once(Line::Timeline(detail.timeline))
+        .chain(
+            [Line::TurnTimeline(of_turns), Line::Spending(spending)]
+                .into_iter()
+                .filter(|_| has_turns),
+        )
         .chain(detail.causes.finish().into_iter().map(Line::Cause))
         .chain(detail.turn_causes.finish().into_iter().map(Line::TurnCause))
         .chain(detail.run_causes.finish().into_iter().map(Line::RunCause))

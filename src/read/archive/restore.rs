@@ -194,7 +194,7 @@ impl Restorer {
     }
 
     pub fn note(&mut self, note: &StoredNote<'_>) -> Option<Note> {
-        let kind = note.kind.filter(|&kind| kind != NoteKind::OpenCall)?;
+        let kind = note.kind.filter(|&kind| kind != NoteKind::OpenCall && !kind.is_for_show())?;
         let are_short = [&note.text, &note.task]
             .into_iter()
             .flatten()
@@ -202,7 +202,7 @@ impl Restorer {
         (are_short && self.kind != RunKind::Events).then_some(())?;
         let [text, task, error] =
             [&note.text, &note.task, &note.error].map(|text| self.texts.push_some(text.as_deref()));
-        Some(Note { head: self.head(note.head())?, kind, text, task, error })
+        Some(Note { text, task, error, ..Note::new(kind, self.head(note.head())?) })
     }
 
     pub fn reply(&mut self, reply: &StoredReply<'_>) -> Option<Reply> {

@@ -305,6 +305,10 @@ impl Reader {
         if !settings.wanted.parts.is_empty() || kind.traits.runs == RunKind::Attempt {
             settings.beside = beside::read(entry, kind, self.roots.as_deref());
         }
+        if settings.beside.trial.is_some() {
+            // The trial names the run, whatever name the log has for it.
+            settings.wanted.runs = Default::default();
+        }
         settings.wanted.paths_of_keys = kind.traits.paths_of_keys;
         let guard = format_guard::guard(kind.format, self.format.is_some());
         let notes =

@@ -17,6 +17,7 @@ mod outcome;
 mod own_tables;
 mod pages;
 mod pass;
+mod records;
 mod role;
 mod schedule;
 mod side_logs;

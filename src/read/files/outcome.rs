@@ -4,6 +4,7 @@ use super::notes::Notes;
 use super::{Reader, Reading};
 use crate::error::Error;
 use crate::read::formats::unknown;
+use crate::read::ledger::SecondLook;
 use crate::table::rules::NO_EVENTS;
 use crate::table::{Coverage, Format, Key, Sink, SkippedFile};
 
@@ -18,6 +19,8 @@ pub struct Outcome {
     pub outside_snapshots: Coverage,
     /// Set if the inputs had no events, before any filter.
     pub why_empty: Option<Error>,
+    /// The sessions, if the sink wanted their steps.
+    pub second_look: Option<SecondLook>,
 }
 
 impl Outcome {
@@ -72,7 +75,7 @@ impl Outcome {
         caveats.extend(later_caveats);
         let unknown_key = missing().find(|key| key.is_users_own()).map(|key| key.name.clone());
         let reading = Reading { coverage, tolerated, caveats, unknown_key, ..Reading::default() };
-        Self { reading, outside_snapshots, why_empty }
+        Self { reading, outside_snapshots, why_empty, second_look: None }
     }
 }
 

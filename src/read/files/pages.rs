@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::notes::Notes;
 use crate::error::{Error, Result};
-use crate::read::ledger::{Page, Pages};
+use crate::read::ledger::{Page, Pages, SecondLook};
 use crate::scan::input::Progress;
 use crate::scan::pool::{InOrder, Pool};
 use crate::table::filter::Filter;
@@ -66,8 +66,14 @@ impl<'a> PageReader<'a> {
         }
     }
 
-    pub fn read(mut self, pages: &mut Pages, progress: &Progress) -> Result<Notes> {
+    pub fn read(
+        mut self,
+        pages: &mut Pages,
+        mut second_look: Option<&mut SecondLook>,
+        progress: &Progress,
+    ) -> Result<Notes> {
         while let Some(page) = pages.next()? {
+            second_look.iter_mut().try_for_each(|kept| kept.keep(&page))?;
             let (sizes, page) = (page.slice_sizes(), Arc::new(page));
             for (number, size) in sizes.enumerate() {
                 self.waiting.push((page.clone(), number));

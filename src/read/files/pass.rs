@@ -21,12 +21,24 @@ impl Reader {
         inputs: impl IntoIterator<Item = Input<'a>>,
         sink: &mut dyn Sink,
     ) -> Result<Outcome> {
-        let pool = &Pool::new(self.threads, self.tuning.caller_helps);
-        let mut entries = self.entries(inputs, pool)?;
-        let passed_over = self.pass_over(&mut entries, pool);
+        let pool = &self.pool();
+        self.read_entries(self.entries(inputs, pool)?, sink, pool)
+    }
+
+    pub(super) fn pool(&self) -> Pool {
+        Pool::new(self.threads, self.tuning.caller_helps)
+    }
+
+    pub(super) fn read_entries(
+        &self,
+        mut entries: Entries<'_>,
+        sink: &mut dyn Sink,
+        pool: &Pool,
+    ) -> Result<Outcome> {
+        let shown = sink.wanted();
+        let passed_over = self.pass_over(&mut entries, &shown, pool);
 
         // A log's rows go to their runs by their scopes, if they have any.
-        let shown = sink.wanted();
         let mut wanted =
             if shown.parts.is_empty() { shown.clone() } else { shown.clone().with_runs() };
         let has_archives =
@@ -56,12 +68,15 @@ impl Reader {
         if notes.has_archive {
             notes.coverage.files = pages.count_files();
         }
-        notes.merge(
-            PageReader::new(sink, &self.filter, waiting_snapshots, pool)
-                .read(&mut pages, &self.progress)?,
-        );
+        let mut second_look = pages.second_look();
+        notes.merge(PageReader::new(sink, &self.filter, waiting_snapshots, pool).read(
+            &mut pages,
+            second_look.as_mut(),
+            &self.progress,
+        )?);
         notes.add_tally(std::mem::take(&mut pages.tally), &self.filter.prices, &mut caveats);
         let mut outcome = Outcome::of(self, notes, in_snapshots, sink, caveats);
+        outcome.second_look = second_look;
         outcome.reading.has_snapshots = has_snapshots;
         outcome.reading.table_of_causes = pages.table_of_causes();
         Ok(outcome)

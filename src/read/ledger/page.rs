@@ -16,7 +16,7 @@ use super::texts::{TextAt, TextReader};
 use crate::error::Result;
 use crate::table::{
     self, Batch, BatchRun, CacheBreak, Context, Extras, Heading, Joined, Label, Links, LoggedKey,
-    MIN_REPEATS, Offer, Row, RunKey, ScopeId, Status, Unknown,
+    MIN_REPEATS, Offer, Row, RunKey, ScopeId, Status, Steps, Unknown,
 };
 
 /// The most calls, turns and notes in one slice.
@@ -198,7 +198,11 @@ impl<'p> Builder<'p> {
             return self.push_call(at);
         }
         if call.state == State::Open && page.shelf.wanted.turns {
-            let note = self.bare_note(NoteKind::OpenCall, at, &call.head);
+            let mut note = self.bare_note(NoteKind::OpenCall, at, &call.head);
+            if page.shelf.wanted.steps > Steps::None {
+                (note.text, note.task) = (self.text(call.tool)?, self.text(call.argument)?);
+                note.subject = page.subject_in_output(at, call.turn);
+            }
             self.batch.notes.push(note);
         }
         Ok(())
@@ -241,6 +245,9 @@ impl<'p> Builder<'p> {
         batch.repeats.extend(NonZeroU64::new(call.repeat).map(|hash| (mark, hash)));
         if page.shelf.wanted.arguments {
             batch.arguments.push(self.texts.get(call.argument)?.unwrap_or_default());
+        }
+        if page.shelf.wanted.steps > Steps::None {
+            batch.names.push([page.key_in_output(at, head.key), call.likeness.hash]);
         }
         batch.links.push(Links {
             is_found_in_arguments: call.is_found_in_arguments,
@@ -293,6 +300,8 @@ impl<'p> Builder<'p> {
             calls: matches!(turn.kind, TurnKind::InDialogue | TurnKind::Inferred(_))
                 .then_some(turn.calls),
             key: page.key_in_output(at, head.key),
+            span: turn.likeness.hash,
+            lead_ms: turn.lead_ms,
         };
         self.batch.turns.push(turn);
         Ok(())
@@ -309,12 +318,14 @@ impl<'p> Builder<'p> {
             self.batch.offers.push(Offer { server, scope, at_ms });
             return Ok(());
         }
-        let shows_text = wanted.titles || note.kind == NoteKind::Hook;
+        let shows_text = wanted.titles || note.kind == NoteKind::Hook || note.kind.is_for_show();
         let note = table::Note {
             duration_ms: note.head.duration_ms.get(),
             text: self.text(if shows_text { note.text } else { TextAt::NONE })?,
             task: self.text(note.task)?,
             error: self.text(note.error)?,
+            subject: self.page.subject_in_output(at, note.subject),
+            parent: note.parent,
             ..self.bare_note(note.kind, at, &note.head)
         };
         self.batch.notes.push(note);
@@ -332,6 +343,8 @@ impl<'p> Builder<'p> {
             text: Label::NONE,
             task: Label::NONE,
             error: Label::NONE,
+            subject: 0,
+            parent: 0,
         }
     }
 
@@ -410,6 +423,10 @@ impl Page {
     pub fn key_in_output(&self, at: At, key: u64) -> u64 {
         let piece = &self.pieces[at.piece as usize];
         if piece.kind == RunKind::Attempt { mix([key, piece.serial]) } else { key }
+    }
+
+    fn subject_in_output(&self, at: At, subject: u64) -> u64 {
+        if subject == 0 { 0 } else { self.key_in_output(at, subject) }
     }
 }
 

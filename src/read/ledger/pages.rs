@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::page::Page;
 use super::piece::{File, Piece, part_of};
+use super::second_look::SecondLook;
 use super::settle::{Settler, Tally, place_key};
 use super::shelf::{Shelf, Stretch};
 use crate::error::Result;
@@ -14,7 +15,7 @@ use crate::scan::pool::{InOrder, Pool};
 use crate::scan::spill::records::{Records, decode};
 use crate::scan::spill::{Sorted, Spool};
 use crate::table::filter::Join;
-use crate::table::{Joined, Table};
+use crate::table::{Joined, Steps, Table};
 
 /// Small parts share a job until it has about this many bytes.
 pub const JOB_BYTES: usize = 128 << 10;
@@ -84,6 +85,12 @@ impl Pages {
             begun: Vec::new(),
             replay: None,
         }
+    }
+
+    /// Returns a place to keep pages in, if they are to be looked at again.
+    pub fn second_look(&self) -> Option<SecondLook> {
+        (self.shelf().wanted.steps == Steps::OfSessions)
+            .then(|| SecondLook::new(self.shelf().clone()))
     }
 
     /// Yields the files that had rows.
@@ -194,7 +201,8 @@ impl Task {
         let mut pieces = Vec::with_capacity(self.stretch.serials.clone().count());
         let mut settled = self.settled.iter().map(|([.., serial], _)| serial).peekable();
         shelf.take(&self.stretch, |serial| settled.next_if_eq(&serial).is_none(), &mut pieces)?;
-        pieces.retain_mut(|piece| settler.settle_alone(piece, &mut done.tally));
+        pieces
+            .retain_mut(|piece| shelf.shows(piece) && settler.settle_alone(piece, &mut done.tally));
         if !self.settled.is_empty() {
             pieces.append(&mut decode_all(&self.settled)?);
             pieces.sort_by_cached_key(|piece| piece.serial);

@@ -319,6 +319,9 @@ pub struct Note {
     pub text: TextAt,
     pub task: TextAt,
     pub error: TextAt,
+    /// These two are as in [a batch's note](crate::table::Note).
+    pub subject: u64,
+    pub parent: u64,
 }
 
 /// The kinds are in the order in which they take effect.
@@ -385,14 +388,20 @@ macro_rules! rows {
 rows!(Call, Turn, Note, Reply);
 
 impl Note {
+    pub fn new(kind: NoteKind, head: Head) -> Self {
+        let [text, task, error] = [TextAt::NONE; 3];
+        Self { head, kind, text, task, error, subject: 0, parent: 0 }
+    }
+
     /// Makes the key of a note that means something only within its run. `hash` is of an offer's server.
     pub fn key(kind: NoteKind, times_ms: [Option<u64>; 2], hash: u64) -> u64 {
         let [at_ms, duration_ms] = times_ms.map(|ms| Maybe::from(ms).0);
         mix([kind as u64, at_ms, duration_ms, hash])
     }
 
-    /// Whether a batch has the note among its notes.
+    /// Whether the note says something of its run in a batch.
     pub fn is_shown(&self) -> bool {
         !matches!(self.kind, NoteKind::Offer | NoteKind::Compaction | NoteKind::Keys)
+            && !self.kind.is_for_show()
     }
 }

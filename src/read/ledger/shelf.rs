@@ -42,6 +42,15 @@ impl Shelf {
         &self.files[self.parts[part] as usize]
     }
 
+    /// Whether a piece may be of a run that is looked at.
+    pub fn shows(&self, piece: &Piece) -> bool {
+        let mut names =
+            piece.scopes.iter().filter_map(|scope| self.wanted.run_in(scope)).peekable();
+        self.wanted.runs.is_empty()
+            || names.peek().is_none()
+            || names.any(|name| self.wanted.shows_run(name))
+    }
+
     /// Whether two parts are more than `max` apart in the output. Each file between theirs counts as one part,
     /// so that it makes no difference whether that file was passed over.
     pub fn are_far_apart(&self, mut parts: [usize; 2], max: usize) -> bool {

@@ -21,9 +21,7 @@ pub use progress::Progress;
 use same_file::Handle;
 #[cfg(feature = "mcp")]
 pub(crate) use stream::enlarge_pipe;
-#[cfg(feature = "sqlite")]
-pub(crate) use stream::no_room;
-pub(crate) use stream::{PlainFile, Stream};
+pub(crate) use stream::{PlainFile, Stream, no_room};
 use walk::Status;
 pub(crate) use window::{LineIndex, Window, count_line_feeds};
 

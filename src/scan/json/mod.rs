@@ -3,6 +3,7 @@
 //! The [`Cursor`] checks every token, as our own format demands. The [`Index`] reads logs, of which
 //! most is skipped.
 
+mod copy;
 mod cursor;
 mod escape;
 mod fields;
@@ -21,6 +22,7 @@ mod text;
 mod top_level;
 pub mod walk;
 
+pub use copy::copy_value;
 pub use cursor::Cursor;
 pub use escape::write_string;
 pub use fields::{FromJson, TextOr};

@@ -10,7 +10,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
-use essence::{clipped, essence, with_line_breaks};
+pub use essence::with_line_breaks;
+use essence::{clipped, essence};
 use serde::{Deserialize, Serialize};
 pub(crate) use stopped::stopped_by;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};

@@ -50,6 +50,11 @@ pub struct Filter {
 
 pub type Flag = (&'static str, String);
 
+/// An id can be given as it was printed, with the mark of a cut.
+pub fn start_of_id(typed: &str) -> &str {
+    typed.trim().trim_end_matches('…')
+}
+
 impl Filter {
     /// A filter that keeps everything so far.
     pub fn new(listed: Table, zone: Zone, prices: Prices) -> Self {
@@ -112,7 +117,7 @@ impl Filter {
 
     /// An id such as `PATH#12` is always taken whole.
     fn add_run(&mut self, prefix: &str) -> Result<()> {
-        let start = prefix.trim().trim_end_matches('…');
+        let start = start_of_id(prefix);
         if start.is_empty() {
             return Err(Error::usage("the start of a run's id must not be empty"));
         }

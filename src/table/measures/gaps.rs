@@ -1,6 +1,7 @@
 //! What an input fails to record, and what that leaves of each kind of figure.
 
 use super::group::Group;
+use super::histogram::Histogram;
 use super::models::TurnTally;
 use crate::table::prices::{Bill, Prices};
 use crate::table::{Figure, Shortfall};
@@ -53,7 +54,7 @@ impl std::ops::Deref for Seen<'_> {
     }
 }
 
-impl Seen<'_> {
+impl<'a> Seen<'a> {
     pub fn failures(self, figure: Number) -> Number {
         const DOUBT: &str = "does not record flags of failure for these calls";
         let lacks_flags = self.gaps.lacks_flags && self.tally.errors < self.tally.calls;
@@ -77,6 +78,29 @@ impl Seen<'_> {
         self.times(
             figure.less_by_up_to(self.profile.bounded_work_ms, "records only a bound on some work"),
         )
+    }
+
+    /// The figure is the work of one call.
+    pub fn typical_work(self, figure: Number) -> Number {
+        let slack = self.profile.bounded_work_ms.min(figure.number().unwrap_or(0));
+        self.of_timed(
+            self.known_or(figure, "does not record the work of single calls")
+                .less_by_up_to(slack, "records only a bound on some work"),
+        )
+    }
+
+    /// Returns the work of the calls, and the most that one had, unless a snapshot has not kept those.
+    pub fn works(self) -> Option<(&'a Histogram, u64)> {
+        let profile = &self.group.profile;
+        if profile.waiting_ms == 0 && profile.delegated_ms == 0 {
+            return Some((&profile.durations, self.tally.max_duration_ms));
+        }
+        let most = profile.max_work_ms.0.filter(|_| !self.gaps.lacks_sums.contains(&"max_work_ms"));
+        Some((profile.works(), most?))
+    }
+
+    pub fn as_counted(self, figure: Number) -> Number {
+        figure
     }
 
     pub fn waits(self, figure: Number) -> Number {

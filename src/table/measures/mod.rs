@@ -19,7 +19,7 @@ pub use histogram::{Histogram, by_owner};
 pub use models::{Models, TurnTally};
 pub use moments::{Moments, RUN_FIGURES, RunFigure, RunMoments};
 pub use outcomes::Outcomes;
-pub use profile::{Profile, UNMEASURED_CAP_MS};
+pub use profile::{Profile, Times, UNMEASURED_CAP_MS};
 use profile::{Sum, with_summed_measures};
 pub use scores::{Score, Scores};
 pub use tally::Tally;
@@ -58,6 +58,12 @@ fn of_calls() -> Vec<Measure> {
             of.of_timed(Figure::known_or(value, NO_CALLS))
         })
     };
+    let of_work = |name, percent| {
+        Calls.typical(name, Duration, Absent::Omitted, move |of| {
+            let value = of.works().and_then(|(works, most)| works.percentile(percent, most));
+            of.typical_work(Figure::exact(value))
+        })
+    };
     vec![
         Calls.total("calls", Count, Zero, |of| Figure::exact(of.tally.calls)),
         Calls.total("errors", Count, Zero, |of| of.failures(Figure::exact(of.tally.errors))),
@@ -94,6 +100,8 @@ fn of_calls() -> Vec<Measure> {
         percentile("p50_duration_ms", 50),
         percentile("p95_duration_ms", 95),
         percentile("p99_duration_ms", 99),
+        of_work("p50_work_ms", 50),
+        of_work("p95_work_ms", 95),
         Calls.total("work_ms", Duration, Zero, |of| of.work(Figure::exact(of.work_ms()))),
         Calls.total("ranked_work_ms", Duration, Zero, |of| {
             of.work(Figure::exact(of.ranked_work_ms()))

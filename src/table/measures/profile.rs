@@ -6,6 +6,7 @@ use super::histogram::Histogram;
 use super::tally::Tally;
 use crate::table::prices::{Cost, PricedBatch};
 use crate::table::{Extras, Figure, Row, SpentOn, is_default, known_sum};
+use crate::table::{Status, cause};
 
 /// Calls the macro `$then` with an entry for each such measure: its name, how it merges and what a call
 /// adds; and then its unit, how JSON spells it when it is unknown, and which of the input's gaps bear on it.
@@ -21,6 +22,8 @@ macro_rules! with_summed_measures {
         /// The part of the work that is only an upper bound.
         bounded_work_ms: u64 = call.extras.bounded_work_ms.min(call.work_ms)
             => Duration, Rare, times;
+        max_work_ms: Highest = Highest((!call.extras.unknown.duration_ms).then_some(call.work_ms))
+            => Duration, Omitted, typical_work;
         waiting_ms: u64 = call.waiting_ms
             => Duration, Zero, waits;
         /// This and the next are parts of the waiting, and do not overlap.
@@ -32,6 +35,9 @@ macro_rules! with_summed_measures {
             => Count, Rare, times;
         delegated_ms: u64 = call.row.duration_ms - call.work_ms - call.waiting_ms
             => Duration, Zero, times;
+        /// The failed calls that were refused, denied or cancelled, rather than run.
+        stopped_calls: u64 = call.is_stopped().into()
+            => Count, Rare, as_counted;
         /// This and `carried_calls` say whether the sums that follow them are whole.
         sized_calls: u64 = call.row.context_bytes().is_some().into()
             => Count, Always, sizes;
@@ -60,6 +66,9 @@ macro_rules! profile {
         #[serde(default)]
         pub struct Profile {
             pub durations: Histogram,
+            /// The work of each call. There is none for as long as each call's whole duration was work.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub works: Option<Box<Histogram>>,
             $($(#[$meta])* #[serde(skip_serializing_if = "is_default")] pub $name: $sum,)*
         }
 
@@ -74,6 +83,9 @@ macro_rules! profile {
             }
 
             pub fn merge(&mut self, other: &Self) {
+                if other.works.is_some() || self.works.is_some() {
+                    self.works_mut().merge(other.works());
+                }
                 self.durations.merge(&other.durations);
                 $(self.$name.add(other.$name);)*
             }
@@ -82,7 +94,36 @@ macro_rules! profile {
 }
 with_summed_measures!(profile);
 
+/// The times of some calls. They have `works` only if those are not their durations.
+#[derive(Clone, Copy, Default)]
+pub struct Times<'a> {
+    pub durations: &'a [u64],
+    pub works: Option<&'a [u64]>,
+}
+
 impl Profile {
+    #[inline]
+    pub fn record_times(&mut self, Times { durations, works }: Times<'_>) {
+        if works.is_some() || self.works.is_some() {
+            self.works_mut().record_all(works.unwrap_or(durations));
+        }
+        self.durations.record_all(durations);
+    }
+
+    pub fn works(&self) -> &Histogram {
+        self.works.as_deref().unwrap_or(&self.durations)
+    }
+
+    /// Gives equal profiles one stored form.
+    pub fn sort(&mut self) {
+        self.durations.sort();
+        self.works.iter_mut().for_each(|works| works.sort());
+    }
+
+    fn works_mut(&mut self) -> &mut Histogram {
+        self.works.get_or_insert_with(|| self.durations.clone().into())
+    }
+
     /// Whether calls with this tally could have had it.
     pub fn fits(&self, tally: &Tally) -> bool {
         let not_work_ms = self.waiting_ms.checked_add(self.delegated_ms);
@@ -92,6 +133,8 @@ impl Profile {
         };
         tally.errors.max(tally.untimed_calls).max(self.approval_calls) <= tally.calls
             && self.durations.checked_len() == Some(tally.timed_calls())
+            && self.works().checked_len() == Some(tally.timed_calls())
+            && self.stopped_calls <= tally.errors
             && self.capped_work_ms <= work_ms
             && self.measured_past_cap_ms <= work_ms - self.capped_work_ms
             && self.bounded_work_ms <= work_ms
@@ -125,6 +168,12 @@ impl<'a> Call<'a> {
     }
 
     #[inline(always)]
+    fn is_stopped(&self) -> bool {
+        let Extras { status, stopped_by, error, .. } = *self.extras;
+        status == Status::Error && stopped_by.or_else(|| cause::stopped_by(error?)).is_some()
+    }
+
+    #[inline(always)]
     fn hook_ms(&self) -> u64 {
         self.extras.hook_ms.min(self.waiting_ms)
     }
@@ -143,7 +192,7 @@ pub trait Sum: Copy + Default {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Highest(Option<u64>);
+pub struct Highest(pub Option<u64>);
 
 impl Sum for u64 {
     #[inline(always)]

@@ -18,9 +18,12 @@ pub enum RunText {
     Name,
     Title,
     Task,
+    /// A report names a session by these two where it has no title to show.
+    FirstPrompt,
+    Project,
 }
 
-pub const RUN_TEXTS: usize = RunText::Task as usize + 1;
+pub const RUN_TEXTS: usize = RunText::Project as usize + 1;
 
 #[derive(Default)]
 pub struct RunSum {
@@ -75,6 +78,11 @@ impl RunSum {
 
     pub fn particular(&self, which: Particular) -> Option<&str> {
         self.particulars.as_ref()?.text(which)
+    }
+
+    /// Returns where the run's record begins, if that was wanted and the run has just one.
+    pub fn record(&self) -> Option<&Position> {
+        self.particulars.as_ref().filter(|particulars| particulars.records == 1)?.record.as_deref()
     }
 
     /// Returns a number by which listed runs sort into the order of the trace.

@@ -21,6 +21,9 @@ pub struct Particulars {
     /// Where the run begins, and the number of that file.
     pub position: Option<Position>,
     pub file_number: u32,
+    /// How many records hold the run, and where one of them begins. Both are known only if they are wanted.
+    pub records: u8,
+    pub record: Option<Box<Position>>,
 }
 
 impl Particulars {
@@ -79,7 +82,10 @@ impl Particulars {
             if position == Particular::Model as usize { takes_model } else { later_wins }
         });
         self.peak_input_tokens = own_peak.max(later_peak);
-        if later.order() < self.order() {
+        let begins_earlier = later.order() < self.order();
+        self.records = self.records.saturating_add(later.records);
+        self.record = self.record.take().or(later.record);
+        if begins_earlier {
             (self.position, self.file_number) = (later.position, later.file_number);
         }
     }

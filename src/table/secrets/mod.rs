@@ -17,6 +17,7 @@ mod shapes;
 #[cfg(test)]
 mod tests;
 mod variables;
+mod whole;
 mod words;
 
 use std::borrow::Cow;

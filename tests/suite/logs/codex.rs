@@ -12,7 +12,7 @@ pub fn header(payload: Value) -> Value {
     record("session_meta", 0, payload)
 }
 
-fn call(id: &str, name: &str, arguments: Value) -> Value {
+pub fn call(id: &str, name: &str, arguments: Value) -> Value {
     record(
         "response_item",
         1,
@@ -20,7 +20,7 @@ fn call(id: &str, name: &str, arguments: Value) -> Value {
     )
 }
 
-fn output(id: &str, output: impl Into<Value>) -> Value {
+pub fn output(id: &str, output: impl Into<Value>) -> Value {
     record(
         "response_item",
         2,

@@ -232,10 +232,13 @@ fn failures_that_no_text_shows_are_unknown() {
     for command in ["report build__a1", "compare build__a2 build__a1"] {
         let text = ran(command).ok();
         let is_of_runs =
-            |line: &&str| line.starts_with("failed runs") || line.starts_with("solved runs");
+            |line: &&str| line.starts_with("crashed runs") || line.starts_with("solved runs");
         let text = text.lines().filter(|line| !is_of_runs(line)).collect::<Vec<_>>().join("\n");
         assert!(
-            text.contains("failures are unknown") && !text.contains(" 0%") && !text.contains("→0%"),
+            text.contains("failures are unknown")
+                && !text.contains(" 0%")
+                && !text.contains("→0%")
+                && !text.contains("Only"),
             "{text}"
         );
         ran(&format!("{command} --fail-if error_rate>0.5"))

@@ -261,6 +261,41 @@ fn the_last_session_has_the_same_answer() {
 }
 
 /// Each hour has a file of this many traces, and the last of them ends in the next hour.
+#[test]
+fn a_run_that_is_shown_has_the_steps_that_a_whole_reading_gives() {
+    let narrowed = std::cell::Cell::new(0);
+    let check = |(logs, pick): (Vec<Log>, Index)| {
+        let folder = folder_of(&logs);
+        let runs = folder.run("runs logs --top all --format json");
+        let Ok(Value::Array(runs)) =
+            serde_json::from_str::<Value>(&runs.stdout).map(|mut it| it["runs"].take())
+        else {
+            return Ok(());
+        };
+        let id = pick.get(&runs)["run"].as_str().unwrap();
+        let shown = folder.run(&format!("show logs --run {id} --format json"));
+        narrowed.set(narrowed.get() + u32::from(shown.stderr.contains("passed over")));
+        let shown = shown.json();
+        assert_eq!(&shown["run"], pick.get(&runs));
+        let calls = folder.run(&format!("calls logs --where run={id} --format jsonl")).ok();
+        let steps = shown["steps"].as_array().unwrap();
+        for call in calls.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+            assert!(
+                steps.iter().any(|step| call
+                    .as_object()
+                    .unwrap()
+                    .iter()
+                    .all(|(key, value)| step[key] == *value)),
+                "{call}"
+            );
+        }
+        Ok(())
+    };
+    let logs = prop_oneof![any_sessions(), any_span_files()];
+    TestRunner::new(seeded(40)).run(&(logs, any::<Index>()), check).unwrap();
+    assert!(narrowed.get() > 8, "only {narrowed:?} cases passed over a file");
+}
+
 fn hourly_spans(hours: u64, traces_per_hour: u64) -> Vec<Written> {
     let of_trace = |number: u64| {
         let step_ms = HOUR_MS / traces_per_hour;

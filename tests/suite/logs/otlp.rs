@@ -17,7 +17,7 @@ pub fn span(id: &str, name: &str, pairs: &[(&str, &str)]) -> Value {
     })
 }
 
-fn tool(id: &str, name: &str) -> Value {
+pub fn tool(id: &str, name: &str) -> Value {
     span(
         id,
         "execute_tool",
@@ -243,7 +243,7 @@ fn a_missing_bracket_or_quote_costs_one_span_and_its_bytes_are_counted() {
     }
 }
 
-fn model_span(id: &str, parent: &str, input_tokens: &str) -> Value {
+pub fn model_span(id: &str, parent: &str, input_tokens: &str) -> Value {
     let usage = [("gen_ai.usage.input_tokens", input_tokens), ("gen_ai.request.model", "m")];
     with(span(id, "chat", &usage), "parentSpanId", parent.into())
 }

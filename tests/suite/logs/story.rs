@@ -6,7 +6,7 @@ use super::claude_code::{record, result, tool_use};
 use super::failed_turns::rate_limit;
 use crate::support::{Folder, column, lines, with};
 
-fn asks(second: u64, text: &str) -> Value {
+pub fn asks(second: u64, text: &str) -> Value {
     record("user", second, json!({ "content": text }))
 }
 

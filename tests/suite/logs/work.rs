@@ -90,7 +90,7 @@ fn without_progress_a_command_is_bounded_by_its_timeout_and_an_edit_by_two_secon
     );
     let text = Folder::new().pipe(lines(&log), "report").ok();
     assert!(
-        text.contains("at most 8m43s in tools, 15m38s waiting for approvals or hooks")
+        text.contains("at most 8m43s in tools, at least 15m38s waiting for approvals")
             && text.contains("≤8m40s"),
         "{text}"
     );

@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::calls::{CallSums, Sums};
 use super::streaks::Owner;
-use crate::table::measures::Group;
+use crate::table::measures::{Group, Times};
 
 /// So many threads can count at once. Each table may come to hold every subtool.
 const TABLES: usize = 4;
@@ -62,21 +62,21 @@ impl Backlog {
         for accepted in waiting {
             for (number, sums, _) in accepted.subtools() {
                 table.resize_with(table.len().max(number + 1), Group::default);
-                sums.add_to(&mut table[number], &[]);
+                sums.add_to(&mut table[number], Times::default());
             }
             // Most buckets are not in the cache. A loop that does nothing else waits for many at once.
-            for (number, _, durations) in accepted.subtools() {
-                table[number].profile.durations.record_all(durations);
+            for (number, _, times) in accepted.subtools() {
+                table[number].profile.record_times(times);
             }
         }
     }
 }
 
 impl Accepted {
-    /// Yields the number of each subtool, with its sums and its durations.
-    fn subtools(&self) -> impl Iterator<Item = (usize, &Sums, &[u64])> {
-        self.sums.iter().zip(&self.owners).filter_map(|((sums, durations), owner)| match *owner {
-            Owner::Subtool(number) => Some((number, sums, durations)),
+    /// Yields the number of each subtool, with its sums and its times.
+    fn subtools(&self) -> impl Iterator<Item = (usize, &Sums, Times<'_>)> {
+        self.sums.iter().zip(&self.owners).filter_map(|((sums, times), owner)| match *owner {
+            Owner::Subtool(number) => Some((number, sums, times)),
             Owner::Tool(_) | Owner::PastCap(_) => None,
         })
     }

@@ -11,6 +11,9 @@ use crate::table::{Batch, Note, Position, Row, RunSum, Turn};
 /// A finding picks the rows of one tool from these, so there are more than it shows.
 const KEPT: usize = 40;
 
+/// Coding agents begin with 10,000 to 30,000 tokens of their own, so no smaller start is worth a finding.
+pub const MIN_START_TOKENS: u64 = 50_000;
+
 /// What a list of exhibits has the most of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,14 +25,23 @@ pub enum Topic {
     CacheBreak,
     /// These are runs that had a reward and were not solved.
     Unsolved,
+    /// These are the first turns of dialogues.
+    Start,
 }
 
 /// A list for each topic. Only logs fill them.
 pub struct Exhibits([Top<Exhibit>; Topic::ALL.len()]);
 
 impl Topic {
-    pub const ALL: [Self; 6] =
-        [Self::Work, Self::Approval, Self::Hook, Self::Carried, Self::CacheBreak, Self::Unsolved];
+    pub const ALL: [Self; 7] = [
+        Self::Work,
+        Self::Approval,
+        Self::Hook,
+        Self::Carried,
+        Self::CacheBreak,
+        Self::Unsolved,
+        Self::Start,
+    ];
     const OF_CALLS: [Self; 3] = [Self::Work, Self::Approval, Self::Carried];
 
     fn amount(self, batch: &Batch, row: &Row) -> u64 {
@@ -58,6 +70,19 @@ impl Candidates {
             let mut highest = (0..rows.len()).filter(|&row| amounts[row] > 0).collect();
             keep_highest(&mut highest, KEPT, |row| amounts[row]);
             candidates.calls.extend(highest.into_iter().map(|row| (topic, row, amounts[row])));
+        }
+        let is_first =
+            |turn: &&Turn| (1..=turn.context.start_tokens).contains(&turn.usage.input_tokens);
+        for turn in
+            turns.iter().filter(is_first).filter(|it| it.usage.input_tokens >= MIN_START_TOKENS)
+        {
+            let exhibit = Exhibit {
+                name: batch.part(turn.scope, "model").map(str::to_owned),
+                tokens: Some(turn.usage.input_tokens),
+                cost_usd: batch.bill(turn).cost.exact(),
+                ..Exhibit::at(batch, turn.subject(), None, turn.place)
+            };
+            candidates.others.push((Topic::Start, exhibit));
         }
         for turn in turns {
             let Some(found) = turn.cache_break else { continue };

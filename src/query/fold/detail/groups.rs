@@ -72,9 +72,9 @@ impl Groups {
     }
 
     pub fn merge_partial(&mut self, partial: &PartialGroups) {
-        for ((key, models), (sums, durations)) in partial.turns.iter().zip(partial.calls.iter()) {
+        for ((key, models), (sums, times)) in partial.turns.iter().zip(partial.calls.iter()) {
             let group = self.rows.row(key);
-            sums.add_to(group, durations);
+            sums.add_to(group, times);
             group.models.merge(models);
         }
     }

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use super::spending::Spending;
+use super::timeline::Timeline;
 use crate::query::group_by::{GroupBy, Merge};
 use crate::query::rows::HookTime;
 use crate::table::measures::{Models, TurnTally};
@@ -20,6 +22,9 @@ const MAX_SERVERS: usize = 1000;
 pub struct OfTurns {
     pub models: Models,
     pub context: Context,
+    pub spending: Spending,
+    /// Its calls are requests to models.
+    pub timeline: Timeline,
     /// By reason. Each break counts as a turn, whose usage is the tokens that it lost, so any table can price them.
     pub cache_breaks: GroupBy<Models>,
     hooks: GroupBy<HookTime, MAX_HOOKS>,
@@ -27,7 +32,16 @@ pub struct OfTurns {
 }
 
 impl OfTurns {
-    pub fn record(&mut self, batch: &PricedBatch<'_>, turn: &Turn) {
+    pub fn of(batch: &PricedBatch<'_>, turns: &[Turn]) -> Self {
+        let requests = turns.iter().filter(|turn| !turn.is_total);
+        let timeline =
+            Timeline::of(requests.filter_map(|turn| Some((turn.at_ms?, turn.error.is_some()))), 1);
+        let mut sums = Self { spending: Spending::of(batch, turns), timeline, ..Self::default() };
+        turns.iter().for_each(|turn| sums.record(batch, turn));
+        sums
+    }
+
+    fn record(&mut self, batch: &PricedBatch<'_>, turn: &Turn) {
         self.models.record_turn(batch, turn);
         self.context.merge(turn.context);
         if let Some(found) = turn.cache_break {
@@ -50,6 +64,8 @@ impl OfTurns {
     pub fn merge(&mut self, later: Self) {
         self.models.merge(&later.models);
         self.context.merge(later.context);
+        self.spending.merge(later.spending);
+        self.timeline.merge(&later.timeline);
         self.cache_breaks.merge(later.cache_breaks);
         self.hooks.merge(later.hooks);
         self.offered_servers.extend(later.offered_servers);
@@ -72,6 +88,7 @@ impl Mask for OfTurns {
     fn mask(&mut self) {
         self.cache_breaks.rows_mut().chain([&mut self.models]).for_each(Mask::mask);
         self.hooks.rename(masked);
+        self.spending.mask();
         self.offered_servers =
             self.offered_servers.iter().map(|name| masked(name).into()).collect();
     }

@@ -23,8 +23,8 @@ use crate::table::cause::{self, CauseId, CauseKind, Found};
 use crate::table::measures::Tally;
 use crate::table::prices::{PricedBatch, Prices};
 use crate::table::{
-    Extras, Grouping, Label, NoteKind, Piece, Pieces, Row, ScopeId, Status, Subject, Table, Turn,
-    Wanted, is_edit,
+    self, Extras, Grouping, Label, NoteKind, Piece, Pieces, Row, ScopeId, Status, Subject, Table,
+    Turn, Wanted, Zone, is_edit,
 };
 
 /// The ordered thread makes partials too, of the few events that lie between the stretches of two workers. It
@@ -37,6 +37,10 @@ pub struct Recipe {
     /// A filter hides some outcomes, so failures that look consecutive may not have been.
     pub ignores_streaks: bool,
     pub keeps_arguments: bool,
+    /// The report is to have the steps of its costliest sessions.
+    pub keeps_steps: bool,
+    /// The zone of the days by which the cost is given.
+    pub zone: Zone,
     pub by: Option<Grouping>,
     /// Nobody has asked for the zone of those keys, so a snapshot that comes first keeps its own.
     pub takes_zone_of_snapshot: bool,
@@ -112,6 +116,9 @@ impl Recipe {
         let arguments = self.keeps_arguments;
         let mut wanted =
             Wanted { hints: true, turns: true, arguments, titles: arguments, ..Wanted::default() };
+        if self.keeps_steps {
+            wanted.steps = table::Steps::OfSessions;
+        }
         if self.has_runs_of_events {
             wanted = wanted.with_parts(["outcome", "task"]);
         }
@@ -127,7 +134,7 @@ impl Recipe {
         let turns: Vec<_> =
             batch.turns.iter().filter(|turn| (kept.keeps)(turn.subject())).copied().collect();
         let mut partial = self.of_calls(batch, rows, tools, tool_of);
-        turns.iter().for_each(|turn| partial.of_turns.record(batch, turn));
+        partial.of_turns = OfTurns::of(batch, &turns);
         partial.failed_turns.extend(turns.iter().filter(|turn| turn.error.is_some()));
         // The turns of a group were not caused by those of its calls that a filter has picked.
         partial.has_picked_calls = kept.picked == Table::Calls;

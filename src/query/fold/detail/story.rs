@@ -5,9 +5,9 @@ use smol_str::ToSmolStr;
 use crate::query::group_by::{GroupBy, Merge};
 use crate::query::rows::Prompt;
 use crate::table::prices::{Cost, PricedBatch};
-use crate::table::{Batch, Note, NoteKind, Position, Row, Status, Turn, known_sum};
+use crate::table::{Batch, Note, NoteKind, Position, Row, Shortfall, Status, Turn, known_sum};
 
-/// The prompts by their numbers, where 0 stands for what came before the first.
+/// The prompts by their numbers, where 0 stands for what belongs to none.
 #[derive(Default)]
 pub struct Story(pub GroupBy<Prompt>);
 
@@ -20,14 +20,23 @@ impl Story {
     }
 
     pub fn add_turn(&mut self, batch: &PricedBatch<'_>, turn: &Turn) {
-        let (prompt, usage) = (self.prompt(turn.prompt), turn.usage);
+        // A total that is stated after several prompts is of no one of them.
+        let is_shared = turn.is_total && turn.prompt > 1 && turn.usage.has_tokens();
+        let (prompt, usage) = (self.prompt(if is_shared { 0 } else { turn.prompt }), turn.usage);
+        let lacks_input =
+            usage.shortfall == Shortfall::InTotal && usage.input_tokens == 0 && !turn.is_total;
         prompt.turns += u64::from(turn.answers);
         prompt.failed_turns += u64::from(turn.error.is_some());
         prompt.compactions += u64::from(turn.follows_compaction);
         prompt.include(turn.at_ms, 0);
-        Cost::merge_some(&mut prompt.cost_usd, Some(batch.bill(turn).cost));
+        let cost = batch.bill(turn).cost;
+        Cost::merge_some(
+            &mut prompt.cost_usd,
+            Some(Cost { is_partial: cost.is_partial || lacks_input, ..cost }),
+        );
         if usage.input_tokens > 0 || usage.output_tokens > 0 {
-            prompt.input_tokens = known_sum(prompt.input_tokens, Some(usage.input_tokens));
+            prompt.input_tokens =
+                known_sum(prompt.input_tokens, (!lacks_input).then_some(usage.input_tokens));
             prompt.output_tokens = known_sum(prompt.output_tokens, Some(usage.output_tokens));
         }
         if usage.input_tokens > 0 && !turn.is_total && batch.part(turn.scope, "agent").is_none() {
@@ -40,7 +49,7 @@ impl Story {
             let is_prompt = note.kind == NoteKind::Prompt;
             self.prompt(note.prompt).merge_later(Prompt {
                 open_calls: (!is_prompt).into(),
-                text: batch.texts.get(note.text).map(str::to_owned),
+                text: batch.texts.get(note.text).filter(|_| is_prompt).map(str::to_owned),
                 started_at_ms: note.at_ms,
                 position: is_prompt.then(|| Position::of(&batch.heading.file, note.place)),
                 ..Prompt::default()

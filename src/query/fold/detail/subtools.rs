@@ -67,9 +67,9 @@ impl Subtools {
         // Those mostly come first, so the rest need not be looked at.
         let own_len =
             owners.iter().rposition(|it| !matches!(it, Owner::Subtool(_))).map_or(0, |at| at + 1);
-        for ((sums, durations), owner) in sums.iter().zip(&owners[..own_len]) {
+        for ((sums, times), owner) in sums.iter().zip(&owners[..own_len]) {
             if let Owner::Tool(slot) | Owner::PastCap(slot) = *owner {
-                sums.add_to_profile(&mut tools[slot], durations);
+                sums.add_to_profile(&mut tools[slot], times);
             }
         }
         if owners.iter().any(|owner| matches!(owner, Owner::Subtool(_))) {

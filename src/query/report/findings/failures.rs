@@ -1,8 +1,8 @@
 //! Findings on the calls that failed.
 
 use super::finder::{
-    CAUSE_CHARS, Finder, Found, LARGE_SHARE, MIN_MS, NAME_CHARS, NEARLY_ALL, NOTABLE_SHARE, Named,
-    cut, times,
+    CAUSE_CHARS, Finder, Found, LARGE_SHARE, MAX_EVIDENCE, MIN_MS, NAME_CHARS, NEARLY_ALL,
+    NOTABLE_SHARE, Named, times,
 };
 use super::outcomes::losing;
 use super::{Facts, FindingKind};
@@ -12,8 +12,9 @@ use crate::query::rows::Exhibit;
 use crate::table::Rate;
 use crate::table::cause::CauseKind;
 use crate::table::filter::exact_glob;
-use crate::table::prices::Cost;
-use crate::table::units::{count, counted, dollars, percent, share};
+use crate::table::measures::Tally;
+use crate::table::prices::{Cost, Usd};
+use crate::table::units::{count, counted, cut, dollars, percent, share};
 
 const MIN_FAILURES: u64 = 3;
 /// A tool that fails in this share of its calls is broken, whatever the causes.
@@ -46,11 +47,68 @@ impl<'a> Finder<'a> {
         let mut found = Vec::new();
         for cause in widest.into_iter().chain(costliest) {
             if !self.told_causes.contains(&cause.id) {
-                self.told_causes.push(cause.id);
-                found.push(self.failure(cause));
+                let alike = self.in_all_tools(cause);
+                self.told_causes.extend(alike.iter().map(|it| it.id).chain([cause.id]));
+                found.push(if alike.is_empty() {
+                    self.failure(cause)
+                } else {
+                    self.common_failure(&alike)
+                });
             }
         }
         found
+    }
+
+    /// Returns the causes of all tools that fail in these words, unless the fault lies with this cause's tool. It
+    /// does if that has them twice as often as the others.
+    fn in_all_tools(&self, cause: &Cause) -> Vec<&'a Cause> {
+        let is_alike = |other: &&Cause| {
+            other.tool.is_some() && cause.tool.is_some() && other.cause == cause.cause
+        };
+        let alike: Vec<&Cause> = self.report.causes.iter().filter(is_alike).collect();
+        let calls_of = |cause: &Cause| self.tool_of(cause).map_or(0, |tool| tool.tally.calls);
+        let others = || alike.iter().filter(|other| other.id != cause.id);
+        let (failures, calls) =
+            (others().map(|it| it.count).sum(), others().map(|it| calls_of(it)).sum());
+        let is_common = failures >= MIN_FAILURES
+            && 2.0 * share(failures, calls) > share(cause.count, calls_of(cause));
+        if is_common { alike } else { Vec::new() }
+    }
+
+    fn tool_of(&self, cause: &Cause) -> Option<&'a Measured> {
+        self.report.tools.iter().find(|tool| Some(tool.name()) == cause.tool.as_deref())
+    }
+
+    /// `alike` are of different tools, and have one message.
+    fn common_failure(&self, alike: &[&Cause]) -> Found {
+        let [failures, work_ms] =
+            [|it: &&Cause| it.count, |it: &&Cause| it.work_ms].map(|of| alike.iter().map(of).sum());
+        let (message, cost) = (&alike[0].cause, self.cost_of_calls(failures));
+        let text = format!(
+            "{} of {} failed ({} of all calls){}, with: {}",
+            counted(failures, "call"),
+            counted(alike.len() as u64, "tool"),
+            percent(self.of_calls(failures)),
+            losses(work_ms, cost),
+            cut(message, CAUSE_CHARS)
+        );
+        let reach = alike
+            .iter()
+            .map(|cause| self.reach(cause, failures))
+            .fold(self.of_time(work_ms), f64::max);
+        let facts = Facts {
+            count: Some(failures),
+            share: Some(Rate::new(failures, self.report.totals.total_events)),
+            duration_ms: Some(work_ms).filter(|&ms| ms > 0),
+            cost_usd: cost.map(Cost::from),
+            ..Facts::default()
+        };
+        let command = self
+            .invocation
+            .list("calls", &[("--where", format!("call.cause={}", exact_glob(message)))]);
+        let evidence = (0..MAX_EVIDENCE)
+            .flat_map(|round| alike.iter().filter_map(move |it| it.exhibits.get(round).cloned()));
+        Found::new(FindingKind::Failure, reach, text, command, facts).shown_by(evidence)
     }
 
     fn is_frequent(&self, cause: &Cause) -> bool {
@@ -64,9 +122,7 @@ impl<'a> Finder<'a> {
     }
 
     fn failure(&self, cause: &Cause) -> Found {
-        let of_tool =
-            self.report.tools.iter().find(|tool| Some(tool.name()) == cause.tool.as_deref());
-        let calls = of_tool.unwrap_or(&self.report.all_calls).tally.calls;
+        let calls = self.tool_of(cause).unwrap_or(&self.report.all_calls).tally.calls;
         let (at_least, part) =
             (if cause.lower_bound { "at least " } else { "" }, percent(share(cause.count, calls)));
         let mut text = match (&cause.tool, cause.kind) {
@@ -94,12 +150,8 @@ impl<'a> Finder<'a> {
         }) {
             text += &format!(", up to {} in a row", count(streak.errors));
         }
-        text += &losing(cause.work_ms);
         let cost = self.cost_of_calls(cause.count);
-        if let Some(cost) = cost {
-            let joint = if cause.work_ms >= MIN_MS { " and" } else { ", losing" };
-            text += &format!("{joint} about {}", dollars(cost.billionths()));
-        }
+        text += &losses(cause.work_ms, cost);
         text += &if cause.tool.is_some() {
             format!(", with: {}", cut(&cause.cause, CAUSE_CHARS))
         } else {
@@ -138,7 +190,9 @@ impl<'a> Finder<'a> {
     /// Tells of a tool or a command that mostly fails, unless a cause of it has been told of.
     pub fn failing_tool(&self) -> Option<Found> {
         let broken = |of: &Measured| {
-            if share(of.tally.errors, of.tally.calls) >= BROKEN_SHARE { of.tally.errors } else { 0 }
+            // A call that was refused has never run, and so says nothing of its tool.
+            let errors = of.tally.errors - of.profile.stopped_calls;
+            if share(errors, of.tally.calls) >= BROKEN_SHARE { errors } else { 0 }
         };
         let (named, row) = self.heaviest(broken, self.report.totals.total_errors, NEARLY_ALL)?;
         let (errors, calls) = (broken(row), row.tally.calls);
@@ -149,7 +203,10 @@ impl<'a> Finder<'a> {
             .map(|cause| cause.count)
             .sum();
         let first = causes().next()?;
+        let Tally { errors: all_errors, calls: all_calls, .. } = self.report.all_calls.tally;
+        let of_others = share(all_errors - row.tally.errors, all_calls - calls);
         if errors < MIN_FAILURES
+            || 2.0 * of_others > share(errors, calls)
             || 2 * told > errors
             || causes().map(|cause| cause.count).sum::<u64>() < errors
         {
@@ -228,4 +285,12 @@ impl<'a> Finder<'a> {
             .shown_by([first]),
         )
     }
+}
+
+fn losses(work_ms: u64, cost: Option<Usd>) -> String {
+    let joint = if work_ms >= MIN_MS { " and" } else { ", losing" };
+    losing(work_ms)
+        + &cost
+            .map(|cost| format!("{joint} about {}", dollars(cost.billionths())))
+            .unwrap_or_default()
 }

@@ -2,12 +2,12 @@
 
 use super::{Facts, Finding, FindingKind};
 use crate::query::fold::Topic;
-use crate::query::report::{Invocation, Measured, Report};
+use crate::query::report::{Command, Invocation, Measured, Report};
 use crate::query::rows::{Call, Exhibit};
 use crate::table::cause::CauseId;
 use crate::table::filter::{Flag, exact_glob};
 use crate::table::prices::{Cost, Usd};
-use crate::table::units::{counted, share};
+use crate::table::units::{counted, cut, share};
 
 pub const NAME_CHARS: usize = 40;
 pub const CAUSE_CHARS: usize = 90;
@@ -44,14 +44,30 @@ pub struct Named<'a> {
 }
 
 impl Found {
-    pub fn new(
-        kind: FindingKind,
-        weight: f64,
-        text: String,
-        command: String,
-        facts: Facts,
-    ) -> Self {
-        Self { weight, finding: Finding { kind, text, command, facts, evidence: Vec::new() } }
+    pub fn new(kind: FindingKind, weight: f64, text: String, next: Command, facts: Facts) -> Self {
+        let command = next.line.clone();
+        Self { weight, finding: Finding { kind, text, command, next, facts, evidence: Vec::new() } }
+    }
+
+    /// Where no single rows have been kept, one that sums them up is the evidence.
+    pub fn finish(mut self) -> Finding {
+        if self.finding.evidence.is_empty() {
+            let Facts {
+                tool, subtool, name, count, runs, duration_ms, tokens, context_bytes, ..
+            } = self.finding.facts.clone();
+            let sum = Exhibit {
+                name: tool.or(name),
+                subtool,
+                count,
+                of: runs,
+                duration_ms,
+                tokens,
+                context_bytes,
+                ..Exhibit::default()
+            };
+            self.finding.evidence.push(sum);
+        }
+        self.finding
     }
 
     pub fn shown_by(mut self, evidence: impl IntoIterator<Item = Exhibit>) -> Self {
@@ -184,10 +200,4 @@ impl Named<'_> {
 
 pub fn times(number: u64) -> String {
     if number == 1 { "once".to_owned() } else { counted(number, "time") }
-}
-
-pub fn cut(text: &str, chars: usize) -> String {
-    text.char_indices()
-        .nth(chars)
-        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }

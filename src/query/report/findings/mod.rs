@@ -6,11 +6,11 @@ mod money;
 mod outcomes;
 mod time;
 
-pub use finder::{CAUSE_CHARS, NAME_CHARS, cut};
+pub use finder::{CAUSE_CHARS, NAME_CHARS};
 use finder::{Finder, Found};
 use serde::Serialize;
 
-use super::{Invocation, Report};
+use super::{Command, Invocation, Report};
 use crate::query::record::{all_shown, record, shown};
 use crate::query::rows::Exhibit;
 use crate::table::Rate;
@@ -27,6 +27,8 @@ pub struct Finding {
     pub text: String,
     /// What lists the rows behind it, quoted for a POSIX shell.
     pub command: String,
+    #[serde(skip)]
+    pub(crate) next: Command,
     #[serde(flatten, serialize_with = "shown")]
     facts: Facts,
     /// The first few rows behind it.
@@ -126,5 +128,5 @@ pub fn of(report: &Report, invocation: &Invocation) -> Vec<Finding> {
     others.sort_by(|left, right| right.weight.total_cmp(&left.weight));
 
     let all = leading.into_iter().flatten().chain(others);
-    all.take(MAX_FINDINGS).map(|found| found.finding).collect()
+    all.take(MAX_FINDINGS).map(Found::finish).collect()
 }

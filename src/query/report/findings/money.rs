@@ -3,39 +3,35 @@
 use std::collections::HashSet;
 
 use super::finder::{
-    CAUSE_CHARS, Finder, Found, LARGE_SHARE, NAME_CHARS, NEARLY_ALL, NOTABLE_SHARE, Named, cut,
-    times,
+    CAUSE_CHARS, Finder, Found, LARGE_SHARE, NAME_CHARS, NEARLY_ALL, NOTABLE_SHARE, Named, times,
 };
 use super::{Facts, FindingKind};
-use crate::query::fold::Topic;
+use crate::query::fold::{MIN_START_TOKENS, Topic};
 use crate::query::report::Measured;
 use crate::query::rows::{CostlyRun, Exhibit, Prompt, Repeat};
 use crate::table::filter::exact_glob;
 use crate::table::prices::{Cost, Usd};
-use crate::table::units::{self, bytes, counted, dollars, duration, percent, share, short_count};
+use crate::table::units::{
+    self, bytes, counted, cut, dollars, duration, percent, share, short_count,
+};
 use crate::table::{Rate, server_of};
 
 // Less than these is no finding, whatever its share.
 const MIN_TOKENS: u64 = 10_000;
 const MIN_BYTES: u64 = 20_000;
 const MIN_COST: Usd = Usd(50_000_000);
-/// Coding agents begin with 10,000 to 30,000 tokens of their own.
-const LARGE_START_TOKENS: u64 = 50_000;
 
 impl<'a> Finder<'a> {
     pub fn costly_run(&self) -> Option<Found> {
         let run =
             self.report.costliest_runs.first().filter(|run| run.cost_usd.at_least >= MIN_COST)?;
-        let title = run
-            .title
-            .as_ref()
-            .map(|title| format!(" ({})", cut(title, NAME_CHARS)))
-            .unwrap_or_default();
+        let cost = self.report.cost()?;
         let text = format!(
-            "{} cost {}; the costliest was {}{title}, at {} ({} of that) for {}.",
+            "{} cost {}; the costliest{} was {}, at {} ({} of that) for {}.",
             self.runs(self.run_count()),
-            units::cost(self.report.cost()?)?,
-            cut(&run.run, NAME_CHARS),
+            units::cost(cost)?,
+            if cost.is_partial { " that is known" } else { "" },
+            run.name(NAME_CHARS),
             units::cost(run.cost_usd)?,
             percent(self.of_cost(run.cost_usd)),
             counted(run.calls, "call")
@@ -48,11 +44,13 @@ impl<'a> Finder<'a> {
         };
         let exhibit = |run: &CostlyRun| Exhibit {
             run: Some(run.run.clone()),
+            name: run.project.clone(),
             text: run.title.clone(),
             started_at_ms: run.started_at_ms,
             duration_ms: run.duration_ms,
             tokens: Some(run.input_tokens),
             cost_usd: run.cost_usd.exact(),
+            marked_cost: Some(run.cost_usd),
             ..Exhibit::default()
         };
         let command = self.invocation.list("runs", &[("--sort", "cost_usd".into())]);
@@ -77,8 +75,7 @@ impl<'a> Finder<'a> {
             (prompt.prompt?, prompt.cost_usd.filter(|cost| cost.at_least >= MIN_COST)?);
         let lasted =
             prompt.duration_ms.map(|ms| format!(" over {}", duration(ms))).unwrap_or_default();
-        let words =
-            prompt.text.as_ref().map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
+        let words = prompt.text.as_deref().map(units::one_line);
         let text = format!(
             "The session cost {}; prompt {number} cost {} ({} of that) in {}{lasted}{}",
             units::cost(self.report.cost()?)?,
@@ -100,6 +97,7 @@ impl<'a> Finder<'a> {
             duration_ms: prompt.duration_ms,
             tokens: prompt.input_tokens,
             cost_usd: prompt.cost_usd.and_then(Cost::exact),
+            marked_cost: prompt.cost_usd,
             position: prompt.position.clone(),
             ..Exhibit::default()
         };
@@ -319,7 +317,7 @@ impl<'a> Finder<'a> {
         let tokens = self.report.context?.start_tokens;
         let turns = self.report.all_calls.models.total().turns;
         let part = share(tokens, self.input_tokens());
-        if tokens / turns.max(1) < LARGE_START_TOKENS || part < 2.0 * LARGE_SHARE {
+        if tokens / turns.max(1) < MIN_START_TOKENS || part < 2.0 * LARGE_SHARE {
             return None;
         }
         let input_cost = self.report.input_cost;
@@ -335,7 +333,10 @@ impl<'a> Finder<'a> {
         );
         let facts = Facts { count: Some(turns), ..self.token_facts(tokens, Some(cost)) };
         let command = self.invocation.list("turns", &[("--sort", "order".into())]);
-        Some(Found::new(FindingKind::StartingContext, weight / 2.0, text, command, facts))
+        Some(
+            Found::new(FindingKind::StartingContext, weight / 2.0, text, command, facts)
+                .shown_by(self.exhibits(Topic::Start)),
+        )
     }
 
     /// No log records what such a server costs, so the finding comes last.
@@ -353,13 +354,14 @@ impl<'a> Finder<'a> {
             cut(&unused.join(", "), CAUSE_CHARS)
         );
         let facts = Facts { count: Some(unused.len() as u64), ..Facts::default() };
-        Some(Found::new(
-            FindingKind::UnusedServer,
-            0.0,
-            text,
-            self.invocation.whole_report(),
-            facts,
-        ))
+        Some(
+            Found::new(FindingKind::UnusedServer, 0.0, text, self.invocation.whole_report(), facts)
+                .shown_by(
+                    unused
+                        .iter()
+                        .map(|server| Exhibit { name: Some(server.clone()), ..Exhibit::default() }),
+                ),
+        )
     }
 
     fn input_tokens(&self) -> u64 {

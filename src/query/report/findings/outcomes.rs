@@ -1,14 +1,15 @@
 //! Findings on how runs and turns ended.
 
-use super::finder::{CAUSE_CHARS, Finder, Found, MIN_MS, NAME_CHARS, NOTABLE_SHARE, cut};
+use super::finder::{CAUSE_CHARS, Finder, Found, MIN_MS, NAME_CHARS, NOTABLE_SHARE};
 use super::{Facts, FindingKind};
 use crate::query::fold::{Cause, Topic};
 use crate::query::report::Measured;
+use crate::query::rows::Exhibit;
 use crate::query::statistics::{LEVEL, chi_squared};
 use crate::table::Rate;
 use crate::table::cause::CauseKind;
 use crate::table::filter::{Flag, exact_glob};
-use crate::table::units::{count, counted, duration, percent, share};
+use crate::table::units::{count, counted, cut, duration, percent, share};
 
 /// A group has the failures if it has this share of them.
 const MOST: f64 = 0.7;
@@ -58,7 +59,7 @@ impl<'a> Finder<'a> {
         let outcomes = self.report.all_calls.outcomes();
         let (failed, cause) =
             (self.report.all_calls.get("failed").number()?, self.report.run_causes.first()?);
-        let verb = if self.report.coverage.run_noun() == "run" { "crashed" } else { "failed" };
+        let verb = self.report.coverage.crash_word();
         let mut text = format!(
             "{} of {} {verb} ({})",
             count(failed),
@@ -75,13 +76,13 @@ impl<'a> Finder<'a> {
         }) {
             text += &match &alike.tool {
                 Some(tool) => format!(
-                    "; so did {} of {}{}",
+                    "; {} of {} failed alike{}",
                     counted(alike.count, "call"),
                     cut(tool, NAME_CHARS),
                     losing(alike.work_ms)
                 ),
                 None => format!(
-                    "; so did {} to models{}",
+                    "; {} to models failed alike{}",
                     counted(alike.count, "request"),
                     losing(alike.total_duration_ms)
                 ),
@@ -187,9 +188,12 @@ impl<'a> Finder<'a> {
             return None;
         }
 
-        let name = group.to_string();
+        let (name, verb) = (
+            group.to_string(),
+            if table == "runs" { self.report.coverage.crash_word() } else { "failed" },
+        );
         let text = format!(
-            "{} has {} {} failed {table}: {} of its {table} failed, against {} of the others'.",
+            "{} has {} {} {verb} {table}: {} of its {table} {verb}, against {} of the others'.",
             cut(&name, CAUSE_CHARS),
             if failed == all_failed {
                 "all".to_owned()
@@ -215,7 +219,19 @@ impl<'a> Finder<'a> {
             share: Some(Rate::new(failed, own)),
             ..Facts::default()
         };
-        Some(Found::new(FindingKind::Group, 1.0, text, self.invocation.list(table, &flags), facts))
+        let mut worst: Vec<_> =
+            groups.iter().filter_map(|group| Some((counts(group)?, group))).collect();
+        worst.sort_by_key(|&(counts, _)| std::cmp::Reverse(counts));
+        let evidence = worst.into_iter().map(|([failed, all], group)| Exhibit {
+            name: Some(group.to_string()),
+            count: Some(failed),
+            of: Some(all),
+            ..Exhibit::default()
+        });
+        Some(
+            Found::new(FindingKind::Group, 1.0, text, self.invocation.list(table, &flags), facts)
+                .shown_by(evidence),
+        )
     }
 }
 

@@ -1,15 +1,13 @@
 //! Findings on where the time went. None rests on work that is only an upper bound.
 
-use super::finder::{
-    CAUSE_CHARS, Finder, Found, LARGE_SHARE, MIN_MS, NOTABLE_SHARE, Named, cut, times,
-};
+use super::finder::{CAUSE_CHARS, Finder, Found, LARGE_SHARE, MIN_MS, NOTABLE_SHARE, Named, times};
 use super::{Facts, FindingKind};
 use crate::query::fold::{Cause, Topic};
 use crate::query::report::parts::Approval;
 use crate::query::report::{Measured, Ranking};
 use crate::table::Rate;
 use crate::table::measures::Profile;
-use crate::table::units::{count, counted, duration, percent, share};
+use crate::table::units::{count, counted, cut, duration, percent, share};
 
 const SLOW_MS: u64 = 5000;
 /// Less waiting than this is nothing that a person would change a setting for.

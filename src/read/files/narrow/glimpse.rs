@@ -126,10 +126,10 @@ impl Glimpse {
 }
 
 impl Focus {
-    /// Whether it can be told without a row of this time or earlier. A session is told by its name alone.
+    /// Whether it can be told without a row of this time or earlier. A session or a run is told by its name alone.
     fn is_after(&self, at_ms: u64) -> bool {
         match self {
-            Self::Session(_) => true,
+            Self::Session(_) | Self::Runs(_) => true,
             Self::Since { ms } => at_ms.saturating_add(MARGIN_MS) < *ms,
         }
     }

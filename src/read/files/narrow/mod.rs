@@ -28,17 +28,23 @@ use super::each_file::for_each_file;
 use super::schedule::Entries;
 use crate::scan::input::Entry;
 use crate::scan::pool::Pool;
-use crate::table::Coverage;
+use crate::table::{Coverage, Wanted};
 
 /// Clocks differ between machines, so a file must be this much older than what is asked about.
 const MARGIN_MS: u64 = 60 * 60 * 1000;
+/// Where none of this many first files can be passed over for a run, they are likely all of an evaluation.
+const MAX_KEPT_AT_FIRST: usize = 200;
 const SEARCH_BUFFER_BYTES: usize = 128 << 10;
 
 /// The rows that a question can be about.
 #[derive(Clone)]
 enum Focus {
     Session(String),
-    Since { ms: u64 },
+    /// The runs whose names begin with one of these.
+    Runs(Arc<[String]>),
+    Since {
+        ms: u64,
+    },
 }
 
 /// A file that has not been read, by its index among the entries.
@@ -46,10 +52,16 @@ type Unread = (usize, Glimpse);
 
 impl Reader {
     /// Takes such logs out of `entries`, and returns the coverage that stands for them.
-    pub(super) fn pass_over(&self, entries: &mut Entries<'_>, pool: &Pool) -> Coverage {
+    pub(super) fn pass_over(
+        &self,
+        entries: &mut Entries<'_>,
+        wanted: &Wanted,
+        pool: &Pool,
+    ) -> Coverage {
         let all: Vec<&Entry> = entries.iter().map(|(entry, _)| entry).collect();
-        let unread =
-            Narrowing::new(self, &all, pool).and_then(Narrowing::finish).unwrap_or_default();
+        let unread = Narrowing::new(self, wanted, &all, pool)
+            .and_then(Narrowing::finish)
+            .unwrap_or_default();
         let (mut coverage, mut is_kept) = (Coverage::default(), vec![true; all.len()]);
         for (index, glimpse) in unread {
             is_kept[index] = false;
@@ -60,9 +72,10 @@ impl Reader {
         coverage
     }
 
-    fn focus(&self) -> Option<Focus> {
+    fn focus(&self, wanted: &Wanted) -> Option<Focus> {
+        let runs = || (!wanted.runs.is_empty()).then(|| Focus::Runs(wanted.runs.clone()));
         let since = || Some(Focus::Since { ms: self.filter.since_ms()? });
-        self.last_session.clone().map(Focus::Session).or_else(since)
+        self.last_session.clone().map(Focus::Session).or_else(runs).or_else(since)
     }
 }
 
@@ -77,9 +90,14 @@ struct Narrowing<'a> {
 }
 
 impl<'a> Narrowing<'a> {
-    fn new(reader: &Reader, entries: &'a [&'a Entry], pool: &'a Pool) -> Option<Self> {
+    fn new(
+        reader: &Reader,
+        wanted: &Wanted,
+        entries: &'a [&'a Entry],
+        pool: &'a Pool,
+    ) -> Option<Self> {
         let are_files = entries.len() > 1 && entries.iter().all(|entry| entry.is_file());
-        let focus = reader.focus().filter(|_| are_files && reader.mapping.is_none())?;
+        let focus = reader.focus(wanted).filter(|_| are_files && reader.mapping.is_none())?;
         let (relevant, scout) = (Relevant::new(&focus), Scout::new(reader, focus)?.into());
         let bytes_left = entries.iter().filter_map(|entry| entry.len).sum::<u64>() / 2;
         Some(Self { scout, entries, pool, bytes_left, relevant })
@@ -106,6 +124,12 @@ impl<'a> Narrowing<'a> {
         for (index, glimpse) in glimpses.enumerate() {
             match glimpse {
                 Some(glimpse) => unread.push((index, glimpse)),
+                None if unread.is_empty()
+                    && index >= MAX_KEPT_AT_FIRST
+                    && matches!(self.scout.focus, Focus::Runs(_)) =>
+                {
+                    return None;
+                }
                 None => kept.push(self.keep(index)?),
             }
         }

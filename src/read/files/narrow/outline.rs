@@ -30,14 +30,17 @@ pub struct Outline {
 impl Outline {
     pub fn of(piece: &Piece, focus: &Focus) -> Self {
         let parts = || piece.scopes.iter().flat_map(|scope| packed::parts(scope).enumerate());
+        let name = parts().map(|(_, part)| part).find(|part| name_hash(part) == piece.run);
         let is_in_focus = match focus {
+            Focus::Runs(starts) => {
+                name.is_some_and(|name| starts.iter().any(|it| name.starts_with(it)))
+            }
             Focus::Session(name) => {
                 parts().any(|part| part == (Layout::SESSION, name))
                     || piece.session.as_ref() == Some(name)
             }
             Focus::Since { ms } => piece.heads().any(|head| head.at_ms.get() >= Some(*ms)),
         };
-        let name = parts().map(|(_, part)| part).find(|part| name_hash(part) == piece.run);
         let extents = piece.heads().map(|head| Some([head.at_ms.get()?, head.end_ms()?]));
         Self {
             run: piece.run,

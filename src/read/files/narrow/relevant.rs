@@ -27,8 +27,8 @@ pub struct Relevant {
     others: HashMap<u64, Outline>,
     weight: usize,
     ties: HashSet<u64>,
-    /// The session in focus, which may also be the session of traces.
-    session: Option<String>,
+    /// The session in focus, which may also be the session of traces, or the starts of the runs' names.
+    sought: Vec<String>,
     /// When each relevant session began, in ascending order, and when the first of any runs did.
     starts_of_sessions_ms: Vec<u64>,
     first_start_ms: Option<u64>,
@@ -36,11 +36,12 @@ pub struct Relevant {
 
 impl Relevant {
     pub fn new(focus: &Focus) -> Self {
-        let session = match focus {
-            Focus::Session(name) => Some(name.clone()),
-            Focus::Since { .. } => None,
+        let sought = match focus {
+            Focus::Session(name) => vec![name.clone()],
+            Focus::Runs(starts) => starts.to_vec(),
+            Focus::Since { .. } => Vec::new(),
         };
-        Self { ties: session.iter().map(name_hash).collect(), session, ..Self::default() }
+        Self { ties: sought.iter().map(name_hash).collect(), sought, ..Self::default() }
     }
 
     /// Returns `None` if the runs are too many, or if one names no session and so may be part of any.
@@ -107,8 +108,8 @@ impl Relevant {
     /// Returns `None` if the names cannot be searched for.
     pub fn names(&self, names: Names) -> Option<Vec<&str>> {
         let runs = self.relevant.values().filter(|it| names == Names::OfAllRuns || !it.has_root);
-        let session = self.session.as_deref().map(|it| is_spelled_one_way(it).then_some(it));
-        let names: HashSet<_> = runs.map(|it| it.name.as_deref()).chain(session).collect();
+        let sought = self.sought.iter().map(|it| is_spelled_one_way(it).then_some(&**it));
+        let names: HashSet<_> = runs.map(|it| it.name.as_deref()).chain(sought).collect();
         (names.len() <= MAX_NAMES).then(|| names.into_iter().collect())?
     }
 }

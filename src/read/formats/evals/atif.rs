@@ -15,10 +15,12 @@ use crate::read::formats::extract::{
 use crate::read::formats::pairing::Log;
 use crate::read::formats::pairing::facts::{Answer, Failed};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::quote::Role;
 use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ns};
 use crate::read::formats::usage::StatedUsage;
 use crate::read::ledger::rows::Reach;
 use crate::scan::json::{Raw, Text, TopLevel, object};
+use crate::table::Steps;
 use crate::table::{RunEnd, Usage};
 
 #[derive(Default)]
@@ -61,6 +63,7 @@ object! {
         source: Text<'a> = "source",
         timestamp: Text<'a> = "timestamp",
         model_name: Text<'a> = "model_name",
+        message: Raw<'a> = "message",
         is_copied_context: bool = "is_copied_context",
         tool_calls: Vec<Call<'a>> = "tool_calls",
         observation: Observation<'a> = "observation",
@@ -265,6 +268,14 @@ impl Record<'_> {
             // A harness may act for its agent without asking a model.
             let usage = if self.llm_call_count == Some(0) { usage.or_nothing() } else { usage };
             out.push(Fact::Step { depth, step: RunStep::turn(at_ms, usage, self.model_name) });
+        }
+        if out.wanted().steps >= Steps::Brief {
+            let content: Content<'_> = self.message.read().unwrap_or_default();
+            let role =
+                Role::named(self.source).filter(|&role| depth == 0 || role == Role::Assistant);
+            if let Some(message) = role.and_then(|role| out.message(role, at_ms, content.texts())) {
+                out.push(Fact::Step { depth, step: RunStep::Said(message) });
+            }
         }
         let results = &self.observation.results;
         let mut subagents = results.iter().flat_map(|result| &result.subagent_trajectory_ref);

@@ -12,6 +12,7 @@ use super::steps::{Ending, Proof, RunStep};
 use crate::error::Place;
 use crate::read::formats::pairing::facts::{Answer, NewCall, shared_scope};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::quote::{Message, Role};
 use crate::read::formats::pairing::timestamps::times_ms;
 use crate::read::formats::pairing::{CallIndex, Conversation, Log, StoredFailure, TurnIndex};
 use crate::table::{RunEnd, Scope, Usage, packed};
@@ -54,22 +55,26 @@ pub struct RunPairing {
     may_have_answered_all: bool,
     records: HashSet<Id>,
     is_in_copy: bool,
+    /// Each message comes with the turn that wrote it or that it follows.
+    messages: Vec<(Message, Option<TurnIndex>)>,
+    /// The latest turn that the log has.
+    logged_turn: Option<TurnIndex>,
 }
 
 impl RunPairing {
     /// Returns the index of a call that was `Done`.
     pub fn apply(&mut self, step: RunStep, place: Place, log: &mut Log) -> Option<CallIndex> {
+        if let RunStep::Said(message) = step {
+            let turn = if message.role == Role::Assistant { self.turn } else { self.logged_turn };
+            self.say(message, turn);
+            return None;
+        }
         if self.start.is_none() && !matches!(step, RunStep::Lost { .. }) {
             self.start = Some(place);
             log.begin_attempt();
         }
-        if std::mem::take(&mut self.may_have_answered_all)
-            && !matches!(step, RunStep::Result { .. })
-        {
-            while let Some(open) = self.open.take(Id::NONE) {
-                log.answer_at(open.index, Answer::default());
-            }
-        }
+        self.may_have_answered_all &= !matches!(step, RunStep::Result { .. });
+        self.answer_the_rest(log);
         self.add_to_history(&step);
         match step {
             RunStep::Record(id) => self.is_in_copy = id.is_some_and(|id| !self.records.insert(id)),
@@ -134,15 +139,22 @@ impl RunPairing {
             RunStep::Reply { answer, is_observation } => {
                 self.flush_written(Some((answer, is_observation)), log)
             }
-            RunStep::End(end) => self.end(&end, log),
+            RunStep::End(end) => self.end(&end, true, log),
             RunStep::Lost { records, bytes } => log.count_skipped(records, bytes),
             RunStep::Total { .. }
             | RunStep::ModelOfRuns(_)
+            | RunStep::Said(_)
             | RunStep::Begin
             | RunStep::InList(_)
             | RunStep::EndOfArray => {}
         }
         None
+    }
+
+    pub fn say(&mut self, message: Message, turn: Option<TurnIndex>) {
+        if !self.is_in_copy {
+            self.messages.push((message, turn));
+        }
     }
 
     pub fn is_in_copy(&self) -> bool {
@@ -172,7 +184,8 @@ impl RunPairing {
     pub fn end_bare_list(&mut self, error: Option<Box<str>>, log: &mut Log) {
         if self.start.is_some() {
             let ending = Ending { end: RunEnd { error, ..RunEnd::default() }, ..Ending::default() };
-            self.apply(RunStep::End(ending.into()), Place::START, log);
+            self.answer_the_rest(log);
+            self.end(&ending, false, log);
         }
         self.prelude = None;
     }
@@ -185,9 +198,19 @@ impl RunPairing {
         log: &mut Log,
     ) {
         self.scope_run(&shared_scope(log.conversation_folder()), log);
+        log.end_steps(std::mem::take(&mut self.messages), true);
         let results = std::mem::take(&mut self.strays);
         log.end_conversation(Conversation { results, ..conversation }, error);
         self.forget_run();
+    }
+
+    /// Answers the open calls, if the last result has stood for all of them.
+    fn answer_the_rest(&mut self, log: &mut Log) {
+        if std::mem::take(&mut self.may_have_answered_all) {
+            while let Some(open) = self.open.take(Id::NONE) {
+                log.answer_at(open.index, Answer::default());
+            }
+        }
     }
 
     fn enter(&mut self, speaker: [SmolStr; 2], log: &mut Log) {
@@ -207,6 +230,7 @@ impl RunPairing {
         let is_wanted = usage.has_tokens() || !usage.is_nothing() && log.wanted().turns;
         self.turn = is_wanted.then(|| log.turn(self.next_id(), times_ms[0], usage));
         self.bare_turn = self.turn.filter(|_| is_bare);
+        self.logged_turn = self.turn.or(self.logged_turn);
         if let Some(turn) = self.turn {
             log.lengthen_turn(turn, times_ms[1]);
         }
@@ -278,17 +302,25 @@ impl RunPairing {
             Proof::AnyObservation => self.has_observation,
         });
         let Some((calls, _, place)) = written else { return };
+        if reply.is_some() {
+            // The user's message was only the result of these calls.
+            self.messages.pop_if(|(message, _)| message.role == Role::User);
+        }
         let (is_answered, mut answer) = (reply.is_some(), reply.map(|(answer, _)| answer));
         for call in calls {
             self.call(call, is_answered.then(|| answer.take().unwrap_or_default()), place, log);
         }
     }
 
-    fn end(&mut self, Ending { scope, end, said }: &Ending, log: &mut Log) {
+    fn end(&mut self, Ending { scope, end, said }: &Ending, is_one_record: bool, log: &mut Log) {
         self.flush_written(None, log);
         // The end is the whole run's, and not that of the model that spoke last, which may be a grader.
         self.enter(Default::default(), log);
         self.scope_run(scope, log);
+        log.end_steps(std::mem::take(&mut self.messages), false);
+        if is_one_record {
+            log.note_record();
+        }
         let of_subject = |record: Id| record.and(said.subject.to_le_bytes());
         let of_attempt = match (said.unique, self.first_record) {
             (Some(id), first) => Some(first.map_or(id, |first| id.with(first))),

@@ -11,6 +11,7 @@ use crate::read::formats::extract::{Extraction, text_failure};
 use crate::read::formats::pairing::Log;
 use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, SharedScope};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::quote::Message;
 use crate::read::ledger::rows::Reach;
 use crate::scan::json::{Raw, Text};
 use crate::table::{RUN_NAME, RunEnd, Scope, Usage, packed};
@@ -58,6 +59,8 @@ pub enum RunStep {
         answer: Answer,
         is_observation: bool,
     },
+    /// Someone has written this. It is only to be shown, and changes nothing about the run.
+    Said(Message),
     /// The run ends, and says this of itself.
     End(Box<Ending>),
     /// What should have been a run could not be read.
@@ -214,7 +217,7 @@ impl RunEnds {
         match step {
             RunStep::Begin => self.is_in_object = true,
             RunStep::Lost { .. } if self.is_in_object => *self = Self::default(),
-            RunStep::Lost { .. } | RunStep::ModelOfRuns(_) => {}
+            RunStep::Lost { .. } | RunStep::ModelOfRuns(_) | RunStep::Said(_) => {}
             RunStep::End(_) => {
                 *self = Self::default();
                 return true;

@@ -9,6 +9,7 @@ use crate::read::formats::extract::{
 };
 use crate::read::formats::pairing::Log;
 use crate::read::formats::pairing::facts::Answer;
+use crate::read::formats::pairing::quote::Role;
 use crate::read::formats::usage::StatedUsage;
 use crate::scan::json::{Raw, Text, TopLevel, object};
 use crate::table::{RunEnd, Shortfall, Usage};
@@ -42,6 +43,7 @@ pub struct Trajectory {
 object! {
     pub struct Record<'a> {
         action: Text<'a> = "action",
+        thought: Text<'a> = "thought",
         observation: Text<'a> = "observation",
         execution_time: Raw<'a> = "execution_time",
         info: Raw<'a> = "info",
@@ -99,6 +101,9 @@ impl LogFormat for Trajectory {
             out.push((end, false));
         } else if !action.trim().is_empty() {
             out.push((RunStep::turn(None, Usage::unstated(), Text::default()), is_of_attempt));
+            if let Some(thought) = out.message(Role::Assistant, None, [record.thought]) {
+                out.push((RunStep::Said(thought), is_of_attempt));
+            }
             let answer = text_failure::answer([record.observation].into_iter(), None, out);
             let answer = Answer { stated_ms: record.execution_time.thousandths(), ..answer };
             out.push((
@@ -116,7 +121,7 @@ impl LogFormat for Trajectory {
         self.has_attempts = is_of_attempt || self.has_attempts && !matches!(step, RunStep::End(_));
         if is_of_attempt
             || !self.has_attempts
-            || !matches!(step, RunStep::Turn { .. } | RunStep::Done(..))
+            || !matches!(step, RunStep::Turn { .. } | RunStep::Said(_) | RunStep::Done(..))
         {
             self.pairing.apply(step, place, log);
         }

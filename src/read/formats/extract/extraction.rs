@@ -5,22 +5,29 @@ use std::borrow::Cow;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::extracted::Extracted;
-use super::shell;
+use super::{prompt, shell};
 use crate::error::Place;
 use crate::read::formats::argument;
 use crate::read::formats::pairing::facts::{
     Answer, Arguments, NewCall, Prompt, SharedScope, shared_scope,
 };
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::quote::{Message, Quote, Role};
 use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::ledger::name_hash;
 use crate::scan::json::{Needle, Raw, Text, compacted, decoded_len};
-use crate::table::{Scope, ScopeParts, Wanted, packed};
+use crate::table::{Scope, ScopeParts, Steps, Wanted, packed};
+
+/// Far more of a prompt or a message is kept than is shown, so that a secret which begins in the shown part is
+/// still whole when it is looked for.
+const KEPT_BYTES: usize = 2 << 10;
 
 /// Where the facts of one record after another are gathered.
 pub struct Facts<Fact> {
     pub extracted: Extracted<Fact>,
     pub wanted: Wanted,
+    /// What is wanted of a run that is not to be shown.
+    wanted_of_others: Wanted,
     /// The keys of the lists that the next record stands in.
     pub lists: Vec<&'static str>,
     /// Neighbouring records mostly share their scope.
@@ -30,7 +37,15 @@ pub struct Facts<Fact> {
 impl<Fact> Facts<Fact> {
     pub fn new(wanted: &Wanted) -> Self {
         let (lists, last_scope) = Default::default();
-        Self { extracted: Extracted::new(), wanted: wanted.clone(), lists, last_scope }
+        let wanted_of_others =
+            Wanted { hints: false, arguments: false, steps: Steps::None, ..wanted.clone() };
+        Self {
+            extracted: Extracted::new(),
+            wanted: wanted.clone(),
+            wanted_of_others,
+            lists,
+            last_scope,
+        }
     }
 }
 
@@ -68,12 +83,13 @@ pub struct Extraction<'a, Fact> {
     /// What clipping has left out of `json`, in order.
     cuts: &'a [Cut],
     place: Place,
+    is_of_other_run: bool,
     facts: &'a mut Facts<Fact>,
 }
 
 impl<'a, Fact> Extraction<'a, Fact> {
     pub fn new(json: &'a [u8], cuts: &'a [Cut], place: Place, facts: &'a mut Facts<Fact>) -> Self {
-        Self { json, bytes_before_damage: None, cuts, place, facts }
+        Self { json, bytes_before_damage: None, cuts, place, is_of_other_run: false, facts }
     }
 
     #[inline]
@@ -145,7 +161,13 @@ impl<'a, Fact> Extraction<'a, Fact> {
     }
 
     pub fn wanted(&self) -> &Wanted {
-        &self.facts.wanted
+        if self.is_of_other_run { &self.facts.wanted_of_others } else { &self.facts.wanted }
+    }
+
+    /// Says that all the record's facts are of one session. That spares work if only other runs are to be shown.
+    pub fn confine_to(&mut self, session: Text<'_>) {
+        let wanted = &self.facts.wanted;
+        self.is_of_other_run = !wanted.runs.is_empty() && !wanted.shows_run(&session.decode());
     }
 
     /// Reads a time that only the durations of turns depend on, if those are wanted.
@@ -155,14 +177,64 @@ impl<'a, Fact> Extraction<'a, Fact> {
 
     /// Makes a prompt, if turns are wanted. One without a time is told from others by its whole record.
     pub fn prompt(&self, at_ms: Option<u64>, text: Text<'_>) -> Option<Prompt> {
-        const KEPT_BYTES: usize = 2 << 10;
-        self.wanted().turns.then(|| {
+        (self.wanted().turns && prompt::is_for_model(text)).then(|| {
             let id = match at_ms {
                 Some(at_ms) => Id::of(text.spelling()).and(at_ms.to_le_bytes()),
                 None => Id::of(self.json),
             };
-            Prompt { id, at_ms, text: self.shown(|| Some(text.head(KEPT_BYTES).decode().into())) }
+            Prompt {
+                id,
+                at_ms,
+                text: self.shown(|| Some(prompt::as_typed(self.kept(text).decode()))),
+            }
         })
+    }
+
+    /// Makes a message of an attempt, if steps are wanted and it has any text.
+    pub fn message<'t>(
+        &self,
+        role: Role,
+        at_ms: Option<u64>,
+        texts: impl IntoIterator<Item = Text<'t>>,
+    ) -> Option<Message> {
+        (self.wanted().steps >= Steps::Brief).then_some(())?;
+        let text = self.quote(texts.into_iter().map(|text| self.kept(text)))?;
+        Some(Message { role, text, at_ms })
+    }
+
+    /// Quotes the texts of a result, if whole steps are wanted.
+    pub fn whole_result<'t>(&self, texts: impl IntoIterator<Item = Text<'t>>) -> Option<Quote> {
+        if self.wanted().steps == Steps::Whole { self.quote(texts) } else { None }
+    }
+
+    fn kept<'t>(&self, text: Text<'t>) -> Text<'t> {
+        if self.wanted().steps == Steps::Whole { text } else { text.head(KEPT_BYTES) }
+    }
+
+    /// Joins those texts that are not empty with line feeds.
+    fn quote<'t>(&self, texts: impl IntoIterator<Item = Text<'t>>) -> Option<Quote> {
+        let mut json = Vec::new();
+        for spelling in texts.into_iter().map(Text::spelling).filter(|it| !it.is_empty()) {
+            json.reserve_exact(spelling.len() + 2);
+            json.extend_from_slice(if json.is_empty() { b"\"" } else { br"\n" });
+            self.append_with_cuts(spelling, &mut json);
+        }
+        (!json.is_empty()).then(|| {
+            json.push(b'"');
+            Quote(json.into())
+        })
+    }
+
+    /// Appends a piece of the record, and says in it where a string has been clipped.
+    fn append_with_cuts(&self, piece: &[u8], json: &mut Vec<u8>) {
+        let start = piece.first().and_then(|first| self.json.element_offset(first)).unwrap_or(0);
+        let mut copied = 0;
+        for cut in self.cuts_in(piece) {
+            json.extend_from_slice(&piece[copied..cut.at - start]);
+            json.extend(format!("[… {} bytes are left out …]", cut.decoded_bytes).bytes());
+            copied = cut.at - start;
+        }
+        json.extend_from_slice(&piece[copied..]);
     }
 
     /// The keys of the lists that the record stands in, outermost first.
@@ -231,6 +303,7 @@ impl<'a, Fact> Extraction<'a, Fact> {
         Answer {
             text_bytes,
             is_found,
+            whole: self.whole_result(texts.clone()),
             digest: self.digest(texts.map(Text::spelling)),
             ..Answer::default()
         }
@@ -248,13 +321,15 @@ impl<'a, Fact> Extraction<'a, Fact> {
 
     /// Measures arguments that are a string.
     pub fn text_arguments(&self, text: Text<'_>) -> Arguments {
-        let shown = self.shown(|| argument::of_text(&text.decode()));
+        let whole = if self.quotes_arguments() { self.quote([text]) } else { None };
+        let shown = self.shown(|| argument::of_text(&whole.is_none().then(|| text.decode())?));
         let mut arguments = self.arguments(
             text.spelling(),
             self.cuts_in(text.spelling()),
             self.text_len(text),
             shown,
         );
+        arguments.whole = whole;
         self.examine(&mut arguments, || text.decode());
         arguments
     }
@@ -264,9 +339,15 @@ impl<'a, Fact> Extraction<'a, Fact> {
     pub fn json_arguments(&self, Raw(json): Raw<'_>) -> Arguments {
         let cuts = self.cuts_in(json);
         let clipped: u64 = cuts.iter().map(|cut| cut.spelled_bytes).sum();
+        let whole = (self.quotes_arguments() && !json.is_empty()).then(|| {
+            let mut whole = Vec::with_capacity(json.len());
+            self.append_with_cuts(json, &mut whole);
+            Quote(whole.into())
+        });
         let json = compacted(json);
-        let shown = self.shown(|| argument::of_json(Raw(&json)));
+        let shown = self.shown(|| argument::of_json(whole.is_none().then_some(Raw(&json))?));
         let mut arguments = self.arguments(&json, cuts, json.len() as u64 + clipped, shown);
+        arguments.whole = whole;
         self.examine(&mut arguments, || String::from_utf8_lossy(&json));
         arguments
     }
@@ -274,8 +355,12 @@ impl<'a, Fact> Extraction<'a, Fact> {
     /// Finds what only some commands want of the whole arguments, which are JSON or plain text.
     pub fn examine<'t>(&self, arguments: &mut Arguments, whole: impl FnOnce() -> Cow<'t, str>) {
         let search = &self.wanted().in_arguments;
-        if self.wants_path() || !search.is_empty() {
+        let lacks_whole = self.wanted().steps >= Steps::WithArguments && arguments.whole.is_none();
+        if self.wants_path() || !search.is_empty() || lacks_whole {
             let whole = whole();
+            if lacks_whole && !whole.is_empty() {
+                arguments.whole = Some(Quote::of_plain(&whole));
+            }
             arguments.path = if self.wants_path() { argument::path(&whole) } else { None };
             arguments.is_found = search.finds_in_json(&whole);
         }
@@ -302,6 +387,10 @@ impl<'a, Fact> Extraction<'a, Fact> {
         self.wanted().identities.then_some(())?;
         let unwanted = keys.map(Text::decode).filter(|key| self.wanted().lacks_field(key));
         Some(unwanted.collect::<Vec<_>>().join("\n")).filter(|names| !names.is_empty())
+    }
+
+    fn quotes_arguments(&self) -> bool {
+        self.wanted().steps >= Steps::Brief
     }
 
     fn wants_path(&self) -> bool {

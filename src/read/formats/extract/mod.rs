@@ -3,6 +3,7 @@
 pub mod content;
 mod extracted;
 pub mod extraction;
+mod prompt;
 mod shape;
 pub mod shell;
 pub mod text_failure;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::id::Id;
+use super::quote::Quote;
 use crate::scan::json::Text;
 use crate::table::{Scope, SpentOn, StoppedBy, cause, is_part, packed};
 
@@ -34,6 +35,10 @@ pub fn shared_scope(parts: impl IntoIterator<Item = impl AsRef<str>>) -> SharedS
 }
 
 impl SharedScope {
+    pub fn agent(&self) -> Option<&str> {
+        Scope::of(packed::parts(self)).agent
+    }
+
     pub fn with_part(&self, position: usize, value: &str) -> Self {
         let mut parts: Vec<&str> = packed::parts(self).collect();
         parts.resize(parts.len().max(position + 1).max(Scope::KEYS.len()), "");
@@ -67,6 +72,8 @@ pub struct Arguments {
     pub path: Option<Box<str>>,
     /// Whether the search in arguments has found something.
     pub is_found: bool,
+    /// They are here whole where steps are wanted. Unless the format has picked one to show, the log then does.
+    pub whole: Option<Quote>,
 }
 
 /// What the user wrote.
@@ -96,6 +103,8 @@ pub struct Answer<Failure = Failed> {
     pub work_ms: Option<u64>,
     /// Whether the search in results has found something.
     pub is_found: bool,
+    /// The result itself is here only where whole steps are wanted.
+    pub whole: Option<Quote>,
 }
 
 impl<Failure> Default for Answer<Failure> {
@@ -110,6 +119,7 @@ impl<Failure> Default for Answer<Failure> {
             is_guess: false,
             work_ms: None,
             is_found: false,
+            whole: None,
         }
     }
 }
@@ -126,6 +136,7 @@ impl Answer {
             is_guess,
             work_ms,
             is_found,
+            whole,
         } = self;
         Answer {
             at_ms,
@@ -137,6 +148,7 @@ impl Answer {
             is_guess,
             work_ms,
             is_found,
+            whole,
         }
     }
 }

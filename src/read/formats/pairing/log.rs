@@ -18,13 +18,16 @@ use super::id::{ById, Id};
 use super::index::{CallIndex, TurnIndex};
 use super::messages::{Messages, StoredFailure};
 use super::packed::{CallKind, PackedCall, PackedNote, PackedTurn};
+use super::quote::Quote;
 use super::repeats::Repeats;
 use super::scoping::{Counts, Scoping};
 use super::waits::Waits;
 use crate::error::Place;
 use crate::read::formats::{Beside, Settings};
 use crate::read::ledger::Alias;
-use crate::read::ledger::rows::{CALLS, Likeness, Link, NOTES, Reply, RunningTotal, TURNS, Tie};
+use crate::read::ledger::rows::{
+    CALLS, Likeness, Link, NOTES, NoteKind, Reply, RunningTotal, TURNS, Tie,
+};
 use crate::read::ledger::{
     File, Identity, Medium, Replay, RunKind, TextAt, TextStore, TextWriter, add_field_names,
 };
@@ -74,6 +77,8 @@ pub struct Log {
     pub(super) messages: Messages,
     /// The argument to show for each call. The list stays empty unless arguments are wanted.
     pub(super) arguments: Vec<TextAt>,
+    /// The arguments and results of the current attempt, until it is known whether that is to be shown.
+    pub(super) waiting_quotes: Vec<(NoteKind, CallIndex, Quote)>,
     pub(super) repeats: Repeats,
     pub(super) failures: HashMap<CallIndex, StoredFailure>,
     /// The calls in which the searches have found something.
@@ -191,6 +196,7 @@ impl Log {
             scopes: Scopes::default(),
             dialogues: Dialogues::default(),
             arguments: Vec::new(),
+            waiting_quotes: Vec::new(),
             repeats: Repeats::default(),
             failures: HashMap::default(),
             found_in_arguments: HashSet::default(),

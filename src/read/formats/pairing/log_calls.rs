@@ -10,7 +10,7 @@ use crate::error::Place;
 use crate::limits;
 use crate::read::ledger::OF_EVENT;
 use crate::read::ledger::RunKind;
-use crate::read::ledger::rows::{CALLS, Likeness, State, TURNS};
+use crate::read::ledger::rows::{CALLS, Likeness, NoteKind, State, TURNS};
 use crate::table::{Label, SpentOn, StoppedBy};
 
 impl Log {
@@ -67,6 +67,9 @@ impl Log {
         if self.wanted.arguments {
             let shown = call.arguments.as_ref().and_then(|arguments| arguments.shown.as_deref());
             self.arguments.push(self.messages.texts.push_some(shown));
+            if let Some(whole) = call.arguments.as_ref().and_then(|it| it.whole.as_ref()) {
+                self.quote(NoteKind::Arguments, index, whole);
+            }
         }
         if call.arguments.as_ref().is_some_and(|arguments| arguments.is_found) {
             self.found_in_arguments.insert(index);
@@ -166,6 +169,9 @@ impl Log {
         }
         if let Some(failure) = answer.failure {
             self.fail(index, failure);
+        }
+        if let Some(whole) = &answer.whole {
+            self.quote(NoteKind::Result, index, whole);
         }
     }
 

@@ -7,11 +7,12 @@ use super::id::Id;
 use super::index::{CallIndex, EntryIndex, TurnIndex};
 use super::log::{Attempt, Ends, KnownAs, Log};
 use super::log_rows::{Names, Rows, reply};
+use super::packed::Subject;
 use super::scoping::Counts;
 use crate::error::Result;
-use crate::read::ledger::rows::{CALLS, Call, NOTES, NoteKind, State, TURNS};
+use crate::read::ledger::rows::{CALLS, Call, Head, NOTES, Note, NoteKind, State, TURNS};
 use crate::read::ledger::{
-    File, Identity, Layout, Part, Piece, RunKind, Seam, attempt_key, name_hash,
+    File, Identity, Layout, Part, Piece, RunKind, Seam, attempt_key, mix, name_hash,
 };
 use crate::table::{Coverage, Disagreements, ScopeId, SpentOn, Usage, compare_bytes};
 
@@ -79,6 +80,10 @@ struct Cutter<'l> {
     rows: Rows<'l>,
     /// The key of each turn.
     turn_keys: Vec<u64>,
+    /// If any note has a subject, the next two have the key of each call and turn that a piece has been given.
+    has_subjects: bool,
+    call_subjects: HashMap<CallIndex, u64>,
+    turn_subjects: HashMap<TurnIndex, u64>,
     pieces: Vec<Piece>,
     piece_of_run: HashMap<u64, usize>,
     /// For each scope of the log: its run, once that is known, and the last piece that has had it, with
@@ -93,6 +98,9 @@ impl<'l> Cutter<'l> {
             log,
             rows: Rows { log, names },
             turn_keys: Vec::new(),
+            has_subjects: log.notes.iter().any(|note| !matches!(note.subject, Subject::None)),
+            call_subjects: HashMap::default(),
+            turn_subjects: HashMap::default(),
             pieces: Vec::new(),
             piece_of_run: HashMap::default(),
             runs_of_scopes: vec![None; log.scopes.len() + 1],
@@ -104,6 +112,12 @@ impl<'l> Cutter<'l> {
     fn add_attempt(&mut self, [start, end]: [Counts; 2], run: u64, identity: Identity) {
         let piece = self.new_piece(run);
         self.pieces[piece].identity = Some(identity.into());
+        // Of an attempt that is not to be shown, only the identity can matter, unless an archive has its rows.
+        let notes = &self.log.notes[start.notes..end.notes];
+        let is_passed = !self.log.wanted.identities
+            && !notes.is_empty()
+            && !notes.iter().any(|note| self.log.shows(note.scope));
+        let end = if is_passed { Counts { notes: end.notes, ..start } } else { end };
         self.pieces[piece].calls.reserve_exact(end.calls - start.calls);
         self.pieces[piece].notes.reserve_exact(end.notes - start.notes);
         for index in start.calls..end.calls {
@@ -220,6 +234,16 @@ impl<'l> Cutter<'l> {
             reply.head.scope = self.scope_in(piece, ScopeId::NONE);
             self.pieces[piece].replies.push(reply);
         }
+        for (run, call, text) in std::mem::take(&mut self.rows.names.stray_results) {
+            let (piece, subject) = (self.piece_of_run(run), call.short());
+            let scope = self.scope_in(piece, ScopeId::NONE);
+            let head = Head { key: mix([subject]), scope, byte: u64::MAX, ..Head::default() };
+            self.pieces[piece].notes.push(Note {
+                text,
+                subject,
+                ..Note::new(NoteKind::Result, head)
+            });
+        }
         for &(run, link) in &log.links {
             let piece = self.piece_of_run(run);
             self.pieces[piece].links.push(link);
@@ -264,16 +288,32 @@ impl<'l> Cutter<'l> {
         let call = self.rows.call(index, key, turn, scope);
         self.pieces[piece].notes.extend(self.rows.hooks_within(index, &call));
         self.pieces[piece].calls.push(call);
+        if self.has_subjects {
+            self.call_subjects.insert(index, key);
+        }
     }
 
     fn add_turn(&mut self, piece: usize, index: TurnIndex, key: u64) {
         let scope = self.scope_in(piece, self.log.turns[index].scope);
         self.pieces[piece].turns.push(self.rows.turn(index, key, scope));
+        if self.has_subjects {
+            self.turn_subjects.insert(index, key);
+        }
     }
 
     fn add_note(&mut self, piece: usize, index: usize, key: u64) {
         let scope = self.scope_in(piece, self.log.notes[index].scope);
-        self.pieces[piece].notes.push(self.rows.note(index, key, scope));
+        let mut note = self.rows.note(index, key, scope);
+        note.subject = match self.log.notes[index].subject {
+            Subject::None => 0,
+            Subject::Call(call) => self.call_subjects.get(&call).copied().unwrap_or(0),
+            Subject::Turn(turn) => self.turn_subjects.get(&turn).copied().unwrap_or(0),
+            Subject::Named(span) => span,
+        };
+        if note.subject != 0 {
+            note.head.key = mix([key, note.subject]);
+        }
+        self.pieces[piece].notes.push(note);
     }
 
     fn piece_of(&mut self, scope: ScopeId, visited: u64) -> usize {

@@ -18,6 +18,8 @@ pub struct Names {
     /// The address and the hash of each of the log's labels.
     labels: Vec<(TextAt, u32)>,
     no_message: TextAt,
+    /// The whole results of calls that the log lacks, each with its run and its call's id.
+    pub stray_results: Vec<(u64, Id, TextAt)>,
 }
 
 impl Log {
@@ -25,7 +27,11 @@ impl Log {
         let texts = &mut self.messages.texts;
         let labels =
             self.labels.iter().map(|name| (texts.push(name), name_hash(name) as u32)).collect();
-        Names { labels, no_message: texts.push("") }
+        let stray_results = self.early_answers.iter().filter_map(|(id, (run, _, answer))| {
+            Some((*run, *id, texts.push(&answer.whole.as_ref()?.decode())))
+        });
+        let stray_results = stray_results.collect();
+        Names { labels, no_message: texts.push(""), stray_results }
     }
 }
 
@@ -90,7 +96,7 @@ impl<'l> Rows<'l> {
         hooks.iter().zip(0..).map(|(&(text, duration_ms), number)| {
             let key = numbered(numbered(call.head.key, u64::MAX), number);
             let head = Head { key, duration_ms: Some(duration_ms).into(), order: 0, ..call.head };
-            Note { head, kind: NoteKind::Hook, text, task: TextAt::NONE, error: TextAt::NONE }
+            Note { text, ..Note::new(NoteKind::Hook, head) }
         })
     }
 
@@ -127,7 +133,8 @@ impl<'l> Rows<'l> {
         let note @ &PackedNote { kind, text, task, error, .. } = &self.log.notes[index];
         // The hooks within calls come before all other notes.
         let head = head(key, scope, index + 1, [note.at_ms, note.duration_ms], note.place());
-        Note { head, kind, text, task, error }
+        let parent = if kind == NoteKind::Span { note.hash } else { 0 };
+        Note { text, task, error, parent, ..Note::new(kind, head) }
     }
 
     /// Yields what the log says of calls that it does not have, each with its run.

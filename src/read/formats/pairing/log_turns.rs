@@ -10,7 +10,7 @@ use super::packed::{PackedNote, PackedTurn, saturate};
 use crate::error::Place;
 use crate::read::ledger::name_hash;
 use crate::read::ledger::rows::{Likeness, NoteKind, OpenEnds, Reach, TurnKind};
-use crate::table::{ScopeId, Usage};
+use crate::table::{ScopeId, Steps, Usage};
 
 impl Log {
     /// Notes a prompt of the current scope's session. A subagent's prompt comes from another model, and a
@@ -25,7 +25,11 @@ impl Log {
             [prompt.at_ms, None],
             self.place,
         );
-        note.text = self.store_text(prompt.text.as_deref());
+        let text = prompt.text.as_deref().filter(|_| self.shows(self.scoping.current));
+        note.text = match self.wanted.steps {
+            Steps::Whole => self.messages.texts.push_some(text),
+            _ => self.store_text(text),
+        };
         note.hash = prompt.id.short();
         self.notes.push(note);
     }

@@ -4,7 +4,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::facts::NewCall;
 use super::id::Id;
-use super::index::TurnIndex;
+use super::index::{CallIndex, TurnIndex};
 use crate::error::Place;
 use crate::read::ledger::TextAt;
 use crate::read::ledger::rows::{NoteKind, State, TurnKind};
@@ -187,6 +187,16 @@ impl PackedTurn {
     }
 }
 
+/// What a note is about, if that is not its run.
+#[derive(Clone, Copy)]
+pub enum Subject {
+    None,
+    Call(CallIndex),
+    Turn(TurnIndex),
+    /// A span, by its id.
+    Named(u64),
+}
+
 pub struct PackedNote {
     pub kind: NoteKind,
     pub scope: ScopeId,
@@ -194,8 +204,10 @@ pub struct PackedNote {
     pub duration_ms: Short,
     byte: Short,
     line: u32,
-    /// A hash of a prompt or of a server's name, which tells the note from others of its time.
+    /// A hash of a prompt or of a server's name, which tells the note from others of its time. A span has its
+    /// parent's id here.
     pub hash: u64,
+    pub subject: Subject,
     pub text: TextAt,
     pub task: TextAt,
     pub error: TextAt,
@@ -216,6 +228,7 @@ impl PackedNote {
             byte: Short::new(place.byte),
             line: saturate(place.line),
             hash: 0,
+            subject: Subject::None,
             text: TextAt::NONE,
             task: TextAt::NONE,
             error: TextAt::NONE,

@@ -5,12 +5,15 @@ use super::usage_details::usage;
 use crate::error::Place;
 use crate::read::formats::extract::extraction::StatedScope;
 use crate::read::formats::extract::{Confidence, Extraction, List, LogFormat, Shape, Traits};
+use crate::read::formats::pairing::AnySpan;
 use crate::read::formats::pairing::Log;
+use crate::read::formats::pairing::facts::Arguments;
 use crate::read::formats::pairing::facts::{Answer, Failed};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ns};
 use crate::read::ledger::name_hash;
 use crate::scan::json::{Raw, Text, TopLevel, object};
+use crate::table::Steps;
 use crate::table::{RUN_NAME, RunEnd};
 
 #[derive(Default)]
@@ -121,8 +124,17 @@ impl LogFormat for Observations {
         }
         let id = trace.and(if record.id == "" { out.json } else { record.id.spelling() });
         let times_ms = times_ms(timestamp_ns(record.start_time), timestamp_ns(record.end_time));
+        let is_shown = out.wanted().steps >= Steps::Brief
+            && record.r#type != ""
+            && out.wanted().shows_run(&trace_name.decode());
+        let span = is_shown.then(|| {
+            let parent = record.parent_observation_id;
+            let parent = (parent != "").then(|| trace.and(parent.spelling()));
+            let (name, failure) = (record.name.decode().into(), record.failure());
+            Fact::Span(Box::new(AnySpan { id, parent, name, times_ms, failure }))
+        });
         let fact = match record.r#type.spelling() {
-            b"TOOL" => Fact::Tool(Box::new(record.tool(id, times_ms, out))),
+            b"TOOL" => Some(Fact::Tool(Box::new(record.tool(id, times_ms, out)))),
             b"GENERATION" | b"EMBEDDING" => {
                 // No generation repeats the usage of another, so each is taken to stand directly in its trace.
                 out.push(Fact::Link { span: id, parent: trace });
@@ -132,17 +144,18 @@ impl LogFormat for Observations {
                         .cost_details
                         .unquoted(|costs| usage(details, costs.at("total").or(record.total_cost)))
                 });
-                Fact::Model(Box::new(Request { id, times_ms, usage, failure, alias: None }))
+                Some(Fact::Model(Box::new(Request { id, times_ms, usage, failure, alias: None })))
             }
             // A call or a turn may stand directly in its trace, and its failure is then its own.
             [_, ..] if out.wanted().needs_roots() && record.parent_observation_id == "" => {
-                Fact::Root(Box::new(RunEnd {
+                Some(Fact::Root(Box::new(RunEnd {
                     times_ms,
                     title: out.title(record.name),
                     error: record.failure().map(|failed| failed.text().into()),
                     ..RunEnd::default()
-                }))
+                })))
             }
+            _ if is_shown => None,
             _ => return,
         };
         if wants_scope {
@@ -159,7 +172,7 @@ impl LogFormat for Observations {
             });
             out.push(Fact::Scope(scope));
         }
-        out.push(fact);
+        span.into_iter().chain(fact).for_each(|fact| out.push(fact));
     }
 
     fn apply(&mut self, fact: Fact, place: Place, log: &mut Log) {
@@ -194,8 +207,10 @@ impl Record<'_> {
             Some(b'{' | b'[') => {
                 let is_found =
                     out.wanted().in_results.finds_in_json(&String::from_utf8_lossy(self.output.0));
+                let Arguments { bytes, whole, .. } = out.json_arguments(self.output);
                 Answer {
-                    text_bytes: out.json_arguments(self.output).bytes,
+                    text_bytes: bytes,
+                    whole: whole.filter(|_| out.wanted().steps == Steps::Whole),
                     is_found,
                     ..Answer::default()
                 }

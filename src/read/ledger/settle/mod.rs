@@ -23,6 +23,7 @@ mod carry_over;
 mod inferred;
 mod layers;
 mod merge;
+mod missing_spans;
 mod overlaps;
 mod prompts;
 mod replies;
@@ -49,7 +50,7 @@ use super::totals::StreamTotals;
 use super::verdict::Verdict;
 use crate::error::Result;
 use crate::scan::spill::records::{Records, SortKey, decode};
-use crate::table::{Disagreements, Usage};
+use crate::table::{Disagreements, Steps, Usage};
 
 /// A piece without calls that lies more than this many parts from the calls of its run is moved to them.
 /// The fold keeps a run open from its first page to its last, and some Collectors write every root to
@@ -225,6 +226,9 @@ impl Settler {
             streams::give_way(&mut run, tally);
             if run.pieces.iter().any(|piece| !piece.is_frozen) {
                 self.derive(&mut run, &mut audit, tally);
+            }
+            if run.pieces[0].kind == RunKind::Trace && self.shelf.wanted.steps >= Steps::Brief {
+                missing_spans::add(&mut run);
             }
         }
         if is_derived {

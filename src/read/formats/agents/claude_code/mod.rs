@@ -166,6 +166,9 @@ impl LogFormat for Transcript {
                 self.delegations.insert(call, kind);
             }
             Fact::Subagent { call, agent, scope } => {
+                if let Some((call, name)) = log.find_call(call).zip(scope.agent()) {
+                    log.note_delegation(call, name);
+                }
                 if let Some(kind) = self.delegations.remove(&call) {
                     log.note_key_of(agent, scope, "agent_type", &kind);
                 }

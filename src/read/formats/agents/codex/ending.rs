@@ -10,6 +10,7 @@ use crate::read::formats::extract::content::Content;
 use crate::read::formats::extract::{Extraction, shell};
 use crate::read::formats::pairing::facts::{Arguments, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::quote::Quote;
 use crate::scan::json::{Raw, Text, object};
 use crate::table::StoppedBy;
 
@@ -24,6 +25,7 @@ pub struct Ending {
     pub failure: Option<Failed>,
     /// Whether the search in results has found something.
     pub is_found: bool,
+    pub result: Option<Quote>,
 }
 
 object! {
@@ -120,6 +122,7 @@ impl<'a> Report<'a> {
         });
         arguments.path =
             self.changes.members().next().map(|(path, _)| path.decode().into()).or(arguments.path);
+        let output = self.aggregated_output.into_iter().chain(self.result.content.texts());
         Some(Ending {
             call: NewCall {
                 id: Id::given(if self.call_id == "" { self.id } else { self.call_id }.spelling()),
@@ -134,9 +137,8 @@ impl<'a> Report<'a> {
             stated_ms,
             process: self.process_id.unsigned(),
             failure: self.failure(),
-            is_found: out.finds_in_result(
-                self.aggregated_output.into_iter().chain(self.result.content.texts()),
-            ),
+            is_found: out.finds_in_result(output.clone()),
+            result: out.whole_result(output),
         })
     }
 

@@ -242,7 +242,7 @@ impl Rollout {
 
     fn output(
         &mut self,
-        Output { id, mut answer, still_runs, is_of_work, script_failed }: Output,
+        Output { id, mut answer, still_runs, is_of_work, script_failed, spawned }: Output,
         log: &mut Log,
     ) {
         let Some(index) = log.find_unanswered(id) else {
@@ -254,6 +254,9 @@ impl Rollout {
             }
             return log.answer(id, answer);
         };
+        if let Some(agent) = spawned {
+            log.note_delegation(index, &agent);
+        }
         let polled = self.polls.remove(&index);
         // What a poll says of the work is about the call that began it. A script that polls can
         // also fail by itself.
@@ -283,6 +286,7 @@ impl Rollout {
                 stated_ms: answer.stated_ms,
                 text_bytes: answer.text_bytes,
                 is_found: answer.is_found,
+                whole: answer.whole,
                 digest: answer.digest.filter(|_| still_runs.is_none()),
                 failure: own_failure,
                 ..Answer::default()
@@ -328,6 +332,7 @@ impl Rollout {
                         at_ms: ending.at_ms,
                         stated_ms: ending.stated_ms,
                         is_found: ending.is_found,
+                        whole: ending.result.take(),
                         failure,
                         ..Answer::default()
                     },

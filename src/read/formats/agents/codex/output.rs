@@ -5,7 +5,7 @@ use crate::read::formats::extract::content::Content;
 use crate::read::formats::pairing::facts::{Answer, Failed};
 use crate::read::formats::pairing::id::Id;
 use crate::scan::json::{Raw, Text, object};
-use crate::table::{StoppedBy, cause};
+use crate::table::{Steps, StoppedBy, cause};
 
 /// How Codex's own failures begin, beside those of calls that were stopped.
 const FAILURE_OPENINGS: &[&str] = &[
@@ -72,6 +72,8 @@ pub struct Output {
     /// find one.
     pub is_of_work: bool,
     pub script_failed: bool,
+    /// The subagent that the call has started, if steps are wanted.
+    pub spawned: Option<Box<str>>,
 }
 
 /// What a later call can poll.
@@ -98,6 +100,7 @@ object! {
         output: Text<'a> = "output",
         metadata: Metadata<'a> = "metadata",
         exit_code: i64 = "exit_code",
+        agent_id: Text<'a> = "agent_id",
         session_id: Option<u64> = "session_id",
         is_error: bool = "isError",
         content: Content<'a> = "content",
@@ -118,8 +121,14 @@ impl Output {
         answer: Answer,
         out: &Extraction<'_, Fact>,
     ) -> Self {
-        let mut output =
-            Self { id, answer, still_runs: None, is_of_work: true, script_failed: false };
+        let mut output = Self {
+            id,
+            answer,
+            still_runs: None,
+            is_of_work: true,
+            script_failed: false,
+            spawned: None,
+        };
         let text = content.joined().unwrap_or_default();
         let (header, body) = split_header(&text);
         let value =
@@ -147,7 +156,11 @@ impl Output {
             output.is_of_work = !is_codex_failure(said);
             (!output.is_of_work).then(|| codex_failure(said))
         };
+        if out.wanted().steps > Steps::None && text.starts_with(r#"{"agent_id""#) {
+            output.spawned = as_json(&text).map(|json| json.agent_id.decode().into());
+        }
         output.answer.is_found = out.wanted().in_results.finds_in_json(&text);
+        output.answer.whole = out.whole_result(content.texts());
         // The header has a time and an id, which never repeat.
         let failure = output.answer.failure.as_ref().map_or("", Failed::text);
         output.answer.digest =

@@ -8,6 +8,7 @@ use crate::read::formats::extract::content::{Content, joined};
 use crate::read::formats::extract::{Extraction, text_failure};
 use crate::read::formats::pairing::facts::{Answer, Failed};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::quote;
 use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ns};
 use crate::read::formats::usage::StatedUsage;
 use crate::scan::json::{Raw, Text, TextOr, object};
@@ -184,8 +185,10 @@ impl<'a> Message<'a> {
                 // Only the pairing knows whether the turn before it wrote calls as text.
                 let is_observation = self.texts().next().is_some_and(written::is_observation);
                 let answer = text_failure::answer(self.texts(), None, out);
+                self.say(quote::Role::User, at_ns, out);
                 out.push(RunStep::Reply { answer, is_observation });
             }
+            (Some(Role::System), _) => self.say(quote::Role::System, at_ns, out),
             _ => {}
         }
     }
@@ -193,6 +196,7 @@ impl<'a> Message<'a> {
     fn extract_turn(&self, at_ns: Option<u64>, origin: Origin, out: &mut Extraction<'_, RunStep>) {
         let model = self.model.or(self.usage.at("model").text());
         out.push(RunStep::turn(times_ms(at_ns, None)[0], self.usage(), model));
+        self.say(quote::Role::Assistant, at_ns, out);
         let mut has_calls = false;
         let mut push = |call: Option<ToolCall<'_>>| {
             let Some(ToolCall { id, function, name, arguments }) = call else { return };
@@ -236,6 +240,7 @@ impl<'a> Message<'a> {
         let at_ns = timestamp.scaled(9);
         if let Some(actions) = actions {
             out.push(RunStep::turn(times_ms(at_ns, None)[0], self.usage(), Text::default()));
+            self.say(quote::Role::Assistant, at_ns, out);
             for &action in actions {
                 let script = action.at("command").text().decode();
                 let mut call = out.written_call("bash", &script, &script);
@@ -256,6 +261,12 @@ impl<'a> Message<'a> {
             return false;
         }
         true
+    }
+
+    fn say(&self, role: quote::Role, at_ns: Option<u64>, out: &mut Extraction<'_, RunStep>) {
+        if let Some(message) = out.message(role, times_ms(at_ns, None)[0], self.texts()) {
+            out.push(RunStep::Said(message));
+        }
     }
 
     fn usage(&self) -> Usage {

@@ -236,6 +236,9 @@ impl LogFormat for Chat {
                 self.is_replying = false;
             }
             RunStep::InList(rank) => self.list = rank,
+            RunStep::Said(_)
+                if self.place.is_some() && self.best_list.is_some_and(|best| best < self.list) => {}
+            RunStep::Said(_) => drop(self.pairing.apply(step, place, log)),
             RunStep::EndOfArray => {
                 self.is_replying = false;
                 self.pairing.end_bare_list(None, log);

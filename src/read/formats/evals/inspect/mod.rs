@@ -14,11 +14,13 @@ use crate::read::formats::extract::{
 };
 use crate::read::formats::pairing::facts::{Answer, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::quote::{Message, Role};
 use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ns};
 use crate::read::formats::pairing::{CallIndex, Log, TurnIndex};
 use crate::read::formats::usage::StatedUsage;
 use crate::read::ledger::rows::Reach;
 use crate::scan::json::{Raw, Text, TopLevel, object};
+use crate::table::Steps;
 use crate::table::{RunEnd, Usage};
 
 #[derive(Default)]
@@ -51,6 +53,11 @@ struct Sample {
     /// The sum of those, and that of its turns.
     in_totals: Usage,
     in_turns: Usage,
+    /// Its messages, each with how many of the model's answers there are up to it.
+    messages: Vec<(Message, usize)>,
+    answers: usize,
+    /// The turns that gave those answers, as the events have them.
+    answered_turns: Vec<Option<TurnIndex>>,
 }
 
 struct ModelCall {
@@ -67,6 +74,9 @@ pub enum Fact {
     /// A result in the input of a turn.
     Heard(Id, Answer),
     Step(RunStep),
+    Said(Message),
+    /// What the model has written in its next turn, if anything.
+    Answered(Option<Message>),
     Asked(NewCall),
     Told(NewCall, Answer),
     ToolSpan(Id),
@@ -230,6 +240,17 @@ impl LogFormat for EvalLog {
                 out.push(Fact::Told(call, record.answer_in_message(out)));
             }
             Some(_) => {
+                if let Some(role) =
+                    Role::named(record.role).filter(|_| out.wanted().steps >= Steps::Brief)
+                {
+                    let message = out.message(role, None, record.content.texts());
+                    // A message of the model that is part of the sample's input has had no turn.
+                    let is_given = Raw(out.json).at("source").text() == "input";
+                    match role == Role::Assistant && !is_given {
+                        true => out.push(Fact::Answered(message)),
+                        false => message.into_iter().for_each(|it| out.push(Fact::Said(it))),
+                    }
+                }
                 for call in record.tool_calls.iter().filter_map(|call| call.read::<Record<'_>>()) {
                     out.push(Fact::Asked(call.call(None, out)));
                 }
@@ -260,7 +281,19 @@ impl LogFormat for EvalLog {
                 {
                     sample.in_turns = sample.in_turns.zip(usage, u64::saturating_add);
                 }
+                let is_answer = matches!(&step, RunStep::Turn { agent, .. } if agent.is_empty());
+                let has_failed = matches!(step, RunStep::FailedTurn(..));
                 pairing.apply(step, place, log);
+                if has_failed {
+                    sample.answered_turns.pop_if(|turn| *turn == pairing.turn());
+                } else if is_answer && !pairing.is_in_copy() {
+                    sample.answered_turns.push(pairing.turn());
+                }
+            }
+            Fact::Said(message) => sample.messages.push((message, sample.answers)),
+            Fact::Answered(message) => {
+                sample.answers += 1;
+                sample.messages.extend(message.map(|message| (message, sample.answers)));
             }
             Fact::Made(_) | Fact::Heard(..) if sample.has_tool_events || pairing.is_in_copy() => {}
             Fact::Made(call) => {
@@ -305,6 +338,11 @@ impl LogFormat for EvalLog {
                 pairing.apply(RunStep::Record(None), place, log);
                 if !sample.has_tool_events {
                     sample.stand_in_for_tool_events(pairing, log);
+                }
+                for (message, answers) in sample.messages.drain(..) {
+                    let own =
+                        answers.checked_sub(1).and_then(|last| *sample.answered_turns.get(last)?);
+                    pairing.say(message, own);
                 }
                 let Sample { commands, fatal, totals, in_totals, in_turns, .. } =
                     std::mem::take(sample);

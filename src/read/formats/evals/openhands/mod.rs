@@ -136,6 +136,11 @@ impl LogFormat for Events {
                 self.pairing.expects_strays = is_optional;
                 self.pairing.apply(*result, place, log);
             }
+            Fact::Said(id, message) => {
+                if id.is_none_or(|id| self.seen.insert(id.and("said"))) {
+                    self.pairing.apply(RunStep::Said(message), place, log);
+                }
+            }
             Fact::Crash(message) => {
                 self.add_step(place);
                 self.crash = Some(message);

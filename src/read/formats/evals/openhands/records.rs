@@ -7,9 +7,11 @@ use crate::read::formats::extract::content::{Content, joined};
 use crate::read::formats::extract::{Extraction, text_failure};
 use crate::read::formats::pairing::facts::{Answer, Failed, NewCall};
 use crate::read::formats::pairing::id::Id;
+use crate::read::formats::pairing::quote::{Message, Role};
 use crate::read::formats::pairing::timestamps::{times_ms, timestamp_ns};
 use crate::read::formats::usage::StatedUsage;
 use crate::scan::json::{Raw, Text, object};
+use crate::table::Steps;
 use crate::table::{SpentOn, StoppedBy, Usage};
 
 /// These actions and observations are talk or bookkeeping, rather than calls and results.
@@ -53,6 +55,8 @@ pub enum Fact {
         result: Box<RunStep>,
         is_optional: bool,
     },
+    /// What the event with this id has in words.
+    Said(Option<Id>, Message),
     UsedSoFar(Total),
     /// An error has stopped the conversation.
     Crash(Box<str>),
@@ -151,9 +155,30 @@ impl Record<'_> {
             {
                 out.push(fact);
             }
+            if out.wanted().steps >= Steps::Brief
+                && let Some(message) = self.message(out)
+            {
+                out.push(Fact::Said(self.own_id(), message));
+            }
         } else if out.lists().is_empty() {
             self.extract_run(out);
         }
+    }
+
+    fn message(&self, out: &Extraction<'_, Fact>) -> Option<Message> {
+        let (event, is_action) =
+            (Raw(out.json), self.action.is_given() || self.kind == "MessageEvent");
+        let role = match self.action.text().spelling() {
+            b"system" => Role::System,
+            _ => Role::named(self.source).filter(|_| is_action)?,
+        };
+        let text = match self.action.text().spelling() {
+            b"message" | b"system" => self.args.at("content"),
+            _ => {
+                self.args.at("thought").or(event.at("llm_message.content")).or(event.at("thought"))
+            }
+        };
+        out.message(role, self.at_ms(), text.read::<Content<'_>>()?.texts())
     }
 
     pub fn is_event(&self) -> bool {

@@ -129,6 +129,7 @@ pub fn fact(span: &Span<'_>, out: &Extraction<'_, Fact>) -> Option<Fact> {
             digest: result.and_then(|text| out.digest([text.spelling()])),
             failure,
             is_found: out.finds_in_result(result),
+            whole: out.whole_result(result),
             ..Answer::default()
         }),
         tokens: [used.input_tokens, used.output_tokens].map(|tokens| tokens.min(limits::NUMBER)),
@@ -171,9 +172,9 @@ pub fn failure(span: &Span<'_>) -> Option<Failed> {
     })
 }
 
-pub fn error_of_root(root: &Span<'_>) -> Option<Box<str>> {
-    let failed = failure(root).filter(|failed| control_flow(root, failed).is_none())?;
-    Some(failed.text().into())
+/// Some frameworks raise an exception to pause or to hand over, and that is no failure.
+pub fn real_failure(span: &Span<'_>) -> Option<Failed> {
+    failure(span).filter(|failed| control_flow(span, failed).is_none())
 }
 
 /// The span does not tell a rule's denial from a request that nobody could approve.

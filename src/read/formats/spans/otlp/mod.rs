@@ -21,11 +21,11 @@ use crate::read::formats::extract::{Confidence, Extraction, List, LogFormat, Sha
 use crate::read::formats::pairing::facts::{Answer, Failed, NewCall, SharedScope};
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::waits::Wait;
-use crate::read::formats::pairing::{CallIndex, Log, StoredFailure};
+use crate::read::formats::pairing::{AnySpan, CallIndex, Log, StoredFailure};
 use crate::read::ledger::name_hash;
 use crate::read::ledger::rows::{Reply, ReplyKind, Tie};
 use crate::scan::json::{Cursor, Raw, TopLevel};
-use crate::table::{RunEnd, ScopeId, Usage};
+use crate::table::{RunEnd, ScopeId, Steps, Usage};
 
 #[derive(Default)]
 pub struct Export {
@@ -40,6 +40,8 @@ pub enum Fact {
     Phase(Box<Phase>),
     Model(Box<Request>),
     Event(Box<Event>),
+    /// Where its trace is to be shown, every span has this beside its other facts.
+    Span(Box<AnySpan>),
     /// The scope before this is that of a span which has keys for those below it.
     Keys(Id),
     /// The span has no parent, so its end is that of its trace.
@@ -194,6 +196,7 @@ impl LogFormat for Export {
                 alias.into_iter().for_each(|alias| log.alias_turn(id, alias));
             }
             Fact::Event(event) => self.events.apply(*event, place, log),
+            Fact::Span(span) => log.note_span(*span),
             Fact::Keys(span) => log.note_keys(span),
             Fact::Trace(trace) => log.enter_trace(trace),
             Fact::Scope(scope) => {
@@ -311,8 +314,19 @@ impl Export {
                 out.push(Fact::Session(name.into()));
             }
             let is_root = out.wanted().needs_roots() && span.is_root();
-            if fact.is_some() || is_root || has_keys {
+            let is_shown = out.wanted().steps >= Steps::Brief
+                && out.wanted().shows_run(&span.trace_id.decode());
+            if fact.is_some() || is_root || has_keys || is_shown {
                 out.push(Fact::Scope(context::scope(span, out)));
+            }
+            if is_shown {
+                out.push(Fact::Span(Box::new(AnySpan {
+                    id,
+                    parent: span.ids(out.json).1.filter(|_| !is_root),
+                    name: span.name.decode().into(),
+                    times_ms: span.times_ms(),
+                    failure: conventions::real_failure(span),
+                })));
             }
             if has_keys {
                 out.push(Fact::Keys(id));
@@ -325,7 +339,7 @@ impl Export {
                     times_ms: span.times_ms(),
                     title: out.title(span.name),
                     task: span.scalar(&["task"]).map(Box::from),
-                    error: conventions::error_of_root(span),
+                    error: conventions::real_failure(span).map(|failed| failed.text().into()),
                     is_unsaid: false,
                 })));
             }

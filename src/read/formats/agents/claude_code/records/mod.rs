@@ -155,6 +155,10 @@ impl Record<'_> {
 
     pub fn extract(&self, out: &mut Extraction<'_, Fact>) {
         let blocks = self.message.content.list();
+        // A result may answer the call of another session, which this one has resumed.
+        if self.r#type != "user" {
+            out.confine_to(self.session_id);
+        }
         if out.wanted().hints {
             self.extract_timing(out);
         }

@@ -38,6 +38,7 @@ impl Record<'_> {
                 stated_ms: None,
                 is_guess: false,
                 is_found: out.finds_in_result(block.content.texts()),
+                whole: out.whole_result(block.content.texts()),
                 was_held_back: false,
                 text_bytes: block.content.text_bytes(out),
                 digest: block.content.digest(out),

@@ -7,6 +7,7 @@ use crate::read::formats::extract::extraction::StatedScope;
 use crate::read::formats::pairing::id::Id;
 use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::scan::json::Text;
+use crate::table::Steps;
 
 impl Record<'_> {
     /// Older versions repeat a subagent's calls and results in its parent's transcript, which may be all that
@@ -27,16 +28,16 @@ impl Record<'_> {
         }
     }
 
-    /// Says which subagent a call has started, if kinds of agents are wanted.
+    /// Says which subagent a call has started, if kinds of agents or steps are wanted.
     pub(super) fn subagent(
         &self,
         call: Option<Text<'_>>,
         agent: Text<'_>,
         out: &mut Extraction<'_, Fact>,
     ) {
-        if let Some(call) =
-            call.filter(|_| agent != "" && out.wanted().part("agent_type").is_some())
-        {
+        let is_wanted =
+            || out.wanted().steps > Steps::None || out.wanted().part("agent_type").is_some();
+        if let Some(call) = call.filter(|_| agent != "" && is_wanted()) {
             let stated = StatedScope { session: self.session_id, agent, ..Default::default() };
             let (call, scope) = (Id::given(call.spelling()), out.scope(stated));
             out.push(Fact::Subagent { call, agent: Id::of(agent.spelling()), scope });
