@@ -266,6 +266,28 @@ def runs(folder: Path) -> Table:
         yield [f"`{command}`, {name}", f"{run.seconds:.2f} s", f"{run.peak_mb:.0f} MB", "", "", ""]
 
 
+def show(folder: Path) -> Table:
+    yield ["Workload", "Time", "Peak", "Beside", "Its time", "Ratio"]
+    samples = transcript_samples()
+    long = workloads.long_transcript(folder, samples, 1)
+    for name, path, quantile in [
+        ("1 GB in 500 sessions", narrow_workloads.sessions(folder, samples, 2_000_000), 0.5),
+        ("1 GB in one transcript, its median session", long, 0.5),
+        ("The same, its largest", long, 0),
+        ("500 MB of real OTLP", real_otlp(folder, "jsonl"), 0.5),
+        ("500 MB of chat runs", chat_lines(folder), 0.5),
+        ("3 million spans in 200,000 traces", run_workloads.traces(folder, calls=5), 0.5),
+    ]:
+        listing = f"{US} runs -q {quoted(path)}"
+        rows = output_of(f"{listing} --format jsonl --sort calls --top all").splitlines()
+        run = json.loads(rows[int(quantile * len(rows))])
+        showing = f"{US} show -q {quoted(path)} --run {shlex.quote(run['run'])}"
+        shown = json.loads(output_of(f"{showing} --format json"))
+        calls = sum(step["kind"] == "call" for step in shown["steps"])
+        check(shown["run"] == run and calls == run["calls"], name)
+        yield against(f"{name}; calls shown: {calls:,}", showing, "`runs`", listing)
+
+
 def ledger(folder: Path) -> Table:
     yield ["Work", "Time", "Peak", "Peak at five times the size"]
     archive, added = quoted(folder / "traces.jsonl.zst"), quoted(run_workloads.traces(folder, 5, total_calls=30))
@@ -365,7 +387,7 @@ def snapshots(folder: Path) -> Table:
 
 TABLES: dict[str, Callable[[Path], Table]] = {
     table.__name__: table
-    for table in [speed, memory, commands, logs, agents, narrow, groups, runs, ledger, bulk, cores, snapshots]
+    for table in [speed, memory, commands, logs, agents, narrow, groups, runs, show, ledger, bulk, cores, snapshots]
 }
 
 
@@ -378,7 +400,7 @@ def main() -> None:
         parser.error(f"no such table: {', '.join(unknown)}")
     arguments.workloads.mkdir(parents=True, exist_ok=True)
     for name in arguments.tables or TABLES:
-        needs_corpus = name in ["logs", "agents", "narrow", "groups", "runs", "bulk", "cores"]
+        needs_corpus = name in ["logs", "agents", "narrow", "groups", "runs", "show", "bulk", "cores"]
         if needs_corpus and "AGENTTRACE_CORPUS" not in os.environ:
             print(f"\n{name}: left out, since AGENTTRACE_CORPUS is not set")
             continue
