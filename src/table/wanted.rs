@@ -114,6 +114,11 @@ impl Wanted {
         self.part(RUN_NAME).and_then(part).or_else(|| part(0))
     }
 
+    /// Whether calls are to be compared with each other, for which steps have no use.
+    pub fn needs_repeats(&self) -> bool {
+        self.turns && self.steps < Steps::Brief
+    }
+
     pub fn needs_roots(&self) -> bool {
         self.turns || self.inherits
     }

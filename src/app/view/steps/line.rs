@@ -144,15 +144,16 @@ impl Line {
         let mut tools = IndexMap::<_, u64>::new();
         calls().for_each(|call| {
             *tools
-                .entry(call.text("tool").or(call.text("name")).unwrap_or_default())
+                .entry(call.text("tool").or_else(|| call.text("name")).unwrap_or_default())
                 .or_default() += 1
         });
         tools.sort_by(|_, left, _, right| right.cmp(left));
         let mut name =
             Vec::from_iter(tools.iter().map(|(tool, calls)| format!("{tool} ×{}", count(*calls))))
                 .join(", ");
-        let arguments: IndexSet<_> =
-            calls().filter_map(|call| call.text("subtool").or(call.text("argument"))).collect();
+        let arguments: IndexSet<_> = calls()
+            .filter_map(|call| call.text("subtool").or_else(|| call.text("argument")))
+            .collect();
         if tools.len() == 1 && !arguments.is_empty() {
             let named = arguments.iter().take(NAMED_IN_STRETCH).map(|it| one_line(last_name(it)));
             let more = (arguments.len() > NAMED_IN_STRETCH).then(|| "…".to_owned());
@@ -202,7 +203,8 @@ pub fn name(step: &Step) -> Cell {
             (None, role) => format!("Message ({})", role.unwrap_or_default()),
         },
         StepKind::Turn => {
-            let whose = step.text("name").or(step.text("model")).map(String::from).into_iter();
+            let whose =
+                step.text("name").or_else(|| step.text("model")).map(String::from).into_iter();
             let agent =
                 step.text("agent").map(|agent| format!("agent {}", units::short_id(&agent)));
             with(
@@ -213,7 +215,7 @@ pub fn name(step: &Step) -> Cell {
         }
         StepKind::Call => with(
             &step.text("tool").unwrap_or_default(),
-            step.text("argument").or(step.text("subtool")),
+            step.text("argument").or_else(|| step.text("subtool")),
         ),
         StepKind::Span | StepKind::OpenCall => {
             with(&step.text("name").unwrap_or("(unnamed)".into()), step.text("text"))

@@ -162,12 +162,7 @@ fn table(
     room: Room,
     zone: &Zone,
 ) -> Option<Section> {
-    let mut stretches = stretches::of(steps, room.folding);
-    for folding in [Folding::Alike, Folding::Mixed] {
-        if stretches.len() > room.lines && folding > room.folding {
-            stretches = stretches::of(steps, folding);
-        }
-    }
+    let mut stretches = stretches::of(steps, room.folding, room.lines);
     let cut: usize = stretches.drain(room.most_lines.min(stretches.len())..).map(<[_]>::len).sum();
     let is_folded = stretches.iter().any(|stretch| stretch.len() > 1);
     let mut lines = line::all(&stretches, steps, run.shape, zone);

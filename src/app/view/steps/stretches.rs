@@ -9,7 +9,7 @@ const MIN_CALLS: usize = 3;
 /// A shorter wait is named on its line, but does not keep that from being folded.
 const LONG_WAIT_MS: u64 = 10_000;
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Folding {
     None,
     /// Calls of one tool that all succeeded, or all failed for one cause.
@@ -18,8 +18,17 @@ pub enum Folding {
     Mixed,
 }
 
-/// What the steps of one stretch have in common.
-#[derive(Clone, PartialEq)]
+/// What decides whether a step is folded.
+enum Trait<'a> {
+    StandsOut,
+    Turn {
+        has_words: bool,
+    },
+    /// A plain span is folded as a call is.
+    Call(Likeness<'a>),
+}
+
+/// What the calls of one stretch have in common.
 struct Likeness<'a> {
     /// The depth of a step, or for a turn's call that of the turn.
     level: u32,
@@ -28,8 +37,32 @@ struct Likeness<'a> {
     is_open: bool,
 }
 
-pub fn of(steps: &[Step], folding: Folding) -> Vec<&[Step]> {
-    let (likenesses, mut stretches, mut start) = (likenesses(steps, folding), Vec::new(), 0);
+/// Folds no less than `least`, and further for as long as more than `lines` are left.
+pub fn of(steps: &[Step], least: Folding, lines: usize) -> Vec<&[Step]> {
+    if least == Folding::None && steps.len() <= lines {
+        return steps.chunks(1).collect();
+    }
+    let traits = traits(steps);
+    let alike = folded(steps, &traits, Folding::Alike);
+    if alike.len() <= lines { alike } else { folded(steps, &traits, Folding::Mixed) }
+}
+
+fn folded<'a>(steps: &'a [Step], traits: &[Trait<'_>], folding: Folding) -> Vec<&'a [Step]> {
+    let likeness = |position: usize| {
+        // A turn goes with the call that follows it.
+        let call = match &traits[position] {
+            Trait::Turn { has_words: true } if folding == Folding::Alike => return None,
+            Trait::Turn { .. } => {
+                traits.get(position + 1)?.call().filter(|it| it.level == steps[position].depth)?
+            }
+            own => own.call()?,
+        };
+        let name =
+            call.name.as_ref().filter(|_| folding == Folding::Alike || call.failure.is_some());
+        Some((call.level, name, &call.failure, call.is_open))
+    };
+    let (likenesses, mut stretches, mut start) =
+        (Vec::from_iter((0..steps.len()).map(likeness)), Vec::new(), 0);
     for alike in likenesses.chunk_by(|left, right| left.is_some() && left == right) {
         let stretch = &steps[start..start + alike.len()];
         start += alike.len();
@@ -49,45 +82,45 @@ pub fn waited_ms(call: &Step) -> u64 {
     times_ms.map_or(0, |(duration_ms, work_ms)| duration_ms.saturating_sub(work_ms))
 }
 
-fn likenesses(steps: &[Step], folding: Folding) -> Vec<Option<Likeness<'_>>> {
-    let (mut likenesses, mut turn_depth) = (Vec::with_capacity(steps.len()), None);
-    for (position, step) in steps.iter().enumerate() {
+fn traits(steps: &[Step]) -> Vec<Trait<'_>> {
+    let mut turn_depth = None;
+    let of_step = |(position, step): (usize, &'_ Step)| {
         turn_depth = if step.kind == StepKind::Turn {
             Some(step.depth)
         } else {
             turn_depth.filter(|&it| it + 1 == step.depth)
         };
         let is_leaf = steps.get(position + 1).is_none_or(|next| next.depth <= step.depth);
-        let is_ordinary = matches!(step.kind, StepKind::Call | StepKind::OpenCall | StepKind::Span)
-            && is_leaf
-            && waited_ms(step) < LONG_WAIT_MS;
-        likenesses.push((folding != Folding::None && is_ordinary).then(|| {
-            let failure = step
-                .has_failed()
-                .then(|| step.text("cause_id").or(step.text("error")).unwrap_or_default());
-            let name = step
-                .text("tool")
-                .or(step.text("name"))
-                .filter(|_| folding == Folding::Alike || failure.is_some());
-            Likeness {
-                level: turn_depth.unwrap_or(step.depth),
-                name,
-                failure,
-                is_open: step.kind == StepKind::OpenCall,
+        Trait::of(&steps[position], turn_depth.unwrap_or(step.depth), is_leaf)
+    };
+    steps.iter().enumerate().map(of_step).collect()
+}
+
+impl<'a> Trait<'a> {
+    fn of(step: &'a Step, level: u32, is_leaf: bool) -> Self {
+        match step.kind {
+            StepKind::Prompt => Self::StandsOut,
+            StepKind::Turn
+                if step.has_failed()
+                    || step.text("cache_break").is_some()
+                    || step.number("compactions").is_some() =>
+            {
+                Self::StandsOut
             }
-        }));
-    }
-    // A turn goes with the call that follows it.
-    for (position, pair) in steps.windows(2).enumerate() {
-        let turn = &pair[0];
-        let stands_out = turn.has_failed()
-            || turn.text("cache_break").is_some()
-            || turn.number("compactions").is_some();
-        let has_words = folding == Folding::Alike && turn.text("text").is_some();
-        if turn.kind == StepKind::Turn && !stands_out && !has_words {
-            likenesses[position] =
-                likenesses[position + 1].clone().filter(|it| it.level == turn.depth);
+            StepKind::Turn => Self::Turn { has_words: step.text("text").is_some() },
+            _ if !is_leaf || waited_ms(step) >= LONG_WAIT_MS => Self::StandsOut,
+            kind => Self::Call(Likeness {
+                level,
+                name: step.text("tool").or_else(|| step.text("name")),
+                failure: step.has_failed().then(|| {
+                    step.text("cause_id").or_else(|| step.text("error")).unwrap_or_default()
+                }),
+                is_open: kind == StepKind::OpenCall,
+            }),
         }
     }
-    likenesses
+
+    fn call(&self) -> Option<&Likeness<'a>> {
+        if let Self::Call(likeness) = self { Some(likeness) } else { None }
+    }
 }

@@ -406,7 +406,7 @@ impl<'a, Fact> Extraction<'a, Fact> {
     ) -> Arguments {
         // The first letter is left out, to match both `sleep 5` and `Start-Sleep 5`.
         static SLEEP: Needle = Needle::new("leep ");
-        let sleeps = self.wanted().turns && SLEEP.is_in(spelling);
+        let sleeps = self.wanted().needs_repeats() && SLEEP.is_in(spelling);
         Arguments {
             bytes,
             fingerprint: hash(spelling, cuts),

@@ -55,7 +55,7 @@ impl Log {
             }
         };
         self.open_calls += 1;
-        if self.wanted.turns {
+        if self.wanted.needs_repeats() {
             // Spans have no dialogue that we can follow, so none is stored for each of their traces.
             let context = if self.is_of_spans() {
                 [self.dialogues.name(&self.scopes, self.scoping.current).short(), 0]

@@ -9,8 +9,8 @@ use super::facts::NewCall;
 use super::index::{CallIndex, EntryIndex};
 use crate::table::is_poll;
 
-/// For each call of a log, a hash that only its repeats share. The list is empty unless turns are
-/// wanted.
+/// For each call of a log, a hash that only its repeats share. The list is empty unless repeats are
+/// needed.
 #[derive(Default)]
 pub struct Repeats(Vec<Option<NonZeroU64>>);
 
