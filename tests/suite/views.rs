@@ -68,6 +68,8 @@ fn every_form_has_the_same_findings_and_figures() {
             }
         }
     }
+    // The width of a chart's bars follows the room that it has, and each form explains its columns elsewhere.
+    let own = Regex::new(r"\(\w+( \w+)? a bar|p95: 95%").unwrap();
     for command in [
         "report session.jsonl --all --top 50",
         "report claude-code.jsonl --all --top 50 --by day",
@@ -77,8 +79,6 @@ fn every_form_has_the_same_findings_and_figures() {
         "show spans.jsonl --run 6cad",
         "show claude-code.jsonl --run fix --run bump",
     ] {
-        // The width of a chart's bars follows the room that it has, and each form explains its columns elsewhere.
-        let own = Regex::new(r"\(\w+( \w+)? a bar|p95: 95%").unwrap();
         let [text, markdown, html] = ["text", "markdown", "html"].map(|form| {
             own.replace_all(&plain(&drawn(&format!("{command} --format {form}"), 400), form), "")
                 .into_owned()

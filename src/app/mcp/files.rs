@@ -226,7 +226,8 @@ fn brief_steps(mut showing: Value) -> Value {
             showing["steps"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut)
         {
             step.retain(|key, value| {
-                !value.is_null() && !(OF_RUN.contains(&&**key) && run[key] == *value)
+                let is_repeated = OF_RUN.contains(&&**key) && run[key] == *value;
+                !value.is_null() && !is_repeated
             });
         }
     }

@@ -35,6 +35,8 @@ struct Plans {
     calls: Plan,
     turns: Plan,
     runs: Plan,
+    /// Whether the filter keeps only what is to be shown. Workers then make and mask the rows of its steps.
+    works_ahead: bool,
 }
 
 struct Gathered {
@@ -49,15 +51,32 @@ struct Gathered {
 /// What one batch has, worked out on any thread.
 struct Found {
     pieces: Vec<Piece>,
-    calls: Vec<Row>,
+    calls: Vec<(Row, Option<ListRow>)>,
+    /// Each has its position in the batch.
+    turns: Vec<(usize, Option<ListRow>)>,
 }
 
 impl Found {
-    fn new(filter: &Filter, batch: &Batch, rows: &[Row]) -> Self {
+    fn new(plans: &Plans, batch: &Batch, rows: &[Row]) -> Self {
+        let filter = &plans.runs.filter;
         let batch = &PricedBatch::new(&filter.prices, batch);
         let (mut pieces, mut sieve) = (Pieces::listed(batch, None), Sieve::new(filter, batch));
         sieve.add_to(&mut pieces, rows);
-        Self { pieces: pieces.finish(), calls: sieve.calls(rows).into_owned() }
+        let ahead = |plan: &Plan, row: AnyRow<'_, '_>| plans.works_ahead.then(|| plan.row(row, ""));
+        let mut calls = Vec::from_iter(
+            sieve
+                .calls(rows)
+                .iter()
+                .map(|call| (*call, ahead(&plans.calls, AnyRow::Call(batch, call)))),
+        );
+        let turns = batch.turns.iter().enumerate().filter(|(_, turn)| sieve.keeps(turn.subject()));
+        let mut turns =
+            Vec::from_iter(turns.map(|(position, turn)| {
+                (position, ahead(&plans.turns, AnyRow::Turn(batch, turn)))
+            }));
+        plans.calls.hide(calls.iter_mut().filter_map(|(_, row)| row.as_mut()));
+        plans.turns.hide(turns.iter_mut().filter_map(|(_, row)| row.as_mut()));
+        Self { pieces: pieces.finish(), calls, turns }
     }
 }
 
@@ -76,6 +95,7 @@ impl Gatherer {
             calls: plan(Table::Calls)?,
             turns: plan(Table::Turns)?,
             runs: plan(Table::Runs)?,
+            works_ahead: !starts.is_empty() && prompts.is_empty(),
         };
         let wanted = Wanted {
             steps,
@@ -117,7 +137,7 @@ impl Gatherer {
             }
             Err(one) => {
                 runs = one;
-                Showing::One(runs.remove(0))
+                Showing::One(runs.remove(0).into())
             }
         };
         let parting =
@@ -185,9 +205,9 @@ impl Gatherer {
         for (plan, kind) in
             [(&self.plans.calls, StepKind::Call), (&self.plans.turns, StepKind::Turn)]
         {
-            plan.hide(
-                run.steps.iter_mut().filter(|step| step.kind == kind).map(|step| &mut step.row),
-            );
+            let unmasked =
+                run.steps.iter_mut().filter(|step| step.kind == kind && !self.plans.works_ahead);
+            plan.hide(unmasked.map(|step| &mut step.row));
         }
         run.steps.iter_mut().for_each(|step| step.hide(secrets, is_whole));
     }
@@ -231,11 +251,17 @@ impl Gatherer {
         (run.is_attempt || !is_of_other_prompt).then_some(&mut run.parts)
     }
 
-    fn add_call(&mut self, batch: &PricedBatch<'_>, call: &Row, place: impl FnOnce() -> Place) {
+    fn add_call(
+        &mut self,
+        batch: &PricedBatch<'_>,
+        call: &Row,
+        row: Option<ListRow>,
+        place: impl FnOnce() -> Place,
+    ) {
         let (plans, links) = (self.plans.clone(), batch.links(call));
         let Some(parts) = self.parts_of(batch, call.scope, Some(links.prompt)) else { return };
         let mut step = Step {
-            row: plans.calls.row(AnyRow::Call(batch, call), ""),
+            row: row.unwrap_or_else(|| plans.calls.row(AnyRow::Call(batch, call), "")),
             ..Step::new(StepKind::Call)
         };
         Plan::place_call(&mut step.row, || Position::of(&batch.heading.file, place()));
@@ -250,7 +276,7 @@ impl Gatherer {
         });
     }
 
-    fn add_turn(&mut self, batch: &PricedBatch<'_>, turn: &Turn) {
+    fn add_turn(&mut self, batch: &PricedBatch<'_>, turn: &Turn, row: Option<ListRow>) {
         let plans = self.plans.clone();
         let Some(parts) = self.parts_of(batch, turn.scope, Some(turn.prompt)) else { return };
         parts.story.add_turn(batch, turn);
@@ -267,7 +293,7 @@ impl Gatherer {
         } else if turn.follows_compaction {
             step.beside().compactions = Some(1);
         }
-        step.row = plans.turns.row(AnyRow::Turn(batch, turn), "");
+        step.row = row.unwrap_or_else(|| plans.turns.row(AnyRow::Turn(batch, turn), ""));
         parts.turns.push(Node {
             key: turn.key,
             name: turn.span,
@@ -331,22 +357,20 @@ impl Sink for Gatherer {
 
     fn prepare(&self) -> Option<Prepare> {
         let plans = self.plans.clone();
-        Some(Arc::new(move |batch, rows| Box::new(Found::new(&plans.runs.filter, batch, rows))))
+        Some(Arc::new(move |batch, rows| Box::new(Found::new(&plans, batch, rows))))
     }
 
     fn record(&mut self, mut events: Events<'_>) -> Result<()> {
         let plans = self.plans.clone();
         let filter = &plans.runs.filter;
-        let found = events.take_prepared(|batch, rows| Found::new(filter, batch, rows));
+        let found = events.take_prepared(|batch, rows| Found::new(&plans, batch, rows));
         let batch = &PricedBatch::new(&filter.prices, events.batch);
         let mut sieve = Sieve::new(filter, batch);
-        for call in &found.calls {
-            self.add_call(batch, call, || (events.locate)(call.mark));
+        for (call, row) in found.calls {
+            self.add_call(batch, &call, row, || (events.locate)(call.mark));
         }
-        for turn in &batch.turns {
-            if sieve.keeps(turn.subject()) {
-                self.add_turn(batch, turn);
-            }
+        for (position, row) in found.turns {
+            self.add_turn(batch, &batch.turns[position], row);
         }
         for note in &batch.notes {
             match note.kind {

@@ -39,7 +39,7 @@ pub enum Shape {
 
 /// The answer of `show`, which serializes as its JSON.
 pub enum Showing {
-    One(RunSteps),
+    One(Box<RunSteps>),
     /// Two runs whose calls are all alike have no difference.
     Two(Box<[RunSteps; 2]>, Option<Difference>),
 }
@@ -96,7 +96,7 @@ impl Showing {
 
     fn runs_mut(&mut self) -> &mut [RunSteps] {
         match self {
-            Self::One(run) => std::slice::from_mut(run),
+            Self::One(run) => std::slice::from_mut(&mut **run),
             Self::Two(runs, _) => &mut runs[..],
         }
     }

@@ -153,7 +153,6 @@ impl<'a> Stream<'a> {
     }
 }
 
-#[cfg(any(feature = "parquet", feature = "sqlite", feature = "zip"))]
 pub fn no_room(cause: io::Error) -> Error {
     Error::in_temporary_folder("a copy of the input", cause)
 }
