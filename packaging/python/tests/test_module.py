@@ -33,6 +33,12 @@ class Module(unittest.TestCase):
         self.assertAlmostEqual(duckdb.from_arrow(turns).sum("cost_usd").fetchall()[0][0], report["cost_usd"])
         self.assertEqual(duckdb.from_arrow(calls).min("position.file").fetchall()[0][0], str(SESSION))
 
+    def test_a_run_is_shown_step_by_step(self):
+        shown = agenttrace.show(SESSION, run="fix")
+        self.assertEqual(sum(step["kind"] == "call" for step in shown["steps"]), 16)
+        with self.assertRaises(agenttrace.UsageError):
+            agenttrace.show(SESSION)
+
     def test_columns_have_real_types_even_when_all_is_unknown(self):
         runs = agenttrace.runs(RUNS, by=["checkpoint"], where=["reward>=1", "task=parse"])
         types = [runs.schema.field(name).type for name in ["calls", "reward", "started_at_ms", "checkpoint"]]

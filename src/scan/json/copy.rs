@@ -5,7 +5,7 @@ use std::io::{self, BufRead};
 use memchr::memchr2;
 
 /// Appends the object or the array with which `input` begins to `line`, and returns how many bytes that took.
-/// Only its line breaks, and the indentation after them, are left out. The value has been checked before.
+/// Only its line breaks, and the indentation after them, are left out. Its strings are known to close, and its brackets to balance.
 pub fn copy_value(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<u64> {
     let (mut depth, mut taken) = (0_usize, 0);
     let (mut is_in_string, mut is_escaped, mut is_indenting) = (false, false, false);
