@@ -12,15 +12,11 @@ use crate::read::formats::pairing::facts::{
     Answer, Arguments, NewCall, Prompt, SharedScope, shared_scope,
 };
 use crate::read::formats::pairing::id::Id;
-use crate::read::formats::pairing::quote::{Message, Quote, Role};
+use crate::read::formats::pairing::quote::Quote;
 use crate::read::formats::pairing::timestamps::timestamp_ms;
 use crate::read::ledger::name_hash;
 use crate::scan::json::{Needle, Raw, Text, compacted, decoded_len};
 use crate::table::{Scope, ScopeParts, Steps, Wanted, packed};
-
-/// Far more of a prompt or a message is kept than is shown, so that a secret which begins in the shown part is
-/// still whole when it is looked for.
-const KEPT_BYTES: usize = 2 << 10;
 
 /// Where the facts of one record after another are gathered.
 pub struct Facts<Fact> {
@@ -190,53 +186,6 @@ impl<'a, Fact> Extraction<'a, Fact> {
         })
     }
 
-    /// Makes a message of an attempt, if steps are wanted and it has any text.
-    pub fn message<'t>(
-        &self,
-        role: Role,
-        at_ms: Option<u64>,
-        texts: impl IntoIterator<Item = Text<'t>>,
-    ) -> Option<Message> {
-        (self.wanted().steps >= Steps::Brief).then_some(())?;
-        let text = self.quote(texts.into_iter().map(|text| self.kept(text)))?;
-        Some(Message { role, text, at_ms })
-    }
-
-    /// Quotes the texts of a result, if whole steps are wanted.
-    pub fn whole_result<'t>(&self, texts: impl IntoIterator<Item = Text<'t>>) -> Option<Quote> {
-        if self.wanted().steps == Steps::Whole { self.quote(texts) } else { None }
-    }
-
-    fn kept<'t>(&self, text: Text<'t>) -> Text<'t> {
-        if self.wanted().steps == Steps::Whole { text } else { text.head(KEPT_BYTES) }
-    }
-
-    /// Joins those texts that are not empty with line feeds.
-    fn quote<'t>(&self, texts: impl IntoIterator<Item = Text<'t>>) -> Option<Quote> {
-        let mut json = Vec::new();
-        for spelling in texts.into_iter().map(Text::spelling).filter(|it| !it.is_empty()) {
-            json.reserve_exact(spelling.len() + 2);
-            json.extend_from_slice(if json.is_empty() { b"\"" } else { br"\n" });
-            self.append_with_cuts(spelling, &mut json);
-        }
-        (!json.is_empty()).then(|| {
-            json.push(b'"');
-            Quote(json.into())
-        })
-    }
-
-    /// Appends a piece of the record, and says in it where a string has been clipped.
-    fn append_with_cuts(&self, piece: &[u8], json: &mut Vec<u8>) {
-        let start = piece.first().and_then(|first| self.json.element_offset(first)).unwrap_or(0);
-        let mut copied = 0;
-        for cut in self.cuts_in(piece) {
-            json.extend_from_slice(&piece[copied..cut.at - start]);
-            json.extend(format!("[… {} bytes are left out …]", cut.decoded_bytes).bytes());
-            copied = cut.at - start;
-        }
-        json.extend_from_slice(&piece[copied..]);
-    }
-
     /// The keys of the lists that the record stands in, outermost first.
     pub fn lists(&self) -> &[&'static str] {
         &self.facts.lists
@@ -389,10 +338,6 @@ impl<'a, Fact> Extraction<'a, Fact> {
         Some(unwanted.collect::<Vec<_>>().join("\n")).filter(|names| !names.is_empty())
     }
 
-    fn quotes_arguments(&self) -> bool {
-        self.wanted().steps >= Steps::Brief
-    }
-
     fn wants_path(&self) -> bool {
         self.wanted().part("path").is_some()
     }
@@ -433,7 +378,7 @@ impl<'a, Fact> Extraction<'a, Fact> {
         (self.wanted().titles && title != "").then(|| title.decode().into())
     }
 
-    fn cuts_in(&self, piece: &[u8]) -> &[Cut] {
+    pub(super) fn cuts_in(&self, piece: &[u8]) -> &[Cut] {
         let start = piece.first().and_then(|first| self.json.element_offset(first));
         let Some(start) = start.filter(|_| !self.cuts.is_empty()) else { return &[] };
         let before = |end: usize| self.cuts.partition_point(|cut| cut.at < end);

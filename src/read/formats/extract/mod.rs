@@ -4,6 +4,7 @@ pub mod content;
 mod extracted;
 pub mod extraction;
 mod prompt;
+mod quoting;
 mod shape;
 pub mod shell;
 pub mod text_failure;
