@@ -8,8 +8,8 @@ use crate::error::Place;
 use crate::table::prices::{Cost, Usd};
 use crate::table::units::{self, cut};
 use crate::table::{
-    Batch, Position, Rate, Row, RunSum, RunText, SpentOn, Status, Subject, Unknown,
-    without_worktree,
+    Batch, Figure, Figures, Position, Rate, Row, RunSum, RunText, SpentOn, Status, Subject, Unit,
+    Unknown, without_worktree,
 };
 
 record! {
@@ -218,6 +218,13 @@ impl CostlyRun {
 }
 
 impl Prompt {
+    /// Where a transcript leaves out some of the output, this marks that as a lower bound, as its cost is.
+    pub fn marked(&self, name: &str) -> Option<(Unit, Figure<'_>)> {
+        let is_short =
+            name == "output_tokens" && self.cost_usd.is_some_and(|cost| cost.lacks_unlogged);
+        self.figure(name).map(|(unit, figure)| (unit, figure.at_least_if(is_short, "")))
+    }
+
     /// Prompts are ranked by their dollars, and without those by their input and their calls.
     pub fn weight(&self) -> (Usd, Option<u64>, u64) {
         (self.cost_usd.unwrap_or_default().at_least, self.input_tokens, self.calls)

@@ -18,34 +18,16 @@ enum Line<'a> {
 
 impl Figures for Line<'_> {
     fn figure(&self, name: &str) -> Option<(Unit, Figure<'_>)> {
-        let (unit, figure) = match self {
-            Self::One(prompt) => prompt.figure(name)?,
-            Self::Rest(_) if matches!(name, "started_at_ms" | "peak_input_tokens") => return None,
+        match self {
+            Self::One(prompt) => prompt.marked(name),
+            Self::Rest(_) if matches!(name, "started_at_ms" | "peak_input_tokens") => None,
             Self::Rest(prompts) => {
                 // A prompt that got no answer has used nothing, though it has no figure to say so.
                 let counts = |it: &&&Prompt| {
                     it.turns + it.calls > 0 || it.figure(name).is_some_and(|(_, it)| it.is_known())
                 };
-                Figure::sum(prompts.iter().filter(counts).filter_map(|it| it.figure(name)))?
+                Figure::sum(prompts.iter().filter(counts).filter_map(|it| it.marked(name)))
             }
-        };
-        let lacks_output =
-            |prompt: &&Prompt| prompt.cost_usd.is_some_and(|cost| cost.lacks_unlogged);
-        Some((
-            unit,
-            figure.at_least_if(
-                name == "output_tokens" && self.prompts().iter().any(lacks_output),
-                "",
-            ),
-        ))
-    }
-}
-
-impl Line<'_> {
-    fn prompts(&self) -> &[&Prompt] {
-        match self {
-            Self::One(prompt) => std::slice::from_ref(prompt),
-            Self::Rest(prompts) => prompts,
         }
     }
 }

@@ -124,7 +124,7 @@ impl Step {
 
     fn outside_row(&self, name: &str) -> Option<(Unit, Figure<'_>)> {
         let beside = || self.beside.as_ref()?.figure(name).filter(|(_, it)| it.is_known());
-        self.sums.as_ref().and_then(|prompt| prompt.figure(name)).or_else(beside)
+        self.sums.as_ref().and_then(|prompt| prompt.marked(name)).or_else(beside)
     }
 
     fn columns(&self) -> impl Iterator<Item = (&'static str, Unit)> + Clone {

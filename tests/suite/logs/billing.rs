@@ -291,6 +291,9 @@ fn a_placeholder_keeps_the_logged_cost_and_adds_an_estimate_of_the_rest() {
     }
     let screen = folder.run("report t").ok();
     assert!(screen.contains("≥$0.01"), "{screen}");
+    let steps = folder.run("show t").ok();
+    let prompt = steps.lines().find(|line| line.contains("Prompt 1")).unwrap();
+    assert_eq!(prompt.matches('≥').count(), 2, "its output and its cost: {prompt}");
 
     let ended = placeholders()
         .replace(r#""stop_reason":null"#, r#""stop_reason":"tool_use""#)
