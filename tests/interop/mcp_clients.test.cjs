@@ -1,4 +1,4 @@
-// The official TypeScript clients, which check each result against our output schemas.
+// The official TypeScript clients, which check a summary against our output schema.
 const assert = require("node:assert/strict");
 const { execFileSync } = require("node:child_process");
 const path = require("node:path");
@@ -18,7 +18,7 @@ for (const [name, [clientModule, stdioModule]] of Object.entries(clients)) {
     const client = new Client({ name: "interop", version: "0" });
     await client.connect(new StdioClientTransport({ command, args: ["mcp", "--allow", examples] }));
     t.after(() => client.close());
-    assert.equal((await client.listTools()).tools.length, 7);
+    assert.equal((await client.listTools()).tools.length, 8);
     const call = (name, args) => client.callTool({ name, arguments: args });
 
     // Past the 16 MiB at which rmcp's own transport gives up, and with a string cut inside an emoji.
@@ -41,5 +41,6 @@ for (const [name, [clientModule, stdioModule]] of Object.entries(clients)) {
     assert.equal((await file("compare_trace_files", { base: "trace.json", new: "session.jsonl" })).gone_tools.length, 2);
     assert.equal((await file("list_trace_calls", { path: "session.jsonl", top: 3 })).calls.length, 3);
     assert.equal((await file("report_trace_file", { path: "runs.jsonl", by: "outcome" })).groups.length, 2);
+    assert.equal((await file("show_trace_run", { path: "trace.json" })).steps.length, 3);
   });
 }
