@@ -14,7 +14,7 @@ use super::prices::{PricedBatch, Usd};
 use super::run::{Particular, RunSum, RunText};
 use super::tables::Table;
 use super::turn::Turn;
-use super::usage::{Shortfall, Usage};
+use super::usage::Shortfall;
 
 #[derive(Debug)]
 pub struct Column {
@@ -239,9 +239,8 @@ fn if_any_tokens(call: &Row, tokens: u64) -> Datum<'static> {
 
 /// Most requests that fail say nothing of what they used, and some logs state only the output of a turn.
 fn if_any_input(turn: &Turn, tokens: u64) -> Datum<'static> {
-    let Usage { input_tokens, shortfall, .. } = turn.usage;
     let lacks_input =
-        shortfall == Shortfall::Input || shortfall == Shortfall::InTotal && input_tokens == 0;
+        turn.usage.shortfall == Shortfall::Input || turn.usage.has_input_only_in_total();
     (turn.usage.has_tokens() && !lacks_input).then_some(tokens).into()
 }
 

@@ -219,6 +219,11 @@ impl Usage {
         self.input_tokens > 0 || self.output_tokens > 0
     }
 
+    /// Whether a stated total has the input that this turn's own record lacks.
+    pub fn has_input_only_in_total(self) -> bool {
+        self.shortfall == Shortfall::InTotal && self.input_tokens == 0
+    }
+
     pub fn has_stated_cost(self) -> bool {
         self.stated_cost != Usd::default()
     }

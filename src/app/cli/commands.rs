@@ -138,12 +138,15 @@ fn show(mut job: Job<'_>) -> Result<(), Stop> {
         showing.keep(Some(request.skip.unwrap_or(0)), request.top.unwrap_or(usize::MAX));
     }
     let room = Room::new(form, request.has("full"), request.top, screen.points(form));
+    let written = output.write(|output| match form {
+        Form::Json => Ok(render::json(&showing, output)?),
+        _ => {
+            Ok(render::page(&view::showing(&showing, room, request.zone()), form, screen, output)?)
+        }
+    });
     // As with a report, freeing a long run step by step would only delay the end of the process.
-    let showing = &*Box::leak(Box::new(showing));
-    output.write(|output| match form {
-        Form::Json => Ok(render::json(showing, output)?),
-        _ => Ok(render::page(&view::showing(showing, room, request.zone()), form, screen, output)?),
-    })
+    std::mem::forget(showing);
+    written
 }
 
 fn events(mut job: Job<'_>) -> Result<(), Stop> {

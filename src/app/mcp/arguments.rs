@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::sandbox::Sandbox;
@@ -68,17 +69,13 @@ impl Arguments {
         let is_carried = |key: &str| HOW_TO_READ.contains(&key) && self.has(key);
         let mut arguments: Map<String, Value> =
             self.values.clone().into_iter().filter(|(key, _)| is_carried(key)).collect();
-        for (flag, flags) in command
-            .flags
-            .iter()
-            .map(|(flag, _)| (flag, command.flags.iter().filter(move |(other, _)| other == flag)))
-        {
-            let values = Vec::from_iter(flags.map(|(_, value)| Value::from(&**value)));
-            let name = flag.trim_start_matches('-').replace('-', "_");
-            let count = values[0].as_str().and_then(|text| text.parse::<u64>().ok());
-            let value = match (&values[..], tool.type_of(&name).as_str(), count) {
-                ([_], Some("integer"), Some(count)) => count.into(),
-                ([one], Some("integer" | "string"), _) => one.clone(),
+        let mut of_flags = IndexMap::<String, Vec<&str>>::new();
+        for (flag, value) in &command.flags {
+            of_flags.entry(flag.trim_start_matches('-').replace('-', "_")).or_default().push(value);
+        }
+        for (name, values) in of_flags {
+            let value = match values[..] {
+                [one] if tool.type_of(&name) == "string" => one.into(),
                 _ => values.into(),
             };
             arguments.insert(name, value);

@@ -5,7 +5,7 @@ use smol_str::ToSmolStr;
 use crate::query::group_by::{GroupBy, Merge};
 use crate::query::rows::Prompt;
 use crate::table::prices::{Cost, PricedBatch};
-use crate::table::{Batch, Note, NoteKind, Position, Row, Shortfall, Status, Turn, known_sum};
+use crate::table::{Batch, Note, NoteKind, Position, Row, Status, Turn, known_sum};
 
 /// The prompts by their numbers, where 0 stands for what belongs to none.
 #[derive(Default)]
@@ -23,8 +23,7 @@ impl Story {
         // A total that is stated after several prompts is of no one of them.
         let is_shared = turn.is_total && turn.prompt > 1 && turn.usage.has_tokens();
         let (prompt, usage) = (self.prompt(if is_shared { 0 } else { turn.prompt }), turn.usage);
-        let lacks_input =
-            usage.shortfall == Shortfall::InTotal && usage.input_tokens == 0 && !turn.is_total;
+        let lacks_input = usage.has_input_only_in_total() && !turn.is_total;
         prompt.turns += u64::from(turn.answers);
         prompt.failed_turns += u64::from(turn.error.is_some());
         prompt.compactions += u64::from(turn.follows_compaction);
